@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.21)
+project(tindra VERSION 0.1.0 LANGUAGES CXX)
+
+option(TINDRA_PYTHON "Build the Python module" OFF)
+option(TINDRA_TESTS "Build the C++ tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# Only the vector kernels gain from -O3, and it doubles the build time of the rest.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_program(TINDRA_CCACHE ccache)
+if(TINDRA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${TINDRA_CCACHE})
+endif()
+
+add_subdirectory(src)
+if(TINDRA_PYTHON)
+  add_subdirectory(python)
+endif()
+if(TINDRA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

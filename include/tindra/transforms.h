@@ -1,0 +1,86 @@
+/// Derivatives, compilation, loops and branches.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "tindra/array.h"
+#include "tindra/variable.h"
+
+namespace tindra {
+
+using Function = std::function<Arrays(const Arrays&)>;
+
+/// What a function returned, and the gradient of its first result.
+struct Differentiated {
+  Arrays values;
+  Arrays gradients;  ///< One for each argument or variable; zeros where it had no effect.
+};
+
+/// Calls `f`, whose first result is a floating-point scalar, and differentiates that result with
+/// respect to each of `arguments`, which are floating-point. Calls nest.
+Differentiated value_and_grad(const Function& f, const Arrays& arguments);
+
+/// The same, with respect to the values that `variables` hold at the call.
+Differentiated value_and_grad(const std::function<Arrays()>& f, const Variables& variables);
+
+/// Calls `f`, and pulls one cotangent for each of its results back to `arguments`.
+Differentiated vjp(const Function& f, const Arrays& arguments, const Arrays& cotangents);
+
+/// The function from `f`'s arguments to the gradient of its first result.
+Function grad(Function f);
+
+/// `x`, as a constant to every derivative.
+Array stop_gradient(const Array& x);
+
+/// A function that is traced and compiled once for each device and set of argument shapes and
+/// types. It keeps the programs of the 64 most recent sets. Copies share them.
+class Compiled {
+ public:
+  explicit Compiled(Function f);
+
+  /// Queues one run. Inside another transform, the function becomes a part of that one's graph.
+  Arrays operator()(const Arrays& arguments) const;
+
+  /// Queues `count` runs, at least one, and returns the results of the last. Runs differ only
+  /// through the variables that the function assigns.
+  [[nodiscard]] Arrays repeat(const Arrays& arguments, std::int64_t count) const;
+
+  /// The kernels of the program for these arguments, the implementation chosen for each big
+  /// operation and why others were not, and the memory it needs. Nothing is run.
+  [[nodiscard]] std::string explain(const Arrays& arguments) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// Compiles `f`. Arrays that it captures are constants; variables are not.
+Compiled jit(Function f);
+
+/// The state of a loop and what it emits: for one turn, or stacked along a new first axis for all.
+struct Scanned {
+  Arrays carry;
+  Arrays outputs;
+};
+
+struct ScanOptions {
+  std::optional<std::int64_t> length;  ///< Needed when there are no inputs.
+  bool reverse = false;                ///< Go from last to first. Output i still matches input i.
+};
+
+/// Loops over the first axis of `inputs`. `body` is traced once, and must return a carry of the
+/// shapes and types of `initial`.
+Scanned scan(const std::function<Scanned(const Arrays& carry, const Arrays& inputs)>& body,
+             const Arrays& initial, const Arrays& inputs, const ScanOptions& options = {});
+
+/// The results of `if_true` or `if_false`, by a scalar bool, without waiting for the device.
+/// Both are traced and computed. The one not taken assigns no variable, raises no IndexError and
+/// adds nothing, not even NaN, to a gradient.
+Arrays cond(const Array& predicate, const std::function<Arrays()>& if_true,
+            const std::function<Arrays()>& if_false);
+
+}  // namespace tindra

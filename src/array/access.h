@@ -1,0 +1,34 @@
+// Between the public handles and what they hold.
+#pragma once
+
+#include "ir/node.h"
+#include "tindra/array.h"
+#include "tindra/variable.h"
+
+namespace tindra {
+
+struct detail::Access {
+  static const ir::Value& node(const Array& array) { return array.node_; }
+  static Array array(ir::Value node) { return Array(std::move(node)); }
+  static const std::shared_ptr<VariableState>& state(const Variable& v) { return v.state_; }
+  static int id(Device device) { return device.id_; }
+  static Device device(int id) {
+    Device device;
+    device.id_ = id;
+    return device;
+  }
+};
+
+inline const ir::Value& node_of(const Array& array) { return detail::Access::node(array); }
+inline Array array_of(ir::Value node) { return detail::Access::array(std::move(node)); }
+
+ir::Values nodes_of(const Arrays& arrays);
+Arrays arrays_of(const ir::Values& nodes);
+
+// A traced array with no value, for working out shapes and types.
+Array placeholder(Shape shape, DType dtype);
+
+// Whether this thread is tracing a function for jit, scan or cond.
+bool is_tracing();
+
+}  // namespace tindra

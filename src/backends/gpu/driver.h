@@ -1,0 +1,97 @@
+// What a GPU driver supplies. The kernels above it are the same for every driver.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "device/facts.h"
+#include "device/queue.h"
+#include "tindra/dtype.h"
+
+namespace tindra::gpu {
+
+// The languages that the kernel dialect maps to; see prelude.h.
+enum class Language : std::uint8_t { Cuda, OpenCl };
+
+// A loaded kernel, which lives as long as its driver.
+using FunctionHandle = void*;
+
+// One kernel with its grid and scalar arguments, ready to start many times.
+class Launcher {
+ public:
+  virtual ~Launcher() = default;
+  // Queues it, with one address for each buffer parameter.
+  virtual void launch(std::span<const backend::Address> buffers) = 0;
+};
+
+// (batch, m, k) by (batch, k, n) into a row-major result. Strides count elements, in that order of
+// axes. Each operand's matrices are row-major or column-major, and a batch stride may be zero.
+struct MatmulShape {
+  DType dtype;
+  std::int64_t batch, m, n, k;
+  Shape a_strides, b_strides;
+};
+
+// A vendor library's plan for one product, at full precision and with the same bits at every run.
+class VendorMatmul {
+ public:
+  virtual ~VendorMatmul() = default;
+  [[nodiscard]] virtual std::int64_t workspace_bytes() const = 0;
+  // Queues the product, and may be recorded. Operands are aligned only to their elements unless
+  // the plan was told otherwise.
+  virtual void launch(backend::Address a, backend::Address b, backend::Address result,
+                      backend::Address workspace) = 0;
+};
+
+class Driver : public backend::Queue {
+ public:
+  [[nodiscard]] virtual const backend::Facts& facts() const = 0;
+  [[nodiscard]] virtual Language language() const = 0;
+
+  // Everything but the source that decides what `compile` returns: target, options and versions.
+  // It must not load the compiler, which a warm cache never needs.
+  [[nodiscard]] virtual std::string compiler_identity() const = 0;
+  // How many calls of `compile` gain from running at once. Only `compile` is called in parallel.
+  [[nodiscard]] virtual int parallel_compiles() const = 0;
+  // A binary from whole source. Products are never contracted into fused multiply-adds, and
+  // division and square roots are correctly rounded where the device can.
+  virtual std::string compile(const std::string& source) = 0;
+  // The kernels of those names in a binary. Throws DeviceError if the driver refuses it.
+  virtual std::vector<FunctionHandle> load(const std::string& binary,
+                                           const std::vector<std::string>& names) = 0;
+
+  // A kernel's parameters are its buffers and then its words, of which there is at least one.
+  // CUDA takes a pointer for each buffer, and the words by value as one struct. OpenCL takes a
+  // cl_mem and a 64-bit byte offset for each buffer, and the words as one more cl_mem.
+  virtual std::unique_ptr<Launcher> launcher(FunctionHandle function, std::int64_t blocks,
+                                             int threads, std::vector<std::uint32_t> words) = 0;
+
+  // Why no vendor library can multiply matrices, or "" if one can. It may load the library.
+  virtual std::string vendor_matmul_refusal() { return "this driver has no vendor library"; }
+  // Requires an empty refusal. Both operands' addresses are multiples of `alignment` bytes.
+  virtual std::unique_ptr<VendorMatmul> vendor_matmul(const MatmulShape& /*shape*/,
+                                                      int /*alignment*/) {
+    return nullptr;
+  }
+};
+
+// A device that a driver found, before anything costly has been done with it.
+struct Candidate {
+  std::string description;
+  bool is_gpu = true;
+  // Higher is faster, among the devices of one driver.
+  double speed = 0;
+};
+
+// Each `*_candidates` lists the devices in the order of their numbers, GPUs first, and throws
+// DeviceError saying what is missing if there is none.
+std::vector<Candidate> cuda_candidates();
+std::unique_ptr<Driver> open_cuda(int number);
+std::vector<Candidate> opencl_candidates();
+std::unique_ptr<Driver> open_opencl(int number);
+
+}  // namespace tindra::gpu

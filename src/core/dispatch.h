@@ -1,0 +1,29 @@
+// From a DType to the C++ type of its elements.
+#pragma once
+
+#include <cstdint>
+
+#include "tindra/dtype.h"
+
+namespace tindra {
+
+// Calls `f` with a zero of the element type.
+template <class F>
+auto dispatch(DType dtype, F&& f) {
+  switch (dtype) {
+    case DType::Bool: return f(bool{});
+    case DType::Int8: return f(std::int8_t{});
+    case DType::Int16: return f(std::int16_t{});
+    case DType::Int32: return f(std::int32_t{});
+    case DType::Int64: return f(std::int64_t{});
+    case DType::UInt8: return f(std::uint8_t{});
+    case DType::UInt16: return f(std::uint16_t{});
+    case DType::UInt32: return f(std::uint32_t{});
+    case DType::UInt64: return f(std::uint64_t{});
+    case DType::Float32: return f(float{});
+    case DType::Float64: break;
+  }
+  return f(double{});
+}
+
+}  // namespace tindra

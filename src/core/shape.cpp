@@ -1,0 +1,42 @@
+#include "core/shape.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+
+namespace tindra {
+
+int64_t element_count(const Shape& shape, std::size_t first, std::size_t last) {
+  int64_t count = 1;
+  for (std::size_t i = first; i < std::min(last, shape.size()); ++i) count *= shape[i];
+  return count;
+}
+
+void check_shape(std::string_view operation, const Shape& shape) {
+  // Leaves room to count bytes, and to add up many buffers, in 64 bits.
+  constexpr int64_t kMostElements = int64_t{1} << 48;
+  int64_t count = 1;
+  for (const int64_t extent : shape) {
+    if (extent < 0) fail(operation, ": received shape ", shape, ", expected no negative extent");
+    if (__builtin_mul_overflow(count, std::max<int64_t>(extent, 1), &count) ||
+        count > kMostElements) {
+      fail(operation, ": shape ", shape, " has more than 2^48 elements");
+    }
+  }
+}
+
+Shape row_major_strides(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (std::size_t i = shape.size(); i-- > 1;) strides[i - 1] = strides[i] * shape[i];
+  return strides;
+}
+
+Shape with_leading(int64_t extent, const Shape& shape) {
+  Shape result{extent};
+  for (const int64_t inner : shape) result.push_back(inner);
+  return result;
+}
+
+Shape without_leading(const Shape& shape) { return {shape.begin() + 1, shape.end()}; }
+
+}  // namespace tindra

@@ -1,0 +1,38 @@
+#include "core/text.h"
+
+#include <array>
+#include <cstdio>
+#include <mutex>
+#include <unordered_set>
+
+namespace tindra {
+
+void append_text(std::string& out, const Shape& shape) {
+  out += '(';
+  for (std::size_t i = 0; i < shape.size(); ++i) out += cat(i ? ", " : "", shape[i]);
+  out += shape.size() == 1 ? ",)" : ")";
+}
+
+void append_text(std::string& out, double number) {
+  std::array<char, 32> text{};
+  std::snprintf(text.data(), text.size(), "%g", number);
+  out += text.data();
+}
+
+std::string format_bytes(double bytes) {
+  constexpr std::array units{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"};
+  std::size_t unit = 0;
+  for (; bytes >= 1024 && unit + 1 < units.size(); ++unit) bytes /= 1024;
+  std::array<char, 48> text{};
+  std::snprintf(text.data(), text.size(), "%.*f %s", unit ? 1 : 0, bytes, units[unit]);
+  return text.data();
+}
+
+void notify_once(const std::string& message) {
+  static std::mutex mutex;
+  static std::unordered_set<std::string> said;
+  const std::lock_guard lock(mutex);
+  if (said.insert(message).second) std::fprintf(stderr, "tindra: %s\n", message.c_str());
+}
+
+}  // namespace tindra

@@ -1,0 +1,18 @@
+// The process's one pool of worker threads. It starts at first use, and again after a fork.
+#pragma once
+
+#include <cstdint>
+
+#include "core/function_ref.h"
+
+namespace tindra {
+
+// The threads that share work, the caller among them: TINDRA_NUM_THREADS, else the processors
+// that this process may use.
+int thread_count();
+
+// Calls `body` for each of [0, count) and returns when all calls have. If any throws, one of the
+// exceptions is rethrown. A call from inside a body runs on its own thread.
+void parallel_for(std::int64_t count, FunctionRef<void(std::int64_t)> body);
+
+}  // namespace tindra

@@ -1,0 +1,27 @@
+// What the compiler and the kernel templates may know of a device.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace tindra::backend {
+
+struct Facts {
+  std::string name;         // Such as "cuda:0".
+  std::string description;  // Such as "NVIDIA H100, 79.2 GiB".
+  std::int64_t memory = 0;
+  bool has_float64 = true;
+  // The element-wise additions that take as long as starting one more kernel.
+  std::int64_t launch_cost = 0;
+
+  // The rest describes a GPU.
+  int multiprocessors = 1;
+  int warp_width = 1;
+  int max_block_threads = 1;
+  int shared_bytes = 0;  // What a kernel may declare statically.
+  // 32-bit registers. Zero where the driver does not say.
+  int registers_per_block = 0;
+  int registers_per_thread = 0;
+};
+
+}  // namespace tindra::backend

@@ -1,0 +1,55 @@
+// A device's memory, and its one in-order queue of work.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "core/function_ref.h"
+
+namespace tindra::backend {
+
+// A place in device memory. `base` is what `allocate` returned: a pointer, or a driver's handle.
+struct Address {
+  void* base = nullptr;
+  std::int64_t offset = 0;
+
+  Address operator+(std::int64_t bytes) const { return {base, offset + bytes}; }
+  bool operator==(const Address&) const = default;
+  // Only where `base` is a pointer.
+  [[nodiscard]] char* pointer() const { return static_cast<char*>(base) + offset; }
+};
+
+// Queued work, kept so that one call queues it all again. It may be destroyed while it runs.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+  virtual void replay() = 0;
+};
+
+// Calls may come from any thread, but never two at once. A failure throws DeviceError.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  // At least one byte, aligned to 256. Null if the device has too little memory.
+  virtual void* allocate(std::int64_t bytes) = 0;
+  // Queued work may still be using the memory. Never throws.
+  virtual void release(void* base) = 0;
+
+  // Ordered after queued work, but avoids waiting for it. `from` may be freed on return.
+  virtual void upload(Address to, const void* from, std::int64_t bytes) = 0;
+  // Waits for queued work.
+  virtual void download(void* to, Address from, std::int64_t bytes) = 0;
+  virtual void copy(Address to, Address from, std::int64_t bytes) = 0;
+
+  virtual void synchronize() = 0;
+  // Waits for the work queued before the previous call.
+  virtual void throttle() = 0;
+
+  // Records the launches and copies that `work` queues, without running them. Returns null,
+  // without calling `work`, if the device cannot record.
+  virtual std::unique_ptr<Recording> record(FunctionRef<void()> /*work*/) { return nullptr; }
+};
+
+}  // namespace tindra::backend

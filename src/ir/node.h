@@ -1,0 +1,90 @@
+// The graph: immutable nodes that own their inputs.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/shape.h"
+#include "ir/op.h"
+
+namespace tindra::runtime {
+class Storage;
+}
+
+namespace tindra::ir {
+
+struct Type {
+  DType dtype = DType::Float32;
+  Shape shape;
+
+  [[nodiscard]] int64_t size() const { return element_count(shape); }
+  [[nodiscard]] int64_t bytes() const { return size() * static_cast<int64_t>(itemsize(dtype)); }
+  bool operator==(const Type&) const = default;
+};
+
+// Such as "float32(2, 3)".
+void append_text(std::string& out, const Type& type);
+
+struct Node;
+using Value = std::shared_ptr<Node>;
+using Values = std::vector<Value>;
+
+// A closed function: its results depend on no Parameter but its own, and on no Data.
+struct Graph {
+  Values parameters;
+  Values results;
+};
+
+// The id of no device.
+constexpr int kAnywhere = -1;
+
+// The device that this thread's new nodes are pinned to.
+int& current_placement();
+
+// A number above the `serial` of every node made so far.
+std::uint64_t next_serial();
+
+struct Node {
+  Node() = default;
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  // Frees a long chain of inputs without recursion.
+  ~Node();
+
+  [[nodiscard]] const Shape& shape() const { return type.shape; }
+  [[nodiscard]] DType dtype() const { return type.dtype; }
+  [[nodiscard]] int64_t size() const { return type.size(); }
+
+  Op op = Op::Data;
+  Type type;                  // Unused where there are several results.
+  std::vector<Type> results;  // Used only there.
+  Values inputs;
+  std::vector<int64_t> attributes;
+  std::shared_ptr<const Graph> body;
+
+  std::uint64_t serial = 0;   // Grows with the time of creation.
+  int depth = 0;              // The longest chain of inputs below it.
+  int placement = kAnywhere;  // The device it is pinned to, itself or through an input.
+  bool traced = false;        // Whether it depends on a Parameter.
+
+  // Its elements, once computed. Evaluation may then turn the node into a Data leaf, which is the
+  // only change that a node ever sees.
+  std::shared_ptr<runtime::Storage> data;
+};
+
+// Makes a node and verifies it. Prefer the builder's functions.
+Value make_node(Op op, Type type, Values inputs = {}, std::vector<int64_t> attributes = {});
+
+// Makes a node with several results, and returns a Get for each.
+Values make_results(Op op, std::vector<Type> types, Values inputs, std::vector<int64_t> attributes,
+                    std::shared_ptr<const Graph> body);
+
+// A node like `node` on other inputs of the same types.
+Value with_inputs(const Node& node, Values inputs);
+
+// A Get for each result of `node`.
+Values results_of(const Value& node);
+
+}  // namespace tindra::ir
