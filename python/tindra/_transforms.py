@@ -1,0 +1,159 @@
+"""Derivatives, loops and branches over arrays nested in tuples, lists and dicts."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tindra import _core, _tree
+from tindra._core import Array, Variable
+
+
+class _Loss:
+    """Flattens what a differentiated function returns, and rebuilds it afterwards."""
+
+    def __init__(self, operation: str, has_aux: bool) -> None:
+        self._operation = operation
+        self._has_aux = has_aux
+        self._structure: _tree.Structure = None
+
+    def flatten(self, result: Any) -> list[Array]:
+        if self._has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
+            raise TypeError(
+                f"{self._operation}: the function returned {type(result).__name__}, "
+                "expected a pair (value, aux) because has_aux is true"
+            )
+        value = result[0] if self._has_aux else result
+        if not isinstance(value, (Array, float)):
+            raise TypeError(
+                f"{self._operation}: the function's value is a {type(value).__name__}, "
+                "expected a floating-point scalar"
+            )
+        value = _core.asarray(value)
+        leaves, self._structure = _tree.arrays((value, result[1]) if self._has_aux else value)
+        return leaves
+
+    def rebuild(self, values: list[Array]) -> Any:
+        return _tree.unflatten(self._structure, values)
+
+
+def value_and_grad(
+    f: Callable[..., Any], /, argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Callable[..., tuple[Any, Any]]:
+    """The function that returns `(f(*args), gradient)`.
+
+    `f` returns a floating-point scalar, or `(scalar, aux)` if `has_aux`. The gradient is nested as
+    argument `argnums` is, and is a tuple of such if `argnums` is a sequence.
+    """
+    positions = [argnums] if isinstance(argnums, int) else list(argnums)
+
+    def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        chosen = {p % len(args) for p in positions if -len(args) <= p < len(args)}
+        if len(chosen) != len(positions):
+            raise ValueError(
+                f"grad: received argnums={argnums}, "
+                f"expected distinct positions among {len(args)} positional arguments"
+            )
+        arrays, structure = _tree.numbers(tuple(args[p] for p in positions))
+        loss = _Loss("grad", has_aux)
+
+        def flat(traced: list[Array]) -> list[Array]:
+            arguments = list(args)
+            for position, tree in zip(positions, _tree.unflatten(structure, traced), strict=True):
+                arguments[position] = tree
+            return loss.flatten(f(*arguments, **kwargs))
+
+        values, leaves = _core.value_and_grad(flat, arrays)
+        gradients = _tree.unflatten(structure, leaves)
+        return loss.rebuild(values), gradients[0] if isinstance(argnums, int) else gradients
+
+    return differentiated
+
+
+def grad(
+    f: Callable[..., Any], /, argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Callable[..., Any]:
+    """As `value_and_grad`, but the function returns the gradient, or `(gradient, aux)`."""
+    both = value_and_grad(f, argnums, has_aux)
+
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        value, gradients = both(*args, **kwargs)
+        return (gradients, value[1]) if has_aux else gradients
+
+    return gradient
+
+
+def variable_grad(
+    f: Callable[[], Any], variables: Any, /, has_aux: bool = False
+) -> tuple[Any, Any]:
+    """Calls `f` and returns `(value, gradients)`, or `((value, aux), gradients)` if `has_aux`.
+
+    The gradients are with respect to the current values of `variables`, and are nested as they are.
+    """
+    cells, structure = _tree.flatten(variables, lambda leaf: leaf is not None)
+    for cell in cells:
+        if not isinstance(cell, Variable):
+            raise TypeError(f"variable_grad: received {type(cell).__name__}, expected a Variable")
+    loss = _Loss("variable_grad", has_aux)
+    values, gradients = _core.variable_grad(lambda _: loss.flatten(f()), cells)
+    return loss.rebuild(values), _tree.unflatten(structure, gradients)
+
+
+def vjp(f: Callable[..., Any], primals: Sequence[Any], cotangents: Any, /) -> tuple[Any, Any]:
+    """Returns `f(*primals)`, and `cotangents`, nested as that is, pulled back to each primal."""
+    arrays, structure = _tree.numbers(tuple(primals))
+    seeds, results = _tree.numbers(cotangents)
+
+    def flat(traced: list[Array]) -> list[Array]:
+        result = f(*_tree.unflatten(structure, traced))
+        return _tree.numbers_like(result, results, "vjp: the results do not match the cotangents")
+
+    values, gradients = _core.vjp(flat, arrays, seeds)
+    return _tree.unflatten(results, values), _tree.unflatten(structure, gradients)
+
+
+def scan(
+    f: Callable[[Any, Any], tuple[Any, Any]],
+    init: Any,
+    xs: Any = None,
+    length: int | None = None,
+    reverse: bool = False,
+) -> tuple[Any, Any]:
+    """Loops `carry, y = f(carry, x)` over the first axis of `xs`, tracing `f` once.
+
+    Returns the last carry and the stacked `y`. `length` is needed when `xs` holds no arrays.
+    """
+    initial, carried = _tree.numbers(init)
+    inputs, sliced = _tree.numbers(xs)
+    emitted: _tree.Structure = None
+
+    def body(traced: list[Array]) -> list[Array]:
+        nonlocal emitted
+        leaves = iter(traced)
+        result: object = f(_tree.unflatten(carried, leaves), _tree.unflatten(sliced, leaves))
+        if not (isinstance(result, (tuple, list)) and len(result) == 2):
+            raise TypeError(
+                f"scan: the body returned {type(result).__name__}, expected a pair (carry, y)"
+            )
+        outputs, emitted = _tree.numbers(result[1])
+        return _tree.numbers_like(result[0], carried, "scan: the carry changed") + outputs
+
+    carry, outputs = _core.scan(body, initial, inputs, length, reverse)
+    return _tree.unflatten(carried, carry), _tree.unflatten(emitted, outputs)
+
+
+def cond(pred: "_core._Like", if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    """`if_true()` or `if_false()`, by a scalar bool, without waiting for the device.
+
+    Both are traced. The one not taken assigns no variable, raises no IndexError and adds nothing to
+    a gradient.
+    """
+    first: list[_tree.Structure] = []
+
+    def flat(branch: Callable[[], Any]) -> list[Array]:
+        if first:
+            return _tree.numbers_like(branch(), first[0], "cond: the branches' results differ")
+        leaves, structure = _tree.numbers(branch())
+        first.append(structure)
+        return leaves
+
+    results = _core.cond(pred, lambda _: flat(if_true), lambda _: flat(if_false))
+    return _tree.unflatten(first[0], results)
