@@ -1,0 +1,229 @@
+"""An epoch's batches: cut on the device from arrays that fit there, else streamed from the host."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from keras.src import tree
+from keras.src.backend.common import KerasTensor
+from keras.src.trainers.data_adapters import array_slicing, data_adapter_utils
+from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
+from keras.src.trainers.epoch_iterator import EpochIterator
+from numpy.typing import NDArray
+
+import tindra
+from keras_tindra.src.feed import Feed
+from keras_tindra.src.steps import MetricStep, Outcome
+from keras_tindra.src.tensors import convert_to_tensor
+from tindra import Array
+
+# The rest is for the model, its optimizer and its activations.
+_SHARE_OF_MEMORY = 1 / 3
+
+
+class Call(NamedTuple):
+    """Steps `first` to `last`, which `run` queues. It is told whether their logs are wanted."""
+
+    first: int
+    last: int
+    run: Callable[[bool], Outcome]
+
+
+def to_tensors(batch: Any) -> Any:
+    return tree.map_structure(convert_to_tensor, batch, none_is_leaf=False)
+
+
+def to_host(data: Any) -> Any:
+    """Tindra's arrays as NumPy's, because cutting each batch from them would compile a program."""
+    return tree.map_structure(lambda x: np.asarray(x) if isinstance(x, Array) else x, data)
+
+
+def weigh_classes(y: Any, class_weight: Any) -> NDArray[Any]:
+    """Each row's weight. Keras loops over rows in Python, so it is asked once for each class."""
+    labels = np.asarray(y)
+    if labels.ndim == 2:
+        labels = labels[:, 0] if labels.shape[1] == 1 else labels.argmax(axis=1)
+    if labels.ndim != 1:
+        raise ValueError(
+            f"class_weight needs one class for each row, but the targets have shape {labels.shape}"
+        )
+    classes, rows = np.unique(labels, return_inverse=True)
+    weights: NDArray[Any] = data_adapter_utils.class_weight_to_sample_weights(classes, class_weight)
+    return weights[rows]
+
+
+class StreamedBatches:
+    """Batches from any of Keras's data adapters, uploaded one by one."""
+
+    bytes_on_device = 0
+
+    def __init__(self, iterator: EpochIterator) -> None:
+        self._iterator = iterator
+
+    @property
+    def steps(self) -> int | None:
+        count: int | None = self._iterator.num_batches
+        return count
+
+    def sample(self) -> Any:
+        """A batch to take shapes and types from. Call `rewind` afterwards."""
+        for _, _, (batch,) in self._iterator:
+            return to_tensors(batch)
+        raise ValueError("The data holds no batches")
+
+    def rewind(self) -> None:
+        self._iterator.reset()
+
+    def groups(self, size: int) -> Iterator[tuple[int, list[Any]]]:
+        """One epoch: the number of each group's first step, and up to `size` batches."""
+        device = tindra.current_device()
+        batches = (to_tensors(batch) for _, _, (batch,) in self._iterator)
+        first = 0
+        while group := list(itertools.islice(batches, size)):
+            yield first, group
+            device.throttle()
+            first += len(group)
+
+    def calls(self, step: MetricStep, size: int | None) -> Iterator[Call]:
+        def run(group: list[Any], with_logs: bool) -> Outcome:
+            return [step(batch, with_logs) for batch in group][-1]
+
+        for first, group in self.groups(size or 1):
+            yield Call(first, first + len(group) - 1, partial(run, group))
+
+
+class ResidentBatches:
+    """Arrays uploaded once, and batched in the order in which Keras's adapter would batch them."""
+
+    def __init__(self, iterator: EpochIterator) -> None:
+        adapter = iterator.data_adapter
+        self.steps: int = iterator.num_batches
+        self._iterator = iterator
+        self._rows: int = adapter._num_samples
+        self._batch_size: int = adapter.batch_size
+        self._shuffle = adapter._shuffle
+        sliceables = array_slicing.convert_to_sliceable(adapter._inputs, target_backend="numpy")
+        self._data = tree.map_structure(_upload, sliceables, none_is_leaf=False)
+        arrays = [x for x in tree.flatten(self._data) if x is not None]
+        tindra.evaluate(*arrays)
+        self.bytes_on_device = sum(x.size * x.dtype.itemsize for x in arrays)
+        self._signature = (
+            tindra.current_device().name,
+            self._batch_size,
+            bool(self._shuffle),
+            *[(x.shape, x.dtype.name) for x in arrays],
+        )
+        self._epoch = 0  # The adapter seeds its shuffle with this count.
+        self._batch = 0  # With steps_per_epoch, one pass over the rows can span several epochs.
+        self._order: NDArray[np.int32] | None = None
+        self._feed: Feed | None = None
+
+    def sample(self) -> Any:
+        rows = min(self._batch_size, self._rows)
+        return tree.map_structure(
+            lambda x: KerasTensor((rows, *x.shape[1:]), x.dtype.name),
+            self._data,
+            none_is_leaf=False,
+        )
+
+    def rewind(self) -> None:
+        self._batch = 0
+        self._end_epoch()
+
+    def calls(self, step: MetricStep, size: int | None) -> Iterator[Call]:
+        """One epoch, in calls of `size` steps, or if that is None of as many as suit the device."""
+        feed = step.feed(self._signature, self._rows, bool(self._shuffle))
+        is_new = self._batch == 0 or feed is not self._feed
+        feed.seek(self._order if is_new else None, self._batch * self._batch_size)
+        self._feed = feed
+        whole_batches, rest = divmod(self._rows, self._batch_size)
+        batches = whole_batches + bool(rest)
+        steps = min(self.steps, batches - self._batch)
+        whole = min(steps, whole_batches - self._batch)
+
+        def run(first: int, count: int, with_logs: bool) -> Outcome:
+            if repeats := min(count, whole - first):
+                outcome = step.repeat(repeats, feed, self._data, self._batch_size, with_logs)
+            if repeats < count:
+                outcome = step.repeat(1, feed, self._data, rest, with_logs)
+            return outcome
+
+        first = 0
+        for count in feed.paced(steps) if size is None else _divided(steps, size):
+            yield Call(first, first + count - 1, partial(run, first, count))
+            first += count
+        if steps < self.steps:
+            self._iterator._interrupted_warning()
+        self._batch = (self._batch + steps) % batches
+        self._end_epoch()
+
+    def _end_epoch(self) -> None:
+        """Shuffles for the next pass now, while the device is still busy with this one."""
+        self._epoch += 1
+        if self._batch > 0 or not self._shuffle:
+            return
+        if self._shuffle != "batch":
+            self._order = _permutation(self._epoch, self._rows)
+            return
+        size, starts = self._batch_size, range(0, self._rows, self._batch_size)
+        self._order = np.concatenate(
+            [
+                start + _permutation(self._epoch + index, min(size, self._rows - start))
+                for index, start in enumerate(starts)
+            ]
+        )
+
+
+Batches = StreamedBatches | ResidentBatches
+
+
+def _permutation(seed: int, count: int) -> NDArray[np.int32]:
+    return np.random.default_rng(seed).permutation(count).astype(np.int32)
+
+
+def _divided(total: int, size: int) -> Iterator[int]:
+    return (min(size, total - start) for start in range(0, total, size))
+
+
+def _upload(sliceable: Any) -> Array:
+    if isinstance(sliceable.array, Array):
+        return sliceable.array
+    return convert_to_tensor(sliceable.convert_to_numpy(sliceable[:]))
+
+
+def _bytes_when_dense(x: Any) -> int:
+    itemsize = getattr(getattr(x, "dtype", None), "itemsize", 8)
+    return 0 if x is None else int(math.prod(x.shape) * itemsize)
+
+
+def make_iterator(
+    x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None, **options: Any
+) -> EpochIterator:
+    """Keras's iterator, which checks the arguments and picks the adapter."""
+    for name in ("batch_size", "steps_per_epoch"):
+        if options[name] is not None and options[name] < 0:
+            raise ValueError(f"Received {name}={options[name]}, expected a positive number")
+    if class_weight is not None and sample_weight is None and hasattr(y, "__array__"):
+        sample_weight, class_weight = weigh_classes(y, class_weight), None
+    iterator = EpochIterator(x, y, sample_weight, class_weight=class_weight, **options)
+    if iterator.data_adapter.num_batches == 0:
+        raise ValueError("The data holds no batches")
+    return iterator
+
+
+def open_batches(iterator: EpochIterator, bytes_taken: int = 0) -> Batches:
+    """Uploads arrays that fit beside the `bytes_taken` by other data, and streams anything else."""
+    adapter = iterator.data_adapter
+    if type(adapter) is ArrayDataAdapter:
+        needed = sum(map(_bytes_when_dense, tree.flatten(adapter._inputs)))
+        room = _SHARE_OF_MEMORY * tindra.current_device().memory - bytes_taken
+        if needed <= room and adapter._num_samples <= np.iinfo(np.int32).max:
+            try:
+                return ResidentBatches(iterator)
+            except MemoryError:
+                pass  # Something else holds the memory.
+        adapter._inputs = to_host(adapter._inputs)
+    return StreamedBatches(iterator)

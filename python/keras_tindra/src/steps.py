@@ -1,0 +1,126 @@
+"""A model's train, test and predict steps as compiled programs."""
+
+import itertools
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+from keras.src.backend import config
+
+import tindra
+from keras_tindra.src.feed import Feed
+from keras_tindra.src.logs import Logs
+from keras_tindra.src.tensors import Variable
+
+
+def baked_settings(model: Any, training: bool) -> list[Any]:
+    """The Python-side state that a trace depends on and that users change between calls."""
+    layers = model._flatten_layers()
+    eager = model.run_eagerly or not all(layer.supports_jit for layer in layers)
+    settings = [eager, config.floatx(), config.epsilon()]
+    for layer in layers:
+        variables = itertools.chain(layer._trainable_variables, layer._non_trainable_variables)
+        settings += [layer, layer.trainable, [(v.cell, v.trainable) for v in variables]]
+    if training:
+        optimizer = model.optimizer
+        rate = optimizer._learning_rate
+        settings += [optimizer, rate.cell if isinstance(rate, Variable) else rate]
+        for name, value in vars(optimizer).items():
+            if name[0] != "_" and (value is None or type(value) in (bool, int, float)):
+                settings.append(value)
+    return settings
+
+
+class Outcome(NamedTuple):
+    """What a train or test step returned."""
+
+    logs: Logs | None  # None if no one asked for them and the metrics can give them instead.
+    are_metrics: bool  # Whether they have the names of the model's metrics.
+
+
+class Step:
+    """One of the model's `*_step` methods, compiled unless the model must run eagerly."""
+
+    def __init__(self, model: Any, function: Callable[[Any], Any], settings: list[Any]) -> None:
+        self.settings = settings
+        self._model = model
+        self._function = function
+        self._eager = bool(settings[0])
+        self._on_batch = self._compile(self._call)
+
+    def __call__(self, batch: Any) -> Any:
+        return self._on_batch(batch)
+
+    def _compile(self, function: Callable[..., Any]) -> Any:
+        return function if self._eager else tindra.jit(function)
+
+    def _call(self, batch: Any) -> Any:
+        try:
+            return self._function(batch)
+        finally:
+            if not self._eager:
+                self._model._clear_losses()  # They have no value outside the trace.
+
+
+class MetricStep(Step):
+    """A train or test step, and the programs that reset and read the metrics that it updates."""
+
+    def __init__(self, model: Any, function: Callable[[Any], Any], settings: list[Any]) -> None:
+        super().__init__(model, function, settings)
+        self._on_batch = self._compile(self._run_batch)
+        self._on_feed = self._compile(self._run_feed)
+        self._metrics = self._compile(lambda: Logs.pack(model.get_metrics_result()))
+        # A user's own reset may do things that a trace would do only once.
+        plain = _resets_are_keras_own(model)
+        self.reset_metrics = self._compile(model.reset_metrics) if plain else model.reset_metrics
+        # A feed lasts as long as a program that reads it.
+        self._feeds: WeakValueDictionary[Hashable, Feed] = WeakValueDictionary()
+
+    def __call__(self, batch: Any, with_logs: bool = True) -> Outcome:
+        outcome: Outcome = self._on_batch(batch, with_logs)
+        return outcome
+
+    def feed(self, signature: Hashable, rows: int, shuffled: bool) -> Feed:
+        """The same feed for data of the same signature, so that its programs serve again."""
+        feed = self._feeds.get(signature)
+        if feed is None:
+            feed = self._feeds[signature] = Feed(rows, shuffled)
+        return feed
+
+    def repeat(self, count: int, feed: Feed, data: Any, rows: int, with_logs: bool) -> Outcome:
+        """Queues `count` steps, each on the next `rows` rows of `data`."""
+        outcome: Outcome
+        if self._eager:
+            for _ in range(count):
+                outcome = self._run_feed(feed, data, rows, with_logs)
+        else:
+            outcome = self._on_feed.repeat(count, feed, data, rows, with_logs)
+        return outcome
+
+    def read_metrics(self) -> dict[str, Any]:
+        logs: Logs = self._metrics()
+        return logs.read()
+
+    def read(self, outcome: Outcome) -> dict[str, Any]:
+        """The logs of the latest step."""
+        return self.read_metrics() if outcome.logs is None else outcome.logs.read()
+
+    def _run_feed(self, feed: Feed, data: Any, rows: int, with_logs: bool) -> Outcome:
+        return self._run_batch(feed.take(data, rows), with_logs)
+
+    def _run_batch(self, batch: Any, with_logs: bool) -> Outcome:
+        logs = self._call(batch) or {}
+        if not isinstance(logs, Mapping):
+            raise TypeError(f"The step returned {type(logs).__name__}, expected a dict of logs")
+        are_metrics = logs.keys() == self._model.get_metrics_result().keys()
+        # Leaving out the logs spares each step the results of its metrics, such as an AUC.
+        return Outcome(Logs.pack(logs) if with_logs or not are_metrics else None, are_metrics)
+
+
+def _resets_are_keras_own(model: Any) -> bool:
+    resets, metrics = [model.reset_metrics], list(model.metrics)
+    while metrics:
+        metric = metrics.pop()
+        resets.append(metric.reset_state)
+        metrics += getattr(metric, "metrics", [])
+    return all(str(getattr(reset, "__module__", "")).startswith("keras.") for reset in resets)

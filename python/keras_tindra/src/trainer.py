@@ -1,0 +1,293 @@
+"""`fit`, `evaluate`, `predict` and their single-batch forms.
+
+A step is ordinary code that assigns variables. `tindra.jit` follows those assignments and makes
+them in place, so no state is passed around and callbacks always see current values.
+"""
+
+import warnings
+from typing import Any
+
+from keras.src import tree
+from keras.src.backend import config
+from keras.src.backend.common import KerasTensor
+from keras.src.callbacks import CallbackList
+from keras.src.trainers.data_adapters.array_slicing import train_validation_split
+from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sample_weight
+from keras.src.trainers.trainer import BaseTrainer
+from keras.src.utils.traceback_utils import filter_traceback
+
+import tindra
+from keras_tindra.src.batches import (
+    Batches,
+    StreamedBatches,
+    make_iterator,
+    open_batches,
+    to_host,
+    to_tensors,
+    weigh_classes,
+)
+from keras_tindra.src.gradients import variable_grad
+from keras_tindra.src.loops import read_outputs, run_epoch, run_predictions
+from keras_tindra.src.steps import MetricStep, Step, baked_settings
+from keras_tindra.src.symbolic import compute_output_spec
+from tindra import Array
+
+
+class Trainer(BaseTrainer):  # type: ignore[misc]
+    """The part of `keras.Model` that depends on the backend."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # `compile` sets these back to None.
+        self.train_function: MetricStep | None = None
+        self.test_function: MetricStep | None = None
+        self.predict_function: Step | None = None
+        self._validation_batches: Batches | None = None
+
+    def train_step(self, data: Any) -> Any:
+        x, y, sample_weight = unpack_x_y_sample_weight(data)
+
+        def objective() -> tuple[Array, Any]:
+            y_pred = self._call_in_mode(x, training=True)
+            loss = self._compute_loss(x, y, y_pred, sample_weight, training=True)
+            return tindra.sum(self.optimizer.scale_loss(loss)), (loss, y_pred)
+
+        if weights := self.trainable_weights:
+            (_, (loss, y_pred)), gradients = variable_grad(objective, weights, has_aux=True)
+            self.optimizer.apply(gradients, weights)
+        else:
+            warnings.warn("The model has no trainable weights, so nothing is learned", stacklevel=2)
+            _, (loss, y_pred) = objective()
+        self._track_batch_loss(loss, x)
+        return self.compute_metrics(x, y, y_pred, sample_weight=sample_weight)
+
+    def test_step(self, data: Any) -> Any:
+        x, y, sample_weight = unpack_x_y_sample_weight(data)
+        y_pred = self._call_in_mode(x, training=False)
+        self._track_batch_loss(self._compute_loss(x, y, y_pred, sample_weight, training=False), x)
+        return self.compute_metrics(x, y, y_pred, sample_weight=sample_weight)
+
+    def predict_step(self, data: Any) -> Any:
+        return self._call_in_mode(unpack_x_y_sample_weight(data)[0], training=False)
+
+    def make_train_function(self, force: bool = False) -> MetricStep:
+        settings = baked_settings(self, training=True)
+        if force or self.train_function is None or self.train_function.settings != settings:
+            self.train_function = MetricStep(self, self.train_step, settings)
+        return self.train_function
+
+    def make_test_function(self, force: bool = False) -> MetricStep:
+        settings = baked_settings(self, training=False)
+        if force or self.test_function is None or self.test_function.settings != settings:
+            self.test_function = MetricStep(self, self.test_step, settings)
+        return self.test_function
+
+    def make_predict_function(self, force: bool = False) -> Step:
+        settings = baked_settings(self, training=False)
+        if force or self.predict_function is None or self.predict_function.settings != settings:
+            self.predict_function = Step(self, self.predict_step, settings)
+        return self.predict_function
+
+    @filter_traceback  # type: ignore[untyped-decorator]
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: Any = "auto",
+        callbacks: Any = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool | str = True,
+        class_weight: Any = None,
+        sample_weight: Any = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        validation_freq: Any = 1,
+    ) -> Any:
+        self._assert_can_train("fit")
+        if (limit := config.max_epochs()) and limit < epochs:
+            warnings.warn(f"Limiting epochs to {limit}", stacklevel=3)
+            epochs = limit
+        if validation_split and validation_data is None:
+            (x, y, sample_weight), validation_data = train_validation_split(
+                (x, y, sample_weight), validation_split
+            )
+        options = {"batch_size": batch_size, "steps_per_epoch": steps_per_epoch, "shuffle": shuffle}
+        batches = open_batches(make_iterator(x, y, sample_weight, class_weight, **options))
+        self._prepare(batches)
+        callbacks = self._callback_list(callbacks, verbose, batches, epochs, add_history=True)
+        try:
+            if validation_data is not None:
+                val_x, val_y, val_weight = unpack_x_y_sample_weight(validation_data)
+                val_size = validation_batch_size or batch_size
+                iterator = make_iterator(
+                    val_x, val_y, val_weight, batch_size=val_size, steps_per_epoch=validation_steps
+                )
+                self._validation_batches = open_batches(iterator, batches.bytes_on_device)
+
+            self.stop_training = False
+            logs: dict[str, Any] = {}
+            callbacks.on_train_begin()
+            # BackupAndRestore sets `_initial_epoch` when training begins.
+            for epoch in range(self._initial_epoch or initial_epoch, epochs):
+                logs = self._train_epoch(epoch, batches, callbacks)
+                if validation_data is not None and self._should_eval(epoch, validation_freq):
+                    # Through `evaluate`, which a model may override.
+                    results = self.evaluate(
+                        x=val_x,
+                        y=val_y,
+                        sample_weight=val_weight,
+                        batch_size=val_size,
+                        steps=validation_steps,
+                        callbacks=callbacks,
+                        return_dict=True,
+                        _use_cached_eval_dataset=True,
+                    )
+                    logs.update({f"val_{name}": value for name, value in results.items()})
+                callbacks.on_epoch_end(epoch, logs)
+                if self.stop_training:
+                    break
+        finally:
+            self._validation_batches = None
+        if epochs > 0:
+            self.optimizer.finalize_variable_values(self.trainable_weights)
+        callbacks.on_train_end(logs=logs)
+        return self.history
+
+    @filter_traceback  # type: ignore[untyped-decorator]
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: Any = "auto",
+        sample_weight: Any = None,
+        steps: int | None = None,
+        callbacks: Any = None,
+        return_dict: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        self._assert_compile_called("evaluate")
+        batches = self._validation_batches if kwargs.pop("_use_cached_eval_dataset", 0) else None
+        if kwargs:
+            raise ValueError(f"evaluate: received unknown arguments {sorted(kwargs)}")
+        batches = batches or open_batches(
+            make_iterator(x, y, sample_weight, batch_size=batch_size, steps_per_epoch=steps)
+        )
+        self._prepare(batches)
+        callbacks = self._callback_list(callbacks, verbose, batches)
+        self.stop_evaluating = False
+        callbacks.on_test_begin()
+        step = self.make_test_function()
+        step.reset_metrics()
+        logs = run_epoch(
+            step, batches, callbacks, "test", self.steps_per_execution, lambda: self.stop_evaluating
+        )
+        callbacks.on_test_end(logs)
+        return logs if return_dict else self._flatten_metrics_in_order(logs)
+
+    @filter_traceback  # type: ignore[untyped-decorator]
+    def predict(
+        self,
+        x: Any,
+        batch_size: int | None = None,
+        verbose: Any = "auto",
+        steps: int | None = None,
+        callbacks: Any = None,
+    ) -> Any:
+        # Each row is used once, and streamed batches need no program for each number of rows.
+        iterator = make_iterator(to_host(x), batch_size=batch_size, steps_per_epoch=steps)
+        batches = StreamedBatches(iterator)
+        if not self.built:
+            self._build_for_prediction(unpack_x_y_sample_weight(batches.sample())[0])
+            batches.rewind()
+        callbacks = self._callback_list(callbacks, verbose, batches)
+        self.stop_predicting = False
+        callbacks.on_predict_begin()
+        step = self.make_predict_function()
+        outputs = run_predictions(
+            step, batches, callbacks, self.steps_per_execution, lambda: self.stop_predicting
+        )
+        callbacks.on_predict_end()
+        return outputs
+
+    def train_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        return_dict: bool = False,
+    ) -> Any:
+        self._assert_can_train("train_on_batch")
+        if class_weight is not None:
+            if sample_weight is not None:
+                raise ValueError("train_on_batch takes class_weight or sample_weight, not both")
+            sample_weight = weigh_classes(y, class_weight)
+        batch = self._prepare_batch(x, y, sample_weight)
+        return self._run_one_batch(self.make_train_function(), batch, return_dict)
+
+    def test_on_batch(
+        self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
+    ) -> Any:
+        self._assert_compile_called("test_on_batch")
+        batch = self._prepare_batch(x, y, sample_weight)
+        return self._run_one_batch(self.make_test_function(), batch, return_dict)
+
+    def predict_on_batch(self, x: Any) -> Any:
+        x = to_tensors(x)
+        if not self.built:
+            self._build_for_prediction(x)
+        return read_outputs(self.make_predict_function()((x,)))
+
+    def _call_in_mode(self, x: Any, training: bool) -> Any:
+        return self(x, training=training) if self._call_has_training_arg else self(x)
+
+    def _track_batch_loss(self, loss: Array, x: Any) -> None:
+        rows = next(leaf for leaf in tree.flatten(x) if leaf is not None).shape[0]
+        self._loss_tracker.update_state(loss, sample_weight=rows)
+
+    def _assert_can_train(self, method: str) -> None:
+        self._assert_compile_called(method)
+        if self.optimizer is None:
+            raise ValueError(f"{method} needs an optimizer, but the model was compiled without one")
+
+    def _prepare(self, batches: Batches) -> None:
+        """Makes all variables, from shapes alone, so that no trace has to."""
+        if any(self._get_unbuilt_components()):
+            self._symbolic_build(data_batch=batches.sample())
+        batches.rewind()
+
+    def _prepare_batch(self, *parts: Any) -> Any:
+        batch = to_tensors(parts)
+        self._symbolic_build(data_batch=batch)
+        return batch
+
+    def _build_for_prediction(self, x: Any) -> None:
+        spec = tree.map_structure(lambda a: KerasTensor(a.shape, a.dtype), x, none_is_leaf=False)
+        compute_output_spec(self._call_in_mode, spec, training=False)
+
+    def _callback_list(
+        self, callbacks: Any, verbose: Any, batches: Batches, epochs: int = 1, **options: bool
+    ) -> CallbackList:
+        if isinstance(callbacks, CallbackList):
+            return callbacks
+        params = {"verbose": verbose, "epochs": epochs, "steps": batches.steps}
+        return CallbackList(callbacks, model=self, add_progbar=verbose != 0, **options, **params)
+
+    def _train_epoch(self, epoch: int, batches: Batches, callbacks: CallbackList) -> dict[str, Any]:
+        self.make_train_function().reset_metrics()
+        callbacks.on_epoch_begin(epoch)
+        step = self.make_train_function()  # That hook may have frozen a layer or compiled again.
+        return run_epoch(
+            step, batches, callbacks, "train", self.steps_per_execution, lambda: self.stop_training
+        )
+
+    def _run_one_batch(self, step: MetricStep, batch: Any, return_dict: bool) -> Any:
+        step.reset_metrics()
+        logs = step.read(step(batch))
+        return logs if return_dict else self._flatten_metrics_in_order(logs)
