@@ -72,7 +72,8 @@ class Driver : public backend::Queue {
 
   // Why no vendor library can multiply matrices, or "" if one can. It may load the library.
   virtual std::string vendor_matmul_refusal() { return "this driver has no vendor library"; }
-  // Requires an empty refusal. Both operands' addresses are multiples of `alignment` bytes.
+  // Requires an empty refusal. The addresses of both operands and of the result are multiples of
+  // `alignment` bytes, and that of the workspace of 256.
   virtual std::unique_ptr<VendorMatmul> vendor_matmul(const MatmulShape& /*shape*/,
                                                       int /*alignment*/) {
     return nullptr;
@@ -85,11 +86,14 @@ struct Candidate {
   bool is_gpu = true;
   // Higher is faster, among the devices of one driver.
   double speed = 0;
+  bool is_nvidia = false;
 };
 
 // Each `*_candidates` lists the devices in the order of their numbers, GPUs first, and throws
 // DeviceError saying what is missing if there is none.
 std::vector<Candidate> cuda_candidates();
+// Why kernels cannot be compiled for that card, saying what to install, or "" if they can.
+std::string cuda_refusal(int number);
 std::unique_ptr<Driver> open_cuda(int number);
 std::vector<Candidate> opencl_candidates();
 std::unique_ptr<Driver> open_opencl(int number);

@@ -1,0 +1,83 @@
+#include "backends/gpu/cuda/api.h"
+
+#include <cstdlib>
+
+#include "backends/gpu/process_guard.h"
+#include "core/shared_library.h"
+#include "core/text.h"
+
+namespace tindra::gpu::cuda {
+namespace {
+
+std::string describe(const Api& cu, int status) {
+  const char* name = nullptr;
+  const char* meaning = nullptr;
+  cu.cuGetErrorName(status, &name);
+  cu.cuGetErrorString(status, &meaning);
+  return name && meaning ? cat(meaning, " (", name, ")") : cat("error ", status);
+}
+
+SharedLibrary load_driver() {
+  try {
+    return SharedLibrary({"libcuda.so.1"});
+  } catch (const DeviceError& error) {
+    fail<DeviceError>("NVIDIA's driver is not installed (", error.what(), ")");
+  }
+}
+
+Api start() {
+  const SharedLibrary library = load_driver();
+  require_usable_drivers();
+  Api cu;
+  library.bind(cu.cuDriverGetVersion, "cuDriverGetVersion");
+  if (cu.cuDriverGetVersion(&cu.version) == CUDA_SUCCESS && cu.version < 12000) {
+    fail<DeviceError>("NVIDIA's driver runs CUDA ", cu.version / 1000, '.', cu.version % 1000 / 10,
+                      ", and Tindra needs 12 or later; install driver 525 or later");
+  }
+#define TINDRA_BIND(name, suffix, ...) library.bind(cu.name, #name suffix);
+  TINDRA_CUDA_FUNCTIONS(TINDRA_BIND)
+#undef TINDRA_BIND
+
+  const int status = cu.cuInit(0);
+  if (status == CUDA_ERROR_NO_DEVICE) {
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    fail<DeviceError>("NVIDIA's driver finds no GPU",
+                      visible ? cat(" with CUDA_VISIBLE_DEVICES='", visible, "'") : "");
+  }
+  if (status != CUDA_SUCCESS) {
+    fail<DeviceError>("NVIDIA's driver did not start: ", describe(cu, status));
+  }
+  note_driver_started();
+  return cu;
+}
+
+}  // namespace
+
+const Api& api() {
+  static const Api started = start();
+  return started;
+}
+
+void check(int status, std::string_view action) {
+  if (status == CUDA_SUCCESS) return;
+  const std::string message = cat("CUDA failed to ", action, ": ", describe(api(), status));
+  if (status == CUDA_ERROR_OUT_OF_MEMORY) throw MemoryError(message);
+  throw DeviceError(message);
+}
+
+std::vector<int> toolkit_versions(Target target) {
+  // CUDA 13 dropped everything before Turing, and its code does not load on an older driver.
+  if (target.driver_major >= 13 && target.architecture >= 75) return {13, 12};
+  return {12};
+}
+
+std::vector<std::string> toolkit_paths(const std::string& file_name) {
+  std::vector<std::string> paths{file_name};
+  if (const char* home = std::getenv("CUDA_HOME"); home && *home) {
+    paths.push_back(cat(home, "/lib64/", file_name));
+  }
+  paths.push_back("/usr/local/cuda/lib64/" + file_name);
+  return paths;
+}
+
+}  // namespace tindra::gpu::cuda

@@ -1,0 +1,108 @@
+// The part of the CUDA driver API that Tindra uses, declared here so that a build needs no toolkit.
+// The tests compare these lists with NVIDIA's headers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "device/queue.h"
+
+namespace tindra::gpu::cuda {
+
+using Handle = void*;
+using Pointer = unsigned long long;
+
+#define TINDRA_CUDA_CONSTANTS(X)                        \
+  X(CUDA_SUCCESS, 0)                                    \
+  X(CUDA_ERROR_OUT_OF_MEMORY, 2)                        \
+  X(CUDA_ERROR_NO_DEVICE, 100)                          \
+  X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)       \
+  X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8) \
+  X(CU_DEVICE_ATTRIBUTE_WARP_SIZE, 10)                  \
+  X(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, 12)    \
+  X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)       \
+  X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)   \
+  X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)   \
+  X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)         \
+  X(CU_STREAM_NON_BLOCKING, 1)                          \
+  X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                  \
+  X(CU_EVENT_DISABLE_TIMING, 2)
+
+// The name, the suffix of its exported symbol, and the parameters. Each returns a status.
+#define TINDRA_CUDA_FUNCTIONS(X)                                                            \
+  X(cuInit, "", unsigned)                                                                   \
+  X(cuDriverGetVersion, "", int*)                                                           \
+  X(cuGetErrorName, "", int, const char**)                                                  \
+  X(cuGetErrorString, "", int, const char**)                                                \
+  X(cuDeviceGetCount, "", int*)                                                             \
+  X(cuDeviceGet, "", int*, int)                                                             \
+  X(cuDeviceGetName, "", char*, int, int)                                                   \
+  X(cuDeviceGetAttribute, "", int*, int, int)                                               \
+  X(cuDeviceTotalMem, "_v2", std::size_t*, int)                                             \
+  X(cuDevicePrimaryCtxRetain, "", Handle*, int)                                             \
+  X(cuDevicePrimaryCtxRelease, "_v2", int)                                                  \
+  X(cuCtxSetCurrent, "", Handle)                                                            \
+  X(cuMemAlloc, "_v2", Pointer*, std::size_t)                                               \
+  X(cuMemFree, "_v2", Pointer)                                                              \
+  X(cuMemHostAlloc, "", void**, std::size_t, unsigned)                                      \
+  X(cuMemFreeHost, "", void*)                                                               \
+  X(cuMemcpyHtoDAsync, "_v2", Pointer, const void*, std::size_t, Handle)                    \
+  X(cuMemcpyDtoHAsync, "_v2", void*, Pointer, std::size_t, Handle)                          \
+  X(cuMemcpyDtoDAsync, "_v2", Pointer, Pointer, std::size_t, Handle)                        \
+  X(cuStreamCreate, "", Handle*, unsigned)                                                  \
+  X(cuStreamDestroy, "_v2", Handle)                                                         \
+  X(cuStreamSynchronize, "", Handle)                                                        \
+  X(cuStreamBeginCapture, "_v2", Handle, int)                                               \
+  X(cuStreamEndCapture, "", Handle, Handle*)                                                \
+  X(cuEventCreate, "", Handle*, unsigned)                                                   \
+  X(cuEventDestroy, "_v2", Handle)                                                          \
+  X(cuEventRecord, "", Handle, Handle)                                                      \
+  X(cuEventSynchronize, "", Handle)                                                         \
+  X(cuGraphInstantiate, "WithFlags", Handle*, Handle, unsigned long long)                   \
+  X(cuGraphLaunch, "", Handle, Handle)                                                      \
+  X(cuGraphDestroy, "", Handle)                                                             \
+  X(cuGraphExecDestroy, "", Handle)                                                         \
+  X(cuModuleLoadData, "", Handle*, const void*)                                             \
+  X(cuModuleUnload, "", Handle)                                                             \
+  X(cuModuleGetFunction, "", Handle*, Handle, const char*)                                  \
+  X(cuFuncGetAttribute, "", int*, int, Handle)                                              \
+  X(cuLaunchKernel, "", Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+    unsigned, Handle, void**, void**)
+
+#define TINDRA_DECLARE(name, value) constexpr int name = value;
+TINDRA_CUDA_CONSTANTS(TINDRA_DECLARE)
+#undef TINDRA_DECLARE
+
+struct Api {
+#define TINDRA_DECLARE(name, suffix, ...) int (*name)(__VA_ARGS__) = nullptr;
+  TINDRA_CUDA_FUNCTIONS(TINDRA_DECLARE)
+#undef TINDRA_DECLARE
+  int version = 0;  // Such as 12040 for CUDA 12.4.
+};
+
+// Loads and starts the driver at the first call. Throws DeviceError saying what is missing.
+const Api& api();
+
+// Unless `status` is success, throws MemoryError or DeviceError naming `action`.
+void check(int status, std::string_view action);
+
+// What decides which of NVIDIA's libraries can serve a card.
+struct Target {
+  int architecture = 0;  // Such as 90 for sm_90.
+  int driver_major = 0;  // The newest major version of CUDA that the driver runs.
+};
+
+// The major versions of the toolkit that may serve `target`, newest first.
+std::vector<int> toolkit_versions(Target target);
+
+// Where to look for a toolkit library: by name, and then in the toolkit's usual folders.
+std::vector<std::string> toolkit_paths(const std::string& file_name);
+
+inline Pointer device_pointer(backend::Address address) {
+  return reinterpret_cast<std::uintptr_t>(address.base) + address.offset;
+}
+
+}  // namespace tindra::gpu::cuda

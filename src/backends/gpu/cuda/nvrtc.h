@@ -1,0 +1,49 @@
+// NVIDIA's run-time compiler. It needs no GPU and no driver.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string>
+
+#include "backends/gpu/cuda/api.h"
+
+// The name and the parameters. Each returns a status, which is zero for success.
+#define TINDRA_NVRTC_FUNCTIONS(X)                                                   \
+  X(nvrtcVersion, int*, int*)                                                       \
+  X(nvrtcGetNumSupportedArchs, int*)                                                \
+  X(nvrtcGetSupportedArchs, int*)                                                   \
+  X(nvrtcCreateProgram, Handle*, const char*, const char*, int, const char* const*, \
+    const char* const*)                                                             \
+  X(nvrtcDestroyProgram, Handle*)                                                   \
+  X(nvrtcCompileProgram, Handle, int, const char* const*)                           \
+  X(nvrtcGetProgramLogSize, Handle, std::size_t*)                                   \
+  X(nvrtcGetProgramLog, Handle, char*)                                              \
+  X(nvrtcGetCUBINSize, Handle, std::size_t*)                                        \
+  X(nvrtcGetCUBIN, Handle, char*)
+
+namespace tindra::gpu::cuda {
+
+class Nvrtc {
+ public:
+  // The options that decide the code, besides the architecture.
+  static constexpr std::array kOptions{"--std=c++17", "--fmad=false", "--ftz=false",
+                                       "--prec-div=true", "--prec-sqrt=true"};
+
+  // Loads the newest NVRTC that serves `target`. Throws DeviceError saying what to install.
+  explicit Nvrtc(Target target);
+
+  // A cubin. Threads may call it at once. Throws DeviceError with the compiler's messages.
+  [[nodiscard]] std::string compile(const std::string& source) const;
+
+ private:
+  void load(int major, int architecture);
+  void check(int status) const;
+
+#define TINDRA_DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
+  TINDRA_NVRTC_FUNCTIONS(TINDRA_DECLARE)
+#undef TINDRA_DECLARE
+  const char* (*nvrtcGetErrorString)(int) = nullptr;
+  int architecture_ = 0;
+};
+
+}  // namespace tindra::gpu::cuda

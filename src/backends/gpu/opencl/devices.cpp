@@ -1,0 +1,142 @@
+#include "backends/gpu/opencl/devices.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "core/text.h"
+
+namespace tindra::gpu::opencl {
+namespace {
+
+// PCI vendor numbers.
+constexpr unsigned kNvidia = 0x10DE;
+constexpr unsigned kAmd = 0x1002;
+
+template <class T>
+T property(Handle device, unsigned which) {
+  return query<T>(api().clGetDeviceInfo, device, which);
+}
+
+std::string text_property(Handle device, unsigned which) {
+  return query_text(api().clGetDeviceInfo, device, which);
+}
+
+bool is_usable(Handle device) {
+  int major = 0;
+  int minor = 0;
+  // NOLINTNEXTLINE(cert-err34-c): a malformed version stays zero.
+  std::sscanf(text_property(device, kDeviceVersion).c_str(), "OpenCL %d.%d", &major, &minor);
+  return std::pair(major, minor) >= std::pair(1, 2) &&
+         property<unsigned>(device, kDeviceAvailable) != 0 &&
+         property<unsigned>(device, kDeviceHasCompiler) != 0;
+}
+
+backend::Facts query_facts(Handle device, bool is_gpu, const std::string& platform_name) {
+  const std::string extensions = cat(' ', text_property(device, kDeviceExtensions), ' ');
+  const auto has = [&](const char* extension) {
+    return extensions.find(cat(' ', extension, ' ')) != std::string::npos;
+  };
+  std::string name = text_property(device, kDeviceName);
+
+  backend::Facts facts;
+  facts.memory = property<std::int64_t>(device, kDeviceMemory);
+  facts.has_float64 = has("cl_khr_fp64");
+  facts.launch_cost = is_gpu ? 1 << 20 : 1 << 15;
+  facts.multiprocessors = std::max(property<int>(device, kDeviceComputeUnits), 1);
+  // Capped at a GPU's limits, so that a CPU driver runs the kernels that a GPU would.
+  facts.max_block_threads = static_cast<int>(
+      std::min({property<size_t>(device, kDeviceGroupSize),
+                property<std::array<size_t, 16>>(device, kDeviceItemSizes)[0], size_t{1024}}));
+  facts.shared_bytes =
+      static_cast<int>(std::min<Bits>(property<Bits>(device, kDeviceLocalMemory), 64 << 10));
+  // OpenCL 1.2 has no query for it, and kernels rely on it only for speed.
+  facts.warp_width = property<unsigned>(device, kDeviceVendorId) == kAmd ? 64 : 32;
+
+  if (has("cl_nv_device_attribute_query")) {
+    facts.warp_width = property<int>(device, kNvidiaWarpSize);
+    facts.registers_per_block = property<int>(device, kNvidiaRegisters);
+    facts.registers_per_thread = 255;
+    // NVIDIA's compiler takes a few bytes of local memory for itself.
+    facts.shared_bytes -= 128;
+  } else if (has("cl_amd_device_attribute_query") && is_gpu) {
+    facts.warp_width = property<int>(device, kAmdWavefrontWidth);
+    // Every AMD GPU since GCN has at least 256 KiB of vector registers for a work-group.
+    facts.registers_per_block = 64 << 10;
+    facts.registers_per_thread = 256;
+    const std::string board = text_property(device, kAmdBoardName);
+    if (!board.empty()) name = cat(board, " (", name, ")");
+  }
+  facts.warp_width = std::max(std::min(facts.warp_width, facts.max_block_threads), 1);
+  facts.description =
+      cat(name, ", ", format_bytes(static_cast<double>(facts.memory)), ", through ", platform_name);
+  return facts;
+}
+
+DeviceInfo query_device(Handle platform, Handle device) {
+  const std::string platform_name = query_text(api().clGetPlatformInfo, platform, kPlatformName);
+  // Simulators claim every type at once.
+  const bool is_gpu = (property<Bits>(device, kDeviceType) & (kTypeGpu | kTypeCpu)) == kTypeGpu;
+  const auto vendor = property<unsigned>(device, kDeviceVendorId);
+
+  DeviceInfo info;
+  info.platform = platform;
+  info.device = device;
+  info.facts = query_facts(device, is_gpu, platform_name);
+  // What a compute unit is differs between vendors: these are its usual float32 lanes.
+  const double lanes = vendor == kNvidia ? 128 : vendor == kAmd ? 64 : 8;
+  const double megahertz = std::max(property<unsigned>(device, kDeviceClock), 1U);
+  info.candidate = {info.facts.description, is_gpu, lanes * info.facts.multiprocessors * megahertz,
+                    vendor == kNvidia};
+  info.largest_buffer = property<std::int64_t>(device, kDeviceLargestBuffer);
+  info.build_options = "-cl-std=CL1.2 -w";
+  if ((property<Bits>(device, kDeviceSingleConfig) & kRoundsDivideSqrt) != 0) {
+    info.build_options += " -cl-fp32-correctly-rounded-divide-sqrt";
+  }
+  info.versions =
+      cat(platform_name, '\n', query_text(api().clGetPlatformInfo, platform, kPlatformVersion),
+          '\n', text_property(device, kDeviceName), '\n', text_property(device, kDeviceVersion),
+          '\n', text_property(device, kDriverVersion));
+  info.is_pocl = platform_name == "Portable Computing Language";
+  return info;
+}
+
+// Calls one of the clGet*IDs functions. One broken platform must not hide the others.
+template <class Get, class... Arguments>
+std::vector<Handle> list(Get function, Arguments... arguments) {
+  unsigned count = 0;
+  if (function(arguments..., 0, nullptr, &count) != kSuccess || count == 0) return {};
+  std::vector<Handle> handles(count);
+  if (function(arguments..., count, handles.data(), nullptr) != kSuccess) return {};
+  return handles;
+}
+
+std::vector<DeviceInfo> find_devices() {
+  const Api& cl = api();
+  require_usable_drivers();
+  std::vector<DeviceInfo> found;
+  for (Handle platform : list(cl.clGetPlatformIDs)) {
+    for (Handle device : list(cl.clGetDeviceIDs, platform, kTypeAll)) {
+      if (is_usable(device)) found.push_back(query_device(platform, device));
+    }
+  }
+  if (found.empty()) {
+    fail<DeviceError>(
+        "no OpenCL 1.2 device was found; install the OpenCL driver of the GPU's vendor, or PoCL "
+        "(pocl-opencl-icd on Debian) to run OpenCL on the CPU");
+  }
+  note_driver_started();
+  std::stable_partition(found.begin(), found.end(),
+                        [](const DeviceInfo& info) { return info.candidate.is_gpu; });
+  for (std::size_t i = 0; i < found.size(); ++i) found[i].facts.name = cat("opencl:", i);
+  return found;
+}
+
+}  // namespace
+
+const std::vector<DeviceInfo>& devices() {
+  static const std::vector<DeviceInfo> found = find_devices();
+  return found;
+}
+
+}  // namespace tindra::gpu::opencl

@@ -1,0 +1,28 @@
+// The OpenCL devices of every platform, and what their drivers say of them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "backends/gpu/driver.h"
+#include "backends/gpu/opencl/api.h"
+
+namespace tindra::gpu::opencl {
+
+struct DeviceInfo {
+  Handle platform = nullptr;
+  Handle device = nullptr;
+  Candidate candidate;
+  backend::Facts facts;
+  std::int64_t largest_buffer = 0;
+  std::string build_options;
+  std::string versions;  // Of everything that compiles for it.
+  // PoCL generates a kernel's machine code at its first launch, and keeps it in a cache of its own.
+  bool is_pocl = false;
+};
+
+// In the order of their numbers. Throws DeviceError, saying what is missing, if there is none.
+const std::vector<DeviceInfo>& devices();
+
+}  // namespace tindra::gpu::opencl

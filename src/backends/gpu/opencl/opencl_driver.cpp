@@ -1,0 +1,279 @@
+// Any OpenCL 1.2 device.
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <utility>
+
+#include "backends/gpu/driver.h"
+#include "backends/gpu/opencl/devices.h"
+#include "backends/gpu/opencl/programs.h"
+#include "core/text.h"
+
+namespace tindra::gpu {
+namespace opencl {
+namespace {
+
+using backend::Address;
+
+Owned create_context(const DeviceInfo& info) {
+  require_usable_drivers();
+  const std::array<std::intptr_t, 3> properties{kContextPlatform,
+                                                reinterpret_cast<std::intptr_t>(info.platform), 0};
+  return create("open the device", api().clReleaseContext, api().clCreateContext, properties.data(),
+                1, &info.device, nullptr, nullptr);
+}
+
+class OpenClDriver final : public Driver {
+ public:
+  explicit OpenClDriver(DeviceInfo info)
+      : info_(std::move(info)),
+        context_(create_context(info_)),
+        queue_(create("create a queue", cl_.clReleaseCommandQueue, cl_.clCreateCommandQueue,
+                      context_.get(), info_.device, 0)),
+        programs_(info_, context_.get()) {}
+
+  ~OpenClDriver() override {
+    if (drivers_are_usable()) {
+      cl_.clFinish(queue_.get());
+    } else {
+      // The driver may still be reading these.
+      for (Upload& upload : uploads_) std::ignore = upload.data.release();
+    }
+  }
+  OpenClDriver(const OpenClDriver&) = delete;
+  OpenClDriver& operator=(const OpenClDriver&) = delete;
+
+  void* allocate(std::int64_t bytes) override {
+    require_usable_drivers();
+    bytes = std::max<std::int64_t>(bytes, 1);
+    // Drivers promise more memory than they have, and fail later, so count it here.
+    if (bytes > info_.largest_buffer || bytes > info_.facts.memory - allocated_) return nullptr;
+    Handle buffer = try_allocate(bytes);
+    if (!buffer) {
+      // Released buffers stay until the work that uses them has ended.
+      synchronize();
+      buffer = try_allocate(bytes);
+    }
+    if (buffer) allocated_ += bytes;
+    return buffer;
+  }
+
+  void release(void* base) override {
+    if (!base || !drivers_are_usable()) return;
+    allocated_ -= static_cast<std::int64_t>(query<size_t>(cl_.clGetMemObjectInfo, base, kMemSize));
+    cl_.clReleaseMemObject(base);
+  }
+
+  void upload(Address to, const void* from, std::int64_t bytes) override {
+    require_usable_drivers();
+    for (std::int64_t done = 0; done < bytes; done += kUploadPart) {
+      const std::int64_t part = std::min(bytes - done, kUploadPart);
+      drop_finished_uploads();
+      Upload upload{std::make_unique_for_overwrite<char[]>(part), part, nullptr};
+      std::copy_n(static_cast<const char*>(from) + done, part, upload.data.get());
+      Handle event = nullptr;
+      check(cl_.clEnqueueWriteBuffer(queue_.get(), to.base, 0, to.offset + done, part,
+                                     upload.data.get(), 0, nullptr, &event),
+            "upload");
+      upload.event = own_event(event);
+      uploads_.push_back(std::move(upload));
+      uploading_bytes_ += part;
+      queued();
+    }
+  }
+
+  void download(void* to, Address from, std::int64_t bytes) override {
+    require_usable_drivers();
+    if (bytes > 0) {
+      check(cl_.clEnqueueReadBuffer(queue_.get(), from.base, 1, from.offset, bytes, to, 0, nullptr,
+                                    nullptr),
+            "download");
+    }
+    synchronize();
+  }
+
+  void copy(Address to, Address from, std::int64_t bytes) override {
+    require_usable_drivers();
+    if (bytes == 0 || to == from) return;
+    check(cl_.clEnqueueCopyBuffer(queue_.get(), from.base, to.base, from.offset, to.offset, bytes,
+                                  0, nullptr, nullptr),
+          "copy");
+    queued();
+  }
+
+  void synchronize() override {
+    require_usable_drivers();
+    check(cl_.clFinish(queue_.get()), "finish queued work");
+    commands_ = 0;
+    drop_finished_uploads();
+  }
+
+  void throttle() override {
+    require_usable_drivers();
+    Handle event = nullptr;
+    check(cl_.clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &event), "mark the queue");
+    const Owned previous = std::exchange(mark_, own_event(event));
+    check(cl_.clFlush(queue_.get()), "start queued work");
+    if (previous) wait_for(previous);
+  }
+
+  [[nodiscard]] const backend::Facts& facts() const override { return info_.facts; }
+  [[nodiscard]] Language language() const override { return Language::OpenCl; }
+  [[nodiscard]] std::string compiler_identity() const override {
+    return cat("opencl\n", info_.versions, '\n', info_.build_options);
+  }
+  // The common drivers hold one lock while they compile.
+  [[nodiscard]] int parallel_compiles() const override { return 1; }
+  std::string compile(const std::string& source) override { return programs_.compile(source); }
+  std::vector<FunctionHandle> load(const std::string& binary,
+                                   const std::vector<std::string>& names) override {
+    return programs_.load(binary, names);
+  }
+
+  std::unique_ptr<Launcher> launcher(FunctionHandle function, std::int64_t blocks, int threads,
+                                     std::vector<std::uint32_t> words) override {
+    require_usable_drivers();
+    const Kernel& kernel = *static_cast<const Kernel*>(function);
+    const auto limit = query<size_t>(cl_.clGetKernelWorkGroupInfo, kernel.handle.get(),
+                                     info_.device, kKernelGroupSize);
+    // NVIDIA's driver reports 256 for every kernel, and runs larger groups if their registers fit.
+    const size_t most = info_.candidate.is_nvidia ? info_.facts.max_block_threads : limit;
+    if (std::cmp_greater(threads, most)) {
+      fail<DeviceError>("kernel ", kernel.name, " needs ", threads, " threads in a block, but ",
+                        facts().name, " can give it ", most);
+    }
+    Owned buffer = create("store a kernel's arguments", cl_.clReleaseMemObject, cl_.clCreateBuffer,
+                          context_.get(), kMemReadOnly | kMemCopyHost,
+                          words.size() * sizeof words[0], words.data());
+    return std::make_unique<KernelLauncher>(*this, kernel, blocks, threads, std::move(buffer));
+  }
+
+ private:
+  class KernelLauncher final : public Launcher {
+   public:
+    KernelLauncher(OpenClDriver& driver, const Kernel& kernel, size_t blocks, size_t threads,
+                   Owned words)
+        : driver_(driver),
+          kernel_(kernel),
+          items_(blocks * threads),
+          threads_(threads),
+          words_(std::move(words)) {}
+
+    void launch(std::span<const Address> buffers) override {
+      require_usable_drivers();
+      if (items_ == 0) return;
+      // Launchers share a kernel, and its arguments with it.
+      unsigned index = 0;
+      for (const Address& buffer : buffers) {
+        set_argument(index++, buffer.base);
+        set_argument(index++, buffer.offset);
+      }
+      set_argument(index, words_.get());
+      check_launch(driver_.cl_.clEnqueueNDRangeKernel(driver_.queue_.get(), kernel_.handle.get(), 1,
+                                                      nullptr, &items_, &threads_, 0, nullptr,
+                                                      nullptr));
+      driver_.queued();
+      // PoCL now compiles on a thread of its own, and crashes if the process exits meanwhile.
+      if (driver_.info_.is_pocl && !std::exchange(has_run_, true)) driver_.synchronize();
+    }
+
+   private:
+    template <class T>
+    void set_argument(unsigned index, T value) const {
+      check_launch(driver_.cl_.clSetKernelArg(kernel_.handle.get(), index, sizeof value, &value));
+    }
+
+    void check_launch(int status) const {
+      if (status == kSuccess) return;
+      check(status, cat("launch kernel ", kernel_.name, " with ", threads_, " threads in a block"));
+    }
+
+    OpenClDriver& driver_;
+    const Kernel& kernel_;
+    size_t items_, threads_;
+    Owned words_;
+    bool has_run_ = false;
+  };
+
+  // A copy of the caller's data, which the driver reads until `event`.
+  struct Upload {
+    std::unique_ptr<char[]> data;
+    std::int64_t bytes;
+    Owned event;
+  };
+  static constexpr std::int64_t kUploadPart = std::int64_t{16} << 20;
+  static constexpr std::int64_t kMostUploading = 4 * kUploadPart;
+
+  [[nodiscard]] Owned own_event(Handle event) const { return {event, Release{cl_.clReleaseEvent}}; }
+
+  void wait_for(const Owned& event) const {
+    Handle handle = event.get();
+    check(cl_.clWaitForEvents(1, &handle), "finish queued work");
+  }
+
+  // Work starts only when flushed, and a flush costs as much as a launch. So flush the first
+  // command after a wait, when the device is idle, and then every few.
+  void queued() {
+    if (commands_++ % 8 == 0) check(cl_.clFlush(queue_.get()), "start queued work");
+  }
+
+  void drop_finished_uploads() {
+    while (!uploads_.empty()) {
+      const Upload& oldest = uploads_.front();
+      if (uploading_bytes_ >= kMostUploading) {
+        wait_for(oldest.event);
+      } else if (query<int>(cl_.clGetEventInfo, oldest.event.get(), kEventStatus) > kComplete) {
+        return;
+      }
+      uploading_bytes_ -= oldest.bytes;
+      uploads_.pop_front();
+    }
+  }
+
+  Handle try_allocate(std::int64_t bytes) {
+    int status = kSuccess;
+    Handle buffer = cl_.clCreateBuffer(context_.get(), kMemReadWrite, bytes, nullptr, &status);
+    Owned owner(buffer, Release{cl_.clReleaseMemObject});
+    // Most drivers allocate at first use. This is one, so that a failure comes now.
+    if (status == kSuccess) {
+      status = cl_.clEnqueueMigrateMemObjects(queue_.get(), 1, &buffer, kMigrateUndefined, 0,
+                                              nullptr, nullptr);
+    }
+    for (const int refusal :
+         {kAllocationFailure, kOutOfResources, kOutOfHostMemory, kInvalidBufferSize}) {
+      if (status == refusal) return nullptr;
+    }
+    check(status, "allocate memory");
+    return owner.release();
+  }
+
+  const Api& cl_ = api();
+  DeviceInfo info_;
+  Owned context_;
+  Owned queue_;
+  Programs programs_;
+  std::int64_t allocated_ = 0;
+  std::int64_t commands_ = 0;
+  std::deque<Upload> uploads_;
+  std::int64_t uploading_bytes_ = 0;
+  Owned mark_;
+};
+
+}  // namespace
+}  // namespace opencl
+
+std::vector<Candidate> opencl_candidates() {
+  std::vector<Candidate> candidates;
+  for (const opencl::DeviceInfo& info : opencl::devices()) candidates.push_back(info.candidate);
+  return candidates;
+}
+
+std::unique_ptr<Driver> open_opencl(int number) {
+  const std::vector<opencl::DeviceInfo>& devices = opencl::devices();
+  if (number < 0 || std::cmp_greater_equal(number, devices.size())) {
+    fail<DeviceError>("there is no opencl:", number, "; OpenCL finds ", devices.size(), " devices");
+  }
+  return std::make_unique<opencl::OpenClDriver>(devices[number]);
+}
+
+}  // namespace tindra::gpu

@@ -1,0 +1,16 @@
+// The two times at which a process must leave GPU drivers alone: in a forked child, which has
+// their locks but not their threads, and during exit, when they may have shut down.
+#pragma once
+
+namespace tindra::gpu {
+
+// Call once a driver has started.
+void note_driver_started();
+
+// Whether drivers may be called. A destructor that finds they may not leaks its resource.
+bool drivers_are_usable() noexcept;
+
+// Throws DeviceError, saying why, unless drivers may be called.
+void require_usable_drivers();
+
+}  // namespace tindra::gpu
