@@ -1,0 +1,153 @@
+#include "array/device_policy.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "core/text.h"
+#include "support/messages.h"
+
+namespace tindra {
+namespace {
+
+using gpu::Candidate;
+using testing::throws_saying;
+
+const Candidate kSlowNvidia{"GTX", true, 1, true};
+const Candidate kFastNvidia{"H100", true, 9, true};
+const Candidate kAmd{"Radeon", true, 5, false};
+const Candidate kPocl{"PoCL", false, 99, false};
+
+struct FakeMachine final : Machine {
+  std::map<std::string, std::string> variables;
+  std::vector<Candidate> cuda, opencl;
+  bool has_node = true;
+  bool has_nvrtc = true;
+  mutable std::string loaded, notices;
+
+  std::optional<std::string> variable(const char* name) const override {
+    return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
+  }
+  bool has_gpu_node() const override { return has_node; }
+  std::vector<Candidate> cuda_candidates() const override {
+    loaded += "cuda ";
+    if (cuda.empty()) fail<DeviceError>("no NVIDIA driver");
+    return cuda;
+  }
+  std::string cuda_refusal(int) const override { return has_nvrtc ? "" : "install NVRTC"; }
+  std::vector<Candidate> opencl_candidates() const override {
+    loaded += "opencl ";
+    if (opencl.empty()) fail<DeviceError>("no OpenCL driver");
+    return opencl;
+  }
+  void notify(const std::string& message) const override { notices += message; }
+};
+
+FakeMachine workstation() {
+  FakeMachine machine;
+  machine.cuda = {kSlowNvidia, kFastNvidia};
+  machine.opencl = {kSlowNvidia, kFastNvidia, kAmd, kPocl};
+  return machine;
+}
+
+TEST(DevicePolicy, PrefersTheFastestCudaCardWithoutLoadingOpenCl) {
+  const FakeMachine machine = workstation();
+  EXPECT_EQ(default_device_name(machine), "cuda:1");
+  EXPECT_EQ(machine.loaded, "cuda ");
+  EXPECT_EQ(machine.notices, "");
+}
+
+TEST(DevicePolicy, UsesOpenClOnACpuOnlyWhenAsked) {
+  FakeMachine machine;
+  machine.opencl = {kPocl};
+  EXPECT_EQ(default_device_name(machine), "cpu");
+  EXPECT_THROW(resolve_device_name(machine, "gpu"), DeviceError);
+  machine.variables["TINDRA_DEVICE"] = "opencl";
+  EXPECT_EQ(default_device_name(machine), "opencl:0");
+}
+
+TEST(DevicePolicy, LoadsNoOpenClDriverOnAMachineWithoutAGpu) {
+  FakeMachine machine;
+  machine.opencl = {kPocl};
+  machine.has_node = false;
+  EXPECT_EQ(default_device_name(machine), "cpu");
+  EXPECT_EQ(machine.loaded, "cuda ");
+}
+
+TEST(DevicePolicy, TakesHiddenGpusToMeanTheCpu) {
+  for (const char* name : {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}) {
+    for (const char* value : {"", "-1"}) {
+      FakeMachine machine = workstation();
+      machine.variables[name] = value;
+      EXPECT_EQ(default_device_name(machine), "cpu");
+      EXPECT_TRUE(throws_saying<DeviceError>([&] { resolve_device_name(machine, "gpu"); }, {name}));
+      EXPECT_EQ(machine.loaded, "");
+      EXPECT_EQ(resolve_device_name(machine, "opencl:3"), "opencl:3");
+    }
+  }
+}
+
+TEST(DevicePolicy, DoesNotReachAHiddenNvidiaCardThroughOpenCl) {
+  FakeMachine machine = workstation();
+  machine.variables["CUDA_VISIBLE_DEVICES"] = "7";
+  machine.cuda = {};
+  EXPECT_EQ(default_device_name(machine), "opencl:2");
+
+  machine.variables["CUDA_VISIBLE_DEVICES"] = "0";
+  machine.cuda = {kSlowNvidia};
+  machine.has_nvrtc = false;
+  machine.opencl = {kSlowNvidia, kFastNvidia};
+  EXPECT_EQ(default_device_name(machine), "cpu");
+  machine.opencl = {kSlowNvidia};
+  EXPECT_EQ(default_device_name(machine), "opencl:0");
+}
+
+TEST(DevicePolicy, FallsBackAndSaysWhyWhenNvrtcIsMissing) {
+  FakeMachine machine = workstation();
+  machine.has_nvrtc = false;
+  EXPECT_EQ(default_device_name(machine), "opencl:1");
+  EXPECT_NE(machine.notices.find("install NVRTC"), std::string::npos);
+  machine.opencl = {};
+  EXPECT_EQ(default_device_name(machine), "cpu");
+  EXPECT_TRUE(
+      throws_saying<DeviceError>([&] { resolve_device_name(machine, "cuda"); }, {"install NVRTC"}));
+}
+
+TEST(DevicePolicy, ResolvesNames) {
+  const FakeMachine machine = workstation();
+  EXPECT_EQ(resolve_device_name(machine, "cpu"), "cpu");
+  EXPECT_EQ(resolve_device_name(machine, "CPU:0"), "cpu");
+  EXPECT_EQ(machine.loaded, "");
+  EXPECT_EQ(resolve_device_name(machine, "cuda"), "cuda:0");
+  EXPECT_EQ(resolve_device_name(machine, "gpu"), "cuda:1");
+  EXPECT_EQ(resolve_device_name(machine, "GPU:0"), "cuda:0");
+  EXPECT_EQ(list_device_names(machine),
+            (std::vector<std::string>{"cpu", "cuda:0", "cuda:1", "opencl:0", "opencl:1", "opencl:2",
+                                      "opencl:3"}));
+  EXPECT_EQ(list_device_names(FakeMachine()), std::vector<std::string>{"cpu"});
+}
+
+TEST(DevicePolicy, RejectsMalformedNames) {
+  for (const char* name :
+       {"", "tpu", "cuda:", "cuda:-1", "cuda:1x", ":0", "cuda:0:0", "cuda:99999999999"}) {
+    EXPECT_TRUE(throws_saying<ValueError>([&] { resolve_device_name(workstation(), name); },
+                                          {name, "opencl[:N]"}));
+  }
+}
+
+TEST(DevicePolicy, SaysWhatIsMissing) {
+  const auto says = [](const Machine& machine, const char* name, const char* reason) {
+    return throws_saying<DeviceError>([&] { resolve_device_name(machine, name); }, {name, reason});
+  };
+  EXPECT_TRUE(says(workstation(), "cuda:2", "cuda:1 (H100)"));
+  EXPECT_TRUE(says(workstation(), "gpu:2", "gpu:1"));
+  EXPECT_TRUE(says(workstation(), "cpu:1", "one device"));
+  EXPECT_TRUE(says(FakeMachine(), "gpu", "no NVIDIA driver; no OpenCL driver"));
+  FakeMachine machine;
+  machine.variables["TINDRA_DEVICE"] = "cuda";
+  EXPECT_TRUE(throws_saying<DeviceError>([&] { default_device_name(machine); },
+                                         {"TINDRA_DEVICE", "no NVIDIA driver"}));
+}
+
+}  // namespace
+}  // namespace tindra
