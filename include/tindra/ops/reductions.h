@@ -1,0 +1,43 @@
+/// Operations that combine along axes. With `keepdims` those axes stay, with extent 1.
+#pragma once
+
+#include "tindra/ops/arguments.h"
+
+namespace tindra {
+
+/// These work in `dtype`: by default that of `x`, with bools and narrow integers widened to 32
+/// bits.
+Array sum(const Array& x, const Axes& axes = {}, bool keepdims = false,
+          std::optional<DType> dtype = {});
+Array prod(const Array& x, const Axes& axes = {}, bool keepdims = false,
+           std::optional<DType> dtype = {});
+
+/// Integers and bools give float32.
+Array mean(const Array& x, const Axes& axes = {}, bool keepdims = false);
+/// The squared distances from the mean, summed and divided by their count less `correction`.
+Array var(const Array& x, const Axes& axes = {}, bool keepdims = false, double correction = 0);
+/// The square root of `var`. Python calls it `std`.
+Array stddev(const Array& x, const Axes& axes = {}, bool keepdims = false, double correction = 0);
+/// log(sum(exp(x))), without overflow.
+Array logsumexp(const Array& x, const Axes& axes = {}, bool keepdims = false);
+
+/// NaN wins, and ties share the gradient. An empty axis throws.
+Array max(const Array& x, const Axes& axes = {}, bool keepdims = false);
+Array min(const Array& x, const Axes& axes = {}, bool keepdims = false);
+
+/// The first position of the extreme along `axis`, or in the flattened array, as int32 if that can
+/// hold every position.
+Array argmax(const Array& x, std::optional<std::int64_t> axis = {}, bool keepdims = false);
+Array argmin(const Array& x, std::optional<std::int64_t> axis = {}, bool keepdims = false);
+
+Array any(const Array& x, const Axes& axes = {}, bool keepdims = false);
+Array all(const Array& x, const Axes& axes = {}, bool keepdims = false);
+
+/// Running totals, typed as `sum` is. Only a vector needs no `axis`. `include_initial` puts the
+/// total of no elements first.
+Array cumulative_sum(const Array& x, std::optional<std::int64_t> axis = {},
+                     std::optional<DType> dtype = {}, bool include_initial = false);
+Array cumulative_prod(const Array& x, std::optional<std::int64_t> axis = {},
+                      std::optional<DType> dtype = {}, bool include_initial = false);
+
+}  // namespace tindra

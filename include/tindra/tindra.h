@@ -1,0 +1,14 @@
+/// All of Tindra's C++ API.
+#pragma once
+
+#include "tindra/array.h"
+#include "tindra/device.h"
+#include "tindra/dtype.h"
+#include "tindra/error.h"
+#include "tindra/linalg.h"
+#include "tindra/nn.h"
+#include "tindra/ops.h"
+#include "tindra/random.h"
+#include "tindra/recurrent.h"
+#include "tindra/transforms.h"
+#include "tindra/variable.h"

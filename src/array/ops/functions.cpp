@@ -1,0 +1,110 @@
+// The functions of real numbers. Where one has branches, each gets an argument that is safe for it,
+// since a NaN in the branch not taken would still reach the gradient.
+#include <limits>
+#include <numbers>
+
+#include "array/ops/support.h"
+
+namespace tindra {
+
+using namespace ops;
+using ir::Op;
+
+namespace {
+
+// From here on x * x + 1 rounds to x * x.
+constexpr double kLarge = 0x1p27;
+
+// sqrt(1 - x * x), without the cancellation near 1.
+Array other_side(const Array& x) { return sqrt((1 - x) * (1 + x)); }
+
+}  // namespace
+
+Array reciprocal(const Array& x) { return 1 / x; }
+Array sqrt(const Array& x) { return primitive(Op::Sqrt, to_float(x)); }
+Array rsqrt(const Array& x) { return 1 / sqrt(x); }
+Array exp(const Array& x) { return primitive(Op::Exp, to_float(x)); }
+Array expm1(const Array& x) { return primitive(Op::Expm1, to_float(x)); }
+Array log(const Array& x) { return primitive(Op::Log, to_float(x)); }
+Array log1p(const Array& x) { return primitive(Op::Log1p, to_float(x)); }
+Array log2(const Array& x) { return log(x) / std::numbers::ln2; }
+Array log10(const Array& x) { return log(x) / std::numbers::ln10; }
+Array sin(const Array& x) { return primitive(Op::Sin, to_float(x)); }
+Array cos(const Array& x) { return primitive(Op::Cos, to_float(x)); }
+Array tan(const Array& x) { return sin(x) / cos(x); }
+Array asin(const Array& x) { return atan2(x, other_side(to_float(x))); }
+Array acos(const Array& x) { return atan2(other_side(to_float(x)), x); }
+Array atan(const Array& x) { return atan2(to_float(x), 1); }
+Array tanh(const Array& x) { return primitive(Op::Tanh, to_float(x)); }
+Array erf(const Array& x) { return primitive(Op::Erf, to_float(x)); }
+Array erfc(const Array& x) { return primitive(Op::Erfc, to_float(x)); }
+
+// Half angles put off overflow until the result itself overflows.
+Array sinh(const Array& x) {
+  const Array up = expm1(x * 0.5);
+  const Array down = expm1(x * -0.5);
+  return 0.5 * (up - down) * (up + down + 2);
+}
+
+Array cosh(const Array& x) {
+  const Array difference = expm1(x * 0.5) - expm1(x * -0.5);
+  return 0.5 * difference * difference + 1;
+}
+
+Array asinh(const Array& x) {
+  const Array real = to_float(x);
+  const Array size = where(real < 0, -real, real);
+  const Array large = size > kLarge;
+  const Array small = where(large, 0, size);
+  const Array result = where(large, log(where(large, size, 1)) + std::numbers::ln2,
+                             log1p(small + square(small) / (1 + sqrt(square(small) + 1))));
+  return where(real < 0, -result, result);
+}
+
+Array acosh(const Array& x) {
+  const Array real = to_float(x);
+  const Array large = real > kLarge;
+  const Array excess = where(large, 1, real - 1);
+  return where(large, log(real) + std::numbers::ln2,
+               log1p(excess + sqrt(excess) * sqrt(excess + 2)));
+}
+
+Array atanh(const Array& x) { return 0.5 * (log1p(x) - log1p(-to_float(x))); }
+
+Array logaddexp(const Operand& a, const Operand& b) {
+  const DType dtype = float_type(common_type(a, b));
+  const Shape shape = broadcast_shapes("logaddexp", a.shape(), b.shape());
+  const Array x = stretch("logaddexp", a, dtype, shape);
+  const Array y = stretch("logaddexp", b, dtype, shape);
+  // Unlike maximum and minimum, a choice leaves the second derivative right at a tie.
+  const Array high = where(x > y, x, y);
+  const Array low = where(x > y, y, x);
+  return high + log1p(exp(where(isinf(x) & (x == y), 0, low - high)));
+}
+
+Array erfinv(const Array& x) {
+  const Array y = to_float(x);
+  return inverse_erf(y, 1 - abs(y));
+}
+
+Array ops::inverse_erf(const Array& y, const Array& tail) {
+  constexpr double kShape = 0.147;
+  constexpr double kSlope = 2 * std::numbers::inv_sqrtpi;
+  const Array mirrored = y < 0;
+  const Array size = where(mirrored, -y, y);
+  const Array near_one = size > 0.5;
+
+  // Winitzki's closed form is good to three digits, and each of Halley's steps triples them.
+  const Array logarithm = -where(near_one, log(tail * (2 - tail)), log1p(-square(size)));
+  const Array middle = 2 / (std::numbers::pi * kShape) - 0.5 * logarithm;
+  const Array scaled = logarithm / kShape;
+  Array x = primitive(Op::StopGradient, sqrt(scaled / (sqrt(square(middle) + scaled) + middle)));
+  for (int step = 0; step < (y.dtype() == DType::Float32 ? 2 : 3); ++step) {
+    const Array error = where(near_one, tail - erfc(x), erf(x) - size);
+    x = x - error / (kSlope * exp(-square(x)) + x * error);
+  }
+  x = where(tail == 0, std::numeric_limits<double>::infinity(), x);
+  return where(mirrored, -x, x);
+}
+
+}  // namespace tindra

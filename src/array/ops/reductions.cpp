@@ -1,0 +1,138 @@
+#include <algorithm>
+
+#include "array/ops/support.h"
+
+namespace tindra {
+
+using namespace ops;
+using ir::Op;
+
+namespace {
+
+int64_t reduced_count(Name name, const Array& x, const Axes& axes) {
+  return element_count(extents(x.shape(), resolve_axes(name, axes, x.shape().size())));
+}
+
+// `x` in the type that its sums and products are kept in.
+Array widened(Name name, const Array& x, std::optional<DType> dtype) {
+  if (dtype == DType::Bool) fail<TypeError>(name, ": received dtype bool, expected a numeric type");
+  if (dtype) return astype(x, *dtype);
+  if (is_floating(x.dtype()) || itemsize(x.dtype()) >= 4) return x;
+  return astype(x, is_unsigned(x.dtype()) ? DType::UInt32 : DType::Int32);
+}
+
+Array average(Name name, const Array& x, const Axes& axes, bool keepdims, double correction) {
+  const auto count = static_cast<double>(reduced_count(name, x, axes));
+  return reduce(name, Op::Add, to_float(x), axes, keepdims) / std::max(count - correction, 0.0);
+}
+
+// Two passes: the mean of squares less the squared mean would cancel.
+Array variance(Name name, const Array& x, const Axes& axes, bool keepdims, double correction) {
+  return average(name, square(x - average(name, x, axes, true, 0)), axes, keepdims, correction);
+}
+
+Array extreme(Name name, Op combiner, const Array& x, const Axes& axes, bool keepdims) {
+  if (reduced_count(name, x, axes) == 0) {
+    fail(name, ": received shape ", x.shape(), ", expected elements along the reduced axes");
+  }
+  return reduce(name, combiner, x, axes, keepdims);
+}
+
+Array first_extreme(Name name, Op combiner, const Array& x, std::optional<int64_t> axis,
+                    bool keepdims) {
+  if (!axis) {
+    const Array position = first_extreme(name, combiner, reshape(x, {x.size()}), 0, false);
+    return keepdims ? reshape(position, Shape(x.shape().size(), 1)) : position;
+  }
+  const std::size_t along = resolve_axis(name, *axis, x.shape().size());
+  const int64_t extent = x.shape()[along];
+  Array found = x == extreme(name, combiner, x, *axis, true);
+  if (is_floating(x.dtype())) found = found | isnan(x);
+  const Array at = positions(x.shape(), along, position_type(extent));
+  return reduce(name, Op::Min, where(found, at, extent - 1), *axis, keepdims);
+}
+
+Array running(Name name, Op combiner, const Array& x, std::optional<int64_t> axis,
+              bool include_initial) {
+  const std::size_t along = resolve_axis(name, axis, x);
+  const Array totals = array_of(ir::cumulative(combiner, node_of(x), along));
+  PadWidths widths(x.shape().size());
+  widths[along].first = include_initial ? 1 : 0;
+  return pad(totals, widths, PadMode::Constant, array_of(ir::identity_of(combiner, x.dtype())));
+}
+
+}  // namespace
+
+Array ops::reduce(Name name, Op combiner, const Array& x, const Axes& axes, bool keepdims) {
+  Integers reduced = resolve_axes(name, axes, x.shape().size());
+  if (reduced.empty()) return x;
+  std::ranges::sort(reduced);
+  Array result = array_of(ir::reduce(combiner, node_of(x), reduced));
+  return keepdims ? expand_dims(result, reduced) : result;
+}
+
+Array sum(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype) {
+  return reduce("sum", Op::Add, widened("sum", x, dtype), axes, keepdims);
+}
+
+Array prod(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype) {
+  return reduce("prod", Op::Mul, widened("prod", x, dtype), axes, keepdims);
+}
+
+Array mean(const Array& x, const Axes& axes, bool keepdims) {
+  return average("mean", x, axes, keepdims, 0);
+}
+
+Array var(const Array& x, const Axes& axes, bool keepdims, double correction) {
+  return variance("var", x, axes, keepdims, correction);
+}
+
+Array stddev(const Array& x, const Axes& axes, bool keepdims, double correction) {
+  return sqrt(variance("std", x, axes, keepdims, correction));
+}
+
+Array logsumexp(const Array& x, const Axes& axes, bool keepdims) {
+  const Array real = to_float(x);
+  const Array top = reduce("logsumexp", Op::Max, primitive(Op::StopGradient, real), axes, true);
+  const Array shift = where(isfinite(top), top, 0);
+  const Array total = sum(exp(real - shift), axes, keepdims);
+  return log(total) + reshape(shift, total.shape());
+}
+
+Array max(const Array& x, const Axes& axes, bool keepdims) {
+  return extreme("max", Op::Max, x, axes, keepdims);
+}
+
+Array min(const Array& x, const Axes& axes, bool keepdims) {
+  return extreme("min", Op::Min, x, axes, keepdims);
+}
+
+Array argmax(const Array& x, std::optional<int64_t> axis, bool keepdims) {
+  return first_extreme("argmax", Op::Max, x, axis, keepdims);
+}
+
+Array argmin(const Array& x, std::optional<int64_t> axis, bool keepdims) {
+  return first_extreme("argmin", Op::Min, x, axis, keepdims);
+}
+
+Array any(const Array& x, const Axes& axes, bool keepdims) {
+  return reduce("any", Op::Max, astype(x, DType::Bool), axes, keepdims);
+}
+
+Array all(const Array& x, const Axes& axes, bool keepdims) {
+  return reduce("all", Op::Min, astype(x, DType::Bool), axes, keepdims);
+}
+
+Array cumulative_sum(const Array& x, std::optional<int64_t> axis, std::optional<DType> dtype,
+                     bool include_initial) {
+  constexpr Name kName = "cumulative_sum";
+  return running(kName, Op::Add, widened(kName, x, dtype), axis, include_initial);
+}
+
+Array cumulative_prod(const Array& x, std::optional<int64_t> axis, std::optional<DType> dtype,
+                      bool include_initial) {
+  constexpr Name kName = "cumulative_prod";
+  return running(kName, Op::Mul, widened(kName, x, dtype), axis, include_initial);
+}
+
+}  // namespace tindra

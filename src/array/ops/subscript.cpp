@@ -1,0 +1,152 @@
+// NumPy's x[...]: one view for the numbers and slices, then one gather for the arrays.
+#include <algorithm>
+
+#include "array/ops/support.h"
+
+namespace tindra {
+
+using namespace ops;
+
+namespace {
+
+std::size_t axes_used(const Index& index) {
+  if (const auto* array = std::get_if<Array>(&index)) {
+    return array->dtype() == DType::Bool ? array->shape().size() : 1;
+  }
+  return std::holds_alternative<int64_t>(index) || std::holds_alternative<Slice>(index) ? 1 : 0;
+}
+
+// The coordinates of the true elements of `mask`, one vector for each axis.
+Arrays true_coordinates(const Array& mask, const Shape& expected) {
+  if (mask.is_traced() || mask.ndim() == 0) {
+    fail<UnsupportedError>("subscript: received a ", mask.is_traced() ? "traced" : "scalar",
+                           " bool index, expected a mask with axes and known values, since they "
+                           "decide the result's shape; `where` works on any mask");
+  }
+  if (mask.shape() != expected) {
+    fail<IndexError>("subscript: received a mask of shape ", mask.shape(), ", expected ", expected);
+  }
+  std::vector<std::uint8_t> values(mask.size());
+  mask.copy_to(values.data());
+  const Shape strides = row_major_strides(expected);
+  Arrays coordinates;
+  for (std::size_t axis = 0; axis < expected.size(); ++axis) {
+    Integers found;
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      if (values[i] != 0) found.push_back(i / strides[axis] % expected[axis]);
+    }
+    coordinates.emplace_back(found, Shape{std::ssize(found)});
+  }
+  return coordinates;
+}
+
+// Takes the indices from left to right.
+class Selection {
+ public:
+  Selection(const Array& x, std::size_t spare_axes) : x_(x), spare_axes_(spare_axes) {}
+
+  void operator()(int64_t index) {
+    const int64_t extent = next_extent();
+    if (index < -extent || index >= extent) {
+      fail<IndexError>("subscript: index ", index, " is out of range for axis ", starts_.size(),
+                       " of size ", extent);
+    }
+    note_pick();
+    consume({index < 0 ? index + extent : index, 1, 1});
+  }
+
+  void operator()(const Slice& slice) {
+    keep(slice);
+    in_run_ = false;
+  }
+
+  void operator()(NewAxis) {
+    shape_.push_back(1);
+    in_run_ = false;
+  }
+
+  void operator()(Ellipsis) {
+    for (; spare_axes_ > 0; --spare_axes_) keep({});
+    in_run_ = false;
+  }
+
+  void operator()(const Array& index) {
+    note_pick();
+    const Shape covered = part(x_.shape(), starts_.size(), starts_.size() + axes_used(index));
+    for (const Array& array :
+         index.dtype() == DType::Bool ? true_coordinates(index, covered) : Arrays{index}) {
+      array_axes_.push_back(std::ssize(shape_));
+      arrays_.push_back(array);
+      keep({});
+    }
+  }
+
+  Array finish() {
+    (*this)(Ellipsis{});
+    Array view = reshape(array_of(ir::slice(node_of(x_), starts_, steps_, counts_)), shape_);
+    if (arrays_.empty()) return view;
+    const Integers others = other_axes(array_axes_, shape_.size());
+    Array picked =
+        gather_leading("subscript", permute_dims(view, joined(array_axes_, others)), arrays_);
+    // NumPy leaves the arrays' axes first, unless the arrays and numbers were all side by side.
+    if (runs_ > 1) return picked;
+    const Integers from = other_axes({}, picked.shape().size() - others.size());
+    Integers to = from;
+    for (int64_t& axis : to) axis += run_start_;
+    return moveaxis(picked, from, to);
+  }
+
+ private:
+  [[nodiscard]] int64_t next_extent() const { return x_.shape()[starts_.size()]; }
+
+  void consume(const SliceRange& range) {
+    starts_.push_back(range.start);
+    counts_.push_back(range.count);
+    steps_.push_back(range.step);
+  }
+
+  void keep(const Slice& slice) {
+    consume(resolve_slice(slice, next_extent()));
+    shape_.push_back(counts_.back());
+  }
+
+  void note_pick() {
+    if (in_run_) return;
+    in_run_ = true;
+    ++runs_;
+    run_start_ = std::ssize(shape_);
+  }
+
+  Array x_;
+  std::size_t spare_axes_;
+  Shape starts_, counts_, steps_;  // For each axis of x_.
+  Shape shape_;                    // Of the view.
+  Arrays arrays_;
+  Integers array_axes_;
+  int runs_ = 0;  // Of neighbouring arrays and numbers.
+  bool in_run_ = false;
+  int64_t run_start_ = 0;
+};
+
+}  // namespace
+
+Array subscript(const Array& x, const std::vector<Index>& indices) {
+  std::size_t used = 0;
+  int ellipses = 0;
+  for (const Index& index : indices) {
+    used += axes_used(index);
+    ellipses += std::holds_alternative<Ellipsis>(index) ? 1 : 0;
+  }
+  if (ellipses > 1) {
+    fail<IndexError>("subscript: received ", ellipses, " ellipses, expected at most one");
+  }
+  if (used > x.shape().size()) {
+    fail<IndexError>("subscript: received ", used, " indices for shape ", x.shape(),
+                     ", expected at most ", x.ndim());
+  }
+  Selection selection(x, x.shape().size() - used);
+  for (const Index& index : indices) std::visit(selection, index);
+  return selection.finish();
+}
+
+}  // namespace tindra

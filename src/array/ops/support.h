@@ -1,0 +1,86 @@
+// What the operations share. `name` is the public operation, for messages.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "array/access.h"
+#include "core/text.h"
+#include "ir/builder.h"
+#include "tindra/ops.h"
+
+namespace tindra::ops {
+
+using Name = std::string_view;
+using Integers = std::vector<int64_t>;
+
+// An axis of an array of `rank`, counted from the start.
+std::size_t resolve_axis(Name name, int64_t axis, std::size_t rank);
+// The same, where only a vector may leave the axis out.
+std::size_t resolve_axis(Name name, std::optional<int64_t> axis, const Array& x);
+// Distinct axes, in the order given.
+Integers resolve_axes(Name name, const Axes& axes, std::size_t rank);
+// The axes of `rank` that are not among `axes`, ascending.
+Integers other_axes(const Integers& axes, std::size_t rank);
+// The extents of `axes`.
+Shape extents(const Shape& shape, const Integers& axes);
+Integers joined(Integers first, const Integers& second);
+// Elements [first, last) of `all`.
+Integers part(const Integers& all, std::size_t first, std::size_t last = SIZE_MAX);
+
+Shape broadcast_shapes(Name name, const Shape& a, const Shape& b);
+
+DType common_type(const Operand& a, const Operand& b);
+// `dtype` if it is floating, else the default float.
+DType float_type(DType dtype);
+Array to_float(const Array& x);
+void require_integers(Name name, Name what, DType dtype);
+
+// The value of an operand that is a number.
+std::optional<double> number_of(const Operand& x);
+// Whether `convert` accepts it.
+bool fits(const Operand& x, DType dtype);
+// `x` as an array of `dtype`. Throws if it is an integer number that the type cannot hold.
+Array convert(Name name, const Operand& x, DType dtype);
+// The same, broadcast to `shape`.
+Array stretch(Name name, const Operand& x, DType dtype, const Shape& shape);
+
+// 0, 1, ... along `axis` of `shape`, with extent 1 on the other axes.
+Array positions(const Shape& shape, std::size_t axis, DType dtype = DType::Int64);
+// The narrowest of int32 and int64 that holds `count`.
+DType position_type(int64_t count);
+// `take` for int64 indices that are known to be in range.
+Array gather_axis(const Array& x, const Array& indices, std::size_t axis);
+// x[indices], with one array for each leading axis. An index out of range is an error.
+Array gather_leading(Name name, const Array& x, const Arrays& indices);
+
+// The elements that a slice picks from an axis.
+struct SliceRange {
+  int64_t start;
+  int64_t count;
+  int64_t step;
+};
+SliceRange resolve_slice(const Slice& slice, int64_t extent);
+
+// While one lives, new arrays go where `x` is pinned, as they would if `x` were their input.
+class InheritedDevice {
+ public:
+  explicit InheritedDevice(const Array& x) {
+    if (node_of(x)->placement != ir::kAnywhere && ir::current_placement() == ir::kAnywhere) {
+      scope_.emplace(x.device());
+    }
+  }
+
+ private:
+  std::optional<DeviceScope> scope_;
+};
+
+// A primitive of one operand.
+Array primitive(ir::Op op, const Array& x);
+// A reduction in the type of `x`. Over no elements it is the combiner's identity.
+Array reduce(Name name, ir::Op combiner, const Array& x, const Axes& axes, bool keepdims);
+
+// The inverse of erf at `y`, given 1 - |y| as `tail`, which may be the more precise of the two.
+Array inverse_erf(const Array& y, const Array& tail);
+
+}  // namespace tindra::ops

@@ -1,0 +1,80 @@
+// Kinks are written as choices, not with maximum or abs, to fix which side's derivative they take.
+#include <numbers>
+
+#include "array/ops/support.h"
+#include "tindra/nn.h"
+
+namespace tindra::nn {
+
+using namespace ops;
+
+namespace {
+
+// The shift cancels in the result, so it needs no gradient.
+Array below_maximum(Name name, const Array& x, const Axes& axes) {
+  const Array real = to_float(x);
+  return real - reduce(name, ir::Op::Max, primitive(ir::Op::StopGradient, real), axes, true);
+}
+
+}  // namespace
+
+Array relu(const Array& x) { return where(x <= 0, 0, x); }
+Array relu6(const Array& x) { return where(x >= 6, 6, relu(x)); }
+
+Array leaky_relu(const Array& x, const Operand& slope) {
+  broadcast_shapes("leaky_relu", x.shape(), slope.shape());
+  return where(x < 0, to_float(x) * slope, x);
+}
+
+Array elu(const Array& x, const Operand& alpha) {
+  broadcast_shapes("elu", x.shape(), alpha.shape());
+  const Array above = x > 0;
+  return where(above, x, alpha * expm1(where(above, 0, x)));
+}
+
+Array selu(const Array& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); }
+
+Array gelu(const Array& x, bool approximate) {
+  const Array real = to_float(x);
+  if (!approximate) return 0.5 * real * erfc(real * -(std::numbers::sqrt2 / 2));
+  // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the lower tail.
+  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return real * sigmoid(real * (kScale + kScale * 0.044715 * square(real)));
+}
+
+Array sigmoid(const Array& x) { return primitive(ir::Op::Sigmoid, to_float(x)); }
+Array log_sigmoid(const Array& x) { return -softplus(-to_float(x)); }
+Array hard_sigmoid(const Array& x) { return relu6(to_float(x) + 3) / 6; }
+Array silu(const Array& x) { return x * sigmoid(x); }
+Array hard_silu(const Array& x) { return x * hard_sigmoid(x); }
+
+Array softplus(const Array& x) {
+  const Array real = to_float(x);
+  const Array above = real > 0;
+  return where(above, real, 0) + log1p(exp(where(above, -real, real)));
+}
+
+Array softsign(const Array& x) { return x / (1 + abs(to_float(x))); }
+
+Array softmax(const Array& x, const Axes& axes) {
+  const Array weights = exp(below_maximum("softmax", x, axes));
+  return weights / sum(weights, axes, true);
+}
+
+Array log_softmax(const Array& x, const Axes& axes) {
+  const Array shifted = below_maximum("log_softmax", x, axes);
+  return shifted - log(sum(exp(shifted), axes, true));
+}
+
+Array one_hot(const Array& indices, int64_t classes, int64_t axis, DType dtype) {
+  require_integers("one_hot", "indices", indices.dtype());
+  const std::size_t along = resolve_axis("one_hot", axis, indices.shape().size() + 1);
+  const Array column = expand_dims(indices, axis);
+  Shape shape = column.shape();
+  shape[along] = classes;
+  check_shape("one_hot", shape);
+  const DType common = itemsize(indices.dtype()) == 8 ? DType::Int64 : position_type(classes);
+  return astype(astype(column, common) == positions(shape, along, common), dtype);
+}
+
+}  // namespace tindra::nn

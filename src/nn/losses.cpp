@@ -1,0 +1,75 @@
+#include "array/ops/support.h"
+#include "tindra/nn.h"
+
+namespace tindra::nn {
+
+using namespace ops;
+
+namespace {
+
+// Broadcasting (n) against (n, 1) would give a loss of (n, n) that trains without complaint.
+void check_targets(Name name, const Array& scores, const Array& targets, const Shape& expected) {
+  if (targets.shape() != expected) {
+    fail(name, ": received targets of shape ", targets.shape(), " for scores of shape ",
+         scores.shape(), ", expected ", expected);
+  }
+}
+
+Array clipped(Name name, const Array& probabilities, double epsilon) {
+  if (!(epsilon >= 0 && epsilon < 0.5)) {
+    fail(name, ": received epsilon ", epsilon, ", expected one in [0, 0.5)");
+  }
+  return clip(probabilities, epsilon, 1 - epsilon);
+}
+
+}  // namespace
+
+Array binary_cross_entropy(const Array& scores, const Array& targets, const ScoreOptions& options) {
+  constexpr Name kName = "binary_cross_entropy";
+  check_targets(kName, scores, targets, scores.shape());
+  const DType dtype = float_type(common_type(scores, targets));
+  const Array x = astype(scores, dtype);
+  const Array t = astype(targets, dtype);
+  if (options.from_logits) {
+    // softplus(x) - x * t, arranged so that nothing large cancels.
+    const Array above = x > 0;
+    return x * where(above, 1 - t, -t) + log1p(exp(where(above, -x, x)));
+  }
+  const Array p = clipped(kName, x, options.epsilon);
+  return -(t * log(p) + (1 - t) * log1p(-p));
+}
+
+Array categorical_cross_entropy(const Array& scores, const Array& targets, int64_t axis,
+                                const ScoreOptions& options) {
+  constexpr Name kName = "categorical_cross_entropy";
+  resolve_axis(kName, axis, scores.shape().size());
+  check_targets(kName, scores, targets, scores.shape());
+  const Array x = to_float(scores);
+  const Array logs = options.from_logits
+                         ? log_softmax(x, axis)
+                         : log(clipped(kName, x / sum(x, axis, true), options.epsilon));
+  // A class that a logit of minus infinity rules out adds nothing, unless it is a target.
+  return -sum(targets * where(isinf(logs) & (targets == 0), 0, logs), axis);
+}
+
+Array sparse_categorical_cross_entropy(const Array& scores, const Array& labels, int64_t axis,
+                                       const ScoreOptions& options) {
+  constexpr Name kName = "sparse_categorical_cross_entropy";
+  const Shape& shape = scores.shape();
+  const std::size_t along = resolve_axis(kName, axis, shape.size());
+  require_integers(kName, "labels", labels.dtype());
+  check_targets(kName, scores, labels, joined(part(shape, 0, along), part(shape, along + 1)));
+  const int64_t classes = shape[along];
+  if (classes == 0) fail(kName, ": received scores of shape ", shape, ", expected at least one class");
+
+  // A comparison picks the label's score, so that its gradient is element-wise and not a scatter.
+  const Array checked = array_of(ir::check_index(node_of(labels), 0, classes, kName));
+  const Array chosen = one_hot(astype(checked, position_type(classes)), classes, axis, DType::Bool);
+  const auto pick = [&](const Array& values) { return sum(where(chosen, values, 0), axis); };
+  const Array x = to_float(scores);
+  if (!options.from_logits) return -log(clipped(kName, pick(x) / sum(x, axis), options.epsilon));
+  const Array shifted = x - max(primitive(ir::Op::StopGradient, x), axis, true);
+  return log(sum(exp(shifted), axis)) - pick(shifted);
+}
+
+}  // namespace tindra::nn
