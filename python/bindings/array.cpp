@@ -1,0 +1,229 @@
+// The classes Array and Variable.
+#include "array/access.h"
+#include "bindings.h"
+#include "tindra/linalg.h"
+#include "tindra/ops.h"
+
+namespace tindra::python {
+namespace {
+
+using Binary = Array (*)(const Operand&, const Operand&);
+
+void define_operator(nb::class_<Array>& type, const std::string& name, Binary f, bool reflected) {
+  type.def(
+      name.c_str(),
+      [f, reflected](const Array& self, nb::handle other) -> nb::object {
+        const Argument argument{"operator", other};
+        if (!is_array_like(argument)) return nb::not_implemented();
+        const auto operand = argument.as<Operand>();
+        return to_python(reflected ? f(operand, self) : f(self, operand));
+      },
+      nb::is_operator());
+}
+
+void define_operators(nb::class_<Array>& type) {
+  const Binary product = [](const Operand& a, const Operand& b) {
+    return matmul(asarray(a), asarray(b));
+  };
+  using Table = std::initializer_list<std::pair<Name, Binary>>;
+  for (const auto& [name, f] : Table{{"add", add},
+                                     {"sub", subtract},
+                                     {"mul", multiply},
+                                     {"truediv", divide},
+                                     {"floordiv", floor_divide},
+                                     {"mod", remainder},
+                                     {"pow", pow},
+                                     {"matmul", product},
+                                     {"and", bitwise_and},
+                                     {"or", bitwise_or},
+                                     {"xor", bitwise_xor},
+                                     {"lshift", bitwise_left_shift},
+                                     {"rshift", bitwise_right_shift}}) {
+    define_operator(type, cat("__", name, "__"), f, false);
+    define_operator(type, cat("__r", name, "__"), f, true);
+  }
+  for (const auto& [name, f] : Table{{"eq", equal},
+                                     {"ne", not_equal},
+                                     {"lt", less},
+                                     {"le", less_equal},
+                                     {"gt", greater},
+                                     {"ge", greater_equal}}) {
+    define_operator(type, cat("__", name, "__"), f, false);
+  }
+  define(type, "__neg__", negative);
+  define(type, "__pos__", positive);
+  define(type, "__abs__", abs);
+  define(type, "__invert__", bitwise_invert);
+  type.attr("__hash__") = nb::handle(&PyBaseObject_Type).attr("__hash__");
+  // These make NumPy's operators defer to the reflected ones above.
+  type.attr("__array_ufunc__") = nb::none();
+  type.attr("__array_priority__") = 1000;
+}
+
+std::optional<int64_t> slice_bound(nb::handle bound) {
+  if (bound.is_none()) return std::nullopt;
+  if (nb::isinstance<Array>(bound) && nb::cast<const Array&>(bound).is_traced()) {
+    fail<TypeError>(
+        "subscript: received a slice with a traced bound, expected a known one, since "
+        "it decides the shape; dynamic_slice takes a traced start");
+  }
+  // Like Python's own slices, this clamps a huge bound.
+  const int64_t value = PyNumber_AsSsize_t(bound.ptr(), nullptr);
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return value;
+}
+
+Index to_index(nb::handle object) {
+  const Argument argument{"subscript", object};
+  if (object.is_none()) return NewAxis{};
+  if (object.ptr() == Py_Ellipsis) return Ellipsis{};
+  if (PySlice_Check(object.ptr())) {
+    return Slice{slice_bound(object.attr("start")), slice_bound(object.attr("stop")),
+                 slice_bound(object.attr("step")).value_or(1)};
+  }
+  if (PyLong_CheckExact(object.ptr()) ||
+      (!nb::isinstance<Array>(object) && nb::isinstance(object, numpy().attr("integer")))) {
+    return argument.as<int64_t>();
+  }
+  // An empty list has no numbers to take an integer type from.
+  const bool empty = argument.is_sequence() && nb::len(object) == 0;
+  return to_array(argument, empty ? std::optional(DType::Int32) : std::nullopt);
+}
+
+Array get_item(const Array& self, nb::handle key) {
+  if (!PyTuple_Check(key.ptr())) return subscript(self, {to_index(key)});
+  std::vector<Index> indices;
+  for (const nb::handle item : key) indices.push_back(to_index(item));
+  return subscript(self, indices);
+}
+
+nb::object only_element(Name name, const Array& self) {
+  if (self.size() != 1) fail(name, ": received shape ", self.shape(), ", expected one element");
+  return to_numpy(self).attr("item")();
+}
+
+int64_t length(const Array& self) {
+  if (self.ndim() == 0) fail<TypeError>("len: received a scalar, expected an array with an axis");
+  return self.shape()[0];
+}
+
+nb::str represent(const Array& self) {
+  if (self.is_traced()) {
+    return to_python(cat("Array(traced, shape=", self.shape(), ", dtype=", self.dtype(), ")"));
+  }
+  const nb::str values(
+      numpy().attr("array2string")(to_numpy(self), "separator"_a = ", ", "prefix"_a = "Array("));
+  return to_python(cat("Array(", values.c_str(), ", dtype=", self.dtype(), ")"));
+}
+
+void define_reading(nb::class_<Array>& type) {
+  type.def(
+          "__array__",
+          [](const Array& self, nb::handle dtype, nb::handle copy) {
+            if (copy.ptr() == Py_False) fail("__array__: received copy=False, but reading copies");
+            return numpy().attr("asarray")(to_numpy(self), dtype);
+          },
+          "dtype"_a = nb::none(), "copy"_a = nb::none())
+      .def("item", [](const Array& self) { return only_element("item", self); })
+      .def("tolist", [](const Array& self) { return to_numpy(self).attr("tolist")(); })
+      .def("__bool__", [](const Array& self) { return nb::bool_(only_element("bool", self)); })
+      .def("__int__", [](const Array& self) { return nb::int_(only_element("int", self)); })
+      .def("__float__", [](const Array& self) { return nb::float_(only_element("float", self)); })
+      .def("__index__",
+           [](const Array& self) {
+             if (!is_integer(self.dtype()) || self.ndim() != 0) {
+               fail<TypeError>("index: received ", self.dtype(), self.shape(),
+                               ", expected an integer scalar");
+             }
+             return only_element("index", self);
+           })
+      .def("__repr__", represent)
+      .def("__str__",
+           [](const Array& self) {
+             return self.is_traced() ? represent(self) : nb::str(to_numpy(self));
+           })
+      .def("__format__",
+           [](nb::handle self, const nb::str& format) -> nb::object {
+             if (nb::len(format) == 0) return nb::str(self);
+             return to_numpy(nb::cast<const Array&>(self)).attr("__format__")(format);
+           })
+      .def("__copy__", [](const Array& self) { return self; })
+      .def("__deepcopy__", [](const Array& self, nb::handle) { return self; })
+      .def("__reduce__", [](const Array& self) {
+        return nb::make_tuple(nb::module_::import_("tindra").attr("asarray"),
+                              nb::make_tuple(to_numpy(self)));
+      });
+}
+
+void bind_variable(nb::module_& m) {
+  nb::class_<Variable>(m, "Variable", nb::is_final(), nb::is_weak_referenceable())
+      .def("__init__",
+           [](Variable* self, nb::handle initial) {
+             new (self) Variable(Argument{"Variable", initial}.as<Array>());
+           })
+      .def_prop_ro("value", &Variable::value)
+      .def_prop_ro("shape", [](const Variable& self) { return to_python(self.shape()); })
+      .def_prop_ro("dtype", [](const Variable& self) { return to_python(self.dtype()); })
+      .def("assign",
+           [](const Variable& self, nb::handle value) {
+             // A number is weak here as elsewhere, so 0.1 suits a variable of any float type.
+             const auto operand = Argument{"assign", value}.as<Operand>();
+             const DType dtype = result_type({placeholder({}, self.dtype()), operand});
+             self.assign(operand.array() ? asarray(operand) : asarray(operand, dtype));
+           })
+      .def("__repr__",
+           [](const Variable& self) {
+             return to_python(cat("Variable(shape=", self.shape(), ", dtype=", self.dtype(), ")"));
+           })
+      .def("__deepcopy__", [](const Variable& self, nb::handle) { return Variable(self.value()); })
+      .def("__reduce__",
+           [](const Variable& self) {
+             return nb::make_tuple(nb::type<Variable>(), nb::make_tuple(self.value()));
+           })
+      .attr("__module__") = "tindra";
+}
+
+}  // namespace
+
+void bind_array(nb::module_& m) {
+  nb::class_<Array> type(m, "Array", nb::is_final(), nb::dynamic_attr(),
+                         nb::is_weak_referenceable());
+  type.def_prop_ro("shape", [](const Array& self) { return to_python(self.shape()); })
+      .def_prop_ro("dtype", [](const Array& self) { return to_python(self.dtype()); })
+      .def_prop_ro("ndim", &Array::ndim)
+      .def_prop_ro("size", &Array::size)
+      .def_prop_ro("device", &Array::device)
+      .def_prop_ro("_is_traced", &Array::is_traced)
+      .def_prop_ro("mT", matrix_transpose)
+      .def_prop_ro("T",
+                   [](const Array& self) {
+                     Integers reversed;
+                     for (int axis = self.ndim(); axis-- > 0;) reversed.push_back(axis);
+                     return permute_dims(self, reversed);
+                   })
+      .def("__getitem__", get_item, nb::arg().none())
+      .def("__len__", length)
+      .def("__iter__",
+           [](nb::handle self) {
+             const auto builtins = nb::builtins();
+             const int64_t count = length(nb::cast<const Array&>(self));
+             return builtins["map"](self.attr("__getitem__"), builtins["range"](count));
+           })
+      .def(
+          "to_device",
+          [](const Array& self, nb::handle device, nb::handle stream) {
+            if (!stream.is_none()) Argument{"to_device", stream}.refuse("stream=None");
+            return self.to(Argument{"to_device", device}.as<Device>());
+          },
+          nb::arg(), nb::kw_only(), "stream"_a = nb::none())
+      .attr("__module__") = "tindra";
+  define_operators(type);
+  define_reading(type);
+  bind_variable(m);
+
+  m.def("evaluate", [](const nb::args& arrays) {
+    evaluate(Argument{"evaluate", arrays}.as<Arrays>());
+  });
+}
+
+}  // namespace tindra::python

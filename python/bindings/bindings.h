@@ -1,0 +1,113 @@
+// How C++ functions become Python ones. Arguments arrive as plain objects and are converted here,
+// not by nanobind's casters, so that an error names the operation and what was wrong.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/text.h"
+#include "tindra/ops/arguments.h"
+
+namespace tindra::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using std::int64_t;
+
+using Name = std::string_view;
+using Integers = std::vector<int64_t>;
+
+void bind_dtypes(nb::module_& m);
+void bind_devices(nb::module_& m);
+void bind_array(nb::module_& m);
+void bind_elementwise(nb::module_& m);
+void bind_operations(nb::module_& m);
+void bind_learning(nb::module_& m);
+void bind_transforms(nb::module_& m);
+
+// A Python object that an operation received. `as` converts it or throws.
+struct Argument {
+  Name operation;
+  nb::handle object;
+
+  template <class T>
+  [[nodiscard]] T as() const {
+    if constexpr (requires { std::declval<T>().has_value(); }) {
+      return object.is_none() ? T() : T(as<typename T::value_type>());
+    } else {
+      return convert<T>();
+    }
+  }
+
+  // Whether it is a list, a tuple or a range.
+  [[nodiscard]] bool is_sequence() const;
+  // What iterating gives. Throws, saying what was `expected`, if it cannot be iterated.
+  [[nodiscard]] nb::tuple items(Name expected) const;
+  template <class T>
+  [[nodiscard]] std::vector<T> each(Name expected) const {
+    std::vector<T> values;
+    for (const nb::handle item : items(expected))
+      values.push_back(Argument{operation, item}.as<T>());
+    return values;
+  }
+  // The position of a string among `choices`.
+  [[nodiscard]] std::size_t choice(std::initializer_list<Name> choices) const;
+  [[noreturn]] void refuse(Name expected) const;
+
+ private:
+  template <class T>
+  [[nodiscard]] T convert() const;
+};
+
+// clang-format off
+template <> inline Argument Argument::convert() const { return *this; }
+template <> bool Argument::convert() const;
+template <> int64_t Argument::convert() const;
+template <> double Argument::convert() const;
+template <> std::string Argument::convert() const;
+template <> Integers Argument::convert() const;  // One integer, or a sequence of them.
+template <> Axes Argument::convert() const;
+template <> DType Argument::convert() const;
+template <> Device Argument::convert() const;
+template <> Array Argument::convert() const;
+template <> Arrays Argument::convert() const;
+template <> Operand Argument::convert() const;
+// clang-format on
+
+// Any array-like object as an array, of its own type by default.
+Array to_array(const Argument& argument, std::optional<DType> dtype);
+// Whether it is an array, a variable, a number, a sequence, or NumPy's array or scalar.
+bool is_array_like(const Argument& argument);
+// A NumPy array of its own.
+nb::object to_numpy(const Array& array);
+
+nb::object to_python(DType dtype);
+nb::object to_python(Array array);
+nb::object to_python(const Arrays& arrays);  // As a tuple.
+nb::object to_python(const Shape& shape);
+inline nb::object to_python(nb::object object) { return object; }
+inline nb::str to_python(std::string_view text) { return nb::str(text.data(), text.size()); }
+
+// Imported at first need, to keep `import tindra` quick.
+nb::handle numpy();
+
+template <class>
+using Object = nb::handle;
+
+// Defines `name` as `f`, with its arguments and its result converted.
+template <class Scope, class R, class... Parameters, class... Annotations>
+void define(Scope& scope, const char* name, R (*f)(Parameters...),
+            const Annotations&... annotations) {
+  scope.def(
+      name,
+      [name, f](Object<Parameters>... objects) -> nb::object {
+        return to_python(
+            f(Argument{name, objects}.template as<std::remove_cvref_t<Parameters>>()...));
+      },
+      annotations...);
+}
+
+}  // namespace tindra::python

@@ -1,0 +1,89 @@
+#include <array>
+
+#include "array/access.h"
+#include "bindings.h"
+
+namespace tindra::python {
+namespace {
+
+struct DTypeObject {
+  DType dtype;
+};
+
+// The only instances. They live as long as the process.
+std::array<nb::handle, static_cast<std::size_t>(DType::Float64) + 1> instances;
+
+nb::str name_of(const DTypeObject& self) { return to_python(dtype_name(self.dtype)); }
+
+bool names_a_type(nb::handle object) {
+  return nb::isinstance<DTypeObject>(object) || PyUnicode_Check(object.ptr()) ||
+         PyType_Check(object.ptr()) ||
+         (!nb::isinstance<Array>(object) && nb::isinstance(object, numpy().attr("dtype")));
+}
+
+nb::object promoted(const nb::args& objects) {
+  std::vector<Operand> operands;
+  for (const nb::handle object : objects) {
+    const Argument argument{"result_type", object};
+    if (names_a_type(object)) {
+      operands.emplace_back(placeholder({}, argument.as<DType>()));
+    } else {
+      operands.push_back(argument.as<Operand>());
+    }
+  }
+  return to_python(result_type(operands));
+}
+
+}  // namespace
+
+template <>
+DType Argument::convert() const {
+  if (nb::isinstance<DTypeObject>(object)) return nb::cast<const DTypeObject&>(object).dtype;
+  if (object.is(nb::handle(&PyFloat_Type))) return DType::Float32;
+  if (object.is(nb::handle(&PyLong_Type))) return DType::Int32;
+  if (!names_a_type(object)) refuse("a dtype");
+  const nb::str name(PyUnicode_Check(object.ptr()) ? nb::borrow(object)
+                                                   : numpy().attr("dtype")(object).attr("name"));
+  try {
+    return parse_dtype(name.c_str());
+  } catch (const TypeError& error) {
+    fail<TypeError>(operation, ": ", error.what());
+  }
+}
+
+nb::object to_python(DType dtype) {
+  return nb::borrow(instances.at(static_cast<std::size_t>(dtype)));
+}
+
+void bind_dtypes(nb::module_& m) {
+  nb::class_<DTypeObject>(m, "DType", nb::is_final())
+      .def_prop_ro("name", name_of)
+      .def_prop_ro("itemsize", [](const DTypeObject& self) { return itemsize(self.dtype); })
+      // This is what numpy.dtype looks for.
+      .def_prop_ro("dtype",
+                   [](const DTypeObject& self) { return numpy().attr("dtype")(name_of(self)); })
+      .def("__str__", name_of)
+      .def("__repr__",
+           [](const DTypeObject& self) { return to_python(cat("tindra.", self.dtype)); })
+      // Pickling and copying take a string for the name of a global.
+      .def("__reduce__", name_of)
+      .def("__hash__", [](const DTypeObject& self) { return nb::hash(name_of(self)); })
+      .def(
+          "__eq__",
+          [](const DTypeObject& self, nb::handle other) -> nb::object {
+            if (PyUnicode_Check(other.ptr())) return nb::bool_(name_of(self).equal(other));
+            if (!nb::isinstance<DTypeObject>(other)) return nb::not_implemented();
+            return nb::bool_(nb::cast<const DTypeObject&>(other).dtype == self.dtype);
+          },
+          nb::is_operator())
+      .attr("__module__") = "tindra";
+
+  for (std::size_t i = 0; i < instances.size(); ++i) {
+    const DTypeObject object{static_cast<DType>(i)};
+    instances.at(i) = nb::cast(object, nb::rv_policy::copy).release();
+    m.attr(name_of(object)) = instances.at(i);
+  }
+  m.def("result_type", promoted);
+}
+
+}  // namespace tindra::python

@@ -1,0 +1,88 @@
+#include "tindra/ops/elementwise.h"
+
+#include "bindings.h"
+
+namespace tindra::python {
+namespace {
+
+constexpr std::pair<const char*, Array (*)(const Array&)> kUnary[] = {
+    {"abs", abs},
+    {"acos", acos},
+    {"acosh", acosh},
+    {"asin", asin},
+    {"asinh", asinh},
+    {"atan", atan},
+    {"atanh", atanh},
+    {"bitwise_invert", bitwise_invert},
+    {"ceil", ceil},
+    {"cos", cos},
+    {"cosh", cosh},
+    {"erf", erf},
+    {"erfc", erfc},
+    {"erfinv", erfinv},
+    {"exp", exp},
+    {"expm1", expm1},
+    {"floor", floor},
+    {"isfinite", isfinite},
+    {"isinf", isinf},
+    {"isnan", isnan},
+    {"log", log},
+    {"log10", log10},
+    {"log1p", log1p},
+    {"log2", log2},
+    {"logical_not", logical_not},
+    {"negative", negative},
+    {"positive", positive},
+    {"reciprocal", reciprocal},
+    {"round", round},
+    {"rsqrt", rsqrt},
+    {"sign", sign},
+    {"signbit", signbit},
+    {"sin", sin},
+    {"sinh", sinh},
+    {"sqrt", sqrt},
+    {"square", square},
+    {"tan", tan},
+    {"tanh", tanh},
+    {"trunc", trunc},
+};
+
+constexpr std::pair<const char*, Array (*)(const Operand&, const Operand&)> kBinary[] = {
+    {"add", add},
+    {"atan2", atan2},
+    {"bitwise_and", bitwise_and},
+    {"bitwise_left_shift", bitwise_left_shift},
+    {"bitwise_or", bitwise_or},
+    {"bitwise_right_shift", bitwise_right_shift},
+    {"bitwise_xor", bitwise_xor},
+    {"copysign", copysign},
+    {"divide", divide},
+    {"equal", equal},
+    {"floor_divide", floor_divide},
+    {"greater", greater},
+    {"greater_equal", greater_equal},
+    {"less", less},
+    {"less_equal", less_equal},
+    {"logaddexp", logaddexp},
+    {"logical_and", logical_and},
+    {"logical_or", logical_or},
+    {"logical_xor", logical_xor},
+    {"maximum", maximum},
+    {"minimum", minimum},
+    {"multiply", multiply},
+    {"not_equal", not_equal},
+    {"pow", pow},
+    {"remainder", remainder},
+    {"subtract", subtract},
+};
+
+}  // namespace
+
+void bind_elementwise(nb::module_& m) {
+  for (const auto& [name, f] : kUnary) define(m, name, f);
+  for (const auto& [name, f] : kBinary) define(m, name, f);
+  define(m, "clip", clip, nb::arg(), "min"_a = nb::none(), "max"_a = nb::none());
+  define(m, "where", where);
+}
+
+}  // namespace tindra::python

@@ -1,0 +1,166 @@
+// Between arrays and Python's numbers, sequences and NumPy arrays.
+#include "bindings.h"
+#include "tindra/ops.h"
+#include "tindra/variable.h"
+
+namespace tindra::python {
+namespace {
+
+constexpr Name kExpected = "an array, a number or a nested sequence of numbers";
+
+// The memory of a row-major NumPy array.
+class Memory {
+ public:
+  explicit Memory(nb::handle array) {
+    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
+  }
+  ~Memory() { PyBuffer_Release(&view_); }
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+
+  [[nodiscard]] void* data() const { return view_.buf; }
+  [[nodiscard]] Shape shape() const { return {view_.shape, view_.shape + view_.ndim}; }
+
+ private:
+  Py_buffer view_{};
+};
+
+bool is_engine_value(nb::handle object) {
+  return nb::isinstance<Array>(object) || nb::isinstance<Variable>(object);
+}
+
+bool is_python_number(nb::handle object) {
+  return PyFloat_CheckExact(object.ptr()) || PyLong_Check(object.ptr());
+}
+
+struct Contents {
+  bool engine_values = false;
+  bool typed_values = false;  // Such as NumPy's, which keep their type.
+};
+
+void survey(const Argument& argument, Contents& contents, int depth = 0) {
+  constexpr int kMostAxes = 64;
+  if (is_python_number(argument.object)) return;
+  if (!argument.is_sequence()) {
+    (is_engine_value(argument.object) ? contents.engine_values : contents.typed_values) = true;
+    return;
+  }
+  if (depth == kMostAxes) {
+    fail(argument.operation, ": received a deeper nesting than the ", kMostAxes,
+         " levels expected");
+  }
+  for (const nb::handle item : argument.object)
+    survey({argument.operation, item}, contents, depth + 1);
+}
+
+Array stack_items(const Argument& argument, std::optional<DType> dtype) {
+  const auto operands = argument.each<Operand>(kExpected);
+  const DType common = dtype.value_or(result_type(operands));
+  Arrays parts;
+  for (const Operand& operand : operands) parts.push_back(asarray(operand, common));
+  return stack(parts);
+}
+
+// The type that Python's numbers get, from the array that NumPy made of them.
+DType untyped_dtype(const Argument& argument, nb::handle host, char kind,
+                    std::optional<DType> wanted) {
+  if (kind == 'b') return wanted.value_or(DType::Bool);
+  if (kind == 'f') return wanted.value_or(DType::Float32);
+  if (nb::cast<int64_t>(host.attr("size")) == 0) return wanted.value_or(DType::Int32);
+  std::vector<Operand> ends;
+  for (const char* end : {"min", "max"}) {
+    ends.push_back(Argument{argument.operation, nb::int_(host.attr(end)())}.as<Operand>());
+  }
+  const DType dtype = wanted.value_or(result_type(ends));
+  for (const Operand& end : ends) asarray(end, dtype);  // Throws unless it fits.
+  return dtype;
+}
+
+Array upload(const Argument& argument, bool typed, std::optional<DType> dtype) {
+  const nb::object as_numpy = numpy().attr("asarray");
+  nb::object host = as_numpy(argument.object);
+  const nb::object found = host.attr("dtype");
+  const char kind = nb::str(found.attr("kind")).c_str()[0];
+  // Extension types, such as bfloat16, are of kind V.
+  if (Name(dtype ? "biufV" : "biuf").find(kind) == Name::npos) {
+    fail<TypeError>(argument.operation, ": received ", Py_TYPE(argument.object.ptr())->tp_name,
+                    " of ", nb::str(found).c_str(), ", expected ", kExpected);
+  }
+  if (!typed) dtype = untyped_dtype(argument, host, kind, dtype);
+  if (!dtype) dtype = Argument{argument.operation, found}.as<DType>();
+  // NumPy converts, which may halve the upload, unless its result would be undefined.
+  DType carried = *dtype;
+  if (kind == 'f' && is_integer(*dtype)) {
+    carried = nb::cast<int>(found.attr("itemsize")) > 4 ? DType::Float64 : DType::Float32;
+  }
+  host = as_numpy(host, to_python(dtype_name(carried)), "C");
+  const Memory memory(host);
+  return astype(Array(memory.data(), memory.shape(), carried), *dtype);
+}
+
+}  // namespace
+
+nb::handle numpy() {
+  // Not a guarded static: importing may release the GIL to a thread that would block on the guard.
+  static PyObject* module = nullptr;
+  if (module == nullptr) module = nb::module_::import_("numpy").release().ptr();
+  return module;
+}
+
+Array to_array(const Argument& argument, std::optional<DType> dtype) {
+  const nb::handle object = argument.object;
+  if (is_engine_value(object) || is_python_number(object)) {
+    return asarray(argument.as<Operand>(), dtype);
+  }
+  Contents contents;
+  survey(argument, contents);
+  return contents.engine_values ? stack_items(argument, dtype)
+                                : upload(argument, contents.typed_values, dtype);
+}
+
+bool is_array_like(const Argument& argument) {
+  const nb::handle object = argument.object;
+  return is_engine_value(object) || is_python_number(object) || argument.is_sequence() ||
+         PyFloat_Check(object.ptr()) || nb::isinstance(object, numpy().attr("ndarray")) ||
+         nb::isinstance(object, numpy().attr("number")) ||
+         nb::isinstance(object, numpy().attr("bool_"));
+}
+
+template <>
+Operand Argument::convert() const {
+  if (nb::isinstance<Array>(object)) return nb::cast<const Array&>(object);
+  if (nb::isinstance<Variable>(object)) return nb::cast<const Variable&>(object).value();
+  if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
+  // NumPy's float64 scalar is a float too, so `x / numpy.sqrt(2)` does not widen x.
+  if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
+  if (!PyLong_Check(object.ptr())) return to_array(*this, {});
+  std::uint64_t natural = 0;
+  return nb::try_cast(object, natural) ? Operand(natural) : Operand(as<int64_t>());
+}
+
+template <>
+Array Argument::convert() const {
+  return nb::isinstance<Array>(object) ? nb::cast<const Array&>(object) : to_array(*this, {});
+}
+
+template <>
+Arrays Argument::convert() const {
+  return each<Array>("a sequence of arrays");
+}
+
+nb::object to_numpy(const Array& array) {
+  nb::object host =
+      numpy().attr("empty")(to_python(array.shape()), to_python(dtype_name(array.dtype())));
+  array.copy_to(Memory(host).data());
+  return host;
+}
+
+nb::object to_python(Array array) { return nb::cast(std::move(array)); }
+
+nb::object to_python(const Arrays& arrays) {
+  nb::list objects;
+  for (const Array& array : arrays) objects.append(to_python(array));
+  return nb::tuple(objects);
+}
+
+}  // namespace tindra::python

@@ -1,0 +1,130 @@
+// What tindra.random and tindra.nn export.
+#include "bindings.h"
+#include "tindra/nn.h"
+#include "tindra/random.h"
+#include "tindra/recurrent.h"
+
+namespace tindra::python {
+namespace {
+
+using Type = std::optional<DType>;
+
+constexpr DType kFloat = DType::Float32;
+
+void bind_random(nb::module_& m) {
+  const auto shape = "shape"_a = nb::tuple();
+  const auto own_shape = "shape"_a = nb::none();
+  const auto dtype = "dtype"_a = nb::none();
+  const nb::arg x;
+  const nb::kw_only named;
+  define(m, "key", random::key);
+  define(m, "split_key", random::split, x, "num"_a = 2);
+  define(
+      m, "uniform",
+      +[](const Operand& key, const Shape& size, const Operand& low, const Operand& high,
+          Type type) { return random::uniform(key, size, low, high, type.value_or(kFloat)); },
+      x, shape, named, "minval"_a = 0.0, "maxval"_a = 1.0, dtype);
+  define(
+      m, "normal",
+      +[](const Operand& key, const Shape& size, Type type) {
+        return random::normal(key, size, type.value_or(kFloat));
+      },
+      x, shape, named, dtype);
+  define(
+      m, "truncated_normal",
+      +[](const Operand& key, const Shape& size, const Operand& low, const Operand& high,
+          Type type) {
+        return random::truncated_normal(key, size, low, high, type.value_or(kFloat));
+      },
+      x, shape, named, "lower"_a = -2.0, "upper"_a = 2.0, dtype);
+  define(
+      m, "randint",
+      +[](const Operand& key, const Shape& size, const Operand& low, const Operand& high,
+          Type type) { return random::randint(key, size, low, high, type.value_or(DType::Int32)); },
+      x, shape, named, "minval"_a = 0, "maxval"_a, dtype);
+  define(m, "bernoulli", random::bernoulli, x, own_shape, named, "p"_a = 0.5);
+  define(m, "categorical", random::categorical, x, x, own_shape, named, "axis"_a = -1);
+  define(m, "dropout", random::dropout, x, x, "rate"_a, named, "noise_shape"_a = nb::none());
+}
+
+template <auto loss>
+Array along_classes(const Array& scores, const Array& targets, int64_t axis, bool from_logits,
+                    double epsilon) {
+  return loss(scores, targets, axis, {from_logits, epsilon});
+}
+
+void bind_functions(nb::module_& m) {
+  const auto axis = "axis"_a.none() = -1;
+  const auto from_logits = "from_logits"_a = true;
+  const auto epsilon = "epsilon"_a = nn::ScoreOptions().epsilon;
+  const nb::arg x;
+  const nb::kw_only named;
+  define(m, "relu", nn::relu);
+  define(m, "relu6", nn::relu6);
+  define(m, "leaky_relu", nn::leaky_relu, x, "negative_slope"_a = 0.01);
+  define(m, "elu", nn::elu, x, "alpha"_a = 1.0);
+  define(m, "selu", nn::selu);
+  define(m, "gelu", nn::gelu, x, named, "approximate"_a = false);
+  define(m, "sigmoid", nn::sigmoid);
+  define(m, "log_sigmoid", nn::log_sigmoid);
+  define(m, "hard_sigmoid", nn::hard_sigmoid);
+  define(m, "silu", nn::silu);
+  define(m, "hard_silu", nn::hard_silu);
+  define(m, "softplus", nn::softplus);
+  define(m, "softsign", nn::softsign);
+  define(m, "softmax", nn::softmax, x, named, axis);
+  define(m, "log_softmax", nn::log_softmax, x, named, axis);
+  define(
+      m, "one_hot",
+      +[](const Array& indices, int64_t classes, int64_t along, Type type) {
+        return nn::one_hot(indices, classes, along, type.value_or(kFloat));
+      },
+      x, "num_classes"_a, named, axis, "dtype"_a = nb::none());
+  define(
+      m, "binary_cross_entropy",
+      +[](const Array& scores, const Array& targets, bool logits, double margin) {
+        return nn::binary_cross_entropy(scores, targets, {logits, margin});
+      },
+      x, x, named, from_logits, epsilon);
+  define(m, "categorical_cross_entropy", along_classes<nn::categorical_cross_entropy>, x, x, named,
+         axis, from_logits, epsilon);
+  define(m, "sparse_categorical_cross_entropy", along_classes<nn::sparse_categorical_cross_entropy>,
+         x, x, named, axis, from_logits, epsilon);
+}
+
+// The layer traces it before returning, so it need not own the Python function.
+nn::Activation to_activation(const Argument& f) {
+  if (f.object.is_none()) return {};
+  if (PyCallable_Check(f.object.ptr()) == 0) f.refuse("a function as the activation");
+  return [f](const Array& x) { return Argument{f.operation, f.object(to_python(x))}.as<Array>(); };
+}
+
+template <auto layer>
+nb::object recurrent(const Array& inputs, const Array& kernel, const Array& recurrent_kernel,
+                     const std::optional<Array>& bias, const std::optional<Array>& mask,
+                     const std::optional<Arrays>& initial_state, bool go_backwards,
+                     bool zero_output_for_mask, const Argument& activation,
+                     const Argument& recurrent_activation) {
+  const nn::RecurrentResult result =
+      layer(inputs, {kernel, recurrent_kernel, bias},
+            {mask, initial_state.value_or(Arrays()), go_backwards, zero_output_for_mask,
+             to_activation(activation), to_activation(recurrent_activation)});
+  return nb::make_tuple(to_python(result.output), to_python(result.sequence),
+                        to_python(result.state));
+}
+
+}  // namespace
+
+void bind_learning(nb::module_& m) {
+  bind_random(m);
+  bind_functions(m);
+  for (const auto& [name, f] :
+       {std::pair{"lstm", &recurrent<nn::lstm>}, std::pair{"gru", &recurrent<nn::gru>}}) {
+    define(m, name, f, nb::arg(), nb::arg(), nb::arg(), "bias"_a = nb::none(), nb::kw_only(),
+           "mask"_a = nb::none(), "initial_state"_a = nb::none(), "go_backwards"_a = false,
+           "zero_output_for_mask"_a = false, "activation"_a = nb::none(),
+           "recurrent_activation"_a = nb::none());
+  }
+}
+
+}  // namespace tindra::python

@@ -1,0 +1,42 @@
+#include "bindings.h"
+#include "core/shared_library.h"
+
+namespace tindra::python {
+namespace {
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const ValueError& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const TypeError& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const IndexError& error) {
+    PyErr_SetString(PyExc_IndexError, error.what());
+  } catch (const MemoryError& error) {
+    PyErr_SetString(PyExc_MemoryError, error.what());
+  } catch (const UnsupportedError& error) {
+    PyErr_SetString(PyExc_NotImplementedError, error.what());
+  }
+}
+
+void bind(nb::module_& m) {
+  // Arrays that are still alive at exit are no fault of the program's.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  nb::exception<DeviceError>(m, "DeviceError", PyExc_RuntimeError).attr("__module__") = "tindra";
+  m.def("add_library_folder", [](const char* folder) { add_library_folder(folder); });
+
+  bind_dtypes(m);
+  bind_devices(m);
+  bind_array(m);
+  bind_elementwise(m);
+  bind_operations(m);
+  bind_learning(m);
+  bind_transforms(m);
+}
+
+}  // namespace
+}  // namespace tindra::python
+
+NB_MODULE(_core, m) { tindra::python::bind(m); }

@@ -1,0 +1,288 @@
+// Creation, manipulation, reductions, indexing and products.
+#include "bindings.h"
+#include "tindra/linalg.h"
+#include "tindra/ops.h"
+
+namespace tindra::python {
+namespace {
+
+using Type = std::optional<DType>;
+using Place = std::optional<Device>;
+using Axis = std::optional<int64_t>;
+
+constexpr DType kFloat = DType::Float32;
+
+// Calls `make` with its result pinned to `device`, if there is one.
+template <class F>
+Array on(Place device, const F& make) {
+  if (!device) return make();
+  const DeviceScope scope(*device);
+  return make();
+}
+
+// Arrays are immutable, so a copy is only a new Python object. Keeping the old one keeps the
+// attributes that others have hung on it.
+nb::object converted(const Argument& x, Type dtype, Place device, bool copy) {
+  const Array array = to_array(x, dtype);
+  if (device) return to_python(array.to(*device));
+  const bool same = nb::isinstance<Array>(x.object) && x.as<Array>().dtype() == array.dtype();
+  return same && !copy ? nb::borrow(x.object) : to_python(array);
+}
+
+nb::object as_array(const Argument& x, Type dtype, Place device, std::optional<bool> copy) {
+  if (copy == false) {
+    const auto* array = nb::isinstance<Array>(x.object) ? nb::inst_ptr<Array>(x.object) : nullptr;
+    if (array == nullptr || (dtype && dtype != array->dtype()) ||
+        (device && device != array->device())) {
+      fail("asarray: received copy=False, expected a Tindra array of the right type and device");
+    }
+  }
+  return converted(x, dtype, device, copy.value_or(false));
+}
+
+// A bound of a range. It decides a shape, so an array is read.
+Operand to_number(const Argument& x) {
+  auto operand = x.as<Operand>();
+  if (!operand.array()) return operand;
+  return is_floating(operand.dtype()) ? Operand(x.as<double>()) : Operand(x.as<int64_t>());
+}
+
+PadWidths to_widths(const Argument& widths) {
+  const bool nested =
+      widths.is_sequence()
+          ? nb::len(widths.object) == 0 || PySequence_Check(nb::object(widths.object[0]).ptr()) != 0
+          : nb::cast<int>(nb::getattr(widths.object, "ndim", nb::int_(0))) == 2;
+  PadWidths pairs;
+  for (const Integers& pair :
+       nested ? widths.each<Integers>("widths") : std::vector<Integers>(1, widths.as<Integers>())) {
+    if (pair.empty() || pair.size() > 2)
+      fail("pad: received widths ", pair, ", expected one or two for an axis");
+    pairs.emplace_back(pair.front(), pair.back());
+  }
+  return pairs;
+}
+
+OutOfRange to_mode(const Argument& mode) {
+  return static_cast<OutOfRange>(mode.choice({"error", "drop"}));
+}
+
+void bind_creation(nb::module_& m) {
+  const auto dtype = "dtype"_a = nb::none();
+  const auto device = "device"_a = nb::none();
+  const nb::arg x;
+  const nb::kw_only named;
+  define(m, "asarray", as_array, x, named, dtype, device, "copy"_a = nb::none());
+  define(
+      m, "astype",
+      +[](const Argument& a, DType type, bool copy, Place place) {
+        return converted(a, type, place, copy);
+      },
+      x, x, named, "copy"_a = true, device);
+  define(
+      m, "zeros",
+      +[](const Shape& shape, Type type, Place place) {
+        return on(place, [&] { return zeros(shape, type.value_or(kFloat)); });
+      },
+      "shape"_a, named, dtype, device);
+  define(
+      m, "ones",
+      +[](const Shape& shape, Type type, Place place) {
+        return on(place, [&] { return ones(shape, type.value_or(kFloat)); });
+      },
+      "shape"_a, named, dtype, device);
+  define(
+      m, "full",
+      +[](const Shape& shape, const Operand& value, Type type, Place place) {
+        return on(place, [&] { return full(shape, value, type); });
+      },
+      "shape"_a, "fill_value"_a, named, dtype, device);
+  define(
+      m, "zeros_like",
+      +[](const Array& a, Type type, Place place) {
+        return on(place, [&] { return zeros_like(a, type); });
+      },
+      x, named, dtype, device);
+  define(
+      m, "ones_like",
+      +[](const Array& a, Type type, Place place) {
+        return on(place, [&] { return ones_like(a, type); });
+      },
+      x, named, dtype, device);
+  define(
+      m, "full_like",
+      +[](const Array& a, const Operand& value, Type type, Place place) {
+        return on(place, [&] { return full_like(a, value, type); });
+      },
+      x, "fill_value"_a, named, dtype, device);
+  define(
+      m, "arange",
+      +[](const Argument& start, const Argument& stop, const Argument& step, Type type,
+          Place place) {
+        const Operand first = stop.object.is_none() ? Operand(0) : to_number(start);
+        const Operand end = to_number(stop.object.is_none() ? start : stop);
+        return on(place, [&] { return arange(first, end, to_number(step), type); });
+      },
+      x, "stop"_a = nb::none(), "step"_a = 1, named, dtype, device);
+  define(
+      m, "linspace",
+      +[](double start, double stop, int64_t count, Type type, Place place, bool endpoint) {
+        return on(place,
+                  [&] { return linspace(start, stop, count, type.value_or(kFloat), endpoint); });
+      },
+      x, x, "num"_a, named, dtype, device, "endpoint"_a = true);
+  define(
+      m, "eye",
+      +[](int64_t rows, std::optional<int64_t> columns, int64_t k, Type type, Place place) {
+        return on(place, [&] { return eye(rows, columns, k, type.value_or(kFloat)); });
+      },
+      x, nb::arg() = nb::none(), named, "k"_a = 0, dtype, device);
+  define(m, "tril", tril, x, named, "k"_a = 0);
+  define(m, "triu", triu, x, named, "k"_a = 0);
+}
+
+void bind_manipulation(nb::module_& m) {
+  const auto first_axis = "axis"_a = 0;
+  const auto no_axis = "axis"_a = nb::none();
+  const nb::arg x;
+  const nb::kw_only named;
+  define(
+      m, "reshape",
+      +[](const Array& a, const Shape& shape, std::optional<bool> /*copy*/) {
+        return reshape(a, shape);
+      },
+      x, "shape"_a, named, "copy"_a = nb::none());
+  define(
+      m, "permute_dims",
+      +[](const Array& a, const Integers& axes) { return permute_dims(a, axes); }, x, "axes"_a);
+  define(m, "matrix_transpose", matrix_transpose);
+  define(m, "moveaxis", moveaxis);
+  define(m, "expand_dims", expand_dims, x, first_axis);
+  define(m, "squeeze", squeeze, x, "axis"_a.none());
+  define(m, "broadcast_to", broadcast_to, x, "shape"_a);
+  m.def("broadcast_arrays", [](const nb::args& arrays) {
+    return to_python(broadcast_arrays(Argument{"broadcast_arrays", arrays}.as<Arrays>()));
+  });
+  define(m, "concat", concat, x, named, "axis"_a.none() = 0);
+  define(m, "stack", stack, x, named, first_axis);
+  define(m, "unstack", unstack, x, named, first_axis);
+  define(
+      m, "split",
+      +[](const Array& a, const Argument& cuts, int64_t axis) {
+        const bool count = !cuts.is_sequence() && cuts.as<Operand>().shape().empty();
+        return count ? split(a, cuts.as<int64_t>(), axis) : split_at(a, cuts.as<Integers>(), axis);
+      },
+      x, x, named, first_axis);
+  define(m, "flip", flip, x, named, no_axis);
+  define(m, "roll", roll, x, "shift"_a, named, no_axis);
+  define(m, "tile", tile);
+  define(m, "repeat", repeat, x, x, named, no_axis);
+  define(
+      m, "pad",
+      +[](const Array& a, const Argument& widths, const Argument& mode, const Operand& value) {
+        const std::size_t chosen =
+            mode.choice({"constant", "edge", "reflect", "symmetric", "wrap"});
+        return pad(a, to_widths(widths), static_cast<PadMode>(chosen), value);
+      },
+      x, x, named, "mode"_a = "constant", "constant_values"_a = 0);
+}
+
+void bind_reductions(nb::module_& m) {
+  const auto axis = "axis"_a = nb::none();
+  const auto dtype = "dtype"_a = nb::none();
+  const auto keepdims = "keepdims"_a = false;
+  const nb::arg x;
+  const nb::kw_only named;
+  define(m, "sum", sum, x, named, axis, keepdims, dtype);
+  define(m, "prod", prod, x, named, axis, keepdims, dtype);
+  define(m, "mean", mean, x, named, axis, keepdims);
+  define(m, "var", var, x, named, axis, keepdims, "correction"_a = 0.0);
+  define(m, "std", stddev, x, named, axis, keepdims, "correction"_a = 0.0);
+  define(m, "logsumexp", logsumexp, x, named, axis, keepdims);
+  define(m, "max", max, x, named, axis, keepdims);
+  define(m, "min", min, x, named, axis, keepdims);
+  define(m, "argmax", argmax, x, named, axis, keepdims);
+  define(m, "argmin", argmin, x, named, axis, keepdims);
+  define(m, "any", any, x, named, axis, keepdims);
+  define(m, "all", all, x, named, axis, keepdims);
+  define(m, "cumulative_sum", cumulative_sum, x, named, axis, dtype, "include_initial"_a = false);
+  define(m, "cumulative_prod", cumulative_prod, x, named, axis, dtype, "include_initial"_a = false);
+}
+
+template <auto f>
+Array segments(const Array& data, const Array& ids, int64_t count, const Argument& mode) {
+  return f(data, ids, count, to_mode(mode));
+}
+
+void bind_indexing(nb::module_& m) {
+  const auto mode = "mode"_a = "error";
+  const nb::arg x;
+  const nb::kw_only named;
+  define(
+      m, "take",
+      +[](const Array& a, const Array& indices, Axis axis, const Argument& how,
+          const Operand& fill) { return take(a, indices, axis, to_mode(how), fill); },
+      x, x, named, "axis"_a = nb::none(), mode, "fill_value"_a = 0);
+  define(
+      m, "take_along_axis",
+      +[](const Array& a, const Array& indices, int64_t axis, const Argument& how,
+          const Operand& fill) { return take_along_axis(a, indices, axis, to_mode(how), fill); },
+      x, x, named, "axis"_a = -1, mode, "fill_value"_a = 0);
+  define(
+      m, "dynamic_slice", +[](const Array& a, const Argument& starts, const Shape& shape) {
+        return dynamic_slice(a, starts.each<Operand>("a start for each axis"), shape);
+      });
+  define(
+      m, "dynamic_update_slice", +[](const Array& a, const Array& update, const Argument& starts) {
+        return dynamic_update_slice(a, update, starts.each<Operand>("a start for each axis"));
+      });
+  define(
+      m, "scatter",
+      +[](const Array& a, const Argument& indices, const Operand& updates, const Argument& combine,
+          const Argument& how) {
+        const Arrays arrays = PyTuple_Check(indices.object.ptr()) ? indices.as<Arrays>()
+                                                                  : Arrays{indices.as<Array>()};
+        const std::size_t chosen = combine.choice({"set", "add", "multiply", "max", "min"});
+        return scatter(a, arrays, updates, static_cast<Combine>(chosen), to_mode(how));
+      },
+      x, x, x, named, "combine"_a = "set", mode);
+  define(m, "segment_sum", segments<segment_sum>, x, x, "num_segments"_a, named, mode);
+  define(m, "segment_max", segments<segment_max>, x, x, "num_segments"_a, named, mode);
+  define(m, "segment_min", segments<segment_min>, x, x, "num_segments"_a, named, mode);
+}
+
+void bind_products(nb::module_& m) {
+  const nb::arg x;
+  define(m, "matmul", matmul);
+  define(
+      m, "tensordot",
+      +[](const Array& a, const Array& b, const Argument& axes) {
+        if (!axes.is_sequence()) return tensordot(a, b, axes.as<int64_t>());
+        const auto lists = axes.each<Integers>("axes");
+        if (lists.size() != 2)
+          fail("tensordot: received ", lists.size(), " lists of axes, expected 2");
+        return tensordot(a, b, lists[0], lists[1]);
+      },
+      x, x, nb::kw_only(), "axes"_a = 2);
+  m.def("einsum", [](const char* subscripts, const nb::args& operands) {
+    return einsum(subscripts, Argument{"einsum", operands}.as<Arrays>());
+  });
+  define(
+      m, "qr",
+      +[](const Array& a, const Argument& mode) {
+        auto [q, r] = linalg::qr(a, mode.choice({"reduced", "complete"}) == 1);
+        return Arrays{q, r};
+      },
+      x, nb::kw_only(), "mode"_a = "reduced");
+}
+
+}  // namespace
+
+void bind_operations(nb::module_& m) {
+  bind_creation(m);
+  bind_manipulation(m);
+  bind_reductions(m);
+  bind_indexing(m);
+  bind_products(m);
+}
+
+}  // namespace tindra::python
