@@ -43,6 +43,7 @@ void Nvrtc::load(int major, int architecture) {
   library.bind(nvrtcGetErrorString, "nvrtcGetErrorString");
   int minor = 0;
   check(nvrtcVersion(&major, &minor));
+  has_cache_ = major >= 13;
 
   int count = 0;
   check(nvrtcGetNumSupportedArchs(&count));
@@ -83,6 +84,8 @@ std::string Nvrtc::compile(const std::string& source) const {
   const std::string architecture = cat("--gpu-architecture=sm_", architecture_);
   std::vector<const char*> options(kOptions.begin(), kOptions.end());
   options.push_back(architecture.c_str());
+  // It would only keep a second copy of what our cache holds.
+  if (has_cache_) options.push_back("--no-cache");
   const int status = nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
   std::size_t size = 0;
   if (status != 0) {

@@ -44,6 +44,7 @@ class Nvrtc {
 #undef TINDRA_DECLARE
   const char* (*nvrtcGetErrorString)(int) = nullptr;
   int architecture_ = 0;
+  bool has_cache_ = false;
 };
 
 }  // namespace tindra::gpu::cuda

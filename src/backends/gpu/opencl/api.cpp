@@ -1,14 +1,23 @@
 #include "backends/gpu/opencl/api.h"
 
+#include <dlfcn.h>
+
 #include "core/shared_library.h"
 #include "core/text.h"
 
 namespace tindra::gpu::opencl {
 namespace {
 
+// Tools such as oclgrind preload their own OpenCL, which must not be mixed with the loader's.
+std::string library_name() {
+  Dl_info found{};
+  const void* symbol = dlsym(RTLD_DEFAULT, "clGetPlatformIDs");
+  return symbol && dladdr(symbol, &found) != 0 ? found.dli_fname : "libOpenCL.so.1";
+}
+
 Api load() {
   try {
-    const SharedLibrary library({"libOpenCL.so.1"});
+    const SharedLibrary library({library_name()});
     Api cl;
 #define TINDRA_BIND(Result, name, ...) library.bind(cl.name, #name);
     TINDRA_OPENCL_FUNCTIONS(TINDRA_BIND)
