@@ -19,12 +19,16 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 find_program(TINDRA_CCACHE ccache)
 if(TINDRA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${TINDRA_CCACHE})
+  # With paths made relative, every checkout and pip's copy of one share their objects.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TINDRA_CCACHE})
 endif()
 
 add_subdirectory(src)
 if(TINDRA_PYTHON)
   add_subdirectory(python)
+endif()
+if(SKBUILD)
+  install(FILES python/_tindra_keras_bridge.py python/tindra_keras.pth DESTINATION .)
 endif()
 if(TINDRA_TESTS)
   enable_testing()

@@ -20,7 +20,7 @@ class Stream final : public backend::Queue {
   Stream& operator=(const Stream&) = delete;
 
   // Makes the context current on this thread, and returns the stream. Every use starts here.
-  Handle enter() const;  // NOLINT(modernize-use-nodiscard)
+  Handle enter() const;
   // The same for a destructor: false if the driver must be left alone.
   [[nodiscard]] bool try_enter() const noexcept;
   [[nodiscard]] Handle handle() const { return stream_; }

@@ -1,0 +1,97 @@
+# Every target installs what it needs. See `make help`.
+
+VENV ?= .venv
+REFERENCE_VENV ?= build/reference-venv
+PEER_VENV ?= build/peer-venv
+JOBS ?= $(shell nproc)
+
+BIN := $(abspath $(VENV))/bin
+HAS_NVIDIA := $(wildcard /dev/nvidiactl)
+# NVIDIA's wheels are large, so a toolkit on the machine is used instead.
+HAS_NVRTC := $(wildcard $(addsuffix /lib64/libnvrtc.so.1[23],/usr/local/cuda $(CUDA_HOME)))
+RUNTIME := build project $(if $(HAS_NVIDIA),$(if $(HAS_NVRTC),,cuda))
+DEVICE ?= $(if $(HAS_NVIDIA),cuda,cpu)
+comma := ,
+TINDRA_TEST_DEVICES ?= cpu,opencl$(if $(HAS_NVIDIA),$(comma)cuda)
+TEST_ENV := TINDRA_CACHE_DIR=$(CURDIR)/build/kernel-cache TINDRA_TEST_DEVICES=$(TINDRA_TEST_DEVICES)
+# Files that git would track, whether or not they have been added yet.
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+
+.DEFAULT_GOAL := build
+.NOTPARALLEL:
+.PHONY: help configure build demo test test-cpp test-python sanitize lint lint-cpp lint-python \
+	tidy format check-install benchmark clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
+
+configure:
+	@scripts/install-packages build
+	@scripts/make-venv $(VENV) $(RUNTIME)
+	cmake --preset dev -DPython_EXECUTABLE=$(BIN)/python --log-level=WARNING
+
+build: configure ## Build the Python module, and let the virtual environment import this checkout
+	cmake --build --preset dev -j $(JOBS) --target _core
+	@{ echo "$(CURDIR)/python"; cat python/tindra_keras.pth; } > "$$($(BIN)/python -c \
+		'import sysconfig; print(sysconfig.get_path("purelib"))')/tindra_checkout.pth"
+
+demo: build ## Train a masked LSTM with Keras
+	KERAS_BACKEND=tindra $(BIN)/python examples/text_lstm.py $(ARGS)
+
+test: test-cpp test-python ## Run the C++ and the Python tests
+
+test-cpp: configure
+	@scripts/install-packages test
+	cmake --build --preset dev -j $(JOBS) --target tindra_tests
+	$(TEST_ENV) ctest --preset dev -j $(JOBS)
+
+test-python: build
+	@scripts/install-packages test
+	@scripts/make-venv $(VENV) test
+	@scripts/make-venv $(REFERENCE_VENV) reference
+	$(TEST_ENV) TINDRA_REFERENCE_PYTHON=$(abspath $(REFERENCE_VENV))/bin/python \
+		$(BIN)/python -m pytest $(ARGS)
+
+sanitize: ## Run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
+	@scripts/install-packages build test
+	cmake --preset sanitize --log-level=WARNING
+	cmake --build --preset sanitize -j $(JOBS)
+	$(TEST_ENV) ctest --preset sanitize -j $(JOBS)
+
+lint: lint-python lint-cpp tidy ## Check formatting, types, layering and clang-tidy's rules
+
+lint-python:
+	@scripts/make-venv $(VENV) $(RUNTIME) lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+lint-cpp:
+	@scripts/install-packages lint
+	@scripts/make-venv $(VENV)
+	$(BIN)/python scripts/check_layers.py
+	@clang-format --dry-run --Werror $(call sources,'*.h' '*.cpp')
+
+# Set FILES to check only some.
+tidy: FILES ?= $(call sources,'src/*.cpp' 'python/*.cpp')
+tidy: configure
+	@scripts/install-packages lint
+	@scripts/run-tidy $(JOBS) $(FILES)
+
+format: ## Format every source file
+	@scripts/install-packages lint
+	@scripts/make-venv $(VENV) lint
+	@clang-format -i $(call sources,'*.h' '*.cpp')
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+
+check-install: ## Install the last commit with pip, from a git URL and from a wheel, and use it
+	@scripts/install-packages build
+	scripts/check-install
+
+benchmark: build ## Time Tindra and its peers; DEVICE and ARGS go to benchmarks/run.py
+	@scripts/make-venv $(PEER_VENV) peers $(if $(filter cuda,$(DEVICE)),peers-cuda)
+	$(BIN)/python benchmarks/run.py --device $(DEVICE) --peer-python $(PEER_VENV)/bin/python $(ARGS)
+
+clean: ## Remove what was built
+	rm -rf build dist python/tindra/*.so
