@@ -1,0 +1,125 @@
+"""The workloads through `model.fit`, on the backend that KERAS_BACKEND names."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import keras
+
+from timing import MOST_EPOCHS, EngineUnavailableError, Stop
+from workloads import BATCH, Data, Dense, Recurrent, Workload
+
+# A backend's version, and how to ask it for its peak device memory.
+Backend = tuple[str, Callable[[], int | None]]
+
+
+def _tindra(on_gpu: bool) -> Backend:
+    import tindra
+
+    device = tindra.current_device()
+    if (device.name != "cpu") != on_gpu:
+        raise EngineUnavailableError(f"Tindra chose {device.name}")
+    return f"on {device.description}", lambda: device.statistics().peak_bytes_reserved
+
+
+def _jax(on_gpu: bool) -> Backend:
+    import jax
+
+    device = jax.devices()[0]
+    if on_gpu and device.platform != "gpu":
+        raise EngineUnavailableError("JAX finds no GPU")
+    return jax.__version__, lambda: (device.memory_stats() or {}).get("peak_bytes_in_use")
+
+
+def _tensorflow(on_gpu: bool) -> Backend:
+    import tensorflow as tf
+
+    if on_gpu and not tf.config.list_physical_devices("GPU"):
+        raise EngineUnavailableError("TensorFlow finds no GPU")
+    options = tf.config.experimental
+    options.enable_tensor_float_32_execution(False)
+    return tf.__version__, lambda: options.get_memory_info("GPU:0")["peak"] if on_gpu else None
+
+
+def _torch(on_gpu: bool) -> Backend:
+    import torch
+
+    from torch_trainer import use_full_precision
+
+    if on_gpu and not torch.cuda.is_available():
+        raise EngineUnavailableError("PyTorch finds no GPU")
+    use_full_precision()
+    return torch.__version__, lambda: torch.cuda.max_memory_reserved() if on_gpu else None
+
+
+_BACKENDS = {"tindra": _tindra, "jax": _jax, "tensorflow": _tensorflow, "torch": _torch}
+
+
+def _recurrent_model(workload: Recurrent) -> Any:
+    model = keras.Sequential(
+        [
+            keras.Input((workload.length,), dtype="int32"),
+            keras.layers.Embedding(
+                workload.vocabulary,
+                workload.features,
+                mask_zero=True,
+                embeddings_regularizer=keras.regularizers.L2(workload.l2),
+            ),
+            getattr(keras.layers, workload.cell)(workload.units),
+            keras.layers.Dense(1, activation="sigmoid"),
+        ]
+    )
+    optimizer = keras.optimizers.Adam(workload.learning_rate)
+    model.compile(optimizer, "binary_crossentropy", metrics=["accuracy", keras.metrics.AUC()])
+    return model
+
+
+def _dense_model(workload: Dense) -> Any:
+    model = keras.Sequential([keras.Input((workload.features,))])
+    for _ in range(2):
+        model.add(keras.layers.Dense(workload.units, activation="relu"))
+        model.add(keras.layers.Dropout(workload.dropout))
+    model.add(keras.layers.Dense(workload.classes, activation="softmax"))
+    optimizer = keras.optimizers.RMSprop(workload.learning_rate)
+    model.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
+    return model
+
+
+class KerasTrainer:
+    def __init__(self, workload: Workload, data: Data, on_gpu: bool) -> None:
+        version, self._peak_bytes = _BACKENDS[keras.backend.backend()](on_gpu)
+        self.version = f"{version}, Keras {keras.__version__}"
+        self.note = ""
+        self.loss = float("nan")
+        self._data = data
+        keras.utils.set_random_seed(0)
+        if isinstance(workload, Recurrent):
+            self._model = _recurrent_model(workload)
+            self._options = {"class_weight": dict(enumerate(workload.class_weights))}
+        else:
+            self._model = _dense_model(workload)
+            self._options = {}
+
+    def train(self, steps: int, stop: Stop) -> list[float]:
+        ends: list[float] = []
+
+        def end_epoch(_: int, logs: dict[str, float]) -> None:
+            # The loss is the last step's, so reading it waits for the device.
+            self.loss = float(logs["loss"])
+            ends.append(time.monotonic())
+            self._model.stop_training = stop(ends)
+
+        x, y = (array[: steps * BATCH] for array in self._data)
+        self._model.fit(
+            x,
+            y,
+            batch_size=BATCH,
+            epochs=MOST_EPOCHS + 1,
+            verbose=0,
+            callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=end_epoch)],
+            **self._options,
+        )
+        return ends
+
+    def peak_bytes(self) -> int | None:
+        return self._peak_bytes()
