@@ -6,3 +6,18 @@ add_library(tindra::tindra ALIAS tindra)
 target_include_directories(tindra PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_compile_options(tindra PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
 target_link_libraries(tindra PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+# The vector kernels are one source, built for each instruction set and chosen at run time.
+set(isa backends/cpu/isa)
+set(vectorise -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast
+              -fno-strict-aliasing)
+set_source_files_properties(${isa}/baseline.cpp ${isa}/avx2.cpp ${isa}/avx512.cpp
+                            backends/cpu/running_totals.cpp
+                            PROPERTIES COMPILE_OPTIONS "${vectorise}")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_property(SOURCE ${isa}/avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
+  set_property(SOURCE ${isa}/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -mfma -mavx512f -mavx512dq
+               -mavx512bw -mavx512vl -mprefer-vector-width=512)
+else()
+  set_source_files_properties(${isa}/avx2.cpp ${isa}/avx512.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endif()

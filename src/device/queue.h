@@ -32,6 +32,9 @@ class Queue {
  public:
   virtual ~Queue() = default;
 
+  // Whether its memory is the process's own, and its work is done by the time a call returns.
+  [[nodiscard]] virtual bool is_host() const { return false; }
+
   // At least one byte, aligned to 256. Null if the device has too little memory.
   virtual void* allocate(std::int64_t bytes) = 0;
   // Queued work may still be using the memory. Never throws.

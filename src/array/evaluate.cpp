@@ -1,0 +1,110 @@
+#include "array/evaluate.h"
+
+#include <atomic>
+#include <map>
+
+#include "array/contexts.h"
+#include "core/text.h"
+#include "ir/graph.h"
+
+namespace tindra {
+namespace {
+
+using namespace ir;
+
+std::atomic<int> keepers = 0;
+thread_local int keepers_here = 0;
+
+// Programs by device and structure, so that a loop of eager operations compiles once.
+LruCache<std::shared_ptr<runtime::Program>>& programs() {
+  static auto* cache = new LruCache<std::shared_ptr<runtime::Program>>(256);
+  return *cache;
+}
+
+// A constant stays one in later graphs, even after it has been read.
+bool has_data(const Node& node) { return node.data && !generated_source(node); }
+
+void evaluate_on(int device, const Values& roots) {
+  const auto is_foreign = [&](const Node& node) {
+    return node.placement != kAnywhere && node.placement != device &&
+           !has_several_results(node.op) && !generated_source(node);
+  };
+  const auto is_leaf = [&](const Node& node) { return has_data(node) || is_foreign(node); };
+  Values leaves;
+  std::string key = structure_key(roots, is_leaf, leaves);
+  append_bytes(key, device);
+
+  std::shared_ptr<runtime::Program> program;
+  if (const auto* found = programs().find(key)) {
+    program = *found;
+  } else {
+    program = std::make_shared<runtime::Program>(*close_over({}, roots, is_leaf).graph,
+                                                 compiler::Updates{}, context_of(device));
+    programs().insert(std::move(key), program);
+  }
+  evaluate_nodes(leaves);
+  runtime::Storages arguments;
+  for (const Value& leaf : leaves) arguments.push_back(storage_on(device, *leaf));
+  const runtime::Storages results = program->run(arguments, 1);
+
+  for (std::size_t i = 0; i < roots.size(); ++i) {
+    Node& node = *roots[i];
+    node.data = results[i];
+    if (keepers > 0 || generated_source(node)) continue;
+    node.op = Op::Data;
+    node.inputs.clear();
+    node.attributes.clear();
+    node.depth = 0;
+  }
+}
+
+}  // namespace
+
+void evaluate_nodes(const Values& nodes, int fallback) {
+  std::map<int, Values> by_device;
+  for (const Value& node : nodes) {
+    if (node->traced) {
+      fail<TypeError>("cannot read the value of a traced ", node->type,
+                      " array: it has none inside "
+                      "jit, scan or cond. Use `where` or `cond` to branch on it");
+    }
+    if (node->data) continue;
+    by_device[resolve_placement(node->placement == kAnywhere ? fallback : node->placement)]
+        .push_back(node);
+  }
+  for (auto& [device, roots] : by_device) {
+    std::erase_if(roots, [](const Value& root) { return root->data != nullptr; });
+    if (!roots.empty()) evaluate_on(device, roots);
+  }
+}
+
+std::shared_ptr<runtime::Storage> storage_on(int device, Node& node) {
+  runtime::Context& context = context_of(device);
+  if (&node.data->context() == &context) return node.data;
+  auto copy = std::make_shared<runtime::Storage>(context, node.data->bytes());
+  copy->copy_from(*node.data);
+  // An array that is pinned nowhere moves to where it is used, and so is sent only once.
+  if (node.placement == kAnywhere || node.placement == device) node.data = copy;
+  return copy;
+}
+
+Value data_node(Type type, std::shared_ptr<runtime::Storage> storage, int placement) {
+  Value node = make_node(Op::Data, std::move(type));
+  node->data = std::move(storage);
+  node->placement = placement;
+  return node;
+}
+
+KeepGraphs::KeepGraphs() {
+  ++keepers;
+  ++keepers_here;
+}
+
+KeepGraphs::~KeepGraphs() {
+  --keepers;
+  --keepers_here;
+}
+
+bool KeepGraphs::is_active() { return keepers_here > 0; }
+
+}  // namespace tindra

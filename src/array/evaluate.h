@@ -1,0 +1,30 @@
+// Computing lazy nodes. Callers hold the engine's lock.
+#pragma once
+
+#include "ir/node.h"
+#include "runtime/program.h"
+
+namespace tindra {
+
+// Gives each node its data, as one program for each device. Nodes that are pinned to no device are
+// computed on `fallback`, which may be ir::kAnywhere.
+void evaluate_nodes(const ir::Values& nodes, int fallback = ir::kAnywhere);
+
+// The data of an evaluated node, on `device`.
+std::shared_ptr<runtime::Storage> storage_on(int device, ir::Node& node);
+
+ir::Value data_node(ir::Type type, std::shared_ptr<runtime::Storage> storage, int placement);
+
+// While one lives, evaluated nodes keep their inputs, because a derivative may go through them.
+class KeepGraphs {
+ public:
+  KeepGraphs();
+  ~KeepGraphs();
+  KeepGraphs(const KeepGraphs&) = delete;
+  KeepGraphs& operator=(const KeepGraphs&) = delete;
+
+  // Whether one lives on this thread.
+  static bool is_active();
+};
+
+}  // namespace tindra

@@ -1,0 +1,163 @@
+#include <algorithm>
+
+#include "array/contexts.h"
+#include "array/evaluate.h"
+#include "array/trace.h"
+#include "core/text.h"
+#include "core/vectors.h"
+#include "ir/builder.h"
+#include "ir/graph.h"
+#include "tindra/transforms.h"
+
+namespace tindra {
+namespace {
+
+using detail::VariableState;
+using namespace ir;
+
+// A function traced for one device and one set of types. The program takes the arguments, the
+// variables, and the captured arrays.
+struct Specialisation {
+  struct Used {
+    std::shared_ptr<VariableState> state;
+    bool assigned;
+  };
+
+  std::vector<Used> variables;
+  Values captured;
+  std::vector<Type> result_types;
+  std::optional<runtime::Program> program;
+};
+
+std::shared_ptr<Specialisation> specialise(const Function& f, const Values& arguments, int device) {
+  auto result = std::make_shared<Specialisation>();
+  const std::uint64_t start = next_serial();
+  Values parameters = parameters_like(arguments);
+  Values results;
+  compiler::Updates updates{.guarded = true};
+  {
+    const Trace trace;
+    results = nodes_of(f(arrays_of(parameters)));
+    result->result_types = types_of(results);
+    for (const Trace::Use& use : trace.uses()) {
+      result->variables.push_back({detail::Access::state(use.variable), use.is_assigned()});
+      if (use.is_assigned()) {
+        updates.parameters.push_back(static_cast<int>(parameters.size()));
+        results.push_back(use.value);
+      }
+      parameters.push_back(use.parameter);
+    }
+  }
+  const auto lock = lock_engine();
+  // Lazy arrays from before the trace are computed once, not at every call.
+  Closure closure = close_over(parameters, results, [&](const Node& node) {
+    return !node.traced && (node.data || node.serial < start) && !generated_source(node);
+  });
+  result->captured = std::move(closure.captured);
+  result->program.emplace(*closure.graph, updates, context_of(device));
+  return result;
+}
+
+// The variable's value in its home on `device`. If `assigned`, no array shares that memory.
+std::shared_ptr<runtime::Storage> settle(VariableState& state, bool assigned, int device) {
+  runtime::Context& context = context_of(device);
+  const Node& value = *state.value;
+  const bool at_home = value.data == state.home;
+  const bool usable_in_place =
+      value.op == Op::Data && &value.data->context() == &context &&
+      (!assigned || (state.value.use_count() == 1 && value.data.use_count() == 1 + at_home));
+  if (usable_in_place && at_home) return state.home;
+  if (state.home.use_count() != 1 || &state.home->context() != &context) {
+    state.home = usable_in_place ? value.data
+                                 : std::make_shared<runtime::Storage>(context, state.type.bytes());
+  }
+  if (state.home != value.data) state.home->copy_from(*value.data);
+  state.value = data_node(state.type, state.home, value.placement == device ? device : kAnywhere);
+  return state.home;
+}
+
+bool is_inside_transform(const Arrays& arguments) {
+  return is_tracing() || KeepGraphs::is_active() ||
+         std::ranges::any_of(arguments, &Array::is_traced);
+}
+
+int placement_of(const Values& arguments) {
+  int placement = current_placement();
+  for (const Value& argument : arguments) {
+    if (placement == kAnywhere) placement = argument->placement;
+  }
+  return placement;
+}
+
+}  // namespace
+
+struct Compiled::State {
+  std::shared_ptr<Specialisation> find(const Values& arguments, int device) {
+    std::string key;
+    append_bytes(key, device);
+    for (const Value& argument : arguments) {
+      append_bytes(key, argument->dtype());
+      append_bytes(key, argument->shape().size());
+      for (const int64_t extent : argument->shape()) append_bytes(key, extent);
+    }
+    if (const auto lock = lock_engine(); const auto* found = specialisations.find(key))
+      return *found;
+    // The function is traced without the lock, since it may wait for other threads.
+    std::shared_ptr<Specialisation> made = specialise(function, arguments, device);
+    const auto lock = lock_engine();
+    return specialisations.insert(std::move(key), std::move(made));
+  }
+
+  Function function;
+  LruCache<std::shared_ptr<Specialisation>> specialisations{64};
+};
+
+Compiled::Compiled(Function f) : state_(std::make_shared<State>()) {
+  state_->function = std::move(f);
+}
+
+Arrays Compiled::operator()(const Arrays& arguments) const { return repeat(arguments, 1); }
+
+Arrays Compiled::repeat(const Arrays& arguments, std::int64_t count) const {
+  if (count < 1) fail("repeat: received a count of ", count, ", expected at least 1");
+  if (is_inside_transform(arguments)) {
+    const auto turn = [&](const Arrays&, const Arrays&) {
+      state_->function(arguments);
+      return Scanned{};
+    };
+    if (count > 1) scan(turn, {}, {}, {.length = count - 1});
+    return state_->function(arguments);
+  }
+  const Values given = nodes_of(arguments);
+  const int placement = placement_of(given);
+  const int device = resolve_placement(placement);
+  const std::shared_ptr<Specialisation> chosen = state_->find(given, device);
+
+  const auto lock = lock_engine();
+  {
+    Values needed = joined(given, chosen->captured);
+    for (const auto& variable : chosen->variables) needed.push_back(variable.state->value);
+    evaluate_nodes(needed, device);
+  }
+  runtime::Storages storages;
+  for (const Value& argument : given) storages.push_back(storage_on(device, *argument));
+  for (const auto& [state, assigned] : chosen->variables)
+    storages.push_back(settle(*state, assigned, device));
+  for (const Value& constant : chosen->captured) storages.push_back(storage_on(device, *constant));
+
+  const runtime::Storages results = chosen->program->run(storages, count);
+  Arrays arrays;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    arrays.push_back(array_of(data_node(chosen->result_types[i], results[i], placement)));
+  }
+  return arrays;
+}
+
+std::string Compiled::explain(const Arrays& arguments) const {
+  const Values given = nodes_of(arguments);
+  return state_->find(given, resolve_placement(placement_of(given)))->program->explain();
+}
+
+Compiled jit(Function f) { return Compiled(std::move(f)); }
+
+}  // namespace tindra

@@ -1,0 +1,101 @@
+#include "backends/cpu/device.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/vector_kernels.h"
+#include "core/text.h"
+#include "core/vectors.h"
+
+namespace tindra::cpu {
+namespace {
+
+using backend::Address;
+
+// Work runs as it is queued, so there is never anything to wait for.
+class HostQueue : public backend::Queue {
+ public:
+  [[nodiscard]] bool is_host() const override { return true; }
+
+  void* allocate(int64_t bytes) override {
+    constexpr int64_t kHugePage = 2 << 20;
+    void* base = nullptr;
+    if (posix_memalign(&base, bytes < kHugePage ? 256 : kHugePage, bytes) != 0) return nullptr;
+#ifdef MADV_HUGEPAGE
+    if (bytes >= kHugePage) madvise(base, bytes, MADV_HUGEPAGE);
+#endif
+    return base;
+  }
+
+  void release(void* base) override { std::free(base); }
+  void upload(Address to, const void* from, int64_t bytes) override {
+    std::memcpy(to.pointer(), from, bytes);
+  }
+  void download(void* to, Address from, int64_t bytes) override {
+    std::memcpy(to, from.pointer(), bytes);
+  }
+  void copy(Address to, Address from, int64_t bytes) override { upload(to, from.pointer(), bytes); }
+  void synchronize() override {}
+  void throttle() override {}
+};
+
+// Linux grants more than this, and then kills the process that touches it.
+int64_t usable_memory() {
+  const int64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  int64_t quota = 0;
+  std::ifstream("/sys/fs/cgroup/memory.max") >> quota;
+  return quota > 0 ? std::min(quota, physical) : physical;
+}
+
+class CpuDevice : public backend::Device {
+ public:
+  CpuDevice() {
+    facts_.name = "cpu";
+    facts_.description = cat(thread_count(), thread_count() == 1 ? " thread, " : " threads, ",
+                             vector_kernels().name);
+    facts_.memory = usable_memory();
+    facts_.launch_cost = 2048;
+    implementations_ = {
+        blas_matmul(),
+        {.name = "tree reduction",
+         .op = ir::Op::Reduce,
+         .make_kernel = [this](const backend::Task& task) { return make_reduce(task, fault_); }},
+        {.name = "running total", .op = ir::Op::Cumulative, .make_kernel = make_running_totals},
+        {.name = "sorted segments", .op = ir::Op::Segment, .make_kernel = make_running_totals},
+    };
+    extend(implementations_, fused_recurrence());
+  }
+
+  [[nodiscard]] const backend::Facts& facts() const override { return facts_; }
+  backend::Queue& queue() override { return queue_; }
+  Address fault() override { return {&fault_, 0}; }
+  [[nodiscard]] const std::vector<backend::Implementation>& implementations() const override {
+    return implementations_;
+  }
+
+  std::vector<KernelPointer> prepare(const backend::Wave& wave) override {
+    std::vector<KernelPointer> kernels;
+    for (const backend::Task& task : wave) {
+      kernels.push_back(task.node ? task.implementation->make_kernel(task)
+                                  : make_loop(task, fault_));
+    }
+    return kernels;
+  }
+
+ private:
+  backend::Facts facts_;
+  HostQueue queue_;
+  backend::Fault fault_;
+  std::vector<backend::Implementation> implementations_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Device> make_device() { return std::make_unique<CpuDevice>(); }
+
+}  // namespace tindra::cpu

@@ -1,0 +1,181 @@
+// The one source of vector_kernels.h, which each file beside it compiles with its own flags.
+#pragma once
+
+#include "backends/cpu/isa/gemm.h"
+#include "backends/cpu/isa/scalar_math.h"
+#include "core/dispatch.h"
+
+namespace tindra::cpu {
+namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
+
+using ir::Domain;
+using ir::Op;
+using std::int64_t;
+
+// Loops over bools vectorise only as bytes.
+template <class T>
+using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+
+template <class T>
+constexpr bool is_in(Domain domain) {
+  if (domain == Domain::Word) return std::is_same_v<T, std::uint64_t>;
+  if (domain == Domain::Float) return kIsFloat<T>;
+  return !kIsFloat<T> || domain == Domain::Any || domain == Domain::Number;
+}
+
+template <Op op>
+struct Primitive;
+
+#define TINDRA_ELEMENTWISE(op, name, arity, domain, result, cost, cpu, ...)                  \
+  template <>                                                                                \
+  struct Primitive<Op::op> {                                                                 \
+    static constexpr int kArity = arity;                                                     \
+    static constexpr Domain kDomain = Domain::domain;                                        \
+    template <class T>                                                                       \
+    using Out = std::conditional_t<ir::Result::result == ir::Result::Bool, std::uint8_t, T>; \
+    template <class T, class First>                                                          \
+    [[gnu::always_inline]] static Out<T> apply(First a, [[maybe_unused]] T b,                \
+                                               [[maybe_unused]] T c) {                       \
+      return cpu;                                                                            \
+    }                                                                                        \
+  };
+#include "ir/elementwise.def"
+
+template <Op op, class T>
+void map_tile(int64_t count, void* out, const void* a, const void* b, const void* c) {
+  using P = Primitive<op>;
+  using First = std::conditional_t<op == Op::Select, std::uint8_t, T>;
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    static_cast<typename P::template Out<T>*>(out)[i] = P::template apply<T>(
+        static_cast<const First*>(a)[i], P::kArity > 1 ? static_cast<const T*>(b)[i] : T{},
+        P::kArity > 2 ? static_cast<const T*>(c)[i] : T{});
+  }
+}
+
+template <Op op>
+TileFunction tile_function(DType dtype) {
+  return dispatch(dtype, []<class T>(T) -> TileFunction {
+    if constexpr (is_in<T>(Primitive<op>::kDomain)) return map_tile<op, Stored<T>>;
+    return nullptr;
+  });
+}
+
+inline TileFunction elementwise(Op op, DType dtype) {
+#define TINDRA_ELEMENTWISE(name, ...) \
+  if (op == Op::name) return tile_function<Op::name>(dtype);
+#include "ir/elementwise.def"
+  return nullptr;
+}
+
+template <class From, class To>
+void cast_tile(int64_t count, void* out, const void* in, const void*, const void*) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    const From x = static_cast<const From*>(in)[i];
+    if constexpr (std::is_same_v<To, bool>) {
+      static_cast<std::uint8_t*>(out)[i] = x != 0;
+    } else {
+      static_cast<To*>(out)[i] = convert<To>(x);
+    }
+  }
+}
+
+inline TileFunction cast(DType from, DType to) {
+  return dispatch(from, [&]<class From>(From) {
+    return dispatch(to, []<class To>(To) -> TileFunction { return cast_tile<Stored<From>, To>; });
+  });
+}
+
+template <Op op, class T>
+void fold_rows(int64_t rows, int64_t width, void* out, const void* in) {
+  // The same on every instruction set, and so is the order of the sum.
+  constexpr int kLanes = 16;
+  const auto combine = [](T a, T b) { return Primitive<op>::template apply<T>(a, b, b); };
+  for (int64_t r = 0; r < rows; ++r) {
+    const T* row = static_cast<const T*>(in) + r * width;
+    T total = row[0];
+    int64_t i = 1;
+    if (width >= 2 * kLanes) {
+      T lanes[kLanes];
+      for (int j = 0; j < kLanes; ++j) lanes[j] = row[j];
+      for (i = kLanes; i + kLanes <= width; i += kLanes) {
+#pragma omp simd
+        for (int j = 0; j < kLanes; ++j) lanes[j] = combine(lanes[j], row[i + j]);
+      }
+      for (int half = kLanes / 2; half > 0; half /= 2) {
+        for (int j = 0; j < half; ++j) lanes[j] = combine(lanes[j], lanes[j + half]);
+      }
+      total = lanes[0];
+    }
+#pragma GCC unroll 1
+    for (; i < width; ++i) total = combine(total, row[i]);
+    static_cast<T*>(out)[r] = total;
+  }
+}
+
+inline FoldFunction fold(Op combiner, DType dtype) {
+  return dispatch(dtype, [&]<class T>(T) -> FoldFunction {
+    switch (combiner) {
+      case Op::Add: return fold_rows<Op::Add, Stored<T>>;
+      case Op::Mul: return fold_rows<Op::Mul, Stored<T>>;
+      case Op::Max: return fold_rows<Op::Max, Stored<T>>;
+      default: return fold_rows<Op::Min, Stored<T>>;
+    }
+  });
+}
+
+inline void any_gemm(DType dtype, const Gemm& product) {
+  dtype == DType::Float32 ? gemm<float>(product) : gemm<double>(product);
+}
+
+// Rows of at least `Bytes`, in pieces of that size, the last of which overlaps the one before.
+template <int Bytes = kVectorBytes>
+void copy_rows(int64_t rows, int64_t width, char* to, int64_t to_stride, const char* from,
+               int64_t from_stride) {
+  if constexpr (Bytes > 1) {
+    if (width < Bytes) return copy_rows<Bytes / 2>(rows, width, to, to_stride, from, from_stride);
+  }
+  for (int64_t r = 0; r < rows; ++r, to += to_stride, from += from_stride) {
+    for (int64_t i = 0; i < width - Bytes; i += Bytes) __builtin_memcpy(to + i, from + i, Bytes);
+    __builtin_memcpy(to + width - Bytes, from + width - Bytes, Bytes);
+  }
+}
+
+template <class T>
+void fill_with(int64_t count, void* to, const void* element) {
+  T value;
+  __builtin_memcpy(&value, element, sizeof value);
+  for (int64_t i = 0; i < count; ++i) static_cast<T*>(to)[i] = value;
+}
+
+inline void fill(int64_t count, int size, void* to, const void* element) {
+  switch (size) {
+    case 1: return fill_with<std::uint8_t>(count, to, element);
+    case 2: return fill_with<std::uint16_t>(count, to, element);
+    case 4: return fill_with<std::uint32_t>(count, to, element);
+    default: return fill_with<std::uint64_t>(count, to, element);
+  }
+}
+
+inline bool check_index(int64_t count, int64_t* out, const int64_t* in, int64_t low, int64_t size,
+                        int64_t& index) {
+  int64_t bad = 0;
+  for (int64_t i = 0; i < count; ++i) bad += (in[i] < low) | (in[i] >= size);
+  for (int64_t i = bad ? count : 0; i-- > 0;) {
+    if (in[i] < low || in[i] >= size) index = in[i];
+  }
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t x = (in[i] < low) | (in[i] >= size) ? 0 : in[i];
+    out[i] = x < 0 ? x + size : x;
+  }
+  return bad != 0;
+}
+
+constexpr VectorKernels kernels_named(const char* name) {
+  return {name, elementwise, cast, fold, any_gemm, copy_rows<>, fill, check_index};
+}
+
+}  // namespace
+}  // namespace tindra::cpu

@@ -1,0 +1,27 @@
+// The CPU's kernels.
+#pragma once
+
+#include "core/thread_pool.h"
+#include "device/device.h"
+
+namespace tindra::cpu {
+
+using KernelPointer = std::unique_ptr<backend::Kernel>;
+
+KernelPointer make_loop(const backend::Task& task, backend::Fault& fault);
+KernelPointer make_reduce(const backend::Task& task, backend::Fault& fault);
+KernelPointer make_running_totals(const backend::Task& task);
+backend::Implementation blas_matmul();
+std::vector<backend::Implementation> fused_recurrence();
+
+// Calls `body` on ranges that cover [0, count), in parallel if there is work enough. An item costs
+// about `cost` additions, and ranges start at multiples of `unit`.
+void parallel_ranges(int64_t count, int64_t cost, int64_t unit,
+                     FunctionRef<void(int64_t, int64_t)> body);
+
+template <class T>
+T* elements(backend::Buffers buffers, int buffer) {
+  return buffer == backend::kNone ? nullptr : reinterpret_cast<T*>(buffers[buffer].pointer());
+}
+
+}  // namespace tindra::cpu

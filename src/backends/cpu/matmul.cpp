@@ -1,0 +1,110 @@
+#include <algorithm>
+
+#include "backends/cpu/blas.h"
+#include "backends/cpu/kernels.h"
+#include "core/text.h"
+
+namespace tindra::cpu {
+namespace {
+
+constexpr int kRowMajor = 101, kAsItIs = 111, kTransposed = 112;
+
+template <class T>
+using CblasGemm = void(int order, int trans_a, int trans_b, int m, int n, int k, T alpha,
+                       const T* a, int lda, const T* b, int ldb, T beta, T* c, int ldc);
+
+// An operand as BLAS wants it.
+struct Matrix {
+  Matrix(const backend::Operand& operand, const Shape& shape) : at(operand) {
+    const bool row_major =
+        (shape[2] == 1 || at.strides[2] == 1) && (shape[1] == 1 || at.strides[1] >= shape[2]);
+    const int outer = row_major ? 1 : 2;
+    form = row_major ? kAsItIs : kTransposed;
+    leading = static_cast<int>(shape[outer] == 1 ? shape[3 - outer] : at.strides[outer]);
+  }
+
+  template <class T>
+  const T* element(backend::Buffers buffers, int64_t batch, int64_t row, int64_t column) const {
+    return elements<T>(buffers, at.buffer) + at.offset + batch * at.strides[0] +
+           row * at.strides[1] + column * at.strides[2];
+  }
+
+  backend::Operand at;
+  int form;
+  int leading;
+};
+
+template <class T>
+class MatmulKernel : public backend::Kernel {
+ public:
+  explicit MatmulKernel(const backend::Task& task)
+      : gemm_(reinterpret_cast<CblasGemm<T>*>(
+            openblas_symbol(sizeof(T) == 4 ? "cblas_sgemm" : "cblas_dgemm"))),
+        a_(task.operands[0], task.node->inputs[0]->shape()),
+        b_(task.operands[1], task.node->inputs[1]->shape()),
+        result_(task.results[0]),
+        batch_(task.node->shape()[0]),
+        m_(task.node->shape()[1]),
+        n_(task.node->shape()[2]),
+        k_(task.node->inputs[0]->shape()[2]),
+        block_m_(m_),
+        block_n_(n_) {
+    if (!gemm_) fail<DeviceError>(openblas().path(), " has no CBLAS interface");
+    // Each block packs its own operands, so there is one a thread, as square as can be.
+    constexpr int64_t kLeastWork = 1 << 17;
+    const int64_t wanted =
+        std::min(ceil_div(thread_count(), batch_), m_ * n_ / ceil_div(kLeastWork, k_));
+    for (int64_t down = 1; down <= wanted; ++down) {
+      const int64_t block_m = std::min(m_, round_up(ceil_div(m_, down), 4));
+      const int64_t block_n = std::min(n_, round_up(ceil_div(n_, wanted / down), 16));
+      if (wanted % down == 0 && block_m + block_n <= block_m_ + block_n_)
+        std::tie(block_m_, block_n_) = std::pair(block_m, block_n);
+    }
+  }
+
+  void launch(backend::Buffers buffers, backend::Address) override {
+    const int64_t across = ceil_div(n_, block_n_);
+    const int64_t blocks = ceil_div(m_, block_m_) * across;
+    parallel_ranges(batch_ * blocks, block_m_ * block_n_ * k_, 1, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) {
+        const int64_t batch = i / blocks;
+        const int64_t row = i % blocks / across * block_m_;
+        const int64_t column = i % across * block_n_;
+        gemm_(kRowMajor, a_.form, b_.form, static_cast<int>(std::min(block_m_, m_ - row)),
+              static_cast<int>(std::min(block_n_, n_ - column)), static_cast<int>(k_), 1,
+              a_.element<T>(buffers, batch, row, 0), a_.leading,
+              b_.element<T>(buffers, batch, 0, column), b_.leading, 0,
+              elements<T>(buffers, result_) + (batch * m_ + row) * n_ + column,
+              static_cast<int>(n_));
+      }
+    });
+  }
+
+ private:
+  CblasGemm<T>* gemm_;
+  Matrix a_, b_;
+  int result_;
+  int64_t batch_, m_, n_, k_, block_m_, block_n_;
+};
+
+std::string refusal(const ir::Node& node) {
+  if (!is_floating(node.dtype())) return "it multiplies only floats";
+  const int64_t longest = std::max({node.shape()[1], node.shape()[2], node.inputs[0]->shape()[2]});
+  return longest > INT32_MAX ? "an extent is past its 32-bit limit" : "";
+}
+
+}  // namespace
+
+backend::Implementation blas_matmul() {
+  return {.name = "OpenBLAS",
+          .op = ir::Op::Matmul,
+          .refusal = refusal,
+          .make_kernel = [](const backend::Task& task) -> KernelPointer {
+            if (task.node->dtype() == DType::Float32)
+              return std::make_unique<MatmulKernel<float>>(task);
+            return std::make_unique<MatmulKernel<double>>(task);
+          },
+          .takes_strides = true};
+}
+
+}  // namespace tindra::cpu

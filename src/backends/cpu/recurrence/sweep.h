@@ -1,0 +1,96 @@
+// What the CPU's two sweeps of a recurrence share.
+//
+// Rows never interact, so each thread takes bands of rows through all of time with no barrier. A
+// band's turn i is the i-th unmasked step of each of its rows, which are sorted longest first: the
+// live rows are always a prefix, and a masked step costs nothing. Projections and weight gradients
+// are computed on the way, while their operands are in the cache.
+//
+// ForwardSweep takes a Recurrence's operands, and returns its results and then the tape.
+// BackwardSweep takes a RecurrenceGrad's operands and then the tape, and returns its results. The
+// sequence's cotangent is a scalar where it is zero.
+#pragma once
+
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/tile_program.h"
+#include "transforms/cell_passes.h"
+
+namespace tindra::cpu {
+
+// A row stride that Gemm accepts and that does not crowd a few sets of the cache.
+int64_t padded(int64_t width);
+
+// Each row's next input is far from the others', which is more streams than a processor follows.
+inline void prefetch(const char* first, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += 64) __builtin_prefetch(first + i, 0, 2);
+}
+
+struct Band {
+  std::vector<int64_t> rows;  // Longest first.
+  std::vector<int64_t> live;  // For each turn.
+  int64_t first_slot = 0;     // In the tape, which has a slot for each live row of each turn.
+};
+
+struct SweepShape : ir::RecurrenceSizes {
+  SweepShape(const ir::RecurrenceSizes& sizes, const ir::Graph& cell);
+
+  transforms::CellPasses cell;
+  int64_t size;   // Of an element.
+  int64_t width;  // Of all gates.
+  int64_t lanes;  // Lane l takes bands l, l + lanes, and so on, on one thread.
+  int64_t bands;
+  int64_t band_rows;  // The most.
+  // The tape is a (slots, units) array for each old state and each saved value.
+  int64_t slots;
+
+  [[nodiscard]] ir::Type tape_type() const { return {dtype, {states + cell.saved, slots, units}}; }
+  [[nodiscard]] std::vector<Band> make_bands(const bool* mask) const;
+  // The step that is the `nth` in the order of the forward sweep.
+  [[nodiscard]] int64_t step(int64_t nth) const { return reverse ? steps - 1 - nth : nth; }
+};
+
+// Builds the Loop of a cell over (band rows, units). Each matrix is the next buffer.
+class CellLoop {
+ public:
+  explicit CellLoop(const SweepShape& shape) : shape_(shape) {}
+
+  // A buffer whose rows are `stride` apart and hold `count` values for each unit, side by side.
+  int add_buffer(int64_t count = 1, int64_t stride = 0);
+  [[nodiscard]] ir::Values read(int buffer) const;
+  void write(int buffer, const ir::Values& values);
+  [[nodiscard]] TileProgram finish() const;
+  [[nodiscard]] int buffers() const { return static_cast<int>(matrices_.size()); }
+
+ private:
+  const SweepShape& shape_;
+  ir::Values matrices_;
+  std::vector<int64_t> counts_;
+  std::vector<std::pair<int, ir::Values>> writes_;
+};
+
+// Hands out aligned pieces of a kernel's scratch.
+class ScratchLayout {
+ public:
+  int64_t take(int64_t bytes) { return std::exchange(bytes_, bytes_ + round_up(bytes, 64)); }
+  [[nodiscard]] int64_t bytes() const { return bytes_; }
+
+ private:
+  int64_t bytes_ = 0;
+};
+
+// While one lives, this thread takes subnormal floats as zero. A gradient that fades over a long
+// sequence would spend many steps among them, and some processors are a hundred times slower there.
+class FlushSubnormals {
+ public:
+  FlushSubnormals();
+  ~FlushSubnormals();
+  FlushSubnormals(const FlushSubnormals&) = delete;
+  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
+
+ private:
+  [[maybe_unused]] unsigned before_ = 0;
+};
+
+KernelPointer make_forward_sweep(const backend::Task& task);
+KernelPointer make_backward_sweep(const backend::Task& task);
+
+}  // namespace tindra::cpu

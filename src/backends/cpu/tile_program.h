@@ -1,0 +1,71 @@
+// Runs a Loop with no compiler: a tile of positions at a time, one vector kernel after another, so
+// that intermediate values stay in the first-level cache.
+#pragma once
+
+#include "backends/cpu/vector_kernels.h"
+#include "device/device.h"
+
+namespace tindra::cpu {
+
+class TileProgram {
+ public:
+  static constexpr int64_t kTile = 512;
+
+  explicit TileProgram(backend::Loop loop);
+
+  [[nodiscard]] int64_t size() const { return size_; }
+  // Roughly the additions that one position costs.
+  [[nodiscard]] int64_t cost() const { return cost_; }
+
+  // One thread's run of a program. A thread has one at a time.
+  class Runner {
+   public:
+    // Addresses in `buffers` may change between calls, but for those read the same everywhere.
+    Runner(const TileProgram& program, backend::Buffers buffers, backend::Fault& fault);
+
+    // Does up to kTile positions. Returns their yields, which last until the next call.
+    const void* run_tile(int64_t first, int64_t count);
+    void run(int64_t first, int64_t last);
+
+   private:
+    void execute(int number, int64_t first, int64_t count);
+    void load(int number, char* out, int64_t first, int64_t count);
+    void store(const backend::Store& store, int64_t first, int64_t count);
+    [[nodiscard]] char* address(const backend::Access& access, int64_t size) const {
+      return buffers_[access.buffer].pointer() + access.offset * size;
+    }
+
+    const TileProgram& program_;
+    const VectorKernels& kernels_;
+    backend::Buffers buffers_;
+    backend::Fault& fault_;
+    bool held_back_;
+    char* registers_;
+    const char** values_;  // Where each instruction's tile is.
+  };
+
+ private:
+  struct Step {
+    TileFunction function = nullptr;
+    int64_t register_offset = 0;
+    int size = 0;                 // Of an element.
+    int writes = backend::kNone;  // The store whose buffer it computes straight into.
+    bool uniform = false;         // The same at every position.
+    bool same_along_row = false;  // The same along the innermost axis.
+    bool contiguous = false;      // Of a load.
+    bool may_borrow = true;       // Whether a load may point into its buffer instead of copying.
+  };
+
+  void classify(int number);
+  void assign_registers();
+
+  backend::Loop loop_;
+  int64_t size_;
+  std::vector<Step> steps_;
+  std::vector<int> uniform_, varying_;
+  int64_t register_bytes_ = 0;
+  int64_t cost_ = 0;
+  int64_t tile_ = kTile;
+};
+
+}  // namespace tindra::cpu

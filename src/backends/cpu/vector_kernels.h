@@ -1,0 +1,53 @@
+// The precompiled inner loops, in the best instruction set that this processor has.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/op.h"
+
+namespace tindra::cpu {
+
+// out[i] = f(a[i], b[i], c[i]). `out` may be one of the operands.
+using TileFunction = void (*)(std::int64_t count, void* out, const void* a, const void* b,
+                              const void* c);
+// Combines each row of a (rows, width) matrix, in a fixed order. A row is never empty.
+using FoldFunction = void (*)(std::int64_t rows, std::int64_t width, void* out, const void* in);
+
+// c = a b, or c += a b, for small products that stay in the cache. Strides count elements. The
+// rows of b and c must have room for n rounded up to kGemmPadding, which are all computed.
+struct Gemm {
+  std::int64_t m, n, k;
+  const void* a;
+  std::int64_t a_row, a_column;
+  const void* b;
+  std::int64_t b_row;
+  void* c;
+  std::int64_t c_row;
+  bool accumulate;
+};
+constexpr std::int64_t kGemmPadding = 16;
+
+struct VectorKernels {
+  const char* name;
+  TileFunction (*elementwise)(ir::Op op, DType operands);
+  TileFunction (*cast)(DType from, DType to);
+  FoldFunction (*fold)(ir::Op combiner, DType dtype);
+  void (*gemm)(DType dtype, const Gemm& product);
+  // Sizes and strides in bytes.
+  void (*copy_rows)(std::int64_t rows, std::int64_t width, char* to, std::int64_t to_stride,
+                    const char* from, std::int64_t from_stride);
+  // Writes `count` copies of an element of `size` bytes.
+  void (*fill)(std::int64_t count, int size, void* to, const void* element);
+  // As ir::check_index. Returns whether an index is out of range, and sets `index` to the first.
+  bool (*check_index)(std::int64_t count, std::int64_t* out, const std::int64_t* in,
+                      std::int64_t low, std::int64_t size, std::int64_t& index);
+};
+
+// TINDRA_CPU_ISA=baseline|avx2|avx512 sets a ceiling.
+const VectorKernels& vector_kernels();
+
+extern const VectorKernels kBaselineKernels;
+extern const VectorKernels kAvx2Kernels;
+extern const VectorKernels kAvx512Kernels;
+
+}  // namespace tindra::cpu

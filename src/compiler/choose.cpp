@@ -1,0 +1,92 @@
+#include "compiler/choose.h"
+
+#include "compiler/repeat.h"
+#include "compiler/simplify.h"
+#include "core/text.h"
+#include "core/vectors.h"
+#include "ir/recurrence.h"
+#include "transforms/definitions.h"
+
+namespace tindra::compiler {
+namespace {
+
+using namespace ir;
+using backend::Implementation;
+
+bool needs_implementation(Op op) {
+  return op >= Op::Reduce && op != Op::Scan && op != Op::Get && op != Op::Repeat &&
+         op != Op::WriteRow;
+}
+
+struct Choice {
+  const Implementation* implementation = nullptr;  // Null for the definition.
+  std::string refusals;
+};
+
+Choice choose(const Node& node, const backend::Device& device) {
+  Choice choice;
+  for (const Implementation& candidate : device.implementations()) {
+    if (candidate.op != node.op) continue;
+    const std::string why = candidate.refusal ? candidate.refusal(node) : "";
+    if (why.empty()) return {&candidate, choice.refusals};
+    choice.refusals += cat("; not ", candidate.name, ", because ", why);
+  }
+  if (!transforms::has_definition(node.op)) {
+    fail<UnsupportedError>(device.facts().name, " cannot run ", op_name(node.op), choice.refusals);
+  }
+  return choice;
+}
+
+std::string describe(const Node& node, const Choice& choice) {
+  std::string text(op_name(node.op));
+  if (node.op == Op::Recurrence || node.op == Op::RecurrenceGrad) {
+    const RecurrenceSizes s = recurrence_sizes(node);
+    text += cat(" of ", s.units, " units on ", node.inputs[kInputs]->type);
+  } else {
+    for (const Value& input : node.inputs) text += cat(" ", input->type);
+  }
+  return cat(text, ": ", choice.implementation ? choice.implementation->name : "its definition",
+             choice.refusals);
+}
+
+void warn_of_fallback(const Node& node, const Choice& choice, const backend::Device& device) {
+  if (node.op != Op::Recurrence || node.inputs[kInputs]->size() == 0) return;
+  notify_once(cat("a recurrence of ", recurrence_sizes(node).units, " units runs on ",
+                  device.facts().name, " as a loop of small kernels, which is slower",
+                  choice.refusals));
+}
+
+}  // namespace
+
+Chosen choose_implementations(const Values& results, const backend::Device& device) {
+  Chosen chosen{simplify(results), {}, {}};
+  // An expansion may hold big operations in turn.
+  for (bool changed = true; changed;) {
+    changed = false;
+    const Values expanded = rewrite(chosen.results, [&](const Value&, const Value& node) -> Values {
+      if (!needs_implementation(node->op)) return {};
+      const Choice choice = choose(*node, device);
+      if (choice.implementation && !choice.implementation->expand) return {};
+      changed = true;
+      chosen.notes.push_back(describe(*node, choice));
+      if (choice.implementation) return choice.implementation->expand(node);
+      warn_of_fallback(*node, choice, device);
+      return transforms::define(node);
+    });
+    if (changed) chosen.results = simplify(expanded);
+  }
+  chosen.results = lower_scans(chosen.results);
+
+  for (const Value& node : topological_order(chosen.results)) {
+    if (node->dtype() == DType::Float64 && !device.facts().has_float64) {
+      fail<TypeError>(op_name(node->op), ": ", device.facts().name, " has no float64");
+    }
+    if (!needs_implementation(node->op)) continue;
+    const Choice choice = choose(*node, device);
+    chosen.implementations[node.get()] = choice.implementation;
+    if (transforms::has_definition(node->op)) position_of(chosen.notes, describe(*node, choice));
+  }
+  return chosen;
+}
+
+}  // namespace tindra::compiler

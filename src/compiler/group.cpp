@@ -1,0 +1,263 @@
+#include "compiler/group.h"
+
+#include <algorithm>
+#include <map>
+
+namespace tindra::compiler {
+namespace {
+
+using namespace ir;
+using backend::kNone;
+
+// These bound the size of a kernel and the recursion that lowers it.
+constexpr int kMostWeight = 160;
+constexpr int kMostDepth = 96;
+
+// A group's need for a node's elements.
+struct Use {
+  int group;
+  // Names the chain of views from the group's root. Two uses with one path read the same elements.
+  int path;
+  int depth;
+};
+
+constexpr int kAligned = 0;
+
+const Value& without_reshapes(const Value& x) {
+  return x->op == Op::Reshape ? without_reshapes(x->inputs[0]) : x;
+}
+
+bool checks_indices(const Node& node) {
+  if (!node.body) return node.op == Op::CheckIndex;
+  return std::ranges::any_of(topological_order(node.body->results),
+                             [](const Value& inner) { return checks_indices(*inner); });
+}
+
+bool is_matrix_layout(const Shape& shape, const Shape& strides) {
+  const auto is_major = [&](int outer, int inner) {
+    return (shape[inner] == 1 || strides[inner] == 1) &&
+           (shape[outer] == 1 || strides[outer] >= shape[inner]);
+  };
+  return strides[0] >= 0 && (is_major(1, 2) || is_major(2, 1));
+}
+
+// Visits consumers before producers. A node that one group alone needs, at one position, joins it.
+class Grouper {
+ public:
+  Grouper(const Values& parameters, const Chosen& chosen, const backend::Facts& facts)
+      : chosen_(chosen), facts_(facts) {
+    for (const Value& parameter : parameters) buffer_of(*parameter);
+    out_.first_result = static_cast<int>(parameters.size());
+  }
+
+  Groups run(const Updates& updates) {
+    const Values& results = chosen_.results;
+    const std::size_t returned = results.size() - updates.parameters.size();
+    for (std::size_t i = 0; i < returned; ++i) add_result(results[i]);
+    out_.first_temporary = static_cast<int>(out_.bytes.size());
+    for (std::size_t i = returned; i < results.size(); ++i) {
+      add_update(results[i], updates.parameters[i - returned]);
+    }
+    const Values order = topological_order(results);
+    for (const Value& node : order) note_if_generated(*node);
+    for (auto node = order.rbegin(); node != order.rend(); ++node) visit(*node);
+    std::ranges::reverse(out_.groups);
+    return std::move(out_);
+  }
+
+ private:
+  int new_buffer(const Node& node) {
+    out_.bytes.push_back(node.type.bytes());
+    return static_cast<int>(out_.bytes.size()) - 1;
+  }
+
+  // Asking for a node's buffer is what makes the node reach memory.
+  int buffer_of(const Node& node) {
+    const auto found = buffers_.find(&node);
+    return found != buffers_.end() ? found->second : buffers_[&node] = new_buffer(node);
+  }
+
+  int new_group(Root root) {
+    out_.groups.push_back({.root = std::move(root)});
+    return static_cast<int>(out_.groups.size()) - 1;
+  }
+
+  // A group that writes a value which it does not own.
+  int add_copy(const Root& root) {
+    const int group = new_group(root);
+    add_use(*root.value, {group, kAligned, 0});
+    if (root.row) add_use(*root.row, {group, ++paths_, 0});
+    return group;
+  }
+
+  void add_result(const Value& result) {
+    const Node& source = *without_reshapes(result);
+    if (result->size() == 0) {
+      new_buffer(source);
+    } else if (buffers_.contains(&source)) {
+      add_copy({.value = result, .buffer = new_buffer(source)});
+    } else {
+      buffer_of(source);
+    }
+  }
+
+  void add_update(const Value& value, int parameter) {
+    const auto found = buffers_.find(without_reshapes(value).get());
+    if (value->size() == 0 || (found != buffers_.end() && found->second == parameter)) return;
+    if (value->op == Op::WriteRow) {
+      add_copy({.value = value->inputs[2], .buffer = parameter, .row = value->inputs[1]});
+    } else {
+      out_.groups[add_copy({.value = value, .buffer = new_buffer(*value)})].updates = parameter;
+    }
+  }
+
+  // A little arithmetic on constants and iotas is cheaper to repeat than to load.
+  void note_if_generated(const Node& node) {
+    if (!is_view(node.op) && node.op != Op::Constant && node.op != Op::Iota &&
+        !(is_elementwise(node.op) && node.op != Op::CheckIndex && element_cost(node.op) <= 2)) {
+      return;
+    }
+    int operations = is_elementwise(node.op);
+    for (const Value& input : node.inputs) {
+      const auto found = generated_.find(input.get());
+      if (found == generated_.end()) return;
+      operations += found->second;
+    }
+    if (operations <= 3) generated_[&node] = operations;
+  }
+
+  void add_use(const Node& node, Use use) {
+    const auto [found, added] = uses_[&node].try_emplace({use.group, use.path}, use);
+    if (!added) found->second.depth = std::max(found->second.depth, use.depth);
+  }
+
+  // Makes the group of `use` compute `node`, and so need its inputs.
+  void compute_in(const Node& node, Use use) {
+    Group& group = out_.groups[use.group];
+    if (!is_view(node.op)) group.weight += std::max<int>(1, 2 * std::ssize(node.inputs) - 2);
+    group.checks_indices |= node.op == Op::CheckIndex;
+    const bool in_place = is_elementwise(node.op) || node.op == Op::Reshape;
+    for (const Value& input : node.inputs) {
+      add_use(*input, {use.group, in_place ? use.path : ++paths_, use.depth + 1});
+    }
+  }
+
+  [[nodiscard]] bool joins(const Node& node, const Use& use) const {
+    const Group& group = out_.groups[use.group];
+    const int64_t positions = group.root.value->size();
+    // Under a broadcast it would be computed many times over.
+    const bool wasteful =
+        node.size() < positions && positions * element_cost(node.op) > facts_.launch_cost;
+    return !wasteful && group.weight < kMostWeight;
+  }
+
+  void visit(const Value& value) {
+    const Node& node = *value;
+    if (node.op == Op::WriteRow || (node.size() == 0 && node.op != Op::Get)) return;
+    const auto uses = std::move(uses_[&node]);
+    const bool wanted_whole = buffers_.contains(&node);
+    const bool shallow =
+        std::ranges::all_of(uses, [](const auto& u) { return u.second.depth < kMostDepth; });
+    const bool fusible = is_elementwise(node.op) || node.op == Op::Gather;
+    const bool repeatable = is_view(node.op) || generated_.contains(&node);
+
+    if (repeatable ? shallow || node.inputs.empty()
+                   : fusible && shallow && !wanted_whole && uses.size() == 1 &&
+                         joins(node, uses.begin()->second)) {
+      for (const auto& [key, use] : uses) compute_in(node, use);
+    } else if (!uses.empty()) {
+      const int buffer = out_.stored[&node] = buffer_of(node);
+      for (const auto& [key, use] : uses)
+        out_.groups[use.group].reads.push_back({buffer, use.path == kAligned});
+    }
+
+    if (has_several_results(node.op) ? !result_buffers_.contains(&node) : !buffers_.contains(&node))
+      return;
+    if (fusible || repeatable) {
+      compute_in(node, {new_group({.value = value, .buffer = buffer_of(node)}), kAligned, 0});
+    } else if (node.op == Op::Concat) {
+      add_pieces(node);
+    } else if (node.op == Op::Get) {
+      const Node& producer = *node.inputs[0];
+      result_buffers_.try_emplace(&producer, producer.results.size(), kNone)
+          .first->second[node.attributes[0]] = buffer_of(node);
+    } else if (node.op != Op::Parameter) {
+      add_big_operation(value);
+    }
+  }
+
+  void add_pieces(const Node& concat) {
+    const int64_t axis = concat.attributes[0];
+    View place{{}, row_major_strides(concat.shape()), 0};
+    for (const Value& piece : concat.inputs) {
+      place.shape = piece->shape();
+      add_copy({.value = piece, .buffer = buffer_of(concat), .destination = place});
+      place.offset += place.shape[axis] * place.strides[axis];
+    }
+  }
+
+  backend::Operand operand(const Value& value, bool takes_strides) {
+    const Shape& shape = value->shape();
+    const Node* source = without_reshapes(value).get();
+    Index at{0, row_major_strides(shape)};
+    // Look through as many views as still leave matrices with a unit stride.
+    Index deeper = at;
+    for (const Node* node = source; takes_strides && is_view(node->op);) {
+      const View view = coalesce(view_of(*node));
+      const auto where = coordinates(deeper, shape, view.shape);
+      if (!where) break;
+      deeper = position_in(view, *where);
+      deeper.strides.resize(shape.size());
+      node = without_reshapes(node->inputs[0]).get();
+      if (shape[0] == 1) deeper.strides[0] = 0;
+      if (is_matrix_layout(shape, deeper.strides)) std::tie(source, at) = std::pair(node, deeper);
+    }
+    return {buffer_of(*source), at.offset, at.strides};
+  }
+
+  void add_big_operation(const Value& node) {
+    Group group;
+    group.checks_indices = checks_indices(*node);
+    backend::Task& task = group.task;
+    task.node = node;
+    if (node->op != Op::Repeat) task.implementation = chosen_.implementations.at(node.get());
+    if (has_several_results(node->op)) {
+      task.results = result_buffers_[node.get()];
+    } else {
+      task.results = {group.root.buffer = buffer_of(*node)};
+    }
+    // A loop needs its carries whether or not anything reads them afterwards.
+    for (std::size_t i = 0; node->op == Op::Repeat && i < task.results.size(); ++i) {
+      if (task.results[i] == kNone) task.results[i] = new_buffer(*node->body->results[i]);
+    }
+    if (node->op == Op::Reduce) {
+      group.root.value = node->inputs[0];
+      add_use(*node->inputs[0], {static_cast<int>(out_.groups.size()), ++paths_, 0});
+    } else {
+      for (const Value& input : node->inputs) {
+        task.operands.push_back(
+            operand(input, task.implementation && task.implementation->takes_strides));
+        group.reads.push_back({task.operands.back().buffer, false});
+      }
+    }
+    out_.groups.push_back(std::move(group));
+  }
+
+  const Chosen& chosen_;
+  const backend::Facts& facts_;
+  Groups out_;
+  NodeMap<int> buffers_;
+  NodeMap<std::vector<int>> result_buffers_;
+  NodeMap<int> generated_;
+  NodeMap<std::map<std::pair<int, int>, Use>> uses_;
+  int paths_ = kAligned;
+};
+
+}  // namespace
+
+Groups group_nodes(const Values& parameters, const Chosen& chosen, const Updates& updates,
+                   const backend::Facts& facts) {
+  return Grouper(parameters, chosen, facts).run(updates);
+}
+
+}  // namespace tindra::compiler

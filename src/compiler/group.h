@@ -1,0 +1,39 @@
+// The first half of fusion: which values reach memory, and which are computed where they are used.
+#pragma once
+
+#include "compiler/choose.h"
+#include "compiler/lower.h"
+#include "compiler/plan.h"
+
+namespace tindra::compiler {
+
+// One value that is written, with all that is computed on the way to it; or one big operation.
+struct Group {
+  struct Read {
+    int buffer;
+    // Whether each position of the group's loop reads just the element at that position.
+    bool aligned;
+  };
+
+  // What the loop computes. For a big operation, the buffer of its only result, and for a Reduce
+  // the operand too.
+  Root root;
+  backend::Task task;  // For a big operation.
+  std::vector<Read> reads;
+  int weight = 0;  // Roughly its instructions.
+  bool checks_indices = false;
+  int updates = backend::kNone;  // The parameter that its value is to replace.
+};
+
+struct Groups {
+  std::vector<Group> groups;  // Producers come before their consumers.
+  ir::NodeMap<int> stored;    // The buffer of each node that its consumers load.
+  std::vector<int64_t> bytes;
+  int first_result = 0;
+  int first_temporary = 0;
+};
+
+Groups group_nodes(const ir::Values& parameters, const Chosen& chosen, const Updates& updates,
+                   const backend::Facts& facts);
+
+}  // namespace tindra::compiler

@@ -1,0 +1,17 @@
+// Laying a plan's temporaries out in one arena, where those that never live at once share space.
+#pragma once
+
+#include "compiler/plan.h"
+
+namespace tindra::compiler {
+
+struct MemoryPlan {
+  std::vector<int64_t> offsets;          // Of each buffer that is a temporary.
+  std::vector<int64_t> scratch_offsets;  // Of each wave.
+  int64_t bytes = 0;
+};
+
+// `scratch_bytes` has what each wave needs while it runs.
+MemoryPlan plan_memory(const Plan& plan, const std::vector<int64_t>& scratch_bytes);
+
+}  // namespace tindra::compiler

@@ -1,0 +1,68 @@
+#include "compiler/repeat.h"
+
+#include <set>
+
+#include "compiler/simplify.h"
+#include "core/vectors.h"
+#include "ir/builder.h"
+#include "ir/graph.h"
+#include "ir/scan.h"
+
+namespace tindra::compiler {
+namespace {
+
+using namespace ir;
+
+// The results of a Repeat that stand for those of `scan`. Unused ones are null.
+Values lower_scan(const Node& scan, const std::set<int64_t>& used) {
+  const ScanLayout layout = scan_layout(scan);
+  // The row's index is one more carry, so that every turn is the same launches.
+  Values operands = scan.inputs;
+  operands.insert(operands.begin() + static_cast<std::ptrdiff_t>(layout.carries),
+                  integer_constant(DType::Int64, layout.reverse ? layout.length - 1 : 0));
+  Graph body{parameters_like(operands), {}};
+  const Value index = body.parameters[layout.carries];
+  const Values carries = part(body.parameters, 0, layout.carries);
+  Values arguments = carries;
+  for (const Value& rows : part(body.parameters, layout.carries + 1, layout.inputs)) {
+    arguments.push_back(gather(rows, index));
+  }
+  extend(arguments, part(body.parameters, layout.carries + 1 + layout.inputs));
+  const Values turn = joined(inline_graph(*scan.body, arguments), carries);
+
+  body.results = part(turn, 0, layout.carries);
+  body.results.push_back(binary(Op::Add, index, like(index, layout.reverse ? -1 : 1)));
+  std::vector<std::size_t> stacked;
+  for (std::size_t i = layout.carries; i < turn.size(); ++i) {
+    if (!used.contains(static_cast<int64_t>(i))) continue;
+    const Value stack = body.parameters.emplace_back(parameter(scan.results[i]));
+    body.results.push_back(make_node(Op::WriteRow, stack->type, {stack, index, turn[i]}));
+    stacked.push_back(i);
+  }
+  std::vector<Type> types = types_of(body.results);
+  const Values repeated =
+      make_results(Op::Repeat, std::move(types), operands, {layout.length, std::ssize(carries) + 1},
+                   std::make_shared<Graph>(std::move(body)));
+  Values results = part(repeated, 0, layout.carries);
+  results.resize(turn.size());
+  for (std::size_t i = 0; i < stacked.size(); ++i)
+    results[stacked[i]] = repeated[layout.carries + 1 + i];
+  return results;
+}
+
+}  // namespace
+
+Values lower_scans(const Values& results) {
+  NodeMap<std::set<int64_t>> used;
+  for (const Value& node : topological_order(results)) {
+    if (node->op == Op::Get && node->inputs[0]->op == Op::Scan) {
+      used[node->inputs[0].get()].insert(node->attributes[0]);
+    }
+  }
+  if (used.empty()) return results;
+  return simplify(rewrite(results, [&](const Value& old, const Value& node) {
+    return node->op == Op::Scan ? lower_scan(*node, used[old.get()]) : Values{};
+  }));
+}
+
+}  // namespace tindra::compiler

@@ -1,0 +1,217 @@
+#include "compiler/schedule.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/vectors.h"
+#include "ir/builder.h"
+
+namespace tindra::compiler {
+namespace {
+
+using backend::kNone;
+
+constexpr int kMostWeight = 320;
+
+// The groups that become one task.
+struct Cluster {
+  std::vector<int> groups;
+  int wave = 0;
+  int weight = 0;
+  int big = kNone;  // The one group that is a big operation.
+};
+
+// A group goes in the first wave that has its inputs. It joins the producers that it reads
+// element for element in their own wave, and anything else that it reads must come a wave earlier,
+// so merging can never make a cycle.
+class Scheduler {
+ public:
+  Scheduler(Groups groups, const Updates& updates)
+      : in_(std::move(groups)),
+        guarded_(updates.guarded),
+        writers_(in_.bytes.size()),
+        readers_(in_.bytes.size()) {}
+
+  Plan run() {
+    for (int group = 0; group < std::ssize(in_.groups); ++group) place(group);
+    Plan plan{.bytes = in_.bytes, .first_temporary = in_.first_temporary};
+    delay_updates();
+    std::vector<std::pair<int, backend::Task>> tasks = settle_updates();
+    for (const Cluster& cluster : clusters_) {
+      if (!cluster.groups.empty()) tasks.emplace_back(cluster.wave, make_task(cluster));
+    }
+    for (auto& [wave, task] : tasks) {
+      if (wave >= std::ssize(plan.waves)) plan.waves.resize(wave + 1);
+      plan.waves[wave].push_back(std::move(task));
+    }
+    std::erase_if(plan.waves, [](const backend::Wave& wave) { return wave.empty(); });
+    plan.checks_indices = !checkers_.empty();
+    return plan;
+  }
+
+ private:
+  [[nodiscard]] bool can_follow_in_place(const Group& producer) const {
+    const backend::Task& task = producer.task;
+    if (task.node) return task.implementation && task.implementation->takes_epilogue;
+    return !producer.root.destination;
+  }
+
+  void place(int number) {
+    const Group& group = in_.groups[number];
+    Cluster cluster{{number}, 0, group.weight + 1, group.task.node ? number : kNone};
+    std::set<int> producers;
+    for (const auto& [buffer, aligned] : group.reads) {
+      readers_[buffer].push_back({number, aligned});
+      for (const int writer : writers_[buffer]) {
+        const bool fuses = aligned && can_follow_in_place(in_.groups[writer]);
+        cluster.wave = std::max(cluster.wave, wave_of(writer) + !fuses);
+        producers.insert(cluster_of_[writer]);
+      }
+    }
+    std::erase_if(producers, [&](int other) { return clusters_[other].wave != cluster.wave; });
+    int weight = cluster.weight;
+    int big_operations = 0;
+    for (const int other : producers) {
+      weight += clusters_[other].weight;
+      big_operations += clusters_[other].big != kNone;
+    }
+    if (!producers.empty() && (weight > kMostWeight || big_operations > 1)) {
+      ++cluster.wave;
+    } else {
+      cluster.weight = weight;
+      for (const int other : producers) {
+        cluster.big = std::max(cluster.big, clusters_[other].big);
+        extend(cluster.groups, std::exchange(clusters_[other].groups, {}));
+      }
+      std::ranges::sort(cluster.groups);
+    }
+    cluster_of_.push_back(kNone);
+    for (const int member : cluster.groups) cluster_of_[member] = number;
+    clusters_.push_back(std::move(cluster));
+
+    for (const int buffer : written(group)) writers_[buffer].push_back(number);
+    if (group.checks_indices) checkers_.push_back(number);
+  }
+
+  static std::vector<int> written(const Group& group) {
+    std::vector<int> buffers =
+        group.task.node ? group.task.results : std::vector{group.root.buffer};
+    std::erase(buffers, kNone);
+    return buffers;
+  }
+
+  [[nodiscard]] int wave_of(int group) const { return clusters_[cluster_of_[group]].wave; }
+
+  [[nodiscard]] bool is_read_elsewhere(int group) const {
+    return std::ranges::any_of(written(in_.groups[group]), [&](int buffer) {
+      return std::ranges::any_of(readers_[buffer], [&](const Reader& reader) {
+        return cluster_of_[reader.group] != cluster_of_[group];
+      });
+    });
+  }
+
+  // The first wave in which `group` may overwrite its parameter: after the old value's readers,
+  // and after the checks that guard it. Its own task counts only if it would race with itself.
+  [[nodiscard]] int first_safe_wave(int group, bool count_own_task = true) const {
+    int wave = 0;
+    const auto after = [&](int other, bool harmless_in_own_task) {
+      if (cluster_of_[other] == cluster_of_[group] && (harmless_in_own_task || !count_own_task))
+        return;
+      wave = std::max(wave, wave_of(other) + 1);
+    };
+    for (const Reader& reader : readers_[in_.groups[group].updates])
+      after(reader.group, reader.aligned);
+    if (guarded_) {
+      for (const int checker : checkers_) after(checker, false);
+    }
+    return wave;
+  }
+
+  // A task that nothing waits for, such as an optimizer's, can move to where its updates are safe.
+  // One move may unsettle another, and two tasks may each read what the other updates.
+  void delay_updates() {
+    for (int round = 0; round < 2; ++round) {
+      for (Cluster& cluster : clusters_) {
+        if (std::ranges::any_of(cluster.groups,
+                                [&](int group) { return is_read_elsewhere(group); }))
+          continue;
+        for (const int group : cluster.groups) {
+          if (in_.groups[group].updates == kNone) continue;
+          cluster.wave = std::max(cluster.wave, first_safe_wave(group, false));
+        }
+      }
+    }
+  }
+
+  // Safe updates write their parameter directly. Returns the later copies that the others need.
+  std::vector<std::pair<int, backend::Task>> settle_updates() {
+    std::vector<std::pair<int, backend::Task>> copies;
+    for (int number = 0; number < std::ssize(in_.groups); ++number) {
+      Group& group = in_.groups[number];
+      if (group.updates == kNone) continue;
+      const int safe = first_safe_wave(number);
+      if (safe <= wave_of(number)) {
+        group.root.buffer = group.updates;
+        group.root.guarded = guarded_;
+        continue;
+      }
+      const Root copy{.value = ir::parameter(group.root.value->type),
+                      .buffer = group.updates,
+                      .guarded = guarded_};
+      const auto source_of = [&](const ir::Node&) { return group.root.buffer; };
+      copies.emplace_back(safe, backend::Task{.loop = lower({copy}, source_of)});
+    }
+    return copies;
+  }
+
+  [[nodiscard]] backend::Task make_task(const Cluster& cluster) const {
+    backend::Task task = cluster.big == kNone ? backend::Task{} : in_.groups[cluster.big].task;
+    std::set<int> local;  // Buffers whose values the task has at hand.
+    std::vector<Root> roots;
+    for (const int number : cluster.groups) {
+      const Group& group = in_.groups[number];
+      if (!group.root.destination && group.root.buffer >= in_.first_result)
+        local.insert(group.root.buffer);
+      const bool only_used_here = group.root.buffer >= in_.first_temporary &&
+                                  group.updates == kNone && !is_read_elsewhere(number);
+      if (only_used_here) continue;
+      roots.push_back(number == cluster.big ? Root{task.node, group.root.buffer} : group.root);
+    }
+    const auto source_of = [&](const ir::Node& node) {
+      if (&node == task.node.get()) return kAccumulator;
+      const auto found = in_.stored.find(&node);
+      return found == in_.stored.end() || local.contains(found->second) ? kNone : found->second;
+    };
+    if (!task.node) {
+      task.loop = lower(roots, source_of);
+      return task;
+    }
+    if (task.node->op == ir::Op::Reduce) task.loop = lower({Root{task.node->inputs[0]}}, source_of);
+    if (can_follow_in_place(in_.groups[cluster.big])) {
+      task.epilogue = lower(roots, source_of);
+      task.results = {kNone};
+    }
+    return task;
+  }
+
+  struct Reader {
+    int group;
+    bool aligned;
+  };
+
+  Groups in_;
+  bool guarded_;
+  std::vector<std::vector<int>> writers_;
+  std::vector<std::vector<Reader>> readers_;
+  std::vector<int> checkers_;
+  std::vector<Cluster> clusters_;  // Each has the number of its last group.
+  std::vector<int> cluster_of_;
+};
+
+}  // namespace
+
+Plan schedule(Groups groups, const Updates& updates) {
+  return Scheduler(std::move(groups), updates).run();
+}
+
+}  // namespace tindra::compiler

@@ -1,0 +1,10 @@
+// The second half of fusion: merging groups into tasks, and putting those in waves.
+#pragma once
+
+#include "compiler/group.h"
+
+namespace tindra::compiler {
+
+Plan schedule(Groups groups, const Updates& updates);
+
+}  // namespace tindra::compiler

@@ -1,0 +1,12 @@
+// Rewrites that remove work and leave every value as it is, but for the sign of a zero sum.
+#pragma once
+
+#include "ir/node.h"
+
+namespace tindra::compiler {
+
+// Merges equal nodes, drops identities, empty arrays and markers for derivatives, and does
+// element-wise work before a broadcast rather than after it.
+ir::Values simplify(const ir::Values& results);
+
+}  // namespace tindra::compiler

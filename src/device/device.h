@@ -1,0 +1,36 @@
+// The interface that a back end fills.
+#pragma once
+
+#include "device/facts.h"
+#include "device/task.h"
+
+namespace tindra::backend {
+
+// The first index out of range that a device met. It stays raised until the host clears it.
+struct Fault {
+  std::int32_t raised = 0;
+  std::int32_t operation = 0;  // For ir::checked_operation.
+  std::int64_t index = 0;
+  std::int64_t size = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  [[nodiscard]] virtual const Facts& facts() const = 0;
+  virtual Queue& queue() = 0;
+  // Where kernels keep the Fault.
+  virtual Address fault() = 0;
+
+  // Best first. Matmul, Recurrence and RecurrenceGrad fall back to their definitions; the other big
+  // operations must be covered.
+  [[nodiscard]] virtual const std::vector<Implementation>& implementations() const = 0;
+
+  // The kernels that do a wave. They can be launched after `finish_preparing`.
+  virtual std::vector<std::unique_ptr<Kernel>> prepare(const Wave& wave) = 0;
+  // Compiles all that `prepare` left to do, together. Returns the number of kernels compiled.
+  virtual int64_t finish_preparing() { return 0; }
+};
+
+}  // namespace tindra::backend

@@ -1,0 +1,74 @@
+// The units of work that a back end turns into kernels, and its ways of doing big operations.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "device/loop.h"
+#include "device/queue.h"
+#include "ir/node.h"
+
+namespace tindra::backend {
+
+// The address of each buffer of a program, by its number.
+using Buffers = std::span<const Address>;
+
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  // Queues the work. `scratch` is its own until that work ends.
+  virtual void launch(Buffers buffers, Address scratch) = 0;
+
+  int64_t scratch_bytes = 0;
+  int64_t launches = 1;  // How many times one call starts something on the device.
+};
+
+// An operand of a big operation, which is row-major unless its implementation takes strides.
+struct Operand {
+  int buffer = kNone;
+  int64_t offset = 0;
+  Shape strides;
+};
+
+struct Implementation;
+
+// A loop, or a big operation with the loops fused around it.
+struct Task {
+  ir::Value node;  // Null for a plain loop.
+  const Implementation* implementation = nullptr;
+
+  // The work of a plain loop. For a Reduce, what yields the operand's elements.
+  Loop loop;
+  std::vector<Operand> operands;
+  // kNone for a result that nothing uses, or that goes to the epilogue.
+  std::vector<int> results;
+  // Runs on each element of the result, and does all the storing.
+  std::optional<Loop> epilogue;
+};
+
+// Tasks that do not depend on each other, so may run in any order or all at once.
+using Wave = std::vector<Task>;
+
+// One way of doing a big operation on one device.
+struct Implementation {
+  std::string name;
+  ir::Op op = ir::Op::Matmul;
+
+  // Why it does not take this instance, or "" if it does. Unset, it takes all.
+  std::function<std::string(const ir::Node&)> refusal;
+  // If set, the operation is replaced by these other ones, one for each result.
+  std::function<ir::Values(const ir::Value&)> expand;
+  // Makes a task's kernel. A device may leave it unset for tasks that it builds together.
+  std::function<std::unique_ptr<Kernel>(const Task&)> make_kernel;
+
+  // Whether operands may be strided batches of row-major or column-major matrices.
+  bool takes_strides = false;
+  // Whether it takes an epilogue, in which case it always gets one.
+  bool takes_epilogue = false;
+  // The result, if any, that may be written over the first operand, which is of the same size.
+  int overwrites_with = kNone;
+};
+
+}  // namespace tindra::backend

@@ -1,0 +1,238 @@
+#include "ir/builder.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <mutex>
+#include <numeric>
+
+#include "core/dispatch.h"
+#include "core/text.h"
+#include "core/vectors.h"
+
+namespace tindra::ir {
+namespace {
+
+template <class T>
+Value constant_of(T value) {
+  int64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  return make_node(Op::Constant, {dtype_of<T>(), {}}, {}, {bits});
+}
+
+std::mutex operations_mutex;
+
+std::vector<std::string>& checked_operations() {
+  static std::vector<std::string> names;
+  return names;
+}
+
+// `x` as (outer, the axes [first, last), inner).
+Value as_three_axes(const Value& x, std::size_t first, std::size_t last) {
+  const Shape& shape = x->shape();
+  if (last > shape.size()) fail("received axis ", last - 1, " of an array of shape ", shape);
+  return reshape(x, {element_count(shape, 0, first), element_count(shape, first, last),
+                     element_count(shape, last)});
+}
+
+}  // namespace
+
+Value parameter(Type type) { return make_node(Op::Parameter, std::move(type)); }
+
+Value constant(DType dtype, double value) {
+  return dispatch(dtype, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+      using Limits = std::numeric_limits<T>;
+      if (std::isnan(value)) return constant_of(T{});
+      if (value <= static_cast<double>(Limits::min())) return constant_of(Limits::min());
+      if (value >= static_cast<double>(Limits::max())) return constant_of(Limits::max());
+    }
+    return constant_of(static_cast<T>(value));
+  });
+}
+
+Value integer_constant(DType dtype, int64_t value) {
+  return dispatch(dtype, [&]<class T>(T) { return constant_of(static_cast<T>(value)); });
+}
+
+Value full(const Type& type, double value) {
+  return broadcast(constant(type.dtype, value), type.shape);
+}
+
+Value like(const Value& x, double value) { return full(x->type, value); }
+
+std::optional<double> uniform_value(const Value& x) {
+  const Node* node = x.get();
+  while (is_view(node->op)) node = node->inputs[0].get();
+  if (node->op != Op::Constant) return std::nullopt;
+  return dispatch(node->dtype(), [&]<class T>(T value) {
+    std::memcpy(&value, node->attributes.data(), sizeof value);
+    return static_cast<double>(value);
+  });
+}
+
+Value iota(int64_t count) { return make_node(Op::Iota, {DType::Int64, {count}}); }
+
+Value unary(Op op, const Value& a) { return make_node(op, a->type, {a}); }
+
+Value binary(Op op, const Value& a, const Value& b) {
+  const bool compares = elementwise_info(op).result == Result::Bool;
+  return make_node(op, {compares ? DType::Bool : a->dtype(), a->shape()}, {a, b});
+}
+
+Value select(const Value& condition, const Value& if_true, const Value& if_false) {
+  return make_node(Op::Select, if_true->type, {condition, if_true, if_false});
+}
+
+Value cast(const Value& x, DType dtype) {
+  return x->dtype() == dtype ? x : make_node(Op::Cast, {dtype, x->shape()}, {x});
+}
+
+Value bitcast(const Value& x, DType dtype) {
+  return x->dtype() == dtype ? x : make_node(Op::Bitcast, {dtype, x->shape()}, {x});
+}
+
+Value check_index(const Value& indices, int64_t low, int64_t size, std::string_view operation) {
+  if (!is_integer(indices->dtype())) {
+    fail<TypeError>(operation, ": received indices of ", indices->dtype(), ", expected integers");
+  }
+  Value wide = indices;
+  if (wide->dtype() == DType::UInt64) {  // A huge index must not pass as a negative one.
+    const Value most = integer_constant(DType::UInt64, std::numeric_limits<int64_t>::max());
+    wide = binary(Op::Min, wide, broadcast(most, wide->shape()));
+  }
+  wide = cast(wide, DType::Int64);
+  const std::lock_guard lock(operations_mutex);
+  const int number = position_of(checked_operations(), std::string(operation));
+  return make_node(Op::CheckIndex, wide->type, {wide}, {low, size, number});
+}
+
+std::string checked_operation(int64_t number) {
+  const std::lock_guard lock(operations_mutex);
+  return checked_operations().at(number);
+}
+
+Value reshape(const Value& x, Shape shape) {
+  if (x->shape() == shape) return x;
+  if (x->op == Op::Reshape) return reshape(x->inputs[0], std::move(shape));
+  return make_node(Op::Reshape, {x->dtype(), std::move(shape)}, {x});
+}
+
+Value transpose(const Value& x, std::vector<int64_t> order) {
+  Shape shape;
+  for (const int64_t axis : order) {
+    shape.push_back(std::size_t(axis) < x->shape().size() ? x->shape()[axis] : 0);
+  }
+  const bool moves = !std::is_sorted(order.begin(), order.end());
+  Value result = make_node(Op::Transpose, {x->dtype(), std::move(shape)}, {x}, std::move(order));
+  return moves ? result : x;
+}
+
+Value broadcast(const Value& x, const Shape& shape) {
+  if (x->shape() == shape) return x;
+  Shape padded = x->shape();
+  if (padded.size() < shape.size()) padded.insert(padded.begin(), shape.size() - padded.size(), 1);
+  const Value input = reshape(x, std::move(padded));
+  return input->shape() == shape ? input : make_node(Op::Broadcast, {x->dtype(), shape}, {input});
+}
+
+Value slice(const Value& x, const Shape& starts, const Shape& steps, Shape shape) {
+  Shape attributes = joined(starts, steps);
+  for (std::size_t i = 0; i < std::min(shape.size(), steps.size()); ++i) {
+    if (shape[i] <= 1) attributes[starts.size() + i] = 1;  // Its step may be huge, and is unused.
+  }
+  const bool forwards = std::ranges::all_of(attributes, [](int64_t a) { return a >= 0; });
+  Value result = make_node(Op::Slice, {x->dtype(), std::move(shape)}, {x}, std::move(attributes));
+  return forwards && result->shape() == x->shape() ? x : result;
+}
+
+Value slice_axis(const Value& x, std::size_t axis, int64_t start, int64_t count, int64_t step) {
+  Shape shape = x->shape();
+  Shape starts(shape.size(), 0);
+  Shape steps(shape.size(), 1);
+  shape.at(axis) = count;
+  starts[axis] = start;
+  steps[axis] = step;
+  return slice(x, starts, steps, std::move(shape));
+}
+
+Value concat(const Values& parts, std::size_t axis) {
+  if (parts.size() == 1) return parts[0];
+  Type type = parts.at(0)->type;
+  type.shape.at(axis) = 0;
+  for (const Value& piece : parts) type.shape[axis] += piece->shape().at(axis);
+  return make_node(Op::Concat, std::move(type), parts, {static_cast<int64_t>(axis)});
+}
+
+Value gather(const Value& x, const Value& indices) {
+  if (x->shape().empty()) fail("gather: received a scalar, expected an array with rows");
+  return make_node(Op::Gather, {x->dtype(), joined(indices->shape(), without_leading(x->shape()))},
+                   {x, indices});
+}
+
+Value identity_of(Op combiner, DType dtype) {
+  if (combiner == Op::Add || combiner == Op::Mul) return constant(dtype, combiner == Op::Mul);
+  if (dtype == DType::Bool) return constant(dtype, combiner == Op::Min);
+  return constant(dtype, combiner == Op::Min ? HUGE_VAL : -HUGE_VAL);
+}
+
+Value reduce(Op combiner, const Value& x, const std::vector<int64_t>& axes) {
+  Value result = x;
+  // One node for each run of adjacent axes, innermost first.
+  for (std::size_t end = axes.size(); end > 0;) {
+    std::size_t begin = end - 1;
+    while (begin > 0 && axes[begin - 1] + 1 == axes[begin]) --begin;
+    const Value input = as_three_axes(result, axes[begin], axes[end - 1] + 1);
+    Shape shape = result->shape();
+    shape.erase(shape.begin() + axes[begin], shape.begin() + axes[end - 1] + 1);
+    const Shape& from = input->shape();
+    result = reshape(from[1] == 1 ? input
+                                  : make_node(Op::Reduce, {x->dtype(), {from[0], from[2]}}, {input},
+                                              {static_cast<int64_t>(combiner)}),
+                     std::move(shape));
+    end = begin;
+  }
+  return result;
+}
+
+Value cumulative(Op combiner, const Value& x, std::size_t axis) {
+  const Value input = as_three_axes(x, axis, axis + 1);
+  return reshape(make_node(Op::Cumulative, input->type, {input}, {static_cast<int64_t>(combiner)}),
+                 x->shape());
+}
+
+Value segment(Op combiner, const Value& values, const Value& indices, int64_t rows) {
+  const std::size_t rank = indices->shape().size();
+  if (part(values->shape(), 0, rank) != indices->shape()) {
+    fail("segment: received values of shape ", values->shape(),
+         ", expected one that starts with the indices' ", indices->shape());
+  }
+  const int64_t width = element_count(values->shape(), rank);
+  const Value result =
+      make_node(Op::Segment, {values->dtype(), {rows, width}},
+                {reshape(values, {indices->size(), width}), reshape(indices, {indices->size()})},
+                {static_cast<int64_t>(combiner)});
+  return reshape(result, with_leading(rows, part(values->shape(), rank)));
+}
+
+Value matmul(const Value& a, const Value& b) {
+  const Shape &left = a->shape(), &right = b->shape();
+  if (left.size() == 2 && right.size() == 2) {
+    return reshape(matmul(reshape(a, with_leading(1, left)), reshape(b, with_leading(1, right))),
+                   {left[0], right[1]});
+  }
+  if (left.size() != 3 || right.size() != 3) {
+    fail("matmul: received shapes ", left, " and ", right, ", expected both of 2 or of 3 axes");
+  }
+  return make_node(Op::Matmul, {a->dtype(), {left[0], left[1], right[2]}}, {a, b});
+}
+
+Value matrix_transpose(const Value& x) {
+  std::vector<int64_t> order(x->shape().size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order.at(order.size() - 2), order.back());
+  return transpose(x, std::move(order));
+}
+
+}  // namespace tindra::ir

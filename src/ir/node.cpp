@@ -1,0 +1,83 @@
+#include "ir/node.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/text.h"
+#include "ir/verify.h"
+
+namespace tindra::ir {
+namespace {
+
+Value finish(Value node, Op op, Values inputs, std::vector<int64_t> attributes) {
+  node->op = op;
+  node->inputs = std::move(inputs);
+  node->attributes = std::move(attributes);
+  node->serial = next_serial();
+  node->placement = current_placement();
+  node->traced = op == Op::Parameter;
+  for (const Value& input : node->inputs) {
+    node->traced |= input->traced;
+    node->depth = std::max(node->depth, input->depth + 1);
+    if (node->placement == kAnywhere) node->placement = input->placement;
+  }
+  verify(*node);
+  return node;
+}
+
+}  // namespace
+
+void append_text(std::string& out, const Type& type) { out += cat(type.dtype, type.shape); }
+
+int& current_placement() {
+  thread_local int placement = kAnywhere;
+  return placement;
+}
+
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> serial = 0;
+  return ++serial;
+}
+
+Node::~Node() {
+  Values doomed = std::move(inputs);
+  while (!doomed.empty()) {
+    const Value node = std::move(doomed.back());
+    doomed.pop_back();
+    if (node.use_count() > 1) continue;
+    for (Value& input : node->inputs) doomed.push_back(std::move(input));
+    node->inputs.clear();
+  }
+}
+
+Value make_node(Op op, Type type, Values inputs, std::vector<int64_t> attributes) {
+  auto node = std::make_shared<Node>();
+  node->type = std::move(type);
+  return finish(std::move(node), op, std::move(inputs), std::move(attributes));
+}
+
+Values make_results(Op op, std::vector<Type> types, Values inputs, std::vector<int64_t> attributes,
+                    std::shared_ptr<const Graph> body) {
+  auto node = std::make_shared<Node>();
+  node->results = std::move(types);
+  node->body = std::move(body);
+  return results_of(finish(std::move(node), op, std::move(inputs), std::move(attributes)));
+}
+
+Value with_inputs(const Node& node, Values inputs) {
+  auto copy = std::make_shared<Node>();
+  copy->type = node.type;
+  copy->results = node.results;
+  copy->body = node.body;
+  return finish(std::move(copy), node.op, std::move(inputs), node.attributes);
+}
+
+Values results_of(const Value& node) {
+  Values results;
+  for (int64_t i = 0; i < std::ssize(node->results); ++i) {
+    results.push_back(make_node(Op::Get, node->results[i], {node}, {i}));
+  }
+  return results;
+}
+
+}  // namespace tindra::ir

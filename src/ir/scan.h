@@ -1,0 +1,26 @@
+// The loop primitive.
+#pragma once
+
+#include "ir/node.h"
+
+namespace tindra::ir {
+
+// A Scan's operands are its carries, its inputs, and values that every turn shares. Its body takes
+// the same, with one row of each input, and returns the new carries and then a row of each output.
+// Its results are the final carries, the outputs, and the carries as each turn received them, which
+// derivatives need. Results that nothing uses are never stored.
+struct ScanLayout {
+  int64_t length = 0;
+  bool reverse = false;
+  std::size_t carries = 0;
+  std::size_t inputs = 0;
+};
+
+ScanLayout scan_layout(const Node& node);
+
+// The final carries and the outputs of a loop whose body computes `results` from `parameters`: the
+// carries, then rows of the inputs. Whatever depends on neither is computed once, outside the loop.
+Values scan(const ScanLayout& layout, const Values& carries, const Values& inputs,
+            const Values& parameters, const Values& results);
+
+}  // namespace tindra::ir

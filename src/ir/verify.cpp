@@ -1,0 +1,237 @@
+#include "ir/verify.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/text.h"
+#include "core/vectors.h"
+#include "ir/graph.h"
+#include "ir/recurrence.h"
+#include "ir/scan.h"
+
+namespace tindra::ir {
+namespace {
+
+class Checker {
+ public:
+  explicit Checker(const Node& node) : node_(node), shape_(node.shape()), at_(node.attributes) {}
+
+  void check() const {
+    check_shape(op_name(node_.op), shape_);
+    if (is_elementwise(node_.op)) return elementwise();
+    if (is_view(node_.op)) return view();
+    switch (node_.op) {
+      case Op::Parameter:
+      case Op::Data: return counts(0, 0);
+      case Op::Constant: counts(0, 1); return expect(shape_.empty(), "a scalar");
+      case Op::Iota: counts(0, 0); return yields({DType::Int64, {node_.size()}});
+      case Op::Gather: return gather();
+      case Op::Concat: return concat();
+      case Op::Reduce:
+      case Op::Cumulative:
+      case Op::Segment: return combination();
+      case Op::Matmul: return matmul();
+      case Op::Scan: return scan();
+      case Op::Recurrence:
+      case Op::RecurrenceGrad: return recurrence();
+      case Op::Get: return get();
+      case Op::WriteRow: return write_row();
+      default: return expect(node_.body != nullptr, "a body");
+    }
+  }
+
+ private:
+  template <class E = ValueError>
+  void expect(bool condition, std::string_view what) const {
+    if (condition) return;
+    std::string received;
+    for (const Value& input : node_.inputs)
+      received += cat(received.empty() ? "" : ", ", input->type);
+    fail<E>(op_name(node_.op), ": received ", received.empty() ? "no operand" : received,
+            " for a result of ", node_.type, ", expected ", what);
+  }
+
+  [[nodiscard]] const Type& in(std::size_t i) const { return node_.inputs[i]->type; }
+
+  void counts(std::size_t inputs, std::size_t attributes) const {
+    expect(node_.inputs.size() == inputs && at_.size() == attributes,
+           "another number of operands or attributes");
+  }
+
+  void yields(const Type& type) const {
+    if (node_.type != type) expect(false, cat("a result of ", type));
+  }
+
+  void elementwise() const {
+    const Op op = node_.op;
+    counts(in_table(op) ? elementwise_info(op).arity : 1, op == Op::CheckIndex ? 3 : 0);
+    for (const Value& input : node_.inputs) expect(input->shape() == shape_, "equal shapes");
+    const DType dtype = node_.inputs.back()->dtype();
+    if (op == Op::CheckIndex) {
+      expect<TypeError>(dtype == DType::Int64 && node_.dtype() == dtype, "int64");
+    } else if (op == Op::Bitcast) {
+      expect<TypeError>(itemsize(dtype) == itemsize(node_.dtype()) && dtype != DType::Bool &&
+                            node_.dtype() != DType::Bool,
+                        "numbers of one size");
+    } else if (op != Op::Cast) {
+      const ElementwiseInfo& info = elementwise_info(op);
+      for (std::size_t i = 0; i < node_.inputs.size(); ++i) {
+        const bool condition = op == Op::Select && i == 0;
+        expect<TypeError>(in(i).dtype == (condition ? DType::Bool : dtype), "matching dtypes");
+      }
+      expect<TypeError>(in_domain(info.domain, dtype), "a dtype for which it is defined");
+      expect<TypeError>(node_.dtype() == (info.result == Result::Bool ? DType::Bool : dtype),
+                        "another dtype of result");
+    }
+  }
+
+  void view() const {
+    const std::size_t rank = shape_.size();
+    counts(1, node_.op == Op::Transpose ? rank : node_.op == Op::Slice ? 2 * rank : 0);
+    expect<TypeError>(in(0).dtype == node_.dtype(), "the same dtype");
+    const Shape& from = in(0).shape;
+    if (node_.op == Op::Reshape) return expect(in(0).size() == node_.size(), "the same size");
+    expect(from.size() == rank, "the same number of axes");
+    for (std::size_t i = 0; i < rank; ++i) {
+      if (node_.op == Op::Broadcast) {
+        expect(from[i] == shape_[i] || from[i] == 1, "extents that are equal or 1");
+      } else if (node_.op == Op::Transpose) {
+        expect(std::count(at_.begin(), at_.end(), i) == 1 && std::size_t(at_[i]) < rank &&
+                   from[at_[i]] == shape_[i],
+               "a permutation of the axes");
+      } else if (shape_[i] > 0) {
+        const int64_t last = at_[i] + (shape_[i] - 1) * at_[rank + i];
+        expect(
+            at_[rank + i] != 0 && std::min(at_[i], last) >= 0 && std::max(at_[i], last) < from[i],
+            "a range inside the operand");
+      }
+    }
+  }
+
+  void gather() const {
+    counts(2, 0);
+    expect(!in(0).shape.empty() && in(1).dtype == DType::Int64, "rows and int64 indices");
+    yields({in(0).dtype, joined(in(1).shape, without_leading(in(0).shape))});
+  }
+
+  void concat() const {
+    expect(at_.size() == 1 && std::size_t(at_[0]) < shape_.size(), "an axis of the result");
+    int64_t extent = 0;
+    for (const Value& input : node_.inputs) {
+      Type type = input->type;
+      expect(type.shape.size() == shape_.size(), "the same number of axes");
+      extent += std::exchange(type.shape[at_[0]], shape_[at_[0]]);
+      expect(type == node_.type, "parts that differ only along the axis");
+    }
+    expect(extent == shape_[at_[0]], "extents that add up");
+  }
+
+  void combination() const {
+    counts(node_.op == Op::Segment ? 2 : 1, 1);
+    const auto combiner = static_cast<Op>(at_[0]);
+    expect(combiner == Op::Add || combiner == Op::Mul || combiner == Op::Max || combiner == Op::Min,
+           "add, multiply, maximum or minimum");
+    expect<TypeError>(in_domain(elementwise_info(combiner).domain, in(0).dtype), "numbers");
+    const Shape& from = in(0).shape;
+    if (node_.op == Op::Segment) {
+      expect(from.size() == 2 && shape_.size() == 2 && in(1) == Type{DType::Int64, {from[0]}},
+             "a matrix and an int64 index for each row");
+      return yields({in(0).dtype, {shape_[0], from[1]}});
+    }
+    expect(from.size() == 3, "three axes");
+    yields(node_.op == Op::Reduce ? Type{in(0).dtype, {from[0], from[2]}} : in(0));
+  }
+
+  void matmul() const {
+    counts(2, 0);
+    const Shape &a = in(0).shape, &b = in(1).shape;
+    expect(a.size() == 3 && b.size() == 3 && a[0] == b[0] && a[2] == b[1],
+           "(batch, m, k) and (batch, k, n)");
+    expect<TypeError>(in(0).dtype == in(1).dtype && in(0).dtype != DType::Bool, "one number type");
+    yields({in(0).dtype, {a[0], a[1], b[2]}});
+  }
+
+  void get() const {
+    counts(1, 1);
+    const std::vector<Type>& results = node_.inputs[0]->results;
+    expect(std::size_t(at_[0]) < results.size(), "one of the operand's results");
+    yields(results[at_[0]]);
+  }
+
+  void write_row() const {
+    counts(3, 0);
+    expect(node_.inputs[0]->op == Op::Parameter && !in(0).shape.empty() &&
+               in(1) == Type{DType::Int64, {}} &&
+               in(2) == Type{in(0).dtype, without_leading(in(0).shape)},
+           "a parameter, an index and a row");
+    yields(in(0));
+  }
+
+  void scan() const {
+    expect(node_.body && at_.size() == 4, "a body and four attributes");
+    const ScanLayout layout = scan_layout(node_);
+    const Graph& body = *node_.body;
+    expect(body.parameters.size() == node_.inputs.size() && body.results.size() >= layout.carries &&
+               layout.carries + layout.inputs <= node_.inputs.size(),
+           "a parameter for each operand and a result for each carry");
+    for (std::size_t i = 0; i < node_.inputs.size(); ++i) {
+      Type type = body.parameters[i]->type;
+      if (i < layout.carries) {
+        expect(body.results[i]->type == type, "a carry that keeps its type");
+      } else if (i < layout.carries + layout.inputs) {
+        type.shape = with_leading(layout.length, type.shape);
+      }
+      expect(in(i) == type, "operands that match the body's parameters");
+    }
+  }
+
+  void recurrence() const {
+    expect(node_.body && at_.size() == 2 && node_.inputs.size() > kFirstState &&
+               in(kInputs).shape.size() == 3 && in(kConstants).shape.size() == 2 &&
+               in(kRecurrentKernel).shape.size() == 2 && in(kConstants).shape[1] > 0,
+           "a cell, inputs, weights and a state");
+    const RecurrenceSizes s = recurrence_sizes(node_);
+    const Type state{s.dtype, {s.batch, s.units}};
+    std::vector<Type> types{{s.dtype, {s.batch, s.steps, s.features}},
+                            {DType::Bool, {s.batch, s.steps}},
+                            {s.dtype, {s.features, s.gates * s.units}},
+                            {s.dtype, {s.units, s.gates * s.units}},
+                            {s.dtype, {s.constants, s.units}}};
+    types.insert(types.end(), s.states, state);
+    if (node_.op == Op::RecurrenceGrad) {
+      types.push_back({s.dtype, {s.batch, s.steps, s.units}});
+      types.insert(types.end(), s.states, state);
+    }
+    expect(is_floating(s.dtype) && types_of(node_.inputs) == types, "operands of matching sizes");
+    expect(std::ssize(node_.body->parameters) == 2 * s.gates + s.constants + s.states &&
+               is_cell(*node_.body),
+           "an element-wise cell with a parameter for each gate, constant and state");
+  }
+
+  const Node& node_;
+  const Shape& shape_;
+  const std::vector<int64_t>& at_;
+};
+
+}  // namespace
+
+void verify(const Node& node) { Checker(node).check(); }
+
+void verify(const Graph& graph) {
+  std::unordered_set<const Node*> parameters;
+  for (const Value& parameter : graph.parameters) {
+    if (parameter->op != Op::Parameter || !parameters.insert(parameter.get()).second) {
+      fail("a graph's parameters must be distinct Parameter nodes");
+    }
+  }
+  for (const Value& node : topological_order(graph.results)) {
+    if (node->op == Op::Data) fail("a closed graph holds the data of a ", node->type);
+    if (node->op == Op::Parameter && !parameters.contains(node.get())) {
+      fail("a traced ", node->type,
+           " array is used outside the jit, scan or cond that it belongs "
+           "to; return it from that function, or assign it to a Variable");
+    }
+  }
+}
+
+}  // namespace tindra::ir

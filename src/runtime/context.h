@@ -1,0 +1,81 @@
+// An open device: its memory, its shared arena and its fault.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "runtime/allocator.h"
+
+namespace tindra::runtime {
+
+class Context;
+
+// The outcome of the index checks queued between two waits of the host.
+struct Verdict {
+  bool known = false;
+  std::string error;
+};
+
+// The elements of an array, on one device.
+class Storage {
+ public:
+  Storage(Context& context, int64_t bytes);
+  ~Storage();
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  [[nodiscard]] Context& context() const { return context_; }
+  [[nodiscard]] backend::Address address() const { return {block_.base, 0}; }
+  [[nodiscard]] int64_t bytes() const { return bytes_; }
+
+  // Throws the IndexError that spoilt these elements, if the host knows of one.
+  void check_verdict() const;
+  // Waits for the elements, and throws any IndexError that the device has met.
+  void read(void* destination) const;
+  // Takes the elements of a storage of the same size, which may be on another device.
+  void copy_from(const Storage& source);
+
+  // The checks that the elements depend on, so that a spoilt array is never read as a good one.
+  std::shared_ptr<const Verdict> verdict;
+
+ private:
+  Context& context_;
+  Allocator::Block block_;
+  int64_t bytes_;
+};
+
+// Not safe from two threads at once, but for freeing a Storage.
+class Context {
+ public:
+  explicit Context(std::unique_ptr<backend::Device> device)
+      : device_(std::move(device)), allocator_(*device_, statistics) {}
+
+  backend::Device& device() { return *device_; }
+  backend::Queue& queue() { return device_->queue(); }
+  Allocator& allocator() { return allocator_; }
+
+  // Programs run one after another, so they all keep their temporaries in one arena. It moves when
+  // it grows.
+  backend::Address arena(int64_t bytes);
+
+  // Says that work with index checks is being queued, and returns their verdict to come.
+  std::shared_ptr<const Verdict> expect_checks();
+
+  // Waits for all queued work. If it raised the fault, clears that and throws IndexError.
+  void synchronize();
+  // The same, and it copies memory to the host.
+  void download(void* to, backend::Address from, int64_t bytes);
+
+  DeviceStatistics statistics;
+
+ private:
+  void settle_checks();
+
+  std::unique_ptr<backend::Device> device_;
+  Allocator allocator_;
+  std::optional<Storage> arena_;
+  std::shared_ptr<Verdict> pending_;
+};
+
+}  // namespace tindra::runtime

@@ -1,0 +1,70 @@
+#include "runtime/program.h"
+
+#include "core/text.h"
+
+namespace tindra::runtime {
+namespace {
+
+// Below this a replay saves nothing, and above it the recording takes too much memory.
+constexpr int64_t kFewestRecordedLaunches = 2;
+constexpr int64_t kMostRecordedLaunches = 100'000;
+
+}  // namespace
+
+Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Context& context)
+    : context_(context), executable_(graph, updates, context.device()) {
+  context.statistics.kernels_compiled += context.device().finish_preparing();
+  ++context.statistics.programs_compiled;
+  for (std::size_t i = 0; i < graph.results.size() - updates.parameters.size(); ++i) {
+    result_bytes_.push_back(graph.results[i]->type.bytes());
+  }
+}
+
+Storages Program::run(const Storages& arguments, int64_t count) {
+  // Everything that can fail comes before the first launch, so a failure changes no state.
+  bool depends_on_checks = executable_.checks_indices();
+  std::vector<backend::Address> external;
+  for (const auto& argument : arguments) {
+    argument->check_verdict();
+    depends_on_checks |= argument->verdict && !argument->verdict->known;
+    external.push_back(argument->address());
+  }
+  Storages results;
+  for (const int64_t bytes : result_bytes_) {
+    external.push_back(results.emplace_back(std::make_shared<Storage>(context_, bytes))->address());
+  }
+  const backend::Address arena = context_.arena(executable_.arena_bytes());
+  if (depends_on_checks) {
+    const auto verdict = context_.expect_checks();
+    for (const auto& result : results) result->verdict = verdict;
+  }
+
+  std::string key;
+  append_bytes(key, arena.base);
+  for (const backend::Address& address : external) append_bytes(key, address.base);
+  Replay* replay = replays_.find(key);
+  if (!replay) replay = &replays_.insert(std::move(key), {});
+
+  std::vector<backend::Address> buffers;
+  if (!replay->recording) buffers = executable_.bind(std::move(external), arena);
+  const auto launch = [&] { executable_.launch(buffers, arena); };
+  const int64_t launches = executable_.launches();
+  for (int64_t i = 0; i < count; ++i) {
+    // The first run is direct: it may be the only one, and libraries set themselves up in it.
+    if (replay->runs++ == 1 && launches >= kFewestRecordedLaunches &&
+        launches <= kMostRecordedLaunches) {
+      replay->recording = context_.queue().record(launch);
+    }
+    replay->recording ? replay->recording->replay() : launch();
+  }
+  context_.statistics.launches += count * launches;
+  return results;
+}
+
+std::string Program::explain() const {
+  return cat(executable_.explain(), executable_.launches(), " launches on ",
+             context_.device().facts().name, ", with ",
+             format_bytes(static_cast<double>(executable_.arena_bytes())), " of temporaries\n");
+}
+
+}  // namespace tindra::runtime

@@ -1,0 +1,35 @@
+// A compiled graph on one device.
+#pragma once
+
+#include "core/lru_cache.h"
+#include "runtime/context.h"
+#include "runtime/executable.h"
+
+namespace tindra::runtime {
+
+using Storages = std::vector<std::shared_ptr<Storage>>;
+
+class Program {
+ public:
+  Program(const ir::Graph& graph, const compiler::Updates& updates, Context& context);
+
+  // Queues `count` runs and returns the last one's results. Arguments are on the program's device,
+  // and those that it updates are shared with no array.
+  Storages run(const Storages& arguments, int64_t count);
+
+  [[nodiscard]] std::string explain() const;
+
+ private:
+  // A recording holds addresses, so there is one for each set of them that keeps coming back.
+  struct Replay {
+    int64_t runs = 0;
+    std::unique_ptr<backend::Recording> recording;
+  };
+
+  Context& context_;
+  Executable executable_;
+  std::vector<int64_t> result_bytes_;
+  LruCache<Replay> replays_{16};
+};
+
+}  // namespace tindra::runtime

@@ -1,0 +1,79 @@
+#include "transforms/autodiff.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/builder.h"
+#include "ir/graph.h"
+#include "transforms/derivatives.h"
+
+namespace tindra::transforms {
+
+using namespace ir;
+
+Value add_cotangents(const Value& a, const Value& b) {
+  if (a && b) return binary(Op::Add, a, b);
+  return a ? a : b;
+}
+
+Values with_zeros(Values cotangents, const Values& primals) {
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    if (!cotangents[i]) cotangents[i] = like(primals[i], 0);
+  }
+  return cotangents;
+}
+
+Values pull_back(const Values& outputs, const Values& cotangents, const Values& inputs) {
+  std::unordered_set<const Node*> sources;
+  std::unordered_set<const Node*> active;  // Floats that depend on an input.
+  std::uint64_t oldest = UINT64_MAX;
+  for (const Value& input : inputs) {
+    sources.insert(input.get());
+    if (is_floating(input->dtype())) active.insert(input.get());
+    oldest = std::min(oldest, input->serial);
+  }
+  const auto is_active = [&](const Value& node) { return active.contains(node.get()); };
+  const Values order = topological_order(
+      outputs, [&](const Node& node) { return node.serial < oldest || sources.contains(&node); });
+  for (const Value& node : order) {
+    const bool smooth = has_several_results(node->op) || is_floating(node->dtype());
+    if (smooth && std::ranges::any_of(node->inputs, is_active)) active.insert(node.get());
+  }
+
+  NodeMap<Value> totals;
+  NodeMap<Values> result_totals;
+  const auto add_to = [&](const Value& node, const Value& cotangent) {
+    if (!cotangent || !is_active(node)) return;
+    Value& total = totals[node.get()];
+    total = add_cotangents(total, cotangent);
+  };
+  for (std::size_t i = 0; i < outputs.size(); ++i) add_to(outputs[i], cotangents.at(i));
+
+  for (auto at = order.rbegin(); at != order.rend(); ++at) {
+    const Value& node = *at;
+    if (sources.contains(node.get())) continue;
+    if (const auto found = result_totals.find(node.get()); found != result_totals.end()) {
+      std::vector<bool> wanted;
+      for (const Value& input : node->inputs) wanted.push_back(is_active(input));
+      const Values pulled = derivatives(node, found->second, wanted);
+      for (std::size_t i = 0; i < pulled.size(); ++i) add_to(node->inputs[i], pulled[i]);
+    }
+    const Value cotangent = totals[node.get()];
+    if (!cotangent) continue;
+    if (node->op == Op::Get) {
+      Values& all = result_totals[node->inputs[0].get()];
+      all.resize(node->inputs[0]->results.size());
+      all[node->attributes[0]] = add_cotangents(all[node->attributes[0]], cotangent);
+      continue;
+    }
+    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+      if (is_active(node->inputs[i])) add_to(node->inputs[i], derivative(node, cotangent, i));
+    }
+  }
+
+  Values results;
+  for (const Value& input : inputs) results.push_back(totals[input.get()]);
+  return results;
+}
+
+}  // namespace tindra::transforms

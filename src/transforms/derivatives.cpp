@@ -1,0 +1,228 @@
+#include "transforms/derivatives.h"
+
+#include "core/text.h"
+#include "core/vectors.h"
+#include "ir/builder.h"
+#include "ir/graph.h"
+#include "ir/recurrence.h"
+#include "ir/scan.h"
+#include "transforms/autodiff.h"
+#include "transforms/definitions.h"
+
+namespace tindra::transforms {
+namespace {
+
+using namespace ir;
+
+// A value with arithmetic operators, so that derivatives read as formulas.
+struct Term {
+  Term(Value v = nullptr) : value(std::move(v)) {}  // NOLINT(google-explicit-constructor)
+  operator const Value&() const { return value; }   // NOLINT(google-explicit-constructor)
+  Value value;
+};
+
+Term operator-(const Term& a) { return unary(Op::Neg, a); }
+Term operator+(const Term& a, const Term& b) { return binary(Op::Add, a, b); }
+Term operator-(const Term& a, const Term& b) { return binary(Op::Sub, a, b); }
+Term operator*(const Term& a, const Term& b) { return binary(Op::Mul, a, b); }
+Term operator/(const Term& a, const Term& b) { return binary(Op::Div, a, b); }
+Term operator<(const Term& a, const Term& b) { return binary(Op::Less, a, b); }
+Term operator+(const Term& a, double b) { return a + like(a, b); }
+Term operator-(const Term& a, double b) { return a - like(a, b); }
+Term operator-(double a, const Term& b) { return like(b, a) - b; }
+Term operator*(const Term& a, double b) { return a * like(a, b); }
+Term operator<(const Term& a, double b) { return a < Term(like(a, b)); }
+Term operator>(const Term& a, double b) { return Term(like(a, b)) < a; }
+Term equal(const Term& a, double b) { return binary(Op::Equal, a, like(a, b)); }
+
+Value pick(std::size_t input, const Term& first, const Term& second = {}, const Term& third = {}) {
+  if (input == 0) return first;
+  return input == 1 ? second : third;
+}
+
+Value elementwise_derivative(const Value& node, const Term& g, std::size_t input) {
+  const Values& operands = node->inputs;
+  const Term y = node;
+  const Term a = operands[0];
+  const Term b = operands[operands.size() > 1 ? 1 : 0];
+  const Term none;
+#define TINDRA_ELEMENTWISE(which, name, arity, domain, result, cost, cpu, gpu, ...) \
+  if (node->op == Op::which) return pick(input, __VA_ARGS__);
+#include "ir/elementwise.def"
+  return node->op == Op::Cast ? cast(g, operands[0]->dtype()) : nullptr;
+}
+
+// `x` between `before` and `after` copies of `fill` along `axis`.
+Value pad(const Value& x, std::size_t axis, int64_t before, int64_t after, double fill = 0) {
+  Values parts;
+  const auto add_fill = [&](int64_t count) {
+    Type type = x->type;
+    type.shape[axis] = count;
+    if (count > 0) parts.push_back(full(type, fill));
+  };
+  add_fill(before);
+  parts.push_back(x);
+  add_fill(after);
+  return concat(parts, axis);
+}
+
+Value flip(const Value& x, std::size_t axis) {
+  const int64_t extent = x->shape()[axis];
+  return slice_axis(x, axis, extent - 1, extent, -1);
+}
+
+// Puts each element of `g` back where the slice took it from, among zeros.
+Value slice_derivative(const Node& node, Value g) {
+  const Shape& whole = node.inputs[0]->shape();
+  for (std::size_t axis = 0; axis < whole.size(); ++axis) {
+    const int64_t count = node.shape()[axis];
+    int64_t start = node.attributes[axis];
+    int64_t step = node.attributes[whole.size() + axis];
+    if (step < 0) {
+      g = flip(g, axis);
+      start += (count - 1) * step;
+      step = -step;
+    }
+    const int64_t span = (count - 1) * step + 1;
+    if (step > 1) {
+      Shape shape = g->shape();
+      const Shape apart{element_count(shape, 0, axis + 1), 1, element_count(shape, axis + 1)};
+      shape[axis] = count * step;
+      g = slice_axis(reshape(pad(reshape(g, apart), 1, 0, step - 1), shape), axis, 0, span);
+    }
+    g = pad(g, axis, start, whole[axis] - start - span);
+  }
+  return g;
+}
+
+// The product of the elements before each one along axis 1.
+Value product_before(const Value& x) {
+  return pad(cumulative(Op::Mul, slice_axis(x, 1, 0, x->shape()[1] - 1), 1), 1, 1, 0, 1);
+}
+
+// Shares each result's cotangent among the elements that equal it. `total` sums elements into
+// results and `spread` does the reverse.
+template <class Total, class Spread>
+Value extremum_derivative(const Value& node, const Value& g, Total total, Spread spread) {
+  const Value& x = node->inputs[0];
+  const Value hit = binary(Op::Equal, x, spread(node));
+  const Value ties = binary(Op::Max, total(cast(hit, x->dtype())), like(g, 1));
+  return select(hit, spread(binary(Op::Div, g, ties)), like(x, 0));
+}
+
+Value reduce_derivative(const Value& node, const Value& g) {
+  const Value& x = node->inputs[0];
+  const auto spread = [&](const Value& result) {
+    return broadcast(reshape(result, {x->shape()[0], 1, x->shape()[2]}), x->shape());
+  };
+  switch (static_cast<Op>(node->attributes[0])) {
+    case Op::Add: return spread(g);
+    // No division, so it is right where elements are zero.
+    case Op::Mul: return Term(spread(g)) * product_before(x) * flip(product_before(flip(x, 1)), 1);
+    default:
+      return extremum_derivative(
+          node, g, [](const Value& v) { return reduce(Op::Add, v, {1}); }, spread);
+  }
+}
+
+Value cumulative_derivative(const Value& node, const Value& g) {
+  const auto combiner = static_cast<Op>(node->attributes[0]);
+  if (combiner == Op::Add) return flip(cumulative(Op::Add, flip(g, 1), 1), 1);
+  // The others go through the loop that they stand for.
+  const Values x = parameters_like(node->inputs);
+  const Value by_step = transpose(x[0], {1, 0, 2});
+  const Type row{node->dtype(), without_leading(by_step->shape())};
+  const Values arguments{parameter(row), parameter(row)};
+  const Value next = binary(combiner, arguments[0], arguments[1]);
+  const Values totals =
+      scan({by_step->shape()[0]}, {broadcast(identity_of(combiner, row.dtype), row.shape)},
+           {by_step}, arguments, {next, next});
+  return substitute(pull_back({transpose(totals[1], {1, 0, 2})}, {g}, x), x, node->inputs)[0];
+}
+
+Value segment_derivative(const Value& node, const Value& g) {
+  const Value& x = node->inputs[0];
+  const Value& indices = node->inputs[1];
+  const int64_t rows = node->shape()[0];
+  const Value kept = binary(Op::And, binary(Op::LessEqual, like(indices, 0), indices),
+                            Term(indices) < static_cast<double>(rows));
+  const auto only_kept = [&](const Value& v) {
+    return select(broadcast(reshape(kept, {kept->size(), 1}), x->shape()), v, like(x, 0));
+  };
+  const auto spread = [&](const Value& result) { return gather(result, indices); };
+  const auto total = [&](const Value& v) { return segment(Op::Add, v, indices, rows); };
+  switch (static_cast<Op>(node->attributes[0])) {
+    case Op::Add: return only_kept(spread(g));
+    case Op::Mul: {
+      // The product of the others is that of the non-zeros among them, or zero.
+      const Value is_zero = equal(x, 0);
+      const Value zeros = cast(is_zero, x->dtype());
+      const Value non_zero = select(is_zero, like(x, 1), x);
+      const Term others = Term(spread(segment(Op::Mul, non_zero, indices, rows))) / non_zero;
+      return only_kept(
+          select(binary(Op::Equal, spread(total(zeros)), zeros), others * spread(g), like(x, 0)));
+    }
+    default: return only_kept(extremum_derivative(node, g, total, spread));
+  }
+}
+
+}  // namespace
+
+Value derivative(const Value& node, const Value& g, std::size_t input) {
+  const Value& x = node->inputs[input];
+  if (x->size() == 0 || node->size() == 0) return nullptr;
+  if (is_elementwise(node->op)) return elementwise_derivative(node, g, input);
+  const std::vector<int64_t>& at = node->attributes;
+  switch (node->op) {
+    case Op::Reshape: return reshape(g, x->shape());
+    case Op::Transpose: {
+      std::vector<int64_t> inverse(at.size());
+      for (int64_t i = 0; i < std::ssize(at); ++i) inverse[at[i]] = i;
+      return transpose(g, std::move(inverse));
+    }
+    case Op::Broadcast: {
+      std::vector<int64_t> axes;
+      for (int64_t i = 0; i < std::ssize(x->shape()); ++i) {
+        if (x->shape()[i] == 1) axes.push_back(i);
+      }
+      return reshape(reduce(Op::Add, g, axes), x->shape());
+    }
+    case Op::Slice: return slice_derivative(*node, g);
+    case Op::Gather: {
+      const Value& given = node->inputs[1];
+      const int64_t rows = x->shape()[0];
+      const Value clamped = given->op == Op::CheckIndex && given->attributes[1] <= rows
+                                ? given
+                                : binary(Op::Min, binary(Op::Max, given, like(given, 0)),
+                                         like(given, static_cast<double>(rows - 1)));
+      return segment(Op::Add, g, clamped, rows);
+    }
+    case Op::Concat: {
+      int64_t start = 0;
+      for (std::size_t i = 0; i < input; ++i) start += node->inputs[i]->shape()[at[0]];
+      return slice_axis(g, at[0], start, x->shape()[at[0]]);
+    }
+    case Op::Reduce: return reduce_derivative(node, g);
+    case Op::Cumulative: return cumulative_derivative(node, g);
+    case Op::Segment: return segment_derivative(node, g);
+    case Op::Matmul:
+      return input == 0 ? matmul(g, matrix_transpose(node->inputs[1]))
+                        : matmul(matrix_transpose(node->inputs[0]), g);
+    default: fail<UnsupportedError>(op_name(node->op), " has no derivative");
+  }
+}
+
+Values derivatives(const Value& node, const Values& cotangents, const std::vector<bool>& wanted) {
+  if (node->op == Op::Scan) return scan_derivatives(node, cotangents, wanted);
+  if (node->op == Op::Recurrence) {
+    Values pulled = recurrence_grad(*node, with_zeros(cotangents, results_of(node)));
+    pulled.insert(pulled.begin() + kMask, nullptr);
+    return pulled;
+  }
+  // Anything else is differentiated through its definition, on copies that keep operands apart.
+  Values operands;
+  for (const Value& input : node->inputs) operands.push_back(unary(Op::Copy, input));
+  return pull_back(define(with_inputs(*node, operands)), cotangents, operands);
+}
+
+}  // namespace tindra::transforms
