@@ -48,10 +48,10 @@ def read_tsv(path: Path) -> list[Example]:
     Blank lines and a header are skipped, and the case of a label does not matter.
     """
     rows: dict[int, Example] = {}
-    content = unicodedata.normalize("NFKC", decode(path.read_bytes()))
+    # Files that were joined together keep their byte order marks.
+    content = unicodedata.normalize("NFKC", decode(path.read_bytes())).replace("\ufeff", "")
     # str.splitlines would also break at characters that occur inside texts.
     for number, line in enumerate(re.split(r"\r*\n|\r", content), start=1):
-        line = line.lstrip("\ufeff").rstrip("\x1a")
         if not line.strip():
             continue
         label, tab, text = line.partition("\t")
@@ -85,9 +85,10 @@ def library_docstrings() -> list[Example]:
         for path in sorted((library / package).rglob("*.py")):
             if "test" in path.relative_to(library).parts:
                 continue
-            for node in ast.walk(ast.parse(path.read_bytes())):
-                if isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) and (
-                    text := ast.get_docstring(node)
-                ):
-                    examples.append(Example(label, text))
+            examples += [
+                Example(label, text)
+                for node in ast.walk(ast.parse(path.read_bytes()))
+                if isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
+                and (text := ast.get_docstring(node))
+            ]
     return examples

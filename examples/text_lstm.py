@@ -15,8 +15,9 @@ from typing import Any
 
 import keras
 import numpy as np
-from labelled_text import Example, library_docstrings, read_tsv
 from numpy.typing import NDArray
+
+from labelled_text import Example, library_docstrings, read_tsv
 
 VOCABULARY = 23472
 PADDING, UNKNOWN = 0, 1
@@ -97,11 +98,13 @@ def main() -> None:
 
     keras.utils.set_random_seed(options.seed)
     penalty = keras.regularizers.L2(options.l2)
+    lstm = keras.layers.LSTM(100)
+    lstm.supports_masking = True  # Else Keras 3.16.0 warns of a mask that the layer does use.
     model = keras.Sequential(
         [
             keras.Input((None,), dtype="int32"),
             keras.layers.Embedding(VOCABULARY, 32, mask_zero=True, embeddings_regularizer=penalty),
-            keras.layers.LSTM(100),
+            lstm,
             keras.layers.Dense(1, activation="sigmoid"),
         ]
     )

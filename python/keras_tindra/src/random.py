@@ -3,7 +3,7 @@
 from typing import Any
 
 from keras.src.backend.common import standardize_dtype
-from keras.src.random.seed_generator import draw_seed
+from keras.src.random import seed_generator
 
 import tindra
 from keras_tindra.src.missing import missing_from
@@ -11,6 +11,11 @@ from keras_tindra.src.tensors import cast, convert_to_tensor, ints, weak
 from tindra import Array
 
 __getattr__ = missing_from("keras.random")
+
+# Keras looks for these in its backend.
+SeedGenerator = seed_generator.SeedGenerator
+draw_seed = seed_generator.draw_seed
+make_default_seed = seed_generator.make_default_seed
 
 
 def seed_dtype() -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from keras.src import tree
 from keras.src.backend import config
 
 import tindra
@@ -55,11 +56,29 @@ class Step:
         return function if self._eager else tindra.jit(function)
 
     def _call(self, batch: Any) -> Any:
+        if self._eager:
+            return self._call_eagerly(batch)
         try:
             return self._function(batch)
         finally:
-            if not self._eager:
-                self._model._clear_losses()  # They have no value outside the trace.
+            self._model._clear_losses()  # They have no value outside the trace.
+
+    def _call_eagerly(self, batch: Any) -> Any:
+        """Computes all that the step assigned at once, and takes it back if the step fails."""
+        optimizer = getattr(self._model, "optimizer", None)
+        variables = [*self._model.variables, *self._model.metrics_variables]
+        cells = [variable.cell for variable in variables + getattr(optimizer, "variables", [])]
+        before = [cell.value for cell in cells]
+        try:
+            result = self._function(batch)
+            arrays = [x for x in tree.flatten(result) if isinstance(x, tindra.Array)]
+            tindra.evaluate(*arrays, *[cell.value for cell in cells])
+            tindra.current_device().synchronize()
+        except BaseException:
+            for cell, value in zip(cells, before, strict=True):
+                cell.assign(value)
+            raise
+        return result
 
 
 class MetricStep(Step):
