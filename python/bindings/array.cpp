@@ -149,9 +149,9 @@ void define_reading(nb::class_<Array>& type) {
            })
       .def("__copy__", [](const Array& self) { return self; })
       .def("__deepcopy__", [](const Array& self, nb::handle) { return self; })
-      .def("__reduce__", [](const Array& self) {
-        return nb::make_tuple(nb::module_::import_("tindra").attr("asarray"),
-                              nb::make_tuple(to_numpy(self)));
+      .def("__getstate__", [](const Array& self) { return nb::make_tuple(to_numpy(self)); })
+      .def("__setstate__", [](Array* self, const nb::tuple& state) {
+        new (self) Array(to_array({"unpickling", state[0]}, {}));
       });
 }
 

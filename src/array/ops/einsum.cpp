@@ -106,7 +106,7 @@ Term summed_down_to(const Term& term, const Labels& needed) {
 // `term` as a stack of matrices.
 Array grouped(const Term& term, const Labels& stack, const Labels& rows, const Labels& columns) {
   const auto count = [&](const Labels& labels) { return element_count(extents_of(term, labels)); };
-  return reshape(permute_dims(term.array, axes_of(term, joined(joined(stack, rows), columns))),
+  return reshape(permute_dims(term.array, axes_of(term, joined(stack, rows, columns))),
                  {count(stack), count(rows), count(columns)});
 }
 
@@ -122,7 +122,7 @@ Term contract(const Term& first, const Term& second, const Labels& needed) {
   const Array right = grouped(b, stack, summed, columns);
   const Shape shape = joined(extents_of(a, joined(stack, rows)), extents_of(b, columns));
   return {reshape(summed.empty() ? left * right : matmul(left, right), shape),
-          joined(joined(stack, rows), columns)};
+          joined(stack, rows, columns)};
 }
 
 }  // namespace

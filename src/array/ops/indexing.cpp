@@ -57,7 +57,7 @@ Array pick(Name name, const Array& x, const Array& rows, std::size_t axis, OutOf
   const Array filler = stretch(name, fill, x.dtype(), {});
   const Shape inner = part(x.shape(), axis + 1);
   if (x.shape()[axis] == 0) {
-    return broadcast_to(filler, joined(joined(part(x.shape(), 0, axis), rows.shape()), inner));
+    return broadcast_to(filler, joined(part(x.shape(), 0, axis), rows.shape(), inner));
   }
   const Array dropped = reshape(rows < 0, joined(rows.shape(), Shape(inner.size(), 1)));
   return where(dropped, filler, gather_axis(x, rows, axis));

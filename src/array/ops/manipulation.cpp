@@ -182,7 +182,7 @@ Arrays split_at(const Array& x, const Integers& positions, int64_t axis) {
   const std::size_t along = resolve_axis("split", axis, x.shape().size());
   Arrays parts;
   int64_t start = 0;
-  for (const int64_t stop : joined(positions, {x.shape()[along]})) {
+  for (const int64_t stop : joined(positions, Shape{x.shape()[along]})) {
     const SliceRange range = resolve_slice({start, stop}, x.shape()[along]);
     parts.push_back(cut(x, along, range.start, range.count));
     start = stop;

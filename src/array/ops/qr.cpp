@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <climits>
 
+#include "array/evaluate.h"
 #include "array/ops/support.h"
-#include "core/shared_library.h"
+#include "backends/cpu/blas.h"
+#include "ir/graph.h"
 #include "tindra/linalg.h"
 
 namespace tindra::linalg {
@@ -10,16 +12,6 @@ namespace tindra::linalg {
 using namespace ops;
 
 namespace {
-
-const SharedLibrary& openblas() {
-  static const SharedLibrary library({"libscipy_openblas.so", "libopenblas.so.0"});
-  return library;
-}
-
-void* openblas_symbol(const std::string& name) {
-  void* prefixed = openblas().find("scipy_" + name);
-  return prefixed != nullptr ? prefixed : openblas().find(name);
-}
 
 // LAPACK's own entry points: a distribution's OpenBLAS often lacks the C wrappers.
 using Factor = void(const int* m, const int* n, double* a, const int* stride, double* scales,
@@ -30,10 +22,10 @@ using Expand = void(const int* m, const int* n, const int* k, double* a, const i
 // Factors the column-major (m, n) matrix `a` into a row-major (m, width) `q` and (width, n) `r`.
 // `a` has room for max(n, width) columns, and `r` starts as zeros.
 void factor(int m, int n, int width, double* a, double* q, double* r) {
-  auto* const reflect = reinterpret_cast<Factor*>(openblas_symbol("dgeqrf_"));
-  auto* const expand = reinterpret_cast<Expand*>(openblas_symbol("dorgqr_"));
+  auto* const reflect = reinterpret_cast<Factor*>(cpu::openblas_symbol("dgeqrf_"));
+  auto* const expand = reinterpret_cast<Expand*>(cpu::openblas_symbol("dorgqr_"));
   if (reflect == nullptr || expand == nullptr) {
-    fail<DeviceError>("qr: ", openblas().path(), " was built without LAPACK");
+    fail<DeviceError>("qr: ", cpu::openblas().path(), " was built without LAPACK");
   }
   constexpr int kPanel = 64;
   const int k = std::min(m, n);
@@ -52,6 +44,14 @@ void factor(int m, int n, int width, double* a, double* q, double* r) {
   }
 }
 
+// Whether a derivative is being taken through `x`. Transforms mark their arguments with a Copy.
+bool is_watched(const Array& x) {
+  return KeepGraphs::is_active() &&
+         std::ranges::any_of(ir::topological_order({node_of(x)}), [](const ir::Value& node) {
+           return node->op == ir::Op::Copy && is_floating(node->dtype());
+         });
+}
+
 // Converting on the host serves devices that have no float64.
 std::vector<double> download(const Array& x) {
   if (x.dtype() == DType::Float64) return x.to_vector<double>();
@@ -68,7 +68,7 @@ Array upload(const std::vector<double>& values, const Shape& shape, DType dtype)
 
 QR qr(const Array& x, bool complete) {
   if (x.ndim() < 2) fail("qr: received shape ", x.shape(), ", expected at least two axes");
-  if (x.is_traced()) {
+  if (x.is_traced() || is_watched(x)) {
     fail<UnsupportedError>(
         "qr: received a traced array, expected one whose values are known: "
         "call it outside jit, scan and grad");
@@ -94,8 +94,8 @@ QR qr(const Array& x, bool complete) {
            q.data() + b * m * width, r.data() + b * width * n);
   }
   const InheritedDevice device(x);
-  return {upload(q, joined(batch, {m, width}), real.dtype()),
-          upload(r, joined(batch, {width, n}), real.dtype())};
+  return {upload(q, joined(batch, Shape{m, width}), real.dtype()),
+          upload(r, joined(batch, Shape{width, n}), real.dtype())};
 }
 
 }  // namespace tindra::linalg

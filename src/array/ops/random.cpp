@@ -182,7 +182,7 @@ Array categorical(const Operand& key, const Array& logits, const std::optional<S
   if (classes == 0)
     fail(kName, ": received shape ", logits.shape(), ", expected at least one class");
   const Array last = moveaxis(to_float(logits), axis, -1);
-  const Shape all = shape ? joined(*shape, {classes}) : last.shape();
+  const Shape all = shape ? joined(*shape, Shape{classes}) : last.shape();
   const Array noise = -log(-log(open_unit(kName, bits(kName, key, all), last.dtype())));
   return argmax(stretch(kName, last, last.dtype(), all) + noise, -1);
 }

@@ -72,7 +72,7 @@ class Selection {
 
   void operator()(const Array& index) {
     note_pick();
-    const Shape covered = part(x_.shape(), starts_.size(), starts_.size() + axes_used(index));
+    const Shape covered = part(x_.shape(), starts_.size(), axes_used(index));
     for (const Array& array :
          index.dtype() == DType::Bool ? true_coordinates(index, covered) : Arrays{index}) {
       array_axes_.push_back(std::ssize(shape_));

@@ -99,16 +99,6 @@ Shape extents(const Shape& shape, const Integers& axes) {
   return result;
 }
 
-Integers joined(Integers first, const Integers& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Integers part(const Integers& all, std::size_t first, std::size_t last) {
-  last = std::min(last, all.size());
-  return {all.data() + std::min(first, last), all.data() + last};
-}
-
 Shape broadcast_shapes(Name name, const Shape& a, const Shape& b) {
   if (a == b) return a;
   Shape result = a.size() >= b.size() ? a : b;

@@ -6,6 +6,7 @@
 
 #include "array/access.h"
 #include "core/text.h"
+#include "core/vectors.h"
 #include "ir/builder.h"
 #include "tindra/ops.h"
 
@@ -24,9 +25,6 @@ Integers resolve_axes(Name name, const Axes& axes, std::size_t rank);
 Integers other_axes(const Integers& axes, std::size_t rank);
 // The extents of `axes`.
 Shape extents(const Shape& shape, const Integers& axes);
-Integers joined(Integers first, const Integers& second);
-// Elements [first, last) of `all`.
-Integers part(const Integers& all, std::size_t first, std::size_t last = SIZE_MAX);
 
 Shape broadcast_shapes(Name name, const Shape& a, const Shape& b);
 
