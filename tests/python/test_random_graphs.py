@@ -1,0 +1,231 @@
+"""Seeded random graphs give NumPy's results, whether or not the compiler may fuse them."""
+
+import math
+import os
+
+import numpy as np
+import pytest
+
+import references as ref
+import tindra
+
+# More graphs find rarer faults: TINDRA_TEST_GRAPHS=5000 is a good soak after a compiler change.
+CPU_GRAPHS = int(os.environ.get("TINDRA_TEST_GRAPHS", "200"))
+GPU_GRAPHS = max(CPU_GRAPHS // 20, 1)
+EXTENTS = [1, 2, 3, 4, 6, 17, 40]
+MOST_ELEMENTS = 30_000
+
+
+class Graph:
+    """Steps `(f, operands)`, where `f(xp, *values)` works with NumPy or Tindra as `xp`."""
+
+    def __init__(self, seed, length):
+        self.rng = np.random.default_rng(seed)
+        shape = self.rng.choice(EXTENTS, self.rng.integers(1, 4))
+        self.inputs = [self.rng.normal(size=shape) for _ in range(3)]
+        self.values = list(self.inputs)
+        self.steps = []
+        makers = [self.unary, self.binary, self.binary, self.view, self.view, self.reduction]
+        makers += [self.gather, self.segment, self.concat, self.matmul]
+        while len(self.steps) < length:
+            # Mostly recent values, for depth; sometimes any, for sharing.
+            first = len(self.values) - 1 - min(self.rng.geometric(0.4) - 1, len(self.values) - 1)
+            f, *others = self.pick(makers)(self.values[first])
+            value = np.asarray(f(np, *(self.values[i] for i in [first, *others])))
+            if 0 < value.size <= MOST_ELEMENTS and value.ndim <= 4 and np.abs(value).max() < 1e3:
+                self.steps.append((f, [first, *others]))
+                self.values.append(value)
+        used = {i for _, operands in self.steps for i in operands}
+        self.outputs = [
+            i for i in range(3, len(self.values)) if i not in used or self.rng.random() < 0.1
+        ]
+
+    def run(self, xp, inputs, after_each=lambda value: None):
+        values = list(inputs)
+        for f, operands in self.steps:
+            values.append(f(xp, *(values[i] for i in operands)))
+            after_each(values[-1])
+        return [values[i] for i in self.outputs]
+
+    def pick(self, options):
+        return options[self.rng.integers(len(options))]
+
+    def partner(self, suits):
+        return self.pick([i for i, value in enumerate(self.values) if suits(value.shape)])
+
+    def axis(self, x):
+        return int(self.rng.integers(x.ndim))
+
+    def unary(self, x):
+        options = [
+            lambda xp, a: xp.tanh(a),
+            lambda xp, a: xp.sin(a) * 2 - 0.25,
+            lambda xp, a: xp.sqrt(a * a + 1),
+            lambda xp, a: xp.exp(-a * a),
+            lambda xp, a: -a / 3,
+        ]
+        return (self.pick(options),)
+
+    def binary(self, x):
+        def broadcasts(shape):
+            return all(
+                a == b or 1 in (a, b) for a, b in zip(shape[::-1], x.shape[::-1], strict=False)
+            )
+
+        options = [
+            lambda xp, a, b: a + b,
+            lambda xp, a, b: a - 0.5 * b,
+            lambda xp, a, b: a * b,
+            lambda xp, a, b: a / (b * b + 1),
+            lambda xp, a, b: xp.where(a > 0.123, a - 0.123, b * (a - 0.123)),
+        ]
+        return self.pick(options), self.partner(broadcasts)
+
+    def view(self, x):
+        order = tuple(map(int, self.rng.permutation(x.ndim)))
+        divisor = self.pick([d for d in range(1, 41) if x.size % d == 0])
+        cuts = [np.s_[:], np.s_[::-1], np.s_[1:], np.s_[::2], np.s_[-2::-3], 0, -1]
+        key = tuple(self.pick(cuts) for _ in x.shape)
+        copies = self.pick(EXTENTS)
+        options = [
+            lambda xp, a: xp.permute_dims(a, order),
+            lambda xp, a: xp.reshape(a, (divisor, -1)),
+            lambda xp, a: xp.reshape(a, (-1, 1, divisor)),
+            lambda xp, a: a[key],
+            lambda xp, a: xp.broadcast_to(a[..., None], (*x.shape, copies)),
+            lambda xp, a: xp.pad(a[None], (1, 0)),
+        ]
+        return (self.pick(options),)
+
+    def reduction(self, x):
+        if x.ndim == 0:
+            return self.view(x)
+        axis, keep = self.axis(x), self.pick([True, False])
+        axes = tuple({axis, self.axis(x)})
+        options = [
+            lambda xp, a: xp.sum(a, axis=axes, keepdims=keep),
+            lambda xp, a: xp.max(a, axis=axis, keepdims=keep),
+            lambda xp, a: a - 0.5 * xp.mean(a, axis=axes, keepdims=True),
+            lambda xp, a: xp.cumulative_sum(a, axis=axis),
+        ]
+        return (self.pick(options),)
+
+    def gather(self, x):
+        if x.ndim == 0:
+            return self.view(x)
+        axis = self.axis(x)
+        indices = self.rng.integers(-x.shape[axis], x.shape[axis], self.pick([(), (5,), (2, 3)]))
+        return (lambda xp, a: xp.take(a, indices, axis=axis),)
+
+    def segment(self, x):
+        if x.ndim == 0:
+            return self.view(x)
+        count = self.pick(EXTENTS)
+        ids = self.rng.integers(-1, count + 1, len(x))
+        sums = {np: ref.segments("add"), tindra: tindra.segment_sum}
+        return (lambda xp, a: sums[xp](a, ids, count, mode="drop"),)
+
+    def concat(self, x):
+        if x.ndim == 0:
+            return self.view(x)
+        axis = self.axis(x)
+
+        def joins(shape):
+            return len(shape) == x.ndim and all(np.delete(np.equal(shape, x.shape), axis))
+
+        return lambda xp, a, b: xp.concat([a, b], axis=axis), self.partner(joins)
+
+    def matmul(self, x):
+        if x.ndim == 0:
+            return self.view(x)
+        k = x.shape[-1]
+        other = self.partner(lambda shape: math.prod(shape) % k == 0)
+        options = [
+            lambda xp, a, b: a @ xp.reshape(b, (k, -1))[:, :40] / k,
+            lambda xp, a, b: a @ xp.reshape(b, (-1, k))[:40].mT / k,
+        ]
+        return self.pick(options), other
+
+
+def seeds(device, batch):
+    """An eighth of the device's seeds."""
+    return range(batch, CPU_GRAPHS if device.name == "cpu" else GPU_GRAPHS, 8)
+
+
+def check(actuals, expecteds, seed, tolerance=1e-9):
+    for actual, expected in zip(actuals, expecteds, strict=True):
+        assert actual.shape == expected.shape, f"seed {seed}"
+        scale = max(np.abs(expected).max(), 1)
+        np.testing.assert_allclose(
+            np.asarray(actual), expected, 0, tolerance * scale, err_msg=f"seed {seed}"
+        )
+
+
+batches = pytest.mark.parametrize("batch", range(8))
+
+
+@batches
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-9), ("float32", 2e-3)])
+def test_fused(device, batch, dtype, tolerance):
+    for seed in seeds(device, batch):
+        graph = Graph(seed, length=25)
+        results = graph.run(tindra, [tindra.asarray(x, dtype=dtype) for x in graph.inputs])
+        tindra.evaluate(*results)
+        check(results, graph.run(np, graph.inputs), seed, tolerance)
+
+
+@batches
+def test_unfused_agrees_with_fused(device, batch):
+    # Every operation is a build of its own, which is slow on a GPU.
+    for seed in seeds(device, batch):
+        graph = Graph(seed, length=25 if device.name == "cpu" else 5)
+        inputs = [tindra.asarray(x) for x in graph.inputs]
+        unfused = graph.run(tindra, inputs, after_each=tindra.evaluate)
+        check(unfused, graph.run(np, graph.inputs), seed)
+        check(tindra.jit(graph.run)(tindra, inputs), [np.asarray(x) for x in unfused], seed)
+
+
+@batches
+def test_gradients(device, batch):
+    def loss(inputs, xp, graph):
+        return sum(xp.mean(xp.sin(y)) for y in graph.run(xp, inputs))
+
+    for seed in seeds(device, batch):
+        graph = Graph(seed, length=12)
+        gradients = tindra.jit(tindra.grad(loss))(graph.inputs, tindra, graph)
+        directions = [graph.rng.normal(size=x.shape) for x in graph.inputs]
+        up, down = (
+            loss([x + step * d for x, d in zip(graph.inputs, directions, strict=True)], np, graph)
+            for step in [1e-7, -1e-7]
+        )
+        slope = sum(np.vdot(g, d) for g, d in zip(gradients, directions, strict=True))
+        assert slope == pytest.approx((up - down) / 2e-7, rel=1e-4, abs=1e-5), f"seed {seed}"
+
+
+def next_state(xp, graph, state):
+    """The outputs, and a new state whose parts are made of each other's old values."""
+    outputs = graph.run(xp, state)
+    shape, size = state[0].shape, state[0].size
+    flat = xp.reshape(outputs[-1], (-1,))
+    mixed = xp.reshape(xp.tile(flat, (size // flat.size + 1,))[:size], shape)
+    return outputs, [xp.tanh(state[0] + mixed), xp.flip(state[1]) * 0.5 + state[2], state[0]]
+
+
+def step(graph, variables):
+    outputs, state = next_state(tindra, graph, [variable.value for variable in variables])
+    for variable, value in zip(variables, state, strict=True):
+        variable.assign(value)
+    return outputs
+
+
+@batches
+def test_variables_updated_in_place(device, batch):
+    for seed in seeds(device, batch):
+        graph = Graph(seed, length=8)
+        state, variables = graph.inputs, [tindra.Variable(x) for x in graph.inputs]
+        compiled = tindra.jit(step)
+        for count in [1, 2]:
+            for _ in range(count):
+                expected, state = next_state(np, graph, state)
+            check(compiled.repeat(count, graph, variables), expected, seed)
+        check([variable.value for variable in variables], state, seed)
