@@ -65,7 +65,9 @@ class Compiled(Generic[_Result]):
     def _prepare(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[_Trace, Callable[[list[Array]], list[Array]], list[Array]]:
-        arrays, structure = _tree.arrays((args, kwargs))
+        # Plain arrays, the usual case, need no taking apart.
+        plain = not kwargs and {Array}.issuperset(map(type, args))
+        arrays, structure = (list(args), None) if plain else _tree.arrays((args, kwargs))
         # Shapes are in the key because the structure of the results may depend on them.
         key = structure, *[(array.shape, array.dtype.name) for array in arrays]
         try:
@@ -77,7 +79,7 @@ class Compiled(Generic[_Result]):
             self._traces.popitem(last=False)
 
         def flat(traced: list[Array]) -> list[Array]:
-            positional, named = _tree.unflatten(structure, traced)
+            positional, named = (traced, {}) if plain else _tree.unflatten(structure, traced)
             leaves, trace.results = _tree.arrays(self._f(*positional, **named))
             return leaves
 

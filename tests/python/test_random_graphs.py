@@ -13,15 +13,18 @@ import tindra
 CPU_GRAPHS = int(os.environ.get("TINDRA_TEST_GRAPHS", "200"))
 GPU_GRAPHS = max(CPU_GRAPHS // 20, 1)
 EXTENTS = [1, 2, 3, 4, 6, 17, 40]
-MOST_ELEMENTS = 30_000
+# These cross the sizes at which kernels tile their work and share it between threads or blocks.
+LARGE_EXTENTS = [1, 3, 33, 130, 1031, 5000]
 
 
 class Graph:
     """Steps `(f, operands)`, where `f(xp, *values)` works with NumPy or Tindra as `xp`."""
 
-    def __init__(self, seed, length):
+    def __init__(self, seed, length, extents=EXTENTS, most=30_000):
         self.rng = np.random.default_rng(seed)
-        shape = self.rng.choice(EXTENTS, self.rng.integers(1, 4))
+        shape = self.rng.choice(extents, self.rng.integers(1, 4))
+        while shape.prod() > most:
+            shape = shape[1:]
         self.inputs = [self.rng.normal(size=shape) for _ in range(3)]
         self.values = list(self.inputs)
         self.steps = []
@@ -32,7 +35,7 @@ class Graph:
             first = len(self.values) - 1 - min(self.rng.geometric(0.4) - 1, len(self.values) - 1)
             f, *others = self.pick(makers)(self.values[first])
             value = np.asarray(f(np, *(self.values[i] for i in [first, *others])))
-            if 0 < value.size <= MOST_ELEMENTS and value.ndim <= 4 and np.abs(value).max() < 1e3:
+            if 0 < value.size <= most and value.ndim <= 4 and np.abs(value).max() < 1e3:
                 self.steps.append((f, [first, *others]))
                 self.values.append(value)
         used = {i for _, operands in self.steps for i in operands}
@@ -175,6 +178,13 @@ def test_fused(device, batch, dtype, tolerance):
 
 
 @batches
+def test_large(device, batch):
+    for seed in seeds(device, batch)[::4]:
+        graph = Graph(seed, length=10, extents=LARGE_EXTENTS, most=700_000)
+        check(tindra.jit(graph.run)(tindra, graph.inputs), graph.run(np, graph.inputs), seed)
+
+
+@batches
 def test_unfused_agrees_with_fused(device, batch):
     # Every operation is a build of its own, which is slow on a GPU.
     for seed in seeds(device, batch):
@@ -185,21 +195,25 @@ def test_unfused_agrees_with_fused(device, batch):
         check(tindra.jit(graph.run)(tindra, inputs), [np.asarray(x) for x in unfused], seed)
 
 
+def check_gradient(loss, graph, seed):
+    """Along one random direction."""
+    gradients = tindra.jit(tindra.grad(loss))(graph.inputs, tindra, graph)
+    directions = [graph.rng.normal(size=x.shape) for x in graph.inputs]
+    up, down = (
+        loss([x + step * d for x, d in zip(graph.inputs, directions, strict=True)], np, graph)
+        for step in [1e-7, -1e-7]
+    )
+    slope = sum(np.vdot(g, d) for g, d in zip(gradients, directions, strict=True))
+    assert slope == pytest.approx((up - down) / 2e-7, rel=1e-4, abs=1e-5), f"seed {seed}"
+
+
 @batches
 def test_gradients(device, batch):
     def loss(inputs, xp, graph):
         return sum(xp.mean(xp.sin(y)) for y in graph.run(xp, inputs))
 
     for seed in seeds(device, batch):
-        graph = Graph(seed, length=12)
-        gradients = tindra.jit(tindra.grad(loss))(graph.inputs, tindra, graph)
-        directions = [graph.rng.normal(size=x.shape) for x in graph.inputs]
-        up, down = (
-            loss([x + step * d for x, d in zip(graph.inputs, directions, strict=True)], np, graph)
-            for step in [1e-7, -1e-7]
-        )
-        slope = sum(np.vdot(g, d) for g, d in zip(gradients, directions, strict=True))
-        assert slope == pytest.approx((up - down) / 2e-7, rel=1e-4, abs=1e-5), f"seed {seed}"
+        check_gradient(loss, Graph(seed, length=12), seed)
 
 
 def next_state(xp, graph, state):
@@ -229,3 +243,24 @@ def test_variables_updated_in_place(device, batch):
                 expected, state = next_state(np, graph, state)
             check(compiled.repeat(count, graph, variables), expected, seed)
         check([variable.value for variable in variables], state, seed)
+
+
+@batches
+def test_gradients_through_loops(device, batch):
+    def loss(inputs, xp, graph):
+        def body(state, scale):
+            outputs, state = next_state(xp, graph, [state[0] * scale, state[1], inputs[2]])
+            return state, xp.sin(outputs[0])
+
+        scales = np.array([0.5, -1, 0.75])
+        if xp is tindra:
+            state, emitted = tindra.scan(body, inputs, scales)
+        else:
+            state, emitted = inputs, []
+            for scale in scales:
+                state, y = body(state, scale)
+                emitted.append(y)
+        return xp.mean(xp.asarray(emitted)) + sum(xp.mean(x * x) for x in state)
+
+    for seed in seeds(device, batch)[::2]:
+        check_gradient(loss, Graph(seed, length=4), seed)
