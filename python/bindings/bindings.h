@@ -14,7 +14,7 @@
 namespace tindra::python {
 
 namespace nb = nanobind;
-using namespace nb::literals;
+using nb::literals::operator""_a;
 using std::int64_t;
 
 using Name = std::string_view;

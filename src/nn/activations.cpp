@@ -6,7 +6,6 @@
 
 namespace tindra::nn {
 
-using namespace ops;
 
 namespace {
 

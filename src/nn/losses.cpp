@@ -3,7 +3,6 @@
 
 namespace tindra::nn {
 
-using namespace ops;
 
 namespace {
 

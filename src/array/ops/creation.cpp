@@ -5,8 +5,6 @@
 
 namespace tindra {
 
-using namespace ops;
-
 namespace {
 
 // Column minus row, for the last two axes of `shape`.

@@ -6,8 +6,6 @@
 
 namespace tindra {
 
-using namespace ops;
-
 namespace {
 
 // A letter's code, or for an axis under an ellipsis its negative distance from the ellipsis's end.

@@ -5,7 +5,6 @@
 
 namespace tindra {
 
-using namespace ops;
 using ir::Op;
 
 namespace {
@@ -92,7 +91,7 @@ Array divide(const Operand& a, const Operand& b) {
 
 Array floor_divide(const Operand& a, const Operand& b) {
   const DType dtype = counting_type(a, b);
-  const Array quotient = combine("floor_divide", Op::Div, a, b, dtype);
+  Array quotient = combine("floor_divide", Op::Div, a, b, dtype);
   if (is_unsigned(dtype)) return quotient;
   const Array divisor = convert("floor_divide", b, dtype);
   const Array rest = combine("floor_divide", Op::Rem, a, divisor, dtype);
@@ -105,7 +104,7 @@ Array floor_divide(const Operand& a, const Operand& b) {
 
 Array remainder(const Operand& a, const Operand& b) {
   const DType dtype = counting_type(a, b);
-  const Array rest = combine("remainder", Op::Rem, a, b, dtype);
+  Array rest = combine("remainder", Op::Rem, a, b, dtype);
   if (is_unsigned(dtype)) return rest;
   const Array divisor = convert("remainder", b, dtype);
   return where(rounded_up(rest, divisor), rest + divisor, rest);
@@ -113,7 +112,7 @@ Array remainder(const Operand& a, const Operand& b) {
 
 Array pow(const Operand& a, const Operand& b) {
   const DType dtype = counting_type(a, b);
-  const Array base = convert("pow", a, dtype);
+  Array base = convert("pow", a, dtype);
   // The general power costs as much as 32 products.
   const std::optional<double> exponent = number_of(b);
   if (exponent == 1) return base;

@@ -7,7 +7,6 @@
 
 namespace tindra {
 
-using namespace ops;
 using ir::Op;
 
 namespace {

@@ -5,7 +5,6 @@
 
 namespace tindra {
 
-using namespace ops;
 using ir::Op;
 
 namespace {

@@ -4,8 +4,6 @@
 
 namespace tindra {
 
-using namespace ops;
-
 namespace {
 
 Array flattened(const Array& x) { return reshape(x, {x.size()}); }

@@ -5,8 +5,6 @@
 
 namespace tindra {
 
-using namespace ops;
-
 namespace {
 
 // Two matrices, or two equal stacks of them.

@@ -9,8 +9,6 @@
 
 namespace tindra::linalg {
 
-using namespace ops;
-
 namespace {
 
 // LAPACK's own entry points: a distribution's OpenBLAS often lacks the C wrappers.

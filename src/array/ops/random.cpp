@@ -8,8 +8,6 @@
 
 namespace tindra::random {
 
-using namespace ops;
-
 namespace {
 
 // The top bits of the counter keep the uses of one key apart. An element's position fills the rest.

@@ -4,7 +4,6 @@
 
 namespace tindra {
 
-using namespace ops;
 using ir::Op;
 
 namespace {

@@ -5,8 +5,6 @@
 
 namespace tindra {
 
-using namespace ops;
-
 namespace {
 
 std::size_t axes_used(const Index& index) {

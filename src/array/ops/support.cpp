@@ -53,7 +53,7 @@ DType result_type(const std::vector<Operand>& operands) {
   return promotion.result();
 }
 
-namespace ops {
+inline namespace ops {
 
 std::size_t resolve_axis(Name name, int64_t axis, std::size_t rank) {
   const auto count = static_cast<int64_t>(rank);

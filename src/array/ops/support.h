@@ -10,7 +10,8 @@
 #include "ir/builder.h"
 #include "tindra/ops.h"
 
-namespace tindra::ops {
+namespace tindra {
+inline namespace ops {
 
 using Name = std::string_view;
 using Integers = std::vector<int64_t>;
@@ -81,4 +82,5 @@ Array reduce(Name name, ir::Op combiner, const Array& x, const Axes& axes, bool 
 // The inverse of erf at `y`, given 1 - |y| as `tail`, which may be the more precise of the two.
 Array inverse_erf(const Array& y, const Array& tail);
 
-}  // namespace tindra::ops
+}  // namespace ops
+}  // namespace tindra
