@@ -55,8 +55,7 @@ void define_operators(nb::class_<Array>& type) {
   define(type, "__abs__", abs);
   define(type, "__invert__", bitwise_invert);
   type.attr("__hash__") = nb::handle(&PyBaseObject_Type).attr("__hash__");
-  // These make NumPy's operators defer to the reflected ones above.
-  type.attr("__array_ufunc__") = nb::none();
+  // NumPy's operators defer to the reflected ones above, while its functions read the array.
   type.attr("__array_priority__") = 1000;
 }
 

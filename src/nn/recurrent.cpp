@@ -65,6 +65,24 @@ struct CellKind {
   Values (*step)(const Step&);
 };
 
+[[noreturn]] void refuse_activation(const CellKind& kind) {
+  fail<UnsupportedError>(kind.name,
+                         ": an activation must be element-wise arithmetic on its "
+                         "argument and on scalars, and keep its dtype");
+}
+
+// The cell is traced on scalars, where a mean or a norm would pass for element-wise. So `f` is
+// first tried on a whole gate.
+bool is_elementwise_on(const Type& gate, const Activation& f) {
+  if (!f) return true;
+  const Trace trace;
+  const Value result = node_of(f(array_of(parameter(gate))));
+  return std::ranges::all_of(topological_order({result}), [](const Value& x) {
+    return x->op == Op::Parameter || x->op == Op::Constant || is_elementwise(x->op) ||
+           (is_view(x->op) && !x->traced);
+  });
+}
+
 std::shared_ptr<const Graph> trace_cell(const CellKind& kind, DType dtype,
                                         const RecurrentOptions& options) {
   const auto scalars = [&](std::size_t count) {
@@ -81,9 +99,7 @@ std::shared_ptr<const Graph> trace_cell(const CellKind& kind, DType dtype,
       nodes, [&](const Value& x) { return x->op == Op::Parameter && x->serial < start; });
   if (captures || !trace.uses().empty() || !is_cell(cell) ||
       types_of(cell.results) != types_of(step.states)) {
-    fail<UnsupportedError>(kind.name,
-                           ": an activation must be element-wise arithmetic on its "
-                           "argument and on scalars, and keep its dtype");
+    refuse_activation(kind);
   }
   return close_over(parameters, cell.results, [](const Node&) { return false; }).graph;
 }
@@ -141,6 +157,13 @@ Values checked_operands(const CellKind& kind, const Array& inputs, const Recurre
 RecurrentResult run(const CellKind& kind, const Array& inputs, const RecurrentWeights& weights,
                     const RecurrentOptions& options) {
   const Values operands = checked_operands(kind, inputs, weights, options);
+  // At least two rows and units, so that no reduction over them can be dropped.
+  Type gate = operands[kFirstState]->type;
+  for (int64_t& extent : gate.shape) extent = std::max<int64_t>(extent, 2);
+  if (!is_elementwise_on(gate, options.activation) ||
+      !is_elementwise_on(gate, options.recurrent_activation)) {
+    refuse_activation(kind);
+  }
   const Values results = recurrence(trace_cell(kind, inputs.dtype(), options), operands,
                                     options.go_backwards, !options.zero_output_for_mask);
   const int64_t steps = inputs.shape()[1];
