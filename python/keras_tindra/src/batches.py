@@ -11,6 +11,7 @@ from keras.src import tree
 from keras.src.backend.common import KerasTensor
 from keras.src.trainers.data_adapters import array_slicing, data_adapter_utils
 from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
+from keras.src.trainers.data_adapters.py_dataset_adapter import PyDatasetAdapter
 from keras.src.trainers.epoch_iterator import EpochIterator
 from numpy.typing import NDArray
 
@@ -70,6 +71,10 @@ class StreamedBatches:
 
     def sample(self) -> Any:
         """A batch to take shapes and types from. Call `rewind` afterwards."""
+        adapter = self._iterator.data_adapter
+        if isinstance(adapter, PyDatasetAdapter):
+            # Starting its workers and stopping them again would repeat batches in the first epoch.
+            return to_tensors(adapter._standardize_batch(adapter.py_dataset[0]))
         for _, _, (batch,) in self._iterator:
             return to_tensors(batch)
         raise ValueError("The data holds no batches")
