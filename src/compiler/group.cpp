@@ -105,7 +105,10 @@ class Grouper {
     const auto found = buffers_.find(without_reshapes(value).get());
     if (value->size() == 0 || (found != buffers_.end() && found->second == parameter)) return;
     if (value->op == Op::WriteRow) {
-      add_copy({.value = value->inputs[2], .buffer = parameter, .row = value->inputs[1]});
+      add_copy({.value = value->inputs[2],
+                .buffer = parameter,
+                .row = value->inputs[1],
+                .buffer_size = value->size()});
     } else {
       out_.groups[add_copy({.value = value, .buffer = new_buffer(*value)})].updates = parameter;
     }
@@ -191,7 +194,10 @@ class Grouper {
     View place{{}, row_major_strides(concat.shape()), 0};
     for (const Value& piece : concat.inputs) {
       place.shape = piece->shape();
-      add_copy({.value = piece, .buffer = buffer_of(concat), .destination = place});
+      add_copy({.value = piece,
+                .buffer = buffer_of(concat),
+                .destination = place,
+                .buffer_size = concat.size()});
       place.offset += place.shape[axis] * place.strides[axis];
     }
   }

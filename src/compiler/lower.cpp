@@ -32,6 +32,7 @@ class Lowering {
     }
     if (root.destination) at = through(*root.destination, at);
     if (root.row) at.add(dynamic(lower(*root.row, {}), 1), root.value->size());
+    loop_.reach = std::max(loop_.reach, root.buffer_size);
     loop_.stores.push_back({access(root.buffer, at), value, root.guarded});
   }
 
@@ -136,6 +137,7 @@ class Lowering {
   }
 
   int lower_anew(const Node& node, const Index& at) {
+    loop_.reach = std::max(loop_.reach, node.size());
     const int source = source_of_(node);
     if (source == kAccumulator) return emit({.kind = Kind::Accumulator, .dtype = node.dtype()});
     if (source != kNone) {

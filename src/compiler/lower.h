@@ -16,6 +16,8 @@ struct Root {
   std::optional<View> destination;
   // If set, an int64 scalar: the buffer is a stack of such values, and this is the row.
   ir::Value row;
+  // With either of those, the elements of the whole buffer.
+  int64_t buffer_size = 0;
   bool guarded = false;
 };
 

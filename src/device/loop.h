@@ -51,6 +51,7 @@ struct Loop {
   std::vector<Instruction> instructions;
   std::vector<Store> stores;
   int yield = kNone;  // The instruction that a reduction combines.
+  int64_t reach = 0;  // The size of the largest array that it indexes.
 
   [[nodiscard]] int64_t size() const { return element_count(extents); }
   // Whether `access` walks its buffer in step with the loop's row-major position.

@@ -18,6 +18,8 @@ using Buffers = std::span<const Address>;
 class Kernel {
  public:
   virtual ~Kernel() = default;
+  // Called once, after the device has finished preparing and before any launch.
+  virtual void load() {}
   // Queues the work. `scratch` is its own until that work ends.
   virtual void launch(Buffers buffers, Address scratch) = 0;
 

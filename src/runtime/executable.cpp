@@ -20,6 +20,8 @@ class RepeatKernel : public backend::Kernel {
     launches = static_cast<int64_t>(carries_) + turns_ * body_.launches();
   }
 
+  void load() override { body_.load(); }
+
   void launch(backend::Buffers buffers, Address scratch) override {
     std::vector<Address> external;
     for (const auto& operand : task_.operands) external.push_back(buffers[operand.buffer]);
@@ -80,6 +82,12 @@ Executable::Executable(const ir::Graph& graph, const compiler::Updates& updates,
     }
   }
   memory_ = compiler::plan_memory(plan_, scratch_bytes);
+}
+
+void Executable::load() {
+  for (const auto& wave : waves_) {
+    for (const auto& kernel : wave) kernel->load();
+  }
 }
 
 std::vector<Address> Executable::bind(std::vector<Address> external, Address arena) const {

@@ -7,8 +7,9 @@ namespace tindra::runtime {
 
 class Executable {
  public:
-  // It can be launched once the device has finished preparing.
   Executable(const ir::Graph& graph, const compiler::Updates& updates, backend::Device& device);
+  // Once the device has finished preparing, and before any launch.
+  void load();
 
   // The address of every buffer, from those of the parameters and results.
   [[nodiscard]] std::vector<backend::Address> bind(std::vector<backend::Address> external,

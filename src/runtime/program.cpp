@@ -14,6 +14,7 @@ constexpr int64_t kMostRecordedLaunches = 100'000;
 Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Context& context)
     : context_(context), executable_(graph, updates, context.device()) {
   context.statistics.kernels_compiled += context.device().finish_preparing();
+  executable_.load();
   ++context.statistics.programs_compiled;
   for (std::size_t i = 0; i < graph.results.size() - updates.parameters.size(); ++i) {
     result_bytes_.push_back(graph.results[i]->type.bytes());

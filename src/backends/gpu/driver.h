@@ -14,7 +14,7 @@
 
 namespace tindra::gpu {
 
-// The languages that the kernel dialect maps to; see prelude.h.
+// The languages that the kernel dialect maps to; see codegen/prelude.h.
 enum class Language : std::uint8_t { Cuda, OpenCl };
 
 // A loaded kernel, which lives as long as its driver.

@@ -1,0 +1,105 @@
+// A kernel as it is written: its parameters, and parts that each take a range of its blocks.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "backends/gpu/codegen/text_template.h"
+#include "device/facts.h"
+#include "device/task.h"
+
+namespace tindra::gpu {
+
+// Buffer numbers beyond a program's own. Those below kFault are pieces of scratch.
+constexpr int kFault = -2;
+
+// Sizes, strides and constants are arguments, not text, so that one kernel serves every shape.
+class KernelSource {
+ public:
+  struct Parameter {
+    int buffer;
+    DType dtype;
+    bool written;
+  };
+
+  explicit KernelSource(int threads) : threads_(threads) {}
+
+  // Starts a part whose positions are below `reach`. Its text has the type `idx` for them.
+  void begin_part(int64_t reach);
+  // Its text has `block`, counted from zero, and may use `shared_bytes` at `shared`.
+  void end_part(std::string_view label, int64_t blocks, int64_t shared_bytes,
+                const std::string& text);
+
+  // Each of these returns an expression.
+  std::string input(int buffer, DType dtype) { return parameter(buffer, dtype, false); }
+  std::string output(int buffer, DType dtype) { return parameter(buffer, dtype, true); }
+  std::string word(std::uint64_t value, bool wide = false);
+  std::string index(int64_t value) { return word(static_cast<std::uint64_t>(value), wide_); }
+  // `dividend` is the name of an idx.
+  std::string quotient(const std::string& dividend, int64_t divisor);
+
+  // Says that two buffers may be the same memory.
+  void allow_aliasing() { aliased_ = true; }
+
+  [[nodiscard]] int threads() const { return threads_; }
+  [[nodiscard]] int64_t blocks() const { return blocks_; }
+  [[nodiscard]] const std::string& label() const { return label_; }
+  [[nodiscard]] const std::vector<Parameter>& parameters() const { return parameters_; }
+  [[nodiscard]] const std::vector<std::uint32_t>& words() const { return words_; }
+  [[nodiscard]] bool has_room() const;
+  [[nodiscard]] std::string text() const;
+
+ private:
+  std::string parameter(int buffer, DType dtype, bool written);
+
+  int threads_;
+  int64_t blocks_ = 0;
+  int64_t shared_bytes_ = 0;
+  bool wide_ = false;
+  bool aliased_ = false;
+  std::string label_;
+  std::vector<Parameter> parameters_;
+  std::vector<std::uint32_t> words_;
+  struct Part {
+    std::string first_block;
+    std::string text;
+  };
+  std::vector<Part> parts_;
+};
+
+// The kernels of a wave. Its tasks are independent, so small ones share launches. A task of several
+// stages has each in a later launch than the one before.
+class WaveSource {
+ public:
+  explicit WaveSource(const backend::Facts& facts) : facts_(facts) {}
+
+  [[nodiscard]] const backend::Facts& facts() const { return facts_; }
+  // The threads of a block, for all but kernels that choose their own.
+  [[nodiscard]] int threads() const { return std::min(256, facts_.max_block_threads); }
+
+  // The kernel to put a part of so many blocks in.
+  KernelSource& kernel_for(int stage, int64_t blocks);
+  KernelSource& own_kernel(int stage, int threads);
+  // The number of a new buffer that lasts for the wave.
+  int scratch(int64_t bytes);
+
+  [[nodiscard]] std::vector<const KernelSource*> kernels_in_order() const;
+  [[nodiscard]] int64_t scratch_offset(int buffer) const {
+    return scratch_offsets_[kFault - 1 - buffer];
+  }
+  [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
+
+ private:
+  struct Stage {
+    std::deque<KernelSource> kernels;
+    KernelSource* shared = nullptr;
+  };
+
+  const backend::Facts& facts_;
+  std::deque<Stage> stages_;
+  std::vector<int64_t> scratch_offsets_;
+  int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace tindra::gpu

@@ -1,0 +1,158 @@
+#include "backends/gpu/codegen/prelude.h"
+
+#include "backends/gpu/codegen/text_template.h"
+
+namespace tindra::gpu {
+namespace {
+
+constexpr std::string_view kCuda = R"(
+typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
+typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;
+typedef unsigned long long u64; typedef float f32; typedef double f64;
+struct __align__(16) f32x4 { f32 x, y, z, w; };
+struct __align__(16) f64x4 { f64 x, y, z, w; };
+template <int N> struct Words { u32 at[N]; };
+#define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)
+#define DEVICE static __device__ __forceinline__
+#define BUFFER(T, name) T* __restrict__ name
+#define ALIASED_BUFFER(T, name) T* name
+#define BIND(T, name)
+#define WORDS(n) const Words<n> words
+#define WORD(i) words.at[i]
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__
+#define BARRIER() __syncthreads()
+#define THREAD threadIdx.x
+#define BLOCK blockIdx.x
+#define mul_hi __umulhi
+#define popcount __popc
+#define atomic_inc(p) atomicAdd(p, 1)
+#define atomic_or atomicOr
+#define atomic_xchg atomicExch
+#define f32_from_bits __uint_as_float
+#define f32_bits __float_as_uint
+#define f64_from_bits(x) __longlong_as_double((i64)(x))
+#define f64_bits __double_as_longlong
+// Within two units in the last place, and with no branch to keep a cell's gates from overlapping.
+#define reciprocal_f32(x) __fdividef(1.0f, x)
+#define reciprocal_f64(x) (1.0 / (x))
+)";
+
+constexpr std::string_view kOpenCl = R"(
+#pragma OPENCL FP_CONTRACT OFF
+typedef char i8; typedef short i16; typedef int i32; typedef long i64;
+typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
+typedef float f32; typedef float4 f32x4;
+#define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
+#define DEVICE static inline
+#define BUFFER(T, name) __global char* name##_base, u64 name##_offset
+#define ALIASED_BUFFER BUFFER
+#define BIND(T, name) __global T* name = (__global T*)(name##_base + name##_offset);
+#define WORDS(n) __constant u32* words
+#define WORD(i) words[i]
+#define GLOBAL __global
+#define LOCAL __local
+#define SHARED __local
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define THREAD ((u32)get_local_id(0))
+#define BLOCK ((u32)get_group_id(0))
+#define f32_from_bits(x) as_float((u32)(x))
+#define f32_bits as_uint
+#define f64_from_bits(x) as_double((u64)(x))
+#define f64_bits as_ulong
+#define reciprocal_f32(x) (1.0f / (x))
+#define reciprocal_f64(x) (1.0 / (x))
+)";
+
+constexpr std::string_view kOpenClFloat64 = R"(
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double f64; typedef double4 f64x4;
+)";
+
+constexpr std::string_view kCommon = R"(
+#define WIDE_WORD(i) ((u64)WORD(i) | (u64)WORD(i + 1) << 32)
+// Four elements between registers and aligned shared memory, in one access.
+#define UNPACK4(T, to, from) { const T##x4 four = *(LOCAL const T##x4*)(from); \
+  (to)[0] = four.x; (to)[1] = four.y; (to)[2] = four.z; (to)[3] = four.w; }
+#define PACK4(T, to, from) { T##x4 four; \
+  four.x = (from)[0]; four.y = (from)[1]; four.z = (from)[2]; four.w = (from)[3]; \
+  *(LOCAL T##x4*)(to) = four; }
+DEVICE u64 philox(u64 key, u64 counter) {
+  u32 k0 = (u32)key, k1 = (u32)(key >> 32);
+  u32 x0 = (u32)counter, x1 = (u32)(counter >> 32), x2 = 0, x3 = 0;
+  #pragma unroll
+  for (int turn = 0; turn < 10; ++turn) {
+    const u32 y0 = mul_hi(0xCD9E8D57u, x2) ^ x1 ^ k0, y2 = mul_hi(0xD2511F53u, x0) ^ x3 ^ k1;
+    x1 = 0xCD9E8D57u * x2;
+    x3 = 0xD2511F53u * x0;
+    x0 = y0;
+    x2 = y2;
+    k0 += 0x9E3779B9u;
+    k1 += 0xBB67AE85u;
+  }
+  return x0 | (u64)x1 << 32;
+}
+// The words of `fault` are those of backend::Fault.
+DEVICE i64 check_index(GLOBAL i32* fault, i64 index, i64 low, i64 size, i32 operation) {
+  if (index >= low && index < size) return index < 0 ? index + size : index;
+  if (atomic_xchg(fault, 1) == 0) {
+    fault[1] = operation;
+    ((GLOBAL i64*)fault)[1] = index;
+    ((GLOBAL i64*)fault)[2] = size;
+  }
+  return 0;
+}
+)";
+
+constexpr std::string_view kFloat = R"(
+#define neg_${T}(a) (-(a))
+#define abs_${T} fabs
+#define add_${T}(a, b) ((a) + (b))
+#define sub_${T}(a, b) ((a) - (b))
+#define mul_${T}(a, b) ((a) * (b))
+#define div_${T}(a, b) ((a) / (b))
+#define rem_${T} fmod
+#define pow_${T} pow
+#define sigmoid_${T}(a) reciprocal_${T}(1 + exp(-(a)))
+)";
+
+// W is an unsigned type in which arithmetic wraps, and S is whether T is signed.
+constexpr std::string_view kInteger = R"(
+#define neg_${T}(a) (${T})(0 - (${W})(a))
+#define abs_${T}(a) (${S} && (a) < 1 ? neg_${T}(a) : (a))
+#define add_${T}(a, b) (${T})((${W})(a) + (${W})(b))
+#define sub_${T}(a, b) (${T})((${W})(a) - (${W})(b))
+#define mul_${T}(a, b) (${T})((${W})(a) * (${W})(b))
+#define div_${T}(a, b) ((b) == 0 ? 0 : ${S} && (b) == (${T})-1 ? neg_${T}(a) : (a) / (b))
+#define rem_${T}(a, b) ((b) == 0 || (${S} && (b) == (${T})-1) ? 0 : (a) % (b))
+#define shl_${T}(a, b) ((${W})(b) < 8 * sizeof(${T}) ? (${W})(a) << (b) : 0)
+#define shr_${T}(a, b) ((${W})(b) < 8 * sizeof(${T}) ? (a) >> (b) : ${S} ? (a) >> (8 * sizeof(${T}) - 1) : 0)
+DEVICE ${T} pow_${T}(${T} a, ${T} b) {
+  if (b < 1 && b != 0) return a == 1 || a == (${T})-1 ? (b & 1 ? a : 1) : 0;
+  ${T} result = 1;
+  for (; b != 0; b >>= 1, a = mul_${T}(a, a)) {
+    if (b & 1) result = mul_${T}(result, a);
+  }
+  return result;
+}
+)";
+
+}  // namespace
+
+std::string prelude(Language language, bool has_float64) {
+  std::string text(language == Language::Cuda ? kCuda : kOpenCl);
+  if (language == Language::OpenCl && has_float64) text += kOpenClFloat64;
+  text += kCommon;
+  for (int number = 0; number <= static_cast<int>(DType::Float64); ++number) {
+    const auto dtype = static_cast<DType>(number);
+    if (dtype == DType::Bool) continue;
+    text += fill_in(is_floating(dtype) ? kFloat : kInteger,
+                    {{"T", type_name(dtype)},
+                     {"W", itemsize(dtype) == 8 ? "u64" : "u32"},
+                     {"S", is_unsigned(dtype) ? 0 : 1}});
+  }
+  return text;
+}
+
+}  // namespace tindra::gpu

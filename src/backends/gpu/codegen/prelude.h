@@ -1,0 +1,20 @@
+// The one dialect that all kernels are written in, and its mapping to each driver's language.
+//
+// It is C99 with these additions:
+//   i8 ... u64, f32, f64          types; f32x4 and f64x4 are aligned vectors with x, y, z and w
+//   KERNEL(threads), DEVICE       begin a kernel and an inline function
+//   BUFFER(T, name), WORDS(n)     a kernel's parameters; BIND(T, name) makes the buffer usable
+//   WORD(i)                       a 32-bit scalar argument
+//   GLOBAL, LOCAL                 qualify pointers to device memory and to shared memory
+//   SHARED, BARRIER()             declare shared memory; order all memory within a block
+//   THREAD, BLOCK                 a thread's number in its block, and the block's in the grid
+// and the functions that ir/elementwise.def and the templates name.
+#pragma once
+
+#include "backends/gpu/driver.h"
+
+namespace tindra::gpu {
+
+std::string prelude(Language language, bool has_float64);
+
+}  // namespace tindra::gpu

@@ -1,0 +1,34 @@
+// The kernel templates. Each `add_*` writes the kernels of one task into its wave.
+#pragma once
+
+#include "backends/gpu/codegen/loop_code.h"
+
+namespace tindra::gpu {
+
+void add_loop(WaveSource& wave, const backend::Task& task);
+void add_reduce(WaveSource& wave, const backend::Task& task);
+void add_cumulative(WaveSource& wave, const backend::Task& task);
+void add_segment(WaveSource& wave, const backend::Task& task);
+void add_matmul(WaveSource& wave, const backend::Task& task);
+void add_forward_sweep(WaveSource& wave, const backend::Task& task);
+void add_backward_sweep(WaveSource& wave, const backend::Task& task);
+
+// From `stage` on, combines the yields of `input`, taken as (outer, length, inner), along the
+// middle.
+void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& shape,
+                   const backend::Loop& input, const backend::Loop& epilogue);
+
+// Keys in order, and the position that each came from, as uint32 scratch buffers.
+struct Sorted {
+  int keys = backend::kNone;
+  int positions = backend::kNone;
+  int next_stage = 0;
+};
+
+// A stable sort of int64 `indices`. Those outside [0, rows) get the key `rows`.
+Sorted add_sort(WaveSource& wave, int indices, int64_t count, int64_t rows);
+
+// Recurrence and RecurrenceGrad, as matrix products around a sweep, and the sweeps.
+std::vector<backend::Implementation> fused_recurrence(const backend::Facts& facts);
+
+}  // namespace tindra::gpu

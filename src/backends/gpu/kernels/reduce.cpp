@@ -1,0 +1,168 @@
+// Reduce and Cumulative. Both give some lanes of a block to each line along the middle axis, and
+// combine in an order that depends only on the shape and the device.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "backends/gpu/kernels/kernels.h"
+
+namespace tindra::gpu {
+namespace {
+
+using backend::Loop;
+
+// Names the thread's `lane` and its `line` of (outer, chunks, inner).
+constexpr std::string_view kLanes = R"(
+const u32 lanes = ${lanes}, lane_shift = ${lane_shift}, lines = ${lines};
+const u32 lane = (THREAD >> lane_shift) & (lanes - 1);
+const idx line = (idx)block * lines + ((THREAD >> ${line_shift}) & (lines - 1));
+const bool live = line < ${count};
+const idx length = ${length}, inner = ${inner};
+const idx chunk = ${by_inner}, outer = ${by_chunks};
+const idx origin = outer * length * inner + (line - chunk * inner);
+LOCAL ${T}* totals = (LOCAL ${T}*)shared;
+)";
+
+constexpr std::string_view kReduce = R"(
+const idx first = (chunk - outer * ${chunks}) * ${chunk_length};
+const idx last = live ? min(length, first + ${chunk_length}) : 0;
+${T} total = ${identity}, value;
+#pragma unroll 4
+for (idx i = first + lane; i < last; i += lanes) {
+  const idx at = origin + i * inner;
+  ${input}
+  total = ${combine};
+}
+for (u32 apart = lanes / 2; apart > 0; apart /= 2) {
+  if (lane >= apart && lane < 2 * apart) totals[THREAD] = total;
+  BARRIER();
+  if (lane < apart) {
+    value = totals[THREAD + (apart << lane_shift)];
+    total = ${combine};
+  }
+}
+if (live && lane == 0) {
+  const idx at = line;
+  ${epilogue}
+}
+)";
+
+// Each lane totals its own stretch, adds up the lanes before it, and goes over its stretch again.
+constexpr std::string_view kCumulative = R"(
+const idx first = lane * ${stretch}, last = live ? min(length, first + ${stretch}) : 0;
+${T} total = ${identity}, value;
+for (idx i = first; i < last && lane + 1 < lanes; ++i) {
+  value = ${in}[origin + i * inner];
+  total = ${combine};
+}
+totals[THREAD] = total;
+BARRIER();
+total = ${identity};
+for (u32 back = lane; back > 0; --back) {
+  value = totals[THREAD - (back << lane_shift)];
+  total = ${combine};
+}
+for (idx i = first; i < last; ++i) {
+  value = ${in}[origin + i * inner];
+  ${out}[origin + i * inner] = total = ${combine};
+}
+)";
+
+int64_t power_of_two(int64_t at_least) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(at_least)));
+}
+int log2_of(int64_t power) { return std::countr_zero(static_cast<std::uint64_t>(power)); }
+
+struct Lanes {
+  // Neighbouring threads read neighbouring elements: lanes if lines are contiguous, else lines.
+  Lanes(const WaveSource& wave, const Shape& lines_shape, int64_t wanted)
+      : shape(lines_shape), threads(wave.threads()) {
+    const int64_t count = shape[0] * shape[2];
+    const bool is_few = count < int64_t{64} * wave.facts().multiprocessors;
+    const int64_t side_by_side =
+        std::min<int64_t>(power_of_two(shape[2]), is_few ? 8 : wave.facts().warp_width);
+    lanes = std::min(power_of_two(wanted), std::max<int64_t>(1, threads / side_by_side));
+  }
+
+  [[nodiscard]] int64_t blocks() const {
+    return ceil_div(shape[0] * chunks * shape[2], threads / lanes);
+  }
+
+  std::string code(KernelSource& k, DType dtype) const {
+    const bool contiguous = shape[2] == 1;
+    return fill_in(kLanes, {{"T", type_name(dtype)},
+                            {"lanes", k.word(lanes)},
+                            {"lines", k.word(threads / lanes)},
+                            {"lane_shift", k.word(contiguous ? 0 : log2_of(threads / lanes))},
+                            {"line_shift", k.word(contiguous ? log2_of(lanes) : 0)},
+                            {"count", k.index(shape[0] * chunks * shape[2])},
+                            {"length", k.index(shape[1])},
+                            {"inner", k.index(shape[2])},
+                            {"by_inner", k.quotient("line", shape[2])},
+                            {"by_chunks", k.quotient("chunk", chunks)}});
+  }
+
+  Shape shape;
+  int64_t threads;
+  int64_t lanes;
+  int64_t chunks = 1;
+};
+
+}  // namespace
+
+void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& shape,
+                   const Loop& input, const Loop& epilogue) {
+  const DType dtype = input.instructions[input.yield].dtype;
+  Lanes lanes(wave, shape, ceil_div(shape[1], 4));
+  // Cut lines into chunks to fill the device, and so that no thread's own sum is long.
+  const int64_t each = ceil_div(shape[1], lanes.lanes);
+  const int64_t to_fill = int64_t{8} * wave.facts().multiprocessors / lanes.blocks();
+  if (each > 32) lanes.chunks = std::max(ceil_div(each, 512), std::min(to_fill, each / 8));
+
+  const Shape partial_shape{shape[0], lanes.chunks, shape[2]};
+  const ir::Type partial{dtype, partial_shape};
+  const int totals = lanes.chunks > 1 ? wave.scratch(partial.bytes()) : backend::kNone;
+  KernelSource& k = wave.kernel_for(stage, lanes.blocks());
+  k.begin_part(std::max(input.reach, epilogue.reach));
+  std::string text = lanes.code(k, dtype);
+  text += fill_in(
+      kReduce,
+      {{"T", type_name(dtype)},
+       {"chunks", k.index(lanes.chunks)},
+       {"chunk_length", k.index(ceil_div(shape[1], lanes.chunks))},
+       {"identity", identity_code(combiner, dtype)},
+       {"combine", primitive_code(combiner, dtype, {"total", "value"})},
+       {"input", loop_code(k, input)},
+       {"epilogue",
+        loop_code(k, lanes.chunks > 1 ? storing_loop(totals, dtype, partial.size()) : epilogue)}});
+  k.end_part("reduce", lanes.blocks(), ir::Type{dtype, {k.threads()}}.bytes(), text);
+  if (lanes.chunks > 1) {
+    add_reduction(wave, stage + 1, combiner, partial_shape,
+                  loading_loop(totals, dtype, partial.size()), epilogue);
+  }
+}
+
+void add_reduce(WaveSource& wave, const backend::Task& task) {
+  add_reduction(wave, 0, static_cast<ir::Op>(task.node->attributes[0]),
+                task.node->inputs[0]->shape(), task.loop, task.epilogue.value());
+}
+
+void add_cumulative(WaveSource& wave, const backend::Task& task) {
+  const ir::Node& node = *task.node;
+  const auto combiner = static_cast<ir::Op>(node.attributes[0]);
+  const int64_t length = node.shape()[1];
+  const Lanes lanes(wave, node.shape(), static_cast<int64_t>(std::sqrt(length)));
+  KernelSource& k = wave.kernel_for(0, lanes.blocks());
+  k.begin_part(node.size());
+  std::string text = lanes.code(k, node.dtype());
+  text +=
+      fill_in(kCumulative, {{"T", type_name(node.dtype())},
+                            {"stretch", k.index(ceil_div(length, lanes.lanes))},
+                            {"identity", identity_code(combiner, node.dtype())},
+                            {"combine", primitive_code(combiner, node.dtype(), {"total", "value"})},
+                            {"in", k.input(task.operands[0].buffer, node.dtype())},
+                            {"out", k.output(task.results[0], node.dtype())}});
+  k.end_part("cumulative", lanes.blocks(), ir::Type{node.dtype(), {k.threads()}}.bytes(), text);
+}
+
+}  // namespace tindra::gpu

@@ -1,0 +1,154 @@
+// Segment, with no atomics on its values, so the same input gives the same bits.
+//
+// The indices are sorted. Aligned runs of the sorted order that lie within one segment are totalled
+// in two levels, so even an index that fills half the batch, as padding does, is a short sum.
+#include <bit>
+#include <cmath>
+
+#include "backends/gpu/kernels/kernels.h"
+
+namespace tindra::gpu {
+namespace {
+
+// A thread for each element of a (rows, width) result.
+constexpr std::string_view kElement = R"(
+const idx at = (idx)block * ${threads} + THREAD;
+if (at < ${size}) {
+  const idx width = ${width}, row = ${by_width}, column = at - row * width;
+  ${T} total = ${identity}, value;
+  ${body}
+  ${epilogue}
+}
+)";
+
+// With few indices, looking at all of them is quicker than sorting.
+constexpr std::string_view kSearch = R"(
+#pragma unroll 8
+for (u32 i = 0; i < ${count}; ++i) {
+  value = ${values}[i * width + column];
+  if (${indices}[i] == (i64)row) total = ${combine};
+}
+)";
+
+constexpr std::string_view kRun = R"(
+if (${keys}[row * ${span}] == ${keys}[(row + 1) * ${span} - 1]) {
+  #pragma unroll 8
+  for (idx i = row * ${fan}; i < (row + 1) * ${fan}; ++i) {
+    value = ${values}[${source} * width + column];
+    total = ${combine};
+  }
+}
+)";
+
+constexpr std::string_view kTotal = R"(
+u32 first = 0, last = 0;
+for (u32 step = ${top_step}; step > 0; step /= 2) {
+  if (first + step <= ${count} && ${keys}[first + step - 1] < row) first += step;
+  if (last + step <= ${count} && ${keys}[last + step - 1] <= row) last += step;
+}
+#define ADD_RANGE(from, to, element) \
+  _Pragma("unroll 4") for (u32 i = (from); i < (to); ++i) { value = element; total = ${combine}; }
+#define ADD_ENDS(element) { \
+  const u32 head = min(last, (first + fan - 1) / fan * fan), tail = max(head, last / fan * fan); \
+  ADD_RANGE(first, head, element) \
+  ADD_RANGE(tail, last, element) \
+  first = head / fan; \
+  last = tail / fan; }
+const u32 fan = ${fan};
+ADD_ENDS(${values}[${positions}[i] * width + column])
+ADD_ENDS(${short_runs}[i * width + column])
+ADD_RANGE(first, last, ${long_runs}[i * width + column])
+#undef ADD_RANGE
+#undef ADD_ENDS
+)";
+
+class SegmentWriter {
+ public:
+  SegmentWriter(WaveSource& wave, const backend::Task& task)
+      : wave_(wave),
+        task_(task),
+        dtype_(task.node->dtype()),
+        combiner_(static_cast<ir::Op>(task.node->attributes[0])),
+        combine_(primitive_code(combiner_, dtype_, {"total", "value"})),
+        count_(task.node->inputs[1]->size()),
+        rows_(task.node->shape()[0]),
+        width_(task.node->shape()[1]) {}
+
+  void write() {
+    const int values = task_.operands[0].buffer;
+    const int indices = task_.operands[1].buffer;
+    if (count_ <= 512 && rows_ * width_ * count_ <= 64 * wave_.facts().launch_cost) {
+      return add_part(0, rows_, task_.epilogue.value(), [&](KernelSource& k) {
+        return fill_in(kSearch, {{"count", k.word(count_)},
+                                 {"values", k.input(values, dtype_)},
+                                 {"indices", k.input(indices, DType::Int64)},
+                                 {"combine", combine_}});
+      });
+    }
+    const Sorted sorted = add_sort(wave_, indices, count_, rows_);
+    const auto fan = std::max<int64_t>(1, static_cast<int64_t>(std::cbrt(count_)));
+    const int short_runs = add_runs(sorted, 0, fan, values);
+    const int long_runs = add_runs(sorted, 1, fan, short_runs);
+    add_part(sorted.next_stage + 2, rows_, task_.epilogue.value(), [&](KernelSource& k) {
+      return fill_in(kTotal,
+                     {{"count", k.word(count_)},
+                      {"top_step", k.word(std::bit_floor(static_cast<std::uint64_t>(count_)))},
+                      {"fan", k.word(fan)},
+                      {"keys", k.input(sorted.keys, DType::UInt32)},
+                      {"positions", k.input(sorted.positions, DType::UInt32)},
+                      {"values", k.input(values, dtype_)},
+                      {"short_runs", k.input(short_runs, dtype_)},
+                      {"long_runs", k.input(long_runs, dtype_)},
+                      {"combine", combine_}});
+    });
+  }
+
+ private:
+  void add_part(int stage, int64_t rows, const backend::Loop& epilogue,
+                FunctionRef<std::string(KernelSource&)> body) {
+    const int64_t blocks = ceil_div(rows * width_, wave_.threads());
+    KernelSource& k = wave_.kernel_for(stage, blocks);
+    k.begin_part(std::max(count_ * width_, epilogue.reach));
+    k.end_part("segment", blocks, 0,
+               fill_in(kElement, {{"T", type_name(dtype_)},
+                                  {"threads", k.threads()},
+                                  {"size", k.index(rows * width_)},
+                                  {"width", k.index(width_)},
+                                  {"by_width", k.quotient("at", width_)},
+                                  {"identity", identity_code(combiner_, dtype_)},
+                                  {"body", body(k)},
+                                  {"epilogue", loop_code(k, epilogue)}}));
+  }
+
+  // Totals each `fan` rows of `below`, and returns the buffer of those totals.
+  int add_runs(const Sorted& sorted, int level, int64_t fan, int below) {
+    const int64_t span = level == 0 ? fan : fan * fan;
+    const ir::Type type{dtype_, {count_ / span, width_}};
+    const int runs = wave_.scratch(type.bytes());
+    add_part(sorted.next_stage + level, count_ / span, storing_loop(runs, dtype_, type.size()),
+             [&](KernelSource& k) {
+               return fill_in(
+                   kRun,
+                   {{"keys", k.input(sorted.keys, DType::UInt32)},
+                    {"span", k.index(span)},
+                    {"fan", k.index(fan)},
+                    {"values", k.input(below, dtype_)},
+                    {"source", level == 0 ? k.input(sorted.positions, DType::UInt32) + "[i]" : "i"},
+                    {"combine", combine_}});
+             });
+    return runs;
+  }
+
+  WaveSource& wave_;
+  const backend::Task& task_;
+  DType dtype_;
+  ir::Op combiner_;
+  std::string combine_;
+  int64_t count_, rows_, width_;
+};
+
+}  // namespace
+
+void add_segment(WaveSource& wave, const backend::Task& task) { SegmentWriter(wave, task).write(); }
+
+}  // namespace tindra::gpu
