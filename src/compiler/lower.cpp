@@ -192,6 +192,8 @@ void drop_unused(Loop& loop) {
   const auto mark = [&](int value) { used[value] = true; };
   for_each_output(loop, mark);
   for (std::size_t i = used.size(); i-- > 0;) {
+    // A check matters even when its index does not, as in a gather from a constant table.
+    if (loop.instructions[i].op == Op::CheckIndex) used[i] = true;
     if (used[i]) for_each_operand(loop.instructions[i], mark);
   }
   std::vector<int> numbers(used.size());

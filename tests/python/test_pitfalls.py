@@ -50,6 +50,12 @@ def test_an_index_out_of_range_is_an_error_inside_and_outside_jit(device, name):
         assert np.isfinite(f(t.asarray([0, 2], dtype="int64")).tolist()).all()
 
 
+@pytest.mark.parametrize("row", [1.0, ROWS[0]], ids=["constant", "broadcast"])
+def test_an_index_is_checked_even_where_all_rows_are_alike(device, row):
+    with pytest.raises(IndexError, match=r"take.* 999\b"):
+        t.take(t.broadcast_to(row, (3, 2)), [0, 999], axis=0).tolist()
+
+
 def test_a_negative_segment_id_does_not_count_from_the_end(device):
     with pytest.raises(IndexError, match=r"segment_sum.* -1\b"):
         t.segment_sum(t.ones(3), [0, -1, 2], 3).tolist()
