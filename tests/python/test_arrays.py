@@ -132,6 +132,13 @@ def test_operators_take_numpy_arrays_on_either_side(name):
         assert result.tolist() == f(a, b).tolist()
 
 
+def test_numpy_scalars_defer_and_numpy_functions_read():
+    x = tindra.asarray([1.0, 4.0])
+    assert isinstance(np.float32(2) * x, tindra.Array)
+    assert isinstance(np.float64(2) < x, tindra.Array)
+    assert (np.sum(x), np.sqrt(x).tolist()) == (5, [1, 2])
+
+
 def test_unary_operators_and_transposes():
     a = np.arange(-3, 3).reshape(1, 2, 3)
     for f in [operator.neg, operator.pos, abs, operator.invert, lambda x: x.T, lambda x: x.mT]:
