@@ -19,6 +19,19 @@ def test_a_missing_operation_is_named():
         ops.lcm(np.array(4), np.array(6))
 
 
+def test_fit_names_a_missing_operation_too():
+    model = keras.Sequential([keras.Input((4, 1)), layers.MaxPooling1D(), layers.Flatten()])
+    model.compile("sgd", "mse")
+    with pytest.raises(NotImplementedError, match=r"keras\.ops\.max_pool"):
+        model.fit(np.ones((2, 4, 1)), np.ones((2, 2)), verbose=0)
+
+
+def test_listed_devices_can_be_used():
+    assert keras.distribution.list_devices("cpu") == ["cpu:0"]
+    with keras.device(keras.distribution.list_devices()[-1]):
+        assert float(ops.sum(ops.ones(3))) == 3
+
+
 def test_a_variable_is_differentiated_on_either_side_of_an_operator():
     variable, ones = keras.Variable([2.0, 3.0]), np.ones(2, "float32")
 

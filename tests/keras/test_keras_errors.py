@@ -24,7 +24,10 @@ X, Y = table()
 CALLS = {
     "fit": lambda model, x, y: model.fit(x, y, verbose=0),
     "watched": lambda model, x, y: model.fit(
-        x, y, verbose=0, callbacks=[callbacks.LambdaCallback(on_train_batch_end=lambda *_: None)]
+        x,
+        y,
+        verbose=0,
+        callbacks=[callbacks.LambdaCallback(on_train_batch_end=lambda *_, **__: None)],
     ),
     "train_on_batch": lambda model, x, y: model.train_on_batch(x, y),
     "evaluate": lambda model, x, y: model.evaluate(x, y, verbose=0),

@@ -139,6 +139,15 @@ def test_a_mask_of_the_wrong_length_is_refused(cell, use_cudnn):
         cell(3, use_cudnn=use_cudnn)(normal(4, 6, 4), mask=ops.ones((4, 5), "bool"))
 
 
+def test_a_failed_trace_leaves_no_dropout_mask_behind():
+    layer, x = layers.LSTM(3, dropout=0.5), normal(4, 6, 4)
+    layer.build(x.shape)
+    train = tindra.jit(lambda x, mask: layer(x, mask=mask, training=True))
+    with pytest.raises(ValueError, match="mask"):
+        train(x, np.ones((4, 5), bool))
+    assert np.isfinite(train(x, np.ones((4, 6), bool))).all()
+
+
 @pytest.mark.parametrize(
     "activation",
     ["relu", "gelu", "selu", "hard_sigmoid", "linear", lambda x: ops.tanh(x) / ops.sqrt(2.0)],

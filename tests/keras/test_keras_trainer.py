@@ -229,6 +229,25 @@ def test_a_users_train_step_and_logs():
     assert_same(state_of(model), state_of(expected), 1e-6)
 
 
+def test_only_an_eager_model_may_read_values():
+    class Reading(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense, self.seen = layers.Dense(1), []
+
+        def call(self, x):
+            self.seen.append(float(x[0, 0]))
+            return self.dense(x)
+
+    model = Reading()
+    model.compile("sgd", "mse")
+    with pytest.raises(TypeError, match="traced"):
+        fit(model)
+    model.compile("sgd", "mse", run_eagerly=True)
+    assert np.diff(fit(model, epochs=2, shuffle=False)["loss"]) < 0
+    assert model.seen == 2 * X[::8, 0].tolist()
+
+
 def test_a_users_metric_is_reset_in_python_each_epoch():
     class Rows(keras.metrics.Sum):
         resets = 0

@@ -2,7 +2,7 @@
 
 from keras.src.backend.common.name_scope import name_scope
 
-from keras_tindra.src import ops, random, rnn
+from keras_tindra.src import distribution_lib, ops, random, rnn
 from keras_tindra.src.symbolic import compute_output_spec
 from keras_tindra.src.tensors import Variable
 from tindra import device as device_scope
@@ -13,8 +13,6 @@ SUPPORTS_COMPLEX_DTYPES = False
 SUPPORTS_GRADIENT = True
 SUPPORTS_RAGGED_TENSORS = False
 SUPPORTS_SPARSE_TENSORS = False
-
-distribution_lib = None
 
 __all__ = [
     "IS_THREAD_SAFE",

@@ -13,6 +13,11 @@ def _telling_hooks(inner_loop: Callable[..., Any]) -> Callable[..., Any]:
         token = zero_masked_outputs.set(bool(getattr(layer, "zero_output_for_mask", False)))
         try:
             return inner_loop(layer, *args, **kwargs)
+        except BaseException:
+            # Keras would keep the cell's dropout masks, which belong to the trace that has failed.
+            if hasattr(layer, "_maybe_reset_dropout_masks"):
+                layer._maybe_reset_dropout_masks(layer.cell)
+            raise
         finally:
             zero_masked_outputs.reset(token)
 

@@ -14,14 +14,17 @@ from keras_tindra.src.logs import Logs
 from keras_tindra.src.tensors import Variable
 
 
+def runs_eagerly(model: Any) -> bool:
+    return bool(model.run_eagerly) or not all(x.supports_jit for x in model._flatten_layers())
+
+
 def baked_settings(model: Any, training: bool) -> list[Any]:
     """The Python-side state that a trace depends on and that users change between calls."""
-    layers = model._flatten_layers()
-    eager = model.run_eagerly or not all(layer.supports_jit for layer in layers)
-    settings = [eager, config.floatx(), config.epsilon()]
-    for layer in layers:
+    settings = [model.run_eagerly, config.floatx(), config.epsilon()]
+    for layer in model._flatten_layers():
         variables = itertools.chain(layer._trainable_variables, layer._non_trainable_variables)
-        settings += [layer, layer.trainable, [(v.cell, v.trainable) for v in variables]]
+        settings += [layer, layer.trainable, layer.supports_jit]
+        settings.append([(variable.cell, variable.trainable) for variable in variables])
     if training:
         optimizer = model.optimizer
         rate = optimizer._learning_rate
@@ -46,7 +49,7 @@ class Step:
         self.settings = settings
         self._model = model
         self._function = function
-        self._eager = bool(settings[0])
+        self._eager = runs_eagerly(model)
         self._on_batch = self._compile(self._call)
 
     def __call__(self, batch: Any) -> Any:

@@ -28,7 +28,7 @@ from keras_tindra.src.batches import (
 )
 from keras_tindra.src.gradients import variable_grad
 from keras_tindra.src.loops import read_outputs, run_epoch, run_predictions
-from keras_tindra.src.steps import MetricStep, Step, baked_settings
+from keras_tindra.src.steps import MetricStep, Step, baked_settings, runs_eagerly
 from keras_tindra.src.symbolic import compute_output_spec
 from tindra import Array
 
@@ -259,15 +259,26 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
     def _prepare(self, batches: Batches) -> None:
         """Makes all variables, from shapes alone, so that no trace has to."""
         if any(self._get_unbuilt_components()):
-            self._symbolic_build(data_batch=batches.sample())
+            self._build_for_training(batches.sample())
         batches.rewind()
 
     def _prepare_batch(self, *parts: Any) -> Any:
         batch = to_tensors(parts)
-        self._symbolic_build(data_batch=batch)
+        self._build_for_training(batch)
         return batch
 
+    def _build_for_training(self, batch: Any) -> None:
+        try:
+            self._symbolic_build(data_batch=batch)
+        except RuntimeError as error:
+            # A model that reads values cannot be built from shapes. Its first step builds it.
+            if not runs_eagerly(self):
+                # Keras advises building by hand, which would not help: give the cause instead.
+                raise (error.__context__ or error) from None
+
     def _build_for_prediction(self, x: Any) -> None:
+        if runs_eagerly(self):
+            return
         spec = tree.map_structure(lambda a: KerasTensor(a.shape, a.dtype), x, none_is_leaf=False)
         compute_output_spec(self._call_in_mode, spec, training=False)
 
