@@ -77,11 +77,14 @@ def test_callbacks_of_whole_epochs_leave_many_steps_to_a_call(device, tmp_path, 
 @pytest.mark.parametrize("cell", [pytest.param(layers.LSTM, marks=pytest.mark.opencl), layers.GRU])
 def test_launches_do_not_depend_on_the_sequence_length(device, cell):
     model, launches = text_model(cell), []
-    for steps in (300, 1200):
+    for steps in (300, 4800):
         data = texts(16, steps)
         model.train_on_batch(*data)
         launches.append(counted(device, lambda data=data: model.train_on_batch(*data))["launches"])
-    assert launches[0] == launches[1] > 0
+    # A GPU gives a few of the larger sums a second kernel, but no kernel is launched for each step.
+    spare = 0 if device.name.startswith("cpu") else 6
+    assert launches[0] > 0
+    assert abs(launches[1] - launches[0]) <= spare
 
 
 @pytest.mark.opencl

@@ -40,6 +40,12 @@ def test_sms_spam_reaches_an_auc_of_97_percent(device, data_dir):
     assert figure(output, "held-out average precision") >= 0.9
 
 
+def test_film_reviews_are_learned_at_full_length(device, data_dir):
+    output = run("text_lstm.py", device, data_dir / "polarity" / "polarity.tsv", "--epochs", 2)
+    assert int(re.search(r"up to (\d+) words", output)[1]) > 2384
+    assert figure(output, "held-out ROC AUC") >= 0.62  # Chance gives 0.5, give or take 0.03.
+
+
 def test_docstrings_are_learned_with_no_file(device):
     assert figure(run("text_lstm.py", device), "held-out ROC AUC") >= 0.85
 
