@@ -7,6 +7,7 @@ from reference_cases import CASES, compute
 ON_OPENCL = {"lstm-masked", "gru-initial_state", "rnn-simple", "fit-lstm"}
 
 
+@pytest.mark.filterwarnings("ignore:You are passing weight as `float`")
 @pytest.mark.parametrize(
     "name",
     [pytest.param(name, marks=[pytest.mark.opencl] * (name in ON_OPENCL)) for name in CASES],

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from keras.src import tree
-from keras.src.backend.common import KerasTensor
 from keras.src.trainers.data_adapters import array_slicing, data_adapter_utils
 from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
 from keras.src.trainers.data_adapters.py_dataset_adapter import PyDatasetAdapter
@@ -127,12 +126,7 @@ class ResidentBatches:
         self._feed: Feed | None = None
 
     def sample(self) -> Any:
-        rows = min(self._batch_size, self._rows)
-        return tree.map_structure(
-            lambda x: KerasTensor((rows, *x.shape[1:]), x.dtype.name),
-            self._data,
-            none_is_leaf=False,
-        )
+        return tree.map_structure(lambda x: x[: self._batch_size], self._data, none_is_leaf=False)
 
     def rewind(self) -> None:
         self._batch = 0

@@ -9,7 +9,7 @@ from typing import Any
 
 from keras.src import tree
 from keras.src.backend import config
-from keras.src.backend.common import KerasTensor
+from keras.src.backend.common import KerasTensor, StatelessScope
 from keras.src.callbacks import CallbackList
 from keras.src.trainers.data_adapters.array_slicing import train_validation_split
 from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sample_weight
@@ -271,10 +271,12 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         try:
             self._symbolic_build(data_batch=batch)
         except RuntimeError as error:
-            # A model that reads values cannot be built from shapes. Its first step builds it.
             if not runs_eagerly(self):
                 # Keras advises building by hand, which would not help: give the cause instead.
                 raise (error.__context__ or error) from None
+            # A model that reads values cannot be built from shapes alone.
+            with StatelessScope():
+                self._call_in_mode(unpack_x_y_sample_weight(batch)[0], training=False)
 
     def _build_for_prediction(self, x: Any) -> None:
         if runs_eagerly(self):
