@@ -245,7 +245,7 @@ def test_only_an_eager_model_may_read_values():
         fit(model)
     model.compile("sgd", "mse", run_eagerly=True)
     assert np.diff(fit(model, epochs=2, shuffle=False)["loss"]) < 0
-    assert model.seen[1:] == 2 * X[::8, 0].tolist()  # The first call built the model.
+    assert model.seen[-14:] == 2 * X[::8, 0].tolist()  # Earlier calls built the model.
     assert int(model.optimizer.iterations) == 14
 
 
