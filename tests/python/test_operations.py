@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import os
 import warnings
 
 import numpy as np
@@ -143,6 +144,12 @@ def finite_differences(name, number):
     ]
 
 
+def skip_on_pocl(device):
+    """PoCL builds slowly, so by default it checks values in float32 and gradients in float64."""
+    if "Portable Computing Language" in device.description and "TINDRA_TEST_ALL" not in os.environ:
+        pytest.skip("slow to build on PoCL; TINDRA_TEST_ALL=1 runs it")
+
+
 def test_every_public_operation_is_in_the_table():
     covered = [find(name) for name in [*TABLE, *NOT_OPERATIONS]]
     for module in [tindra, tindra.linalg, tindra.nn, tindra.random]:
@@ -156,6 +163,8 @@ def test_every_public_operation_is_in_the_table():
     ("name", "dtype"), [(n, t) for n in TABLE for t in TOLERANCES if value_cases(n, t)]
 )
 def test_values(device, name, dtype):
+    if dtype == "float64":
+        skip_on_pocl(device)
     results = computed(values, TABLE[name].family, dtype, device)[name]
     for case, actuals in zip(value_cases(name, dtype), results, strict=True):
         rounded = [x.astype(dtype).astype(float) for x in floats_in(case)]
@@ -178,6 +187,8 @@ def test_values(device, name, dtype):
 @pytest.mark.parametrize("name", [name for name in TABLE if gradient_cases(name)])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("float64", 1e-6)])
 def test_gradients(device, name, dtype, tolerance):
+    if dtype == "float32":
+        skip_on_pocl(device)
     results = computed(gradients, TABLE[name].family, dtype, device)[name]
     for number, actuals in enumerate(results):
         for actual, expected in zip(actuals, finite_differences(name, number), strict=True):

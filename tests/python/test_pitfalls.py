@@ -165,7 +165,7 @@ def test_a_graph_100000_operations_deep(device):
 
     x = t.asarray([1.0, 2.0])
     assert chain(x).item() == 3
-    # It takes a GPU's compiler minutes to build the whole chain as one program.
+    # The derivative's walk is the same for every device, and a GPU is slow to build each chain.
     if device.name == "cpu":
         value, gradient = t.jit(t.value_and_grad(chain))(x)
         assert (value.item(), gradient.tolist()) == (3, [1, 1])

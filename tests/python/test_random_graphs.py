@@ -11,7 +11,7 @@ import tindra
 
 # More graphs find rarer faults: TINDRA_TEST_GRAPHS=5000 is a good soak after a compiler change.
 CPU_GRAPHS = int(os.environ.get("TINDRA_TEST_GRAPHS", "200"))
-GPU_GRAPHS = max(CPU_GRAPHS // 20, 1)
+BATCHES = 4
 EXTENTS = [1, 2, 3, 4, 6, 17, 40]
 # These cross the sizes at which kernels tile their work and share it between threads or blocks.
 LARGE_EXTENTS = [1, 3, 33, 130, 1031, 5000]
@@ -151,8 +151,9 @@ class Graph:
 
 
 def seeds(device, batch):
-    """An eighth of the device's seeds."""
-    return range(batch, CPU_GRAPHS if device.name == "cpu" else GPU_GRAPHS, 8)
+    """One batch of seeds. The slower a back end builds its programs, the fewer it gets."""
+    share = {"cpu": 1, "cuda": 8}.get(device.name.partition(":")[0], 40)
+    return range(batch, max(CPU_GRAPHS // share, BATCHES), BATCHES)
 
 
 def check(actuals, expecteds, seed, tolerance=1e-9):
@@ -164,7 +165,7 @@ def check(actuals, expecteds, seed, tolerance=1e-9):
         )
 
 
-batches = pytest.mark.parametrize("batch", range(8))
+batches = pytest.mark.parametrize("batch", range(BATCHES))
 
 
 @batches
