@@ -44,7 +44,7 @@ for (int i = 0; i < TM * TN; ++i) sums[i] = 0;
 idx start = 0;
 FETCH(a_next, a, BM, A_EACH, ${a_deep}, a_stride, m - row0)
 FETCH(b_next, b, BN, B_EACH, ${b_deep}, b_stride, n - column0)
-while (start < depth) {
+do {
   #pragma unroll
   for (int e = 0; e < A_EACH; ++e) a_tile[DEEP(BM, ${a_deep}, e) * AS + WIDE(BM, ${a_deep}, e)] = a_next[e];
   #pragma unroll
@@ -67,7 +67,7 @@ while (start < depth) {
     for (int i = 0; i < TM * TN; ++i) sums[i] = fma(left[i / TN], right[i % TN], sums[i]);
   }
   BARRIER();
-}
+} while (start < depth);
 #undef DEEP
 #undef WIDE
 #undef FETCH

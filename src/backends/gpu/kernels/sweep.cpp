@@ -63,7 +63,8 @@ if (unit < H) {
 }
 BARRIER();
 
-for (u32 base = 0; base < live + ${backward}; base += AHEAD) {
+u32 base = 0;
+do {
   #pragma unroll
   for (u32 slot = 0; slot < AHEAD; ++slot) {
     const u32 turn = base + slot;
@@ -104,7 +105,8 @@ for (u32 base = 0; base < live + ${backward}; base += AHEAD) {
     }
     BARRIER();
   }
-}
+  base += AHEAD;
+} while (base < live + ${backward});
 if (unit < H) {
   ${finish}
 }

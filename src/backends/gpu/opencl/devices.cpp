@@ -90,6 +90,10 @@ DeviceInfo query_device(Handle platform, Handle device) {
                     vendor == kNvidia};
   info.largest_buffer = property<std::int64_t>(device, kDeviceLargestBuffer);
   info.build_options = "-cl-std=CL1.2 -w";
+  info.is_pocl = platform_name == "Portable Computing Language";
+  // On a CPU, PoCL 3.1 turns barriers into loops over threads, and gets that wrong once its
+  // optimiser has moved the branches around them. Without it, builds are also many times quicker.
+  if (info.is_pocl && !is_gpu) info.build_options += " -cl-opt-disable";
   if ((property<Bits>(device, kDeviceSingleConfig) & kRoundsDivideSqrt) != 0) {
     info.build_options += " -cl-fp32-correctly-rounded-divide-sqrt";
   }
@@ -97,7 +101,6 @@ DeviceInfo query_device(Handle platform, Handle device) {
       cat(platform_name, '\n', query_text(api().clGetPlatformInfo, platform, kPlatformVersion),
           '\n', text_property(device, kDeviceName), '\n', text_property(device, kDeviceVersion),
           '\n', text_property(device, kDriverVersion));
-  info.is_pocl = platform_name == "Portable Computing Language";
   return info;
 }
 
