@@ -5,7 +5,10 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
+if(NOT SKBUILD)
+  set(symbols NOSTRIP)  # For profilers.
+endif()
+nanobind_add_module(_core ${symbols} NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(_core PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
 target_link_libraries(_core PRIVATE tindra)

@@ -34,6 +34,7 @@ template <int N> struct Words { u32 at[N]; };
 #define f32_bits __float_as_uint
 #define f64_from_bits(x) __longlong_as_double((i64)(x))
 #define f64_bits __double_as_longlong
+#define full_tanh tanh
 // Within two units in the last place, and with no branch to keep a cell's gates from overlapping.
 #define reciprocal_f32(x) __fdividef(1.0f, x)
 #define reciprocal_f64(x) (1.0 / (x))
@@ -61,6 +62,8 @@ typedef float f32; typedef float4 f32x4;
 #define f32_bits as_uint
 #define f64_from_bits(x) as_double((u64)(x))
 #define f64_bits as_ulong
+// Some drivers stop just short of 1, which would leave a gradient where there is none.
+#define full_tanh(x) (fabs(x) > 20 ? sign(x) : tanh(x))
 #define reciprocal_f32(x) (1.0f / (x))
 #define reciprocal_f64(x) (1.0 / (x))
 )";

@@ -1,0 +1,126 @@
+// The kernels that a Hopper card would get, through NVRTC, which needs no card.
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "array/access.h"
+#include "backends/gpu/cuda/nvrtc.h"
+#include "backends/gpu/device.h"
+#include "ir/builder.h"
+#include "ir/graph.h"
+#include "runtime/executable.h"
+
+#include "tindra/tindra.h"
+
+namespace tindra::gpu {
+namespace {
+
+// It compiles, and does nothing else.
+class CardlessDriver : public Driver {
+ public:
+  [[nodiscard]] const backend::Facts& facts() const override { return facts_; }
+  [[nodiscard]] Language language() const override { return Language::Cuda; }
+  // Never the same, so that the disk cache cannot answer.
+  [[nodiscard]] std::string compiler_identity() const override { return identity_; }
+  [[nodiscard]] int parallel_compiles() const override { return 1; }
+  std::string compile(const std::string& source) override { return compiler_.compile(source); }
+  std::vector<FunctionHandle> load(const std::string& binary,
+                                   const std::vector<std::string>& names) override {
+    for (const std::string& name : names) EXPECT_NE(binary.find(name), binary.npos) << name;
+    return {names.size(), this};
+  }
+  std::unique_ptr<Launcher> launcher(FunctionHandle, int64_t, int,
+                                     std::vector<std::uint32_t>) override {
+    return nullptr;
+  }
+  void* allocate(int64_t) override { return this; }
+  void release(void*) override {}
+  void upload(backend::Address, const void*, int64_t) override {}
+  void download(void*, backend::Address, int64_t) override {}
+  void copy(backend::Address, backend::Address, int64_t) override {}
+  void synchronize() override {}
+  void throttle() override {}
+
+ private:
+  cuda::Nvrtc compiler_{{90, 13}};
+  std::string identity_ = std::to_string(std::random_device{}());
+  backend::Facts facts_{.name = "cuda:0",
+                        .launch_cost = 1 << 20,
+                        .multiprocessors = 132,
+                        .warp_width = 32,
+                        .max_block_threads = 1024,
+                        .shared_bytes = 48 << 10,
+                        .registers_per_block = 64 << 10,
+                        .registers_per_thread = 255};
+};
+
+class CudaKernels : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      device_ = make_device(std::make_unique<CardlessDriver>());
+    } catch (const DeviceError& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  struct Counts {
+    int64_t compiled, launches, bytes;
+  };
+
+  Counts compile(const Arrays& parameters, const Arrays& results) {
+    const runtime::Executable executable({nodes_of(parameters), nodes_of(results)}, {}, *device_);
+    return {device_->finish_preparing(), executable.launches(), executable.arena_bytes()};
+  }
+
+  Counts compile_lstm(int64_t batch, int64_t steps) {
+    const Array ids = placeholder({batch, steps}, DType::Int32);
+    Arrays weights;
+    for (const Shape& shape : {Shape{23472, 32}, Shape{32, 400}, Shape{100, 400}, Shape{400}})
+      weights.push_back(placeholder(shape, DType::Float32));
+    const Arrays gradients = grad([&](const Arrays& w) {
+      return Arrays{
+          mean(nn::lstm(take(w[0], ids, 0), {w[1], w[2], w[3]}, {.mask = ids != 0}).output)};
+    })(weights);
+    weights.push_back(ids);
+    return compile(weights, gradients);
+  }
+
+  std::unique_ptr<backend::Device> device_;
+};
+
+TEST_F(CudaKernels, EveryPrimitiveCompilesForEveryType) {
+  Arrays parameters, results;
+  for (int type = 0; type <= static_cast<int>(DType::Float64); ++type) {
+    const ir::Value x =
+        node_of(parameters.emplace_back(placeholder({8}, static_cast<DType>(type))));
+    ir::Value chain = x;
+    for (int number = 0; ir::in_table(static_cast<ir::Op>(number)); ++number) {
+      const auto op = static_cast<ir::Op>(number);
+      const ir::ElementwiseInfo& info = ir::elementwise_info(op);
+      if (!ir::in_domain(info.domain, x->dtype())) continue;
+      if (info.arity == 3) {
+        chain = ir::select(ir::cast(x, DType::Bool), chain, x);
+      } else {
+        chain =
+            ir::cast(info.arity == 1 ? ir::unary(op, chain) : ir::binary(op, chain, x), x->dtype());
+      }
+    }
+    results.push_back(array_of(
+        ir::reduce(ir::Op::Max, ir::cast(ir::cast(chain, DType::Float32), x->dtype()), {0})));
+  }
+  EXPECT_GT(compile(parameters, results).compiled, 0);
+}
+
+TEST_F(CudaKernels, ALongerLstmTakesNoMoreKernelsOrLaunchesAndMemoryInProportion) {
+  const Counts first = compile_lstm(128, 2384);
+  const Counts longer = compile_lstm(128, 23840);
+  EXPECT_GT(first.compiled, 0);
+  EXPECT_EQ(longer.compiled, 0);
+  EXPECT_EQ(longer.launches, first.launches);
+  EXPECT_LT(first.bytes, 900 << 20);
+  EXPECT_LE(longer.bytes, 10 * first.bytes);
+}
+
+}  // namespace
+}  // namespace tindra::gpu

@@ -1,0 +1,106 @@
+// Each kernel against plain loops, at sizes that cross its tiles, chunks and choices of method.
+#include "array/access.h"
+#include "ir/builder.h"
+#include "support/devices.h"
+
+namespace tindra {
+namespace {
+
+using ir::Op;
+using testing::is_close;
+using testing::values_of;
+
+class Kernels : public testing::OnEveryDevice {};
+TINDRA_ON_EVERY_DEVICE(Kernels);
+
+TEST_P(Kernels, MatmulInEveryLayout) {
+  int layout = 0;
+  for (const auto [m, k, n] : std::vector<std::array<int64_t, 3>>{{1, 1, 1},
+                                                                  {5, 3, 7},
+                                                                  {33, 130, 17},
+                                                                  {3, 20'000, 2},
+                                                                  {260, 9, 30},
+                                                                  {30, 40, 250},
+                                                                  {250, 33, 255},
+                                                                  {1, 70, 9}}) {
+    const bool flip_a = layout % 2, flip_b = layout++ / 2 % 2;
+    const Array a = flip_a ? array_of(ir::matrix_transpose(node_of(noise({k, m})))) : noise({m, k});
+    const Array b = flip_b ? array_of(ir::matrix_transpose(node_of(noise({n, k})))) : noise({k, n});
+    const std::vector<double> got = values_of(matmul(a, b) + 1), left = values_of(a),
+                              right = values_of(b);
+    std::vector<double> expected(m * n, 1);
+    for (int64_t i = 0; i < m * n; ++i) {
+      for (int64_t p = 0; p < k; ++p) expected[i] += left[i / n * k + p] * right[p * n + i % n];
+    }
+    EXPECT_TRUE(is_close(got, expected)) << m << " by " << k << " by " << n;
+  }
+}
+
+TEST_P(Kernels, SumsAndRunningSumsAlongTheMiddleAxis) {
+  for (const Shape& shape : {Shape{1, 70'001, 1}, Shape{300, 7, 1}, Shape{3, 600, 1},
+                             Shape{2, 9'000, 5}, Shape{2, 70, 1'030}}) {
+    const Array x = noise(shape);
+    std::vector<double> running = values_of(x);
+    std::vector<double> totals(shape[0] * shape[2]);
+    for (int64_t i = 0; i < x.size(); ++i)
+      running[i] = totals[i / (shape[1] * shape[2]) * shape[2] + i % shape[2]] += running[i];
+    EXPECT_TRUE(is_close(values_of(sum(x, 1)), totals));
+    EXPECT_TRUE(is_close(values_of(array_of(ir::cumulative(Op::Add, node_of(x), 1))), running));
+  }
+}
+
+TEST_P(Kernels, SegmentsWithAHotIndexAndDroppedOnes) {
+  for (const auto [count, rows, width] : std::vector<std::array<int64_t, 3>>{
+           {40, 6, 1}, {600, 5, 300}, {9'000, 700, 3}, {3'000, 70'000, 1}}) {
+    std::vector<int64_t> ids(count);
+    for (int64_t i = 0; i < count; ++i) ids[i] = i % 2 ? 3 : i * 7919 % (rows + 4) - 2;
+    const Array x = noise({count, width});
+    const std::vector<double> values = values_of(x);
+    std::vector<double> expected(rows * width);
+    for (int64_t i = 0; i < count * width; ++i) {
+      if (ids[i / width] >= 0 && ids[i / width] < rows)
+        expected[ids[i / width] * width + i % width] += values[i];
+    }
+    EXPECT_TRUE(is_close(
+        values_of(array_of(ir::segment(Op::Add, node_of(x), node_of(Array(ids, {count})), rows))),
+        expected));
+  }
+}
+
+TEST_P(Kernels, VariablesThatReadEachOtherSeeOnlyOldValues) {
+  const Array first = noise({40, 40}), second = noise({40, 40});
+  const Variable a(first), b(second);
+  const Compiled step = jit([&](const Arrays&) {
+    const Array old = a.value();
+    a.assign(b.value() + array_of(ir::matrix_transpose(node_of(old))));
+    b.assign(old);
+    return Arrays{};
+  });
+  static_cast<void>(step.repeat({}, 4));
+  std::vector<double> now = values_of(first), before = values_of(second);
+  for (int turn = 0; turn < 4; ++turn) {
+    for (int i = 0; i < 1600; ++i) before[i] += now[i % 40 * 40 + i / 40];
+    std::swap(now, before);
+  }
+  EXPECT_EQ(values_of(a.value()), now);
+  EXPECT_EQ(values_of(b.value()), before);
+}
+
+TEST_P(Kernels, AFaultHoldsBackLaterUpdatesAndSpoilsItsResults) {
+  const Variable total(zeros({}, DType::Float64));
+  const Array table(std::vector<double>{1, 2, 3}, {3});
+  const Compiled step = jit([&](const Arrays& id) {
+    total.assign(total.value() + take(table, id[0], 0));
+    return Arrays{total.value()};
+  });
+  step({asarray(2)});
+  const Array spoilt = step({asarray(999)})[0];
+  step({asarray(1)});
+  EXPECT_THROW(current_device().synchronize(), IndexError);
+  EXPECT_EQ(total.value().item<double>(), 3);
+  EXPECT_THROW(static_cast<void>(spoilt.item<double>()), IndexError);
+  EXPECT_EQ(step({asarray(0)})[0].item<double>(), 4);
+}
+
+}  // namespace
+}  // namespace tindra
