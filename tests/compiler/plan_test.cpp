@@ -91,7 +91,7 @@ TEST_F(Plans, TemporariesShareSpace) {
 TEST_F(Plans, ARefusalIsExplained) {
   const Value integers = cast(x_, DType::Int32);
   const std::string note = plan({matmul(integers, integers)}).notes.at(0);
-  EXPECT_NE(note.find("its definition; not OpenBLAS, because it multiplies only floats"),
+  EXPECT_NE(note.find("its definition; not panel matmul, because it multiplies only floats"),
             note.npos);
 }
 

@@ -61,6 +61,7 @@ class CpuDevice : public backend::Device {
     facts_.memory = usable_memory();
     facts_.launch_cost = 2048;
     implementations_ = {
+        panel_matmul(fault_),
         blas_matmul(),
         {.name = "tree reduction",
          .op = ir::Op::Reduce,

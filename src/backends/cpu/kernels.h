@@ -11,6 +11,7 @@ using KernelPointer = std::unique_ptr<backend::Kernel>;
 KernelPointer make_loop(const backend::Task& task, backend::Fault& fault);
 KernelPointer make_reduce(const backend::Task& task, backend::Fault& fault);
 KernelPointer make_running_totals(const backend::Task& task);
+backend::Implementation panel_matmul(backend::Fault& fault);
 backend::Implementation blas_matmul();
 std::vector<backend::Implementation> fused_recurrence();
 

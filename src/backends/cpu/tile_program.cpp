@@ -107,7 +107,12 @@ void TileProgram::classify(int number) {
   }
   if (instruction.kind == Kind::Load) {
     step.contiguous = loop_.is_contiguous(instruction.access);
+  } else if (instruction.kind == Kind::Accumulator) {
+    step.uniform = step.same_along_row = false;
+    total_size_ = step.size;
   } else if (instruction.kind == Kind::Compute) {
+    const std::vector<int>& operands = instruction.operands;
+    step.operands = {operands[0], operands[operands.size() / 2], operands.back()};
     const DType from = loop_.instructions[instruction.operands.back()].dtype;
     step.function = instruction.op == Op::Cast
                         ? vector_kernels().cast(from, instruction.dtype)
@@ -160,6 +165,17 @@ void TileProgram::assign_registers() {
       unused[steps_[operand].size].push_back(steps_[operand].register_offset);
       last_use[operand] = kNone;
     }
+  }
+}
+
+void TileProgram::list_loads(backend::Buffers buffers, int64_t first, int64_t last,
+                             PrefetchList& list) const {
+  for (const int number : varying_) {
+    if (!steps_[number].contiguous) continue;
+    const Access& access = loop_.instructions[number].access;
+    const int64_t size = steps_[number].size;
+    list.add(buffers[access.buffer].pointer() + (access.offset + first) * size,
+             (last - first) * size);
   }
 }
 
@@ -262,13 +278,14 @@ void TileProgram::Runner::execute(int number, int64_t first, int64_t count) {
     if (!store.guarded || !held_back_) out = address(store.access, step.size) + first * step.size;
   }
   values_[number] = out;
-  const std::vector<int>& operands = instruction.operands;
   const auto indices = [&](int value) {
     return value == kNone ? nullptr : reinterpret_cast<const int64_t*>(values_[value]);
   };
   if (step.function) {
-    step.function(count, out, values_[operands[0]], values_[operands[operands.size() / 2]],
-                  values_[operands.back()]);
+    step.function(count, out, values_[step.operands[0]], values_[step.operands[1]],
+                  values_[step.operands[2]]);
+  } else if (instruction.kind == Kind::Accumulator) {
+    values_[number] = totals_;
   } else if (instruction.kind == Kind::Load) {
     load(number, out, first, count);
   } else if (instruction.kind == Kind::Constant) {
@@ -276,6 +293,10 @@ void TileProgram::Runner::execute(int number, int64_t first, int64_t count) {
   } else if (instruction.kind == Kind::Position) {
     for_each_patch(
         program_.loop_.extents, instruction.access, first, count, [&](const Patch& patch) {
+          if (patch.rows == 1 && instruction.access.dynamic == kNone) {
+            return kernels_.count_from(patch.width, reinterpret_cast<int64_t*>(out) + patch.at,
+                                       patch.offset, patch.stride);
+          }
           for_each_element(
               patch, indices(instruction.access.dynamic),
               [=](int64_t at, int64_t element) { reinterpret_cast<int64_t*>(out)[at] = element; });
@@ -283,8 +304,8 @@ void TileProgram::Runner::execute(int number, int64_t first, int64_t count) {
   } else {
     const std::vector<int64_t>& check = instruction.attributes;
     int64_t index = 0;
-    if (kernels_.check_index(count, reinterpret_cast<int64_t*>(out), indices(operands[0]), check[0],
-                             check[1], index) &&
+    if (kernels_.check_index(count, reinterpret_cast<int64_t*>(out), indices(step.operands[0]),
+                             check[0], check[1], index) &&
         !std::atomic_ref(fault_.raised).exchange(1)) {
       fault_.operation = static_cast<std::int32_t>(check[2]);
       fault_.index = index;
@@ -301,12 +322,14 @@ const void* TileProgram::Runner::run_tile(int64_t first, int64_t count) {
   return program_.loop_.yield == kNone ? nullptr : values_[program_.loop_.yield];
 }
 
-void TileProgram::Runner::run(int64_t first, int64_t last) {
+void TileProgram::Runner::run(int64_t first, int64_t last, const char* totals) {
+  totals_ = totals;
   const int64_t row = program_.loop_.extents.back();
   for (int64_t count = 0; first < last; first += count) {
     count = std::min(last - first,
                      row < kLongRow ? program_.tile_ : std::min(kTile, row - first % row));
     run_tile(first, count);
+    totals_ += count * program_.total_size_;
   }
 }
 

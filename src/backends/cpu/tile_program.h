@@ -2,7 +2,7 @@
 // that intermediate values stay in the first-level cache.
 #pragma once
 
-#include "backends/cpu/vector_kernels.h"
+#include "backends/cpu/prefetch_list.h"
 #include "device/device.h"
 
 namespace tindra::cpu {
@@ -17,6 +17,9 @@ class TileProgram {
   // Roughly the additions that one position costs.
   [[nodiscard]] int64_t cost() const { return cost_; }
 
+  // Adds the memory that these positions will load in step with them.
+  void list_loads(backend::Buffers buffers, int64_t first, int64_t last, PrefetchList& list) const;
+
   // One thread's run of a program. A thread has one at a time.
   class Runner {
    public:
@@ -25,7 +28,8 @@ class TileProgram {
 
     // Does up to kTile positions. Returns their yields, which last until the next call.
     const void* run_tile(int64_t first, int64_t count);
-    void run(int64_t first, int64_t last);
+    // An epilogue is given the accumulator of each of those positions.
+    void run(int64_t first, int64_t last, const char* totals = nullptr);
 
    private:
     void execute(int number, int64_t first, int64_t count);
@@ -40,6 +44,7 @@ class TileProgram {
     backend::Buffers buffers_;
     backend::Fault& fault_;
     bool held_back_;
+    const char* totals_ = nullptr;  // Of the current tile.
     char* registers_;
     const char** values_;  // Where each instruction's tile is.
   };
@@ -47,6 +52,7 @@ class TileProgram {
  private:
   struct Step {
     TileFunction function = nullptr;
+    std::array<int, 3> operands{};
     int64_t register_offset = 0;
     int size = 0;                 // Of an element.
     int writes = backend::kNone;  // The store whose buffer it computes straight into.
@@ -66,6 +72,7 @@ class TileProgram {
   int64_t register_bytes_ = 0;
   int64_t cost_ = 0;
   int64_t tile_ = kTile;
+  int total_size_ = 0;  // Of an accumulator.
 };
 
 }  // namespace tindra::cpu

@@ -13,6 +13,14 @@ using TileFunction = void (*)(std::int64_t count, void* out, const void* a, cons
 // Combines each row of a (rows, width) matrix, in a fixed order. A row is never empty.
 using FoldFunction = void (*)(std::int64_t rows, std::int64_t width, void* out, const void* in);
 
+// Memory that will be needed next, in pieces. A product asks for one piece every few hundred
+// cycles, so the wait for it passes during the arithmetic.
+struct Upcoming {
+  static constexpr std::int64_t kPieceBytes = 256;
+  const char* const* next = nullptr;
+  const char* const* end = nullptr;
+};
+
 // c = a b, or c += a b, for small products that stay in the cache. Strides count elements. The
 // rows of b and c must have room for n rounded up to kGemmPadding, which are all computed.
 struct Gemm {
@@ -24,6 +32,7 @@ struct Gemm {
   void* c;
   std::int64_t c_row;
   bool accumulate;
+  Upcoming* upcoming = nullptr;
 };
 constexpr std::int64_t kGemmPadding = 16;
 
@@ -36,6 +45,12 @@ struct VectorKernels {
   // Sizes and strides in bytes.
   void (*copy_rows)(std::int64_t rows, std::int64_t width, char* to, std::int64_t to_stride,
                     const char* from, std::int64_t from_stride);
+  // Element (i, j) of `to` is element (j, i) of `from`, which has `rows` rows of floats or doubles.
+  // Strides count elements.
+  void (*transpose)(int size, std::int64_t rows, std::int64_t columns, void* to,
+                    std::int64_t to_stride, const void* from, std::int64_t from_stride);
+  // first, first + step, and so on.
+  void (*count_from)(std::int64_t count, std::int64_t* out, std::int64_t first, std::int64_t step);
   // Writes `count` copies of an element of `size` bytes.
   void (*fill)(std::int64_t count, int size, void* to, const void* element);
   // As ir::check_index. Returns whether an index is out of range, and sets `index` to the first.

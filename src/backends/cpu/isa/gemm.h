@@ -36,19 +36,29 @@ void gemm_tile(const Gemm& g, std::int64_t k, const T* a, const T* b, T* c, bool
   Vector sums[Rows][Vectors];
 #pragma GCC unroll 32
   for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = Vector{};
+  Upcoming upcoming = g.upcoming ? *g.upcoming : Upcoming{};
   do {
-    Vector row[Vectors];
-#pragma GCC unroll 4
-    for (int j = 0; j < Vectors; ++j) row[j] = reinterpret_cast<const Vector*>(b)[j];
-#pragma GCC unroll 8
-    for (int i = 0; i < Rows; ++i) {
-      const T scale = a[i * a_row];
-#pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) sums[i][j] += scale * row[j];
+    if (upcoming.next != upcoming.end) {
+      for (int i = 0; i < Upcoming::kPieceBytes; i += 64)
+        __builtin_prefetch(*upcoming.next + i, 0, 2);
+      ++upcoming.next;
     }
-    a += a_column;
-    b += b_row;
-  } while (--k > 0);
+    const std::int64_t stop = k > 8 ? k - 8 : 0;
+    do {
+      Vector row[Vectors];
+#pragma GCC unroll 4
+      for (int j = 0; j < Vectors; ++j) row[j] = reinterpret_cast<const Vector*>(b)[j];
+#pragma GCC unroll 8
+      for (int i = 0; i < Rows; ++i) {
+        const T scale = a[i * a_row];
+#pragma GCC unroll 4
+        for (int j = 0; j < Vectors; ++j) sums[i][j] += scale * row[j];
+      }
+      a += a_column;
+      b += b_row;
+    } while (--k > stop);
+  } while (k > 0);
+  if (g.upcoming) g.upcoming->next = upcoming.next;
 #pragma GCC unroll 32
   for (int i = 0; i < Rows * Vectors; ++i) {
     Vector& out = reinterpret_cast<Vector*>(c + i / Vectors * c_row)[i % Vectors];
@@ -80,7 +90,7 @@ void gemm(const Gemm& g) {
   constexpr int kDepth = 26 * 1024 / (kTileVectors * kVectorBytes);
   const std::int64_t all_vectors = (g.n + kLanes - 1) / kLanes;
   for (std::int64_t p = 0, depth = 0; p < g.k; p += depth) {
-    depth = next_piece(g.k - p, kDepth);
+    depth = g.m <= 2 * kTileRows ? g.k : next_piece(g.k - p, kDepth);
     for (std::int64_t j = 0, vectors = 0; j < all_vectors; j += vectors) {
       vectors = next_piece(all_vectors - j, kTileVectors);
       for (std::int64_t i = 0, rows = 0; i < g.m; i += rows) {

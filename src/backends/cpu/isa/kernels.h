@@ -143,6 +143,54 @@ void copy_rows(int64_t rows, int64_t width, char* to, int64_t to_stride, const c
 }
 
 template <class T>
+void transpose_as(int64_t rows, int64_t columns, T* to, int64_t to_stride, const T* from,
+                  int64_t from_stride) {
+  // NOLINTNEXTLINE(modernize-use-using): an alias would lose the attributes.
+  typedef T Four __attribute__((vector_size(4 * sizeof(T)), aligned(1), may_alias));
+  // Sixteen rows at a time fill whole cache lines of `to`.
+  for (int64_t first = 0; first + 4 <= rows; first += 16) {
+    for (int64_t j = 0; j + 4 <= columns; j += 4) {
+      for (int64_t i = first; i < first + 16 && i + 4 <= rows; i += 4) {
+        const auto in = [&](int r) { return from + (i + r) * from_stride + j; };
+        const Four a = *reinterpret_cast<const Four*>(in(0)),
+                   b = *reinterpret_cast<const Four*>(in(1));
+        const Four c = *reinterpret_cast<const Four*>(in(2)),
+                   d = *reinterpret_cast<const Four*>(in(3));
+        const Four low_ab{a[0], b[0], a[1], b[1]}, high_ab{a[2], b[2], a[3], b[3]};
+        const Four low_cd{c[0], d[0], c[1], d[1]}, high_cd{c[2], d[2], c[3], d[3]};
+        T* out = to + j * to_stride + i;
+        *reinterpret_cast<Four*>(out) = Four{low_ab[0], low_ab[1], low_cd[0], low_cd[1]};
+        *reinterpret_cast<Four*>(out + to_stride) =
+            Four{low_ab[2], low_ab[3], low_cd[2], low_cd[3]};
+        *reinterpret_cast<Four*>(out + 2 * to_stride) =
+            Four{high_ab[0], high_ab[1], high_cd[0], high_cd[1]};
+        *reinterpret_cast<Four*>(out + 3 * to_stride) =
+            Four{high_ab[2], high_ab[3], high_cd[2], high_cd[3]};
+      }
+    }
+  }
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = i < rows / 4 * 4 ? columns / 4 * 4 : 0; j < columns; ++j)
+      to[j * to_stride + i] = from[i * from_stride + j];
+  }
+}
+
+inline void transpose(int size, int64_t rows, int64_t columns, void* to, int64_t to_stride,
+                      const void* from, int64_t from_stride) {
+  if (size == 4) {
+    transpose_as(rows, columns, static_cast<float*>(to), to_stride, static_cast<const float*>(from),
+                 from_stride);
+  } else {
+    transpose_as(rows, columns, static_cast<double*>(to), to_stride,
+                 static_cast<const double*>(from), from_stride);
+  }
+}
+
+inline void count_from(int64_t count, int64_t* out, int64_t first, int64_t step) {
+  for (int64_t i = 0; i < count; ++i) out[i] = first + i * step;
+}
+
+template <class T>
 void fill_with(int64_t count, void* to, const void* element) {
   T value;
   __builtin_memcpy(&value, element, sizeof value);
@@ -174,7 +222,8 @@ inline bool check_index(int64_t count, int64_t* out, const int64_t* in, int64_t 
 }
 
 constexpr VectorKernels kernels_named(const char* name) {
-  return {name, elementwise, cast, fold, any_gemm, copy_rows<>, fill, check_index};
+  return {name,        elementwise, cast,       fold, any_gemm,
+          copy_rows<>, transpose,   count_from, fill, check_index};
 }
 
 }  // namespace

@@ -113,13 +113,8 @@ class BackwardSweep : public backend::Kernel {
   }
 
   void transpose(char* to, int64_t stride, const char* from, int64_t rows) const {
-    parallel_ranges(s_.width, 4 * rows, 16, [&](int64_t first, int64_t last) {
-      for (int64_t r = 0; r < rows; ++r) {
-        vector_kernels().copy_rows(last - first, s_.size, to + (first * stride + r) * s_.size,
-                                   stride * s_.size, from + (r * s_.width + first) * s_.size,
-                                   s_.size);
-      }
-    });
+    vector_kernels().transpose(static_cast<int>(s_.size), rows, s_.width, to, stride, from,
+                               s_.width);
   }
 
   // Row r of `out` is the sum, over all lanes, of the r-th run of `copies` rows.
@@ -210,25 +205,34 @@ class BackwardSweep : public backend::Kernel {
     char* tape = elements<char>(buffers, task_.operands.back().buffer);
     int64_t slot = std::accumulate(band.live.begin(), band.live.end(), band.first_slot);
     const auto slots = [&](int64_t i) { return tape + (i * s_.slots + slot) * row_bytes_; };
+    PrefetchList upcoming;
     std::vector<int64_t> left(rows, s_.steps), places(kPendingRows);
     // Pending rows fill from the end, so that they are in the order of the tape's slots.
     int64_t first = kPendingRows;
     for (int64_t turn = std::ssize(band.live); turn-- > 0;) {
       const int64_t live = band.live[turn];
+      upcoming.clear();
       slot -= live;
       first -= live;
       for (int64_t r = 0; r < live; ++r) {
         places[first + r] = step_back(band.rows[r], left[r], seed(0, r), buffers);
-        prefetch(operand(buffers, ir::kInputs) + places[first + r] * input_bytes_, input_bytes_);
+        upcoming.add(operand(buffers, ir::kInputs) + places[first + r] * input_bytes_,
+                     input_bytes_);
+        if (char* out = result(buffers, kInputs))
+          upcoming.add(out + places[first + r] * input_bytes_, input_bytes_);
       }
+      for (int64_t i = 0; turn > 0 && i < s_.states + s_.cell.saved; ++i) {
+        upcoming.add(slots(i) - band.live[turn - 1] * row_bytes_, band.live[turn - 1] * row_bytes_);
+      }
+      Upcoming pieces = upcoming.pieces();
       for (int64_t i = 0; i < s_.cell.saved; ++i) cell[i].base = slots(s_.states + i);
       for (int64_t i = 0; i < s_.states; ++i) old_states[i].base = slots(i);
       products[0].base = own + to_input_ + first * stride_ * s_.size;
       products[1].base = own + to_state_ + first * stride_ * s_.size;
       runner.run(0, live * s_.units);
-      vector_kernels().gemm(
-          s_.dtype, {live, s_.units, s_.width, products[1].base, stride_, 1,
-                     shared + recurrent_kernel_, state_stride_, seed(0, 0), state_stride_, true});
+      vector_kernels().gemm(s_.dtype, {live, s_.units, s_.width, products[1].base, stride_, 1,
+                                       shared + recurrent_kernel_, state_stride_, seed(0, 0),
+                                       state_stride_, true, &pieces});
       if (turn == 0 || first < band.live[turn - 1]) {
         flush(std::exchange(first, kPendingRows), places.data(), slots(0), buffers, shared, own);
       }

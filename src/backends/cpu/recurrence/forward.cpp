@@ -114,23 +114,30 @@ class ForwardSweep : public backend::Kernel {
     Address* old_states = &cell[2 + s_.constants];
     backend::Fault no_fault;
     TileProgram::Runner runner(cell_, cell, no_fault);
+    PrefetchList upcoming;
     std::vector<int64_t> done(band.rows.size(), 0), place(band.rows.size());
 
     for (int64_t turn = 0; turn < turns; ++turn) {
       const int64_t live = band.live[turn];
+      upcoming.clear();
       for (int64_t r = 0; r < live; ++r) {
         do {
           place[r] = band.rows[r] * s_.steps + s_.step(done[r]++);
         } while (!mask[place[r]]);
         const char* input = operand(buffers, ir::kInputs) + place[r] * input_bytes;
         kernels.copy_rows(1, input_bytes, own + inputs_ + r * input_bytes, 0, input, 0);
-        prefetch(s_.reverse ? input - input_bytes : input + input_bytes, input_bytes);
+        upcoming.add(s_.reverse ? input - input_bytes : input + input_bytes, input_bytes);
       }
-      kernels.gemm(s_.dtype, {live, s_.width, s_.features, own + inputs_, s_.features, 1,
-                              shared + kernel_, stride_, own + from_input_, stride_, false});
+      for (int64_t i = 0; tape && i < s_.states + s_.cell.saved; ++i) {
+        upcoming.add(slots(i, turn) + (i < s_.states ? live * row_bytes_ : 0), live * row_bytes_);
+      }
+      Upcoming pieces = upcoming.pieces();
       kernels.gemm(s_.dtype,
-                   {live, s_.width, s_.units, slots(0, turn), s_.units, 1,
-                    shared + recurrent_kernel_, stride_, own + from_state_, stride_, false});
+                   {live, s_.width, s_.features, own + inputs_, s_.features, 1, shared + kernel_,
+                    stride_, own + from_input_, stride_, false, &pieces});
+      kernels.gemm(s_.dtype, {live, s_.width, s_.units, slots(0, turn), s_.units, 1,
+                              shared + recurrent_kernel_, stride_, own + from_state_, stride_,
+                              false, &pieces});
       for (int64_t i = 0; i < s_.states; ++i) old_states[i].base = slots(i, turn);
       for (int64_t i = 0; tape && i < s_.cell.saved; ++i)
         old_states[2 * s_.states + i].base = slots(s_.states + i, turn);

@@ -19,11 +19,6 @@ namespace tindra::cpu {
 // A row stride that Gemm accepts and that does not crowd a few sets of the cache.
 int64_t padded(int64_t width);
 
-// Each row's next input is far from the others', which is more streams than a processor follows.
-inline void prefetch(const char* first, int64_t bytes) {
-  for (int64_t i = 0; i < bytes; i += 64) __builtin_prefetch(first + i, 0, 2);
-}
-
 struct Band {
   std::vector<int64_t> rows;  // Longest first.
   std::vector<int64_t> live;  // For each turn.
