@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "backends/cpu/device.h"
 #include "compiler/memory_plan.h"
 #include "compiler/simplify.h"

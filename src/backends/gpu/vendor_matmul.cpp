@@ -45,7 +45,6 @@ backend::Implementation vendor_matmul(Driver& driver) {
             if (!is_floating(node.dtype())) return "it multiplies only floats";
             const double work =
                 static_cast<double>(node.size()) * static_cast<double>(node.inputs[0]->shape()[2]);
-            if (std::getenv("XNOVENDOR")) return "x";
             return work < kLeastWork ? "the product is small" : driver.vendor_matmul_refusal();
           },
           .make_kernel =

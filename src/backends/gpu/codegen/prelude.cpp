@@ -35,8 +35,13 @@ template <int N> struct Words { u32 at[N]; };
 #define f64_from_bits(x) __longlong_as_double((i64)(x))
 #define f64_bits __double_as_longlong
 #define full_tanh tanh
-// Within two units in the last place, and with no branch to keep a cell's gates from overlapping.
-#define reciprocal_f32(x) __fdividef(1.0f, x)
+#define PREFETCH(p) asm volatile("prefetch.L2 [%0];" : : "l"(p))
+// For x of at least 1. It is within one unit in the last place, and unlike a division has no branch
+// to keep a cell's gates from overlapping.
+DEVICE f32 reciprocal_f32(f32 x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 #define reciprocal_f64(x) (1.0 / (x))
 )";
 
@@ -64,6 +69,7 @@ typedef float f32; typedef float4 f32x4;
 #define f64_bits as_ulong
 // Some drivers stop just short of 1, which would leave a gradient where there is none.
 #define full_tanh(x) (fabs(x) > 20 ? sign(x) : tanh(x))
+#define PREFETCH(p) prefetch(p, 1)
 #define reciprocal_f32(x) (1.0f / (x))
 #define reciprocal_f64(x) (1.0 / (x))
 )";

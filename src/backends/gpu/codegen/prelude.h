@@ -8,6 +8,7 @@
 //   GLOBAL, LOCAL                 qualify pointers to device memory and to shared memory
 //   SHARED, BARRIER()             declare shared memory; order all memory within a block
 //   THREAD, BLOCK                 a thread's number in its block, and the block's in the grid
+//   PREFETCH(p)                   a hint that device memory will be read soon
 // and the functions that ir/elementwise.def and the templates name.
 #pragma once
 

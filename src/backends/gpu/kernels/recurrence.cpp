@@ -80,9 +80,9 @@ Values expand_gradient(const Value& node) {
       part(pulled, 3));
 }
 
-Names elements_of(std::string_view array, int64_t count, std::string_view suffix = "") {
+Names elements_of(std::string_view array, int64_t count) {
   Names names;
-  for (int64_t i = 0; i < count; ++i) names.push_back(cat(array, "[", i, "]", suffix));
+  for (int64_t i = 0; i < count; ++i) names.push_back(cat(array, "[", i, "]"));
   return names;
 }
 
@@ -95,7 +95,7 @@ class SweepWriter {
         backward_(backward),
         s_(sweep_sizes(*task.node)),
         cell_(transforms::split_cell(*task.node->body, s_)),
-        tiling_(tile_sweep(s_, backward, wave.facts()).value()),
+        tiling_(tile_sweep(s_, cell_.saved, backward, wave.facts()).value()),
         k_(wave.own_kernel(0, static_cast<int>(tiling_.threads))) {}
 
   void write_forward() {
@@ -104,26 +104,27 @@ class SweepWriter {
     const Names tape = tape_values(result(0), result(1), result(2));
     Names products;
     for (int64_t g = 0; g < s_.gates; ++g) products.push_back(cat("PRODUCT(", g, " * H + unit)"));
-    const Names projected = elements_of("projected", s_.gates, "[slot]");
+    const Names projected = read(step_values(operand(0), s_.gates));
     const Names saved = elements_of("saved", cell_.saved);
     const Names constants = load_constants(3);
 
     declare("state", s_.states);
     declare("old", s_.states);
     declare("saved", cell_.saved);
-    declare("projected", s_.gates, "[AHEAD]");
+
     for (int64_t i = 0; i < s_.states; ++i) {
       code_.start += assign({states[i]}, row_values(operand(4 + i), 1));
       code_.finish += assign(row_values(result(4 + i), 1), {states[i]});
     }
     code_.start += "vector[unit] = state[0];\n";
-    code_.fetch = assign(projected, step_values(operand(0), s_.gates));
+
     const Names old = elements_of("old", s_.states);
     code_.step = assign(old, states) +
                  scalar_code(cell_.forward, joined(projected, products, constants, old),
                              joined(states, saved)) +
-                 "vector[unit] = state[0];\n" + assign(tape, joined(saved, old)) +
-                 assign(sequence, states);
+                 "vector[unit] = state[0];\n";
+    write(tape, joined(saved, old));
+    write(sequence, states);
     // A masked step's old output meets zeros in a product, so it must not be NaN.
     code_.fill = assign(step_values(result(1), 1, "column"), {"0"});
     const std::string held =
@@ -136,13 +137,13 @@ class SweepWriter {
 
   void write_backward() {
     const Names seeds = elements_of("seed", s_.states);
-    const Names taped = elements_of("taped", cell_.saved + s_.states, "[slot]");
+    const Names taped = read(tape_values(operand(0), operand(1), operand(2)));
     const Names gates = elements_of("gate", 2 * s_.gates);
     const Names sums = elements_of("constant_sum", s_.constants);
     const Names constants = load_constants(5);
 
     declare("seed", s_.states);
-    declare("taped", cell_.saved + s_.states, "[AHEAD]");
+
     declare("gate", 2 * s_.gates);
     declare("constant_sum", s_.constants);
     declare("to_constant", s_.constants);
@@ -152,7 +153,7 @@ class SweepWriter {
       code_.start += assign({seeds[i]}, row_values(operand(7 + i), 1));
       code_.finish += assign(row_values(result(3 + i), 1), {seeds[i]});
     }
-    code_.fetch = assign(taped, tape_values(operand(0), operand(1), operand(2)));
+
     code_.absorb = "seed[0] += PRODUCT(unit);\n";
     if (!task_.node->inputs[6]->shape().empty()) add_sequence_cotangent();
     code_.step +=
@@ -164,7 +165,7 @@ class SweepWriter {
     for (int64_t c = 0; c < s_.constants; ++c)
       code_.step += cat(sums[c], " += to_constant[", c, "];\n");
     for (std::size_t product = 0; product < 2; ++product) {
-      code_.step += assign(step_values(result(product), s_.gates), part(gates, product * s_.gates));
+      write(step_values(result(product), s_.gates), part(gates, product * s_.gates));
       code_.fill += assign({step_values(result(product), s_.gates, "column")[0]}, {"0"});
     }
     code_.fill_width = s_.gates * s_.units;
@@ -213,9 +214,9 @@ class SweepWriter {
     return text;
   }
 
-  void declare(std::string_view name, int64_t count, std::string_view suffix = "") {
+  void declare(std::string_view name, int64_t count) {
     code_.declarations +=
-        cat(type_name(s_.dtype), " ", name, "[", std::max<int64_t>(count, 1), "]", suffix, ";\n");
+        cat(type_name(s_.dtype), " ", name, "[", std::max<int64_t>(count, 1), "];\n");
   }
 
   Names load_constants(std::size_t position) {
@@ -228,14 +229,31 @@ class SweepWriter {
 
   // A step's output is also that of the masked steps that hold it, up to the step fetched before.
   void add_sequence_cotangent() {
-    declare("to_output", 1, "[AHEAD]");
-    code_.fetch += assign({"to_output[0][slot]"}, step_values(operand(6), 1));
-    if (s_.hold_output) {
-      code_.declarations += "u32 later = steps;\n";
-      code_.fetch += cat("for (u32 held = nth + 1; held < later; ++held) to_output[0][slot] += ",
-                         step_values(operand(6), 1, "unit", "held")[0], ";\nlater = nth;\n");
+    const std::size_t input = code_.inputs.size();
+    code_.step += cat("seed[0] += ", read(step_values(operand(6), 1))[0], ";\n");
+    if (!s_.hold_output) return;
+    code_.declarations += "u32 later = steps;\n";
+    code_.after_fetch =
+        cat("for (u32 held = nth + 1; held < later; ++held) fetched[", input,
+            "] += ", step_values(operand(6), 1, "unit", "held")[0], ";\nlater = nth;\n");
+  }
+
+  // Has each step load `places`, and returns the cell's names for them.
+  Names read(const Names& places) {
+    Names names;
+    for (const std::string& place : places) {
+      names.push_back(cat("INPUT(", code_.inputs.size(), ")"));
+      code_.inputs.push_back(place);
     }
-    code_.step += "seed[0] += to_output[0][slot];\n";
+    return names;
+  }
+
+  void write(const Names& places, const Names& values) {
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      if (places[i].empty()) continue;
+      code_.step += cat("OUTPUT(", code_.outputs.size(), ") = ", values[i], ";\n");
+      code_.outputs.push_back(places[i]);
+    }
   }
 
   WaveSource& wave_;
@@ -263,7 +281,8 @@ std::vector<backend::Implementation> fused_recurrence(const backend::Facts& fact
     if (node.inputs[kInputs]->size() == 0) return "it is empty";
     if (s.steps * s.units * 2 * (s.gates + s.states) > INT32_MAX)
       return "a row is too long for its 32-bit positions";
-    if (tile_sweep(s, false, facts) && tile_sweep(s, true, facts)) return "";
+    const int64_t saved = transforms::split_cell(*node.body, s).saved;
+    if (tile_sweep(s, saved, false, facts) && tile_sweep(s, saved, true, facts)) return "";
     return cat("its recurrent kernel of ",
                format_bytes(static_cast<double>(node.inputs[kRecurrentKernel]->type.bytes())),
                " is too large for one multiprocessor");

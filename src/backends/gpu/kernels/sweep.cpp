@@ -7,7 +7,8 @@ namespace tindra::gpu {
 namespace {
 
 constexpr std::string_view kSweep = R"(
-enum { H = ${units}, DEPTH = ${depth}, WIDTH = ${width}, THREADS = ${threads}, AHEAD = 2 };
+enum { H = ${units}, DEPTH = ${depth}, WIDTH = ${width}, THREADS = ${threads} };
+enum { INPUTS = ${inputs}, OUTPUTS = ${outputs}, FIRST_MOVER = ${first_mover}, FAR = ${far} };
 enum { COLUMNS = ${columns}, GROUPS = ${groups}, SLICES = ${slices}, ROWS = ${rows}, RESIDENT = ${resident} };
 const u32 steps = ${steps}, unit = THREAD;
 const u64 row = block;
@@ -46,67 +47,81 @@ ${T} weights[RESIDENT * COLUMNS];
 #pragma unroll
 for (int i = 0; i < RESIDENT * COLUMNS; ++i) weights[i] = WEIGHT(i / COLUMNS, i % COLUMNS);
 #define PRODUCT(column) (${sum_of_slices})
+// Two turns' values are staged, so that one is moved while the other is used.
+LOCAL ${T}* staged = partial + (THREADS + GROUPS - 1) / GROUPS * GROUPS * COLUMNS;
+#define STAGED(turn, i) staged[((turn) % 2 * (INPUTS + OUTPUTS) + (i)) * H + unit]
+#define INPUT(i) STAGED(turn, i)
+#define OUTPUT(i) STAGED(turn, INPUTS + i)
 // A turn past the end repeats the last step's place, so that it can be fetched all the same.
-#define NTH(turn) order[${backward} ? live - 1 - min(turn, live - 1) : min(turn, live - 1)]
-u32 current[AHEAD], coming[AHEAD];
+#define NTH(turn) order[${backward} ? live - 1 - min((u32)(turn), live - 1) : min((u32)(turn), live - 1)]
+${T} fetched[INPUTS];
+u32 to_store = 0, to_fetch = 0, to_prefetch = 0, turn = 0;
 ${declarations}
 BARRIER();
 if (unit < H) {
   ${start}
+}
+if (THREAD - FIRST_MOVER < H && live > 0) {
+  const u32 unit = THREAD - FIRST_MOVER;
+  u32 nth = NTH(0);
+  ${fetch}
   #pragma unroll
-  for (u32 slot = 0; slot < AHEAD; ++slot) {
-    if (live == 0) continue;
-    const u32 nth = current[slot] = NTH(slot);
-    coming[slot] = NTH(slot + AHEAD);
-    ${fetch}
-  }
+  for (int i = 0; i < INPUTS; ++i) STAGED(0, i) = fetched[i];
+  nth = NTH(1);
+  ${fetch}
+  to_fetch = to_prefetch = NTH(2);
 }
 BARRIER();
 
-u32 base = 0;
 do {
+  ${T} sums[COLUMNS], piece[4];
   #pragma unroll
-  for (u32 slot = 0; slot < AHEAD; ++slot) {
-    const u32 turn = base + slot;
-    ${T} sums[COLUMNS], piece[4];
+  for (int c = 0; c < COLUMNS; ++c) sums[c] = 0;
+  #pragma unroll
+  for (int r = 0; r < RESIDENT; r += 4) {
+    UNPACK4(${T}, piece, vector + slice * ROWS + r)
     #pragma unroll
-    for (int c = 0; c < COLUMNS; ++c) sums[c] = 0;
-    #pragma unroll
-    for (int r = 0; r < RESIDENT; r += 4) {
-      UNPACK4(${T}, piece, vector + slice * ROWS + r)
-      #pragma unroll
-      for (int i = 0; i < 4 * COLUMNS; ++i) {
-        sums[i % COLUMNS] = fma(piece[i / COLUMNS], weights[r * COLUMNS + i], sums[i % COLUMNS]);
-      }
+    for (int i = 0; i < 4 * COLUMNS; ++i) {
+      sums[i % COLUMNS] = fma(piece[i / COLUMNS], weights[r * COLUMNS + i], sums[i % COLUMNS]);
     }
-    #pragma unroll 1
-    for (int r = RESIDENT; r < ROWS; r += 4) {
-      UNPACK4(${T}, piece, vector + slice * ROWS + r)
-      #pragma unroll
-      for (int i = 0; i < 4 * COLUMNS; ++i) {
-        const ${T} weight = WEIGHT(r + i / COLUMNS, i % COLUMNS);
-        sums[i % COLUMNS] = fma(piece[i / COLUMNS], weight, sums[i % COLUMNS]);
-      }
-    }
-    if (THREAD < SLICES * GROUPS) {
-      #pragma unroll
-      for (int c = 0; c < COLUMNS; ++c) partial[(slice * COLUMNS + c) * GROUPS + group] = sums[c];
-    }
-    BARRIER();
-    if (unit < H && turn < live + ${backward}) {
-      ${absorb}
-      if (turn < live) {
-        u32 nth = current[slot];
-        ${step}
-        nth = current[slot] = coming[slot];
-        coming[slot] = NTH(turn + 2 * AHEAD);
-        ${fetch}
-      }
-    }
-    BARRIER();
   }
-  base += AHEAD;
-} while (base < live + ${backward});
+  #pragma unroll 1
+  for (int r = RESIDENT; r < ROWS; r += 4) {
+    UNPACK4(${T}, piece, vector + slice * ROWS + r)
+    #pragma unroll
+    for (int i = 0; i < 4 * COLUMNS; ++i) {
+      const ${T} weight = WEIGHT(r + i / COLUMNS, i % COLUMNS);
+      sums[i % COLUMNS] = fma(piece[i / COLUMNS], weight, sums[i % COLUMNS]);
+    }
+  }
+  // Threads left over write slices that nobody reads, which is quicker than a branch.
+  #pragma unroll
+  for (int c = 0; c < COLUMNS; ++c) partial[(THREAD / GROUPS * COLUMNS + c) * GROUPS + group] = sums[c];
+  BARRIER();
+  if (unit < H) {
+    ${absorb}
+    if (turn < live) {
+      ${step}
+    }
+  }
+  if (THREAD - FIRST_MOVER < H && live > 0) {
+    const u32 unit = THREAD - FIRST_MOVER;
+    #pragma unroll
+    for (int i = 0; i < INPUTS; ++i) STAGED(turn + 1, i) = fetched[i];
+    u32 nth = to_store;
+    if (turn > 0) {
+      ${store}
+    }
+    nth = to_prefetch;
+    ${prefetch}
+    nth = to_fetch;
+    ${fetch}
+    to_store = NTH(turn);
+    to_fetch = NTH(turn + 3);
+    to_prefetch = NTH(turn + 3 + FAR);
+  }
+  BARRIER();
+} while (++turn <= live);
 if (unit < H) {
   ${finish}
 }
@@ -118,6 +133,9 @@ for (u32 i = THREAD; i < (steps - live) * ${fill_width}; i += THREADS) {
 #undef STEP
 #undef WEIGHT
 #undef PRODUCT
+#undef STAGED
+#undef INPUT
+#undef OUTPUT
 #undef NTH
 )";
 
@@ -133,13 +151,15 @@ constexpr int64_t kMostStreamedBytes = 1 << 20;
 
 }  // namespace
 
-std::optional<SweepTiling> tile_sweep(const ir::RecurrenceSizes& sizes, bool backward,
-                                      const backend::Facts& facts) {
+std::optional<SweepTiling> tile_sweep(const ir::RecurrenceSizes& sizes, int64_t saved,
+                                      bool backward, const backend::Facts& facts) {
   const auto size = static_cast<int64_t>(itemsize(sizes.dtype));
   const int64_t depth = sizes.units * (backward ? sizes.gates : 1);
   const int64_t width = sizes.units * (backward ? 1 : sizes.gates);
   const int64_t per_thread = facts.registers_per_thread ? facts.registers_per_thread : 128;
   const int64_t per_block = facts.registers_per_block ? facts.registers_per_block : 32768;
+  // At most: the tape, the sequence, and the gates of one product or of both.
+  const int64_t moved = saved + sizes.states + 1 + sizes.gates * (backward ? 2 : 1);
   // A multiprocessor has four schedulers, each with a quarter of the registers.
   const int64_t round_of_warps = int64_t{4} * facts.warp_width;
 
@@ -151,7 +171,9 @@ std::optional<SweepTiling> tile_sweep(const ir::RecurrenceSizes& sizes, bool bac
                     columns, ceil_div(width, columns),
                     slices,  round_up(ceil_div(depth, slices), 4)};
       t.threads = round_up(std::max(t.groups * slices, sizes.units), facts.warp_width);
-      t.shared_bytes = std::max(size * slices * (t.rows + columns * t.groups), 4 * t.threads);
+      t.shared_bytes = std::max(size * (slices * t.rows + columns * round_up(t.threads, t.groups) +
+                                        2 * moved * sizes.units),
+                                4 * t.threads);
       const int64_t registers =
           std::min(per_thread, per_block / round_up(t.threads, round_of_warps));
       // What the cell, its fetches and the addresses need.
@@ -176,6 +198,13 @@ std::optional<SweepTiling> tile_sweep(const ir::RecurrenceSizes& sizes, bool bac
 
 void write_sweep(WaveSource& wave, KernelSource& k, const ir::RecurrenceSizes& sizes, bool backward,
                  const SweepTiling& t, int mask, int matrix, const SweepCode& code) {
+  std::string fetch, prefetch, store;
+  for (std::size_t i = 0; i < code.inputs.size(); ++i) {
+    fetch += cat("fetched[", i, "] = ", code.inputs[i], ";\n");
+    prefetch += cat("PREFETCH(&", code.inputs[i], ");\n");
+  }
+  for (std::size_t i = 0; i < code.outputs.size(); ++i)
+    store += cat(code.outputs[i], " = STAGED(turn + 1, INPUTS + ", i, ");\n");
   k.begin_part(0);
   k.allow_aliasing();
   k.end_part(
@@ -200,7 +229,13 @@ void write_sweep(WaveSource& wave, KernelSource& k, const ir::RecurrenceSizes& s
                {"lists", k.output(wave.scratch(8 * sizes.batch * sizes.steps), DType::UInt32)},
                {"declarations", code.declarations},
                {"start", code.start},
-               {"fetch", code.fetch},
+               {"fetch", fetch + code.after_fetch},
+               {"prefetch", prefetch},
+               {"store", store},
+               {"inputs", code.inputs.size()},
+               {"outputs", code.outputs.size()},
+               {"far", 4},
+               {"first_mover", t.threads - round_up(sizes.units, wave.facts().warp_width)},
                {"absorb", code.absorb},
                {"step", code.step},
                {"finish", code.finish},

@@ -4,8 +4,10 @@
 // of a vector in shared memory by its own tile of a matrix, which stays in its registers. In the
 // second, one thread for each unit adds up the slices, runs the cell, and writes the next vector.
 // The forward sweep multiplies the output by the recurrent kernel, and the backward sweep the
-// gates' cotangents by its transpose. Both visit only the unmasked steps, and fetch two steps
-// ahead.
+// gates' cotangents by its transpose. Both visit only the unmasked steps.
+//
+// The cell touches only shared memory. While it runs, threads that would be idle store what the
+// last step made and load what the next ones need, so no step waits for device memory.
 #pragma once
 
 #include <optional>
@@ -28,25 +30,27 @@ struct SweepTiling {
   int64_t shared_bytes;
 };
 
-// Nothing if the matrix is too large for one multiprocessor.
-std::optional<SweepTiling> tile_sweep(const ir::RecurrenceSizes& sizes, bool backward,
-                                      const backend::Facts& facts);
+// Nothing if the matrix is too large for one multiprocessor. The cell saves `saved` values.
+std::optional<SweepTiling> tile_sweep(const ir::RecurrenceSizes& sizes, int64_t saved,
+                                      bool backward, const backend::Facts& facts);
 
-// What a sweep adds to the template. It runs on the threads of units, and has
+// What a sweep adds to the template. Each piece runs on one thread for each unit, and has
 //   row, unit, H, steps   the block's row of the batch, the thread's unit, and the sizes
 //   STEP(nth)             the step that the forward sweep comes to after `nth` others
-//   PRODUCT(column)       an element of this step's product
-//   vector                what the next step multiplies
 struct SweepCode {
+  // The unit's elements in device memory that the step at `nth` reads and writes.
+  std::vector<std::string> inputs, outputs;
+  // May change `fetched[i]`, which has just been loaded from input i.
+  std::string after_fetch;
+
   std::string declarations;
   std::string start;
-  // Loads into element `slot` of its own arrays what the step at `nth` will need.
-  std::string fetch;
-  // Comes before each step, and in the backward sweep once more after the last.
+  // Comes before each step, and once more after the last. PRODUCT(column) is of the last `vector`.
   std::string absorb;
-  // Does the step at `nth` from `slot`.
+  // Goes from INPUT(i) to OUTPUT(i) and `vector`.
   std::string step;
   std::string finish;
+
   // Run by all threads for each `column` of each masked step `nth`. `before` is the unmasked step
   // that comes before it in the forward sweep, or -1.
   std::string fill;
