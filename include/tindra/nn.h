@@ -34,6 +34,9 @@ Array softsign(const Array& x);
 Array softmax(const Array& x, const Axes& axes = -1);
 Array log_softmax(const Array& x, const Axes& axes = -1);
 
+/// The rows of `table` that `ids` name. Unlike for `take`, a negative id is out of range.
+Array embedding(const Array& table, const Array& ids);
+
 /// Adds `axis`, of extent `classes`, with a one at each index. An index outside [0, classes), such
 /// as -1, gives only zeros.
 Array one_hot(const Array& indices, std::int64_t classes, std::int64_t axis = -1,

@@ -37,7 +37,7 @@ Function grad(Function f);
 Array stop_gradient(const Array& x);
 
 /// A function that is traced and compiled once for each device and set of argument shapes and
-/// types. It keeps the programs of the 64 most recent sets. Copies share them.
+/// types. It keeps the programs of the 512 most recent sets. Copies share them.
 class Compiled {
  public:
   explicit Compiled(Function f);
@@ -78,8 +78,8 @@ Scanned scan(const std::function<Scanned(const Arrays& carry, const Arrays& inpu
              const Arrays& initial, const Arrays& inputs, const ScanOptions& options = {});
 
 /// The results of `if_true` or `if_false`, by a scalar bool, without waiting for the device.
-/// Both are traced and computed. The one not taken assigns no variable, raises no IndexError and
-/// adds nothing, not even NaN, to a gradient.
+/// Both are traced, and both may be computed. The one not taken assigns no variable, raises no
+/// IndexError and adds nothing, not even NaN, to a gradient.
 Arrays cond(const Array& predicate, const std::function<Arrays()>& if_true,
             const std::function<Arrays()>& if_false);
 

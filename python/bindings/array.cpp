@@ -15,7 +15,12 @@ void define_operator(nb::class_<Array>& type, const std::string& name, Binary f,
       [f, reflected](const Array& self, nb::handle other) -> nb::object {
         const Argument argument{"operator", other};
         if (!is_array_like(argument)) return nb::not_implemented();
-        const auto operand = argument.as<Operand>();
+        auto operand = argument.as<Operand>();
+        // NumPy makes float64 unasked, and that must not widen a model.
+        if (operand.array() && is_floating(self.dtype()) && is_floating(operand.dtype()) &&
+            !nb::isinstance<Array>(argument.object)) {
+          operand = astype(asarray(operand), self.dtype());
+        }
         return to_python(reflected ? f(operand, self) : f(self, operand));
       },
       nb::is_operator());

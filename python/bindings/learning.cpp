@@ -74,6 +74,7 @@ void bind_functions(nb::module_& m) {
   define(m, "softsign", nn::softsign);
   define(m, "softmax", nn::softmax, x, named, axis);
   define(m, "log_softmax", nn::log_softmax, x, named, axis);
+  define(m, "embedding", nn::embedding, "table"_a, "ids"_a);
   define(
       m, "one_hot",
       +[](const Array& indices, int64_t classes, int64_t along, Type type) {

@@ -1,6 +1,7 @@
 // The transforms, on flat lists of arrays. python/tindra adds the nesting.
 #include "tindra/transforms.h"
 
+#include <chrono>
 #include <utility>
 
 #include "array/access.h"
@@ -27,7 +28,15 @@ class Program {
     const auto arrays = Argument{"jit", arguments}.as<Arrays>();
     const auto runs = Argument{"repeat", count}.as<int64_t>();
     const Loan loan(f);
-    return to_list(runs == 1 ? compiled_(arrays) : compiled_.repeat(arrays, runs));
+    // A long repetition goes in pieces, between which Ctrl-C can stop it.
+    for (int64_t left = runs, piece = is_tracing() ? runs : 1;;) {
+      if (piece >= left) return to_list(compiled_.repeat(arrays, left));
+      const auto start = std::chrono::steady_clock::now();
+      static_cast<void>(compiled_.repeat(arrays, piece));
+      left -= piece;
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      if (std::chrono::steady_clock::now() - start < std::chrono::milliseconds(10)) piece *= 8;
+    }
   }
 
   [[nodiscard]] nb::str explain(nb::handle f, nb::handle arguments) const {

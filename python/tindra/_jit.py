@@ -12,7 +12,7 @@ from tindra._core import Array
 
 _Result = TypeVar("_Result")
 
-_SIGNATURES_KEPT = 64
+_SIGNATURES_KEPT = 512
 
 
 class _Trace:

@@ -35,6 +35,18 @@ class _Loss:
         return _tree.unflatten(self._structure, values)
 
 
+def _differentiable(operation: str, tree: Any) -> tuple[list[Array], _tree.Structure]:
+    """Any leaf that stayed in the structure would come back as its own gradient."""
+    for leaf in _tree.flatten(tree, lambda leaf: leaf is not None)[0]:
+        if not _tree.is_numeric(leaf):
+            advice = "; use variable_grad, or pass its value" if isinstance(leaf, Variable) else ""
+            raise TypeError(
+                f"{operation}: cannot differentiate with respect to a {type(leaf).__name__}, "
+                f"expected arrays, which may be in tuples, lists and dicts{advice}"
+            )
+    return _tree.numbers(tree)
+
+
 def value_and_grad(
     f: Callable[..., Any], /, argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., tuple[Any, Any]]:
@@ -52,7 +64,7 @@ def value_and_grad(
                 f"grad: received argnums={argnums}, "
                 f"expected distinct positions among {len(args)} positional arguments"
             )
-        arrays, structure = _tree.numbers(tuple(args[p] for p in positions))
+        arrays, structure = _differentiable("grad", tuple(args[p] for p in positions))
         loss = _Loss("grad", has_aux)
 
         def flat(traced: list[Array]) -> list[Array]:
@@ -99,7 +111,7 @@ def variable_grad(
 
 def vjp(f: Callable[..., Any], primals: Sequence[Any], cotangents: Any, /) -> tuple[Any, Any]:
     """Returns `f(*primals)`, and `cotangents`, nested as that is, pulled back to each primal."""
-    arrays, structure = _tree.numbers(tuple(primals))
+    arrays, structure = _differentiable("vjp", tuple(primals))
     seeds, results = _tree.numbers(cotangents)
 
     def flat(traced: list[Array]) -> list[Array]:

@@ -60,7 +60,7 @@ def _is_array(leaf: object) -> bool:
     return numpy is not None and isinstance(leaf, (numpy.ndarray, numpy.number, numpy.bool_))
 
 
-def _is_numeric(leaf: object) -> bool:
+def is_numeric(leaf: object) -> bool:
     return _is_array(leaf) or isinstance(leaf, (int, float))
 
 
@@ -72,7 +72,7 @@ def arrays(tree: object) -> tuple[list[Array], Structure]:
 
 def numbers(tree: object) -> tuple[list[Array], Structure]:
     """Takes out the arrays, and Python's numbers as arrays."""
-    leaves, structure = flatten(tree, _is_numeric)
+    leaves, structure = flatten(tree, is_numeric)
     return [asarray(leaf) for leaf in leaves], structure
 
 

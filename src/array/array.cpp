@@ -3,6 +3,7 @@
 #include "array/access.h"
 #include "array/contexts.h"
 #include "array/evaluate.h"
+#include "array/trace.h"
 #include "core/text.h"
 #include "ir/builder.h"
 
@@ -70,7 +71,7 @@ void Array::copy_to(void* destination) const {
     return;
   }
   const auto lock = lock_engine();
-  evaluate_nodes({node_});
+  if (!node_->data) evaluate_with_variables({node_});
   node_->data->read(destination);
 }
 
@@ -83,7 +84,7 @@ void Array::read(void* destination, DType dtype, std::int64_t count) const {
 
 void evaluate(const Arrays& arrays) {
   const auto lock = lock_engine();
-  evaluate_nodes(nodes_of(arrays));
+  evaluate_with_variables(nodes_of(arrays));
 }
 
 }  // namespace tindra

@@ -64,12 +64,7 @@ struct Branch {
 Branch trace_branch(const std::function<Arrays()>& f, const Value& taken) {
   const std::uint64_t start = next_serial();
   Branch branch;
-  std::vector<Trace::Use> uses;
-  {
-    const Trace trace;
-    branch.values = nodes_of(f());
-    uses = trace.uses();
-  }
+  const std::vector<Trace::Use> uses = Trace::run([&] { branch.values = nodes_of(f()); });
   NodeMap<Value> variables;
   for (const Trace::Use& use : uses) {
     variables[use.parameter.get()] = node_of(use.variable.value());
@@ -105,12 +100,8 @@ Scanned scan(const std::function<Scanned(const Arrays&, const Arrays&)>& body,
     rows.push_back(parameter({input.dtype(), without_leading(input.shape())}));
 
   Scanned turn;
-  std::vector<Trace::Use> uses;
-  {
-    const Trace trace;
-    turn = body(arrays_of(carry_parameters), arrays_of(rows));
-    uses = trace.uses();
-  }
+  const std::vector<Trace::Use> uses =
+      Trace::run([&] { turn = body(arrays_of(carry_parameters), arrays_of(rows)); });
   Values next = nodes_of(turn.carry);
   require_same_types("scan: the carry that the body returns", next, carries);
 

@@ -54,7 +54,6 @@ void evaluate_on(int device, const Values& roots) {
     node.op = Op::Data;
     node.inputs.clear();
     node.attributes.clear();
-    node.depth = 0;
   }
 }
 
@@ -78,6 +77,24 @@ void evaluate_nodes(const Values& nodes, int fallback) {
   }
 }
 
+void settle_checks(const Value& node) {
+  const auto lock = lock_engine();
+  if (!node->unchecked) return;
+  const Values suspects =
+      topological_order({node}, [](const Node& x) { return !x.unchecked || x.data; });
+  Values checks;
+  for (const Value& x : suspects) {
+    const bool is_loop = x->op == Op::Get && checks_indices(*x->inputs[0]->body);
+    if (x->unchecked && (x->data || x->op == Op::CheckIndex || is_loop)) checks.push_back(x);
+  }
+  evaluate_nodes(checks, node->placement);
+  for (const Value& x : checks) {
+    if (x->data->verdict && !x->data->verdict->known) x->data->context().synchronize();
+    x->data->check_verdict();
+  }
+  for (const Value& x : suspects) x->unchecked = false;
+}
+
 std::shared_ptr<runtime::Storage> storage_on(int device, Node& node) {
   runtime::Context& context = context_of(device);
   if (&node.data->context() == &context) return node.data;
@@ -90,6 +107,7 @@ std::shared_ptr<runtime::Storage> storage_on(int device, Node& node) {
 
 Value data_node(Type type, std::shared_ptr<runtime::Storage> storage, int placement) {
   Value node = make_node(Op::Data, std::move(type));
+  node->unchecked = storage->verdict != nullptr;
   node->data = std::move(storage);
   node->placement = placement;
   return node;

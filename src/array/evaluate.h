@@ -1,4 +1,4 @@
-// Computing lazy nodes. Callers hold the engine's lock.
+// Computing lazy nodes. But for `settle_checks`, callers hold the engine's lock.
 #pragma once
 
 #include "ir/node.h"
@@ -9,6 +9,9 @@ namespace tindra {
 // Gives each node its data, as one program for each device. Nodes that are pinned to no device are
 // computed on `fallback`, which may be ir::kAnywhere.
 void evaluate_nodes(const ir::Values& nodes, int fallback = ir::kAnywhere);
+
+// Runs just the index checks that `node` depends on, and waits for them. Throws their IndexError.
+void settle_checks(const ir::Value& node);
 
 // The data of an evaluated node, on `device`.
 std::shared_ptr<runtime::Storage> storage_on(int device, ir::Node& node);

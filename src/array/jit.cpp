@@ -35,18 +35,16 @@ std::shared_ptr<Specialisation> specialise(const Function& f, const Values& argu
   Values parameters = parameters_like(arguments);
   Values results;
   compiler::Updates updates{.guarded = true};
-  {
-    const Trace trace;
-    results = nodes_of(f(arrays_of(parameters)));
-    result->result_types = types_of(results);
-    for (const Trace::Use& use : trace.uses()) {
-      result->variables.push_back({detail::Access::state(use.variable), use.is_assigned()});
-      if (use.is_assigned()) {
-        updates.parameters.push_back(static_cast<int>(parameters.size()));
-        results.push_back(use.value);
-      }
-      parameters.push_back(use.parameter);
+  const std::vector<Trace::Use> uses =
+      Trace::run([&] { results = nodes_of(f(arrays_of(parameters))); });
+  result->result_types = types_of(results);
+  for (const Trace::Use& use : uses) {
+    result->variables.push_back({detail::Access::state(use.variable), use.is_assigned()});
+    if (use.is_assigned()) {
+      updates.parameters.push_back(static_cast<int>(parameters.size()));
+      results.push_back(use.value);
     }
+    parameters.push_back(use.parameter);
   }
   const auto lock = lock_engine();
   // Lazy arrays from before the trace are computed once, not at every call.
@@ -109,7 +107,7 @@ struct Compiled::State {
   }
 
   Function function;
-  LruCache<std::shared_ptr<Specialisation>> specialisations{64};
+  LruCache<std::shared_ptr<Specialisation>> specialisations{512};
 };
 
 Compiled::Compiled(Function f) : state_(std::make_shared<State>()) {
@@ -137,7 +135,7 @@ Arrays Compiled::repeat(const Arrays& arguments, std::int64_t count) const {
   {
     Values needed = joined(given, chosen->captured);
     for (const auto& variable : chosen->variables) needed.push_back(variable.state->value);
-    evaluate_nodes(needed, device);
+    evaluate_with_variables(needed, device);
   }
   runtime::Storages storages;
   for (const Value& argument : given) storages.push_back(storage_on(device, *argument));

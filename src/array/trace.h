@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "array/access.h"
+#include "core/function_ref.h"
 
 namespace tindra {
 
@@ -13,6 +14,9 @@ struct detail::VariableState {
   // The memory that compiled functions know it by. It outlasts assignments, so that their
   // recordings, which hold addresses, stay good.
   std::shared_ptr<runtime::Storage> home;
+  // Since it was last computed: how often it has been assigned, and its value before that.
+  int lazy_assignments = 0;
+  ir::Value earlier;
 };
 
 // While one lives, this thread's variables are stand-ins: each is a new parameter from its first
@@ -27,23 +31,33 @@ class Trace {
     [[nodiscard]] bool is_assigned() const { return value != parameter; }
   };
 
-  Trace();
+  explicit Trace(bool owns_new_variables = false);
   ~Trace();
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
-  // This thread's innermost, or null.
-  static Trace* current();
+  // Traces `f`, and returns the variables from outside that it used, in the order of first use.
+  //
+  // If `f` makes variables it is traced again. Those that it kept, as a layer keeps the weights it
+  // builds, are not made again. Those that are start afresh at each run, as they would untraced.
+  static std::vector<Use> run(FunctionRef<void()> f);
 
   Use& use(const Variable& variable);
-  // In the order of first use.
-  [[nodiscard]] const std::vector<Use>& uses() const { return uses_; }
+  // Tells this trace, and those around it, of a variable that has just been made.
+  void notice(const Variable& variable);
 
  private:
   Trace* outer_;
-  std::vector<Use> uses_;
+  bool owns_new_variables_;
+  bool made_variables_ = false;
+  std::vector<Use> uses_;  // One that it owns has no parameter.
   std::unordered_map<const detail::VariableState*, std::size_t> positions_;
 };
+
+// Computes `nodes`, and in the same program the lazy values that variables have been assigned.
+// Those share most of their work, and one left behind would keep every earlier step alive. If they
+// do not fit in memory, they go back to their earlier values. The caller holds the engine's lock.
+void evaluate_with_variables(const ir::Values& nodes, int fallback = ir::kAnywhere);
 
 // Makes `value`, which has the variable's type, its value here, and evaluates nothing.
 void set_value(const Variable& variable, const ir::Value& value);

@@ -2,6 +2,7 @@
 #include "array/evaluate.h"
 #include "array/trace.h"
 #include "core/text.h"
+#include "core/vectors.h"
 #include "ir/builder.h"
 
 namespace tindra {
@@ -9,23 +10,50 @@ namespace {
 
 thread_local Trace* innermost = nullptr;
 
-// A variable that is assigned in an eager loop must not hold the whole loop as a graph.
-constexpr int kDeepestLazyValue = 64;
+// The variables that have been assigned lazy values, in the order of their first. The engine's
+// lock guards it.
+std::vector<std::weak_ptr<detail::VariableState>> waiting;
+
+// An eager loop that reads nothing must not keep all of its steps as a graph. A step may assign a
+// variable more than once.
+constexpr int kMostLazyAssignments = 4;
 
 void require_value(const Array& value) {
   if (value.is_traced()) {
     fail<TypeError>("a variable cannot take a traced ", node_of(value)->type,
-                    " array, which has no "
-                    "value, other than by assignment inside the function being traced");
+                    " array outside the function being traced, where it has no value");
   }
 }
 
 }  // namespace
 
-Trace::Trace() : outer_(std::exchange(innermost, this)) {}
+Trace::Trace(bool owns_new_variables)
+    : outer_(std::exchange(innermost, this)), owns_new_variables_(owns_new_variables) {}
+
 Trace::~Trace() { innermost = outer_; }
-Trace* Trace::current() { return innermost; }
+
 bool is_tracing() { return innermost != nullptr; }
+
+std::vector<Trace::Use> Trace::run(FunctionRef<void()> f) {
+  for (bool again = false;; again = true) {
+    Trace trace(again);
+    f();
+    if (trace.made_variables_) continue;
+    std::erase_if(trace.uses_, [](const Use& use) { return !use.parameter; });
+    return std::move(trace.uses_);
+  }
+}
+
+void Trace::notice(const Variable& variable) {
+  const detail::VariableState& state = *detail::Access::state(variable);
+  if (owns_new_variables_) {
+    positions_[&state] = uses_.size();
+    uses_.push_back({variable, nullptr, state.value});
+    return;
+  }
+  made_variables_ = true;
+  if (outer_) outer_->notice(variable);
+}
 
 Trace::Use& Trace::use(const Variable& variable) {
   const detail::VariableState& state = *detail::Access::state(variable);
@@ -37,15 +65,39 @@ Trace::Use& Trace::use(const Variable& variable) {
   return uses_[found->second];
 }
 
+void evaluate_with_variables(const ir::Values& nodes, int fallback) {
+  std::vector<std::pair<std::shared_ptr<detail::VariableState>, ir::Value>> earlier;
+  ir::Values values;
+  for (const auto& weak : std::exchange(waiting, {})) {
+    if (const auto state = weak.lock()) {
+      state->lazy_assignments = 0;
+      values.push_back(state->value);
+      earlier.emplace_back(state, std::move(state->earlier));
+    }
+  }
+  try {
+    evaluate_nodes(joined(nodes, values), fallback);
+  } catch (const MemoryError&) {
+    try {
+      evaluate_nodes(values, fallback);
+    } catch (const MemoryError&) {
+      for (const auto& [state, value] : earlier) {
+        if (!state->value->data) state->value = value;
+      }
+    }
+    throw;
+  }
+}
+
 void set_value(const Variable& variable, const ir::Value& value) {
   const auto lock = lock_engine();
   (innermost ? innermost->use(variable).value : detail::Access::state(variable)->value) = value;
 }
 
 Variable::Variable(const Array& initial) : state_(std::make_shared<detail::VariableState>()) {
-  require_value(initial);
   state_->type = node_of(initial)->type;
   state_->value = node_of(initial);
+  innermost ? innermost->notice(*this) : require_value(initial);
 }
 
 Array Variable::value() const {
@@ -62,7 +114,14 @@ void Variable::assign(const Array& value) const {
   }
   if (!innermost) {
     require_value(value);
-    if (node_of(value)->depth > kDeepestLazyValue) evaluate({value});
+    // A bad index must not cost the variable its old value.
+    settle_checks(node_of(value));
+    const auto lock = lock_engine();
+    if (state_->lazy_assignments >= kMostLazyAssignments) evaluate_with_variables({});
+    if (!node_of(value)->data && state_->lazy_assignments++ == 0) {
+      waiting.push_back(state_);
+      state_->earlier = state_->value;
+    }
   }
   set_value(*this, node_of(value));
 }

@@ -27,12 +27,6 @@ const Value& without_reshapes(const Value& x) {
   return x->op == Op::Reshape ? without_reshapes(x->inputs[0]) : x;
 }
 
-bool checks_indices(const Node& node) {
-  if (!node.body) return node.op == Op::CheckIndex;
-  return std::ranges::any_of(topological_order(node.body->results),
-                             [](const Value& inner) { return checks_indices(*inner); });
-}
-
 bool is_matrix_layout(const Shape& shape, const Shape& strides) {
   const auto is_major = [&](int outer, int inner) {
     return (shape[inner] == 1 || strides[inner] == 1) &&
@@ -223,7 +217,7 @@ class Grouper {
 
   void add_big_operation(const Value& node) {
     Group group;
-    group.checks_indices = checks_indices(*node);
+    group.checks_indices = node->body && checks_indices(*node->body);
     backend::Task& task = group.task;
     task.node = node;
     if (node->op != Op::Repeat) task.implementation = chosen_.implementations.at(node.get());

@@ -1,6 +1,7 @@
 #include "compiler/repeat.h"
 
 #include <set>
+#include <unordered_set>
 
 #include "compiler/simplify.h"
 #include "core/vectors.h"
@@ -12,6 +13,24 @@ namespace tindra::compiler {
 namespace {
 
 using namespace ir;
+
+// The new value of each carry. One that no used result depends on just stays as it is.
+Values live_carries(const Values& turn, const Values& carries, const std::set<int64_t>& used) {
+  Values next = carries;
+  Values roots;
+  for (const int64_t i : used) roots.push_back(i < std::ssize(carries) ? carries[i] : turn[i]);
+  std::unordered_set<const Node*> reached;
+  while (!roots.empty()) {
+    const auto is_known = [&](const Node& node) { return reached.contains(&node); };
+    for (const Value& node : topological_order(std::exchange(roots, {}), is_known))
+      reached.insert(node.get());
+    for (std::size_t i = 0; i < carries.size(); ++i) {
+      if (next[i] != turn[i] && reached.contains(carries[i].get()))
+        roots.push_back(next[i] = turn[i]);
+    }
+  }
+  return next;
+}
 
 // The results of a Repeat that stand for those of `scan`. Unused ones are null.
 Values lower_scan(const Node& scan, const std::set<int64_t>& used) {
@@ -30,7 +49,7 @@ Values lower_scan(const Node& scan, const std::set<int64_t>& used) {
   extend(arguments, part(body.parameters, layout.carries + 1 + layout.inputs));
   const Values turn = joined(inline_graph(*scan.body, arguments), carries);
 
-  body.results = part(turn, 0, layout.carries);
+  body.results = live_carries(turn, carries, used);
   body.results.push_back(binary(Op::Add, index, like(index, layout.reverse ? -1 : 1)));
   std::vector<std::size_t> stacked;
   for (std::size_t i = layout.carries; i < turn.size(); ++i) {

@@ -110,6 +110,11 @@ class Scheduler {
     });
   }
 
+  // Latest first, so that an update need not look at them all.
+  void sort_checkers() {
+    std::ranges::sort(checkers_, std::greater(), [&](int group) { return wave_of(group); });
+  }
+
   // The first wave in which `group` may overwrite its parameter: after the old value's readers,
   // and after the checks that guard it. Its own task counts only if it would race with itself.
   [[nodiscard]] int first_safe_wave(int group, bool count_own_task = true) const {
@@ -121,8 +126,9 @@ class Scheduler {
     };
     for (const Reader& reader : readers_[in_.groups[group].updates])
       after(reader.group, reader.aligned);
-    if (guarded_) {
-      for (const int checker : checkers_) after(checker, false);
+    for (std::size_t i = 0; guarded_ && i < checkers_.size(); ++i) {
+      after(checkers_[i], false);
+      if (cluster_of_[checkers_[i]] != cluster_of_[group]) break;
     }
     return wave;
   }
@@ -131,6 +137,7 @@ class Scheduler {
   // One move may unsettle another, and two tasks may each read what the other updates.
   void delay_updates() {
     for (int round = 0; round < 2; ++round) {
+      sort_checkers();
       for (Cluster& cluster : clusters_) {
         if (std::ranges::any_of(cluster.groups,
                                 [&](int group) { return is_read_elsewhere(group); }))
@@ -145,6 +152,7 @@ class Scheduler {
 
   // Safe updates write their parameter directly. Returns the later copies that the others need.
   std::vector<std::pair<int, backend::Task>> settle_updates() {
+    sort_checkers();
     std::vector<std::pair<int, backend::Task>> copies;
     for (int number = 0; number < std::ssize(in_.groups); ++number) {
       Group& group = in_.groups[number];

@@ -22,11 +22,16 @@ Value repeated_scalar(const Value& x) {
 Value drop_identity(const Node& node) {
   const Values& in = node.inputs;
   const auto is = [&](std::size_t i, double value) { return uniform_value(in[i]) == value; };
+  // Adding a positive zero turns a negative one positive.
+  const auto is_zero = [&](std::size_t i, bool negative) {
+    return is(i, 0) && (!is_floating(node.dtype()) ||
+                        std::signbit(uniform_value(in[i]).value_or(0)) == negative);
+  };
   switch (node.op) {
     case Op::Copy:
     case Op::StopGradient: return in[0];
-    case Op::Add: return is(0, 0) ? in[1] : is(1, 0) ? in[0] : nullptr;
-    case Op::Sub: return is(1, 0) ? in[0] : nullptr;
+    case Op::Add: return is_zero(0, true) ? in[1] : is_zero(1, true) ? in[0] : nullptr;
+    case Op::Sub: return is_zero(1, false) ? in[0] : nullptr;
     case Op::Mul: return is(0, 1) ? in[1] : is(1, 1) ? in[0] : nullptr;
     case Op::Div: return is(1, 1) ? in[0] : nullptr;
     case Op::Pow: return is(1, 1) ? in[0] : is(1, 2) ? binary(Op::Mul, in[0], in[0]) : nullptr;

@@ -1,4 +1,4 @@
-// Rewrites that remove work and leave every value as it is, but for the sign of a zero sum.
+// Rewrites that remove work and leave every value as it is.
 #pragma once
 
 #include "ir/node.h"

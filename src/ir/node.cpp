@@ -16,9 +16,10 @@ Value finish(Value node, Op op, Values inputs, std::vector<int64_t> attributes) 
   node->serial = next_serial();
   node->placement = current_placement();
   node->traced = op == Op::Parameter;
+  node->unchecked = op == Op::CheckIndex || (node->body && checks_indices(*node->body));
   for (const Value& input : node->inputs) {
     node->traced |= input->traced;
-    node->depth = std::max(node->depth, input->depth + 1);
+    node->unchecked |= input->unchecked;
     if (node->placement == kAnywhere) node->placement = input->placement;
   }
   verify(*node);
@@ -28,6 +29,10 @@ Value finish(Value node, Op op, Values inputs, std::vector<int64_t> attributes) 
 }  // namespace
 
 void append_text(std::string& out, const Type& type) { out += cat(type.dtype, type.shape); }
+
+bool checks_indices(const Graph& graph) {
+  return std::ranges::any_of(graph.results, [](const Value& result) { return result->unchecked; });
+}
 
 int& current_placement() {
   thread_local int placement = kAnywhere;

@@ -37,6 +37,8 @@ struct Graph {
   Values results;
 };
 
+bool checks_indices(const Graph& graph);
+
 // The id of no device.
 constexpr int kAnywhere = -1;
 
@@ -64,13 +66,14 @@ struct Node {
   std::vector<int64_t> attributes;
   std::shared_ptr<const Graph> body;
 
-  std::uint64_t serial = 0;   // Grows with the time of creation.
-  int depth = 0;              // The longest chain of inputs below it.
+  std::uint64_t serial = 0;  // Grows with the time of creation.
+
   int placement = kAnywhere;  // The device it is pinned to, itself or through an input.
   bool traced = false;        // Whether it depends on a Parameter.
+  bool unchecked = false;  // Whether it depends on an index check that is not known to have passed.
 
-  // Its elements, once computed. Evaluation may then turn the node into a Data leaf, which is the
-  // only change that a node ever sees.
+  // Its elements, once computed. Evaluation may then turn the node into a Data leaf, and clear
+  // `unchecked`, which are the only changes that a node ever sees.
   std::shared_ptr<runtime::Storage> data;
 };
 

@@ -6,7 +6,6 @@
 
 namespace tindra::nn {
 
-
 namespace {
 
 // The shift cancels in the result, so it needs no gradient.
@@ -63,6 +62,15 @@ Array softmax(const Array& x, const Axes& axes) {
 Array log_softmax(const Array& x, const Axes& axes) {
   const Array shifted = below_maximum("log_softmax", x, axes);
   return shifted - log(sum(exp(shifted), axes, true));
+}
+
+Array embedding(const Array& table, const Array& ids) {
+  require_integers("embedding", "ids", ids.dtype());
+  if (table.ndim() == 0 || table.shape()[0] == 0) {
+    fail("embedding: received a table of shape ", table.shape(), ", expected at least one row");
+  }
+  return array_of(
+      ir::gather(node_of(table), ir::check_index(node_of(ids), 0, table.shape()[0], "embedding")));
 }
 
 Array one_hot(const Array& indices, int64_t classes, int64_t axis, DType dtype) {

@@ -93,12 +93,10 @@ std::shared_ptr<const Graph> trace_cell(const CellKind& kind, DType dtype,
   const Trace trace;  // An activation's variables show up as parameters, and are refused.
   const Values parameters = joined(step.from_input, step.from_state, step.biases, step.states);
   const Graph cell{parameters, kind.step(step)};
-  const std::uint64_t start = parameters[0]->serial;
-  const Values nodes = topological_order(cell.results);
-  const bool captures = std::ranges::any_of(
-      nodes, [&](const Value& x) { return x->op == Op::Parameter && x->serial < start; });
-  if (captures || !trace.uses().empty() || !is_cell(cell) ||
-      types_of(cell.results) != types_of(step.states)) {
+  const bool captures = std::ranges::any_of(topological_order(cell.results), [&](const Value& x) {
+    return x->op == Op::Parameter && std::ranges::count(parameters, x) == 0;
+  });
+  if (captures || !is_cell(cell) || types_of(cell.results) != types_of(step.states)) {
     refuse_activation(kind);
   }
   return close_over(parameters, cell.results, [](const Node&) { return false; }).graph;

@@ -42,6 +42,7 @@ Values pull_back(const Values& outputs, const Values& cotangents, const Values& 
 
   NodeMap<Value> totals;
   NodeMap<Values> result_totals;
+  NodeMap<std::vector<std::pair<Value, Value>>> slices;  // Of each node, with their cotangents.
   const auto add_to = [&](const Value& node, const Value& cotangent) {
     if (!cotangent || !is_active(node)) return;
     Value& total = totals[node.get()];
@@ -51,6 +52,8 @@ Values pull_back(const Values& outputs, const Values& cotangents, const Values& 
 
   for (auto at = order.rbegin(); at != order.rend(); ++at) {
     const Value& node = *at;
+    if (auto found = slices.extract(node.get()))
+      add_to(node, slices_derivative(std::move(found.mapped())));
     if (sources.contains(node.get())) continue;
     if (const auto found = result_totals.find(node.get()); found != result_totals.end()) {
       std::vector<bool> wanted;
@@ -60,6 +63,10 @@ Values pull_back(const Values& outputs, const Values& cotangents, const Values& 
     }
     const Value cotangent = totals[node.get()];
     if (!cotangent) continue;
+    if (node->op == Op::Slice && node->size() > 0) {
+      slices[node->inputs[0].get()].emplace_back(node, cotangent);
+      continue;
+    }
     if (node->op == Op::Get) {
       Values& all = result_totals[node->inputs[0].get()];
       all.resize(node->inputs[0]->results.size());

@@ -1,5 +1,7 @@
 #include "transforms/derivatives.h"
 
+#include <algorithm>
+
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
@@ -93,6 +95,17 @@ Value slice_derivative(const Node& node, Value g) {
     g = pad(g, axis, start, whole[axis] - start - span);
   }
   return g;
+}
+
+// The only axis that a slice cuts, if it takes a plain range of that; else -1.
+int64_t cut_axis(const Node& slice) {
+  const Shape& whole = slice.inputs[0]->shape();
+  int64_t cut = -1;
+  for (int64_t axis = 0; axis < std::ssize(whole); ++axis) {
+    if (slice.attributes[whole.size() + axis] != 1) return -1;
+    if (slice.shape()[axis] != whole[axis] && std::exchange(cut, axis) != -1) return -1;
+  }
+  return cut;
 }
 
 // The product of the elements before each one along axis 1.
@@ -210,6 +223,34 @@ Value derivative(const Value& node, const Value& g, std::size_t input) {
                         : matmul(matrix_transpose(node->inputs[0]), g);
     default: fail<UnsupportedError>(op_name(node->op), " has no derivative");
   }
+}
+
+Value slices_derivative(std::vector<std::pair<Value, Value>> slices) {
+  const auto place = [](const auto& slice) {
+    const int64_t axis = cut_axis(*slice.first);
+    return std::pair(axis, axis < 0 ? 0 : slice.first->attributes[axis]);
+  };
+  std::ranges::stable_sort(slices, {}, place);
+  Value total;
+  for (auto slice = slices.begin(); slice != slices.end();) {
+    const int64_t axis = place(*slice).first;
+    if (axis < 0) {
+      total = add_cotangents(total, slice_derivative(*slice->first, slice->second));
+      ++slice;
+      continue;
+    }
+    const int64_t extent = slice->first->inputs[0]->shape()[axis];
+    Values parts;
+    int64_t end = 0;
+    for (; slice != slices.end() && place(*slice).first == axis && place(*slice).second >= end;
+         ++slice) {
+      parts.push_back(pad(slice->second, axis, place(*slice).second - end, 0));
+      end += parts.back()->shape()[axis];
+    }
+    parts.back() = pad(parts.back(), axis, 0, extent - end);
+    total = add_cotangents(total, concat(parts, axis));
+  }
+  return total;
 }
 
 Values derivatives(const Value& node, const Values& cotangents, const std::vector<bool>& wanted) {

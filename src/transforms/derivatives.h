@@ -8,7 +8,11 @@ namespace tindra::transforms {
 // The cotangent of one floating-point input of `node`, given its result's. Null stands for zero.
 ir::Value derivative(const ir::Value& node, const ir::Value& cotangent, std::size_t input);
 
-// The same for a node with several results, and all the `wanted` inputs at once.
+// The sum of the derivatives of some slices of one array, given each with its cotangent. Slices
+// that lie side by side are concatenated, rather than each being padded to the whole.
+ir::Value slices_derivative(std::vector<std::pair<ir::Value, ir::Value>> slices);
+
+// The derivatives of a node with several results, for all the `wanted` inputs at once.
 ir::Values derivatives(const ir::Value& node, const ir::Values& cotangents,
                        const std::vector<bool>& wanted);
 

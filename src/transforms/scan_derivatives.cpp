@@ -42,25 +42,31 @@ Values scan_derivatives(const Value& node, const Values& cotangents,
     }
   }
   Values seeds(body.results.size());
-  for (std::size_t i = 0; i < seeds.size(); ++i) {
-    if (i >= layout.carries) {
-      seeds[i] = add_input(cotangents[i]);
-    } else if (is_floating(results[i]->dtype())) {
+  for (std::size_t i = layout.carries; i < seeds.size(); ++i) seeds[i] = add_input(cotangents[i]);
+  // A carry gets a cotangent only if one can reach it. Zeros in its place would turn an infinite
+  // derivative, of something that the result does not depend on, into NaN.
+  const Values turn = inline_graph(body, arguments);
+  Values pulled(arguments.size());
+  std::vector<std::size_t> carried, emitted;
+  for (bool first = true;; first = false) {
+    const std::size_t before = carried.size();
+    for (std::size_t i = 0; i < layout.carries; ++i) {
+      if (seeds[i] || !(cotangents[i] || cotangents[first_history + i] || pulled[i])) continue;
       seeds[i] = add_carry(cotangents[i] ? cotangents[i] : like(results[i], 0));
+      carried.push_back(i);
     }
+    if (!first && carried.size() == before) break;
+    pulled = pull_back(turn, seeds, arguments);
   }
-  const Values pulled = pull_back(inline_graph(body, arguments), seeds, arguments);
 
   // Carries pass their cotangent on, shared values add theirs up, and inputs emit theirs.
   Values next, rows;
-  std::vector<std::size_t> carried, emitted;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    if (i < layout.carries) {
-      if (!seeds[i]) continue;
-      const Value total = add_cotangents(pulled[i], add_input(cotangents[first_history + i]));
-      next.push_back(total ? total : like(arguments[i], 0));
-      carried.push_back(i);
-    } else if (wanted[i] && pulled[i] && i < first_shared) {
+  for (const std::size_t i : carried) {
+    const Value total = add_cotangents(pulled[i], add_input(cotangents[first_history + i]));
+    next.push_back(total ? total : like(arguments[i], 0));
+  }
+  for (std::size_t i = layout.carries; i < arguments.size(); ++i) {
+    if (wanted[i] && pulled[i] && i < first_shared) {
       rows.push_back(pulled[i]);
       emitted.push_back(i);
     } else if (wanted[i] && pulled[i]) {

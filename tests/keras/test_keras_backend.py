@@ -218,3 +218,9 @@ def test_devices_train_as_the_cpu_does(device, kind):
     with keras.device("cpu"):
         expected = train()
     assert_same(train(), expected, 1e-4)
+
+
+def test_numpy_operands_do_not_widen_floats_and_int8_products_do_not_wrap(device):
+    assert (keras.ops.ones(4) + np.linspace(0, 1, 4)).dtype == "float32"
+    hundreds = np.full((2, 2), 100, "int8")
+    assert keras.ops.matmul(hundreds, hundreds).tolist() == [[20000] * 2] * 2

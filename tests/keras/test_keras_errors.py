@@ -164,3 +164,12 @@ def test_ctrl_c_ends_an_epoch_early(device, tmp_path):
     steps, later_steps, finite = finish(process).split()
     assert 20 < int(steps) < 500_000
     assert (later_steps, finite) == ("8", "True")
+
+
+def test_an_id_never_wraps_into_range(device):
+    model = keras.Sequential([keras.layers.Embedding(5, 2)])
+    with pytest.raises(IndexError, match=r"-1.*\b5\b"):
+        model.predict(np.array([[1, -1]]), verbose=0)
+    with pytest.raises(ValueError, match=str(2**32 + 1)):
+        model.predict(np.array([[2**32 + 1]]), verbose=0)
+    assert keras.ops.take(np.arange(5), [-1], axis=0).tolist() == [4]

@@ -293,3 +293,14 @@ def test_a_dropped_model_frees_its_programs():
     del model
     gc.collect()
     assert [step() for step in steps] == [None, None]
+
+
+def test_set_random_seed_reaches_a_step_that_is_already_traced(device):
+    noise = keras.layers.Lambda(lambda x: x + keras.random.normal(x.shape), output_shape=(2,))
+    model = keras.Sequential([keras.Input((2,)), noise])
+
+    def draw(seed):
+        keras.utils.set_random_seed(seed)
+        return model.predict_on_batch(np.zeros((1, 2))).tolist()
+
+    assert draw(1) == draw(1) != draw(2)

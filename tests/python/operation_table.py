@@ -379,6 +379,7 @@ add(
     edge(LOGITS[:12]),
 )
 add("nn.log_softmax", ref.log_softmax, case(CUBE, axis=(0, 2)), edge(LOGITS[:12]))
+add("nn.embedding", lambda table, rows: table[rows], case(CUBE, ids([2, 0], [2, 1])))
 add(
     "nn.one_hot",
     ref.one_hot,

@@ -2,6 +2,7 @@
 
 import collections
 import gc
+import signal
 import weakref
 
 import numpy as np
@@ -274,3 +275,108 @@ def test_cond_inside_scan(device):
         return n, n
 
     assert t.scan(collatz, 6, length=8)[1].tolist() == [3, 10, 5, 16, 8, 4, 2, 1]
+
+
+def test_a_variable_made_in_a_traced_function_starts_afresh_unless_it_is_kept(device):
+    kept = []
+
+    def count(x):
+        if not kept:
+            kept.append(t.Variable(t.zeros(())))
+        local = t.Variable(x)
+        for variable in (local, kept[0]):
+            variable.assign(variable.value + 1)
+        return local.value, kept[0].value
+
+    compiled = t.jit(count)
+    runs = [tuple(map(float, compiled(t.asarray(5.0)))) for _ in range(3)]
+    assert runs == [(6, 1), (6, 2), (6, 3)]
+    local, total = t.scan(lambda carry, x: (carry, count(x)), None, t.zeros(3))[1]
+    assert (local.tolist(), total.tolist()) == ([1, 1, 1], [4, 5, 6])
+
+
+@pytest.mark.parametrize("where", ["eager", "jit", "scan"])
+def test_assigning_what_a_bad_index_spoilt_raises_and_keeps_the_old_value(device, where):
+    w = t.Variable(t.ones(3))
+
+    def slope(ids):
+        if where == "scan":
+            return t.scan(lambda total, i: (total + w.value[i], None), t.zeros(3), ids)[0]
+        return t.grad(lambda v: t.sum(t.take(v, ids)))(w.value)
+
+    step = t.jit(slope) if where == "jit" else slope
+    with pytest.raises(IndexError, match="7"):
+        w.assign(w.value - step(t.asarray([7])))
+    assert w.value.tolist() == [1, 1, 1]
+    w.assign(w.value - step(t.asarray([2])))
+    assert w.value.tolist()[2] == 0
+
+
+def test_grad_refuses_a_leaf_that_is_not_an_array(device):
+    with pytest.raises(TypeError, match="variable_grad"):
+        t.grad(lambda v: t.sum(v.value))(t.Variable(t.ones(2)))
+    with pytest.raises(TypeError, match="object"):
+        t.vjp(lambda x, _: x, (t.ones(2), object()), t.ones(2))
+
+
+def test_slices_that_touch_overlap_and_leave_gaps_share_one_gradient(device):
+    cuts = [np.s_[:, 4:6], np.s_[:, 0:2], np.s_[:, 2:3], np.s_[:, 1:5], np.s_[1:2], np.s_[::2, 1:]]
+    expected = np.zeros((3, 7))
+    for weight, cut in enumerate(cuts, 1):
+        expected[cut] += 2**weight
+    slope = t.grad(lambda x: sum(t.sum(x[cut]) * 2**k for k, cut in enumerate(cuts, 1)))
+    assert_allclose(np.asarray(slope(t.ones((3, 7)))), expected)
+
+
+def test_adding_zero_clears_a_negative_zero(device):
+    assert float(1 / (t.asarray(np.float32(-0.0)) + 0.0)) == np.inf
+
+
+def test_a_signal_stops_a_long_repetition():
+    with t.device("cpu"):
+        count = t.Variable(t.zeros((), dtype="int64"))
+        step = t.jit(lambda: count.assign(count.value + 1))
+        step()
+        before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            with pytest.raises(KeyboardInterrupt):
+                step.repeat(10**9)
+        finally:
+            signal.signal(signal.SIGALRM, before)
+        assert 1 <= int(count.value) < 10**9
+
+
+@pytest.mark.parametrize("reads", [True, False])
+def test_an_eager_loop_over_variables_stops_compiling(device, reads):
+    w, moment = t.Variable(t.ones(3)), t.Variable(t.zeros(3))
+    expected, expected_moment, compiled = np.ones(3), np.zeros(3), []
+    for _ in range(60):
+        loss, slope = t.variable_grad(lambda: t.sum(w.value**2), w)
+        moment.assign(0.5 * moment.value + slope)
+        w.assign(w.value - 0.01 * moment.value)
+        if reads:
+            assert float(loss) == pytest.approx(np.sum(expected**2), rel=1e-4)
+        expected_moment = 0.5 * expected_moment + 2 * expected
+        expected = expected - 0.01 * expected_moment
+        compiled.append(device.statistics().programs_compiled)
+    assert compiled[20] == compiled[-1]
+    assert_allclose(np.asarray(w.value), expected, rtol=1e-4)
+
+
+def test_a_carry_that_the_loss_ignores_adds_no_nan(device):
+    def cube(x):
+        def turn(carry, _):
+            return (carry[0] * x, carry[0] * x, t.sqrt(carry[2] * x)), None
+
+        return t.scan(turn, (1.0, 0.0, 0.0), length=3)[0][1]
+
+    assert tuple(map(float, t.value_and_grad(cube)(2.0))) == (8, 12)
+
+
+def test_a_variable_survives_a_value_too_large_to_compute(device):
+    w = t.Variable(t.ones(3))
+    w.assign(w.value + t.cumulative_sum(t.ones((2**20, 2**18)), axis=1)[0, :3])
+    with pytest.raises(MemoryError):
+        np.asarray(w.value)
+    assert w.value.tolist() == [1, 1, 1]

@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from keras.src import tree
 from keras.src.backend import config
+from keras.src.random.seed_generator import global_seed_generator
 
 import tindra
 from keras_tindra.src.feed import Feed
@@ -20,7 +21,8 @@ def runs_eagerly(model: Any) -> bool:
 
 def baked_settings(model: Any, training: bool) -> list[Any]:
     """The Python-side state that a trace depends on and that users change between calls."""
-    settings = [model.run_eagerly, config.floatx(), config.epsilon()]
+    # `set_random_seed` replaces the generator that calls with no seed draw from.
+    settings = [model.run_eagerly, config.floatx(), config.epsilon(), global_seed_generator()]
     for layer in model._flatten_layers():
         variables = itertools.chain(layer._trainable_variables, layer._non_trainable_variables)
         settings += [layer, layer.trainable, layer.supports_jit]

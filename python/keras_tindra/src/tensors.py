@@ -53,6 +53,19 @@ def default_dtype(dtype: np.dtype[Any]) -> str:
     return "float32" if dtype.name == "float16" else str(canonicalize_dtype(dtype.name))
 
 
+def narrowed(values: NDArray[Any]) -> NDArray[Any]:
+    """`values` in their default type. An integer that would wrap, as a hash may, is an error."""
+    dtype = np.dtype(default_dtype(values.dtype))
+    if dtype.kind in "iu" and dtype != values.dtype and values.size:
+        for extreme in int(values.min()), int(values.max()):
+            if not np.iinfo(dtype).min <= extreme <= np.iinfo(dtype).max:
+                raise ValueError(
+                    f"Received the integer {extreme}, which does not fit in {dtype}. To keep "
+                    "64-bit integers, set KERAS_X64_MODE=explicit_x64"
+                )
+    return values.astype(dtype, copy=False)
+
+
 def convert_to_tensor(
     x: Any, dtype: Any = None, sparse: bool | None = None, ragged: bool | None = None
 ) -> Array:
@@ -79,7 +92,7 @@ def convert_to_tensor(
         raise TypeError(
             f"convert_to_tensor: received data of type {values.dtype}, expected numbers"
         )
-    return tindra.asarray(values.astype(dtype or default_dtype(values.dtype), copy=False))
+    return tindra.asarray(values if dtype else narrowed(values))
 
 
 def cast(x: Any, dtype: Any) -> Array:

@@ -115,7 +115,9 @@ std::vector<Operand> block_starts(Name name, const Array& x, const std::vector<O
     } else {
       const Array wide = as_int64(stretch(name, start, start.dtype(), {}));
       const Array at = where((wide < 0) & (wide >= -extent), wide + extent, wide);
-      resolved.emplace_back(checked(name, at, 0, last + 1));
+      resolved.emplace_back(
+          checked(cat(name, ", whose axis is that of the starts at which the block fits"), at, 0,
+                  last + 1));
     }
   }
   return resolved;

@@ -8,6 +8,7 @@ import numpy as np
 from keras.src.backend.common import standardize_dtype
 
 import tindra
+from keras_tindra.src.layer import in_embedding
 from keras_tindra.src.missing import missing_from
 from keras_tindra.src.ops.elementwise import *  # noqa: F403
 from keras_tindra.src.tensors import axes_of, binary, cast, convert_to_tensor, ints, unary, weak
@@ -225,6 +226,8 @@ def diff(a: Any, n: int = 1, axis: int = -1) -> Array:
 
 
 def take(x: Any, indices: Any, axis: int | None = None) -> Array:
+    if axis == 0 and in_embedding.get():
+        return tindra.nn.embedding(convert_to_tensor(x), convert_to_tensor(indices))
     x, axis = _along(x, axis)
     return tindra.take(x, convert_to_tensor(indices), axis=axis)
 
@@ -335,13 +338,21 @@ def cumprod(x: Any, axis: int | None = None, dtype: Any = None) -> Array:
 
 # Products
 
-matmul = binary(tindra.matmul)
+
+def _factors(operands: Sequence[Any]) -> list[Array]:
+    """Keras sums the products of int8 arrays in int32."""
+    arrays = _each(operands)
+    narrow = builtins.all(x.dtype == tindra.int8 for x in arrays)
+    return [tindra.astype(x, tindra.int32) for x in arrays] if narrow else arrays
+
+
+matmul = binary(lambda *operands: tindra.matmul(*_factors(operands)))
 outer = binary(lambda x1, x2: ravel(x1)[:, None] * ravel(x2))
 vdot = binary(lambda x1, x2: tindra.matmul(ravel(x1), ravel(x2)))
 
 
 def einsum(subscripts: str, *operands: Any, **hints: Any) -> Array:
-    return tindra.einsum(subscripts, *_each(operands))
+    return tindra.einsum(subscripts, *_factors(operands))
 
 
 def tensordot(x1: Any, x2: Any, axes: Any = 2) -> Array:
