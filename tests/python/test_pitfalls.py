@@ -217,3 +217,13 @@ def test_importing_loads_no_library(device):
         print("numpy" in sys.modules, "openblas" in open("/proc/self/maps").read())
     """
     assert run_python(script, device) == "False False\n"
+
+
+def test_positions_past_32_bits(device):
+    if device.name != "cpu" and not device.name.startswith("cuda"):
+        pytest.skip("five billion positions take minutes on PoCL")
+    rows = 5_000_000
+    table = t.broadcast_to(t.asarray(np.arange(1000) % 2 == 0), (rows, 1000))
+    weights = t.reshape(t.arange(rows, dtype="int64") == rows - 1, (rows, 1))
+    assert bool(t.any(table & weights))
+    assert not bool(t.any(table & weights & ~table))
