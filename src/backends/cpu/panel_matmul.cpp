@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/cpu/aligned_memory.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/tile_program.h"
 
@@ -110,16 +111,11 @@ class PanelMatmul : public backend::Kernel {
 
   void multiply(const Item& item, Buffers buffers, TileProgram::Runner& runner,
                 char* product) const {
-    struct alignas(64) Line {
-      std::array<char, 64> bytes;
-    };
-    thread_local std::vector<Line> memory;
+    thread_local AlignedMemory memory;
     thread_local PrefetchList upcoming;
     const int64_t packed_bytes = k_ * block_ * size_;
     const int64_t strip_bytes = kStripRows * block_ * size_;
-    memory.resize(std::max<std::size_t>(
-        memory.size(), ceil_div(packed_bytes + 2 * strip_bytes + kStripRows * k_ * size_, 64)));
-    char* packed = reinterpret_cast<char*>(memory.data());
+    char* packed = memory.reserve(packed_bytes + 2 * strip_bytes + kStripRows * k_ * size_);
     char* strip = packed + packed_bytes;
     char* tight = strip + strip_bytes;
     char* packed_a = tight + strip_bytes;

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "backends/cpu/aligned_memory.h"
+
 namespace tindra::cpu {
 namespace {
 
@@ -186,14 +188,10 @@ TileProgram::Runner::Runner(const TileProgram& program, backend::Buffers buffers
       buffers_(buffers),
       fault_(fault),
       held_back_(std::atomic_ref(fault.raised).load(std::memory_order_relaxed) != 0) {
-  struct alignas(64) Line {
-    std::array<char, 64> bytes;
-  };
-  thread_local std::vector<Line> registers;
+  thread_local AlignedMemory registers;
   thread_local std::vector<const char*> values;
-  registers.resize(std::max<std::size_t>(registers.size(), program.register_bytes_ / sizeof(Line)));
   values.resize(std::max(values.size(), program.steps_.size()));
-  registers_ = reinterpret_cast<char*>(registers.data());
+  registers_ = registers.reserve(program.register_bytes_);
   values_ = values.data();
   // Each is computed for one position, and then fills its tile.
   for (const int number : program.uniform_) {

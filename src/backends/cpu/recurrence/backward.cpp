@@ -18,15 +18,12 @@ constexpr std::size_t kInputs = 0, kKernel = 1, kRecurrentKernel = 2, kConstants
 // The products that need no particular turn wait until there are this many rows for them.
 constexpr int64_t kPendingRows = 192;
 
-class BackwardSweep : public backend::Kernel {
+class BackwardSweep : public Sweep {
  public:
   explicit BackwardSweep(const backend::Task& task)
-      : task_(task),
-        s_(ir::sweep_sizes(*task.node), *task.node->body),
-        stride_(padded(s_.width)),
+      : Sweep(task),
         state_stride_(padded(s_.units)),
         input_stride_(padded(s_.features)),
-        row_bytes_(s_.units * s_.size),
         input_bytes_(s_.features * s_.size),
         add_(vector_kernels().elementwise(ir::Op::Add, s_.dtype)),
         cell_(make_cell()) {
@@ -54,19 +51,12 @@ class BackwardSweep : public backend::Kernel {
     transpose(shared + kernel_, input_stride_, operand(buffers, ir::kKernel), s_.features);
     transpose(shared + recurrent_kernel_, state_stride_, operand(buffers, ir::kRecurrentKernel),
               s_.units);
-    for (int64_t c = 0; c < s_.constants; ++c) {
-      vector_kernels().copy_rows(s_.band_rows, row_bytes_,
-                                 shared + constants_ + c * s_.band_rows * row_bytes_, row_bytes_,
-                                 operand(buffers, ir::kConstants) + c * row_bytes_, 0);
-    }
-    const std::vector<Band> bands =
-        s_.make_bands(elements<bool>(buffers, task_.operands[ir::kMask].buffer));
+    spread_constants(buffers, shared + constants_);
     parallel_for(s_.lanes, [&](int64_t lane) {
-      const FlushSubnormals flush;
-      char* own = shared + lanes_ + lane * lane_bytes_;
-      std::memset(own, 0, lane_bytes_);
-      for (int64_t band = lane; band < s_.bands; band += s_.lanes)
-        run_band(bands[band], buffers, shared, own);
+      std::memset(shared + lanes_ + lane * lane_bytes_, 0, lane_bytes_);
+    });
+    for_each_band(buffers, [&](const Band& band, int64_t lane) {
+      run_band(band, buffers, shared, shared + lanes_ + lane * lane_bytes_);
     });
 
     const char* lanes = shared + lanes_;
@@ -104,12 +94,6 @@ class BackwardSweep : public backend::Kernel {
   // A product is added to the first state's cotangent, so that one has padded rows.
   [[nodiscard]] int64_t seed_stride(int64_t state) const {
     return state == 0 ? state_stride_ : s_.units;
-  }
-  [[nodiscard]] const char* operand(Buffers buffers, std::size_t i) const {
-    return elements<char>(buffers, task_.operands[i].buffer);
-  }
-  [[nodiscard]] char* result(Buffers buffers, std::size_t i) const {
-    return elements<char>(buffers, task_.results[i]);
   }
 
   void transpose(char* to, int64_t stride, const char* from, int64_t rows) const {
@@ -247,9 +231,7 @@ class BackwardSweep : public backend::Kernel {
     }
   }
 
-  backend::Task task_;
-  SweepShape s_;
-  int64_t stride_, state_stride_, input_stride_, row_bytes_, input_bytes_;
+  int64_t state_stride_, input_stride_, input_bytes_;
   TileFunction add_;
   TileProgram cell_;
   // Offsets in the scratch, where the kernels are transposed, and then in a lane's part of it.

@@ -9,15 +9,10 @@ namespace {
 using backend::Address;
 using backend::Buffers;
 
-class ForwardSweep : public backend::Kernel {
+class ForwardSweep : public Sweep {
  public:
   explicit ForwardSweep(const backend::Task& task)
-      : task_(task),
-        s_(ir::sweep_sizes(*task.node), *task.node->body),
-        stride_(padded(s_.width)),
-        row_bytes_(s_.units * s_.size),
-        keeps_tape_(task.results.back() != backend::kNone),
-        cell_(make_cell()) {
+      : Sweep(task), keeps_tape_(task.results.back() != backend::kNone), cell_(make_cell()) {
     ScratchLayout shared, lane;
     kernel_ = shared.take(s_.features * stride_ * s_.size);
     recurrent_kernel_ = shared.take(s_.units * stride_ * s_.size);
@@ -40,17 +35,9 @@ class ForwardSweep : public backend::Kernel {
               operand(buffers, ir::kKernel), bytes);
     copy_rows(s_.units, bytes, shared + recurrent_kernel_, stride_ * s_.size,
               operand(buffers, ir::kRecurrentKernel), bytes);
-    for (int64_t c = 0; c < s_.constants; ++c) {
-      copy_rows(s_.band_rows, row_bytes_, shared + constants_ + c * s_.band_rows * row_bytes_,
-                row_bytes_, operand(buffers, ir::kConstants) + c * row_bytes_, 0);
-    }
-    const std::vector<Band> bands =
-        s_.make_bands(elements<bool>(buffers, task_.operands[ir::kMask].buffer));
-    parallel_for(s_.lanes, [&](int64_t lane) {
-      const FlushSubnormals flush;
-      for (int64_t band = lane; band < s_.bands; band += s_.lanes) {
-        run_band(bands[band], buffers, shared, shared + lanes_ + lane * lane_bytes_);
-      }
+    spread_constants(buffers, shared + constants_);
+    for_each_band(buffers, [&](const Band& band, int64_t lane) {
+      run_band(band, buffers, shared, shared + lanes_ + lane * lane_bytes_);
     });
   }
 
@@ -68,13 +55,6 @@ class ForwardSweep : public backend::Kernel {
       loop.write(loop.add_buffer(), {value});
     }
     return loop.finish();
-  }
-
-  [[nodiscard]] const char* operand(Buffers buffers, std::size_t i) const {
-    return elements<char>(buffers, task_.operands[i].buffer);
-  }
-  [[nodiscard]] char* result(Buffers buffers, std::size_t i) const {
-    return elements<char>(buffers, task_.results[i]);
   }
 
   void run_band(const Band& band, Buffers buffers, char* shared, char* own) const {
@@ -167,9 +147,6 @@ class ForwardSweep : public backend::Kernel {
     }
   }
 
-  backend::Task task_;
-  SweepShape s_;
-  int64_t stride_, row_bytes_;
   bool keeps_tape_;
   TileProgram cell_;
   // Offsets in the scratch, and then in a lane's part of it.

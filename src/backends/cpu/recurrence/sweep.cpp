@@ -16,6 +16,22 @@ using namespace ir;
 // Enough to reuse each weight many times; few enough that a turn's values stay in the cache.
 constexpr int64_t kMostBandRows = 64;
 
+// While one lives, this thread takes subnormal floats as zero. A gradient that fades over a long
+// sequence would spend many steps among them, and some processors are a hundred times slower there.
+class FlushSubnormals {
+#ifdef __x86_64__
+ public:
+  FlushSubnormals() { __builtin_ia32_ldmxcsr(before_ | kFlushToZero | kDenormalsAreZero); }
+  ~FlushSubnormals() { __builtin_ia32_ldmxcsr(before_); }
+  FlushSubnormals(const FlushSubnormals&) = delete;
+  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
+
+ private:
+  static constexpr unsigned kFlushToZero = 0x8000, kDenormalsAreZero = 0x40;
+  unsigned before_ = __builtin_ia32_stmxcsr();
+#endif
+};
+
 // The same node for an operation and for its gradient, so that the two merge.
 Values forward_sweep(const Node& node) {
   const RecurrenceSizes s = recurrence_sizes(node);
@@ -107,16 +123,22 @@ TileProgram CellLoop::finish() const {
   return TileProgram(compiler::lower(roots, matrices_));
 }
 
-#ifdef __x86_64__
-FlushSubnormals::FlushSubnormals() : before_(__builtin_ia32_stmxcsr()) {
-  constexpr unsigned kFlushToZero = 0x8000, kDenormalsAreZero = 0x40;
-  __builtin_ia32_ldmxcsr(before_ | kFlushToZero | kDenormalsAreZero);
+void Sweep::spread_constants(backend::Buffers buffers, char* to) const {
+  for (int64_t c = 0; c < s_.constants; ++c) {
+    vector_kernels().copy_rows(s_.band_rows, row_bytes_, to + c * s_.band_rows * row_bytes_,
+                               row_bytes_, operand(buffers, kConstants) + c * row_bytes_, 0);
+  }
 }
-FlushSubnormals::~FlushSubnormals() { __builtin_ia32_ldmxcsr(before_); }
-#else
-FlushSubnormals::FlushSubnormals() = default;
-FlushSubnormals::~FlushSubnormals() = default;
-#endif
+
+void Sweep::for_each_band(backend::Buffers buffers,
+                          FunctionRef<void(const Band&, int64_t)> f) const {
+  const std::vector<Band> bands =
+      s_.make_bands(elements<bool>(buffers, task_.operands[kMask].buffer));
+  parallel_for(s_.lanes, [&](int64_t lane) {
+    [[maybe_unused]] const FlushSubnormals flush;
+    for (int64_t band = lane; band < s_.bands; band += s_.lanes) f(bands[band], lane);
+  });
+}
 
 std::vector<backend::Implementation> fused_recurrence() {
   return {

@@ -72,17 +72,31 @@ class ScratchLayout {
   int64_t bytes_ = 0;
 };
 
-// While one lives, this thread takes subnormal floats as zero. A gradient that fades over a long
-// sequence would spend many steps among them, and some processors are a hundred times slower there.
-class FlushSubnormals {
- public:
-  FlushSubnormals();
-  ~FlushSubnormals();
-  FlushSubnormals(const FlushSubnormals&) = delete;
-  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
+class Sweep : public backend::Kernel {
+ protected:
+  explicit Sweep(const backend::Task& task)
+      : task_(task),
+        s_(ir::sweep_sizes(*task.node), *task.node->body),
+        stride_(padded(s_.width)),
+        row_bytes_(s_.units * s_.size) {}
 
- private:
-  [[maybe_unused]] unsigned before_ = 0;
+  [[nodiscard]] const char* operand(backend::Buffers buffers, std::size_t i) const {
+    return elements<char>(buffers, task_.operands[i].buffer);
+  }
+  // Null if nothing uses it.
+  [[nodiscard]] char* result(backend::Buffers buffers, std::size_t i) const {
+    return elements<char>(buffers, task_.results[i]);
+  }
+
+  // Writes each constant once for each row of a band, so that a cell reads it like any other value.
+  void spread_constants(backend::Buffers buffers, char* to) const;
+  // Calls f(band, lane) for every band, each lane on one thread.
+  void for_each_band(backend::Buffers buffers, FunctionRef<void(const Band&, int64_t)> f) const;
+
+  backend::Task task_;
+  SweepShape s_;
+  int64_t stride_;  // Of a row of gates.
+  int64_t row_bytes_;
 };
 
 KernelPointer make_forward_sweep(const backend::Task& task);
