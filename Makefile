@@ -73,7 +73,7 @@ lint-cpp:
 	@clang-format --dry-run --Werror $(call sources,'*.h' '*.cpp')
 
 # Set FILES to check only some.
-tidy: FILES ?= $(call sources,'src/*.cpp' 'python/*.cpp')
+tidy: FILES ?= $(call sources,'*.cpp')
 tidy: configure
 	@scripts/install-packages lint
 	@scripts/run-tidy $(JOBS) $(FILES)

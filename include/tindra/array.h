@@ -16,6 +16,10 @@ namespace ir {
 struct Node;
 }
 
+/// An Element that a std::vector holds one after another, which bool is not.
+template <class T>
+concept VectorElement = Element<T> && !std::is_same_v<T, bool>;
+
 /// An immutable n-dimensional array. Copies share their contents.
 ///
 /// An operation checks shapes and types at once but only adds to a graph. Reading a value compiles
@@ -26,8 +30,7 @@ class Array {
   Array(const void* data, Shape shape, DType dtype);
 
   /// Copies `values`, which must have as many elements as `shape`.
-  template <class T>
-    requires(!std::is_same_v<T, bool>)
+  template <VectorElement T>
   Array(const std::vector<T>& values, Shape shape)
       : Array(values.data(), checked(std::move(shape), values.size()), dtype_of<T>()) {}
 
@@ -49,8 +52,7 @@ class Array {
   void copy_to(void* destination) const;
 
   /// The elements in row-major order. Throws TypeError unless T is the array's type.
-  template <class T>
-    requires(!std::is_same_v<T, bool>)
+  template <VectorElement T>
   [[nodiscard]] std::vector<T> to_vector() const {
     std::vector<T> values(static_cast<std::size_t>(size()));
     read(values.data(), dtype_of<T>(), size());
@@ -58,7 +60,7 @@ class Array {
   }
 
   /// The only element. Throws unless there is exactly one and T is its type.
-  template <class T>
+  template <Element T>
   [[nodiscard]] T item() const {
     T value{};
     read(&value, dtype_of<T>(), 1);

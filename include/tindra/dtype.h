@@ -9,7 +9,8 @@
 
 namespace tindra {
 
-/// The type of an array's elements. A bool takes one byte, which is 0 or 1.
+/// The type of an array's elements. A bool takes one byte, which is 0 or 1. New types are added
+/// at the end.
 enum class DType : std::uint8_t {
   Bool,
   Int8,
@@ -42,9 +43,11 @@ bool is_unsigned(DType dtype);
 /// The type of a result that mixes `a` and `b`. As in JAX, an integer never widens a float.
 DType promote_types(DType a, DType b);
 
-/// The DType of a C++ arithmetic type.
+/// A C++ type that has a DType.
 template <class T>
-  requires(std::is_arithmetic_v<T> && sizeof(T) <= 8)
+concept Element = std::is_arithmetic_v<T> && sizeof(T) <= 8;
+
+template <Element T>
 constexpr DType dtype_of() {
   if constexpr (std::is_same_v<T, bool>) {
     return DType::Bool;

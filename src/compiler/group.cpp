@@ -52,9 +52,10 @@ class Grouper {
     for (std::size_t i = returned; i < results.size(); ++i) {
       add_update(results[i], updates.parameters[i - returned]);
     }
-    const Values order = topological_order(results);
+    Values order = topological_order(results);
     for (const Value& node : order) note_if_generated(*node);
-    for (auto node = order.rbegin(); node != order.rend(); ++node) visit(*node);
+    std::ranges::reverse(order);
+    for (const Value& node : order) visit(node);
     std::ranges::reverse(out_.groups);
     return std::move(out_);
   }

@@ -17,6 +17,7 @@ struct Index {
 
   [[nodiscard]] int64_t stride(std::size_t i) const { return i < strides.size() ? strides[i] : 0; }
   void add(const Index& other, int64_t scale);
+  // NOLINTNEXTLINE(modernize-use-nullptr): it misreads the comparisons that this generates.
   auto operator<=>(const Index&) const = default;
 };
 

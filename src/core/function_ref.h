@@ -1,7 +1,7 @@
 // A reference to a callable, which unlike std::function never allocates.
 #pragma once
 
-#include <type_traits>
+#include <concepts>
 #include <utility>
 
 namespace tindra {
@@ -12,9 +12,8 @@ class FunctionRef;
 template <class R, class... Args>
 class FunctionRef<R(Args...)> {
  public:
-  template <class F>
-    requires std::is_invocable_r_v<R, const F&, Args...>
-  FunctionRef(const F& f)  // NOLINT(google-explicit-constructor)
+  template <std::invocable<Args...> F>
+  FunctionRef(const F& f)
       : object_(&f), call_([](const void* object, Args... args) -> R {
           return (*static_cast<const F*>(object))(std::forward<Args>(args)...);
         }) {}

@@ -1,6 +1,7 @@
 // Building messages and kernel source without iostreams.
 #pragma once
 
+#include <concepts>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -15,8 +16,7 @@ inline void append_text(std::string& out, DType dtype) { out += dtype_name(dtype
 // As Python prints a tuple.
 void append_text(std::string& out, const Shape& shape);
 void append_text(std::string& out, double number);
-template <class T>
-  requires std::is_integral_v<T>
+template <std::integral T>
 void append_text(std::string& out, T number) {
   if constexpr (std::is_same_v<T, char>) {
     out += number;

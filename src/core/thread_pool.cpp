@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <fstream>
 #include <thread>
 #include <vector>
 
@@ -134,13 +134,10 @@ int usable_processors() {
   cpu_set_t set;
   if (sched_getaffinity(0, sizeof set, &set) == 0) count = CPU_COUNT(&set);
   // A container's quota: threads beyond it would spend it spinning.
-  if (std::FILE* file = std::fopen("/sys/fs/cgroup/cpu.max", "r")) {
-    long quota = 0;
-    long period = 0;
-    if (std::fscanf(file, "%ld %ld", &quota, &period) == 2 && quota > 0 && period > 0) {
-      count = std::min(count, static_cast<int>((quota + period - 1) / period));
-    }
-    std::fclose(file);
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
+    count = std::min(count, static_cast<int>((quota + period - 1) / period));
   }
 #endif
   return std::max(count, 1);

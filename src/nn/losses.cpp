@@ -3,7 +3,6 @@
 
 namespace tindra::nn {
 
-
 namespace {
 
 // Broadcasting (n) against (n, 1) would give a loss of (n, n) that trains without complaint.
@@ -59,7 +58,8 @@ Array sparse_categorical_cross_entropy(const Array& scores, const Array& labels,
   require_integers(kName, "labels", labels.dtype());
   check_targets(kName, scores, labels, joined(part(shape, 0, along), part(shape, along + 1)));
   const int64_t classes = shape[along];
-  if (classes == 0) fail(kName, ": received scores of shape ", shape, ", expected at least one class");
+  if (classes == 0)
+    fail(kName, ": received scores of shape ", shape, ", expected at least one class");
 
   // A comparison picks the label's score, so that its gradient is element-wise and not a scatter.
   const Array checked = array_of(ir::check_index(node_of(labels), 0, classes, kName));

@@ -33,7 +33,7 @@ Values pull_back(const Values& outputs, const Values& cotangents, const Values& 
     oldest = std::min(oldest, input->serial);
   }
   const auto is_active = [&](const Value& node) { return active.contains(node.get()); };
-  const Values order = topological_order(
+  Values order = topological_order(
       outputs, [&](const Node& node) { return node.serial < oldest || sources.contains(&node); });
   for (const Value& node : order) {
     const bool smooth = has_several_results(node->op) || is_floating(node->dtype());
@@ -50,8 +50,8 @@ Values pull_back(const Values& outputs, const Values& cotangents, const Values& 
   };
   for (std::size_t i = 0; i < outputs.size(); ++i) add_to(outputs[i], cotangents.at(i));
 
-  for (auto at = order.rbegin(); at != order.rend(); ++at) {
-    const Value& node = *at;
+  std::ranges::reverse(order);
+  for (const Value& node : order) {
     if (auto found = slices.extract(node.get()))
       add_to(node, slices_derivative(std::move(found.mapped())));
     if (sources.contains(node.get())) continue;

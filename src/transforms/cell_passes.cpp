@@ -28,9 +28,9 @@ CellPasses split_cell(const Graph& cell, const RecurrenceSizes& sizes) {
   std::unordered_set<const Node*> known;
   for (const Value& node : given) known.insert(node.get());
   // Only floats are saved, so for any other value the backward pass needs its inputs instead.
-  for (auto at = order.rbegin(); at != order.rend(); ++at) {
-    if ((*at)->dtype() == sizes.dtype || !needed.erase(at->get())) continue;
-    for (const Value& input : (*at)->inputs) needed.insert(input.get());
+  for (const Value& node : Values(order.rbegin(), order.rend())) {
+    if (node->dtype() == sizes.dtype || !needed.erase(node.get())) continue;
+    for (const Value& input : node->inputs) needed.insert(input.get());
   }
   Values saved;
   for (const Value& node : order) {

@@ -18,8 +18,8 @@ using namespace ir;
 
 // A value with arithmetic operators, so that derivatives read as formulas.
 struct Term {
-  Term(Value v = nullptr) : value(std::move(v)) {}  // NOLINT(google-explicit-constructor)
-  operator const Value&() const { return value; }   // NOLINT(google-explicit-constructor)
+  Term(Value v = nullptr) : value(std::move(v)) {}
+  operator const Value&() const { return value; }
   Value value;
 };
 

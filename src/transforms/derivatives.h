@@ -5,8 +5,9 @@
 
 namespace tindra::transforms {
 
-// The cotangent of one floating-point input of `node`, given its result's. Null stands for zero.
-ir::Value derivative(const ir::Value& node, const ir::Value& cotangent, std::size_t input);
+// The cotangent of one floating-point input of `node`, given its result's, `g`. Null stands for
+// zero.
+ir::Value derivative(const ir::Value& node, const ir::Value& g, std::size_t input);
 
 // The sum of the derivatives of some slices of one array, given each with its cotangent. Slices
 // that lie side by side are concatenated, rather than each being padded to the whole.

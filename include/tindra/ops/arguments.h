@@ -20,10 +20,10 @@ class Operand {
   /// The unsigned form holds only what the signed one cannot.
   using Number = std::variant<bool, std::int64_t, std::uint64_t, double>;
 
-  Operand(Array array) : array_(std::move(array)) {}  // NOLINT(google-explicit-constructor)
+  Operand(Array array) : array_(std::move(array)) {}
 
   template <class T>
-  requires std::is_arithmetic_v<T> Operand(T number) {  // NOLINT(google-explicit-constructor)
+  requires std::is_arithmetic_v<T> Operand(T number) {
     if constexpr (std::is_same_v<T, bool>) {
       number_ = number;
     } else if constexpr (std::is_floating_point_v<T>) {

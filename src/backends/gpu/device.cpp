@@ -26,9 +26,9 @@ class GeneratedKernels : public backend::Kernel {
       launch.words = source->words();
       if (launch.words.empty()) launch.words.push_back(0);
       for (const KernelSource::Parameter& parameter : source->parameters()) {
-        launch.buffers.push_back({parameter.buffer, parameter.buffer < kFault
-                                                        ? wave.scratch_offset(parameter.buffer)
-                                                        : 0});
+        launch.buffers.emplace_back(parameter.buffer, parameter.buffer < kFault
+                                                          ? wave.scratch_offset(parameter.buffer)
+                                                          : 0);
       }
     }
     launches = std::ssize(launches_);

@@ -4,23 +4,23 @@
 #include "backends/cpu/vector_kernels.h"
 
 namespace tindra::cpu {
-namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
+namespace {
 
 #if defined(__AVX512F__)
-constexpr int kVectorBytes = 64;
+inline constexpr int kVectorBytes = 64;
 #elif defined(__AVX2__)
-constexpr int kVectorBytes = 32;
+inline constexpr int kVectorBytes = 32;
 #else
-constexpr int kVectorBytes = 16;
+inline constexpr int kVectorBytes = 16;
 #endif
 
 // A tile's sums and one row of b fill the registers: 32 with AVX-512 and on Arm, else 16.
 #if defined(__AVX512F__) || defined(__aarch64__)
-constexpr int kTileVectors = 4;
+inline constexpr int kTileVectors = 4;
 #else
-constexpr int kTileVectors = 2;
+inline constexpr int kTileVectors = 2;
 #endif
-constexpr int kTileRows = 6;
+inline constexpr int kTileRows = 6;
 
 template <class T>
 struct Lanes {

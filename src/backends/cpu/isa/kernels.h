@@ -6,7 +6,7 @@
 #include "core/dispatch.h"
 
 namespace tindra::cpu {
-namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
+namespace {
 
 using ir::Domain;
 using ir::Op;

@@ -9,7 +9,7 @@
 #include <type_traits>
 
 namespace tindra::cpu {
-namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
+namespace {
 
 template <class T>
 constexpr bool kIsFloat = std::is_floating_point_v<T>;
@@ -44,12 +44,12 @@ bool is_negative(T a) {
 
 template <class T>
 T maximum(T a, T b) {
-  return (a > b) | (a != a) ? a : b;
+  return (a > b) | (a != a) ? a : b;  // NOLINT(misc-redundant-expression): NaN
 }
 
 template <class T>
 T minimum(T a, T b) {
-  return (a < b) | (a != a) ? a : b;
+  return (a < b) | (a != a) ? a : b;  // NOLINT(misc-redundant-expression): NaN
 }
 
 #define TINDRA_FROM_LIBM(name)                \

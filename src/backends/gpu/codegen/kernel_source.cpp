@@ -32,7 +32,7 @@ std::string KernelSource::parameter(int buffer, DType dtype, bool written) {
 }
 
 std::string KernelSource::word(std::uint64_t value, bool wide) {
-  const std::string text = cat(wide ? "WIDE_WORD(" : "WORD(", words_.size(), ")");
+  std::string text = cat(wide ? "WIDE_WORD(" : "WORD(", words_.size(), ")");
   words_.push_back(static_cast<std::uint32_t>(value));
   if (wide) words_.push_back(static_cast<std::uint32_t>(value >> 32));
   return text;

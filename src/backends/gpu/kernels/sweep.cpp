@@ -1,7 +1,6 @@
 #include "backends/gpu/kernels/sweep.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace tindra::gpu {
 namespace {
@@ -164,7 +163,7 @@ std::optional<SweepTiling> tile_sweep(const ir::RecurrenceSizes& sizes, int64_t 
   const int64_t round_of_warps = int64_t{4} * facts.warp_width;
 
   std::optional<SweepTiling> best;
-  double least = HUGE_VAL;
+  int64_t least = INT64_MAX;
   for (int64_t columns = 1; columns <= 8; ++columns) {
     for (int64_t slices = 1; slices <= 32; ++slices) {
       SweepTiling t{depth,   width,
@@ -188,8 +187,7 @@ std::optional<SweepTiling> tile_sweep(const ir::RecurrenceSizes& sizes, int64_t 
       const int64_t warps = ceil_div(t.threads, round_of_warps);
       const int64_t issue =
           t.rows * std::max<int64_t>(warps * columns, 4) + warps * (t.rows / 2 + 2 * columns);
-      const auto cycles =
-          static_cast<double>(issue + streamed / 32 + slices * (width / sizes.units) * 6);
+      const int64_t cycles = issue + streamed / 32 + slices * (width / sizes.units) * 6;
       if (cycles < least) std::tie(least, best) = std::pair(cycles, t);
     }
   }
