@@ -18,10 +18,18 @@ struct Facts {
   int multiprocessors = 1;
   int warp_width = 1;
   int max_block_threads = 1;
-  int shared_bytes = 0;  // What a kernel may declare statically.
+  int shared_bytes = 0;       // What a kernel may declare statically.
+  int more_shared_bytes = 0;  // What it may have beyond that, by asking at its launch.
   // 32-bit registers. Zero where the driver does not say.
   int registers_per_block = 0;
   int registers_per_thread = 0;
+  // Whether the driver can promise to run one block on each multiprocessor, all at the same time.
+  bool runs_blocks_together = false;
+  // Whether it has tensor cores for TF32, and the user allows them.
+  bool uses_tf32 = false;
 };
+
+// Whether TINDRA_MATMUL_PRECISION lets float32 products round their operands to TF32.
+bool allows_tf32();
 
 }  // namespace tindra::backend

@@ -49,7 +49,9 @@ class Storage {
 class Context {
  public:
   explicit Context(std::unique_ptr<backend::Device> device)
-      : device_(std::move(device)), allocator_(*device_, statistics) {}
+      : device_(std::move(device)), allocator_(*device_, statistics) {
+    backend::allows_tf32();  // A misspelt setting is an error on every device.
+  }
 
   backend::Device& device() { return *device_; }
   backend::Queue& queue() { return device_->queue(); }

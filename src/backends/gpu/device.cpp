@@ -18,11 +18,12 @@ class GeneratedKernels : public backend::Kernel {
   GeneratedKernels(const WaveSource& wave, Driver& driver, KernelLibrary& library, Address fault)
       : driver_(driver), fault_(fault) {
     scratch_bytes = wave.scratch_bytes();
+    launches = 0;
     for (const KernelSource* source : wave.kernels_in_order()) {
       Launch& launch = launches_.emplace_back();
       launch.function = &library.request(source->label(), source->text());
-      launch.blocks = source->blocks();
-      launch.threads = source->threads();
+      launch.grid = source->grid();
+      launches += launch.count = source->launches();
       launch.words = source->words();
       if (launch.words.empty()) launch.words.push_back(0);
       for (const KernelSource::Parameter& parameter : source->parameters()) {
@@ -31,13 +32,11 @@ class GeneratedKernels : public backend::Kernel {
                                                           : 0);
       }
     }
-    launches = std::ssize(launches_);
   }
 
   void load() override {
     for (Launch& launch : launches_) {
-      launch.launcher = driver_.launcher(*launch.function, launch.blocks, launch.threads,
-                                         std::move(launch.words));
+      launch.launcher = driver_.launcher(*launch.function, launch.grid, std::move(launch.words));
     }
   }
 
@@ -49,15 +48,15 @@ class GeneratedKernels : public backend::Kernel {
                              : buffer == kFault ? fault_
                                                 : scratch + offset);
       }
-      launch.launcher->launch(addresses_);
+      for (int64_t i = 0; i < launch.count; ++i) launch.launcher->launch(addresses_);
     }
   }
 
  private:
   struct Launch {
     const FunctionHandle* function = nullptr;
-    int64_t blocks = 0;
-    int threads = 0;
+    Grid grid;
+    int64_t count = 1;
     std::vector<std::uint32_t> words;
     std::vector<std::pair<int, int64_t>> buffers;  // With the offset of each piece of scratch.
     std::unique_ptr<Launcher> launcher;

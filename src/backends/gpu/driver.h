@@ -20,6 +20,15 @@ enum class Language : std::uint8_t { Cuda, OpenCl };
 // A loaded kernel, which lives as long as its driver.
 using FunctionHandle = void*;
 
+struct Grid {
+  std::int64_t blocks = 0;
+  int threads = 0;
+  // The shared memory of a kernel that needs more than it may declare.
+  std::int64_t asked_shared_bytes = 0;
+  // Whether blocks wait for each other. The launch then fails unless all can run at the same time.
+  bool together = false;
+};
+
 // One kernel with its grid and scalar arguments, ready to start many times.
 class Launcher {
  public:
@@ -36,7 +45,8 @@ struct MatmulShape {
   Shape a_strides, b_strides;
 };
 
-// A vendor library's plan for one product, at full precision and with the same bits at every run.
+// A vendor library's plan for one product, at the precision that the facts say and with the same
+// bits at every run.
 class VendorMatmul {
  public:
   virtual ~VendorMatmul() = default;
@@ -67,8 +77,8 @@ class Driver : public backend::Queue {
   // A kernel's parameters are its buffers and then its words, of which there is at least one.
   // CUDA takes a pointer for each buffer, and the words by value as one struct. OpenCL takes a
   // cl_mem and a 64-bit byte offset for each buffer, and the words as one more cl_mem.
-  virtual std::unique_ptr<Launcher> launcher(FunctionHandle function, std::int64_t blocks,
-                                             int threads, std::vector<std::uint32_t> words) = 0;
+  virtual std::unique_ptr<Launcher> launcher(FunctionHandle function, const Grid& grid,
+                                             std::vector<std::uint32_t> words) = 0;
 
   // Why no vendor library can multiply matrices, or "" if one can. It may load the library.
   virtual std::string vendor_matmul_refusal() { return "this driver has no vendor library"; }

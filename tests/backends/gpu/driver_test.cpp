@@ -79,7 +79,7 @@ class DriverTest : public ::testing::TestWithParam<const char*> {
     const FunctionHandle& function =
         library->request("affine", std::string(is_cuda ? kCudaAffine : kOpenClAffine));
     compiled += library->build();
-    return driver->launcher(function, blocks, threads,
+    return driver->launcher(function, {blocks, threads},
                             {std::bit_cast<unsigned>(scale), std::bit_cast<unsigned>(shift)});
   }
   static std::vector<float> block_of(float value) { return std::vector<float>(kThreads, value); }

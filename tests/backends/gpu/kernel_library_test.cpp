@@ -46,7 +46,7 @@ class TextDriver final : public Driver {
 
   [[nodiscard]] const backend::Facts& facts() const override { return facts_; }
   [[nodiscard]] Language language() const override { return Language::Cuda; }
-  std::unique_ptr<Launcher> launcher(FunctionHandle, std::int64_t, int,
+  std::unique_ptr<Launcher> launcher(FunctionHandle, const Grid&,
                                      std::vector<std::uint32_t>) override {
     return nullptr;
   }

@@ -62,9 +62,12 @@ std::string KernelSource::text() const {
     bindings += cat("BIND", arguments, " ");
   }
   text += cat("WORDS(", std::max<std::size_t>(words_.size(), 1), ")) {\n", bindings, "\n");
-  if (shared_bytes_ > 0)
+  if (shared_bytes_ > declarable_bytes_) {
+    text += "extern SHARED f32x4 shared[];\n";
+  } else if (shared_bytes_ > 0) {
     text += cat("SHARED f32x4 shared[", ceil_div(shared_bytes_, 16),
                 "] __attribute__((aligned(32)));\n");
+  }
   for (std::size_t i = 0; i < parts_.size(); ++i) {
     if (i + 1 < parts_.size()) text += cat("if (BLOCK < ", parts_[i + 1].first_block, ") ");
     text += cat("{\nconst u32 block = BLOCK - ", parts_[i].first_block, ";\n", parts_[i].text, "}");
@@ -75,7 +78,7 @@ std::string KernelSource::text() const {
 
 KernelSource& WaveSource::own_kernel(int stage, int threads) {
   if (stage >= std::ssize(stages_)) stages_.resize(stage + 1);
-  return stages_[stage].kernels.emplace_back(threads);
+  return stages_[stage].kernels.emplace_back(threads, facts_);
 }
 
 KernelSource& WaveSource::kernel_for(int stage, int64_t blocks) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/gpu/codegen/text_template.h"
-#include "device/facts.h"
+#include "backends/gpu/driver.h"
 #include "device/task.h"
 
 namespace tindra::gpu {
@@ -23,7 +23,8 @@ class KernelSource {
     bool written;
   };
 
-  explicit KernelSource(int threads) : threads_(threads) {}
+  KernelSource(int threads, const backend::Facts& facts)
+      : threads_(threads), declarable_bytes_(facts.shared_bytes) {}
 
   // Starts a part whose positions are below `reach`. Its text has the type `idx` for them.
   void begin_part(int64_t reach);
@@ -42,8 +43,16 @@ class KernelSource {
   // Says that two buffers may be the same memory.
   void allow_aliasing() { aliased_ = true; }
 
+  // Says that its blocks wait for each other. There must be no more of them than multiprocessors.
+  void run_blocks_together() { together_ = true; }
+  // Has it launched at least so many times in a row.
+  void repeat(int64_t launches) { launches_ = std::max(launches_, launches); }
+
   [[nodiscard]] int threads() const { return threads_; }
-  [[nodiscard]] int64_t blocks() const { return blocks_; }
+  [[nodiscard]] Grid grid() const {
+    return {blocks_, threads_, shared_bytes_ > declarable_bytes_ ? shared_bytes_ : 0, together_};
+  }
+  [[nodiscard]] int64_t launches() const { return launches_; }
   [[nodiscard]] const std::string& label() const { return label_; }
   [[nodiscard]] const std::vector<Parameter>& parameters() const { return parameters_; }
   [[nodiscard]] const std::vector<std::uint32_t>& words() const { return words_; }
@@ -54,6 +63,9 @@ class KernelSource {
   std::string parameter(int buffer, DType dtype, bool written);
 
   int threads_;
+  int64_t declarable_bytes_;
+  int64_t launches_ = 1;
+  bool together_ = false;
   int64_t blocks_ = 0;
   int64_t shared_bytes_ = 0;
   bool wide_ = false;

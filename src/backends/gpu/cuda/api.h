@@ -15,61 +15,67 @@ namespace tindra::gpu::cuda {
 using Handle = void*;
 using Pointer = unsigned long long;
 
-#define TINDRA_CUDA_CONSTANTS(X)                        \
-  X(CUDA_SUCCESS, 0)                                    \
-  X(CUDA_ERROR_OUT_OF_MEMORY, 2)                        \
-  X(CUDA_ERROR_NO_DEVICE, 100)                          \
-  X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)       \
-  X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8) \
-  X(CU_DEVICE_ATTRIBUTE_WARP_SIZE, 10)                  \
-  X(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, 12)    \
-  X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)       \
-  X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)   \
-  X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)   \
-  X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)         \
-  X(CU_STREAM_NON_BLOCKING, 1)                          \
-  X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                  \
+#define TINDRA_CUDA_CONSTANTS(X)                               \
+  X(CUDA_SUCCESS, 0)                                           \
+  X(CUDA_ERROR_OUT_OF_MEMORY, 2)                               \
+  X(CUDA_ERROR_NO_DEVICE, 100)                                 \
+  X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)              \
+  X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8)        \
+  X(CU_DEVICE_ATTRIBUTE_WARP_SIZE, 10)                         \
+  X(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, 12)           \
+  X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)              \
+  X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)          \
+  X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)          \
+  X(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 95)                \
+  X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+  X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)        \
+  X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                \
+  X(CU_STREAM_NON_BLOCKING, 1)                                 \
+  X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                         \
   X(CU_EVENT_DISABLE_TIMING, 2)
 
 // The name, the suffix of its exported symbol, and the parameters. Each returns a status.
-#define TINDRA_CUDA_FUNCTIONS(X)                                                            \
-  X(cuInit, "", unsigned)                                                                   \
-  X(cuDriverGetVersion, "", int*)                                                           \
-  X(cuGetErrorName, "", int, const char**)                                                  \
-  X(cuGetErrorString, "", int, const char**)                                                \
-  X(cuDeviceGetCount, "", int*)                                                             \
-  X(cuDeviceGet, "", int*, int)                                                             \
-  X(cuDeviceGetName, "", char*, int, int)                                                   \
-  X(cuDeviceGetAttribute, "", int*, int, int)                                               \
-  X(cuDeviceTotalMem, "_v2", std::size_t*, int)                                             \
-  X(cuDevicePrimaryCtxRetain, "", Handle*, int)                                             \
-  X(cuDevicePrimaryCtxRelease, "_v2", int)                                                  \
-  X(cuCtxSetCurrent, "", Handle)                                                            \
-  X(cuMemAlloc, "_v2", Pointer*, std::size_t)                                               \
-  X(cuMemFree, "_v2", Pointer)                                                              \
-  X(cuMemHostAlloc, "", void**, std::size_t, unsigned)                                      \
-  X(cuMemFreeHost, "", void*)                                                               \
-  X(cuMemcpyHtoDAsync, "_v2", Pointer, const void*, std::size_t, Handle)                    \
-  X(cuMemcpyDtoHAsync, "_v2", void*, Pointer, std::size_t, Handle)                          \
-  X(cuMemcpyDtoDAsync, "_v2", Pointer, Pointer, std::size_t, Handle)                        \
-  X(cuStreamCreate, "", Handle*, unsigned)                                                  \
-  X(cuStreamDestroy, "_v2", Handle)                                                         \
-  X(cuStreamSynchronize, "", Handle)                                                        \
-  X(cuStreamBeginCapture, "_v2", Handle, int)                                               \
-  X(cuStreamEndCapture, "", Handle, Handle*)                                                \
-  X(cuEventCreate, "", Handle*, unsigned)                                                   \
-  X(cuEventDestroy, "_v2", Handle)                                                          \
-  X(cuEventRecord, "", Handle, Handle)                                                      \
-  X(cuEventSynchronize, "", Handle)                                                         \
-  X(cuGraphInstantiate, "WithFlags", Handle*, Handle, unsigned long long)                   \
-  X(cuGraphLaunch, "", Handle, Handle)                                                      \
-  X(cuGraphDestroy, "", Handle)                                                             \
-  X(cuGraphExecDestroy, "", Handle)                                                         \
-  X(cuModuleLoadData, "", Handle*, const void*)                                             \
-  X(cuModuleUnload, "", Handle)                                                             \
-  X(cuModuleGetFunction, "", Handle*, Handle, const char*)                                  \
-  X(cuFuncGetAttribute, "", int*, int, Handle)                                              \
-  X(cuLaunchKernel, "", Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+#define TINDRA_CUDA_FUNCTIONS(X)                                                             \
+  X(cuInit, "", unsigned)                                                                    \
+  X(cuDriverGetVersion, "", int*)                                                            \
+  X(cuGetErrorName, "", int, const char**)                                                   \
+  X(cuGetErrorString, "", int, const char**)                                                 \
+  X(cuDeviceGetCount, "", int*)                                                              \
+  X(cuDeviceGet, "", int*, int)                                                              \
+  X(cuDeviceGetName, "", char*, int, int)                                                    \
+  X(cuDeviceGetAttribute, "", int*, int, int)                                                \
+  X(cuDeviceTotalMem, "_v2", std::size_t*, int)                                              \
+  X(cuDevicePrimaryCtxRetain, "", Handle*, int)                                              \
+  X(cuDevicePrimaryCtxRelease, "_v2", int)                                                   \
+  X(cuCtxSetCurrent, "", Handle)                                                             \
+  X(cuMemAlloc, "_v2", Pointer*, std::size_t)                                                \
+  X(cuMemFree, "_v2", Pointer)                                                               \
+  X(cuMemHostAlloc, "", void**, std::size_t, unsigned)                                       \
+  X(cuMemFreeHost, "", void*)                                                                \
+  X(cuMemcpyHtoDAsync, "_v2", Pointer, const void*, std::size_t, Handle)                     \
+  X(cuMemcpyDtoHAsync, "_v2", void*, Pointer, std::size_t, Handle)                           \
+  X(cuMemcpyDtoDAsync, "_v2", Pointer, Pointer, std::size_t, Handle)                         \
+  X(cuStreamCreate, "", Handle*, unsigned)                                                   \
+  X(cuStreamDestroy, "_v2", Handle)                                                          \
+  X(cuStreamSynchronize, "", Handle)                                                         \
+  X(cuStreamBeginCapture, "_v2", Handle, int)                                                \
+  X(cuStreamEndCapture, "", Handle, Handle*)                                                 \
+  X(cuEventCreate, "", Handle*, unsigned)                                                    \
+  X(cuEventDestroy, "_v2", Handle)                                                           \
+  X(cuEventRecord, "", Handle, Handle)                                                       \
+  X(cuEventSynchronize, "", Handle)                                                          \
+  X(cuGraphInstantiate, "WithFlags", Handle*, Handle, unsigned long long)                    \
+  X(cuGraphLaunch, "", Handle, Handle)                                                       \
+  X(cuGraphDestroy, "", Handle)                                                              \
+  X(cuGraphExecDestroy, "", Handle)                                                          \
+  X(cuModuleLoadData, "", Handle*, const void*)                                              \
+  X(cuModuleUnload, "", Handle)                                                              \
+  X(cuModuleGetFunction, "", Handle*, Handle, const char*)                                   \
+  X(cuFuncGetAttribute, "", int*, int, Handle)                                               \
+  X(cuFuncSetAttribute, "", Handle, int, int)                                                \
+  X(cuLaunchCooperativeKernel, "", Handle, unsigned, unsigned, unsigned, unsigned, unsigned, \
+    unsigned, unsigned, Handle, void**)                                                      \
+  X(cuLaunchKernel, "", Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
     unsigned, Handle, void**, void**)
 
 #define TINDRA_DECLARE(name, value) constexpr int name = value;

@@ -74,7 +74,10 @@ class Cublas::Plan final : public VendorMatmul {
     result_ = layout({shape.n, shape.m, shape.n, false}, shape.batch, shape.m * shape.n);
 
     operation_ = create(lt_.cublasLtMatmulDescCreate, lt_.cublasLtMatmulDescDestroy,
-                        is_double_ ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, type_);
+                        is_double_       ? CUBLAS_COMPUTE_64F
+                        : lt_.uses_tf32_ ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                         : CUBLAS_COMPUTE_32F,
+                        type_);
     set(lt_.cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_TRANSA,
         b.needs_transpose ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(lt_.cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_TRANSB,
@@ -148,8 +151,10 @@ class Cublas::Plan final : public VendorMatmul {
     set(function, result, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
         std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE |
                       CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE});
-    set(function, result, CUBLASLT_MATMUL_PREF_IMPL_MASK,
-        ~std::uint64_t{CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_TF32});
+    if (!lt_.uses_tf32_) {
+      set(function, result, CUBLASLT_MATMUL_PREF_IMPL_MASK,
+          ~std::uint64_t{CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_TF32});
+    }
     for (const int attribute :
          {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
           CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
@@ -166,7 +171,8 @@ class Cublas::Plan final : public VendorMatmul {
   Heuristic choice_{};
 };
 
-Cublas::Cublas(const Stream& stream, Target target) : stream_(stream) {
+Cublas::Cublas(const Stream& stream, Target target, bool uses_tf32)
+    : stream_(stream), uses_tf32_(uses_tf32) {
   stream_.enter();
   const SharedLibrary library = load_cublas(target);
 #define TINDRA_BIND(function, ...) library.bind(function, #function);

@@ -17,6 +17,7 @@
   X(CUDA_R_32F, 0)                                  \
   X(CUDA_R_64F, 1)                                  \
   X(CUBLAS_COMPUTE_32F, 68)                         \
+  X(CUBLAS_COMPUTE_32F_FAST_TF32, 77)               \
   X(CUBLAS_COMPUTE_64F, 70)                         \
   X(CUBLASLT_MATMUL_DESC_TRANSA, 3)                 \
   X(CUBLASLT_MATMUL_DESC_TRANSB, 4)                 \
@@ -79,7 +80,7 @@ StoredMatrix stored_matrix(std::int64_t rows, std::int64_t columns, const Shape&
 class Cublas {
  public:
   // Loads the library. Throws DeviceError saying what to install.
-  Cublas(const Stream& stream, Target target);
+  Cublas(const Stream& stream, Target target, bool uses_tf32);
   ~Cublas();
   Cublas(const Cublas&) = delete;
   Cublas& operator=(const Cublas&) = delete;
@@ -96,6 +97,7 @@ class Cublas {
 #undef TINDRA_DECLARE
   const char* (*cublasLtGetStatusString)(int) = nullptr;
   const Stream& stream_;
+  bool uses_tf32_;
   Handle handle_ = nullptr;
 };
 

@@ -57,6 +57,9 @@ Card query_card(int number) {
   facts.registers_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
   // No attribute gives this. It holds for every architecture that CUDA 12 supports.
   facts.registers_per_thread = 255;
+  facts.more_shared_bytes = std::max(
+      attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) - facts.shared_bytes, 0);
+  facts.runs_blocks_together = attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0;
   return card;
 }
 
@@ -83,20 +86,16 @@ const Card& card_at(int number) {
 
 class KernelLauncher final : public Launcher {
  public:
-  KernelLauncher(const Stream& stream, Handle function, unsigned blocks, unsigned threads,
+  KernelLauncher(const Stream& stream, Handle function, const Grid& grid,
                  std::vector<std::uint32_t> words)
-      : stream_(stream),
-        function_(function),
-        blocks_(blocks),
-        threads_(threads),
-        words_(std::move(words)) {
+      : stream_(stream), function_(function), grid_(grid), words_(std::move(words)) {
     // The driver reads the whole struct, which alignment may have padded.
     words_.resize(words_.size() + 3);
   }
 
   void launch(std::span<const Address> buffers) override {
     Handle stream = stream_.enter();
-    if (blocks_ == 0) return;
+    if (grid_.blocks == 0) return;
     pointers_.resize(buffers.size());
     parameters_.resize(buffers.size() + 1);
     for (std::size_t i = 0; i < buffers.size(); ++i) {
@@ -104,15 +103,19 @@ class KernelLauncher final : public Launcher {
       parameters_[i] = &pointers_[i];
     }
     parameters_.back() = words_.data();
-    check(api().cuLaunchKernel(function_, blocks_, 1, 1, threads_, 1, 1, 0, stream,
-                               parameters_.data(), nullptr),
+    const auto start = [&](auto function, auto... extra) {
+      return function(function_, grid_.blocks, 1, 1, grid_.threads, 1, 1, grid_.asked_shared_bytes,
+                      stream, parameters_.data(), extra...);
+    };
+    check(grid_.together ? start(api().cuLaunchCooperativeKernel)
+                         : start(api().cuLaunchKernel, nullptr),
           "launch a kernel");
   }
 
  private:
   const Stream& stream_;
   Handle function_;
-  unsigned blocks_, threads_;
+  Grid grid_;
   std::vector<std::uint32_t> words_;
   std::vector<Pointer> pointers_;
   std::vector<void*> parameters_;
@@ -120,7 +123,9 @@ class KernelLauncher final : public Launcher {
 
 class CudaDriver final : public Driver {
  public:
-  explicit CudaDriver(Card card) : card_(std::move(card)), stream_(card_.device) {}
+  explicit CudaDriver(Card card) : card_(std::move(card)), stream_(card_.device) {
+    card_.facts.uses_tf32 = backend::allows_tf32() && card_.target.architecture >= 80;
+  }
 
   ~CudaDriver() override {
     if (!stream_.try_enter()) return;
@@ -190,28 +195,33 @@ class CudaDriver final : public Driver {
     return functions;
   }
 
-  std::unique_ptr<Launcher> launcher(FunctionHandle function, std::int64_t blocks, int threads,
+  std::unique_ptr<Launcher> launcher(FunctionHandle function, const Grid& grid,
                                      std::vector<std::uint32_t> words) override {
     stream_.enter();
     int limit = 0;
     check(api().cuFuncGetAttribute(&limit, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function),
           "query a kernel");
-    if (threads > limit) {
-      fail<DeviceError>("kernel ", names_[function], " needs ", threads,
+    if (grid.threads > limit) {
+      fail<DeviceError>("kernel ", names_[function], " needs ", grid.threads,
                         " threads in a block, but ", facts().name, " can give it ", limit);
     }
-    if (blocks > INT_MAX) {
-      fail<DeviceError>("kernel ", names_[function], " needs ", blocks, " blocks, but ",
+    if (grid.blocks > INT_MAX) {
+      fail<DeviceError>("kernel ", names_[function], " needs ", grid.blocks, " blocks, but ",
                         facts().name, " can give it ", INT_MAX);
     }
-    return std::make_unique<KernelLauncher>(stream_, function, blocks, threads, std::move(words));
+    if (grid.asked_shared_bytes > 0) {
+      check(api().cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                     facts().shared_bytes + facts().more_shared_bytes),
+            "give a kernel its shared memory");
+    }
+    return std::make_unique<KernelLauncher>(stream_, function, grid, std::move(words));
   }
 
   std::string vendor_matmul_refusal() override {
     require_usable_drivers();
     if (!cublas_ && cublas_refusal_.empty()) {
       try {
-        cublas_.emplace(stream_, card_.target);
+        cublas_.emplace(stream_, card_.target, facts().uses_tf32);
       } catch (const DeviceError& error) {
         cublas_refusal_ = error.what();
       }

@@ -130,7 +130,7 @@ class OpenClDriver final : public Driver {
     return programs_.load(binary, names);
   }
 
-  std::unique_ptr<Launcher> launcher(FunctionHandle function, std::int64_t blocks, int threads,
+  std::unique_ptr<Launcher> launcher(FunctionHandle function, const Grid& grid,
                                      std::vector<std::uint32_t> words) override {
     require_usable_drivers();
     const Kernel& kernel = *static_cast<const Kernel*>(function);
@@ -138,14 +138,15 @@ class OpenClDriver final : public Driver {
                                      info_.device, kKernelGroupSize);
     // NVIDIA's driver reports 256 for every kernel, and runs larger groups if their registers fit.
     const size_t most = info_.candidate.is_nvidia ? info_.facts.max_block_threads : limit;
-    if (std::cmp_greater(threads, most)) {
-      fail<DeviceError>("kernel ", kernel.name, " needs ", threads, " threads in a block, but ",
-                        facts().name, " can give it ", most);
+    if (std::cmp_greater(grid.threads, most)) {
+      fail<DeviceError>("kernel ", kernel.name, " needs ", grid.threads,
+                        " threads in a block, but ", facts().name, " can give it ", most);
     }
     Owned buffer = create("store a kernel's arguments", cl_.clReleaseMemObject, cl_.clCreateBuffer,
                           context_.get(), kMemReadOnly | kMemCopyHost,
                           words.size() * sizeof words[0], words.data());
-    return std::make_unique<KernelLauncher>(*this, kernel, blocks, threads, std::move(buffer));
+    return std::make_unique<KernelLauncher>(*this, kernel, grid.blocks, grid.threads,
+                                            std::move(buffer));
   }
 
  private:

@@ -29,7 +29,7 @@ class CardlessDriver : public Driver {
     for (const std::string& name : names) EXPECT_NE(binary.find(name), binary.npos) << name;
     return {names.size(), this};
   }
-  std::unique_ptr<Launcher> launcher(FunctionHandle, int64_t, int,
+  std::unique_ptr<Launcher> launcher(FunctionHandle, const Grid&,
                                      std::vector<std::uint32_t>) override {
     return nullptr;
   }
@@ -50,8 +50,10 @@ class CardlessDriver : public Driver {
                         .warp_width = 32,
                         .max_block_threads = 1024,
                         .shared_bytes = 48 << 10,
+                        .more_shared_bytes = 179 << 10,
                         .registers_per_block = 64 << 10,
-                        .registers_per_thread = 255};
+                        .registers_per_thread = 255,
+                        .runs_blocks_together = true};
 };
 
 class CudaKernels : public ::testing::Test {
