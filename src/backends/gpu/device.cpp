@@ -74,8 +74,6 @@ void add_task(WaveSource& wave, const backend::Task& task) {
     case Op::Cumulative: return add_cumulative(wave, task);
     case Op::Segment: return add_segment(wave, task);
     case Op::Matmul: return add_matmul(wave, task);
-    case Op::ForwardSweep: return add_forward_sweep(wave, task);
-    case Op::BackwardSweep: return add_backward_sweep(wave, task);
     default: return add_loop(wave, task);
   }
 }
@@ -124,13 +122,17 @@ class GpuDevice : public backend::Device {
   std::vector<std::unique_ptr<backend::Kernel>> prepare(const backend::Wave& wave) override {
     std::vector<std::unique_ptr<backend::Kernel>> kernels;
     WaveSource source(facts());
+    std::vector<const backend::Task*> sweeps;
     for (const backend::Task& task : wave) {
       if (task.implementation && task.implementation->make_kernel) {
         kernels.push_back(task.implementation->make_kernel(task));
+      } else if (task.node && task.node->body) {
+        sweeps.push_back(&task);
       } else {
         add_task(source, task);
       }
     }
+    add_sweeps(source, sweeps);
     kernels.push_back(std::make_unique<GeneratedKernels>(source, *driver_, library_, fault_));
     return kernels;
   }

@@ -10,8 +10,8 @@ void add_reduce(WaveSource& wave, const backend::Task& task);
 void add_cumulative(WaveSource& wave, const backend::Task& task);
 void add_segment(WaveSource& wave, const backend::Task& task);
 void add_matmul(WaveSource& wave, const backend::Task& task);
-void add_forward_sweep(WaveSource& wave, const backend::Task& task);
-void add_backward_sweep(WaveSource& wave, const backend::Task& task);
+// All of a wave's, so that those that fit side by side run at once.
+void add_sweeps(WaveSource& wave, const std::vector<const backend::Task*>& tasks);
 
 // From `stage` on, combines the yields of `input`, taken as (outer, length, inner), along the
 // middle.

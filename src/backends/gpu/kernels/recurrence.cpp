@@ -268,11 +268,14 @@ class SweepWriter {
 
 }  // namespace
 
-void add_forward_sweep(WaveSource& wave, const backend::Task& task) {
-  SweepWriter(wave, task, false).write_forward();
-}
-void add_backward_sweep(WaveSource& wave, const backend::Task& task) {
-  SweepWriter(wave, task, true).write_backward();
+void add_sweeps(WaveSource& wave, const std::vector<const backend::Task*>& tasks) {
+  for (const backend::Task* task : tasks) {
+    if (task->node->op == Op::ForwardSweep) {
+      SweepWriter(wave, *task, false).write_forward();
+    } else {
+      SweepWriter(wave, *task, true).write_backward();
+    }
+  }
 }
 
 std::vector<backend::Implementation> fused_recurrence(const backend::Facts& facts) {
