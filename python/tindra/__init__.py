@@ -148,7 +148,7 @@ from tindra._core import (
     zeros,
     zeros_like,
 )
-from tindra._jit import Compiled, jit
+from tindra._jit import Compiled, explain, jit
 from tindra._transforms import cond, grad, scan, value_and_grad, variable_grad, vjp
 
 # fmt: off
@@ -208,6 +208,7 @@ __all__ = [
     "evaluate",
     "exp",
     "expand_dims",
+    "explain",
     "expm1",
     "eye",
     "flip",

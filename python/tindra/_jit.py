@@ -93,3 +93,14 @@ def jit(f: Callable[..., _Result], /) -> Compiled[_Result]:
     each new value traces it again. Arrays that it captures are constants; variables are not.
     """
     return Compiled(f)
+
+
+def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
+    """How `jit(f)` would run on these arguments, as text to print.
+
+    It has the implementation of each big operation with the reasons, the kernels in the order of
+    their launches, and the peak memory. `f`, which may be jitted, is compiled but not run.
+    """
+    if not callable(f):
+        raise TypeError(f"explain: received {type(f).__name__}, expected a function")
+    return (f if isinstance(f, Compiled) else Compiled(f)).explain(*args, **kwargs)

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 
 #include "array/contexts.h"
 #include "array/evaluate.h"
@@ -7,6 +9,7 @@
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
+#include "runtime/explain.h"
 #include "tindra/transforms.h"
 
 namespace tindra {
@@ -28,6 +31,30 @@ struct Specialisation {
   std::vector<Type> result_types;
   std::optional<runtime::Program> program;
 };
+
+runtime::Explanation explanation(const Specialisation& made, const Values& arguments) {
+  constexpr std::size_t kMostNamed = 4;
+  runtime::ExternalBytes bytes;
+  std::string title = made.program->title();
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    bytes.arguments += arguments[i]->type.bytes();
+    if (i < kMostNamed) title += cat(i ? ", " : " for ", arguments[i]->type);
+  }
+  if (arguments.size() > kMostNamed) title += cat(" and ", arguments.size() - kMostNamed, " more");
+  for (const auto& variable : made.variables) bytes.variables += variable.state->type.bytes();
+  for (const Value& constant : made.captured) bytes.constants += constant->type.bytes();
+  for (const Type& type : made.result_types) bytes.results += type.bytes();
+  return runtime::explain(title, made.program->executable(), bytes);
+}
+
+void explain_if_asked(const Specialisation& made, const Values& arguments) {
+  const char* setting = std::getenv("TINDRA_EXPLAIN");
+  if (!setting || !*setting || std::string_view(setting) == "0") return;
+  const runtime::Explanation text = explanation(made, arguments);
+  std::fputs(
+      cat("tindra: ", text.headline, '\n', text.is_trivial ? "" : text.details + '\n').c_str(),
+      stderr);
+}
 
 std::shared_ptr<Specialisation> specialise(const Function& f, const Values& arguments, int device) {
   auto result = std::make_shared<Specialisation>();
@@ -53,6 +80,7 @@ std::shared_ptr<Specialisation> specialise(const Function& f, const Values& argu
   });
   result->captured = std::move(closure.captured);
   result->program.emplace(*closure.graph, updates, context_of(device));
+  explain_if_asked(*result, arguments);
   return result;
 }
 
@@ -153,7 +181,9 @@ Arrays Compiled::repeat(const Arrays& arguments, std::int64_t count) const {
 
 std::string Compiled::explain(const Arrays& arguments) const {
   const Values given = nodes_of(arguments);
-  return state_->find(given, resolve_placement(placement_of(given)))->program->explain();
+  const runtime::Explanation text =
+      explanation(*state_->find(given, resolve_placement(placement_of(given))), given);
+  return cat(text.headline, '\n', text.details);
 }
 
 Compiled jit(Function f) { return Compiled(std::move(f)); }

@@ -28,7 +28,4 @@ struct Plan {
 
 Plan make_plan(const ir::Graph& graph, const Updates& updates, const backend::Device& device);
 
-// One line for each task.
-std::string describe_tasks(const Plan& plan);
-
 }  // namespace tindra::compiler

@@ -40,6 +40,9 @@ template <class E = ValueError, class... Parts>
 // A size for people, such as "1.5 GiB".
 std::string format_bytes(double bytes);
 
+// `text` in quotes, escaped for JSON.
+std::string json_string(std::string_view text);
+
 // Prints "tindra: message" on stderr, unless this process has printed the same message.
 void notify_once(const std::string& message);
 

@@ -14,6 +14,27 @@ struct Fault {
   std::int64_t size = 0;
 };
 
+// What one kernel does of a task.
+struct Part {
+  const Task* task = nullptr;
+  std::string method;   // For people, such as "64x64 tiles". It may be empty.
+  bool is_last = true;  // Whether it finishes the task.
+};
+
+// One launch, or several of the same kernel in a row.
+struct Prepared {
+  std::unique_ptr<Kernel> kernel;
+  std::vector<Part> parts;
+  std::string detail;  // For people: a generated kernel's name and grid.
+};
+
+// The whole of a task, by its implementation's own kernel.
+inline Prepared prepare_whole(const Task& task) {
+  const bool is_choice = task.node->op == ir::Op::Matmul;
+  return {task.implementation->make_kernel(task),
+          {{&task, is_choice ? task.implementation->name : ""}}};
+}
+
 class Device {
  public:
   virtual ~Device() = default;
@@ -27,8 +48,9 @@ class Device {
   // operations must be covered.
   [[nodiscard]] virtual const std::vector<Implementation>& implementations() const = 0;
 
-  // The kernels that do a wave. They can be launched after `finish_preparing`.
-  virtual std::vector<std::unique_ptr<Kernel>> prepare(const Wave& wave) = 0;
+  // The kernels that do a wave, in order. They all get the same scratch, and can be launched after
+  // `finish_preparing`.
+  virtual std::vector<Prepared> prepare(std::span<const Task> wave) = 0;
   // Compiles all that `prepare` left to do, together. Returns the number of kernels compiled.
   virtual int64_t finish_preparing() { return 0; }
 };

@@ -53,6 +53,13 @@ class Queue {
   // Records the launches and copies that `work` queues, without running them. Returns null,
   // without calling `work`, if the device cannot record.
   virtual std::unique_ptr<Recording> record(FunctionRef<void()> /*work*/) { return nullptr; }
+
+  // Calls `work`, and sooner or later gives the profiler the device's time for the launches and
+  // copies that it queues, as one span of `row`. It may be recorded, if all else in the recording
+  // is timed too.
+  virtual void time(int /*row*/, FunctionRef<void()> work) { work(); }
+  // Waits for the times that the profiler does not have yet.
+  virtual void collect_times() {}
 };
 
 }  // namespace tindra::backend

@@ -4,6 +4,7 @@
 
 #include "core/text.h"
 #include "ir/builder.h"
+#include "runtime/profiler.h"
 
 namespace tindra::runtime {
 
@@ -40,6 +41,13 @@ void Storage::copy_from(const Storage& source) {
     source.read(staging.data());
     context_.queue().upload(address(), staging.data(), bytes_);
   }
+}
+
+Context::Context(std::unique_ptr<backend::Device> device)
+    : device_(std::move(device)), allocator_(*device_, statistics) {
+  // A bad setting is an error on every device, before any work is done.
+  backend::allows_tf32();
+  Profiler::get();
 }
 
 backend::Address Context::arena(int64_t bytes) {

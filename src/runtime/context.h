@@ -48,10 +48,7 @@ class Storage {
 // Not safe from two threads at once, but for freeing a Storage.
 class Context {
  public:
-  explicit Context(std::unique_ptr<backend::Device> device)
-      : device_(std::move(device)), allocator_(*device_, statistics) {
-    backend::allows_tf32();  // A misspelt setting is an error on every device.
-  }
+  explicit Context(std::unique_ptr<backend::Device> device);
 
   backend::Device& device() { return *device_; }
   backend::Queue& queue() { return device_->queue(); }

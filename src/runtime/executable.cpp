@@ -1,23 +1,45 @@
 #include "runtime/executable.h"
 
+#include <algorithm>
+
 #include "core/text.h"
+#include "runtime/explain.h"
+#include "runtime/profiler.h"
 
 namespace tindra::runtime {
 namespace {
 
 using backend::Address;
 
+// Gives a Repeat's carries their first values.
+class CarryCopies : public backend::Kernel {
+ public:
+  CarryCopies(const backend::Task& task, backend::Queue& queue) : task_(task), queue_(queue) {
+    launches = task.node->attributes[1];
+  }
+
+  void launch(backend::Buffers buffers, Address /*scratch*/) override {
+    for (int64_t i = 0; i < launches; ++i) {
+      if (const int64_t bytes = task_.node->results[i].bytes())
+        queue_.copy(buffers[task_.results[i]], buffers[task_.operands[i].buffer], bytes);
+    }
+  }
+
+ private:
+  const backend::Task& task_;
+  backend::Queue& queue_;
+};
+
 // Queues a Repeat's body once for each turn. The body counts its own turns on the device.
 class RepeatKernel : public backend::Kernel {
  public:
-  RepeatKernel(const backend::Task& task, backend::Device& device)
+  RepeatKernel(const backend::Task& task, backend::Device& device, int numbered)
       : task_(task),
         turns_(task.node->attributes[0]),
         carries_(task.node->attributes[1]),
-        queue_(device.queue()),
-        body_(*task.node->body, updates(), device) {
+        body_(*task.node->body, updates(), device, numbered) {
     scratch_bytes = body_.arena_bytes();
-    launches = static_cast<int64_t>(carries_) + turns_ * body_.launches();
+    launches = turns_ * body_.launches();
   }
 
   void load() override { body_.load(); }
@@ -26,18 +48,13 @@ class RepeatKernel : public backend::Kernel {
     std::vector<Address> external;
     for (const auto& operand : task_.operands) external.push_back(buffers[operand.buffer]);
     for (std::size_t i = 0; i < task_.results.size(); ++i) {
-      const Address result = buffers[task_.results[i]];
-      if (i >= carries_) {
-        external.push_back(result);
-      } else if (const int64_t bytes = task_.node->results[i].bytes()) {
-        queue_.copy(result, std::exchange(external[i], result), bytes);
-      }
+      (i < carries_ ? external[i] : external.emplace_back()) = buffers[task_.results[i]];
     }
     const std::vector<Address> bound = body_.bind(std::move(external), scratch);
     for (int64_t turn = 0; turn < turns_; ++turn) body_.launch(bound, scratch);
   }
 
-  [[nodiscard]] const Executable& body() const { return body_; }
+  Executable& body() { return body_; }
 
  private:
   [[nodiscard]] compiler::Updates updates() const {
@@ -49,44 +66,60 @@ class RepeatKernel : public backend::Kernel {
     return updates;
   }
 
-  backend::Task task_;
+  const backend::Task& task_;
   int64_t turns_;
   std::size_t carries_;
-  backend::Queue& queue_;
   Executable body_;
 };
 
 }  // namespace
 
 Executable::Executable(const ir::Graph& graph, const compiler::Updates& updates,
-                       backend::Device& device)
-    : plan_(compiler::make_plan(graph, updates, device)) {
-  std::vector<int64_t> scratch_bytes;
-  for (const backend::Wave& wave : plan_.waves) {
-    const auto is_loop = [](const backend::Task& task) {
-      return task.node && task.node->op == ir::Op::Repeat;
-    };
-    backend::Wave others = wave;
-    std::erase_if(others, is_loop);
-    auto& kernels = waves_.emplace_back(device.prepare(others));
-    for (const backend::Task& task : wave) {
-      if (!is_loop(task)) continue;
-      auto loop = std::make_unique<RepeatKernel>(task, device);
-      bodies_.push_back(&loop->body());
-      kernels.push_back(std::move(loop));
-    }
-    int64_t& most = scratch_bytes.emplace_back(0);
-    for (const auto& kernel : kernels) {
-      most = std::max(most, kernel->scratch_bytes);
-      launches_ += kernel->launches;
-    }
+                       backend::Device& device, int numbered)
+    : device_(device), plan_(compiler::make_plan(graph, updates, device)), numbered_(numbered) {
+  for (int wave = 0; wave < std::ssize(plan_.waves); ++wave) {
+    backend::Wave& tasks = plan_.waves[wave];
+    const auto loops = std::ranges::stable_partition(tasks, [](const backend::Task& task) {
+      return !task.node || task.node->op != ir::Op::Repeat;
+    });
+    for (backend::Prepared& prepared : device.prepare({tasks.begin(), loops.begin()}))
+      add(std::move(prepared), wave);
+    for (const backend::Task& task : loops) add_loop(task, wave);
+  }
+  std::vector<int64_t> scratch_bytes(plan_.waves.size());
+  for (const Launch& launch : list_) {
+    scratch_bytes[launch.wave] = std::max(scratch_bytes[launch.wave], launch.kernel->scratch_bytes);
+    launches_ += launch.kernel->launches;
   }
   memory_ = compiler::plan_memory(plan_, scratch_bytes);
 }
 
+void Executable::add(backend::Prepared prepared, int wave) {
+  list_.push_back({std::move(prepared), wave, nullptr, ++numbered_});
+}
+
+void Executable::add_loop(const backend::Task& task, int wave) {
+  add({std::make_unique<CarryCopies>(task, device_.queue()), {{&task, "copies of the carries"}}},
+      wave);
+  auto loop = std::make_unique<RepeatKernel>(task, device_, numbered_);
+  Executable& body = loop->body();
+  numbered_ = body.numbered_;
+  list_.push_back({{std::move(loop), {{&task}}}, wave, &body});
+}
+
 void Executable::load() {
-  for (const auto& wave : waves_) {
-    for (const auto& kernel : wave) kernel->load();
+  for (const Launch& launch : list_) launch.kernel->load();
+}
+
+void Executable::add_to_profile(Profiler& profiler, int64_t program) {
+  for (Launch& launch : list_) {
+    if (launch.body) {
+      launch.body->add_to_profile(profiler, program);
+    } else {
+      launch.row = profiler.add_row(device_.queue(), device_.facts().name,
+                                    cat(program, '.', launch.number, ' ', launch_name(launch)),
+                                    launch.detail);
+    }
   }
 }
 
@@ -98,18 +131,12 @@ std::vector<Address> Executable::bind(std::vector<Address> external, Address are
 }
 
 void Executable::launch(backend::Buffers buffers, Address arena) const {
-  for (std::size_t wave = 0; wave < waves_.size(); ++wave) {
-    for (const auto& kernel : waves_[wave])
-      kernel->launch(buffers, arena + memory_.scratch_offsets[wave]);
+  for (const Launch& launch : list_) {
+    const auto work = [&] {
+      launch.kernel->launch(buffers, arena + memory_.scratch_offsets[launch.wave]);
+    };
+    launch.row == backend::kNone ? work() : device_.queue().time(launch.row, work);
   }
-}
-
-std::string Executable::explain() const {
-  std::string text;
-  for (const std::string& note : plan_.notes) text += cat(note, "\n");
-  text += compiler::describe_tasks(plan_);
-  for (const Executable* body : bodies_) text += cat("body {\n", body->explain(), "}\n");
-  return text;
 }
 
 }  // namespace tindra::runtime

@@ -5,11 +5,24 @@
 
 namespace tindra::runtime {
 
+class Profiler;
+
 class Executable {
  public:
-  Executable(const ir::Graph& graph, const compiler::Updates& updates, backend::Device& device);
+  struct Launch : backend::Prepared {
+    int wave = 0;
+    Executable* body = nullptr;  // If it is a loop.
+    int number = 0;              // From 1, through the whole program. A loop itself has none.
+    int row = backend::kNone;    // In the profile.
+  };
+
+  // `numbered` counts the launches before it, if it is the body of a loop.
+  Executable(const ir::Graph& graph, const compiler::Updates& updates, backend::Device& device,
+             int numbered = 0);
   // Once the device has finished preparing, and before any launch.
   void load();
+  // Has its launches timed from now on.
+  void add_to_profile(Profiler& profiler, int64_t program);
 
   // The address of every buffer, from those of the parameters and results.
   [[nodiscard]] std::vector<backend::Address> bind(std::vector<backend::Address> external,
@@ -19,14 +32,18 @@ class Executable {
   [[nodiscard]] int64_t arena_bytes() const { return memory_.bytes; }
   [[nodiscard]] int64_t launches() const { return launches_; }
   [[nodiscard]] bool checks_indices() const { return plan_.checks_indices; }
-  // The choices of implementation, and the tasks.
-  [[nodiscard]] std::string explain() const;
+  [[nodiscard]] const std::vector<Launch>& launch_list() const { return list_; }
+  [[nodiscard]] const std::vector<std::string>& notes() const { return plan_.notes; }
 
  private:
+  void add(backend::Prepared prepared, int wave);
+  void add_loop(const backend::Task& task, int wave);
+
+  backend::Device& device_;
   compiler::Plan plan_;
   compiler::MemoryPlan memory_;
-  std::vector<std::vector<std::unique_ptr<backend::Kernel>>> waves_;
-  std::vector<const Executable*> bodies_;  // Of the loops among the kernels.
+  std::vector<Launch> list_;
+  int numbered_;
   int64_t launches_ = 0;
 };
 

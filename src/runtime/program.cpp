@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include "core/text.h"
+#include "runtime/profiler.h"
 
 namespace tindra::runtime {
 namespace {
@@ -15,7 +16,11 @@ Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Conte
     : context_(context), executable_(graph, updates, context.device()) {
   context.statistics.kernels_compiled += context.device().finish_preparing();
   executable_.load();
-  ++context.statistics.programs_compiled;
+  number_ = ++context.statistics.programs_compiled;
+  if (Profiler* profiler = Profiler::get()) {
+    const auto held = profiler->lock();
+    executable_.add_to_profile(*profiler, number_);
+  }
   for (std::size_t i = 0; i < graph.results.size() - updates.parameters.size(); ++i) {
     result_bytes_.push_back(graph.results[i]->type.bytes());
   }
@@ -40,6 +45,9 @@ Storages Program::run(const Storages& arguments, int64_t count) {
     for (const auto& result : results) result->verdict = verdict;
   }
 
+  std::unique_lock<std::recursive_mutex> held;
+  if (Profiler* profiler = Profiler::get()) held = profiler->lock();
+
   std::string key;
   append_bytes(key, arena.base);
   for (const backend::Address& address : external) append_bytes(key, address.base);
@@ -62,10 +70,8 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   return results;
 }
 
-std::string Program::explain() const {
-  return cat(executable_.explain(), executable_.launches(), " launches on ",
-             context_.device().facts().name, ", with ",
-             format_bytes(static_cast<double>(executable_.arena_bytes())), " of temporaries\n");
+std::string Program::title() const {
+  return cat("program ", number_, " on ", context_.device().facts().name);
 }
 
 }  // namespace tindra::runtime

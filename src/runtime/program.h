@@ -17,7 +17,9 @@ class Program {
   // and those that it updates are shared with no array.
   Storages run(const Storages& arguments, int64_t count);
 
-  [[nodiscard]] std::string explain() const;
+  [[nodiscard]] const Executable& executable() const { return executable_; }
+  // Such as "program 3 on cuda:0". A profile's rows start with that number.
+  [[nodiscard]] std::string title() const;
 
  private:
   // A recording holds addresses, so there is one for each set of them that keeps coming back.
@@ -28,6 +30,7 @@ class Program {
 
   Context& context_;
   Executable executable_;
+  int64_t number_ = 0;
   std::vector<int64_t> result_bytes_;
   LruCache<Replay> replays_{16};
 };

@@ -11,6 +11,7 @@
 #include "backends/cpu/vector_kernels.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "runtime/profiler.h"
 
 namespace tindra::cpu {
 namespace {
@@ -42,6 +43,12 @@ class HostQueue : public backend::Queue {
   void copy(Address to, Address from, int64_t bytes) override { upload(to, from.pointer(), bytes); }
   void synchronize() override {}
   void throttle() override {}
+
+  void time(int row, FunctionRef<void()> work) override {
+    const double start = runtime::Profiler::now();
+    work();
+    runtime::Profiler::get()->add_span(row, start, runtime::Profiler::now() - start);
+  }
 };
 
 // Linux grants more than this, and then kills the process that touches it.
@@ -79,11 +86,11 @@ class CpuDevice : public backend::Device {
     return implementations_;
   }
 
-  std::vector<KernelPointer> prepare(const backend::Wave& wave) override {
-    std::vector<KernelPointer> kernels;
+  std::vector<backend::Prepared> prepare(std::span<const backend::Task> wave) override {
+    std::vector<backend::Prepared> kernels;
     for (const backend::Task& task : wave) {
-      kernels.push_back(task.node ? task.implementation->make_kernel(task)
-                                  : make_loop(task, fault_));
+      kernels.push_back(task.node ? backend::prepare_whole(task)
+                                  : backend::Prepared{make_loop(task, fault_), {{&task}}});
     }
     return kernels;
   }

@@ -12,59 +12,44 @@ namespace {
 using backend::Address;
 using ir::Op;
 
-// The generated kernels of one wave.
-class GeneratedKernels : public backend::Kernel {
+class GeneratedKernel : public backend::Kernel {
  public:
-  GeneratedKernels(const WaveSource& wave, Driver& driver, KernelLibrary& library, Address fault)
-      : driver_(driver), fault_(fault) {
+  GeneratedKernel(const WaveSource& wave, const KernelSource& source,
+                  const FunctionHandle& function, Driver& driver, Address fault)
+      : driver_(driver),
+        fault_(fault),
+        function_(function),
+        grid_(source.grid()),
+        words_(source.words()) {
     scratch_bytes = wave.scratch_bytes();
-    launches = 0;
-    for (const KernelSource* source : wave.kernels_in_order()) {
-      Launch& launch = launches_.emplace_back();
-      launch.function = &library.request(source->label(), source->text());
-      launch.grid = source->grid();
-      launches += launch.count = source->launches();
-      launch.words = source->words();
-      if (launch.words.empty()) launch.words.push_back(0);
-      for (const KernelSource::Parameter& parameter : source->parameters()) {
-        launch.buffers.emplace_back(parameter.buffer, parameter.buffer < kFault
-                                                          ? wave.scratch_offset(parameter.buffer)
-                                                          : 0);
-      }
+    launches = source.launches();
+    if (words_.empty()) words_.push_back(0);
+    for (const KernelSource::Parameter& parameter : source.parameters()) {
+      buffers_.emplace_back(parameter.buffer,
+                            parameter.buffer < kFault ? wave.scratch_offset(parameter.buffer) : 0);
     }
   }
 
-  void load() override {
-    for (Launch& launch : launches_) {
-      launch.launcher = driver_.launcher(*launch.function, launch.grid, std::move(launch.words));
-    }
-  }
+  void load() override { launcher_ = driver_.launcher(function_, grid_, std::move(words_)); }
 
   void launch(backend::Buffers buffers, Address scratch) override {
-    for (const Launch& launch : launches_) {
-      addresses_.clear();
-      for (const auto& [buffer, offset] : launch.buffers) {
-        addresses_.push_back(buffer >= 0        ? buffers[buffer]
-                             : buffer == kFault ? fault_
-                                                : scratch + offset);
-      }
-      for (int64_t i = 0; i < launch.count; ++i) launch.launcher->launch(addresses_);
+    addresses_.clear();
+    for (const auto& [buffer, offset] : buffers_) {
+      addresses_.push_back(buffer >= 0        ? buffers[buffer]
+                           : buffer == kFault ? fault_
+                                              : scratch + offset);
     }
+    for (int64_t i = 0; i < launches; ++i) launcher_->launch(addresses_);
   }
 
  private:
-  struct Launch {
-    const FunctionHandle* function = nullptr;
-    Grid grid;
-    int64_t count = 1;
-    std::vector<std::uint32_t> words;
-    std::vector<std::pair<int, int64_t>> buffers;  // With the offset of each piece of scratch.
-    std::unique_ptr<Launcher> launcher;
-  };
-
   Driver& driver_;
   Address fault_;
-  std::vector<Launch> launches_;
+  const FunctionHandle& function_;
+  Grid grid_;
+  std::vector<std::uint32_t> words_;
+  std::vector<std::pair<int, int64_t>> buffers_;  // With the offset of each piece of scratch.
+  std::unique_ptr<Launcher> launcher_;
   std::vector<Address> addresses_;
 };
 
@@ -119,21 +104,30 @@ class GpuDevice : public backend::Device {
     return implementations_;
   }
 
-  std::vector<std::unique_ptr<backend::Kernel>> prepare(const backend::Wave& wave) override {
-    std::vector<std::unique_ptr<backend::Kernel>> kernels;
+  std::vector<backend::Prepared> prepare(std::span<const backend::Task> wave) override {
+    std::vector<backend::Prepared> kernels;
     WaveSource source(facts());
     std::vector<const backend::Task*> sweeps;
     for (const backend::Task& task : wave) {
       if (task.implementation && task.implementation->make_kernel) {
-        kernels.push_back(task.implementation->make_kernel(task));
+        kernels.push_back(backend::prepare_whole(task));
       } else if (task.node && task.node->body) {
         sweeps.push_back(&task);
       } else {
+        source.begin_tasks({&task});
         add_task(source, task);
       }
     }
+    source.begin_tasks(sweeps);
     add_sweeps(source, sweeps);
-    kernels.push_back(std::make_unique<GeneratedKernels>(source, *driver_, library_, fault_));
+    for (const KernelSource* kernel : source.kernels_in_order()) {
+      const FunctionHandle& function = library_.request(kernel->label(), kernel->text());
+      kernels.push_back(
+          {std::make_unique<GeneratedKernel>(source, *kernel, function, *driver_, fault_),
+           kernel->work(),
+           cat(library_.name(function), ", ", kernel->grid().blocks, " x ", kernel->threads(),
+               " threads", kernel->launches() > 1 ? cat(", ", kernel->launches(), " times") : "")});
+    }
     return kernels;
   }
 

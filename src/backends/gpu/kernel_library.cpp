@@ -72,6 +72,7 @@ struct KernelLibrary::State {
   std::string context = sha256(cat(driver.compiler_identity(), '\0', prelude));
   DiskCache cache{};
   std::unordered_map<std::string, FunctionHandle> handles{};
+  std::unordered_map<const FunctionHandle*, std::string> kernel_names{};
   std::map<std::string, Request> pending{};
 
   void load(const std::string& binary, const Module& module) {
@@ -138,8 +139,13 @@ const FunctionHandle& KernelLibrary::request(std::string_view label, std::string
     const bool is_cuda = state_->driver.language() == Language::Cuda;
     dump(folder, request.name + (is_cuda ? ".cu" : ".cl"), state_->prelude + named_source(request));
   }
+  state_->kernel_names[&handle] = request.name;
   state_->pending.emplace(key, std::move(request));
   return handle;
+}
+
+const std::string& KernelLibrary::name(const FunctionHandle& handle) const {
+  return state_->kernel_names.at(&handle);
 }
 
 std::int64_t KernelLibrary::build() {

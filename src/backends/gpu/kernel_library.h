@@ -22,6 +22,9 @@ class KernelLibrary {
   // identifier. The handle, which never moves, is null until `build` has returned.
   const FunctionHandle& request(std::string_view label, std::string source);
 
+  // The name of the kernel for which `request` returned `handle`.
+  [[nodiscard]] const std::string& name(const FunctionHandle& handle) const;
+
   // Loads every kernel requested since the last call, compiling the missing ones in a few modules,
   // in parallel. Returns how many it compiled. After a failure they may be requested again.
   std::int64_t build();

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "core/text.h"
+#include "runtime/profiler.h"
 
 namespace tindra::gpu {
 namespace {
@@ -19,7 +20,10 @@ std::atomic<bool> is_exiting{false};
 void note_driver_started() {
   if (!is_watching.exchange(true)) pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   // Exit handlers run newest first, so each driver needs one that is newer than its own.
-  std::atexit([] { is_exiting = true; });
+  std::atexit([] {
+    runtime::Profiler::finish();
+    is_exiting = true;
+  });
 }
 
 bool drivers_are_usable() noexcept { return !is_forked_child && !is_exiting; }

@@ -16,7 +16,7 @@ void KernelSource::end_part(std::string_view label, int64_t blocks, int64_t shar
                             const std::string& text) {
   if (label_.find(label) == std::string::npos) label_ += cat(label_.empty() ? "" : "_", label);
   parts_.push_back({parts_.empty() ? "0" : word(blocks_),
-                    cat("typedef ", wide_ ? "u64" : "u32", " idx;\n", text)});
+                    cat("typedef ", wide_ ? "u64" : "u32", " idx;\n", text), current_});
   blocks_ += blocks;
   shared_bytes_ = std::max(shared_bytes_, shared_bytes);
   if (blocks_ > INT32_MAX)
@@ -45,6 +45,24 @@ std::string KernelSource::quotient(const std::string& dividend, int64_t divisor)
   const auto shift = static_cast<std::uint64_t>(std::bit_width(d - 1));
   const std::string multiplier = word((((std::uint64_t{1} << shift) - d) << 32) / d + 1);
   return cat("((mul_hi(", dividend, ", ", multiplier, ") + ", dividend, ") >> ", word(shift), ")");
+}
+
+std::vector<backend::Part> KernelSource::work() const {
+  const auto writes = [&](const backend::Task* task) {
+    return std::ranges::any_of(parameters_, [&](const Parameter& parameter) {
+      return parameter.written && std::ranges::count(task->results, parameter.buffer) > 0;
+    });
+  };
+  std::vector<backend::Part> work;
+  for (const Part& part : parts_) {
+    // Tasks that are written together are told apart by their results.
+    const bool can_tell = std::ranges::any_of(part.tasks, writes);
+    for (const backend::Task* task : part.tasks) {
+      if ((!can_tell || writes(task)) && std::ranges::count(work, task, &backend::Part::task) == 0)
+        work.push_back({task, part.method, part.is_last});
+    }
+  }
+  return work;
 }
 
 // Parameters are limited to 1 KiB on OpenCL and 4 KiB on CUDA, and a part may need half of that.
@@ -78,7 +96,7 @@ std::string KernelSource::text() const {
 
 KernelSource& WaveSource::own_kernel(int stage, int threads) {
   if (stage >= std::ssize(stages_)) stages_.resize(stage + 1);
-  return stages_[stage].kernels.emplace_back(threads, facts_);
+  return stages_[stage].kernels.emplace_back(threads, facts_, current_);
 }
 
 KernelSource& WaveSource::kernel_for(int stage, int64_t blocks) {

@@ -7,12 +7,14 @@
 
 #include "backends/gpu/codegen/text_template.h"
 #include "backends/gpu/driver.h"
-#include "device/task.h"
+#include "device/device.h"
 
 namespace tindra::gpu {
 
 // Buffer numbers beyond a program's own. Those below kFault are pieces of scratch.
 constexpr int kFault = -2;
+
+using Tasks = std::vector<const backend::Task*>;
 
 // Sizes, strides and constants are arguments, not text, so that one kernel serves every shape.
 class KernelSource {
@@ -23,14 +25,22 @@ class KernelSource {
     bool written;
   };
 
-  KernelSource(int threads, const backend::Facts& facts)
-      : threads_(threads), declarable_bytes_(facts.shared_bytes) {}
+  // `current` names the tasks that are being written, at any time.
+  KernelSource(int threads, const backend::Facts& facts, const Tasks& current)
+      : current_(current), threads_(threads), declarable_bytes_(facts.shared_bytes) {}
 
   // Starts a part whose positions are below `reach`. Its text has the type `idx` for them.
   void begin_part(int64_t reach);
   // Its text has `block`, counted from zero, and may use `shared_bytes` at `shared`.
   void end_part(std::string_view label, int64_t blocks, int64_t shared_bytes,
                 const std::string& text);
+
+  // Tells `explain` and the profile how the part that ended last does its task, and whether it
+  // finishes it.
+  void describe_part(std::string method, bool is_last = true) {
+    parts_.back().method = std::move(method);
+    parts_.back().is_last = is_last;
+  }
 
   // Each of these returns an expression.
   std::string input(int buffer, DType dtype) { return parameter(buffer, dtype, false); }
@@ -56,12 +66,15 @@ class KernelSource {
   [[nodiscard]] const std::string& label() const { return label_; }
   [[nodiscard]] const std::vector<Parameter>& parameters() const { return parameters_; }
   [[nodiscard]] const std::vector<std::uint32_t>& words() const { return words_; }
+  // What it does of which tasks.
+  [[nodiscard]] std::vector<backend::Part> work() const;
   [[nodiscard]] bool has_room() const;
   [[nodiscard]] std::string text() const;
 
  private:
   std::string parameter(int buffer, DType dtype, bool written);
 
+  const Tasks& current_;
   int threads_;
   int64_t declarable_bytes_;
   int64_t launches_ = 1;
@@ -76,6 +89,9 @@ class KernelSource {
   struct Part {
     std::string first_block;
     std::string text;
+    Tasks tasks;
+    std::string method;
+    bool is_last = true;
   };
   std::vector<Part> parts_;
 };
@@ -89,6 +105,9 @@ class WaveSource {
   [[nodiscard]] const backend::Facts& facts() const { return facts_; }
   // The threads of a block, for all but kernels that choose their own.
   [[nodiscard]] int threads() const { return std::min(256, facts_.max_block_threads); }
+
+  // Says which tasks the parts to come belong to.
+  void begin_tasks(Tasks tasks) { current_ = std::move(tasks); }
 
   // The kernel to put a part of so many blocks in.
   KernelSource& kernel_for(int stage, int64_t blocks);
@@ -109,6 +128,7 @@ class WaveSource {
   };
 
   const backend::Facts& facts_;
+  Tasks current_;
   std::deque<Stage> stages_;
   std::vector<int64_t> scratch_offsets_;
   int64_t scratch_bytes_ = 0;

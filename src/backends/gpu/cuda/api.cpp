@@ -37,6 +37,7 @@ Api start() {
 #define TINDRA_BIND(name, suffix, ...) library.bind(cu.name, #name suffix);
   TINDRA_CUDA_FUNCTIONS(TINDRA_BIND)
 #undef TINDRA_BIND
+  library.bind(cu.cuEventElapsedTime, "cuEventElapsedTime");
 
   const int status = cu.cuInit(0);
   if (status == CUDA_ERROR_NO_DEVICE) {

@@ -32,6 +32,9 @@ using Pointer = unsigned long long;
   X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                \
   X(CU_STREAM_NON_BLOCKING, 1)                                 \
   X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                         \
+  X(CU_EVENT_DEFAULT, 0)                                       \
+  X(CU_EVENT_RECORD_DEFAULT, 0)                                \
+  X(CU_EVENT_RECORD_EXTERNAL, 1)                               \
   X(CU_EVENT_DISABLE_TIMING, 2)
 
 // The name, the suffix of its exported symbol, and the parameters. Each returns a status.
@@ -63,6 +66,7 @@ using Pointer = unsigned long long;
   X(cuEventCreate, "", Handle*, unsigned)                                                    \
   X(cuEventDestroy, "_v2", Handle)                                                           \
   X(cuEventRecord, "", Handle, Handle)                                                       \
+  X(cuEventRecordWithFlags, "", Handle, Handle, unsigned)                                    \
   X(cuEventSynchronize, "", Handle)                                                          \
   X(cuGraphInstantiate, "WithFlags", Handle*, Handle, unsigned long long)                    \
   X(cuGraphLaunch, "", Handle, Handle)                                                       \
@@ -86,6 +90,8 @@ struct Api {
 #define TINDRA_DECLARE(name, suffix, ...) int (*name)(__VA_ARGS__) = nullptr;
   TINDRA_CUDA_FUNCTIONS(TINDRA_DECLARE)
 #undef TINDRA_DECLARE
+  // Not the headers' cuEventElapsedTime_v2, which older drivers lack.
+  int (*cuEventElapsedTime)(float*, Handle, Handle) = nullptr;
   int version = 0;  // Such as 12040 for CUDA 12.4.
 };
 

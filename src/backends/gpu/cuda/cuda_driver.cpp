@@ -151,6 +151,8 @@ class CudaDriver final : public Driver {
   std::unique_ptr<backend::Recording> record(FunctionRef<void()> work) override {
     return stream_.record(work);
   }
+  void time(int row, FunctionRef<void()> work) override { stream_.time(row, work); }
+  void collect_times() override { stream_.collect_times(); }
 
   [[nodiscard]] const backend::Facts& facts() const override { return card_.facts; }
   [[nodiscard]] Language language() const override { return Language::Cuda; }

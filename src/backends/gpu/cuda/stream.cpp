@@ -15,7 +15,8 @@ using backend::Address;
 
 class Graph final : public backend::Recording {
  public:
-  Graph(const Stream& stream, Handle graph) : stream_(stream) {
+  Graph(const Stream& stream, Handle graph, Timer& timer, std::shared_ptr<Timer::Marks> marks)
+      : stream_(stream), timer_(timer), marks_(std::move(marks)) {
     check(api().cuGraphInstantiate(&executable_, graph, 0), "instantiate a graph");
   }
   // The driver keeps a graph that is running until it has finished.
@@ -26,11 +27,16 @@ class Graph final : public backend::Recording {
   Graph& operator=(const Graph&) = delete;
 
   void replay() override {
-    check(api().cuGraphLaunch(executable_, stream_.enter()), "launch a graph");
+    const auto launch = [&] {
+      check(api().cuGraphLaunch(executable_, stream_.enter()), "launch a graph");
+    };
+    marks_ ? timer_.time_launch(marks_, launch) : launch();
   }
 
  private:
   const Stream& stream_;
+  Timer& timer_;
+  std::shared_ptr<Timer::Marks> marks_;
   Handle executable_ = nullptr;
 };
 
@@ -164,6 +170,7 @@ std::unique_ptr<backend::Recording> Stream::record(FunctionRef<void()> work) {
   // Relaxed, so that `work` and other threads may still allocate and load code.
   check(cu_.cuStreamBeginCapture(stream_, CU_STREAM_CAPTURE_MODE_RELAXED), "record a graph");
   is_recording_ = true;
+  marks_ = nullptr;
   Handle graph = nullptr;
   try {
     work();
@@ -173,7 +180,14 @@ std::unique_ptr<backend::Recording> Stream::record(FunctionRef<void()> work) {
   }
   check(end_recording(graph), "record a graph");
   const std::unique_ptr<void, int (*)(Handle)> owner(graph, cu_.cuGraphDestroy);
-  return std::make_unique<Graph>(*this, graph);
+  return std::make_unique<Graph>(*this, graph, timer_, std::move(marks_));
+}
+
+void Stream::time(int row, FunctionRef<void()> work) {
+  // Between events of the stream itself, an idle device would also time the host's launch.
+  if (!is_recording_) return record([&] { time(row, work); })->replay();
+  if (!marks_) marks_ = std::make_shared<Timer::Marks>();
+  timer_.add_span(*marks_, row, work);
 }
 
 }  // namespace tindra::gpu::cuda

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/gpu/cuda/api.h"
+#include "backends/gpu/cuda/timer.h"
 #include "device/queue.h"
 
 namespace tindra::gpu::cuda {
@@ -33,6 +34,8 @@ class Stream final : public backend::Queue {
   void synchronize() override;
   void throttle() override;
   std::unique_ptr<backend::Recording> record(FunctionRef<void()> work) override;
+  void time(int row, FunctionRef<void()> work) override;
+  void collect_times() override { timer_.collect(); }
 
  private:
   // Pinned memory that uploads fill from the front. `drained` marks the end of their copies.
@@ -58,6 +61,9 @@ class Stream final : public backend::Queue {
 
   Handle newer_mark_ = nullptr;
   Handle older_mark_ = nullptr;
+
+  Timer timer_{*this};
+  std::shared_ptr<Timer::Marks> marks_;  // Of the graph being recorded, if it is timed.
 
   bool is_recording_ = false;
   // Freeing waits for the stream, which would spoil a recording.

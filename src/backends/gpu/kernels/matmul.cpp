@@ -214,6 +214,8 @@ void add_matmul(WaveSource& wave, const backend::Task& task) {
                                {"b_stride", k.index(b.stride)},
                                {"b_deep", int(b.along_depth)},
                                {"epilogue", loop_code(k, epilogue)}}));
+  k.describe_part(cat(t.bm, 'x', t.bn, " tiles", t.cuts > 1 ? cat(", depth cut in ", t.cuts) : ""),
+                  t.cuts == 1);
   if (t.cuts > 1) {
     add_reduction(wave, 1, ir::Op::Add, partial.shape,
                   loading_loop(partials, dtype, partial.size()), task.epilogue.value());

@@ -136,7 +136,9 @@ void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& sh
        {"epilogue",
         loop_code(k, lanes.chunks > 1 ? storing_loop(totals, dtype, partial.size()) : epilogue)}});
   k.end_part("reduce", lanes.blocks(), ir::Type{dtype, {k.threads()}}.bytes(), text);
+  if (lanes.chunks == 1 && stage > 0) k.describe_part(cat("total of ", shape[1], " pieces"));
   if (lanes.chunks > 1) {
+    k.describe_part(cat("in ", lanes.chunks, " pieces"), false);
     add_reduction(wave, stage + 1, combiner, partial_shape,
                   loading_loop(totals, dtype, partial.size()), epilogue);
   }

@@ -78,7 +78,7 @@ class SegmentWriter {
     const int values = task_.operands[0].buffer;
     const int indices = task_.operands[1].buffer;
     if (count_ <= 512 && rows_ * width_ * count_ <= 64 * wave_.facts().launch_cost) {
-      return add_part(0, rows_, task_.epilogue.value(), [&](KernelSource& k) {
+      return add_part("search", 0, rows_, task_.epilogue.value(), [&](KernelSource& k) {
         return fill_in(kSearch, {{"count", k.word(count_)},
                                  {"values", k.input(values, dtype_)},
                                  {"indices", k.input(indices, DType::Int64)},
@@ -89,7 +89,7 @@ class SegmentWriter {
     const auto fan = std::max<int64_t>(1, static_cast<int64_t>(std::cbrt(count_)));
     const int short_runs = add_runs(sorted, 0, fan, values);
     const int long_runs = add_runs(sorted, 1, fan, short_runs);
-    add_part(sorted.next_stage + 2, rows_, task_.epilogue.value(), [&](KernelSource& k) {
+    add_part("totals", sorted.next_stage + 2, rows_, task_.epilogue.value(), [&](KernelSource& k) {
       return fill_in(kTotal,
                      {{"count", k.word(count_)},
                       {"top_step", k.word(std::bit_floor(static_cast<std::uint64_t>(count_)))},
@@ -104,7 +104,7 @@ class SegmentWriter {
   }
 
  private:
-  void add_part(int stage, int64_t rows, const backend::Loop& epilogue,
+  void add_part(const char* method, int stage, int64_t rows, const backend::Loop& epilogue,
                 FunctionRef<std::string(KernelSource&)> body) {
     const int64_t blocks = ceil_div(rows * width_, wave_.threads());
     KernelSource& k = wave_.kernel_for(stage, blocks);
@@ -118,6 +118,7 @@ class SegmentWriter {
                                   {"identity", identity_code(combiner_, dtype_)},
                                   {"body", body(k)},
                                   {"epilogue", loop_code(k, epilogue)}}));
+    k.describe_part(method, &epilogue == &task_.epilogue.value());
   }
 
   // Totals each `fan` rows of `below`, and returns the buffer of those totals.
@@ -125,8 +126,8 @@ class SegmentWriter {
     const int64_t span = level == 0 ? fan : fan * fan;
     const ir::Type type{dtype_, {count_ / span, width_}};
     const int runs = wave_.scratch(type.bytes());
-    add_part(sorted.next_stage + level, count_ / span, storing_loop(runs, dtype_, type.size()),
-             [&](KernelSource& k) {
+    add_part(level == 0 ? "short runs" : "long runs", sorted.next_stage + level, count_ / span,
+             storing_loop(runs, dtype_, type.size()), [&](KernelSource& k) {
                return fill_in(
                    kRun,
                    {{"keys", k.input(sorted.keys, DType::UInt32)},

@@ -86,6 +86,7 @@ Sorted add_sort(WaveSource& wave, int indices, int64_t count, int64_t rows) {
                                 {"shift", c.word(shift)},
                                 {"key", key(c)},
                                 {"counts", c.output(counts, DType::UInt32)}}));
+    c.describe_part(cat("count digits at bit ", shift), false);
     KernelSource& m = wave.kernel_for(from.next_stage + 1, blocks);
     m.begin_part(count);
     m.end_part("sort", blocks, 4 * threads * (1 + threads / 32),
@@ -100,6 +101,7 @@ Sorted add_sort(WaveSource& wave, int indices, int64_t count, int64_t rows) {
                                {"counts", m.input(counts, DType::UInt32)},
                                {"keys", m.output(spare.keys, DType::UInt32)},
                                {"positions", m.output(spare.positions, DType::UInt32)}}));
+    m.describe_part(cat("sort by digits at bit ", shift), false);
     spare.next_stage = from.next_stage + 2;
     std::swap(from, spare);
   }

@@ -68,6 +68,10 @@ using std::size_t;
   X(kProgramBinaries, CL_PROGRAM_BINARIES, 0x1166)                 \
   X(kProgramBuildLog, CL_PROGRAM_BUILD_LOG, 0x1183)                \
   X(kKernelGroupSize, CL_KERNEL_WORK_GROUP_SIZE, 0x11B0)           \
+  X(kQueueProfiles, CL_QUEUE_PROFILING_ENABLE, 2)                  \
+  X(kCommandQueued, CL_PROFILING_COMMAND_QUEUED, 0x1280)           \
+  X(kCommandStart, CL_PROFILING_COMMAND_START, 0x1282)             \
+  X(kCommandEnd, CL_PROFILING_COMMAND_END, 0x1283)                 \
   X(kEventStatus, CL_EVENT_COMMAND_EXECUTION_STATUS, 0x11D3)
 
 // The result, the name and the parameters.
@@ -99,6 +103,7 @@ using std::size_t;
     const size_t*, unsigned, const Handle*, Handle*)                                            \
   X(int, clWaitForEvents, unsigned, const Handle*)                                              \
   X(int, clGetEventInfo, Handle, unsigned, size_t, void*, size_t*)                              \
+  X(int, clGetEventProfilingInfo, Handle, unsigned, size_t, void*, size_t*)                     \
   X(int, clReleaseEvent, Handle)                                                                \
   X(Handle, clCreateProgramWithSource, Handle, unsigned, const char**, const size_t*, int*)     \
   X(Handle, clCreateProgramWithBinary, Handle, unsigned, const Handle*, const size_t*,          \

@@ -7,7 +7,9 @@
 #include "backends/gpu/driver.h"
 #include "backends/gpu/opencl/devices.h"
 #include "backends/gpu/opencl/programs.h"
+#include "backends/gpu/opencl/timer.h"
 #include "core/text.h"
+#include "runtime/profiler.h"
 
 namespace tindra::gpu {
 namespace opencl {
@@ -29,7 +31,7 @@ class OpenClDriver final : public Driver {
       : info_(std::move(info)),
         context_(create_context(info_)),
         queue_(create("create a queue", cl_.clReleaseCommandQueue, cl_.clCreateCommandQueue,
-                      context_.get(), info_.device, 0)),
+                      context_.get(), info_.device, runtime::Profiler::get() ? kQueueProfiles : 0)),
         programs_(info_, context_.get()) {}
 
   ~OpenClDriver() override {
@@ -95,9 +97,11 @@ class OpenClDriver final : public Driver {
   void copy(Address to, Address from, std::int64_t bytes) override {
     require_usable_drivers();
     if (bytes == 0 || to == from) return;
-    check(cl_.clEnqueueCopyBuffer(queue_.get(), from.base, to.base, from.offset, to.offset, bytes,
-                                  0, nullptr, nullptr),
-          "copy");
+    timer_.command([&](Handle* event) {
+      check(cl_.clEnqueueCopyBuffer(queue_.get(), from.base, to.base, from.offset, to.offset, bytes,
+                                    0, nullptr, event),
+            "copy");
+    });
     queued();
   }
 
@@ -116,6 +120,9 @@ class OpenClDriver final : public Driver {
     check(cl_.clFlush(queue_.get()), "start queued work");
     if (previous) wait_for(previous);
   }
+
+  void time(int row, FunctionRef<void()> work) override { timer_.time(row, work); }
+  void collect_times() override { timer_.collect(); }
 
   [[nodiscard]] const backend::Facts& facts() const override { return info_.facts; }
   [[nodiscard]] Language language() const override { return Language::OpenCl; }
@@ -170,9 +177,11 @@ class OpenClDriver final : public Driver {
         set_argument(index++, buffer.offset);
       }
       set_argument(index, words_.get());
-      check_launch(driver_.cl_.clEnqueueNDRangeKernel(driver_.queue_.get(), kernel_.handle.get(), 1,
-                                                      nullptr, &items_, &threads_, 0, nullptr,
-                                                      nullptr));
+      driver_.timer_.command([&](Handle* event) {
+        check_launch(driver_.cl_.clEnqueueNDRangeKernel(driver_.queue_.get(), kernel_.handle.get(),
+                                                        1, nullptr, &items_, &threads_, 0, nullptr,
+                                                        event));
+      });
       driver_.queued();
       // PoCL now compiles on a thread of its own, and crashes if the process exits meanwhile.
       if (driver_.info_.is_pocl && !std::exchange(has_run_, true)) driver_.synchronize();
@@ -258,6 +267,7 @@ class OpenClDriver final : public Driver {
   std::deque<Upload> uploads_;
   std::int64_t uploading_bytes_ = 0;
   Owned mark_;
+  Timer timer_;
 };
 
 }  // namespace

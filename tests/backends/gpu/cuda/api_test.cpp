@@ -41,6 +41,7 @@ TEST(CudaDeclarations, MatchNvidiasHeaders) {
 #define CHECK_FUNCTION(name, ...) CHECK_VERSIONED(name, "", __VA_ARGS__)
   TINDRA_NVRTC_FUNCTIONS(CHECK_FUNCTION)
   TINDRA_CUBLAS_FUNCTIONS(CHECK_FUNCTION)
+  EXPECT_SAME_SIGNATURE(cuEventElapsedTime, int, float*, Handle, Handle)
   EXPECT_SAME_SIGNATURE(nvrtcGetErrorString, const char*, int)
   EXPECT_SAME_SIGNATURE(cublasLtGetStatusString, const char*, int)
 
