@@ -28,7 +28,9 @@ f = t.jit(step)
 def run(script, device="cpu", **variables):
     environment = {**os.environ, "TINDRA_DEVICE": device, **variables}
     command = [sys.executable, "-c", script]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=300, check=False
+    )
 
 
 def spans(path):

@@ -16,6 +16,8 @@ std::string passed_as() {
     } else {
       return "handle";
     }
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return "f" + std::to_string(8 * sizeof(T));
   } else {
     static_assert(std::is_integral_v<T> || std::is_enum_v<T>);
     return "int" + std::to_string(8 * sizeof(T));
