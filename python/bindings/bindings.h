@@ -27,6 +27,7 @@ void bind_elementwise(nb::module_& m);
 void bind_operations(nb::module_& m);
 void bind_learning(nb::module_& m);
 void bind_transforms(nb::module_& m);
+void bind_precedents(nb::module_& m);
 
 // A Python object that an operation received. `as` converts it or throws.
 struct Argument {

@@ -34,6 +34,7 @@ void bind(nb::module_& m) {
   bind_operations(m);
   bind_learning(m);
   bind_transforms(m);
+  bind_precedents(m);
 }
 
 }  // namespace

@@ -18,9 +18,13 @@ _SIGNATURES_KEPT = 512
 class _Trace:
     """One signature's program. It never holds the function, so it hides no cycle from `gc`."""
 
-    __slots__ = ("program", "results")
+    __slots__ = ("precedents", "program", "results")
 
-    def __init__(self) -> None:
+    def __init__(self, sibling: "_Trace | None") -> None:
+        # A function's signatures choose alike, so that a new one compiles no new kernel.
+        self.precedents: Any = (
+            sibling.precedents if sibling else _core.Precedents()  # type: ignore[attr-defined]
+        )
         self.program = _core.Program()
         self.results: _tree.Structure = None
 
@@ -43,14 +47,15 @@ class Compiled(Generic[_Result]):
     def repeat(self, count: int, /, *args: Any, **kwargs: Any) -> _Result:
         """Queues `count` runs and returns the last one's results. Runs differ through variables."""
         trace, flat, arrays = self._prepare(args, kwargs)
-        leaves = trace.program.run(flat, arrays, count)
+        leaves = trace.precedents.call(trace.program.run, flat, arrays, count)
         result: _Result = _tree.unflatten(trace.results, leaves)
         return result
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """The kernels, implementations and memory of the program for these arguments."""
         trace, flat, arrays = self._prepare(args, kwargs)
-        return trace.program.explain(flat, arrays)
+        text: str = trace.precedents.call(trace.program.explain, flat, arrays)
+        return text
 
     def __get__(self, owner: object, kind: type | None = None) -> "Compiled[_Result]":
         """As a method it has separate programs for each object, which go when the object does."""
@@ -71,7 +76,7 @@ class Compiled(Generic[_Result]):
         # Shapes are in the key because the structure of the results may depend on them.
         key = structure, *[(array.shape, array.dtype.name) for array in arrays]
         try:
-            trace = self._traces.pop(key, None) or _Trace()
+            trace = self._traces.pop(key, None) or _Trace(next(iter(self._traces.values()), None))
             self._traces[key] = trace
         except TypeError as error:
             raise TypeError(f"jit: expected arrays or hashable arguments, but: {error}") from None

@@ -1,3 +1,5 @@
+#include "array/jit.h"
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -17,6 +19,8 @@ namespace {
 
 using detail::VariableState;
 using namespace ir;
+
+thread_local backend::Precedents* lent_precedents = nullptr;
 
 // A function traced for one device and one set of types. The program takes the arguments, the
 // variables, and the captured arrays.
@@ -56,7 +60,8 @@ void explain_if_asked(const Specialisation& made, const Values& arguments) {
       stderr);
 }
 
-std::shared_ptr<Specialisation> specialise(const Function& f, const Values& arguments, int device) {
+std::shared_ptr<Specialisation> specialise(const Function& f, const Values& arguments, int device,
+                                           backend::Precedents& precedents) {
   auto result = std::make_shared<Specialisation>();
   const std::uint64_t start = next_serial();
   Values parameters = parameters_like(arguments);
@@ -79,7 +84,10 @@ std::shared_ptr<Specialisation> specialise(const Function& f, const Values& argu
     return !node.traced && (node.data || node.serial < start) && !generated_source(node);
   });
   result->captured = std::move(closure.captured);
-  result->program.emplace(*closure.graph, updates, context_of(device));
+  runtime::Context& context = context_of(device);
+  backend::Precedents::Scope scope(precedents, context.device().facts().name);
+  result->program.emplace(*closure.graph, updates, context);
+  scope.commit();
   explain_if_asked(*result, arguments);
   return result;
 }
@@ -129,12 +137,14 @@ struct Compiled::State {
     if (const auto lock = lock_engine(); const auto* found = specialisations.find(key))
       return *found;
     // The function is traced without the lock, since it may wait for other threads.
-    std::shared_ptr<Specialisation> made = specialise(function, arguments, device);
+    std::shared_ptr<Specialisation> made =
+        specialise(function, arguments, device, lent_precedents ? *lent_precedents : precedents);
     const auto lock = lock_engine();
     return specialisations.insert(std::move(key), std::move(made));
   }
 
   Function function;
+  backend::Precedents precedents;
   LruCache<std::shared_ptr<Specialisation>> specialisations{512};
 };
 
@@ -184,6 +194,17 @@ std::string Compiled::explain(const Arrays& arguments) const {
   const runtime::Explanation text =
       explanation(*state_->find(given, resolve_placement(placement_of(given))), given);
   return cat(text.headline, '\n', text.details);
+}
+
+void with_precedents(backend::Precedents& precedents, FunctionRef<void()> work) {
+  backend::Precedents* const outer = std::exchange(lent_precedents, &precedents);
+  try {
+    work();
+  } catch (...) {
+    lent_precedents = outer;
+    throw;
+  }
+  lent_precedents = outer;
 }
 
 Compiled jit(Function f) { return Compiled(std::move(f)); }

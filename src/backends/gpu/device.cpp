@@ -3,6 +3,7 @@
 #include "backends/gpu/codegen/prelude.h"
 #include "backends/gpu/kernel_library.h"
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/packer.h"
 #include "backends/gpu/vendor_matmul.h"
 #include "core/vectors.h"
 
@@ -14,20 +15,17 @@ using ir::Op;
 
 class GeneratedKernel : public backend::Kernel {
  public:
-  GeneratedKernel(const WaveSource& wave, const KernelSource& source,
-                  const FunctionHandle& function, Driver& driver, Address fault)
+  GeneratedKernel(const WaveSource& wave, const PackedLaunch& launch, Driver& driver, Address fault)
       : driver_(driver),
         fault_(fault),
-        function_(function),
-        grid_(source.grid()),
-        words_(source.words()) {
+        function_(*launch.function),
+        grid_(launch.grid),
+        words_(launch.words) {
     scratch_bytes = wave.scratch_bytes();
-    launches = source.launches();
+    launches = launch.count;
     if (words_.empty()) words_.push_back(0);
-    for (const KernelSource::Parameter& parameter : source.parameters()) {
-      buffers_.emplace_back(parameter.buffer,
-                            parameter.buffer < kFault ? wave.scratch_offset(parameter.buffer) : 0);
-    }
+    for (const int buffer : launch.buffers)
+      buffers_.emplace_back(buffer, buffer < kFault ? wave.scratch_offset(buffer) : 0);
   }
 
   void load() override { launcher_ = driver_.launcher(function_, grid_, std::move(words_)); }
@@ -120,13 +118,12 @@ class GpuDevice : public backend::Device {
     }
     source.begin_tasks(sweeps);
     add_sweeps(source, sweeps);
-    for (const KernelSource* kernel : source.kernels_in_order()) {
-      const FunctionHandle& function = library_.request(kernel->label(), kernel->text());
-      kernels.push_back(
-          {std::make_unique<GeneratedKernel>(source, *kernel, function, *driver_, fault_),
-           kernel->work(),
-           cat(library_.name(function), ", ", kernel->grid().blocks, " x ", kernel->threads(),
-               " threads", kernel->launches() > 1 ? cat(", ", kernel->launches(), " times") : "")});
+    for (PackedLaunch& launch : packer_.pack(source)) {
+      kernels.push_back({std::make_unique<GeneratedKernel>(source, launch, *driver_, fault_),
+                         std::move(launch.work),
+                         cat(library_.name(*launch.function), ", ", launch.grid.blocks, " x ",
+                             launch.grid.threads, " threads",
+                             launch.count > 1 ? cat(", ", launch.count, " times") : "")});
     }
     return kernels;
   }
@@ -136,6 +133,7 @@ class GpuDevice : public backend::Device {
  private:
   std::unique_ptr<Driver> driver_;
   KernelLibrary library_;
+  Packer packer_{library_, driver_->facts()};
   Address fault_;
   std::vector<backend::Implementation> implementations_;
 };

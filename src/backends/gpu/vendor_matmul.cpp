@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "device/precedents.h"
+
 namespace tindra::gpu {
 namespace {
 
@@ -45,7 +47,12 @@ backend::Implementation vendor_matmul(Driver& driver) {
             if (!is_floating(node.dtype())) return "it multiplies only floats";
             const double work =
                 static_cast<double>(node.size()) * static_cast<double>(node.inputs[0]->shape()[2]);
-            return work < kLeastWork ? "the product is small" : driver.vendor_matmul_refusal();
+            // Near the threshold either will do, and staying with one needs no new kernel.
+            const int is_large =
+                backend::follow_precedent("vendor", work >= kLeastWork, [&](int was_large) {
+                  return was_large == 1 ? work >= kLeastWork / 64 : work < 2 * kLeastWork;
+                });
+            return is_large == 1 ? driver.vendor_matmul_refusal() : "the product is small";
           },
           .make_kernel =
               [&driver](const backend::Task& task) {

@@ -2,10 +2,41 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 
 #include "backends/gpu/kernel_library.h"
+#include "core/vectors.h"
 
 namespace tindra::gpu {
+namespace {
+
+// A part's text, with its parameters and words called as they are at `place`.
+std::string renumbered(std::string_view text, const KernelSource::Place& place) {
+  const auto is_letter = [&](std::size_t i) {
+    return i < text.size() && (std::isalnum(text[i]) || text[i] == '_');
+  };
+  std::string out;
+  for (std::size_t i = 0; i < text.size();) {
+    const std::size_t end = std::min(text.find_first_not_of("0123456789", i), text.size());
+    const std::string_view before = text.substr(0, i);
+    const auto number = [&] { return std::stoul(std::string(text.substr(i, end - i))); };
+    if (end == i) {
+      out += text[i++];
+      continue;
+    }
+    if (before.ends_with("WORD(")) {
+      out += cat(place.first_word + number());
+    } else if (before.ends_with('p') && !is_letter(i - 2) && !is_letter(end)) {
+      out += cat(place.parameters.at(number()));
+    } else {
+      out += text.substr(i, end - i);
+    }
+    i = end;
+  }
+  return out;
+}
+
+}  // namespace
 
 void KernelSource::begin_part(int64_t reach) {
   // A last block may count a little past the end.
@@ -14,13 +45,49 @@ void KernelSource::begin_part(int64_t reach) {
 
 void KernelSource::end_part(std::string_view label, int64_t blocks, int64_t shared_bytes,
                             const std::string& text) {
-  if (label_.find(label) == std::string::npos) label_ += cat(label_.empty() ? "" : "_", label);
+  add_label(label);
   parts_.push_back({parts_.empty() ? "0" : word(blocks_),
                     cat("typedef ", wide_ ? "u64" : "u32", " idx;\n", text), current_});
   blocks_ += blocks;
   shared_bytes_ = std::max(shared_bytes_, shared_bytes);
   if (blocks_ > INT32_MAX)
     fail<UnsupportedError>(label, ": the work is too large for one GPU launch");
+}
+
+void KernelSource::add_label(std::string_view label) {
+  if (label_.find(label) == std::string::npos) label_ += cat(label_.empty() ? "" : "_", label);
+}
+
+KernelSource KernelSource::join(std::span<const KernelSource* const> kernels,
+                                std::vector<Place>& places) {
+  KernelSource joined = *kernels[0];
+  Place& first = places.emplace_back();
+  for (int i = 0; i < std::ssize(joined.parameters_); ++i) first.parameters.push_back(i);
+  for (const KernelSource* kernel : kernels.subspan(1)) places.push_back(joined.append(*kernel));
+  return joined;
+}
+
+KernelSource::Place KernelSource::append(const KernelSource& other) {
+  Place place{.first_word = words_.size()};
+  for (const auto& [buffer, dtype, written] : other.parameters_) {
+    parameter(buffer, dtype, written);
+    place.parameters.push_back(static_cast<int>(
+        std::ranges::find(parameters_, buffer, &Parameter::buffer) - parameters_.begin()));
+  }
+  extend(words_, other.words_);
+  place.first_block = words_.size();
+  Part& part = parts_.emplace_back(other.parts_[0]);
+  part.first_block = word(blocks_);
+  part.text = renumbered(part.text, place);
+  add_label(other.label_);
+  blocks_ += other.blocks_;
+  shared_bytes_ = std::max(shared_bytes_, other.shared_bytes_);
+  return place;
+}
+
+bool KernelSource::can_share() const {
+  return shareable_ && parts_.size() == 1 && !aliased_ && !together_ && launches_ == 1 &&
+         shared_bytes_ <= declarable_bytes_;
 }
 
 std::string KernelSource::parameter(int buffer, DType dtype, bool written) {
@@ -66,8 +133,14 @@ std::vector<backend::Part> KernelSource::work() const {
 }
 
 // Parameters are limited to 1 KiB on OpenCL and 4 KiB on CUDA, and a part may need half of that.
-bool KernelSource::has_room() const {
-  return parameters_.size() < 28 && words_.size() < 256 && parts_.size() < 12;
+bool KernelSource::has_room(std::span<const KernelSource* const> kernels) {
+  std::vector<int> buffers;
+  std::size_t words = 0;
+  for (const KernelSource* kernel : kernels) {
+    for (const Parameter& parameter : kernel->parameters_) position_of(buffers, parameter.buffer);
+    words += kernel->words_.size() + 1;
+  }
+  return buffers.size() < 28 && words <= 256 && kernels.size() < 12;
 }
 
 std::string KernelSource::text() const {
@@ -96,31 +169,18 @@ std::string KernelSource::text() const {
 
 KernelSource& WaveSource::own_kernel(int stage, int threads) {
   if (stage >= std::ssize(stages_)) stages_.resize(stage + 1);
-  return stages_[stage].kernels.emplace_back(threads, facts_, current_);
+  return stages_[stage].emplace_back(threads, facts_, current_);
 }
 
-KernelSource& WaveSource::kernel_for(int stage, int64_t blocks) {
-  // A large part gains nothing from sharing, and would be held to the others' use of registers.
-  if (blocks > std::max(8 * facts_.multiprocessors, 256)) return own_kernel(stage, threads());
-  if (stage >= std::ssize(stages_) || !stages_[stage].shared ||
-      !stages_[stage].shared->has_room()) {
-    KernelSource& kernel = own_kernel(stage, threads());
-    stages_[stage].shared = &kernel;
-  }
-  return *stages_[stage].shared;
+KernelSource& WaveSource::shared_kernel(int stage) {
+  KernelSource& kernel = own_kernel(stage, threads());
+  kernel.allow_sharing();
+  return kernel;
 }
 
 int WaveSource::scratch(int64_t bytes) {
   scratch_offsets_.push_back(std::exchange(scratch_bytes_, scratch_bytes_ + round_up(bytes, 256)));
   return kFault - static_cast<int>(scratch_offsets_.size());
-}
-
-std::vector<const KernelSource*> WaveSource::kernels_in_order() const {
-  std::vector<const KernelSource*> kernels;
-  for (const Stage& stage : stages_) {
-    for (const KernelSource& kernel : stage.kernels) kernels.push_back(&kernel);
-  }
-  return kernels;
 }
 
 }  // namespace tindra::gpu

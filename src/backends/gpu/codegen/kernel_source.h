@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,9 +26,22 @@ class KernelSource {
     bool written;
   };
 
+  // Where a part's own parameters and words lie in a kernel that it shares.
+  struct Place {
+    std::vector<int> parameters;
+    std::size_t first_word = 0;
+    std::optional<std::size_t> first_block;  // The word that holds it. The first part's is zero.
+  };
+
   // `current` names the tasks that are being written, at any time.
   KernelSource(int threads, const backend::Facts& facts, const Tasks& current)
       : current_(current), threads_(threads), declarable_bytes_(facts.shared_bytes) {}
+
+  // One kernel that does all of `kernels`, which can share. Gives the place of each.
+  static KernelSource join(std::span<const KernelSource* const> kernels,
+                           std::vector<Place>& places);
+  // Whether one more may be joined with them.
+  static bool has_room(std::span<const KernelSource* const> kernels);
 
   // Starts a part whose positions are below `reach`. Its text has the type `idx` for them.
   void begin_part(int64_t reach);
@@ -50,6 +64,9 @@ class KernelSource {
   // `dividend` is the name of an idx.
   std::string quotient(const std::string& dividend, int64_t divisor);
 
+  // Says that it may share a launch with others of as many threads.
+  void allow_sharing() { shareable_ = true; }
+
   // Says that two buffers may be the same memory.
   void allow_aliasing() { aliased_ = true; }
 
@@ -68,11 +85,14 @@ class KernelSource {
   [[nodiscard]] const std::vector<std::uint32_t>& words() const { return words_; }
   // What it does of which tasks.
   [[nodiscard]] std::vector<backend::Part> work() const;
-  [[nodiscard]] bool has_room() const;
+  [[nodiscard]] int64_t shared_bytes() const { return shared_bytes_; }
+  [[nodiscard]] bool can_share() const;
   [[nodiscard]] std::string text() const;
 
  private:
   std::string parameter(int buffer, DType dtype, bool written);
+  Place append(const KernelSource& other);
+  void add_label(std::string_view label);
 
   const Tasks& current_;
   int threads_;
@@ -83,6 +103,7 @@ class KernelSource {
   int64_t shared_bytes_ = 0;
   bool wide_ = false;
   bool aliased_ = false;
+  bool shareable_ = false;
   std::string label_;
   std::vector<Parameter> parameters_;
   std::vector<std::uint32_t> words_;
@@ -109,27 +130,22 @@ class WaveSource {
   // Says which tasks the parts to come belong to.
   void begin_tasks(Tasks tasks) { current_ = std::move(tasks); }
 
-  // The kernel to put a part of so many blocks in.
-  KernelSource& kernel_for(int stage, int64_t blocks);
+  // A kernel for one part, which shares a launch with others if it is small.
+  KernelSource& shared_kernel(int stage);
   KernelSource& own_kernel(int stage, int threads);
   // The number of a new buffer that lasts for the wave.
   int scratch(int64_t bytes);
 
-  [[nodiscard]] std::vector<const KernelSource*> kernels_in_order() const;
+  [[nodiscard]] const std::deque<std::deque<KernelSource>>& stages() const { return stages_; }
   [[nodiscard]] int64_t scratch_offset(int buffer) const {
     return scratch_offsets_[kFault - 1 - buffer];
   }
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
 
  private:
-  struct Stage {
-    std::deque<KernelSource> kernels;
-    KernelSource* shared = nullptr;
-  };
-
   const backend::Facts& facts_;
   Tasks current_;
-  std::deque<Stage> stages_;
+  std::deque<std::deque<KernelSource>> stages_;
   std::vector<int64_t> scratch_offsets_;
   int64_t scratch_bytes_ = 0;
 };

@@ -13,7 +13,7 @@ if (at < ${size}) ${body}
 void add_loop(WaveSource& wave, const backend::Task& task) {
   const backend::Loop& loop = task.loop;
   const int64_t blocks = ceil_div(loop.size(), wave.threads());
-  KernelSource& k = wave.kernel_for(0, blocks);
+  KernelSource& k = wave.shared_kernel(0);
   k.begin_part(loop.reach);
   k.end_part("loop", blocks, 0,
              fill_in(kLoop, {{"threads", k.threads()},

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "backends/gpu/kernels/kernels.h"
+#include "device/precedents.h"
 
 namespace tindra::gpu {
 namespace {
@@ -99,6 +100,9 @@ struct Tiling {
   // The share of a multiprocessor's multiply-adds that it keeps busy, roughly.
   double efficiency;
   int64_t cuts = 1;
+  // Whether a second kernel sums the cuts and runs the epilogue.
+  bool is_split = false;
+  double time = HUGE_VAL;
 
   [[nodiscard]] int64_t layers(int64_t threads) const { return threads * tm * tn / (bm * bn); }
   [[nodiscard]] int64_t passes() const { return tm / 4; }
@@ -115,34 +119,54 @@ constexpr std::array<Tiling, 7> kTilings{{{128, 128, 16, 8, 8, 0.65},
                                           {32, 16, 128, 4, 4, 0.3},
                                           {16, 16, 128, 4, 4, 0.2}}};
 
-Tiling choose_tiling(const WaveSource& wave, const ir::Node& node) {
+// Each tile gives two kernel texts: whole, and split.
+constexpr int kWays = 2 * kTilings.size();
+
+// The quickest tiling with the text `way`. Its time is infinite if there is none. `cuts_finely`
+// also tries short cuts, which spread a tile that is too large for the product over the device.
+Tiling fit_tiling(const WaveSource& wave, const ir::Node& node, int way, bool cuts_finely) {
   const Shape& shape = node.shape();
   const int64_t k = node.inputs[0]->shape()[2];
   const int64_t multiprocessors = wave.facts().multiprocessors;
-  const auto shared_bytes = [&](const Tiling& t) {
-    return ir::Type{node.dtype(), {t.shared_elements(wave.threads())}}.bytes();
+  Tiling t = kTilings[way / 2];
+  t.is_split = way % 2 == 1;
+  const auto fits = [&] {
+    return ir::Type{node.dtype(), {t.shared_elements(wave.threads())}}.bytes() <=
+           wave.facts().shared_bytes;
   };
-  Tiling best = kTilings.back();
-  double least = HUGE_VAL;
-  for (Tiling t : kTilings) {
-    while (t.bk > 32 && shared_bytes(t) > wave.facts().shared_bytes) t.bk /= 2;
-    if (t.layers(wave.threads()) == 0 || shared_bytes(t) > wave.facts().shared_bytes) continue;
-    const int64_t tiles = shape[0] * ceil_div(shape[1], t.bm) * ceil_div(shape[2], t.bn);
-    // A float32 sum of more than this in a row would lose accuracy, too.
-    constexpr int64_t kLongestCut = 16384;
-    const int64_t fewest = tiles >= 2 * multiprocessors ? 1 : ceil_div(k, kLongestCut);
-    for (const int64_t cuts :
-         {fewest, std::max(fewest, std::min(2 * multiprocessors / tiles, k / 256))}) {
-      const int64_t depth = round_up(ceil_div(k, cuts), t.bk);
-      t.cuts = ceil_div(k, depth);
-      const auto rounds = static_cast<double>(ceil_div(tiles * t.cuts, multiprocessors));
-      // In multiply-adds of one multiprocessor. Writing a tile costs about as much as 32 of depth.
-      const double time = rounds * static_cast<double>(t.bm * t.bn * (depth + 32)) / t.efficiency +
-                          (t.cuts > 1 ? static_cast<double>(wave.facts().launch_cost) / 2 : 0);
-      if (time < least) std::tie(least, best) = std::pair(time, t);
-    }
+  while (t.bk > 32 && !fits()) t.bk /= 2;
+  Tiling best = t;
+  if (t.layers(wave.threads()) == 0 || !fits()) return best;
+  const int64_t tiles = shape[0] * ceil_div(shape[1], t.bm) * ceil_div(shape[2], t.bn);
+  // A float32 sum of more than this in a row would lose accuracy, too.
+  constexpr int64_t kLongestCut = 16384;
+  const int64_t fewest = tiles >= 2 * multiprocessors ? 1 : ceil_div(k, kLongestCut);
+  for (const int64_t cuts : {fewest, std::min(2 * multiprocessors / tiles, k / 256),
+                             cuts_finely ? std::min(multiprocessors / tiles, k / 64) : 0}) {
+    const int64_t depth = round_up(ceil_div(k, std::max(cuts, fewest)), t.bk);
+    t.cuts = ceil_div(k, depth);
+    if (t.cuts > 1 && !t.is_split) continue;
+    const auto rounds = static_cast<double>(ceil_div(tiles * t.cuts, multiprocessors));
+    // In multiply-adds of one multiprocessor. Writing a tile costs about as much as 32 of depth.
+    t.time = rounds * static_cast<double>(t.bm * t.bn * (depth + 32)) / t.efficiency +
+             (t.is_split ? static_cast<double>(wave.facts().launch_cost) / 2 : 0);
+    if (t.time < best.time) best = t;
   }
   return best;
+}
+
+Tiling choose_tiling(const WaveSource& wave, const backend::Task& task) {
+  Tiling best = kTilings.back();
+  int best_way = kWays - 2;
+  for (int way = 0; way < kWays; ++way) {
+    const Tiling t = fit_tiling(wave, *task.node, way, false);
+    if (t.time < best.time) std::tie(best, best_way) = std::pair(t, way);
+  }
+  const double bearable = 1.25 * best.time + 2 * static_cast<double>(wave.facts().launch_cost);
+  const int way = backend::follow_precedent(
+      backend::question_about("tile", task.epilogue.value()), best_way,
+      [&](int earlier) { return fit_tiling(wave, *task.node, earlier, true).time <= bearable; });
+  return way == best_way ? best : fit_tiling(wave, *task.node, way, true);
 }
 
 // An operand seen as (width, depth).
@@ -169,7 +193,7 @@ void add_matmul(WaveSource& wave, const backend::Task& task) {
   const DType dtype = node.dtype();
   const Shape& shape = node.shape();
   const int64_t depth = node.inputs[0]->shape()[2];
-  const Tiling t = choose_tiling(wave, node);
+  const Tiling t = choose_tiling(wave, task);
   const Layout a(task.operands[0], node.inputs[0]->shape(), 2);
   const Layout b(task.operands[1], node.inputs[1]->shape(), 1);
   const int64_t down = ceil_div(shape[1], t.bm);
@@ -177,12 +201,11 @@ void add_matmul(WaveSource& wave, const backend::Task& task) {
   const int64_t blocks = t.cuts * shape[0] * down * across;
 
   const ir::Type partial{dtype, {1, t.cuts, node.size()}};
-  const int partials = t.cuts > 1 ? wave.scratch(partial.bytes()) : backend::kNone;
+  const int partials = t.is_split ? wave.scratch(partial.bytes()) : backend::kNone;
   const backend::Loop epilogue =
-      t.cuts > 1 ? storing_loop(partials, dtype, partial.size()) : task.epilogue.value();
+      t.is_split ? storing_loop(partials, dtype, partial.size()) : task.epilogue.value();
   // A large tile's registers would hold back any part beside it.
-  KernelSource& k =
-      t.tm * t.tn > 16 ? wave.own_kernel(0, wave.threads()) : wave.kernel_for(0, blocks);
+  KernelSource& k = t.tm * t.tn > 16 ? wave.own_kernel(0, wave.threads()) : wave.shared_kernel(0);
   k.begin_part(std::max({a.reach, b.reach, epilogue.reach}));
   k.end_part("matmul", blocks, ir::Type{dtype, {t.shared_elements(k.threads())}}.bytes(),
              fill_in(kMatmul, {{"T", type_name(dtype)},
@@ -215,8 +238,8 @@ void add_matmul(WaveSource& wave, const backend::Task& task) {
                                {"b_deep", int(b.along_depth)},
                                {"epilogue", loop_code(k, epilogue)}}));
   k.describe_part(cat(t.bm, 'x', t.bn, " tiles", t.cuts > 1 ? cat(", depth cut in ", t.cuts) : ""),
-                  t.cuts == 1);
-  if (t.cuts > 1) {
+                  !t.is_split);
+  if (t.is_split) {
     add_reduction(wave, 1, ir::Op::Add, partial.shape,
                   loading_loop(partials, dtype, partial.size()), task.epilogue.value());
   }

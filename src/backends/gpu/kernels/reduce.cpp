@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "backends/gpu/kernels/kernels.h"
+#include "device/precedents.h"
 
 namespace tindra::gpu {
 namespace {
@@ -118,26 +119,31 @@ void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& sh
   const int64_t each = ceil_div(shape[1], lanes.lanes);
   const int64_t to_fill = int64_t{8} * wave.facts().multiprocessors / lanes.blocks();
   if (each > 32) lanes.chunks = std::max(ceil_div(each, 512), std::min(to_fill, each / 8));
+  // One more launch will always do, and so will a sum of a few more terms in a row.
+  const bool is_split =
+      backend::follow_precedent(
+          backend::question_about(backend::question_about(cat("split", stage), input), epilogue),
+          lanes.chunks > 1, [&](int split) { return split == 1 || each <= 64; }) == 1;
+  if (!is_split) lanes.chunks = 1;
 
   const Shape partial_shape{shape[0], lanes.chunks, shape[2]};
   const ir::Type partial{dtype, partial_shape};
-  const int totals = lanes.chunks > 1 ? wave.scratch(partial.bytes()) : backend::kNone;
-  KernelSource& k = wave.kernel_for(stage, lanes.blocks());
+  const int totals = is_split ? wave.scratch(partial.bytes()) : backend::kNone;
+  KernelSource& k = wave.shared_kernel(stage);
   k.begin_part(std::max(input.reach, epilogue.reach));
   std::string text = lanes.code(k, dtype);
   text += fill_in(
-      kReduce,
-      {{"T", type_name(dtype)},
-       {"chunks", k.index(lanes.chunks)},
-       {"chunk_length", k.index(ceil_div(shape[1], lanes.chunks))},
-       {"identity", identity_code(combiner, dtype)},
-       {"combine", primitive_code(combiner, dtype, {"total", "value"})},
-       {"input", loop_code(k, input)},
-       {"epilogue",
-        loop_code(k, lanes.chunks > 1 ? storing_loop(totals, dtype, partial.size()) : epilogue)}});
+      kReduce, {{"T", type_name(dtype)},
+                {"chunks", k.index(lanes.chunks)},
+                {"chunk_length", k.index(ceil_div(shape[1], lanes.chunks))},
+                {"identity", identity_code(combiner, dtype)},
+                {"combine", primitive_code(combiner, dtype, {"total", "value"})},
+                {"input", loop_code(k, input)},
+                {"epilogue",
+                 loop_code(k, is_split ? storing_loop(totals, dtype, partial.size()) : epilogue)}});
   k.end_part("reduce", lanes.blocks(), ir::Type{dtype, {k.threads()}}.bytes(), text);
-  if (lanes.chunks == 1 && stage > 0) k.describe_part(cat("total of ", shape[1], " pieces"));
-  if (lanes.chunks > 1) {
+  if (!is_split && stage > 0) k.describe_part(cat("total of ", shape[1], " pieces"));
+  if (is_split) {
     k.describe_part(cat("in ", lanes.chunks, " pieces"), false);
     add_reduction(wave, stage + 1, combiner, partial_shape,
                   loading_loop(totals, dtype, partial.size()), epilogue);
@@ -154,7 +160,7 @@ void add_cumulative(WaveSource& wave, const backend::Task& task) {
   const auto combiner = static_cast<ir::Op>(node.attributes[0]);
   const int64_t length = node.shape()[1];
   const Lanes lanes(wave, node.shape(), static_cast<int64_t>(std::sqrt(length)));
-  KernelSource& k = wave.kernel_for(0, lanes.blocks());
+  KernelSource& k = wave.shared_kernel(0);
   k.begin_part(node.size());
   std::string text = lanes.code(k, node.dtype());
   text +=

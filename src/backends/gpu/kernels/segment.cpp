@@ -77,19 +77,20 @@ class SegmentWriter {
   void write() {
     const int values = task_.operands[0].buffer;
     const int indices = task_.operands[1].buffer;
-    if (count_ <= 512 && rows_ * width_ * count_ <= 64 * wave_.facts().launch_cost) {
-      return add_part("search", 0, rows_, task_.epilogue.value(), [&](KernelSource& k) {
-        return fill_in(kSearch, {{"count", k.word(count_)},
-                                 {"values", k.input(values, dtype_)},
-                                 {"indices", k.input(indices, DType::Int64)},
-                                 {"combine", combine_}});
-      });
-    }
-    const Sorted sorted = add_sort(wave_, indices, count_, rows_);
+    const bool searches =
+        count_ <= 512 && rows_ * width_ * count_ <= 64 * wave_.facts().launch_cost;
     const auto fan = std::max<int64_t>(1, static_cast<int64_t>(std::cbrt(count_)));
-    const int short_runs = add_runs(sorted, 0, fan, values);
-    const int long_runs = add_runs(sorted, 1, fan, short_runs);
-    add_part("totals", sorted.next_stage + 2, rows_, task_.epilogue.value(), [&](KernelSource& k) {
+    const Sorted sorted = searches ? Sorted{wave_.scratch(4), wave_.scratch(4)}
+                                   : add_sort(wave_, indices, count_, rows_);
+    const int short_runs = searches ? wave_.scratch(8) : add_runs(sorted, 0, fan, values);
+    const int long_runs = searches ? wave_.scratch(8) : add_runs(sorted, 1, fan, short_runs);
+    const auto search = [&](KernelSource& k) {
+      return fill_in(kSearch, {{"count", k.word(count_)},
+                               {"values", k.input(values, dtype_)},
+                               {"indices", k.input(indices, DType::Int64)},
+                               {"combine", combine_}});
+    };
+    const auto total = [&](KernelSource& k) {
       return fill_in(kTotal,
                      {{"count", k.word(count_)},
                       {"top_step", k.word(std::bit_floor(static_cast<std::uint64_t>(count_)))},
@@ -100,14 +101,21 @@ class SegmentWriter {
                       {"short_runs", k.input(short_runs, dtype_)},
                       {"long_runs", k.input(long_runs, dtype_)},
                       {"combine", combine_}});
-    });
+    };
+    // One text does both, so that a short last batch needs no kernel of its own.
+    add_part(searches ? "search" : "totals", searches ? 0 : sorted.next_stage + 2, rows_,
+             task_.epilogue.value(), [&](KernelSource& k) {
+               return fill_in(
+                   "if (${searches}) {${search}} else {${total}}",
+                   {{"searches", k.word(searches)}, {"search", search(k)}, {"total", total(k)}});
+             });
   }
 
  private:
   void add_part(const char* method, int stage, int64_t rows, const backend::Loop& epilogue,
                 FunctionRef<std::string(KernelSource&)> body) {
     const int64_t blocks = ceil_div(rows * width_, wave_.threads());
-    KernelSource& k = wave_.kernel_for(stage, blocks);
+    KernelSource& k = wave_.shared_kernel(stage);
     k.begin_part(std::max(count_ * width_, epilogue.reach));
     k.end_part("segment", blocks, 0,
                fill_in(kElement, {{"T", type_name(dtype_)},

@@ -77,7 +77,7 @@ Sorted add_sort(WaveSource& wave, int indices, int64_t count, int64_t rows) {
   for (int shift = 0; rows >> shift != 0;
        shift += std::countr_zero(static_cast<std::uint64_t>(threads))) {
     if (spare.keys == backend::kNone) spare = {wave.scratch(4 * count), wave.scratch(4 * count)};
-    KernelSource& c = wave.kernel_for(from.next_stage, blocks);
+    KernelSource& c = wave.shared_kernel(from.next_stage);
     c.begin_part(count);
     c.end_part("count", blocks, 4 * threads,
                fill_in(kCount, {{"threads", threads},
@@ -87,7 +87,7 @@ Sorted add_sort(WaveSource& wave, int indices, int64_t count, int64_t rows) {
                                 {"key", key(c)},
                                 {"counts", c.output(counts, DType::UInt32)}}));
     c.describe_part(cat("count digits at bit ", shift), false);
-    KernelSource& m = wave.kernel_for(from.next_stage + 1, blocks);
+    KernelSource& m = wave.shared_kernel(from.next_stage + 1);
     m.begin_part(count);
     m.end_part("sort", blocks, 4 * threads * (1 + threads / 32),
                fill_in(kMove, {{"threads", threads},

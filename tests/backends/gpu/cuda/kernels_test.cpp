@@ -6,6 +6,7 @@
 #include "array/access.h"
 #include "backends/gpu/cuda/nvrtc.h"
 #include "backends/gpu/device.h"
+#include "device/precedents.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "runtime/executable.h"
@@ -88,6 +89,14 @@ class CudaKernels : public ::testing::Test {
     return compile(weights, gradients);
   }
 
+  // As one more shape of a compiled function.
+  Counts retrace_lstm(backend::Precedents& precedents, int64_t batch, int64_t steps) {
+    backend::Precedents::Scope scope(precedents, device_->facts().name);
+    const Counts counts = compile_lstm(batch, steps);
+    scope.commit();
+    return counts;
+  }
+
   std::unique_ptr<backend::Device> device_;
 };
 
@@ -122,6 +131,27 @@ TEST_F(CudaKernels, ALongerLstmTakesNoMoreKernelsOrLaunchesAndMemoryInProportion
   EXPECT_EQ(longer.launches, first.launches);
   EXPECT_LT(first.bytes, 900 << 20);
   EXPECT_LE(longer.bytes, 10 * first.bytes);
+}
+
+TEST_F(CudaKernels, ShortBatchesAndOtherLengthsCompileNothing) {
+  backend::Precedents precedents;
+  const Counts first = retrace_lstm(precedents, 64, 200);
+  // A function's first shape gets the kernels that it would get alone.
+  EXPECT_EQ(compile_lstm(64, 200).compiled, 0);
+  const auto expect_nothing_new = [&](int64_t batch, int64_t steps) {
+    const Counts counts = retrace_lstm(precedents, batch, steps);
+    EXPECT_EQ(counts.compiled, 0) << batch << " by " << steps;
+    EXPECT_LE(counts.launches, first.launches + 3) << batch << " by " << steps;
+  };
+  for (int64_t batch = 63; batch >= 16; --batch) expect_nothing_new(batch, 200);
+  for (int64_t steps = 50; steps < 800; steps += 13) expect_nothing_new(64, steps);
+
+  int64_t compiled = 0;
+  for (const int64_t batch : {1, 2, 7, 10, 40, 512}) {
+    for (const int64_t steps : {2, 9, 70, 600, 3000})
+      compiled += retrace_lstm(precedents, batch, steps).compiled;
+  }
+  EXPECT_LE(compiled, 10);
 }
 
 }  // namespace

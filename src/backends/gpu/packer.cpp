@@ -1,0 +1,136 @@
+#include "backends/gpu/packer.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "core/vectors.h"
+#include "device/precedents.h"
+
+namespace tindra::gpu {
+namespace {
+
+using backend::kNone;
+
+// The launches of earlier kernels that may stand in for one of a new kernel.
+constexpr std::size_t kMostStandIns = 2;
+
+}  // namespace
+
+// A large part gains nothing from sharing, and would be held to the others' use of registers.
+Packer::Packer(KernelLibrary& library, const backend::Facts& facts)
+    : library_(library), most_shared_blocks_(std::max(8 * facts.multiprocessors, 256)) {}
+
+std::vector<PackedLaunch> Packer::pack(const WaveSource& wave) {
+  std::vector<PackedLaunch> launches;
+  for (const std::deque<KernelSource>& stage : wave.stages()) {
+    Group small;
+    for (const KernelSource& kernel : stage) {
+      if (!kernel.can_share()) {
+        launches.push_back(request(kernel));
+      } else if (kernel.grid().blocks > most_shared_blocks_) {
+        add_group({&kernel}, launches);
+      } else {
+        if (!KernelSource::has_room(small)) add_group(std::exchange(small, {}), launches);
+        small.push_back(&kernel);
+      }
+    }
+    if (!small.empty()) add_group(small, launches);
+  }
+  return launches;
+}
+
+PackedLaunch Packer::request(const KernelSource& kernel) {
+  PackedLaunch launch{.function = &library_.request(kernel.label(), kernel.text()),
+                      .grid = kernel.grid(),
+                      .count = kernel.launches(),
+                      .words = kernel.words(),
+                      .work = kernel.work()};
+  for (const KernelSource::Parameter& parameter : kernel.parameters())
+    launch.buffers.push_back(parameter.buffer);
+  return launch;
+}
+
+void Packer::add_group(const Group& group, std::vector<PackedLaunch>& launches) {
+  auto* const scope = backend::Precedents::Scope::current();
+  std::vector<Guest> guests;
+  if (scope) {
+    for (const KernelSource* part : group) {
+      const int next = static_cast<int>(texts_.size());
+      guests.push_back({part, texts_.try_emplace(part->text(), next).first->second});
+    }
+    if (reuse(guests, scope->earlier_kernels(), launches)) return;
+  }
+
+  std::vector<KernelSource::Place> places;
+  const KernelSource kernel = KernelSource::join(group, places);
+  const FunctionHandle* function = launches.emplace_back(request(kernel)).function;
+  if (!scope) return;
+  const auto number = std::ranges::find(hosts_, function, &Host::function) - hosts_.begin();
+  if (number == std::ssize(hosts_)) {
+    hosts_.push_back(
+        {function, kernel.shared_bytes(), kernel.parameters().size(), kernel.words().size(), {}});
+    for (std::size_t i = 0; i < group.size(); ++i)
+      hosts_.back().slots.push_back({guests[i].text, std::move(places[i])});
+  }
+  scope->add_kernel(static_cast<int>(number));
+}
+
+bool Packer::reuse(std::vector<Guest> guests, const std::vector<int>& hosts,
+                   std::vector<PackedLaunch>& launches) const {
+  std::vector<PackedLaunch> found;
+  while (!guests.empty()) {
+    if (found.size() == kMostStandIns) return false;
+    // The host that leaves fewest guests, and then the smallest.
+    const Host* best = nullptr;
+    std::pair least(guests.size(), std::size_t{0});
+    for (const int number : hosts) {
+      std::vector<Guest> left = guests;
+      seat(hosts_[number], left);
+      const std::pair cost(left.size(), hosts_[number].slots.size());
+      if (cost < least) std::tie(least, best) = std::pair(cost, &hosts_[number]);
+    }
+    if (!best) return false;
+    found.push_back(seat(*best, guests));
+  }
+  extend(launches, found);
+  return true;
+}
+
+PackedLaunch Packer::seat(const Host& host, std::vector<Guest>& guests) const {
+  PackedLaunch launch{.function = host.function,
+                      .buffers = std::vector(host.parameters, kNone),
+                      .words = std::vector<std::uint32_t>(host.words)};
+  for (const auto& [text, place] : host.slots) {
+    if (place.first_block) launch.words[*place.first_block] = launch.grid.blocks;
+    const auto guest = std::ranges::find_if(guests, [&, &at = place,
+                                                     wanted = text](const Guest& g) {
+      if (g.text != wanted || !suits(host, *g.source)) return false;
+      // Parts that had a buffer in common have one parameter for it.
+      return std::ranges::equal(at.parameters, g.source->parameters(), [&](int i, const auto& p) {
+        return launch.buffers[i] == kNone || launch.buffers[i] == p.buffer;
+      });
+    });
+    if (guest == guests.end()) continue;
+    const KernelSource& part = *guest->source;
+    guests.erase(guest);
+    for (std::size_t i = 0; i < place.parameters.size(); ++i)
+      launch.buffers[place.parameters[i]] = part.parameters()[i].buffer;
+    std::ranges::copy(part.words(), launch.words.data() + place.first_word);
+    launch.grid.blocks += part.grid().blocks;
+    launch.grid.threads = part.threads();
+    extend(launch.work, part.work());
+  }
+  // Nothing touches the buffers of an empty slot, but they must be valid.
+  std::ranges::replace(launch.buffers, kNone, kFault);
+  return launch;
+}
+
+// Its neighbours may leave a part fewer blocks on each multiprocessor, which costs more the longer
+// it runs. Those with much shared memory, such as matmuls, also have most registers.
+bool Packer::suits(const Host& host, const KernelSource& part) const {
+  constexpr int64_t kLittleShared = 2048;
+  const bool is_light = host.shared_bytes <= std::max(part.shared_bytes(), kLittleShared);
+  return host.slots.size() == 1 || part.grid().blocks <= (is_light ? 16 : 2) * most_shared_blocks_;
+}
+
+}  // namespace tindra::gpu

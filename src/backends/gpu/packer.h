@@ -1,0 +1,63 @@
+// Turns the kernels that a wave's templates wrote into launches. Small ones share a launch.
+//
+// A shared kernel serves any subset of its parts, by giving the others no blocks. So where a new
+// shape would only group the same parts differently, the function's earlier kernels do the work.
+#pragma once
+
+#include <unordered_map>
+
+#include "backends/gpu/codegen/kernel_source.h"
+#include "backends/gpu/kernel_library.h"
+
+namespace tindra::gpu {
+
+struct PackedLaunch {
+  const FunctionHandle* function = nullptr;
+  Grid grid;
+  int64_t count = 1;
+  std::vector<int> buffers;
+  std::vector<std::uint32_t> words;
+  std::vector<backend::Part> work;
+};
+
+class Packer {
+ public:
+  Packer(KernelLibrary& library, const backend::Facts& facts);
+
+  std::vector<PackedLaunch> pack(const WaveSource& wave);
+
+ private:
+  using Group = std::vector<const KernelSource*>;
+
+  // A part of a kernel that has been requested.
+  struct Slot {
+    int text;
+    KernelSource::Place place;
+  };
+  struct Host {
+    const FunctionHandle* function;
+    int64_t shared_bytes;
+    std::size_t parameters, words;
+    std::vector<Slot> slots;
+  };
+  // A part that needs a slot.
+  struct Guest {
+    const KernelSource* source;
+    int text;
+  };
+
+  PackedLaunch request(const KernelSource& kernel);
+  void add_group(const Group& group, std::vector<PackedLaunch>& launches);
+  bool reuse(std::vector<Guest> guests, const std::vector<int>& hosts,
+             std::vector<PackedLaunch>& launches) const;
+  // A launch of `host` with as many of `guests` as it has slots for, which are removed.
+  PackedLaunch seat(const Host& host, std::vector<Guest>& guests) const;
+  [[nodiscard]] bool suits(const Host& host, const KernelSource& part) const;
+
+  KernelLibrary& library_;
+  int64_t most_shared_blocks_;
+  std::unordered_map<std::string, int> texts_;
+  std::vector<Host> hosts_;
+};
+
+}  // namespace tindra::gpu
