@@ -1,19 +1,20 @@
 """The workloads through `model.fit`, on the backend that KERAS_BACKEND names."""
 
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import keras
 
 from timing import MOST_EPOCHS, EngineUnavailableError, Stop
-from workloads import BATCH, Data, Dense, Recurrent, Workload
+from workloads import Data, Dense, Recurrent, Workload
 
 # A backend's version, and how to ask it for its peak device memory.
 Backend = tuple[str, Callable[[], int | None]]
 
 
-def _tindra(on_gpu: bool) -> Backend:
+def _tindra(on_gpu: bool, tf32: bool) -> Backend:
     import tindra
 
     device = tindra.current_device()
@@ -22,7 +23,7 @@ def _tindra(on_gpu: bool) -> Backend:
     return f"on {device.description}", lambda: device.statistics().peak_bytes_reserved
 
 
-def _jax(on_gpu: bool) -> Backend:
+def _jax(on_gpu: bool, tf32: bool) -> Backend:
     import jax
 
     device = jax.devices()[0]
@@ -31,28 +32,65 @@ def _jax(on_gpu: bool) -> Backend:
     return jax.__version__, lambda: (device.memory_stats() or {}).get("peak_bytes_in_use")
 
 
-def _tensorflow(on_gpu: bool) -> Backend:
+def _tensorflow(on_gpu: bool, tf32: bool) -> Backend:
     import tensorflow as tf
 
     if on_gpu and not tf.config.list_physical_devices("GPU"):
         raise EngineUnavailableError("TensorFlow finds no GPU")
     options = tf.config.experimental
-    options.enable_tensor_float_32_execution(False)
+    options.enable_tensor_float_32_execution(tf32)
     return tf.__version__, lambda: options.get_memory_info("GPU:0")["peak"] if on_gpu else None
 
 
-def _torch(on_gpu: bool) -> Backend:
+def _torch(on_gpu: bool, tf32: bool) -> Backend:
     import torch
 
-    from torch_trainer import use_full_precision
+    from torch_trainer import allow_tf32
 
     if on_gpu and not torch.cuda.is_available():
         raise EngineUnavailableError("PyTorch finds no GPU")
-    use_full_precision()
+    allow_tf32(tf32)
     return torch.__version__, lambda: torch.cuda.max_memory_reserved() if on_gpu else None
 
 
+# Tindra and JAX take their precision from the environment, which run.py sets.
 _BACKENDS = {"tindra": _tindra, "jax": _jax, "tensorflow": _tensorflow, "torch": _torch}
+
+
+class PeepholeCell(keras.layers.Layer):  # type: ignore[misc]
+    """An LSTM cell whose gates also see the memory, as a user would write it."""
+
+    def __init__(self, units: int) -> None:
+        super().__init__()
+        self.state_size = [units, units]
+        self.output_size = units
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        units = self.output_size
+        self.kernel = self.add_weight((input_shape[-1], 4 * units), "glorot_uniform")
+        self.recurrent_kernel = self.add_weight((units, 4 * units), "orthogonal")
+        self.bias = self.add_weight((4 * units,), "zeros")
+        self.input_peephole = self.add_weight((units,), "random_uniform")
+        self.forget_peephole = self.add_weight((units,), "random_uniform")
+        self.output_peephole = self.add_weight((units,), "random_uniform")
+
+    def call(self, x: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+        ops = keras.ops
+        h, c = states
+        z = ops.matmul(x, self.kernel) + ops.matmul(h, self.recurrent_kernel) + self.bias
+        i, f, g, o = ops.split(z, 4, axis=-1)
+        i = ops.sigmoid(i + c * self.input_peephole)
+        f = ops.sigmoid(f + c * self.forget_peephole)
+        c = f * c + i * ops.tanh(g)
+        h = ops.sigmoid(o + c * self.output_peephole) * ops.tanh(c)
+        return h, [h, c]
+
+
+def _recurrent_layer(workload: Recurrent) -> Any:
+    if workload.cell == "peephole":
+        return keras.layers.RNN(PeepholeCell(workload.units))
+    layer = getattr(keras.layers, workload.cell)
+    return layer(workload.units, recurrent_dropout=workload.recurrent_dropout)
 
 
 def _recurrent_model(workload: Recurrent) -> Any:
@@ -62,15 +100,16 @@ def _recurrent_model(workload: Recurrent) -> Any:
             keras.layers.Embedding(
                 workload.vocabulary,
                 workload.features,
-                mask_zero=True,
-                embeddings_regularizer=keras.regularizers.L2(workload.l2),
+                mask_zero=workload.masked,
+                embeddings_regularizer=keras.regularizers.L2(workload.l2) if workload.l2 else None,
             ),
-            getattr(keras.layers, workload.cell)(workload.units),
+            _recurrent_layer(workload),
             keras.layers.Dense(1, activation="sigmoid"),
         ]
     )
     optimizer = keras.optimizers.Adam(workload.learning_rate)
-    model.compile(optimizer, "binary_crossentropy", metrics=["accuracy", keras.metrics.AUC()])
+    metrics = ["accuracy", keras.metrics.AUC()] if workload.imbalanced else ["accuracy"]
+    model.compile(optimizer, "binary_crossentropy", metrics=metrics)
     return model
 
 
@@ -86,19 +125,23 @@ def _dense_model(workload: Dense) -> Any:
 
 
 class KerasTrainer:
-    def __init__(self, workload: Workload, data: Data, on_gpu: bool) -> None:
-        version, self._peak_bytes = _BACKENDS[keras.backend.backend()](on_gpu)
+    def __init__(self, workload: Workload, data: Data, on_gpu: bool, tf32: bool) -> None:
+        version, self._peak_bytes = _BACKENDS[keras.backend.backend()](on_gpu, tf32)
         self.version = f"{version}, Keras {keras.__version__}"
         self.note = ""
         self.loss = float("nan")
         self._data = data
+        self._batch = workload.batch
+        self._options = {}
+        # Keras 3.16.0 says this of every recurrent layer that is given a mask, on every backend.
+        warnings.filterwarnings("ignore", "Layer .* was passed an input with a mask")
         keras.utils.set_random_seed(0)
         if isinstance(workload, Recurrent):
             self._model = _recurrent_model(workload)
-            self._options = {"class_weight": dict(enumerate(workload.class_weights))}
+            if workload.imbalanced:
+                self._options["class_weight"] = dict(enumerate(workload.class_weights))
         else:
             self._model = _dense_model(workload)
-            self._options = {}
 
     def train(self, steps: int, stop: Stop) -> list[float]:
         ends: list[float] = []
@@ -109,11 +152,11 @@ class KerasTrainer:
             ends.append(time.monotonic())
             self._model.stop_training = stop(ends)
 
-        x, y = (array[: steps * BATCH] for array in self._data)
+        x, y = (array[: steps * self._batch] for array in self._data)
         self._model.fit(
             x,
             y,
-            batch_size=BATCH,
+            batch_size=self._batch,
             epochs=MOST_EPOCHS + 1,
             verbose=0,
             callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=end_epoch)],

@@ -1,8 +1,12 @@
-"""One workload's results as a Markdown table."""
+"""A run's results, as a JSON file and as Markdown tables."""
 
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from statistics import median
 
 from timing import Measurement
+from workloads import BASELINE, VARIANTS
 
 # A measurement, or why there is none.
 Outcome = Measurement | str
@@ -20,12 +24,38 @@ HEADINGS = (
 )
 
 
-def _figure(value: float) -> str:
+@dataclass(frozen=True)
+class Run:
+    device: str
+    precision: str
+    machine: str
+    results: dict[str, dict[str, Outcome]] = field(default_factory=dict)  # By workload and engine.
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self), indent=2) + "\n")
+
+    @staticmethod
+    def load(path: Path) -> "Run":
+        run = Run(**json.loads(path.read_text()))
+        for outcomes in run.results.values():
+            for engine, fields in outcomes.items():
+                if isinstance(fields, dict):
+                    outcomes[engine] = Measurement(**fields)
+        return run
+
+
+def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
 
 
 def _mebibytes(size: int | None) -> str:
     return "-" if size is None else f"{size / 2**20:,.0f} MiB"
+
+
+def summary(outcome: Outcome) -> str:
+    if isinstance(outcome, str):
+        return outcome
+    return f"{figure(median(outcome.step_milliseconds))} ms a step"
 
 
 def _row(engine: str, result: Measurement, tindra: Outcome | None) -> tuple[str, ...]:
@@ -35,10 +65,10 @@ def _row(engine: str, result: Measurement, tindra: Outcome | None) -> tuple[str,
         ratio = f"{median(times) / median(tindra.step_milliseconds):.2f}x"
     return (
         engine,
-        _figure(median(times)),
-        f"{_figure(min(times))} to {_figure(max(times))}",
+        figure(median(times)),
+        f"{figure(min(times))} to {figure(max(times))}",
         ratio,
-        f"{result.first_step_seconds:.1f} s",
+        "-" if result.first_step_seconds is None else f"{result.first_step_seconds:.1f} s",
         _mebibytes(result.engine_bytes),
         _mebibytes(result.process_bytes),
         f"{len(times)} x {result.steps_per_epoch}",
@@ -59,3 +89,21 @@ def table(workload: str, outcomes: dict[str, Outcome]) -> str:
     rows.insert(1, tuple("-" * width for width in widths))
     lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
     return "\n".join(["", f"### {workload}", "", *lines, "", *notes])
+
+
+def relative_to_baseline(run: Run) -> str:
+    """What each variant costs Tindra, over its own baseline. Empty unless both were measured."""
+    baseline = run.results.get(BASELINE, {}).get("tindra")
+    lines = []
+    for workload in VARIANTS:
+        variant = run.results.get(workload, {}).get("tindra")
+        if isinstance(baseline, Measurement) and isinstance(variant, Measurement):
+            pairs = {
+                "time": (median(variant.step_milliseconds), median(baseline.step_milliseconds)),
+                "engine memory": (variant.engine_bytes, baseline.engine_bytes),
+                "process memory": (variant.process_bytes, baseline.process_bytes),
+            }
+            ratios = (f"{a / b:.2f}x the {name}" for name, (a, b) in pairs.items() if a and b)
+            lines.append(f"- {workload}: {', '.join(ratios)}")
+    heading = f"### Tindra, relative to its own {BASELINE}"
+    return "\n".join(["", heading, "", *lines]) if lines else ""

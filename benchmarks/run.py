@@ -1,10 +1,12 @@
-"""Times float32 training on Tindra and on its peers, each in a process of its own.
+"""Times training on Tindra and on its peers, by default each pair in a process of its own.
 
 A step's time is that of a whole epoch, without validation, over its steps: the median, least and
 greatest of the epochs after a warm-up. Epochs shrink to fit the budget. "vs Tindra" is an engine's
 time over Tindra's. "First step" counts from the launch of the process, imports and compilation
 included. "Engine memory" is the engine's own count of its peak on the device. "Process memory" is
 the peak resident size on the CPU, and on a GPU the rise in what the driver counts for the card.
+
+With --one-process, figures that would count an earlier workload show "-".
 """
 
 import argparse
@@ -15,23 +17,28 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
 import hardware
-from report import Outcome, table
+from report import Outcome, Run, relative_to_baseline, summary, table
 from timing import Measurement
-from workloads import WORKLOADS
+from worker import PLAIN_TORCH, Job, answer_path
+from workloads import VARIANTS, WORKLOADS, Recurrent
 
-# The packages that each engine needs. All but the last are Keras backends.
+# The packages that each engine needs.
 ENGINES = {
     "tindra": ("keras", "tindra"),
     "jax": ("keras", "jax"),
     "tensorflow": ("keras", "tensorflow"),
     "torch": ("keras", "torch"),
+    "torch-eager": ("torch",),
     "torch-graph": ("torch",),
 }
+
+WORKER = Path(__file__).with_name("worker.py")
 
 
 @cache
@@ -44,20 +51,21 @@ def has_packages(python: str, packages: tuple[str, ...]) -> bool:
 
 
 def environment(engine: str, options: argparse.Namespace, folder: Path) -> dict[str, str]:
-    # The first two halve OpenBLAS's speed where a machine sets them; the rest would allow TF32.
+    # The first two halve OpenBLAS's speed where a machine sets them; the rest overrule --precision.
     dropped = {
         "OPENBLAS_CORETYPE",
         "OPENBLAS_L2_SIZE",
         "NVIDIA_TF32_OVERRIDE",
-        "TINDRA_MATMUL_PRECISION",
         "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE",
     }
+    tf32 = options.precision == "tf32"
     variables = {name: value for name, value in os.environ.items() if name not in dropped}
     variables |= {
-        "KERAS_BACKEND": engine.removesuffix("-graph"),
+        "KERAS_BACKEND": engine.partition("-")[0],
         "KERAS_HOME": str(folder),  # The user's keras.json could change the precision.
         "TINDRA_DEVICE": options.device,
-        "JAX_DEFAULT_MATMUL_PRECISION": "highest",
+        "TINDRA_MATMUL_PRECISION": options.precision,
+        "JAX_DEFAULT_MATMUL_PRECISION": "tensorfloat32" if tf32 else "highest",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     }
@@ -68,63 +76,104 @@ def environment(engine: str, options: argparse.Namespace, folder: Path) -> dict[
     return variables
 
 
-def wait(process: "subprocess.Popen[bytes]", seconds: float, on_gpu: bool) -> int:
-    """Waits for the process, and returns the most GPU memory that was in use meanwhile."""
+def wait(process: "subprocess.Popen[bytes]", answer: Path, seconds: float, on_gpu: bool) -> int:
+    """Waits for the answer or the process's end, and returns the most GPU memory in use."""
     deadline = time.monotonic() + seconds
     peak = 0
-    try:
-        while process.poll() is None:
-            if time.monotonic() > deadline:
-                raise TimeoutError
-            if on_gpu:
-                peak = max(peak, hardware.gpu_bytes_in_use())
-            time.sleep(0.1)
-    finally:
-        process.kill()
-        process.wait()
+    while process.poll() is None and not answer.exists():
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        if on_gpu:
+            peak = max(peak, hardware.gpu_bytes_in_use())
+        time.sleep(0.1)
     return peak
 
 
-def measure(engine: str, workload: str, options: argparse.Namespace, folder: Path) -> Outcome:
-    on_gpu = options.device != "cpu"
-    if engine == "torch-graph" and not on_gpu:
-        return "not run: it needs --device cuda"
-    pythons = [sys.executable] if engine == "tindra" else options.peer_python
-    python = next((path for path in pythons if has_packages(path, ENGINES[engine])), None)
-    if python is None:
-        return f"not run: no {' with '.join(ENGINES[engine])} in {', '.join(pythons)}"
-
-    idle = hardware.gpu_bytes_in_use() if on_gpu else 0
-    job = {
-        "engine": engine,
-        "workload": workload,
-        "device": options.device,
-        "budget": options.budget,
-        "started": time.monotonic(),
-    }
-    answer, log = folder / "answer.json", folder / "log"
-    with log.open("wb") as output:
-        process = subprocess.Popen(
-            [python, Path(__file__).with_name("worker.py"), json.dumps(job), answer],
-            env=environment(engine, options, folder),
-            stdout=output,
-            stderr=output,
-        )
-    try:
-        busy = wait(process, options.timeout, on_gpu)
-    except TimeoutError:
-        return f"failed: not done within --timeout {options.timeout:g}"
-    if process.returncode != 0:
-        lines = log.read_text(errors="replace").strip().splitlines() or [""]
-        print(*lines[-30:], sep="\n", file=sys.stderr)
-        return f"failed with status {process.returncode}: {lines[-1]}"
+def read_answer(answer: Path, gpu_bytes: int, shared_process: bool) -> Outcome:
     fields = json.loads(answer.read_text())
     if "unavailable" in fields:
         return f"not run: {fields['unavailable']}"
     result = Measurement(**fields)
     if not math.isfinite(result.loss):
         return f"failed: the loss is {result.loss}"
-    return replace(result, process_bytes=busy - idle) if busy > idle else result
+    if shared_process:
+        return replace(result, first_step_seconds=None, process_bytes=None)
+    return replace(result, process_bytes=gpu_bytes) if gpu_bytes > 0 else result
+
+
+def run_worker(
+    python: str, engine: str, workloads: list[str], options: argparse.Namespace, folder: Path
+) -> Iterator[tuple[str, Outcome]]:
+    """The outcomes from one process, up to the first workload that ends it."""
+    on_gpu = options.device != "cpu"
+    idle = hardware.gpu_bytes_in_use() if on_gpu else 0
+    tf32 = options.precision == "tf32"
+    job = Job(engine, workloads, on_gpu, tf32, options.budget, time.monotonic())
+    log = folder / "log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [python, WORKER, json.dumps(asdict(job)), folder],
+            env=environment(engine, options, folder),
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        for workload in workloads:
+            answer = answer_path(folder, workload)
+            try:
+                busy = wait(process, answer, options.timeout, on_gpu)
+            except TimeoutError:
+                yield workload, f"failed: not done within --timeout {options.timeout:g}"
+                return
+            if not answer.exists():
+                last = log.read_text(errors="replace").strip().rpartition("\n")[2]
+                yield workload, f"failed with status {process.returncode}: {last}"
+                return
+            yield workload, read_answer(answer, busy - idle, options.one_process)
+    finally:
+        process.kill()
+        process.wait()
+        # Warnings too, as one may say that a recurrence was not fused.
+        for line in log.read_text(errors="replace").strip().splitlines()[-30:]:
+            print(f"  {engine}: {line}", file=sys.stderr)
+
+
+def refusal(engine: str, workload: str, device: str) -> str | None:
+    """Why the engine cannot run the workload, if that is known without starting it."""
+    definition = WORKLOADS[workload]
+    if engine == "torch-graph" and device == "cpu":
+        return "it needs --device cuda"
+    if engine in PLAIN_TORCH and isinstance(definition, Recurrent):
+        if definition.cell == "peephole":
+            return "torch.nn.LSTM has no peepholes"
+        if definition.recurrent_dropout:
+            return "torch.nn.LSTM has no recurrent dropout"
+    return None
+
+
+def measure(
+    engine: str, workloads: list[str], options: argparse.Namespace
+) -> Iterator[tuple[str, Outcome]]:
+    """An outcome for each workload, from as few processes as their failures allow."""
+    pythons = [sys.executable] if engine == "tindra" else options.peer_python
+    python = next((path for path in pythons if has_packages(path, ENGINES[engine])), None)
+    pending = []
+    for workload in workloads:
+        if reason := refusal(engine, workload, options.device):
+            yield workload, f"not run: {reason}"
+        elif python is None:
+            yield workload, f"not run: no {' with '.join(ENGINES[engine])} in {', '.join(pythons)}"
+        else:
+            pending.append(workload)
+    while python and pending:
+        with tempfile.TemporaryDirectory() as folder:
+            for workload, outcome in run_worker(python, engine, [*pending], options, Path(folder)):
+                pending.remove(workload)
+                yield workload, outcome
+
+
+def _without(names: Iterable[str], excluded: Container[str]) -> list[str]:
+    return [name for name in names if name not in excluded]
 
 
 def parse_options() -> argparse.Namespace:
@@ -132,9 +181,11 @@ def parse_options() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; all by default")
+    usual = f"all but {', '.join(VARIANTS)}"
+    add("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; by default {usual}")
     add("--device", choices=("cpu", "cuda"), default="cpu")
-    add("--engines", metavar="A,B", help=f"any of {', '.join(ENGINES)}; all by default")
+    add("--precision", choices=("float32", "tf32"), default="float32", help="of matrix products")
+    add("--engines", metavar="A,B", help=f"any of {', '.join(ENGINES)}; by default all that suit")
     add(
         "--peer-python",
         action="append",
@@ -143,13 +194,17 @@ def parse_options() -> argparse.Namespace:
     )
     add("--budget", type=float, default=8, metavar="SECONDS", help="to time each engine for")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="to give up on one after")
+    add("--one-process", action="store_true", help="for each engine, to save its start-up time")
     add("--warm-cache", action="store_true", help="keep Tindra's kernel cache, not an empty one")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     options = parser.parse_args()
 
-    usable = [name for name in ENGINES if name != "torch-graph" or options.device == "cuda"]
-    options.engines = options.engines.split(",") if options.engines else usable
-    options.workloads = options.workloads or list(WORKLOADS)
+    if options.precision == "tf32" and options.device == "cpu":
+        parser.error("--precision tf32 needs --device cuda")
+    unsuited = "torch-graph" if options.device == "cpu" else "torch-eager"
+    engines = options.engines.split(",") if options.engines else _without(ENGINES, [unsuited])
+    options.engines = list(dict.fromkeys(engines))
+    options.workloads = list(dict.fromkeys(options.workloads)) or _without(WORKLOADS, VARIANTS)
     options.peer_python = options.peer_python or [sys.executable]
     for chosen, known in ((options.workloads, WORKLOADS), (options.engines, ENGINES)):
         if unknown := [name for name in chosen if name not in known]:
@@ -160,19 +215,23 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     machine = hardware.describe(on_gpu=options.device != "cpu")
-    print(f"Device {options.device}, on {machine}", flush=True)
-    results: dict[str, dict[str, Outcome]] = {}
-    for workload in options.workloads:
-        outcomes = results[workload] = {}
+    print(f"Device {options.device} in {options.precision}, on {machine}", flush=True)
+    run = Run(options.device, options.precision, machine, {name: {} for name in options.workloads})
+    groups = [options.workloads] if options.one_process else [[name] for name in options.workloads]
+    start = time.monotonic()
+    for group in groups:
         for engine in options.engines:
-            print(f"measuring {workload} on {engine}", file=sys.stderr, flush=True)
-            with tempfile.TemporaryDirectory() as folder:
-                outcomes[engine] = measure(engine, workload, options, Path(folder))
-            if options.json:  # After each, so that an interrupted run keeps what it has.
-                record = {"device": options.device, "machine": machine, "results": results}
-                options.json.write_text(json.dumps(record, indent=2, default=asdict) + "\n")
-        print(table(workload, outcomes), flush=True)
-    if any(isinstance(outcomes.get("tindra"), str) for outcomes in results.values()):
+            for workload, outcome in measure(engine, group, options):
+                run.results[workload][engine] = outcome
+                progress = f"[{time.monotonic() - start:5.1f} s] {workload} on {engine}"
+                print(f"{progress}: {summary(outcome)}", file=sys.stderr, flush=True)
+                if options.json:  # After each, so that an interrupted run keeps what it has.
+                    run.save(options.json)
+        for workload in group:
+            print(table(workload, run.results[workload]), flush=True)
+    if relative := relative_to_baseline(run):
+        print(relative)
+    if any(isinstance(outcomes.get("tindra"), str) for outcomes in run.results.values()):
         sys.exit("Tindra was not measured on every workload")
 
 

@@ -7,8 +7,6 @@ from typing import Protocol
 
 FEWEST_EPOCHS = 3
 MOST_EPOCHS = 50
-# Starting an epoch costs some engines 0.1 s, which must not pass for the cost of their steps.
-SHORTEST_EPOCH_SECONDS = 2.0
 
 # Given the times at which epochs have ended so far, whether to stop.
 Stop = Callable[[list[float]], bool]
@@ -36,7 +34,7 @@ class Trainer(Protocol):
 class Measurement:
     version: str
     note: str
-    first_step_seconds: float
+    first_step_seconds: float | None
     steps_per_epoch: int
     step_milliseconds: list[float]  # One figure for each epoch.
     loss: float
@@ -44,24 +42,28 @@ class Measurement:
     process_bytes: int | None
 
 
-def size_epoch(trainer: Trainer, most_steps: int, seconds: float) -> int:
-    """The steps that take about `seconds`. An epoch's fixed cost makes first guesses too low."""
+def time_steps(
+    trainer: Trainer, most_steps: int, budget: float, shortest_epoch: float
+) -> tuple[int, list[float]]:
+    """The steps in an epoch, and the milliseconds a step of each epoch after the first.
+
+    An epoch's fixed cost makes the first guesses of its size too low, so timing starts again
+    whenever an epoch could be much longer. The run that needs no such restart is the measurement.
+    """
+    seconds = max(budget / FEWEST_EPOCHS, shortest_epoch)
     steps = 1
-    while True:
-        warm, end = trainer.train(steps, lambda ends: len(ends) == 2)
-        fitting = max(1, min(most_steps, int(steps * seconds / (end - warm))))
-        if fitting == most_steps or end - warm >= seconds / 2:
-            return fitting
-        steps = fitting
 
-
-def time_steps(trainer: Trainer, most_steps: int, budget: float) -> tuple[int, list[float]]:
-    """The steps in an epoch, and the milliseconds a step of each epoch after the first."""
+    def better_size(ends: list[float]) -> int | None:
+        quickest = min(end - start for start, end in pairwise(ends))
+        fitting = min(most_steps, int(steps * seconds / quickest))
+        slack = 1.1 if quickest < shortest_epoch else 1.5
+        return fitting if fitting > slack * steps else None
 
     def stop(ends: list[float]) -> bool:
         timed = len(ends) - 1
-        return timed >= MOST_EPOCHS or (timed >= FEWEST_EPOCHS and ends[-1] - ends[0] >= budget)
+        spent = timed >= FEWEST_EPOCHS and ends[-1] - ends[0] >= budget
+        return spent or timed >= MOST_EPOCHS or (timed > 0 and better_size(ends) is not None)
 
-    steps = size_epoch(trainer, most_steps, max(budget / FEWEST_EPOCHS, SHORTEST_EPOCH_SECONDS))
-    ends = trainer.train(steps, stop)
+    while size := better_size(ends := trainer.train(steps, stop)):
+        steps = size
     return steps, [1000 * (end - start) / steps for start, end in pairwise(ends)]

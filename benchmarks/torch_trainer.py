@@ -1,5 +1,6 @@
-"""The workloads in plain PyTorch at its best: cuDNN, data on the GPU, and each step one graph."""
+"""The workloads in plain PyTorch at its best: cuDNN or oneDNN, and the data on the device."""
 
+import gc
 import time
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import torch
 
 from timing import EngineUnavailableError, Stop
-from workloads import BATCH, Data, Dense, Recurrent, Workload
+from workloads import Data, Dense, Recurrent, Workload
 
 # An optimizer, and a function from a batch to its loss that also updates the metrics.
 Problem = tuple[Any, Callable[[Any, Any], Any]]
@@ -15,49 +16,49 @@ Problem = tuple[Any, Callable[[Any, Any], Any]]
 AUC_THRESHOLDS = 200  # As in Keras.
 
 
-def use_full_precision() -> None:
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.allow_tf32 = False
+def allow_tf32(allowed: bool) -> None:
+    torch.backends.cuda.matmul.allow_tf32 = allowed
+    torch.backends.cudnn.allow_tf32 = allowed
 
 
-def _recurrent(workload: Recurrent) -> Problem:
-    embedding = torch.nn.Embedding(workload.vocabulary, workload.features)
+def _recurrent(workload: Recurrent, device: str, capturable: bool) -> Problem:
+    embedding = torch.nn.Embedding(workload.vocabulary, workload.features, device=device)
     torch.nn.init.uniform_(embedding.weight, -0.05, 0.05)
-    cell = getattr(torch.nn, workload.cell)(workload.features, workload.units)
-    head = torch.nn.Linear(workload.units, 1)
-    layers = torch.nn.ModuleList([embedding, cell, head]).cuda()
-    class_weights = torch.tensor(workload.class_weights).cuda()
-    thresholds = torch.linspace(0, 1, AUC_THRESHOLDS).cuda()
-    correct = torch.zeros(()).cuda()
-    above = torch.zeros(2, AUC_THRESHOLDS).cuda()
+    cell = getattr(torch.nn, workload.cell)(workload.features, workload.units, device=device)
+    head = torch.nn.Linear(workload.units, 1, device=device)
+    layers = torch.nn.ModuleList([embedding, cell, head])
+    class_weights = torch.tensor(workload.class_weights, device=device)
+    thresholds = torch.linspace(0, 1, AUC_THRESHOLDS, device=device)
+    correct = torch.zeros((), device=device)
+    above = torch.zeros(2, AUC_THRESHOLDS, device=device)
 
     def loss(x: Any, y: Any) -> Any:
         _, state = cell(embedding(x.T))
         logits = head(state[0][0] if workload.cell == "LSTM" else state[0])[:, 0]
-        labels = y.long()
-        with torch.no_grad():
-            scores = logits.sigmoid()
-            correct.add_(((scores > 0.5) == labels).sum())
+        scores = logits.detach().sigmoid()
+        correct.add_(((scores > 0.5) == y).sum())
+        weights = None
+        if workload.imbalanced:
+            labels = y.long()
             above.index_add_(0, labels, (scores[:, None] > thresholds).float())
-        entropy = torch.nn.functional.binary_cross_entropy_with_logits(
-            logits, y, class_weights[labels]
-        )
-        return entropy + workload.l2 * embedding.weight.square().sum()
+            weights = class_weights.index_select(0, labels)
+        entropy = torch.nn.functional.binary_cross_entropy_with_logits(logits, y, weights)
+        return entropy + workload.l2 * embedding.weight.square().sum() if workload.l2 else entropy
 
     optimizer = torch.optim.Adam(
-        layers.parameters(), workload.learning_rate, eps=1e-7, fused=True, capturable=True
+        layers.parameters(), workload.learning_rate, eps=1e-7, fused=True, capturable=capturable
     )
     return optimizer, loss
 
 
-def _dense(workload: Dense) -> Problem:
+def _dense(workload: Dense, device: str, capturable: bool) -> Problem:
     model = torch.nn.Sequential()
     for inputs in (workload.features, workload.units):
         model.append(torch.nn.Linear(inputs, workload.units))
         model.append(torch.nn.ReLU())
         model.append(torch.nn.Dropout(workload.dropout))
-    model.append(torch.nn.Linear(workload.units, workload.classes)).cuda()
-    correct = torch.zeros(()).cuda()
+    model.append(torch.nn.Linear(workload.units, workload.classes)).to(device)
+    correct = torch.zeros((), device=device)
 
     def loss(x: Any, y: Any) -> Any:
         logits = model(x)
@@ -65,31 +66,44 @@ def _dense(workload: Dense) -> Problem:
         return torch.nn.functional.cross_entropy(logits, y.long())
 
     optimizer = torch.optim.RMSprop(
-        model.parameters(), workload.learning_rate, alpha=0.9, eps=1e-7, capturable=True
+        model.parameters(), workload.learning_rate, alpha=0.9, eps=1e-7, capturable=capturable
     )
     return optimizer, loss
 
 
-class TorchGraphTrainer:
-    def __init__(self, workload: Workload, data: Data) -> None:
-        if not torch.cuda.is_available():
+class TorchTrainer:
+    """Runs each step eagerly, or as one CUDA graph.
+
+    So that it can be captured, a step reads nothing on the host, and finds its own batch.
+    """
+
+    def __init__(
+        self, workload: Workload, data: Data, on_gpu: bool, tf32: bool, as_graph: bool
+    ) -> None:
+        if on_gpu and not torch.cuda.is_available():
             raise EngineUnavailableError("PyTorch finds no GPU")
-        use_full_precision()
+        device = "cuda" if on_gpu else "cpu"
+        allow_tf32(tf32)
+        # A gradient that fades over a long sequence turns subnormal, which stalls a CPU. Tindra's
+        # recurrence flushes such values too. Threads inherit this, so it comes before any starts.
+        torch.set_flush_denormal(True)
         torch.manual_seed(0)
-        self.version = f"{torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
+        self.version = str(torch.__version__)
+        if on_gpu:
+            self.version += f", cuDNN {torch.backends.cudnn.version()}"
         self.note = ""
         self.loss = float("nan")
         if isinstance(workload, Recurrent):
-            self._optimizer, self._loss_of = _recurrent(workload)
+            self._optimizer, self._loss_of = _recurrent(workload, device, as_graph)
             if workload.is_padded:
-                self.note = "ignores the mask, as a graph cannot hold packed sequences"
+                self.note = "ignores the mask, as packed sequences leave its fastest path"
         else:
-            self._optimizer, self._loss_of = _dense(workload)
-        self._x, self._y = (torch.from_numpy(array).cuda() for array in data)
-        self._order = torch.arange(workload.batches * BATCH).cuda().view(-1, BATCH)
-        self._position = torch.zeros(1, dtype=torch.int64).cuda()
-        self._total_loss = torch.zeros(()).cuda()
-        self._graph = self._capture()
+            self._optimizer, self._loss_of = _dense(workload, device, as_graph)
+        self._x, self._y = (torch.from_numpy(array).to(device) for array in data)
+        self._order = torch.arange(len(self._x), device=device).view(-1, workload.batch)
+        self._position = torch.zeros(1, dtype=torch.int64, device=device)
+        self._total_loss = torch.zeros((), device=device)
+        self._graph = self._capture() if as_graph else None
 
     def _step(self) -> None:
         rows = self._order.index_select(0, self._position)[0]
@@ -102,30 +116,34 @@ class TorchGraphTrainer:
 
     def _capture(self) -> Any:
         # Libraries and the optimizer set themselves up in the first steps, which a graph cannot.
+        # Some do so for each stream, so the capture uses the same one.
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             for _ in range(3):
+                self._position.zero_()
                 self._step()
         torch.cuda.current_stream().wait_stream(side)
         self._optimizer.zero_grad()
+        gc.collect()  # An earlier workload's graph would spoil the capture if it died during it.
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
+        with torch.cuda.graph(graph, stream=side):
             self._step()
         return graph
 
     def train(self, steps: int, stop: Stop) -> list[float]:
+        step = self._step if self._graph is None else self._graph.replay
+        order = self._order[:steps]
         ends: list[float] = []
         while not (ends and stop(ends)):
-            shuffled = torch.randperm(steps * BATCH, device=self._order.device)
-            self._order[:steps] = shuffled.view(steps, BATCH)
+            order.copy_(torch.randperm(order.numel(), device=order.device).view_as(order))
             self._position.zero_()
             self._total_loss.zero_()
             for _ in range(steps):
-                self._graph.replay()
+                step()
             self.loss = self._total_loss.item() / steps
             ends.append(time.monotonic())
         return ends
 
     def peak_bytes(self) -> int | None:
-        return int(torch.cuda.max_memory_reserved())
+        return int(torch.cuda.max_memory_reserved()) if self._x.is_cuda else None

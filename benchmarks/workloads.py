@@ -1,6 +1,6 @@
 """What is trained: each workload's sizes, and synthetic data of its shapes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,23 +8,25 @@ from numpy.typing import NDArray
 
 Data = tuple[NDArray[Any], NDArray[Any]]
 
-BATCH = 128
-
 
 @dataclass(frozen=True)
 class Recurrent:
-    """Embedding, a recurrent layer and one sigmoid, with Adam, class weights, accuracy and AUC."""
+    """Embedding, a recurrent layer and one sigmoid, with Adam and accuracy."""
 
-    cell: Literal["LSTM", "GRU"]
+    cell: Literal["LSTM", "GRU", "peephole"]
     shortest: int
     length: int = 2384
     vocabulary: int = 23472
     features: int = 32
     units: int = 100
+    recurrent_dropout: float = 0.0
     l2: float = 0.01
     learning_rate: float = 1e-4
     positive_share: float = 0.25
-    batches: int = 11872 // BATCH
+    masked: bool = True
+    imbalanced: bool = True  # Whether it trains with class weights and tracks AUC.
+    batch: int = 128
+    batches: int = 11872 // 128
 
     @property
     def is_padded(self) -> bool:
@@ -36,10 +38,11 @@ class Recurrent:
 
     def data(self) -> Data:
         rng = np.random.default_rng(0)
-        rows = self.batches * BATCH
+        rows = self.batches * self.batch
         ids = rng.integers(1, self.vocabulary, (rows, self.length), dtype=np.int32)
         lengths = rng.integers(self.shortest, self.length, rows, endpoint=True)
-        ids[np.arange(self.length) < self.length - lengths[:, None]] = 0
+        for row, length in zip(ids, lengths, strict=True):
+            row[: self.length - length] = 0
         return ids, (rng.random(rows) < self.positive_share).astype(np.float32)
 
 
@@ -52,20 +55,58 @@ class Dense:
     classes: int = 10
     dropout: float = 0.2
     learning_rate: float = 1e-3
-    batches: int = 60000 // BATCH
+    batch: int = 128
+    batches: int = 60000 // 128
 
     def data(self) -> Data:
         rng = np.random.default_rng(0)
-        x = rng.random((self.batches * BATCH, self.features), dtype=np.float32)
+        x = rng.random((self.batches * self.batch, self.features), dtype=np.float32)
         # Labels that can be learnt. On noise the units die, and their updates turn subnormal.
         return x, x[:, : self.classes].argmax(axis=1).astype(np.int32)
 
 
 Workload = Recurrent | Dense
 
+
+def _sized(batch: int, length: int, features: int, units: int) -> Recurrent:
+    """A bare LSTM, with nothing around it that cuDNN lacks."""
+    return Recurrent(
+        "LSTM",
+        shortest=length,
+        length=length,
+        vocabulary=20000,
+        features=features,
+        units=units,
+        l2=0.0,
+        positive_share=0.5,
+        masked=False,
+        imbalanced=False,
+        batch=batch,
+        batches=25000 // batch,
+    )
+
+
+_LSTM = Recurrent("LSTM", shortest=298)
+
+# Each changes one thing in the baseline, and is reported relative to it.
+BASELINE = "lstm"
+VARIANTS = {
+    "lstm-dropout": replace(_LSTM, recurrent_dropout=0.2),
+    "lstm-peephole": replace(_LSTM, cell="peephole"),
+    "lstm-long": replace(
+        _LSTM, shortest=10 * _LSTM.shortest, length=10 * _LSTM.length, batches=_LSTM.batches // 10
+    ),
+}
+
 WORKLOADS: dict[str, Workload] = {
-    "lstm": Recurrent("LSTM", shortest=298),
-    "lstm-full": Recurrent("LSTM", shortest=2384),
-    "gru": Recurrent("GRU", shortest=298),
+    BASELINE: _LSTM,
+    "lstm-full": replace(_LSTM, shortest=_LSTM.length),
+    "gru": replace(_LSTM, cell="GRU"),
+    "lstm-64": _sized(32, 200, 128, 64),
+    "lstm-128": _sized(32, 200, 128, 128),
+    "lstm-256": _sized(64, 256, 256, 256),
+    "lstm-512": _sized(64, 256, 512, 512),
+    "lstm-1024": _sized(64, 128, 1024, 1024),
     "mlp": Dense(),
+    **VARIANTS,
 }
