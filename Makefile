@@ -19,8 +19,8 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: help configure build demo test test-cpp test-python sanitize lint lint-cpp lint-python \
-	tidy format check-install benchmark clean
+.PHONY: help configure build demo test test-cpp test-python test-keras sanitize lint lint-cpp \
+	lint-python tidy format check-install benchmark clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -52,6 +52,11 @@ test-python: build
 	$(TEST_ENV) TINDRA_REFERENCE_PYTHON=$(abspath $(REFERENCE_VENV))/bin/python \
 		$(BIN)/python -m pytest $(ARGS)
 
+test-keras: FOLDERS ?= layers/rnn
+test-keras: build ## Run Keras's own tests of FOLDERS on this backend; ARGS go to pytest
+	@scripts/make-venv $(VENV) test-keras
+	$(TEST_ENV) TINDRA_DEVICE=$(DEVICE) $(BIN)/python scripts/run_keras_tests.py $(FOLDERS) $(ARGS)
+
 sanitize: ## Run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@scripts/install-packages build test
 	cmake --preset sanitize --log-level=WARNING
@@ -61,7 +66,7 @@ sanitize: ## Run the C++ tests under AddressSanitizer and UndefinedBehaviorSanit
 lint: lint-python lint-cpp tidy ## Check formatting, types, layering and clang-tidy's rules
 
 lint-python:
-	@scripts/make-venv $(VENV) $(RUNTIME) lint
+	@scripts/make-venv $(VENV) $(RUNTIME) test lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
