@@ -1,7 +1,6 @@
 #include "backends/gpu/packer.h"
 
 #include <algorithm>
-#include <optional>
 
 #include "core/vectors.h"
 #include "device/precedents.h"
@@ -10,6 +9,7 @@ namespace tindra::gpu {
 namespace {
 
 using backend::kNone;
+using Scope = backend::Precedents::Scope;
 
 // The launches of earlier kernels that may stand in for one of a new kernel.
 constexpr std::size_t kMostStandIns = 2;
@@ -22,21 +22,41 @@ Packer::Packer(KernelLibrary& library, const backend::Facts& facts)
 
 std::vector<PackedLaunch> Packer::pack(const WaveSource& wave) {
   std::vector<PackedLaunch> launches;
-  for (const std::deque<KernelSource>& stage : wave.stages()) {
-    Group small;
-    for (const KernelSource& kernel : stage) {
-      if (!kernel.can_share()) {
-        launches.push_back(request(kernel));
-      } else if (kernel.grid().blocks > most_shared_blocks_) {
-        add_group({&kernel}, launches);
-      } else {
-        if (!KernelSource::has_room(small)) add_group(std::exchange(small, {}), launches);
-        small.push_back(&kernel);
-      }
-    }
-    if (!small.empty()) add_group(small, launches);
-  }
+  for (const std::deque<KernelSource>& stage : wave.stages()) pack_stage(stage, launches);
   return launches;
+}
+
+void Packer::pack_stage(const std::deque<KernelSource>& stage,
+                        std::vector<PackedLaunch>& launches) {
+  Group all;
+  std::vector<Group> groups;  // As they would best be launched.
+  std::vector<const KernelSource*> small;
+  std::size_t open = 0;
+  for (const KernelSource& kernel : stage) {
+    if (!kernel.can_share()) {
+      launches.push_back(request(kernel));
+      continue;
+    }
+    Guest& guest = all.emplace_back(Guest{&kernel, kNone});
+    if (Scope::current())
+      guest.text = texts_.try_emplace(kernel.text(), static_cast<int>(texts_.size())).first->second;
+    if (kernel.grid().blocks > most_shared_blocks_) {
+      groups.push_back({guest});
+      continue;
+    }
+    if (small.empty() || !KernelSource::has_room(small)) {
+      small.clear();
+      open = groups.size();
+      groups.emplace_back();
+    }
+    small.push_back(&kernel);
+    groups[open].push_back(guest);
+  }
+  // Parts that have grown may stay with their old neighbours, which saves launches.
+  if (groups.size() > 1 && reuse(all, groups.size(), launches)) return;
+  for (const Group& group : groups) {
+    if (!reuse(group, kMostStandIns, launches)) launches.push_back(join(group));
+  }
 }
 
 PackedLaunch Packer::request(const KernelSource& kernel) {
@@ -50,41 +70,37 @@ PackedLaunch Packer::request(const KernelSource& kernel) {
   return launch;
 }
 
-void Packer::add_group(const Group& group, std::vector<PackedLaunch>& launches) {
-  auto* const scope = backend::Precedents::Scope::current();
-  std::vector<Guest> guests;
-  if (scope) {
-    for (const KernelSource* part : group) {
-      const int next = static_cast<int>(texts_.size());
-      guests.push_back({part, texts_.try_emplace(part->text(), next).first->second});
-    }
-    if (reuse(guests, scope->earlier_kernels(), launches)) return;
-  }
-
+PackedLaunch Packer::join(const Group& group) {
+  std::vector<const KernelSource*> parts;
+  for (const Guest& guest : group) parts.push_back(guest.source);
   std::vector<KernelSource::Place> places;
-  const KernelSource kernel = KernelSource::join(group, places);
-  const FunctionHandle* function = launches.emplace_back(request(kernel)).function;
-  if (!scope) return;
+  const KernelSource kernel = KernelSource::join(parts, places);
+  PackedLaunch launch = request(kernel);
+  Scope* const scope = Scope::current();
+  if (!scope) return launch;
+  const FunctionHandle* function = launch.function;
   const auto number = std::ranges::find(hosts_, function, &Host::function) - hosts_.begin();
   if (number == std::ssize(hosts_)) {
     hosts_.push_back(
         {function, kernel.shared_bytes(), kernel.parameters().size(), kernel.words().size(), {}});
     for (std::size_t i = 0; i < group.size(); ++i)
-      hosts_.back().slots.push_back({guests[i].text, std::move(places[i])});
+      hosts_.back().slots.push_back({group[i].text, std::move(places[i])});
   }
   scope->add_kernel(static_cast<int>(number));
+  return launch;
 }
 
-bool Packer::reuse(std::vector<Guest> guests, const std::vector<int>& hosts,
-                   std::vector<PackedLaunch>& launches) const {
+bool Packer::reuse(Group guests, std::size_t most, std::vector<PackedLaunch>& launches) const {
+  const Scope* const scope = Scope::current();
+  if (!scope) return false;
   std::vector<PackedLaunch> found;
   while (!guests.empty()) {
-    if (found.size() == kMostStandIns) return false;
+    if (found.size() == most) return false;
     // The host that leaves fewest guests, and then the smallest.
     const Host* best = nullptr;
     std::pair least(guests.size(), std::size_t{0});
-    for (const int number : hosts) {
-      std::vector<Guest> left = guests;
+    for (const int number : scope->earlier_kernels()) {
+      Group left = guests;
       seat(hosts_[number], left);
       const std::pair cost(left.size(), hosts_[number].slots.size());
       if (cost < least) std::tie(least, best) = std::pair(cost, &hosts_[number]);
@@ -96,7 +112,7 @@ bool Packer::reuse(std::vector<Guest> guests, const std::vector<int>& hosts,
   return true;
 }
 
-PackedLaunch Packer::seat(const Host& host, std::vector<Guest>& guests) const {
+PackedLaunch Packer::seat(const Host& host, Group& guests) const {
   PackedLaunch launch{.function = host.function,
                       .buffers = std::vector(host.parameters, kNone),
                       .words = std::vector<std::uint32_t>(host.words)};

@@ -27,8 +27,6 @@ class Packer {
   std::vector<PackedLaunch> pack(const WaveSource& wave);
 
  private:
-  using Group = std::vector<const KernelSource*>;
-
   // A part of a kernel that has been requested.
   struct Slot {
     int text;
@@ -45,13 +43,15 @@ class Packer {
     const KernelSource* source;
     int text;
   };
+  using Group = std::vector<Guest>;
 
+  void pack_stage(const std::deque<KernelSource>& stage, std::vector<PackedLaunch>& launches);
   PackedLaunch request(const KernelSource& kernel);
-  void add_group(const Group& group, std::vector<PackedLaunch>& launches);
-  bool reuse(std::vector<Guest> guests, const std::vector<int>& hosts,
-             std::vector<PackedLaunch>& launches) const;
+  PackedLaunch join(const Group& group);
+  // Adds at most `most` launches of earlier kernels that do all of `guests`, if there are such.
+  bool reuse(Group guests, std::size_t most, std::vector<PackedLaunch>& launches) const;
   // A launch of `host` with as many of `guests` as it has slots for, which are removed.
-  PackedLaunch seat(const Host& host, std::vector<Guest>& guests) const;
+  PackedLaunch seat(const Host& host, Group& guests) const;
   [[nodiscard]] bool suits(const Host& host, const KernelSource& part) const;
 
   KernelLibrary& library_;
