@@ -79,12 +79,12 @@ Executable::Executable(const ir::Graph& graph, const compiler::Updates& updates,
     : device_(device), plan_(compiler::make_plan(graph, updates, device)), numbered_(numbered) {
   for (int wave = 0; wave < std::ssize(plan_.waves); ++wave) {
     backend::Wave& tasks = plan_.waves[wave];
-    const auto loops = std::ranges::stable_partition(tasks, [](const backend::Task& task) {
-      return !task.node || task.node->op != ir::Op::Repeat;
-    });
-    for (backend::Prepared& prepared : device.prepare({tasks.begin(), loops.begin()}))
+    const auto loops = std::stable_partition(
+        tasks.begin(), tasks.end(),
+        [](const backend::Task& task) { return !task.node || task.node->op != ir::Op::Repeat; });
+    for (backend::Prepared& prepared : device.prepare({tasks.begin(), loops}))
       add(std::move(prepared), wave);
-    for (const backend::Task& task : loops) add_loop(task, wave);
+    for (const backend::Task& task : std::span(loops, tasks.end())) add_loop(task, wave);
   }
   std::vector<int64_t> scratch_bytes(plan_.waves.size());
   for (const Launch& launch : list_) {
