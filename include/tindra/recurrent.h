@@ -8,7 +8,7 @@
 
 namespace tindra::nn {
 
-/// An element-wise function. Any other makes the layer throw UnsupportedError.
+/// A function of a gate, (batch, units). One that is not element-wise makes the layer a plain loop.
 using Activation = std::function<Array(const Array&)>;
 
 struct RecurrentWeights {
@@ -29,6 +29,11 @@ struct RecurrentOptions {
   bool zero_output_for_mask = false;
   Activation activation;            ///< tanh if empty.
   Activation recurrent_activation;  ///< sigmoid if empty.
+  /// Integers, (batch), in place of a mask: row r has its first `lengths[r]` steps. A length
+  /// outside [0, steps] is an IndexError.
+  std::optional<Array> lengths;
+  /// The inputs, the mask and the sequence have the steps as their first axis.
+  bool time_major = false;
 };
 
 /// Whatever of this is never used costs neither time nor memory.

@@ -70,6 +70,9 @@ struct Scanned {
 struct ScanOptions {
   std::optional<std::int64_t> length;  ///< Needed when there are no inputs.
   bool reverse = false;                ///< Go from last to first. Output i still matches input i.
+  /// Run matrix products of the carry and element-wise work as fused recurrences, which stack the
+  /// rest of the body over all turns. Without it the loop runs as it is written.
+  bool fuse = true;
 };
 
 /// Loops over the first axis of `inputs`. `body` is traced once, and must return a carry of the

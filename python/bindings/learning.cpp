@@ -105,11 +105,12 @@ nb::object recurrent(const Array& inputs, const Array& kernel, const Array& recu
                      const std::optional<Array>& bias, const std::optional<Array>& mask,
                      const std::optional<Arrays>& initial_state, bool go_backwards,
                      bool zero_output_for_mask, const Argument& activation,
-                     const Argument& recurrent_activation) {
+                     const Argument& recurrent_activation, const std::optional<Array>& lengths,
+                     bool time_major) {
   const nn::RecurrentResult result =
       layer(inputs, {kernel, recurrent_kernel, bias},
             {mask, initial_state.value_or(Arrays()), go_backwards, zero_output_for_mask,
-             to_activation(activation), to_activation(recurrent_activation)});
+             to_activation(activation), to_activation(recurrent_activation), lengths, time_major});
   return nb::make_tuple(to_python(result.output), to_python(result.sequence),
                         to_python(result.state));
 }
@@ -124,7 +125,7 @@ void bind_learning(nb::module_& m) {
     define(m, name, f, nb::arg(), nb::arg(), nb::arg(), "bias"_a = nb::none(), nb::kw_only(),
            "mask"_a = nb::none(), "initial_state"_a = nb::none(), "go_backwards"_a = false,
            "zero_output_for_mask"_a = false, "activation"_a = nb::none(),
-           "recurrent_activation"_a = nb::none());
+           "recurrent_activation"_a = nb::none(), "lengths"_a = nb::none(), "time_major"_a = false);
   }
 }
 

@@ -81,7 +81,7 @@ nb::object pull_back(const Argument& f, const Arrays& arguments, const Arrays& c
 
 // `body` takes the carry then the inputs, and returns the carry then the outputs.
 nb::object loop(const Argument& body, const Arrays& initial, const Arrays& inputs,
-                std::optional<int64_t> length, bool reverse) {
+                std::optional<int64_t> length, bool reverse, bool fuse) {
   const auto turn = [&](const Arrays& carry, const Arrays& slices) {
     Arrays arguments = carry;
     arguments.insert(arguments.end(), slices.begin(), slices.end());
@@ -89,7 +89,7 @@ nb::object loop(const Argument& body, const Arrays& initial, const Arrays& input
     const auto middle = results.begin() + std::min(std::ssize(carry), std::ssize(results));
     return Scanned{{results.begin(), middle}, {middle, results.end()}};
   };
-  const Scanned result = scan(turn, initial, inputs, {length, reverse});
+  const Scanned result = scan(turn, initial, inputs, {length, reverse, fuse});
   return to_lists(result.carry, result.outputs);
 }
 
@@ -110,7 +110,7 @@ void bind_transforms(nb::module_& m) {
   define(m, "value_and_grad", differentiate);
   define(m, "variable_grad", differentiate_variables);
   define(m, "vjp", pull_back);
-  define(m, "scan", loop, x, x, x, x.none(), x);
+  define(m, "scan", loop, x, x, x, x.none(), x, x);
   define(m, "cond", branch);
   define(m, "placeholder", placeholder, "shape"_a, "dtype"_a);
   m.def("is_tracing", is_tracing);

@@ -473,6 +473,8 @@ def lstm(
     zero_output_for_mask: _Bool = False,
     activation: _Activation = None,
     recurrent_activation: _Activation = None,
+    lengths: _Like | None = None,
+    time_major: _Bool = False,
 ) -> tuple[Array, Array, tuple[Array, ...]]: ...
 def gru(
     inputs: _Like,
@@ -487,6 +489,8 @@ def gru(
     zero_output_for_mask: _Bool = False,
     activation: _Activation = None,
     recurrent_activation: _Activation = None,
+    lengths: _Like | None = None,
+    time_major: _Bool = False,
 ) -> tuple[Array, Array, tuple[Array, ...]]: ...
 
 # Internal: the transforms on flat lists of arrays, and what adapters to other libraries need.
@@ -509,6 +513,7 @@ def scan(
     inputs: Sequence[Array],
     length: int | None,
     reverse: _Bool,
+    fuse: _Bool,
     /,
 ) -> tuple[list[Array], list[Array]]: ...
 def cond(predicate: _Like, if_true: _Flat, if_false: _Flat, /) -> list[Array]: ...

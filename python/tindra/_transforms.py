@@ -128,10 +128,13 @@ def scan(
     xs: Any = None,
     length: int | None = None,
     reverse: bool = False,
+    fuse: bool = True,
 ) -> tuple[Any, Any]:
     """Loops `carry, y = f(carry, x)` over the first axis of `xs`, tracing `f` once.
 
     Returns the last carry and the stacked `y`. `length` is needed when `xs` holds no arrays.
+    Matrix products of the carry and element-wise work run as fused recurrences, unless `fuse` is
+    false.
     """
     initial, carried = _tree.numbers(init)
     inputs, sliced = _tree.numbers(xs)
@@ -148,7 +151,7 @@ def scan(
         outputs, emitted = _tree.numbers(result[1])
         return _tree.numbers_like(result[0], carried, "scan: the carry changed") + outputs
 
-    carry, outputs = _core.scan(body, initial, inputs, length, reverse)
+    carry, outputs = _core.scan(body, initial, inputs, length, reverse, fuse)
     return _tree.unflatten(carried, carry), _tree.unflatten(emitted, outputs)
 
 

@@ -5,6 +5,7 @@
 #include "ir/graph.h"
 #include "ir/scan.h"
 #include "tindra/transforms.h"
+#include "transforms/fusion/fused_scan.h"
 
 namespace tindra {
 namespace {
@@ -115,9 +116,9 @@ Scanned scan(const std::function<Scanned(const Arrays&, const Arrays&)>& body,
     next.push_back(use.value);
     assigned.push_back(use.variable);
   }
-  const Values results =
-      ir::scan({length, options.reverse}, carries, nodes_of(inputs), joined(carry_parameters, rows),
-               substitute(joined(next, nodes_of(turn.outputs)), stand_ins, unchanging));
+  const Values results = (options.fuse ? transforms::fused_scan : ir::scan)(
+      {length, options.reverse}, carries, nodes_of(inputs), joined(carry_parameters, rows),
+      substitute(joined(next, nodes_of(turn.outputs)), stand_ins, unchanging));
   for (std::size_t i = 0; i < assigned.size(); ++i)
     assigned[i].assign(array_of(results[initial.size() + i]));
   return {arrays_of(part(results, 0, initial.size())), arrays_of(part(results, carries.size()))};

@@ -4,7 +4,9 @@
 #include "compiler/simplify.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "ir/builder.h"
 #include "ir/recurrence.h"
+#include "ir/scan.h"
 #include "transforms/definitions.h"
 
 namespace tindra::compiler {
@@ -40,8 +42,12 @@ Choice choose(const Node& node, const backend::Device& device) {
 std::string describe(const Node& node, const Choice& choice) {
   std::string text(op_name(node.op));
   if (node.op == Op::Recurrence || node.op == Op::RecurrenceGrad) {
-    const RecurrenceSizes s = recurrence_sizes(node);
-    text += cat(" of ", s.units, " units on ", node.inputs[kInputs]->type);
+    const RecurrenceLayout s = recurrence_layout(node);
+    text += cat(" of ", s.units, " units, ", s.gates, " gates, ", s.batch, " rows and ", s.steps,
+                " steps");
+    if (uniform_value(node.inputs[kMask]) != 1.0) text += ", skipping masked ones";
+  } else if (node.op == Op::Sweep) {
+    text += cat(" to ", node.results.back());
   } else {
     for (const Value& input : node.inputs) text += cat(" ", input->type);
   }
@@ -49,11 +55,8 @@ std::string describe(const Node& node, const Choice& choice) {
              choice.refusals);
 }
 
-void warn_of_fallback(const Node& node, const Choice& choice, const backend::Device& device) {
-  if (node.op != Op::Recurrence || node.inputs[kInputs]->size() == 0) return;
-  notify_once(cat("a recurrence of ", recurrence_sizes(node).units, " units runs on ",
-                  device.facts().name, " as a loop of small kernels, which is slower",
-                  choice.refusals));
+void warn_of_loop(const std::string& why) {
+  notify_once(cat("a recurrence runs as a loop of small kernels, which is slower", why));
 }
 
 }  // namespace
@@ -70,10 +73,17 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
       changed = true;
       chosen.notes.push_back(describe(*node, choice));
       if (choice.implementation) return choice.implementation->expand(node);
-      warn_of_fallback(*node, choice, device);
+      if (node->op == Op::Recurrence) warn_of_loop(choice.refusals);
       return transforms::define(node);
     });
     if (changed) chosen.results = simplify(expanded);
+  }
+  for (const Value& node : topological_order(chosen.results)) {
+    const ScanLayout loop = node->op == Op::Scan ? scan_layout(*node) : ScanLayout{};
+    if (loop.why_unfused.empty()) continue;
+    const std::string why = cat("; not fused, because ", loop.why_unfused);
+    chosen.notes.push_back(cat("scan of ", loop.length, " turns: a loop", why));
+    warn_of_loop(why);
   }
   chosen.results = lower_scans(chosen.results);
 
@@ -84,7 +94,8 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
     if (!needs_implementation(node->op)) continue;
     const Choice choice = choose(*node, device);
     chosen.implementations[node.get()] = choice.implementation;
-    if (transforms::has_definition(node->op)) position_of(chosen.notes, describe(*node, choice));
+    if (transforms::has_definition(node->op) || node->op == Op::Sweep)
+      position_of(chosen.notes, describe(*node, choice));
   }
   return chosen;
 }

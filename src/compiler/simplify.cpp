@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/lru_cache.h"
+#include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
 
@@ -80,10 +81,34 @@ Value simplify_view(const Node& node) {
     for (const int64_t axis : node.attributes) order.push_back(input->attributes[axis]);
     return transpose(input->inputs[0], std::move(order));
   }
+  if (node.op == Op::Slice && input->op == Op::Slice) {
+    const std::size_t rank = node.shape().size();
+    Shape starts = part(input->attributes, 0, rank), steps = part(input->attributes, rank);
+    for (std::size_t i = 0; i < rank; ++i) {
+      starts[i] += node.attributes[i] * steps[i];
+      steps[i] *= node.attributes[rank + i];
+    }
+    return slice(input->inputs[0], starts, steps, node.shape());
+  }
   if (input->op != Op::Broadcast) return nullptr;
   if (node.op == Op::Broadcast) return broadcast(input->inputs[0], node.shape());
   const Value scalar = repeated_scalar(input);
   return scalar ? broadcast(scalar, node.shape()) : nullptr;
+}
+
+// Slices that are put back side by side are one slice.
+Value rejoin_slices(const Node& concat) {
+  const Node& first = *concat.inputs[0];
+  if (first.op != Op::Slice) return nullptr;
+  const std::size_t axis = concat.attributes[0], rank = concat.shape().size();
+  std::vector<int64_t> expected = first.attributes;
+  for (const Value& piece : concat.inputs) {
+    if (piece->op != Op::Slice || piece->inputs != first.inputs || piece->attributes != expected)
+      return nullptr;
+    expected[axis] += piece->shape()[axis] * expected[rank + axis];
+  }
+  return slice(first.inputs[0], part(first.attributes, 0, rank), part(first.attributes, rank),
+               concat.shape());
 }
 
 Value simplify_empty_operand(const Node& node) {
@@ -109,6 +134,7 @@ Value apply_rules(const Node& node) {
   }
   if (Value simpler = simplify_empty_operand(node)) return simpler;
   if (is_view(node.op)) return simplify_view(node);
+  if (node.op == Op::Concat) return rejoin_slices(node);
   if (!is_elementwise(node.op)) return nullptr;
   if (Value simpler = drop_identity(node)) return simpler;
   return compute_before_broadcast(node);

@@ -9,7 +9,7 @@ namespace tindra::backend {
 // The first index out of range that a device met. It stays raised until the host clears it.
 struct Fault {
   std::int32_t raised = 0;
-  std::int32_t operation = 0;  // For ir::checked_operation.
+  std::int32_t operation = 0;  // For ir::numbered_text.
   std::int64_t index = 0;
   std::int64_t size = 0;
 };

@@ -21,9 +21,9 @@ Value constant_of(T value) {
   return make_node(Op::Constant, {dtype_of<T>(), {}}, {}, {bits});
 }
 
-std::mutex operations_mutex;
+std::mutex texts_mutex;
 
-std::vector<std::string>& checked_operations() {
+std::vector<std::string>& texts() {
   static std::vector<std::string> names;
   return names;
 }
@@ -103,14 +103,17 @@ Value check_index(const Value& indices, int64_t low, int64_t size, std::string_v
     wide = binary(Op::Min, wide, broadcast(most, wide->shape()));
   }
   wide = cast(wide, DType::Int64);
-  const std::lock_guard lock(operations_mutex);
-  const int number = position_of(checked_operations(), std::string(operation));
-  return make_node(Op::CheckIndex, wide->type, {wide}, {low, size, number});
+  return make_node(Op::CheckIndex, wide->type, {wide}, {low, size, text_number(operation)});
 }
 
-std::string checked_operation(int64_t number) {
-  const std::lock_guard lock(operations_mutex);
-  return checked_operations().at(number);
+int64_t text_number(std::string_view text) {
+  const std::lock_guard lock(texts_mutex);
+  return position_of(texts(), std::string(text));
+}
+
+std::string numbered_text(int64_t number) {
+  const std::lock_guard lock(texts_mutex);
+  return texts().at(number);
 }
 
 Value reshape(const Value& x, Shape shape) {

@@ -37,9 +37,12 @@ Value bitcast(const Value& x, DType dtype);
 
 // Integer `indices` as int64, with `size` added to the negative ones. One outside [low, size)
 // gives 0 and raises the device's fault, whose message names `operation`. `low` is 0 or -size.
-// Attributes: low, size, and the operation's number for `checked_operation`.
+// Attributes: low, size, and the operation's `text_number`.
 Value check_index(const Value& indices, int64_t low, int64_t size, std::string_view operation);
-std::string checked_operation(int64_t number);
+
+// A number that stands for a text in a node's attributes, and back.
+int64_t text_number(std::string_view text);
+std::string numbered_text(int64_t number);
 
 Value reshape(const Value& x, Shape shape);
 // Axis i of the result is axis order[i] of `x`. Attributes: the order.

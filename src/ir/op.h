@@ -40,6 +40,7 @@ enum class Op : std::uint8_t {
   // Only the compiler makes these, so they have no derivative.
   Repeat,
   WriteRow,
+  Sweep,
   ForwardSweep,
   BackwardSweep,
 };

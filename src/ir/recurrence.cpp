@@ -8,54 +8,64 @@
 
 namespace tindra::ir {
 
-RecurrenceSizes recurrence_sizes(const Node& node) {
-  const Shape& inputs = node.inputs[kInputs]->shape();
-  const Shape& constants = node.inputs[kConstants]->shape();
-  return {.dtype = node.inputs[kInputs]->dtype(),
-          .batch = inputs[0],
-          .steps = inputs[1],
-          .features = inputs[2],
-          .units = constants[1],
-          .gates = node.inputs[kRecurrentKernel]->shape()[1] / constants[1],
-          .constants = constants[0],
-          .states = std::ssize(node.body->results),
-          .reverse = node.attributes[0] != 0,
-          .hold_output = node.attributes[1] != 0};
+// The attributes are `reverse`, the counts of states and of outputs, and `projected`.
+RecurrenceLayout recurrence_layout(const Node& node) {
+  const std::vector<int64_t>& at = node.attributes;
+  const auto extent = [&](std::size_t operand, std::size_t axis) {
+    return node.inputs.at(operand)->shape().at(axis);
+  };
+  RecurrenceLayout s;
+  s.reverse = at.at(0) != 0;
+  s.states = at.at(1);
+  s.outputs = at.at(2);
+  s.dtype = node.inputs.at(kFirstState)->dtype();
+  s.batch = extent(kMask, 0);
+  s.steps = extent(kMask, 1);
+  s.units = std::max<int64_t>(extent(kFirstState, 1), 1);
+  s.gates = extent(kRecurrentKernel, 1) / s.units;
+  s.constants = extent(kConstants, 1) / s.units;
+  s.operands = kFirstState + s.states;
+  for (const int64_t flag : part(at, 3)) {
+    const int64_t features = extent(s.operands, 2);
+    const int64_t inputs = (flag ? extent(s.operands + 1, 1) : features) / s.units;
+
+    s.feeds.push_back({s.operands, flag != 0, features, s.inputs, inputs});
+    s.inputs += inputs;
+    s.operands += 1 + flag;
+  }
+  return s;
 }
 
-std::vector<int64_t> sweep_attributes(const RecurrenceSizes& s) {
-  return {s.batch,     s.steps,  s.features, s.units,       s.gates,
-          s.constants, s.states, s.reverse,  s.hold_output, static_cast<int64_t>(s.dtype)};
-}
-
-RecurrenceSizes sweep_sizes(const Node& sweep) {
-  const auto& at = sweep.attributes;
-  return {static_cast<DType>(at[9]),
-          at[0],
-          at[1],
-          at[2],
-          at[3],
-          at[4],
-          at[5],
-          at[6],
-          at[7] != 0,
-          at[8] != 0};
-}
-
-Values recurrence(std::shared_ptr<const Graph> cell, Values operands, bool reverse,
-                  bool hold_output) {
-  Type sequence = operands.at(kInputs)->type;
-  sequence.shape.at(2) = operands.at(kConstants)->shape().at(1);
-  std::vector<Type> types = joined(std::vector{sequence}, types_of(part(operands, kFirstState)));
-  return make_results(Op::Recurrence, std::move(types), std::move(operands), {reverse, hold_output},
+Values recurrence(std::shared_ptr<const Graph> cell, Values operands, int64_t states,
+                  const std::vector<bool>& projected, bool reverse) {
+  const Type& state = operands.at(kFirstState)->type;
+  const Type sequence{state.dtype, joined(operands[kMask]->shape(), Shape{state.shape.at(1)})};
+  const int64_t outputs = std::ssize(cell->results) - states -
+                          operands[kRecurrentKernel]->shape().at(1) / state.shape[1];
+  std::vector<Type> types = joined(std::vector(outputs, sequence), std::vector(states, state));
+  std::vector<int64_t> attributes{reverse, states, outputs};
+  attributes.insert(attributes.end(), projected.begin(), projected.end());
+  return make_results(Op::Recurrence, std::move(types), std::move(operands), std::move(attributes),
                       std::move(cell));
 }
 
 Values recurrence_grad(const Node& forward, const Values& cotangents) {
-  std::vector<Type> types = types_of(forward.inputs);
-  types.erase(types.begin() + kMask);
-  return make_results(Op::RecurrenceGrad, std::move(types), joined(forward.inputs, cotangents),
-                      forward.attributes, forward.body);
+  return make_results(Op::RecurrenceGrad, types_of(part(forward.inputs, kMask + 1)),
+                      joined(forward.inputs, cotangents), forward.attributes, forward.body);
+}
+
+Values recurrence_like(const Node& node, Values operands) {
+  const std::vector<int64_t>& at = node.attributes;
+  return recurrence(node.body, std::move(operands), at[1], {at.begin() + 3, at.end()}, at[0] != 0);
+}
+
+Value inputs_of(const Feed& feed, const Values& operands) {
+  const Value& x = operands[feed.operand];
+  if (!feed.projected) return x;
+  const Value& kernel = operands[feed.operand + 1];
+  const Shape& shape = x->shape();
+  return reshape(matmul(reshape(x, {shape[0] * shape[1], shape[2]}), kernel),
+                 {shape[0], shape[1], kernel->shape()[1]});
 }
 
 bool is_cell(const Graph& graph) {
@@ -65,8 +75,7 @@ bool is_cell(const Graph& graph) {
   });
 }
 
-Values apply_cell(const Graph& cell, const Values& arguments) {
-  const Shape& shape = arguments.at(0)->shape();
+Values apply_cell(const Graph& cell, const Values& arguments, const Shape& shape) {
   NodeMap<Value> wide;
   for (std::size_t i = 0; i < cell.parameters.size(); ++i) {
     wide[cell.parameters[i].get()] = arguments.at(i);

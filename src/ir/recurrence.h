@@ -1,53 +1,65 @@
-// The recurrence primitive: two matrix products and an element-wise cell at each step of a row.
+// The recurrence primitive: a loop over time of matrix products and an element-wise cell.
 //
-// At each step that the mask lets through, the input is multiplied by the kernel and the first
-// state by the recurrent kernel. Each product is cut into gates of one value per unit. The cell, a
-// graph of scalars that is applied to every unit, takes
-//     the input's gates, the state's gates, the constants (such as biases), the states
-// and returns the new states, the first of which is the step's output.
+// Rows of the batch never interact. Every value of a step is one number for each of `units` units,
+// and an array that holds several has them side by side. The cell is a graph of scalars that is
+// applied to every unit, at each step that the mask lets through. It takes
+//     the inputs, the gates, the constants, the states
+// and returns
+//     the new states, the outputs, a vector for each gate.
+// Gate g is vector g times the g-th square of the recurrent kernel. That vector may depend on
+// earlier gates, and gates that share one come together.
 //
-// Recurrence returns the outputs as (batch, steps, units), in the order of the inputs, and then the
-// final states. RecurrenceGrad takes the same operands and then a cotangent for each of those
-// results. It returns the cotangents of every operand but the mask.
+// Recurrence returns each output as (batch, steps, units), in the order of the inputs, and then the
+// final states. A masked step repeats the last output, or gives zeros before the first.
+// RecurrenceGrad takes the same operands and then a cotangent for each of those results. It returns
+// the cotangents of every operand but the mask.
 #pragma once
 
 #include "ir/node.h"
 
 namespace tindra::ir {
 
-// The positions of the operands.
-constexpr std::size_t kInputs = 0;           // (batch, steps, features)
-constexpr std::size_t kMask = 1;             // (batch, steps)
-constexpr std::size_t kKernel = 2;           // (features, gates * units)
-constexpr std::size_t kRecurrentKernel = 3;  // (units, gates * units)
-constexpr std::size_t kConstants = 4;        // (constants, units)
-constexpr std::size_t kFirstState = 5;       // Each (batch, units).
+// The positions of the operands. The feeds follow the states.
+constexpr std::size_t kMask = 0;             // (batch, steps)
+constexpr std::size_t kRecurrentKernel = 1;  // (units, gates * units)
+constexpr std::size_t kConstants = 2;        // (batch, constants * units): biases, dropout masks
+constexpr std::size_t kFirstState = 3;       // Each (batch, units).
 
-struct RecurrenceSizes {
-  DType dtype = DType::Float32;
-  int64_t batch = 0, steps = 0, features = 0, units = 0;
-  int64_t gates = 0, constants = 0, states = 0;
-  bool reverse = false;
-  // Whether a masked step repeats the last output (zeros before the first) or gives zeros.
-  bool hold_output = false;
+// A source of some of the cell's inputs: an operand of (batch, steps, features), which is either
+// those inputs or is projected to them by the next operand, a kernel of (features, inputs * units).
+struct Feed {
+  std::size_t operand;
+  bool projected;
+  int64_t features, first_input, inputs;
 };
 
-// Of a Recurrence or a RecurrenceGrad.
-RecurrenceSizes recurrence_sizes(const Node& node);
+struct RecurrenceLayout {
+  bool reverse = false;
+  DType dtype = DType::Float32;
+  int64_t batch = 0, steps = 0, units = 0;
+  int64_t inputs = 0, gates = 0, constants = 0, states = 0, outputs = 0;
+  std::vector<Feed> feeds;
+  std::size_t operands = 0;  // Of a Recurrence.
+};
 
-// The sizes as the attributes of a ForwardSweep or a BackwardSweep, and back. A back end expands
-// the two primitives into sweeps over time, with operands and results of its own choosing.
-std::vector<int64_t> sweep_attributes(const RecurrenceSizes& sizes);
-RecurrenceSizes sweep_sizes(const Node& sweep);
+// Of a node that has a Recurrence's attributes, and begins with its operands.
+RecurrenceLayout recurrence_layout(const Node& node);
 
-Values recurrence(std::shared_ptr<const Graph> cell, Values operands, bool reverse,
-                  bool hold_output);
+// `projected` has a flag for each feed.
+Values recurrence(std::shared_ptr<const Graph> cell, Values operands, int64_t states,
+                  const std::vector<bool>& projected, bool reverse);
 Values recurrence_grad(const Node& forward, const Values& cotangents);
+
+// The same recurrence on operands of another batch or length.
+Values recurrence_like(const Node& node, Values operands);
+
+// A feed's inputs at every step, as (batch, steps, inputs * units).
+Value inputs_of(const Feed& feed, const Values& operands);
 
 // Whether `graph` is made only of scalar arithmetic.
 bool is_cell(const Graph& graph);
 
-// Applies a cell to arrays of one shape.
-Values apply_cell(const Graph& cell, const Values& arguments);
+// Applies a cell to arrays of `shape`.
+Values apply_cell(const Graph& cell, const Values& arguments, const Shape& shape);
 
 }  // namespace tindra::ir

@@ -14,6 +14,8 @@ struct ScanLayout {
   bool reverse = false;
   std::size_t carries = 0;
   std::size_t inputs = 0;
+  // Why this loop of matrix products is not a Recurrence, if that is worth telling.
+  std::string why_unfused;
 };
 
 ScanLayout scan_layout(const Node& node);

@@ -168,7 +168,7 @@ class Checker {
   }
 
   void scan() const {
-    expect(node_.body && at_.size() == 4, "a body and four attributes");
+    expect(node_.body && at_.size() == 5, "a body and five attributes");
     const ScanLayout layout = scan_layout(node_);
     const Graph& body = *node_.body;
     expect(body.parameters.size() == node_.inputs.size() && body.results.size() >= layout.carries &&
@@ -186,26 +186,30 @@ class Checker {
   }
 
   void recurrence() const {
-    expect(node_.body && at_.size() == 2 && node_.inputs.size() > kFirstState &&
-               in(kInputs).shape.size() == 3 && in(kConstants).shape.size() == 2 &&
-               in(kRecurrentKernel).shape.size() == 2 && in(kConstants).shape[1] > 0,
-           "a cell, inputs, weights and a state");
-    const RecurrenceSizes s = recurrence_sizes(node_);
-    const Type state{s.dtype, {s.batch, s.units}};
-    std::vector<Type> types{{s.dtype, {s.batch, s.steps, s.features}},
-                            {DType::Bool, {s.batch, s.steps}},
-                            {s.dtype, {s.features, s.gates * s.units}},
-                            {s.dtype, {s.units, s.gates * s.units}},
-                            {s.dtype, {s.constants, s.units}}};
-    types.insert(types.end(), s.states, state);
-    if (node_.op == Op::RecurrenceGrad) {
-      types.push_back({s.dtype, {s.batch, s.steps, s.units}});
-      types.insert(types.end(), s.states, state);
+    expect(node_.body && at_.size() >= 3 && node_.inputs.size() > kFirstState,
+           "a cell, a mask, weights and a state");
+    const RecurrenceLayout s = recurrence_layout(node_);
+    const auto wide = [&](const Shape& leading, int64_t count) {
+      return Type{s.dtype, joined(leading, Shape{count * s.units})};
+    };
+    const std::vector states(s.states, wide({s.batch}, 1));
+    std::vector<Type> types =
+        joined(std::vector{Type{DType::Bool, {s.batch, s.steps}}, wide({s.units}, s.gates),
+                           wide({s.batch}, s.constants)},
+               states);
+    for (const Feed& feed : s.feeds) {
+      if (feed.projected) types.push_back({s.dtype, {s.batch, s.steps, feed.features}});
+      types.push_back(
+          wide(feed.projected ? Shape{feed.features} : Shape{s.batch, s.steps}, feed.inputs));
     }
-    expect(is_floating(s.dtype) && types_of(node_.inputs) == types, "operands of matching sizes");
-    expect(std::ssize(node_.body->parameters) == 2 * s.gates + s.constants + s.states &&
-               is_cell(*node_.body),
-           "an element-wise cell with a parameter for each gate, constant and state");
+    if (node_.op == Op::RecurrenceGrad)
+      types = joined(types, std::vector(s.outputs, wide({s.batch, s.steps}, 1)), states);
+    expect(is_floating(s.dtype) && types_of(node_.inputs) == types && s.batch * s.steps > 0,
+           "operands of matching sizes");
+    const Graph& cell = *node_.body;
+    expect(std::ssize(cell.parameters) == s.inputs + s.gates + s.constants + s.states &&
+               std::ssize(cell.results) == s.states + s.outputs + s.gates && is_cell(cell),
+           "an element-wise cell that matches the operands");
   }
 
   const Node& node_;

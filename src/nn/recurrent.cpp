@@ -1,60 +1,42 @@
+// The layers are plain scans, which the compiler fuses as it would a user's own.
 #include "tindra/recurrent.h"
 
-#include "array/trace.h"
+#include "array/access.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
-#include "ir/graph.h"
-#include "ir/recurrence.h"
+#include "tindra/linalg.h"
+#include "tindra/nn.h"
+#include "tindra/ops.h"
+#include "tindra/transforms.h"
 
 namespace tindra::nn {
 namespace {
 
-using namespace ir;
-
-// One unit's view of a step. Every value is a scalar.
 struct Step {
-  Values from_input;
-  Values from_state;
-  Values biases;
-  Values states;
+  Arrays from_input, from_state;  // Gates, with their biases.
+  const Arrays& states;
   const RecurrentOptions& options;
 
-  [[nodiscard]] static Value apply(const Activation& f, Op otherwise, const Value& x) {
-    return f ? node_of(f(array_of(x))) : unary(otherwise, x);
+  [[nodiscard]] Array activate(const Array& x) const {
+    return options.activation ? options.activation(x) : tanh(x);
   }
-  [[nodiscard]] Value activate(const Value& x) const {
-    return apply(options.activation, Op::Tanh, x);
-  }
-  [[nodiscard]] Value gate(const Value& x) const {
-    return apply(options.recurrent_activation, Op::Sigmoid, x);
+  [[nodiscard]] Array gate(std::size_t number) const {
+    const Array x = from_input[number] + from_state[number];
+    return options.recurrent_activation ? options.recurrent_activation(x) : sigmoid(x);
   }
 };
 
-Value add(const Value& a, const Value& b) { return binary(Op::Add, a, b); }
-Value multiply(const Value& a, const Value& b) { return binary(Op::Mul, a, b); }
-
-// The bias goes to the input's gate first: a kernel can add those before the state's is ready.
-Value from_input(const Step& s, std::size_t gate) {
-  return add(s.from_input[gate], s.biases[gate]);
+Arrays lstm_step(const Step& s) {
+  const Array c =
+      s.gate(1) * s.states[1] + s.gate(0) * s.activate(s.from_input[2] + s.from_state[2]);
+  return {s.gate(3) * s.activate(c), c};
 }
 
-Values lstm_step(const Step& s) {
-  const auto sum = [&](std::size_t gate) { return add(from_input(s, gate), s.from_state[gate]); };
-  const Value c =
-      add(multiply(s.gate(sum(1)), s.states[1]), multiply(s.gate(sum(0)), s.activate(sum(2))));
-  return {multiply(s.gate(sum(3)), s.activate(c)), c};
-}
-
-Values gru_step(const Step& s) {
-  const auto from_state = [&](std::size_t gate) {
-    return add(s.from_state[gate], s.biases[3 + gate]);
-  };
-  const Value update = s.gate(add(from_input(s, 0), from_state(0)));
-  const Value reset = s.gate(add(from_input(s, 1), from_state(1)));
-  const Value candidate = s.activate(add(from_input(s, 2), multiply(reset, from_state(2))));
-  return {add(multiply(update, s.states[0]),
-              multiply(binary(Op::Sub, like(update, 1), update), candidate))};
+Arrays gru_step(const Step& s) {
+  const Array update = s.gate(0);
+  const Array candidate = s.activate(s.from_input[2] + s.gate(1) * s.from_state[2]);
+  return {update * s.states[0] + (1 - update) * candidate};
 }
 
 struct CellKind {
@@ -62,54 +44,18 @@ struct CellKind {
   int64_t gates;
   int64_t bias_rows;
   std::size_t states;
-  Values (*step)(const Step&);
+  Arrays (*step)(const Step&);
 };
 
-[[noreturn]] void refuse_activation(const CellKind& kind) {
-  fail<UnsupportedError>(kind.name,
-                         ": an activation must be element-wise arithmetic on its "
-                         "argument and on scalars, and keep its dtype");
-}
-
-// The cell is traced on scalars, where a mean or a norm would pass for element-wise. So `f` is
-// first tried on a whole gate.
-bool is_elementwise_on(const Type& gate, const Activation& f) {
-  if (!f) return true;
-  const Trace trace;
-  const Value result = node_of(f(array_of(parameter(gate))));
-  return std::ranges::all_of(topological_order({result}), [](const Value& x) {
-    return x->op == Op::Parameter || x->op == Op::Constant || is_elementwise(x->op) ||
-           (is_view(x->op) && !x->traced);
-  });
-}
-
-std::shared_ptr<const Graph> trace_cell(const CellKind& kind, DType dtype,
-                                        const RecurrentOptions& options) {
-  const auto scalars = [&](std::size_t count) {
-    return parameters_like(Values(count, constant(dtype, 0)));
-  };
-  const Step step{scalars(kind.gates), scalars(kind.gates), scalars(kind.bias_rows * kind.gates),
-                  scalars(kind.states), options};
-  const Trace trace;  // An activation's variables show up as parameters, and are refused.
-  const Values parameters = joined(step.from_input, step.from_state, step.biases, step.states);
-  const Graph cell{parameters, kind.step(step)};
-  const bool captures = std::ranges::any_of(topological_order(cell.results), [&](const Value& x) {
-    return x->op == Op::Parameter && std::ranges::count(parameters, x) == 0;
-  });
-  if (captures || !is_cell(cell) || types_of(cell.results) != types_of(step.states)) {
-    refuse_activation(kind);
-  }
-  return close_over(parameters, cell.results, [](const Node&) { return false; }).graph;
-}
-
-Values checked_operands(const CellKind& kind, const Array& inputs, const RecurrentWeights& weights,
-                        const RecurrentOptions& options) {
+void check_arguments(const CellKind& kind, const Array& inputs, const RecurrentWeights& weights,
+                     const RecurrentOptions& options) {
   const DType dtype = inputs.dtype();
+  const Shape& shape = inputs.shape();
   if (!is_floating(dtype))
     fail<TypeError>(kind.name, ": received inputs of ", dtype, ", expected floats");
   if (inputs.ndim() != 3) {
-    fail(kind.name, ": received inputs of shape ", inputs.shape(),
-         ", expected (batch, steps, features)");
+    fail(kind.name, ": received inputs of shape ", shape, ", expected ",
+         options.time_major ? "(steps, batch, features)" : "(batch, steps, features)");
   }
   if (weights.recurrent_kernel.ndim() != 2 || weights.recurrent_kernel.size() == 0) {
     fail(kind.name, ": received a recurrent kernel of shape ", weights.recurrent_kernel.shape(),
@@ -119,67 +65,86 @@ Values checked_operands(const CellKind& kind, const Array& inputs, const Recurre
     fail(kind.name, ": received ", options.initial_state.size(), " initial states, expected ",
          kind.states);
   }
-  const auto checked = [&](std::string_view what, const std::optional<Array>& x, const Type& type,
-                           double otherwise) {
-    if (!x) return full(type, otherwise);
-    if (x->shape() != type.shape) {
+  if (options.mask && options.lengths)
+    fail(kind.name, ": received both a mask and lengths, expected one of them");
+  if (options.lengths && !is_integer(options.lengths->dtype()))
+    fail<TypeError>(kind.name, ": received lengths of ", options.lengths->dtype(),
+                    ", expected integers");
+  const auto check = [&](std::string_view what, const std::optional<Array>& x,
+                         const ir::Type& type) {
+    if (x && x->shape() != type.shape) {
       fail(kind.name, ": received ", what, " of shape ", x->shape(), ", expected ", type.shape,
-           " for inputs of shape ", inputs.shape());
+           " for inputs of shape ", shape);
     }
-    if (x->dtype() != type.dtype) {
+    if (x && x->dtype() != type.dtype)
       fail<TypeError>(kind.name, ": received ", what, " of ", x->dtype(), ", expected ",
                       type.dtype);
-    }
-    return node_of(*x);
   };
-  const Shape& shape = inputs.shape();
+  const int64_t batch = shape[options.time_major];
   const int64_t units = weights.recurrent_kernel.shape()[0];
   const int64_t width = kind.gates * units;
-  const Shape bias_shape = kind.bias_rows == 1 ? Shape{width} : Shape{kind.bias_rows, width};
-  Values operands{
-      node_of(inputs),
-      checked("a mask", options.mask, {DType::Bool, {shape[0], shape[1]}}, 1),
-      checked("a kernel", weights.kernel, {dtype, {shape[2], width}}, 0),
-      checked("a recurrent kernel", weights.recurrent_kernel, {dtype, {units, width}}, 0),
-      reshape(checked("a bias", weights.bias, {dtype, bias_shape}, 0),
-              {kind.bias_rows * kind.gates, units}),
-  };
-  for (std::size_t i = 0; i < kind.states; ++i) {
-    const auto given =
-        options.initial_state.empty() ? std::nullopt : std::optional(options.initial_state[i]);
-    operands.push_back(checked("an initial state", given, {dtype, {shape[0], units}}, 0));
-  }
-  return operands;
+  check("a mask", options.mask, {DType::Bool, {shape[0], shape[1]}});
+  if (options.lengths) check("lengths", options.lengths, {options.lengths->dtype(), {batch}});
+  check("a kernel", weights.kernel, {dtype, {shape[2], width}});
+  check("a recurrent kernel", weights.recurrent_kernel, {dtype, {units, width}});
+  check("a bias", weights.bias,
+        {dtype, kind.bias_rows == 1 ? Shape{width} : Shape{kind.bias_rows, width}});
+  for (const Array& state : options.initial_state)
+    check("an initial state", state, {dtype, {batch, units}});
+}
+
+// Between the caller's layout and (steps, batch, ...), either way.
+Array by_time(const Array& x, const RecurrentOptions& options) {
+  return options.time_major ? x : moveaxis(x, 0, 1);
+}
+
+// As (steps, batch), or nothing.
+Arrays step_mask(const CellKind& kind, const RecurrentOptions& options, int64_t steps) {
+  if (options.mask) return {by_time(*options.mask, options)};
+  if (!options.lengths) return {};
+  const Array lengths = array_of(
+      ir::check_index(node_of(*options.lengths), 0, steps + 1, cat(kind.name, "'s lengths")));
+  return {array_of(ir::reshape(ir::iota(steps), {steps, 1})) < lengths};
 }
 
 RecurrentResult run(const CellKind& kind, const Array& inputs, const RecurrentWeights& weights,
                     const RecurrentOptions& options) {
-  const Values operands = checked_operands(kind, inputs, weights, options);
-  // At least two rows and units, so that no reduction over them can be dropped.
-  Type gate = operands[kFirstState]->type;
-  for (int64_t& extent : gate.shape) extent = std::max<int64_t>(extent, 2);
-  if (!is_elementwise_on(gate, options.activation) ||
-      !is_elementwise_on(gate, options.recurrent_activation)) {
-    refuse_activation(kind);
-  }
-  const Values results = recurrence(trace_cell(kind, inputs.dtype(), options), operands,
-                                    options.go_backwards, !options.zero_output_for_mask);
-  const int64_t steps = inputs.shape()[1];
-  const Value sequence =
-      options.go_backwards ? slice_axis(results[0], 1, steps - 1, steps, -1) : results[0];
-
-  // The last output comes from the final state, so the sequence need not be stored for it.
-  Value output = results[1];
-  const bool zero_for_mask = options.zero_output_for_mask && steps > 0;
-  if ((options.mask || steps == 0) &&
-      (zero_for_mask || uniform_value(operands[kFirstState]) != 0.0)) {
-    const Value emitted =
-        zero_for_mask ? slice_axis(operands[kMask], 1, options.go_backwards ? 0 : steps - 1, 1)
-                      : reduce(Op::Max, operands[kMask], {1});
-    output = select(broadcast(reshape(emitted, {inputs.shape()[0], 1}), output->shape()), output,
-                    like(output, 0));
-  }
-  return {array_of(output), array_of(sequence), arrays_of(part(results, 1))};
+  check_arguments(kind, inputs, weights, options);
+  const Array xs = by_time(inputs, options);
+  const int64_t batch = xs.shape()[1], units = weights.recurrent_kernel.shape()[0];
+  const Array nothing = zeros({batch, units}, inputs.dtype());
+  const auto gates = [&](const Array& x, const Array& kernel, int64_t bias_row) {
+    Array product = matmul(x, kernel);
+    if (weights.bias && bias_row < kind.bias_rows) {
+      const ir::Value rows =
+          ir::reshape(node_of(*weights.bias), {kind.bias_rows, kind.gates * units});
+      product = product + array_of(ir::slice_axis(rows, 0, bias_row, 1));
+    }
+    Arrays parts;
+    for (int64_t g = 0; g < kind.gates; ++g)
+      parts.push_back(array_of(ir::slice_axis(node_of(product), 1, g * units, units)));
+    return parts;
+  };
+  // The carry is the states and then the last output.
+  const auto turn = [&](const Arrays& carry, const Arrays& step) {
+    Arrays next = kind.step({gates(step[0], weights.kernel, 0),
+                             gates(carry[0], weights.recurrent_kernel, 1), carry, options});
+    next.push_back(next[0]);
+    for (std::size_t i = 0; step.size() > 1 && i < next.size(); ++i) {
+      const bool zeroed = i == kind.states && options.zero_output_for_mask;
+      next[i] = where(reshape(step[1], {batch, 1}), next[i], zeroed ? nothing : carry[i]);
+    }
+    return Scanned{next, {next.back()}};
+  };
+  Arrays initial = options.initial_state;
+  initial.resize(kind.states + 1, nothing);
+  const Scanned scanned =
+      scan(turn, initial, joined(Arrays{xs}, step_mask(kind, options, xs.shape()[0])),
+           {.reverse = options.go_backwards});
+  const Array sequence = by_time(scanned.outputs[0], options);
+  return {scanned.carry.back(),
+          options.go_backwards ? flip(sequence, options.time_major ? 0 : 1) : sequence,
+          part(scanned.carry, 0, kind.states)};
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ void Context::settle_checks() {
   const std::shared_ptr<Verdict> verdict = std::exchange(pending_, nullptr);
   verdict->known = true;
   if (!fault.raised) return;
-  verdict->error = cat(ir::checked_operation(fault.operation), ": index ", fault.index,
+  verdict->error = cat(ir::numbered_text(fault.operation), ": index ", fault.index,
                        " is out of range for an axis of size ", fault.size);
   fault = {};
   queue().upload(device_->fault(), &fault, sizeof fault);

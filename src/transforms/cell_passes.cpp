@@ -1,8 +1,10 @@
 #include "transforms/cell_passes.h"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_set>
 
+#include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
@@ -12,10 +14,50 @@ namespace tindra::transforms {
 
 using namespace ir;
 
-CellPasses split_cell(const Graph& cell, const RecurrenceSizes& sizes) {
-  const Values seeds = parameters_like(cell.results);
+std::vector<int> first_phases(const Graph& graph, const std::vector<int>& known) {
+  NodeMap<int> phase;
+  for (std::size_t i = 0; i < known.size(); ++i) phase[graph.parameters[i].get()] = known[i];
+  for (const Value& node : topological_order(graph.results)) {
+    int& latest = phase[node.get()];
+    for (const Value& input : node->inputs) latest = std::max(latest, phase[input.get()]);
+  }
+  std::vector<int> phases;
+  for (const Value& result : graph.results) phases.push_back(phase[result.get()]);
+  return phases;
+}
+
+std::vector<Product> products_of(const Graph& cell, const RecurrenceLayout& s) {
+  const Values vectors = part(cell.results, s.states + s.outputs);
+  std::vector<int> numbers(s.inputs + s.gates);
+  std::iota(numbers.begin() + s.inputs, numbers.end(), 1);
+  // For each vector, how many gates must come before it.
+  const std::vector<int> awaited = first_phases({cell.parameters, vectors}, numbers);
+
+  std::vector<Product> products;
+  for (int64_t first = 0, stage = 0, end = 0; first < s.gates; first = end, ++stage) {
+    if (awaited[first] > first) fail("recurrence: a gate depends on itself or on a later one");
+    while (end < s.gates && awaited[end] <= first) ++end;
+    int64_t each = end - first;
+    for (int64_t g = first + 1; g < end; ++g) {
+      if (vectors[g] != vectors[g - 1]) each = std::gcd(each, g - first);
+    }
+    for (int64_t g = first; g < end; g += each)
+      products.push_back({vectors[g], g, each, static_cast<int>(stage)});
+  }
+  return products;
+}
+
+CellPasses split_cell(const Graph& cell, const RecurrenceLayout& s) {
+  CellPasses passes{.products = products_of(cell, s)};
+  Values vectors;
+  for (const Product& product : passes.products) {
+    vectors.push_back(product.vector);
+    passes.stages = product.stage + 1;
+  }
+  const Values results = joined(part(cell.results, 0, s.states + s.outputs), vectors);
+  const Values seeds = parameters_like(results);
   const Values pulled =
-      with_zeros(pull_back(cell.results, seeds, cell.parameters), cell.parameters);
+      joined(with_zeros(pull_back(results, seeds, cell.parameters), cell.parameters), vectors);
 
   const Values order = topological_order(joined(cell.parameters, cell.results));
   std::unordered_set<const Node*> forward;
@@ -24,12 +66,12 @@ CellPasses split_cell(const Graph& cell, const RecurrenceSizes& sizes) {
   std::unordered_set<const Node*> needed;
   for (const Value& node : topological_order(pulled, is_forward)) needed.insert(node.get());
 
-  const Values given = part(cell.parameters, 2 * sizes.gates);
+  const Values given = part(cell.parameters, s.inputs + s.gates);
   std::unordered_set<const Node*> known;
   for (const Value& node : given) known.insert(node.get());
   // Only floats are saved, so for any other value the backward pass needs its inputs instead.
   for (const Value& node : Values(order.rbegin(), order.rend())) {
-    if (node->dtype() == sizes.dtype || !needed.erase(node.get())) continue;
+    if (node->dtype() == s.dtype || !needed.erase(node.get())) continue;
     for (const Value& input : node->inputs) needed.insert(input.get());
   }
   Values saved;
@@ -45,12 +87,9 @@ CellPasses split_cell(const Graph& cell, const RecurrenceSizes& sizes) {
   }
 
   const Values restored = parameters_like(saved);
-  CellPasses passes;
-  passes.forward = {cell.parameters, joined(cell.results, saved)};
+  passes.forward = {cell.parameters, joined(results, saved)};
   passes.backward = {joined(restored, given, seeds), substitute(pulled, saved, restored)};
   passes.saved = std::ssize(saved);
-  passes.gates_share_cotangents =
-      part(pulled, 0, sizes.gates) == part(pulled, sizes.gates, sizes.gates);
   return passes;
 }
 

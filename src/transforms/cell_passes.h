@@ -5,20 +5,35 @@
 
 namespace tindra::transforms {
 
+// Gates that come from one vector.
+struct Product {
+  ir::Value vector;
+  int64_t first_gate, gates;
+  // Products of one stage do not depend on each other, and have the same number of gates.
+  int stage;
+};
+
+std::vector<Product> products_of(const ir::Graph& cell, const ir::RecurrenceLayout& layout);
+
 struct CellPasses {
-  // The cell, with the saved values after the new states.
-  ir::Graph forward;
-  // Takes the saved values, the constants, the old states and the cotangents of the new states.
-  // Returns the cotangents of the cell's parameters, in their order. That of the first state leaves
-  // out the part that goes through the recurrent kernel.
-  ir::Graph backward;
+  std::vector<Product> products;
+  int stages = 0;
   int64_t saved = 0;
-  // Whether the input's gates and the state's have the same cotangents, as when they are summed.
-  bool gates_share_cotangents = false;
+  // Takes what the cell takes. Returns the new states, the outputs, each product's vector, and the
+  // saved values.
+  ir::Graph forward;
+  // Takes the saved values, the constants, the old states, and then the cotangents of the
+  // new states, of the outputs and of each product's vector. Returns the cotangents of the cell's
+  // parameters, and then each product's vector again.
+  ir::Graph backward;
 };
 
 // Differentiates `cell`. It saves only what the backward pass needs and cannot recompute without
-// the two matrix products: for an LSTM, the four gates after their activations.
-CellPasses split_cell(const ir::Graph& cell, const ir::RecurrenceSizes& sizes);
+// matrix products: for an LSTM, the four gates after their activations.
+CellPasses split_cell(const ir::Graph& cell, const ir::RecurrenceLayout& layout);
+
+// A step is a phase of arithmetic, and another after each stage of products. Given the phase in
+// which each parameter of `graph` is known, returns the first in which each result can be.
+std::vector<int> first_phases(const ir::Graph& graph, const std::vector<int>& known);
 
 }  // namespace tindra::transforms

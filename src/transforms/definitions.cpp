@@ -7,6 +7,7 @@
 #include "ir/recurrence.h"
 #include "ir/scan.h"
 #include "transforms/autodiff.h"
+#include "transforms/cell_passes.h"
 
 namespace tindra::transforms {
 namespace {
@@ -20,54 +21,62 @@ Value define_matmul(const Value& a, const Value& b) {
   return reduce(Op::Add, binary(Op::Mul, broadcast(left, all), broadcast(right, all)), {2});
 }
 
-Values define_recurrence(const RecurrenceSizes& s, const Graph& cell, const Values& operands) {
-  const Shape state{s.batch, s.units};
-  const int64_t width = s.gates * s.units;
-  // The inputs of all steps go through one product, outside the loop.
-  const Value by_step =
-      reshape(transpose(operands[kInputs], {1, 0, 2}), {s.steps * s.batch, s.features});
-  const Value projected = reshape(matmul(by_step, operands[kKernel]), {s.steps, s.batch, width});
-
-  Values initial = part(operands, kFirstState, s.states);
-  initial.push_back(full({s.dtype, state}, 0));  // The last output.
-  const Values carry = parameters_like(initial);
-  const Values row{parameter({s.dtype, {s.batch, width}}), parameter({DType::Bool, {s.batch}})};
-
-  Values arguments;
-  for (const Value& product : {row[0], matmul(carry[0], operands[kRecurrentKernel])}) {
-    for (int64_t g = 0; g < s.gates; ++g)
-      arguments.push_back(slice_axis(product, 1, g * s.units, s.units));
-  }
-  for (int64_t c = 0; c < s.constants; ++c) {
-    arguments.push_back(broadcast(slice_axis(operands[kConstants], 0, c, 1), state));
-  }
-  const Values stepped = apply_cell(cell, joined(arguments, part(carry, 0, s.states)));
-  const Value live = broadcast(reshape(row[1], {s.batch, 1}), state);
-  Values next;
-  for (int64_t i = 0; i < s.states; ++i) next.push_back(select(live, stepped[i], carry[i]));
-  next.insert(next.end(), 2,
-              select(live, stepped[0], s.hold_output ? carry.back() : initial.back()));
-
-  const Values results =
-      scan({s.steps, s.reverse}, initial, {projected, matrix_transpose(operands[kMask])},
-           joined(carry, row), next);
-  return joined(Values{transpose(results.back(), {1, 0, 2})}, part(results, 0, s.states));
+// The `count` values that lie side by side in the rows of `x`.
+Values values_in(const Value& x, int64_t count, const Shape& shape) {
+  Values values;
+  for (int64_t i = 0; i < count; ++i) values.push_back(slice_axis(x, 1, i * shape[1], shape[1]));
+  return values;
 }
 
-Values define_recurrence_grad(const Node& node) {
-  const RecurrenceSizes s = recurrence_sizes(node);
-  const std::size_t count = kFirstState + s.states;
-  Values operands;
-  for (const Value& input : part(node.inputs, 0, count)) operands.push_back(unary(Op::Copy, input));
-  Values cotangents = part(node.inputs, count);
-  if (uniform_value(cotangents[0]) == 0.0) cotangents[0] = nullptr;
-  const Values results = define_recurrence(s, *node.body, operands);
-  Values pulled = with_zeros(pull_back(results, cotangents, operands), operands);
-  pulled.erase(pulled.begin() + kMask);
-  return pulled;
+Values define_recurrence(const RecurrenceLayout& s, const Graph& cell, const Values& operands) {
+  const Shape shape{s.batch, s.units};
+  const Value zeros = full({s.dtype, shape}, 0);
+  // The states, and then the last outputs.
+  const Values initial = joined(part(operands, kFirstState, s.states), Values(s.outputs, zeros));
+  const Values carry = parameters_like(initial);
+  Values inputs{matrix_transpose(operands[kMask])}, rows{parameter({DType::Bool, {s.batch}})};
+  Values arguments;
+  for (const Feed& feed : s.feeds) {
+    inputs.push_back(transpose(inputs_of(feed, operands), {1, 0, 2}));
+    rows.push_back(parameter({s.dtype, {s.batch, feed.inputs * s.units}}));
+    extend(arguments, values_in(rows.back(), feed.inputs, shape));
+  }
+  arguments = joined(arguments, Values(s.gates, zeros),
+                     values_in(operands[kConstants], s.constants, shape), part(carry, 0, s.states));
+  const auto compute = [&](const Values& results) {
+    return apply_cell({cell.parameters, results}, arguments, shape);
+  };
+  for (const Product& product : products_of(cell, s)) {
+    const Value squares = slice_axis(operands[kRecurrentKernel], 1, product.first_gate * s.units,
+                                     product.gates * s.units);
+    const Value gates = matmul(compute({product.vector})[0], squares);
+    std::ranges::copy(values_in(gates, product.gates, shape),
+                      arguments.begin() + s.inputs + product.first_gate);
+  }
+  Values next = compute(part(cell.results, 0, carry.size()));
+  const Value live = broadcast(reshape(rows[0], {s.batch, 1}), shape);
+  for (int64_t i = 0; i < std::ssize(next); ++i) next[i] = select(live, next[i], carry[i]);
+
+  const Values results = scan({s.steps, s.reverse}, initial, inputs, joined(carry, rows),
+                              joined(next, part(next, s.states)));
+  Values sequences = part(results, carry.size());
+  for (Value& sequence : sequences) sequence = transpose(sequence, {1, 0, 2});
+  return joined(sequences, part(results, 0, s.states));
 }
 
 }  // namespace
+
+Values differentiate_recurrence(const Node& gradient, FunctionRef<Values(const Values&)> forward) {
+  const std::size_t count = recurrence_layout(gradient).operands;
+  Values operands;
+  for (const Value& input : part(gradient.inputs, 0, count))
+    operands.push_back(unary(Op::Copy, input));
+  Values cotangents = part(gradient.inputs, count);
+  for (Value& cotangent : cotangents) {
+    if (uniform_value(cotangent) == 0.0) cotangent = nullptr;
+  }
+  return part(with_zeros(pull_back(forward(operands), cotangents, operands), operands), kMask + 1);
+}
 
 bool has_definition(Op op) {
   return op == Op::Matmul || op == Op::Recurrence || op == Op::RecurrenceGrad;
@@ -77,8 +86,11 @@ Values define(const Value& node) {
   switch (node->op) {
     case Op::Matmul: return {define_matmul(node->inputs[0], node->inputs[1])};
     case Op::Recurrence:
-      return define_recurrence(recurrence_sizes(*node), *node->body, node->inputs);
-    case Op::RecurrenceGrad: return define_recurrence_grad(*node);
+      return define_recurrence(recurrence_layout(*node), *node->body, node->inputs);
+    case Op::RecurrenceGrad:
+      return differentiate_recurrence(*node, [&](const Values& operands) {
+        return define_recurrence(recurrence_layout(*node), *node->body, operands);
+      });
     default: fail<UnsupportedError>(op_name(node->op), " has no definition in other primitives");
   }
 }

@@ -2,6 +2,7 @@
 // device, and is what faster implementations are tested against.
 #pragma once
 
+#include "core/function_ref.h"
 #include "ir/node.h"
 
 namespace tindra::transforms {
@@ -10,5 +11,9 @@ bool has_definition(ir::Op op);
 
 // One value for each result of `node`.
 ir::Values define(const ir::Value& node);
+
+// The results of a RecurrenceGrad, from any function of its operands that equals the Recurrence.
+ir::Values differentiate_recurrence(const ir::Node& gradient,
+                                    FunctionRef<ir::Values(const ir::Values&)> forward);
 
 }  // namespace tindra::transforms

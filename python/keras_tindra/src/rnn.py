@@ -1,4 +1,4 @@
-"""Recurrent layers: the fused LSTM and GRU, and a loop for any other cell."""
+"""Recurrent layers. Each is a scan, in which the compiler recognises the cell and fuses it."""
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -33,7 +33,6 @@ def _fused(
 ) -> Result:
     kernel, recurrent_kernel, bias = weights
     kernel = convert_to_tensor(kernel)
-    # An activation that is not element-wise raises NotImplementedError, and Keras turns to `rnn`.
     output, sequence, final = layer(
         cast(inputs, kernel.dtype),
         kernel,
@@ -76,14 +75,14 @@ def gru(
     **options: Any,
 ) -> Result:
     if not reset_after:
-        raise NotImplementedError("The fused GRU needs reset_after=True")
+        raise NotImplementedError("With reset_after=False, Keras's own cell is traced and fused")
     weights = kernel, recurrent_kernel, bias
     return _fused(tindra.nn.gru, inputs, [initial_h], mask, weights, **options)
 
 
 def bidirectional_lstm(*args: Any, **kwargs: Any) -> Result:
-    """Declines, so that Keras calls the fused layer once for each direction."""
-    raise NotImplementedError("The directions of a Bidirectional layer run separately")
+    """Declines, so that Keras calls each direction's layer. The compiler runs both at once."""
+    raise NotImplementedError("The directions of a Bidirectional layer are traced separately")
 
 
 bidirectional_gru = bidirectional_lstm
@@ -116,8 +115,7 @@ def rnn(
     """Loops a cell over time. The loop stays in the graph, whatever `unroll` says."""
 
     def by_time(x: Array) -> Array:
-        x = x if time_major else _swap_batch_and_time(x)
-        return tindra.flip(x, axis=0) if go_backwards else x
+        return x if time_major else _swap_batch_and_time(x)
 
     sequences = [convert_to_tensor(x) for x in tree.flatten(inputs)]
     if mask is not None:
@@ -152,10 +150,11 @@ def rnn(
             updated = _choose_rows(keep, updated, states)
         return (outputs, updated), outputs if return_all_outputs else None
 
-    (last, final), stacked = tindra.scan(turn, (zeros, initial), (sequences, mask))
-    if not return_all_outputs:
-        stacked = [x[None] for x in last]
-    if not time_major:
-        stacked = [_swap_batch_and_time(x) for x in stacked]
+    (last, final), stacked = tindra.scan(
+        turn, (zeros, initial), (sequences, mask), reverse=go_backwards
+    )
+    stacked = [by_time(x) for x in (stacked if return_all_outputs else [x[None] for x in last])]
+    if go_backwards:  # Keras wants the outputs in the order that they were computed in.
+        stacked = [tindra.flip(x, axis=0 if time_major else 1) for x in stacked]
     pack = tree.pack_sequence_as
     return pack(sample, last), pack(sample, stacked), pack(initial_states, final)

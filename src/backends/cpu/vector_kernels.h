@@ -33,6 +33,8 @@ struct Gemm {
   std::int64_t c_row;
   bool accumulate;
   Upcoming* upcoming = nullptr;
+  // Whether the memory that follows b is needed next, and may not be in the cache.
+  bool streams_b = false;
 };
 constexpr std::int64_t kGemmPadding = 16;
 

@@ -30,7 +30,8 @@ struct Lanes {
 };
 
 template <class T, int Rows, int Vectors>
-void gemm_tile(const Gemm& g, std::int64_t k, const T* a, const T* b, T* c, bool accumulate) {
+void gemm_tile(const Gemm& g, std::int64_t k, const T* a, const T* b, T* c, bool accumulate,
+               std::int64_t ahead) {
   using Vector = typename Lanes<T>::Vector;
   const std::int64_t a_row = g.a_row, a_column = g.a_column, b_row = g.b_row, c_row = g.c_row;
   Vector sums[Rows][Vectors];
@@ -46,6 +47,7 @@ void gemm_tile(const Gemm& g, std::int64_t k, const T* a, const T* b, T* c, bool
     const std::int64_t stop = k > 8 ? k - 8 : 0;
     do {
       Vector row[Vectors];
+      __builtin_prefetch(b + ahead, 0, 2);
 #pragma GCC unroll 4
       for (int j = 0; j < Vectors; ++j) row[j] = reinterpret_cast<const Vector*>(b)[j];
 #pragma GCC unroll 8
@@ -95,10 +97,13 @@ void gemm(const Gemm& g) {
       vectors = next_piece(all_vectors - j, kTileVectors);
       for (std::int64_t i = 0, rows = 0; i < g.m; i += rows) {
         rows = g.m - i >= 2 * kTileRows ? kTileRows : next_piece(g.m - i, kTileRows);
+        // Each tile asks for one line of every row of the next piece of b.
+        const std::int64_t ahead =
+            g.streams_b ? depth * g.b_row + i / kTileRows % 4 * (64 / sizeof(T)) : 0;
         gemm_tile_of<T>(rows, vectors)(
             g, depth, static_cast<const T*>(g.a) + i * g.a_row + p * g.a_column,
             static_cast<const T*>(g.b) + p * g.b_row + j * kLanes,
-            static_cast<T*>(g.c) + i * g.c_row + j * kLanes, g.accumulate || p > 0);
+            static_cast<T*>(g.c) + i * g.c_row + j * kLanes, g.accumulate || p > 0, ahead);
       }
     }
   }

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "backends/cpu/recurrence/sweep.h"
+#include "compiler/simplify.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
 
@@ -11,233 +12,262 @@ namespace {
 using backend::Address;
 using backend::Buffers;
 
-// The positions of the results.
-constexpr std::size_t kInputs = 0, kKernel = 1, kRecurrentKernel = 2, kConstants = 3,
-                      kFirstState = 4;
-
 // The products that need no particular turn wait until there are this many rows for them.
 constexpr int64_t kPendingRows = 192;
 
 class BackwardSweep : public Sweep {
  public:
   explicit BackwardSweep(const backend::Task& task)
-      : Sweep(task),
-        state_stride_(padded(s_.units)),
-        input_stride_(padded(s_.features)),
-        input_bytes_(s_.features * s_.size),
-        add_(vector_kernels().elementwise(ir::Op::Add, s_.dtype)),
-        cell_(make_cell()) {
-    ScratchLayout shared, lane;
-    kernel_ = shared.take(s_.width * input_stride_ * s_.size);
-    recurrent_kernel_ = shared.take(s_.width * state_stride_ * s_.size);
-    constants_ = shared.take(s_.constants * s_.band_rows * row_bytes_);
-    kernel_sum_ = lane.take(s_.features * stride_ * s_.size);
-    recurrent_kernel_sum_ = lane.take(s_.units * stride_ * s_.size);
-    constant_sums_ = lane.take(s_.constants * s_.band_rows * row_bytes_);
-    to_input_ = lane.take(kPendingRows * stride_ * s_.size);
-    to_state_ =
-        s_.cell.gates_share_cotangents ? to_input_ : lane.take(kPendingRows * stride_ * s_.size);
-    inputs_ = lane.take(kPendingRows * input_stride_ * s_.size);
-    input_cotangents_ = lane.take(kPendingRows * input_stride_ * s_.size);
-    states_ = lane.take(s_.states * s_.band_rows * state_stride_ * s_.size);
-    lane_bytes_ = lane.bytes();
-    lanes_ = shared.take(s_.lanes * lane_bytes_);
-    scratch_bytes = shared.bytes();
+      : Sweep(task), add_(vector_kernels().elementwise(ir::Op::Add, s_.dtype)) {
+    for (const ir::Feed& feed : s_.feeds)
+      feeds_.push_back(add_product(feed.projected ? feed.features : 0, feed.inputs));
+    for (const transforms::Product& product : s_.cell.products)
+      products_.push_back(add_product(s_.units, product.gates));
+    write_cell();
+    finish_layout();
   }
 
   void launch(Buffers buffers, Address scratch) override {
     char* shared = scratch.pointer();
-    std::memset(shared, 0, constants_);
-    transpose(shared + kernel_, input_stride_, operand(buffers, ir::kKernel), s_.features);
-    transpose(shared + recurrent_kernel_, state_stride_, operand(buffers, ir::kRecurrentKernel),
-              s_.units);
-    spread_constants(buffers, shared + constants_);
+    for_each_matrix([&](const Product& p, std::size_t position, int64_t column, int64_t stride) {
+      p.transpose.pack(shared + p.weights, operand(buffers, position) + column * s_.size, stride,
+                       true);
+    });
     parallel_for(s_.lanes, [&](int64_t lane) {
-      std::memset(shared + lanes_ + lane * lane_bytes_, 0, lane_bytes_);
+      std::memset(shared + first_lane_ + lane * lane_.bytes(), 0, lane_.bytes());
     });
-    for_each_band(buffers, [&](const Band& band, int64_t lane) {
-      run_band(band, buffers, shared, shared + lanes_ + lane * lane_bytes_);
+    for_each_band(buffers, shared,
+                  [&](const Band& band, char* own) { run_band(band, buffers, shared, own); });
+    for_each_matrix([&](const Product& p, std::size_t position, int64_t column, int64_t stride) {
+      if (char* out = cotangent(buffers, position))
+        p.matrix.unpack_sum(out + column * s_.size, stride, shared + first_lane_ + p.sum, s_.lanes,
+                            lane_.bytes());
     });
-
-    const char* lanes = shared + lanes_;
-    sum_lanes(result(buffers, kKernel), s_.features, s_.width, lanes + kernel_sum_, stride_, 1);
-    sum_lanes(result(buffers, kRecurrentKernel), s_.units, s_.width, lanes + recurrent_kernel_sum_,
-              stride_, 1);
-    sum_lanes(result(buffers, kConstants), s_.constants, s_.units, lanes + constant_sums_, s_.units,
-              s_.band_rows);
   }
 
  private:
-  // Its buffers are each saved value, each constant, each old state, each state's cotangent, each
-  // constant's running cotangent, and the cotangents of the two products.
-  [[nodiscard]] TileProgram make_cell() const {
-    CellLoop loop(s_);
-    ir::Values arguments;
-    for (int64_t i = 0; i < s_.cell.saved + s_.constants + s_.states; ++i)
-      extend(arguments, loop.read(loop.add_buffer()));
-    const int first_seed = loop.buffers();
-    for (int64_t i = 0; i < s_.states; ++i)
-      extend(arguments, loop.read(loop.add_buffer(1, seed_stride(i))));
-    const ir::Values pulled = ir::apply_cell(s_.cell.backward, arguments);
-    for (int i = 0; i < s_.states; ++i)
-      loop.write(first_seed + i, {pulled[2 * s_.gates + s_.constants + i]});
-    for (int64_t c = 0; c < s_.constants; ++c) {
-      const int sum = loop.add_buffer();
-      loop.write(sum, {ir::binary(ir::Op::Add, loop.read(sum)[0], pulled[2 * s_.gates + c])});
+  // A product of the forward sweep. Its `operand` and the cotangent of its `result` are pending
+  // rows.
+  struct Product {
+    Panels matrix, transpose;
+    int64_t weights;  // The transpose, in the shared scratch.
+    int64_t sum;      // The matrix's cotangent, in a lane's.
+    Rows operand, result, to_operand;
+  };
+
+  Product add_product(int64_t depth, int64_t count) {
+    const Panels matrix(s_.dtype, depth, count * s_.units),
+        transpose(s_.dtype, count * s_.units, depth);
+    return {matrix,
+            transpose,
+            shared_.take(transpose.bytes()),
+            lane_.take(matrix.bytes()),
+            add_rows(kPendingRows, padded(depth)),
+            add_rows(kPendingRows, padded(count * s_.units)),
+            add_rows(kPendingRows, padded(depth))};
+  }
+
+  // Gives `f` each product, with its matrix's operand, first column there, and stride.
+  void for_each_matrix(FunctionRef<void(const Product&, std::size_t, int64_t, int64_t)> f) const {
+    for (std::size_t i = 0; i < feeds_.size(); ++i) {
+      if (s_.feeds[i].projected)
+        f(feeds_[i], s_.feeds[i].operand + 1, 0, s_.feeds[i].inputs * s_.units);
     }
-    for (int product = 0; product < (s_.cell.gates_share_cotangents ? 1 : 2); ++product) {
-      loop.write(loop.add_buffer(s_.gates, stride_), part(pulled, product * s_.gates, s_.gates));
-    }
-    return loop.finish();
+    for (std::size_t i = 0; i < products_.size(); ++i)
+      f(products_[i], ir::kRecurrentKernel, s_.cell.products[i].first_gate * s_.units,
+        s_.gates * s_.units);
   }
 
-  // A product is added to the first state's cotangent, so that one has padded rows.
-  [[nodiscard]] int64_t seed_stride(int64_t state) const {
-    return state == 0 ? state_stride_ : s_.units;
+  // Of an operand, or null.
+  [[nodiscard]] char* cotangent(Buffers buffers, std::size_t position) const {
+    return result(buffers, position - 1);
+  }
+  [[nodiscard]] bool is_given(int64_t output) const {
+    return !task_.node->inputs[s_.operands + output]->shape().empty();
   }
 
-  void transpose(char* to, int64_t stride, const char* from, int64_t rows) const {
-    vector_kernels().transpose(static_cast<int>(s_.size), rows, s_.width, to, stride, from,
-                               s_.width);
-  }
-
-  // Row r of `out` is the sum, over all lanes, of the r-th run of `copies` rows.
-  void sum_lanes(char* out, int64_t rows, int64_t width, const char* parts, int64_t stride,
-                 int64_t copies) const {
-    for (int64_t r = 0; out && r < rows; ++r, out += width * s_.size) {
-      std::memset(out, 0, width * s_.size);
-      for (int64_t i = 0; i < s_.lanes * copies; ++i) {
-        add_(width, out, out,
-             parts + i / copies * lane_bytes_ + (r * copies + i % copies) * stride * s_.size,
-             nullptr);
+  void write_cell() {
+    ir::Values arguments, sums, unread;
+    taped_ = add_values(s_.cell.saved, arguments);
+    constants_ = add_values(s_.constants, arguments);
+    taped_ = joined(add_values(s_.states, arguments), taped_);
+    seeds_ = add_values(s_.states, arguments);
+    for (int64_t i = 0; i < s_.outputs; ++i) {
+      if (is_given(i)) {
+        outputs_.emplace_back(s_.operands + i, add_values(1, arguments)[0]);
+      } else {
+        arguments.push_back(ir::full({s_.dtype, cell_.shape()}, -0.0));
       }
     }
+    std::vector<int> known(arguments.size());
+    for (std::size_t i = 0; i < products_.size(); ++i) {
+      extend(arguments, cell_.read(products_[i].to_operand.buffer));
+      known.push_back(s_.cell.stages - s_.cell.products[i].stage);
+    }
+    sums_ = add_values(s_.constants, sums);
+    next_seeds_ = add_values(s_.states, unread);
+
+    const ir::Values pulled =
+        compiler::simplify(ir::apply_cell(s_.cell.backward, arguments, cell_.shape()));
+    const std::vector<int> phases = transforms::first_phases(s_.cell.backward, known);
+    const auto write = [&](const Rows& to, int64_t first, int64_t count) {
+      for (int64_t i = 0; i < count; ++i)
+        cell_.write(to.buffer, i, pulled[first + i], phases[first + i]);
+    };
+    for (std::size_t i = 0; i < feeds_.size(); ++i)
+      write(feeds_[i].result, s_.feeds[i].first_input, s_.feeds[i].inputs);
+    const int64_t first_constant = s_.inputs + s_.gates,
+                  first_state = first_constant + s_.constants;
+    for (int64_t i = 0; i < std::ssize(products_); ++i) {
+      const transforms::Product& product = s_.cell.products[i];
+      write(products_[i].operand, first_state + s_.states + i, 1);
+      if (!share_result(products_[i], part(s_.cell.backward.results, s_.inputs + product.first_gate,
+                                           product.gates)))
+        write(products_[i].result, s_.inputs + product.first_gate, product.gates);
+    }
+    for (int64_t i = 0; task_.results[ir::kConstants - 1] != backend::kNone && i < s_.constants;
+         ++i)
+      cell_.write(sums_[i].buffer, 0, ir::binary(ir::Op::Add, sums[i], pulled[first_constant + i]),
+                  phases[first_constant + i]);
+    for (int64_t i = 0; i < s_.states; ++i) write(next_seeds_[i], first_state + i, 1);
   }
 
-  // Does the products of the pending rows [first, kPendingRows), whose old outputs are `outputs`.
-  void flush(int64_t first, const int64_t* places, const char* outputs, Buffers buffers,
-             const char* shared, char* own) const {
-    const VectorKernels& kernels = vector_kernels();
+  // Gates often have the cotangents of some inputs, as when the two are summed.
+  bool share_result(Product& product, const ir::Values& gates) const {
+    for (std::size_t i = 0; i < feeds_.size(); ++i) {
+      const ir::Values inputs =
+          part(s_.cell.backward.results, s_.feeds[i].first_input, s_.feeds[i].inputs);
+      const auto found = std::ranges::search(inputs, gates);
+      if (found.empty()) continue;
+      product.result.offset =
+          feeds_[i].result.offset + (found.begin() - inputs.begin()) * row_bytes_;
+      product.result.stride = feeds_[i].result.stride;
+      return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] char* row(char* own, const Rows& rows, int64_t number) const {
+    return own + rows.offset + number * rows.stride * s_.size;
+  }
+
+  // Does the products of the pending rows from `first` on.
+  void flush(int64_t first, const std::vector<int64_t>& places, Buffers buffers, const char* shared,
+             char* own) const {
     const int64_t rows = kPendingRows - first;
-    const char* to_input = own + to_input_ + first * stride_ * s_.size;
-    const int64_t stride_bytes = input_stride_ * s_.size;
-    if (result(buffers, kRecurrentKernel)) {
-      kernels.gemm(s_.dtype, {s_.units, s_.width, rows, outputs, 1, s_.units,
-                              own + to_state_ + first * stride_ * s_.size, stride_,
-                              own + recurrent_kernel_sum_, stride_, true});
+    const auto copy_rows = vector_kernels().copy_rows;
+    for (std::size_t i = 0; i < feeds_.size(); ++i) {
+      const ir::Feed& feed = s_.feeds[i];
+      const Product& p = feeds_[i];
+      const int64_t bytes = feed.features * s_.size;
+      for (int64_t r = first; feed.projected && r < kPendingRows; ++r)
+        copy_rows(1, bytes, row(own, p.operand, r), 0,
+                  operand(buffers, feed.operand) + places[r] * bytes, 0);
+      char* out = cotangent(buffers, feed.operand);
+      if (!out) continue;
+      p.transpose.multiply(shared + p.weights, rows, row(own, p.result, first), p.result.stride,
+                           row(own, p.to_operand, first), p.to_operand.stride);
+      for (int64_t r = first; r < kPendingRows; ++r)
+        copy_rows(1, bytes, out + places[r] * bytes, 0,
+                  row(own, feed.projected ? p.to_operand : p.result, r), 0);
     }
-    if (result(buffers, kKernel)) {
-      for (int64_t r = 0; r < rows; ++r) {
-        kernels.copy_rows(1, input_bytes_, own + inputs_ + r * stride_bytes, 0,
-                          operand(buffers, ir::kInputs) + places[first + r] * input_bytes_, 0);
-      }
-      kernels.gemm(s_.dtype, {s_.features, s_.width, rows, own + inputs_, 1, input_stride_,
-                              to_input, stride_, own + kernel_sum_, stride_, true});
-    }
-    if (char* out = result(buffers, kInputs)) {
-      kernels.gemm(s_.dtype, {rows, s_.features, s_.width, to_input, stride_, 1, shared + kernel_,
-                              input_stride_, own + input_cotangents_, input_stride_, false});
-      for (int64_t r = 0; r < rows; ++r) {
-        kernels.copy_rows(1, input_bytes_, out + places[first + r] * input_bytes_, 0,
-                          own + input_cotangents_ + r * stride_bytes, 0);
-      }
-    }
+    for_each_matrix([&](const Product& p, std::size_t position, int64_t, int64_t) {
+      if (cotangent(buffers, position))
+        p.matrix.add_product(own + p.sum, rows, row(own, p.operand, first), p.operand.stride,
+                             row(own, p.result, first), p.result.stride);
+    });
   }
 
-  // Goes back to the row's previous unmasked step and returns its place, or -1 at the start. It
-  // adds to `seed` the cotangents of all outputs that that step gave.
-  int64_t step_back(int64_t row, int64_t& left, char* seed, Buffers buffers) const {
-    const std::size_t position = ir::kFirstState + s_.states;
-    const bool has_sequence = !task_.node->inputs[position]->shape().empty();
+  // Takes row `r` of a band back to its previous unmasked step and returns its place, or -1 at the
+  // start. It sums the cotangents of all outputs that that step gave.
+  int64_t step_back(const Band& band, int64_t r, int64_t& left, Buffers buffers, char* own) const {
+    for (const auto& [position, rows] : outputs_) std::memset(row(own, rows, r), 0, row_bytes_);
     while (left > 0) {
-      const int64_t place = row * s_.steps + s_.step(--left);
-      const bool live = operand(buffers, ir::kMask)[place];
-      if (seed && has_sequence && (live || s_.hold_output)) {
-        add_(s_.units, seed, seed, operand(buffers, position) + place * row_bytes_, nullptr);
+      const int64_t place = band.rows[r] * s_.steps + s_.step(--left);
+      for (const auto& [position, rows] : outputs_)
+        add_(s_.units, row(own, rows, r), row(own, rows, r),
+             operand(buffers, position) + place * row_bytes_, nullptr);
+      if (operand(buffers, ir::kMask)[place]) return place;
+      for (const ir::Feed& feed : s_.feeds) {
+        if (char* out = cotangent(buffers, feed.operand))
+          std::memset(out + place * feed.features * s_.size, 0, feed.features * s_.size);
       }
-      if (live) return place;
-      if (char* out = result(buffers, kInputs))
-        std::memset(out + place * input_bytes_, 0, input_bytes_);
     }
     return -1;
   }
 
-  void run_band(const Band& band, Buffers buffers, char* shared, char* own) const {
-    const int64_t rows = std::ssize(band.rows);
-    const auto seed = [&](int64_t i, int64_t r) {
-      return own + states_ + (i * s_.band_rows * state_stride_ + r * seed_stride(i)) * s_.size;
-    };
-    for (int64_t i = 0; i < s_.states; ++i) {
-      const char* given = operand(buffers, ir::kFirstState + s_.states + 1 + i);
-      for (int64_t r = 0; r < rows; ++r)
-        std::memcpy(seed(i, r), given + band.rows[r] * row_bytes_, row_bytes_);
-    }
-
-    std::vector<Address> cell(s_.cell.saved + 2 * s_.constants + 2 * s_.states + 2);
-    Address* constants = &cell[s_.cell.saved];
-    Address* old_states = constants + s_.constants;
-    Address* sums = old_states + 2 * s_.states;
-    Address* products = sums + s_.constants;
-    for (int64_t c = 0; c < s_.constants; ++c) {
-      constants[c].base = shared + constants_ + c * s_.band_rows * row_bytes_;
-      sums[c].base = own + constant_sums_ + c * s_.band_rows * row_bytes_;
-    }
-    for (int64_t i = 0; i < s_.states; ++i) old_states[s_.states + i].base = seed(i, 0);
-    backend::Fault no_fault;
-    TileProgram::Runner runner(cell_, cell, no_fault);
-
-    char* tape = elements<char>(buffers, task_.operands.back().buffer);
-    int64_t slot = std::accumulate(band.live.begin(), band.live.end(), band.first_slot);
-    const auto slots = [&](int64_t i) { return tape + (i * s_.slots + slot) * row_bytes_; };
-    PrefetchList upcoming;
-    std::vector<int64_t> left(rows, s_.steps), places(kPendingRows);
-    // Pending rows fill from the end, so that they are in the order of the tape's slots.
-    int64_t first = kPendingRows;
-    for (int64_t turn = std::ssize(band.live); turn-- > 0;) {
-      const int64_t live = band.live[turn];
-      upcoming.clear();
-      slot -= live;
-      first -= live;
-      for (int64_t r = 0; r < live; ++r) {
-        places[first + r] = step_back(band.rows[r], left[r], seed(0, r), buffers);
-        upcoming.add(operand(buffers, ir::kInputs) + places[first + r] * input_bytes_,
-                     input_bytes_);
-        if (char* out = result(buffers, kInputs))
-          upcoming.add(out + places[first + r] * input_bytes_, input_bytes_);
-      }
-      for (int64_t i = 0; turn > 0 && i < s_.states + s_.cell.saved; ++i) {
-        upcoming.add(slots(i) - band.live[turn - 1] * row_bytes_, band.live[turn - 1] * row_bytes_);
-      }
-      Upcoming pieces = upcoming.pieces();
-      for (int64_t i = 0; i < s_.cell.saved; ++i) cell[i].base = slots(s_.states + i);
-      for (int64_t i = 0; i < s_.states; ++i) old_states[i].base = slots(i);
-      products[0].base = own + to_input_ + first * stride_ * s_.size;
-      products[1].base = own + to_state_ + first * stride_ * s_.size;
-      runner.run(0, live * s_.units);
-      vector_kernels().gemm(s_.dtype, {live, s_.units, s_.width, products[1].base, stride_, 1,
-                                       shared + recurrent_kernel_, state_stride_, seed(0, 0),
-                                       state_stride_, true, &pieces});
-      if (turn == 0 || first < band.live[turn - 1]) {
-        flush(std::exchange(first, kPendingRows), places.data(), slots(0), buffers, shared, own);
-      }
-    }
-
-    for (int64_t r = 0; r < rows; ++r) {
-      step_back(band.rows[r], left[r], nullptr, buffers);
-      for (int64_t i = 0; i < s_.states; ++i) {
-        if (char* out = result(buffers, kFirstState + i))
-          std::memcpy(out + band.rows[r] * row_bytes_, seed(i, r), row_bytes_);
-      }
+  void list_inputs(int64_t place, Buffers buffers, PrefetchList& upcoming) const {
+    for (const ir::Feed& feed : s_.feeds) {
+      const int64_t bytes = feed.features * s_.size;
+      if (feed.projected) upcoming.add(operand(buffers, feed.operand) + place * bytes, bytes);
+      if (const char* out = cotangent(buffers, feed.operand))
+        upcoming.add(out + place * bytes, bytes);
     }
   }
 
-  int64_t state_stride_, input_stride_, input_bytes_;
+  void run_band(const Band& band, Buffers buffers, const char* shared, char* own) const {
+    const int64_t rows = std::ssize(band.rows), turns = std::ssize(band.live);
+    load_band(band, operand(buffers, ir::kConstants), constants_, own);
+    for (const Rows& sum : sums_) std::memset(own + sum.offset, 0, rows * row_bytes_);
+    // Turns alternate between two copies, and a row may come alive at either.
+    for (int64_t i = 0; i < s_.states; ++i) {
+      for (const Rows& copy : {seeds_[i], next_seeds_[i]})
+        load_band(band, operand(buffers, s_.operands + s_.outputs + i), {copy}, own);
+    }
+
+    std::vector<Address> cell = bind(own);
+    char* tape = elements<char>(buffers, task_.operands.back().buffer);
+    int64_t slot = std::accumulate(band.live.begin(), band.live.end(), band.first_slot);
+    PrefetchList upcoming;
+    std::vector<int64_t> left(rows, s_.steps), places(kPendingRows);
+    int64_t first = kPendingRows;
+    for (int64_t turn = turns; turn-- > 0;) {
+      const int64_t live = band.live[turn], before = turn > 0 ? band.live[turn - 1] : 0;
+      upcoming.clear();
+      slot -= live;
+      first -= live;
+      for (int64_t r = 0; r < live; ++r)
+        list_inputs(places[first + r] = step_back(band, r, left[r], buffers, own), buffers,
+                    upcoming);
+      for (int64_t i = 0; i < std::ssize(taped_); ++i) {
+        char* slots = tape + (i * s_.slots + slot) * row_bytes_;
+        cell[taped_[i].buffer].base = slots;
+        upcoming.add(slots - before * row_bytes_, before * row_bytes_);
+      }
+      Upcoming pieces = upcoming.pieces();
+      for (const auto* list : {&feeds_, &products_}) {
+        for (const Product& p : *list) {
+          for (const Rows& pending : {p.operand, p.result})
+            cell[pending.buffer].base = row(own, pending, first);
+        }
+      }
+      for (int phase = 0, i = static_cast<int>(products_.size()); phase <= s_.cell.stages;
+           ++phase) {
+        cell_.run(phase, cell, live);
+        for (; i > 0 && s_.cell.products[i - 1].stage == s_.cell.stages - 1 - phase; --i) {
+          const Product& p = products_[i - 1];
+          p.transpose.multiply(shared + p.weights, live, row(own, p.result, first), p.result.stride,
+                               own + p.to_operand.offset, p.to_operand.stride, &pieces);
+        }
+      }
+      for (int64_t i = 0; i < s_.states; ++i)
+        std::swap(cell[seeds_[i].buffer], cell[next_seeds_[i].buffer]);
+      if (turn == 0 || first < before)
+        flush(std::exchange(first, kPendingRows), places, buffers, shared, own);
+    }
+
+    for (int64_t r = 0; r < rows; ++r) step_back(band, r, left[r], buffers, own);
+    store_band(band, cotangent(buffers, ir::kConstants), sums_, own);
+    for (int64_t i = 0; i < s_.states; ++i)
+      store_band(band, cotangent(buffers, ir::kFirstState + i),
+                 {(turns % 2 ? next_seeds_ : seeds_)[i]}, own);
+  }
+
   TileFunction add_;
-  TileProgram cell_;
-  // Offsets in the scratch, where the kernels are transposed, and then in a lane's part of it.
-  int64_t kernel_, recurrent_kernel_, constants_, lanes_, lane_bytes_;
-  int64_t kernel_sum_, recurrent_kernel_sum_, constant_sums_, to_input_, to_state_, inputs_,
-      input_cotangents_, states_;
+  std::vector<Product> feeds_, products_;  // A feed that is not projected has no depth.
+  std::vector<Rows> taped_;                // In the order of the tape.
+  std::vector<Rows> constants_, sums_, seeds_, next_seeds_;
+  std::vector<std::pair<std::size_t, Rows>> outputs_;  // The cotangents given, with their operands.
 };
 
 }  // namespace

@@ -11,127 +11,157 @@ using backend::Buffers;
 
 class ForwardSweep : public Sweep {
  public:
-  explicit ForwardSweep(const backend::Task& task)
-      : Sweep(task), keeps_tape_(task.results.back() != backend::kNone), cell_(make_cell()) {
-    ScratchLayout shared, lane;
-    kernel_ = shared.take(s_.features * stride_ * s_.size);
-    recurrent_kernel_ = shared.take(s_.units * stride_ * s_.size);
-    constants_ = shared.take(s_.constants * s_.band_rows * row_bytes_);
-    inputs_ = lane.take(s_.band_rows * s_.features * s_.size);
-    from_input_ = lane.take(s_.band_rows * stride_ * s_.size);
-    from_state_ = lane.take(s_.band_rows * stride_ * s_.size);
-    states_ = lane.take(2 * s_.states * s_.band_rows * row_bytes_);
-    lane_bytes_ = lane.bytes();
-    lanes_ = shared.take(s_.lanes * lane_bytes_);
-    scratch_bytes = shared.bytes();
+  explicit ForwardSweep(const backend::Task& task) : Sweep(task) {
+    ir::Values arguments;
+    for (const ir::Feed& feed : s_.feeds) {
+      feeds_.push_back(add_product(feed.projected ? feed.features : 0, feed.inputs, arguments));
+    }
+    for (const transforms::Product& product : s_.cell.products)
+      products_.push_back(add_product(s_.units, product.gates, arguments));
+    constants_ = add_values(s_.constants, arguments);
+    old_states_ = add_values(s_.states, arguments);
+    const ir::Values results = ir::apply_cell(s_.cell.forward, arguments, cell_.shape());
+
+    auto result = results.begin();
+    const auto write = [&](int buffer, int phase) {
+      if (buffer != backend::kNone) cell_.write(buffer, 0, *result, phase);
+      ++result;
+    };
+    const int last = s_.cell.stages;
+    for (int64_t i = 0; i < s_.states; ++i)
+      write(new_states_.emplace_back(add_rows(s_.band_rows, s_.units)).buffer, last);
+    for (int64_t i = 0; i < s_.outputs; ++i)
+      write(outputs_
+                .emplace_back(task.results[i] == backend::kNone ? Rows{}
+                                                                : add_rows(s_.band_rows, s_.units))
+                .buffer,
+            last);
+    for (std::size_t i = 0; i < products_.size(); ++i)
+      write(products_[i].from.buffer, s_.cell.products[i].stage);
+    for (int64_t i = 0; task.results.back() != backend::kNone && i < s_.cell.saved; ++i)
+      write(saved_.emplace_back(cell_.add_buffer(s_.units)), last);
+    finish_layout();
   }
 
   void launch(Buffers buffers, Address scratch) override {
     char* shared = scratch.pointer();
-    const auto copy_rows = vector_kernels().copy_rows;
-    const int64_t bytes = s_.width * s_.size;
-    std::memset(shared, 0, constants_);
-    copy_rows(s_.features, bytes, shared + kernel_, stride_ * s_.size,
-              operand(buffers, ir::kKernel), bytes);
-    copy_rows(s_.units, bytes, shared + recurrent_kernel_, stride_ * s_.size,
-              operand(buffers, ir::kRecurrentKernel), bytes);
-    spread_constants(buffers, shared + constants_);
-    for_each_band(buffers, [&](const Band& band, int64_t lane) {
-      run_band(band, buffers, shared, shared + lanes_ + lane * lane_bytes_);
-    });
+    for (std::size_t i = 0; i < feeds_.size(); ++i) {
+      const ir::Feed& feed = s_.feeds[i];
+      if (feed.projected)
+        feeds_[i].panels.pack(shared + feeds_[i].weights, operand(buffers, feed.operand + 1),
+                              feed.inputs * s_.units, false);
+    }
+    for (std::size_t i = 0; i < products_.size(); ++i) {
+      products_[i].panels.pack(
+          shared + products_[i].weights,
+          operand(buffers, ir::kRecurrentKernel) + s_.cell.products[i].first_gate * row_bytes_,
+          s_.gates * s_.units, false);
+    }
+    for_each_band(buffers, shared,
+                  [&](const Band& band, char* own) { run_band(band, buffers, shared, own); });
   }
 
  private:
-  // Its buffers are the two products, each constant, each old state, each new state, each saved
-  // value.
-  [[nodiscard]] TileProgram make_cell() const {
-    CellLoop loop(s_);
-    ir::Values arguments = loop.read(loop.add_buffer(s_.gates, stride_));
-    extend(arguments, loop.read(loop.add_buffer(s_.gates, stride_)));
-    for (int64_t i = 0; i < s_.constants + s_.states; ++i)
-      extend(arguments, loop.read(loop.add_buffer()));
-    const ir::Values results = ir::apply_cell(s_.cell.forward, arguments);
-    for (const ir::Value& value : part(results, 0, keeps_tape_ ? results.size() : s_.states)) {
-      loop.write(loop.add_buffer(), {value});
-    }
-    return loop.finish();
+  struct Product {
+    Panels panels;
+    int64_t weights;  // In the shared scratch.
+    Rows from, to;
+  };
+
+  // Of `depth` columns to `count` values for each unit, which are added to `values`.
+  Product add_product(int64_t depth, int64_t count, ir::Values& values) {
+    const Panels panels(s_.dtype, depth, count * s_.units);
+    const Product product{panels, shared_.take(panels.bytes()),
+                          add_rows(s_.band_rows, padded(depth)),
+                          add_rows(s_.band_rows, padded(count * s_.units))};
+    extend(values, cell_.read(product.to.buffer, count));
+    return product;
   }
 
-  void run_band(const Band& band, Buffers buffers, char* shared, char* own) const {
-    const VectorKernels& kernels = vector_kernels();
+  static void multiply(const Product& p, int64_t rows, const char* shared, char* own,
+                       Upcoming& upcoming) {
+    p.panels.multiply(shared + p.weights, rows, own + p.from.offset, p.from.stride,
+                      own + p.to.offset, p.to.stride, &upcoming);
+  }
+
+  // Copies each feed's rows at `places`, and lists those that probably follow.
+  void gather_inputs(std::span<const int64_t> places, Buffers buffers, char* own,
+                     PrefetchList& upcoming) const {
+    for (std::size_t i = 0; i < feeds_.size(); ++i) {
+      const Rows& to = s_.feeds[i].projected ? feeds_[i].from : feeds_[i].to;
+      const int64_t bytes = s_.feeds[i].features * s_.size;
+      for (int64_t r = 0; r < std::ssize(places); ++r) {
+        const char* input = operand(buffers, s_.feeds[i].operand) + places[r] * bytes;
+        vector_kernels().copy_rows(1, bytes, own + to.offset + r * to.stride * s_.size, 0, input,
+                                   0);
+        upcoming.add(s_.reverse ? input - bytes : input + bytes, bytes);
+      }
+    }
+  }
+
+  void run_band(const Band& band, Buffers buffers, const char* shared, char* own) const {
     const char* mask = operand(buffers, ir::kMask);
-    char* sequence = result(buffers, 0);
-    char* tape = result(buffers, 1 + s_.states);
-    const int64_t input_bytes = s_.features * s_.size;
+    char* tape = result(buffers, s_.outputs + s_.states);
     const int64_t turns = std::ssize(band.live);
     int64_t slot = band.first_slot;
     // Array i of the tape at the current slot. With no tape, the states of two turns alternate.
     const auto slots = [&](int64_t i, int64_t turn) {
       return tape ? tape + (i * s_.slots + slot) * row_bytes_
-                  : own + states_ + (2 * i + turn % 2) * s_.band_rows * row_bytes_;
+                  : own + (turn % 2 ? new_states_ : old_states_)[i].offset;
     };
     const auto finish_rows = [&](int64_t first, int64_t last, int64_t turn) {
       for (int64_t i = 0; i < s_.states; ++i) {
-        for (int64_t r = first; r < last && result(buffers, 1 + i); ++r) {
-          std::memcpy(result(buffers, 1 + i) + band.rows[r] * row_bytes_,
-                      slots(i, turn) + r * row_bytes_, row_bytes_);
-        }
+        char* final = result(buffers, s_.outputs + i);
+        for (int64_t r = first; r < last && final; ++r)
+          std::memcpy(final + band.rows[r] * row_bytes_, slots(i, turn) + r * row_bytes_,
+                      row_bytes_);
       }
     };
-    for (int64_t i = 0; i < s_.states; ++i) {
-      for (int64_t r = 0; r < std::ssize(band.rows); ++r) {
-        std::memcpy(slots(i, 0) + r * row_bytes_,
-                    operand(buffers, ir::kFirstState + i) + band.rows[r] * row_bytes_, row_bytes_);
-      }
-    }
+    load_band(band, operand(buffers, ir::kConstants), constants_, own);
+    for (int64_t i = 0; i < s_.states; ++i)
+      load_band(band, operand(buffers, ir::kFirstState + i), {Rows{}}, slots(i, 0));
     finish_rows(turns ? band.live[0] : 0, std::ssize(band.rows), 0);
 
-    std::vector<Address> cell(2 + s_.constants + 2 * s_.states + s_.cell.saved);
-    cell[0].base = own + from_input_;
-    cell[1].base = own + from_state_;
-    for (int64_t c = 0; c < s_.constants; ++c)
-      cell[2 + c].base = shared + constants_ + c * s_.band_rows * row_bytes_;
-    Address* old_states = &cell[2 + s_.constants];
-    backend::Fault no_fault;
-    TileProgram::Runner runner(cell_, cell, no_fault);
+    std::vector<Address> cell = bind(own);
     PrefetchList upcoming;
-    std::vector<int64_t> done(band.rows.size(), 0), place(band.rows.size());
-
+    std::vector<int64_t> done(band.rows.size(), 0), places(band.rows.size());
     for (int64_t turn = 0; turn < turns; ++turn) {
       const int64_t live = band.live[turn];
-      upcoming.clear();
       for (int64_t r = 0; r < live; ++r) {
         do {
-          place[r] = band.rows[r] * s_.steps + s_.step(done[r]++);
-        } while (!mask[place[r]]);
-        const char* input = operand(buffers, ir::kInputs) + place[r] * input_bytes;
-        kernels.copy_rows(1, input_bytes, own + inputs_ + r * input_bytes, 0, input, 0);
-        upcoming.add(s_.reverse ? input - input_bytes : input + input_bytes, input_bytes);
+          places[r] = band.rows[r] * s_.steps + s_.step(done[r]++);
+        } while (!mask[places[r]]);
       }
+      upcoming.clear();
+      gather_inputs(std::span(places).first(live), buffers, own, upcoming);
       for (int64_t i = 0; tape && i < s_.states + s_.cell.saved; ++i) {
         upcoming.add(slots(i, turn) + (i < s_.states ? live * row_bytes_ : 0), live * row_bytes_);
       }
       Upcoming pieces = upcoming.pieces();
-      kernels.gemm(s_.dtype,
-                   {live, s_.width, s_.features, own + inputs_, s_.features, 1, shared + kernel_,
-                    stride_, own + from_input_, stride_, false, &pieces});
-      kernels.gemm(s_.dtype, {live, s_.width, s_.units, slots(0, turn), s_.units, 1,
-                              shared + recurrent_kernel_, stride_, own + from_state_, stride_,
-                              false, &pieces});
-      for (int64_t i = 0; i < s_.states; ++i) old_states[i].base = slots(i, turn);
-      for (int64_t i = 0; tape && i < s_.cell.saved; ++i)
-        old_states[2 * s_.states + i].base = slots(s_.states + i, turn);
+      for (int64_t i = 0; i < s_.states; ++i) cell[old_states_[i].buffer].base = slots(i, turn);
+      for (int64_t i = 0; i < std::ssize(saved_); ++i)
+        cell[saved_[i]].base = slots(s_.states + i, turn);
       slot += live;
-      for (int64_t i = 0; i < s_.states; ++i) old_states[s_.states + i].base = slots(i, turn + 1);
-      runner.run(0, live * s_.units);
-      for (int64_t r = 0; sequence && r < live; ++r) {
-        std::memcpy(sequence + place[r] * row_bytes_, slots(0, turn + 1) + r * row_bytes_,
-                    row_bytes_);
+      for (int64_t i = 0; i < s_.states; ++i) cell[new_states_[i].buffer].base = slots(i, turn + 1);
+
+      for (const Product& feed : feeds_) multiply(feed, live, shared, own, pieces);
+      for (int phase = 0, product = 0; phase <= s_.cell.stages; ++phase) {
+        cell_.run(phase, cell, live);
+        for (; product < std::ssize(products_) && s_.cell.products[product].stage == phase;
+             ++product)
+          multiply(products_[product], live, shared, own, pieces);
+      }
+      for (int64_t i = 0; i < s_.outputs; ++i) {
+        for (int64_t r = 0; result(buffers, i) && r < live; ++r)
+          std::memcpy(result(buffers, i) + places[r] * row_bytes_,
+                      own + outputs_[i].offset + r * row_bytes_, row_bytes_);
       }
       finish_rows(turn + 1 < turns ? band.live[turn + 1] : 0, live, turn + 1);
     }
-    for (int64_t r = 0; sequence && r < std::ssize(band.rows); ++r)
-      fill_masked_steps(band.rows[r], mask, sequence);
+    for (int64_t i = 0; i < s_.outputs; ++i) {
+      for (int64_t r = 0; result(buffers, i) && r < std::ssize(band.rows); ++r)
+        fill_masked_steps(band.rows[r], mask, result(buffers, i));
+    }
   }
 
   void fill_masked_steps(int64_t row, const char* mask, char* sequence) const {
@@ -140,18 +170,16 @@ class ForwardSweep : public Sweep {
       const int64_t place = row * s_.steps + s_.step(nth);
       char* output = sequence + place * row_bytes_;
       if (mask[place]) {
-        last = s_.hold_output ? output : nullptr;
+        last = output;
       } else {
         last ? std::memcpy(output, last, row_bytes_) : std::memset(output, 0, row_bytes_);
       }
     }
   }
 
-  bool keeps_tape_;
-  TileProgram cell_;
-  // Offsets in the scratch, and then in a lane's part of it.
-  int64_t kernel_, recurrent_kernel_, constants_, lanes_, lane_bytes_;
-  int64_t inputs_, from_input_, from_state_, states_;
+  std::vector<Product> feeds_, products_;  // A feed that is not projected has no depth.
+  std::vector<Rows> constants_, old_states_, new_states_, outputs_;
+  std::vector<int> saved_;  // Buffers in the tape.
 };
 
 }  // namespace

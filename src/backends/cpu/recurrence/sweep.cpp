@@ -1,9 +1,9 @@
 #include "backends/cpu/recurrence/sweep.h"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
-#include "compiler/lower.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
@@ -34,38 +34,29 @@ class FlushSubnormals {
 
 // The same node for an operation and for its gradient, so that the two merge.
 Values forward_sweep(const Node& node) {
-  const RecurrenceSizes s = recurrence_sizes(node);
-  const Values operands = part(node.inputs, 0, kFirstState + s.states);
-  std::vector<Type> types{{s.dtype, {s.batch, s.steps, s.units}}};
-  extend(types, types_of(part(operands, kFirstState)));
-  types.push_back(SweepShape(s, *node.body).tape_type());
-  return make_results(Op::ForwardSweep, std::move(types), operands, sweep_attributes(s), node.body);
+  const SweepShape s(node);
+  std::vector<Type> types(s.outputs, {s.dtype, {s.batch, s.steps, s.units}});
+  extend(types, types_of(part(node.inputs, kFirstState, s.states)));
+  types.push_back(s.tape_type());
+  return make_results(Op::ForwardSweep, std::move(types), part(node.inputs, 0, s.operands),
+                      node.attributes, node.body);
 }
 
 Values expand_gradient(const Value& node) {
-  const RecurrenceSizes s = recurrence_sizes(*node);
+  const RecurrenceLayout s = recurrence_layout(*node);
   Values operands = joined(node->inputs, Values{forward_sweep(*node).back()});
-  Value& sequence = operands[kFirstState + s.states];
-  if (uniform_value(sequence) == 0.0) sequence = constant(s.dtype, 0);
-  return make_results(Op::BackwardSweep, node->results, operands, sweep_attributes(s), node->body);
-}
-
-std::string refusal(const Node& node) {
-  return node.inputs[kInputs]->size() == 0 ? "it is empty" : "";
+  for (std::size_t i = s.operands; i < s.operands + s.outputs; ++i) {
+    if (uniform_value(operands[i]) == 0.0) operands[i] = constant(s.dtype, 0);
+  }
+  return make_results(Op::BackwardSweep, node->results, operands, node->attributes, node->body);
 }
 
 }  // namespace
 
-int64_t padded(int64_t width) {
-  width = round_up(width, kGemmPadding);
-  return width % 128 == 0 ? width + kGemmPadding : width;
-}
-
-SweepShape::SweepShape(const RecurrenceSizes& sizes, const Graph& cell_graph)
-    : RecurrenceSizes(sizes),
-      cell(transforms::split_cell(cell_graph, sizes)),
+SweepShape::SweepShape(const Node& node)
+    : RecurrenceLayout(recurrence_layout(node)),
+      cell(transforms::split_cell(*node.body, *this)),
       size(static_cast<int64_t>(itemsize(dtype))),
-      width(gates * units),
       lanes(std::min<int64_t>(thread_count(), ceil_div(batch, 2))),
       bands(round_up(ceil_div(batch, kMostBandRows), lanes)),
       // With one position a loop would take every load for a constant.
@@ -95,56 +86,96 @@ std::vector<Band> SweepShape::make_bands(const bool* mask) const {
   return result;
 }
 
-int CellLoop::add_buffer(int64_t count, int64_t stride) {
-  matrices_.push_back(
-      parameter({shape_.dtype, {shape_.band_rows, std::max(stride, count * shape_.units)}}));
-  counts_.push_back(count);
-  return buffers() - 1;
+int CellLoop::add_buffer(int64_t stride) {
+  matrices_.push_back(parameter({shape_.dtype, {shape_.band_rows, stride}}));
+  return static_cast<int>(matrices_.size()) - 1;
 }
 
-Values CellLoop::read(int buffer) const {
+Values CellLoop::read(int buffer, int64_t count) const {
   Values values;
-  for (int64_t i = 0; i < counts_[buffer]; ++i)
+  for (int64_t i = 0; i < count; ++i)
     values.push_back(slice_axis(matrices_[buffer], 1, i * shape_.units, shape_.units));
   return values;
 }
 
-void CellLoop::write(int buffer, const Values& values) { writes_.emplace_back(buffer, values); }
-
-TileProgram CellLoop::finish() const {
-  std::vector<compiler::Root> roots;
-  for (const auto& [buffer, values] : writes_) {
-    compiler::View place{{shape_.band_rows, shape_.units}, {matrices_[buffer]->shape()[1], 1}, 0};
-    for (const Value& value : values) {
-      roots.push_back({value, buffer, place});
-      place.offset += shape_.units;
-    }
-  }
-  return TileProgram(compiler::lower(roots, matrices_));
+void CellLoop::write(int buffer, int64_t position, const Value& value, int phase) {
+  writes_[phase].push_back(
+      {value, buffer,
+       compiler::View{shape(), {matrices_[buffer]->shape()[1], 1}, position * shape_.units}});
 }
 
-void Sweep::spread_constants(backend::Buffers buffers, char* to) const {
-  for (int64_t c = 0; c < s_.constants; ++c) {
-    vector_kernels().copy_rows(s_.band_rows, row_bytes_, to + c * s_.band_rows * row_bytes_,
-                               row_bytes_, operand(buffers, kConstants) + c * row_bytes_, 0);
+void CellLoop::finish() {
+  for (const auto& roots : writes_) {
+    programs_.emplace_back();
+    if (!roots.empty()) programs_.back().emplace(compiler::lower(roots, matrices_));
   }
 }
 
-void Sweep::for_each_band(backend::Buffers buffers,
-                          FunctionRef<void(const Band&, int64_t)> f) const {
+void CellLoop::run(int phase, backend::Buffers buffers, int64_t rows) const {
+  backend::Fault no_fault;
+  if (const auto& program = programs_[phase])
+    TileProgram::Runner(*program, buffers, no_fault).run(0, rows * shape_.units);
+}
+
+Sweep::Rows Sweep::add_rows(int64_t rows, int64_t stride) {
+  return all_rows_.emplace_back(lane_.take(rows * stride * s_.size), stride,
+                                cell_.add_buffer(stride));
+}
+
+std::vector<Sweep::Rows> Sweep::add_values(int64_t count, Values& values) {
+  std::vector<Rows> added;
+  for (int64_t i = 0; i < count; ++i)
+    extend(values, cell_.read(added.emplace_back(add_rows(s_.band_rows, s_.units)).buffer));
+  return added;
+}
+
+void Sweep::finish_layout() {
+  cell_.finish();
+  lane_.take(kGemmPadding * s_.size);  // A product may read that far past a row.
+  first_lane_ = shared_.take(s_.lanes * lane_.bytes());
+  scratch_bytes = shared_.bytes();
+}
+
+std::vector<backend::Address> Sweep::bind(char* own) const {
+  std::vector<backend::Address> addresses(cell_.buffers());
+  for (const Rows& rows : all_rows_) addresses[rows.buffer].base = own + rows.offset;
+  return addresses;
+}
+
+void Sweep::load_band(const Band& band, const char* from, const std::vector<Rows>& to,
+                      char* own) const {
+  for (int64_t i = 0; i < std::ssize(to); ++i) {
+    for (int64_t r = 0; r < std::ssize(band.rows); ++r)
+      std::memcpy(own + to[i].offset + r * row_bytes_,
+                  from + (band.rows[r] * std::ssize(to) + i) * row_bytes_, row_bytes_);
+  }
+}
+
+void Sweep::store_band(const Band& band, char* to, const std::vector<Rows>& from,
+                       const char* own) const {
+  for (int64_t i = 0; to && i < std::ssize(from); ++i) {
+    for (int64_t r = 0; r < std::ssize(band.rows); ++r)
+      std::memcpy(to + (band.rows[r] * std::ssize(from) + i) * row_bytes_,
+                  own + from[i].offset + r * row_bytes_, row_bytes_);
+  }
+}
+
+void Sweep::for_each_band(backend::Buffers buffers, char* scratch,
+                          FunctionRef<void(const Band&, char*)> f) const {
   const std::vector<Band> bands =
       s_.make_bands(elements<bool>(buffers, task_.operands[kMask].buffer));
   parallel_for(s_.lanes, [&](int64_t lane) {
     [[maybe_unused]] const FlushSubnormals flush;
-    for (int64_t band = lane; band < s_.bands; band += s_.lanes) f(bands[band], lane);
+    for (int64_t band = lane; band < s_.bands; band += s_.lanes)
+      f(bands[band], scratch + first_lane_ + lane * lane_.bytes());
   });
 }
 
 std::vector<backend::Implementation> fused_recurrence() {
   return {
-      {"fused recurrence", Op::Recurrence, refusal,
+      {"fused recurrence", Op::Recurrence, nullptr,
        [](const Value& node) { return forward_sweep(*node); }},
-      {"fused recurrence", Op::RecurrenceGrad, refusal, expand_gradient},
+      {"fused recurrence", Op::RecurrenceGrad, nullptr, expand_gradient},
       {.name = "forward sweep", .op = Op::ForwardSweep, .make_kernel = make_forward_sweep},
       {.name = "backward sweep", .op = Op::BackwardSweep, .make_kernel = make_backward_sweep},
   };

@@ -6,18 +6,17 @@
 // are computed on the way, while their operands are in the cache.
 //
 // ForwardSweep takes a Recurrence's operands, and returns its results and then the tape.
-// BackwardSweep takes a RecurrenceGrad's operands and then the tape, and returns its results. The
-// sequence's cotangent is a scalar where it is zero.
+// BackwardSweep takes a RecurrenceGrad's operands and then the tape, and returns its results. An
+// output's cotangent is a scalar where it is zero.
 #pragma once
 
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/recurrence/panels.h"
 #include "backends/cpu/tile_program.h"
+#include "compiler/lower.h"
 #include "transforms/cell_passes.h"
 
 namespace tindra::cpu {
-
-// A row stride that Gemm accepts and that does not crowd a few sets of the cache.
-int64_t padded(int64_t width);
 
 struct Band {
   std::vector<int64_t> rows;  // Longest first.
@@ -25,12 +24,12 @@ struct Band {
   int64_t first_slot = 0;     // In the tape, which has a slot for each live row of each turn.
 };
 
-struct SweepShape : ir::RecurrenceSizes {
-  SweepShape(const ir::RecurrenceSizes& sizes, const ir::Graph& cell);
+struct SweepShape : ir::RecurrenceLayout {
+  explicit SweepShape(const ir::Node& node);
 
   transforms::CellPasses cell;
-  int64_t size;   // Of an element.
-  int64_t width;  // Of all gates.
+  int64_t size;  // Of an element.
+
   int64_t lanes;  // Lane l takes bands l, l + lanes, and so on, on one thread.
   int64_t bands;
   int64_t band_rows;  // The most.
@@ -43,23 +42,27 @@ struct SweepShape : ir::RecurrenceSizes {
   [[nodiscard]] int64_t step(int64_t nth) const { return reverse ? steps - 1 - nth : nth; }
 };
 
-// Builds the Loop of a cell over (band rows, units). Each matrix is the next buffer.
+// A step's arithmetic on (rows, units), as one program for each phase. Its buffers are matrices
+// whose rows hold some values of each unit side by side.
 class CellLoop {
  public:
-  explicit CellLoop(const SweepShape& shape) : shape_(shape) {}
+  explicit CellLoop(const SweepShape& shape) : shape_(shape), writes_(shape.cell.stages + 1) {}
 
-  // A buffer whose rows are `stride` apart and hold `count` values for each unit, side by side.
-  int add_buffer(int64_t count = 1, int64_t stride = 0);
-  [[nodiscard]] ir::Values read(int buffer) const;
-  void write(int buffer, const ir::Values& values);
-  [[nodiscard]] TileProgram finish() const;
-  [[nodiscard]] int buffers() const { return static_cast<int>(matrices_.size()); }
+  // The number of a new buffer whose rows are `stride` apart.
+  int add_buffer(int64_t stride);
+  [[nodiscard]] ir::Values read(int buffer, int64_t count = 1) const;
+  void write(int buffer, int64_t position, const ir::Value& value, int phase);
+  void finish();
+
+  [[nodiscard]] std::size_t buffers() const { return matrices_.size(); }
+  [[nodiscard]] Shape shape() const { return {shape_.band_rows, shape_.units}; }
+  void run(int phase, backend::Buffers buffers, int64_t rows) const;
 
  private:
   const SweepShape& shape_;
   ir::Values matrices_;
-  std::vector<int64_t> counts_;
-  std::vector<std::pair<int, ir::Values>> writes_;
+  std::vector<std::vector<compiler::Root>> writes_;
+  std::vector<std::optional<TileProgram>> programs_;
 };
 
 // Hands out aligned pieces of a kernel's scratch.
@@ -74,11 +77,22 @@ class ScratchLayout {
 
 class Sweep : public backend::Kernel {
  protected:
+  // A matrix in a lane's scratch that is also a buffer of the cell.
+  struct Rows {
+    int64_t offset = 0, stride = 0;
+    int buffer = backend::kNone;
+  };
+
   explicit Sweep(const backend::Task& task)
-      : task_(task),
-        s_(ir::sweep_sizes(*task.node), *task.node->body),
-        stride_(padded(s_.width)),
-        row_bytes_(s_.units * s_.size) {}
+      : task_(task), s_(*task.node), cell_(s_), row_bytes_(s_.units * s_.size) {}
+
+  Rows add_rows(int64_t rows, int64_t stride);
+  // One buffer for each of `count` values, which are added to `values`.
+  std::vector<Rows> add_values(int64_t count, ir::Values& values);
+  // Once all scratch has been taken.
+  void finish_layout();
+  // The cell's buffers in a lane.
+  [[nodiscard]] std::vector<backend::Address> bind(char* own) const;
 
   [[nodiscard]] const char* operand(backend::Buffers buffers, std::size_t i) const {
     return elements<char>(buffers, task_.operands[i].buffer);
@@ -88,15 +102,22 @@ class Sweep : public backend::Kernel {
     return elements<char>(buffers, task_.results[i]);
   }
 
-  // Writes each constant once for each row of a band, so that a cell reads it like any other value.
-  void spread_constants(backend::Buffers buffers, char* to) const;
-  // Calls f(band, lane) for every band, each lane on one thread.
-  void for_each_band(backend::Buffers buffers, FunctionRef<void(const Band&, int64_t)> f) const;
+  // Copies a band's rows of a (batch, count * units) array to one matrix for each value, or back.
+  void load_band(const Band& band, const char* from, const std::vector<Rows>& to, char* own) const;
+  void store_band(const Band& band, char* to, const std::vector<Rows>& from, const char* own) const;
+  // Calls f(band, its lane's scratch) for every band, each lane on one thread.
+  void for_each_band(backend::Buffers buffers, char* scratch,
+                     FunctionRef<void(const Band&, char*)> f) const;
 
   backend::Task task_;
   SweepShape s_;
-  int64_t stride_;  // Of a row of gates.
+  CellLoop cell_;
   int64_t row_bytes_;
+  ScratchLayout shared_, lane_;
+  int64_t first_lane_ = 0;  // In the scratch.
+
+ private:
+  std::vector<Rows> all_rows_;
 };
 
 KernelPointer make_forward_sweep(const backend::Task& task);

@@ -43,6 +43,38 @@ DEVICE f32 reciprocal_f32(f32 x) {
   return x;
 }
 #define reciprocal_f64(x) (1.0 / (x))
+// Returns once `*arrivals` has reached `expected`, with every block's earlier stores visible.
+DEVICE void wait_for_blocks(u32* arrivals, u32 expected) {
+  __syncthreads();
+  if (threadIdx.x == 0) {
+#if __CUDA_ARCH__ >= 700
+    u32 seen;
+    asm volatile("red.release.gpu.add.u32 [%0], 1;" : : "l"(arrivals) : "memory");
+    do {
+      asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(seen) : "l"(arrivals) : "memory");
+    } while ((i32)(seen - expected) < 0);
+#else
+    __threadfence();
+    atomicAdd(arrivals, 1);
+    while ((i32)(*(volatile u32*)arrivals - expected) < 0) {}
+    __threadfence();
+#endif
+  }
+  __syncthreads();
+}
+#if __CUDA_ARCH__ >= 800
+DEVICE f32 round_to_tf32(f32 x) {
+  u32 bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
+  return f32_from_bits(bits);
+}
+// A warp adds a 16 by 8 matrix times an 8 by 8 one to its sums.
+DEVICE void multiply_tf32(f32* sums, f32 a0, f32 a1, f32 a2, f32 a3, f32 b0, f32 b1) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(f32_bits(a0)), "r"(f32_bits(a1)), "r"(f32_bits(a2)), "r"(f32_bits(a3)), "r"(f32_bits(b0)), "r"(f32_bits(b1)));
+}
+#endif
 )";
 
 constexpr std::string_view kOpenCl = R"(
@@ -81,12 +113,16 @@ typedef double f64; typedef double4 f64x4;
 
 constexpr std::string_view kCommon = R"(
 #define WIDE_WORD(i) ((u64)WORD(i) | (u64)WORD(i + 1) << 32)
-// Four elements between registers and aligned shared memory, in one access.
-#define UNPACK4(T, to, from) { const T##x4 four = *(LOCAL const T##x4*)(from); \
+// Four elements between registers and aligned memory, in one access.
+#define GET4(SPACE, T, to, from) { const T##x4 four = *(SPACE const T##x4*)(from); \
   (to)[0] = four.x; (to)[1] = four.y; (to)[2] = four.z; (to)[3] = four.w; }
-#define PACK4(T, to, from) { T##x4 four; \
+#define PUT4(SPACE, T, to, from) { T##x4 four; \
   four.x = (from)[0]; four.y = (from)[1]; four.z = (from)[2]; four.w = (from)[3]; \
-  *(LOCAL T##x4*)(to) = four; }
+  *(SPACE T##x4*)(to) = four; }
+#define UNPACK4(T, to, from) GET4(LOCAL, T, to, from)
+#define PACK4(T, to, from) PUT4(LOCAL, T, to, from)
+#define READ4(T, to, from) GET4(GLOBAL, T, to, from)
+#define WRITE4(T, to, from) PUT4(GLOBAL, T, to, from)
 DEVICE u64 philox(u64 key, u64 counter) {
   u32 k0 = (u32)key, k1 = (u32)(key >> 32);
   u32 x0 = (u32)counter, x1 = (u32)(counter >> 32), x2 = 0, x3 = 0;

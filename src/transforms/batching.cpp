@@ -1,0 +1,84 @@
+#include "transforms/batching.h"
+
+#include "core/text.h"
+#include "core/vectors.h"
+#include "ir/builder.h"
+
+namespace tindra::transforms {
+namespace {
+
+using namespace ir;
+
+Value merge_leading(const Value& x) {
+  const Shape& shape = x->shape();
+  return reshape(x, with_leading(shape[0] * shape[1], part(shape, 2)));
+}
+
+// Each instance's indices into `rows` rows, moved to where its rows lie among all instances'.
+Value spread_indices(const Value& indices, int64_t rows) {
+  Shape column(indices->shape().size(), 1);
+  column[0] = indices->shape()[0];
+  const Value instance = broadcast(reshape(iota(column[0]), column), indices->shape());
+  return binary(Op::Add, indices,
+                binary(Op::Mul, instance, like(instance, static_cast<double>(rows))));
+}
+
+Value clamped(const Value& indices, int64_t rows) {
+  return binary(Op::Max, binary(Op::Min, indices, like(indices, static_cast<double>(rows - 1))),
+                like(indices, 0));
+}
+
+}  // namespace
+
+bool can_batch(Op op) { return is_elementwise(op) || (op >= Op::Reshape && op <= Op::Matmul); }
+
+Value repeated(const Value& x, int64_t count) {
+  return broadcast(x, with_leading(count, x->shape()));
+}
+
+Value batch(const Node& node, const Values& stacks, int64_t count) {
+  Values in;
+  for (std::size_t i = 0; i < stacks.size(); ++i)
+    in.push_back(stacks[i] ? stacks[i] : repeated(node.inputs[i], count));
+  const std::vector<int64_t>& at = node.attributes;
+  const Shape shape = with_leading(count, node.shape());
+  const std::size_t rank = node.shape().size();
+  if (is_elementwise(node.op)) return make_node(node.op, {node.dtype(), shape}, in, at);
+  switch (node.op) {
+    case Op::Reshape: return reshape(in[0], shape);
+    case Op::Broadcast: return broadcast(in[0], shape);
+    case Op::Transpose: {
+      std::vector<int64_t> order{0};
+      for (const int64_t axis : at) order.push_back(axis + 1);
+      return transpose(in[0], std::move(order));
+    }
+    case Op::Slice:
+      return slice(in[0], with_leading(0, part(at, 0, rank)), with_leading(1, part(at, rank)),
+                   shape);
+    case Op::Concat: return concat(in, at[0] + 1);
+    case Op::Gather: {
+      if (!stacks[0]) return gather(node.inputs[0], in[1]);
+      const int64_t rows = node.inputs[0]->shape()[0];
+      return gather(merge_leading(in[0]), spread_indices(clamped(in[1], rows), rows));
+    }
+    case Op::Reduce: return reduce(static_cast<Op>(at[0]), in[0], {2});
+    case Op::Cumulative: return cumulative(static_cast<Op>(at[0]), in[0], 2);
+    case Op::Segment: {
+      const int64_t rows = node.shape()[0];
+      const Value inside = binary(Op::Equal, clamped(in[1], rows), in[1]);
+      const Value indices = select(inside, spread_indices(in[1], rows), like(in[1], -1));
+      return reshape(segment(static_cast<Op>(at[0]), in[0], indices, count * rows), shape);
+    }
+    case Op::Matmul: {
+      // With one matrix for all, it is one tall product.
+      const Shape& left = node.inputs[0]->shape();
+      if (left[0] == 1 && !stacks[1])
+        return reshape(matmul(reshape(in[0], {1, count * left[1], left[2]}), node.inputs[1]),
+                       shape);
+      return reshape(matmul(merge_leading(in[0]), merge_leading(in[1])), shape);
+    }
+    default: fail<UnsupportedError>(op_name(node.op), " cannot be batched");
+  }
+}
+
+}  // namespace tindra::transforms

@@ -1,0 +1,16 @@
+// Finding the cycles of a loop, and the mask that they may skip turns by.
+#pragma once
+
+#include "transforms/fusion/turn.h"
+
+namespace tindra::transforms {
+
+// Each comes after those that it depends on. A carry that does not depend on itself is a cycle with
+// no nodes. None has a mask.
+std::vector<Cycle> find_cycles(const Turn& turn);
+
+// The same with masks, or nothing if there is none, or if what a masked turn computes is not thrown
+// away.
+std::vector<Cycle> with_masks(const Turn& turn, std::vector<Cycle> cycles);
+
+}  // namespace tindra::transforms

@@ -1,0 +1,169 @@
+"""Fused recurrences against the same scan run as it is written, on the CPU, in float64."""
+
+import os
+import random
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+import recurrent_cells as cells
+import tindra as td
+
+ROUNDS = 6 if os.environ.get("TINDRA_TEST_ALL") else 1
+
+
+@dataclass(frozen=True)
+class Case:
+    cell: object
+    batch: int = 3
+    steps: int = 5
+    features: int = 2
+    units: int = 4
+    mask: str = "holes"
+    reverse: bool = False
+    zeros_for_mask: bool = False
+    uses_sequence: bool = True
+    dtype: str = "float64"
+    seed: int = 0
+
+
+def draw_case(cell, seed):
+    rng = random.Random(f"{cell.__name__} {seed}")
+    return Case(
+        cell,
+        batch=rng.choice([1, 2, 3, 7, 70]),
+        steps=rng.choice([1, 2, 5, 13]),
+        features=rng.choice([1, 3, 17]),
+        units=rng.choice([1, 2, 5, 16, 33]),
+        mask=rng.choice(["none", "left", "right", "holes"]),
+        reverse=rng.random() < 0.5,
+        zeros_for_mask=rng.random() < 0.3,
+        uses_sequence=rng.random() < 0.7,
+        seed=seed,
+    )
+
+
+class Weights:
+    """Hands out random arrays, or else the ones that it is given, in the same order."""
+
+    def __init__(self, case, given=None):
+        self.case, self.made = case, []
+        self.given = None if given is None else iter(given)
+        self.rng = np.random.default_rng(case.seed)
+
+    def __call__(self, *shape, scale=None):
+        if self.given is not None:
+            return next(self.given)
+        values = self.rng.normal(size=shape) * (scale or shape[0] ** -0.5)
+        self.made.append(values.astype(self.case.dtype))
+        return self.made[-1]
+
+    def rows(self, width):
+        return self(self.case.batch, width, scale=1)
+
+
+def step_mask(case):
+    rng = np.random.default_rng(case.seed)
+    step, lengths = np.arange(case.steps)[:, None], rng.integers(0, case.steps + 1, case.batch)
+    holes = (rng.random((case.steps, case.batch)) < 0.6) & (lengths > 0)
+    masks = {"left": step >= case.steps - lengths, "right": step < lengths, "holes": holes}
+    return masks.get(case.mask)
+
+
+def operands(case, new):
+    widths, step = case.cell(new, case.features, case.units)
+    return step, [new.rows(w) for w in widths], new(case.steps, case.batch, case.features, scale=1)
+
+
+def arguments(case):
+    new = Weights(case)
+    operands(case, new)
+    return new.made
+
+
+def layer(case, given, fuse):
+    """The last output, the final states and the sequence."""
+    step, initial, xs = operands(case, Weights(case, given))
+    mask = step_mask(case)
+    nothing = td.zeros_like(step(xs[0], initial)[0])
+
+    def turn(carry, row):
+        (last, states), (x, keep) = carry, row
+        y, updated = step(x, states)
+        if keep is not None:
+            y = td.where(keep[:, None], y, nothing if case.zeros_for_mask else last)
+            updated = [td.where(keep[:, None], *pair) for pair in zip(updated, states, strict=True)]
+        return (y, updated), y
+
+    rows = (xs, None if mask is None else td.asarray(mask))
+    (last, final), ys = td.scan(turn, (nothing, initial), rows, reverse=case.reverse, fuse=fuse)
+    return [last, *final, *([ys] if case.uses_sequence else [])]
+
+
+def loss(results):
+    return sum(td.sum(td.sin(x + i)) for i, x in enumerate(results))
+
+
+def everything(case, fuse):
+    def run(given):
+        return layer(case, given, fuse) + td.grad(lambda a: loss(layer(case, a, fuse)))(given)
+
+    return td.jit(run)
+
+
+def compare(case, compiled, tolerance=1e-9):
+    given = arguments(case)
+    results = compiled(case, True)([td.asarray(a) for a in given])
+    with td.device("cpu"):
+        exact = replace(case, dtype="float64")
+        expected = compiled(exact, False)([td.asarray(a.astype("float64")) for a in given])
+    for number, (got, wanted) in enumerate(zip(results, expected, strict=True)):
+        wanted = np.asarray(wanted)
+        assert np.isfinite(wanted).all()
+        margin = tolerance * max(np.abs(wanted).max(), 1)
+        np.testing.assert_allclose(got, wanted, 0, margin, err_msg=f"result {number} of {case}")
+
+
+def check(case, tolerance=1e-9):
+    """Returns how the fused program runs."""
+    made = {}
+    compare(case, lambda c, fuse: made.setdefault(fuse, everything(c, fuse)), tolerance)
+    text = made[True].explain([td.asarray(a) for a in arguments(case)])
+    assert "fused recurrence" in text
+    assert "turns of a body" not in text
+    return text
+
+
+@pytest.mark.parametrize("cell", cells.CELLS)
+def test_random_cases_equal_the_plain_scan(device, cell):
+    count = 12 if device.name == "cpu" else 2
+    for seed in range(ROUNDS * count):
+        check(draw_case(cell, seed))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case(cells.lstm, units=100, dtype="float32"),
+        Case(cells.lstm, units=128, dtype="float32", reverse=True),
+        Case(cells.gru, units=150, mask="right"),
+        Case(cells.lstm, units=390, batch=70, steps=3, dtype="float32"),
+        Case(cells.dropout_lstm, units=300, steps=3, reverse=True),
+        Case(cells.reset_before_gru, units=450, steps=3),
+        Case(cells.independent, units=1500),
+        Case(cells.simple, units=2048, steps=2, batch=2, dtype="float32"),
+        Case(cells.gru, units=3, batch=4096, steps=3),
+    ],
+    ids=lambda case: f"{case.cell.__name__}-{case.units}-{case.batch}",
+)
+def test_every_size_is_fused(device, case):
+    check(case, 1e-9 if case.dtype == "float64" else 2e-5)
+
+
+@pytest.mark.parametrize("cell", [cells.peephole_lstm, cells.reset_before_gru])
+def test_second_derivatives_equal_the_plain_scans(device, cell):
+    def curvature(case, fuse):
+        return td.jit(td.grad(lambda a: loss(td.grad(lambda b: loss(layer(case, b, fuse)))(a))))
+
+    compare(Case(cell), curvature)
