@@ -1,4 +1,8 @@
+#include "array/jit.h"
+
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 
 #include "array/contexts.h"
 #include "array/evaluate.h"
@@ -7,6 +11,7 @@
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
+#include "runtime/explain.h"
 #include "tindra/transforms.h"
 
 namespace tindra {
@@ -14,6 +19,8 @@ namespace {
 
 using detail::VariableState;
 using namespace ir;
+
+thread_local backend::Precedents* lent_precedents = nullptr;
 
 // A function traced for one device and one set of types. The program takes the arguments, the
 // variables, and the captured arrays.
@@ -29,7 +36,32 @@ struct Specialisation {
   std::optional<runtime::Program> program;
 };
 
-std::shared_ptr<Specialisation> specialise(const Function& f, const Values& arguments, int device) {
+runtime::Explanation explanation(const Specialisation& made, const Values& arguments) {
+  constexpr std::size_t kMostNamed = 4;
+  runtime::ExternalBytes bytes;
+  std::string title = made.program->title();
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    bytes.arguments += arguments[i]->type.bytes();
+    if (i < kMostNamed) title += cat(i ? ", " : " for ", arguments[i]->type);
+  }
+  if (arguments.size() > kMostNamed) title += cat(" and ", arguments.size() - kMostNamed, " more");
+  for (const auto& variable : made.variables) bytes.variables += variable.state->type.bytes();
+  for (const Value& constant : made.captured) bytes.constants += constant->type.bytes();
+  for (const Type& type : made.result_types) bytes.results += type.bytes();
+  return runtime::explain(title, made.program->executable(), bytes);
+}
+
+void explain_if_asked(const Specialisation& made, const Values& arguments) {
+  const char* setting = std::getenv("TINDRA_EXPLAIN");
+  if (!setting || !*setting || std::string_view(setting) == "0") return;
+  const runtime::Explanation text = explanation(made, arguments);
+  std::fputs(
+      cat("tindra: ", text.headline, '\n', text.is_trivial ? "" : text.details + '\n').c_str(),
+      stderr);
+}
+
+std::shared_ptr<Specialisation> specialise(const Function& f, const Values& arguments, int device,
+                                           backend::Precedents& precedents) {
   auto result = std::make_shared<Specialisation>();
   const std::uint64_t start = next_serial();
   Values parameters = parameters_like(arguments);
@@ -52,7 +84,11 @@ std::shared_ptr<Specialisation> specialise(const Function& f, const Values& argu
     return !node.traced && (node.data || node.serial < start) && !generated_source(node);
   });
   result->captured = std::move(closure.captured);
-  result->program.emplace(*closure.graph, updates, context_of(device));
+  runtime::Context& context = context_of(device);
+  backend::Precedents::Scope scope(precedents, context.device().facts().name);
+  result->program.emplace(*closure.graph, updates, context);
+  scope.commit();
+  explain_if_asked(*result, arguments);
   return result;
 }
 
@@ -101,12 +137,14 @@ struct Compiled::State {
     if (const auto lock = lock_engine(); const auto* found = specialisations.find(key))
       return *found;
     // The function is traced without the lock, since it may wait for other threads.
-    std::shared_ptr<Specialisation> made = specialise(function, arguments, device);
+    std::shared_ptr<Specialisation> made =
+        specialise(function, arguments, device, lent_precedents ? *lent_precedents : precedents);
     const auto lock = lock_engine();
     return specialisations.insert(std::move(key), std::move(made));
   }
 
   Function function;
+  backend::Precedents precedents;
   LruCache<std::shared_ptr<Specialisation>> specialisations{512};
 };
 
@@ -153,7 +191,20 @@ Arrays Compiled::repeat(const Arrays& arguments, std::int64_t count) const {
 
 std::string Compiled::explain(const Arrays& arguments) const {
   const Values given = nodes_of(arguments);
-  return state_->find(given, resolve_placement(placement_of(given)))->program->explain();
+  const runtime::Explanation text =
+      explanation(*state_->find(given, resolve_placement(placement_of(given))), given);
+  return cat(text.headline, '\n', text.details);
+}
+
+void with_precedents(backend::Precedents& precedents, FunctionRef<void()> work) {
+  backend::Precedents* const outer = std::exchange(lent_precedents, &precedents);
+  try {
+    work();
+  } catch (...) {
+    lent_precedents = outer;
+    throw;
+  }
+  lent_precedents = outer;
 }
 
 Compiled jit(Function f) { return Compiled(std::move(f)); }

@@ -2,17 +2,20 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "backends/gpu/codegen/text_template.h"
 #include "backends/gpu/driver.h"
-#include "device/task.h"
+#include "device/device.h"
 
 namespace tindra::gpu {
 
 // Buffer numbers beyond a program's own. Those below kFault are pieces of scratch.
 constexpr int kFault = -2;
+
+using Tasks = std::vector<const backend::Task*>;
 
 // Sizes, strides and constants are arguments, not text, so that one kernel serves every shape.
 class KernelSource {
@@ -23,14 +26,35 @@ class KernelSource {
     bool written;
   };
 
-  KernelSource(int threads, const backend::Facts& facts)
-      : threads_(threads), declarable_bytes_(facts.shared_bytes) {}
+  // Where a part's own parameters and words lie in a kernel that it shares.
+  struct Place {
+    std::vector<int> parameters;
+    std::size_t first_word = 0;
+    std::optional<std::size_t> first_block;  // The word that holds it. The first part's is zero.
+  };
+
+  // `current` names the tasks that are being written, at any time.
+  KernelSource(int threads, const backend::Facts& facts, const Tasks& current)
+      : current_(current), threads_(threads), declarable_bytes_(facts.shared_bytes) {}
+
+  // One kernel that does all of `kernels`, which can share. Gives the place of each.
+  static KernelSource join(std::span<const KernelSource* const> kernels,
+                           std::vector<Place>& places);
+  // Whether one more may be joined with them.
+  static bool has_room(std::span<const KernelSource* const> kernels);
 
   // Starts a part whose positions are below `reach`. Its text has the type `idx` for them.
   void begin_part(int64_t reach);
   // Its text has `block`, counted from zero, and may use `shared_bytes` at `shared`.
   void end_part(std::string_view label, int64_t blocks, int64_t shared_bytes,
                 const std::string& text);
+
+  // Tells `explain` and the profile how the part that ended last does its task, and whether it
+  // finishes it.
+  void describe_part(std::string method, bool is_last = true) {
+    parts_.back().method = std::move(method);
+    parts_.back().is_last = is_last;
+  }
 
   // Each of these returns an expression.
   std::string input(int buffer, DType dtype) { return parameter(buffer, dtype, false); }
@@ -39,6 +63,9 @@ class KernelSource {
   std::string index(int64_t value) { return word(static_cast<std::uint64_t>(value), wide_); }
   // `dividend` is the name of an idx.
   std::string quotient(const std::string& dividend, int64_t divisor);
+
+  // Says that it may share a launch with others of as many threads.
+  void allow_sharing() { shareable_ = true; }
 
   // Says that two buffers may be the same memory.
   void allow_aliasing() { aliased_ = true; }
@@ -56,12 +83,18 @@ class KernelSource {
   [[nodiscard]] const std::string& label() const { return label_; }
   [[nodiscard]] const std::vector<Parameter>& parameters() const { return parameters_; }
   [[nodiscard]] const std::vector<std::uint32_t>& words() const { return words_; }
-  [[nodiscard]] bool has_room() const;
+  // What it does of which tasks.
+  [[nodiscard]] std::vector<backend::Part> work() const;
+  [[nodiscard]] int64_t shared_bytes() const { return shared_bytes_; }
+  [[nodiscard]] bool can_share() const;
   [[nodiscard]] std::string text() const;
 
  private:
   std::string parameter(int buffer, DType dtype, bool written);
+  Place append(const KernelSource& other);
+  void add_label(std::string_view label);
 
+  const Tasks& current_;
   int threads_;
   int64_t declarable_bytes_;
   int64_t launches_ = 1;
@@ -70,12 +103,16 @@ class KernelSource {
   int64_t shared_bytes_ = 0;
   bool wide_ = false;
   bool aliased_ = false;
+  bool shareable_ = false;
   std::string label_;
   std::vector<Parameter> parameters_;
   std::vector<std::uint32_t> words_;
   struct Part {
     std::string first_block;
     std::string text;
+    Tasks tasks;
+    std::string method;
+    bool is_last = true;
   };
   std::vector<Part> parts_;
 };
@@ -90,26 +127,25 @@ class WaveSource {
   // The threads of a block, for all but kernels that choose their own.
   [[nodiscard]] int threads() const { return std::min(256, facts_.max_block_threads); }
 
-  // The kernel to put a part of so many blocks in.
-  KernelSource& kernel_for(int stage, int64_t blocks);
+  // Says which tasks the parts to come belong to.
+  void begin_tasks(Tasks tasks) { current_ = std::move(tasks); }
+
+  // A kernel for one part, which shares a launch with others if it is small.
+  KernelSource& shared_kernel(int stage);
   KernelSource& own_kernel(int stage, int threads);
   // The number of a new buffer that lasts for the wave.
   int scratch(int64_t bytes);
 
-  [[nodiscard]] std::vector<const KernelSource*> kernels_in_order() const;
+  [[nodiscard]] const std::deque<std::deque<KernelSource>>& stages() const { return stages_; }
   [[nodiscard]] int64_t scratch_offset(int buffer) const {
     return scratch_offsets_[kFault - 1 - buffer];
   }
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
 
  private:
-  struct Stage {
-    std::deque<KernelSource> kernels;
-    KernelSource* shared = nullptr;
-  };
-
   const backend::Facts& facts_;
-  std::deque<Stage> stages_;
+  Tasks current_;
+  std::deque<std::deque<KernelSource>> stages_;
   std::vector<int64_t> scratch_offsets_;
   int64_t scratch_bytes_ = 0;
 };
