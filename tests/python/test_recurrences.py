@@ -131,7 +131,7 @@ def check(case, tolerance=1e-9):
     compare(case, lambda c, fuse: made.setdefault(fuse, everything(c, fuse)), tolerance)
     text = made[True].explain([td.asarray(a) for a in arguments(case)])
     assert "fused recurrence" in text
-    assert "turns of a body" not in text
+    assert "loop of" not in text
     return text
 
 

@@ -129,7 +129,7 @@ constexpr std::string_view kProduct = R"(
       sums[i % COLUMNS] = fma(piece[i / COLUMNS], ${weights}[r * COLUMNS + i], sums[i % COLUMNS]);
     }
   }
-  #pragma unroll 2
+  #pragma unroll
   for (int r = IN_REGISTERS; r < ON_CHIP; r += 4) {
     UNPACK4(${T}, piece, vector + slice * ROWS + r)
     #pragma unroll
