@@ -47,7 +47,7 @@ std::string describe(const Node& node, const Choice& choice) {
                 " steps");
     if (uniform_value(node.inputs[kMask]) != 1.0) text += ", skipping masked ones";
   } else if (node.op == Op::Sweep) {
-    text += cat(" to ", node.results.back());
+    text += " over time";
   } else {
     for (const Value& input : node.inputs) text += cat(" ", input->type);
   }

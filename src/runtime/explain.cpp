@@ -59,9 +59,10 @@ std::string big_operation(const Task& task) {
     case Op::Segment:
       return cat("segment ", combiner(), " of ", node.inputs[0]->type, " into ", node.shape());
     case Op::Repeat: return cat("loop of ", counted(node.attributes[0], "turn"));
+    case Op::Sweep: return "sweep";
     case Op::ForwardSweep:
     case Op::BackwardSweep: {
-      const ir::RecurrenceSizes s = ir::sweep_sizes(node);
+      const ir::RecurrenceLayout s = ir::recurrence_layout(node);
       return cat(node.op == Op::ForwardSweep ? "forward" : "backward", " sweep of ",
                  counted(s.units, "unit"), " over ", counted(s.batch, "row"), " of ",
                  counted(s.steps, "step"), s.reverse ? ", reversed" : "");

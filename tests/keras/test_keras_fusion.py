@@ -113,6 +113,7 @@ def test_a_stateful_cell_of_ones_own_continues_from_batch_to_batch():
     x = X.astype("float32")
     whole = layers.RNN(PeepholeCell(4), return_sequences=True)
     expected = whole(x)
-    model = keras.Sequential([layers.RNN(whole.cell, return_sequences=True, stateful=True)])
+    layer = layers.RNN(whole.cell, return_sequences=True, stateful=True)
+    model = keras.Sequential([keras.Input(batch_shape=(4, 2, 3)), layer])
     parts = [model.predict_on_batch(x[:, :2]), model.predict_on_batch(x[:, 2:4])]
     np.testing.assert_allclose(np.concatenate(parts, axis=1), expected[:, :4], atol=1e-6)

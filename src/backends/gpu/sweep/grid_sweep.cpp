@@ -243,6 +243,7 @@ class GridWriter {
   }
 
   void write(KernelSource& k) {
+    wave_.begin_tasks({&task_});
     prepare();
     const std::string begin = s_.begin(k);
     SweepPlaces places(s_, task_, k);
@@ -280,6 +281,13 @@ class GridWriter {
                                            : "wait_for_blocks(control, (tick + 1) * BLOCKS);"}});
     k.end_part(s_.backward ? "backward_grid_sweep" : "forward_grid_sweep", g_.blocks,
                shared_ * s_.size, cat(begin, text, Sweep::kEnd));
+    const bool streams =
+        std::ranges::any_of(g_.tiles, [](const GridTile& t) { return t.resident < t.chunks; });
+    k.describe_part(cat(s_.describe(), ", over ", g_.blocks, " blocks",
+                        last_ == 0 ? ""
+                        : streams  ? ", weights streamed"
+                                   : ", weights in shared memory",
+                        g_.tf32 ? ", on tensor cores" : ""));
     finish();
   }
 
@@ -310,6 +318,8 @@ class GridWriter {
                               {"start", assign(states(k), places.initial_states())}});
     k.end_part("list_steps", s_.batch, int64_t{4} * kGridThreads, cat(begin, text, Sweep::kEnd));
 
+    k.describe_part("list its steps");
+
     KernelSource& one = wave_.own_kernel(kControlPrepared, kGridThreads);
     one.begin_part(0);
     one.allow_aliasing();
@@ -320,6 +330,7 @@ class GridWriter {
                                            {"batch", one.word(s_.batch)},
                                            {"band", kGridRows},
                                            {"blocks", g_.blocks}}));
+    one.describe_part("count its turns");
   }
 
   void finish() {
@@ -333,6 +344,7 @@ class GridWriter {
                              {"finish", assign(places.final_states(), states(k))},
                              {"fill", places.fill_masked_steps()}});
     k.end_part("finish_sweep", s_.batch, 0, cat(begin, text, Sweep::kEnd));
+    k.describe_part("write its states and masked steps");
   }
 
   // What the products of the stages before `phase` gave.

@@ -262,8 +262,7 @@ std::vector<backend::Implementation> fused_recurrence(const backend::Facts& fact
        .refusal = [facts](const Node& node) { return row_sweep_refusal(node, facts); },
        .overwrites_with = 0},
       {.name = cat("all blocks together",
-                   facts.runs_blocks_together ? "" : ", with launches at each step",
-                   facts.uses_tf32 ? ", on tensor cores" : ""),
+                   facts.runs_blocks_together ? "" : ", with launches at each step"),
        .op = Op::Sweep},
   };
 }

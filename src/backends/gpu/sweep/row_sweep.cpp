@@ -248,6 +248,12 @@ class RowWriter {
     k_.end_part(s_.backward ? "backward_sweep" : "forward_sweep", s_.batch,
                 std::max(t_.shared_elements * s_.size, 4 * t_.threads),
                 cat(begin, text, Sweep::kEnd));
+    const auto any = [&](auto is_so) { return std::ranges::any_of(t_.tiles, is_so); };
+    k_.describe_part(
+        cat(s_.describe(), last_ > 0 ? ", weights in registers" : "",
+            any([](const RowTile& t) { return t.on_chip > t.in_registers; }) ? " and shared memory"
+                                                                             : "",
+            any([](const RowTile& t) { return t.rows > t.on_chip; }) ? ", the rest streamed" : ""));
   }
 
  private:
@@ -339,7 +345,8 @@ void add_row_sweeps(WaveSource& wave, const Tasks& tasks) {
     const Sweep sweep(*task->node);
     const RowTiling tiling = tile_rows(sweep, wave.facts()).value();
     KernelSource*& kernel = kernels[tiling.threads];
-    if (!kernel || !kernel->has_room())
+    wave.begin_tasks({task});
+    if (!kernel || !KernelSource::has_room({&kernel, 1}))
       kernel = &wave.own_kernel(0, static_cast<int>(tiling.threads));
     RowWriter(sweep, tiling, *task, *kernel).write(wave);
   }

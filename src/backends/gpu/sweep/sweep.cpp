@@ -116,6 +116,11 @@ int64_t Sweep::first_given(std::size_t stage) const {
   return first;
 }
 
+std::string Sweep::describe() const {
+  return cat(backward ? "backward" : "forward", reverse ? ", reversed, " : ", ", units, " units, ",
+             batch, " rows of ", steps, " steps");
+}
+
 std::string Sweep::begin(KernelSource& kernel) const {
   kernel.begin_part(0);
   kernel.allow_aliasing();

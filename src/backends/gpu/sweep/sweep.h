@@ -56,6 +56,9 @@ class Sweep : public SweepForm {
   // The position in `given` of the first value that a stage gives.
   [[nodiscard]] int64_t first_given(std::size_t stage) const;
 
+  // For people.
+  [[nodiscard]] std::string describe() const;
+
   // Declares H, `steps`, the macro STEP and the arrays. `kEnd` undoes it.
   std::string begin(KernelSource& kernel) const;
   static constexpr std::string_view kEnd = "#undef STEP\n";

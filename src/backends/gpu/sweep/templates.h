@@ -5,8 +5,6 @@
 
 namespace tindra::gpu {
 
-using Tasks = std::vector<const backend::Task*>;
-
 // A block for each row. Sweeps of one wave share a launch where they can.
 std::string row_sweep_refusal(const ir::Node& node, const backend::Facts& facts);
 void add_row_sweeps(WaveSource& wave, const Tasks& tasks);
