@@ -18,7 +18,7 @@ import numpy as np
 import tindra as t
 
 def step(x, w, v):
-    return t.scan(lambda c, _: (t.tanh(c @ v), None), t.exp(x @ w), length=5)[0]
+    return t.scan(lambda c, _: (t.tanh(c @ v), None), t.exp(x @ w), length=5, fuse=False)[0]
 
 arguments = [t.asarray(np.ones(shape, "float32")) for shape in [(4, 6), (6, 8), (8, 8)]]
 f = t.jit(step)
