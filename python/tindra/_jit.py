@@ -22,9 +22,7 @@ class _Trace:
 
     def __init__(self, sibling: "_Trace | None") -> None:
         # A function's signatures choose alike, so that a new one compiles no new kernel.
-        self.precedents: Any = (
-            sibling.precedents if sibling else _core.Precedents()  # type: ignore[attr-defined]
-        )
+        self.precedents: _core.Precedents = sibling.precedents if sibling else _core.Precedents()
         self.program = _core.Program()
         self.results: _tree.Structure = None
 

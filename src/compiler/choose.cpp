@@ -31,7 +31,8 @@ Choice choose(const Node& node, const backend::Device& device) {
     if (candidate.op != node.op) continue;
     const std::string why = candidate.refusal ? candidate.refusal(node) : "";
     if (why.empty()) return {&candidate, choice.refusals};
-    choice.refusals += cat("; not ", candidate.name, ", because ", why);
+    if (why != backend::kNotItsKind)
+      choice.refusals += cat("; not ", candidate.name, ", because ", why);
   }
   if (!transforms::has_definition(node.op)) {
     fail<UnsupportedError>(device.facts().name, " cannot run ", op_name(node.op), choice.refusals);

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "core/text.h"
+#include "device/precedents.h"
+
 namespace tindra::compiler {
 namespace {
 
@@ -144,8 +147,12 @@ class Grouper {
     const Group& group = out_.groups[use.group];
     const int64_t positions = group.root.value->size();
     // Under a broadcast it would be computed many times over.
+    const int64_t cost = positions * element_cost(node.op);
     const bool wasteful =
-        node.size() < positions && positions * element_cost(node.op) > facts_.launch_cost;
+        node.size() < positions &&
+        backend::follow_precedent(
+            cat("wasteful ", op_name(node.op)), cost > facts_.launch_cost,
+            [&](int was) { return was == 1 || cost <= 4 * facts_.launch_cost; }) == 1;
     return !wasteful && group.weight < kMostWeight;
   }
 

@@ -53,6 +53,9 @@ struct Task {
 // Tasks that do not depend on each other, so may run in any order or all at once.
 using Wave = std::vector<Task>;
 
+// The refusal of an implementation for special cases, which is not worth telling the user.
+constexpr const char* kNotItsKind = "it is for another kind";
+
 // One way of doing a big operation on one device.
 struct Implementation {
   std::string name;

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "runtime/profiler.h"
+#include "transforms/segments.h"
 
 namespace tindra::runtime {
 namespace {
@@ -9,26 +10,59 @@ namespace {
 // Below this a replay saves nothing, and above it the recording takes too much memory.
 constexpr int64_t kFewestRecordedLaunches = 2;
 constexpr int64_t kMostRecordedLaunches = 100'000;
+// Any number of segments costs one more forward pass, so there is no need to creep up on it.
+constexpr int64_t kMoreSegments = 8, kMostSegments = 1 << 20;
 
 }  // namespace
 
 Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Context& context)
-    : context_(context), executable_(graph, updates, context.device()) {
-  context.statistics.kernels_compiled += context.device().finish_preparing();
-  executable_.load();
-  number_ = ++context.statistics.programs_compiled;
-  if (Profiler* profiler = Profiler::get()) {
-    const auto held = profiler->lock();
-    executable_.add_to_profile(*profiler, number_);
-  }
+    : context_(context), graph_(graph), updates_(updates) {
+  compile(graph);
   for (std::size_t i = 0; i < graph.results.size() - updates.parameters.size(); ++i) {
     result_bytes_.push_back(graph.results[i]->type.bytes());
   }
 }
 
+void Program::compile(const ir::Graph& graph) {
+  auto executable = std::make_unique<Executable>(graph, updates_, context_.device());
+  context_.statistics.kernels_compiled += context_.device().finish_preparing();
+  executable->load();
+  replays_ = LruCache<Replay>(kMostReplays);
+  executable_ = std::move(executable);
+  number_ = ++context_.statistics.programs_compiled;
+  if (Profiler* profiler = Profiler::get()) {
+    const auto held = profiler->lock();
+    executable_->add_to_profile(*profiler, number_);
+  }
+}
+
+backend::Address Program::make_room() {
+  const int64_t wanted = executable_->arena_bytes(), segments = segments_;
+  for (int64_t before = INT64_MAX;;) {
+    const int64_t bytes = executable_->arena_bytes();
+    try {
+      const backend::Address arena = context_.arena(bytes);
+      if (segments_ > segments) {
+        notify_once(
+            cat(format_bytes(static_cast<double>(wanted)), " of temporaries do not fit on ",
+                context_.device().facts().name,
+                ", so recurrences run in segments and their activations are computed twice"));
+      }
+      return arena;
+    } catch (const MemoryError&) {
+      if (bytes >= std::exchange(before, bytes)) throw;
+      const ir::Values cut =
+          transforms::in_segments(graph_.results, segments_ * kMoreSegments, bytes / 64);
+      if (cut == graph_.results) throw;
+      compile({graph_.parameters, cut});
+      segments_ = std::min(segments_ * kMoreSegments, kMostSegments);
+    }
+  }
+}
+
 Storages Program::run(const Storages& arguments, int64_t count) {
   // Everything that can fail comes before the first launch, so a failure changes no state.
-  bool depends_on_checks = executable_.checks_indices();
+  bool depends_on_checks = executable_->checks_indices();
   std::vector<backend::Address> external;
   for (const auto& argument : arguments) {
     argument->check_verdict();
@@ -39,7 +73,7 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   for (const int64_t bytes : result_bytes_) {
     external.push_back(results.emplace_back(std::make_shared<Storage>(context_, bytes))->address());
   }
-  const backend::Address arena = context_.arena(executable_.arena_bytes());
+  const backend::Address arena = make_room();
   if (depends_on_checks) {
     const auto verdict = context_.expect_checks();
     for (const auto& result : results) result->verdict = verdict;
@@ -55,9 +89,9 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   if (!replay) replay = &replays_.insert(std::move(key), {});
 
   std::vector<backend::Address> buffers;
-  if (!replay->recording) buffers = executable_.bind(std::move(external), arena);
-  const auto launch = [&] { executable_.launch(buffers, arena); };
-  const int64_t launches = executable_.launches();
+  if (!replay->recording) buffers = executable_->bind(std::move(external), arena);
+  const auto launch = [&] { executable_->launch(buffers, arena); };
+  const int64_t launches = executable_->launches();
   for (int64_t i = 0; i < count; ++i) {
     // The first run is direct: it may be the only one, and libraries set themselves up in it.
     if (replay->runs++ == 1 && launches >= kFewestRecordedLaunches &&

@@ -17,7 +17,7 @@ class Program {
   // and those that it updates are shared with no array.
   Storages run(const Storages& arguments, int64_t count);
 
-  [[nodiscard]] const Executable& executable() const { return executable_; }
+  [[nodiscard]] const Executable& executable() const { return *executable_; }
   // Such as "program 3 on cuda:0". A profile's rows start with that number.
   [[nodiscard]] std::string title() const;
 
@@ -28,11 +28,19 @@ class Program {
     std::unique_ptr<backend::Recording> recording;
   };
 
+  void compile(const ir::Graph& graph);
+  // The arena. While it does not fit, recurrences are cut into ever more segments.
+  backend::Address make_room();
+
   Context& context_;
-  Executable executable_;
+  ir::Graph graph_;
+  compiler::Updates updates_;
+  int64_t segments_ = 1;
+  std::unique_ptr<Executable> executable_;
   int64_t number_ = 0;
   std::vector<int64_t> result_bytes_;
-  LruCache<Replay> replays_{16};
+  static constexpr std::size_t kMostReplays = 16;
+  LruCache<Replay> replays_{kMostReplays};
 };
 
 }  // namespace tindra::runtime

@@ -1,33 +1,14 @@
 """Faults that other engines have had: indices, gradients, determinism, precision and processes."""
 
-import os
-import subprocess
-import sys
-import textwrap
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import tindra as t
+from processes import run_python
 from tindra import nn
 
 ROWS = np.ones((3, 2), "float32")
-
-
-def run_python(source, device, **environment):
-    """What a script prints, in a process of its own."""
-    environment |= {"TINDRA_DEVICE": device.name, "PYTHONPATH": os.pathsep.join(sys.path)}
-    done = subprocess.run(
-        [sys.executable, "-c", "import tindra as t\n" + textwrap.dedent(source)],
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        timeout=300,
-        check=False,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 INDEXING = {

@@ -1,5 +1,6 @@
 """Fused recurrences against the same scan run as it is written, on the CPU, in float64."""
 
+import json
 import os
 import random
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ import pytest
 
 import recurrent_cells as cells
 import tindra as td
+from processes import run_python
 
 ROUNDS = 6 if os.environ.get("TINDRA_TEST_ALL") else 1
 
@@ -118,8 +120,7 @@ def compare(case, compiled, tolerance=1e-9):
     with td.device("cpu"):
         exact = replace(case, dtype="float64")
         expected = compiled(exact, False)([td.asarray(a.astype("float64")) for a in given])
-    for number, (got, wanted) in enumerate(zip(results, expected, strict=True)):
-        wanted = np.asarray(wanted)
+    for number, (got, wanted) in enumerate(zip(results, map(np.asarray, expected), strict=True)):
         assert np.isfinite(wanted).all()
         margin = tolerance * max(np.abs(wanted).max(), 1)
         np.testing.assert_allclose(got, wanted, 0, margin, err_msg=f"result {number} of {case}")
@@ -167,3 +168,35 @@ def test_second_derivatives_equal_the_plain_scans(device, cell):
         return td.jit(td.grad(lambda a: loss(td.grad(lambda b: loss(layer(case, b, fuse)))(a))))
 
     compare(Case(cell), curvature)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_activations_that_do_not_fit_are_computed_again(device, reverse):
+    script = f"""
+        import numpy as np
+        from test_recurrences import Case, arguments, cells, everything
+        case = Case(cells.lstm, 8, 601, units=16, reverse={reverse}, uses_sequence={reverse})
+        f, given = everything(case, True), [t.asarray(a) for a in arguments(case)]
+        print([float(np.abs(x).sum() + np.sin(x).sum()) for x in map(np.asarray, f(given))])
+        print(t.current_device().statistics().peak_bytes_reserved, "loop of" in f.explain(given))
+    """
+    whole, facts = run_python(script, device).splitlines()
+    peak, is_cut = facts.split()
+    assert is_cut == "False"
+    limit = int(peak) * 3 // 4
+    cut, facts = run_python(script, device, TINDRA_MEMORY_LIMIT=str(limit)).splitlines()
+    assert facts.endswith("True")
+    np.testing.assert_allclose(json.loads(cut), json.loads(whole), rtol=1e-9)
+
+
+def test_tensor_cores_are_used_only_when_allowed(device):
+    if not device.name.startswith("cuda"):
+        pytest.skip("only NVIDIA's cards have TF32")
+    script = """
+        from test_recurrences import Case, cells, check
+        for cell, units, batch in [(cells.lstm, 512, 70), (cells.gru, 300, 5)]:
+            case = Case(cell, batch, 4, units=units, dtype="float32")
+            print("tensor cores" in check(case, 2e-2))
+    """
+    assert run_python(script, device, TINDRA_MATMUL_PRECISION="tf32").split() == ["True"] * 2
+    assert run_python(script, device).split() == ["False"] * 2

@@ -51,16 +51,6 @@ class GeneratedKernel : public backend::Kernel {
   std::vector<Address> addresses_;
 };
 
-void add_task(WaveSource& wave, const backend::Task& task) {
-  switch (task.node ? task.node->op : Op::Copy) {
-    case Op::Reduce: return add_reduce(wave, task);
-    case Op::Cumulative: return add_cumulative(wave, task);
-    case Op::Segment: return add_segment(wave, task);
-    case Op::Matmul: return add_matmul(wave, task);
-    default: return add_loop(wave, task);
-  }
-}
-
 class GpuDevice : public backend::Device {
  public:
   explicit GpuDevice(std::unique_ptr<Driver> driver)
@@ -70,28 +60,34 @@ class GpuDevice : public backend::Device {
     if (!fault_.base) fail<MemoryError>(driver_->facts().name, " has no free memory");
     const backend::Fault clear;
     driver_->upload(fault_, &clear, sizeof clear);
-    implementations_ = {
-        vendor_matmul(*driver_),
-        {.name = "tiled matmul",
-         .op = Op::Matmul,
-         .refusal =
-             [](const ir::Node& node) {
-               return is_floating(node.dtype()) ? "" : "it multiplies only floats";
-             },
-         .takes_strides = true,
-         .takes_epilogue = true},
-        {.name = "tree reduction", .op = Op::Reduce, .takes_epilogue = true},
-        {.name = "running total", .op = Op::Cumulative},
-        {.name = "sorted segments",
-         .op = Op::Segment,
-         .refusal =
-             [](const ir::Node& node) {
-               return std::max(node.shape()[0], node.inputs[1]->size()) > 1 << 30
-                          ? "it sorts at most 2^30 indices into as many rows"
-                          : "";
-             },
-         .takes_epilogue = true},
+    const auto floats = [](const ir::Node& node) {
+      return is_floating(node.dtype()) ? "" : "it multiplies only floats";
     };
+    const auto sortable = [](const ir::Node& node) {
+      return std::max(node.shape()[0], node.inputs[1]->size()) > 1 << 30
+                 ? "it sorts at most 2^30 indices into as many rows"
+                 : "";
+    };
+    for (const Template& each :
+         {long_matmul(driver_->facts()), tall_matmul(driver_->facts()),
+          Template{vendor_matmul(*driver_)},
+          Template{{.name = "tiled matmul",
+          .op = Op::Matmul,
+          .refusal = floats,
+          .takes_strides = true,
+          .takes_epilogue = true},
+                   add_matmul},
+          Template{{.name = "tree reduction", .op = Op::Reduce, .takes_epilogue = true},
+                   add_reduce},
+          Template{{.name = "running total", .op = Op::Cumulative}, add_cumulative},
+          Template{{.name = "sorted segments",
+          .op = Op::Segment,
+          .refusal = sortable,
+          .takes_epilogue = true},
+                   add_segment}}) {
+      implementations_.push_back(each.implementation);
+      writers_.push_back(each.write);
+    }
     extend(implementations_, fused_recurrence(driver_->facts()));
   }
 
@@ -113,7 +109,8 @@ class GpuDevice : public backend::Device {
         sweeps.push_back(&task);
       } else {
         source.begin_tasks({&task});
-        add_task(source, task);
+        (task.node ? writers_[task.implementation - implementations_.data()] : add_loop)(source,
+                                                                                         task);
       }
     }
     source.begin_tasks(sweeps);
@@ -136,6 +133,7 @@ class GpuDevice : public backend::Device {
   Packer packer_{library_, driver_->facts()};
   Address fault_;
   std::vector<backend::Implementation> implementations_;
+  std::vector<decltype(Template::write)> writers_;  // For each of those but the recurrence's.
 };
 
 }  // namespace

@@ -144,7 +144,9 @@ bool KernelSource::has_room(std::span<const KernelSource* const> kernels) {
 }
 
 std::string KernelSource::text() const {
-  std::string text = cat("KERNEL(", threads_, ") void ", KernelLibrary::kName, "(");
+  std::string text = cat(blocks_at_once_ ? cat("RESIDENT_KERNEL(", threads_, ", ", blocks_at_once_)
+                                         : cat("KERNEL(", threads_),
+                         ") void ", KernelLibrary::kName, "(");
   std::string bindings;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const std::string arguments = cat(parameters_[i].written ? "(" : "(const ",

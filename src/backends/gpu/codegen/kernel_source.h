@@ -72,6 +72,8 @@ class KernelSource {
 
   // Says that its blocks wait for each other. There must be no more of them than multiprocessors.
   void run_blocks_together() { together_ = true; }
+  // Says how many of its blocks are meant to run on a multiprocessor, which a compiler would guess.
+  void share_registers_among(int blocks) { blocks_at_once_ = blocks; }
   // Has it launched at least so many times in a row.
   void repeat(int64_t launches) { launches_ = std::max(launches_, launches); }
 
@@ -98,6 +100,7 @@ class KernelSource {
   int threads_;
   int64_t declarable_bytes_;
   int64_t launches_ = 1;
+  int blocks_at_once_ = 0;
   bool together_ = false;
   int64_t blocks_ = 0;
   int64_t shared_bytes_ = 0;

@@ -5,6 +5,18 @@
 
 namespace tindra::gpu {
 
+// An implementation whose kernels are generated.
+struct Template {
+  backend::Implementation implementation;
+  void (*write)(WaveSource& wave, const backend::Task& task);
+};
+
+// Products of shapes that square tiles, ours or a vendor's, suit badly.
+Template long_matmul(const backend::Facts& facts);
+Template tall_matmul(const backend::Facts& facts);
+// Whether a matmul's operand is a view whose last axis is not the contiguous one.
+bool is_transposed(const ir::Node& operand);
+
 void add_loop(WaveSource& wave, const backend::Task& task);
 void add_reduce(WaveSource& wave, const backend::Task& task);
 void add_cumulative(WaveSource& wave, const backend::Task& task);

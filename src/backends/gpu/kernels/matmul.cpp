@@ -24,7 +24,8 @@ const idx strip = ${by_across}, matrix = ${by_down}, cut = ${by_batch};
 const idx row0 = (strip - matrix * ${down}) * BM, column0 = (index - strip * ${across}) * BN;
 const idx batch = matrix - cut * ${batch};
 const idx first = cut * ${cut_depth}, depth = min(${k} - first, ${cut_depth});
-const u32 x = THREAD % XS, y = THREAD / XS % YS, layer = THREAD / (XS * YS);
+// Shared memory serves a wide load twice as fast when pairs of near threads ask for the same.
+const u32 x = THREAD / 2 % XS, y = (THREAD / (2 * XS) * 2 + THREAD % 2) % YS, layer = THREAD / (XS * YS);
 
 // Where a thread's e-th load falls in a tile of WIDTH. Along the depth, eight threads share a sector.
 #define DEEP(WIDTH, along_depth, e) (along_depth ? THREAD % 8 + (e) * THREADS / (8 * WIDTH) * 8 + THREAD / (8 * WIDTH) * 8 : (e) * THREADS / WIDTH + THREAD / WIDTH)
@@ -187,6 +188,13 @@ struct Layout {
 };
 
 }  // namespace
+
+bool is_transposed(const ir::Node& operand) {
+  const ir::Node* node = &operand;
+  while (node->op == ir::Op::Reshape || node->op == ir::Op::Slice) node = node->inputs[0].get();
+  return node->op == ir::Op::Transpose &&
+         node->attributes.back() + 1 != std::ssize(node->attributes);
+}
 
 void add_matmul(WaveSource& wave, const backend::Task& task) {
   const ir::Node& node = *task.node;

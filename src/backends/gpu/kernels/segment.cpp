@@ -40,12 +40,18 @@ if (${keys}[row * ${span}] == ${keys}[(row + 1) * ${span} - 1]) {
 }
 )";
 
-constexpr std::string_view kTotal = R"(
-u32 first = 0, last = 0;
+// Where each row's indices start in the sorted order.
+constexpr std::string_view kStart = R"(
+const u32 row = block * ${threads} + THREAD;
+u32 first = 0;
 for (u32 step = ${top_step}; step > 0; step /= 2) {
   if (first + step <= ${count} && ${keys}[first + step - 1] < row) first += step;
-  if (last + step <= ${count} && ${keys}[last + step - 1] <= row) last += step;
 }
+if (row <= ${rows}) ${starts}[row] = first;
+)";
+
+constexpr std::string_view kTotal = R"(
+u32 first = ${starts}[row], last = ${starts}[row + 1];
 #define ADD_RANGE(from, to, element) \
   _Pragma("unroll 4") for (u32 i = (from); i < (to); ++i) { value = element; total = ${combine}; }
 #define ADD_ENDS(element) { \
@@ -55,9 +61,13 @@ for (u32 step = ${top_step}; step > 0; step /= 2) {
   first = head / fan; \
   last = tail / fan; }
 const u32 fan = ${fan};
-ADD_ENDS(${values}[${positions}[i] * width + column])
-ADD_ENDS(${short_runs}[i * width + column])
-ADD_RANGE(first, last, ${long_runs}[i * width + column])
+if (last - first < fan) {
+  ADD_RANGE(first, last, ${values}[${positions}[i] * width + column])
+} else {
+  ADD_ENDS(${values}[${positions}[i] * width + column])
+  ADD_ENDS(${short_runs}[i * width + column])
+  ADD_RANGE(first, last, ${long_runs}[i * width + column])
+}
 #undef ADD_RANGE
 #undef ADD_ENDS
 )";
@@ -82,6 +92,7 @@ class SegmentWriter {
     const auto fan = std::max<int64_t>(1, static_cast<int64_t>(std::cbrt(count_)));
     const Sorted sorted = searches ? Sorted{wave_.scratch(4), wave_.scratch(4)}
                                    : add_sort(wave_, indices, count_, rows_);
+    const int starts = searches ? wave_.scratch(4) : add_starts(sorted);
     const int short_runs = searches ? wave_.scratch(8) : add_runs(sorted, 0, fan, values);
     const int long_runs = searches ? wave_.scratch(8) : add_runs(sorted, 1, fan, short_runs);
     const auto search = [&](KernelSource& k) {
@@ -91,16 +102,13 @@ class SegmentWriter {
                                {"combine", combine_}});
     };
     const auto total = [&](KernelSource& k) {
-      return fill_in(kTotal,
-                     {{"count", k.word(count_)},
-                      {"top_step", k.word(std::bit_floor(static_cast<std::uint64_t>(count_)))},
-                      {"fan", k.word(fan)},
-                      {"keys", k.input(sorted.keys, DType::UInt32)},
-                      {"positions", k.input(sorted.positions, DType::UInt32)},
-                      {"values", k.input(values, dtype_)},
-                      {"short_runs", k.input(short_runs, dtype_)},
-                      {"long_runs", k.input(long_runs, dtype_)},
-                      {"combine", combine_}});
+      return fill_in(kTotal, {{"starts", k.input(starts, DType::UInt32)},
+                              {"fan", k.word(fan)},
+                              {"positions", k.input(sorted.positions, DType::UInt32)},
+                              {"values", k.input(values, dtype_)},
+                              {"short_runs", k.input(short_runs, dtype_)},
+                              {"long_runs", k.input(long_runs, dtype_)},
+                              {"combine", combine_}});
     };
     // One text does both, so that a short last batch needs no kernel of its own.
     add_part(searches ? "search" : "totals", searches ? 0 : sorted.next_stage + 2, rows_,
@@ -127,6 +135,22 @@ class SegmentWriter {
                                   {"body", body(k)},
                                   {"epilogue", loop_code(k, epilogue)}}));
     k.describe_part(method, &epilogue == &task_.epilogue.value());
+  }
+
+  int add_starts(const Sorted& sorted) {
+    const int starts = wave_.scratch(4 * (rows_ + 1));
+    KernelSource& k = wave_.shared_kernel(sorted.next_stage);
+    k.begin_part(0);
+    k.end_part(
+        "starts", ceil_div(rows_ + 1, k.threads()), 0,
+        fill_in(kStart, {{"threads", k.threads()},
+                         {"top_step", k.word(std::bit_floor(static_cast<std::uint64_t>(count_)))},
+                         {"count", k.word(count_)},
+                         {"rows", k.word(rows_)},
+                         {"keys", k.input(sorted.keys, DType::UInt32)},
+                         {"starts", k.output(starts, DType::UInt32)}}));
+    k.describe_part("starts of the rows", false);
+    return starts;
   }
 
   // Totals each `fan` rows of `below`, and returns the buffer of those totals.

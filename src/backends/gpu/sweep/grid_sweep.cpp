@@ -21,6 +21,10 @@ constexpr std::string_view kPrepareRow = R"(
 const u64 row = block;
 ${list_steps}
 if (THREAD == 0) ${lives}[row] = live;
+// The route has the step of each turn, with `steps` before the first and after the last.
+for (u32 i = THREAD; i < steps + 3; i += ${threads}) {
+  ${routes}[row * (steps + 3) + i] = i - 1 < live ? order[${backward} ? live - i : i - 1] : steps;
+}
 for (u32 i = THREAD; i < ${vector_width}; i += ${threads}) ${vectors}[row * ${vector_width} + i] = 0;
 for (u32 unit = THREAD; unit < H; unit += ${threads}) { ${start} }
 )";
@@ -67,17 +71,18 @@ for (; tick < end; ++tick) {
 constexpr std::string_view kCell = R"(
 for (u32 element = block * THREADS + THREAD; element < (tick % TICKS == ${tick} ? batch * H : 0); element += BLOCKS * THREADS) {
   const u64 row = element / H;
-  const u32 unit = element % H, live = ${lives}[row];
-  ${find_list}
+  const u32 unit = element % H;
+  GLOBAL const u32* route = ${routes} + (row * (steps + 3) + turn);
+  const u32 finished = route[0], current = route[1], following = route[2];
   ${work}
 }
 )";
 
-constexpr std::string_view kStep = R"(
-if (${turn} < live) {
-  const u32 place = ${backward} ? live - 1 - (${turn}) : ${turn}, nth = order[place];
-  const u32 later = place + 1 < live ? order[place + 1] : steps;
-  ${work}
+// It loads whether or not the row has such a step, so that all loads are on their way at once.
+constexpr std::string_view kLoadInputs = R"(
+{
+  const u32 nth = min(${step}, steps - 1), later = ${step} < steps ? ${later} : 0;
+  ${load}
 }
 )";
 
@@ -106,6 +111,8 @@ if (block < TILES * TEAMS) {
 
 constexpr std::string_view kProduct = R"(
 enum { XS = BN / 4, TM = BM * XS / THREADS, A_EACH = BM * BK / THREADS, A_ROWS = 4 * THREADS / BK };
+// Pairs of near threads ask shared memory for the same, which it serves twice as fast.
+const u32 top = (THREAD / (2 * XS) * 2 + THREAD % 2) * TM, across = THREAD / 2 % XS * 4;
 // Teams of blocks have the same tiles, and take different bands of rows.
 for (u32 job = block; job < (tick % TICKS == ${tick} ? TILES * TEAMS : 0); job += BLOCKS) {
   LOCATE(job)
@@ -154,17 +161,17 @@ for (u32 job = block; job < (tick % TICKS == ${tick} ? TILES * TEAMS : 0); job +
 }
 )";
 
-// A thread has TM rows of four columns, and a warp whole rows, so a small batch leaves warps idle.
+// A thread has TM rows of four columns, and a warp few rows, so a small batch leaves warps idle.
 constexpr std::string_view kMultiply = R"(
-if (THREAD / XS * TM < rows) {
+if (top < rows) {
   #pragma unroll 4
   for (int k = 0; k < BK; k += 4) {
     ${T} left[4], right[16];
     #pragma unroll
-    for (int j = 0; j < 4; ++j) UNPACK4(${T}, right + 4 * j, b_tile + (k + j) * BS + THREAD % XS * 4)
+    for (int j = 0; j < 4; ++j) UNPACK4(${T}, right + 4 * j, b_tile + (k + j) * BS + across)
     #pragma unroll
     for (int i = 0; i < TM; ++i) {
-      UNPACK4(${T}, left, memory + (THREAD / XS * TM + i) * AS + k)
+      UNPACK4(${T}, left, memory + (top + i) * AS + k)
       #pragma unroll
       for (int j = 0; j < 16; ++j) sums[4 * i + j % 4] = fma(left[j / 4], right[j], sums[4 * i + j % 4]);
     }
@@ -175,7 +182,7 @@ if (THREAD / XS * TM < rows) {
 constexpr std::string_view kStore = R"(
 #pragma unroll
 for (int i = 0; i < TM; ++i) {
-  if (THREAD / XS * TM + i < rows) WRITE4(${T}, c + ((THREAD / XS * TM + i) * ${partial_width} + THREAD % XS * 4), sums + 4 * i)
+  if (top + i < rows) WRITE4(${T}, c + ((top + i) * ${partial_width} + across), sums + 4 * i)
 }
 )";
 
@@ -235,6 +242,7 @@ class GridWriter {
       shared_ += g_.matrix_elements(t);
     }
     lists_ = wave.scratch(8 * s_.batch * s_.steps);
+    routes_ = wave.scratch(4 * s_.batch * (s_.steps + 3));
     lives_ = wave.scratch(4 * s_.batch);
     control_ = wave.scratch(4 * (blocks + 1 + s_.batch));
     states_ = wave.scratch(s_.batch * s_.state_count * s_.units * s_.size);
@@ -249,17 +257,15 @@ class GridWriter {
     SweepPlaces places(s_, task_, k);
     std::string load_weights, work;
     for (int i = 0; i < std::max(last_, 1); ++i) {
-      const std::string finish = i == 0 ? step(places, k, last_, "turn - 1") : "";
-      const std::string start = i < last_ ? step(places, k, i, "turn") : "";
       work += fill_in(kCell, {{"tick", 2 * i},
-                              {"lives", k.input(lives_, DType::UInt32)},
-                              {"find_list", places.find_list(lists_)},
-                              {"work", finish + start}});
+                              {"routes", k.input(routes_, DType::UInt32)},
+                              {"work", cell(places, k, i)}});
       if (i == last_) break;
       const std::string tile = tile_code(places, i);
       load_weights += cat("{", tile, kLoadWeights, kEndTile, "}\n");
       work += cat("{", tile, product(k, i), kEndTile, "}\n");
     }
+    k.share_registers_among(1);
     const int64_t ticks = std::max(2 * last_, 1);
     const bool waits = g_.one_launch && last_ > 0;
     if (waits && g_.blocks > 1) k.run_blocks_together();
@@ -315,6 +321,8 @@ class GridWriter {
                               {"lives", k.output(lives_, DType::UInt32)},
                               {"vectors", k.output(vectors_, s_.dtype)},
                               {"vector_width", vector_width_},
+                              {"routes", k.output(routes_, DType::UInt32)},
+                              {"backward", int(s_.backward)},
                               {"start", assign(states(k), places.initial_states())}});
     k.end_part("list_steps", s_.batch, int64_t{4} * kGridThreads, cat(begin, text, Sweep::kEnd));
 
@@ -366,34 +374,60 @@ class GridWriter {
     return sums;
   }
 
-  // Nothing stays in registers between ticks, so a phase loads all that it needs. The last writes
-  // the states and the outputs, and the others their stage's vectors.
-  std::string step(SweepPlaces& places, KernelSource& k, int phase, std::string_view turn) const {
-    Names results =
-        phase == last_ ? joined(states(k), places.outputs()) : Names(s_.first_read(phase));
-    for (int64_t i = 0; phase < last_ && i < s_.stages[phase].products * s_.stages[phase].reads;
-         ++i) {
-      const GridTile& t = g_.tiles[phase];
-      const int64_t reads = s_.stages[phase].reads;
-      results.push_back(cat(
+  // A phase's results among the body's. The last phase has the states and the outputs, and each
+  // other one its stage's vectors.
+  Names results(SweepPlaces& places, KernelSource& k, int phase) const {
+    if (phase == last_) {
+      Names outputs = places.outputs();
+      for (int64_t i = 0; i < s_.output_count; ++i)
+        outputs[i] = outputs[i].empty() ? "" : cat("out[", i, "]");
+      return joined(elements_of("next", s_.state_count), outputs);
+    }
+    Names names(s_.first_read(phase));
+    const GridTile& t = g_.tiles[phase];
+    const int64_t reads = s_.stages[phase].reads;
+    for (int64_t i = 0; i < s_.stages[phase].products * reads; ++i) {
+      names.push_back(cat(
           "(", k.output(vectors_, s_.dtype), " + (row * ", vector_width_, " + unit))[",
           offsets_[phase].vector + i / reads * t.cuts * t.chunks * g_.chunk + i % reads * s_.units,
           "]"));
     }
-    const std::vector<bool> needed = s_.needs(results);
-    Names sources = joined(places.inputs(), given(k, phase), places.constants(), states(k));
-    for (std::size_t i = 0; i < sources.size(); ++i) {
-      if (!needed[i]) sources[i] = "";
+    return names;
+  }
+
+  // Nothing stays in registers between ticks, so each loads all that it needs, and the compiler
+  // drops the rest. The first of a turn also finishes the turn before.
+  std::string cell(SweepPlaces& places, KernelSource& k, int phase) const {
+    const auto load = [&](std::string_view array, const Names& results, std::string_view step,
+                          std::string_view later) {
+      const std::string text = assign(elements_of(array, s_.input_count), places.inputs()) +
+                               places.add_held_inputs(array, s_.needs(results));
+      return fill_in(kLoadInputs, {{"step", step}, {"later", later}, {"load", text}});
+    };
+    const Names state = elements_of("state", s_.state_count),
+                next = elements_of("next", s_.state_count);
+    std::string loads =
+        assign(part(s_.arguments(), s_.input_count),
+               joined(given(k, phase == 0 ? last_ : phase), places.constants(), states(k)));
+    std::string work;
+    if (phase == 0) {
+      const Names finals = results(places, k, last_);
+      loads += load("in", finals, "finished", "route[-1]");
+      work += cat(s_.compute(finals), "if (finished < steps) {\nconst u32 nth = finished;\n",
+                  assign(states(k), next), assign(state, next),
+                  assign(places.outputs(), elements_of("out", s_.output_count)), "}\n");
     }
-    std::string work = assign(s_.arguments(), sources) + places.add_held_inputs("in", needed) +
-                       s_.compute(results);
-    if (phase == 0 && last_ > 0) {
-      work += cat("const u32 ahead = order[",
-                  s_.backward ? "max(place, 1u) - 1" : "min(place + 1, live - 1)", "];\n");
-      for (const std::string& input : places.inputs("ahead"))
-        work += cat("PREFETCH(&", input, ");\n");
+    if (phase < last_) {
+      const Names vectors = results(places, k, phase);
+      loads += load("upcoming", vectors, "current", "finished");
+      work +=
+          cat(assign(elements_of("in", s_.input_count), elements_of("upcoming", s_.input_count)),
+              "if (current < steps) ", s_.compute(vectors));
     }
-    return fill_in(kStep, {{"turn", turn}, {"backward", int(s_.backward)}, {"work", work}});
+    for (const std::string& input :
+         phase == 0 ? places.inputs("min(following, steps - 1)") : Names{})
+      work += cat("PREFETCH(&", input, ");\n");
+    return loads + work;
   }
 
   std::string tile_code(SweepPlaces& places, int stage) const {
@@ -440,7 +474,7 @@ class GridWriter {
   int last_;  // Phase.
   std::vector<Offsets> offsets_;
   int64_t vector_width_ = 0, partial_width_ = 0, shared_ = 0;
-  int lists_, lives_, control_, states_, vectors_, partials_;  // In the scratch.
+  int lists_, routes_, lives_, control_, states_, vectors_, partials_;  // In the scratch.
 };
 
 }  // namespace

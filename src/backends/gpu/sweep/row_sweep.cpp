@@ -27,7 +27,7 @@ LOCAL ${T}* memory = (LOCAL ${T}*)shared;
 #define STAGED(turn, i) memory[((turn) % 2 * VALUES + (i)) * H + unit]
 // A turn past the end repeats the last step's place, so that it can be fetched all the same.
 #define NTH(turn) order[${backward} ? live - 1 - min((u32)(turn), live - 1) : min((u32)(turn), live - 1)]
-${T} fetched[INPUTS + 1], upcoming[INPUTS + 1];
+${T} fetched[INPUTS + 1];
 u32 to_store = 0, to_fetch = 0, to_prefetch = 0, later = steps;
 ${load_weights}
 if (THREAD - FIRST_MOVER < H && live > 0) {

@@ -32,11 +32,13 @@ Fit fit_stage(const Sweep& s, const SweepStage& stage, const Room& room) {
           t.rows, t.in_registers + (room.shared - working) / (room.threads * columns) / 4 * 4);
       const int64_t cached = (t.on_chip - t.in_registers) * columns * room.threads;
       const int64_t streamed = (t.rows - t.on_chip) * columns * groups * slices * stage.products;
-      // The busiest scheduler's instructions or the wait for few sums, the memory, and the slices.
-      const int64_t issue = t.rows * std::max<int64_t>(room.warps * columns, 4) +
-                            room.warps * (t.rows / 2 + 2 * columns);
-      const int64_t cycles = issue + cached * s.size / 160 + streamed * s.size / 32 +
-                             slices * stage.products * stage.gives * 6;
+      // The busiest scheduler's arithmetic, or its wait for few sums. All schedulers share the path
+      // from shared memory, which a warp's load of four takes about three cycles of.
+      const int64_t arithmetic = t.rows * std::max<int64_t>(room.warps * columns, 4) +
+                                 room.warps * (t.rows / 4 + 2 * columns);
+      const int64_t loads = (3 * room.warps * t.rows + cached / 32) * s.size / 4;
+      const int64_t cycles = std::max(arithmetic, loads) + std::min(arithmetic, loads) / 4 +
+                             streamed * s.size / 32 + slices * stage.products * stage.gives * 6;
       if (cycles < best.cycles) best = {t, cycles, working + cached};
     }
   }

@@ -126,9 +126,9 @@ std::string Sweep::begin(KernelSource& kernel) const {
   kernel.allow_aliasing();
   return cat("enum { H = ", units, " };\nconst u32 steps = ", kernel.word(steps),
              ";\n#define STEP(nth) (", reverse ? "steps - 1 - (nth)" : "nth", ")\n",
-             type_name(dtype), " in[", input_count + 1, "], given[", given_count + 1, "], fixed[",
-             constant_count + 1, "], state[", state_count, "], next[", state_count, "], out[",
-             output_count + 1, "];\n");
+             type_name(dtype), " in[", input_count + 1, "], upcoming[", input_count + 1,
+             "], given[", given_count + 1, "], fixed[", constant_count + 1, "], state[",
+             state_count, "], next[", state_count, "], out[", output_count + 1, "];\n");
 }
 
 std::string Sweep::compute(const Names& to) const {

@@ -37,7 +37,8 @@ using Names = std::vector<std::string>;
 
 // A Sweep as a kernel template sees it. The code that it writes expects
 //   row, unit, nth   a row of the batch, a unit, and a step counted in the recurrence's order
-// and works on the arrays `in`, `given`, `fixed`, `state`, `next` and `out`.
+// and works on the arrays `in`, `given`, `fixed`, `state`, `next` and `out`. `upcoming` is for the
+// next step's inputs.
 class Sweep : public SweepForm {
  public:
   explicit Sweep(const ir::Node& node);
