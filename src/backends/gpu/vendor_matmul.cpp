@@ -9,7 +9,7 @@ namespace {
 
 // Below this many multiply-adds our own kernel, with its epilogue, is as quick, and the library
 // takes a sixth of a second to load.
-constexpr double kLeastWork = 5e8;
+constexpr double kLeastWork = 1e8;
 
 class VendorKernel : public backend::Kernel {
  public:

@@ -33,7 +33,7 @@ for (u32 start = 0; start < depth + BK; start += BK) {
     if (top + e * APART < BK && start + top + e * APART < depth) READ4(f32, next + 4 * e, from + (start + e * APART) * stride)
   }
   LOCAL const f32* tile = tiles + (start / BK + 1) % 2 * BK * ROW;
-  #pragma unroll 4
+  #pragma unroll 2
   for (int deep = 0; deep < BK; ++deep) {
     f32 left[4], right[TN];
     #pragma unroll

@@ -35,7 +35,13 @@ for (u32 other = 0; other < ${blocks}; ++other) {
 }
 next[THREAD] = all;
 BARRIER();
-for (u32 digit = 0; digit < THREAD; ++digit) place += next[digit];
+// The smaller digits, by sixteens and then one by one.
+all = 0;
+for (u32 digit = THREAD / 16 * 16; digit < THREAD; ++digit) all += next[digit];
+if (THREAD % 16 == 15) holders[THREAD / 16] = all + next[THREAD];
+BARRIER();
+place += all;
+for (u32 group = 0; group < THREAD / 16; ++group) place += holders[group];
 for (u32 start = 0; start < ${stretch}; start += ${threads}) {
   const u32 i = block * ${stretch} + start + THREAD;
   const bool live = i < ${count};
@@ -64,7 +70,8 @@ for (u32 start = 0; start < ${stretch}; start += ${threads}) {
 Sorted add_sort(WaveSource& wave, int indices, int64_t count, int64_t rows) {
   const int64_t threads = wave.threads();
   // Every block reads every block's counts, so there must not be many.
-  const int64_t stretch = round_up(std::max(4 * threads, ceil_div(count, 256)), threads);
+  const int64_t stretch =
+      round_up(std::max(std::min(4 * threads, ceil_div(count, 32)), ceil_div(count, 256)), threads);
   const int64_t blocks = ceil_div(count, stretch);
   const int counts = wave.scratch(4 * blocks * threads);
   Sorted from;

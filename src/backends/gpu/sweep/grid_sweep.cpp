@@ -324,7 +324,7 @@ class GridWriter {
                               {"routes", k.output(routes_, DType::UInt32)},
                               {"backward", int(s_.backward)},
                               {"start", assign(states(k), places.initial_states())}});
-    k.end_part("list_steps", s_.batch, int64_t{4} * kGridThreads, cat(begin, text, Sweep::kEnd));
+    k.end_part("list_steps", s_.batch, int64_t{5} * kGridThreads, cat(begin, text, Sweep::kEnd));
 
     k.describe_part("list its steps");
 

@@ -32,13 +32,14 @@ u32 to_store = 0, to_fetch = 0, to_prefetch = 0, later = steps;
 ${load_weights}
 if (THREAD - FIRST_MOVER < H && live > 0) {
   const u32 unit = THREAD - FIRST_MOVER;
-  #pragma unroll 1
+  const u32 first[4] = {NTH(0), NTH(1), NTH(2), NTH(3)};
+  #pragma unroll
   for (u32 turn = 0; turn < 3; ++turn) {
-    const u32 nth = NTH(turn);
+    const u32 nth = first[turn];
     ${fetch}
     if (turn < 2) { ${stage} }
   }
-  to_fetch = to_prefetch = NTH(3);
+  to_fetch = to_prefetch = first[3];
 }
 BARRIER();
 if (unit < H) {
@@ -246,7 +247,7 @@ class RowWriter {
                                      assign(states, elements_of("next", s_.state_count))},
                  {"fill", places_.fill_masked_steps()}});
     k_.end_part(s_.backward ? "backward_sweep" : "forward_sweep", s_.batch,
-                std::max(t_.shared_elements * s_.size, 4 * t_.threads),
+                std::max(t_.shared_elements * s_.size, 5 * t_.threads),
                 cat(begin, text, Sweep::kEnd));
     const auto any = [&](auto is_so) { return std::ranges::any_of(t_.tiles, is_so); };
     k_.describe_part(

@@ -33,10 +33,11 @@ Fit fit_stage(const Sweep& s, const SweepStage& stage, const Room& room) {
       const int64_t cached = (t.on_chip - t.in_registers) * columns * room.threads;
       const int64_t streamed = (t.rows - t.on_chip) * columns * groups * slices * stage.products;
       // The busiest scheduler's arithmetic, or its wait for few sums. All schedulers share the path
-      // from shared memory, which a warp's load of four takes about three cycles of.
-      const int64_t arithmetic = t.rows * std::max<int64_t>(room.warps * columns, 4) +
-                                 room.warps * (t.rows / 4 + 2 * columns);
-      const int64_t loads = (3 * room.warps * t.rows + cached / 32) * s.size / 4;
+      // from shared memory, which a warp's load of four takes two cycles of if it is of the vector.
+      const int64_t arithmetic =
+          t.rows * std::max<int64_t>(room.warps * columns, columns < 4 ? 8 : 0) +
+          room.warps * (t.rows / 4 + 2 * columns);
+      const int64_t loads = (2 * room.warps * t.rows + cached / 32) * s.size / 4;
       const int64_t cycles = std::max(arithmetic, loads) + std::min(arithmetic, loads) / 4 +
                              streamed * s.size / 32 + slices * stage.products * stage.gives * 6;
       if (cycles < best.cycles) best = {t, cycles, working + cached};
@@ -61,8 +62,9 @@ std::optional<RowTiling> tile_rows(const Sweep& s, const backend::Facts& facts) 
   if (shared < 0) return std::nullopt;
 
   std::optional<RowTiling> best;
-  const int64_t fewest = round_up(s.units, facts.warp_width);
-  for (int64_t threads = fewest; threads <= facts.max_block_threads; threads += facts.warp_width) {
+  // Steps are counted by sixteens of threads.
+  const int64_t warp = round_up(facts.warp_width, 16), fewest = round_up(s.units, warp);
+  for (int64_t threads = fewest; threads <= facts.max_block_threads; threads += warp) {
     // It is slower for the cell's own threads to move its inputs and outputs.
     RowTiling tiling{
         .threads = threads, .shared_elements = staged, .cycles = threads < 2 * fewest ? 60 : 0};

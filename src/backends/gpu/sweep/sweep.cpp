@@ -21,14 +21,21 @@ u32 live = 0;
   const u32 stretch = (steps + ${threads} - 1) / ${threads};
   const u32 from = min(steps, THREAD * stretch), to = min(steps, from + stretch);
   u32 rank = 0;
+  #pragma unroll 4
   for (u32 nth = from; nth < to; ++nth) live += mask[STEP(nth)];
   counts[THREAD] = live;
   BARRIER();
+  // The earlier threads' steps, by sixteens and then one by one.
+  #pragma unroll 1
+  for (u32 other = THREAD / 16 * 16; other < THREAD; ++other) rank += counts[other];
+  if (THREAD % 16 == 15) counts[${threads} + THREAD / 16] = rank + live;
+  BARRIER();
   live = 0;
-  for (u32 other = 0; other < ${threads}; ++other) {
-    if (other == THREAD) rank = live;
-    live += counts[other];
+  for (u32 group = 0; group < ${threads} / 16; ++group) {
+    if (group == THREAD / 16) rank += live;
+    live += counts[${threads} + group];
   }
+  #pragma unroll 1
   for (u32 nth = from; nth < to; ++nth) {
     const u32 place = mask[STEP(nth)] ? rank++ : live + nth - rank;
     order[place] = nth;

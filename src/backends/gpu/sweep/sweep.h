@@ -90,8 +90,8 @@ class SweepPlaces {
   // Adds to `array`, which holds a step's inputs, the held ones of the masked steps before `later`.
   std::string add_held_inputs(std::string_view array, const std::vector<bool>& needed);
   // Has a whole block count the row's unmasked steps in `live` and list them in `order`, followed
-  // by the masked ones. `lists` has two words for each step of each row. It needs a word of shared
-  // memory for each thread.
+  // by the masked ones. `lists` has two words for each step of each row. It needs five bytes of
+  // shared memory for each thread.
   std::string list_steps(int lists);
   // Declares `order` alone.
   std::string find_list(int lists);
