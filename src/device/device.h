@@ -26,6 +26,8 @@ struct Prepared {
   std::unique_ptr<Kernel> kernel;
   std::vector<Part> parts;
   std::string detail;  // For people: a generated kernel's name and grid.
+  // Whether it may overlap with the rest of its wave, in which case it gets scratch of its own.
+  bool stands_alone = false;
 };
 
 // The whole of a task, by its implementation's own kernel.
@@ -48,7 +50,7 @@ class Device {
   // operations must be covered.
   [[nodiscard]] virtual const std::vector<Implementation>& implementations() const = 0;
 
-  // The kernels that do a wave, in order. They all get the same scratch, and can be launched after
+  // The kernels that do a wave, in order. They share their scratch, and can be launched after
   // `finish_preparing`.
   virtual std::vector<Prepared> prepare(std::span<const Task> wave) = 0;
   // Compiles all that `prepare` left to do, together. Returns the number of kernels compiled.

@@ -54,6 +54,10 @@ class Queue {
   // without calling `work`, if the device cannot record.
   virtual std::unique_ptr<Recording> record(FunctionRef<void()> /*work*/) { return nullptr; }
 
+  // Queues `work` after what is queued now, but lets what is queued until `rejoin` overlap with it.
+  virtual void branch(FunctionRef<void()> work) { work(); }
+  virtual void rejoin() {}
+
   // Calls `work`, and sooner or later gives the profiler the device's time for the launches and
   // copies that it queues, as one span of `row`. It may be recorded, if all else in the recording
   // is timed too.

@@ -88,8 +88,15 @@ Executable::Executable(const ir::Graph& graph, const compiler::Updates& updates,
   }
   std::vector<int64_t> scratch_bytes(plan_.waves.size());
   for (const Launch& launch : list_) {
-    scratch_bytes[launch.wave] = std::max(scratch_bytes[launch.wave], launch.kernel->scratch_bytes);
+    if (!launch.stands_alone)
+      scratch_bytes[launch.wave] =
+          std::max(scratch_bytes[launch.wave], launch.kernel->scratch_bytes);
     launches_ += launch.kernel->launches;
+  }
+  for (Launch& launch : list_) {
+    if (!launch.stands_alone) continue;
+    launch.scratch_offset = round_up(scratch_bytes[launch.wave], 256);
+    scratch_bytes[launch.wave] = launch.scratch_offset + launch.kernel->scratch_bytes;
   }
   memory_ = compiler::plan_memory(plan_, scratch_bytes);
 }
@@ -131,11 +138,21 @@ std::vector<Address> Executable::bind(std::vector<Address> external, Address are
 }
 
 void Executable::launch(backend::Buffers buffers, Address arena) const {
+  backend::Queue& queue = device_.queue();
   for (const Launch& launch : list_) {
     const auto work = [&] {
-      launch.kernel->launch(buffers, arena + memory_.scratch_offsets[launch.wave]);
+      launch.kernel->launch(buffers,
+                            arena + memory_.scratch_offsets[launch.wave] + launch.scratch_offset);
     };
-    launch.row == backend::kNone ? work() : device_.queue().time(launch.row, work);
+    const bool ends_wave = &launch == &list_.back() || (&launch)[1].wave != launch.wave;
+    if (launch.row != backend::kNone) {
+      queue.time(launch.row, work);
+    } else if (launch.stands_alone && !ends_wave) {
+      queue.branch(work);
+    } else {
+      work();
+    }
+    if (ends_wave) queue.rejoin();
   }
 }
 

@@ -14,6 +14,7 @@ class Executable {
     Executable* body = nullptr;  // If it is a loop.
     int number = 0;              // From 1, through the whole program. A loop itself has none.
     int row = backend::kNone;    // In the profile.
+    int64_t scratch_offset = 0;  // In its wave's.
   };
 
   // `numbered` counts the launches before it, if it is the body of a loop.

@@ -104,7 +104,7 @@ class GpuDevice : public backend::Device {
     std::vector<const backend::Task*> sweeps;
     for (const backend::Task& task : wave) {
       if (task.implementation && task.implementation->make_kernel) {
-        kernels.push_back(backend::prepare_whole(task));
+        kernels.emplace_back(backend::prepare_whole(task)).stands_alone = true;
       } else if (task.node && task.node->body) {
         sweeps.push_back(&task);
       } else {

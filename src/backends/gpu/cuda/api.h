@@ -60,6 +60,7 @@ using Pointer = unsigned long long;
   X(cuMemcpyDtoDAsync, "_v2", Pointer, Pointer, std::size_t, Handle)                         \
   X(cuStreamCreate, "", Handle*, unsigned)                                                   \
   X(cuStreamDestroy, "_v2", Handle)                                                          \
+  X(cuStreamWaitEvent, "", Handle, Handle, unsigned)                                         \
   X(cuStreamSynchronize, "", Handle)                                                         \
   X(cuStreamBeginCapture, "_v2", Handle, int)                                                \
   X(cuStreamEndCapture, "", Handle, Handle*)                                                 \

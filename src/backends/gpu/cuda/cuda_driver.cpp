@@ -151,6 +151,8 @@ class CudaDriver final : public Driver {
   std::unique_ptr<backend::Recording> record(FunctionRef<void()> work) override {
     return stream_.record(work);
   }
+  void branch(FunctionRef<void()> work) override { stream_.branch(work); }
+  void rejoin() override { stream_.rejoin(); }
   void time(int row, FunctionRef<void()> work) override { stream_.time(row, work); }
   void collect_times() override { stream_.collect_times(); }
 

@@ -61,8 +61,11 @@ Stream::~Stream() {
     if (staging.memory) cu_.cuMemFreeHost(staging.memory);
     if (staging.drained) cu_.cuEventDestroy(staging.drained);
   }
-  for (Handle event : {newer_mark_, older_mark_}) {
+  for (Handle event : {newer_mark_, older_mark_, ordering_mark_}) {
     if (event) cu_.cuEventDestroy(event);
+  }
+  for (Handle side : side_streams_) {
+    if (side) cu_.cuStreamDestroy(side);
   }
   cu_.cuStreamDestroy(stream_);
   cu_.cuDevicePrimaryCtxRelease(device_);
@@ -158,7 +161,36 @@ void Stream::throttle() {
   if (older_mark_) check(cu_.cuEventSynchronize(older_mark_), "finish queued work");
 }
 
+void Stream::order(Handle leader, Handle follower) {
+  if (!ordering_mark_)
+    check(cu_.cuEventCreate(&ordering_mark_, CU_EVENT_DISABLE_TIMING), "create an event");
+  check(cu_.cuEventRecord(ordering_mark_, leader), "record an event");
+  check(cu_.cuStreamWaitEvent(follower, ordering_mark_, 0), "order two streams");
+}
+
+void Stream::branch(FunctionRef<void()> work) {
+  if (!is_recording_) return work();
+  enter();
+  Handle& side = side_streams_[branches_++ % side_streams_.size()];
+  if (!side) check(cu_.cuStreamCreate(&side, CU_STREAM_NON_BLOCKING), "create a stream");
+  order(stream_, side);
+  std::swap(stream_, side);
+  try {
+    work();
+  } catch (...) {
+    std::swap(stream_, side);
+    throw;
+  }
+  std::swap(stream_, side);
+}
+
+void Stream::rejoin() {
+  const std::size_t used = std::min(std::exchange(branches_, 0), side_streams_.size());
+  for (std::size_t i = 0; i < used; ++i) order(side_streams_[i], stream_);
+}
+
 int Stream::end_recording(Handle& graph) {
+  branches_ = 0;
   const int status = cu_.cuStreamEndCapture(stream_, &graph);
   is_recording_ = false;
   for (void* base : std::exchange(released_while_recording_, {})) release(base);

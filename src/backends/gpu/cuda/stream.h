@@ -34,6 +34,9 @@ class Stream final : public backend::Queue {
   void synchronize() override;
   void throttle() override;
   std::unique_ptr<backend::Recording> record(FunctionRef<void()> work) override;
+  // Only a recording has branches, since there they cost nothing at each run.
+  void branch(FunctionRef<void()> work) override;
+  void rejoin() override;
   void time(int row, FunctionRef<void()> work) override;
   void collect_times() override { timer_.collect(); }
 
@@ -47,6 +50,8 @@ class Stream final : public backend::Queue {
 
   void enter_outside_recording(std::string_view action) const;
   void mark(Handle& event);
+  // Has what follows on `follower` wait for what is on `leader`.
+  void order(Handle leader, Handle follower);
   void advance_staging();
   int end_recording(Handle& graph);
 
@@ -61,6 +66,10 @@ class Stream final : public backend::Queue {
 
   Handle newer_mark_ = nullptr;
   Handle older_mark_ = nullptr;
+
+  std::array<Handle, 3> side_streams_{};
+  std::size_t branches_ = 0;  // Since the last `rejoin`.
+  Handle ordering_mark_ = nullptr;
 
   Timer timer_{*this};
   std::shared_ptr<Timer::Marks> marks_;  // Of the graph being recorded, if it is timed.
