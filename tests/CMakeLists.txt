@@ -1,17 +1,24 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+function(add_tests name)
+  add_executable(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src .)
+  # Optimising the tests themselves would take longer than it saves.
+  target_compile_options(${name} PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
+  target_link_libraries(${name} PRIVATE tindra::tindra GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(tindra_tests ${sources})
-target_include_directories(tindra_tests PRIVATE ${PROJECT_SOURCE_DIR}/src .)
-# Optimising the tests themselves would take longer than it saves.
-target_compile_options(tindra_tests PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
-target_link_libraries(tindra_tests PRIVATE tindra::tindra GTest::gtest_main)
+file(GLOB hip_sources CONFIGURE_DEPENDS backends/gpu/hip/*_test.cpp)
+list(REMOVE_ITEM sources ${hip_sources})
+add_tests(tindra_tests ${sources})
+# Debian's hiprtc and PoCL register the same options with LLVM, which aborts a process that has both.
+add_tests(tindra_hip_tests ${hip_sources})
 
 # Where NVIDIA's headers are present, a test compares our declarations with them.
 find_path(TINDRA_CUDA_INCLUDE cublasLt.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
 if(TINDRA_CUDA_INCLUDE)
   target_include_directories(tindra_tests SYSTEM PRIVATE ${TINDRA_CUDA_INCLUDE})
 endif()
-
-gtest_discover_tests(tindra_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

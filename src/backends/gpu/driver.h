@@ -15,7 +15,7 @@
 namespace tindra::gpu {
 
 // The languages that the kernel dialect maps to; see codegen/prelude.h.
-enum class Language : std::uint8_t { Cuda, OpenCl };
+enum class Language : std::uint8_t { Cuda, Hip, OpenCl };
 
 // A loaded kernel, which lives as long as its driver.
 using FunctionHandle = void*;

@@ -1,11 +1,13 @@
 #include "backends/gpu/codegen/prelude.h"
 
 #include "backends/gpu/codegen/text_template.h"
+#include "core/text.h"
 
 namespace tindra::gpu {
 namespace {
 
-constexpr std::string_view kCuda = R"(
+// What CUDA and HIP spell alike.
+constexpr std::string_view kCudaAndHip = R"(
 typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;
 typedef unsigned long long u64; typedef float f32; typedef double f64;
@@ -35,6 +37,10 @@ template <int N> struct Words { u32 at[N]; };
 #define f64_from_bits(x) __longlong_as_double((i64)(x))
 #define f64_bits __double_as_longlong
 #define full_tanh tanh
+#define reciprocal_f64(x) (1.0 / (x))
+)";
+
+constexpr std::string_view kCuda = R"(
 #define PREFETCH(p) asm volatile("prefetch.L2 [%0];" : : "l"(p))
 // For x of at least 1. It is within one unit in the last place, and unlike a division has no branch
 // to keep a cell's gates from overlapping.
@@ -42,7 +48,6 @@ DEVICE f32 reciprocal_f32(f32 x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
-#define reciprocal_f64(x) (1.0 / (x))
 // Returns once `*arrivals` has reached `expected`, with every block's earlier stores visible.
 DEVICE void wait_for_blocks(u32* arrivals, u32 expected) {
   __syncthreads();
@@ -75,6 +80,14 @@ DEVICE void multiply_tf32(f32* sums, f32 a0, f32 a1, f32 a2, f32 a3, f32 b0, f32
       : "r"(f32_bits(a0)), "r"(f32_bits(a1)), "r"(f32_bits(a2)), "r"(f32_bits(a3)), "r"(f32_bits(b0)), "r"(f32_bits(b1)));
 }
 #endif
+)";
+
+// It has no wait between blocks and no TF32, so a HIP device's facts must promise neither.
+constexpr std::string_view kHip = R"(
+// GCN has no instruction for it.
+#define PREFETCH(p)
+// Within one unit in the last place, as CUDA's is.
+#define reciprocal_f32 __builtin_amdgcn_rcpf
 )";
 
 constexpr std::string_view kOpenCl = R"(
@@ -183,12 +196,15 @@ DEVICE ${T} pow_${T}(${T} a, ${T} b) {
 }
 )";
 
+std::string own_text(Language language, bool has_float64) {
+  if (language == Language::OpenCl) return cat(kOpenCl, has_float64 ? kOpenClFloat64 : "");
+  return cat(kCudaAndHip, language == Language::Cuda ? kCuda : kHip);
+}
+
 }  // namespace
 
 std::string prelude(Language language, bool has_float64) {
-  std::string text(language == Language::Cuda ? kCuda : kOpenCl);
-  if (language == Language::OpenCl && has_float64) text += kOpenClFloat64;
-  text += kCommon;
+  std::string text = cat(own_text(language, has_float64), kCommon);
   for (int number = 0; number <= static_cast<int>(DType::Float64); ++number) {
     const auto dtype = static_cast<DType>(number);
     if (dtype == DType::Bool) continue;

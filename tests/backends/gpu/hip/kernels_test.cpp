@@ -1,0 +1,122 @@
+// The kernels that AMD's older cards would get fit those cards, so the tuning is not NVIDIA's
+// alone.
+#include <cstdio>
+
+#include "array/access.h"
+#include "backends/gpu/device.h"
+#include "backends/gpu/hip/code_object.h"
+#include "backends/gpu/hip/hiprtc.h"
+#include "core/vectors.h"
+#include "runtime/executable.h"
+#include "support/cardless_driver.h"
+
+#include "tindra/tindra.h"
+
+namespace tindra::gpu {
+namespace {
+
+using testing::KernelUse;
+
+struct Card {
+  const char* target;
+  int compute_units;
+};
+
+void PrintTo(const Card& card, std::ostream* out) { *out << card.target; }
+
+backend::Facts facts_of(const Card& card) {
+  return {.name = card.target,
+          .launch_cost = 1 << 20,
+          .multiprocessors = card.compute_units,
+          .warp_width = 64,
+          .max_block_threads = 1024,
+          .shared_bytes = 64 << 10,
+          .registers_per_block = 64 << 10,
+          .registers_per_thread = 256};
+}
+
+class HipKernels : public ::testing::TestWithParam<Card> {
+ protected:
+  void SetUp() override {
+    try {
+      compiler_ = std::make_unique<testing::Hiprtc>(GetParam().target);
+      reader_ = std::make_unique<testing::CodeObjectReader>();
+    } catch (const DeviceError& error) {
+      GTEST_SKIP() << "hiprtc is missing (libamdhip64-dev on Debian): " << error.what();
+    }
+  }
+
+  std::vector<KernelUse> compile(const Arrays& parameters, const Arrays& results) {
+    std::vector<KernelUse> kernels;
+    const auto device = make_device(std::make_unique<testing::CardlessDriver>(
+        facts_, Language::Hip, [&](const std::string& source) {
+          std::string code = compiler_->compile(source);
+          extend(kernels, reader_->kernels(code));
+          return code;
+        }));
+    const runtime::Executable executable({nodes_of(parameters), nodes_of(results)}, {}, *device);
+    device->finish_preparing();
+    return kernels;
+  }
+
+  // An embedding, a masked layer, and a step of gradient descent.
+  std::vector<KernelUse> compile_training_step(bool is_lstm, int64_t units) {
+    const int64_t width = (is_lstm ? 4 : 3) * units;
+    const Array ids = placeholder({128, 2384}, DType::Int32);
+    Arrays weights;
+    for (const Shape& shape : {Shape{23472, 32}, Shape{32, width}, Shape{units, width},
+                               is_lstm ? Shape{width} : Shape{2, width}})
+      weights.push_back(placeholder(shape, DType::Float32));
+    Arrays updated = grad([&](const Arrays& w) {
+      const auto layer = is_lstm ? nn::lstm : nn::gru;
+      return Arrays{mean(layer(take(w[0], ids, 0), {w[1], w[2], w[3]}, {.mask = ids != 0}).output)};
+    })(weights);
+    for (std::size_t i = 0; i < weights.size(); ++i) updated[i] = weights[i] - 0.01 * updated[i];
+    weights.push_back(ids);
+    return compile(weights, updated);
+  }
+
+  void expect_to_fit(const KernelUse& k) const {
+    SCOPED_TRACE(k.name);
+    std::puts(cat(k.name, ": ", k.threads, " threads, ", k.vgprs, " VGPRs, ", k.sgprs, " SGPRs, ",
+                  k.lds_bytes, " bytes of LDS")
+                  .c_str());
+    EXPECT_EQ(k.spilled_vgprs, 0);
+    EXPECT_EQ(k.spilled_sgprs, 0);
+    EXPECT_EQ(k.scratch_bytes, 0);
+    EXPECT_LE(k.vgprs, facts_.registers_per_thread);
+    // Wavefronts are dealt to four SIMDs, which give out registers in fours.
+    EXPECT_LE(round_up(k.vgprs, 4) * round_up(k.threads, 4 * facts_.warp_width),
+              facts_.registers_per_block);
+    EXPECT_LE(k.lds_bytes, facts_.shared_bytes);
+  }
+
+  // `sweep` is the label of the template that both passes should take.
+  void check_training_step(bool is_lstm, int64_t units, std::string_view sweep) {
+    std::string names;
+    for (const KernelUse& kernel : compile_training_step(is_lstm, units)) {
+      expect_to_fit(kernel);
+      names += kernel.name + ' ';
+    }
+    for (const std::string& label :
+         {cat("forward_", sweep), cat("backward_", sweep), cat("matmul")})
+      EXPECT_NE(names.find(label), names.npos) << label << " is not among " << names;
+  }
+
+ private:
+  backend::Facts facts_ = facts_of(GetParam());
+  std::unique_ptr<testing::Hiprtc> compiler_;
+  std::unique_ptr<testing::CodeObjectReader> reader_;
+};
+
+// A Radeon RX 580 and a Radeon VII.
+INSTANTIATE_TEST_SUITE_P(For, HipKernels, ::testing::Values(Card{"gfx803", 36}, Card{"gfx906", 60}),
+                         ::testing::PrintToStringParamName());
+
+TEST_P(HipKernels, LstmByRowsDoesNotSpill) { check_training_step(true, 100, "sweep"); }
+TEST_P(HipKernels, GruByRowsDoesNotSpill) { check_training_step(false, 100, "sweep"); }
+TEST_P(HipKernels, LstmOnTheGridDoesNotSpill) { check_training_step(true, 1024, "grid_sweep"); }
+TEST_P(HipKernels, GruOnTheGridDoesNotSpill) { check_training_step(false, 1024, "grid_sweep"); }
+
+}  // namespace
+}  // namespace tindra::gpu
