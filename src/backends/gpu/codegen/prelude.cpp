@@ -41,6 +41,7 @@ template <int N> struct Words { u32 at[N]; };
 )";
 
 constexpr std::string_view kCuda = R"(
+#define RESIDENT_KERNEL(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks)
 #define PREFETCH(p) asm volatile("prefetch.L2 [%0];" : : "l"(p))
 // For x of at least 1. It is within one unit in the last place, and unlike a division has no branch
 // to keep a cell's gates from overlapping.
@@ -84,6 +85,8 @@ DEVICE void multiply_tf32(f32* sums, f32 a0, f32 a1, f32 a2, f32 a3, f32 b0, f32
 
 // It has no wait between blocks and no TF32, so a HIP device's facts must promise neither.
 constexpr std::string_view kHip = R"(
+// A second bound would count wavefronts and not blocks, and be met by spilling.
+#define RESIDENT_KERNEL(threads, blocks) KERNEL(threads)
 // GCN has no instruction for it.
 #define PREFETCH(p)
 // Within one unit in the last place, as CUDA's is.
@@ -96,6 +99,7 @@ typedef char i8; typedef short i16; typedef int i32; typedef long i64;
 typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
 typedef float f32; typedef float4 f32x4;
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
+#define RESIDENT_KERNEL(threads, blocks) KERNEL(threads)
 #define DEVICE static inline
 #define BUFFER(T, name) __global char* name##_base, u64 name##_offset
 #define ALIASED_BUFFER BUFFER

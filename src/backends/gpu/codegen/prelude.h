@@ -3,6 +3,7 @@
 // It is C99 with these additions:
 //   i8 ... u64, f32, f64          types; f32x4 and f64x4 are aligned vectors with x, y, z and w
 //   KERNEL(threads), DEVICE       begin a kernel and an inline function
+//   RESIDENT_KERNEL(threads, n)   begins one of which n blocks should fit on a multiprocessor
 //   BUFFER(T, name), WORDS(n)     a kernel's parameters; BIND(T, name) makes the buffer usable
 //   WORD(i)                       a 32-bit scalar argument
 //   GLOBAL, LOCAL                 qualify pointers to device memory and to shared memory
