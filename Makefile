@@ -19,8 +19,8 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: help configure build demo test test-cpp test-python test-keras sanitize lint lint-cpp \
-	lint-python tidy format check-install benchmark clean
+.PHONY: help configure build demo test test-cpp test-python test-keras check-races sanitize lint \
+	lint-cpp lint-python tidy format check-install benchmark clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -42,7 +42,7 @@ test: test-cpp test-python ## Run the C++ and the Python tests
 
 test-cpp: configure
 	@scripts/install-packages test
-	cmake --build --preset dev -j $(JOBS) --target tindra_tests
+	cmake --build --preset dev -j $(JOBS) --target tindra_tests tindra_hip_tests
 	$(TEST_ENV) ctest --preset dev -j $(JOBS)
 
 test-python: build
@@ -56,6 +56,13 @@ test-keras: FOLDERS ?= layers/rnn
 test-keras: build ## Run Keras's own tests of FOLDERS on this backend; ARGS go to pytest
 	@scripts/make-venv $(VENV) test-keras
 	$(TEST_ENV) TINDRA_DEVICE=$(DEVICE) $(BIN)/python scripts/run_keras_tests.py $(FOLDERS) $(ARGS)
+
+# Simulating a batch of several bands takes minutes.
+check-races: RACE_TESTS ?= SweepTemplates.*-*Bands
+check-races: configure ## Look for races and stray accesses in the sweep kernels, with Oclgrind
+	@scripts/install-packages races
+	cmake --build --preset dev -j $(JOBS) --target tindra_tests
+	scripts/check-races $(JOBS) build/dev/tests/tindra_tests '$(RACE_TESTS)'
 
 sanitize: ## Run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@scripts/install-packages build test
