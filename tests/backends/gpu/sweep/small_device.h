@@ -49,33 +49,18 @@ class DriverWithFacts : public gpu::Driver {
 
 enum class SweepTemplate : std::uint8_t { Row, Grid };
 
-// It has one sweep template whatever the cost model says, which would keep small sizes off the
-// grid.
-class SmallDevice : public backend::Device {
- public:
-  SmallDevice(std::unique_ptr<gpu::Driver> real, backend::Facts facts, SweepTemplate only)
-      : gpu_(
-            gpu::make_device(std::make_unique<DriverWithFacts>(std::move(real), std::move(facts)))),
-        implementations_(gpu_->implementations()) {
-    // The row template is the first choice, and the grid template takes what it refuses.
-    std::ranges::find(implementations_, ir::Op::Sweep, &backend::Implementation::op)->refusal =
-        [only](const ir::Node&) { return only == SweepTemplate::Row ? "" : "the test says so"; };
-  }
-
-  [[nodiscard]] const backend::Facts& facts() const override { return gpu_->facts(); }
-  backend::Queue& queue() override { return gpu_->queue(); }
-  backend::Address fault() override { return gpu_->fault(); }
-  [[nodiscard]] const std::vector<backend::Implementation>& implementations() const override {
-    return implementations_;
-  }
-  std::vector<backend::Prepared> prepare(std::span<const backend::Task> wave) override {
-    return gpu_->prepare(wave);
-  }
-  std::int64_t finish_preparing() override { return gpu_->finish_preparing(); }
-
- private:
-  std::unique_ptr<backend::Device> gpu_;
-  std::vector<backend::Implementation> implementations_;
-};
+// It has one sweep template. The cost model would keep small sizes off the grid.
+inline std::unique_ptr<backend::Device> small_device(backend::Facts facts, SweepTemplate only) {
+  auto device =
+      gpu::make_device(std::make_unique<DriverWithFacts>(gpu::open_opencl(0), std::move(facts)));
+  // The row template is the first choice, and the grid template takes what it refuses. It is
+  // changed in place because a device knows its implementations by their addresses.
+  const auto row =
+      std::ranges::find(device->implementations(), ir::Op::Sweep, &backend::Implementation::op);
+  const_cast<backend::Implementation&>(*row).refusal = [only](const ir::Node&) {
+    return only == SweepTemplate::Row ? "" : "the test says so";
+  };
+  return device;
+}
 
 }  // namespace tindra::testing

@@ -88,29 +88,29 @@ class SweepTemplates : public ::testing::Test {
 
   // Compares the layer with its definition, and returns how each sweep ran.
   std::vector<Pass> check(SweepTemplate only, const Limits& limits, const Layer& layer) {
-    testing::SmallDevice device(open_opencl(0),
-                                {.name = "a small device",
-                                 .launch_cost = 1 << 20,
-                                 .multiprocessors = limits.multiprocessors,
-                                 .warp_width = limits.warp_width,
-                                 .max_block_threads = limits.threads,
-                                 .shared_bytes = limits.shared_bytes,
-                                 .registers_per_block = limits.threads * limits.registers * 4,
-                                 .registers_per_thread = limits.registers},
-                                only);
+    const auto device =
+        testing::small_device({.name = "a small device",
+                               .launch_cost = 1 << 20,
+                               .multiprocessors = limits.multiprocessors,
+                               .warp_width = limits.warp_width,
+                               .max_block_threads = limits.threads,
+                               .shared_bytes = limits.shared_bytes,
+                               .registers_per_block = limits.threads * limits.registers * 4,
+                               .registers_per_thread = limits.registers},
+                              only);
     const Arrays given = arguments(layer);
     Arrays parameters;
     for (const Array& x : given) parameters.push_back(placeholder(x.shape(), x.dtype()));
     const Arrays results = results_and_gradients(layer, parameters);
-    runtime::Executable program({nodes_of(parameters), nodes_of(results)}, {}, device);
-    const auto got = run(program, device, given, results);
+    runtime::Executable program({nodes_of(parameters), nodes_of(results)}, {}, *device);
+    const auto got = run(program, *device, given, results);
     const Arrays expected = testing::by_definition(results_and_gradients(layer, given));
     evaluate(expected);
     for (std::size_t i = 0; i < got.size(); ++i)
       EXPECT_TRUE(testing::is_close(got[i], testing::values_of(expected[i]))) << "result " << i;
 
     explanation_ = runtime::explain("", program, {}).details;
-    std::vector<Pass> found = passes(program, device.facts());
+    std::vector<Pass> found = passes(program, device->facts());
     EXPECT_EQ(found.size(), layer.both_directions ? 4 : 2);
     for (const Pass& pass : found) EXPECT_EQ(pass.blocks > 0, only == SweepTemplate::Grid);
     return found;
