@@ -57,8 +57,7 @@ test-keras: build ## Run Keras's own tests of FOLDERS on this backend; ARGS go t
 	@scripts/make-venv $(VENV) test-keras
 	$(TEST_ENV) TINDRA_DEVICE=$(DEVICE) $(BIN)/python scripts/run_keras_tests.py $(FOLDERS) $(ARGS)
 
-# Simulating a batch of several bands takes minutes.
-check-races: RACE_TESTS ?= SweepTemplates.*-*Bands
+check-races: RACE_TESTS ?= SweepTemplates.*
 check-races: configure ## Look for races and stray accesses in the sweep kernels, with Oclgrind
 	@scripts/install-packages races
 	cmake --build --preset dev -j $(JOBS) --target tindra_tests
