@@ -1,11 +1,13 @@
 #include "backends/gpu/codegen/prelude.h"
 
 #include "backends/gpu/codegen/text_template.h"
+#include "core/text.h"
 
 namespace tindra::gpu {
 namespace {
 
-constexpr std::string_view kCuda = R"(
+// What CUDA and HIP spell alike.
+constexpr std::string_view kCudaAndHip = R"(
 typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;
 typedef unsigned long long u64; typedef float f32; typedef double f64;
@@ -35,6 +37,11 @@ template <int N> struct Words { u32 at[N]; };
 #define f64_from_bits(x) __longlong_as_double((i64)(x))
 #define f64_bits __double_as_longlong
 #define full_tanh tanh
+#define reciprocal_f64(x) (1.0 / (x))
+)";
+
+constexpr std::string_view kCuda = R"(
+#define RESIDENT_KERNEL(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks)
 #define PREFETCH(p) asm volatile("prefetch.L2 [%0];" : : "l"(p))
 // For x of at least 1. It is within one unit in the last place, and unlike a division has no branch
 // to keep a cell's gates from overlapping.
@@ -42,7 +49,6 @@ DEVICE f32 reciprocal_f32(f32 x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
-#define reciprocal_f64(x) (1.0 / (x))
 // Returns once `*arrivals` has reached `expected`, with every block's earlier stores visible.
 DEVICE void wait_for_blocks(u32* arrivals, u32 expected) {
   __syncthreads();
@@ -77,12 +83,23 @@ DEVICE void multiply_tf32(f32* sums, f32 a0, f32 a1, f32 a2, f32 a3, f32 b0, f32
 #endif
 )";
 
+// It has no wait between blocks and no TF32, so a HIP device's facts must promise neither.
+constexpr std::string_view kHip = R"(
+// A second bound would count wavefronts and not blocks, and be met by spilling.
+#define RESIDENT_KERNEL(threads, blocks) KERNEL(threads)
+// GCN has no instruction for it.
+#define PREFETCH(p)
+// Within one unit in the last place, as CUDA's is.
+#define reciprocal_f32 __builtin_amdgcn_rcpf
+)";
+
 constexpr std::string_view kOpenCl = R"(
 #pragma OPENCL FP_CONTRACT OFF
 typedef char i8; typedef short i16; typedef int i32; typedef long i64;
 typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
 typedef float f32; typedef float4 f32x4;
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
+#define RESIDENT_KERNEL(threads, blocks) KERNEL(threads)
 #define DEVICE static inline
 #define BUFFER(T, name) __global char* name##_base, u64 name##_offset
 #define ALIASED_BUFFER BUFFER
@@ -183,12 +200,15 @@ DEVICE ${T} pow_${T}(${T} a, ${T} b) {
 }
 )";
 
+std::string own_text(Language language, bool has_float64) {
+  if (language == Language::OpenCl) return cat(kOpenCl, has_float64 ? kOpenClFloat64 : "");
+  return cat(kCudaAndHip, language == Language::Cuda ? kCuda : kHip);
+}
+
 }  // namespace
 
 std::string prelude(Language language, bool has_float64) {
-  std::string text(language == Language::Cuda ? kCuda : kOpenCl);
-  if (language == Language::OpenCl && has_float64) text += kOpenClFloat64;
-  text += kCommon;
+  std::string text = cat(own_text(language, has_float64), kCommon);
   for (int number = 0; number <= static_cast<int>(DType::Float64); ++number) {
     const auto dtype = static_cast<DType>(number);
     if (dtype == DType::Bool) continue;
