@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdio>
 
 #include "core/text.h"
@@ -44,10 +45,12 @@ backend::Facts query_facts(Handle device, bool is_gpu, const std::string& platfo
   facts.has_float64 = has("cl_khr_fp64");
   facts.launch_cost = is_gpu ? 1 << 20 : 1 << 15;
   facts.multiprocessors = std::max(property<int>(device, kDeviceComputeUnits), 1);
-  // Capped at a GPU's limits, so that a CPU driver runs the kernels that a GPU would.
-  facts.max_block_threads = static_cast<int>(
+  // Capped at a GPU's limits, so that a CPU driver runs the kernels that a GPU would. Reductions
+  // and
+  // tiles need a power of two.
+  facts.max_block_threads = static_cast<int>(std::bit_floor(
       std::min({property<size_t>(device, kDeviceGroupSize),
-                property<std::array<size_t, 16>>(device, kDeviceItemSizes)[0], size_t{1024}}));
+                property<std::array<size_t, 16>>(device, kDeviceItemSizes)[0], size_t{1024}})));
   facts.shared_bytes =
       static_cast<int>(std::min<Bits>(property<Bits>(device, kDeviceLocalMemory), 64 << 10));
   // OpenCL 1.2 has no query for it, and kernels rely on it only for speed.

@@ -57,7 +57,6 @@ u32 tick = 0, end = control[BLOCKS] * TICKS + 1;
 ${load_weights}
 #else
 tick = control[block];
-end = min(end, tick + 1);
 BARRIER();
 if (THREAD == 0) control[block] = tick + 1;
 #endif
@@ -282,7 +281,7 @@ class GridWriter {
                  {"one_launch", int(g_.one_launch)},
                  {"load_weights", load_weights},
                  {"work", work},
-                 {"wait", !waits           ? ""
+                 {"wait", !waits           ? (g_.one_launch ? "" : "break;")
                           : g_.blocks == 1 ? "BARRIER();"
                                            : "wait_for_blocks(control, (tick + 1) * BLOCKS);"}});
     k.end_part(s_.backward ? "backward_grid_sweep" : "forward_grid_sweep", g_.blocks,
