@@ -58,6 +58,7 @@ struct VectorKernels {
   // As ir::check_index. Returns whether an index is out of range, and sets `index` to the first.
   bool (*check_index)(std::int64_t count, std::int64_t* out, const std::int64_t* in,
                       std::int64_t low, std::int64_t size, std::int64_t& index);
+  int gemm_tile_bytes;  // The width of the widest tile of `gemm`.
 };
 
 // TINDRA_CPU_ISA=baseline|avx2|avx512 sets a ceiling.

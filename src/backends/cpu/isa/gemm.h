@@ -90,6 +90,7 @@ void gemm(const Gemm& g) {
   constexpr int kLanes = Lanes<T>::kCount;
   // A panel of b stays in the first-level cache while every row of a goes past it.
   constexpr int kDepth = 26 * 1024 / (kTileVectors * kVectorBytes);
+  constexpr int kLines = (kTileVectors * kVectorBytes + 63) / 64;
   const std::int64_t all_vectors = (g.n + kLanes - 1) / kLanes;
   for (std::int64_t p = 0, depth = 0; p < g.k; p += depth) {
     depth = g.m <= 2 * kTileRows ? g.k : next_piece(g.k - p, kDepth);
@@ -99,7 +100,7 @@ void gemm(const Gemm& g) {
         rows = g.m - i >= 2 * kTileRows ? kTileRows : next_piece(g.m - i, kTileRows);
         // Each tile asks for one line of every row of the next piece of b.
         const std::int64_t ahead =
-            g.streams_b ? depth * g.b_row + i / kTileRows % 4 * (64 / sizeof(T)) : 0;
+            g.streams_b ? depth * g.b_row + i / kTileRows % kLines * (64 / sizeof(T)) : 0;
         gemm_tile_of<T>(rows, vectors)(
             g, depth, static_cast<const T*>(g.a) + i * g.a_row + p * g.a_column,
             static_cast<const T*>(g.b) + p * g.b_row + j * kLanes,

@@ -222,8 +222,17 @@ inline bool check_index(int64_t count, int64_t* out, const int64_t* in, int64_t 
 }
 
 constexpr VectorKernels kernels_named(const char* name) {
-  return {name,        elementwise, cast,       fold, any_gemm,
-          copy_rows<>, transpose,   count_from, fill, check_index};
+  return {name,
+          elementwise,
+          cast,
+          fold,
+          any_gemm,
+          copy_rows<>,
+          transpose,
+          count_from,
+          fill,
+          check_index,
+          kTileVectors * kVectorBytes};
 }
 
 }  // namespace

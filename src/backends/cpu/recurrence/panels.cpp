@@ -13,9 +13,9 @@ int64_t padded(int64_t width) {
 
 Panels::Panels(DType dtype, int64_t rows, int64_t columns)
     : dtype_(dtype), size_(static_cast<int64_t>(itemsize(dtype))), rows_(rows), columns_(columns) {
-  constexpr int64_t kPanelBytes = 256;  // A row of Gemm's widest tile.
   const int64_t pieces = ceil_div(columns, kGemmPadding);
-  const int64_t panels = ceil_div(pieces * kGemmPadding * size_, kPanelBytes);
+  const int64_t panels =
+      ceil_div(pieces, ceil_div(vector_kernels().gemm_tile_bytes, kGemmPadding * size_));
   for (int64_t i = 1; i <= panels; ++i) starts_.push_back(pieces * i / panels * kGemmPadding);
 }
 
