@@ -66,7 +66,7 @@ class Splitter {
  private:
   // A value that a cycle has carried from turn to turn.
   struct Carried {
-    Value value, mask, stack, final;
+    Value value, mask, stack, initial, final;
   };
 
   // A carry that only keeps a value computed elsewhere, such as the last output, needs no loop.
@@ -82,9 +82,13 @@ class Splitter {
     const auto twin = std::ranges::find_if(
         carried_, [&](const Carried& c) { return c.value == value && c.mask == cycle.mask; });
     if (twin != carried_.end() && (cycle.mask || cycle.nodes.empty())) {
-      const Value final = cycle.mask ? unless_unseen(reduce(Op::Max, flags(cycle), {0}),
-                                                     twin->final, turn_.initial[cycle.carries[0]])
-                                     : twin->final;
+      const Value& initial = turn_.initial[cycle.carries[0]];
+      const bool start_alike =
+          uniform_value(initial) && uniform_value(initial) == uniform_value(twin->initial);
+      const Value final =
+          !cycle.mask || start_alike
+              ? twin->final
+              : unless_unseen(reduce(Op::Max, flags(cycle), {0}), twin->final, initial);
       add(cycle, {{twin->stack}, {final}});
       return true;
     }
@@ -122,7 +126,7 @@ class Splitter {
       finals_[carry] = results.finals[i];
       Value after = results.stacks[i];
       if (!cycle.nodes.empty())
-        carried_.push_back({cycle.exports[i], cycle.mask, after, finals_[carry]});
+        carried_.push_back({cycle.exports[i], cycle.mask, after, initial, finals_[carry]});
       if (cycle.mask && uniform_value(initial) != 0.0) {
         const Value seen =
             in_order_of_turns(cumulative(Op::Max, in_order_of_turns(flags(cycle)), 0));

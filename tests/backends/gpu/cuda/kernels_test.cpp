@@ -1,8 +1,6 @@
 // The kernels that a Hopper card would get, through NVRTC, which needs no card.
 #include <gtest/gtest.h>
 
-#include <random>
-
 #include "array/access.h"
 #include "backends/gpu/cuda/nvrtc.h"
 #include "backends/gpu/device.h"
@@ -10,58 +8,32 @@
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "runtime/executable.h"
+#include "support/cardless_driver.h"
 
 #include "tindra/tindra.h"
 
 namespace tindra::gpu {
 namespace {
 
-// It compiles, and does nothing else.
-class CardlessDriver : public Driver {
- public:
-  [[nodiscard]] const backend::Facts& facts() const override { return facts_; }
-  [[nodiscard]] Language language() const override { return Language::Cuda; }
-  // Never the same, so that the disk cache cannot answer.
-  [[nodiscard]] std::string compiler_identity() const override { return identity_; }
-  [[nodiscard]] int parallel_compiles() const override { return 1; }
-  std::string compile(const std::string& source) override { return compiler_.compile(source); }
-  std::vector<FunctionHandle> load(const std::string& binary,
-                                   const std::vector<std::string>& names) override {
-    for (const std::string& name : names) EXPECT_NE(binary.find(name), binary.npos) << name;
-    return {names.size(), this};
-  }
-  std::unique_ptr<Launcher> launcher(FunctionHandle, const Grid&,
-                                     std::vector<std::uint32_t>) override {
-    return nullptr;
-  }
-  void* allocate(int64_t) override { return this; }
-  void release(void*) override {}
-  void upload(backend::Address, const void*, int64_t) override {}
-  void download(void*, backend::Address, int64_t) override {}
-  void copy(backend::Address, backend::Address, int64_t) override {}
-  void synchronize() override {}
-  void throttle() override {}
-
- private:
-  cuda::Nvrtc compiler_{{90, 13}};
-  std::string identity_ = std::to_string(std::random_device{}());
-  backend::Facts facts_{.name = "cuda:0",
-                        .launch_cost = 1 << 20,
-                        .multiprocessors = 132,
-                        .warp_width = 32,
-                        .max_block_threads = 1024,
-                        .shared_bytes = 48 << 10,
-                        .more_shared_bytes = 179 << 10,
-                        .registers_per_block = 64 << 10,
-                        .registers_per_thread = 255,
-                        .runs_blocks_together = true};
-};
+const backend::Facts kHopper{.name = "cuda:0",
+                             .launch_cost = 1 << 20,
+                             .multiprocessors = 132,
+                             .warp_width = 32,
+                             .max_block_threads = 1024,
+                             .shared_bytes = 48 << 10,
+                             .more_shared_bytes = 179 << 10,
+                             .registers_per_block = 64 << 10,
+                             .registers_per_thread = 255,
+                             .runs_blocks_together = true};
 
 class CudaKernels : public ::testing::Test {
  protected:
   void SetUp() override {
     try {
-      device_ = make_device(std::make_unique<CardlessDriver>());
+      const auto nvrtc = std::make_shared<cuda::Nvrtc>(cuda::Target{90, 13});
+      device_ = make_device(std::make_unique<testing::CardlessDriver>(
+          kHopper, Language::Cuda,
+          [nvrtc](const std::string& source) { return nvrtc->compile(source); }));
     } catch (const DeviceError& error) {
       GTEST_SKIP() << error.what();
     }
