@@ -74,7 +74,10 @@ FUSED = {
     "no input": (lambda w, h, x: same(td.tanh(h @ w.T)), STATE),
     "two layers in a step": (lambda w, h, x: same(h + td.tanh(h @ w + x) @ w.T), STATE),
     "a stopped gradient": (lambda w, h, x: same(td.tanh(td.stop_gradient(h) @ w + x * h)), STATE),
-    "swapped halves": (lambda w, h, x: same(td.concat([(h @ w)[:, 2:], h[:, :2]], axis=1) * x), STATE),
+    "swapped halves": (
+        lambda w, h, x: same(td.concat([(h @ w)[:, 2:], h[:, :2]], axis=1) * x),
+        STATE,
+    ),
     "a running loss": (scored, (STATE, normal())),
     "an output at masked steps": (masked, STATE),
     "rows that mix after a mask": (pooled, (STATE, STATE * 2)),

@@ -12,7 +12,17 @@ import recurrent_cells as cells
 import tindra as td
 from processes import run_python
 
-ROUNDS = 6 if os.environ.get("TINDRA_TEST_ALL") else 1
+RUNS_ALL = bool(os.environ.get("TINDRA_TEST_ALL"))
+
+
+def is_slow(device):
+    """PoCL takes seconds for each program, so by default it gets a sample."""
+    return "Portable Computing Language" in device.description and not RUNS_ALL
+
+
+def unless_slow(device, is_in_sample):
+    if is_slow(device) and not is_in_sample:
+        pytest.skip("not in PoCL's sample; TINDRA_TEST_ALL=1 runs it")
 
 
 @dataclass(frozen=True)
@@ -138,8 +148,8 @@ def check(case, tolerance=1e-9):
 
 @pytest.mark.parametrize("cell", cells.CELLS)
 def test_random_cases_equal_the_plain_scan(device, cell):
-    count = 12 if device.name == "cpu" else 2
-    for seed in range(ROUNDS * count):
+    count = 12 if device.name == "cpu" else 1 if is_slow(device) else 2
+    for seed in range(count * (6 if RUNS_ALL else 1)):
         check(draw_case(cell, seed))
 
 
@@ -159,11 +169,14 @@ def test_random_cases_equal_the_plain_scan(device, cell):
     ids=lambda case: f"{case.cell.__name__}-{case.units}-{case.batch}",
 )
 def test_every_size_is_fused(device, case):
+    unless_slow(device, case.units in (100, 450, 1500))
     check(case, 1e-9 if case.dtype == "float64" else 2e-5)
 
 
 @pytest.mark.parametrize("cell", [cells.peephole_lstm, cells.reset_before_gru])
 def test_second_derivatives_equal_the_plain_scans(device, cell):
+    unless_slow(device, cell is cells.peephole_lstm)
+
     def curvature(case, fuse):
         return td.jit(td.grad(lambda a: loss(td.grad(lambda b: loss(layer(case, b, fuse)))(a))))
 
@@ -172,6 +185,7 @@ def test_second_derivatives_equal_the_plain_scans(device, cell):
 
 @pytest.mark.parametrize("reverse", [False, True])
 def test_activations_that_do_not_fit_are_computed_again(device, reverse):
+    unless_slow(device, not reverse)
     script = f"""
         import numpy as np
         from test_recurrences import Case, arguments, cells, everything

@@ -17,7 +17,7 @@ using backend::Address;
 using backend::Buffers;
 
 constexpr int64_t kPackedBytes = 256 << 10;  // Stays in any second-level cache.
-constexpr int64_t kPanelBytes = 256;         // The width of a panel of packed columns.
+constexpr int64_t kWidestBlockBytes = 4096;
 constexpr int64_t kStripRows = 12;
 constexpr int64_t kDeepest = 2048;
 // Past this many multiply-adds the operands' traffic no longer matters, and OpenBLAS has kernels
@@ -37,12 +37,14 @@ class PanelMatmul : public backend::Kernel {
         m_(task.node->shape()[1]),
         n_(task.node->shape()[2]),
         k_(task.node->inputs[0]->shape()[2]),
-        panel_(std::min(kPanelBytes / size_, round_up(n_, kGemmPadding))) {
+        panel_(round_up(std::min(vector_kernels().gemm_tile_bytes / size_, n_), kGemmPadding)) {
     const int64_t panels = ceil_div(n_, panel_);
     constexpr int64_t kLeastWork = 1 << 17;
     const int64_t threads = std::clamp<int64_t>(m_ * round_up(n_, kGemmPadding) * k_ / kLeastWork,
                                                 1, ceil_div(thread_count(), batch_));
-    blocks_ = ceil_div(panels, std::clamp<int64_t>(kPackedBytes / (k_ * panel_ * size_), 1, 16));
+    blocks_ = ceil_div(
+        panels,
+        std::max<int64_t>(std::min(kPackedBytes / k_, kWidestBlockBytes) / (panel_ * size_), 1));
     // Threads that share columns each pack them, which pays only for many rows.
     if (blocks_ > 1 || m_ < threads * 4 * kStripRows)
       blocks_ = std::min(panels, round_up(blocks_, threads));

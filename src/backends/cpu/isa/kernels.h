@@ -45,8 +45,19 @@ template <Op op, class T>
 void map_tile(int64_t count, void* out, const void* a, const void* b, const void* c) {
   using P = Primitive<op>;
   using First = std::conditional_t<op == Op::Select, std::uint8_t, T>;
+  int64_t first = 0;
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  if constexpr (op == Op::Philox) {
+    for (FourWords keys, words; first + 4 <= count; first += 4) {
+      __builtin_memcpy(&keys, static_cast<const T*>(a) + first, sizeof keys);
+      __builtin_memcpy(&words, static_cast<const T*>(b) + first, sizeof words);
+      words = philox(keys, words);
+      __builtin_memcpy(static_cast<T*>(out) + first, &words, sizeof words);
+    }
+  }
+#endif
 #pragma omp simd
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = first; i < count; ++i) {
     static_cast<typename P::template Out<T>*>(out)[i] = P::template apply<T>(
         static_cast<const First*>(a)[i], P::kArity > 1 ? static_cast<const T*>(b)[i] : T{},
         P::kArity > 2 ? static_cast<const T*>(c)[i] : T{});

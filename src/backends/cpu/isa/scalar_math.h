@@ -123,15 +123,30 @@ T shift_right(T a, T b) {
   return Word<T>(b) < 8 * sizeof(T) ? static_cast<T>(a >> b) : T(is_negative(a) ? -1 : 0);
 }
 
-inline std::uint64_t philox(std::uint64_t key, std::uint64_t counter) {
+inline std::uint64_t low_half_times(std::uint64_t x, std::uint32_t factor) {
+  return (x & 0xFFFFFFFF) * factor;
+}
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+// AVX2 multiplies only 32-bit halves, and a compiler does not see that those are all that is
+// needed.
+using FourWords = std::uint64_t __attribute__((vector_size(32)));
+
+inline FourWords low_half_times(FourWords x, std::uint32_t factor) {
+  using Halves = int __attribute__((vector_size(32)));
+  return FourWords(__builtin_ia32_pmuludq256(Halves(x), Halves(FourWords{} + factor)));
+}
+#endif
+
+// Of one 64-bit word or of a vector of them.
+template <class T>
+[[gnu::always_inline]] inline T philox(T key, T counter) {
   // Words stay in 64-bit lanes, where vector units have the widening multiply. Their high halves
-  // hold junk that the masks drop.
-  constexpr std::uint64_t kLow = 0xFFFFFFFF;
-  std::uint64_t k0 = key, k1 = key >> 32, x0 = counter, x1 = counter >> 32, x2 = 0, x3 = 0;
+  // hold junk that is never used.
+  T k0 = key, k1 = key >> 32, x0 = counter, x1 = counter >> 32, x2{}, x3{};
 #pragma GCC unroll 10
   for (int round = 0; round < 10; ++round) {
-    const std::uint64_t p0 = (x0 & kLow) * 0xD2511F53;
-    const std::uint64_t p1 = (x2 & kLow) * 0xCD9E8D57;
+    const T p0 = low_half_times(x0, 0xD2511F53), p1 = low_half_times(x2, 0xCD9E8D57);
     x0 = (p1 >> 32) ^ x1 ^ k0;
     x2 = (p0 >> 32) ^ x3 ^ k1;
     x1 = p1;
@@ -139,7 +154,7 @@ inline std::uint64_t philox(std::uint64_t key, std::uint64_t counter) {
     k0 += 0x9E3779B9;
     k1 += 0xBB67AE85;
   }
-  return (x0 & kLow) | (x1 << 32);
+  return (x0 & 0xFFFFFFFF) | (x1 << 32);
 }
 
 template <class T>
