@@ -1,4 +1,4 @@
-"""Which scans are fused, that the others say why not, and that both give the plain loop's values."""
+"""Which scans are fused, that the others say why not, and that all equal the plain loop."""
 
 import numpy as np
 import pytest
