@@ -26,6 +26,20 @@ std::vector<int> first_phases(const Graph& graph, const std::vector<int>& known)
   return phases;
 }
 
+bool only_sums(const Graph& graph, std::size_t first, std::size_t second) {
+  NodeMap<std::vector<const Node*>> users;
+  for (const Value& result : graph.results) users[result.get()].push_back(nullptr);
+  for (const Value& node : topological_order(graph.results)) {
+    for (const Value& input : node->inputs) users[input.get()].push_back(node.get());
+  }
+  const auto whole_sum = [&](const Node* term) {
+    while (users[term].size() == 1 && users[term][0] && users[term][0]->op == Op::Add)
+      term = users[term][0];
+    return term;
+  };
+  return whole_sum(graph.parameters[first].get()) == whole_sum(graph.parameters[second].get());
+}
+
 std::vector<Product> products_of(const Graph& cell, const RecurrenceLayout& s) {
   const Values vectors = part(cell.results, s.states + s.outputs);
   std::vector<int> numbers(s.inputs + s.gates);

@@ -32,6 +32,9 @@ struct CellPasses {
 // matrix products: for an LSTM, the four gates after their activations.
 CellPasses split_cell(const ir::Graph& cell, const ir::RecurrenceLayout& layout);
 
+// Whether `graph` uses two of its parameters only as terms of one sum.
+bool only_sums(const ir::Graph& graph, std::size_t first, std::size_t second);
+
 // A step is a phase of arithmetic, and another after each stage of products. Given the phase in
 // which each parameter of `graph` is known, returns the first in which each result can be.
 std::vector<int> first_phases(const ir::Graph& graph, const std::vector<int>& known);

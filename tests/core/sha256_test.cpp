@@ -7,8 +7,7 @@ namespace {
 
 // The lengths lie on both sides of where padding needs another block. Digests are from hashlib.
 TEST(Sha256, MatchesAnIndependentImplementation) {
-  EXPECT_EQ(sha256(""),
-            "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
+  EXPECT_EQ(sha256(""), "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
   EXPECT_EQ(sha256(std::string(55, '\xe9')),
             "4360c08f65b8587805be341bb5578175f084778be8516ca7d454bb777c392817");
   EXPECT_EQ(sha256(std::string(56, '\xe9')),

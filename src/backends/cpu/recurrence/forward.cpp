@@ -1,7 +1,9 @@
 #include <cstring>
 
 #include "backends/cpu/recurrence/sweep.h"
+#include "compiler/simplify.h"
 #include "core/vectors.h"
+#include "ir/builder.h"
 
 namespace tindra::cpu {
 namespace {
@@ -18,9 +20,11 @@ class ForwardSweep : public Sweep {
     }
     for (const transforms::Product& product : s_.cell.products)
       products_.push_back(add_product(s_.units, product.gates, arguments));
+    for (std::size_t i = 0; i < products_.size(); ++i) add_onto_feed(i, arguments);
     constants_ = add_values(s_.constants, arguments);
     old_states_ = add_values(s_.states, arguments);
-    const ir::Values results = ir::apply_cell(s_.cell.forward, arguments, cell_.shape());
+    const ir::Values results =
+        compiler::simplify(ir::apply_cell(s_.cell.forward, arguments, cell_.shape()));
 
     auto result = results.begin();
     const auto write = [&](int buffer, int phase) {
@@ -66,6 +70,7 @@ class ForwardSweep : public Sweep {
     Panels panels;
     int64_t weights;  // In the shared scratch.
     Rows from, to;
+    bool adds = false;
   };
 
   // Of `depth` columns to `count` values for each unit, which are added to `values`.
@@ -78,10 +83,28 @@ class ForwardSweep : public Sweep {
     return product;
   }
 
+  // Where the cell only sums a product's gates with a feed's inputs, the product does that itself.
+  void add_onto_feed(std::size_t number, ir::Values& arguments) {
+    const transforms::Product& product = s_.cell.products[number];
+    for (std::size_t i = 0; i < feeds_.size(); ++i) {
+      const ir::Feed& feed = s_.feeds[i];
+      bool sums = feed.inputs == product.gates;
+      for (int64_t g = 0; sums && g < product.gates; ++g)
+        sums = transforms::only_sums(s_.cell.forward, feed.first_input + g,
+                                     s_.inputs + product.first_gate + g);
+      if (!sums) continue;
+      products_[number].to = feeds_[i].to;
+      products_[number].adds = true;
+      std::fill_n(arguments.begin() + s_.inputs + product.first_gate, product.gates,
+                  ir::full({s_.dtype, cell_.shape()}, -0.0));
+      return;
+    }
+  }
+
   static void multiply(const Product& p, int64_t rows, const char* shared, char* own,
                        Upcoming& upcoming) {
     p.panels.multiply(shared + p.weights, rows, own + p.from.offset, p.from.stride,
-                      own + p.to.offset, p.to.stride, &upcoming);
+                      own + p.to.offset, p.to.stride, &upcoming, p.adds);
   }
 
   // Copies each feed's rows at `places`, and lists those that probably follow.

@@ -48,11 +48,10 @@ void Panels::unpack_sum(char* to, int64_t to_stride, const char* panels, int64_t
 }
 
 void Panels::multiply(const char* panels, int64_t rows, const char* a, int64_t a_row, char* c,
-                      int64_t c_row, Upcoming* upcoming) const {
+                      int64_t c_row, Upcoming* upcoming, bool adds) const {
   for (int64_t i = 0; i < count(); ++i) {
-    vector_kernels().gemm(dtype_,
-                          {rows, width(i), rows_, a, a_row, 1, panels + offset(i), stride(i),
-                           c + starts_[i] * size_, c_row, false, upcoming, true});
+    vector_kernels().gemm(dtype_, {rows, width(i), rows_, a, a_row, 1, panels + offset(i),
+                                   stride(i), c + starts_[i] * size_, c_row, adds, upcoming, true});
   }
 }
 

@@ -24,9 +24,9 @@ class Panels {
   // Writes the sum of `count` matrices that lie `apart` bytes from each other.
   void unpack_sum(char* to, int64_t stride, const char* panels, int64_t count, int64_t apart) const;
 
-  // c = a times the matrix, for `count` rows. Those of c are padded.
+  // Sets c to a times the matrix, or adds that to it, for `count` rows. Those of c are padded.
   void multiply(const char* panels, int64_t count, const char* a, int64_t a_row, char* c,
-                int64_t c_row, Upcoming* upcoming = nullptr) const;
+                int64_t c_row, Upcoming* upcoming = nullptr, bool adds = false) const;
   // Adds the transpose of a times b, each of `count` rows. Those of b are padded.
   void add_product(char* panels, int64_t count, const char* a, int64_t a_row, const char* b,
                    int64_t b_row) const;
