@@ -19,8 +19,8 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: help configure build demo test test-cpp test-python test-keras check-races sanitize lint \
-	lint-cpp lint-python tidy format check-install benchmark clean
+.PHONY: help configure build demo test test-cpp test-python test-keras check-races \
+	check-races-cuda sanitize lint lint-cpp lint-python tidy format check-install benchmark clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -62,6 +62,10 @@ check-races: configure ## Look for races and stray accesses in the sweep kernels
 	@scripts/install-packages races
 	cmake --build --preset dev -j $(JOBS) --target tindra_tests
 	scripts/check-races $(JOBS) build/dev/tests/tindra_tests '$(RACE_TESTS)'
+
+check-races-cuda: build ## The same on an NVIDIA card, with compute-sanitizer
+	@scripts/make-venv $(VENV) test
+	scripts/check-races-cuda $(BIN)/python
 
 sanitize: ## Run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@scripts/install-packages build test

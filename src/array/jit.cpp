@@ -161,7 +161,7 @@ Arrays Compiled::repeat(const Arrays& arguments, std::int64_t count) const {
       state_->function(arguments);
       return Scanned{};
     };
-    if (count > 1) scan(turn, {}, {}, {.length = count - 1});
+    if (count > 1) scan(turn, {}, {}, {.length = count - 1, .fuse = false});
     return state_->function(arguments);
   }
   const Values given = nodes_of(arguments);

@@ -68,6 +68,14 @@ Value inputs_of(const Feed& feed, const Values& operands) {
                  {shape[0], shape[1], kernel->shape()[1]});
 }
 
+Value steps_seen(const Value& mask, std::size_t axis, bool reverse) {
+  const int64_t steps = mask->shape()[axis];
+  const auto in_order = [&](const Value& x) {
+    return reverse ? slice_axis(x, axis, steps - 1, steps, -1) : x;
+  };
+  return in_order(cumulative(Op::Max, in_order(mask), axis));
+}
+
 bool is_cell(const Graph& graph) {
   return std::ranges::all_of(topological_order(graph.results), [](const Value& node) {
     return node->shape().empty() && (node->op == Op::Parameter || node->op == Op::Constant ||

@@ -56,6 +56,9 @@ Values recurrence_like(const Node& node, Values operands);
 // A feed's inputs at every step, as (batch, steps, inputs * units).
 Value inputs_of(const Feed& feed, const Values& operands);
 
+// For each step along `axis` of a mask, whether it or one before it is unmasked.
+Value steps_seen(const Value& mask, std::size_t axis, bool reverse);
+
 // Whether `graph` is made only of scalar arithmetic.
 bool is_cell(const Graph& graph);
 

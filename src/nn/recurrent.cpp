@@ -102,8 +102,9 @@ Array by_time(const Array& x, const RecurrentOptions& options) {
 Arrays step_mask(const CellKind& kind, const RecurrentOptions& options, int64_t steps) {
   if (options.mask) return {by_time(*options.mask, options)};
   if (!options.lengths) return {};
-  const Array lengths = array_of(
-      ir::check_index(node_of(*options.lengths), 0, steps + 1, cat(kind.name, "'s lengths")));
+  const Array lengths =
+      array_of(ir::check_index(node_of(*options.lengths), 0, steps + 1,
+                               cat(kind.name, ": a length is not from 0 to the number of steps")));
   return {array_of(ir::reshape(ir::iota(steps), {steps, 1})) < lengths};
 }
 

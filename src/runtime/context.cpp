@@ -9,7 +9,7 @@
 namespace tindra::runtime {
 
 Storage::Storage(Context& context, int64_t bytes)
-    : context_(context), block_(context.allocator().allocate(bytes)), bytes_(bytes) {}
+    : context_(context), block_(context.allocate(bytes)), bytes_(bytes) {}
 
 Storage::~Storage() { context_.allocator().release(block_); }
 
@@ -48,6 +48,16 @@ Context::Context(std::unique_ptr<backend::Device> device)
   // A bad setting is an error on every device, before any work is done.
   backend::allows_tf32();
   Profiler::get();
+}
+
+Allocator::Block Context::allocate(int64_t bytes) {
+  try {
+    return allocator_.allocate(bytes);
+  } catch (const MemoryError&) {
+    if (!arena_) throw;
+    arena_.reset();
+    return allocator_.allocate(bytes);
+  }
 }
 
 backend::Address Context::arena(int64_t bytes) {

@@ -54,6 +54,9 @@ class Context {
   backend::Queue& queue() { return device_->queue(); }
   Allocator& allocator() { return allocator_; }
 
+  // Gives up the arena rather than fail. The next program takes one that fits.
+  Allocator::Block allocate(int64_t bytes);
+
   // Programs run one after another, so they all keep their temporaries in one arena. It moves when
   // it grows.
   backend::Address arena(int64_t bytes);

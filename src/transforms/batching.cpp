@@ -28,6 +28,18 @@ Value clamped(const Value& indices, int64_t rows) {
                 like(indices, 0));
 }
 
+// The instances become more rows, so that neither `right` nor its cotangent is ever repeated.
+Value times_shared(const Value& lefts, const Value& right) {
+  const auto swap_leading = [](const Value& x) {
+    const Shape& s = x->shape();
+    return s[0] == 1 || s[1] == 1 ? reshape(x, {s[1], s[0], s[2], s[3]})
+                                  : transpose(x, {1, 0, 2, 3});
+  };
+  const Shape& s = lefts->shape();
+  const Value product = matmul(reshape(swap_leading(lefts), {s[1], s[0] * s[2], s[3]}), right);
+  return swap_leading(reshape(product, {s[1], s[0], s[2], right->shape()[2]}));
+}
+
 }  // namespace
 
 bool can_batch(Op op) { return is_elementwise(op) || (op >= Op::Reshape && op <= Op::Matmul); }
@@ -69,14 +81,12 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
       const Value indices = select(inside, spread_indices(in[1], rows), like(in[1], -1));
       return reshape(segment(static_cast<Op>(at[0]), in[0], indices, count * rows), shape);
     }
-    case Op::Matmul: {
-      // With one matrix for all, it is one tall product.
-      const Shape& left = node.inputs[0]->shape();
-      if (left[0] == 1 && !stacks[1])
-        return reshape(matmul(reshape(in[0], {1, count * left[1], left[2]}), node.inputs[1]),
-                       shape);
+    case Op::Matmul:
+      if (!stacks[1]) return times_shared(stacks[0], node.inputs[1]);
+      if (!stacks[0])
+        return matrix_transpose(
+            times_shared(matrix_transpose(stacks[1]), matrix_transpose(node.inputs[0])));
       return reshape(matmul(merge_leading(in[0]), merge_leading(in[1])), shape);
-    }
     default: fail<UnsupportedError>(op_name(node.op), " cannot be batched");
   }
 }

@@ -41,11 +41,7 @@ Values loop_over_segments(const Node& node, Values operands, int64_t length) {
   for (const Feed& feed : s.feeds) take_by_segment(operands[feed.operand]);
 
   const Values results = recurrence_like(node, operands);
-  const auto in_order = [&](const Value& x) {
-    return s.reverse ? slice_axis(x, 1, length - 1, length, -1) : x;
-  };
-  const Value seen =
-      reshape(in_order(cumulative(Op::Max, in_order(rows[0]), 1)), {s.batch, length, 1});
+  const Value seen = reshape(steps_seen(rows[0], 1, s.reverse), {s.batch, length, 1});
   Values next = part(results, s.outputs), outputs;
   for (int64_t i = 0; i < s.outputs; ++i) {
     const Shape& shape = results[i]->shape();

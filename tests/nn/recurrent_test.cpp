@@ -120,7 +120,7 @@ TEST_P(Recurrent, ALengthOutOfRangeIsAnIndexError) {
     const Array lengths(std::vector{4, length, 2}, {3});
     EXPECT_TRUE(
         throws_saying<IndexError>([&] { values_of(lstm(given, {.lengths = lengths}).sequence); },
-                                  {"lstm's lengths", std::to_string(length)}));
+                                  {"lstm: a length is not from 0", std::to_string(length)}));
   }
 }
 

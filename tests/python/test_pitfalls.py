@@ -192,6 +192,15 @@ def test_running_out_of_memory_leaves_the_process_usable(device):
     assert last == "[1.0, 2.0] [[0.0, 0.0], [2.0, 3.0]]"
 
 
+def test_a_programs_temporaries_make_way_for_arrays(device):
+    script = """
+        x = t.asarray([1.0, 2.0])
+        print(float(t.jit(lambda x: t.sum(t.cumulative_sum(t.ones(5_000_000) * x[0])[:3]))(x)))
+        print(float(t.jit(lambda x: t.ones(10_000_000) * x[1])(x)[7]))
+    """
+    assert run_python(script, device, TINDRA_MEMORY_LIMIT=str(2**26)).split() == ["6.0", "2.0"]
+
+
 def test_importing_loads_no_library(device):
     script = """
         import sys

@@ -1,5 +1,7 @@
 """Which scans are fused, that the others say why not, and that all equal the plain loop."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -78,6 +80,18 @@ FUSED = {
         lambda w, h, x: same(td.concat([(h @ w)[:, 2:], h[:, :2]], axis=1) * x),
         STATE,
     ),
+    "a gate for each row": (lambda w, h, x: same(td.tanh(h @ w + x) * td.sin(h @ w[:, :1])), STATE),
+    "a choice for each row": (lambda w, h, x: same(td.where(h[:, :1] > 0, h @ w, x)), STATE),
+    "a fixed context": (
+        lambda w, h, x: same(
+            td.tanh(td.concat([h, x, w[:ROWS]], axis=1) @ td.concat([w, w.T, w * w]))
+        ),
+        STATE,
+    ),
+    "matrices on the left": (
+        lambda w, h, x: same(td.tanh(w @ h + w.T @ td.sin(w @ x) + w @ x)),
+        normal(UNITS),
+    ),
     "a running loss": (scored, (STATE, normal())),
     "an output at masked steps": (masked, STATE),
     "rows that mix after a mask": (pooled, (STATE, STATE * 2)),
@@ -85,7 +99,13 @@ FUSED = {
     "lookups": (looked_up, STATE),
 }
 UNFUSED = {
-    "not element-wise": (normalised, STATE),
+    "reduce, which is not element-wise": (normalised, STATE),
+    "rows of its state": (lambda w, h, x: same(td.tanh(w[:ROWS, :ROWS] @ h + x)), STATE),
+    "a matrix that changes": (lambda w, h, x: same(td.tanh(h @ (x.T @ x)) + w[0]), STATE),
+    "goes through another loop": (
+        lambda w, h, x: td.scan(lambda c, _: (td.tanh(c @ w + x), None), h, length=2),
+        STATE,
+    ),
     "changes from turn to turn": (lambda w, h, x: same(h @ w + (h @ x.T) @ x / 9), STATE),
     "another loop": (
         lambda w, h, x: same(h @ w + td.scan(lambda c, row: same(c / 2 + row), x[0], x)[1]),
@@ -148,13 +168,42 @@ def test_a_loop_warns_once(capfd):
     assert capfd.readouterr().err.count("runs as a loop of small kernels") == 1
 
 
-def test_a_loop_that_saves_memory_is_left_alone():
-    def total(table, w, xs):
+def peak_mebibytes(text):
+    size, unit = re.search(r"peak memory ([\d.]+) (\w+)", text).groups()
+    return float(size) * {"KiB": 2**-10, "MiB": 1, "GiB": 2**10}[unit]
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_loop_that_saves_memory_is_fused_in_chunks(reverse):
+    def layer(fuse, table, w, xs):
         def turn(carry, x):
             h = td.tanh(carry[0] @ w + x)
-            return (h, carry[1] + td.sum(td.exp(h @ table))), None
+            return (h, carry[1] + td.mean(td.exp(h @ table))), h
 
-        return td.scan(turn, (STATE, normal()), xs)[0][1]
+        (_, total), ys = td.scan(turn, (STATE, normal()), xs, reverse=reverse, fuse=fuse)
+        return total + td.sum(td.sin(td.cumulative_sum(ys, axis=0)))
 
-    given = normal(UNITS, 50_000), normal(UNITS, UNITS), normal(1000, ROWS, UNITS)
-    assert "would have to be kept for every turn" in td.explain(total, *given)
+    fused, plain = (td.jit(td.value_and_grad(lambda a, f=f: layer(f, *a))) for f in (True, False))
+    weights = normal(UNITS, 20_000), normal(UNITS, UNITS)
+    text = fused.explain((*weights, normal(10_000, ROWS, UNITS)))
+    assert "fused recurrence" in text
+    assert peak_mebibytes(text) < 256
+    given = *weights, normal(300, ROWS, UNITS)
+    assert "loop of" in fused.explain(given)
+    (value, slopes), (expected, expected_slopes) = fused(given), plain(given)
+    for got, wanted in zip([value, *slopes], [expected, *expected_slopes], strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-8, atol=1e-10)
+
+
+def test_no_weight_is_repeated_for_every_step():
+    def loss(given):
+        w, u, memory, xs = given
+
+        def turn(h, x):
+            h = td.tanh(w @ td.sin(w @ x) + u @ h)
+            return h, td.einsum("d,bsd->bs", h, memory)
+
+        return td.sum(td.scan(turn, xs[0], xs)[1] ** 2)
+
+    given = normal(256, 256), normal(256, 256), normal(2, 64, 256), normal(400, 256)
+    assert peak_mebibytes(td.explain(td.grad(loss), given)) < 32

@@ -214,3 +214,12 @@ def test_tensor_cores_are_used_only_when_allowed(device):
     """
     assert run_python(script, device, TINDRA_MATMUL_PRECISION="tf32").split() == ["True"] * 2
     assert run_python(script, device).split() == ["False"] * 2
+
+
+def test_padding_need_not_be_finite(device):
+    case = Case(cells.lstm)
+    f, given = everything(case, True), arguments(case)
+    expected = f([td.asarray(a) for a in given])
+    given[-1][~step_mask(case)] = np.nan
+    for got, wanted in zip(f([td.asarray(a) for a in given]), expected, strict=True):
+        np.testing.assert_array_equal(got, wanted)

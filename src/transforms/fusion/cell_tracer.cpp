@@ -92,12 +92,17 @@ class Tracer {
     throw StartAgain{};
   }
 
+  // Whether a product is of the cycle's rows by one matrix, which may be on the left of a vector.
+  [[nodiscard]] bool multiplies_rows(const Node& product) const {
+    const bool on_left = turn_.varies(product.inputs[0]);
+    return on_left != turn_.varies(product.inputs[1]) && product.shape()[0] == 1 &&
+           product.shape()[on_left ? 1 : 2] == cycle_.rows && (on_left || cycle_.rows == 1);
+  }
+
   // Whether a value from outside the cycle is a sum with a product in it that a feed can do.
   [[nodiscard]] bool holds_projection(const Value& x, int depth = 0) const {
     if (!turn_.varies(x) || depth > kDeepestProjection) return false;
-    if (x->op == Op::Matmul)
-      return x->shape()[0] == 1 && x->shape()[1] == cycle_.rows && !turn_.varies(x->inputs[1]) &&
-             x->inputs[0]->size() > 0;
+    if (x->op == Op::Matmul) return multiplies_rows(*x) && x->inputs[0]->size() > 0;
     return (x->op == Op::Add || x->op == Op::Sub || moves_columns(*x, cycle_.rows)) &&
            std::ranges::any_of(x->inputs,
                                [&](const Value& in) { return holds_projection(in, depth + 1); });
@@ -164,6 +169,9 @@ class Tracer {
           columns.first == 0 || widths_.cuts[node.get()].contains(columns.first);
       cut(node, columns.first + (starts_run ? columns.count : 0));
     }
+    if (node->op == Op::Get) throw Unfusable{"its state goes through another loop"};
+    if (const Value narrow = node->op == Op::Broadcast ? row_values(node, cycle_.rows) : nullptr)
+      return spread(narrow, columns);
     if (!is_elementwise(node->op) || node->op == Op::CheckIndex)
       throw Unfusable{
           cat("its state goes through a ", op_name(node->op), ", which is not element-wise")};
@@ -171,6 +179,25 @@ class Tracer {
     for (const Value& input : node->inputs)
       operands.push_back(scalar({input, columns.first, columns.count}));
     return apply(node->op, node->dtype(), operands);
+  }
+
+  // One number for each row reaches all of its units as a product with ones.
+  Value spread(const Value& narrow, const Columns& columns) {
+    if (narrow->dtype() != DType::Bool) require_dtype(narrow);
+    Value& gate = scalars_[{narrow, -1, columns.count}];
+    if (!gate) {
+      Value vector = scalar(whole(narrow));
+      if (vector->dtype() != dtype_) vector = apply(Op::Cast, dtype_, {vector});
+      gate = add_gate({{new_parameter(), columns}, full({dtype_, {1, columns.count}}, 1)},
+                      clean(vector, 1));
+    }
+    return narrow->dtype() == dtype_ ? gate : apply(Op::Cast, DType::Bool, {gate});
+  }
+
+  Value add_gate(TracedCell::Projection gate, const Value& vector) {
+    gate.vector = vector;
+    stages_[gate.scalar.get()] = gate.stage = stages_[vector.get()] + 1;
+    return clean(cell_.gates.emplace_back(gate).scalar, gate.columns.count);
   }
 
   // A value from outside the cycle.
@@ -214,8 +241,7 @@ class Tracer {
     const bool on_left = turn_.varies(node.inputs[0]);
     if (on_left && turn_.varies(node.inputs[1]))
       throw Unfusable{"its state is multiplied by a matrix that changes from turn to turn"};
-    if (node.shape()[0] != 1 || node.shape()[on_left ? 1 : 2] != cycle_.rows ||
-        (!on_left && cycle_.rows != 1))
+    if (!multiplies_rows(node))
       throw Unfusable{"a product in it is not of the rows of its state by one matrix"};
     const Value matrix = on_left ? node.inputs[1] : matrix_transpose(node.inputs[0]);
     const Value band = slice_axis(reshape(matrix, without_leading(matrix->shape())), 1,
@@ -228,17 +254,17 @@ class Tracer {
       TracedCell::Projection term{{new_parameter(), columns},
                                   slice_axis(band, 0, run.first, run.count)};
       const Columns source = is_in_cycle(operand) ? resolve(run) : run;
+      Value part;
       if (is_in_cycle(source.node)) {
-        term.vector = clean(scalar(run), run.count);
-        stages_[term.scalar.get()] = term.stage = stages_[term.vector.get()] + 1;
-        cell_.gates.push_back(term);
-      } else {
+        part = add_gate(term, clean(scalar(run), run.count));
+      } else if (turn_.varies(source.node)) {
         term.operand = source;
         while (term.operand.node->op == Op::Reshape)
           term.operand = source_of(term.operand, cycle_.rows);
-        cell_.projected.push_back(term);
+        part = clean(cell_.projected.emplace_back(term).scalar, columns.count);
+      } else {
+        part = receive(whole(matmul(as_matrix(source, cycle_.rows), term.weights)));
       }
-      const Value part = clean(term.scalar, columns.count);
       sum = sum ? apply(Op::Add, dtype_, {sum, part}) : part;
     }
     return sum;
@@ -262,7 +288,7 @@ class Tracer {
 TracedCell trace_cell(const Turn& turn, const Cycle& cycle) {
   if (cycle.nodes.size() > kMostNodes)
     throw Unfusable{cat("its cell has more than ", kMostNodes, " operations")};
-  if (cycle.rows == 0) throw Unfusable{};
+
   for (Widths widths;;) {
     try {
       return Tracer(turn, cycle, widths).run();

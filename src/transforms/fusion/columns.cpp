@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "ir/builder.h"
+
 namespace tindra::transforms {
 namespace {
 
@@ -47,6 +49,10 @@ bool moves_columns(const Node& node, int64_t rows) {
     }
     default: return false;
   }
+}
+
+Value as_matrix(const Columns& c, int64_t rows) {
+  return slice_axis(reshape(c.node, {rows, c.node->size() / rows}), 1, c.first, c.count);
 }
 
 Columns source_of(const Columns& columns, int64_t rows) {

@@ -15,6 +15,9 @@ struct Columns {
   auto operator<=>(const Columns&) const = default;
 };
 
+// As (rows, count).
+ir::Value as_matrix(const Columns& columns, int64_t rows);
+
 // Where the leading columns come from, as many as lie side by side there. Requires moves_columns.
 Columns source_of(const Columns& columns, int64_t rows);
 

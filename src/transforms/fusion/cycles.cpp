@@ -36,9 +36,8 @@ Cycle make_cycle(const Turn& turn, const std::vector<std::size_t>& carries) {
     if (!wanted.contains(node.get()) || !(turn.carries_in(node) & own)) continue;
     cycle.nodes.insert(node.get());
     for (const Value& input : node->inputs) wanted.insert(input.get());
-    if (node->op != Op::Matmul) continue;
-    cycle.has_products = true;
-    cycle.rows = node->shape()[turn.varies(node->inputs[0]) ? 1 : 2];
+    cycle.has_products |= holds_product(*node);
+    if (node->op == Op::Matmul) cycle.rows = node->shape()[turn.varies(node->inputs[0]) ? 1 : 2];
   }
 
   Values needed = joined(turn.outputs, turn.next);
@@ -82,6 +81,12 @@ bool is_harmless(const Turn& turn, const Node& node, int64_t rows) {
 }
 
 }  // namespace
+
+bool holds_product(const Node& node) {
+  const auto is_inside = [](const Value& x) { return holds_product(*x); };
+  return node.op == Op::Matmul || node.op == Op::Recurrence ||
+         (node.body && std::ranges::any_of(topological_order(node.body->results), is_inside));
+}
 
 std::vector<Cycle> find_cycles(const Turn& turn) {
   const std::vector<CarrySet> reach = reaches(turn);

@@ -5,6 +5,9 @@
 
 namespace tindra::transforms {
 
+// Whether `node` is a matrix product, or a loop with one.
+bool holds_product(const ir::Node& node);
+
 // Each comes after those that it depends on. A carry that does not depend on itself is a cycle with
 // no nodes. None has a mask.
 std::vector<Cycle> find_cycles(const Turn& turn);

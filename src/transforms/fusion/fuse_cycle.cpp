@@ -15,7 +15,7 @@ using Projection = TracedCell::Projection;
 
 // What a GPU thread can keep in its registers, and a kernel take as arguments.
 constexpr std::size_t kMostValues = 96;
-constexpr std::size_t kMostArrays = 12;
+constexpr std::size_t kMostArrays = 24;
 
 // In the order in which the body made them, so that slices of one array come back together.
 template <class T>
@@ -66,7 +66,7 @@ class Assembler {
       for (const Run& run : runs) position_of(outputs, run.scalar);
     }
     if (parameters_.size() + outputs.size() > kMostValues ||
-        outputs.size() + next.size() + projected_.size() > 2 * kMostArrays)
+        outputs.size() + next.size() + projected_.size() > kMostArrays)
       throw Unfusable{"its cell has too many gates, states and constants"};
 
     const auto cell = close_over(parameters_, joined(next, outputs, vectors_), [](const Node&) {
@@ -92,10 +92,7 @@ class Assembler {
   }
 
  private:
-  [[nodiscard]] Value matrix(const Columns& c) const {
-    return slice_axis(reshape(c.node, {cycle_.rows, c.node->size() / cycle_.rows}), 1, c.first,
-                      c.count);
-  }
+  [[nodiscard]] Value matrix(const Columns& c) const { return as_matrix(c, cycle_.rows); }
 
   // As (rows, turns, columns).
   [[nodiscard]] Value by_row(const Columns& c) const {

@@ -22,7 +22,6 @@ Turn::Turn(const ScanLayout& layout, const Values& first, const Values& inputs,
     if (i >= carries.size()) give(parameters[i], inputs[i - carries.size()]);
     oldest = std::min(oldest, parameters[i]->serial);
   }
-  for (const Value& x : joined(parameters, results)) widest_ = std::max(widest_, x->size());
   const auto is_older = [&](const Node& node) { return node.serial < oldest; };
   for (const Value& node : topological_order(results, is_older)) {
     for (const Value& input : node->inputs) {
@@ -40,10 +39,7 @@ Value Turn::stacked(const Value& x) {
   for (const Value& node : topological_order({x}, is_done)) {
     if (is_done(*node)) continue;
     if (!can_batch(node->op)) throw Unfusable{"its body holds another loop"};
-    // Such a loop may have been written to save that memory.
-    if (!is_view(node->op) && node->size() > 32 * widest_ &&
-        node->type.bytes() > (256 << 20) / length)
-      throw Unfusable{cat("a ", node->type, " in its body would have to be kept for every turn")};
+    if (!is_view(node->op)) stacked_bytes += node->type.bytes();
     Values stacks;
     for (const Value& input : node->inputs)
       stacks.push_back(varies(input) ? stacks_.at(input.get()) : nullptr);

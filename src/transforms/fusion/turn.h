@@ -36,12 +36,12 @@ class Turn {
   int64_t length;
   bool reverse;
   ir::Values initial, carries, next, outputs;
-  ir::Values order;  // The nodes that vary, each after its inputs.
+  ir::Values order;           // The nodes that vary, each after its inputs.
+  int64_t stacked_bytes = 0;  // What `stacked` has computed for each turn.
 
  private:
   ir::NodeMap<CarrySet> depends_;
   ir::NodeMap<ir::Value> stacks_;
-  int64_t widest_ = 0;  // Of the carries, inputs and outputs.
 };
 
 // Carries that depend on each other.

@@ -59,7 +59,7 @@ SweepShape::SweepShape(const Node& node)
       size(static_cast<int64_t>(itemsize(dtype))),
       lanes(std::min<int64_t>(thread_count(), ceil_div(batch, 2))),
       bands(round_up(ceil_div(batch, kMostBandRows), lanes)),
-      // With one position a loop would take every load for a constant.
+      // At least two, since a Loop of one position reads its loads once and not at each run.
       band_rows(std::max<int64_t>(2, ceil_div(batch, bands))),
       // A turn writes its new states into the slots after its own.
       slots(batch * (steps + 1)) {}

@@ -18,6 +18,8 @@ namespace {
 
 using namespace ir;
 
+constexpr const char* kByRows = "a block for each row";
+
 Value as_matrix(const Value& x) {
   return reshape(x, {x->shape()[0] * x->shape()[1], x->shape()[2]});
 }
@@ -42,7 +44,15 @@ class Expansion {
         cell_(transforms::split_cell(*node.body, s_)),
         products_(std::ssize(cell_.products)),
         old_states_(part(cell_.backward.parameters, cell_.saved + s_.constants, s_.states)),
-        vectors_(part(cell_.backward.results, cell_.backward.results.size() - products_)) {}
+        vectors_(part(cell_.backward.results, cell_.backward.results.size() - products_)) {
+    // A masked step's input meets zeros in a weight's gradient, so it must not be NaN.
+    for (const Feed& feed : s_.feeds) {
+      Value& x = in_[feed.operand];
+      if (feed.projected)
+        x = select(broadcast(reshape(in_[kMask], {s_.batch, s_.steps, 1}), x->shape()), x,
+                   like(x, 0));
+    }
+  }
 
   // The same node for an operation and for its gradient, so that the two merge.
   Values forward() {
@@ -223,7 +233,7 @@ class Expansion {
         matmul(matrix_transpose(as_matrix(x)), as_matrix(to_inputs))};
   }
 
-  const Values& in_;
+  Values in_;
   RecurrenceLayout s_;
   transforms::CellPasses cell_;
   int64_t products_;
@@ -246,7 +256,7 @@ std::string refusal(const Node& node) {
 void add_sweeps(WaveSource& wave, const Tasks& tasks) {
   Tasks by_rows, by_grid;
   for (const backend::Task* task : tasks)
-    (task->implementation->refusal ? by_rows : by_grid).push_back(task);
+    (task->implementation->name == kByRows ? by_rows : by_grid).push_back(task);
   add_row_sweeps(wave, by_rows);
   add_grid_sweeps(wave, by_grid);
 }
@@ -257,7 +267,7 @@ std::vector<backend::Implementation> fused_recurrence(const backend::Facts& fact
        [](const Value& node) { return Expansion(*node).forward(); }},
       {"fused recurrence", Op::RecurrenceGrad, refusal,
        [](const Value& node) { return Expansion(*node).gradient(); }},
-      {.name = "a block for each row",
+      {.name = kByRows,
        .op = Op::Sweep,
        .refusal = [facts](const Node& node) { return row_sweep_refusal(node, facts); },
        .overwrites_with = 0},

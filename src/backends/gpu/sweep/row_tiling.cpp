@@ -62,7 +62,7 @@ std::optional<RowTiling> tile_rows(const Sweep& s, const backend::Facts& facts) 
   if (shared < 0) return std::nullopt;
 
   std::optional<RowTiling> best;
-  // Steps are counted by sixteens of threads.
+  // `list_steps` needs a multiple of sixteen threads.
   const int64_t warp = round_up(facts.warp_width, 16), fewest = round_up(s.units, warp);
   for (int64_t threads = fewest; threads <= facts.max_block_threads; threads += warp) {
     // It is slower for the cell's own threads to move its inputs and outputs.

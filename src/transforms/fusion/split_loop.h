@@ -1,0 +1,12 @@
+// Running a loop's cycles one after another.
+#pragma once
+
+#include "transforms/fusion/turn.h"
+
+namespace tindra::transforms {
+
+// The loop's final carries and its outputs. A cycle that cannot be fused is a loop of its own, but
+// if no cycle that matters can, it throws Unfusable.
+ir::Values split_loop(Turn& turn, const std::vector<Cycle>& cycles);
+
+}  // namespace tindra::transforms
