@@ -100,6 +100,10 @@ FUSED = {
 }
 UNFUSED = {
     "reduce, which is not element-wise": (normalised, STATE),
+    "broadcast, which is not": (
+        lambda w, h, x: same(h @ w * td.broadcast_to(h[:1, :1], (ROWS, 1))),
+        STATE,
+    ),
     "rows of its state": (lambda w, h, x: same(td.tanh(w[:ROWS, :ROWS] @ h + x)), STATE),
     "a matrix that changes": (lambda w, h, x: same(td.tanh(h @ (x.T @ x)) + w[0]), STATE),
     "goes through another loop": (

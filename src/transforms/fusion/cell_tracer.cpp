@@ -170,7 +170,7 @@ class Tracer {
       cut(node, columns.first + (starts_run ? columns.count : 0));
     }
     if (node->op == Op::Get) throw Unfusable{"its state goes through another loop"};
-    if (const Value narrow = node->op == Op::Broadcast ? row_values(node, cycle_.rows) : nullptr)
+    if (const Value narrow = row_values(node, cycle_.rows); narrow && narrow != node)
       return spread(narrow, columns);
     if (!is_elementwise(node->op) || node->op == Op::CheckIndex)
       throw Unfusable{

@@ -37,7 +37,8 @@ Cycle make_cycle(const Turn& turn, const std::vector<std::size_t>& carries) {
     cycle.nodes.insert(node.get());
     for (const Value& input : node->inputs) wanted.insert(input.get());
     cycle.has_products |= holds_product(*node);
-    if (node->op == Op::Matmul) cycle.rows = node->shape()[turn.varies(node->inputs[0]) ? 1 : 2];
+    if (node->op == Op::Matmul && node->size() > 0)
+      cycle.rows = node->shape()[turn.varies(node->inputs[0]) ? 1 : 2];
   }
 
   Values needed = joined(turn.outputs, turn.next);

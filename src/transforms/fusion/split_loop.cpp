@@ -53,8 +53,10 @@ class Splitter {
     Unfusable refusal{"no product lies on a cycle of its state"};
     bool is_worth_it = false;
     for (const Cycle& cycle : cycles) {
-      if (cycle.carries.size() == 1 && (add_fixed(cycle) || add_twin(cycle) || add_delay(cycle)))
+      if (cycle.carries.size() == 1 && (add_fixed(cycle) || add_twin(cycle) || add_delay(cycle))) {
+        is_worth_it |= !has_products;
         continue;
+      }
       try {
         add(cycle, fuse_cycle(turn_, cycle));
         // Fusing only a sum beside the cell would leave the slow part as it was.

@@ -96,8 +96,9 @@ TEST_F(CudaKernels, EveryPrimitiveCompilesForEveryType) {
 }
 
 TEST_F(CudaKernels, ALongerLstmTakesNoMoreKernelsOrLaunchesAndMemoryInProportion) {
-  const Counts first = compile_lstm(128, 2384);
-  const Counts longer = compile_lstm(128, 23840);
+  backend::Precedents precedents;
+  const Counts first = retrace_lstm(precedents, 128, 2384);
+  const Counts longer = retrace_lstm(precedents, 128, 23840);
   EXPECT_GT(first.compiled, 0);
   EXPECT_EQ(longer.compiled, 0);
   EXPECT_EQ(longer.launches, first.launches);
