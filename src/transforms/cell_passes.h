@@ -13,7 +13,7 @@ struct Product {
   int stage;
 };
 
-std::vector<Product> products_of(const ir::Graph& cell, const ir::RecurrenceLayout& layout);
+std::vector<Product> products_of(const ir::Graph& cell, const ir::RecurrenceLayout& s);
 
 struct CellPasses {
   std::vector<Product> products;
@@ -30,7 +30,7 @@ struct CellPasses {
 
 // Differentiates `cell`. It saves only what the backward pass needs and cannot recompute without
 // matrix products: for an LSTM, the four gates after their activations.
-CellPasses split_cell(const ir::Graph& cell, const ir::RecurrenceLayout& layout);
+CellPasses split_cell(const ir::Graph& cell, const ir::RecurrenceLayout& s);
 
 // Whether `graph` uses two of its parameters only as terms of one sum.
 bool only_sums(const ir::Graph& graph, std::size_t first, std::size_t second);

@@ -68,7 +68,7 @@ Values in_segments(const Values& results, int64_t count, int64_t least_bytes) {
       const Values body = in_segments(node->body->results, count, least_bytes);
       if (body == node->body->results) return {};
       return make_results(Op::Scan, node->results, node->inputs, node->attributes,
-                          std::make_shared<Graph>(node->body->parameters, body));
+                          std::make_shared<Graph>(Graph{node->body->parameters, body}));
     }
     if (node->op != Op::Recurrence && node->op != Op::RecurrenceGrad) return {};
     const RecurrenceLayout s = recurrence_layout(*node);

@@ -155,7 +155,7 @@ class Tracer {
   }
 
   Value apply(Op op, DType dtype, const Values& operands) {
-    const Value result = make_node(op, {dtype, {}}, operands);
+    Value result = make_node(op, {dtype, {}}, operands);
     for (const Value& operand : operands)
       stages_[result.get()] = std::max(stages_[result.get()], stages_[operand.get()]);
     return result;
@@ -229,7 +229,9 @@ class Tracer {
     if (!flags) flags = full({dtype_, {cycle_.rows, count}}, 1);
     Value& flag = scalars_[whole(flags)];
     if (!flag)
-      flag = cast(cell_.constants.emplace_back(new_parameter(), whole(flags)).scalar, DType::Bool);
+      flag =
+          cast(cell_.constants.emplace_back(TracedCell::Run{new_parameter(), whole(flags)}).scalar,
+               DType::Bool);
     Value& result = cleaned_[{x, count}];
     if (!result) result = apply(Op::Select, dtype_, {flag, x, constant(dtype_, 0)});
     return result;

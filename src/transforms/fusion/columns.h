@@ -1,6 +1,8 @@
 // Seeing any array as a matrix of so many rows, and following its columns through views.
 #pragma once
 
+#include <tuple>
+
 #include "ir/node.h"
 
 namespace tindra::transforms {
@@ -12,7 +14,10 @@ struct Columns {
   ir::Value node;
   int64_t first, count;
 
-  auto operator<=>(const Columns&) const = default;
+  bool operator==(const Columns&) const = default;
+  bool operator<(const Columns& other) const {
+    return std::tie(node, first, count) < std::tie(other.node, other.first, other.count);
+  }
 };
 
 // As (rows, count).

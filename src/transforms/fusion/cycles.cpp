@@ -62,7 +62,7 @@ Value row_mask(const Value& node, int64_t rows) {
 }
 
 Value mask_of(const Turn& turn, const Cycle& cycle) {
-  const Value mask = row_mask(turn.next[cycle.carries[0]], cycle.rows);
+  Value mask = row_mask(turn.next[cycle.carries[0]], cycle.rows);
   if (!mask || turn.carries_in(mask)) return nullptr;
   for (const std::size_t i : cycle.carries) {
     const Value& next = turn.next[i];

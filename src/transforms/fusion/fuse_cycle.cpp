@@ -150,7 +150,7 @@ class Assembler {
         useful += gate.weights->size();
       }
     }
-    const Value kernel = side_by_side(squares, cell_.units);
+    Value kernel = side_by_side(squares, cell_.units);
     if (kernel->size() > 8 * useful && kernel->size() > (1 << 22) / cycle_.rows)
       throw Unfusable{
           "its products differ so much in width that most of the work would be padding"};

@@ -21,7 +21,7 @@ constexpr std::size_t kMostCarries = 64;
 class Turn {
  public:
   // Takes what ir::scan takes, with at most kMostCarries carries.
-  Turn(const ir::ScanLayout& layout, const ir::Values& carries, const ir::Values& inputs,
+  Turn(const ir::ScanLayout& layout, const ir::Values& first, const ir::Values& inputs,
        const ir::Values& parameters, const ir::Values& results);
 
   [[nodiscard]] bool varies(const ir::Value& x) const { return depends_.contains(x.get()); }

@@ -137,10 +137,9 @@ class BackwardSweep : public Sweep {
     for (std::size_t i = 0; i < feeds_.size(); ++i) {
       const ir::Values inputs =
           part(s_.cell.backward.results, s_.feeds[i].first_input, s_.feeds[i].inputs);
-      const auto found = std::ranges::search(inputs, gates);
-      if (found.empty()) continue;
-      product.result.offset =
-          feeds_[i].result.offset + (found.begin() - inputs.begin()) * row_bytes_;
+      const auto found = std::search(inputs.begin(), inputs.end(), gates.begin(), gates.end());
+      if (found == inputs.end()) continue;
+      product.result.offset = feeds_[i].result.offset + (found - inputs.begin()) * row_bytes_;
       product.result.stride = feeds_[i].result.stride;
       return true;
     }

@@ -76,9 +76,8 @@ class ForwardSweep : public Sweep {
   // Of `depth` columns to `count` values for each unit, which are added to `values`.
   Product add_product(int64_t depth, int64_t count, ir::Values& values) {
     const Panels panels(s_.dtype, depth, count * s_.units);
-    const Product product{panels, shared_.take(panels.bytes()),
-                          add_rows(s_.band_rows, padded(depth)),
-                          add_rows(s_.band_rows, padded(count * s_.units))};
+    Product product{panels, shared_.take(panels.bytes()), add_rows(s_.band_rows, padded(depth)),
+                    add_rows(s_.band_rows, padded(count * s_.units))};
     extend(values, cell_.read(product.to.buffer, count));
     return product;
   }

@@ -20,15 +20,16 @@ class Panels {
   [[nodiscard]] int64_t bytes() const { return rows_ * starts_.back() * size_; }
 
   // Both use all threads. `from` is the matrix itself or its transpose.
-  void pack(char* panels, const char* from, int64_t stride, bool transposed) const;
-  // Writes the sum of `count` matrices that lie `apart` bytes from each other.
-  void unpack_sum(char* to, int64_t stride, const char* panels, int64_t count, int64_t apart) const;
+  void pack(char* panels, const char* from, int64_t from_stride, bool transposed) const;
+  // Writes the sum of `terms` matrices that lie `apart` bytes from each other.
+  void unpack_sum(char* to, int64_t to_stride, const char* panels, int64_t terms,
+                  int64_t apart) const;
 
-  // Sets c to a times the matrix, or adds that to it, for `count` rows. Those of c are padded.
-  void multiply(const char* panels, int64_t count, const char* a, int64_t a_row, char* c,
+  // Sets c to a times the matrix, or adds that to it, for so many `rows`. Those of c are padded.
+  void multiply(const char* panels, int64_t rows, const char* a, int64_t a_row, char* c,
                 int64_t c_row, Upcoming* upcoming = nullptr, bool adds = false) const;
-  // Adds the transpose of a times b, each of `count` rows. Those of b are padded.
-  void add_product(char* panels, int64_t count, const char* a, int64_t a_row, const char* b,
+  // Adds the transpose of a times b, each of `depth` rows. Those of b are padded.
+  void add_product(char* panels, int64_t depth, const char* a, int64_t a_row, const char* b,
                    int64_t b_row) const;
 
  private:

@@ -118,8 +118,8 @@ void CellLoop::run(int phase, backend::Buffers buffers, int64_t rows) const {
 }
 
 Sweep::Rows Sweep::add_rows(int64_t rows, int64_t stride) {
-  return all_rows_.emplace_back(lane_.take(rows * stride * s_.size), stride,
-                                cell_.add_buffer(stride));
+  return all_rows_.emplace_back(
+      Rows{lane_.take(rows * stride * s_.size), stride, cell_.add_buffer(stride)});
 }
 
 std::vector<Sweep::Rows> Sweep::add_values(int64_t count, Values& values) {
