@@ -15,7 +15,16 @@ from operation_table import TABLE
 TOLERANCES = {"float32": (2e-5, 2e-6), "float64": (1e-12, 1e-14)}
 
 # Other files test these.
-NOT_OPERATIONS = {"cond", "grad", "jit", "scan", "value_and_grad", "variable_grad", "vjp"}
+NOT_OPERATIONS = {
+    "cond",
+    "explain",
+    "grad",
+    "jit",
+    "scan",
+    "value_and_grad",
+    "variable_grad",
+    "vjp",
+}
 NOT_OPERATIONS |= {"current_device", "device", "devices", "evaluate", "result_type"}
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tindra as td
+from processes import run_python
 
 STEPS, ROWS, UNITS = 6, 3, 4
 
@@ -160,16 +161,15 @@ def test_these_are_loops_and_say_why(reason):
     assert reason in text
 
 
-def test_a_loop_warns_once(capfd):
-    def run(steps):
-        td.scan(lambda h, x: same(td.flip(h @ h0.T @ h0, axis=0) + x), h0, normal(steps, 3, 5))[
-            0
-        ].tolist()
-
-    h0 = normal(3, 5)
-    run(2)
-    run(3)
-    assert capfd.readouterr().err.count("runs as a loop of small kernels") == 1
+def test_a_loop_warns_once():
+    script = """
+        import os
+        os.dup2(1, 2)
+        h = t.ones((3, 3))
+        for steps in 2, 3:
+            t.scan(lambda c, _: (t.flip(c @ h, axis=0), None), h, length=steps)[0].tolist()
+    """
+    assert run_python(script, td.Device("cpu")).count("runs as a loop of small kernels") == 1
 
 
 def peak_mebibytes(text):
