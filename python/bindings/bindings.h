@@ -28,6 +28,9 @@ void bind_operations(nb::module_& m);
 void bind_learning(nb::module_& m);
 void bind_transforms(nb::module_& m);
 void bind_precedents(nb::module_& m);
+void bind_linalg(nb::module_& m);
+void bind_statistics(nb::module_& m);
+void bind_sampler(nb::module_& m);
 
 // A Python object that an operation received. `as` converts it or throws.
 struct Argument {

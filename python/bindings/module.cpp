@@ -35,6 +35,9 @@ void bind(nb::module_& m) {
   bind_learning(m);
   bind_transforms(m);
   bind_precedents(m);
+  bind_linalg(m);
+  bind_statistics(m);
+  bind_sampler(m);
 }
 
 }  // namespace

@@ -8,6 +8,10 @@ from typing import Any, Literal, TypeAlias, final
 import numpy as np
 import numpy.typing as npt
 
+from tindra._core_linalg import *  # noqa: F403
+from tindra._core_sampler import *  # noqa: F403
+from tindra._core_statistics import *  # noqa: F403
+
 # Python scalars are weak: they take the type of the arrays beside them.
 _Like: TypeAlias = Array | Variable | npt.ArrayLike | Sequence[_Like]
 _Bool: TypeAlias = builtins.bool

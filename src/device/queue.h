@@ -27,6 +27,14 @@ class Recording {
   virtual void replay() = 0;
 };
 
+// Follows a few bytes of a device's memory without leaving the device idle.
+class Watch {
+ public:
+  virtual ~Watch() = default;
+  // Queues a copy of them, and then gives the one that the call before queued, if there was one.
+  virtual bool look(void* to) = 0;
+};
+
 // Calls may come from any thread, but never two at once. A failure throws DeviceError.
 class Queue {
  public:
@@ -49,6 +57,8 @@ class Queue {
   virtual void synchronize() = 0;
   // Waits for the work queued before the previous call.
   virtual void throttle() = 0;
+  // Null where a download costs no more.
+  virtual std::unique_ptr<Watch> watch(Address /*from*/, std::int64_t /*bytes*/) { return nullptr; }
 
   // Records the launches and copies that `work` queues, without running them. Returns null,
   // without calling `work`, if the device cannot record.

@@ -25,6 +25,7 @@ class Kernel {
 
   int64_t scratch_bytes = 0;
   int64_t launches = 1;  // How many times one call starts something on the device.
+  bool waits = false;    // Whether a call waits for the device, and so cannot be recorded.
 };
 
 // An operand of a big operation, which is row-major unless its implementation takes strides.

@@ -11,12 +11,41 @@ constexpr std::array kElementwise{
 #include "ir/elementwise.def"
 };
 
-constexpr std::array kOtherNames{
-    "cast",          "bitcast",         "check_index", "parameter", "data",      "constant",
-    "iota",          "reshape",         "transpose",   "broadcast", "slice",     "gather",
-    "concat",        "reduce",          "cumulative",  "segment",   "matmul",    "scan",
-    "recurrence",    "recurrence_grad", "get",         "repeat",    "write_row", "sweep",
-    "forward_sweep", "backward_sweep"};
+constexpr std::array kOtherNames{"cast",
+                                 "bitcast",
+                                 "check_index",
+                                 "parameter",
+                                 "data",
+                                 "constant",
+                                 "iota",
+                                 "reshape",
+                                 "transpose",
+                                 "broadcast",
+                                 "slice",
+                                 "gather",
+                                 "concat",
+                                 "reduce",
+                                 "cumulative",
+                                 "segment",
+                                 "argsort",
+                                 "matmul",
+                                 "cholesky",
+                                 "triangular_solve",
+                                 "lu",
+                                 "qr",
+                                 "eigh",
+                                 "svd",
+                                 "scan",
+                                 "recurrence",
+                                 "recurrence_grad",
+                                 "while",
+                                 "custom",
+                                 "get",
+                                 "repeat",
+                                 "write_row",
+                                 "sweep",
+                                 "forward_sweep",
+                                 "backward_sweep"};
 static_assert(kElementwise.size() + kOtherNames.size() == std::size_t(Op::BackwardSweep) + 1);
 
 }  // namespace

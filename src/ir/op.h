@@ -8,7 +8,7 @@
 
 namespace tindra::ir {
 
-// builder.h, scan.h and recurrence.h give each primitive's meaning and attributes.
+// builder.h and the headers beside it give each primitive's meaning and attributes.
 enum class Op : std::uint8_t {
 #define TINDRA_ELEMENTWISE(op, ...) op,
 #include "ir/elementwise.def"
@@ -31,11 +31,20 @@ enum class Op : std::uint8_t {
   Reduce,
   Cumulative,
   Segment,
+  Argsort,
   Matmul,
+  Cholesky,
+  TriangularSolve,
   // These have several results, which Get picks from.
+  Lu,
+  Qr,
+  Eigh,
+  Svd,
   Scan,
   Recurrence,
   RecurrenceGrad,
+  While,
+  Custom,
   Get,
   // Only the compiler makes these, so they have no derivative.
   Repeat,
@@ -61,8 +70,10 @@ struct ElementwiseInfo {
 constexpr bool in_table(Op op) { return op < Op::Cast; }
 constexpr bool is_elementwise(Op op) { return op <= Op::CheckIndex; }
 constexpr bool is_view(Op op) { return op >= Op::Reshape && op <= Op::Slice; }
+// Those of linalg.h. Each operand and result has a first axis of independent problems.
+constexpr bool is_linalg(Op op) { return op >= Op::Cholesky && op <= Op::Svd; }
 constexpr bool has_several_results(Op op) {
-  return (op >= Op::Scan && op < Op::Get) || (op > Op::Get && op != Op::WriteRow);
+  return (op >= Op::Lu && op < Op::Get) || (op > Op::Get && op != Op::WriteRow);
 }
 
 // Requires in_table(op).

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/graph.h"
+#include "ir/linalg.h"
 #include "ir/recurrence.h"
 #include "ir/scan.h"
 
@@ -20,6 +21,7 @@ class Checker {
     check_shape(op_name(node_.op), shape_);
     if (is_elementwise(node_.op)) return elementwise();
     if (is_view(node_.op)) return view();
+    if (is_linalg(node_.op)) return verify_linalg(node_);
     switch (node_.op) {
       case Op::Parameter:
       case Op::Data: return counts(0, 0);

@@ -8,6 +8,7 @@
 #include "ir/scan.h"
 #include "transforms/autodiff.h"
 #include "transforms/cell_passes.h"
+#include "transforms/linalg_rules.h"
 
 namespace tindra::transforms {
 namespace {
@@ -79,10 +80,11 @@ Values differentiate_recurrence(const Node& gradient, FunctionRef<Values(const V
 }
 
 bool has_definition(Op op) {
-  return op == Op::Matmul || op == Op::Recurrence || op == Op::RecurrenceGrad;
+  return op == Op::Matmul || is_linalg(op) || op == Op::Recurrence || op == Op::RecurrenceGrad;
 }
 
 Values define(const Value& node) {
+  if (is_linalg(node->op)) return define_linalg(node);
   switch (node->op) {
     case Op::Matmul: return {define_matmul(node->inputs[0], node->inputs[1])};
     case Op::Recurrence:

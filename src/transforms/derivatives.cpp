@@ -10,6 +10,7 @@
 #include "ir/scan.h"
 #include "transforms/autodiff.h"
 #include "transforms/definitions.h"
+#include "transforms/linalg_rules.h"
 
 namespace tindra::transforms {
 namespace {
@@ -185,6 +186,7 @@ Value derivative(const Value& node, const Value& g, std::size_t input) {
   const Value& x = node->inputs[input];
   if (x->size() == 0 || node->size() == 0) return nullptr;
   if (is_elementwise(node->op)) return elementwise_derivative(node, g, input);
+  if (is_linalg(node->op)) return linalg_derivative(node, {g}, input);
   const std::vector<int64_t>& at = node->attributes;
   switch (node->op) {
     case Op::Reshape: return reshape(g, x->shape());
@@ -255,6 +257,7 @@ Value slices_derivative(std::vector<std::pair<Value, Value>> slices) {
 
 Values derivatives(const Value& node, const Values& cotangents, const std::vector<bool>& wanted) {
   if (node->op == Op::Scan) return scan_derivatives(node, cotangents, wanted);
+  if (is_linalg(node->op)) return {linalg_derivative(node, cotangents, 0)};
   if (node->op == Op::Recurrence) {
     Values pulled = recurrence_grad(*node, with_zeros(cotangents, results_of(node)));
     pulled.insert(pulled.begin() + kMask, nullptr);

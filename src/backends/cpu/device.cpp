@@ -76,6 +76,7 @@ class CpuDevice : public backend::Device {
         {.name = "running total", .op = ir::Op::Cumulative, .make_kernel = make_running_totals},
         {.name = "sorted segments", .op = ir::Op::Segment, .make_kernel = make_running_totals},
     };
+    extend(implementations_, linalg_implementations());
     extend(implementations_, fused_recurrence());
   }
 

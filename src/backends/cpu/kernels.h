@@ -14,6 +14,7 @@ KernelPointer make_running_totals(const backend::Task& task);
 backend::Implementation panel_matmul(backend::Fault& fault);
 backend::Implementation blas_matmul();
 std::vector<backend::Implementation> fused_recurrence();
+std::vector<backend::Implementation> linalg_implementations();
 
 // Calls `body` on ranges that cover [0, count), in parallel if there is work enough. An item costs
 // about `cost` additions, and ranges start at multiples of `unit`.

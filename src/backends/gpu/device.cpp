@@ -3,6 +3,7 @@
 #include "backends/gpu/codegen/prelude.h"
 #include "backends/gpu/kernel_library.h"
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/kernels/linalg.h"
 #include "backends/gpu/packer.h"
 #include "backends/gpu/vendor_matmul.h"
 #include "core/vectors.h"
@@ -85,6 +86,10 @@ class GpuDevice : public backend::Device {
           .refusal = sortable,
           .takes_epilogue = true},
                    add_segment}}) {
+      implementations_.push_back(each.implementation);
+      writers_.push_back(each.write);
+    }
+    for (const Template& each : linalg_templates(driver_->facts())) {
       implementations_.push_back(each.implementation);
       writers_.push_back(each.write);
     }

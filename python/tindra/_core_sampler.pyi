@@ -1,0 +1,1 @@
+"""The part of the compiled module that bindings/sampler.cpp defines."""
