@@ -2,6 +2,7 @@
 
 VENV ?= .venv
 REFERENCE_VENV ?= build/reference-venv
+STATISTICS_VENV ?= build/statistics-venv
 PEER_VENV ?= build/peer-venv
 JOBS ?= $(shell nproc)
 
@@ -9,7 +10,8 @@ BIN := $(abspath $(VENV))/bin
 HAS_NVIDIA := $(wildcard /dev/nvidiactl)
 # NVIDIA's wheels are large, so a toolkit on the machine is used instead.
 HAS_NVRTC := $(wildcard $(addsuffix /lib64/libnvrtc.so.1[23],/usr/local/cuda $(CUDA_HOME)))
-RUNTIME := build project $(if $(HAS_NVIDIA),$(if $(HAS_NVRTC),,cuda))
+CUDA_WHEELS := $(if $(HAS_NVIDIA),$(if $(HAS_NVRTC),,cuda))
+RUNTIME := build project $(CUDA_WHEELS)
 DEVICE ?= $(if $(HAS_NVIDIA),cuda,cpu)
 comma := ,
 TINDRA_TEST_DEVICES ?= cpu,opencl$(if $(HAS_NVIDIA),$(comma)cuda)
@@ -19,11 +21,11 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: help configure build demo test test-cpp test-python test-keras check-races \
+.PHONY: help configure build demo test test-cpp test-python test-statistics test-keras check-races \
 	check-races-cuda sanitize lint lint-cpp lint-python tidy format check-install benchmark clean
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
 
 configure:
 	@scripts/install-packages build
@@ -38,7 +40,7 @@ build: configure ## Build the Python module, and let the virtual environment imp
 demo: build ## Train a masked LSTM with Keras
 	KERAS_BACKEND=tindra $(BIN)/python examples/text_lstm.py $(ARGS)
 
-test: test-cpp test-python ## Run the C++ and the Python tests
+test: test-cpp test-python test-statistics ## Run the C++ and the Python tests
 
 test-cpp: configure
 	@scripts/install-packages test
@@ -51,6 +53,12 @@ test-python: build
 	@scripts/make-venv $(REFERENCE_VENV) reference
 	$(TEST_ENV) TINDRA_REFERENCE_PYTHON=$(abspath $(REFERENCE_VENV))/bin/python \
 		$(BIN)/python -m pytest $(ARGS)
+
+test-statistics: build ## Test the sampler and the distributions against SciPy and ArviZ
+	@scripts/install-packages test
+	@PYTHON=$(BIN)/python scripts/make-venv $(STATISTICS_VENV) statistics $(CUDA_WHEELS)
+	$(TEST_ENV) PYTHONPATH=$(CURDIR)/python $(STATISTICS_VENV)/bin/python -m pytest \
+		tests/statistics $(ARGS)
 
 test-keras: FOLDERS ?= layers/rnn
 test-keras: build ## Run Keras's own tests of FOLDERS on this backend; ARGS go to pytest

@@ -1,0 +1,192 @@
+"""Each constraint maps onto its set, inverts, and has the Jacobian that differences measure."""
+
+import numpy as np
+import pytest
+
+import tindra as td
+from tindra import _constraints as sets
+
+INF = np.inf
+LOW, HIGH = np.array([-INF, -1, 0.1, -INF]), np.array([2, INF, 0.3, INF])
+
+
+def everything(x):
+    return x.reshape(len(x), -1)
+
+
+def but_last(x):
+    return everything(x[..., :-1])
+
+
+def below_diagonal(x):
+    return everything(x[(..., *np.tril_indices(x.shape[-1], -1))])
+
+
+def between(low, high):
+    return lambda x: (low < x) & (x < high)
+
+
+def is_simplex(x):
+    return (x > 0) & np.isclose(x.sum(-1, keepdims=True), 1)
+
+
+def is_factor(x):
+    diagonal = np.diagonal(x, axis1=-2, axis2=-1)
+    return (np.triu(x, 1) == 0).all() & (diagonal > 0) & np.isclose((x**2).sum(-1), 1)
+
+
+# A constraint, the test of membership, and the coordinates that its densities are of.
+CASES = [
+    (sets.real(), np.isfinite, everything),
+    (sets.real(2, 3), np.isfinite, everything),
+    (sets.positive(3), between(0, INF), everything),
+    (sets.interval(0, 1), between(0, 1), everything),
+    (sets.interval(-2, 0.1, 3), between(-2, 0.1), everything),
+    (sets.interval(1, INF, 2), between(1, INF), everything),
+    (sets.interval(-INF, 1, 2), between(-INF, 1), everything),
+    (sets.interval(-INF, INF), np.isfinite, everything),
+    (sets.interval([0, 0.1], 2, 3, 2), between(np.array([0, 0.1]), 2), everything),
+    (sets.interval(LOW, HIGH), between(LOW, HIGH), everything),
+    (sets.simplex(2), is_simplex, but_last),
+    (sets.simplex(2, 5), is_simplex, but_last),
+    (sets.ordered(1), np.isfinite, everything),
+    (sets.ordered(2, 4), lambda x: np.diff(x) > 0, everything),
+    (sets.positive_ordered(2, 3), lambda x: np.diff(x, prepend=0) > 0, everything),
+    (sets.corr_cholesky(2), is_factor, below_diagonal),
+    (sets.corr_cholesky(4, batch=2), is_factor, below_diagonal),
+]
+STEP = 1e-5
+
+
+def free_points(dtype=np.float64):
+    random = np.random.default_rng(0)
+    return [random.normal(size=case[0].free_size).astype(dtype) for case in CASES]
+
+
+def with_gradient(constraint, free):
+    def total(x):
+        value, log_jacobian = constraint.constrain(x)
+        return td.sum(td.sin(value)) + log_jacobian
+
+    return (*constraint.constrain(free), td.grad(total)(free))
+
+
+@td.jit
+def constrain_all(points):
+    return [with_gradient(case[0], x) for case, x in zip(CASES, points, strict=True)]
+
+
+def run(points):
+    results = constrain_all([td.asarray(x) for x in points])
+    return [[np.asarray(x) for x in result] for result in results]
+
+
+def test_values_jacobians_and_gradients(device):
+    points = free_points()
+
+    def moved(k, step):
+        return run([x + step * (np.arange(x.size) == k) for x in points])
+
+    moves = [(moved(k, STEP), moved(k, -STEP)) for k in range(max(x.size for x in points))]
+    for i, (value, log_jacobian, gradient) in enumerate(run(points)):
+        constraint, contains, coordinates = CASES[i]
+        assert value.shape == constraint.shape
+        assert np.all(contains(value)), constraint
+        pairs = [(up[i], down[i]) for up, down in moves[: constraint.free_size]]
+        slopes = coordinates(np.array([up[0] - down[0] for up, down in pairs])) / (2 * STEP)
+        assert log_jacobian == pytest.approx(np.linalg.slogdet(slopes)[1], abs=1e-7), constraint
+        totals = np.array([[np.sin(v).sum() + j for v, j, _ in pair] for pair in pairs])
+        expected = (totals[:, 0] - totals[:, 1]) / (2 * STEP)
+        assert gradient == pytest.approx(expected, abs=1e-6), constraint
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-4), (np.float64, 1e-12)])
+def test_unconstrain_inverts(dtype, tolerance):
+    for (constraint, *_), free in zip(CASES, free_points(dtype), strict=True):
+        value, log_jacobian = constraint.constrain(free)
+        assert value.dtype == log_jacobian.dtype == free.dtype.name
+        assert np.asarray(constraint.unconstrain(value)) == pytest.approx(free, abs=tolerance)
+
+
+def test_far_points_stay_finite(device):
+    for scale in (-200, 200):
+        points = [scale * np.sign(x) for x in free_points()]
+        for case, results in zip(CASES, run(points), strict=True):
+            assert all(np.isfinite(x).all() for x in results), case[0]
+
+
+@pytest.mark.parametrize(
+    "constraint",
+    [sets.interval(2, 3, 2), sets.simplex(3), sets.corr_cholesky(3), sets.ordered(1)],
+    ids=repr,
+)
+def test_maps_without_an_exponential_never_overflow(constraint):
+    free = td.asarray(1e4 * (-1.0) ** np.arange(constraint.free_size))
+    assert all(np.isfinite(np.asarray(x)).all() for x in with_gradient(constraint, free))
+
+
+@pytest.mark.parametrize(
+    ("constraint", "value"),
+    [
+        (sets.positive(2), [1, 0]),
+        (sets.positive(), -1),
+        (sets.interval(0, 1), 1),
+        (sets.interval(0, 1), -0.5),
+        (sets.interval(-INF, 1), 2),
+        (sets.simplex(3), [0.5, 0.5, 0]),
+        (sets.simplex(3), [0.5, 0.4, 0.2]),
+        (sets.simplex(2), [1.5, -0.5]),
+        (sets.ordered(3), [1, 2, 2]),
+        (sets.positive_ordered(2), [-1, 2]),
+        (sets.corr_cholesky(2), [[1, 0], [1, 0]]),
+        (sets.corr_cholesky(2), [[1, 0], [0.6, -0.8]]),
+        (sets.corr_cholesky(2), [[1, 0], [0.6, 0.9]]),
+        (sets.corr_cholesky(2), [[0.8, 0.6], [0.6, 0.8]]),
+    ],
+    ids=str,
+)
+def test_a_value_outside_gives_no_finite_point(constraint, value):
+    assert not np.isfinite(np.asarray(constraint.unconstrain(value))).all()
+
+
+def test_sets_of_one_member_have_no_free_elements():
+    for constraint in (sets.simplex(1), sets.corr_cholesky(1)):
+        value, log_jacobian = constraint.constrain(np.zeros(0))
+        assert (constraint.free_size, float(log_jacobian)) == (0, 0)
+        assert np.asarray(value).ravel() == pytest.approx([1])
+        assert constraint.unconstrain(value).shape == (0,)
+
+
+def test_bounds_may_be_traced():
+    constrain = td.jit(lambda high, x: sets.interval(1, high).constrain(x))
+    value, log_jacobian = constrain(np.array([5.0, INF]), np.zeros(2))
+    assert np.asarray(value) == pytest.approx([3, 2])
+    assert float(log_jacobian) == pytest.approx(0)
+
+
+def test_shapes_and_descriptions():
+    assert sets.real((3, 4)).shape == sets.real(3, 4).shape == (3, 4)
+    made = [sets.real(), sets.interval(0, 1, 5), sets.simplex(2, 3), sets.corr_cholesky(3, 2)]
+    assert str(made) == "[real(), interval(0, 1, 5), simplex(2, 3), corr_cholesky(3, batch=(2,))]"
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: sets.real(-1), ValueError, r"real: received shape \(-1,\)"),
+        (lambda: sets.real(2.5), TypeError, "real: received float, expected an integer"),
+        (lambda: sets.simplex(), ValueError, r"simplex: received shape \(\), expected a last"),
+        (lambda: sets.interval(1, 1), ValueError, "interval: received low 1 and high 1"),
+        (lambda: sets.interval([0, 3], 2), ValueError, "received low 3 and high 2"),
+        (lambda: sets.interval(np.nan, 2), ValueError, "expected low < high"),
+        (lambda: sets.interval(0, None), TypeError, "interval: received NoneType"),
+        (lambda: sets.interval([0, 1], 2, 3), ValueError, "interval: .* broadcast"),
+        (lambda: sets.corr_cholesky(0), ValueError, "corr_cholesky: received n = 0"),
+        (lambda: sets.simplex(3).constrain(np.zeros(3)), ValueError, r"expected \(2,\)"),
+        (lambda: sets.real(1).constrain([1]), TypeError, "received int32"),
+        (lambda: sets.real(2).unconstrain(1.0), ValueError, r"received shape \(\)"),
+    ],
+)
+def test_errors(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
