@@ -21,7 +21,43 @@ Array tensordot(const Array& a, const Array& b, std::int64_t count = 2);
 /// left to right, each pair by one matrix product.
 Array einsum(std::string_view subscripts, const Arrays& operands);
 
+/// These work on the matrices in the last two axes of an array, and the other axes broadcast. Those
+/// that factor or solve take integers for float32. No value throws: what has no answer gives NaN or
+/// an infinity.
 namespace linalg {
+
+/// Diagonal `offset`, which is above the main one if positive.
+Array diagonal(const Array& x, std::int64_t offset = 0);
+/// Its sum, typed as `sum` is.
+Array trace(const Array& x, std::int64_t offset = 0, std::optional<DType> dtype = {});
+
+/// The lower triangular L with L L' = x, or L' if `upper`. It reads only that triangle of `x`, and
+/// its gradient is symmetric. The triangle is NaN for a matrix that is not positive definite.
+Array cholesky(const Array& x, bool upper = false);
+
+struct TriangularOptions {
+  bool lower = true;           ///< Which triangle of the matrix is read.
+  bool transpose = false;      ///< Whether to solve a' x = b instead.
+  bool unit_diagonal = false;  ///< Whether the diagonal is taken for ones, and not read.
+};
+
+/// The x with a x = b. In all three, `b` is a vector if it has one axis, and else matrices.
+Array solve(const Array& a, const Array& b);
+Array solve_triangular(const Array& a, const Array& b, const TriangularOptions& options = {});
+/// The same, where `factor` is `cholesky(a, upper)`.
+Array cho_solve(const Array& factor, const Array& b, bool upper = false);
+
+Array inv(const Array& x);
+/// Its gradient is finite only for a matrix that has an inverse.
+Array det(const Array& x);
+
+struct Slogdet {
+  Array sign;       ///< -1, 0 or 1.
+  Array logabsdet;  ///< The logarithm of the magnitude.
+};
+
+/// The determinant, in a form that does not overflow.
+Slogdet slogdet(const Array& x);
 
 struct QR {
   Array q;  ///< Orthonormal columns.

@@ -3,9 +3,38 @@
 from typing import Literal, NamedTuple
 
 from tindra import _core
-from tindra._core import Array, matmul, matrix_transpose, tensordot
+from tindra._core import (
+    Array,
+    cho_solve,
+    cholesky,
+    det,
+    diagonal,
+    inv,
+    matmul,
+    matrix_transpose,
+    solve,
+    solve_triangular,
+    tensordot,
+    trace,
+)
 
-__all__ = ["QRResult", "matmul", "matrix_transpose", "qr", "tensordot"]
+__all__ = [
+    "QRResult",
+    "SlogdetResult",
+    "cho_solve",
+    "cholesky",
+    "det",
+    "diagonal",
+    "inv",
+    "matmul",
+    "matrix_transpose",
+    "qr",
+    "slogdet",
+    "solve",
+    "solve_triangular",
+    "tensordot",
+    "trace",
+]
 
 
 class QRResult(NamedTuple):
@@ -18,3 +47,15 @@ class QRResult(NamedTuple):
 def qr(x: "_core._Like", /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
     """Factors each matrix of `x` on the host, so `x` cannot be traced or differentiated."""
     return QRResult(*_core.qr(x, mode=mode))
+
+
+class SlogdetResult(NamedTuple):
+    """A determinant's sign, and the logarithm of its magnitude."""
+
+    sign: Array
+    logabsdet: Array
+
+
+def slogdet(x: "_core._Like", /) -> SlogdetResult:
+    """The determinant of each matrix of `x`, in a form that does not overflow."""
+    return SlogdetResult(*_core.slogdet(x))

@@ -84,7 +84,8 @@ void settle_checks(const Value& node) {
       topological_order({node}, [](const Node& x) { return !x.unchecked || x.data; });
   Values checks;
   for (const Value& x : suspects) {
-    const bool is_loop = x->op == Op::Get && checks_indices(*x->inputs[0]->body);
+    const bool is_loop =
+        x->op == Op::Get && x->inputs[0]->body && checks_indices(*x->inputs[0]->body);
     if (x->unchecked && (x->data || x->op == Op::CheckIndex || is_loop)) checks.push_back(x);
   }
   evaluate_nodes(checks, node->placement);
