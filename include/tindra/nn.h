@@ -1,6 +1,7 @@
 /// Activations and losses. Values and gradients stay finite however large a logit is.
 #pragma once
 
+#include "tindra/defaults.h"
 #include "tindra/ops/arguments.h"
 
 namespace tindra::nn {
@@ -40,7 +41,7 @@ Array embedding(const Array& table, const Array& ids);
 /// Adds `axis`, of extent `classes`, with a one at each index. An index outside [0, classes), such
 /// as -1, gives only zeros.
 Array one_hot(const Array& indices, std::int64_t classes, std::int64_t axis = -1,
-              DType dtype = DType::Float32);
+              DType dtype = default_float());
 
 /// What the scores of a cross-entropy are.
 struct ScoreOptions {

@@ -10,3 +10,4 @@
 #include "tindra/ops/indexing.h"
 #include "tindra/ops/manipulation.h"
 #include "tindra/ops/reductions.h"
+#include "tindra/ops/sorting.h"

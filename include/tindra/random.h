@@ -6,6 +6,7 @@
 /// Draws are element-wise, and fuse into what uses them. Parameters broadcast to `shape`.
 #pragma once
 
+#include "tindra/defaults.h"
 #include "tindra/ops/arguments.h"
 
 namespace tindra::random {
@@ -17,12 +18,12 @@ Array split(const Operand& key, std::int64_t count = 2);
 
 /// Floats in [low, high).
 Array uniform(const Operand& key, const Shape& shape, const Operand& low = 0.0,
-              const Operand& high = 1.0, DType dtype = DType::Float32);
+              const Operand& high = 1.0, DType dtype = default_float());
 /// The standard normal distribution.
-Array normal(const Operand& key, const Shape& shape, DType dtype = DType::Float32);
+Array normal(const Operand& key, const Shape& shape, DType dtype = default_float());
 /// The standard normal distribution, given that it lies in [low, high].
 Array truncated_normal(const Operand& key, const Shape& shape, const Operand& low = -2.0,
-                       const Operand& high = 2.0, DType dtype = DType::Float32);
+                       const Operand& high = 2.0, DType dtype = default_float());
 /// Integers in [low, high). No value's chance is off by more than 2^-64.
 Array randint(const Operand& key, const Shape& shape, const Operand& low, const Operand& high,
               DType dtype = DType::Int32);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tindra/array.h"
+#include "tindra/defaults.h"
 #include "tindra/device.h"
 #include "tindra/dtype.h"
 #include "tindra/error.h"

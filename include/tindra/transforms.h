@@ -1,4 +1,4 @@
-/// Derivatives, compilation, loops and branches.
+/// Derivatives, compilation, batching, loops and branches.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tindra/array.h"
 #include "tindra/variable.h"
@@ -30,14 +31,40 @@ Differentiated value_and_grad(const std::function<Arrays()>& f, const Variables&
 /// Calls `f`, and pulls one cotangent for each of its results back to `arguments`.
 Differentiated vjp(const Function& f, const Arrays& arguments, const Arrays& cotangents);
 
+/// What a function returned, and how each result changes along some direction.
+struct Linearised {
+  Arrays values;
+  Arrays tangents;  ///< Zeros for a result that is not floating-point.
+};
+
+/// Calls `f`, and pushes one tangent for each of `arguments` forward to its results.
+Linearised jvp(const Function& f, const Arrays& arguments, const Arrays& tangents);
+
 /// The function from `f`'s arguments to the gradient of its first result.
 Function grad(Function f);
 
 /// `x`, as a constant to every derivative.
 Array stop_gradient(const Array& x);
 
-/// A function that is traced and compiled once for each device and set of argument shapes and
-/// types. It keeps the programs of the 512 most recent sets. Copies share them.
+/// From a function's arguments, and a cotangent for each of its results, to a cotangent for each
+/// argument. Those of arguments that are not floating-point are ignored.
+using PullBack = std::function<Arrays(const Arrays& arguments, const Arrays& cotangents)>;
+
+/// `f`, with `rule` as its derivative. Work that the two share is done once. Arrays that `f`
+/// captures are differentiated as usual. Both are traced at each call, and may assign no variable.
+/// The rule may call the function itself, which then has derivatives up to the third.
+Function custom_vjp(Function f, PullBack rule);
+
+/// For each argument or result, the axis of its instances, or none if they all share it. A single
+/// entry stands for all.
+using MappedAxes = std::vector<std::optional<std::int64_t>>;
+
+/// The function that applies `f` to every instance of its arguments at once. `f` is traced once a
+/// call, and may assign no variable. What depends on no mapped argument is computed once.
+Function vmap(Function f, MappedAxes in_axes = {0}, MappedAxes out_axes = {0});
+
+/// A function that is traced and compiled once for each device, default float and set of argument
+/// shapes and types. It keeps the programs of the 512 most recent sets. Copies share them.
 class Compiled {
  public:
   explicit Compiled(Function f);
@@ -79,6 +106,13 @@ struct ScanOptions {
 /// shapes and types of `initial`.
 Scanned scan(const std::function<Scanned(const Arrays& carry, const Arrays& inputs)>& body,
              const Arrays& initial, const Arrays& inputs, const ScanOptions& options = {});
+
+/// Replaces `initial` by `body` of it for as long as `condition`, a scalar bool, holds. The host
+/// waits for the device at each turn, and there is no reverse-mode derivative. With `max_steps` it
+/// is instead a `scan` of that many turns, which ends there whatever the condition, and which has
+/// every derivative.
+Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Function& body,
+                  const Arrays& initial, std::optional<std::int64_t> max_steps = {});
 
 /// The results of `if_true` or `if_false`, by a scalar bool, without waiting for the device.
 /// Both are traced, and both may be computed. The one not taken assigns no variable, raises no

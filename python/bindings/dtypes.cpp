@@ -1,7 +1,9 @@
 #include <array>
+#include <deque>
 
 #include "array/access.h"
 #include "bindings.h"
+#include "tindra/defaults.h"
 
 namespace tindra::python {
 namespace {
@@ -34,12 +36,36 @@ nb::object promoted(const nb::args& objects) {
   return to_python(result_type(operands));
 }
 
+// What `with tindra.default_float(...)` enters. It holds no state, so it can be nested and shared.
+struct FloatScopeObject {
+  DType dtype;
+};
+
+void bind_default_float(nb::module_& m) {
+  static thread_local std::deque<DefaultFloatScope> scopes;
+  nb::class_<FloatScopeObject>(m, "DefaultFloatScope", nb::is_final())
+      .def("__enter__",
+           [](const FloatScopeObject& self) {
+             scopes.emplace_back(self.dtype);
+             return to_python(self.dtype);
+           })
+      .def("__exit__", [](const FloatScopeObject&, const nb::args&) {
+        if (scopes.empty()) fail("default_float: this thread left a scope that it did not enter");
+        scopes.pop_back();
+      });
+  m.def("default_float", [](nb::handle dtype) {
+    const DefaultFloatScope checked(Argument{"default_float", dtype}.as<DType>());
+    return FloatScopeObject{default_float()};
+  });
+  m.def("current_float", [] { return to_python(default_float()); });
+}
+
 }  // namespace
 
 template <>
 DType Argument::convert() const {
   if (nb::isinstance<DTypeObject>(object)) return nb::cast<const DTypeObject&>(object).dtype;
-  if (object.is(nb::handle(&PyFloat_Type))) return DType::Float32;
+  if (object.is(nb::handle(&PyFloat_Type))) return default_float();
   if (object.is(nb::handle(&PyLong_Type))) return DType::Int32;
   if (!names_a_type(object)) refuse("a dtype");
   const nb::str name(PyUnicode_Check(object.ptr()) ? nb::borrow(object)
@@ -84,6 +110,7 @@ void bind_dtypes(nb::module_& m) {
     m.attr(name_of(object)) = instances.at(i);
   }
   m.def("result_type", promoted);
+  bind_default_float(m);
 }
 
 }  // namespace tindra::python

@@ -65,7 +65,7 @@ Array stack_items(const Argument& argument, std::optional<DType> dtype) {
 DType untyped_dtype(const Argument& argument, nb::handle host, char kind,
                     std::optional<DType> wanted) {
   if (kind == 'b') return wanted.value_or(DType::Bool);
-  if (kind == 'f') return wanted.value_or(DType::Float32);
+  if (kind == 'f') return wanted.value_or(default_float());
   if (nb::cast<int64_t>(host.attr("size")) == 0) return wanted.value_or(DType::Int32);
   std::vector<Operand> ends;
   for (const char* end : {"min", "max"}) {

@@ -9,8 +9,6 @@ namespace {
 
 using Type = std::optional<DType>;
 
-constexpr DType kFloat = DType::Float32;
-
 void bind_random(nb::module_& m) {
   const auto shape = "shape"_a = nb::tuple();
   const auto own_shape = "shape"_a = nb::none();
@@ -22,19 +20,21 @@ void bind_random(nb::module_& m) {
   define(
       m, "uniform",
       +[](const Operand& key, const Shape& size, const Operand& low, const Operand& high,
-          Type type) { return random::uniform(key, size, low, high, type.value_or(kFloat)); },
+          Type type) {
+        return random::uniform(key, size, low, high, type.value_or(default_float()));
+      },
       x, shape, named, "minval"_a = 0.0, "maxval"_a = 1.0, dtype);
   define(
       m, "normal",
       +[](const Operand& key, const Shape& size, Type type) {
-        return random::normal(key, size, type.value_or(kFloat));
+        return random::normal(key, size, type.value_or(default_float()));
       },
       x, shape, named, dtype);
   define(
       m, "truncated_normal",
       +[](const Operand& key, const Shape& size, const Operand& low, const Operand& high,
           Type type) {
-        return random::truncated_normal(key, size, low, high, type.value_or(kFloat));
+        return random::truncated_normal(key, size, low, high, type.value_or(default_float()));
       },
       x, shape, named, "lower"_a = -2.0, "upper"_a = 2.0, dtype);
   define(
@@ -78,7 +78,7 @@ void bind_functions(nb::module_& m) {
   define(
       m, "one_hot",
       +[](const Array& indices, int64_t classes, int64_t along, Type type) {
-        return nn::one_hot(indices, classes, along, type.value_or(kFloat));
+        return nn::one_hot(indices, classes, along, type.value_or(default_float()));
       },
       x, "num_classes"_a, named, axis, "dtype"_a = nb::none());
   define(

@@ -10,8 +10,6 @@ using Type = std::optional<DType>;
 using Place = std::optional<Device>;
 using Axis = std::optional<int64_t>;
 
-constexpr DType kFloat = DType::Float32;
-
 // Calls `make` with its result pinned to `device`, if there is one.
 template <class F>
 Array on(Place device, const F& make) {
@@ -81,13 +79,13 @@ void bind_creation(nb::module_& m) {
   define(
       m, "zeros",
       +[](const Shape& shape, Type type, Place place) {
-        return on(place, [&] { return zeros(shape, type.value_or(kFloat)); });
+        return on(place, [&] { return zeros(shape, type.value_or(default_float())); });
       },
       "shape"_a, named, dtype, device);
   define(
       m, "ones",
       +[](const Shape& shape, Type type, Place place) {
-        return on(place, [&] { return ones(shape, type.value_or(kFloat)); });
+        return on(place, [&] { return ones(shape, type.value_or(default_float())); });
       },
       "shape"_a, named, dtype, device);
   define(
@@ -126,14 +124,15 @@ void bind_creation(nb::module_& m) {
   define(
       m, "linspace",
       +[](double start, double stop, int64_t count, Type type, Place place, bool endpoint) {
-        return on(place,
-                  [&] { return linspace(start, stop, count, type.value_or(kFloat), endpoint); });
+        return on(place, [&] {
+          return linspace(start, stop, count, type.value_or(default_float()), endpoint);
+        });
       },
       x, x, "num"_a, named, dtype, device, "endpoint"_a = true);
   define(
       m, "eye",
       +[](int64_t rows, std::optional<int64_t> columns, int64_t k, Type type, Place place) {
-        return on(place, [&] { return eye(rows, columns, k, type.value_or(kFloat)); });
+        return on(place, [&] { return eye(rows, columns, k, type.value_or(default_float())); });
       },
       x, nb::arg() = nb::none(), named, "k"_a = 0, dtype, device);
   define(m, "tril", tril, x, named, "k"_a = 0);
@@ -245,6 +244,23 @@ void bind_indexing(nb::module_& m) {
         return scatter(a, arrays, updates, static_cast<Combine>(chosen), to_mode(how));
       },
       x, x, x, named, "combine"_a = "set", mode);
+  define(
+      m, "gather_nd",
+      +[](const Array& a, const Array& indices, int64_t batch_dims, const Argument& how,
+          const Operand& fill) { return gather_nd(a, indices, batch_dims, to_mode(how), fill); },
+      x, "indices"_a, "batch_dims"_a = 0, named, mode, "fill_value"_a = 0);
+  define(
+      m, "scatter_nd",
+      +[](const Array& indices, const Array& updates, const Shape& shape, const Argument& how) {
+        return scatter_nd(indices, updates, shape, to_mode(how));
+      },
+      "indices"_a, "updates"_a, "shape"_a, named, mode);
+  define(
+      m, "bincount",
+      +[](const Array& a, const std::optional<Array>& weights, int64_t minlength,
+          std::optional<int64_t> length,
+          const Argument& how) { return bincount(a, weights, minlength, length, to_mode(how)); },
+      x, "weights"_a = nb::none(), "minlength"_a = 0, "length"_a = nb::none(), named, mode);
   define(m, "segment_sum", segments<segment_sum>, x, x, "num_segments"_a, named, mode);
   define(m, "segment_max", segments<segment_max>, x, x, "num_segments"_a, named, mode);
   define(m, "segment_min", segments<segment_min>, x, x, "num_segments"_a, named, mode);

@@ -51,6 +51,14 @@ float32: DType
 float64: DType
 
 @final
+class DefaultFloatScope:
+    def __enter__(self) -> DType: ...
+    def __exit__(self, *exception: object) -> None: ...
+
+def default_float(dtype: _Type, /) -> DefaultFloatScope: ...
+def current_float() -> DType: ...
+
+@final
 class DeviceStatistics:
     programs_compiled: int
     kernels_compiled: int
@@ -370,6 +378,25 @@ def scatter(
     /,
     *,
     combine: Literal["set", "add", "multiply", "max", "min"] = "set",
+    mode: _Mode = "error",
+) -> Array: ...
+def gather_nd(
+    x: _Like,
+    /,
+    indices: _Like,
+    batch_dims: int = 0,
+    *,
+    mode: _Mode = "error",
+    fill_value: _Like = 0,
+) -> Array: ...
+def scatter_nd(indices: _Like, updates: _Like, shape: _Ints, *, mode: _Mode = "error") -> Array: ...
+def bincount(
+    x: _Like,
+    /,
+    weights: _Like | None = None,
+    minlength: int = 0,
+    length: int | None = None,
+    *,
     mode: _Mode = "error",
 ) -> Array: ...
 def segment_sum(

@@ -72,7 +72,7 @@ class Compiled(Generic[_Result]):
         plain = not kwargs and {Array}.issuperset(map(type, args))
         arrays, structure = (list(args), None) if plain else _tree.arrays((args, kwargs))
         # Shapes are in the key because the structure of the results may depend on them.
-        key = structure, *[(array.shape, array.dtype.name) for array in arrays]
+        key = structure, _core.current_float().name, *[(array.shape, array.dtype.name) for array in arrays]
         try:
             trace = self._traces.pop(key, None) or _Trace(next(iter(self._traces.values()), None))
             self._traces[key] = trace
@@ -92,8 +92,9 @@ class Compiled(Generic[_Result]):
 def jit(f: Callable[..., _Result], /) -> Compiled[_Result]:
     """Compiles `f`, whose arguments and results may be nested in tuples, lists and dicts.
 
-    It is traced once for each device and set of array shapes and types. Other arguments are static:
-    each new value traces it again. Arrays that it captures are constants; variables are not.
+    It is traced once for each device, default float and set of array shapes and types. Other
+    arguments are static: each new value traces it again. Arrays that it captures are constants;
+    variables are not.
     """
     return Compiled(f)
 

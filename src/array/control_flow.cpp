@@ -6,11 +6,13 @@
 #include "ir/scan.h"
 #include "tindra/transforms.h"
 #include "transforms/fusion/fused_scan.h"
+#include "transforms/guards.h"
 
 namespace tindra {
 namespace {
 
 using namespace ir;
+using transforms::choose;
 
 void require_same_types(std::string_view what, const Values& received, const Values& expected) {
   if (received.size() != expected.size()) {
@@ -36,23 +38,6 @@ int64_t scan_length(const Arrays& inputs, std::optional<int64_t> length) {
   }
   if (!length || *length < 0) fail("scan: expected inputs, or a length that is not negative");
   return *length;
-}
-
-Value choose(const Value& scalar, const Value& if_true, const Value& if_false) {
-  return select(broadcast(scalar, if_true->shape()), if_true, if_false);
-}
-
-// What stands for `node` so that its index checks pass unless `taken`; nothing if it has none.
-Values guard_checks(const Value& node, const Value& taken) {
-  if (node->op == Op::CheckIndex)
-    return {with_inputs(*node, {choose(taken, node->inputs[0], like(node, 0))})};
-  if (node->op != Op::Scan) return {};
-  Graph body = *node->body;
-  const Value inner = body.parameters.emplace_back(parameter(taken->type));
-  body.results =
-      rewrite(body.results, [&](const Value&, const Value& x) { return guard_checks(x, inner); });
-  return make_results(Op::Scan, node->results, joined(node->inputs, Values{taken}),
-                      node->attributes, std::make_shared<Graph>(std::move(body)));
 }
 
 // A branch's results, and then the values that it assigned to `assigned`.
@@ -84,7 +69,7 @@ Branch trace_branch(const std::function<Arrays()>& f, const Value& taken) {
           const bool smooth = is_floating(x->dtype()) && !generated_source(*x);
           return {smooth ? choose(taken, x, unary(Op::StopGradient, x)) : x};
         }
-        return guard_checks(node, taken);
+        return transforms::guarded(node, taken);
       });
   return branch;
 }

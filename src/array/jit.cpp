@@ -12,6 +12,7 @@
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "runtime/explain.h"
+#include "tindra/defaults.h"
 #include "tindra/transforms.h"
 
 namespace tindra {
@@ -129,6 +130,7 @@ struct Compiled::State {
   std::shared_ptr<Specialisation> find(const Values& arguments, int device) {
     std::string key;
     append_bytes(key, device);
+    append_bytes(key, default_float());
     for (const Value& argument : arguments) {
       append_bytes(key, argument->dtype());
       append_bytes(key, argument->shape().size());

@@ -1,38 +1,11 @@
 #include "ir/scan.h"
 
-#include <algorithm>
-#include <unordered_set>
-
 #include "core/vectors.h"
+#include "ir/bodies.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
 
 namespace tindra::ir {
-namespace {
-
-Closure close_body(const Values& parameters, const Values& results) {
-  std::unordered_set<const Node*> varying;
-  std::uint64_t oldest = UINT64_MAX;
-  for (const Value& parameter : parameters) {
-    varying.insert(parameter.get());
-    oldest = std::min(oldest, parameter->serial);
-  }
-  const auto is_older = [&](const Node& node) { return node.serial < oldest; };
-  for (const Value& node : topological_order(results, is_older)) {
-    if (std::ranges::any_of(node->inputs,
-                            [&](const Value& x) { return varying.contains(x.get()); })) {
-      varying.insert(node.get());
-    }
-  }
-  // Constants and views cost nothing inside the loop, but would be copied outside it. A slice stays
-  // outside, so that its cotangent is padded once instead of at every turn.
-  return close_over(parameters, results, [&](const Node& node) {
-    return !varying.contains(&node) && !generated_source(node) &&
-           (!is_view(node.op) || node.op == Op::Slice);
-  });
-}
-
-}  // namespace
 
 ScanLayout scan_layout(const Node& node) {
   const auto& at = node.attributes;

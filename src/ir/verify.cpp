@@ -5,6 +5,7 @@
 
 #include "core/text.h"
 #include "core/vectors.h"
+#include "ir/custom.h"
 #include "ir/graph.h"
 #include "ir/linalg.h"
 #include "ir/recurrence.h"
@@ -32,8 +33,14 @@ class Checker {
       case Op::Reduce:
       case Op::Cumulative:
       case Op::Segment: return combination();
+      case Op::Argsort:
+        counts(1, 0);
+        expect(shape_.size() == 3, "three axes");
+        return yields({DType::Int64, in(0).shape});
       case Op::Matmul: return matmul();
       case Op::Scan: return scan();
+      case Op::While: return while_loop();
+      case Op::Custom: return custom();
       case Op::Recurrence:
       case Op::RecurrenceGrad: return recurrence();
       case Op::Get: return get();
@@ -185,6 +192,27 @@ class Checker {
       }
       expect(in(i) == type, "operands that match the body's parameters");
     }
+  }
+
+  void while_loop() const {
+    expect(node_.body && at_.size() == 1 && at_[0] >= 1 && at_[0] <= std::ssize(node_.inputs) &&
+               in(0) == Type{DType::Bool, {}},
+           "a body, and carries that start with a scalar bool");
+    const std::vector<Type> operands = types_of(node_.inputs);
+    expect(types_of(node_.body->parameters) == operands, "a parameter for each operand");
+    expect(node_.results == part(operands, 0, at_[0]) &&
+               types_of(node_.body->results) == node_.results,
+           "carries that keep their types");
+  }
+
+  void custom() const {
+    expect(node_.body && at_.size() == 2 && at_[0] <= std::ssize(node_.inputs),
+           "a body and two attributes");
+    const std::vector<Type> operands = types_of(node_.inputs);
+    expect(types_of(node_.body->parameters) == joined(node_.results, operands) &&
+               types_of(node_.body->results) ==
+                   joined(node_.results, part(operands, 0, custom_layout(node_).arguments)),
+           "a body with a cotangent for each result and argument");
   }
 
   void recurrence() const {

@@ -1,5 +1,7 @@
 #include "transforms/batching.h"
 
+#include <numeric>
+
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
@@ -9,9 +11,12 @@ namespace {
 
 using namespace ir;
 
-Value merge_leading(const Value& x) {
-  const Shape& shape = x->shape();
-  return reshape(x, with_leading(shape[0] * shape[1], part(shape, 2)));
+Value move_to_front(const Value& x, std::size_t axis) {
+  std::vector<int64_t> order(x->shape().size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto moved = order.begin() + static_cast<std::ptrdiff_t>(axis);
+  std::rotate(order.begin(), moved, moved + 1);
+  return transpose(x, std::move(order));
 }
 
 // Each instance's indices into `rows` rows, moved to where its rows lie among all instances'.
@@ -30,11 +35,6 @@ Value clamped(const Value& indices, int64_t rows) {
 
 // The instances become more rows, so that neither `right` nor its cotangent is ever repeated.
 Value times_shared(const Value& lefts, const Value& right) {
-  const auto swap_leading = [](const Value& x) {
-    const Shape& s = x->shape();
-    return s[0] == 1 || s[1] == 1 ? reshape(x, {s[1], s[0], s[2], s[3]})
-                                  : transpose(x, {1, 0, 2, 3});
-  };
   const Shape& s = lefts->shape();
   const Value product = matmul(reshape(swap_leading(lefts), {s[1], s[0] * s[2], s[3]}), right);
   return swap_leading(reshape(product, {s[1], s[0], s[2], right->shape()[2]}));
@@ -42,10 +42,23 @@ Value times_shared(const Value& lefts, const Value& right) {
 
 }  // namespace
 
-bool can_batch(Op op) { return is_elementwise(op) || (op >= Op::Reshape && op <= Op::Matmul); }
+bool can_batch(Op op) {
+  return is_elementwise(op) || (op >= Op::Reshape && !has_several_results(op) && op < Op::Get);
+}
 
 Value repeated(const Value& x, int64_t count) {
   return broadcast(x, with_leading(count, x->shape()));
+}
+
+Value merge_leading(const Value& x) {
+  const Shape& shape = x->shape();
+  return reshape(x, with_leading(shape[0] * shape[1], part(shape, 2)));
+}
+
+Value swap_leading(const Value& x) {
+  Shape shape = x->shape();
+  std::swap(shape[0], shape[1]);
+  return shape[0] == 1 || shape[1] == 1 ? reshape(x, shape) : move_to_front(x, 1);
 }
 
 Value batch(const Node& node, const Values& stacks, int64_t count) {
@@ -56,6 +69,12 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
   const Shape shape = with_leading(count, node.shape());
   const std::size_t rank = node.shape().size();
   if (is_elementwise(node.op)) return make_node(node.op, {node.dtype(), shape}, in, at);
+  if (is_linalg(node.op) || node.op == Op::Argsort) {
+    for (Value& operand : in) operand = merge_leading(operand);
+    Type merged = node.type;
+    merged.shape[0] *= count;
+    return reshape(make_node(node.op, merged, in, at), shape);
+  }
   switch (node.op) {
     case Op::Reshape: return reshape(in[0], shape);
     case Op::Broadcast: return broadcast(in[0], shape);
@@ -70,6 +89,11 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
     case Op::Concat: return concat(in, at[0] + 1);
     case Op::Gather: {
       if (!stacks[0]) return gather(node.inputs[0], in[1]);
+      // Under shared indices the instances widen the rows, so that no index is repeated.
+      if (!stacks[1]) {
+        const Value& indices = node.inputs[1];
+        return move_to_front(gather(swap_leading(in[0]), indices), indices->shape().size());
+      }
       const int64_t rows = node.inputs[0]->shape()[0];
       return gather(merge_leading(in[0]), spread_indices(clamped(in[1], rows), rows));
     }
@@ -77,6 +101,9 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
     case Op::Cumulative: return cumulative(static_cast<Op>(at[0]), in[0], 2);
     case Op::Segment: {
       const int64_t rows = node.shape()[0];
+      if (!stacks[1])
+        return swap_leading(
+            segment(static_cast<Op>(at[0]), swap_leading(in[0]), node.inputs[1], rows));
       const Value inside = binary(Op::Equal, clamped(in[1], rows), in[1]);
       const Value indices = select(inside, spread_indices(in[1], rows), like(in[1], -1));
       return reshape(segment(static_cast<Op>(at[0]), in[0], indices, count * rows), shape);

@@ -301,6 +301,29 @@ add(
     edge(COUNTS, STRAYS, 1, combine="add", mode="drop"),
     edge(FLAGS, ids(), True),
 )
+add(
+    "gather_nd",
+    ref.gather_nd,
+    case(CUBE, PICKS.T),
+    case(CUBE, STRAYS.T, mode="drop", fill_value=7),
+    edge(COUNTS, STRAYS.T[:, :, None], batch_dims=1, mode="drop"),
+    edge(COUNTS, PICKS[0]),
+    edge(FLAGS, np.zeros((2, 0), "int32")),
+)
+add(
+    "scatter_nd",
+    ref.scatter_nd,
+    case(ids([1, 2], [0, -1], [1, 2]), real(3, 2), (2, 3, 2)),
+    edge(STRAYS[..., None], COUNTS[:2, :3], (3, 5), mode="drop"),
+)
+add(
+    "bincount",
+    ref.bincount,
+    case(ids(1, 4, 1, 0), real(4)),
+    edge(ids(1, 4, 1, 0, dtype="uint8"), minlength=7),
+    edge(STRAYS.ravel(), length=3, mode="drop"),
+    edge(ids()),
+)
 for name, how in [("sum", "add"), ("max", "max"), ("min", "min")]:
     add(
         f"segment_{name}",

@@ -104,6 +104,26 @@ def scatter(x, indices, updates, combine="set", mode="error"):
     return result
 
 
+def gather_nd(x, indices, batch_dims=0, mode="error", fill_value=0):
+    row = x.shape[batch_dims + indices.shape[-1] :]
+    result = np.full(indices.shape[:-1] + row, fill_value, x.dtype)
+    for at in np.ndindex(indices.shape[:-1]):
+        whole = at[:batch_dims] + tuple(indices[at])
+        if mode == "error" or all(-n <= i < n for i, n in zip(whole, x.shape, strict=False)):
+            result[at] = x[whole]
+    return result
+
+
+def scatter_nd(indices, updates, shape, mode="error"):
+    positions = tuple(np.moveaxis(indices, -1, 0))
+    return scatter(np.zeros(shape, updates.dtype), positions, updates, "add", mode)
+
+
+def bincount(x, weights=None, minlength=0, length=None, mode="error"):
+    kept = (x >= 0) & (x < length) if mode == "drop" else slice(None)
+    return np.bincount(x[kept], None if weights is None else weights[kept], length or minlength)
+
+
 def segments(combine):
     def reference(data, ids, num_segments, mode="error"):
         limits = np.iinfo(data.dtype) if data.dtype.kind in "iu" else None

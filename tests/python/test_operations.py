@@ -26,6 +26,7 @@ NOT_OPERATIONS = {
     "vjp",
 }
 NOT_OPERATIONS |= {"current_device", "device", "devices", "evaluate", "result_type"}
+NOT_OPERATIONS |= {"current_float", "default_float"}
 
 
 def find(name):
@@ -161,7 +162,7 @@ def skip_on_pocl(device):
 
 def test_every_public_operation_is_in_the_table():
     covered = [find(name) for name in [*TABLE, *NOT_OPERATIONS]]
-    for module in [tindra, tindra.linalg, tindra.nn, tindra.random]:
+    for module in [tindra, tindra.nn, tindra.random]:
         for name in module.__all__:
             item = getattr(module, name)
             if callable(item) and not isinstance(item, type):

@@ -217,3 +217,24 @@ def test_positions_past_32_bits(device):
     weights = t.reshape(t.arange(rows, dtype="int64") == rows - 1, (rows, 1))
     assert bool(t.any(table & weights))
     assert not bool(t.any(table & weights & ~table))
+
+
+def test_a_negative_bin_is_the_same_error_inside_and_outside_jit(device):
+    ids = np.array([0, -1, 2])
+    counts = [
+        lambda: t.bincount(ids),
+        lambda: t.jit(lambda x: t.bincount(x, length=3))(ids),
+        t.jit(lambda: t.bincount(ids)),
+    ]
+    for count in counts:
+        with pytest.raises(IndexError, match=r"^bincount: index -1 is out of range .* size 3$"):
+            count().tolist()
+
+
+def test_a_traced_bincount_asks_for_its_length(device):
+    count = t.jit(t.bincount)
+    for ids in [[0, 1], [0, 3]]:
+        with pytest.raises(TypeError, match="bincount: received a traced array and no length"):
+            count(np.array(ids))
+    groups = t.asarray([0, 3, 0]) + 1
+    assert t.jit(lambda w: t.bincount(groups, w))(t.ones(3)).tolist() == [0, 2, 0, 0, 1]

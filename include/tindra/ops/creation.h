@@ -1,6 +1,7 @@
 /// New arrays. They take no memory until they are read, and fuse into what uses them.
 #pragma once
 
+#include "tindra/defaults.h"
 #include "tindra/ops/arguments.h"
 
 namespace tindra {
@@ -11,8 +12,8 @@ Array asarray(const Operand& x, std::optional<DType> dtype = {});
 /// Converts each element. A float becomes an integer by truncating and saturating, and NaN gives 0.
 Array astype(const Array& x, DType dtype);
 
-Array zeros(const Shape& shape, DType dtype = DType::Float32);
-Array ones(const Shape& shape, DType dtype = DType::Float32);
+Array zeros(const Shape& shape, DType dtype = default_float());
+Array ones(const Shape& shape, DType dtype = default_float());
 /// `value`, broadcast to `shape`.
 Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype = {});
 
@@ -26,12 +27,16 @@ Array arange(const Operand& start, const Operand& stop, const Operand& step = 1,
              std::optional<DType> dtype = {});
 
 /// `count` evenly spaced values from `start` to `stop`, which is the last of them if `endpoint`.
-Array linspace(double start, double stop, std::int64_t count, DType dtype = DType::Float32,
+Array linspace(double start, double stop, std::int64_t count, DType dtype = default_float(),
                bool endpoint = true);
 
 /// Ones on diagonal `k`, which is above the main one if positive. It is square by default.
 Array eye(std::int64_t rows, std::optional<std::int64_t> columns = {}, std::int64_t k = 0,
-          DType dtype = DType::Float32);
+          DType dtype = default_float());
+
+/// Each of `vectors` along an axis of its own, broadcast over those of the others. If `cartesian`,
+/// the first two trade axes, so that the first runs along rows, as x does in a plot.
+Arrays meshgrid(const Arrays& vectors, bool cartesian = true);
 
 /// Each matrix of `x`, with zeros above diagonal `k`.
 Array tril(const Array& x, std::int64_t k = 0);

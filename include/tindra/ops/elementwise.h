@@ -17,7 +17,7 @@ Array square(const Array& x);
 Array add(const Operand& a, const Operand& b);
 Array subtract(const Operand& a, const Operand& b);
 Array multiply(const Operand& a, const Operand& b);
-/// True division: integers give float32.
+/// True division: integers give the default float.
 Array divide(const Operand& a, const Operand& b);
 /// Rounds the quotient towards minus infinity.
 Array floor_divide(const Operand& a, const Operand& b);
@@ -36,7 +36,7 @@ Array trunc(const Array& x);
 /// A half goes to the even neighbour.
 Array round(const Array& x);
 
-// Functions of real numbers. Integers and bools give float32.
+// Functions of real numbers. Integers and bools give the default float.
 
 Array reciprocal(const Array& x);
 Array sqrt(const Array& x);
@@ -66,6 +66,10 @@ Array erfinv(const Array& x);
 Array atan2(const Operand& a, const Operand& b);
 /// log(exp(a) + exp(b)), without overflow.
 Array logaddexp(const Operand& a, const Operand& b);
+/// sqrt(a * a + b * b), without overflow or underflow. Its gradient at the origin is 0.
+Array hypot(const Operand& a, const Operand& b);
+/// The float next to `a` in the direction of `b`. It has no gradient.
+Array nextafter(const Operand& a, const Operand& b);
 
 // Tests, which give bools.
 

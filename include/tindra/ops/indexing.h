@@ -36,6 +36,12 @@ Array take(const Array& x, const Array& indices, std::optional<std::int64_t> axi
 Array take_along_axis(const Array& x, const Array& indices, std::int64_t axis = -1,
                       OutOfRange mode = OutOfRange::Error, const Operand& fill = 0);
 
+/// The last axis of `indices` holds positions along the leading axes of `x`. The result has the
+/// other axes of `indices`, then the rest of `x`. The first `batch_dims` axes of the two match, and
+/// are not indexed.
+Array gather_nd(const Array& x, const Array& indices, std::int64_t batch_dims = 0,
+                OutOfRange mode = OutOfRange::Error, const Operand& fill = 0);
+
 /// The block of `shape` at `starts`, which are integer scalars, one for each axis, and may be
 /// traced. A block that does not fit is an IndexError.
 Array dynamic_slice(const Array& x, const std::vector<Operand>& starts, const Shape& shape);
@@ -50,6 +56,10 @@ enum class Combine : std::uint8_t { Set, Add, Multiply, Max, Min };
 Array scatter(const Array& x, const Arrays& indices, const Operand& updates,
               Combine combine = Combine::Set, OutOfRange mode = OutOfRange::Error);
 
+/// The transpose of `gather_nd`: zeros of `shape`, with `updates` added at `indices`.
+Array scatter_nd(const Array& indices, const Array& updates, const Shape& shape,
+                 OutOfRange mode = OutOfRange::Error);
+
 /// Row i of `count` combines the rows of `data` whose id is i. The shape of `ids` begins that of
 /// `data`, and a negative id is out of range. A row with no members holds 0, the type's lowest
 /// value or its highest, in turn.
@@ -59,5 +69,11 @@ Array segment_max(const Array& data, const Array& ids, std::int64_t count,
                   OutOfRange mode = OutOfRange::Error);
 Array segment_min(const Array& data, const Array& ids, std::int64_t count,
                   OutOfRange mode = OutOfRange::Error);
+
+/// How often each of 0, 1, ... occurs in the integer vector `x`, or the sum of its `weights`. There
+/// are `length` bins. Without one, `x` is read, so cannot be traced, and there are enough bins for
+/// it and at least `minlength`. A negative element is out of range.
+Array bincount(const Array& x, const std::optional<Array>& weights = {}, std::int64_t minlength = 0,
+               std::optional<std::int64_t> length = {}, OutOfRange mode = OutOfRange::Error);
 
 }  // namespace tindra

@@ -12,7 +12,7 @@ Array sum(const Array& x, const Axes& axes = {}, bool keepdims = false,
 Array prod(const Array& x, const Axes& axes = {}, bool keepdims = false,
            std::optional<DType> dtype = {});
 
-/// Integers and bools give float32.
+/// Integers and bools give the default float.
 Array mean(const Array& x, const Axes& axes = {}, bool keepdims = false);
 /// The squared distances from the mean, summed and divided by their count less `correction`.
 Array var(const Array& x, const Axes& axes = {}, bool keepdims = false, double correction = 0);
@@ -32,6 +32,8 @@ Array argmin(const Array& x, std::optional<std::int64_t> axis = {}, bool keepdim
 
 Array any(const Array& x, const Axes& axes = {}, bool keepdims = false);
 Array all(const Array& x, const Axes& axes = {}, bool keepdims = false);
+/// The number of elements that are not zero, as int32 if that can hold it.
+Array count_nonzero(const Array& x, const Axes& axes = {}, bool keepdims = false);
 
 /// Running totals, typed as `sum` is. Only a vector needs no `axis`. `include_initial` puts the
 /// total of no elements first.
@@ -39,5 +41,11 @@ Array cumulative_sum(const Array& x, std::optional<std::int64_t> axis = {},
                      std::optional<DType> dtype = {}, bool include_initial = false);
 Array cumulative_prod(const Array& x, std::optional<std::int64_t> axis = {},
                       std::optional<DType> dtype = {}, bool include_initial = false);
+
+/// Each element less the one before it along `axis`, taken `order` times, after `prepend` and
+/// `append` are joined to the ends. A scalar stands for one element there. Bools give whether they
+/// differ.
+Array diff(const Array& x, std::int64_t axis = -1, std::int64_t order = 1,
+           const std::optional<Operand>& prepend = {}, const std::optional<Operand>& append = {});
 
 }  // namespace tindra

@@ -88,6 +88,16 @@ void check_updates(Name name, const Array& x, const Operand& updates) {
   }
 }
 
+// The positions along each axis that the last axis of `indices` holds, which may be at most `most`.
+Arrays coordinates(Name name, const Array& indices, const Shape& shape, std::size_t most) {
+  require_integers(name, "indices", indices.dtype());
+  if (indices.ndim() == 0 || std::cmp_greater(indices.shape().back(), most)) {
+    fail(name, ": received indices of shape ", indices.shape(), " for shape ", shape,
+         ", expected a last axis of at most ", most, " positions");
+  }
+  return unstack(indices, -1);
+}
+
 // Where a block of `shape` starts along each axis of `x`: a number, or an int64 scalar.
 std::vector<Operand> block_starts(Name name, const Array& x, const std::vector<Operand>& starts,
                                   const Shape& shape) {
@@ -159,6 +169,27 @@ Array take_along_axis(const Array& x, const Array& indices, int64_t axis, OutOfR
   return pick(kName, reshape(x, {x.size()}), rows, 0, mode, fill);
 }
 
+Array gather_nd(const Array& x, const Array& indices, int64_t batch_dims, OutOfRange mode,
+                const Operand& fill) {
+  constexpr Name kName = "gather_nd";
+  const auto batch = static_cast<std::size_t>(batch_dims);
+  if (batch_dims != 0 && (batch >= indices.shape().size() ||
+                          part(x.shape(), 0, batch) != part(indices.shape(), 0, batch))) {
+    fail(kName, ": received shape ", x.shape(), " and indices of shape ", indices.shape(),
+         ", expected both to start with the same batch_dims=", batch_dims, " axes");
+  }
+  const Arrays at = coordinates(kName, indices, x.shape(), x.shape().size() - batch);
+  const Shape picked = part(indices.shape(), 0, indices.shape().size() - 1);
+  const Shape each = part(x.shape(), batch);
+  Array rows = at.empty() ? zeros(picked, DType::Int64) : row_numbers(kName, at, each, mode);
+  if (batch > 0) {
+    const Array instance = reshape(positions({element_count(picked, 0, batch)}, 0),
+                                   joined(part(picked, 0, batch), Shape(picked.size() - batch, 1)));
+    rows = where(rows < 0, -1, rows + instance * element_count(each, 0, at.size()));
+  }
+  return pick(kName, as_table(x, batch + at.size()), rows, 0, mode, fill);
+}
+
 Array dynamic_slice(const Array& x, const std::vector<Operand>& starts, const Shape& shape) {
   const std::vector<Operand> at = block_starts("dynamic_slice", x, starts, shape);
   Array block = x;
@@ -223,6 +254,20 @@ Array scatter(const Array& x, const Arrays& indices, const Operand& updates, Com
   return where(reshape(last >= 0, leading), reshape(written, x.shape()), x);
 }
 
+Array scatter_nd(const Array& indices, const Array& updates, const Shape& shape, OutOfRange mode) {
+  constexpr Name kName = "scatter_nd";
+  check_shape(kName, shape);
+  const Arrays at = coordinates(kName, indices, shape, shape.size());
+  const Shape picked = part(indices.shape(), 0, indices.shape().size() - 1);
+  if (const Shape expected = joined(picked, part(shape, at.size())); updates.shape() != expected) {
+    fail(kName, ": received updates of shape ", updates.shape(), ", expected ", expected,
+         " for indices of shape ", indices.shape(), " into ", shape);
+  }
+  const Array rows = at.empty() ? zeros(picked, DType::Int64) : row_numbers(kName, at, shape, mode);
+  const Op combiner = updates.dtype() == DType::Bool ? Op::Max : Op::Add;
+  return reshape(combine_rows(combiner, updates, rows, element_count(shape, 0, at.size())), shape);
+}
+
 Array segment_sum(const Array& data, const Array& ids, int64_t count, OutOfRange mode) {
   const Array numbers = data.dtype() == DType::Bool ? astype(data, DType::Int32) : data;
   return segments("segment_sum", Op::Add, numbers, ids, count, mode);
@@ -234,6 +279,33 @@ Array segment_max(const Array& data, const Array& ids, int64_t count, OutOfRange
 
 Array segment_min(const Array& data, const Array& ids, int64_t count, OutOfRange mode) {
   return segments("segment_min", Op::Min, data, ids, count, mode);
+}
+
+Array bincount(const Array& x, const std::optional<Array>& weights, int64_t minlength,
+               std::optional<int64_t> length, OutOfRange mode) {
+  constexpr Name kName = "bincount";
+  const auto as_numbers = [](const Array& a) {
+    return a.dtype() == DType::Bool ? astype(a, DType::Int32) : a;
+  };
+  const Array ids = as_numbers(x);
+  require_integers(kName, "elements", ids.dtype());
+  if (x.ndim() != 1) fail(kName, ": received shape ", x.shape(), ", expected a vector");
+  if (weights && weights->shape() != x.shape())
+    fail(kName, ": received weights of shape ", weights->shape(), ", expected ", x.shape());
+  if (minlength < 0) fail(kName, ": received minlength=", minlength, ", expected at least 0");
+  if (length && *length < minlength)
+    fail(kName, ": received length=", *length, ", expected at least ", minlength);
+  if (!length && x.is_traced()) {
+    fail<TypeError>(kName,
+                    ": received a traced array and no length, expected the length, since the "
+                    "shape of a result cannot depend on traced values");
+  }
+  if (!length) {
+    const int64_t most = x.size() == 0 ? -1 : max(as_int64(ids)).item<int64_t>();
+    length = std::max(minlength, std::min(most, INT64_MAX - 1) + 1);
+  }
+  const Array terms = weights ? as_numbers(*weights) : ones(x.shape(), position_type(x.size()));
+  return segments(kName, Op::Add, terms, ids, *length, mode);
 }
 
 }  // namespace tindra

@@ -20,7 +20,7 @@ class Promotion {
   }
   [[nodiscard]] DType result() const {
     if (number_kind_ <= kind(arrays_)) return arrays_;
-    if (number_kind_ == 2) return DType::Float32;
+    if (number_kind_ == 2) return default_float();
     // Only an integer past int64, beside a smaller one, promotes to a float.
     return is_floating(numbers_) ? DType::UInt64 : numbers_;
   }
@@ -41,7 +41,7 @@ const Shape& Operand::shape() const {
 DType Operand::dtype() const {
   if (array_) return array_->dtype();
   if (std::holds_alternative<bool>(number_)) return DType::Bool;
-  if (std::holds_alternative<double>(number_)) return DType::Float32;
+  if (std::holds_alternative<double>(number_)) return default_float();
   if (std::holds_alternative<std::uint64_t>(number_)) return DType::UInt64;
   return std::in_range<std::int32_t>(std::get<int64_t>(number_)) ? DType::Int32 : DType::Int64;
 }
@@ -123,7 +123,7 @@ DType common_type(const Operand& a, const Operand& b) {
   return promotion.result();
 }
 
-DType float_type(DType dtype) { return is_floating(dtype) ? dtype : DType::Float32; }
+DType float_type(DType dtype) { return is_floating(dtype) ? dtype : default_float(); }
 
 Array to_float(const Array& x) { return astype(x, float_type(x.dtype())); }
 

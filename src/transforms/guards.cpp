@@ -1,0 +1,35 @@
+#include "transforms/guards.h"
+
+#include "core/vectors.h"
+#include "ir/builder.h"
+#include "ir/graph.h"
+
+namespace tindra::transforms {
+
+using namespace ir;
+
+Value choose(const Value& scalar, const Value& if_true, const Value& if_false) {
+  return select(broadcast(scalar, if_true->shape()), if_true, if_false);
+}
+
+Values guarded(const Value& node, const Value& taken) {
+  if (node->op == Op::CheckIndex)
+    return {with_inputs(*node, {choose(taken, node->inputs[0], like(node, 0))})};
+  if (node->op == Op::While) {
+    Values operands = node->inputs;
+    operands[0] = binary(Op::And, operands[0], taken);
+    return results_of(with_inputs(*node, std::move(operands)));
+  }
+  if (node->op != Op::Scan && node->op != Op::Custom) return {};
+  Graph body = *node->body;
+  body.results = all_guarded(body.results, body.parameters.emplace_back(parameter(taken->type)));
+  if (body.results == node->body->results) return {};
+  return make_results(node->op, node->results, joined(node->inputs, Values{taken}),
+                      node->attributes, std::make_shared<Graph>(std::move(body)));
+}
+
+Values all_guarded(const Values& results, const Value& taken) {
+  return rewrite(results, [&](const Value&, const Value& node) { return guarded(node, taken); });
+}
+
+}  // namespace tindra::transforms
