@@ -5,7 +5,10 @@
 #include <utility>
 
 #include "array/access.h"
+#include "array/vmap.h"
 #include "bindings.h"
+#include "core/vectors.h"
+#include "runtime/interrupts.h"
 
 namespace tindra::python {
 namespace {
@@ -79,6 +82,55 @@ nb::object pull_back(const Argument& f, const Arrays& arguments, const Arrays& c
   return to_lists(result.values, result.gradients);
 }
 
+nb::object push_forward(const Argument& f, const Arrays& arguments, const Arrays& tangents) {
+  const auto result =
+      jvp([&](const Arrays& traced) { return call(f, traced); }, arguments, tangents);
+  return to_lists(result.values, result.tangents);
+}
+
+// `rule` takes the arguments then the cotangents.
+nb::object call_custom(const Argument& f, const Argument& rule, const Arrays& arguments) {
+  return to_list(custom_vjp([&](const Arrays& traced) { return call(f, traced); },
+                            [&](const Arrays& traced, const Arrays& cotangents) {
+                              return call(rule, joined(traced, cotangents));
+                            })(arguments));
+}
+
+// How many results there are is known only once `f` is traced, so `out_axes` is a function.
+nb::object map(const Argument& f, const Arrays& arguments, const Argument& in_axes,
+               const Argument& out_axes) {
+  using Axis = std::optional<int64_t>;
+  return to_list(map_over([&](const Arrays& traced) { return call(f, traced); }, arguments,
+                          in_axes.each<Axis>("axes"),
+                          [&] {
+                            return Argument{"vmap", out_axes.object()}.each<Axis>("axes");
+                          }));
+}
+
+nb::object loop_while(const Argument& condition, const Argument& body, const Arrays& initial,
+                      std::optional<int64_t> max_steps) {
+  return to_list(while_loop([&](const Arrays& carry) { return call(condition, carry).at(0); },
+                            [&](const Arrays& carry) { return call(body, carry); }, initial,
+                            max_steps));
+}
+
+struct Interrupted : std::exception {};
+
+// Python's handler may do anything, so it runs only once the engine has been left.
+void stop_at_ctrl_c() {
+  runtime::set_interrupt_check([] {
+    if (PyGILState_Check() != 0 && PyOS_InterruptOccurred() != 0) throw Interrupted();
+  });
+  nb::register_exception_translator([](const std::exception_ptr& exception, void*) {
+    try {
+      std::rethrow_exception(exception);
+    } catch (const Interrupted&) {
+      PyErr_SetInterrupt();
+      if (PyErr_CheckSignals() == 0) PyErr_SetNone(PyExc_KeyboardInterrupt);
+    }
+  });
+}
+
 // `body` takes the carry then the inputs, and returns the carry then the outputs.
 nb::object loop(const Argument& body, const Arrays& initial, const Arrays& inputs,
                 std::optional<int64_t> length, bool reverse, bool fuse) {
@@ -111,6 +163,11 @@ void bind_transforms(nb::module_& m) {
   define(m, "variable_grad", differentiate_variables);
   define(m, "vjp", pull_back);
   define(m, "scan", loop, x, x, x, x.none(), x, x);
+  define(m, "jvp", push_forward);
+  define(m, "custom_vjp", call_custom);
+  define(m, "vmap", map);
+  define(m, "while_loop", loop_while, x, x, x, x.none());
+  stop_at_ctrl_c();
   define(m, "cond", branch);
   define(m, "placeholder", placeholder, "shape"_a, "dtype"_a);
   m.def("is_tracing", is_tracing);

@@ -154,7 +154,18 @@ from tindra._core import (
     zeros_like,
 )
 from tindra._jit import Compiled, explain, jit
-from tindra._transforms import cond, grad, scan, value_and_grad, variable_grad, vjp
+from tindra._custom import custom_vjp
+from tindra._transforms import (
+    cond,
+    grad,
+    jvp,
+    scan,
+    value_and_grad,
+    variable_grad,
+    vjp,
+    vmap,
+    while_loop,
+)
 
 # fmt: off
 __all__ = [
@@ -202,6 +213,7 @@ __all__ = [
     "cumulative_sum",
     "current_device",
     "current_float",
+    "custom_vjp",
     "default_float",
     "device",
     "devices",
@@ -230,22 +242,23 @@ __all__ = [
     "grad",
     "greater",
     "greater_equal",
-    "int8",
     "int16",
     "int32",
     "int64",
+    "int8",
     "isfinite",
     "isinf",
     "isnan",
     "jit",
+    "jvp",
     "less",
     "less_equal",
     "linalg",
     "linspace",
     "log",
+    "log10",
     "log1p",
     "log2",
-    "log10",
     "logaddexp",
     "logical_and",
     "logical_not",
@@ -308,16 +321,18 @@ __all__ = [
     "tril",
     "triu",
     "trunc",
-    "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "uint8",
     "unstack",
     "value_and_grad",
     "var",
     "variable_grad",
     "vjp",
+    "vmap",
     "where",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

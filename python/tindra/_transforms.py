@@ -1,5 +1,6 @@
-"""Derivatives, loops and branches over arrays nested in tuples, lists and dicts."""
+"""Derivatives, batching, loops and branches over arrays nested in tuples, lists and dicts."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -122,6 +123,61 @@ def vjp(f: Callable[..., Any], primals: Sequence[Any], cotangents: Any, /) -> tu
     return _tree.unflatten(results, values), _tree.unflatten(structure, gradients)
 
 
+def jvp(
+    f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any], /
+) -> tuple[Any, Any]:
+    """Returns `f(*primals)`, and how it changes along `tangents`, which are nested as `primals`."""
+    arrays, structure = _differentiable("jvp", tuple(primals))
+    mismatch = "jvp: the tangents do not match the primals"
+    directions = _tree.numbers_like(tuple(tangents), structure, mismatch, arrays)
+    results: _tree.Structure = None
+
+    def flat(traced: list[Array]) -> list[Array]:
+        nonlocal results
+        leaves, results = _tree.numbers(f(*_tree.unflatten(structure, traced)))
+        return leaves
+
+    values, changes = _core.jvp(flat, arrays, directions)
+    return _tree.unflatten(results, values), _tree.unflatten(results, changes)
+
+
+def vmap(f: Callable[..., Any], /, in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
+    """The function that applies `f` to every instance of its arguments at once.
+
+    `in_axes` gives the axis of the instances in each positional argument, or None for one that they
+    share. It is nested as the arguments are, and an integer or None stands for all below it.
+    `out_axes` does the same for the results. Keyword arguments are mapped along their first axis.
+    """
+    if not callable(f):
+        raise TypeError(f"vmap: received {type(f).__name__}, expected a function")
+
+    @functools.wraps(f, updated=())
+    def mapped(*args: Any, **kwargs: Any) -> Any:
+        leaves, structure = _tree.flatten((args, kwargs), _tree.is_numeric)
+        axes = _tree.spread(in_axes, _tree.child(structure, 0), "vmap: in_axes")
+        axes += [0] * (len(leaves) - len(axes))
+        # A shared leaf is passed as it came, so a number stays weak and an array can be read.
+        chosen = [i for i, axis in enumerate(axes) if axis is not None]
+        results: _tree.Structure = None
+
+        def flat(traced: list[Array]) -> list[Array]:
+            nonlocal results
+            instance = dict(enumerate(leaves)) | dict(zip(chosen, traced, strict=True))
+            positional, named = _tree.unflatten(structure, instance.values())
+            outputs, results = _tree.numbers(f(*positional, **named))
+            return outputs
+
+        stacks = _core.vmap(
+            flat,
+            [leaves[i] for i in chosen],
+            [axes[i] for i in chosen],
+            lambda: _tree.spread(out_axes, results, "vmap: out_axes"),
+        )
+        return _tree.unflatten(results, stacks)
+
+    return mapped
+
+
 def scan(
     f: Callable[[Any, Any], tuple[Any, Any]],
     init: Any,
@@ -155,18 +211,45 @@ def scan(
     return _tree.unflatten(carried, carry), _tree.unflatten(emitted, outputs)
 
 
-def cond(pred: "_core._Like", if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
-    """`if_true()` or `if_false()`, by a scalar bool, without waiting for the device.
+def while_loop(
+    cond_fun: Callable[[Any], Any],
+    body_fun: Callable[[Any], Any],
+    init: Any,
+    max_steps: int | None = None,
+) -> Any:
+    """Loops `carry = body_fun(carry)` while `cond_fun(carry)`, and returns the last carry.
+
+    The host waits for the device at each turn, and `grad` cannot go through the loop. With
+    `max_steps` it is a `scan` of that many turns instead: it ends there whatever the condition,
+    never waits, and has every derivative.
+    """
+    initial, carried = _tree.numbers(init)
+
+    def condition(traced: list[Array]) -> list[Array]:
+        return [cond_fun(_tree.unflatten(carried, traced))]
+
+    def body(traced: list[Array]) -> list[Array]:
+        result = body_fun(_tree.unflatten(carried, traced))
+        return _tree.numbers_like(result, carried, "while_loop: the carry changed", initial)
+
+    return _tree.unflatten(carried, _core.while_loop(condition, body, initial, max_steps))
+
+
+def cond(
+    pred: "_core._Like", if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any
+) -> Any:
+    """`if_true(*operands)` or `if_false(*operands)`, by a scalar bool, without waiting for it.
 
     Both are traced. The one not taken assigns no variable, raises no IndexError and adds nothing to
     a gradient.
     """
     first: list[_tree.Structure] = []
 
-    def flat(branch: Callable[[], Any]) -> list[Array]:
+    def flat(branch: Callable[..., Any]) -> list[Array]:
+        result = branch(*operands)
         if first:
-            return _tree.numbers_like(branch(), first[0], "cond: the branches' results differ")
-        leaves, structure = _tree.numbers(branch())
+            return _tree.numbers_like(result, first[0], "cond: the branches' results differ")
+        leaves, structure = _tree.numbers(result)
         first.append(structure)
         return leaves
 

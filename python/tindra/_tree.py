@@ -1,10 +1,10 @@
 """Takes nested tuples, lists and dicts apart into a list of leaves, and puts them back together."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from tindra._core import Array, asarray
+from tindra._core import Array, asarray, result_type
 
 # None stands for a leaf that was taken out. Anything else is (kind, detail, children), where the
 # detail is a dict's keys, or the value of a leaf that stayed in and so has None for children.
@@ -76,12 +76,44 @@ def numbers(tree: object) -> tuple[list[Array], Structure]:
     return [asarray(leaf) for leaf in leaves], structure
 
 
-def numbers_like(tree: object, structure: Structure, mismatch: str) -> list[Array]:
-    """The numbers of a tree that must have `structure`, though dicts may be in another order."""
-    leaves, found = numbers(_reordered(tree, structure))
+def numbers_like(
+    tree: object, structure: Structure, mismatch: str, models: Sequence[Array] = ()
+) -> list[Array]:
+    """The numbers of a tree that must have `structure`, though dicts may be in another order.
+
+    A Python number is weak beside its counterpart in `models`, if there are any.
+    """
+    leaves, found = flatten(_reordered(tree, structure), is_numeric)
     if found != structure:
         raise TypeError(f"{mismatch}: received {_describe(found)}, expected {_describe(structure)}")
-    return leaves
+    for i, model in enumerate(models):
+        if not _is_array(leaves[i]):
+            leaves[i] = asarray(leaves[i], dtype=result_type(model, leaves[i]))
+    return [asarray(leaf) for leaf in leaves]
+
+
+def child(structure: Structure, position: int) -> Structure:
+    """The structure of one item of a tuple."""
+    assert structure is not None
+    item: Structure = structure[2][position]
+    return item
+
+
+def spread(prefix: Any, structure: Structure, what: str) -> list[Any]:
+    """An item for each leaf of `structure`, from a tree whose leaves stand for all below them."""
+    kind, keys, children = structure or (None, None, None)
+    if not isinstance(prefix, (tuple, list, dict)):
+        if structure is None:
+            return [prefix]
+        items = [prefix] * len(children or ())
+    elif isinstance(prefix, dict) and kind is dict and prefix.keys() == set(keys):
+        items = [prefix[key] for key in keys]
+    elif dict not in (type(prefix), kind) and children is not None and len(prefix) == len(children):
+        items = list(prefix)
+    else:
+        raise ValueError(f"{what} has {prefix!r}, expected one to match {_describe(structure)}")
+    pairs = zip(items, children or (), strict=True)
+    return [leaf for item, below in pairs for leaf in spread(item, below, what)]
 
 
 def _reordered(node: Any, structure: Structure) -> Any:

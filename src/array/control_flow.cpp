@@ -1,9 +1,11 @@
+#include "array/pure_trace.h"
 #include "array/trace.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "ir/scan.h"
+#include "ir/while_loop.h"
 #include "tindra/transforms.h"
 #include "transforms/fusion/fused_scan.h"
 #include "transforms/guards.h"
@@ -13,19 +15,6 @@ namespace {
 
 using namespace ir;
 using transforms::choose;
-
-void require_same_types(std::string_view what, const Values& received, const Values& expected) {
-  if (received.size() != expected.size()) {
-    fail(what, " has ", received.size(), " arrays, expected ", expected.size());
-  }
-  for (std::size_t i = 0; i < received.size(); ++i) {
-    if (received[i]->type == expected[i]->type) continue;
-    const std::string message =
-        cat(what, " has ", received[i]->type, " at position ", i, ", expected ", expected[i]->type);
-    if (received[i]->shape() == expected[i]->shape()) throw TypeError(message);
-    throw ValueError(message);
-  }
-}
 
 int64_t scan_length(const Arrays& inputs, std::optional<int64_t> length) {
   for (const Array& input : inputs) {
@@ -38,6 +27,49 @@ int64_t scan_length(const Arrays& inputs, std::optional<int64_t> length) {
   }
   if (!length || *length < 0) fail("scan: expected inputs, or a length that is not negative");
   return *length;
+}
+
+void require_flag(std::string_view operation, std::string_view what, const Value& flag) {
+  if (flag->dtype() != DType::Bool)
+    fail<TypeError>(operation, ": received ", what, " of ", flag->dtype(), ", expected bool");
+  if (!flag->shape().empty())
+    fail(operation, ": received ", what, " of shape ", flag->shape(), ", expected a scalar");
+}
+
+// A traced body. The variables that it assigns are more carries, after the given ones.
+struct Loop {
+  Values carries, parameters;
+  Values results;  // The new carries, then the outputs.
+  Variables assigned;
+
+  // Assigns the variables, from the results of the whole loop.
+  [[nodiscard]] Scanned finish(const Values& finals) const {
+    const std::size_t given = carries.size() - assigned.size();
+    for (std::size_t i = 0; i < assigned.size(); ++i)
+      assigned[i].assign(array_of(finals[given + i]));
+    return {arrays_of(part(finals, 0, given)), arrays_of(part(finals, carries.size()))};
+  }
+};
+
+Loop trace_loop(std::string_view operation, const Arrays& initial,
+                FunctionRef<Scanned(const Arrays&)> body) {
+  Loop loop{nodes_of(initial)};
+  loop.parameters = parameters_like(loop.carries);
+  Scanned turn;
+  const std::vector<Trace::Use> uses = Trace::run([&] { turn = body(arrays_of(loop.parameters)); });
+  Values next = nodes_of(turn.carry);
+  require_same_types(cat(operation, ": the carry that the body returns"), next, loop.carries);
+
+  Values stand_ins, unchanging;
+  for (const Trace::Use& use : uses) {
+    (use.is_assigned() ? loop.parameters : stand_ins).push_back(use.parameter);
+    (use.is_assigned() ? loop.carries : unchanging).push_back(node_of(use.variable.value()));
+    if (!use.is_assigned()) continue;
+    next.push_back(use.value);
+    loop.assigned.push_back(use.variable);
+  }
+  loop.results = substitute(joined(next, nodes_of(turn.outputs)), stand_ins, unchanging);
+  return loop;
 }
 
 // A branch's results, and then the values that it assigned to `assigned`.
@@ -79,43 +111,57 @@ Branch trace_branch(const std::function<Arrays()>& f, const Value& taken) {
 Scanned scan(const std::function<Scanned(const Arrays&, const Arrays&)>& body,
              const Arrays& initial, const Arrays& inputs, const ScanOptions& options) {
   const int64_t length = scan_length(inputs, options.length);
-  Values carries = nodes_of(initial);
-  Values carry_parameters = parameters_like(carries);
   Values rows;
   for (const Array& input : inputs)
     rows.push_back(parameter({input.dtype(), without_leading(input.shape())}));
-
-  Scanned turn;
-  const std::vector<Trace::Use> uses =
-      Trace::run([&] { turn = body(arrays_of(carry_parameters), arrays_of(rows)); });
-  Values next = nodes_of(turn.carry);
-  require_same_types("scan: the carry that the body returns", next, carries);
-
-  // Variables that the body assigns are more carries; the rest are the same at every turn.
-  Variables assigned;
-  Values stand_ins, unchanging;
-  for (const Trace::Use& use : uses) {
-    (use.is_assigned() ? carry_parameters : stand_ins).push_back(use.parameter);
-    (use.is_assigned() ? carries : unchanging).push_back(node_of(use.variable.value()));
-    if (!use.is_assigned()) continue;
-    next.push_back(use.value);
-    assigned.push_back(use.variable);
-  }
+  const Loop loop = trace_loop("scan", initial,
+                               [&](const Arrays& carry) { return body(carry, arrays_of(rows)); });
   const Values results = (options.fuse ? transforms::fused_scan : ir::scan)(
-      {length, options.reverse}, carries, nodes_of(inputs), joined(carry_parameters, rows),
-      substitute(joined(next, nodes_of(turn.outputs)), stand_ins, unchanging));
-  for (std::size_t i = 0; i < assigned.size(); ++i)
-    assigned[i].assign(array_of(results[initial.size() + i]));
-  return {arrays_of(part(results, 0, initial.size())), arrays_of(part(results, carries.size()))};
+      {length, options.reverse}, loop.carries, nodes_of(inputs), joined(loop.parameters, rows),
+      loop.results);
+  return loop.finish(results);
+}
+
+Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Function& body,
+                  const Arrays& initial, std::optional<int64_t> max_steps) {
+  if (max_steps && *max_steps < 0)
+    fail("while_loop: received max_steps=", *max_steps, ", expected at least 0");
+  const auto with_flag = [&](const Arrays& state) {
+    const Array flag = condition(state);
+    require_flag("while_loop", "a condition", node_of(flag));
+    return joined(Arrays{flag}, state);
+  };
+  const auto step = [&](const Arrays& carry) {
+    const Arrays next = body(part(carry, 1));
+    require_same_types("while_loop: the carry that the body returns", nodes_of(next),
+                       nodes_of(initial));
+    return with_flag(next);
+  };
+  const Arrays first = with_flag(initial);
+  if (max_steps) {
+    const auto turn = [&](const Arrays& carry, const Arrays&) {
+      return Scanned{cond(
+          carry[0], [&] { return step(carry); }, [&] { return carry; })};
+    };
+    return part(scan(turn, first, {}, {.length = max_steps, .fuse = false}).carry, 1);
+  }
+  const std::uint64_t start = next_serial();
+  const Loop loop =
+      trace_loop("while_loop", first, [&](const Arrays& carry) { return Scanned{step(carry)}; });
+  const Values results = ir::while_loop(loop.carries, loop.parameters, loop.results);
+  // What the body computes outside the loop must be harmless when the loop takes no turn.
+  const Node& node = *results[0]->inputs[0];
+  const auto is_older = [&](const Node& x) { return x.serial < start; };
+  const Values operands = rewrite(node.inputs, is_older, [&](const Value& old, const Value& x) {
+    return is_older(*old) ? Values{} : transforms::guarded(x, loop.carries[0]);
+  });
+  return part(loop.finish(results_of(with_inputs(node, operands))).carry, 1);
 }
 
 Arrays cond(const Array& predicate, const std::function<Arrays()>& if_true,
             const std::function<Arrays()>& if_false) {
   const Value& yes = node_of(predicate);
-  if (yes->dtype() != DType::Bool)
-    fail<TypeError>("cond: received a predicate of ", yes->dtype(), ", expected bool");
-  if (!yes->shape().empty())
-    fail("cond: received a predicate of shape ", yes->shape(), ", expected a scalar");
+  require_flag("cond", "a predicate", yes);
   const Value no = binary(Op::Equal, yes, like(yes, 0));
   const Branch first = trace_branch(if_true, yes);
   const Branch second = trace_branch(if_false, no);

@@ -1,4 +1,5 @@
 #include "array/evaluate.h"
+#include "array/pure_trace.h"
 #include "array/trace.h"
 #include "core/text.h"
 #include "ir/builder.h"
@@ -105,6 +106,15 @@ Differentiated vjp(const Function& f, const Arrays& arguments, const Arrays& cot
     }
   }
   return {std::move(values), gradients(outputs, seeds, watched)};
+}
+
+Linearised jvp(const Function& f, const Arrays& arguments, const Arrays& tangents) {
+  const KeepGraphs keep;
+  const Values watched = watch_all(arguments);
+  const Values directions = nodes_of(tangents);
+  require_same_types("jvp: the list of tangents", directions, watched);
+  const Arrays values = f(arrays_of(watched));
+  return {values, arrays_of(transforms::push_forward(nodes_of(values), watched, directions))};
 }
 
 Function grad(Function f) {

@@ -16,8 +16,8 @@ using namespace ir;
 using backend::Implementation;
 
 bool needs_implementation(Op op) {
-  return op >= Op::Reduce && op != Op::Scan && op != Op::Get && op != Op::Repeat &&
-         op != Op::WriteRow;
+  return op >= Op::Reduce && op != Op::Scan && op != Op::While && op != Op::Get &&
+         op != Op::Repeat && op != Op::WriteRow;
 }
 
 struct Choice {
@@ -86,7 +86,7 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
     chosen.notes.push_back(cat("scan of ", loop.length, " turns: a loop", why));
     warn_of_loop(why);
   }
-  chosen.results = lower_scans(chosen.results);
+  chosen.results = lower_loops(chosen.results);
 
   for (const Value& node : topological_order(chosen.results)) {
     if (node->dtype() == DType::Float64 && !device.facts().has_float64) {

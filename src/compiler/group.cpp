@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/repeat.h"
 #include "core/text.h"
 #include "device/precedents.h"
 
@@ -225,7 +226,8 @@ class Grouper {
 
   void add_big_operation(const Value& node) {
     Group group;
-    group.checks_indices = node->body && checks_indices(*node->body);
+    // A loop that may be interrupted holds back updates just as a check does.
+    group.checks_indices = node->body && (checks_indices(*node->body) || may_not_end(*node));
     backend::Task& task = group.task;
     task.node = node;
     if (node->op != Op::Repeat) task.implementation = chosen_.implementations.at(node.get());

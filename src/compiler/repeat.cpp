@@ -69,18 +69,37 @@ Values lower_scan(const Node& scan, const std::set<int64_t>& used) {
   return results;
 }
 
+Values lower_while(const Node& loop, const std::set<int64_t>& used) {
+  Graph body = *loop.body;
+  std::set<int64_t> needed = used;
+  needed.insert(0);
+  body.results = live_carries(body.results, part(body.parameters, 0, loop.results.size()), needed);
+  return make_results(Op::Repeat, loop.results, loop.inputs, {kUnbounded, std::ssize(loop.results)},
+                      std::make_shared<Graph>(std::move(body)));
+}
+
+bool is_loop(const Node& node) { return node.op == Op::Scan || node.op == Op::While; }
+
 }  // namespace
 
-Values lower_scans(const Values& results) {
+bool may_not_end(const Node& node) {
+  if (node.op == Op::While || (node.op == Op::Repeat && node.attributes[0] == kUnbounded))
+    return true;
+  const auto is_inside = [](const Value& x) { return may_not_end(*x); };
+  return node.body && std::ranges::any_of(topological_order(node.body->results), is_inside);
+}
+
+Values lower_loops(const Values& results) {
   NodeMap<std::set<int64_t>> used;
   for (const Value& node : topological_order(results)) {
-    if (node->op == Op::Get && node->inputs[0]->op == Op::Scan) {
+    if (node->op == Op::Get && is_loop(*node->inputs[0])) {
       used[node->inputs[0].get()].insert(node->attributes[0]);
     }
   }
   if (used.empty()) return results;
   return simplify(rewrite(results, [&](const Value& old, const Value& node) {
-    return node->op == Op::Scan ? lower_scan(*node, used[old.get()]) : Values{};
+    if (!is_loop(*node)) return Values{};
+    return (node->op == Op::Scan ? lower_scan : lower_while)(*node, used[old.get()]);
   }));
 }
 

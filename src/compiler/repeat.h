@@ -1,4 +1,4 @@
-// Turns a Scan into a Repeat: a loop whose body only updates buffers in place.
+// Turns a Scan or a While into a Repeat: a loop whose body only updates buffers in place.
 //
 // A Repeat's attributes are its number of turns and of carries. Its operands are the carries'
 // initial values and then what the body only reads. Its results are the carries and then the
@@ -10,6 +10,12 @@
 
 namespace tindra::compiler {
 
-ir::Values lower_scans(const ir::Values& results);
+// The turns of a Repeat that goes on while its first carry, a scalar bool, holds.
+constexpr int64_t kUnbounded = -1;
+
+ir::Values lower_loops(const ir::Values& results);
+
+// Whether `node` is such a loop, or holds one.
+bool may_not_end(const ir::Node& node);
 
 }  // namespace tindra::compiler

@@ -5,8 +5,10 @@
 #include <unordered_set>
 
 #include "core/lru_cache.h"
+#include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
+#include "ir/custom.h"
 #include "ir/graph.h"
 
 namespace tindra::compiler {
@@ -142,6 +144,26 @@ Value apply_rules(const Node& node) {
 
 class Simplifier {
  public:
+  Values run(const Values& results) {
+    const auto is_finished = [&](const Node& node) { return finished_.contains(&node); };
+    return rewrite(results, is_finished, [&](const Value&, const Value& copy) {
+      if (copy->op == Op::Custom) {
+        if (custom_layout(*copy).kind != CustomKind::Unknown)
+          return run(inline_custom(*copy, copy->inputs));
+        met_unknown_ = true;
+      }
+      const Value node = canonical(copy);
+      if (!has_several_results(node->op)) return Values{node};
+      Values all = results_of(node);
+      for (Value& result : all) result = canonical(result);
+      return all;
+    });
+  }
+
+  // Whether a Custom may be left.
+  [[nodiscard]] bool met_unknown() const { return met_unknown_; }
+
+ private:
   // Recurses only through the few nodes that a rule has just made.
   Value canonical(const Value& node) {
     if (node->op == Op::Parameter || finished_.contains(node.get())) return node;
@@ -158,7 +180,7 @@ class Simplifier {
     return first;
   }
 
- private:
+  bool met_unknown_ = false;
   std::unordered_map<std::string, Value> by_key_;
   std::unordered_set<const Node*> finished_;
 };
@@ -167,13 +189,14 @@ class Simplifier {
 
 Values simplify(const Values& results) {
   Simplifier simplifier;
-  return rewrite(results, [&](const Value&, const Value& copy) {
-    const Value node = simplifier.canonical(copy);
-    if (!has_several_results(node->op)) return Values{node};
-    Values all = results_of(node);
-    for (Value& result : all) result = simplifier.canonical(result);
-    return all;
-  });
+  Values simpler = simplifier.run(results);
+  if (!simplifier.met_unknown()) return simpler;
+  for (const Value& node : topological_order(simpler)) {
+    if (node->op != Op::Custom) continue;
+    fail<UnsupportedError>("custom_vjp: received a derivative through more than ",
+                           kMostCustomOrders, " rules that call each other, expected at most that");
+  }
+  return simpler;
 }
 
 }  // namespace tindra::compiler

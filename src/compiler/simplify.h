@@ -6,7 +6,8 @@
 namespace tindra::compiler {
 
 // Merges equal nodes, drops identities, empty arrays and markers for derivatives, and does
-// element-wise work before a broadcast rather than after it.
+// element-wise work before a broadcast rather than after it. It leaves no Custom, but in the bodies
+// of loops, which it does not enter.
 ir::Values simplify(const ir::Values& results);
 
 }  // namespace tindra::compiler

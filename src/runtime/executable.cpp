@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "compiler/repeat.h"
 #include "core/text.h"
 #include "runtime/explain.h"
+#include "runtime/interrupts.h"
 #include "runtime/profiler.h"
 
 namespace tindra::runtime {
@@ -35,11 +37,14 @@ class RepeatKernel : public backend::Kernel {
  public:
   RepeatKernel(const backend::Task& task, backend::Device& device, int numbered)
       : task_(task),
+        device_(device),
         turns_(task.node->attributes[0]),
         carries_(task.node->attributes[1]),
         body_(*task.node->body, updates(), device, numbered) {
     scratch_bytes = body_.arena_bytes();
-    launches = turns_ * body_.launches();
+    const bool unbounded = turns_ == compiler::kUnbounded;
+    launches = (unbounded ? 1 : turns_) * body_.launches();
+    waits = unbounded || body_.waits();
   }
 
   void load() override { body_.load(); }
@@ -51,12 +56,26 @@ class RepeatKernel : public backend::Kernel {
       (i < carries_ ? external[i] : external.emplace_back()) = buffers[task_.results[i]];
     }
     const std::vector<Address> bound = body_.bind(std::move(external), scratch);
-    for (int64_t turn = 0; turn < turns_; ++turn) body_.launch(bound, scratch);
+    for (int64_t turn = 0; turns_ == compiler::kUnbounded ? goes_on(turn, bound[0]) : turn < turns_;
+         ++turn)
+      body_.launch(bound, scratch);
   }
 
   Executable& body() { return body_; }
 
  private:
+  [[nodiscard]] bool goes_on(int64_t turn, Address flag) const {
+    constexpr int64_t kTurnsBetweenLooks = 16;
+    std::uint8_t holds = 0;
+    device_.queue().download(&holds, flag, 1);
+    if (holds == 0 || turn % kTurnsBetweenLooks != kTurnsBetweenLooks - 1) return holds != 0;
+    check_for_interrupt();
+    // After a bad index, in the loop or before it, the condition may hold for ever.
+    backend::Fault fault;
+    device_.queue().download(&fault, device_.fault(), sizeof fault);
+    return fault.raised == 0;
+  }
+
   [[nodiscard]] compiler::Updates updates() const {
     compiler::Updates updates;
     for (std::size_t i = 0; i < task_.results.size(); ++i) {
@@ -67,6 +86,7 @@ class RepeatKernel : public backend::Kernel {
   }
 
   const backend::Task& task_;
+  backend::Device& device_;
   int64_t turns_;
   std::size_t carries_;
   Executable body_;
@@ -92,6 +112,7 @@ Executable::Executable(const ir::Graph& graph, const compiler::Updates& updates,
       scratch_bytes[launch.wave] =
           std::max(scratch_bytes[launch.wave], launch.kernel->scratch_bytes);
     launches_ += launch.kernel->launches;
+    waits_ |= launch.kernel->waits;
   }
   for (Launch& launch : list_) {
     if (!launch.stands_alone) continue;

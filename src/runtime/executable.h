@@ -31,7 +31,10 @@ class Executable {
   void launch(backend::Buffers buffers, backend::Address arena) const;
 
   [[nodiscard]] int64_t arena_bytes() const { return memory_.bytes; }
+  // A loop with no bound counts as one turn.
   [[nodiscard]] int64_t launches() const { return launches_; }
+  // Whether `launch` waits for the device, and so cannot be recorded.
+  [[nodiscard]] bool waits() const { return waits_; }
   [[nodiscard]] bool checks_indices() const { return plan_.checks_indices; }
   [[nodiscard]] const std::vector<Launch>& launch_list() const { return list_; }
   [[nodiscard]] const std::vector<std::string>& notes() const { return plan_.notes; }
@@ -46,6 +49,7 @@ class Executable {
   std::vector<Launch> list_;
   int numbered_;
   int64_t launches_ = 0;
+  bool waits_ = false;
 };
 
 }  // namespace tindra::runtime

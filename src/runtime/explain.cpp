@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/repeat.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/recurrence.h"
@@ -58,7 +59,9 @@ std::string big_operation(const Task& task) {
     case Op::Cumulative: return cat("running ", combiner(), " along axis 1 of ", node.type);
     case Op::Segment:
       return cat("segment ", combiner(), " of ", node.inputs[0]->type, " into ", node.shape());
-    case Op::Repeat: return cat("loop of ", counted(node.attributes[0], "turn"));
+    case Op::Repeat:
+      if (node.attributes[0] == compiler::kUnbounded) return "loop whose condition the host reads";
+      return cat("loop of ", counted(node.attributes[0], "turn"));
     case Op::Sweep: return "sweep";
     case Op::ForwardSweep:
     case Op::BackwardSweep: {

@@ -95,7 +95,7 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     // The first run is direct: it may be the only one, and libraries set themselves up in it.
     if (replay->runs++ == 1 && launches >= kFewestRecordedLaunches &&
-        launches <= kMostRecordedLaunches) {
+        launches <= kMostRecordedLaunches && !executable_->waits()) {
       replay->recording = context_.queue().record(launch);
     }
     replay->recording ? replay->recording->replay() : launch();

@@ -11,6 +11,49 @@ namespace tindra::transforms {
 
 using namespace ir;
 
+namespace {
+
+thread_local bool pushing_forward = false;
+
+struct Activity {
+  Values order;
+  std::unordered_set<const Node*> sources;
+  std::unordered_set<const Node*> active;  // Floats that depend on an input.
+};
+
+Activity find_activity(const Values& outputs, const Values& inputs) {
+  Activity found;
+  std::uint64_t oldest = UINT64_MAX;
+  for (const Value& input : inputs) {
+    found.sources.insert(input.get());
+    if (is_floating(input->dtype())) found.active.insert(input.get());
+    oldest = std::min(oldest, input->serial);
+  }
+  const auto is_active = [&](const Value& node) { return found.active.contains(node.get()); };
+  found.order = topological_order(outputs, [&](const Node& node) {
+    return node.serial < oldest || found.sources.contains(&node);
+  });
+  for (const Value& node : found.order) {
+    const bool smooth = has_several_results(node->op) ||
+                        (is_floating(node->dtype()) && node->op != Op::StopGradient);
+    if (smooth && std::ranges::any_of(node->inputs, is_active)) found.active.insert(node.get());
+  }
+  return found;
+}
+
+class ForwardScope {
+ public:
+  ForwardScope() : outer_(std::exchange(pushing_forward, true)) {}
+  ~ForwardScope() { pushing_forward = outer_; }
+  ForwardScope(const ForwardScope&) = delete;
+  ForwardScope& operator=(const ForwardScope&) = delete;
+
+ private:
+  bool outer_;
+};
+
+}  // namespace
+
 Value add_cotangents(const Value& a, const Value& b) {
   if (a && b) return binary(Op::Add, a, b);
   return a ? a : b;
@@ -24,21 +67,10 @@ Values with_zeros(Values cotangents, const Values& primals) {
 }
 
 Values pull_back(const Values& outputs, const Values& cotangents, const Values& inputs) {
-  std::unordered_set<const Node*> sources;
-  std::unordered_set<const Node*> active;  // Floats that depend on an input.
-  std::uint64_t oldest = UINT64_MAX;
-  for (const Value& input : inputs) {
-    sources.insert(input.get());
-    if (is_floating(input->dtype())) active.insert(input.get());
-    oldest = std::min(oldest, input->serial);
-  }
-  const auto is_active = [&](const Value& node) { return active.contains(node.get()); };
-  Values order = topological_order(
-      outputs, [&](const Node& node) { return node.serial < oldest || sources.contains(&node); });
-  for (const Value& node : order) {
-    const bool smooth = has_several_results(node->op) || is_floating(node->dtype());
-    if (smooth && std::ranges::any_of(node->inputs, is_active)) active.insert(node.get());
-  }
+  auto [order, sources, active] = find_activity(outputs, inputs);
+  const auto is_active = [&found = active](const Value& node) {
+    return found.contains(node.get());
+  };
 
   NodeMap<Value> totals;
   NodeMap<Values> result_totals;
@@ -81,6 +113,31 @@ Values pull_back(const Values& outputs, const Values& cotangents, const Values& 
   Values results;
   for (const Value& input : inputs) results.push_back(totals[input.get()]);
   return results;
+}
+
+// The pull-back is linear in its cotangents, so its own pull-back is its transpose.
+Values push_forward(const Values& outputs, const Values& inputs, const Values& tangents) {
+  Values seeds, pulled, directions;
+  for (const Value& output : outputs) seeds.push_back(unary(Op::Copy, like(output, 0)));
+  {
+    const ForwardScope scope;
+    const Values all = pull_back(outputs, seeds, inputs);
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (!all[i]) continue;
+      pulled.push_back(all[i]);
+      directions.push_back(tangents.at(i));
+    }
+  }
+  return with_zeros(pull_back(pulled, directions, seeds), outputs);
+}
+
+bool is_pushing_forward() { return pushing_forward; }
+
+std::vector<bool> are_active(const Values& outputs, const Values& inputs) {
+  const Activity found = find_activity(outputs, inputs);
+  std::vector<bool> flags;
+  for (const Value& output : outputs) flags.push_back(found.active.contains(output.get()));
+  return flags;
 }
 
 }  // namespace tindra::transforms

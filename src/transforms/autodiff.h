@@ -10,6 +10,15 @@ namespace tindra::transforms {
 ir::Values pull_back(const ir::Values& outputs, const ir::Values& cotangents,
                      const ir::Values& inputs);
 
+// The tangent of each of `outputs`, given one for each of `inputs`. None is null.
+ir::Values push_forward(const ir::Values& outputs, const ir::Values& inputs,
+                        const ir::Values& tangents);
+// Whether the pull-back under way is one that `push_forward` makes only to transpose it.
+bool is_pushing_forward();
+
+// For each of `outputs`, whether a derivative with respect to `inputs` may reach it.
+std::vector<bool> are_active(const ir::Values& outputs, const ir::Values& inputs);
+
 // `cotangents` with zeros of the type of `primals` in place of nulls.
 ir::Values with_zeros(ir::Values cotangents, const ir::Values& primals);
 

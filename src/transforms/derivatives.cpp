@@ -9,6 +9,7 @@
 #include "ir/recurrence.h"
 #include "ir/scan.h"
 #include "transforms/autodiff.h"
+#include "transforms/control_derivatives.h"
 #include "transforms/definitions.h"
 #include "transforms/linalg_rules.h"
 
@@ -257,6 +258,8 @@ Value slices_derivative(std::vector<std::pair<Value, Value>> slices) {
 
 Values derivatives(const Value& node, const Values& cotangents, const std::vector<bool>& wanted) {
   if (node->op == Op::Scan) return scan_derivatives(node, cotangents, wanted);
+  if (node->op == Op::While) return while_derivatives(node, cotangents, wanted);
+  if (node->op == Op::Custom) return custom_derivatives(node, cotangents, wanted);
   if (is_linalg(node->op)) return {linalg_derivative(node, cotangents, 0)};
   if (node->op == Op::Recurrence) {
     Values pulled = recurrence_grad(*node, with_zeros(cotangents, results_of(node)));

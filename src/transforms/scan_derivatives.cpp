@@ -5,6 +5,7 @@
 #include "ir/graph.h"
 #include "ir/scan.h"
 #include "transforms/autodiff.h"
+#include "transforms/control_derivatives.h"
 #include "transforms/derivatives.h"
 
 namespace tindra::transforms {
@@ -46,17 +47,24 @@ Values scan_derivatives(const Value& node, const Values& cotangents,
   // A carry gets a cotangent only if one can reach it. Zeros in its place would turn an infinite
   // derivative, of something that the result does not depend on, into NaN.
   const Values turn = inline_graph(body, arguments);
+  // The rest are left out, since what only they reach may have no derivative.
+  const std::vector<bool> active = active_operands(body, layout.carries, wanted);
+  Values sources = arguments;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (!active[i]) sources[i] = parameter(sources[i]->type);
+  }
   Values pulled(arguments.size());
   std::vector<std::size_t> carried, emitted;
   for (bool first = true;; first = false) {
     const std::size_t before = carried.size();
     for (std::size_t i = 0; i < layout.carries; ++i) {
+      if (!active[i]) continue;
       if (seeds[i] || !(cotangents[i] || cotangents[first_history + i] || pulled[i])) continue;
       seeds[i] = add_carry(cotangents[i] ? cotangents[i] : like(results[i], 0));
       carried.push_back(i);
     }
     if (!first && carried.size() == before) break;
-    pulled = pull_back(turn, seeds, arguments);
+    pulled = pull_back(turn, seeds, sources);
   }
 
   // Carries pass their cotangent on, shared values add theirs up, and inputs emit theirs.

@@ -64,10 +64,10 @@ Values loop_over_segments(const Node& node, Values operands, int64_t length) {
 
 Values in_segments(const Values& results, int64_t count, int64_t least_bytes) {
   return rewrite(results, [&](const Value&, const Value& node) -> Values {
-    if (node->op == Op::Scan) {
+    if (node->op == Op::Scan || node->op == Op::While || node->op == Op::Custom) {
       const Values body = in_segments(node->body->results, count, least_bytes);
       if (body == node->body->results) return {};
-      return make_results(Op::Scan, node->results, node->inputs, node->attributes,
+      return make_results(node->op, node->results, node->inputs, node->attributes,
                           std::make_shared<Graph>(Graph{node->body->parameters, body}));
     }
     if (node->op != Op::Recurrence && node->op != Op::RecurrenceGrad) return {};

@@ -26,7 +26,7 @@ NOT_OPERATIONS = {
     "vjp",
 }
 NOT_OPERATIONS |= {"current_device", "device", "devices", "evaluate", "result_type"}
-NOT_OPERATIONS |= {"current_float", "default_float"}
+NOT_OPERATIONS |= {"current_float", "default_float", "jvp", "vmap", "while_loop"}
 
 
 def find(name):

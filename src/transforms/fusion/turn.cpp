@@ -38,7 +38,10 @@ Value Turn::stacked(const Value& x) {
   };
   for (const Value& node : topological_order({x}, is_done)) {
     if (is_done(*node)) continue;
-    if (!can_batch(node->op)) throw Unfusable{"its body holds another loop"};
+    if (!can_batch(node->op)) {
+      const bool is_loop = node->body && node->op != Op::Custom;
+      throw Unfusable{cat("its body holds ", is_loop ? "another loop" : op_name(node->op))};
+    }
     if (!is_view(node->op)) stacked_bytes += node->type.bytes();
     Values stacks;
     for (const Value& input : node->inputs)
