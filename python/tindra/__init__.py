@@ -1,6 +1,6 @@
 """Tindra's arrays and transforms. Names and signatures follow the Python array API standard."""
 
-from tindra import _libraries, linalg, nn, random
+from tindra import _libraries, distributions, linalg, nn, random, special
 from tindra._core import (
     Array,
     Device,
@@ -153,8 +153,8 @@ from tindra._core import (
     zeros,
     zeros_like,
 )
-from tindra._jit import Compiled, explain, jit
 from tindra._custom import custom_vjp
+from tindra._jit import Compiled, explain, jit
 from tindra._transforms import (
     cond,
     grad,
@@ -217,6 +217,7 @@ __all__ = [
     "default_float",
     "device",
     "devices",
+    "distributions",
     "divide",
     "dynamic_slice",
     "dynamic_update_slice",
@@ -303,6 +304,7 @@ __all__ = [
     "signbit",
     "sin",
     "sinh",
+    "special",
     "split",
     "sqrt",
     "square",

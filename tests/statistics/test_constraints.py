@@ -175,7 +175,7 @@ def test_shapes_and_descriptions():
     [
         (lambda: sets.real(-1), ValueError, r"real: received shape \(-1,\)"),
         (lambda: sets.real(2.5), TypeError, "real: received float, expected an integer"),
-        (lambda: sets.simplex(), ValueError, r"simplex: received shape \(\), expected a last"),
+        (sets.simplex, ValueError, r"simplex: received shape \(\), expected a last"),
         (lambda: sets.interval(1, 1), ValueError, "interval: received low 1 and high 1"),
         (lambda: sets.interval([0, 3], 2), ValueError, "received low 3 and high 2"),
         (lambda: sets.interval(np.nan, 2), ValueError, "expected low < high"),

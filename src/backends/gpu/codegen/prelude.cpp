@@ -179,6 +179,41 @@ constexpr std::string_view kFloat = R"(
 #define sigmoid_${T}(a) reciprocal_${T}(1 + exp(-(a)))
 )";
 
+// The methods are those of backends/cpu/isa/gamma.h. F ends a literal of the type.
+constexpr std::string_view kGamma = R"(
+DEVICE ${T} digamma_${T}(${T} x) {
+  ${T} z = x < 0 ? 1 - x : x, top = 0, bottom = 1;
+  for (; z < 10; z += 1) { top = top * z + bottom; bottom *= z; }
+  const ${T} r = 1 / z, s = r * r, t = x - rint(x);
+  const ${T} y = log(z) - r / 2 - top / bottom - s * (1.0${F} / 12 - s * (1.0${F} / 120 - s * (1.0${F} / 252
+    - s * (1.0${F} / 240 - s * (1.0${F} / 132 - s * (691.0${F} / 32760 - s * (1.0${F} / 12)))))));
+  return x >= 0 ? y : t == 0 ? t / t : y - 3.141592653589793${F} * cospi(t) / sinpi(t);
+}
+DEVICE ${T} inverse_powers_${T}(i32 n, ${T} x) {
+  for (${T} sum = 0;; x += 1) {
+    const ${T} r = 1 / x;
+    ${T} integral = r;
+    for (i32 k = 1; k < n; ++k) integral *= k * r;
+    if (x < n + 12) { sum += integral * n * r; continue; }
+    ${T} s = 1 - 3617.0${F} / 142800 * (n + 14) * (n + 15) * r * r;
+    s = 1 - 35.0${F} / 1382 * (n + 12) * (n + 13) * r * r * s;
+    s = 1 - 691.0${F} / 27300 * (n + 10) * (n + 11) * r * r * s;
+    s = 1 - 5.0${F} / 198 * (n + 8) * (n + 9) * r * r * s;
+    s = 1 - 1.0${F} / 40 * (n + 6) * (n + 7) * r * r * s;
+    s = 1 - 1.0${F} / 42 * (n + 4) * (n + 5) * r * r * s;
+    s = 1 - 1.0${F} / 60 * (n + 2) * (n + 3) * r * r * s;
+    return sum + integral * (1 + n * r * (0.5${F} + (n + 1) * r * s / 12));
+  }
+}
+DEVICE ${T} polygamma_${T}(${T} order, ${T} x) {
+  if (!(order >= 0 && order <= 1000 && order == floor(order))) return f32_from_bits(0x7FC00000u);
+  const i32 n = (i32)order;
+  if (n == 0) return digamma_${T}(x);
+  const ${T} past = (n & 1 ? 1 : -1) * inverse_powers_${T}(n, x < 0 ? x - floor(x) : x);
+  return x < 0 ? past + (inverse_powers_${T}(n, ceil(x) - x) - inverse_powers_${T}(n, 1 - x)) : past;
+}
+)";
+
 // W is an unsigned type in which arithmetic wraps, and S is whether T is signed.
 constexpr std::string_view kInteger = R"(
 #define neg_${T}(a) (${T})(0 - (${W})(a))
@@ -217,6 +252,8 @@ std::string prelude(Language language, bool has_float64) {
                      {"W", itemsize(dtype) == 8 ? "u64" : "u32"},
                      {"S", is_unsigned(dtype) ? 0 : 1}});
   }
+  text += fill_in(kGamma, {{"T", "f32"}, {"F", "f"}});
+  if (has_float64) text += fill_in(kGamma, {{"T", "f64"}, {"F", ""}});
   return text;
 }
 

@@ -1,0 +1,129 @@
+"""The special functions and their derivatives, against SciPy's."""
+
+import numpy as np
+import pytest
+import scipy.special as sc
+from scipy import stats
+
+import tindra as td
+from tindra import special
+
+INF, NAN = np.inf, np.nan
+POSITIVE = np.concatenate([np.geomspace(1e-30, 1e30, 121), np.arange(1, 1400) / 97, [1, 2, 8.5]])
+NEGATIVE = -np.concatenate(
+    [np.geomspace(1e-30, 0.1, 30), np.arange(1, 900) / 7 + 0.01, [5e4 + 0.3]]
+)
+LINE = np.concatenate([np.linspace(-40, 8, 481), -np.geomspace(40, 1e15, 30)])
+CHANCES = np.concatenate([np.geomspace(1e-37, 0.5, 200), 1 - np.geomspace(1e-7, 0.499, 100)])
+MODERATE = POSITIVE[(POSITIVE > 1e-4) & (POSITIVE < 1e4)]
+
+
+def derivative(f):
+    return td.grad(lambda x: td.sum(f(x)))
+
+
+def hazard(x):
+    return np.sqrt(2 / np.pi) / sc.erfcx(-x / np.sqrt(2))
+
+
+def order(module, n):
+    return lambda x: module.polygamma(n, x)
+
+
+def reflected_trigamma(x):
+    return (np.pi / np.sin(np.pi * (x - np.rint(x)))) ** 2 - sc.polygamma(1, 1 - x)
+
+
+def reflected_digamma(x):
+    return sc.digamma(1 - x) - np.pi / np.tan(np.pi * (x - np.rint(x)))
+
+
+# Ours, the reference, the points, and the size of value below which the error is absolute.
+CASES = {
+    "lgamma": (special.lgamma, sc.gammaln, POSITIVE, 0.05),
+    "negative lgamma": (special.lgamma, sc.gammaln, NEGATIVE, 1),
+    "lgamma's poles": (special.lgamma, sc.gammaln, [0, -1, -2, -1e20, INF, NAN], 0),
+    "digamma": (special.digamma, sc.digamma, POSITIVE, 1),
+    "negative digamma": (special.digamma, reflected_digamma, NEGATIVE, 1),
+    "digamma's poles": (special.digamma, sc.digamma, [0, -1, -7, INF, -INF, NAN], 0),
+    "polygamma 0": (order(special, 0), sc.digamma, MODERATE, 1),
+    "polygamma 1": (order(special, 1), order(sc, 1), [*MODERATE, 0, 1e30, INF, NAN], 0),
+    "polygamma 4": (order(special, 4), order(sc, 4), MODERATE, 0),
+    "polygamma 25": (order(special, 25), order(sc, 25), np.arange(2, 99), 0),
+    "negative polygamma 1": (order(special, 1), reflected_trigamma, NEGATIVE[20:], 0),
+    "negative polygamma 2": (order(special, 2), order(sc, 2), NEGATIVE[25:99], 10),
+    "lgamma''": (derivative(derivative(special.lgamma)), order(sc, 1), MODERATE, 0),
+    "ndtr": (special.ndtr, sc.ndtr, [*np.linspace(-6, 9, 99), INF, -INF], 0),
+    "log_ndtr": (special.log_ndtr, sc.log_ndtr, [*LINE, 50, INF, -INF, NAN], 1e-9),
+    "log_ndtr'": (derivative(special.log_ndtr), hazard, [*LINE, 50, 1e15], 1e-9),
+    "ndtri": (special.ndtri, sc.ndtri, [*CHANCES, 0, 1, -0.1, 1.1, NAN], 0),
+    "ndtri'": (derivative(special.ndtri), lambda p: 1 / stats.norm.pdf(sc.ndtri(p)), CHANCES[170:], 0),
+    "logit": (special.logit, sc.logit, [*CHANCES, 0, 1, -0.1, 1.1], 0),
+    "logit'": (derivative(special.logit), lambda p: 1 / (p * (1 - p)), CHANCES, 0),
+    "expit": (special.expit, sc.expit, [*LINE, 1e4], 1e-30),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_functions_of_one_argument(device, dtype):
+    points = [np.asarray(case[2], dtype) for case in CASES.values()]
+    everything = td.jit(lambda xs: [case[0](x) for case, x in zip(CASES.values(), xs, strict=True)])
+    tolerance = 100 * np.finfo(dtype).eps
+    results = everything([td.asarray(x) for x in points])
+    for (name, (_, reference, _, floor)), x, found in zip(
+        CASES.items(), points, results, strict=True
+    ):
+        assert found.dtype == x.dtype.name
+        # A tail of the normal density magnifies the rounding of x by x squared.
+        relative = tolerance * (8 if name == "log_ndtr'" else 1)
+        expected = reference(x.astype(np.float64))
+        np.testing.assert_allclose(found, expected, relative, tolerance * floor, err_msg=name)
+
+
+def test_float64_tails():
+    p = np.geomspace(1e-300, 1e-30, 50)
+    np.testing.assert_allclose(special.ndtri(p), sc.ndtri(p), 1e-14)
+    x = np.array([10.0, 30, -1e150])
+    np.testing.assert_allclose(special.log_ndtr(x), sc.log_ndtr(x), 1e-12)
+    np.testing.assert_allclose(derivative(special.log_ndtr)(x), hazard(x), 1e-12)
+
+
+def test_lgamma_keeps_its_precision_at_its_zeros():
+    step = 2.0**-40
+    found = special.lgamma(np.array([1, 2, 1 + step, 2 + step]))
+    np.testing.assert_allclose(found, [0, 0, step * sc.digamma(1), step * sc.digamma(2)], 1e-11)
+
+
+def test_betaln(device):
+    a, b = np.meshgrid(*2 * [np.array([-2.5, 1e-9, 0.3, 1, 2.5, 9.9, 10, 75.5])])
+    a, b = (x[(a > 0) | (b > 0)] for x in (a, b))
+    a, b = (x[a + b != 0] for x in (a, b))
+    gradient = td.grad(lambda pair: td.sum(special.betaln(*pair)))
+    value, slopes = td.jit(lambda pair: (special.betaln(*pair), gradient(pair)))((a, b))
+    np.testing.assert_allclose(value, sc.betaln(a, b), 1e-12, 1e-13)
+    np.testing.assert_allclose(slopes, sc.digamma([a, b]) - sc.digamma(a + b), 1e-12, 1e-13)
+
+
+def test_betaln_does_not_cancel():
+    b = np.geomspace(10, 1e30, 30)
+    np.testing.assert_allclose(special.betaln(2, b), -np.log(b) - np.log1p(b), 1e-14)
+    assert float(special.betaln(2, INF)) == -INF
+
+
+@pytest.mark.parametrize(("name", "shift"), [("xlogy", 0), ("xlog1py", -1)])
+def test_products_with_logarithms(name, shift):
+    x, y = np.meshgrid([0, 2.0, -1], np.array([0, -1, 0.5, 3, INF, NAN]) + shift)
+    np.testing.assert_allclose(getattr(special, name)(x, y), getattr(sc, name)(x, y), 1e-15)
+    gradient = td.grad(lambda pair: td.sum(getattr(special, name)(*pair)))
+    slopes = gradient((np.array([0, 0, 2.0]), np.array([0, 3, 4.0]) + shift))
+    np.testing.assert_allclose(slopes, [[0, np.log(3), np.log(4)], [0, 0, 0.5]])
+
+
+def test_types_and_errors():
+    assert special.lgamma(np.arange(1, 4)).dtype == td.float32
+    assert special.polygamma(np.arange(3), np.ones(3)).dtype == td.float64
+    assert np.isnan(special.polygamma(np.array([-1, 0.5, 1e9]), 1.0)).all()
+    with pytest.raises(ValueError, match=r"polygamma: received n = 1\.5, expected a whole number"):
+        special.polygamma(1.5, 2.0)
+    with pytest.raises(ValueError, match=r"betaln: received shapes \(2,\) and \(3,\)"):
+        special.betaln(np.ones(2), np.ones(3))
