@@ -31,6 +31,13 @@ Array diagonal(const Array& x, std::int64_t offset = 0);
 /// Its sum, typed as `sum` is.
 Array trace(const Array& x, std::int64_t offset = 0, std::optional<DType> dtype = {});
 
+/// The products of each element of one vector with each of another.
+Array outer(const Array& a, const Array& b);
+/// The cross product of the vectors of 3 elements along `axis`.
+Array cross(const Array& a, const Array& b, std::int64_t axis = -1);
+/// By repeated squaring, of the inverse if `n` is negative.
+Array matrix_power(const Array& x, std::int64_t n);
+
 /// The lower triangular L with L L' = x, or L' if `upper`. It reads only that triangle of `x`, and
 /// its gradient is symmetric. The triangle is NaN for a matrix that is not positive definite.
 Array cholesky(const Array& x, bool upper = false);
@@ -64,9 +71,44 @@ struct QR {
   Array r;  ///< Upper triangular.
 };
 
-/// Factors each (m, n) matrix of `x`. Q has min(m, n) columns, or m if `complete`. It reads `x` and
-/// runs LAPACK on the host, so `x` cannot be traced or differentiated.
+/// Factors each (m, n) matrix of `x`. Q has min(m, n) columns, or m if `complete`. Unless `x` is
+/// traced or differentiated, it is read and factored on the host at once.
 QR qr(const Array& x, bool complete = false);
+
+struct Eigh {
+  Array eigenvalues;   ///< Ascending.
+  Array eigenvectors;  ///< As columns, each with its largest element positive.
+};
+
+/// Decomposes symmetric matrices, of which they read the lower triangle. Gradients are symmetric.
+Eigh eigh(const Array& x);
+Array eigvalsh(const Array& x);
+
+struct SVD {
+  Array u;   ///< Orthonormal columns.
+  Array s;   ///< The min(m, n) singular values, descending.
+  Array vh;  ///< Orthonormal rows.
+};
+
+/// With `full_matrices`, `u` and `vh` are square.
+SVD svd(const Array& x, bool full_matrices = true);
+Array svdvals(const Array& x);
+
+/// A singular value of at most `rtol` times the largest counts as zero. `rtol` broadcasts to the
+/// batch, and by default is max(m, n) times the type's epsilon.
+Array matrix_rank(const Array& x, const std::optional<Operand>& rtol = {});
+Array pinv(const Array& x, const std::optional<Operand>& rtol = {});
+
+/// The norm of any order over `axes`; that of order 0 counts the elements that are not zero. Its
+/// gradient at a zero vector is zero.
+Array vector_norm(const Array& x, const Axes& axes = {}, bool keepdims = false, double ord = 2);
+
+enum class MatrixNorm : std::uint8_t { Frobenius, Nuclear };
+
+Array matrix_norm(const Array& x, MatrixNorm ord = MatrixNorm::Frobenius, bool keepdims = false);
+/// The largest sum of a column's magnitudes for 1, singular value for 2, and sum of a row's
+/// magnitudes for infinity. Their negatives give the least.
+Array matrix_norm(const Array& x, double ord, bool keepdims = false);
 
 }  // namespace linalg
 }  // namespace tindra

@@ -27,12 +27,48 @@ void bind_systems(nb::module_& m) {
       });
 }
 
+void bind_spectra(nb::module_& m) {
+  const nb::arg x;
+  const nb::kw_only named;
+  define(
+      m, "eigh", +[](const Array& a) {
+        const auto [values, vectors] = linalg::eigh(a);
+        return Arrays{values, vectors};
+      });
+  define(m, "eigvalsh", linalg::eigvalsh);
+  define(
+      m, "svd",
+      +[](const Array& a, bool full_matrices) {
+        const auto [u, s, vh] = linalg::svd(a, full_matrices);
+        return Arrays{u, s, vh};
+      },
+      x, named, "full_matrices"_a = true);
+  define(m, "svdvals", linalg::svdvals);
+  define(m, "matrix_rank", linalg::matrix_rank, x, named, "rtol"_a = nb::none());
+  define(m, "pinv", linalg::pinv, x, named, "rtol"_a = nb::none());
+}
+
+Array matrix_norm(const Array& x, bool keepdims, const Argument& ord) {
+  if (!nb::isinstance<nb::str>(ord.object))
+    return linalg::matrix_norm(x, ord.as<double>(), keepdims);
+  return linalg::matrix_norm(x, static_cast<linalg::MatrixNorm>(ord.choice({"fro", "nuc"})),
+                             keepdims);
+}
+
 }  // namespace
 
 void bind_linalg(nb::module_& m) {
   const nb::arg x;
   const nb::kw_only named;
   bind_systems(m);
+  bind_spectra(m);
+  const auto keepdims = "keepdims"_a = false;
+  define(m, "vector_norm", linalg::vector_norm, x, named, "axis"_a = nb::none(), keepdims,
+         "ord"_a = 2);
+  define(m, "matrix_norm", matrix_norm, x, named, keepdims, "ord"_a = "fro");
+  define(m, "outer", linalg::outer);
+  define(m, "cross", linalg::cross, x, x, named, "axis"_a = -1);
+  define(m, "matrix_power", linalg::matrix_power);
   define(m, "diagonal", linalg::diagonal, x, named, "offset"_a = 0);
   define(m, "trace", linalg::trace, x, named, "offset"_a = 0, "dtype"_a = nb::none());
 }

@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
+#include "transforms/linalg_rules.h"
 
 namespace tindra::transforms {
 namespace {
@@ -69,6 +70,7 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
   const Shape shape = with_leading(count, node.shape());
   const std::size_t rank = node.shape().size();
   if (is_elementwise(node.op)) return make_node(node.op, {node.dtype(), shape}, in, at);
+  if (node.op == Op::TriangularSolve && !stacks[0]) return solve_for_all(node, stacks[1]);
   if (is_linalg(node.op) || node.op == Op::Argsort) {
     for (Value& operand : in) operand = merge_leading(operand);
     Type merged = node.type;

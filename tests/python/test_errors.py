@@ -80,8 +80,6 @@ BAD_CALLS = [
     (lambda: t.einsum("ij,jk", X, X), ValueError, "einsum", "3 and 2", "'j'"),
     (lambda: t.einsum("ij->k", X), ValueError, "einsum", "ij->k", "input"),
     (lambda: t.einsum("i", X), ValueError, "einsum", "(2, 3)", "'i'"),
-    (traced(t.linalg.qr), NotImplementedError, "qr", "traced"),
-    (lambda: t.grad(lambda x: t.linalg.qr(x).R[0, 0])(X), NotImplementedError, "qr", "grad"),
     (lambda: random.normal(I), ValueError, "normal", "(2, 3)", "(2,)"),
     (lambda: random.uniform(0.5), TypeError, "uniform", "float32", "integer"),
     (lambda: random.uniform(0, dtype="int32"), TypeError, "uniform", "int32", "floating"),

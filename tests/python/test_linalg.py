@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from test_operations import skip_on_pocl
 
 import tindra as t
 from tindra import linalg as la
@@ -109,7 +110,78 @@ for offset in (0, 1, -1, 4, -9):
 add("diagonal", real(4, 2))
 add("trace", real(2, 4, 3), offset=-1, smooth=True)
 
-add("qr", real(2, 5, 3))
+
+def squared(*results):
+    """The sign of a vector is open."""
+    return tuple(x * x for x in results)
+
+
+def spread(*shape):
+    """With singular values far apart, so that the vectors are well determined."""
+    u, s, vh = np.linalg.svd(real(*shape), full_matrices=False)
+    return u * np.arange(1, 1 + s.shape[-1]) @ vh
+
+
+def symmetric(*shape):
+    q = np.linalg.qr(real(*shape, shape[-1])).Q
+    return q * (np.arange(shape[-1]) - 1.5) @ q.mT
+
+
+def determined(u, s, vh):
+    """All but the choice of the vectors that complete a basis."""
+    k = s.shape[-1]
+    return (
+        *squared(u[..., :k], vh[..., :k, :]),
+        u[..., :k] @ vh[..., :k, :],
+        s,
+        u @ u.mT,
+        vh.mT @ vh,
+    )
+
+
+def cross(a, b, axis=-1):
+    return np.linalg.cross(*np.broadcast_arrays(a, b), axis=axis)
+
+
+for shape in [(2, 5, 3), (3, 5), (4, 4)]:
+    add("qr", spread(*shape), smooth=True)
+    add("svd", spread(*shape), full_matrices=False, then=determined, smooth=True)
+    add("svd", spread(*shape), then=determined)
+    add("svdvals", spread(*shape), smooth=True)
+    add("pinv", spread(*shape), smooth=True)
+add("qr", spread(4, 2), mode="complete", smooth=True)
+add("qr", spread(4, 2), mode="complete", then=lambda q, r: (r,), smooth=True)
+add("qr", real(3, 0), mode="complete")
+add("qr", real(2, 0, 3))
+add("svd", real(3, 0), then=determined)
+for shape in [(2, 5), (1,), (6,), (0,)]:
+    add("eigh", np.tril(symmetric(*shape)), then=lambda w, v: (w, v * v))
+    add("eigvalsh", np.tril(symmetric(*shape)))
+SHORT_RANK = np.array([[[1.0, 2, 3], [2, 4, 6]], [[0, 0, 0], [0, 0, 0]], [[4, 0, 0], [0, 1, 0]]])
+add("pinv", np.eye(3, 4), smooth=True)
+for name in ("pinv", "matrix_rank"):
+    add(name, SHORT_RANK, rtol=1e-5)
+    add(name, SHORT_RANK, rtol=np.array([0.1, 0.1, 0.5], dtype=np.float32))
+add("matrix_rank", np.ones((3, 4)))
+
+for order in (2, 1, 0, 3, 0.5, -1, np.inf, -np.inf):
+    add("vector_norm", real(2, 3, 4), axis=(0, 2), ord=order, smooth=order in (2, 3, -1))
+add("vector_norm", real(2, 3), keepdims=True)
+add("vector_norm", np.zeros((2, 3)), axis=-1, ord=3)
+add("vector_norm", real(2, 0), axis=-1, ord=np.inf)
+for order in ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf):
+    add("matrix_norm", spread(2, 3, 4), ord=order, keepdims=order in ("fro", 1), smooth=order == 2)
+for exponent in (0, 1, 6, -3):
+    ours = la.matrix_power, np.linalg.matrix_power
+    ours, theirs = (lambda x, f=f, n=exponent: (f(x, n),) for f in ours)
+    case = Case(f"matrix_power {exponent}", ours, theirs, (regular(2, 3),), exponent < 0)
+    CASES.setdefault("matrix_power", []).append(case)
+add("cross", real(2, 1, 3), real(4, 3), smooth=True, reference=cross)
+add("cross", real(2, 3, 1), real(3, 4), axis=-2, reference=cross)
+add("outer", real(3), real(4))
+add("matmul", real(2, 3, 4), real(4, 2))
+add("matrix_transpose", real(2, 3, 4))
+add("tensordot", real(2, 3, 4), real(4, 2), axes=1)
 
 
 def assert_close(ours, expected, tolerance, name):
@@ -127,11 +199,6 @@ def in_one_program(functions, arguments):
     )
 
 
-add("matmul", real(2, 3, 4), real(4, 2))
-add("matrix_transpose", real(2, 3, 4))
-add("tensordot", real(2, 3, 4), real(4, 2), axes=1)
-
-
 def test_every_function_has_cases():
     assert set(CASES) == {name for name in la.__all__ if name.islower()}
 
@@ -139,6 +206,8 @@ def test_every_function_has_cases():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", CASES)
 def test_values_match_numpy(device, name, dtype):
+    if (name, dtype) not in [("cholesky", np.float32), ("solve_triangular", np.float64)]:
+        skip_on_pocl(device)
     cases = CASES[name]
     arguments = [[x.astype(dtype) for x in case.arguments] for case in cases]
     results = in_one_program([case.ours for case in cases], arguments)
@@ -158,6 +227,9 @@ def smooth_cases():
         ours = symmetrised(lambda x, upper=upper: (la.cholesky(x, upper=upper),))
         theirs = symmetrised(lambda x, upper=upper: (np.linalg.cholesky(x, upper=upper),))
         cases.append(Case(f"cholesky upper={upper}", ours, theirs, (definite(2, 4),), True))
+    for name in ("eigh", "eigvalsh"):
+        ours, theirs = symmetrised(CASES[name][0].ours), symmetrised(CASES[name][0].reference)
+        cases.append(Case(name, ours, theirs, (symmetric(2, 4),), True))
     return cases
 
 
@@ -205,5 +277,109 @@ def derivatives(case):
 
 @pytest.mark.parametrize("case", smooth_cases(), ids=lambda case: case.name)
 def test_two_derivatives_match_differences(device, case):
+    skip_on_pocl(device)
     ours, expected = derivatives(case)
     assert_close(in_one_program([ours], [case.arguments])[0], expected, 1e-5, case.name)
+
+
+@pytest.mark.parametrize("case", smooth_cases(), ids=lambda case: case.name)
+def test_jit_vmap_and_grad_compose(device, case):
+    skip_on_pocl(device)
+    gradient = t.grad(lambda *xs: sum(t.sum(t.sin(y)) for y in case.ours(*xs)))
+    *shared, last = (t.asarray(x, dtype=t.float64) for x in case.arguments)
+    instances = t.stack([last, last * 1.5, last * 2])
+    together = t.jit(t.vmap(lambda x: gradient(*shared, x)))(instances)
+    apart = np.stack([np.asarray(gradient(*shared, x)) for x in t.unstack(instances)])
+    assert_close([together], [apart], 1e-10, case.name)
+
+
+def test_a_gaussian_process_has_its_textbook_gradient(device):
+    covariance, y = definite(3, 20), real(3, 20, 1)
+
+    def log_density(k, y):
+        factor = la.cholesky(k)
+        return -t.sum(la.solve_triangular(factor, y) ** 2) / 2 - t.sum(t.log(la.diagonal(factor)))
+
+    (ours,) = in_one_program([t.grad(log_density)], [[covariance, y]])
+    weights = np.linalg.solve(covariance, y)
+    assert_close([ours], [(weights * weights.mT - np.linalg.inv(covariance)) / 2], 1e-13, "")
+    np.testing.assert_array_equal(ours, ours.mT)
+
+
+def test_every_factorisation_runs_on_the_device(device):
+    x = spread(4, 4)
+    functions = [lambda x: la.slogdet(x), lambda x: la.svdvals(x), lambda x: la.qr(x).R]
+    (sign, logarithm), values, r = in_one_program(functions, [[regular(90)], [x], [x]])
+    assert abs(float(sign)) == 1
+    assert float(logarithm) == pytest.approx(90 * np.log(3), rel=0.02)
+    assert_close([values, r], [np.arange(4, 0, -1), np.linalg.qr(x).R], 1e-13, "")
+
+
+@pytest.mark.parametrize("n", [3, 150])
+def test_only_the_factor_of_an_indefinite_matrix_is_nan(device, n):
+    if n > 3:
+        skip_on_pocl(device)
+    x = np.stack([np.eye(n, dtype=np.float32)] * 5)
+    x[1, 0, 0], x[2, -1, -1], x[3, -1, 0], x[4, 1, 1] = -1, 0, np.nan, np.inf
+    expected = [np.eye(n), *[np.tril(np.full((n, n), np.nan))] * 4]
+    np.testing.assert_allclose(la.cholesky(x), expected, rtol=1e-6)
+
+
+def test_what_is_not_finite_spoils_only_its_own_spectrum(device):
+    skip_on_pocl(device)
+    x = np.stack([np.diag(np.float32([1, 2, 3]))] * 3)
+    x[1, 2, 0], x[2, 1, 1] = np.nan, np.inf
+    for result in [*la.eigh(x), *la.svd(x)]:
+        assert np.isfinite(np.asarray(result)[0]).all()
+        assert np.isnan(np.asarray(result)[1:]).all()
+
+
+def test_vectors_have_their_largest_element_positive(device):
+    skip_on_pocl(device)
+    x = symmetric(4, 5).astype(np.float32)
+    for rows in (np.asarray(la.eigh(x).eigenvectors).mT, np.asarray(la.svd(x).Vh)):
+        np.testing.assert_array_equal(rows.max(-1), np.abs(rows).max(-1))
+
+
+def test_a_shared_matrix_is_solved_with_once():
+    a, b = (t.asarray(x, dtype=t.float32) for x in (regular(2, 5), real(7, 2, 5, 3)))
+    for function in (la.solve, t.vmap(la.solve, in_axes=(None, 0))):
+        assert "triangular_solve float32(2, 5, 5) float32(2, 5, 21)" in t.explain(function, a, b)
+
+
+def test_the_norm_of_a_zero_vector_has_a_zero_gradient():
+    np.testing.assert_array_equal(t.grad(la.vector_norm)(t.zeros(3)), 0)
+
+
+def test_integers_are_factored_as_floats_and_multiplied_as_integers():
+    x = t.asarray([[2, 1], [1, 1]])
+    assert {f(x).dtype for f in (la.cholesky, la.inv, la.det, la.pinv, la.svdvals)} == {t.float32}
+    assert la.matrix_power(x, 10).dtype == la.trace(x).dtype == t.int32
+    assert int(la.matrix_power(x, 10)[0, 0]) == 10946
+
+
+WIDE, SQUARE, VECTOR = np.ones((2, 3)), np.eye(3), np.ones(2)
+SQUARE_ONLY = ["cholesky", "det", "slogdet", "inv", "eigh", "eigvalsh"]
+ANY_MATRIX = ["qr", "svd", "svdvals", "pinv", "matrix_rank", "matrix_norm", "diagonal", "trace"]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "options", "words"),
+    [
+        *((name, [WIDE], {}, r"\(2, 3\).*square") for name in SQUARE_ONLY),
+        *((name, [VECTOR], {}, r"\(2,\).*two axes") for name in SQUARE_ONLY + ANY_MATRIX),
+        ("solve", [SQUARE, VECTOR], {}, r"\(3, 3\) and \(2,\).*vector of 3"),
+        ("cho_solve", [SQUARE, 1.0], {}, r"\(3, 3\) and \(\)"),
+        ("solve_triangular", [np.ones((2, 3, 3)), np.ones((4, 3, 1))], {}, r"\(2,\) and \(4,\)"),
+        ("matrix_power", [WIDE, 2], {}, "square"),
+        ("cross", [WIDE, WIDE], {"axis": 0}, "3 elements"),
+        ("outer", [WIDE, VECTOR], {}, "two vectors"),
+        ("pinv", [WIDE], {"rtol": VECTOR}, r"tolerances of shape \(2,\)"),
+        ("matrix_norm", [WIDE], {"ord": 3}, "order 3"),
+        ("matrix_norm", [WIDE], {"ord": "max"}, "fro"),
+        ("vector_norm", [WIDE], {"axis": 2}, "axis 2"),
+    ],
+)
+def test_bad_input_is_named(name, arguments, options, words):
+    with pytest.raises(ValueError, match=f"^{name}: .*{words}"):
+        getattr(la, name)(*arguments, **options)

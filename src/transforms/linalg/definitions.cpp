@@ -20,8 +20,8 @@ Value define_cholesky(const Term& x) {
     const Term scaled = column / root(rows_at(column, k));
     return {where(equal(j, k), scaled, where(k < j, a - scaled * scaled.t(), a))};
   })[0];
-  // A pivot that is not positive leaves NaN on the diagonal from there on.
-  return where(j <= i, where(0 < rows_at(diagonal_of(l), integer(n - 1)), l, NAN), 0);
+  // A pivot that is not positive leaves NaN on the diagonal.
+  return where(j <= i, where(0 < total(diagonal_of(l), 1, Op::Min), l, NAN), 0);
 }
 
 Value define_solve(const Term& operand, const Term& b, Triangle triangle) {
