@@ -7,6 +7,17 @@ target_include_directories(tindra PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .
 target_compile_options(tindra PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
 target_link_libraries(tindra PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
+# The sampler's chain is compiled for the host, and kept as text for GPU kernels.
+foreach(part state memory scale warmup trajectory)
+  file(READ mcmc/chain/${part}.inc text)
+  string(APPEND chain_text "${text}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS mcmc/chain/${part}.inc)
+endforeach()
+file(CONFIGURE OUTPUT generated/mcmc/chain/text.h @ONLY
+     CONTENT "#pragma once\nconstexpr const char* kText = R\"text(@chain_text@)text\";\n")
+set_property(SOURCE mcmc/chain/chain.cpp PROPERTY INCLUDE_DIRECTORIES
+             ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 # The vector kernels are one source, built for each instruction set and chosen at run time.
 set(isa backends/cpu/isa)
 set(vectorise -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast

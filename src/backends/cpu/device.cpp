@@ -68,6 +68,7 @@ class CpuDevice : public backend::Device {
     facts_.memory = usable_memory();
     facts_.launch_cost = 2048;
     implementations_ = {
+        thin_matmul(),
         panel_matmul(fault_),
         blas_matmul(),
         {.name = "tree reduction",

@@ -38,12 +38,26 @@ struct Gemm {
 };
 constexpr std::int64_t kGemmPadding = 16;
 
+// c = a b, where a has few rows, each contiguous. Nothing is padded. Strides count elements.
+struct Thin {
+  static constexpr int kMostRows = 4;
+  std::int64_t few, wide, depth;
+  const void* a;
+  std::int64_t a_row;
+  const void* b;
+  std::int64_t b_line;  // Between its columns if those are contiguous, else between its rows.
+  bool along_depth;     // Whether its columns are.
+  void* c;
+  std::int64_t c_row;
+};
+
 struct VectorKernels {
   const char* name;
   TileFunction (*elementwise)(ir::Op op, DType operands);
   TileFunction (*cast)(DType from, DType to);
   FoldFunction (*fold)(ir::Op combiner, DType dtype);
   void (*gemm)(DType dtype, const Gemm& product);
+  void (*thin)(DType dtype, const Thin& product);
   // Sizes and strides in bytes.
   void (*copy_rows)(std::int64_t rows, std::int64_t width, char* to, std::int64_t to_stride,
                     const char* from, std::int64_t from_stride);

@@ -1,7 +1,7 @@
 #include "backends/gpu/device.h"
 
 #include "backends/gpu/codegen/prelude.h"
-#include "backends/gpu/kernel_library.h"
+
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/linalg.h"
 #include "backends/gpu/packer.h"
@@ -52,9 +52,9 @@ class GeneratedKernel : public backend::Kernel {
   std::vector<Address> addresses_;
 };
 
-class GpuDevice : public backend::Device {
+class OnDriver : public GpuDevice {
  public:
-  explicit GpuDevice(std::unique_ptr<Driver> driver)
+  explicit OnDriver(std::unique_ptr<Driver> driver)
       : driver_(std::move(driver)),
         library_(*driver_, prelude(driver_->language(), driver_->facts().has_float64)),
         fault_{driver_->allocate(sizeof(backend::Fault)), 0} {
@@ -70,7 +70,7 @@ class GpuDevice : public backend::Device {
                  : "";
     };
     for (const Template& each :
-         {long_matmul(driver_->facts()), tall_matmul(driver_->facts()),
+         {long_matmul(driver_->facts()), tall_matmul(driver_->facts()), thin_matmul(),
           Template{vendor_matmul(*driver_)},
           Template{{.name = "tiled matmul",
           .op = Op::Matmul,
@@ -99,6 +99,8 @@ class GpuDevice : public backend::Device {
   [[nodiscard]] const backend::Facts& facts() const override { return driver_->facts(); }
   backend::Queue& queue() override { return *driver_; }
   Address fault() override { return fault_; }
+  Driver& driver() override { return *driver_; }
+  KernelLibrary& library() override { return library_; }
   [[nodiscard]] const std::vector<backend::Implementation>& implementations() const override {
     return implementations_;
   }
@@ -144,7 +146,7 @@ class GpuDevice : public backend::Device {
 }  // namespace
 
 std::unique_ptr<backend::Device> make_device(std::unique_ptr<Driver> driver) {
-  return std::make_unique<GpuDevice>(std::move(driver));
+  return std::make_unique<OnDriver>(std::move(driver));
 }
 
 }  // namespace tindra::gpu

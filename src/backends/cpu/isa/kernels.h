@@ -4,6 +4,7 @@
 #include "backends/cpu/isa/gamma.h"
 #include "backends/cpu/isa/gemm.h"
 #include "backends/cpu/isa/scalar_math.h"
+#include "backends/cpu/isa/thin.h"
 #include "core/dispatch.h"
 
 namespace tindra::cpu {
@@ -234,17 +235,8 @@ inline bool check_index(int64_t count, int64_t* out, const int64_t* in, int64_t 
 }
 
 constexpr VectorKernels kernels_named(const char* name) {
-  return {name,
-          elementwise,
-          cast,
-          fold,
-          any_gemm,
-          copy_rows<>,
-          transpose,
-          count_from,
-          fill,
-          check_index,
-          kTileVectors * kVectorBytes};
+  return {name,        elementwise, cast,       fold, any_gemm,    any_thin,
+          copy_rows<>, transpose,   count_from, fill, check_index, kTileVectors * kVectorBytes};
 }
 
 }  // namespace

@@ -6,19 +6,17 @@
 #include <string>
 #include <vector>
 
+#include "backends/gpu/codegen/spelling.h"
 #include "backends/gpu/codegen/text_template.h"
 #include "backends/gpu/driver.h"
 #include "device/device.h"
 
 namespace tindra::gpu {
 
-// Buffer numbers beyond a program's own. Those below kFault are pieces of scratch.
-constexpr int kFault = -2;
-
 using Tasks = std::vector<const backend::Task*>;
 
 // Sizes, strides and constants are arguments, not text, so that one kernel serves every shape.
-class KernelSource {
+class KernelSource final : public Spelling {
  public:
   struct Parameter {
     int buffer;
@@ -56,13 +54,14 @@ class KernelSource {
     parts_.back().is_last = is_last;
   }
 
-  // Each of these returns an expression.
-  std::string input(int buffer, DType dtype) { return parameter(buffer, dtype, false); }
-  std::string output(int buffer, DType dtype) { return parameter(buffer, dtype, true); }
-  std::string word(std::uint64_t value, bool wide = false);
-  std::string index(int64_t value) { return word(static_cast<std::uint64_t>(value), wide_); }
-  // `dividend` is the name of an idx.
-  std::string quotient(const std::string& dividend, int64_t divisor);
+  std::string input(int buffer, DType dtype) override { return parameter(buffer, dtype, false); }
+  std::string output(int buffer, DType dtype) override { return parameter(buffer, dtype, true); }
+  using Spelling::word;
+  std::string word(std::uint64_t value, bool wide) override;
+  std::string index(int64_t value) override {
+    return word(static_cast<std::uint64_t>(value), wide_);
+  }
+  std::string quotient(const std::string& dividend, int64_t divisor) override;
 
   // Says that it may share a launch with others of as many threads.
   void allow_sharing() { shareable_ = true; }

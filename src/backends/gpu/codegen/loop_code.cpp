@@ -63,7 +63,7 @@ std::string definition(const Loop& loop, std::size_t number, const std::string& 
 
 class LoopWriter {
  public:
-  LoopWriter(KernelSource& kernel, const Loop& loop) : kernel_(kernel), loop_(loop) {}
+  LoopWriter(Spelling& kernel, const Loop& loop) : kernel_(kernel), loop_(loop) {}
 
   std::string write() {
     std::string body;
@@ -130,14 +130,14 @@ class LoopWriter {
                     {"operation", kernel_.word(at[2])}});
   }
 
-  KernelSource& kernel_;
+  Spelling& kernel_;
   const Loop& loop_;
   bool uses_coordinates_ = false;
 };
 
 }  // namespace
 
-std::string loop_code(KernelSource& kernel, const Loop& loop) {
+std::string loop_code(Spelling& kernel, const Loop& loop) {
   return LoopWriter(kernel, loop).write();
 }
 

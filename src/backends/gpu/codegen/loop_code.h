@@ -7,7 +7,7 @@ namespace tindra::gpu {
 
 // A block that does position `at` of `loop`, an idx. An epilogue reads the variable `total`, and a
 // yield is assigned to the variable `value`.
-std::string loop_code(KernelSource& kernel, const backend::Loop& loop);
+std::string loop_code(Spelling& kernel, const backend::Loop& loop);
 
 // A block that assigns the results of a graph of scalars. Arguments are variables or expressions.
 std::string scalar_code(const ir::Graph& graph, const std::vector<std::string>& arguments,

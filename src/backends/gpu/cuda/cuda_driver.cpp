@@ -148,6 +148,9 @@ class CudaDriver final : public Driver {
   }
   void synchronize() override { stream_.synchronize(); }
   void throttle() override { stream_.throttle(); }
+  std::unique_ptr<backend::Watch> watch(Address from, std::int64_t bytes) override {
+    return stream_.watch(from, bytes);
+  }
   std::unique_ptr<backend::Recording> record(FunctionRef<void()> work) override {
     return stream_.record(work);
   }

@@ -40,6 +40,48 @@ class Graph final : public backend::Recording {
   Handle executable_ = nullptr;
 };
 
+// Only a copy to pinned memory returns before it is done.
+class PinnedWatch final : public backend::Watch {
+ public:
+  PinnedWatch(const Stream& stream, Address from, std::int64_t bytes)
+      : stream_(stream), from_(from), bytes_(bytes) {}
+  ~PinnedWatch() override {
+    if (!stream_.try_enter()) return;
+    api().cuStreamSynchronize(stream_.handle());
+    if (memory_) api().cuMemFreeHost(memory_);
+    for (Handle event : arrived_) {
+      if (event) api().cuEventDestroy(event);
+    }
+  }
+  PinnedWatch(const PinnedWatch&) = delete;
+  PinnedWatch& operator=(const PinnedWatch&) = delete;
+
+  bool look(void* to) override {
+    const Api& cu = api();
+    Handle stream = stream_.enter();
+    const std::size_t newer = looks_++ % 2, older = 1 - newer;
+    if (!memory_) check(cu.cuMemHostAlloc(&memory_, 2 * bytes_, 0), "pin host memory");
+    if (!arrived_[newer])
+      check(cu.cuEventCreate(&arrived_[newer], CU_EVENT_DISABLE_TIMING), "create an event");
+    char* copies = static_cast<char*>(memory_);
+    check(cu.cuMemcpyDtoHAsync(copies + newer * bytes_, device_pointer(from_), bytes_, stream),
+          "download");
+    check(cu.cuEventRecord(arrived_[newer], stream), "record an event");
+    if (!arrived_[older]) return false;
+    check(cu.cuEventSynchronize(arrived_[older]), "finish queued work");
+    std::memcpy(to, copies + older * bytes_, bytes_);
+    return true;
+  }
+
+ private:
+  const Stream& stream_;
+  Address from_;
+  std::int64_t bytes_;
+  void* memory_ = nullptr;
+  std::array<Handle, 2> arrived_{};
+  std::size_t looks_ = 0;
+};
+
 }  // namespace
 
 Stream::Stream(int device) : device_(device) {
@@ -159,6 +201,10 @@ void Stream::throttle() {
   std::swap(newer_mark_, older_mark_);
   mark(newer_mark_);
   if (older_mark_) check(cu_.cuEventSynchronize(older_mark_), "finish queued work");
+}
+
+std::unique_ptr<backend::Watch> Stream::watch(Address from, std::int64_t bytes) {
+  return std::make_unique<PinnedWatch>(*this, from, bytes);
 }
 
 void Stream::order(Handle leader, Handle follower) {

@@ -33,6 +33,7 @@ class Stream final : public backend::Queue {
   void copy(backend::Address to, backend::Address from, std::int64_t bytes) override;
   void synchronize() override;
   void throttle() override;
+  std::unique_ptr<backend::Watch> watch(backend::Address from, std::int64_t bytes) override;
   std::unique_ptr<backend::Recording> record(FunctionRef<void()> work) override;
   // Only a recording has branches, since there they cost nothing at each run.
   void branch(FunctionRef<void()> work) override;

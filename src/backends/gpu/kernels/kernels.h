@@ -14,6 +14,7 @@ struct Template {
 // Products of shapes that square tiles, ours or a vendor's, suit badly.
 Template long_matmul(const backend::Facts& facts);
 Template tall_matmul(const backend::Facts& facts);
+Template thin_matmul();
 // Whether a matmul's operand is a view whose last axis is not the contiguous one.
 bool is_transposed(const ir::Node& operand);
 

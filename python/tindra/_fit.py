@@ -1,0 +1,135 @@
+"""What `mcmc.sample` returns."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from tindra import _core
+from tindra._diagnostics import Summary, summarise
+
+if TYPE_CHECKING:
+    import numpy as np
+    import numpy.typing as npt
+
+_PICKLE_VERSION = 1
+
+
+class SamplingWarning(UserWarning):
+    """A reason to distrust the draws."""
+
+
+@contextlib.contextmanager
+def progress_bar(wanted: bool | None) -> Iterator[Callable[[str], None] | None]:
+    """Goes through `sys.stderr`, which is where a notebook looks."""
+    stream = sys.stderr
+    if wanted is None:
+        wanted = stream is not None and (stream.isatty() or "ipykernel" in sys.modules)
+    shown = False
+
+    def show(text: str) -> None:
+        nonlocal shown
+        shown = True
+        print(f"\r{text}", end="", file=stream, flush=True)
+
+    try:
+        yield show if wanted else None
+    finally:
+        if shown:
+            print(file=stream)
+
+
+class Fit:
+    """The draws of a run, and how it went.
+
+    `draws` and `stats` hold NumPy arrays of shape (chains, draws, ...). A pickled fit keeps
+    everything but its model, so it cannot be resumed.
+    """
+
+    def __init__(self, run: _core.Run, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        self._run: _core.Run | None = run
+        self._shapes = dict(shapes)
+        self._inverse_mass: npt.NDArray[np.float64] | None = None
+        rows = run.rows()
+        self.draws: dict[str, npt.NDArray[Any]] = {}
+        column = 0
+        for name, shape in shapes.items():
+            size = math.prod(shape)
+            self.draws[name] = rows[..., column : column + size].reshape(rows.shape[:2] + shape)
+            column += size
+        self.stats: dict[str, npt.NDArray[Any]] = {
+            name: rows[..., i].astype(dtype or rows.dtype, copy=False)
+            for i, (name, dtype) in enumerate(_core.statistic_columns().items(), column)
+        }
+        self.warnings = tuple(run.warnings())
+        self.interrupted = run.interrupted()
+        self.step_size = run.step_size()
+        self.device = run.device()
+        self.explanation = run.explanation()
+        self.gradients = run.gradients()
+        self.seconds = run.seconds()
+        self.compile_seconds = run.compile_seconds()
+
+    @property
+    def inverse_mass(self) -> npt.NDArray[np.float64]:
+        """Each chain's diagonal or matrix, over the unconstrained elements in their order."""
+        if self._inverse_mass is None:
+            assert self._run is not None
+            self._inverse_mass = self._run.inverse_mass()
+        return self._inverse_mass
+
+    def summary(self) -> Summary:
+        """A table of moments, quantiles, MCSE, ESS and R-hat, with a row for each element."""
+        return summarise(self.draws)
+
+    def resume(self, draws: int | None = None, *, progress: bool | None = None) -> Fit:
+        """A new fit with `draws` more in each chain, or with those that Ctrl-C cut off.
+
+        It is the same as the fit of one longer run.
+        """
+        if self._run is None:
+            raise ValueError(
+                "resume: a fit that was pickled has no model. Call sample with warmup=0, and with "
+                "this one's last draws, step_size and inverse_mass"
+            )
+        with progress_bar(progress) as show:
+            run = self._run.resume(draws, show)
+        return announced(Fit(run, self._shapes))
+
+    def to_arviz(self, **options: Any) -> Any:
+        """The draws and stats for ArviZ. Options such as `dims` go to its `from_dict`."""
+        try:
+            import arviz
+        except ImportError as error:
+            raise ImportError("to_arviz needs ArviZ: pip install 'tindra[arviz]'") from error
+        groups = {"posterior": self.draws, "sample_stats": self.stats}
+        with warnings.catch_warnings():
+            # ArviZ guesses that the axes are swapped.
+            warnings.filterwarnings("ignore", ".*(More chains|chain dimension)")
+            if arviz.__version__.startswith("0."):
+                return arviz.from_dict(**groups, **options)
+            return arviz.from_dict(groups, **options)
+
+    def __repr__(self) -> str:
+        chains, draws = self.stats["lp"].shape
+        names = ", ".join(self.draws)
+        return f"<Fit of {names}: {chains} chains of {draws} draws on {self.device}>"
+
+    def __getstate__(self) -> tuple[int, dict[str, Any]]:
+        return _PICKLE_VERSION, {**vars(self), "_run": None, "_inverse_mass": self.inverse_mass}
+
+    def __setstate__(self, state: tuple[int, dict[str, Any]]) -> None:
+        if state[0] != _PICKLE_VERSION:
+            raise ValueError(f"this fit has format {state[0]}, which needs a newer Tindra")
+        vars(self).update(state[1])
+
+
+def announced(fit: Fit) -> Fit:
+    """Issues its warnings, as from the user's call."""
+    for text in fit.warnings:
+        warnings.warn(text, SamplingWarning, stacklevel=3)
+    return fit

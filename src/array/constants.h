@@ -1,0 +1,24 @@
+// Doing once what a graph would do to its constants at every run.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace tindra {
+
+// A closed graph whose last parameters always get the same values, which may still be lazy.
+struct WithConstants {
+  ir::Graph graph;
+  ir::Values constants;
+
+  [[nodiscard]] std::size_t varying() const { return graph.parameters.size() - constants.size(); }
+};
+
+// Simplifies, and makes a new constant of whatever depends on nothing else and has at most
+// `most_bytes`. A narrow matrix that vectors multiply is stored with its long axis contiguous.
+WithConstants fold_constants(const WithConstants& given, int64_t most_bytes);
+
+// Turns each Segment whose indices are constant into gathers and reductions, so that they are
+// sorted once. Those constants are read, on `device` unless they are pinned to another.
+WithConstants sort_constant_indices(const WithConstants& given, int device);
+
+}  // namespace tindra

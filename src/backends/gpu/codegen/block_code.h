@@ -1,0 +1,43 @@
+// A whole graph as statements for one block: its loops, reductions and gathers included, with a
+// barrier where a program would have a launch.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/gpu/driver.h"
+#include "ir/node.h"
+
+namespace tindra::gpu {
+
+// Bytes in global memory, as an expression of type `GLOBAL char*`, aligned for what they hold.
+using Places = std::vector<std::string>;
+
+// The graphs that one writer is given run one after another, and share their temporary memory. The
+// kernel supplies `LOCAL char* near`, `GLOBAL char* far` and `GLOBAL i32* fault`, and has SHUFFLES
+// defined as `shuffles` says.
+class BlockWriter {
+ public:
+  // `threads` is a power of two.
+  BlockWriter(const backend::Facts& facts, int threads, int64_t most_near_bytes);
+
+  // The statements need their arguments to be visible to all threads, and so leave their results.
+  std::string write(const ir::Graph& graph, const Places& arguments, const Places& results);
+
+  [[nodiscard]] int64_t near_bytes() const { return near_bytes_; }
+  [[nodiscard]] int64_t far_bytes() const { return far_bytes_; }
+
+ private:
+  class Scope;
+
+  backend::Facts facts_;
+  int threads_;
+  int64_t most_near_bytes_;
+  int64_t near_bytes_ = 0, far_bytes_ = 0;
+};
+
+// Defines SHUFFLES as the lanes that SHUFFLE_XOR(x, mask) exchanges among, or as 1 if there is
+// none.
+std::string shuffles(Language language, int threads);
+
+}  // namespace tindra::gpu

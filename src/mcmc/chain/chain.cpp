@@ -1,0 +1,106 @@
+#include "mcmc/chain/chain.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "backends/cpu/isa/scalar_math.h"
+#include "mcmc/chain/text.h"
+
+namespace tindra::mcmc::chain {
+namespace {
+
+using std::exp, std::fabs, std::log, std::sqrt;
+
+// The dialect, for a block of one thread.
+#define DEVICE static inline
+#define GLOBAL
+#define LOCAL
+#define THREAD 0
+#define THREADS 1
+#define BARRIER() static_cast<void>(0)
+
+template <class real>
+struct OnHost {
+  static real cospi(real x) { return std::cos(std::numbers::pi_v<real> * x); }
+  // Those of the library are calls, for the sake of NaN, which never gets here.
+  static real fmin(real a, real b) { return std::min(a, b); }
+  static real fmax(real a, real b) { return std::max(a, b); }
+  static u64 philox(u64 key, u64 counter) { return cpu::philox(key, counter); }
+  static void sum_across(real* /*shared*/, real* /*values*/, int /*count*/) {}
+
+  // NOLINTBEGIN(modernize-*,readability-implicit-bool-conversion,bugprone-macro-parentheses)
+  // clang-format off
+#include "mcmc/chain/memory.inc"
+#include "mcmc/chain/scale.inc"
+#include "mcmc/chain/warmup.inc"
+#include "mcmc/chain/trajectory.inc"
+  // clang-format on
+  // NOLINTEND(modernize-*,readability-implicit-bool-conversion,bugprone-macro-parentheses)
+
+  static Chain open(const Place& place) {
+    return {*place.form,
+            *place.settings,
+            *place.counts,
+            *static_cast<const Numbers*>(place.memory),
+            place.schedule,
+            static_cast<real*>(place.memory),
+            static_cast<real*>(place.rows),
+            static_cast<real*>(place.position)};
+  }
+
+  static void close(const Chain& c, const Place& place) {
+    *place.counts = c.counts;
+    *static_cast<Numbers*>(place.memory) = c.numbers;
+  }
+
+  static i64 memory_size(const Form& form) {
+    const Chain c{.form = form};
+    return window_offset(&c, 2 - form.is_dense);
+  }
+
+  static void start(const Place& place, u64 seed, i64 number, const Tuning& tuning) {
+    Chain c = open(place);
+    c.counts = {.key = philox(seed, number)};
+    c.numbers.step_size = static_cast<real>(tuning.step_size);
+    std::ranges::copy(tuning.position, vector_at(&c, kGiven));
+    std::ranges::copy(tuning.scale, scale_of(&c));
+    const i64 n = c.form.dimension;
+    for (i64 i = 0; c.form.is_dense && i < n * n; ++i)
+      scale_of(&c)[n * n + i] = scale_of(&c)[i % n * n + i / n];
+    choose_start(&c);
+    close(c, place);
+  }
+
+  static bool step(const Place& place, const Evaluation& evaluation) {
+    Chain c = open(place);
+    if (is_idle(&c.counts, &c.settings)) return false;
+    c.lp = *static_cast<const real*>(evaluation.lp);
+    c.gradient = static_cast<const real*>(evaluation.gradient);
+    c.values = static_cast<const real*>(evaluation.values);
+    advance(&c);
+    close(c, place);
+    return !is_idle(&c.counts, &c.settings);
+  }
+
+  static Tuning tuning(const Place& place) {
+    const Chain c = open(place);
+    const bool has_started = c.counts.phase != kStarting && c.counts.phase != kNoStart;
+    const real* position = has_started ? point_at(&c, c.counts.current) : c.position;
+    return {{position, position + c.form.dimension},
+            {scale_of(&c), scale_of(&c) + matrix_size(&c)},
+            c.numbers.step_size};
+  }
+
+  static constexpr Machine kMachine{memory_size, start, step, tuning};
+};
+
+}  // namespace
+
+const Machine& machine(DType dtype) {
+  return dtype == DType::Float32 ? OnHost<float>::kMachine : OnHost<double>::kMachine;
+}
+
+std::string_view source() { return kText; }
+
+}  // namespace tindra::mcmc::chain

@@ -1,0 +1,96 @@
+// A chain as its threads see it. Every thread has its own copy of the scalars and comes to the same
+// decisions. Element i of every vector belongs to one thread, so most passes need no barrier.
+//
+// The includer defines `real`, THREADS, `cospi`, `philox` and `sum_across`.
+
+typedef struct {
+  real step_size;
+  real stride;  // The step of this trajectory.
+  real log_goal, mean_log_step, mean_shortfall;
+  real first_energy;
+  real lp, energy, candidate_lp, candidate_energy;
+  // Of the tree and of its newest subtree, where the first point weighs 1.
+  real weight, new_weight;
+  real acceptances;
+} Numbers;
+
+typedef struct {
+  Form form;
+  Settings settings;
+  Counts counts;
+  Numbers numbers;
+  GLOBAL const u8* schedule;
+  GLOBAL real* memory;
+  GLOBAL real* rows;
+  // Where the model is evaluated, and what came of that.
+  GLOBAL real* position;
+  real lp;
+  GLOBAL const real* gradient;
+  GLOBAL const real* values;
+  LOCAL real* shared;
+} Chain;
+
+#define EACH_OF(i, count) for (i32 i = THREAD; i < (count); i += THREADS)
+#define EACH(i) EACH_OF(i, c->form.dimension)
+
+// The sampler works in coordinates where the mass matrix is the identity: a move of r there is one
+// of `scale` r in the position, and the force is the gradient times `scale`.
+enum { kMomentum, kForce, kFarPosition, kFarForce, kGiven, kFirstLevel };
+
+DEVICE i64 matrix_size(const Chain* c) {
+  return (i64)c->form.dimension * (c->form.is_dense ? c->form.dimension : 1);
+}
+
+// Memory holds the Numbers, those vectors, the subtrees, two points, the scale and the windows.
+DEVICE i64 vector_offset(const Chain* c, i64 number) {
+  return sizeof(Numbers) / sizeof(real) + number * c->form.dimension;
+}
+
+DEVICE i64 point_offset(const Chain* c, i64 which) {
+  return vector_offset(c, kFirstLevel + 3 * (c->form.max_depth + 1) + 2 * which) +
+         which * c->form.values;
+}
+
+DEVICE i64 window_offset(const Chain* c, i64 which) {
+  return point_offset(c, 2) + (1 + c->form.is_dense) * matrix_size(c) +
+         which * 2 * (c->form.dimension + matrix_size(c));
+}
+
+DEVICE GLOBAL real* vector_at(const Chain* c, i32 number) {
+  return c->memory + vector_offset(c, number);
+}
+
+// Of a subtree with 2^level points: its first momentum, its last, and the sum of all.
+DEVICE GLOBAL real* subtree_at(const Chain* c, i32 level) {
+  return vector_at(c, kFirstLevel + 3 * level);
+}
+
+// A position, its gradient and its values.
+DEVICE GLOBAL real* point_at(const Chain* c, i32 which) {
+  return c->memory + point_offset(c, which);
+}
+
+// The scale, column by column. A dense one is followed by the same, row by row.
+DEVICE GLOBAL real* scale_of(const Chain* c) { return point_at(c, 2); }
+
+// The mean position, the mean gradient, and the summed products of deviations of each. There are
+// two windows for a diagonal scale, and one for a dense one.
+DEVICE GLOBAL real* window_at(const Chain* c, i32 which) {
+  return c->memory + window_offset(c, which);
+}
+
+DEVICE real unit_interval(u64 word) {
+  const i32 bits = sizeof(real) == 8 ? 52 : 23;
+  return ((real)(i64)(word >> (64 - bits)) + (real)0.5f) / (real)((i64)1 << bits);
+}
+
+DEVICE real draw_uniform(Chain* c) {
+  return unit_interval(philox(c->counts.key, c->counts.randoms++));
+}
+
+// Box and Muller's transform, with 40 bits for the radius and 24 for the angle.
+DEVICE real normal_from(u64 word) {
+  return sqrt(-2 * log(unit_interval(word & ~(u64)0xFFFFFF))) * cospi(unit_interval(word << 40));
+}
+
+DEVICE bool is_finite(real x) { return x - x == 0; }  // NOLINT(misc-redundant-expression)

@@ -1,0 +1,43 @@
+// All the chains of a run, as the host holds them between spells of work.
+#pragma once
+
+#include "mcmc/chain/chain.h"
+#include "mcmc/model.h"
+#include "runtime/context.h"
+
+namespace tindra::mcmc {
+
+struct Chains {
+  // Checks the options, and puts each chain at its first position.
+  Chains(const Model& model, const Options& options);
+  // A copy of `earlier` that goes on to `draws` in all.
+  Chains(const Chains& earlier, int64_t draws);
+
+  [[nodiscard]] int64_t size() const { return std::ssize(counts); }
+  [[nodiscard]] int64_t float_bytes() const { return static_cast<int64_t>(itemsize(dtype)); }
+  [[nodiscard]] int64_t row_size() const { return int64_t{form.values} + chain::kStatistics; }
+  // The draws that every chain has.
+  [[nodiscard]] int64_t kept() const;
+  // Whether all are done, or one has failed.
+  [[nodiscard]] bool are_over() const;
+
+  chain::Place place(int64_t number);
+  [[nodiscard]] chain::Tuning tuning(int64_t number) const;
+
+  DType dtype;
+  chain::Form form;
+  chain::Settings settings;
+  std::vector<chain::u8> schedule;
+  std::vector<chain::Counts> counts;
+  int64_t memory_bytes;  // Of each.
+  std::vector<char> memory, positions;
+  std::shared_ptr<runtime::Storage> rows;  // (chains, draws, row_size)
+
+ private:
+  void make_rows();
+};
+
+// Throws for a mistake in `options` that shows without the model.
+void check_options(const Options& options);
+
+}  // namespace tindra::mcmc

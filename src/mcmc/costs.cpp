@@ -1,0 +1,107 @@
+#include "mcmc/costs.h"
+
+#include <algorithm>
+
+#include "core/vectors.h"
+#include "ir/graph.h"
+#include "ir/recurrence.h"
+#include "ir/scan.h"
+
+namespace tindra::mcmc {
+namespace {
+
+using namespace ir;
+
+constexpr double kHeavyWork = 1 << 15;
+constexpr int64_t kHeavySize = 1 << 12;
+constexpr double kGuessedTurns = 32;  // Of a loop that decides for itself.
+
+// Of one chain.
+struct Tally {
+  double operations = 0;
+  double work = 0;    // In additions.
+  double stages = 0;  // That must follow one another, where element-wise work makes none.
+  double rounds = 0;  // Within a stage, that must follow one another too.
+};
+
+Tally tally(const Graph& graph);
+
+Tally tally(const Node& node) {
+  const auto size = [](const Value& x) { return static_cast<double>(x->size()); };
+  if (node.op == Op::Recurrence || node.op == Op::RecurrenceGrad) {
+    const RecurrenceLayout s = recurrence_layout(node);
+    const auto steps = static_cast<double>(s.steps);
+    return {30 * steps, steps * static_cast<double>(s.batch * s.units * s.gates * (s.units + 16)),
+            1, 4 * steps};
+  }
+  if (node.body) {
+    const double turns =
+        node.op == Op::Scan ? static_cast<double>(scan_layout(node).length) : kGuessedTurns;
+    const Tally turn = tally(*node.body);
+    return {turns * (turn.operations + 4), turns * turn.work, turns * (turn.stages + 2),
+            turns * turn.rounds};
+  }
+  if (node.inputs.empty() || is_view(node.op) || node.op == Op::Get) return {};
+  if (is_linalg(node.op)) {
+    const auto order = static_cast<double>(node.inputs[0]->shape()[1]);
+    return {16, size(node.inputs.back()) * order / 2, 1, 2 * order};
+  }
+  const auto own = static_cast<double>(node.size());
+  if (node.op == Op::Matmul) return {16, own * static_cast<double>(node.inputs[0]->shape()[2]), 1};
+  if (is_elementwise(node.op) || node.op <= Op::Concat) return {1, own * element_cost(node.op)};
+  return {2, std::max(own, size(node.inputs[0])), 1};
+}
+
+Tally tally(const Graph& graph) {
+  Tally total;
+  NodeMap<double> stages;
+  for (const Value& node : topological_order(graph.results)) {
+    const Tally own = tally(*node);
+    double before = 0;
+    for (const Value& input : node->inputs) before = std::max(before, stages[input.get()]);
+    total.stages = std::max(total.stages, stages[node.get()] = before + own.stages);
+    total.operations += own.operations;
+    total.work += own.work;
+    total.rounds += own.rounds;
+  }
+  return total;
+}
+
+}  // namespace
+
+bool is_heavy(const Node& node) {
+  if (node.body && node.op != Op::Recurrence && node.op != Op::RecurrenceGrad) {
+    const Values inside = topological_order(node.body->results);
+    return std::ranges::any_of(inside, [](const Value& x) { return is_heavy(*x); });
+  }
+  const Tally own = tally(node);
+  const auto is_large = [](const Value& x) { return x->size() > kHeavySize; };
+  return own.work > kHeavyWork ||
+         (own.work > 0 && (node.size() > kHeavySize ||
+                           (own.stages > 0 && std::ranges::any_of(node.inputs, is_large))));
+}
+
+Costs cpu_costs(const Graph& graph, int64_t chains, int threads) {
+  const Tally one = tally(graph);
+  double bytes = 0;
+  for (const Value& parameter : graph.parameters)
+    bytes += static_cast<double>(parameter->type.bytes());
+  // Data that does not fit the cache is read twice a gradient, by each chain or once for all.
+  const double reading = bytes > 1 << 20 ? 2 * bytes / 8e3 : 0;
+  const auto count = static_cast<double>(chains);
+  return {static_cast<double>(ceil_div(chains, threads)) *
+              (0.2 + 0.004 * one.operations + 2e-4 * one.work + reading),
+          // Fast chains wait for the slowest at the end.
+          1.25 * (2 * one.stages + 0.1 * one.operations + 0.2 * count +
+                  (2e-4 * one.work * count + reading) / threads)};
+}
+
+Costs gpu_costs(const Graph& graph, int64_t chains, int multiprocessors) {
+  const Tally one = tally(graph);
+  const double crowding = static_cast<double>(chains) / multiprocessors;
+  const double work = 4e-5 * one.work;
+  return {std::max(1.0, crowding / 2) * (2 + 0.2 * (one.stages + one.rounds) + work),
+          6 + 2.5 * one.stages + 0.2 * one.rounds + work * crowding / 2};
+}
+
+}  // namespace tindra::mcmc

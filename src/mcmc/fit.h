@@ -1,0 +1,37 @@
+// What a Fit holds.
+#pragma once
+
+#include <array>
+
+#include "mcmc/chains.h"
+
+namespace tindra::mcmc {
+
+struct Fit::State {
+  std::shared_ptr<const Model> model;
+  Chains chains;
+  int device;
+  std::string explanation;
+  std::vector<std::string> warnings;
+  double seconds = 0, compile_seconds = 0;
+};
+
+struct FitAccess {
+  static Fit fit(std::shared_ptr<const Fit::State> state) { return Fit(std::move(state)); }
+  static const Fit::State& state(const Fit& fit) { return *fit.state_; }
+};
+
+// The names of the columns that follow a draw's values, and the types that they stand for.
+struct Column {
+  const char* name;
+  std::optional<DType> dtype;  // None for the run's floats.
+};
+constexpr std::array<Column, chain::kStatistics> kColumns{{{"lp"},
+                                                           {"energy"},
+                                                           {"acceptance_rate"},
+                                                           {"step_size"},
+                                                           {"n_steps", DType::Int32},
+                                                           {"tree_depth", DType::Int32},
+                                                           {"diverging", DType::Bool}}};
+
+}  // namespace tindra::mcmc

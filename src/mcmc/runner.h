@@ -1,0 +1,27 @@
+// The ways of moving chains along. Callers hold the engine's lock, and both arguments outlive a
+// runner.
+#pragma once
+
+#include "mcmc/chains.h"
+
+namespace tindra::mcmc {
+
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  // Works for at most a few tens of milliseconds, or one step. The chains' counts may lag behind.
+  virtual void work() = 0;
+  // Brings the chains up to date.
+  virtual void finish() {}
+
+  std::string explanation;
+};
+
+// Each thread takes a chain at a time, and runs the model as bytecode.
+std::unique_ptr<Runner> run_whole_on_cpu(const Model& model, Chains& chains);
+// One batched program, and then each chain's step.
+std::unique_ptr<Runner> run_together_on_cpu(const Model& model, Chains& chains);
+// A block for each chain, and a batched program for what is too heavy for that.
+std::unique_ptr<Runner> run_on_gpu(const Model& model, Chains& chains, runtime::Context& context);
+
+}  // namespace tindra::mcmc

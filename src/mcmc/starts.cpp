@@ -1,0 +1,105 @@
+#include "mcmc/starts.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/text.h"
+#include "core/vectors.h"
+#include "tindra/defaults.h"
+#include "tindra/linalg.h"
+#include "tindra/ops.h"
+
+namespace tindra::mcmc {
+namespace {
+
+// One array of `shape` for all chains, or one for each, as float64 on the CPU.
+Arrays for_chains(std::string_view what, const Array& given, const Shape& shape, int64_t chains) {
+  const Array value = astype(given, DType::Float64);
+  if (value.shape() == shape) return {value};
+  if (value.shape() == with_leading(chains, shape)) {
+    const std::vector<double> all = value.to_vector<double>();
+    const auto size = static_cast<std::size_t>(element_count(shape));
+    Arrays each;
+    for (int64_t i = 0; i < chains; ++i) each.emplace_back(part(all, i * size, size), shape);
+    return each;
+  }
+  if (value.ndim() == 0) return {broadcast_to(value, shape)};
+  fail("sample: ", what, " has shape ", value.shape(), ", expected ", shape, ", or ",
+       with_leading(chains, shape), " for one in each chain");
+}
+
+bool all_finite(const std::vector<double>& values) {
+  return std::ranges::all_of(values, [](double x) { return std::isfinite(x); });
+}
+
+}  // namespace
+
+Starts::Starts(const Model& model, const Options& options)
+    : chains_(options.chains),
+      dimension_(model.dimension),
+      positions_(1, std::vector<double>(dimension_, NAN)),
+      step_sizes_(options.step_size.empty() ? std::vector{1.0} : options.step_size) {
+  const DeviceScope host(Device("cpu"));
+  const DefaultFloatScope floats(DType::Float64);
+  std::string names;
+  int64_t first = 0;
+  NamedArrays unused = options.initial;
+  for (const auto& [name, constraint] : model.parameters) {
+    if (const auto given = unused.extract(name))
+      add_initial(name, constraint, given.mapped(), first);
+    first += constraint.free_size();
+    names += cat(names.empty() ? "'" : ", '", name, "'");
+  }
+  if (!unused.empty())
+    fail("sample: received an initial value for '", unused.begin()->first, "', expected one of ",
+         names);
+
+  const bool is_dense = options.mass == Mass::Dense;
+  if (options.inverse_mass) {
+    add_inverse_mass(*options.inverse_mass, is_dense);
+    return;
+  }
+  std::vector<double>& identity =
+      scales_.emplace_back(is_dense ? dimension_ * dimension_ : dimension_);
+  for (int64_t i = 0; i < dimension_; ++i) identity[is_dense ? i * (dimension_ + 1) : i] = 1;
+}
+
+void Starts::add_initial(const std::string& name, const Constraint& constraint, const Array& value,
+                         int64_t first) {
+  const Arrays values =
+      for_chains(cat("the initial value of '", name, "'"), value, constraint.shape(), chains_);
+  if (values.size() > positions_.size())
+    positions_.resize(values.size(), std::vector(positions_[0]));
+  std::vector<double> free;
+  for (std::size_t i = 0; i < positions_.size(); ++i) {
+    if (i < values.size()) free = constraint.unconstrain(values[i]).to_vector<double>();
+    if (!all_finite(free)) {
+      fail("sample: chain ", i, " cannot start: the initial value of '", name,
+           "' is not finite and strictly inside ", constraint.describe());
+    }
+    std::ranges::copy(free, positions_[i].begin() + first);
+  }
+}
+
+void Starts::add_inverse_mass(const Array& given, bool is_dense) {
+  const Shape shape = is_dense ? Shape{dimension_, dimension_} : Shape{dimension_};
+  for (const Array& each :
+       for_chains(is_dense ? "the dense inverse mass" : "the diagonal inverse mass", given, shape,
+                  chains_)) {
+    if (is_dense) {
+      const Array lean = max(abs(each - matrix_transpose(each))) / max(abs(each));
+      if (lean.item<double>() > 1e-5) fail("sample: the inverse mass is not symmetric");
+    }
+    const Array root = is_dense ? matrix_transpose(linalg::cholesky(each)) : sqrt(each);
+    const std::vector<double>& scale = scales_.emplace_back(root.to_vector<double>());
+    if (!all_finite(scale) || (!is_dense && std::ranges::min(scale) == 0))
+      fail("sample: the inverse mass is not finite and positive", is_dense ? " definite" : "");
+  }
+}
+
+chain::Tuning Starts::of(int64_t number) const {
+  const auto own = [&](const auto& list) { return list[list.size() == 1 ? 0 : number]; };
+  return {own(positions_), own(scales_), own(step_sizes_)};
+}
+
+}  // namespace tindra::mcmc
