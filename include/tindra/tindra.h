@@ -5,6 +5,7 @@
 #include "tindra/defaults.h"
 #include "tindra/device.h"
 #include "tindra/distributions.h"
+#include "tindra/dlpack.h"
 #include "tindra/dtype.h"
 #include "tindra/error.h"
 #include "tindra/linalg.h"

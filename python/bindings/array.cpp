@@ -1,6 +1,7 @@
 // The classes Array and Variable.
 #include "array/access.h"
 #include "bindings.h"
+#include "dlpack.h"
 #include "tindra/linalg.h"
 #include "tindra/ops.h"
 
@@ -46,6 +47,8 @@ void define_operators(nb::class_<Array>& type) {
                                      {"rshift", bitwise_right_shift}}) {
     define_operator(type, cat("__", name, "__"), f, false);
     define_operator(type, cat("__r", name, "__"), f, true);
+    // An array never changes, so `x += y` names a new one.
+    define_operator(type, cat("__i", name, "__"), f, false);
   }
   for (const auto& [name, f] : Table{{"eq", equal},
                                      {"ne", not_equal},
@@ -133,6 +136,10 @@ void define_reading(nb::class_<Array>& type) {
       .def("__bool__", [](const Array& self) { return nb::bool_(only_element("bool", self)); })
       .def("__int__", [](const Array& self) { return nb::int_(only_element("int", self)); })
       .def("__float__", [](const Array& self) { return nb::float_(only_element("float", self)); })
+      .def("__complex__",
+           [](const Array& self) {
+             return nb::builtins()["complex"](only_element("complex", self));
+           })
       .def("__index__",
            [](const Array& self) {
              if (!is_integer(self.dtype()) || self.ndim() != 0) {
@@ -157,6 +164,15 @@ void define_reading(nb::class_<Array>& type) {
       .def("__setstate__", [](Array* self, const nb::tuple& state) {
         new (self) Array(to_array({"unpickling", state[0]}, {}));
       });
+}
+
+// Each version of the standard that is named here holds the ones before it.
+nb::object array_namespace(const Array& /*self*/, nb::handle version) {
+  if (!version.is_none()) {
+    static_cast<void>(Argument{"__array_namespace__", version}.choice(
+        {"2021.12", "2022.12", "2023.12", "2024.12"}));
+  }
+  return nb::module_::import_("tindra");
 }
 
 void bind_variable(nb::module_& m) {
@@ -206,6 +222,13 @@ void bind_array(nb::module_& m) {
                      return permute_dims(self, reversed);
                    })
       .def("__getitem__", get_item, nb::arg().none())
+      .def("__setitem__",
+           [](const Array&, const nb::args&) {
+             fail<TypeError>(
+                 "an array cannot be changed; scatter, where and dynamic_update_slice make a new "
+                 "one, and a Variable can be assigned");
+           })
+      .def("__array_namespace__", array_namespace, nb::kw_only(), "api_version"_a = nb::none())
       .def("__len__", length)
       .def("__iter__",
            [](nb::handle self) {
@@ -223,6 +246,7 @@ void bind_array(nb::module_& m) {
       .attr("__module__") = "tindra";
   define_operators(type);
   define_reading(type);
+  bind_dlpack(m, type);
   bind_variable(m);
 
   m.def("evaluate", [](const nb::args& arrays) {

@@ -1,5 +1,7 @@
 #include <deque>
 
+#include "array/access.h"
+#include "array/contexts.h"
 #include "bindings.h"
 
 namespace tindra::python {
@@ -72,6 +74,10 @@ void bind_devices(nb::module_& m) {
     return ScopeObject{Argument{"device", device}.as<Device>()};
   });
   m.def("current_device", current_device);
+  m.def("has_float64", [](nb::handle device) {
+    const int id = tindra::detail::Access::id(Argument{"dtypes", device}.as<Device>());
+    return context_of(id).device().facts().has_float64;
+  });
   m.def("devices", [] {
     nb::list devices;
     for (const std::string& name : device_names()) devices.append(Device(name));

@@ -110,6 +110,14 @@ void bind_dtypes(nb::module_& m) {
     m.attr(name_of(object)) = instances.at(i);
   }
   m.def("result_type", promoted);
+  m.def(
+      "dtype_of",
+      [](const char* operation, nb::handle object) {
+        const bool has_one = !names_a_type(object) && nb::hasattr(object, "dtype");
+        const nb::object type = has_one ? object.attr("dtype") : nb::borrow(object);
+        return to_python(Argument{operation, type}.as<DType>());
+      },
+      nb::arg(), nb::arg().none());
   bind_default_float(m);
 }
 

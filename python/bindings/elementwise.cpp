@@ -1,6 +1,7 @@
 #include "tindra/ops/elementwise.h"
 
 #include "bindings.h"
+#include "tindra/ops/creation.h"
 
 namespace tindra::python {
 namespace {
@@ -61,6 +62,7 @@ constexpr std::pair<const char*, Array (*)(const Operand&, const Operand&)> kBin
     {"floor_divide", floor_divide},
     {"greater", greater},
     {"greater_equal", greater_equal},
+    {"hypot", hypot},
     {"less", less},
     {"less_equal", less_equal},
     {"logaddexp", logaddexp},
@@ -70,6 +72,7 @@ constexpr std::pair<const char*, Array (*)(const Operand&, const Operand&)> kBin
     {"maximum", maximum},
     {"minimum", minimum},
     {"multiply", multiply},
+    {"nextafter", nextafter},
     {"not_equal", not_equal},
     {"pow", pow},
     {"remainder", remainder},
@@ -83,6 +86,11 @@ void bind_elementwise(nb::module_& m) {
   for (const auto& [name, f] : kBinary) define(m, name, f);
   define(m, "clip", clip, nb::arg(), "min"_a = nb::none(), "max"_a = nb::none());
   define(m, "where", where);
+  // There are no complex types.
+  define(m, "real", positive);
+  define(m, "conj", positive);
+  define(
+      m, "imag", +[](const Array& x) { return zeros_like(x); });
 }
 
 }  // namespace tindra::python

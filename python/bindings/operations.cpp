@@ -1,4 +1,4 @@
-// Creation, manipulation, reductions, indexing and products.
+// Creation, manipulation, reductions, indexing, sorting and products.
 #include "bindings.h"
 #include "tindra/linalg.h"
 #include "tindra/ops.h"
@@ -76,12 +76,14 @@ void bind_creation(nb::module_& m) {
         return converted(a, type, place, copy);
       },
       x, x, named, "copy"_a = true, device);
-  define(
-      m, "zeros",
-      +[](const Shape& shape, Type type, Place place) {
-        return on(place, [&] { return zeros(shape, type.value_or(default_float())); });
-      },
-      "shape"_a, named, dtype, device);
+  for (const char* name : {"zeros", "empty"}) {
+    define(
+        m, name,
+        +[](const Shape& shape, Type type, Place place) {
+          return on(place, [&] { return zeros(shape, type.value_or(default_float())); });
+        },
+        "shape"_a, named, dtype, device);
+  }
   define(
       m, "ones",
       +[](const Shape& shape, Type type, Place place) {
@@ -94,12 +96,14 @@ void bind_creation(nb::module_& m) {
         return on(place, [&] { return full(shape, value, type); });
       },
       "shape"_a, "fill_value"_a, named, dtype, device);
-  define(
-      m, "zeros_like",
-      +[](const Array& a, Type type, Place place) {
-        return on(place, [&] { return zeros_like(a, type); });
-      },
-      x, named, dtype, device);
+  for (const char* name : {"zeros_like", "empty_like"}) {
+    define(
+        m, name,
+        +[](const Array& a, Type type, Place place) {
+          return on(place, [&] { return zeros_like(a, type); });
+        },
+        x, named, dtype, device);
+  }
   define(
       m, "ones_like",
       +[](const Array& a, Type type, Place place) {
@@ -135,6 +139,13 @@ void bind_creation(nb::module_& m) {
         return on(place, [&] { return eye(rows, columns, k, type.value_or(default_float())); });
       },
       x, nb::arg() = nb::none(), named, "k"_a = 0, dtype, device);
+  m.def(
+      "meshgrid",
+      [](const nb::args& vectors, nb::handle indexing) {
+        const bool cartesian = Argument{"meshgrid", indexing}.choice({"xy", "ij"}) == 0;
+        return to_python(meshgrid(Argument{"meshgrid", vectors}.as<Arrays>(), cartesian));
+      },
+      "arrays"_a, "indexing"_a = "xy");
   define(m, "tril", tril, x, named, "k"_a = 0);
   define(m, "triu", triu, x, named, "k"_a = 0);
 }
@@ -203,6 +214,9 @@ void bind_reductions(nb::module_& m) {
   define(m, "argmin", argmin, x, named, axis, keepdims);
   define(m, "any", any, x, named, axis, keepdims);
   define(m, "all", all, x, named, axis, keepdims);
+  define(m, "count_nonzero", count_nonzero, x, named, axis, keepdims);
+  define(m, "diff", diff, x, named, "axis"_a = -1, "n"_a = 1, "prepend"_a = nb::none(),
+         "append"_a = nb::none());
   define(m, "cumulative_sum", cumulative_sum, x, named, axis, dtype, "include_initial"_a = false);
   define(m, "cumulative_prod", cumulative_prod, x, named, axis, dtype, "include_initial"_a = false);
 }
@@ -266,6 +280,34 @@ void bind_indexing(nb::module_& m) {
   define(m, "segment_min", segments<segment_min>, x, x, "num_segments"_a, named, mode);
 }
 
+// The sort is stable whether or not that is asked for.
+template <auto f>
+Array sorting(const Array& a, int64_t axis, bool descending, bool /*stable*/) {
+  return f(a, axis, descending);
+}
+
+void bind_sorting(nb::module_& m) {
+  const nb::arg x;
+  const nb::kw_only named;
+  for (const auto& [name, f] :
+       {std::pair{"sort", &sorting<sort>}, std::pair{"argsort", &sorting<argsort>}}) {
+    define(m, name, f, x, named, "axis"_a = -1, "descending"_a = false, "stable"_a = true);
+  }
+  define(
+      m, "searchsorted",
+      +[](const Array& a, const Operand& values, const Argument& side,
+          const std::optional<Array>& sorter) {
+        return searchsorted(a, values, static_cast<Side>(side.choice({"left", "right"})), sorter);
+      },
+      x, x, named, "side"_a = "left", "sorter"_a = nb::none());
+  define(m, "nonzero", nonzero);
+  define(
+      m, "unique", +[](const Array& a) {
+        const Unique found = unique(a);
+        return Arrays{found.values, found.indices, found.inverse_indices, found.counts};
+      });
+}
+
 void bind_products(nb::module_& m) {
   const nb::arg x;
   define(m, "matmul", matmul);
@@ -298,6 +340,7 @@ void bind_operations(nb::module_& m) {
   bind_manipulation(m);
   bind_reductions(m);
   bind_indexing(m);
+  bind_sorting(m);
   bind_products(m);
 }
 

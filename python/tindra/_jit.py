@@ -72,7 +72,8 @@ class Compiled(Generic[_Result]):
         plain = not kwargs and {Array}.issuperset(map(type, args))
         arrays, structure = (list(args), None) if plain else _tree.arrays((args, kwargs))
         # Shapes are in the key because the structure of the results may depend on them.
-        key = structure, _core.current_float().name, *[(array.shape, array.dtype.name) for array in arrays]
+        types = [(array.shape, array.dtype.name) for array in arrays]
+        key = structure, _core.current_float().name, *types
         try:
             trace = self._traces.pop(key, None) or _Trace(next(iter(self._traces.values()), None))
             self._traces[key] = trace

@@ -9,6 +9,7 @@
 #include "transforms/autodiff.h"
 #include "transforms/cell_passes.h"
 #include "transforms/linalg_rules.h"
+#include "transforms/sorting_network.h"
 
 namespace tindra::transforms {
 namespace {
@@ -80,12 +81,14 @@ Values differentiate_recurrence(const Node& gradient, FunctionRef<Values(const V
 }
 
 bool has_definition(Op op) {
-  return op == Op::Matmul || is_linalg(op) || op == Op::Recurrence || op == Op::RecurrenceGrad;
+  return op == Op::Matmul || op == Op::Argsort || is_linalg(op) || op == Op::Recurrence ||
+         op == Op::RecurrenceGrad;
 }
 
 Values define(const Value& node) {
   if (is_linalg(node->op)) return define_linalg(node);
   switch (node->op) {
+    case Op::Argsort: return {define_argsort(*node)};
     case Op::Matmul: return {define_matmul(node->inputs[0], node->inputs[1])};
     case Op::Recurrence:
       return define_recurrence(recurrence_layout(*node), *node->body, node->inputs);

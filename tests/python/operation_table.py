@@ -117,6 +117,8 @@ for name in ["floor", "ceil", "trunc", "round"]:
 for name in ["isnan", "isinf", "isfinite", "signbit", "logical_not"]:
     add(name, None, edge(WILD), edge(extremes("int32")), edge(extremes("bool")))
 add("bitwise_invert", None, *(edge(extremes(t)) for t in [*INTEGERS, "bool"]))
+for name in ["real", "imag", "conj"]:
+    add(name, None, case(real(N)))
 add("stop_gradient", lambda x: x, edge(WILD))
 
 add = family("binary")
@@ -139,7 +141,7 @@ add(
     *(case(real(3, 4), exponent) for exponent in [0, 1, 2, 3.0, 4, 5, -1]),
     *(edge(a, b & 7) for a, b in (pair.args for pair in INTEGER_PAIRS)),
 )
-for name in ["atan2", "copysign", "logaddexp"]:
+for name in ["atan2", "copysign", "hypot", "logaddexp"]:
     add(name, None, case(real(3, 1), real(4)), FLOAT_PAIRS)
 for name in ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]:
     outside = edge(np.resize(extremes("uint8"), N * N), -1)
@@ -165,6 +167,15 @@ add(
 for name in ["zeros", "ones"]:
     add(name, None, edge((2, 3)), edge(0), edge((), dtype="int64"), edge(3, dtype="bool"))
     add(f"{name}_like", None, edge(CUBE), edge(COUNTS), edge(CUBE, dtype="uint8"))
+add("empty", np.zeros, edge((2, 3)), edge(2, dtype="int8"))
+add("empty_like", np.zeros_like, edge(COUNTS))
+add(
+    "meshgrid",
+    None,
+    case(real(2), real(3), real(4)),
+    edge(ids(1, 2), ids(3), indexing="ij"),
+    edge(ids(1)),
+)
 add("full", None, edge((2, 3), 0.1), edge(3, 2**63 + 1, dtype="uint64"), case((2, 3), real(3)))
 add("full_like", None, edge(CUBE, 0.1), edge(COUNTS, -3))
 add(
@@ -250,6 +261,38 @@ add(
     edge(EMPTY, axis=1, include_initial=True),
 )
 add("cumulative_prod", None, case(WITH_ZEROS, axis=1, include_initial=True), edge(HOLES, axis=0))
+
+add("count_nonzero", None, edge(HOLES, axis=0, keepdims=True), edge(COUNTS), edge(EMPTY, axis=1))
+add(
+    "diff",
+    None,
+    case(CUBE, axis=1, n=2, prepend=real(3, 2, 5), append=0.5),
+    edge(FLAGS),
+    edge(COUNTS, n=9),
+    edge(COUNTS, n=0),
+)
+
+add = family("sorting")
+TIES = np.resize(WILD, (2, 131, 3))
+for name, reference in [("argsort", ref.argsort), ("sort", ref.sort)]:
+    add(
+        name,
+        reference,
+        case(CUBE, axis=1),
+        edge(TIES, axis=1),
+        edge(HOLES, descending=True),
+        *(edge(extremes(t)) for t in ["int64", "uint64", "bool"]),
+        edge(EMPTY, axis=1),
+        edge(real(1)),
+    )
+add(
+    "searchsorted",
+    None,
+    *(edge(np.sort(np.tile(WILD, 2)), WILD, side=side) for side in ["left", "right"]),
+    edge(ids(5, 1, 3), COUNTS, sorter=ids(1, 2, 0)),
+    edge(ids(1, 2, dtype="uint8"), -1),
+    edge(ids(), 2.5),
+)
 
 add = family("indexing")
 PICKS = ids([2, -1, 0], [0, 0, -3])

@@ -104,6 +104,18 @@ def scatter(x, indices, updates, combine="set", mode="error"):
     return result
 
 
+def argsort(x, axis=-1, descending=False):
+    def order(line):
+        keys = [(value != value, 0 if value != value else value) for value in line.tolist()]
+        return sorted(range(len(keys)), key=keys.__getitem__, reverse=descending)
+
+    return np.apply_along_axis(order, axis, x) if x.size else np.zeros(x.shape, int)
+
+
+def sort(x, axis=-1, descending=False):
+    return np.take_along_axis(x, argsort(x, axis, descending), axis)
+
+
 def gather_nd(x, indices, batch_dims=0, mode="error", fill_value=0):
     row = x.shape[batch_dims + indices.shape[-1] :]
     result = np.full(indices.shape[:-1] + row, fill_value, x.dtype)

@@ -7,14 +7,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tindra as t
-from test_random_graphs import Graph, batches, check, seeds
+from test_random_graphs import Graph, batches, check, few_seeds
 
 X = np.array([0.3, -1.2, 2.0])
 
 
 @batches
 def test_jvp_of_random_graphs(device, batch):
-    for seed in seeds(device, batch)[::2]:
+    for seed in few_seeds(device, batch)[::2]:
         graph = Graph(seed, length=10, most=3000)
         tangents = [graph.rng.normal(size=x.shape) for x in graph.inputs]
         up, down = (
@@ -104,7 +104,7 @@ def test_a_rule_that_calls_its_function_gives_three_orders(device):
         f = t.grad(f)
         results.append(t.vmap(f)(X))
     assert_allclose(t.stack(results[:3]), np.outer([2, 4, 8], np.exp(X)))
-    with pytest.raises(NotImplementedError, match="custom_vjp: .* more than 3 rules"):
+    with pytest.raises(NotImplementedError, match=r"custom_vjp: .* more than 3 rules"):
         results[3].tolist()
 
 

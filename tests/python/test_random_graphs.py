@@ -156,6 +156,13 @@ def seeds(device, batch):
     return range(batch, max(CPU_GRAPHS // share, BATCHES), BATCHES)
 
 
+def few_seeds(device, batch):
+    """For graphs that a transform only rewrites. PoCL builds slowly, and gets just the first."""
+    if batch > 0 and "Portable Computing Language" in device.description:
+        pytest.skip("slow to build on PoCL")
+    return seeds(device, batch)
+
+
 def check(actuals, expecteds, seed, tolerance=1e-9):
     for actual, expected in zip(actuals, expecteds, strict=True):
         assert actual.shape == expected.shape, f"seed {seed}"

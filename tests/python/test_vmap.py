@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tindra as t
-from test_random_graphs import Graph, batches, check, next_state, seeds
+from test_random_graphs import Graph, batches, check, few_seeds, next_state
 
 rng = np.random.default_rng(0)
 
@@ -49,7 +49,7 @@ def random_instances(graph):
 
 @batches
 def test_random_graphs(device, batch):
-    for seed in seeds(device, batch):
+    for seed in few_seeds(device, batch):
         graph = Graph(seed, length=15, most=3000)
         args, axes = random_instances(graph)
         results = t.jit(t.vmap(graph.run, (None, axes)))(t, args)
@@ -58,7 +58,7 @@ def test_random_graphs(device, batch):
 
 @batches
 def test_gradients_of_random_loops(device, batch):
-    for seed in seeds(device, batch)[::4]:
+    for seed in few_seeds(device, batch)[::4]:
         graph = Graph(seed, length=4, most=300)
 
         def loss(*inputs, graph=graph):
@@ -166,10 +166,10 @@ def test_recurrences_and_their_gradients(device):
         assert "6 rows and 4 steps" in t.explain(fused, args[0])
 
 
-def test_linear_algebra(device):
+def test_linear_algebra_and_sorting(device):
     def f(a, b):
         matrix = a @ a.T + t.eye(3)
-        return [t.linalg.cholesky(matrix), t.linalg.solve(matrix, b)]
+        return [t.linalg.cholesky(matrix), t.linalg.solve(matrix, b), t.sort(a, axis=0)]
 
     choices = [(0, None), (None, 0), (0, 0)]
     agree(f, [real(2, 3, 3), real(2, 3)], choices if device.name == "cpu" else choices[:1])

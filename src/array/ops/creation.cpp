@@ -98,6 +98,18 @@ Array eye(int64_t rows, std::optional<int64_t> columns, int64_t k, DType dtype) 
   return astype(diagonal_numbers(shape) == k, dtype);
 }
 
+Arrays meshgrid(const Arrays& vectors, bool cartesian) {
+  Arrays apart;
+  for (std::size_t i = 0; i < vectors.size(); ++i) {
+    const Array& x = vectors[i];
+    if (x.ndim() != 1) fail("meshgrid: received shape ", x.shape(), ", expected vectors");
+    Shape shape(vectors.size(), 1);
+    shape[cartesian && i < 2 && vectors.size() > 1 ? 1 - i : i] = x.size();
+    apart.push_back(reshape(x, shape));
+  }
+  return broadcast_arrays(apart);
+}
+
 Array tril(const Array& x, int64_t k) {
   return where(diagonal_numbers(matrices("tril", x)) <= k, x, false);
 }

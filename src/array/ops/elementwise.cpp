@@ -98,8 +98,8 @@ Array floor_divide(const Operand& a, const Operand& b) {
   const Array excess = astype(rounded_up(rest, divisor), dtype);
   if (is_integer(dtype)) return where(divisor == 0, 0, quotient - excess);
   // The rounded quotient can reach an integer that the true one falls short of, as in 1 // 0.1.
-  return primitive(Op::StopGradient,
-                   where(divisor == 0, quotient, round((a - rest) / divisor) - excess));
+  const Array whole = copysign(round((a - rest) / divisor) - excess, quotient);
+  return primitive(Op::StopGradient, where(divisor == 0, quotient, whole));
 }
 
 Array remainder(const Operand& a, const Operand& b) {
@@ -107,7 +107,10 @@ Array remainder(const Operand& a, const Operand& b) {
   Array rest = combine("remainder", Op::Rem, a, b, dtype);
   if (is_unsigned(dtype)) return rest;
   const Array divisor = convert("remainder", b, dtype);
-  return where(rounded_up(rest, divisor), rest + divisor, rest);
+  Array result = where(rounded_up(rest, divisor), rest + divisor, rest);
+  if (is_integer(dtype)) return result;
+  // These change only the sign of a zero, and unlike copysign leave the gradient as it is.
+  return where(divisor < 0, -(0 - result), result + 0);
 }
 
 Array pow(const Operand& a, const Operand& b) {

@@ -17,6 +17,13 @@ constexpr double kLarge = 0x1p27;
 // sqrt(1 - x * x), without the cancellation near 1.
 Array other_side(const Array& x) { return sqrt((1 - x) * (1 + x)); }
 
+// Two operands in one floating-point type and one shape.
+std::pair<Array, Array> as_floats(Name name, const Operand& a, const Operand& b) {
+  const DType dtype = float_type(common_type(a, b));
+  const Shape shape = broadcast_shapes(name, a.shape(), b.shape());
+  return {stretch(name, a, dtype, shape), stretch(name, b, dtype, shape)};
+}
+
 }  // namespace
 
 Array reciprocal(const Array& x) { return 1 / x; }
@@ -38,6 +45,29 @@ Array tanh(const Array& x) { return primitive(Op::Tanh, to_float(x)); }
 Array erf(const Array& x) { return primitive(Op::Erf, to_float(x)); }
 Array erfc(const Array& x) { return primitive(Op::Erfc, to_float(x)); }
 
+// The scale cancels, so it needs no gradient.
+Array hypot(const Operand& a, const Operand& b) {
+  const auto [x, y] = as_floats("hypot", a, b);
+  const Array size = primitive(Op::StopGradient, maximum(abs(x), abs(y)));
+  const Array origin = size == 0;
+  const Array scale = where(origin, 1, size);
+  const Array length = scale * sqrt(where(origin, 1, square(x / scale) + square(y / scale)));
+  return where(isinf(x) | isinf(y), std::numeric_limits<double>::infinity(),
+               where(origin, 0, length));
+}
+
+// Floats of one sign are in the order of their bits.
+Array nextafter(const Operand& a, const Operand& b) {
+  const auto [from, to] = as_floats("nextafter", a, b);
+  const DType word = from.dtype() == DType::Float32 ? DType::Int32 : DType::Int64;
+  const Array start = where(from == 0, copysign(0.0, to), from);
+  const Array outwards = (from < to) != signbit(start);
+  const Array bits = array_of(ir::bitcast(node_of(start), word)) + where(outwards, 1, -1);
+  const Array next = array_of(ir::bitcast(node_of(bits), from.dtype()));
+  return primitive(Op::StopGradient,
+                   where(isnan(from), from, where((from == to) | isnan(to), to, next)));
+}
+
 // Half angles put off overflow until the result itself overflows.
 Array sinh(const Array& x) {
   const Array up = expm1(x * 0.5);
@@ -52,12 +82,12 @@ Array cosh(const Array& x) {
 
 Array asinh(const Array& x) {
   const Array real = to_float(x);
-  const Array size = where(real < 0, -real, real);
+  const Array size = where(signbit(real), -real, real);
   const Array large = size > kLarge;
   const Array small = where(large, 0, size);
   const Array result = where(large, log(where(large, size, 1)) + std::numbers::ln2,
                              log1p(small + square(small) / (1 + sqrt(square(small) + 1))));
-  return where(real < 0, -result, result);
+  return where(signbit(real), -result, result);
 }
 
 Array acosh(const Array& x) {

@@ -122,6 +122,12 @@ Array all(const Array& x, const Axes& axes, bool keepdims) {
   return reduce("all", Op::Min, astype(x, DType::Bool), axes, keepdims);
 }
 
+Array count_nonzero(const Array& x, const Axes& axes, bool keepdims) {
+  constexpr Name kName = "count_nonzero";
+  const DType counting = position_type(reduced_count(kName, x, axes));
+  return reduce(kName, Op::Add, astype(astype(x, DType::Bool), counting), axes, keepdims);
+}
+
 Array cumulative_sum(const Array& x, std::optional<int64_t> axis, std::optional<DType> dtype,
                      bool include_initial) {
   constexpr Name kName = "cumulative_sum";
@@ -132,6 +138,29 @@ Array cumulative_prod(const Array& x, std::optional<int64_t> axis, std::optional
                       bool include_initial) {
   constexpr Name kName = "cumulative_prod";
   return running(kName, Op::Mul, widened(kName, x, dtype), axis, include_initial);
+}
+
+Array diff(const Array& x, int64_t axis, int64_t order, const std::optional<Operand>& prepend,
+           const std::optional<Operand>& append) {
+  constexpr Name kName = "diff";
+  const std::size_t along = resolve_axis(kName, axis, x.shape().size());
+  if (order < 0) fail(kName, ": received n=", order, ", expected at least 0");
+  const auto end_piece = [&](const Operand& end) {
+    Shape shape = x.shape();
+    shape[along] = end.shape().size() == shape.size() ? end.shape()[along] : 1;
+    return stretch(kName, end, common_type(x, end), shape);
+  };
+  Arrays parts{x};
+  if (prepend) parts.insert(parts.begin(), end_piece(*prepend));
+  if (append) parts.push_back(end_piece(*append));
+  Array result = concat(parts, axis);
+  for (int64_t done = 0; done < order && result.shape()[along] > 0; ++done) {
+    const auto from = [&](int64_t start) {
+      return array_of(ir::slice_axis(node_of(result), along, start, result.shape()[along] - 1));
+    };
+    result = result.dtype() == DType::Bool ? from(1) != from(0) : from(1) - from(0);
+  }
+  return result;
 }
 
 }  // namespace tindra

@@ -21,21 +21,11 @@ Arrays true_coordinates(const Array& mask, const Shape& expected) {
                            " bool index, expected a mask with axes and known values, since they "
                            "decide the result's shape; `where` works on any mask");
   }
-  if (mask.shape() != expected) {
+  const auto suits = [](int64_t given, int64_t extent) { return given == extent || given == 0; };
+  if (!std::ranges::equal(mask.shape(), expected, suits)) {
     fail<IndexError>("subscript: received a mask of shape ", mask.shape(), ", expected ", expected);
   }
-  std::vector<std::uint8_t> values(mask.size());
-  mask.copy_to(values.data());
-  const Shape strides = row_major_strides(expected);
-  Arrays coordinates;
-  for (std::size_t axis = 0; axis < expected.size(); ++axis) {
-    Integers found;
-    for (int64_t i = 0; i < std::ssize(values); ++i) {
-      if (values[i] != 0) found.push_back(i / strides[axis] % expected[axis]);
-    }
-    coordinates.emplace_back(found, Shape{std::ssize(found)});
-  }
-  return coordinates;
+  return nonzero(mask);
 }
 
 // Takes the indices from left to right.
@@ -129,6 +119,11 @@ class Selection {
 }  // namespace
 
 Array subscript(const Array& x, const std::vector<Index>& indices) {
+  // A lone scalar mask picks from a new axis of one element.
+  if (const Array* mask = indices.size() == 1 ? std::get_if<Array>(indices.data()) : nullptr;
+      mask != nullptr && mask->dtype() == DType::Bool && mask->ndim() == 0) {
+    return subscript(expand_dims(x, 0), {reshape(*mask, {1})});
+  }
   std::size_t used = 0;
   int ellipses = 0;
   for (const Index& index : indices) {

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "backends/cpu/argsort.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/vector_kernels.h"
 #include "core/text.h"
@@ -71,6 +72,7 @@ class CpuDevice : public backend::Device {
         thin_matmul(),
         panel_matmul(fault_),
         blas_matmul(),
+        line_sort(),
         {.name = "tree reduction",
          .op = ir::Op::Reduce,
          .make_kernel = [this](const backend::Task& task) { return make_reduce(task, fault_); }},

@@ -226,7 +226,8 @@ template <class T>
 template <class T>
 [[gnu::always_inline]] inline T expm1(T x) {
   const T small = small_expm1(x), large = exp(x);
-  return x > 45 ? large : small;
+  const T value = x > 45 ? large : small;
+  return x == 0 ? x : value;  // A zero keeps its sign.
 }
 
 template <class T>
@@ -271,7 +272,8 @@ template <class T>
 [[gnu::always_inline]] inline T log1p(T x) {
   const T sum = 1 + x;
   const T lost = (x - (sum - 1)) / sum;  // What rounding the sum dropped, to first order.
-  return log(sum) + ((sum > 0) & (sum < Format<T>::kInfinity) ? lost : 0);
+  const T value = log(sum) + ((sum > 0) & (sum < Format<T>::kInfinity) ? lost : 0);
+  return x == 0 ? x : value;
 }
 
 template <class To, class From>

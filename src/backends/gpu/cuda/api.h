@@ -51,6 +51,7 @@ using Pointer = unsigned long long;
   X(cuDevicePrimaryCtxRetain, "", Handle*, int)                                              \
   X(cuDevicePrimaryCtxRelease, "_v2", int)                                                   \
   X(cuCtxSetCurrent, "", Handle)                                                             \
+  X(cuCtxSynchronize, "", void)                                                              \
   X(cuMemAlloc, "_v2", Pointer*, std::size_t)                                                \
   X(cuMemFree, "_v2", Pointer)                                                               \
   X(cuMemHostAlloc, "", void**, std::size_t, unsigned)                                       \
