@@ -65,8 +65,8 @@ test-keras: build ## Run Keras's own tests of FOLDERS on this backend; ARGS go t
 	@scripts/make-venv $(VENV) test-keras
 	$(TEST_ENV) TINDRA_DEVICE=$(DEVICE) $(BIN)/python scripts/run_keras_tests.py $(FOLDERS) $(ARGS)
 
-check-races: RACE_TESTS ?= SweepTemplates.*
-check-races: configure ## Look for races and stray accesses in the sweep kernels, with Oclgrind
+check-races: RACE_TESTS ?= SweepTemplates.*:On/LinalgKernels.*/opencl
+check-races: configure ## Look for races and stray accesses in the hand-written kernels, with Oclgrind
 	@scripts/install-packages races
 	cmake --build --preset dev -j $(JOBS) --target tindra_tests
 	scripts/check-races $(JOBS) build/dev/tests/tindra_tests '$(RACE_TESTS)'

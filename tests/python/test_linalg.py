@@ -85,8 +85,18 @@ for lower in (True, False):
         add("solve_triangular", triangles(2, 3), real(2, 3, 2), smooth=True, **options)
         add("solve_triangular", triangles(4), real(4), smooth=True, unit_diagonal=True, **options)
         add("solve_triangular", triangles(2, 61), real(2, 61, 19), unit_diagonal=unit, **options)
-        add("solve_triangular", triangles(100), real(100, 1), **options)
+        add("solve_triangular", triangles(2, 130), real(130), unit_diagonal=unit, **options)
+        add("solve_triangular", triangles(130), real(130, 40), unit_diagonal=not unit, **options)
 add("solve_triangular", triangles(2, 1, 7), real(3, 1, 4, 7, 2), reference=solve_triangular)
+CASES["solve_triangular"].append(
+    Case(
+        "solve_triangular with transposed views",
+        lambda a, b: (la.solve_triangular(a.mT, b.mT),),
+        lambda a, b: (solve_triangular(a.mT, b.mT),),
+        (triangles(130), real(3, 130)),
+        False,
+    )
+)
 add("solve_triangular", triangles(20), real(20, 70), reference=solve_triangular)
 add("solve_triangular", triangles(3), real(3, 0), reference=solve_triangular)
 add("cho_solve", triangles(2, 3), real(3), smooth=True, reference=cho_solve)

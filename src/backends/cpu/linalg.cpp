@@ -29,7 +29,7 @@ TriangularLoops<T> triangular_loops() {
 }
 
 template <class T>
-struct Cholesky : Problems<T> {
+struct SmallCholesky : Problems<T> {
   using Problems<T>::Problems, Problems<T>::n;
 
   void run(Buffers buffers, int64_t piece, char* scratch) const {
@@ -43,11 +43,11 @@ struct Cholesky : Problems<T> {
 
 // A piece is a strip of columns, which stays in the cache.
 template <class T>
-struct Solve : Problems<T> {
+struct SmallSolve : Problems<T> {
   using Problems<T>::n;
   static constexpr int64_t kStrip = 256 / sizeof(T);
 
-  explicit Solve(const backend::Task& task)
+  explicit SmallSolve(const backend::Task& task)
       : Problems<T>(task),
         system(task),
         unit(ir::triangle_of(*task.node).unit),
@@ -73,7 +73,7 @@ struct Solve : Problems<T> {
 };
 
 template <class T>
-struct Lu : Problems<T> {
+struct SmallLu : Problems<T> {
   using Problems<T>::Problems, Problems<T>::m, Problems<T>::n;
 
   void run(Buffers buffers, int64_t piece, char* scratch) const {
@@ -117,9 +117,9 @@ auto at_most(int64_t rows) {
 
 std::vector<backend::Implementation> linalg_implementations() {
   const std::string name = "elimination in the cache";
-  return joined(std::vector{piecewise<Cholesky>(name, ir::Op::Cholesky, at_most(128)),
-                            piecewise<Solve>(name, ir::Op::TriangularSolve, at_most(128)),
-                            piecewise<Lu>(name, ir::Op::Lu, at_most(24))},
+  return joined(std::vector{piecewise<SmallCholesky>(name, ir::Op::Cholesky, at_most(128)),
+                            piecewise<SmallSolve>(name, ir::Op::TriangularSolve, at_most(128)),
+                            piecewise<SmallLu>(name, ir::Op::Lu, at_most(24))},
                 lapack_implementations());
 }
 

@@ -10,8 +10,6 @@ namespace {
 using namespace ir;
 using namespace formula;
 
-Term symmetrised(const Term& x) { return (x + x.t()) * 0.5; }
-
 // b times the inverse of the system that `triangle` makes of a.
 Term solve_from_right(const Term& b, const Term& a, Triangle triangle) {
   triangle.transpose = !triangle.transpose;
@@ -21,10 +19,12 @@ Term solve_from_right(const Term& b, const Term& a, Triangle triangle) {
 // dL = L f(inv(L) dA inv(L')), where f keeps the lower triangle and half of the diagonal. What g
 // has above its diagonal reaches only the part of L' g that f drops, but might not be finite.
 Term cholesky_derivative(const Term& l, const Term& g) {
-  const Term product = times(l.t(), lower_part(g));
-  const Term kept =
-      where(equal(row_numbers(l), column_numbers(l)), product * 0.5, lower_part(product));
-  return symmetrised(solve_from_right(triangular_solve(l, kept, {.transpose = true}), l, {}));
+  const Term i = row_numbers(l), j = column_numbers(l);
+  // Half of f, as the mean of a matrix and its transpose is wanted.
+  const Term weights = (Term(cast(j < i, l.value->dtype())) + cast(j <= i, l.value->dtype())) * 0.25;
+  const Term kept = times(l.t(), lower_part(g)) * weights;
+  const Term half = solve_from_right(triangular_solve(l, kept, {.transpose = true}), l, {});
+  return half + half.t();
 }
 
 Term solve_derivative(const Value& node, const Term& g, std::size_t input) {
@@ -89,7 +89,7 @@ Term eigh_derivative(const Values& results, const Values& g) {
   const Term values = as_column(results[0]), vt = results[1];
   if (!g[1]) return times(vt.t(), as_column(g[0]) * vt);
   const Term turning = times(vt, Term(g[1]).t()) * inverse_or_zero(values.t() - values);
-  return times(vt.t(), times(symmetrised(turning) + on_diagonal(g[0], vt), vt));
+  return times(vt.t(), times((turning + turning.t()) * 0.5 + on_diagonal(g[0], vt), vt));
 }
 
 Term svd_derivative(const Values& results, const Values& g) {

@@ -94,6 +94,7 @@ void copy_matrix(int64_t rows, int64_t columns, const Strided<T>& to,
   }
 }
 
+// Each `Work` needs a name of its own: GCC merges this function across files, local though it is.
 template <template <class> class Work>
 backend::Implementation piecewise(std::string name, ir::Op op,
                                   std::function<std::string(const ir::Node&)> refusal) {
