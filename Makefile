@@ -4,6 +4,7 @@ VENV ?= .venv
 REFERENCE_VENV ?= build/reference-venv
 STATISTICS_VENV ?= build/statistics-venv
 PEER_VENV ?= build/peer-venv
+CMDSTAN_ENV ?= build/cmdstan
 JOBS ?= $(shell nproc)
 
 BIN := $(abspath $(VENV))/bin
@@ -22,7 +23,8 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: help configure build demo test test-cpp test-python test-statistics test-keras check-races \
-	check-races-cuda sanitize lint lint-cpp lint-python tidy format check-install benchmark clean
+	check-races-cuda sanitize lint lint-cpp lint-python tidy format check-install benchmark \
+	benchmark-sampling clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -115,6 +117,13 @@ check-install: ## Install the last commit with pip, from a git URL and from a wh
 benchmark: build ## Time Tindra and its peers; DEVICE and ARGS go to benchmarks/run.py
 	@scripts/make-venv $(PEER_VENV) peers $(if $(filter cuda,$(DEVICE)),peers-cuda)
 	$(BIN)/python benchmarks/run.py --device $(DEVICE) --peer-python $(PEER_VENV)/bin/python $(ARGS)
+
+benchmark-sampling: build ## Time NUTS against NumPyro and Stan; DEVICE and ARGS go to the runner
+	@scripts/make-venv $(PEER_VENV) peers $(if $(filter cuda,$(DEVICE)),peers-cuda)
+	@if [ $(DEVICE) = cpu ] && [ ! -d $(CMDSTAN_ENV) ] && command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p $(abspath $(CMDSTAN_ENV)) -c conda-forge cmdstan; fi
+	$(BIN)/python benchmarks/run_sampling.py --device $(DEVICE) \
+		--peer-python $(PEER_VENV)/bin/python --cmdstan $(CMDSTAN_ENV) $(ARGS)
 
 clean: ## Remove what was built
 	rm -rf build dist python/tindra/*.so

@@ -1,6 +1,7 @@
 """A run's results, as a JSON file and as Markdown tables."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
@@ -76,6 +77,13 @@ def _row(engine: str, result: Measurement, tindra: Outcome | None) -> tuple[str,
     )
 
 
+def markdown(rows: Sequence[Sequence[str]]) -> str:
+    """An aligned table, whose first row is its headings."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled)
+
+
 def table(workload: str, outcomes: dict[str, Outcome]) -> str:
     rows: list[tuple[str, ...]] = [HEADINGS]
     notes = []
@@ -85,10 +93,7 @@ def table(workload: str, outcomes: dict[str, Outcome]) -> str:
         else:
             rows.append(_row(engine, outcome, outcomes.get("tindra")))
             notes.append(f"- {engine} {outcome.version}{outcome.note and ': '}{outcome.note}")
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, tuple("-" * width for width in widths))
-    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
-    return "\n".join(["", f"### {workload}", "", *lines, "", *notes])
+    return "\n".join(["", f"### {workload}", "", markdown(rows), "", *notes])
 
 
 def relative_to_baseline(run: Run) -> str:

@@ -1,11 +1,11 @@
-"""The sampling workloads in Tindra. `build(name)` gives the first two arguments of `mcmc.sample`."""
+"""The sampling workloads in Tindra. `build(name)` gives the first arguments of `mcmc.sample`."""
 
 from collections.abc import Callable
 
 import tindra as td
 from sampling_data import DATASETS, Data
-from tindra import _constraints as mcmc
 from tindra import distributions as dist
+from tindra import mcmc
 
 Point = dict[str, td.Array]
 Model = tuple[Callable[[Point], td.Array], dict[str, mcmc.Constraint]]

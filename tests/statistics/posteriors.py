@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 import tindra as td
-from tindra import _constraints as sets
 from tindra import distributions as dist
+from tindra import mcmc
 
 POSTERIORS = {}
 
@@ -79,7 +79,7 @@ def eight_schools(data):
         theta = draws["mu"][..., None] + draws["tau"][..., None] * draws["eta"]
         return by_element({"theta": theta, "mu": draws["mu"], "tau": draws["tau"]})
 
-    parameters = {"eta": sets.real(data["J"]), "mu": sets.real(), "tau": sets.positive()}
+    parameters = {"eta": mcmc.real(data["J"]), "mu": mcmc.real(), "tau": mcmc.positive()}
     return Posterior(log_density, parameters, quantities)
 
 
@@ -95,8 +95,8 @@ def diamonds(data):
             + td.sum(dist.Normal(p["Intercept"] + centred @ p["b"], p["sigma"]).log_prob(data["Y"]))
         )
 
-    b = sets.real(data["K"] - 1)
-    return Posterior(log_density, {"b": b, "Intercept": sets.real(), "sigma": sets.positive()})
+    b = mcmc.real(data["K"] - 1)
+    return Posterior(log_density, {"b": b, "Intercept": mcmc.real(), "sigma": mcmc.positive()})
 
 
 @_posterior("garch-garch11")
@@ -116,8 +116,8 @@ def garch(data):
         beta1 = (1 - draws["alpha1"]) * draws["share"]
         return {name: draws[name] for name in ("mu", "alpha0", "alpha1")} | {"beta1": beta1}
 
-    unit = sets.interval(0, 1)
-    parameters = {"mu": sets.real(), "alpha0": sets.positive(), "alpha1": unit, "share": unit}
+    unit = mcmc.interval(0, 1)
+    parameters = {"mu": mcmc.real(), "alpha0": mcmc.positive(), "alpha1": unit, "share": unit}
     return Posterior(log_density, parameters, quantities)
 
 
@@ -135,7 +135,7 @@ def gp_regression(data):
             + dist.MultivariateNormal(0, covariance).log_prob(data["y"])
         )
 
-    return Posterior(log_density, dict.fromkeys(("rho", "alpha", "sigma"), sets.positive()))
+    return Posterior(log_density, dict.fromkeys(("rho", "alpha", "sigma"), mcmc.positive()))
 
 
 @_posterior("hmm_example-hmm_example")
@@ -150,8 +150,8 @@ def hidden_markov(data):
         forward, _ = td.scan(step, emissions[0], emissions[1:])
         return td.sum(dist.Normal([3, 10], 1).log_prob(p["mu"])) + td.logsumexp(forward)
 
-    row = sets.simplex(2)
-    return Posterior(log_density, {"theta1": row, "theta2": row, "mu": sets.positive_ordered(2)})
+    row = mcmc.simplex(2)
+    return Posterior(log_density, {"theta1": row, "theta2": row, "mu": mcmc.positive_ordered(2)})
 
 
 @_posterior("kidiq-kidscore_momiq")
@@ -161,7 +161,7 @@ def kid_iq(data):
         likelihood = td.sum(dist.Normal(mean, p["sigma"]).log_prob(data["kid_score"]))
         return dist.HalfCauchy(2.5).log_prob(p["sigma"]) + likelihood
 
-    return Posterior(log_density, {"beta": sets.real(2), "sigma": sets.positive()})
+    return Posterior(log_density, {"beta": mcmc.real(2), "sigma": mcmc.positive()})
 
 
 @_posterior("kilpisjarvi_mod-kilpisjarvi")
@@ -174,7 +174,7 @@ def kilpisjarvi(data):
             + td.sum(dist.Normal(mean, p["sigma"]).log_prob(data["y"]))
         )
 
-    parameters = {"alpha": sets.real(), "beta": sets.real(), "sigma": sets.positive()}
+    parameters = {"alpha": mcmc.real(), "beta": mcmc.real(), "sigma": mcmc.positive()}
     return Posterior(log_density, parameters)
 
 
@@ -188,7 +188,7 @@ def gaussian_mixture(data):
             + td.sum(td.logaddexp(td.log(p["theta"]) + first, td.log1p(-p["theta"]) + second))
         )
 
-    parameters = {"mu": sets.ordered(2), "sigma": sets.positive(2), "theta": sets.interval(0, 1)}
+    parameters = {"mu": mcmc.ordered(2), "sigma": mcmc.positive(2), "theta": mcmc.interval(0, 1)}
     return Posterior(log_density, parameters)
 
 
@@ -203,4 +203,4 @@ def correlated_regression(data):
             + td.sum(dist.Normal(x @ p["beta"], p["sigma"]).log_prob(data["y"]))
         )
 
-    return Posterior(log_density, {"beta": sets.real(data["D"]), "sigma": sets.positive()})
+    return Posterior(log_density, {"beta": mcmc.real(data["D"]), "sigma": mcmc.positive()})

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tindra as td
-from tindra import _constraints as sets
+from tindra import mcmc
 
 INF = np.inf
 LOW, HIGH = np.array([-INF, -1, 0.1, -INF]), np.array([2, INF, 0.3, INF])
@@ -37,23 +37,23 @@ def is_factor(x):
 
 # A constraint, the test of membership, and the coordinates that its densities are of.
 CASES = [
-    (sets.real(), np.isfinite, everything),
-    (sets.real(2, 3), np.isfinite, everything),
-    (sets.positive(3), between(0, INF), everything),
-    (sets.interval(0, 1), between(0, 1), everything),
-    (sets.interval(-2, 0.1, 3), between(-2, 0.1), everything),
-    (sets.interval(1, INF, 2), between(1, INF), everything),
-    (sets.interval(-INF, 1, 2), between(-INF, 1), everything),
-    (sets.interval(-INF, INF), np.isfinite, everything),
-    (sets.interval([0, 0.1], 2, 3, 2), between(np.array([0, 0.1]), 2), everything),
-    (sets.interval(LOW, HIGH), between(LOW, HIGH), everything),
-    (sets.simplex(2), is_simplex, but_last),
-    (sets.simplex(2, 5), is_simplex, but_last),
-    (sets.ordered(1), np.isfinite, everything),
-    (sets.ordered(2, 4), lambda x: np.diff(x) > 0, everything),
-    (sets.positive_ordered(2, 3), lambda x: np.diff(x, prepend=0) > 0, everything),
-    (sets.corr_cholesky(2), is_factor, below_diagonal),
-    (sets.corr_cholesky(4, batch=2), is_factor, below_diagonal),
+    (mcmc.real(), np.isfinite, everything),
+    (mcmc.real(2, 3), np.isfinite, everything),
+    (mcmc.positive(3), between(0, INF), everything),
+    (mcmc.interval(0, 1), between(0, 1), everything),
+    (mcmc.interval(-2, 0.1, 3), between(-2, 0.1), everything),
+    (mcmc.interval(1, INF, 2), between(1, INF), everything),
+    (mcmc.interval(-INF, 1, 2), between(-INF, 1), everything),
+    (mcmc.interval(-INF, INF), np.isfinite, everything),
+    (mcmc.interval([0, 0.1], 2, 3, 2), between(np.array([0, 0.1]), 2), everything),
+    (mcmc.interval(LOW, HIGH), between(LOW, HIGH), everything),
+    (mcmc.simplex(2), is_simplex, but_last),
+    (mcmc.simplex(2, 5), is_simplex, but_last),
+    (mcmc.ordered(1), np.isfinite, everything),
+    (mcmc.ordered(2, 4), lambda x: np.diff(x) > 0, everything),
+    (mcmc.positive_ordered(2, 3), lambda x: np.diff(x, prepend=0) > 0, everything),
+    (mcmc.corr_cholesky(2), is_factor, below_diagonal),
+    (mcmc.corr_cholesky(4, batch=2), is_factor, below_diagonal),
 ]
 STEP = 1e-5
 
@@ -117,7 +117,7 @@ def test_far_points_stay_finite(device):
 
 @pytest.mark.parametrize(
     "constraint",
-    [sets.interval(2, 3, 2), sets.simplex(3), sets.corr_cholesky(3), sets.ordered(1)],
+    [mcmc.interval(2, 3, 2), mcmc.simplex(3), mcmc.corr_cholesky(3), mcmc.ordered(1)],
     ids=repr,
 )
 def test_maps_without_an_exponential_never_overflow(constraint):
@@ -128,20 +128,20 @@ def test_maps_without_an_exponential_never_overflow(constraint):
 @pytest.mark.parametrize(
     ("constraint", "value"),
     [
-        (sets.positive(2), [1, 0]),
-        (sets.positive(), -1),
-        (sets.interval(0, 1), 1),
-        (sets.interval(0, 1), -0.5),
-        (sets.interval(-INF, 1), 2),
-        (sets.simplex(3), [0.5, 0.5, 0]),
-        (sets.simplex(3), [0.5, 0.4, 0.2]),
-        (sets.simplex(2), [1.5, -0.5]),
-        (sets.ordered(3), [1, 2, 2]),
-        (sets.positive_ordered(2), [-1, 2]),
-        (sets.corr_cholesky(2), [[1, 0], [1, 0]]),
-        (sets.corr_cholesky(2), [[1, 0], [0.6, -0.8]]),
-        (sets.corr_cholesky(2), [[1, 0], [0.6, 0.9]]),
-        (sets.corr_cholesky(2), [[0.8, 0.6], [0.6, 0.8]]),
+        (mcmc.positive(2), [1, 0]),
+        (mcmc.positive(), -1),
+        (mcmc.interval(0, 1), 1),
+        (mcmc.interval(0, 1), -0.5),
+        (mcmc.interval(-INF, 1), 2),
+        (mcmc.simplex(3), [0.5, 0.5, 0]),
+        (mcmc.simplex(3), [0.5, 0.4, 0.2]),
+        (mcmc.simplex(2), [1.5, -0.5]),
+        (mcmc.ordered(3), [1, 2, 2]),
+        (mcmc.positive_ordered(2), [-1, 2]),
+        (mcmc.corr_cholesky(2), [[1, 0], [1, 0]]),
+        (mcmc.corr_cholesky(2), [[1, 0], [0.6, -0.8]]),
+        (mcmc.corr_cholesky(2), [[1, 0], [0.6, 0.9]]),
+        (mcmc.corr_cholesky(2), [[0.8, 0.6], [0.6, 0.8]]),
     ],
     ids=str,
 )
@@ -150,7 +150,7 @@ def test_a_value_outside_gives_no_finite_point(constraint, value):
 
 
 def test_sets_of_one_member_have_no_free_elements():
-    for constraint in (sets.simplex(1), sets.corr_cholesky(1)):
+    for constraint in (mcmc.simplex(1), mcmc.corr_cholesky(1)):
         value, log_jacobian = constraint.constrain(np.zeros(0))
         assert (constraint.free_size, float(log_jacobian)) == (0, 0)
         assert np.asarray(value).ravel() == pytest.approx([1])
@@ -158,33 +158,33 @@ def test_sets_of_one_member_have_no_free_elements():
 
 
 def test_bounds_may_be_traced():
-    constrain = td.jit(lambda high, x: sets.interval(1, high).constrain(x))
+    constrain = td.jit(lambda high, x: mcmc.interval(1, high).constrain(x))
     value, log_jacobian = constrain(np.array([5.0, INF]), np.zeros(2))
     assert np.asarray(value) == pytest.approx([3, 2])
     assert float(log_jacobian) == pytest.approx(0)
 
 
 def test_shapes_and_descriptions():
-    assert sets.real((3, 4)).shape == sets.real(3, 4).shape == (3, 4)
-    made = [sets.real(), sets.interval(0, 1, 5), sets.simplex(2, 3), sets.corr_cholesky(3, 2)]
+    assert mcmc.real((3, 4)).shape == mcmc.real(3, 4).shape == (3, 4)
+    made = [mcmc.real(), mcmc.interval(0, 1, 5), mcmc.simplex(2, 3), mcmc.corr_cholesky(3, 2)]
     assert str(made) == "[real(), interval(0, 1, 5), simplex(2, 3), corr_cholesky(3, batch=(2,))]"
 
 
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: sets.real(-1), ValueError, r"real: received shape \(-1,\)"),
-        (lambda: sets.real(2.5), TypeError, "real: received float, expected an integer"),
-        (sets.simplex, ValueError, r"simplex: received shape \(\), expected a last"),
-        (lambda: sets.interval(1, 1), ValueError, "interval: received low 1 and high 1"),
-        (lambda: sets.interval([0, 3], 2), ValueError, "received low 3 and high 2"),
-        (lambda: sets.interval(np.nan, 2), ValueError, "expected low < high"),
-        (lambda: sets.interval(0, None), TypeError, "interval: received NoneType"),
-        (lambda: sets.interval([0, 1], 2, 3), ValueError, "interval: .* broadcast"),
-        (lambda: sets.corr_cholesky(0), ValueError, "corr_cholesky: received n = 0"),
-        (lambda: sets.simplex(3).constrain(np.zeros(3)), ValueError, r"expected \(2,\)"),
-        (lambda: sets.real(1).constrain([1]), TypeError, "received int32"),
-        (lambda: sets.real(2).unconstrain(1.0), ValueError, r"received shape \(\)"),
+        (lambda: mcmc.real(-1), ValueError, r"real: received shape \(-1,\)"),
+        (lambda: mcmc.real(2.5), TypeError, "real: received float, expected an integer"),
+        (mcmc.simplex, ValueError, r"simplex: received shape \(\), expected a last"),
+        (lambda: mcmc.interval(1, 1), ValueError, "interval: received low 1 and high 1"),
+        (lambda: mcmc.interval([0, 3], 2), ValueError, "received low 3 and high 2"),
+        (lambda: mcmc.interval(np.nan, 2), ValueError, "expected low < high"),
+        (lambda: mcmc.interval(0, None), TypeError, "interval: received NoneType"),
+        (lambda: mcmc.interval([0, 1], 2, 3), ValueError, "interval: .* broadcast"),
+        (lambda: mcmc.corr_cholesky(0), ValueError, "corr_cholesky: received n = 0"),
+        (lambda: mcmc.simplex(3).constrain(np.zeros(3)), ValueError, r"expected \(2,\)"),
+        (lambda: mcmc.real(1).constrain([1]), TypeError, "received int32"),
+        (lambda: mcmc.real(2).unconstrain(1.0), ValueError, r"received shape \(\)"),
     ],
 )
 def test_errors(call, error, message):

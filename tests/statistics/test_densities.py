@@ -7,8 +7,8 @@ import pytest
 from scipy import special, stats
 
 import tindra as td
-from tindra import _constraints as sets
 from tindra import distributions as dist
+from tindra import mcmc
 
 INF = np.inf
 LINE = [-30, -1.2, 0.1, 2.5, 40]
@@ -147,7 +147,7 @@ def test_batches_broadcast(case):
 
 @pytest.mark.parametrize("concentration", [0.7, 1, 3.5])
 def test_lkj_integrates_to_one_with_the_right_shape(concentration):
-    constraint, lkj = sets.corr_cholesky(3), dist.LKJCholesky(3, concentration)
+    constraint, lkj = mcmc.corr_cholesky(3), dist.LKJCholesky(3, concentration)
     axis = np.arange(-10, 10.1, 0.4)
     grid = np.stack(np.meshgrid(axis, axis, axis), -1).reshape(-1, 3)
     factors, log_jacobians = td.vmap(constraint.constrain)(grid)

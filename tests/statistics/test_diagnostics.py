@@ -7,7 +7,7 @@ import pytest
 from scipy.signal import lfilter
 
 import tindra as td
-from tindra import _diagnostics as diagnostics
+from tindra import mcmc
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):
     import arviz
@@ -63,36 +63,36 @@ def test_statistics_agree_with_arviz(name):
         "ess_tail": arviz.ess(x, method="tail"),
         "r_hat": arviz.rhat(x),
     }
-    found = diagnostics.summarise({"x": CASES[name]})["x"]
+    found = mcmc.summarise({"x": CASES[name]})["x"]
     assert found == pytest.approx(expected, rel=1e-9, nan_ok=True)
 
 
 def test_chains_stuck_at_different_points_have_a_huge_r_hat():
-    assert diagnostics.rhat(np.arange(4.0)[:, None] * np.ones(100)) > 1e10
+    assert mcmc.rhat(np.arange(4.0)[:, None] * np.ones(100)) > 1e10
 
 
 @pytest.mark.parametrize("kind", [np.asarray, np.float32, np.asfortranarray, td.asarray])
 def test_each_element_is_judged_alone(kind):
     x = kind(autoregressive(18, 120, 0.5).reshape(3, 2, 3, 120).transpose(0, 3, 1, 2))
     data = arviz.convert_to_dataset(np.asarray(x, np.float64))
-    assert diagnostics.rhat(x) == pytest.approx(arviz.rhat(data).x.values)
+    assert mcmc.rhat(x) == pytest.approx(arviz.rhat(data).x.values)
     for ours, theirs, methods in [
-        (diagnostics.ess, arviz.ess, ("bulk", "tail")),
-        (diagnostics.mcse, arviz.mcse, ("mean", "sd")),
+        (mcmc.ess, arviz.ess, ("bulk", "tail")),
+        (mcmc.mcse, arviz.mcse, ("mean", "sd")),
     ]:
         for method in methods:
             assert ours(x, method) == pytest.approx(theirs(data, method=method).x.values)
 
 
 def test_no_draws_give_nan():
-    assert np.isnan(diagnostics.ess(np.zeros((4, 0, 2)))).tolist() == [True, True]
-    assert diagnostics.rhat(np.zeros((4, 10, 0))).shape == (0,)
-    assert len(diagnostics.summarise({})) == 0
+    assert np.isnan(mcmc.ess(np.zeros((4, 0, 2)))).tolist() == [True, True]
+    assert mcmc.rhat(np.zeros((4, 10, 0))).shape == (0,)
+    assert len(mcmc.summarise({})) == 0
 
 
 def test_the_table_is_indexed_by_row_and_column():
     z = autoregressive(4, 600).reshape(4, 100, 2, 3)
-    summary = diagnostics.summarise({"sd": z[..., 0, 0], "$a_b$": z})
+    summary = mcmc.summarise({"sd": z[..., 0, 0], "$a_b$": z})
     assert list(summary)[:3] == ["sd", "$a_b$[0, 0]", "$a_b$[0, 1]"]
     assert summary["$a_b$[1, 2]", "mean"] == pytest.approx(z[..., 1, 2].mean())
     assert summary["$a_b$[1, 2]"]["median"] == pytest.approx(np.median(z[..., 1, 2]))
@@ -105,7 +105,7 @@ def test_the_table_is_indexed_by_row_and_column():
 
 
 def test_the_table_prints_aligned_and_only_repr_elides():
-    summary = diagnostics.summarise({"z": autoregressive(2, 2000).reshape(2, 20, 100) * 1000})
+    summary = mcmc.summarise({"z": autoregressive(2, 2000).reshape(2, 20, 100) * 1000})
     lines = str(summary).splitlines()
     assert lines[0].split() == list(summary.columns)
     assert [line.split()[0] for line in lines[1:]] == [f"z[{i}]" for i in range(100)]
@@ -117,11 +117,11 @@ def test_the_table_prints_aligned_and_only_repr_elides():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: diagnostics.rhat(np.zeros(9)), ValueError, r"rhat: received shape \(9,\)"),
-        (lambda: diagnostics.ess([["a"]]), TypeError, "ess: received <U1, expected real"),
-        (lambda: diagnostics.mcse([[1]], "bulk"), ValueError, "expected 'mean' or 'sd'"),
-        (lambda: diagnostics.summarise([[1]]), TypeError, "summarise: received list"),
-        (lambda: diagnostics.summarise({"a": 1}), ValueError, "summarise of 'a': received shape"),
+        (lambda: mcmc.rhat(np.zeros(9)), ValueError, r"rhat: received shape \(9,\)"),
+        (lambda: mcmc.ess([["a"]]), TypeError, "ess: received <U1, expected real"),
+        (lambda: mcmc.mcse([[1]], "bulk"), ValueError, "expected 'mean' or 'sd'"),
+        (lambda: mcmc.summarise([[1]]), TypeError, "summarise: received list"),
+        (lambda: mcmc.summarise({"a": 1}), ValueError, "summarise of 'a': received shape"),
     ],
 )
 def test_errors(call, error, message):
