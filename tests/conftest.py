@@ -21,3 +21,10 @@ def device(request):
         pytest.skip(f"no {request.param} device: {error}")
     with tindra.device(opened):
         yield opened
+
+
+@pytest.fixture
+def on_cpu():
+    """For a test of what no back end has a part in."""
+    with tindra.device("cpu"):
+        yield

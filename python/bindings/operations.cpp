@@ -214,6 +214,7 @@ void bind_reductions(nb::module_& m) {
   define(m, "argmin", argmin, x, named, axis, keepdims);
   define(m, "any", any, x, named, axis, keepdims);
   define(m, "all", all, x, named, axis, keepdims);
+  define(m, "vecdot", vecdot, x, x, named, "axis"_a = -1);
   define(m, "count_nonzero", count_nonzero, x, named, axis, keepdims);
   define(m, "diff", diff, x, named, "axis"_a = -1, "n"_a = 1, "prepend"_a = nb::none(),
          "append"_a = nb::none());

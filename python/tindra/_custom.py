@@ -37,7 +37,8 @@ class custom_vjp:
         fwd, bwd = self._rule
         args = self._positional(args, kwargs)
         free = [i for i in range(len(args)) if i not in self._fixed]
-        arrays, structure = _tree.numbers(tuple(args[i] for i in free))
+        # Python's numbers have no derivative, so they stay as they came, and weak.
+        arrays, structure = _tree.arrays(tuple(args[i] for i in free))
         results: _tree.Structure = None
 
         def call(f: Callable[..., Any], traced: list[Array]) -> Any:

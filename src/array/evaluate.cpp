@@ -65,7 +65,7 @@ void evaluate_nodes(const Values& nodes, int fallback) {
     if (node->traced) {
       fail<TypeError>("cannot read the value of a traced ", node->type,
                       " array: it has none inside "
-                      "jit, scan or cond. Use `where` or `cond` to branch on it");
+                      "jit, vmap, a loop or cond. Use `where` or `cond` to branch on it");
     }
     if (node->data) continue;
     by_device[resolve_placement(node->placement == kAnywhere ? fallback : node->placement)]

@@ -262,7 +262,7 @@ void verify(const Graph& graph) {
     if (node->op == Op::Data) fail("a closed graph holds the data of a ", node->type);
     if (node->op == Op::Parameter && !parameters.contains(node.get())) {
       fail("a traced ", node->type,
-           " array is used outside the jit, scan or cond that it belongs "
+           " array is used outside the jit, vmap, loop or cond that it belongs "
            "to; return it from that function, or assign it to a Variable");
     }
   }

@@ -262,6 +262,7 @@ add(
 )
 add("cumulative_prod", None, case(WITH_ZEROS, axis=1, include_initial=True), edge(HOLES, axis=0))
 
+add("vecdot", None, case(CUBE, real(4, 1), axis=-2), edge(COUNTS, COUNTS[0]), edge(FLAGS, FLAGS))
 add("count_nonzero", None, edge(HOLES, axis=0, keepdims=True), edge(COUNTS), edge(EMPTY, axis=1))
 add(
     "diff",

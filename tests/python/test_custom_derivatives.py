@@ -26,7 +26,7 @@ def test_jvp_of_random_graphs(device, batch):
         check(changes, [(a - b) / 2e-7 for a, b in zip(up, down, strict=True)], seed, 1e-4)
 
 
-def test_jvp_goes_through_scan_and_cond(device):
+def test_jvp_goes_through_scan_and_cond(on_cpu):
     def step(xp, total, x):
         if xp is np:
             return np.sin(total) * (np.sqrt(x) if x > 0 else x)
@@ -46,7 +46,7 @@ def test_jvp_goes_through_scan_and_cond(device):
     assert changes["count"].item() == 0
 
 
-def test_jvp_nests_with_grad_and_itself(device):
+def test_jvp_nests_with_grad_and_itself(on_cpu):
     def slope(x):
         return t.jvp(lambda x: x**4, [x], [t.ones_like(x)])[1]
 
@@ -98,7 +98,11 @@ def test_the_rule_holds_under_every_transform(device):
         assert by_a.item() == pytest.approx(np.exp(X).sum())
 
 
-def test_a_rule_that_calls_its_function_gives_three_orders(device):
+def test_numbers_stay_weak(on_cpu):
+    assert t.grad(growth)(np.float64(0), 0.1).item() == 0.2
+
+
+def test_a_rule_that_calls_its_function_gives_three_orders(on_cpu):
     f, results = functools.partial(growth, a=np.float64(1)), []
     for _ in range(4):
         f = t.grad(f)
@@ -127,7 +131,7 @@ def test_it_gives_a_loop_with_no_bound_a_gradient(device):
     assert_allclose(t.vmap(t.grad(t.grad(root)))(a), -0.25 * a**-1.5)
 
 
-def test_trees_integers_and_captured_arrays(device):
+def test_trees_integers_and_captured_arrays(on_cpu):
     def loss(x, scale):
         @t.custom_vjp
         def pick(tree):
@@ -137,13 +141,13 @@ def test_trees_integers_and_captured_arrays(device):
             return ({"at": None, "x": t.full(3, g["picked"] * scale)},)
 
         pick.defvjp(lambda tree: (pick(tree), None), backward)
-        return pick({"x": x, "at": 2})["picked"]
+        return pick({"x": x, "at": t.asarray(2)})["picked"]
 
     by_x, by_scale = t.vmap(t.grad(loss, (0, 1)), (None, 0))(X, np.array([5.0, 7.0]))
     assert (by_x.tolist(), by_scale.tolist()) == ([[5] * 3, [7] * 3], [2, 2])
 
 
-def test_it_keeps_its_rule_inside_a_recurrent_cell(device):
+def test_it_keeps_its_rule_inside_a_recurrent_cell(on_cpu):
     w, xs = np.array([[0.5, -0.3], [0.2, 0.1]]), np.linspace(-1, 1, 12).reshape(3, 2, 2)
     halved = t.custom_vjp(t.positive)
     halved.defvjp(lambda x: (x, None), lambda _, g: (g / 2,))

@@ -24,12 +24,6 @@ class OldLibrary:
 
 
 @pytest.fixture
-def on_cpu():
-    with t.device("cpu"):
-        yield
-
-
-@pytest.fixture
 def torch():
     try:
         t.Device("cuda")

@@ -60,6 +60,7 @@ BAD_CALLS = [
     (lambda: t.meshgrid(X), ValueError, "meshgrid", "(2, 3)", "vectors"),
     (lambda: t.meshgrid(X[0], indexing="yx"), ValueError, "meshgrid", "yx", "'xy'"),
     (lambda: t.hypot(X, X.T), ValueError, "hypot", "(2, 3) and (3, 2)"),
+    (lambda: t.vecdot(X, X[:, :1]), ValueError, "vecdot", "(2, 3) and (2, 1)", "equal extents"),
     (lambda: t.diff(X, n=-1), ValueError, "diff", "n=-1", "at least 0"),
     (lambda: t.diff(X, append=X.T), ValueError, "diff", "(3, 2)", "(2, 2)"),
     (lambda: t.sort(X, axis=2), ValueError, "sort", "axis 2"),

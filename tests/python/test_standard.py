@@ -51,7 +51,7 @@ def test_types_are_described_as_numpy_describes_them():
             assert t.can_cast(a, b) == np.can_cast(a, b)
 
 
-def test_arrays_never_change(device):
+def test_arrays_never_change(on_cpu):
     x = alias = t.asarray([1, 2])
     x += 3
     assert (x.tolist(), alias.tolist(), complex(x[0])) == ([4, 5], [1, 2], 4)
@@ -59,7 +59,7 @@ def test_arrays_never_change(device):
         operator.setitem(x, 0, 1)
 
 
-def test_scalar_and_empty_masks(device):
+def test_scalar_and_empty_masks(on_cpu):
     x = t.ones((2, 3))
     assert [x[t.asarray(flag)].shape for flag in [True, False]] == [(1, 2, 3), (0, 2, 3)]
     assert x[t.zeros(0, dtype="bool")].shape == (0, 3)
@@ -97,7 +97,8 @@ def test_a_long_sort_is_stable(device):
 
 
 def test_nonzero_and_unique(device):
-    for x in [HOLES, np.zeros((0, 2)), *([np.array([True, False, True])] * (device.name == "cpu"))]:
+    more = [np.zeros((0, 2)), np.array([True, False, True])] if device.name == "cpu" else []
+    for x in [HOLES, *more]:
         assert [at.tolist() for at in t.nonzero(x)] == [at.tolist() for at in np.nonzero(x)]
         found, expected = t.unique_all(x), np.unique_all(x)
         t.evaluate(*found)

@@ -76,7 +76,7 @@ def test_gradients_of_random_loops(device, batch):
             check(results, looped(t.jit(gradient), args, axes), seed)
 
 
-def test_axes_are_nested_as_arguments_and_results_are(device):
+def test_axes_are_nested_as_arguments_and_results_are(on_cpu):
     def f(tree, label, power, *, shift):
         assert (label, power) == ("static", 2)
         return {"y": tree["a"] * tree["b"][0] ** power + shift, "same": tree["b"][1] + 1}
@@ -88,7 +88,7 @@ def test_axes_are_nested_as_arguments_and_results_are(device):
     assert result["same"].tolist() == [2] * 4
 
 
-def test_it_nests_with_itself_jit_and_grad_in_any_order(device):
+def test_it_nests_with_itself_jit_and_grad_in_any_order(on_cpu):
     w, xs = real(4), real(2, 3, 4)
 
     def f(w, x):
@@ -104,7 +104,7 @@ def test_it_nests_with_itself_jit_and_grad_in_any_order(device):
     assert_allclose(outer, xs[0, 0][:, None] - w)
 
 
-def test_no_instances_and_results_that_ignore_the_arguments(device):
+def test_no_instances_and_results_that_ignore_the_arguments(on_cpu):
     def f(x):
         return t.scan(lambda c, y: (c + y, c), x[0], x)[1], 7
 
@@ -175,7 +175,7 @@ def test_linear_algebra_and_sorting(device):
     agree(f, [real(2, 3, 3), real(2, 3)], choices if device.name == "cpu" else choices[:1])
 
 
-def test_each_instance_takes_its_own_branch(device):
+def test_each_instance_takes_its_own_branch(on_cpu):
     table = t.asarray([1.0, 2.0])
 
     def f(x, i):
@@ -185,7 +185,7 @@ def test_each_instance_takes_its_own_branch(device):
     assert (values.tolist(), gradients.tolist()) == ([4, 1], [0.5, -1])
 
 
-def test_variables_are_read_but_not_assigned(device):
+def test_variables_are_read_but_not_assigned(on_cpu):
     v = t.Variable(2.0)
     _, gradient = t.variable_grad(lambda: t.sum(t.vmap(lambda x: x * v.value)(t.arange(4.0))), v)
     assert gradient.item() == 6

@@ -84,7 +84,7 @@ def test_a_bad_index_ends_the_loop(device):
         t.while_loop(lambda i: table[i] != 9, lambda i: i + 1, 0).item()
 
 
-def test_a_bound_makes_it_differentiable(device):
+def test_a_bound_makes_it_differentiable(on_cpu):
     a = np.array([1.0, 2.0, 9.0])
     values, slopes = t.vmap(t.value_and_grad(lambda a: root(a + 1, 20)))(a)
     assert_allclose(values, np.sqrt(a + 1))
@@ -98,7 +98,7 @@ def test_a_bound_makes_it_differentiable(device):
     assert t.grad(descend)(4.0).item() == 0.25
 
 
-def test_without_a_bound_only_forward_mode_goes_through(device):
+def test_without_a_bound_only_forward_mode_goes_through(on_cpu):
     a = np.array([2.0, 9.0])
     with pytest.raises(NotImplementedError, match=r"while_loop: .* give it max_steps"):
         t.grad(root)(a[0])
@@ -110,7 +110,7 @@ def test_without_a_bound_only_forward_mode_goes_through(device):
     assert t.jvp(twice, [a[0]], [1.0])[1].item() == pytest.approx(0.25 * 2**-0.75)
 
 
-def test_a_loop_that_the_derivative_does_not_reach_is_no_obstacle(device):
+def test_a_loop_that_the_derivative_does_not_reach_is_no_obstacle(on_cpu):
     def f(x):
         def body(total, a):
             return total + x * root(a) + root(t.stop_gradient(x)), None

@@ -35,6 +35,10 @@ Array all(const Array& x, const Axes& axes = {}, bool keepdims = false);
 /// The number of elements that are not zero, as int32 if that can hold it.
 Array count_nonzero(const Array& x, const Axes& axes = {}, bool keepdims = false);
 
+/// The sum of products along `axis`, which is of one extent in both. The other axes broadcast, and
+/// an axis that is not negative is one of the shape that they broadcast to.
+Array vecdot(const Array& a, const Array& b, std::int64_t axis = -1);
+
 /// Running totals, typed as `sum` is. Only a vector needs no `axis`. `include_initial` puts the
 /// total of no elements first.
 Array cumulative_sum(const Array& x, std::optional<std::int64_t> axis = {},

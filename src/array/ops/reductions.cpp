@@ -128,6 +128,21 @@ Array count_nonzero(const Array& x, const Axes& axes, bool keepdims) {
   return reduce(kName, Op::Add, astype(astype(x, DType::Bool), counting), axes, keepdims);
 }
 
+Array vecdot(const Array& a, const Array& b, int64_t axis) {
+  constexpr Name kName = "vecdot";
+  const std::size_t rank = broadcast_shapes(kName, a.shape(), b.shape()).size();
+  const std::size_t from_end = rank - resolve_axis(kName, axis, rank);
+  const auto extent = [&](const Shape& shape) {
+    return from_end <= shape.size() ? shape[shape.size() - from_end] : -1;
+  };
+  if (extent(a.shape()) != extent(b.shape())) {
+    fail(kName, ": received shapes ", a.shape(), " and ", b.shape(),
+         ", expected equal extents along axis ", axis);
+  }
+  const Array products = a * b;
+  return reduce(kName, products.dtype() == DType::Bool ? Op::Max : Op::Add, products, axis, false);
+}
+
 Array cumulative_sum(const Array& x, std::optional<int64_t> axis, std::optional<DType> dtype,
                      bool include_initial) {
   constexpr Name kName = "cumulative_sum";

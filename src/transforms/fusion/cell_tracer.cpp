@@ -169,12 +169,13 @@ class Tracer {
           columns.first == 0 || widths_.cuts[node.get()].contains(columns.first);
       cut(node, columns.first + (starts_run ? columns.count : 0));
     }
-    if (node->op == Op::Get) throw Unfusable{"its state goes through another loop"};
+    if (node->op == Op::Get)
+      throw Unfusable{cat("its state goes through ", kind_of(*node->inputs[0]))};
     if (const Value narrow = row_values(node, cycle_.rows); narrow && narrow != node)
       return spread(narrow, columns);
     if (!is_elementwise(node->op) || node->op == Op::CheckIndex)
       throw Unfusable{
-          cat("its state goes through a ", op_name(node->op), ", which is not element-wise")};
+          cat("its state goes through ", kind_of(*node), ", which is not element-wise")};
     Values operands;
     for (const Value& input : node->inputs)
       operands.push_back(scalar({input, columns.first, columns.count}));

@@ -8,6 +8,13 @@ namespace tindra::transforms {
 
 using namespace ir;
 
+std::string kind_of(const Node& node) {
+  if (node.op == Op::Custom) return "a custom_vjp";
+  if (node.body) return "another loop";
+  const std::string_view name = op_name(node.op);
+  return cat(name.find_first_of("aeiou") == 0 ? "an " : "a ", name);
+}
+
 Turn::Turn(const ScanLayout& layout, const Values& first, const Values& inputs,
            const Values& parameters, const Values& results)
     : length(layout.length),
@@ -38,10 +45,7 @@ Value Turn::stacked(const Value& x) {
   };
   for (const Value& node : topological_order({x}, is_done)) {
     if (is_done(*node)) continue;
-    if (!can_batch(node->op)) {
-      const bool is_loop = node->body && node->op != Op::Custom;
-      throw Unfusable{cat("its body holds ", is_loop ? "another loop" : op_name(node->op))};
-    }
+    if (!can_batch(node->op)) throw Unfusable{cat("its body holds ", kind_of(*node))};
     if (!is_view(node->op)) stacked_bytes += node->type.bytes();
     Values stacks;
     for (const Value& input : node->inputs)

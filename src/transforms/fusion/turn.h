@@ -14,6 +14,9 @@ struct Unfusable {
   std::string why;
 };
 
+// What a reason calls a node, such as "a slice".
+std::string kind_of(const ir::Node& node);
+
 // A set of carries, by their numbers.
 using CarrySet = std::uint64_t;
 constexpr std::size_t kMostCarries = 64;
