@@ -101,7 +101,7 @@ def child(structure: Structure, position: int) -> Structure:
 
 def spread(prefix: Any, structure: Structure, what: str) -> list[Any]:
     """An item for each leaf of `structure`, from a tree whose leaves stand for all below them."""
-    kind, keys, children = structure or (None, None, None)
+    kind, keys, children = structure or (None, (), None)
     if not isinstance(prefix, (tuple, list, dict)):
         if structure is None:
             return [prefix]

@@ -78,7 +78,7 @@ struct Loan {
     try {
       const auto lock = lock_engine();
       wait_for_every_stream(loan->storage->context());
-    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): its next use reports it.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the device's next use reports it.
     }
   }
 };
