@@ -234,7 +234,7 @@ class NegativeBinomial(Distribution):
 
 
 class Categorical(Distribution):
-    """A position along the last axis. `probs` are scaled to a sum of 1, and a logit may be -inf."""
+    """A position along the last axis. `probs` are scaled to sum to 1, and a logit may be -inf."""
 
     def __init__(self, probs: _Like | None = None, *, logits: _Like | None = None) -> None:
         if self._is_first({"probs": probs}, {"logits": logits}):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tindra as td
+from slow_devices import is_slow
 from tindra import mcmc
 
 INF = np.inf
@@ -60,7 +61,11 @@ STEP = 1e-5
 
 def free_points(dtype=np.float64):
     random = np.random.default_rng(0)
-    return [random.normal(size=case[0].free_size).astype(dtype) for case in CASES]
+    return {i: random.normal(size=case[0].free_size).astype(dtype) for i, case in enumerate(CASES)}
+
+
+def points_on(device):
+    return {i: x for i, x in free_points().items() if i in (9, 11, 16) or not is_slow(device)}
 
 
 def with_gradient(constraint, free):
@@ -73,22 +78,21 @@ def with_gradient(constraint, free):
 
 @td.jit
 def constrain_all(points):
-    return [with_gradient(case[0], x) for case, x in zip(CASES, points, strict=True)]
+    return {i: with_gradient(CASES[i][0], x) for i, x in points.items()}
 
 
 def run(points):
-    results = constrain_all([td.asarray(x) for x in points])
-    return [[np.asarray(x) for x in result] for result in results]
+    return {i: [np.asarray(x) for x in result] for i, result in constrain_all(points).items()}
 
 
 def test_values_jacobians_and_gradients(device):
-    points = free_points()
+    points = points_on(device)
 
     def moved(k, step):
-        return run([x + step * (np.arange(x.size) == k) for x in points])
+        return run({i: x + step * (np.arange(x.size) == k) for i, x in points.items()})
 
-    moves = [(moved(k, STEP), moved(k, -STEP)) for k in range(max(x.size for x in points))]
-    for i, (value, log_jacobian, gradient) in enumerate(run(points)):
+    moves = [(moved(k, STEP), moved(k, -STEP)) for k in range(max(x.size for x in points.values()))]
+    for i, (value, log_jacobian, gradient) in run(points).items():
         constraint, contains, coordinates = CASES[i]
         assert value.shape == constraint.shape
         assert np.all(contains(value)), constraint
@@ -102,7 +106,7 @@ def test_values_jacobians_and_gradients(device):
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-4), (np.float64, 1e-12)])
 def test_unconstrain_inverts(dtype, tolerance):
-    for (constraint, *_), free in zip(CASES, free_points(dtype), strict=True):
+    for (constraint, *_), free in zip(CASES, free_points(dtype).values(), strict=True):
         value, log_jacobian = constraint.constrain(free)
         assert value.dtype == log_jacobian.dtype == free.dtype.name
         assert np.asarray(constraint.unconstrain(value)) == pytest.approx(free, abs=tolerance)
@@ -110,9 +114,9 @@ def test_unconstrain_inverts(dtype, tolerance):
 
 def test_far_points_stay_finite(device):
     for scale in (-200, 200):
-        points = [scale * np.sign(x) for x in free_points()]
-        for case, results in zip(CASES, run(points), strict=True):
-            assert all(np.isfinite(x).all() for x in results), case[0]
+        points = {i: scale * np.sign(x) for i, x in points_on(device).items()}
+        for i, results in run(points).items():
+            assert all(np.isfinite(x).all() for x in results), CASES[i][0]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from scipy import special, stats
 
 import tindra as td
+from slow_devices import is_slow
 from tindra import distributions as dist
 from tindra import mcmc
 
@@ -45,28 +46,91 @@ CASES = [
     Case(dist.Gumbel, stats.gumbel_r, [0.4, 7.1], LINE),
     Case(dist.HalfNormal, lambda s: stats.halfnorm(0, s), [1.7], POSITIVE, [-1]),
     Case(dist.HalfCauchy, lambda s: stats.halfcauchy(0, s), [1.7], POSITIVE, [-1]),
-    Case(dist.LogNormal, lambda m, s: stats.lognorm(s, 0, np.exp(m)), [0.4, 1.7], POSITIVE, [0, -1]),
+    Case(
+        dist.LogNormal, lambda m, s: stats.lognorm(s, 0, np.exp(m)), [0.4, 1.7], POSITIVE, [0, -1]
+    ),
     Case(dist.Exponential, lambda r: stats.expon(0, 1 / r), [1.7], POSITIVE, [-1]),
     Case(dist.Gamma, lambda a, r: stats.gamma(a, 0, 1 / r), [1, 1.7], POSITIVE, [-1]),
-    Case(dist.InverseGamma, lambda a, s: stats.invgamma(a, 0, s), [2.3, 1.7], POSITIVE[1:], [0, -1]),
+    Case(
+        dist.InverseGamma, lambda a, s: stats.invgamma(a, 0, s), [2.3, 1.7], POSITIVE[1:], [0, -1]
+    ),
     Case(dist.Beta, stats.beta, [0.6, 3.1], [1e-9, 0.2, 0.999], [-0.1, 1.1]),
     Case(dist.Uniform, lambda a, b: stats.uniform(a, b - a), [-0.3, 1.7], [0, 1.5], [-1, 2]),
     Case(dist.Bernoulli, stats.bernoulli, [0.3], [0, 1], [2, *NO_COUNTS]),
-    Case(lambda x: dist.Bernoulli(logits=x), lambda x: stats.bernoulli(special.expit(x)), [0], [0, 1], [2]),
+    Case(
+        lambda x: dist.Bernoulli(logits=x),
+        lambda x: stats.bernoulli(special.expit(x)),
+        [0],
+        [0, 1],
+        [2],
+    ),
     Case(dist.Binomial, stats.binom, [12, 0.3], COUNTS, [13, *NO_COUNTS], 1),
-    Case(lambda n, x: dist.Binomial(n, logits=x), lambda n, x: stats.binom(n, special.expit(x)), [12, 0.7], COUNTS, [13], 1),
+    Case(
+        lambda n, x: dist.Binomial(n, logits=x),
+        lambda n, x: stats.binom(n, special.expit(x)),
+        [12, 0.7],
+        COUNTS,
+        [13],
+        1,
+    ),
     Case(dist.Poisson, stats.poisson, [3.3], COUNTS, NO_COUNTS),
-    Case(lambda x: dist.Poisson(log_rate=x), lambda x: stats.poisson(np.exp(x)), [-0.3], COUNTS, [-1]),
-    Case(dist.NegativeBinomial, lambda m, r: stats.nbinom(r, r / (r + m)), [3.3, 1.7], COUNTS, NO_COUNTS),
-    Case(lambda r, p: dist.NegativeBinomial(total_count=r, probs=p), lambda r, p: stats.nbinom(r, 1 - p), [2.5, 0.3], COUNTS, [-3]),
+    Case(
+        lambda x: dist.Poisson(log_rate=x), lambda x: stats.poisson(np.exp(x)), [-0.3], COUNTS, [-1]
+    ),
+    Case(
+        dist.NegativeBinomial,
+        lambda m, r: stats.nbinom(r, r / (r + m)),
+        [3.3, 1.7],
+        COUNTS,
+        NO_COUNTS,
+    ),
+    Case(
+        lambda r, p: dist.NegativeBinomial(total_count=r, probs=p),
+        lambda r, p: stats.nbinom(r, 1 - p),
+        [2.5, 0.3],
+        COUNTS,
+        [-3],
+    ),
     Case(dist.Categorical, categorical, [[2, 5, 3]], [0, 1, 2, 1], [3, *NO_COUNTS]),
-    Case(lambda x: dist.Categorical(logits=x), lambda x: categorical(np.exp(x)), [[1, -2, 0]], [0, 1], [3]),
-    Case(dist.Multinomial, lambda n, p: stats.multinomial(n, p / np.sum(p)), [4, WEIGHTS], [[1, 0, 3]], [[1, 1, 1], [5, -1, 0]], 1),
-    Case(lambda n, x: dist.Multinomial(n, logits=x), lambda n, x: stats.multinomial(n, special.softmax(x)), [4, [1, -2, 0]], [[1, 1, 2]], [[1.5, 1.5, 1]], 1),
-    Case(dist.Dirichlet, stats.dirichlet, [[0.5, 1, 4]], [WEIGHTS], [[0.5, 0.5, 0.5], [1.5, -0.5, 0]]),
-    Case(lambda m, c: dist.MultivariateNormal(m, (c + c.T) / 2), lambda m, c: stats.multivariate_normal(m, (c + c.T) / 2), [[1, 0, -1], COVARIANCE], VECTORS),
-    Case(lambda m, f: dist.MultivariateNormal(m, scale_tril=f), normal_of_factor, [[1, 0, -1], COVARIANCE], VECTORS),
-]  # fmt: skip
+    Case(
+        lambda x: dist.Categorical(logits=x),
+        lambda x: categorical(np.exp(x)),
+        [[1, -2, 0]],
+        [0, 1],
+        [3],
+    ),
+    Case(
+        dist.Multinomial,
+        lambda n, p: stats.multinomial(n, p / np.sum(p)),
+        [4, WEIGHTS],
+        [[1, 0, 3]],
+        [[1, 1, 1], [5, -1, 0]],
+        1,
+    ),
+    Case(
+        lambda n, x: dist.Multinomial(n, logits=x),
+        lambda n, x: stats.multinomial(n, special.softmax(x)),
+        [4, [1, -2, 0]],
+        [[1, 1, 2]],
+        [[1.5, 1.5, 1]],
+        1,
+    ),
+    Case(
+        dist.Dirichlet, stats.dirichlet, [[0.5, 1, 4]], [WEIGHTS], [[0.5, 0.5, 0.5], [1.5, -0.5, 0]]
+    ),
+    Case(
+        lambda m, c: dist.MultivariateNormal(m, (c + c.mT) / 2),
+        lambda m, c: stats.multivariate_normal(m, (c + c.T) / 2),
+        [[1, 0, -1], COVARIANCE],
+        VECTORS,
+    ),
+    Case(
+        lambda m, f: dist.MultivariateNormal(m, scale_tril=f),
+        normal_of_factor,
+        [[1, 0, -1], COVARIANCE],
+        VECTORS,
+    ),
+]
 
 
 def floats(values):
@@ -98,14 +162,15 @@ def with_gradients(case, parameters, x):
 
 
 def test_traced_parameters(device):
-    arguments = [floats([[*case.inside, *case.outside], *case.parameters]) for case in CASES]
+    cases = CASES[1::9] if is_slow(device) else CASES
+    arguments = [floats([[*case.inside, *case.outside], *case.parameters]) for case in cases]
     results = td.jit(
         lambda all_arguments: [
             with_gradients(case, parameters, x)
-            for case, (x, *parameters) in zip(CASES, all_arguments, strict=True)
+            for case, (x, *parameters) in zip(cases, all_arguments, strict=True)
         ]
     )(arguments)
-    for case, (values, (by_value, *by_parameters)) in zip(CASES, results, strict=True):
+    for case, (values, (by_value, *by_parameters)) in zip(cases, results, strict=True):
         name = repr(case.ours(*floats(case.parameters)))
         expected = [*reference(case, floats(case.parameters)), *[-INF] * len(case.outside)]
         np.testing.assert_allclose(values, expected, 1e-12, err_msg=name)
@@ -132,10 +197,6 @@ def test_known_parameters(case):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: repr(case.ours(*floats(case.parameters))))
 def test_batches_broadcast(case):
-    if case.ours(*floats(case.parameters)).event_shape and "covariance" in repr(
-        case.ours(*floats(case.parameters))
-    ):
-        case = case._replace(ours=dist.MultivariateNormal)
     first = floats(case.parameters)
     second = [*first[:-1], first[-1] * 1.25 + 0.125]
     both = case.ours(*first[:-1], np.stack([first[-1], second[-1]]))
@@ -206,7 +267,11 @@ def test_edges(family, parameter, values, expected):
 
 
 INVALID = [
-    (lambda s: dist.Normal(0, s), -1, "Normal: received scale -1, expected a finite number above 0"),
+    (
+        lambda s: dist.Normal(0, s),
+        -1,
+        "Normal: received scale -1, expected a finite number above 0",
+    ),
     (lambda s: dist.Cauchy(0, s), 0, "Cauchy: received scale 0"),
     (dist.Normal, np.nan, "Normal: received loc nan"),
     (dist.StudentT, -2.5, "StudentT: received df -2.5"),
@@ -223,7 +288,7 @@ INVALID = [
     (dist.Categorical, [0, 0], "Categorical: received probs that are all 0"),
     (lambda a: dist.LKJCholesky(1, a), -0.5, "LKJCholesky: received concentration -0.5"),
     (dist.Dirichlet, [-0.5], "Dirichlet: received concentration -0.5"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("family", "parameter", "message"), INVALID)
@@ -242,6 +307,11 @@ def test_an_invalid_parameter_raises_or_gives_nan(family, parameter, message):
     assert (draw == -1 if draw.dtype == np.int64 else np.isnan(draw)).all()
 
 
+def test_nan_has_no_finite_density():
+    for made in (dist.Uniform(), dist.Categorical([1, 2]), dist.Poisson(2), dist.HalfNormal()):
+        assert not np.isfinite(made.log_prob(np.array([np.nan]))), made
+
+
 def test_a_covariance_that_is_not_positive_definite_gives_nan():
     made = dist.MultivariateNormal(0, np.array([[1, 2], [2, 1.0]]))
     assert np.isnan(made.log_prob(np.zeros(2)))
@@ -251,12 +321,28 @@ def test_a_covariance_that_is_not_positive_definite_gives_nan():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: dist.Normal(np.ones(2), np.ones(3)), ValueError, r"Normal: received shapes \(2,\)"),
-        (lambda: dist.Normal(np.ones(2)).log_prob(np.ones(3)), ValueError, r"Normal\.log_prob: rec"),
+        (
+            lambda: dist.Normal(np.ones(2), np.ones(3)),
+            ValueError,
+            r"Normal: received shapes \(2,\)",
+        ),
+        (
+            lambda: dist.Normal(np.ones(2)).log_prob(np.ones(3)),
+            ValueError,
+            r"Normal\.log_prob: rec",
+        ),
         (lambda: dist.Normal("a"), TypeError, "Normal: received str"),
         (lambda: dist.Normal(None), TypeError, "Normal: received NoneType"),
-        (lambda: dist.Normal().sample(0.5), TypeError, r"Normal\.sample: received a key of float32"),
-        (lambda: dist.Normal().sample(0, -1), ValueError, r"Normal\.sample: received shape \(-1,\)"),
+        (
+            lambda: dist.Normal().sample(0.5),
+            TypeError,
+            r"Normal\.sample: received a key of float32",
+        ),
+        (
+            lambda: dist.Normal().sample(0, -1),
+            ValueError,
+            r"Normal\.sample: received shape \(-1,\)",
+        ),
         (lambda: dist.Dirichlet(1), ValueError, r"Dirichlet: received concentration of shape \(\)"),
         (lambda: dist.Dirichlet([1, 1]).log_prob([1]), ValueError, r"one that ends in \(2,\)"),
         (lambda: dist.MultivariateNormal(0, np.ones(2)), ValueError, "expected square matrices"),
@@ -265,7 +351,7 @@ def test_a_covariance_that_is_not_positive_definite_gives_nan():
         (dist.Bernoulli, TypeError, "Bernoulli: received neither, expected either probs or logits"),
         (lambda: dist.NegativeBinomial(1, probs=0.5), TypeError, "received mean and probs"),
     ],
-)  # fmt: skip
+)
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()

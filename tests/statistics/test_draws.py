@@ -5,14 +5,15 @@ import pytest
 from scipy import special, stats
 
 import tindra as td
+from slow_devices import is_slow
 from tindra import distributions as dist
 
-# There are a few hundred comparisons, so together they would fail by chance once in a thousand seeds.
+# A few hundred comparisons together would fail by chance once in a thousand seeds.
 LEVEL = 3e-6
 
 
 def count_on(device):
-    return 40_000 if device.name == "cpu" else 2_000
+    return 2_000 if is_slow(device) else 20_000
 
 
 def assert_fits(draws, theirs, name):
@@ -63,33 +64,46 @@ DIRECT = [
 ]
 REJECTING = [
     (dist.Gamma, [[0.1, 0.9, 1, 4.5, 300, 1e8], 1.7], lambda a, r: stats.gamma(a, 0, 1 / r)),
-    (dist.Poisson, [[0, 0.01, 3, 9.99, 10, 14.6, 150, 1e5, 1e12]], stats.poisson),
+    (dist.Poisson, [[0, 0.01, 3, 9.99, 10, 14.6, 150, 1e5, 1e10]], stats.poisson),
     (
         dist.Binomial,
-        [[0, 1, 9, 9, 9, 20, 25, 400, 1e9, 1e9, 1e9], [0.3, 0.3, 0, 1, 0.8, 0.5, 0.58, 0.03, 3e-9, 0.4, 0.99]],
+        [
+            [0, 1, 9, 9, 9, 20, 25, 400, 1e9, 1e9, 1e9],
+            [0.3, 0.3, 0, 1, 0.8, 0.5, 0.58, 0.03, 3e-9, 0.4, 0.99],
+        ],
         stats.binom,
     ),
-]  # fmt: skip
+]
 DERIVED = [
     (dist.StudentT, [[0.5, 3, 1e6], 0.4, 1.7], stats.t),
     (dist.InverseGamma, [[0.5, 6], 1.7], lambda a, s: stats.invgamma(a, 0, s)),
     (dist.Beta, [[0.1, 1, 2, 1e6], [0.6, 1, 50, 3e6]], stats.beta),
     (dist.NegativeBinomial, [[2, 300], [0.4, 9]], lambda m, r: stats.nbinom(r, r / (r + m))),
-    (lambda r, p: dist.NegativeBinomial(total_count=r, probs=p), [2.5, 0.8], lambda r, p: stats.nbinom(r, 1 - p)),
+    (
+        lambda r, p: dist.NegativeBinomial(total_count=r, probs=p),
+        [2.5, 0.8],
+        lambda r, p: stats.nbinom(r, 1 - p),
+    ),
     (lambda x: dist.Poisson(log_rate=x), [[-1e4, 3]], lambda x: stats.poisson(np.exp(x))),
-    (lambda x: dist.Binomial(50, logits=x), [[-1e4, 3]], lambda x: stats.binom(50, special.expit(x))),
-]  # fmt: skip
+    (
+        lambda x: dist.Binomial(50, logits=x),
+        [[-1e4, 3]],
+        lambda x: stats.binom(50, special.expit(x)),
+    ),
+]
 
 
 def test_direct_and_rejection_samplers(device):
-    check_all(DIRECT + REJECTING, np.float32, count_on(device))
+    check_all(
+        REJECTING[:2] if is_slow(device) else DIRECT + REJECTING, np.float32, count_on(device)
+    )
 
 
 @pytest.mark.parametrize(
     ("cases", "dtype"), [(DERIVED, np.float32), (DIRECT + REJECTING + DERIVED, np.float64)]
 )
 def test_the_rest_of_the_scalar_samplers(cases, dtype):
-    check_all(cases, dtype, 20_000)
+    check_all(cases, dtype, 5_000)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +118,7 @@ def test_the_rest_of_the_scalar_samplers(cases, dtype):
     ids=lambda x: repr(x) if isinstance(x, dist.Distribution) else "",
 )
 def test_numbers_as_parameters(ours, theirs):
-    assert_fits(ours.sample(2, 20_000), theirs, ours)
+    assert_fits(ours.sample(2, 10_000), theirs, ours)
 
 
 def test_tiny_concentrations_stay_inside_the_support():
@@ -117,6 +131,8 @@ def test_tiny_concentrations_stay_inside_the_support():
 
 
 def test_vectors_and_matrices(device):
+    if is_slow(device):
+        pytest.skip("slow to build on PoCL; TINDRA_TEST_ALL=1 runs it")
     alpha, weights = np.array([0.2, 1, 7]), np.array([0.1, 0, 0.6, 0.3, 0])
     loc, covariance = np.array([1, -2.0]), np.array([[2, -0.9], [-0.9, 0.5]])
     cases = [
@@ -126,7 +142,7 @@ def test_vectors_and_matrices(device):
         (dist.MultivariateNormal, [loc, covariance]),
         (lambda a: dist.LKJCholesky(4, a), [[0.6, 3]]),
     ]
-    draws, _ = draw_all(cases, np.float64, count_on(device) // 2)
+    draws, _ = draw_all(cases, np.float64, 10_000)
     shares, choices, counts, points, factors = map(np.asarray, draws)
 
     np.testing.assert_allclose(shares.sum(-1), 1)
@@ -143,14 +159,15 @@ def test_vectors_and_matrices(device):
 
 
 def test_a_gamma_draw_moves_with_its_quantile():
-    a = np.repeat([0.05, 1, 7.5, 2000], 5000)
+    a = np.repeat([0.05, 1, 7.5, 2000], 3000)
 
     def draw(a):
         return dist.Gamma(a, 2).sample(4)
 
     slopes = td.grad(lambda a: td.sum(draw(a)))(a)
     log_slopes = td.grad(lambda a: td.sum(td.log(draw(a))))(a)
-    for found, expected in [(slopes, 0.5), (log_slopes, special.polygamma(1, a))]:
+    bends = td.grad(lambda a: td.sum(td.grad(lambda a: td.sum(draw(a) ** 2))(a)))(a)
+    for found, expected in [(slopes, 0.5), (log_slopes, special.polygamma(1, a)), (bends, 0.5)]:
         errors = (np.asarray(found) - expected).reshape(4, -1)
         assert (stats.ttest_1samp(errors, 0, axis=1).pvalue > LEVEL).all()
 

@@ -26,6 +26,10 @@ def hazard(x):
     return np.sqrt(2 / np.pi) / sc.erfcx(-x / np.sqrt(2))
 
 
+def quantile_slope(p):
+    return 1 / stats.norm.pdf(sc.ndtri(p))
+
+
 def order(module, n):
     return lambda x: module.polygamma(n, x)
 
@@ -57,11 +61,11 @@ CASES = {
     "log_ndtr": (special.log_ndtr, sc.log_ndtr, [*LINE, 50, INF, -INF, NAN], 1e-9),
     "log_ndtr'": (derivative(special.log_ndtr), hazard, [*LINE, 50, 1e15], 1e-9),
     "ndtri": (special.ndtri, sc.ndtri, [*CHANCES, 0, 1, -0.1, 1.1, NAN], 0),
-    "ndtri'": (derivative(special.ndtri), lambda p: 1 / stats.norm.pdf(sc.ndtri(p)), CHANCES[170:], 0),
+    "ndtri'": (derivative(special.ndtri), quantile_slope, CHANCES[170:], 0),
     "logit": (special.logit, sc.logit, [*CHANCES, 0, 1, -0.1, 1.1], 0),
     "logit'": (derivative(special.logit), lambda p: 1 / (p * (1 - p)), CHANCES, 0),
     "expit": (special.expit, sc.expit, [*LINE, 1e4], 1e-30),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

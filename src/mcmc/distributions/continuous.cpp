@@ -182,7 +182,8 @@ Distribution uniform(const Operand& low, const Operand& high) {
                  {{"low", low, Range::Real}, {"high", high, Range::Real}},
                  [=](const Term& x, const Terms& p) {
                    // Every value is outside bounds that are out of order, and they give NaN.
-                   return unless(((x < p[0]) | (x > p[1])) & (p[0] < p[1]), -log(width(p)));
+                   return unless(((x < p[0]) | (x > p[1])) & (p[0] < p[1]),
+                                 where(equals(x, x), -log(width(p)), kNaN));
                  },
                  [=](Source& source, const Terms& p) {
                    const Term x = p[0] + width(p) * source.uniform();

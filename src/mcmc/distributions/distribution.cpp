@@ -20,7 +20,7 @@ Name expected(Range range) {
   return {};
 }
 
-// False for NaN, which needs no help to reach a result.
+// It may be false for NaN, which needs no help to reach a result.
 Term is_beyond(Range range, const Term& x) {
   switch (range) {
     case Range::Real: return 0;

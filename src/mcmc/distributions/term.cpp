@@ -120,7 +120,10 @@ Term equals(const Term& a, const Term& b) {
   return equal(a.operand(), b.operand());
 }
 
-Term is_fractional(const Term& a) { return a.whole_ ? 0 : floor(a) < a; }
+Term is_fractional(const Term& a) {
+  if (a.whole_ || a.is_number()) return a.whole_ ? 0 : 1;
+  return not_equal(floor(a).operand(), a.operand());
+}
 
 Term operator&(const Term& a, const Term& b) {
   if (a.is(0) || b.is(0)) return 0;

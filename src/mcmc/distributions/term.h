@@ -49,6 +49,7 @@ class Term {
   friend Term operator>(const Term& a, const Term& b) { return b < a; }
   friend Term operator>=(const Term& a, const Term& b) { return b <= a; }
   friend Term equals(const Term& a, const Term& b);
+  // True for NaN too.
   friend Term is_fractional(const Term& a);
   friend Term operator&(const Term& a, const Term& b);
   friend Term operator|(const Term& a, const Term& b);
