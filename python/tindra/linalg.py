@@ -24,6 +24,7 @@ from tindra._core import (
     svdvals,
     tensordot,
     trace,
+    vecdot,
     vector_norm,
 )
 
@@ -55,6 +56,7 @@ __all__ = [
     "svdvals",
     "tensordot",
     "trace",
+    "vecdot",
     "vector_norm",
 ]
 

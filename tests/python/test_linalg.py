@@ -188,6 +188,7 @@ for exponent in (0, 1, 6, -3):
     CASES.setdefault("matrix_power", []).append(case)
 add("cross", real(2, 1, 3), real(4, 3), smooth=True, reference=cross)
 add("cross", real(2, 3, 1), real(3, 4), axis=-2, reference=cross)
+add("vecdot", real(2, 3), real(3))
 add("outer", real(3), real(4))
 add("matmul", real(2, 3, 4), real(4, 2))
 add("matrix_transpose", real(2, 3, 4))
@@ -216,7 +217,7 @@ def test_every_function_has_cases():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", CASES)
 def test_values_match_numpy(device, name, dtype):
-    if (name, dtype) not in [("cholesky", np.float32), ("solve_triangular", np.float64)]:
+    if (name, dtype) not in [("cholesky", np.float32), ("solve", np.float64)]:
         skip_on_pocl(device)
     cases = CASES[name]
     arguments = [[x.astype(dtype) for x in case.arguments] for case in cases]
@@ -318,11 +319,10 @@ def test_a_gaussian_process_has_its_textbook_gradient(device):
 
 def test_every_factorisation_runs_on_the_device(device):
     x = spread(4, 4)
-    functions = [lambda x: la.slogdet(x), lambda x: la.svdvals(x), lambda x: la.qr(x).R]
-    (sign, logarithm), values, r = in_one_program(functions, [[regular(90)], [x], [x]])
-    assert abs(float(sign)) == 1
-    assert float(logarithm) == pytest.approx(90 * np.log(3), rel=0.02)
-    assert_close([values, r], [np.arange(4, 0, -1), np.linalg.qr(x).R], 1e-13, "")
+    functions = [la.slogdet, la.svdvals, lambda x: la.qr(x).R]
+    determinant, values, r = in_one_program(functions, [[x]] * 3)
+    expected = [*np.linalg.slogdet(x), np.arange(4, 0, -1), np.linalg.qr(x).R]
+    assert_close([*determinant, values, r], expected, 1e-13, "")
 
 
 @pytest.mark.parametrize("n", [3, 150])
@@ -349,6 +349,15 @@ def test_vectors_have_their_largest_element_positive(device):
     x = symmetric(4, 5).astype(np.float32)
     for rows in (np.asarray(la.eigh(x).eigenvectors).mT, np.asarray(la.svd(x).Vh)):
         np.testing.assert_array_equal(rows.max(-1), np.abs(rows).max(-1))
+
+
+def test_qr_of_known_values_stays_on_its_device_and_can_be_differentiated(device):
+    x = t.asarray(spread(5, 3), dtype=t.float32)
+    for factors in (la.qr(x), t.jit(lambda: tuple(la.qr(x)))()):
+        assert {(factor.device, factor.dtype) for factor in factors} == {(device, t.float32)}
+        assert_close(factors, np.linalg.qr(np.asarray(x)), 1e-6, "qr")
+    skip_on_pocl(device)
+    assert_close([t.grad(lambda x: t.sum(la.qr(x).R ** 2))(x)], [2 * np.asarray(x)], 1e-5, "qr")
 
 
 def test_a_shared_matrix_is_solved_with_once():

@@ -27,13 +27,13 @@ Array afresh(const Array& x) {
   return {x.to_vector<float>(), x.shape()};
 }
 
-// An initialiser's one large matrix is quicker by LAPACK, copies included, than by a GPU's loop,
-// and its weights are then the same on every device.
+// An initialiser's one large matrix needs no kernels compiled this way, and its weights are the
+// same on every device.
 QR factors_on_host(const Array& x, bool complete) {
   const QR factors = [&]() -> QR {
-    const Array values = afresh(x);
+    evaluate({x});
     const DeviceScope host(Device("cpu"));
-    const auto [q, r] = factors_of(astype(values.to(Device("cpu")), DType::Float64), complete);
+    const auto [q, r] = factors_of(astype(afresh(x), DType::Float64), complete);
     const Arrays rounded{astype(q, x.dtype()), astype(r, x.dtype())};
     evaluate(rounded);
     return {rounded[0], rounded[1]};

@@ -21,7 +21,8 @@ Term solve_from_right(const Term& b, const Term& a, Triangle triangle) {
 Term cholesky_derivative(const Term& l, const Term& g) {
   const Term i = row_numbers(l), j = column_numbers(l);
   // Half of f, as the mean of a matrix and its transpose is wanted.
-  const Term weights = (Term(cast(j < i, l.value->dtype())) + cast(j <= i, l.value->dtype())) * 0.25;
+  const Term weights =
+      (Term(cast(j < i, l.value->dtype())) + cast(j <= i, l.value->dtype())) * 0.25;
   const Term kept = times(l.t(), lower_part(g)) * weights;
   const Term half = solve_from_right(triangular_solve(l, kept, {.transpose = true}), l, {});
   return half + half.t();
