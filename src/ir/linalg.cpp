@@ -45,7 +45,7 @@ std::vector<Type> result_types(Op op, const Values& inputs, const std::vector<in
 // With nothing to factor, a matrix is the identity, a permutation moves nothing and a sign is 1.
 Value trivial_result(const Type& type) {
   if (type.size() == 0 || type.shape.size() == 1) return full(type, 1);
-  const Value columns = broadcast(iota(type.shape.back()), type.shape);
+  Value columns = broadcast(iota(type.shape.back()), type.shape);
   if (type.shape.size() == 2) return columns;
   return cast(binary(Op::Equal, columns, matrix_transpose(columns)), type.dtype);
 }

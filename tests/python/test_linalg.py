@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from test_operations import skip_on_pocl
 
 import tindra as t
+from test_operations import skip_on_pocl
 from tindra import linalg as la
 
 RANDOM = np.random.default_rng(0)
@@ -302,6 +302,19 @@ def test_jit_vmap_and_grad_compose(device, case):
     together = t.jit(t.vmap(lambda x: gradient(*shared, x)))(instances)
     apart = np.stack([np.asarray(gradient(*shared, x)) for x in t.unstack(instances)])
     assert_close([together], [apart], 1e-10, case.name)
+
+
+@pytest.mark.parametrize("case", smooth_cases(), ids=lambda case: case.name)
+def test_forward_derivatives_match_differences(case):
+    directions = [real(*x.shape) for x in case.arguments]
+    ahead, behind = (along(case.reference, case.arguments, directions, h) for h in (1e-6, -1e-6))
+    with t.device("cpu"):
+        exact = [
+            tuple(t.asarray(x, dtype=t.float64) for x in xs) for xs in (case.arguments, directions)
+        ]
+        ours = t.jvp(case.ours, *exact)[1]
+        expected = [(a - b) / 2e-6 for a, b in zip(ahead, behind, strict=True)]
+        assert_close(ours, expected, 1e-6, case.name)
 
 
 def test_a_gaussian_process_has_its_textbook_gradient(device):

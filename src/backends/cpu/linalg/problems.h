@@ -96,11 +96,11 @@ void copy_matrix(int64_t rows, int64_t columns, const Strided<T>& to,
 
 // Each `Work` needs a name of its own: GCC merges this function across files, local though it is.
 template <template <class> class Work>
-backend::Implementation piecewise(std::string name, ir::Op op,
-                                  std::function<std::string(const ir::Node&)> refusal) {
-  return {.name = std::move(name),
+backend::Implementation piecewise(const std::string& name, ir::Op op,
+                                  const std::function<std::string(const ir::Node&)>& refusal) {
+  return {.name = name,
           .op = op,
-          .refusal = std::move(refusal),
+          .refusal = refusal,
           .make_kernel = [](const backend::Task& task) -> KernelPointer {
             if (task.node->inputs[0]->dtype() == DType::Float32)
               return std::make_unique<PiecewiseKernel<Work<float>>>(task);
