@@ -62,7 +62,7 @@ Values custom_derivatives(const Value& node, const Values& cotangents,
   const Graph& body = *node->body;
   const Values all = joined(with_zeros(cotangents, results_of(node)), node->inputs);
   if (layout.kind != CustomKind::WithRule) return unknown(node->inputs, all);
-  const Values by_rule = substitute(part(body.results, cotangents.size()), body.parameters, all);
+  Values by_rule = substitute(part(body.results, cotangents.size()), body.parameters, all);
 
   // The rule knows nothing of what the function captures.
   Values operands = node->inputs;
