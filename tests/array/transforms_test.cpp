@@ -24,8 +24,9 @@ TEST_F(Transforms, VmapSharesTheArgumentsThatHaveNoAxis) {
 }
 
 TEST_F(Transforms, ACustomRuleReplacesTheDerivative) {
-  const Function rounded = custom_vjp([](const Arrays& a) { return Arrays{round(a[0])}; },
-                                      [](const Arrays& a, const Arrays& g) { return Arrays{g[0] * a[0]}; });
+  const Function rounded =
+      custom_vjp([](const Arrays& a) { return Arrays{round(a[0])}; },
+                 [](const Arrays& a, const Arrays& g) { return Arrays{g[0] * a[0]}; });
   EXPECT_EQ(vmap(grad(rounded))({x_})[0].to_vector<double>(), (Doubles{1, 2, 3}));
 }
 
