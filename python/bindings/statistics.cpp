@@ -34,7 +34,7 @@ void bind_constraints(nb::module_& m) {
       .def("__repr__", [](const Constraint& self) { return to_python(self.describe()); })
       .attr("__module__") = "tindra.mcmc";
 
-  const auto of_shape = [&](const char* name, Constraint (*factory)(Shape)) {
+  const auto of_shape = [&](const char* name, Constraint (*factory)(const Shape&)) {
     m.def(cat("constraint_", name).c_str(), [=](nb::handle shape) {
       return factory(Argument{name, shape}.as<Shape>());
     });

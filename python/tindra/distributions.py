@@ -172,7 +172,7 @@ class MultivariateNormal(Distribution):
 
 
 class LKJCholesky(Distribution):
-    """On lower Cholesky factors of (n, n) correlation matrices, which 1 makes all equally likely."""
+    """On Cholesky factors of (n, n) correlation matrices, which are uniform at concentration 1."""
 
     def __init__(self, n: int, concentration: _Like = 1.0) -> None:
         self._inner = families.lkj_cholesky(n, concentration)

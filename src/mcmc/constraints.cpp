@@ -159,11 +159,11 @@ Array Constraint::unconstrain(const Array& value) const {
   return reshape(map_->inverse(to_float(value)), {free_size()});
 }
 
-Constraint real(Shape shape) {
+Constraint real(const Shape& shape) {
   return make({call("real", shape), shape, shape, unbounded, [](const Array& v) { return v; }});
 }
 
-Constraint positive(Shape shape) {
+Constraint positive(const Shape& shape) {
   return make({call("positive", shape), shape, shape,
                [](const Array& x) {
                  return Constrained{exp(x), sum(x)};
@@ -187,7 +187,7 @@ Constraint interval(const Operand& low, const Operand& high, const Shape& shape)
 
 // The softmax of the free vector and one more logit. With this one, the logits less their mean are
 // a reflection of the free vector, so no element is special and the map adds no correlation.
-Constraint simplex(Shape shape) {
+Constraint simplex(const Shape& shape) {
   std::string description = vector_call("simplex", shape);
   const double root = std::sqrt(static_cast<double>(shape.back()));
   const double share = 1 / (1 + root);
@@ -195,7 +195,7 @@ Constraint simplex(Shape shape) {
       std::log(root) * static_cast<double>(element_count(shape, 0, shape.size() - 1));
   Shape free_shape = shape;
   --free_shape.back();
-  return make({std::move(description), std::move(shape), std::move(free_shape),
+  return make({std::move(description), shape, std::move(free_shape),
                [=](const Array& x) {
                  const Array logs = nn::log_softmax(concat({x, sum(x, -1, true) * -share}, -1));
                  return Constrained{exp(logs), sum(logs) + log_stretch};
@@ -207,7 +207,7 @@ Constraint simplex(Shape shape) {
                }});
 }
 
-Constraint ordered(Shape shape) {
+Constraint ordered(const Shape& shape) {
   return make({vector_call("ordered", shape), shape, shape,
                [](const Array& x) {
                  const Array rest = columns(x, 1, {});
@@ -219,7 +219,7 @@ Constraint ordered(Shape shape) {
                }});
 }
 
-Constraint positive_ordered(Shape shape) {
+Constraint positive_ordered(const Shape& shape) {
   return make({vector_call("positive_ordered", shape), shape, shape,
                [](const Array& x) {
                  return Constrained{cumulative_sum(exp(x), -1), sum(x)};

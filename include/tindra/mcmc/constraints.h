@@ -40,18 +40,18 @@ class Constraint {
   std::shared_ptr<const Map> map_;
 };
 
-Constraint real(Shape shape = {});
-Constraint positive(Shape shape = {});
+Constraint real(const Shape& shape = {});
+Constraint positive(const Shape& shape = {});
 /// Between `low` and `high`, any element of which may be infinite. The value has the shape that the
 /// bounds and `shape` broadcast to. Bounds that are not traced are read, and must be in order.
 Constraint interval(const Operand& low, const Operand& high, const Shape& shape = {});
 
 /// Positive, and summing to 1 along the last axis. Densities are of all elements but the last.
-Constraint simplex(Shape shape);
+Constraint simplex(const Shape& shape);
 /// Increasing along the last axis.
-Constraint ordered(Shape shape);
+Constraint ordered(const Shape& shape);
 /// Positive, and increasing along the last axis.
-Constraint positive_ordered(Shape shape);
+Constraint positive_ordered(const Shape& shape);
 
 /// The lower Cholesky factors of (n, n) correlation matrices, behind the axes of `batch`. Densities
 /// are of the elements below the diagonal.

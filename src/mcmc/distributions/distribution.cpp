@@ -119,7 +119,7 @@ Array Distribution::sample(const Operand& key, const Shape& shape) const {
     terms.push_back(Term::given(parameter.value));
     invalid = invalid | is_invalid(parameter, terms.back());
   }
-  const Array draws =
+  Array draws =
       broadcast_to(state_->sample(source, terms).array(), joined(source.shape(), event_shape()));
   if (invalid.is(0)) return draws;
   return tindra::where(expand_dims(invalid.array(), last_axes(event_shape().size())),
