@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "array/constants.h"
 #include "array/contexts.h"
 #include "array/evaluate.h"
 #include "array/trace.h"
@@ -84,10 +85,19 @@ std::shared_ptr<Specialisation> specialise(const Function& f, const Values& argu
   Closure closure = close_over(parameters, results, [&](const Node& node) {
     return !node.traced && (node.data || node.serial < start) && !generated_source(node);
   });
-  result->captured = std::move(closure.captured);
+  WithConstants function{*closure.graph, std::move(closure.captured)};
+  if (!function.constants.empty()) {
+    // What is kept stays in proportion to the constants themselves.
+    constexpr int64_t kMostGrowth = 4;
+    const Value& largest = *std::ranges::max_element(
+        function.constants, {}, [](const Value& x) { return x->type.bytes(); });
+    function = sort_constant_indices(fold_constants(function, kMostGrowth * largest->type.bytes()),
+                                     device);
+  }
+  result->captured = std::move(function.constants);
   runtime::Context& context = context_of(device);
   backend::Precedents::Scope scope(precedents, context.device().facts().name);
-  result->program.emplace(*closure.graph, updates, context);
+  result->program.emplace(function.graph, updates, context);
   scope.commit();
   explain_if_asked(*result, arguments);
   return result;
