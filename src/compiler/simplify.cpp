@@ -78,6 +78,12 @@ Value simplify_view(const Node& node) {
   if (node.op == Op::Reshape && (input->op == Op::Reshape || input->type == node.type)) {
     return reshape(input, node.shape());
   }
+  if (node.op == Op::Transpose) {
+    // Moving axes of extent 1 moves no element.
+    std::vector<int64_t> moved = node.attributes;
+    std::erase_if(moved, [&](int64_t axis) { return input->shape()[axis] == 1; });
+    if (std::ranges::is_sorted(moved)) return reshape(input, node.shape());
+  }
   if (node.op == Op::Transpose && input->op == Op::Transpose) {
     std::vector<int64_t> order;
     for (const int64_t axis : node.attributes) order.push_back(input->attributes[axis]);

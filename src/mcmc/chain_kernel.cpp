@@ -50,6 +50,8 @@ constexpr std::string_view kKernel = R"(
 typedef ${real} real;
 #define THREADS ${threads}
 #define LANES ${lanes}
+#define ROLLED _Pragma("unroll 1")
+#define CALLED ${called}
 ${shuffles}
 ${sums}
 ${chain}
@@ -90,6 +92,8 @@ if (THREAD == 0) {
 }
 #undef THREADS
 #undef LANES
+#undef ROLLED
+#undef CALLED
 #undef SHUFFLES
 #undef SHUFFLE_XOR
 #undef EACH
@@ -115,11 +119,15 @@ ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t me
                          int64_t chains, gpu::Language language, const backend::Facts& facts) {
   const ir::Values& evaluation = split.tail.results;
   const DType dtype = evaluation[0]->dtype();
-  // Every thread repeats the chain's scalar work, which costs nothing until blocks crowd each other,
-  // or on a device as narrow as a CPU.
-  const int64_t useful = std::min<int64_t>(chains > 2 * facts.multiprocessors ? 128 : 256, facts.launch_cost >> 12);
-  const auto most = std::bit_floor(static_cast<unsigned>(std::clamp<int64_t>(useful, 1, facts.max_block_threads)));
-  threads = power_of_two(std::max({widest(split.tail), widest(split.head), int64_t{facts.warp_width}}), static_cast<int>(most));
+  // Every thread repeats the chain's scalar work, which costs nothing until blocks crowd each
+  // other, or on a device as narrow as a CPU.
+  const int64_t useful =
+      std::min<int64_t>(chains > 2 * facts.multiprocessors ? 128 : 256, facts.launch_cost >> 12);
+  const auto most = std::bit_floor(
+      static_cast<unsigned>(std::clamp<int64_t>(useful, 1, facts.max_block_threads)));
+  threads =
+      power_of_two(std::max({widest(split.tail), widest(split.head), int64_t{facts.warp_width}}),
+                   static_cast<int>(most));
 
   const auto region = [&](int64_t bytes) {
     return Region{std::exchange(exchange_bytes, exchange_bytes + round_up(bytes, 256)), bytes};
@@ -147,24 +155,26 @@ ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t me
   const std::string head =
       writer.write(split.head, joined(gpu::Places{place(position)}, shared), head_results);
   text = gpu::fill_in(
-      kKernel, {{"real", gpu::type_name(dtype)},
-                {"threads", threads},
-                {"lanes", power_of_two(form.dimension, threads)},
-                {"shuffles", gpu::shuffles(language, threads)},
-                {"sums", kSums},
-                {"chain", chain::source()},
-                {"name", gpu::KernelLibrary::kName},
-                {"pool", ceil_div(writer.near_bytes(), 16)},
-                {"far", place(region(writer.far_bytes()))},
-                {"form", cat(form.dimension, ", ", form.values, ", ", form.method, ", ",
-                             form.is_dense, ", ", form.uses_gradients, ", ", form.max_depth)},
-                {"memory", place(memory)},
-                {"position", place(position)},
-                {"lp", tail_results[0]},
-                {"gradient", tail_results[1]},
-                {"values", tail_results[2]},
-                {"tail", tail},
-                {"head", head}});
+      kKernel,
+      {{"real", gpu::type_name(dtype)},
+       {"threads", threads},
+       {"called", language == gpu::Language::Cuda ? "static __device__ __noinline__" : "DEVICE"},
+       {"lanes", power_of_two(form.dimension, threads)},
+       {"shuffles", gpu::shuffles(language, threads)},
+       {"sums", kSums},
+       {"chain", chain::source()},
+       {"name", gpu::KernelLibrary::kName},
+       {"pool", ceil_div(writer.near_bytes(), 16)},
+       {"far", place(region(writer.far_bytes()))},
+       {"form", cat(form.dimension, ", ", form.values, ", ", form.method, ", ", form.is_dense, ", ",
+                    form.uses_gradients, ", ", form.max_depth)},
+       {"memory", place(memory)},
+       {"position", place(position)},
+       {"lp", tail_results[0]},
+       {"gradient", tail_results[1]},
+       {"values", tail_results[2]},
+       {"tail", tail},
+       {"head", head}});
 }
 
 }  // namespace tindra::mcmc

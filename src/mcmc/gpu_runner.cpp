@@ -154,6 +154,7 @@ class OnGpu : public Runner {
     } else if (middle_->launches() <= 100'000) {
       recording_ = queue().record([&] { take_steps(); });
     }
+    if (!recording_) steps_ = 1;
   }
 
   void launch_chains() {

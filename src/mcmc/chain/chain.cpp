@@ -14,6 +14,8 @@ using std::exp, std::fabs, std::log, std::sqrt;
 
 // The dialect, for a block of one thread.
 #define DEVICE static inline
+#define CALLED static
+#define ROLLED
 #define GLOBAL
 #define LOCAL
 #define THREAD 0

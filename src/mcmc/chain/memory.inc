@@ -1,7 +1,8 @@
 // A chain as its threads see it. Every thread has its own copy of the scalars and comes to the same
 // decisions. Element i of every vector belongs to one thread, so most passes need no barrier.
 //
-// The includer defines `real`, THREADS, `cospi`, `philox` and `sum_across`.
+// The includer defines `real`, THREADS, `cospi`, `philox` and `sum_across`; and ROLLED and CALLED,
+// which keep a GPU's compiler from repeating code, and so halve its time.
 
 typedef struct {
   real step_size;
@@ -30,7 +31,7 @@ typedef struct {
   LOCAL real* shared;
 } Chain;
 
-#define EACH_OF(i, count) for (i32 i = THREAD; i < (count); i += THREADS)
+#define EACH_OF(i, count) ROLLED for (i32 i = THREAD; i < (count); i += THREADS)
 #define EACH(i) EACH_OF(i, c->form.dimension)
 
 // The sampler works in coordinates where the mass matrix is the identity: a move of r there is one
@@ -84,8 +85,10 @@ DEVICE real unit_interval(u64 word) {
   return ((real)(i64)(word >> (64 - bits)) + (real)0.5f) / (real)((i64)1 << bits);
 }
 
+CALLED u64 random_word(u64 key, u64 counter) { return philox(key, counter); }
+
 DEVICE real draw_uniform(Chain* c) {
-  return unit_interval(philox(c->counts.key, c->counts.randoms++));
+  return unit_interval(random_word(c->counts.key, c->counts.randoms++));
 }
 
 // Box and Muller's transform, with 40 bits for the radius and 24 for the angle.

@@ -18,7 +18,7 @@ DEVICE void begin_trajectory(Chain* c) {
   real kinetic[1] = {0};
   share_vectors(c);
   EACH(i) {
-    const real r = normal_from(philox(c->counts.key, c->counts.randoms + i));
+    const real r = normal_from(random_word(c->counts.key, c->counts.randoms + i));
     kinetic[0] += r * r;
     vector_at(c, kMomentum)[i] = tree[i] = tree[n + i] = tree[2 * n + i] = r;
     vector_at(c, kForce)[i] = vector_at(c, kFarForce)[i] = force_of(c, point + n, i);

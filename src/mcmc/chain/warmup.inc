@@ -8,7 +8,7 @@ DEVICE real farthest() { return sizeof(real) == 8 ? (real)1e30f : (real)1e15f; }
 DEVICE void choose_start(Chain* c) {
   GLOBAL const real* given = vector_at(c, kGiven);
   EACH(i) {
-    const real random = 4 * unit_interval(philox(c->counts.key, c->counts.randoms + i)) - 2;
+    const real random = 4 * unit_interval(random_word(c->counts.key, c->counts.randoms + i)) - 2;
     c->position[i] = is_finite(given[i]) ? given[i] : random;
   }
   c->counts.randoms += c->form.dimension;

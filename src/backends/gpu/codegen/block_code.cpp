@@ -19,7 +19,7 @@ using ir::Op;
 
 // Tasks of a wave start on different warps, so that small ones run side by side.
 constexpr std::string_view kEach = R"(
-for (idx at = (THREAD + ${turn}) % ${threads}; at < ${size}; at += ${threads}) ${body}
+_Pragma("unroll 1") for (idx at = (THREAD + ${turn}) % ${threads}; at < ${size}; at += ${threads}) ${body}
 )";
 
 constexpr std::string_view kSerialReduce = R"({
