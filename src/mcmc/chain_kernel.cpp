@@ -7,6 +7,7 @@
 #include "backends/gpu/codegen/text_template.h"
 #include "backends/gpu/kernel_library.h"
 #include "core/vectors.h"
+#include "mcmc/costs.h"
 
 namespace tindra::mcmc {
 namespace {
@@ -103,14 +104,6 @@ if (THREAD == 0) {
 int power_of_two(int64_t at_least, int most) {
   return static_cast<int>(
       std::bit_ceil(static_cast<std::uint64_t>(std::min<int64_t>(at_least, most))));
-}
-
-// The most elements that a node has or reads.
-int64_t widest(const ir::Graph& graph) {
-  int64_t most = 1;
-  for (const ir::Value& node : ir::topological_order(graph.results))
-    most = std::max(most, node->body ? widest(*node->body) : node->size());
-  return most;
 }
 
 }  // namespace

@@ -69,6 +69,18 @@ Tally tally(const Graph& graph) {
 
 }  // namespace
 
+int64_t widest(const Graph& graph) {
+  int64_t most = 1;
+  for (const Value& node : topological_order(graph.results)) {
+    if (node->body) most = std::max(most, widest(*node->body));
+    if (node->op != Op::Parameter && !is_view(node->op)) most = std::max(most, node->size());
+    if (node->op == Op::Reduce || node->op == Op::Matmul)
+      most =
+          std::max(most, node->inputs[0]->size() / (node->op == Op::Matmul ? node->shape()[1] : 1));
+  }
+  return most;
+}
+
 bool is_heavy(const Node& node) {
   if (node.body && node.op != Op::Recurrence && node.op != Op::RecurrenceGrad) {
     const Values inside = topological_order(node.body->results);
@@ -89,8 +101,10 @@ Costs cpu_costs(const Graph& graph, int64_t chains, int threads) {
   // Data that does not fit the cache is read twice a gradient, by each chain or once for all.
   const double reading = bytes > 1 << 20 ? 2 * bytes / 8e3 : 0;
   const auto count = static_cast<double>(chains);
+  // Bytecode fuses nothing, which tells once its arrays are too large for the cache.
+  const double unfused = widest(graph) > 1 << 15 ? 3 : 1;
   return {static_cast<double>(ceil_div(chains, threads)) *
-              (0.2 + 0.004 * one.operations + 2e-4 * one.work + reading),
+              (0.2 + 0.004 * one.operations + 2e-4 * unfused * one.work + reading),
           // Fast chains wait for the slowest at the end.
           1.25 * (2 * one.stages + 0.1 * one.operations + 0.2 * count +
                   (2e-4 * one.work * count + reading) / threads)};

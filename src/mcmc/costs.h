@@ -6,6 +6,9 @@
 
 namespace tindra::mcmc {
 
+// The most elements that one operation computes, or sums along.
+int64_t widest(const ir::Graph& graph);
+
 // Whether a node is too much for its chain's block to do by itself.
 bool is_heavy(const ir::Node& node);
 

@@ -96,6 +96,13 @@ Call CallMaker::view(const Node& node, char* out, const char* in) {
     return rows(view.shape[0], view.shape[1] * size, out, view.shape[1] * size, first,
                 view.strides[0] * size);
   }
+  if (view.shape.size() == 2 && view.strides[1] == 0 && view.shape[1] >= 16) {
+    return any([=, repeat = vector_kernels().fill] {
+      for (int64_t i = 0; i < view.shape[0]; ++i)
+        repeat(view.shape[1], static_cast<int>(size), out + i * view.shape[1] * size,
+               first + i * view.strides[0] * size);
+    });
+  }
   std::vector<int64_t>& table = tables_.emplace_back(1, view.offset);
   for (std::size_t axis = view.shape.size(); axis-- > 0;) {
     const int64_t inner = std::ssize(table);
