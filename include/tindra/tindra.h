@@ -9,6 +9,7 @@
 #include "tindra/dtype.h"
 #include "tindra/error.h"
 #include "tindra/linalg.h"
+#include "tindra/mcmc.h"
 #include "tindra/nn.h"
 #include "tindra/ops.h"
 #include "tindra/random.h"

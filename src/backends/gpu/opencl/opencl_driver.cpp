@@ -121,6 +121,10 @@ class OpenClDriver final : public Driver {
     if (previous) wait_for(previous);
   }
 
+  std::unique_ptr<backend::Watch> watch(Address from, std::int64_t bytes) override {
+    return std::make_unique<QueuedReads>(*this, from, bytes);
+  }
+
   void time(int row, FunctionRef<void()> work) override { timer_.time(row, work); }
   void collect_times() override { timer_.collect(); }
 
@@ -203,6 +207,39 @@ class OpenClDriver final : public Driver {
     size_t items_, threads_;
     Owned words_;
     bool has_run_ = false;
+  };
+
+  class QueuedReads final : public backend::Watch {
+   public:
+    QueuedReads(OpenClDriver& driver, Address from, std::int64_t bytes)
+        : driver_(driver), from_(from), newer_(bytes), older_(bytes) {}
+    // The driver may still be writing the last copy.
+    ~QueuedReads() override {
+      if (drivers_are_usable()) driver_.cl_.clFinish(driver_.queue_.get());
+    }
+    QueuedReads(const QueuedReads&) = delete;
+    QueuedReads& operator=(const QueuedReads&) = delete;
+
+    bool look(void* to) override {
+      require_usable_drivers();
+      newer_.swap(older_);
+      Handle queue = driver_.queue_.get(), event = nullptr;
+      check(driver_.cl_.clEnqueueReadBuffer(queue, from_.base, 0, from_.offset, newer_.size(),
+                                            newer_.data(), 0, nullptr, &event),
+            "download");
+      const Owned previous = std::exchange(arrival_, driver_.own_event(event));
+      check(driver_.cl_.clFlush(queue), "start queued work");
+      if (!previous) return false;
+      driver_.wait_for(previous);
+      std::ranges::copy(older_, static_cast<char*>(to));
+      return true;
+    }
+
+   private:
+    OpenClDriver& driver_;
+    Address from_;
+    std::vector<char> newer_, older_;
+    Owned arrival_;
   };
 
   // A copy of the caller's data, which the driver reads until `event`.
