@@ -67,7 +67,7 @@ test-keras: build ## Run Keras's own tests of FOLDERS on this backend; ARGS go t
 	@scripts/make-venv $(VENV) test-keras
 	$(TEST_ENV) TINDRA_DEVICE=$(DEVICE) $(BIN)/python scripts/run_keras_tests.py $(FOLDERS) $(ARGS)
 
-check-races: RACE_TESTS ?= SweepTemplates.*:On/LinalgKernels.*/opencl
+check-races: RACE_TESTS ?= SweepTemplates.*:On/LinalgKernels.*/opencl:On/ChainKernels.*/opencl
 check-races: configure ## Look for races and stray accesses in the hand-written kernels, with Oclgrind
 	@scripts/install-packages races
 	cmake --build --preset dev -j $(JOBS) --target tindra_tests

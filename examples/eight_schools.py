@@ -1,7 +1,7 @@
 """Samples Rubin's (1981) eight schools, and draws the chains with ArviZ.
 
-    pip install 'tindra[arviz]' matplotlib
-    python examples/eight_schools.py --plot trace.png
+pip install 'tindra[arviz]' matplotlib
+python examples/eight_schools.py --plot trace.png
 """
 
 import argparse

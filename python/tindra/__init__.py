@@ -321,6 +321,7 @@ __all__ = [
     "matrix_transpose",
     "max",
     "maximum",
+    "mcmc",
     "mean",
     "meshgrid",
     "min",
@@ -410,7 +411,7 @@ __array_namespace_info__ = _standard.NamespaceInfo
 newaxis = None
 
 if TYPE_CHECKING:
-    from tindra import distributions, special
+    from tindra import distributions, mcmc, special
 else:
 
     def __getattr__(name: str) -> object:

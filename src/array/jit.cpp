@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 
 #include "array/constants.h"
 #include "array/contexts.h"
@@ -54,8 +53,7 @@ runtime::Explanation explanation(const Specialisation& made, const Values& argum
 }
 
 void explain_if_asked(const Specialisation& made, const Values& arguments) {
-  const char* setting = std::getenv("TINDRA_EXPLAIN");
-  if (!setting || !*setting || std::string_view(setting) == "0") return;
+  if (!runtime::prints_explanations()) return;
   const runtime::Explanation text = explanation(made, arguments);
   std::fputs(
       cat("tindra: ", text.headline, '\n', text.is_trivial ? "" : text.details + '\n').c_str(),

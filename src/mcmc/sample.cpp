@@ -14,6 +14,7 @@
 #include "mcmc/progress.h"
 #include "mcmc/runner.h"
 #include "mcmc/warnings.h"
+#include "runtime/explain.h"
 
 namespace tindra::mcmc {
 namespace {
@@ -69,8 +70,7 @@ Fit run(std::shared_ptr<Fit::State> state, const Reporting& reporting, const Nam
   auto lock = lock_engine();
   runner.reset(make_runner(model, chains, context).release());
   state->explanation = cat(context.device().facts().name, ": ", runner->explanation);
-  if (const char* asked = std::getenv("TINDRA_EXPLAIN");
-      asked && *asked && std::string_view(asked) != "0")
+  if (runtime::prints_explanations())
     std::fputs(cat("tindra: sampling on ", state->explanation, '\n').c_str(), stderr);
   state->compile_seconds += seconds_since(called);
 

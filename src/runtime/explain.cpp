@@ -1,6 +1,7 @@
 #include "runtime/explain.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "compiler/repeat.h"
 #include "core/text.h"
@@ -141,6 +142,11 @@ std::string launch_name(const Launch& launch) {
     text += cat(i ? " + " : "", describe(launch.parts[i]));
   }
   return text;
+}
+
+bool prints_explanations() {
+  const char* setting = std::getenv("TINDRA_EXPLAIN");
+  return setting && *setting && std::string_view(setting) != "0";
 }
 
 Explanation explain(const std::string& title, const Executable& executable,

@@ -22,6 +22,9 @@ struct Explanation {
   bool is_trivial = false;
 };
 
+// Whether TINDRA_EXPLAIN asks for them on stderr.
+bool prints_explanations();
+
 // `title` names the program.
 Explanation explain(const std::string& title, const Executable& executable,
                     const ExternalBytes& bytes);

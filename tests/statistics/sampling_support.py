@@ -6,11 +6,6 @@ import tindra as td
 from tindra import mcmc
 
 
-def is_slow(device):
-    """PoCL takes about a hundred times as long for a step as anything else."""
-    return "Portable Computing Language" in device.description
-
-
 def quietly(log_density, parameters, **options):
     """A fit whose warnings are only in `fit.warnings`."""
     with warnings.catch_warnings():

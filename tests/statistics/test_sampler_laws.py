@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 import tindra as td
-from sampling_support import is_slow, quietly, standard_normal
+from sampling_support import quietly, standard_normal
+from slow_devices import is_slow
 from tindra import distributions as dist
 from tindra import mcmc
 
@@ -190,7 +191,9 @@ def test_simulation_based_calibration_gives_uniform_ranks():
 
         def quantities(mu, tau, z, y=y):
             theta = np.asarray(mu)[..., None] + np.asarray(tau)[..., None] * z
-            return np.array([mu, tau, z[..., 0], theta[..., 5], np.sum(((y - theta) / errors) ** 2, -1)])
+            return np.array(
+                [mu, tau, z[..., 0], theta[..., 5], np.sum(((y - theta) / errors) ** 2, -1)]
+            )
 
         options = {"chains": 1, "warmup": 200, "draws": 19, "thin": 10, "target_acceptance": 0.9}
         draws = quietly(log_density, parameters, seed=seed, device="cpu", **options).draws

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import tindra as td
-from sampling_support import is_slow, quietly
+from sampling_support import quietly
+from slow_devices import is_slow
 from tindra import mcmc, special
 
 rng = np.random.default_rng(0)
@@ -16,7 +17,9 @@ def views(x):
     m = td.reshape(x, (3, 4))
     joined = td.concat([m.T[::-1, 1:], m[:2, :2] * x[0], td.ones((1, 2))])
     wide = td.sin(x[:, None] * np.linspace(0, 1, 20)) * td.tile(x[:10], 2)
-    return td.sum(td.sin(joined) ** 3) + td.sum(td.concat([m, m * m], axis=1)[:, ::3]) + td.mean(wide)
+    return (
+        td.sum(td.sin(joined) ** 3) + td.sum(td.concat([m, m * m], axis=1)[:, ::3]) + td.mean(wide)
+    )
 
 
 def reductions(x):
@@ -43,7 +46,11 @@ def algebra(x):
     a = m @ m.T + td.eye(4)
     white = td.linalg.solve_triangular(td.linalg.cholesky(a), x[:4])
     general = a + SQUARE
-    return white @ white + td.linalg.slogdet(general)[1] + td.sum(td.sin(td.linalg.solve(general, x[4:8])))
+    return (
+        white @ white
+        + td.linalg.slogdet(general)[1]
+        + td.sum(td.sin(td.linalg.solve(general, x[4:8])))
+    )
 
 
 def loops(x):
@@ -62,7 +69,9 @@ def loops(x):
 
 
 def functions(x):
-    return td.sum(special.lgamma(2 + x * x) + special.log_ndtr(3 * x) + td.erf(x) * td.abs(x) ** 1.5)
+    return td.sum(
+        special.lgamma(2 + x * x) + special.log_ndtr(3 * x) + td.erf(x) * td.abs(x) ** 1.5
+    )
 
 
 def large(rows):
@@ -73,7 +82,9 @@ def large(rows):
     def f(x):
         eta = data @ td.sin(x[:6]) + x[6:11][groups % 5]
         totals = td.segment_sum(td.exp(eta / 4), groups, 101) + 1
-        return (td.sum(td.log(totals)) - td.sum((y - eta) ** 2) * td.exp(x[11])) / rows + functions(x)
+        return (td.sum(td.log(totals)) - td.sum((y - eta) ** 2) * td.exp(x[11])) / rows + functions(
+            x
+        )
 
     return f
 
@@ -124,7 +135,9 @@ def test_a_gpu_takes_many_steps_in_a_launch(device):
     if device.name == "cpu":
         pytest.skip("the CPU launches nothing")
     before = device.statistics().launches
-    fit = quietly(lambda p: -td.sum(p["x"] ** 2), {"x": mcmc.real(3)}, chains=1, warmup=200, draws=200)
+    fit = quietly(
+        lambda p: -td.sum(p["x"] ** 2), {"x": mcmc.real(3)}, chains=1, warmup=200, draws=200
+    )
     assert device.statistics().launches - before < fit.gradients / 8
 
 

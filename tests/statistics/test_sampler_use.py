@@ -10,12 +10,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import arviz
 import numpy as np
 import pytest
 
 import tindra as td
-from sampling_support import is_slow, quietly, standard_normal
+from sampling_support import quietly, standard_normal
+from slow_devices import is_slow
 from tindra import distributions as dist
 from tindra import mcmc
 
@@ -102,7 +102,9 @@ def test_ctrl_c_gives_the_draws_so_far(device, monkeypatch):
     assert_same(fit, mcmc.sample(standard_normal, XS, **options, draws=kept))
     longer = fit.resume(kept + 50)
     assert not longer.interrupted
-    assert_same(longer, mcmc.sample(standard_normal, XS, **options, draws=longer.draws["x"].shape[1]))
+    assert_same(
+        longer, mcmc.sample(standard_normal, XS, **options, draws=longer.draws["x"].shape[1])
+    )
 
 
 def test_ctrl_c_in_warm_up_can_be_resumed():
@@ -146,13 +148,16 @@ def test_tuning_carries_over_through_a_pickle():
     with pytest.raises(ValueError, match="pickled has no model"):
         stored.resume(1)
     tuning = {"step_size": stored.step_size, "inverse_mass": stored.inverse_mass, "mass": "dense"}
-    fit = mcmc.sample(*arguments, warmup=0, initial={"x": stored.draws["x"][:, -1]}, seed=1, **tuning)
+    fit = mcmc.sample(
+        *arguments, warmup=0, initial={"x": stored.draws["x"][:, -1]}, seed=1, **tuning
+    )
     assert not fit.warnings
     np.testing.assert_array_equal(fit.step_size, first.step_size)
     np.testing.assert_allclose(fit.draws["x"].std(axis=(0, 1)), scales, rtol=0.06)
 
 
 def test_arviz_agrees_with_the_summary():
+    arviz = pytest.importorskip("arviz")
     fit = mcmc.sample(standard_normal, {"a": mcmc.real(), "b": mcmc.real(2)})
     data = fit.to_arviz(coords={"side": ["left", "right"]}, dims={"b": ["side"]})
     assert set(data.sample_stats) == STATS
@@ -174,14 +179,20 @@ def test_threads_sample_side_by_side():
 
 def test_warnings_advise():
     def funnel(p):
-        return dist.Normal(0, 3).log_prob(p["v"]) + td.sum(dist.Normal(0, td.exp(p["v"] / 2)).log_prob(p["x"]))
+        return dist.Normal(0, 3).log_prob(p["v"]) + td.sum(
+            dist.Normal(0, td.exp(p["v"] / 2)).log_prob(p["x"])
+        )
 
-    with pytest.warns(mcmc.SamplingWarning, match="diverged.*target_acceptance.*non-centring") as caught:
+    with pytest.warns(
+        mcmc.SamplingWarning, match="diverged.*target_acceptance.*non-centring"
+    ) as caught:
         fit = mcmc.sample(funnel, {"v": mcmc.real(), "x": mcmc.real(20)}, target_acceptance=0.6)
     assert caught[0].filename == __file__
     assert mentions(fit, f"{fit.stats['diverging'].sum()} of 4000")
     assert mentions(fit, "E-BFMI")
-    ridge = mcmc.sample(lambda p: -(td.sum(p["x"]) ** 2) * 1e4 - td.sum(p["x"] ** 2), XS, max_depth=4)
+    ridge = mcmc.sample(
+        lambda p: -(td.sum(p["x"]) ** 2) * 1e4 - td.sum(p["x"] ** 2), XS, max_depth=4
+    )
     assert ridge.stats["n_steps"].max() == 15
     assert mentions(ridge, "max_depth=4", "dense")
     assert not mcmc.sample(standard_normal, XS).warnings
@@ -202,7 +213,9 @@ def test_a_bad_start_names_its_chain_and_parameter(device, start):
 
 
 def test_other_hopeless_starts_are_explained():
-    with pytest.raises(ValueError, match=r"chain 0 found no start in 100 tries.* 'far' = [^ ]*\. Look"):
+    with pytest.raises(
+        ValueError, match=r"chain 0 found no start in 100 tries.* 'far' = [^ ]*\. Look"
+    ):
         mcmc.sample(lambda p: td.log(p["far"] - 30) - p["x"] ** 2, X | {"far": mcmc.real()})
     with pytest.raises(ValueError, match="the gradient is not finite for 'x' = 0"):
         mcmc.sample(lambda p: -td.sqrt(p["x"]), X, initial={"x": 0})
@@ -318,7 +331,9 @@ def test_bad_models_are_refused():
 
 def run_python(*arguments, **environment):
     environment = {k: v for k, v in os.environ.items() if k != "TINDRA_DEVICE"} | environment
-    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, *arguments], env=environment, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr
     return done
 
@@ -350,8 +365,11 @@ print(td.current_device().statistics().peak_bytes_reserved)
 
 
 def test_the_example_draws_its_trace_plots(tmp_path):
+    pytest.importorskip("arviz")
     example = Path(__file__).parents[2] / "examples" / "eight_schools.py"
     done = run_python(example, "--plot", tmp_path / "trace.png")
-    mean = next(float(line.split()[1]) for line in done.stdout.splitlines() if line.startswith("mu "))
+    mean = next(
+        float(line.split()[1]) for line in done.stdout.splitlines() if line.startswith("mu ")
+    )
     assert mean == pytest.approx(4.4, abs=0.3)
     assert (tmp_path / "trace.png").read_bytes().startswith(b"\x89PNG")
