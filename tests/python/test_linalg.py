@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tindra as t
-from test_operations import skip_on_pocl
+from slow_devices import skip_if_slow
 from tindra import linalg as la
 
 RANDOM = np.random.default_rng(0)
@@ -218,7 +218,7 @@ def test_every_function_has_cases():
 @pytest.mark.parametrize("name", CASES)
 def test_values_match_numpy(device, name, dtype):
     if (name, dtype) not in [("cholesky", np.float32), ("solve", np.float64)]:
-        skip_on_pocl(device)
+        skip_if_slow(device)
     cases = CASES[name]
     arguments = [[x.astype(dtype) for x in case.arguments] for case in cases]
     results = in_one_program([case.ours for case in cases], arguments)
@@ -288,14 +288,14 @@ def derivatives(case):
 
 @pytest.mark.parametrize("case", smooth_cases(), ids=lambda case: case.name)
 def test_two_derivatives_match_differences(device, case):
-    skip_on_pocl(device)
+    skip_if_slow(device)
     ours, expected = derivatives(case)
     assert_close(in_one_program([ours], [case.arguments])[0], expected, 1e-5, case.name)
 
 
 @pytest.mark.parametrize("case", smooth_cases(), ids=lambda case: case.name)
 def test_jit_vmap_and_grad_compose(device, case):
-    skip_on_pocl(device)
+    skip_if_slow(device)
     gradient = t.grad(lambda *xs: sum(t.sum(t.sin(y)) for y in case.ours(*xs)))
     *shared, last = (t.asarray(x, dtype=t.float64) for x in case.arguments)
     instances = t.stack([last, last * 1.5, last * 2])
@@ -341,7 +341,7 @@ def test_every_factorisation_runs_on_the_device(device):
 @pytest.mark.parametrize("n", [3, 150])
 def test_only_the_factor_of_an_indefinite_matrix_is_nan(device, n):
     if n > 3:
-        skip_on_pocl(device)
+        skip_if_slow(device)
     x = np.stack([np.eye(n, dtype=np.float32)] * 5)
     x[1, 0, 0], x[2, -1, -1], x[3, -1, 0], x[4, 1, 1] = -1, 0, np.nan, np.inf
     expected = [np.eye(n), *[np.tril(np.full((n, n), np.nan))] * 4]
@@ -349,7 +349,7 @@ def test_only_the_factor_of_an_indefinite_matrix_is_nan(device, n):
 
 
 def test_what_is_not_finite_spoils_only_its_own_spectrum(device):
-    skip_on_pocl(device)
+    skip_if_slow(device)
     x = np.stack([np.diag(np.float32([1, 2, 3]))] * 3)
     x[1, 2, 0], x[2, 1, 1] = np.nan, np.inf
     for result in [*la.eigh(x), *la.svd(x)]:
@@ -358,7 +358,7 @@ def test_what_is_not_finite_spoils_only_its_own_spectrum(device):
 
 
 def test_vectors_have_their_largest_element_positive(device):
-    skip_on_pocl(device)
+    skip_if_slow(device)
     x = symmetric(4, 5).astype(np.float32)
     for rows in (np.asarray(la.eigh(x).eigenvectors).mT, np.asarray(la.svd(x).Vh)):
         np.testing.assert_array_equal(rows.max(-1), np.abs(rows).max(-1))
@@ -369,7 +369,7 @@ def test_qr_of_known_values_stays_on_its_device_and_can_be_differentiated(device
     for factors in (la.qr(x), t.jit(lambda: tuple(la.qr(x)))()):
         assert {(factor.device, factor.dtype) for factor in factors} == {(device, t.float32)}
         assert_close(factors, np.linalg.qr(np.asarray(x)), 1e-6, "qr")
-    skip_on_pocl(device)
+    skip_if_slow(device)
     assert_close([t.grad(lambda x: t.sum(la.qr(x).R ** 2))(x)], [2 * np.asarray(x)], 1e-5, "qr")
 
 

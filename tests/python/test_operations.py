@@ -2,7 +2,6 @@
 
 import functools
 import operator
-import os
 import warnings
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 
 import tindra
 from operation_table import TABLE
+from slow_devices import skip_if_slow
 
 # Relative, then absolute.
 TOLERANCES = {"float32": (2e-5, 2e-6), "float64": (1e-12, 1e-14)}
@@ -157,12 +157,6 @@ def finite_differences(name, number):
     ]
 
 
-def skip_on_pocl(device):
-    """PoCL builds slowly, so by default it checks values in float32 and gradients in float64."""
-    if "Portable Computing Language" in device.description and "TINDRA_TEST_ALL" not in os.environ:
-        pytest.skip("slow to build on PoCL; TINDRA_TEST_ALL=1 runs it")
-
-
 def test_every_public_operation_is_in_the_table():
     covered = [find(name) for name in [*TABLE, *NOT_OPERATIONS]]
     for module in [tindra, tindra.nn, tindra.random]:
@@ -177,7 +171,7 @@ def test_every_public_operation_is_in_the_table():
 )
 def test_values(device, name, dtype):
     if dtype == "float64":
-        skip_on_pocl(device)
+        skip_if_slow(device)
     results = computed(values, TABLE[name].family, dtype, device)[name]
     for case, actuals in zip(value_cases(name, dtype), results, strict=True):
         rounded = [x.astype(dtype).astype(float) for x in floats_in(case)]
@@ -201,7 +195,7 @@ def test_values(device, name, dtype):
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("float64", 1e-6)])
 def test_gradients(device, name, dtype, tolerance):
     if dtype == "float32":
-        skip_on_pocl(device)
+        skip_if_slow(device)
     results = computed(gradients, TABLE[name].family, dtype, device)[name]
     for number, actuals in enumerate(results):
         for actual, expected in zip(actuals, finite_differences(name, number), strict=True):

@@ -8,6 +8,7 @@ import pytest
 
 import references as ref
 import tindra
+from slow_devices import skip_if_slow
 
 # More graphs find rarer faults: TINDRA_TEST_GRAPHS=5000 is a good soak after a compiler change.
 CPU_GRAPHS = int(os.environ.get("TINDRA_TEST_GRAPHS", "200"))
@@ -158,8 +159,7 @@ def seeds(device, batch):
 
 def few_seeds(device, batch):
     """For graphs that a transform only rewrites. PoCL builds slowly, and gets just the first."""
-    if batch > 0 and "Portable Computing Language" in device.description:
-        pytest.skip("slow to build on PoCL")
+    skip_if_slow(device, unless=batch == 0)
     return seeds(device, batch)
 
 

@@ -1,7 +1,6 @@
 """Fused recurrences against the same scan run as it is written, on the CPU, in float64."""
 
 import json
-import os
 import random
 from dataclasses import dataclass, replace
 
@@ -11,18 +10,7 @@ import pytest
 import recurrent_cells as cells
 import tindra as td
 from processes import run_python
-
-RUNS_ALL = bool(os.environ.get("TINDRA_TEST_ALL"))
-
-
-def is_slow(device):
-    """PoCL takes seconds for each program, so by default it gets a sample."""
-    return "Portable Computing Language" in device.description and not RUNS_ALL
-
-
-def unless_slow(device, is_in_sample):
-    if is_slow(device) and not is_in_sample:
-        pytest.skip("not in PoCL's sample; TINDRA_TEST_ALL=1 runs it")
+from slow_devices import RUNS_ALL, is_slow, skip_if_slow
 
 
 @dataclass(frozen=True)
@@ -169,13 +157,13 @@ def test_random_cases_equal_the_plain_scan(device, cell):
     ids=lambda case: f"{case.cell.__name__}-{case.units}-{case.batch}",
 )
 def test_every_size_is_fused(device, case):
-    unless_slow(device, case.units in (100, 450, 1500))
+    skip_if_slow(device, unless=case.units in (100, 450, 1500))
     check(case, 1e-9 if case.dtype == "float64" else 2e-5)
 
 
 @pytest.mark.parametrize("cell", [cells.peephole_lstm, cells.reset_before_gru])
 def test_second_derivatives_equal_the_plain_scans(device, cell):
-    unless_slow(device, cell is cells.peephole_lstm)
+    skip_if_slow(device, unless=cell is cells.peephole_lstm)
 
     def curvature(case, fuse):
         return td.jit(td.grad(lambda a: loss(td.grad(lambda b: loss(layer(case, b, fuse)))(a))))
@@ -185,7 +173,7 @@ def test_second_derivatives_equal_the_plain_scans(device, cell):
 
 @pytest.mark.parametrize("reverse", [False, True])
 def test_activations_that_do_not_fit_are_computed_again(device, reverse):
-    unless_slow(device, not reverse)
+    skip_if_slow(device, unless=not reverse)
     script = f"""
         import numpy as np
         from test_recurrences import Case, arguments, cells, everything

@@ -2,16 +2,14 @@
 
 import itertools
 import json
-import os
 import re
-import subprocess
-import sys
 from collections import Counter
 
 import numpy as np
 import pytest
 
 import tindra as t
+from processes import run_process
 
 STEP = """
 import numpy as np
@@ -23,14 +21,6 @@ def step(x, w, v):
 arguments = [t.asarray(np.ones(shape, "float32")) for shape in [(4, 6), (6, 8), (8, 8)]]
 f = t.jit(step)
 """
-
-
-def run(script, device="cpu", **variables):
-    environment = {**os.environ, "TINDRA_DEVICE": device, **variables}
-    command = [sys.executable, "-c", script]
-    return subprocess.run(
-        command, env=environment, capture_output=True, text=True, timeout=300, check=False
-    )
 
 
 def spans(path):
@@ -90,7 +80,7 @@ def test_a_profile_has_a_span_for_every_launch(device, tmp_path):
     path.write_text("stale" * 100_000)
     # Later calls are replayed, and nothing waits for the last.
     script = STEP + "print(f(*arguments)[0, 0].item())\nfor _ in range(6): f(*arguments)"
-    result = run(script, device.name, TINDRA_PROFILE=str(path))
+    result = run_process(script, device.name, TINDRA_PROFILE=str(path))
     assert result.returncode == 0, result.stderr
     assert float(result.stdout) == pytest.approx(1, abs=1e-5)
     events = spans(path)
@@ -106,14 +96,16 @@ def test_a_profile_has_a_span_for_every_launch(device, tmp_path):
 def test_a_long_profile_is_cut_but_counts_on(tmp_path):
     path = tmp_path / "trace.json"
     script = "import tindra as t; v = t.Variable(0); t.jit(lambda: v.assign(v.value + 1))"
-    result = run(script + ".repeat(250_000)", TINDRA_PROFILE=str(path))
+    result = run_process(script + ".repeat(250_000)", TINDRA_PROFILE=str(path))
     assert len(spans(path)) == 200_000
     assert "is cut after 200000 calls" in result.stderr
     assert re.search(r" 250000  \d+\.1 \[add\]", result.stderr)
 
 
 def test_an_unwritable_profile_is_an_error_at_the_start(tmp_path):
-    result = run(STEP + "print('started')", TINDRA_PROFILE=str(tmp_path / "absent" / "trace.json"))
+    result = run_process(
+        STEP + "print('started')", TINDRA_PROFILE=str(tmp_path / "absent" / "trace.json")
+    )
     assert result.returncode != 0
     assert not result.stdout
     assert re.search("TINDRA_PROFILE: cannot write to .*absent.*No such file", result.stderr)
@@ -131,7 +123,7 @@ os.wait()
 subprocess.run([sys.executable, "-c", "import tindra as t; print(t.cos(t.asarray(1.0)))"])
 assert os.path.getsize({str(path)!r}) == 0
 """
-    result = run(script, TINDRA_PROFILE=str(path))
+    result = run_process(script, TINDRA_PROFILE=str(path))
     assert result.returncode == 0, result.stderr
     assert sum("(4, 6) @" in event["name"] for event in spans(path)) == 1
     [spawned] = tmp_path.glob("trace.*.json")
