@@ -5,6 +5,7 @@ REFERENCE_VENV ?= build/reference-venv
 STATISTICS_VENV ?= build/statistics-venv
 PEER_VENV ?= build/peer-venv
 CMDSTAN_ENV ?= build/cmdstan
+CLANG_TIDY ?= clang-tidy-22
 JOBS ?= $(shell nproc)
 
 BIN := $(abspath $(VENV))/bin
@@ -22,9 +23,9 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: help configure build demo test test-cpp test-python test-statistics test-keras check-races \
-	check-races-cuda sanitize lint lint-cpp lint-python tidy format check-install benchmark \
-	benchmark-sampling clean
+.PHONY: help configure build build-tests prepare demo test test-cpp test-python test-statistics \
+	test-keras check-races check-races-cuda sanitize lint lint-cpp lint-python tidy format \
+	check-install benchmark benchmark-sampling clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -39,14 +40,21 @@ build: configure ## Build the Python module, and let the virtual environment imp
 	@{ echo "$(CURDIR)/python"; cat python/tindra_keras.pth; } > "$$($(BIN)/python -c \
 		'import sysconfig; print(sysconfig.get_path("purelib"))')/tindra_checkout.pth"
 
+build-tests: configure
+	@scripts/install-packages test
+	cmake --build --preset dev -j $(JOBS) --target tindra_tests tindra_hip_tests
+
+# Neither apt, pip nor Ninja can run twice in one place, so .ci/run starts with this.
+prepare: build build-tests
+	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages races tidy
+	@scripts/make-venv $(VENV) test test-keras
+
 demo: build ## Train a masked LSTM with Keras
 	KERAS_BACKEND=tindra $(BIN)/python examples/text_lstm.py $(ARGS)
 
 test: test-cpp test-python test-statistics ## Run the C++ and the Python tests
 
-test-cpp: configure
-	@scripts/install-packages test
-	cmake --build --preset dev -j $(JOBS) --target tindra_tests tindra_hip_tests
+test-cpp: build-tests
 	$(TEST_ENV) ctest --preset dev -j $(JOBS)
 
 test-python: build
@@ -100,8 +108,8 @@ lint-cpp:
 # Set FILES to check only some.
 tidy: FILES ?= $(call sources,'*.cpp')
 tidy: configure
-	@scripts/install-packages lint
-	@scripts/run-tidy $(JOBS) $(FILES)
+	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages tidy
+	@$(BIN)/python scripts/run_tidy.py --tool $(CLANG_TIDY) --build build/dev --jobs $(JOBS) $(FILES)
 
 format: ## Format every source file
 	@scripts/install-packages lint

@@ -86,6 +86,7 @@ Value simplify_view(const Node& node) {
   }
   if (node.op == Op::Transpose && input->op == Op::Transpose) {
     std::vector<int64_t> order;
+    order.reserve(node.attributes.size());
     for (const int64_t axis : node.attributes) order.push_back(input->attributes[axis]);
     return transpose(input->inputs[0], std::move(order));
   }

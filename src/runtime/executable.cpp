@@ -51,6 +51,7 @@ class RepeatKernel : public backend::Kernel {
 
   void launch(backend::Buffers buffers, Address scratch) override {
     std::vector<Address> external;
+    external.reserve(task_.operands.size());
     for (const auto& operand : task_.operands) external.push_back(buffers[operand.buffer]);
     for (std::size_t i = 0; i < task_.results.size(); ++i) {
       (i < carries_ ? external[i] : external.emplace_back()) = buffers[task_.results[i]];

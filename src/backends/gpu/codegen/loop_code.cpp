@@ -47,6 +47,7 @@ std::string cast_code(DType from, DType to, const std::string& x) {
 
 std::string compute_code(const Loop& loop, const Instruction& instruction) {
   std::vector<std::string> operands;
+  operands.reserve(instruction.operands.size());
   for (const int operand : instruction.operands) operands.push_back(cat("v", operand));
   const DType from = loop.instructions[instruction.operands.back()].dtype;
   if (instruction.op == Op::Cast) return cast_code(from, instruction.dtype, operands[0]);

@@ -26,7 +26,7 @@ std::string text_property(Handle device, unsigned which) {
 bool is_usable(Handle device) {
   int major = 0;
   int minor = 0;
-  // NOLINTNEXTLINE(cert-err34-c): a malformed version stays zero.
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): a malformed version stays zero.
   std::sscanf(text_property(device, kDeviceVersion).c_str(), "OpenCL %d.%d", &major, &minor);
   return std::pair(major, minor) >= std::pair(1, 2) &&
          property<unsigned>(device, kDeviceAvailable) != 0 &&
