@@ -106,22 +106,30 @@ int power_of_two(int64_t at_least, int most) {
       std::bit_ceil(static_cast<std::uint64_t>(std::min<int64_t>(at_least, most))));
 }
 
+// Every thread repeats the chain's scalar work, which costs nothing until blocks crowd each other.
+// On a device whose launch is worth as little work as a CPU's, a block's threads only take turns.
+int threads_for(const Split& split, int64_t chains, const backend::Facts& facts) {
+  if (facts.launch_cost < 1 << 16) return 1;
+  const int most =
+      std::min(chains > 2 * facts.multiprocessors ? 128 : 256, facts.max_block_threads);
+  return power_of_two(std::max({widest(split.tail), widest(split.head), int64_t{facts.warp_width}}),
+                      static_cast<int>(std::bit_floor(static_cast<unsigned>(most))));
+}
+
+// One thread needs none, and PoCL takes many seconds to compile those inside branches.
+void drop_barriers(std::string& text) {
+  constexpr std::string_view kBarrier = "BARRIER()";
+  for (std::size_t at = 0; (at = text.find(kBarrier, at)) != std::string::npos;)
+    text.replace(at, kBarrier.size(), "(void)0");
+}
+
 }  // namespace
 
 ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t memory_bytes,
                          int64_t chains, gpu::Language language, const backend::Facts& facts) {
   const ir::Values& evaluation = split.tail.results;
   const DType dtype = evaluation[0]->dtype();
-  // Every thread repeats the chain's scalar work, which costs nothing until blocks crowd each
-  // other, or on a device as narrow as a CPU.
-  const int64_t useful =
-      std::min<int64_t>(chains > 2 * facts.multiprocessors ? 128 : 256, facts.launch_cost >> 12);
-  const auto most = std::bit_floor(
-      static_cast<unsigned>(std::clamp<int64_t>(useful, 1, facts.max_block_threads)));
-  threads =
-      power_of_two(std::max({widest(split.tail), widest(split.head), int64_t{facts.warp_width}}),
-                   static_cast<int>(most));
-
+  threads = threads_for(split, chains, facts);
   const auto region = [&](int64_t bytes) {
     return Region{std::exchange(exchange_bytes, exchange_bytes + round_up(bytes, 256)), bytes};
   };
@@ -168,6 +176,7 @@ ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t me
        {"values", tail_results[2]},
        {"tail", tail},
        {"head", head}});
+  if (threads == 1) drop_barriers(text);
 }
 
 }  // namespace tindra::mcmc
