@@ -25,6 +25,8 @@ struct Facts {
   int registers_per_thread = 0;
   // Whether the driver can promise to run one block on each multiprocessor, all at the same time.
   bool runs_blocks_together = false;
+  // Whether a block's threads are only the turns of a loop, as PoCL makes them on a CPU.
+  bool threads_take_turns = false;
   // Whether it has tensor cores for TF32, and the user allows them.
   bool uses_tf32 = false;
 };

@@ -107,9 +107,8 @@ int power_of_two(int64_t at_least, int most) {
 }
 
 // Every thread repeats the chain's scalar work, which costs nothing until blocks crowd each other.
-// On a device whose launch is worth as little work as a CPU's, a block's threads only take turns.
 int threads_for(const Split& split, int64_t chains, const backend::Facts& facts) {
-  if (facts.launch_cost < 1 << 16) return 1;
+  if (facts.threads_take_turns) return 1;
   const int most =
       std::min(chains > 2 * facts.multiprocessors ? 128 : 256, facts.max_block_threads);
   return power_of_two(std::max({widest(split.tail), widest(split.head), int64_t{facts.warp_width}}),

@@ -71,7 +71,10 @@ TEST_P(ChainKernels, FollowTheHost) {
                         .adapt_step_size = false,
                         .reporting = {.warn = false}};
   const auto draws = [&](const mcmc::LogDensity& f, std::int64_t size) {
-    return values_of(mcmc::sample(f, {{"x", mcmc::real({size})}}, options).draws().at("x"));
+    const mcmc::Fit fit = mcmc::sample(f, {{"x", mcmc::real({size})}}, options);
+    // One thread would have no races to find.
+    EXPECT_EQ(fit.explanation().find(" x 1 threads") != std::string::npos, fit.device().description().find("Portable Computing") != std::string::npos);
+    return values_of(fit.draws().at("x"));
   };
   const auto narrow = [](const mcmc::NamedArrays& p) {
     return -sum(square(cumulative_sum(p.at("x"))));
