@@ -94,7 +94,7 @@ DeviceInfo query_device(Handle platform, Handle device) {
   info.largest_buffer = property<std::int64_t>(device, kDeviceLargestBuffer);
   info.build_options = "-cl-std=CL1.2 -w";
   info.is_pocl = platform_name == "Portable Computing Language";
-  facts.threads_take_turns = info.is_pocl && !is_gpu;
+  info.facts.threads_take_turns = info.is_pocl && !is_gpu;
   // On a CPU, PoCL 3.1 turns barriers into loops over threads, and gets that wrong once its
   // optimiser has moved the branches around them. Without it, builds are also many times quicker.
   if (info.is_pocl && !is_gpu) info.build_options += " -cl-opt-disable";
