@@ -45,7 +45,7 @@ struct Reporting {
   /// Whether to print the fit's warnings on stderr.
   bool warn = true;
   /// Called about ten times a second, and at the end. Returning false stops the run, which then
-  /// gives the draws so far.
+  /// gives the draws so far, or cuts short the closing check of R-hat and ESS.
   std::function<bool(const Progress&)> monitor;
 };
 
@@ -116,9 +116,8 @@ class Fit {
   [[nodiscard]] Fit resume(std::optional<std::int64_t> more = {},
                            const Reporting& reporting = {}) const;
 
-  struct State;
-
  private:
+  struct State;
   friend struct FitAccess;
   explicit Fit(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 

@@ -1,5 +1,6 @@
 // The sampler. It runs without the GIL, which its two callbacks take.
 #include <nanobind/ndarray.h>
+#include <unistd.h>
 
 #include "bindings.h"
 #include "mcmc/fit.h"
@@ -8,6 +9,47 @@ namespace tindra::python {
 namespace {
 
 using mcmc::Fit;
+
+// Python ends a daemon thread that wants the GIL at exit by unwinding it, which C++ cannot survive.
+// Such a thread sleeps instead, until the process ends.
+template <class Take>
+auto taking_gil(const Take& take) {
+  try {
+    return take();
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+struct WithGil {
+  WithGil() = default;
+  WithGil(const WithGil&) = delete;
+  ~WithGil() { PyGILState_Release(state); }
+  PyGILState_STATE state = taking_gil(PyGILState_Ensure);
+};
+
+struct WithoutGil {
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    taking_gil([&] { PyEval_RestoreThread(state); });
+  }
+  PyThreadState* state = PyEval_SaveThread();
+};
+
+// Runs without the GIL. A Ctrl-C that comes too late to stop anything must not lose the fit.
+template <class Work>
+Fit finish(const Work& work) {
+  Fit fit = [&] {
+    const WithoutGil released;
+    return work();
+  }();
+  if (PyErr_CheckSignals() != 0) {
+    if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) == 0) throw nb::python_error();
+    PyErr_Clear();
+  }
+  return fit;
+}
 
 Argument option(const nb::dict& options, const char* name) { return {name, options[name]}; }
 
@@ -22,7 +64,7 @@ Array precise(const Argument& argument) { return to_array(argument, DType::Float
 // `show` is None, or takes the progress bar's text. Ctrl-C stops the run instead of losing it.
 mcmc::Reporting reporting_to(nb::handle show) {
   return {false, false, [show](const mcmc::Progress& progress) {
-            const nb::gil_scoped_acquire held;
+            const WithGil held;
             try {
               if (PyErr_CheckSignals() != 0) throw nb::python_error();
               if (!show.is_none()) show(to_python(progress.text()));
@@ -50,7 +92,7 @@ mcmc::Options to_options(const nb::dict& given) {
   read(options.adapt_step_size, "adapt_step_size");
   read(options.dtype, "dtype");
   read(options.device, "device");
-  if (!nb::try_cast(given["seed"], options.seed, false))
+  if (!nb::try_cast(given["seed"], options.seed))
     options.seed = option(given, "seed").as<int64_t>();
   options.method = choice<mcmc::Method>(option(given, "method"), {"nuts", "hmc", "metropolis"});
   options.mass = choice<mcmc::Mass>(option(given, "mass"), {"diagonal", "dense"});
@@ -79,7 +121,7 @@ Fit sample(nb::handle log_density, const nb::dict& constraints, const nb::dict& 
   mcmc::Options options = to_options(given);
   options.reporting = reporting_to(show);
   const auto call = [&](const mcmc::NamedArrays& point) {
-    const nb::gil_scoped_acquire held;
+    const WithGil held;
     nb::dict arguments;
     for (const auto& [name, constraint] : parameters)
       arguments[to_python(name)] = to_python(point.at(name));
@@ -88,14 +130,12 @@ Fit sample(nb::handle log_density, const nb::dict& constraints, const nb::dict& 
     if (!is_array_like(returned)) returned.refuse("the log density to return a scalar");
     return returned.as<Array>();
   };
-  const nb::gil_scoped_release released;
-  return mcmc::sample(call, parameters, options);
+  return finish([&] { return mcmc::sample(call, parameters, options); });
 }
 
 Fit resume(const Fit& fit, nb::handle more, nb::handle show) {
   const auto draws = Argument{"resume", more}.as<std::optional<int64_t>>();
-  const nb::gil_scoped_release released;
-  return fit.resume(draws, reporting_to(show));
+  return finish([&] { return fit.resume(draws, reporting_to(show)); });
 }
 
 // The fit's own memory, as (chains, draws, values and statistics). It outlives the rest of the fit.

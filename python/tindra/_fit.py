@@ -55,6 +55,7 @@ class Fit:
         self._shapes = dict(shapes)
         self._inverse_mass: npt.NDArray[np.float64] | None = None
         rows = run.rows()
+        rows.flags.writeable = False  # They are the sampler's own, which `resume` goes on from.
         self.draws: dict[str, npt.NDArray[Any]] = {}
         column = 0
         for name, shape in shapes.items():

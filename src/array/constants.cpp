@@ -1,12 +1,7 @@
 #include "array/constants.h"
 
 #include <algorithm>
-#include <map>
-#include <unordered_set>
 
-#include "array/access.h"
-#include "array/contexts.h"
-#include "array/evaluate.h"
 #include "compiler/simplify.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
@@ -15,28 +10,6 @@ namespace tindra {
 namespace {
 
 using namespace ir;
-
-std::unordered_set<const Node*> varying_nodes(const WithConstants& given, const Values& results) {
-  std::unordered_set<const Node*> varying;
-  for (std::size_t i = 0; i < given.varying(); ++i) varying.insert(given.graph.parameters[i].get());
-  for (const Value& node : topological_order(results)) {
-    if (std::ranges::any_of(node->inputs,
-                            [&](const Value& x) { return varying.contains(x.get()); }))
-      varying.insert(node.get());
-  }
-  return varying;
-}
-
-// `nodes`, which depend only on constants, on those constants' values.
-Values on_values(const WithConstants& given, const Values& nodes) {
-  const Values lazy =
-      substitute(nodes, part(given.graph.parameters, given.varying()), given.constants);
-  // Evaluation changes a node, so none may be the graph's own.
-  Values own;
-  for (const Value& node : lazy)
-    own.push_back(std::ranges::count(given.constants, node) > 0 ? node : unary(Op::Copy, node));
-  return own;
-}
 
 // With rows of a few elements, both a product and its derivative would waste most of each vector.
 Values lay_out_narrow_matrices(const WithConstants& given, const Values& results) {
@@ -61,40 +34,29 @@ Values lay_out_narrow_matrices(const WithConstants& given, const Values& results
   });
 }
 
-// Row r lists the positions that hold r, and then -1.
-struct Table {
-  std::vector<int64_t> positions;
-  int64_t rows, width;
-};
+}  // namespace
 
-// A few long segments would make every row long, so they are cut into pieces. `indices` becomes the
-// segment of each row, or empty if the rows are the segments themselves.
-Table tabulate(std::vector<int64_t>& indices, int64_t segments) {
-  std::vector<int64_t> counts(segments);
-  const auto is_kept = [&](int64_t index) { return index >= 0 && index < segments; };
-  for (const int64_t index : indices) {
-    if (is_kept(index)) ++counts[index];
+std::unordered_set<const Node*> varying_nodes(const WithConstants& given, const Values& results) {
+  std::unordered_set<const Node*> varying;
+  for (std::size_t i = 0; i < given.varying(); ++i) varying.insert(given.graph.parameters[i].get());
+  for (const Value& node : topological_order(results)) {
+    if (std::ranges::any_of(node->inputs,
+                            [&](const Value& x) { return varying.contains(x.get()); }))
+      varying.insert(node.get());
   }
-  const int64_t count = std::ssize(indices),
-                longest = std::max<int64_t>(std::ranges::max(counts), 1);
-  const int64_t used = std::max<int64_t>(segments - std::ranges::count(counts, 0), 1);
-  const bool is_last = longest <= 2 || longest <= 3 * (count + segments) / segments;
-  Table table{{}, 0, is_last ? longest : std::max<int64_t>(2, ceil_div(count, used))};
-  std::vector<int64_t> next(segments), owners;
-  for (int64_t segment = 0; segment < segments; ++segment) {
-    next[segment] = table.rows * table.width;
-    table.rows += is_last ? 1 : ceil_div(counts[segment], table.width);
-    if (!is_last) owners.resize(table.rows, segment);
-  }
-  table.positions.assign(table.rows * table.width, -1);
-  for (int64_t i = 0; i < count; ++i) {
-    if (is_kept(indices[i])) table.positions[next[indices[i]]++] = i;
-  }
-  indices = std::move(owners);
-  return table;
+  return varying;
 }
 
-// Drops the constants that nothing uses any more.
+Values on_values(const WithConstants& given, const Values& nodes) {
+  const Values lazy =
+      substitute(nodes, part(given.graph.parameters, given.varying()), given.constants);
+  // Evaluation changes a node, so none may be the graph's own.
+  Values own;
+  for (const Value& node : lazy)
+    own.push_back(std::ranges::count(given.constants, node) > 0 ? node : unary(Op::Copy, node));
+  return own;
+}
+
 WithConstants without_unused(WithConstants all) {
   std::unordered_set<const Node*> used;
   for (const Value& node : topological_order(all.graph.results)) used.insert(node.get());
@@ -107,8 +69,6 @@ WithConstants without_unused(WithConstants all) {
   }
   return kept;
 }
-
-}  // namespace
 
 WithConstants fold_constants(const WithConstants& given, int64_t most_bytes) {
   const Values results = lay_out_narrow_matrices(given, compiler::simplify(given.graph.results));
@@ -136,46 +96,6 @@ WithConstants fold_constants(const WithConstants& given, int64_t most_bytes) {
   });
   extend(folded.constants, on_values(given, nodes));
   return without_unused(std::move(folded));
-}
-
-WithConstants sort_constant_indices(const WithConstants& given, int device) {
-  const auto varying = varying_nodes(given, given.graph.results);
-  WithConstants sorted = given;
-
-  std::map<std::pair<const Node*, int64_t>, Values> tables;
-  const auto tables_for = [&](const Value& indices, int64_t segments) {
-    Values& levels = tables[{indices.get(), segments}];
-    if (!levels.empty()) return levels;
-    const auto lock = lock_engine();
-    const Values value = on_values(given, {indices});
-    evaluate_nodes(value, device);
-    std::vector<int64_t> owners = array_of(value[0]).to_vector<int64_t>();
-    while (!owners.empty()) {
-      const Table table = tabulate(owners, segments);
-      sorted.constants.push_back(node_of(Array(table.positions, {table.rows, table.width})));
-      levels.push_back(
-          sorted.graph.parameters.emplace_back(parameter(sorted.constants.back()->type)));
-    }
-    return levels;
-  };
-  sorted.graph.results =
-      rewrite(given.graph.results, [&](const Value& old, const Value& node) -> Values {
-        if (node->op != Op::Segment || varying.contains(old->inputs[1].get()) ||
-            node->size() == 0 || node->inputs[0]->size() == 0)
-          return {};
-        const auto combiner = static_cast<Op>(node->attributes[0]);
-        Value totals = node->inputs[0];
-        for (const Value& positions : tables_for(old->inputs[1], node->shape()[0])) {
-          const Value members = gather(totals, positions);
-          const Value is_member = reshape(binary(Op::LessEqual, like(positions, 0), positions),
-                                          joined(positions->shape(), Shape{1}));
-          const Value padding = broadcast(identity_of(combiner, node->dtype()), members->shape());
-          totals = reduce(combiner,
-                          select(broadcast(is_member, members->shape()), members, padding), {1});
-        }
-        return {totals};
-      });
-  return without_unused(std::move(sorted));
 }
 
 }  // namespace tindra

@@ -1,6 +1,8 @@
 // Doing once what a graph would do to its constants at every run.
 #pragma once
 
+#include <unordered_set>
+
 #include "ir/graph.h"
 
 namespace tindra {
@@ -12,6 +14,14 @@ struct WithConstants {
 
   [[nodiscard]] std::size_t varying() const { return graph.parameters.size() - constants.size(); }
 };
+
+// Those of the nodes up to `results` that depend on more than the constants.
+std::unordered_set<const ir::Node*> varying_nodes(const WithConstants& given,
+                                                  const ir::Values& results);
+// `nodes`, which depend only on the constants, as lazy values.
+ir::Values on_values(const WithConstants& given, const ir::Values& nodes);
+// Drops the constants that nothing uses.
+WithConstants without_unused(WithConstants all);
 
 // Simplifies, and makes a new constant of whatever depends on nothing else and has at most
 // `most_bytes`. A narrow matrix that vectors multiply is stored with its long axis contiguous.

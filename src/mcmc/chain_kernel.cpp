@@ -78,14 +78,17 @@ c->position = (GLOBAL real*)(${position});
 c->gradient = (GLOBAL const real*)(${gradient});
 c->values = (GLOBAL const real*)(${values});
 c->shared = sums;
+bool gave_up = false;
 BARRIER();
 for (u32 step = 0; step < WORD(1) && !is_idle(&c->counts, &c->settings); ++step) {
   ${tail}
+  if (gave_up) break;
   c->lp = *(GLOBAL const real*)(${lp});
   advance(c);
   BARRIER();
 }
 ${head}
+if (gave_up) c->counts.phase = kEndlessLoop;
 if (THREAD == 0) {
   counts[number] = c->counts;
   *(GLOBAL Numbers*)c->memory = c->numbers;

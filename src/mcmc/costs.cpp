@@ -48,7 +48,8 @@ Tally tally(const Node& node) {
   }
   const auto own = static_cast<double>(node.size());
   if (node.op == Op::Matmul) return {16, own * static_cast<double>(node.inputs[0]->shape()[2]), 1};
-  if (is_elementwise(node.op) || node.op <= Op::Concat) return {1, own * element_cost(node.op)};
+  if (is_elementwise(node.op) || node.op == Op::Gather || node.op == Op::Concat)
+    return {1, own * element_cost(node.op)};
   return {2, std::max(own, size(node.inputs[0])), 1};
 }
 

@@ -85,6 +85,7 @@ void refuse_failed_chains(const Model& model, const Chains& chains, const NamedA
   for (int64_t i = 0; i < chains.size(); ++i) {
     const chain::Counts& counts = chains.counts[i];
     if (counts.phase < chain::kNoStart) continue;
+    if (counts.phase == chain::kEndlessLoop) throw cpu::EndlessLoop();
     const std::vector<double> position = chains.tuning(i).position;
     if (counts.phase == chain::kNoStart)
       fail("sample: chain ", i, ' ', why_no_start(model, position, counts.tries, initial));

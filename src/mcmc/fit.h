@@ -17,6 +17,7 @@ struct Fit::State {
 };
 
 struct FitAccess {
+  using State = Fit::State;
   static Fit fit(std::shared_ptr<const Fit::State> state) { return Fit(std::move(state)); }
   static const Fit::State& state(const Fit& fit) { return *fit.state_; }
 };

@@ -60,6 +60,7 @@ class OnGpu : public Runner {
       row_ = profiler->add_row(queue(), device_.facts().name, "chains", grid);
     }
     upload();
+    launcher(0)->launch(buffers_);  // Only the head. Some drivers compile at this point.
     if (middle_) prepare_middle();
     watch_ = queue().watch(counts_.address(), counts_.bytes());
   }
@@ -138,7 +139,6 @@ class OnGpu : public Runner {
     for (const auto& region : kernel_.returned) external.push_back(address(region));
     bound_ = middle_->bind(std::move(external), arena_->address());
 
-    launcher(0)->launch(buffers_);  // Only the head.
     launcher_ = launcher(1);
     // Libraries set themselves up in their first call, which cannot be recorded.
     middle_->launch(bound_, arena_->address());

@@ -48,7 +48,7 @@ Arrays evaluate_model(const LogDensity& log_density, const Model& model, const V
   Value total = node_of(log_density(point));
   if (!total->shape().empty())
     fail("sample: the log density returned ", total->type, ", expected a scalar; sum its terms");
-  if (!is_floating(total->dtype()))
+  if (!is_floating(total->dtype()) && total->traced)
     fail<TypeError>("sample: the log density returned ", total->dtype(), ", expected a float");
   if (model.dtype == DType::Float64 && total->dtype() != model.dtype && total->traced) {
     fail<TypeError>(

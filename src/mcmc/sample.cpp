@@ -1,18 +1,17 @@
-// A run from end to end: where it goes, and the loop between its runner and its user.
+// A run from end to end: the loop between its runner and its user.
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 
 #include "array/access.h"
 #include "array/contexts.h"
 #include "array/evaluate.h"
 #include "core/text.h"
-#include "core/thread_pool.h"
-#include "mcmc/costs.h"
+
 #include "mcmc/failures.h"
 #include "mcmc/fit.h"
+#include "mcmc/placement.h"
 #include "mcmc/progress.h"
-#include "mcmc/runner.h"
+
 #include "mcmc/warnings.h"
 #include "runtime/explain.h"
 
@@ -21,43 +20,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr int kCpu = 0;
-
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-int choose_device(const Model& model, const Options& options) {
-  if (options.device) return detail::Access::id(*options.device);
-  const char* named = std::getenv("TINDRA_DEVICE");
-  if (model.placement != ir::kAnywhere || ir::current_placement() != ir::kAnywhere ||
-      (named && *named))
-    return resolve_placement(ir::current_placement() != ir::kAnywhere ? ir::kAnywhere
-                                                                      : model.placement);
-  // Merely asking a GPU what it is would take longer than a small model's whole run.
-  constexpr double kStartMicroseconds = 2e6, kTypicalSteps = 15;
-  constexpr int kTypicalMultiprocessors = 64;
-  const double each = options.method == Method::Nuts
-                          ? kTypicalSteps
-                          : static_cast<double>(options.steps.value_or(1));
-  const double steps = each * static_cast<double>(options.warmup + options.draws * options.thin);
-  const double gain =
-      cpu_costs(model.function.graph, options.chains, thread_count()).best() -
-      gpu_costs(model.function.graph, options.chains, kTypicalMultiprocessors).best();
-  if (gain * steps < kStartMicroseconds) return kCpu;
-  const int best = resolve_placement(ir::kAnywhere);
-  return model.dtype == DType::Float64 && !context_of(best).device().facts().has_float64 ? kCpu
-                                                                                         : best;
-}
-
-std::unique_ptr<Runner> make_runner(const Model& model, Chains& chains, runtime::Context& context) {
-  if (!context.queue().is_host()) return run_on_gpu(model, chains, context);
-  const Costs costs = cpu_costs(model.function.graph, chains.size(), thread_count());
-  return (costs.whole <= costs.together ? run_whole_on_cpu : run_together_on_cpu)(model, chains);
-}
-
-Fit run(std::shared_ptr<Fit::State> state, const Reporting& reporting, const NamedArrays& initial,
-        Clock::time_point called) {
+Fit run(std::shared_ptr<FitAccess::State> state, const Reporting& reporting,
+        const NamedArrays& initial, Clock::time_point called) {
   const Model& model = *state->model;
   Chains& chains = state->chains;
   runtime::Context& context = context_of(state->device);
@@ -76,16 +44,14 @@ Fit run(std::shared_ptr<Fit::State> state, const Reporting& reporting, const Nam
 
   const auto start = Clock::now();
   const bool checks_indices = ir::checks_indices(model.function.graph);
-  {
-    Reporter reporter(reporting);
-    for (bool goes_on = true; goes_on && !chains.are_over();) {
-      if (checks_indices) context.expect_checks();
-      runner->work();
-      if (checks_indices && context.queue().is_host()) context.synchronize();
-      lock.unlock();
-      goes_on = reporter.report(chains, seconds_since(start));
-      lock.lock();
-    }
+  std::optional<Reporter> reporter(std::in_place, reporting);
+  for (bool goes_on = true; goes_on && !chains.are_over();) {
+    if (checks_indices) context.expect_checks();
+    runner->work();
+    if (checks_indices && context.queue().is_host()) context.synchronize();
+    lock.unlock();
+    goes_on = reporter->report(chains, seconds_since(start));
+    lock.lock();
   }
   runner->finish();
   context.synchronize();
@@ -94,7 +60,9 @@ Fit run(std::shared_ptr<Fit::State> state, const Reporting& reporting, const Nam
   refuse_failed_chains(model, chains, initial);
   lock.unlock();
 
-  state->warnings = warnings_of(model, chains);
+  state->warnings =
+      warnings_of(model, chains, [&] { return reporter->report(chains, seconds_since(start)); });
+  reporter.reset();
   for (const std::string& warning : state->warnings) {
     if (reporting.warn) std::fputs(cat("tindra: ", warning, '\n').c_str(), stderr);
   }
@@ -110,8 +78,8 @@ Fit sample(const LogDensity& log_density, const Parameters& parameters, const Op
   check_options(options);
   const auto model = std::make_shared<const Model>(
       trace_model(log_density, parameters, options.dtype, options.method != Method::Metropolis));
-  return run(std::make_shared<Fit::State>(
-                 Fit::State{model, Chains(*model, options), choose_device(*model, options)}),
+  return run(std::make_shared<FitAccess::State>(
+                 FitAccess::State{model, Chains(*model, options), choose_device(*model, options)}),
              options.reporting, options.initial, called);
 }
 

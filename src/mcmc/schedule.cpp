@@ -36,14 +36,16 @@ void sliding_windows(std::vector<u8>& schedule) {
 std::vector<u8> warmup_schedule(i64 warmup, const Form& form, bool adapts_mass) {
   std::vector<u8> schedule(warmup);
   if (!adapts_mass || warmup < kLeastWarmupForMass) return schedule;
+  // The step size needs these after the last window.
+  const i64 latest = warmup - 10;
   if (form.uses_gradients && !form.is_dense) {
     sliding_windows(schedule);
   } else if (form.uses_gradients) {
-    doubling_windows(schedule, 0, warmup * 85 / 100, 8);
+    doubling_windows(schedule, 0, std::min(warmup * 85 / 100, latest), 8);
   } else if (warmup >= 150) {
     doubling_windows(schedule, 75, warmup - 50, 25);  // Stan's.
   } else {
-    doubling_windows(schedule, warmup * 15 / 100, warmup * 9 / 10, warmup);
+    doubling_windows(schedule, warmup * 15 / 100, std::min(warmup * 9 / 10, latest), warmup);
   }
   return schedule;
 }

@@ -49,10 +49,7 @@ Graph between(const Values& inputs, const Values& results, const Values& constan
 Split split_model(const WithConstants& model, int64_t chains, bool whole) {
   const Graph& graph = model.graph;
   const Values order = topological_order(graph.results);
-  Nodes varying{graph.parameters[0].get()};
-  for (const Value& node : order) {
-    if (has_input_in(*node, varying)) varying.insert(node.get());
-  }
+  const Nodes varying = varying_nodes(model, graph.results);
   const Nodes middle = whole ? Nodes() : middle_of(order, varying);
 
   Values sent, returned;

@@ -82,14 +82,23 @@ void Starts::add_initial(const std::string& name, const Constraint& constraint, 
 }
 
 void Starts::add_inverse_mass(const Array& given, bool is_dense) {
-  const Shape shape = is_dense ? Shape{dimension_, dimension_} : Shape{dimension_};
+  const Shape square{dimension_, dimension_};
+  const auto is_symmetric = [](const Array& x) {
+    return (max(abs(x - matrix_transpose(x))) / max(abs(x))).item<double>() <= 1e-5;
+  };
+  const Array mass = astype(given, DType::Float64);
+  // With as many chains as elements, a matrix could pass for a diagonal in each chain.
+  const bool looks_dense =
+      mass.shape() == with_leading(chains_, square) ||
+      (mass.shape() == square &&
+       (dimension_ != chains_ || (is_symmetric(mass) && any(mass != max(mass)).item<bool>())));
+  if (!is_dense && looks_dense && dimension_ > 1)
+    fail("sample: the inverse mass of shape ", mass.shape(),
+         " is a matrix, so the mass must be named as dense");
+  const Array whole = is_dense && mass.ndim() == 0 ? mass * eye(dimension_) : mass;
   for (const Array& each :
-       for_chains(is_dense ? "the dense inverse mass" : "the diagonal inverse mass", given, shape,
-                  chains_)) {
-    if (is_dense) {
-      const Array lean = max(abs(each - matrix_transpose(each))) / max(abs(each));
-      if (lean.item<double>() > 1e-5) fail("sample: the inverse mass is not symmetric");
-    }
+       for_chains("the inverse mass", whole, is_dense ? square : Shape{dimension_}, chains_)) {
+    if (is_dense && !is_symmetric(each)) fail("sample: the inverse mass is not symmetric");
     const Array root = is_dense ? matrix_transpose(linalg::cholesky(each)) : sqrt(each);
     const std::vector<double>& scale = scales_.emplace_back(root.to_vector<double>());
     if (!all_finite(scale) || (!is_dense && std::ranges::min(scale) == 0))

@@ -5,6 +5,8 @@
 
 #include "array/contexts.h"
 #include "core/text.h"
+#include "core/thread_pool.h"
+#include "core/vectors.h"
 #include "mcmc/diagnose.h"
 #include "mcmc/probe.h"
 
@@ -22,18 +24,19 @@ class Inspector {
   Inspector(const Model& model, const Chains& chains)
       : model_(model), chains_(chains), kept_(chains.kept()) {}
 
-  std::vector<std::string> run() {
+  std::vector<std::string> run(FunctionRef<bool()> goes_on) {
     if (!chains_.are_over()) {
       add("the run was stopped with ", kept_, " of ", chains_.settings.draws,
           " draws in each chain", kept_ == 0 ? ", during warm-up" : "",
           "; resume() goes on with it");
     }
     if (kept_ == 0) return warnings_;
-    look_for_escapes();
+    measure_ranges();
+    look_for_stuck_chains();
     if (model_.dtype == DType::Float32) measure_rounding();
     count_bad_trajectories();
     if (chains_.form.method != chain::kMetropolis) measure_energy_mixing();
-    measure_mixing();
+    measure_mixing(goes_on);
     return warnings_;
   }
 
@@ -48,15 +51,39 @@ class Inspector {
                     (number * chains_.settings.draws + draw) * chains_.row_size() + column);
   }
 
-  // A constraint's exponential overflows long before the chain is far enough out to fail.
-  void look_for_escapes() {
-    const double far = model_.dtype == DType::Float32 ? 1e15 : 1e30;
+  void measure_ranges() {
     for (int64_t number = 0; number < chains_.size(); ++number) {
-      for (int64_t i = 0; i < kept_ * model_.values; ++i) {
-        const double value = at(number, i / model_.values, i % model_.values);
-        if (std::abs(value) < far) continue;
-        return add("the posterior looks improper: ", value_name(model_, i % model_.values),
-                   " reached ", rounded(value), ". Give it a proper prior");
+      for (int64_t draw = 0; draw < kept_; ++draw) {
+        for (int64_t i = 0; i < model_.values; ++i) {
+          const double size = std::abs(at(number, draw, i));
+          largest_[i] = std::max(largest_[i], size);
+          if (size > 0) smallest_[i] = std::min(smallest_[i], size);
+        }
+      }
+    }
+  }
+
+  // Such draws have no spread, so every estimate of their error is 0.
+  void look_for_stuck_chains() {
+    constexpr int64_t kEnoughDraws = 100;
+    for (int64_t number = 0; kept_ >= kEnoughDraws && number < chains_.size(); ++number) {
+      int64_t first = 0;
+      for (const auto& [name, constraint] : model_.parameters) {
+        int64_t moving = 0;
+        for (const int64_t last = first + element_count(constraint.shape()); first < last;
+             ++first) {
+          int64_t draw = 1;
+          while (draw < kept_ && at(number, draw, first) == at(number, 0, first)) ++draw;
+          moving += draw < kept_;
+        }
+        if (moving >= constraint.free_size()) continue;
+        return add("chain ", number, " never moved ",
+                   constraint.free_size() > 1 ? "some elements of '" : "'", name,
+                   "', so the draws and their errors mean nothing. The step may be too long to be "
+                   "accepted, or too short for ",
+                   model_.dtype, " to hold: let warm-up adapt it, ",
+                   model_.dtype == DType::Float32 ? "sample in float64, " : "",
+                   "or rescale the parameter");
       }
     }
   }
@@ -91,13 +118,19 @@ class Inspector {
   }
 
   void count_bad_trajectories() {
-    int64_t iterations = 0, divergences = 0, saturations = 0;
+    int64_t iterations = 0, divergences = 0, undefined = 0, saturations = 0;
     for (const chain::Counts& counts : chains_.counts) {
       iterations += counts.iteration - chains_.settings.warmup;
       divergences += counts.divergences;
+      undefined += counts.undefined;
       saturations += counts.saturations;
     }
-    if (divergences > 0) {
+    if (2 * undefined > divergences) {
+      add(divergences, " of ", iterations, " iterations after warm-up diverged, ", undefined,
+          " of them where the log density or its gradient is not finite, "
+          "and the draws leave that region out. Declare the parameter's constraint, and keep both "
+          "branches of every `where` finite");
+    } else if (divergences > 0) {
       add(divergences, " of ", iterations,
           " iterations after warm-up diverged, so the draws may miss part of the posterior. Raise "
           "target_acceptance from ",
@@ -133,10 +166,35 @@ class Inspector {
     }
   }
 
-  void measure_mixing() {
-    const std::vector<Statistics> all = summarise(
-        chains_.rows->address().pointer(), chains_.dtype, chains_.size(), kept_, model_.values,
-        chains_.settings.draws * chains_.row_size(), chains_.row_size(), false);
+  // A proper posterior may lie at any scale, but its chains then agree, and stay clear of overflow.
+  void look_for_escapes(const std::vector<Statistics>& all) {
+    const double overflowing = model_.dtype == DType::Float32 ? 1e35 : 1e280;
+    for (int64_t i = 0; i < std::ssize(all); ++i) {
+      const double far = all[i].r_hat > 1.05 || all[i].ess_bulk < 20 ? 1e12 : overflowing;
+      const bool collapses = smallest_[i] < (far < overflowing ? largest_[i] : 1) / far;
+      if (largest_[i] < far && !collapses) continue;
+      return add("the posterior looks improper: ", value_name(model_, i), " reached a size of ",
+                 rounded(largest_[i] < far ? smallest_[i] : largest_[i]),
+                 ". Give it a proper prior");
+    }
+  }
+
+  void measure_mixing(FunctionRef<bool()> goes_on) {
+    const int64_t each =
+        thread_count() * std::max<int64_t>(2, (1 << 18) / (chains_.size() * kept_));
+    std::vector<Statistics> all;
+    for (int64_t first = 0; first < model_.values; first += each) {
+      if (first > 0 && !goes_on()) {
+        add("the check of R-hat and ESS was stopped after ", first, " of ", model_.values,
+            " elements; summary() has them all");
+        break;
+      }
+      extend(all,
+             summarise(chains_.rows->address().pointer() + first * chains_.float_bytes(),
+                       chains_.dtype, chains_.size(), kept_, std::min(each, model_.values - first),
+                       chains_.settings.draws * chains_.row_size(), chains_.row_size(), false));
+    }
+    look_for_escapes(all);
     double r_hat = 0, ess = HUGE_VAL;
     int64_t unmixed = 0, slowest = 0;
     for (int64_t i = 0; i < std::ssize(all); ++i) {
@@ -144,9 +202,12 @@ class Inspector {
       const double own = std::min(all[i].ess_bulk, all[i].ess_tail);
       if (own < ess) std::tie(ess, slowest) = std::pair(own, i);
     }
-    if (r_hat > 1.01) {
+    // The means of short chains differ by chance.
+    const double most = std::max(1.01, 1 + 3 / static_cast<double>(kept_));
+    if (r_hat > most) {
       add("the chains disagree: R-hat is ", rounded(r_hat, 4), " for ", value_name(model_, unmixed),
-          ", above 1.01. Warm up and draw for longer; if it stays, the posterior may have several "
+          ", above ", rounded(most),
+          ". Warm up and draw for longer; if it stays, the posterior may have several "
           "modes");
     }
     const int64_t enough = 100 * std::min<int64_t>(chains_.size(), 4);
@@ -160,13 +221,17 @@ class Inspector {
   const Model& model_;
   const Chains& chains_;
   int64_t kept_;
+  // Of each element's sizes, zero aside.
+  std::vector<double> largest_ = std::vector<double>(model_.values),
+                      smallest_ = std::vector<double>(model_.values, HUGE_VAL);
   std::vector<std::string> warnings_;
 };
 
 }  // namespace
 
-std::vector<std::string> warnings_of(const Model& model, const Chains& chains) {
-  return Inspector(model, chains).run();
+std::vector<std::string> warnings_of(const Model& model, const Chains& chains,
+                                     FunctionRef<bool()> goes_on) {
+  return Inspector(model, chains).run(goes_on);
 }
 
 }  // namespace tindra::mcmc

@@ -5,6 +5,8 @@
 
 namespace tindra::mcmc {
 
-std::vector<std::string> warnings_of(const Model& model, const Chains& chains);
+// Measuring how chains mix can be slow, so it ends early unless `goes_on`.
+std::vector<std::string> warnings_of(const Model& model, const Chains& chains,
+                                     FunctionRef<bool()> goes_on);
 
 }  // namespace tindra::mcmc

@@ -51,6 +51,8 @@ def test_draws_have_their_shapes_and_lie_in_their_constraints():
     assert {name: x.shape for name, x in fit.stats.items()} == dict.fromkeys(STATS, (3, 2000))
     assert fit.stats["diverging"].dtype == bool
     assert np.all(np.diff(fit.draws["o"]) > 0)
+    assert not fit.draws["o"].flags.writeable
+    assert not mentions(fit, "never moved")
     # These follow only if the Jacobians are added.
     np.testing.assert_allclose(fit.draws["s"].var(axis=(0, 1)), 1 / 18, rtol=0.1)
     assert fit.draws["o"][..., 2].mean() == pytest.approx(1.5 / np.sqrt(np.pi), abs=0.05)
@@ -242,6 +244,53 @@ def test_a_scale_free_prior_alone_is_called_improper():
     assert mentions(fit, "looks improper", "s reached")
 
 
+def test_only_chains_that_drift_apart_are_called_improper():
+    solar = mcmc.sample(lambda p: dist.LogNormal(70, 0.1).log_prob(p["m"]), {"m": mcmc.positive()})
+    assert not solar.warnings
+    y = np.array([0.1, -0.3, 0.2])
+
+    def collapsing(p):
+        return td.sum(dist.Normal(p["s"] * p["x"], 1).log_prob(y) - p["x"] ** 2 / 2) - td.log(p["s"])
+
+    assert mentions(mcmc.sample(collapsing, XS | {"s": mcmc.positive()}), "improper: s reached")
+
+
+def test_a_chain_that_never_moves_is_reported():
+    fixed = {"step_size": 100, "adapt_step_size": False, "inverse_mass": 1, "initial": {"x": 0}}
+    for mass in ["diagonal", "dense"]:
+        fit = mcmc.sample(standard_normal, XS, method="metropolis", mass=mass, **fixed)
+        assert mentions(fit, "chain 0 never moved some elements of 'x'")
+
+
+@pytest.mark.parametrize("warmup", [0, 20, 29])
+@pytest.mark.parametrize("options", [{}, {"estimator": "draws"}, {"mass": "dense"}], ids=str)
+def test_a_short_warm_up_leaves_no_dead_chain(warmup, options):
+    fit = mcmc.sample(standard_normal, {"x": mcmc.real(10)}, chains=16, warmup=warmup, draws=50, **options)
+    assert fit.stats["acceptance_rate"].mean(axis=1).min() > 0.2
+
+
+def test_an_endless_loop_is_an_error(device):
+    def log_density(p):
+        return td.while_loop(lambda y: y > -1, lambda y: y / 2, td.stop_gradient(p["x"] ** 2)) - p["x"] ** 2
+
+    with pytest.raises(ValueError, match="while_loop has not ended"):
+        mcmc.sample(log_density, X, chains=2)
+
+
+def test_ctrl_c_in_the_closing_checks_keeps_the_draws(monkeypatch):
+    class Impatient(io.StringIO):
+        def write(self, text):
+            if f"{'#' * 24}]" in text and super().write(text) and self.getvalue().count("]") == 2:
+                os.kill(os.getpid(), signal.SIGINT)
+            return len(text)
+
+    monkeypatch.setattr(sys, "stderr", Impatient())
+    size = 70 * os.cpu_count() * 3
+    fit = mcmc.sample(standard_normal, {"x": mcmc.real(size)}, warmup=20, max_depth=1, progress=True, device="cpu")
+    assert fit.draws["x"].shape == (4, 1000, size)
+    assert mentions(fit, "check of R-hat and ESS was stopped")
+
+
 def test_a_nan_energy_is_a_divergence(device):
     def holed(p):
         return td.where(p["x"] < 1, -(p["x"] ** 2) / 2, np.nan)
@@ -249,7 +298,7 @@ def test_a_nan_energy_is_a_divergence(device):
     size = {"chains": 2, "warmup": 150, "draws": 300} if is_slow(device) else {}
     fit = quietly(holed, X, **size)
     stats = fit.stats
-    assert stats["diverging"].any()
+    assert mentions(fit, f"{stats['diverging'].sum()} of them where", "not finite", "`where`")
     assert all(np.isfinite(x).all() for x in stats.values())
     assert np.all(fit.step_size > 0.02)
     # The lost point adds nothing to the mean over its trajectory.
@@ -298,7 +347,9 @@ def test_float32_is_right_or_says_that_it_is_not(log_density):
         ({"initial": {"x": [1, 2]}}, ValueError, r"\(3,\), or \(4, 3\)"),
         ({"initial": [0]}, TypeError, "a dict"),
         ({"inverse_mass": [1, 1, 0]}, ValueError, "positive"),
-        ({"inverse_mass": np.eye(3)}, ValueError, "diagonal inverse mass has shape"),
+        ({"inverse_mass": np.eye(3)}, ValueError, "must be named as dense"),
+        ({"inverse_mass": np.eye(3) + 1, "chains": 3}, ValueError, "must be named as dense"),
+        ({"inverse_mass": [1, 2]}, ValueError, "inverse mass has shape"),
         ({"inverse_mass": -np.eye(3), "mass": "dense"}, ValueError, "positive definite"),
         ({"inverse_mass": np.tri(3), "mass": "dense"}, ValueError, "not symmetric"),
         ({"device": "tpu"}, ValueError, "tpu"),
@@ -347,6 +398,22 @@ print(mcmc.sample(lambda p: -p["x"] ** 2, {"x": mcmc.real()}, warmup=10, draws=1
     assert unnamed.stdout == "cpu\n"
     assert "using" not in unnamed.stderr
     assert run_python("-c", script, TINDRA_DEVICE=device.name).stdout == f"{device.name}\n"
+
+
+def test_a_daemon_thread_may_be_sampling_at_exit():
+    script = """
+import threading, time
+from tindra import mcmc
+arguments = lambda p: -p["x"] ** 2, {"x": mcmc.real()}
+mcmc.sample(*arguments)
+threading.Thread(target=mcmc.sample, args=arguments, kwargs={"thin": 10**6}, daemon=True).start()
+time.sleep(0.2)
+class Slow:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)
+slow = Slow()
+"""
+    assert "terminate" not in run_python("-c", script).stderr
 
 
 def test_memory_is_the_draws_and_a_fixed_amount_for_each_chain(device):

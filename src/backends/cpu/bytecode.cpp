@@ -7,6 +7,7 @@
 #include "backends/cpu/bytecode_calls.h"
 #include "compiler/choose.h"
 #include "compiler/index.h"
+#include "compiler/repeat.h"
 #include "core/vectors.h"
 #include "runtime/executable.h"
 #include "transforms/plain_loops.h"
@@ -196,7 +197,11 @@ class Writer {
         turn.push_back(CallMaker::copy(out[i].at, next[i].at, loop.results[i]));
     }
     calls.push_back(maker_.any([turns, turn = std::move(turn), goes_on = out[0].at] {
-      for (int64_t i = 0; turns < 0 ? *goes_on != 0 : i < turns; ++i) run_calls(turn);
+      const bool is_bounded = turns != compiler::kUnbounded;
+      for (int64_t i = 0; is_bounded ? i < turns : *goes_on != 0; ++i) {
+        if (!is_bounded && i == transforms::kMostWholeTurns) throw EndlessLoop();
+        run_calls(turn);
+      }
     }));
     return out;
   }

@@ -6,8 +6,16 @@
 #include <span>
 
 #include "device/device.h"
+#include "tindra/error.h"
 
 namespace tindra::cpu {
+
+struct EndlessLoop : ValueError {
+  EndlessLoop()
+      : ValueError(
+            "a while_loop has not ended after a million turns. Loosen its condition, or give it "
+            "max_steps") {}
+};
 
 // One thread uses it at a time.
 class Bytecode {

@@ -60,7 +60,9 @@ bool CallMaker::knows(const Node& node) {
   // Other types of sum are kept in a wider one.
   if (node.op == Op::Segment)
     return node.dtype() == DType::Float64 && static_cast<Op>(node.attributes[0]) == Op::Add;
-  return node.op <= Op::Reduce;
+  return is_elementwise(node.op) || is_view(node.op) || node.op == Op::Constant ||
+         node.op == Op::Iota || node.op == Op::Gather || node.op == Op::Concat ||
+         node.op == Op::Reduce;
 }
 
 Call CallMaker::copy(char* to, const char* from, const ir::Type& type) {

@@ -9,7 +9,7 @@
 // Plain HMC keeps or rejects its last point. With one step and no force it is random-walk
 // Metropolis.
 
-enum { kGoesOn, kEnded, kDiverged, kSaturated };
+enum { kGoesOn, kEnded, kSaturated, kDiverged, kUndefined };
 
 DEVICE void begin_trajectory(Chain* c) {
   const i32 n = c->form.dimension;
@@ -161,9 +161,10 @@ DEVICE void end_iteration(Chain* c, real acceptance, i32 outcome) {
   if (since_warmup < 0) {
     adapt(c, acceptance);
   } else {
-    c->counts.divergences += outcome == kDiverged;
+    c->counts.divergences += outcome >= kDiverged;
+    c->counts.undefined += outcome == kUndefined;
     c->counts.saturations += outcome == kSaturated;
-    if ((since_warmup + 1) % c->settings.thin == 0) keep_draw(c, acceptance, outcome == kDiverged);
+    if ((since_warmup + 1) % c->settings.thin == 0) keep_draw(c, acceptance, outcome >= kDiverged);
   }
   ++c->counts.iteration;
 }
@@ -180,7 +181,9 @@ DEVICE bool take_point(Chain* c) {
     return false;
   }
   const i32 steps = ++c->counts.steps;
-  i32 outcome = is_lost && c->form.method != kMetropolis ? kDiverged : kEnded;
+  i32 outcome = kEnded;
+  if (is_lost && c->form.method != kMetropolis)
+    outcome = is_finite(energy) ? kDiverged : kUndefined;
   if (c->form.method == kNuts) {
     c->numbers.acceptances += acceptance;
     if (!is_lost) outcome = grow_tree(c, energy, weight);

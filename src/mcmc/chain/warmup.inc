@@ -53,7 +53,6 @@ DEVICE bool try_start(Chain* c) {
   if (c->settings.guesses_scale)
     EACH(i) set_diagonal(c, i, 1 / sqrt(fmax(fabs(c->gradient[i]), (real)0.01f)));
   restart_averaging(c);
-  c->counts.tries = 0;
   if (c->settings.searches_first) c->counts.phase = kSearching;
   return true;
 }
@@ -61,11 +60,14 @@ DEVICE bool try_start(Chain* c) {
 // Doubles or halves the step until the acceptance of a single one crosses 0.8.
 DEVICE void search_step(Chain* c, real acceptance) {
   const i32 way = acceptance > (real)0.8f ? 1 : -1;
-  if (c->counts.tries == -way) {
+  if (c->counts.way == -way) {
+    // A step that grew too long is a fair start for dual averaging, but not one to keep.
+    if (way < 0 && !(c->settings.adapts_step && c->counts.iteration < c->settings.warmup))
+      c->numbers.step_size /= 2;
     restart_averaging(c);
     return;
   }
-  c->counts.tries = way;
+  c->counts.way = way;
   c->numbers.step_size *= way == 1 ? 2 : (real)0.5f;
   if (c->numbers.step_size > farthest()) c->counts.phase = kRanAway;
   if (c->numbers.step_size < (real)1e-30f) c->counts.phase = kNoStep;
@@ -102,7 +104,7 @@ DEVICE void adapt(Chain* c, real acceptance) {
   if ((asked & kUpdate) && !c->form.is_dense) estimate_diagonal(c);
   if ((asked & kRestart) && c->settings.adapts_step) {
     n->phase = kSearching;
-    n->tries = 0;
+    n->way = 0;
   }
   real escaped[1] = {0};
   EACH(i) {

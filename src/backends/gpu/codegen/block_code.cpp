@@ -288,8 +288,11 @@ class BlockWriter::Scope : public Spelling {
     }
     // Every thread must have read the condition before any changes it.
     const std::string head =
-        turns < 0 ? cat("while (", input(task.results[0], DType::Bool), "[0]) {\nBARRIER();\n")
-                  : cat("_Pragma(\"unroll 1\") for (u32 turn = 0; turn < ", turns, "; ++turn) {\n");
+        turns == compiler::kUnbounded
+            ? cat("for (u32 turn = 0; ", input(task.results[0], DType::Bool),
+                  "[0] && !gave_up; ++turn) {\nBARRIER();\n",
+                  "if (turn == ", transforms::kMostWholeTurns, ") gave_up = true;\n")
+            : cat("_Pragma(\"unroll 1\") for (u32 turn = 0; turn < ", turns, "; ++turn) {\n");
     return cat(text, "BARRIER();\n", head,
                Scope(writer_, *node.body, updates, std::move(external), near_, far_).text(), "}\n");
   }

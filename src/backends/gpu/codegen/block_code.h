@@ -14,8 +14,8 @@ namespace tindra::gpu {
 using Places = std::vector<std::string>;
 
 // The graphs that one writer is given run one after another, and share their temporary memory. The
-// kernel supplies `LOCAL char* near`, `GLOBAL char* far` and `GLOBAL i32* fault`, and has SHUFFLES
-// defined as `shuffles` says.
+// kernel supplies `LOCAL char* near`, `GLOBAL char* far` and `GLOBAL i32* fault`, SHUFFLES as
+// `shuffles` defines it, and `bool gave_up`, which an endless loop sets.
 class BlockWriter {
  public:
   // `threads` is a power of two.
