@@ -32,7 +32,8 @@ def plain(w, h, x):
 
 def counted(w, carry, x):
     h, turn = carry
-    return (td.tanh(h @ w + x * td.astype(turn, "float64")), turn + 1), h
+    step = td.astype(td.any(x != 0), "int32")  # A constant 1 would let `jit` count in advance.
+    return (td.tanh(h @ w + x * td.astype(turn, "float64")), turn + step), h
 
 
 def scored(w, carry, x):

@@ -123,7 +123,7 @@ def test_devices_follow_the_same_chains(device):
     """Rounding differs, and grows along a chain, so only a short one can be compared."""
     scales = np.geomspace(0.1, 10, 40)
     for options in [{}, {"mass": "dense"}]:
-        arguments = lambda p: -td.sum(td.cosh(p["x"] / scales)), {"x": mcmc.real(40)}  # noqa: E731
+        arguments = lambda p: -td.sum(td.cosh(p["x"] / scales)), {"x": mcmc.real(40)}
         options |= {"chains": 2, "warmup": 20, "draws": 3, "max_depth": 3, "step_size": 0.05}
         options |= {"adapt_step_size": False, "initial": {"x": scales}}
         ours, theirs = quietly(*arguments, **options), quietly(*arguments, **options, device="cpu")

@@ -143,7 +143,7 @@ def test_initial_values_choose_the_mode():
 
 def test_tuning_carries_over_through_a_pickle():
     scales = np.array([0.01, 1, 100])
-    arguments = lambda p: -td.sum((p["x"] / scales) ** 2) / 2, XS  # noqa: E731
+    arguments = lambda p: -td.sum((p["x"] / scales) ** 2) / 2, XS
     first = mcmc.sample(*arguments, mass="dense")
     stored = pickle.loads(pickle.dumps(first))
     assert_same(stored, first)
@@ -250,7 +250,9 @@ def test_only_chains_that_drift_apart_are_called_improper():
     y = np.array([0.1, -0.3, 0.2])
 
     def collapsing(p):
-        return td.sum(dist.Normal(p["s"] * p["x"], 1).log_prob(y) - p["x"] ** 2 / 2) - td.log(p["s"])
+        return td.sum(dist.Normal(p["s"] * p["x"], 1).log_prob(y) - p["x"] ** 2 / 2) - td.log(
+            p["s"]
+        )
 
     assert mentions(mcmc.sample(collapsing, XS | {"s": mcmc.positive()}), "improper: s reached")
 
@@ -265,13 +267,18 @@ def test_a_chain_that_never_moves_is_reported():
 @pytest.mark.parametrize("warmup", [0, 20, 29])
 @pytest.mark.parametrize("options", [{}, {"estimator": "draws"}, {"mass": "dense"}], ids=str)
 def test_a_short_warm_up_leaves_no_dead_chain(warmup, options):
-    fit = mcmc.sample(standard_normal, {"x": mcmc.real(10)}, chains=16, warmup=warmup, draws=50, **options)
+    fit = mcmc.sample(
+        standard_normal, {"x": mcmc.real(10)}, chains=16, warmup=warmup, draws=50, **options
+    )
     assert fit.stats["acceptance_rate"].mean(axis=1).min() > 0.2
 
 
 def test_an_endless_loop_is_an_error(device):
     def log_density(p):
-        return td.while_loop(lambda y: y > -1, lambda y: y / 2, td.stop_gradient(p["x"] ** 2)) - p["x"] ** 2
+        return (
+            td.while_loop(lambda y: y > -1, lambda y: y / 2, td.stop_gradient(p["x"] ** 2))
+            - p["x"] ** 2
+        )
 
     with pytest.raises(ValueError, match="while_loop has not ended"):
         mcmc.sample(log_density, X, chains=2)
@@ -286,7 +293,9 @@ def test_ctrl_c_in_the_closing_checks_keeps_the_draws(monkeypatch):
 
     monkeypatch.setattr(sys, "stderr", Impatient())
     size = 70 * os.cpu_count() * 3
-    fit = mcmc.sample(standard_normal, {"x": mcmc.real(size)}, warmup=20, max_depth=1, progress=True, device="cpu")
+    fit = mcmc.sample(
+        standard_normal, {"x": mcmc.real(size)}, warmup=20, max_depth=1, progress=True, device="cpu"
+    )
     assert fit.draws["x"].shape == (4, 1000, size)
     assert mentions(fit, "check of R-hat and ESS was stopped")
 
