@@ -5,6 +5,7 @@
 
 #include "array/ops/support.h"
 #include "mcmc/distributions/definition.h"
+#include "mcmc/distributions/gammas.h"
 
 namespace tindra::distributions {
 namespace {
@@ -63,10 +64,6 @@ Distribution folded(Name name, const Standard& standard, const Operand& scale) {
        [=](Source& source, const Terms& p) { return p[0] * abs(standard.draw(source)); }});
 }
 
-Term log_gamma_constant(const Term& concentration, const Term& rate) {
-  return concentration * log(rate) - lgamma(concentration);
-}
-
 // Bounds that broadcast against each other are left to give NaN.
 void check_bounds(const Operand& low, const Operand& high) {
   const auto lows = host_values(low), highs = host_values(high);
@@ -100,7 +97,7 @@ Distribution half_cauchy(const Operand& scale) { return folded("HalfCauchy", kCa
 Distribution student_t(const Operand& df, const Operand& loc, const Operand& scale) {
   const auto log_prob = [](const Term& x, const Terms& p) {
     const Term half = 0.5 * p[0], power = half + 0.5;
-    const Term constant = lgamma(power) - lgamma(half) - 0.5 * (log(p[0]) + kLogPi);
+    const Term constant = log_rising_excess(half, 0.5) - kLogRootTwoPi;
     const Term z = (x - p[1]) * (1 / (sqrt(p[0]) * p[2]));
     return (constant - log(p[2])) - power * log1p(z * z);
   };
@@ -138,8 +135,7 @@ Distribution gamma(const Operand& concentration, const Operand& rate) {
                  {{"concentration", concentration, Range::Positive}, {"rate", rate, Range::Scale}},
                  [](const Term& x, const Terms& p) {
                    const Term outside = x < 0, y = kept_inside(outside, x, 1);
-                   return unless(outside,
-                                 log_gamma_constant(p[0], p[1]) + xlogy(p[0] - 1, y) - p[1] * y);
+                   return unless(outside, log_gamma_density(y, p[0], p[1]));
                  },
                  [](Source& source, const Terms& p) {
                    return above_zero(draw_gamma(source, p[0]).value() / p[1]);
@@ -152,7 +148,11 @@ Distribution inverse_gamma(const Operand& concentration, const Operand& scale) {
        {{"concentration", concentration, Range::Positive}, {"scale", scale, Range::Scale}},
        [](const Term& x, const Terms& p) {
          const Term outside = x <= 0, y = kept_inside(outside, x, 1);
-         return unless(outside, log_gamma_constant(p[0], p[1]) - (p[0] + 1) * log(y) - p[1] / y);
+         if (!is_large(p[0]).is(0)) {
+           return unless(outside, log_gamma_density(1 / y, p[0], p[1]) - 2 * log(y));
+         }
+         const Term constant = p[0] * log(p[1]) - lgamma(p[0]);
+         return unless(outside, constant - (p[0] + 1) * log(y) - p[1] / y);
        },
        [](Source& source, const Terms& p) {
          return 1 / above_zero(draw_gamma(source, p[0]).value() / p[1]);
@@ -162,7 +162,12 @@ Distribution inverse_gamma(const Operand& concentration, const Operand& scale) {
 Distribution beta(const Operand& a, const Operand& b) {
   const auto log_prob = [](const Term& x, const Terms& p) {
     const Term outside = (x < 0) | (x > 1), y = kept_inside(outside, x, 0.5);
-    const Term constant = lgamma(p[0] + p[1]) - lgamma(p[0]) - lgamma(p[1]);
+    const Term total = p[0] + p[1];
+    if (!(is_large(p[0]) | is_large(p[1])).is(0)) {
+      return unless(outside, log_share_constant(total) + log_gamma_density(y, p[0], total) +
+                                 log_gamma_density(1 - y, p[1], total));
+    }
+    const Term constant = lgamma(total) - lgamma(p[0]) - lgamma(p[1]);
     return unless(outside, constant + xlogy(p[0] - 1, y) + xlog1my(p[1] - 1, y));
   };
   const auto sample = [](Source& source, const Terms& p) {

@@ -1,6 +1,7 @@
 // The distributions of one count.
 #include "array/ops/support.h"
 #include "mcmc/distributions/definition.h"
+#include "mcmc/distributions/gammas.h"
 
 namespace tindra::distributions {
 namespace {
@@ -45,12 +46,17 @@ Distribution one_trial(Chance chance, const Operand& value) {
   return define({"Bernoulli", {chance.parameter(value)}, log_prob, sample});
 }
 
+Term log_choose(const Term& n, const Term& k) {
+  if (is_large(n).is(0)) return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1);
+  const Term fewer = where(k < n - k, k, n - k);
+  return log_rising(n - fewer + 1, fewer) - lgamma(fewer + 1);
+}
+
 Distribution trials(Chance chance, const Operand& total_count, const Operand& value) {
   const auto log_prob = [=](const Term& x, const Terms& p) {
     const Term& n = p[0];
-    return on_counts(x, n, [&](const Term& k) {
-      return (lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)) + chance.sequence(k, n, p[1]);
-    });
+    return on_counts(x, n,
+                     [&](const Term& k) { return log_choose(n, k) + chance.sequence(k, n, p[1]); });
   };
   const auto sample = [=](Source& source, const Terms& p) -> Term {
     return draw_binomial(source, p[0], chance.success(p[1]), chance.failure(p[1]));
@@ -62,7 +68,7 @@ Distribution trials(Chance chance, const Operand& total_count, const Operand& va
 }
 
 // The log of the number of ways to mix k successes with all but the last of r failures.
-Term log_orders(const Term& k, const Term& r) { return lgamma(k + r) - lgamma(r) - lgamma(k + 1); }
+Term log_orders(const Term& k, const Term& r) { return log_rising(r, k) - lgamma(k + 1); }
 
 Term draw_mixture(Source& source, const Term& concentration, const Term& odds) {
   return draw_poisson(source, draw_gamma(source, concentration).value() * odds);
@@ -108,7 +114,7 @@ Distribution negative_binomial(const Operand& mean, const Operand& concentration
   const auto log_prob = [](const Term& x, const Terms& p) {
     const Term& r = p[1];
     return on_counts(x, kInfinity, [&](const Term& k) {
-      return log_orders(k, r) + xlogy(k, p[0]) - k * log(r) - (k + r) * log1p(p[0] * (1 / r));
+      return log_rising_excess(r, k) - lgamma(k + 1) + xlogy(k, p[0]) - (k + r) * log1p(p[0] / r);
     });
   };
   return define(

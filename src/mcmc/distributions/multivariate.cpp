@@ -1,6 +1,7 @@
 // The distributions of real vectors and matrices.
 #include "array/ops/support.h"
 #include "mcmc/distributions/definition.h"
+#include "mcmc/distributions/gammas.h"
 #include "tindra/defaults.h"
 #include "tindra/linalg.h"
 #include "tindra/nn.h"
@@ -66,10 +67,19 @@ Distribution dirichlet(const Operand& concentration) {
   const Shape event{vector_size("Dirichlet", "concentration", concentration)};
   const auto log_prob = [=](const Term& x, const Terms& p) {
     const Term outside = event_any(x < 0, event) | is_not_one(event_sum(x, event));
-    const Term constant = lgamma(event_sum(p[0], event)) - event_sum(lgamma(p[0]), event);
     // A value that is known to be positive is safe as it is, and keeps what is known of it.
     const Term y = (x <= 0).is(0) ? x : kept_inside(per_event(outside), x, 1);
-    return unless(outside, constant + event_sum(xlogy(p[0] - 1, y), event));
+    const Term total = event_sum(p[0], event);
+    if (is_large(p[0]).is(0)) {
+      const Term constant = lgamma(total) - event_sum(lgamma(p[0]), event);
+      return unless(outside, constant + event_sum(xlogy(p[0] - 1, y), event));
+    }
+    // The usual formula has this term too, which is 0 but for rounding. It is kept while that is
+    // harmless, for the sake of the usual gradient across the simplex.
+    const Term slack =
+        where(event_any(is_large(p[0]), event), 0, total) * (event_sum(y, event) - 1);
+    const Term shares = event_sum(log_gamma_density(y, p[0], per_event(total)), event);
+    return unless(outside, log_share_constant(total) + shares + slack);
   };
   const auto sample = [=](Source& source, const Terms& p) {
     Source wide = source.with_event(event);
@@ -100,10 +110,19 @@ Distribution lkj_cholesky(int64_t n, const Operand& concentration) {
     const Term outside =
         event_any((diagonal <= 0) | (above > 0) | is_not_one(event_sum(x * x, {n})), {n});
     const auto rows = static_cast<double>(n);
-    const Term alpha = row_concentrations(p[1], n);
-    const Term constant = rows * (lgamma(p[1] + (rows - 1) / 2) - (rows - 1) / 4 * kLogPi) -
-                          event_sum(lgamma(alpha), {n});
-    const Term logs = log(kept_inside(per_event(outside), diagonal, 1));
+    const Term alpha = row_concentrations(p[1], n), large = is_large(p[1]);
+    const Term constant =
+        event_sum(large.is(0) ? lgamma(per_event(p[1]) + (rows - 1) / 2) - lgamma(alpha)
+                              : log_rising(alpha, 0.5 * positions({n}, 0, default_float())),
+                  {n}) -
+        rows * (rows - 1) / 4 * kLogPi;
+    Term logs = log(kept_inside(per_event(outside), diagonal, 1));
+    if (!large.is(0)) {
+      // A diagonal element rounds to 1 while the rest of its row still tells how far short it is.
+      const Term rest = event_sum(square(tril(x.array(), -1)), {n});
+      const Term near = per_event(large) & (rest < 0.5);
+      logs = where(near, 0.5 * log1p(-where(near, rest, 0)), logs);
+    }
     return unless(outside, constant + event_sum((2 * alpha - 2) * logs, {n}));
   };
   const auto sample = [=](Source& source, const Terms& p) -> Term {
