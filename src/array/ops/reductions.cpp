@@ -95,7 +95,8 @@ Array logsumexp(const Array& x, const Axes& axes, bool keepdims) {
   const Array top = reduce("logsumexp", Op::Max, primitive(Op::StopGradient, real), axes, true);
   const Array shift = where(isfinite(top), top, 0);
   const Array total = sum(exp(real - shift), axes, keepdims);
-  return log(total) + reshape(shift, total.shape());
+  // A total of 0 would make the gradient NaN, so there the -inf comes from `top` instead.
+  return log(where(total == 0, 1, total)) + reshape(top, total.shape());
 }
 
 Array max(const Array& x, const Axes& axes, bool keepdims) {
