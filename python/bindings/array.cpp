@@ -65,6 +65,7 @@ void define_operators(nb::class_<Array>& type) {
   type.attr("__hash__") = nb::handle(&PyBaseObject_Type).attr("__hash__");
   // NumPy's operators defer to the reflected ones above, while its functions read the array.
   type.attr("__array_priority__") = 1000;
+  type.attr("__pandas_priority__") = 5000;  // A DataFrame has 4000.
 }
 
 std::optional<int64_t> slice_bound(nb::handle bound) {
@@ -128,6 +129,12 @@ void define_reading(nb::class_<Array>& type) {
           "__array__",
           [](const Array& self, nb::handle dtype, nb::handle copy) {
             if (copy.ptr() == Py_False) fail("__array__: received copy=False, but reading copies");
+            if (self.is_traced()) {
+              fail<TypeError>("NumPy cannot read the value of a traced ", self.dtype(),
+                              self.shape(),
+                              " array. Use Tindra's function instead of NumPy's, or pass the NumPy "
+                              "or pandas operand through `tindra.asarray` first");
+            }
             return numpy().attr("asarray")(to_numpy(self), dtype);
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none())

@@ -120,10 +120,16 @@ Array to_array(const Argument& argument, std::optional<DType> dtype) {
 
 bool is_array_like(const Argument& argument) {
   const nb::handle object = argument.object;
-  return is_engine_value(object) || is_python_number(object) || argument.is_sequence() ||
-         PyFloat_Check(object.ptr()) || nb::isinstance(object, numpy().attr("ndarray")) ||
-         nb::isinstance(object, numpy().attr("number")) ||
-         nb::isinstance(object, numpy().attr("bool_"));
+  if (is_engine_value(object) || is_python_number(object) || argument.is_sequence() ||
+      PyFloat_Check(object.ptr())) {
+    return true;
+  }
+  // NumPy's strings and dates have `__array__` too.
+  if (nb::isinstance(object, numpy().attr("generic"))) {
+    return nb::isinstance(object, numpy().attr("number")) ||
+           nb::isinstance(object, numpy().attr("bool_"));
+  }
+  return nb::hasattr(object.type(), "__array__");
 }
 
 template <>
