@@ -41,6 +41,11 @@ Array matmul(const Array& a, const Array& b) {
   if (element_count(right_batch) == 1) {
     return reshape(product(reshape(a, {count * m, k}), reshape(b, {k, n})), shape);
   }
+  // A stack of dot products is too thin for a matrix kernel.
+  if (const DType dtype = common_type(a, b); m == 1 && n == 1 && is_floating(dtype)) {
+    const Array rows = reshape(astype(a, dtype), joined(part(left, 0, left.size() - 2), Shape{k}));
+    return reshape(sum(rows * reshape(astype(b, dtype), joined(right_batch, Shape{k})), -1), shape);
+  }
   const auto stacked = [&](const Array& x, const Shape& matrix) {
     return reshape(broadcast_to(x, joined(batch, matrix)), with_leading(count, matrix));
   };
