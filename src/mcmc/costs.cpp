@@ -68,6 +68,15 @@ Tally tally(const Graph& graph) {
   return total;
 }
 
+// Data that does not fit the nearest cache is read twice a gradient: by each chain that runs whole,
+// but once for all that run together.
+double reading_time(const Graph& graph, double cache_bytes, double bytes_a_microsecond) {
+  double bytes = 0;
+  for (const Value& parameter : graph.parameters)
+    bytes += static_cast<double>(parameter->type.bytes());
+  return bytes > cache_bytes ? 2 * bytes / bytes_a_microsecond : 0;
+}
+
 }  // namespace
 
 int64_t widest(const Graph& graph) {
@@ -96,11 +105,7 @@ bool is_heavy(const Node& node) {
 
 Costs cpu_costs(const Graph& graph, int64_t chains, int threads) {
   const Tally one = tally(graph);
-  double bytes = 0;
-  for (const Value& parameter : graph.parameters)
-    bytes += static_cast<double>(parameter->type.bytes());
-  // Data that does not fit the cache is read twice a gradient, by each chain or once for all.
-  const double reading = bytes > 1 << 20 ? 2 * bytes / 8e3 : 0;
+  const double reading = reading_time(graph, 1 << 20, 8e3);
   const auto count = static_cast<double>(chains);
   // Bytecode fuses nothing, which tells once its arrays are too large for the cache.
   const double unfused = widest(graph) > 1 << 15 ? 3 : 1;
@@ -115,7 +120,8 @@ Costs gpu_costs(const Graph& graph, int64_t chains, int multiprocessors) {
   const Tally one = tally(graph);
   const double crowding = static_cast<double>(chains) / multiprocessors;
   const double work = 4e-5 * one.work;
-  return {std::max(1.0, crowding / 2) * (2 + 0.2 * (one.stages + one.rounds) + work),
+  return {std::max(1.0, crowding / 2) * (2 + 0.2 * (one.stages + one.rounds) + work) +
+              std::max(1.0, crowding) * reading_time(graph, 1 << 17, 3e4),
           6 + 2.5 * one.stages + 0.2 * one.rounds + work * crowding / 2};
 }
 

@@ -133,6 +133,7 @@ class OnGpu : public Runner {
     middle_->load();
     arena_.emplace(context_, std::max<int64_t>(middle_->arena_bytes(), 1));
     std::vector<Address> external;
+    external.reserve(split_.middle.parameters.size() + kernel_.returned.size());
     for (const auto& region : kernel_.sent) external.push_back(address(region));
     for (const int64_t offset : kernel_.constants)
       external.push_back(constants_.address() + offset);

@@ -275,6 +275,7 @@ class BlockWriter::Scope : public Spelling {
     std::string text;
     std::vector<Buffer> external;
     compiler::Updates updates;
+    external.reserve(node.body->parameters.size());
     for (const backend::Operand& operand : task.operands)
       external.push_back(buffers_[operand.buffer]);
     for (std::size_t i = 0; i < task.results.size(); ++i) {
