@@ -73,7 +73,8 @@ TEST_P(ChainKernels, FollowTheHost) {
   const auto draws = [&](const mcmc::LogDensity& f, std::int64_t size) {
     const mcmc::Fit fit = mcmc::sample(f, {{"x", mcmc::real({size})}}, options);
     // One thread would have no races to find.
-    EXPECT_EQ(fit.explanation().find(" x 1 threads") != std::string::npos, fit.device().description().find("Portable Computing") != std::string::npos);
+    EXPECT_EQ(fit.explanation().find(" x 1 threads") != std::string::npos,
+              fit.device().description().find("Portable Computing") != std::string::npos);
     return values_of(fit.draws().at("x"));
   };
   const auto narrow = [](const mcmc::NamedArrays& p) {
