@@ -124,12 +124,12 @@ bool is_array_like(const Argument& argument) {
       PyFloat_Check(object.ptr())) {
     return true;
   }
-  // NumPy's strings and dates have `__array__` too.
-  if (nb::isinstance(object, numpy().attr("generic"))) {
-    return nb::isinstance(object, numpy().attr("number")) ||
-           nb::isinstance(object, numpy().attr("bool_"));
-  }
-  return nb::hasattr(object.type(), "__array__");
+  // Not all that has `__array__`: reading a Keras variable that way would cut it off from its
+  // gradient, so it must get its own reflected operator's turn.
+  return nb::isinstance(object, numpy().attr("ndarray")) ||
+         nb::isinstance(object, numpy().attr("number")) ||
+         nb::isinstance(object, numpy().attr("bool_")) ||
+         nb::hasattr(object.type(), "__pandas_priority__");
 }
 
 template <>

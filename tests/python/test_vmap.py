@@ -125,11 +125,11 @@ def test_indices_may_be_shared_or_mapped(device):
 def test_shared_work_and_indices_are_not_repeated():
     ids, table = rng.integers(0, 7, 1000), real(1000)
 
-    def loss(x, scale):
-        return t.sum(x[ids] * t.exp(scale))
+    def loss(x, ids, scale):
+        return t.sum((x * x)[ids] * t.exp(scale)) ** 2
 
     with t.device("cpu"):
-        plan = t.explain(t.vmap(t.grad(lambda x: loss(x * x, table) ** 2)), real(5, 7))
+        plan = t.explain(t.vmap(t.grad(loss), (0, None, None)), real(5, 7), ids, table)
     assert "segment sum of float64(1000, 5) into (7, 5)" in plan
     assert all(
         "5" not in line.partition("float64")[2] for line in plan.split("\n") if "exp" in line

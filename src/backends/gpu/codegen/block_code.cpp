@@ -22,6 +22,11 @@ constexpr std::string_view kEach = R"(
 _Pragma("unroll 1") for (idx at = (THREAD + ${turn}) % ${threads}; at < ${size}; at += ${threads}) ${body}
 )";
 
+// Out of a loop, a compiler may lift a load to where every thread does it.
+constexpr std::string_view kOnce = R"(
+{ const idx at = (THREAD + ${turn}) % ${threads}; if (at < ${size}) ${body} }
+)";
+
 constexpr std::string_view kSerialReduce = R"({
   const idx origin = at / ${inner} * (${length} * ${inner}) + at % ${inner};
   ${T} total = ${identity}, value;
@@ -194,10 +199,10 @@ class BlockWriter::Scope : public Spelling {
   }
 
   std::string each(int64_t size, const std::string& body) {
-    return fill_in(kEach, {{"turn", take_threads(size)},
-                           {"threads", writer_.threads_},
-                           {"size", size},
-                           {"body", body}});
+    return fill_in(size <= writer_.threads_ ? kOnce : kEach, {{"turn", take_threads(size)},
+                                                              {"threads", writer_.threads_},
+                                                              {"size", size},
+                                                              {"body", body}});
   }
 
   std::string code(const Task& task) {
