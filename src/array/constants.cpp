@@ -4,6 +4,7 @@
 
 #include "compiler/simplify.h"
 #include "core/vectors.h"
+#include "ir/bodies.h"
 #include "ir/builder.h"
 
 namespace tindra {
@@ -37,14 +38,7 @@ Values lay_out_narrow_matrices(const WithConstants& given, const Values& results
 }  // namespace
 
 std::unordered_set<const Node*> varying_nodes(const WithConstants& given, const Values& results) {
-  std::unordered_set<const Node*> varying;
-  for (std::size_t i = 0; i < given.varying(); ++i) varying.insert(given.graph.parameters[i].get());
-  for (const Value& node : topological_order(results)) {
-    if (std::ranges::any_of(node->inputs,
-                            [&](const Value& x) { return varying.contains(x.get()); }))
-      varying.insert(node.get());
-  }
-  return varying;
+  return dependents(part(given.graph.parameters, 0, given.varying()), results);
 }
 
 Values on_values(const WithConstants& given, const Values& nodes) {

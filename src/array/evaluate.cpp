@@ -21,9 +21,6 @@ LruCache<std::shared_ptr<runtime::Program>>& programs() {
   return *cache;
 }
 
-// A constant stays one in later graphs, even after it has been read.
-bool has_data(const Node& node) { return node.data && !generated_source(node); }
-
 void evaluate_on(int device, const Values& roots) {
   const auto is_foreign = [&](const Node& node) {
     return node.placement != kAnywhere && node.placement != device &&
@@ -58,6 +55,8 @@ void evaluate_on(int device, const Values& roots) {
 }
 
 }  // namespace
+
+bool has_data(const Node& node) { return node.data && !generated_source(node); }
 
 void evaluate_nodes(const Values& nodes, int fallback) {
   std::map<int, Values> by_device;

@@ -6,6 +6,9 @@
 
 namespace tindra {
 
+// Whether a graph takes it as data. A constant stays one, even after it has been read.
+bool has_data(const ir::Node& node);
+
 // Gives each node its data, as one program for each device. Nodes that are pinned to no device are
 // computed on `fallback`, which may be ir::kAnywhere.
 void evaluate_nodes(const ir::Values& nodes, int fallback = ir::kAnywhere);

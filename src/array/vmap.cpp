@@ -2,7 +2,7 @@
 
 #include "array/ops/support.h"
 #include "array/pure_trace.h"
-#include "ir/graph.h"
+#include "ir/bodies.h"
 #include "transforms/batching.h"
 
 namespace tindra {
@@ -14,10 +14,6 @@ MappedAxes one_for_each(Name which, const MappedAxes& axes, std::size_t count) {
   if (axes.size() != 1 && axes.size() != count)
     fail("vmap: received ", axes.size(), " ", which, ", expected 1 or ", count);
   return axes.size() == count ? axes : MappedAxes(count, axes[0]);
-}
-
-bool depends_on(const Value& x, const Values& inputs) {
-  return substitute({x}, inputs, parameters_like(inputs))[0] != x;
 }
 
 }  // namespace
@@ -48,7 +44,7 @@ Arrays map_over(const Function& f, const Arrays& arguments, const MappedAxes& in
     if (const std::optional<int64_t> axis = to[i]) {
       resolve_axis("vmap", *axis, results[i].shape().size());
       results[i] = moveaxis(results[i], 0, *axis);
-    } else if (depends_on(one[i], inputs)) {
+    } else if (dependents(inputs, {one[i]}).contains(one[i].get())) {
       fail("vmap: received no axis for result ", i,
            ", expected one, since it depends on a mapped argument");
     } else {

@@ -1,16 +1,15 @@
 #include "ir/bodies.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace tindra::ir {
 
-Closure close_body(const Values& parameters, const Values& results) {
+std::unordered_set<const Node*> dependents(const Values& sources, const Values& results) {
   std::unordered_set<const Node*> varying;
   std::uint64_t oldest = UINT64_MAX;
-  for (const Value& parameter : parameters) {
-    varying.insert(parameter.get());
-    oldest = std::min(oldest, parameter->serial);
+  for (const Value& source : sources) {
+    varying.insert(source.get());
+    oldest = std::min(oldest, source->serial);
   }
   const auto is_older = [&](const Node& node) { return node.serial < oldest; };
   for (const Value& node : topological_order(results, is_older)) {
@@ -19,6 +18,11 @@ Closure close_body(const Values& parameters, const Values& results) {
       varying.insert(node.get());
     }
   }
+  return varying;
+}
+
+Closure close_body(const Values& parameters, const Values& results) {
+  const auto varying = dependents(parameters, results);
   // Constants and views cost nothing inside the loop, but would be copied outside it. A slice stays
   // outside, so that its cotangent is padded once instead of at every turn.
   return close_over(parameters, results, [&](const Node& node) {

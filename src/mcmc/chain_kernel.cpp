@@ -6,6 +6,7 @@
 #include "backends/gpu/codegen/block_code.h"
 #include "backends/gpu/codegen/text_template.h"
 #include "backends/gpu/kernel_library.h"
+#include "backends/gpu/kernels/sizes.h"
 #include "core/vectors.h"
 #include "mcmc/costs.h"
 
@@ -104,9 +105,8 @@ if (THREAD == 0) {
 #undef EACH_OF
 )";
 
-int power_of_two(int64_t at_least, int most) {
-  return static_cast<int>(
-      std::bit_ceil(static_cast<std::uint64_t>(std::min<int64_t>(at_least, most))));
+int threads_up_to(int64_t wanted, int most) {
+  return static_cast<int>(gpu::power_of_two(std::min<int64_t>(wanted, most)));
 }
 
 // Every thread repeats the chain's scalar work, which costs nothing until blocks crowd each other.
@@ -114,8 +114,9 @@ int threads_for(const Split& split, int64_t chains, const backend::Facts& facts)
   if (facts.threads_take_turns) return 1;
   const int most =
       std::min(chains > 2 * facts.multiprocessors ? 128 : 256, facts.max_block_threads);
-  return power_of_two(std::max({widest(split.tail), widest(split.head), int64_t{facts.warp_width}}),
-                      static_cast<int>(std::bit_floor(static_cast<unsigned>(most))));
+  return threads_up_to(
+      std::max({widest(split.tail), widest(split.head), int64_t{facts.warp_width}}),
+      static_cast<int>(std::bit_floor(static_cast<unsigned>(most))));
 }
 
 // One thread needs none, and PoCL takes many seconds to compile those inside branches.
@@ -162,7 +163,7 @@ ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t me
       {{"real", gpu::type_name(dtype)},
        {"threads", threads},
        {"called", language == gpu::Language::Cuda ? "static __device__ __noinline__" : "DEVICE"},
-       {"lanes", power_of_two(form.dimension, threads)},
+       {"lanes", threads_up_to(form.dimension, threads)},
        {"shuffles", gpu::shuffles(language, threads)},
        {"sums", kSums},
        {"chain", chain::source()},

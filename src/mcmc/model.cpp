@@ -92,8 +92,7 @@ Model trace_model(const LogDensity& log_density, const Parameters& parameters, D
   model.placement = results[0]->placement;
 
   const auto lock = lock_engine();
-  Closure closure = close_over(
-      {position}, results, [](const Node& node) { return node.data && !generated_source(node); });
+  Closure closure = close_over({position}, results, &has_data);
   model.function = fold_constants({*closure.graph, std::move(closure.captured)}, kMostFoldedBytes);
   bring_to_host(model.function.constants);
   return model;
@@ -102,7 +101,7 @@ Model trace_model(const LogDensity& log_density, const Parameters& parameters, D
 void bring_to_host(Values& constants) {
   const auto lock = lock_engine();
   runtime::Context& host = host_context();
-  const auto has_data = [](const Node& node) { return node.data && !generated_source(node); };
+
   // They would otherwise be computed where they are pinned, which needs kernels of their own.
   const auto on_host = [&](const Node& node) {
     if (&node.data->context() == &host) return node.data;
@@ -114,7 +113,7 @@ void bring_to_host(Values& constants) {
   for (const Value& constant : constants) {
     if (!has_data(*constant)) lazy.push_back(constant);
   }
-  const Closure closure = close_over({}, lazy, has_data);
+  const Closure closure = close_over({}, lazy, &has_data);
   runtime::Storages arguments;
   for (const Value& leaf : closure.captured) arguments.push_back(on_host(*leaf));
   const runtime::Storages computed = runtime::Program(*closure.graph, {}, host).run(arguments, 1);

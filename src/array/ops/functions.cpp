@@ -17,13 +17,6 @@ constexpr double kLarge = 0x1p27;
 // sqrt(1 - x * x), without the cancellation near 1.
 Array other_side(const Array& x) { return sqrt((1 - x) * (1 + x)); }
 
-// Two operands in one floating-point type and one shape.
-std::pair<Array, Array> as_floats(Name name, const Operand& a, const Operand& b) {
-  const DType dtype = float_type(common_type(a, b));
-  const Shape shape = broadcast_shapes(name, a.shape(), b.shape());
-  return {stretch(name, a, dtype, shape), stretch(name, b, dtype, shape)};
-}
-
 }  // namespace
 
 Array reciprocal(const Array& x) { return 1 / x; }

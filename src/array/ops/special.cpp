@@ -17,13 +17,6 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// Both, in one floating-point type and one shape.
-std::pair<Array, Array> real_pair(Name name, const Operand& a, const Operand& b) {
-  const DType dtype = float_type(common_type(a, b));
-  const Shape shape = broadcast_shapes(name, a.shape(), b.shape());
-  return {stretch(name, a, dtype, shape), stretch(name, b, dtype, shape)};
-}
-
 // `y`, or `neutral` where `x` is 0 and a logarithm that starts at `pole` is not finite. Elsewhere
 // the product needs no help, and keeps its derivative with respect to `x`.
 Array tamed(const Array& x, const Array& y, double pole, double neutral) {
@@ -40,12 +33,12 @@ Array polygamma(const Operand& n, const Operand& x) {
       order && !(*order >= 0 && *order <= 1000 && *order == std::floor(*order))) {
     fail("polygamma: received n = ", *order, ", expected a whole number from 0 to 1000");
   }
-  const auto [order, at] = real_pair("polygamma", n, x);
+  const auto [order, at] = as_floats("polygamma", n, x);
   return array_of(ir::binary(Op::Polygamma, node_of(order), node_of(at)));
 }
 
 Array betaln(const Operand& a, const Operand& b) {
-  const auto [x, y] = real_pair("betaln", a, b);
+  const auto [x, y] = as_floats("betaln", a, b);
   const Array low = where(x < y, x, y), high = where(x < y, y, x);
   const Array large = (high >= kStirlingFrom) & (low > 0);
   const Array p = where(large, low, 1), q = where(large, high, kStirlingFrom);
@@ -81,12 +74,12 @@ Array ndtri(const Array& p) {
 }
 
 Array xlogy(const Operand& x, const Operand& y) {
-  const auto [factor, argument] = real_pair("xlogy", x, y);
+  const auto [factor, argument] = as_floats("xlogy", x, y);
   return factor * log(tamed(factor, argument, 0, 1));
 }
 
 Array xlog1py(const Operand& x, const Operand& y) {
-  const auto [factor, argument] = real_pair("xlog1py", x, y);
+  const auto [factor, argument] = as_floats("xlog1py", x, y);
   return factor * log1p(tamed(factor, argument, -1, 0));
 }
 

@@ -212,4 +212,10 @@ SliceRange resolve_slice(const Slice& slice, int64_t extent) {
 Array primitive(ir::Op op, const Array& x) { return array_of(ir::unary(op, node_of(x))); }
 
 }  // namespace ops
+std::pair<Array, Array> as_floats(Name name, const Operand& a, const Operand& b) {
+  const DType dtype = float_type(common_type(a, b));
+  const Shape shape = broadcast_shapes(name, a.shape(), b.shape());
+  return {stretch(name, a, dtype, shape), stretch(name, b, dtype, shape)};
+}
+
 }  // namespace tindra

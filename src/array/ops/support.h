@@ -83,4 +83,7 @@ Array reduce(Name name, ir::Op combiner, const Array& x, const Axes& axes, bool 
 Array inverse_erf(const Array& y, const Array& tail);
 
 }  // namespace ops
+// Two operands in one floating-point type and one shape.
+std::pair<Array, Array> as_floats(Name name, const Operand& a, const Operand& b);
+
 }  // namespace tindra

@@ -6,6 +6,7 @@
 
 #include "backends/gpu/codegen/loop_code.h"
 #include "backends/gpu/kernels/linalg.h"
+#include "backends/gpu/kernels/sizes.h"
 #include "compiler/memory_plan.h"
 #include "compiler/repeat.h"
 #include "core/vectors.h"
@@ -253,9 +254,9 @@ class BlockWriter::Scope : public Spelling {
                                                {"out", output(task.results[0], dtype)}}));
     }
     const Blank loads{"input", loop_code(*this, task.loop)};
-    const auto lanes = static_cast<int64_t>(
-        std::min(std::bit_floor(static_cast<std::uint64_t>(writer_.threads_ / lines)),
-                 std::bit_ceil(static_cast<std::uint64_t>(shape[1]))));
+    const auto most =
+        static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(writer_.threads_ / lines)));
+    const int64_t lanes = std::min(most, power_of_two(shape[1]));
     if (lanes < 2 || shape[1] <= 4)
       return each(
           lines, fill_in(kSerialReduce, {type, identity, combine, length, inner, loads, epilogue}));

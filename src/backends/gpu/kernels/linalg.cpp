@@ -4,8 +4,8 @@
 #include "backends/gpu/kernels/linalg.h"
 
 #include <algorithm>
-#include <bit>
 
+#include "backends/gpu/kernels/sizes.h"
 #include "device/matrices.h"
 #include "transforms/linalg/halving.h"
 
@@ -202,10 +202,6 @@ for (u32 i = y; i < m; i += THREADS / WIDTH) {
 }
 if (THREAD == 0) ${parity}[block] = parity;
 )";
-
-int64_t power_of_two(int64_t least) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(least)));
-}
 
 // The side of the largest team, and the most rows that one of its threads has.
 int64_t widest_side(const backend::Facts& facts) {

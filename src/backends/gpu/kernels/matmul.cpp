@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/kernels/sizes.h"
 #include "device/precedents.h"
 
 namespace tindra::gpu {
@@ -178,8 +179,7 @@ struct Layout {
                       ? shape[width_axis] == 1 || operand.strides[width_axis] != 1
                       : operand.strides[depth_axis] == 1;
     stride = operand.strides[along_depth ? width_axis : depth_axis];
-    reach = operand.offset + 1;
-    for (int axis = 0; axis < 3; ++axis) reach += (shape[axis] - 1) * operand.strides[axis];
+    reach = operand_reach(operand, shape);
   }
 
   bool along_depth;  // Whether that is the contiguous way.

@@ -1,10 +1,10 @@
 // Reduce and Cumulative. Both give some lanes of a block to each line along the middle axis, and
 // combine in an order that depends only on the shape and the device.
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/kernels/sizes.h"
 #include "device/precedents.h"
 
 namespace tindra::gpu {
@@ -68,11 +68,6 @@ for (idx i = first; i < last; ++i) {
   ${out}[origin + i * inner] = total = ${combine};
 }
 )";
-
-int64_t power_of_two(int64_t at_least) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(at_least)));
-}
-int log2_of(int64_t power) { return std::countr_zero(static_cast<std::uint64_t>(power)); }
 
 struct Lanes {
   // Neighbouring threads read neighbouring elements: lanes if lines are contiguous, else lines.

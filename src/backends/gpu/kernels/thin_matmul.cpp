@@ -1,8 +1,8 @@
 // Products of a few vectors with a matrix. Square tiles would be mostly padding, and the time is
 // that of reading the matrix once, so this is a reduction that keeps a sum for each vector.
-#include <bit>
 
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/kernels/sizes.h"
 #include "device/precedents.h"
 #include "device/thin_product.h"
 
@@ -63,17 +63,6 @@ for (u32 e = THREAD; e < few * lines; e += THREADS) {
 }
 )";
 
-int64_t power_of_two(int64_t at_least) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(at_least)));
-}
-int log2_of(int64_t power) { return std::countr_zero(static_cast<std::uint64_t>(power)); }
-
-int64_t reach_of(const backend::Operand& operand, const Shape& shape) {
-  int64_t reach = operand.offset + 1;
-  for (int axis = 0; axis < 3; ++axis) reach += (shape[axis] - 1) * operand.strides[axis];
-  return reach;
-}
-
 void add_thin(WaveSource& wave, const backend::Task& task) {
   const backend::ThinProduct p(task);
   const DType dtype = task.node->dtype();
@@ -105,8 +94,8 @@ void add_thin(WaveSource& wave, const backend::Task& task) {
       is_split ? storing_loop(partials, dtype, partial.size()) : task.epilogue.value();
   const int64_t vectors = p.few == 1 ? 1 : round_up(p.few, 4);
   KernelSource& k = wave.shared_kernel(0);
-  k.begin_part(std::max({reach_of(p.small, {p.batch, p.few, p.depth}),
-                         reach_of(p.large, {p.batch, p.depth, p.wide}), epilogue.reach}));
+  k.begin_part(std::max({operand_reach(p.small, {p.batch, p.few, p.depth}),
+                         operand_reach(p.large, {p.batch, p.depth, p.wide}), epilogue.reach}));
   k.end_part("thin", p.batch * cuts * across, ir::Type{dtype, {vectors, threads}}.bytes(),
              fill_in(kThin, {{"T", type_name(dtype)},
                              {"FEW", vectors},
