@@ -41,6 +41,12 @@ class DeviceError : public Error {
   using Error::Error;
 };
 
+/// A file cannot be read or written, or is not what it should be.
+class FileError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The request is valid, but Tindra does not implement it.
 class UnsupportedError : public Error {
  public:

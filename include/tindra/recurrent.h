@@ -9,7 +9,7 @@
 namespace tindra::nn {
 
 /// A function of a gate, (batch, units). One that is not element-wise makes the layer a plain loop.
-using Activation = std::function<Array(const Array&)>;
+using GateFunction = std::function<Array(const Array&)>;
 
 struct RecurrentWeights {
   Array kernel;            ///< (features, gates * units)
@@ -27,8 +27,8 @@ struct RecurrentOptions {
   bool go_backwards = false;
   /// A masked step emits zeros. Otherwise it repeats the last output, or zeros before the first.
   bool zero_output_for_mask = false;
-  Activation activation;            ///< tanh if empty.
-  Activation recurrent_activation;  ///< sigmoid if empty.
+  GateFunction activation;            ///< tanh if empty.
+  GateFunction recurrent_activation;  ///< sigmoid if empty.
   /// Integers, (batch), in place of a mask: row r has its first `lengths[r]` steps. A length
   /// outside [0, steps] is an IndexError.
   std::optional<Array> lengths;

@@ -1,6 +1,6 @@
 // What tindra.random and tindra.nn export.
 #include "bindings.h"
-#include "tindra/nn.h"
+#include "tindra/nn/functions.h"
 #include "tindra/random.h"
 #include "tindra/recurrent.h"
 
@@ -94,7 +94,7 @@ void bind_functions(nb::module_& m) {
 }
 
 // The layer traces it before returning, so it need not own the Python function.
-nn::Activation to_activation(const Argument& f) {
+nn::GateFunction to_activation(const Argument& f) {
   if (f.object.is_none()) return {};
   if (PyCallable_Check(f.object.ptr()) == 0) f.refuse("a function as the activation");
   return [f](const Array& x) { return Argument{f.operation, f.object(to_python(x))}.as<Array>(); };

@@ -9,7 +9,7 @@
 #include <numbers>
 
 #include "array/ops/support.h"
-#include "tindra/nn.h"
+#include "tindra/nn/functions.h"
 
 namespace tindra::mcmc {
 

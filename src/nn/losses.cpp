@@ -1,5 +1,5 @@
 #include "array/ops/support.h"
-#include "tindra/nn.h"
+#include "tindra/nn/functions.h"
 
 namespace tindra::nn {
 

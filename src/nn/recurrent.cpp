@@ -6,7 +6,7 @@
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "tindra/linalg.h"
-#include "tindra/nn.h"
+#include "tindra/nn/functions.h"
 #include "tindra/ops.h"
 #include "tindra/transforms.h"
 

@@ -15,7 +15,7 @@ struct Case {
   bool is_lstm;
   int64_t batch, steps, features, units;
   bool go_backwards, zero_output_for_mask, uses_sequence;
-  nn::Activation activation;
+  nn::GateFunction activation;
 };
 
 class Recurrent : public testing::OnEveryDevice {
@@ -155,7 +155,7 @@ TEST_P(Recurrent, TimeMajorSwapsTheAxesOfInputsMaskAndSequence) {
 
 TEST_P(Recurrent, AnActivationThatMixesUnitsIsALoopThatSaysWhy) {
   const Arrays given = arguments({true, 2, 3, 2, 3});
-  const nn::Activation mix = [](const Array& x) { return tanh(flip(x, 1)); };
+  const nn::GateFunction mix = [](const Array& x) { return tanh(flip(x, 1)); };
   const Compiled f = jit([&](const Arrays& a) { return lstm(a, {.activation = mix}).state; });
   const std::string text = f.explain(given);
   EXPECT_NE(text.find("not fused, because its state goes through a slice"), text.npos) << text;
@@ -175,7 +175,7 @@ TEST(RecurrentDeathTest, ALoopWarnsWithItsReason) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto run = [] {
     const DeviceScope cpu(Device("cpu"));
-    const nn::Activation mix = [](const Array& x) { return flip(x, 1); };
+    const nn::GateFunction mix = [](const Array& x) { return flip(x, 1); };
     evaluate(nn::gru(ones({2, 3, 2}), {ones({2, 9}), ones({3, 9})}, {.activation = mix}).state);
     std::_Exit(0);
   };

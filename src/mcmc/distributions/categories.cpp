@@ -3,7 +3,7 @@
 
 #include "array/ops/support.h"
 #include "mcmc/distributions/definition.h"
-#include "tindra/nn.h"
+#include "tindra/nn/functions.h"
 #include "tindra/transforms.h"
 
 namespace tindra::distributions {

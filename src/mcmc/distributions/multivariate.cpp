@@ -4,7 +4,7 @@
 #include "mcmc/distributions/gammas.h"
 #include "tindra/defaults.h"
 #include "tindra/linalg.h"
-#include "tindra/nn.h"
+#include "tindra/nn/functions.h"
 
 namespace tindra::distributions {
 namespace {

@@ -1,0 +1,133 @@
+/// The built-in layers. Names, options, defaults and the layout of weights are Keras's.
+/// An activation is named as there: "relu", "softmax", "tanh", "gelu" and so on.
+#pragma once
+
+#include "tindra/nn/layer.h"
+
+namespace tindra::nn {
+
+struct LayerOptions {
+  std::string name;
+};
+
+struct DenseOptions {
+  bool use_bias = true;
+  Initializer kernel_initializer = "glorot_uniform";
+  Initializer bias_initializer = "zeros";
+  Regularizer kernel_regularizer;
+  Regularizer bias_regularizer;
+  Regularizer activity_regularizer;
+  std::string name;
+};
+Layer Dense(std::int64_t units, const std::string& activation = "linear",
+            const DenseOptions& options = {});
+
+struct EmbeddingOptions {
+  /// Id 0 is padding, which the layers that follow skip.
+  bool mask_zero = false;
+  Initializer embeddings_initializer = "random_uniform";
+  Regularizer embeddings_regularizer;
+  std::string name;
+};
+/// An id outside [0, input_dim) is an IndexError.
+Layer Embedding(std::int64_t input_dim, std::int64_t output_dim,
+                const EmbeddingOptions& options = {});
+
+struct DropoutOptions {
+  /// The shape of the mask, where kAny stands for the input's extent. By default, the input's.
+  std::optional<Shape> noise_shape;
+  std::optional<std::int64_t> seed;
+  std::string name;
+};
+Layer Dropout(double rate, const DropoutOptions& options = {});
+/// Drops a feature at all steps of a sequence at once.
+Layer SpatialDropout1D(double rate, const LayerOptions& options = {});
+
+/// Masks, and zeroes, each step whose features all equal `mask_value`.
+Layer Masking(double mask_value = 0, const LayerOptions& options = {});
+
+Layer Activation(const std::string& activation, const LayerOptions& options = {});
+Layer ReLU(const LayerOptions& options = {});
+Layer LeakyReLU(double negative_slope = 0.3, const LayerOptions& options = {});
+Layer ELU(double alpha = 1, const LayerOptions& options = {});
+Layer Softmax(std::int64_t axis = -1, const LayerOptions& options = {});
+/// x * scale + offset.
+Layer Rescaling(double scale, double offset = 0, const LayerOptions& options = {});
+
+/// A layer with no weights, which passes its mask on. It is code, so it cannot be saved.
+Layer Lambda(std::function<Array(const Array&)> function, const LayerOptions& options = {});
+
+// Recurrent layers take (batch, steps, features), and then optionally their initial states. They
+// give the output, and then with `return_state` their final states.
+
+struct RecurrentLayerOptions {
+  bool return_sequences = false;
+  bool return_state = false;
+  bool go_backwards = false;
+  std::string activation = "tanh";
+  std::string recurrent_activation = "sigmoid";  ///< Not for SimpleRNN.
+  bool use_bias = true;
+  bool unit_forget_bias = true;  ///< For LSTM.
+  bool reset_after = true;       ///< For GRU.
+  double dropout = 0;
+  double recurrent_dropout = 0;
+  Initializer kernel_initializer = "glorot_uniform";
+  Initializer recurrent_initializer = "orthogonal";
+  Initializer bias_initializer = "zeros";
+  Regularizer kernel_regularizer;
+  Regularizer recurrent_regularizer;
+  Regularizer bias_regularizer;
+  std::optional<std::int64_t> seed;
+  std::string name;
+};
+Layer LSTM(std::int64_t units, const RecurrentLayerOptions& options = {});
+Layer GRU(std::int64_t units, const RecurrentLayerOptions& options = {});
+Layer SimpleRNN(std::int64_t units, const RecurrentLayerOptions& options = {});
+
+/// Two new layers with the settings of `layer`, one for each direction. `merge_mode` is "concat",
+/// "sum", "mul", "ave", or "" for both outputs.
+Layer Bidirectional(const Layer& layer, const std::string& merge_mode = "concat",
+                    const LayerOptions& options = {});
+/// Applies `layer` to each step of (batch, steps, ...).
+Layer TimeDistributed(const Layer& layer, const LayerOptions& options = {});
+
+// Reshaping. Shapes leave out the batch.
+
+Layer Flatten(const LayerOptions& options = {});
+/// One extent may be -1, for whatever is left.
+Layer Reshape(const Shape& target_shape, const LayerOptions& options = {});
+/// `dims` counts from 1.
+Layer Permute(const std::vector<std::int64_t>& dims, const LayerOptions& options = {});
+Layer RepeatVector(std::int64_t n, const LayerOptions& options = {});
+/// The mean of the steps that are not masked.
+Layer GlobalAveragePooling1D(const LayerOptions& options = {});
+/// The maximum of all steps: as in Keras, it ignores the mask.
+Layer GlobalMaxPooling1D(const LayerOptions& options = {});
+
+// Merging. Each takes a list.
+
+Layer Add(const LayerOptions& options = {});
+Layer Subtract(const LayerOptions& options = {});
+Layer Multiply(const LayerOptions& options = {});
+Layer Average(const LayerOptions& options = {});
+Layer Maximum(const LayerOptions& options = {});
+Layer Minimum(const LayerOptions& options = {});
+Layer Concatenate(std::int64_t axis = -1, const LayerOptions& options = {});
+/// For each row, the products of two inputs summed along `axis`; with `normalize`, their cosine.
+Layer Dot(std::int64_t axis, bool normalize = false, const LayerOptions& options = {});
+
+struct NormalizationOptions {
+  std::int64_t axis = -1;
+  double momentum = 0.99;  ///< For BatchNormalization.
+  double epsilon = 1e-3;
+  bool center = true;
+  bool scale = true;
+  Regularizer beta_regularizer;
+  Regularizer gamma_regularizer;
+  std::string name;
+};
+Layer LayerNormalization(const NormalizationOptions& options = {});
+/// Once frozen, it uses its moving statistics in training too.
+Layer BatchNormalization(const NormalizationOptions& options = {});
+
+}  // namespace tindra::nn
