@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(tindra VERSION 0.1.0 LANGUAGES CXX)
 
+option(TINDRA_CLI "Build the tindra command" ${PROJECT_IS_TOP_LEVEL})
 option(TINDRA_PYTHON "Build the Python module" OFF)
 option(TINDRA_TESTS "Build the C++ tests" OFF)
 
@@ -24,6 +25,9 @@ if(TINDRA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 add_subdirectory(src)
+if(TINDRA_CLI)
+  add_subdirectory(cli)
+endif()
 if(TINDRA_PYTHON)
   add_subdirectory(python)
 endif()

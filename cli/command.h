@@ -1,0 +1,33 @@
+// What a command is. Each is a file in commands/, and a line of the table in main.cpp.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "arguments.h"
+#include "tindra/json.h"
+
+namespace tindra::cli {
+
+enum class Exit { Success = 0, Failure = 1, Usage = 2, Regression = 3 };
+
+// One of its two forms goes to stdout. With --json, whatever else is printed goes to stderr.
+struct Outcome {
+  Json json;
+  std::string text;
+  Exit exit = Exit::Success;
+};
+
+struct Command {
+  const char* name;
+  const char* operands;  // For the usage line, such as "MODEL INPUT".
+  std::size_t least_operands, most_operands;
+  const char* summary;      // One line.
+  std::string details;      // Lines that follow it in the command's help.
+  std::vector<Flag> flags;  // Every command also gets --json and --help.
+  // Fails by throwing: UsageError for Exit::Usage, and anything else for Exit::Failure.
+  Outcome (*run)(const Arguments&);
+};
+
+}  // namespace tindra::cli

@@ -1,0 +1,37 @@
+#include "help.h"
+
+#include "core/text.h"
+#include "table.h"
+
+namespace tindra::cli {
+namespace {
+
+constexpr const char* kExitCodes =
+    "Exit codes: 0 success, 1 failure, 2 a wrong command line, 3 a regression (bench --compare).\n";
+
+}  // namespace
+
+std::string overview(const std::vector<Command>& commands) {
+  Table table("ll");
+  for (const Command& command : commands) table.add({command.name, command.summary});
+  return cat("Usage: tindra COMMAND [FLAGS]\n       tindra --version\n\nCommands:\n", table.text(),
+             "\nEach takes --help, and --json to print its result or its error as JSON.\n",
+             kExitCodes);
+}
+
+std::string usage(const Command& command) {
+  return cat("tindra ", command.name, *command.operands ? " " : "", command.operands, " [FLAGS]");
+}
+
+std::string help(const Command& command) {
+  Table table("ll");
+  for (const Flag& flag : command.flags) {
+    table.add({cat("--", flag.name, ' ', flag.value ? flag.value : ""),
+               flag.fallback ? cat(flag.help, " (default: ", flag.fallback, ')') : flag.help});
+  }
+  return cat("Usage: ", usage(command), "\n\n", command.summary, ".\n",
+             command.details.empty() ? "" : "\n", command.details, "\nFlags:\n", table.text(), '\n',
+             kExitCodes);
+}
+
+}  // namespace tindra::cli

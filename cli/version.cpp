@@ -1,0 +1,7 @@
+#include "version.h"
+
+namespace tindra::cli {
+
+const char* version() { return TINDRA_VERSION; }
+
+}  // namespace tindra::cli
