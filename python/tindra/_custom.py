@@ -1,7 +1,6 @@
 """`custom_vjp`: a function with a derivative of its author's own."""
 
 import functools
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -64,6 +63,8 @@ class custom_vjp:
     def _positional(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         """The rule takes every argument by position, those left to their defaults included."""
         if kwargs or getattr(self._f, "__defaults__", None):
+            import inspect  # It would be a third of `import tindra`.
+
             bound = inspect.signature(self._f).bind(*args, **kwargs)
             bound.apply_defaults()
             if bound.kwargs:
