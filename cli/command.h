@@ -1,4 +1,4 @@
-// What a command is. Each is a file in commands/, and a line of the table in main.cpp.
+// What a command is. Each is a file in commands/ that defines a Registration.
 #pragma once
 
 #include <cstddef>
@@ -28,6 +28,17 @@ struct Command {
   std::vector<Flag> flags;  // Every command also gets --json and --help.
   // Fails by throwing: UsageError for Exit::Usage, and anything else for Exit::Failure.
   Outcome (*run)(const Arguments&);
+};
+
+using CommandMaker = Command (*)();
+
+inline std::vector<CommandMaker>& command_makers() {
+  static std::vector<CommandMaker> makers;
+  return makers;
+}
+
+struct Registration {
+  explicit Registration(CommandMaker make) noexcept { command_makers().push_back(make); }
 };
 
 }  // namespace tindra::cli

@@ -15,14 +15,12 @@
 
 namespace tindra::cli {
 
-Command devices_command();
-
 namespace {
 
 std::vector<Command> all_commands() {
-  std::vector<Command> commands = {
-      devices_command(),
-  };
+  std::vector<Command> commands;
+  for (const CommandMaker make : command_makers()) commands.push_back(make());
+  std::ranges::sort(commands, {}, [](const Command& command) { return std::string(command.name); });
   for (Command& command : commands) {
     command.flags.push_back({"json", nullptr, "Print the result, or the error, as JSON"});
     command.flags.push_back({"help", nullptr, "Print this help"});

@@ -19,8 +19,9 @@ Outcome run(const Arguments&) {
   return {Json::object({{"devices", devices}}), table.text()};
 }
 
+Command command() { return {"devices", "", 0, 0, "List the devices", "", {}, run}; }
+
+const Registration kRegistration(command);
+
 }  // namespace
-
-Command devices_command() { return {"devices", "", 0, 0, "List the devices", "", {}, run}; }
-
 }  // namespace tindra::cli
