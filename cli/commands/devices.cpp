@@ -1,25 +1,115 @@
 // tindra devices
+#include "array/access.h"
+#include "array/contexts.h"
+#include "array/device_choice.h"
+#include "backends/cpu/blas.h"
+#include "backends/gpu/device.h"
 #include "command.h"
+#include "core/function_ref.h"
 #include "core/text.h"
+#include "environment.h"
 #include "table.h"
-#include "tindra/device.h"
 
 namespace tindra::cli {
 namespace {
 
-Outcome run(const Arguments&) {
+struct Survey {
   Json::List devices;
-  Table table("llr");
-  for (const std::string& name : device_names()) {
-    const Device device(name);
-    devices.push_back(Json::object(
-        {{"name", name}, {"description", device.description()}, {"memory", device.memory()}}));
-    table.add({name, device.description(), format_bytes(static_cast<double>(device.memory()))});
+  Json::Object unavailable;  // The reason for each back end, device or library.
+
+  void attempt(const std::string& part, FunctionRef<void()> work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      unavailable.emplace_back(part, error.what());
+    }
   }
-  return {Json::object({{"devices", devices}}), table.text()};
+
+  void add_cpu() {
+    attempt("OpenBLAS", [] { cpu::openblas(); });
+    devices.push_back(describe_device(Device("cpu")));
+  }
+
+  // One card that cannot be opened does not hide the others.
+  void add_gpus(const std::string& kind, std::vector<gpu::Candidate> (*candidates)()) {
+    std::size_t count = 0;
+    attempt(kind, [&] { count = candidates().size(); });
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::string name = cat(kind, ':', i);
+      attempt(name, [&] {
+        const Device device(name);
+        if (kind == "cuda") attempt("cuBLASLt", [&] { load_vendor_matmul(device); });
+        devices.push_back(describe_device(device));
+      });
+    }
+  }
+
+  static void load_vendor_matmul(const Device& device) {
+    backend::Device& opened = context_of(detail::Access::id(device)).device();
+    const std::string refusal =
+        dynamic_cast<gpu::GpuDevice&>(opened).driver().vendor_matmul_refusal();
+    if (!refusal.empty()) throw DeviceError(refusal);
+  }
+};
+
+std::string listed(const Json& libraries) {
+  std::string text;
+  for (const auto& [name, version] : libraries.as_object()) {
+    text += cat(text.empty() ? "" : ", ", name, ' ', version.as_string());
+  }
+  return text;
 }
 
-Command command() { return {"devices", "", 0, 0, "List the devices", "", {}, run}; }
+std::string device_text(const Json& device, bool is_default) {
+  Table table("ll");
+  table.add({"Architecture", device["architecture"].as_string()});
+  table.add({"Memory", format_bytes(device["memory"].as_number())});
+  if (!device["driver"].is_null()) table.add({"Driver", device["driver"].as_string()});
+  if (const std::string text = listed(device["libraries"]); !text.empty()) {
+    table.add({"Libraries", text});
+  }
+  return cat('\n', device["name"].as_string(), is_default ? " (default)" : "", ": ",
+             device["description"].as_string(), '\n', table.text());
+}
+
+std::string text_of(const Json& report) {
+  const Json& host = report["host"];
+  std::string text = cat("Tindra ", host["tindra"].as_string(), " on ", host["kernel"].as_string(),
+                         ", ", host["cpu"].as_string(), '\n');
+  for (const Json& device : report["devices"].as_list()) {
+    text += device_text(device, device["name"] == report["default"]);
+  }
+  Table missing("ll");
+  for (const auto& [part, reason] : report["unavailable"].as_object()) {
+    missing.add({part, reason.as_string()});
+  }
+  return missing.text().empty() ? text : cat(text, "\nUnavailable\n", missing.text());
+}
+
+Outcome run(const Arguments&) {
+  Survey survey;
+  survey.add_cpu();
+  survey.add_gpus("cuda", gpu::cuda_candidates);
+  survey.add_gpus("opencl", gpu::opencl_candidates);
+  Json chosen;
+  survey.attempt("default", [&] { chosen = default_device_name(); });
+  const Json report = Json::object({{"host", describe_host()},
+                                    {"default", chosen},
+                                    {"devices", survey.devices},
+                                    {"unavailable", survey.unavailable}});
+  return {report, text_of(report)};
+}
+
+Command command() {
+  return {"devices",
+          "",
+          0,
+          0,
+          "List the devices, and say what is missing for others",
+          "It loads every driver and library. A missing one is reported, and is no failure.\n",
+          {},
+          run};
+}
 
 const Registration kRegistration(command);
 

@@ -63,7 +63,7 @@ class Driver : public backend::Queue {
   [[nodiscard]] virtual Language language() const = 0;
 
   // Everything but the source that decides what `compile` returns: target, options and versions.
-  // It must not load the compiler, which a warm cache never needs.
+  // Every process asks for it, so it must be quick.
   [[nodiscard]] virtual std::string compiler_identity() const = 0;
   // How many calls of `compile` gain from running at once. Only `compile` is called in parallel.
   [[nodiscard]] virtual int parallel_compiles() const = 0;

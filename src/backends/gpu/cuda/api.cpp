@@ -21,7 +21,8 @@ SharedLibrary load_driver() {
   try {
     return SharedLibrary({"libcuda.so.1"});
   } catch (const DeviceError& error) {
-    fail<DeviceError>("NVIDIA's driver is not installed (", error.what(), ")");
+    fail<DeviceError>("NVIDIA's driver is not installed; a card needs release 525 or later (",
+                      error.what(), ")");
   }
 }
 

@@ -1,13 +1,15 @@
 // NVIDIA GPUs through the CUDA driver API.
+#include <dlfcn.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <mutex>
+#include <cstdlib>
 #include <optional>
 #include <unordered_map>
 
+#include "backends/gpu/about.h"
 #include "backends/gpu/cuda/cublas.h"
 #include "backends/gpu/cuda/nvrtc.h"
 #include "backends/gpu/cuda/stream.h"
@@ -84,6 +86,22 @@ const Card& card_at(int number) {
   return cards()[number];
 }
 
+// Such as "580.95.05", or "". The driver API does not give it, but its library is named after it.
+std::string driver_release() {
+  constexpr std::string_view kStem = "/libcuda.so.";
+  Dl_info found{};
+  std::array<char, PATH_MAX> resolved{};
+  if (dladdr(reinterpret_cast<const void*>(api().cuInit), &found) == 0 ||
+      !realpath(found.dli_fname, resolved.data())) {
+    return "";
+  }
+  const std::string path = resolved.data();
+  const std::size_t at = path.rfind(kStem);
+  const std::string release = at == std::string::npos ? "" : path.substr(at + kStem.size());
+  // WSL's is libcuda.so.1.1.
+  return release == "1" || release.starts_with("1.") ? "" : release;
+}
+
 class KernelLauncher final : public Launcher {
  public:
   KernelLauncher(const Stream& stream, Handle function, const Grid& grid,
@@ -123,7 +141,8 @@ class KernelLauncher final : public Launcher {
 
 class CudaDriver final : public Driver {
  public:
-  explicit CudaDriver(Card card) : card_(std::move(card)), stream_(card_.device) {
+  explicit CudaDriver(Card card)
+      : card_(std::move(card)), nvrtc_(card_.target), stream_(card_.device) {
     card_.facts.uses_tf32 = backend::allows_tf32() && card_.target.architecture >= 80;
   }
 
@@ -162,9 +181,7 @@ class CudaDriver final : public Driver {
   [[nodiscard]] const backend::Facts& facts() const override { return card_.facts; }
   [[nodiscard]] Language language() const override { return Language::Cuda; }
   [[nodiscard]] std::string compiler_identity() const override {
-    std::string text = cat("cuda ", api().version, " sm_", card_.target.architecture);
-    for (const char* option : Nvrtc::kOptions) text += cat(' ', option);
-    return text;
+    return cat("cuda ", api().version, " sm_", card_.target.architecture, ' ', nvrtc_.identity());
   }
 
   [[nodiscard]] int parallel_compiles() const override {
@@ -177,11 +194,7 @@ class CudaDriver final : public Driver {
 
   std::string compile(const std::string& source) override {
     require_usable_drivers();
-    {
-      const std::lock_guard lock(nvrtc_mutex_);
-      if (!nvrtc_) nvrtc_.emplace(card_.target);
-    }
-    return nvrtc_->compile(source);
+    return nvrtc_.compile(source);
   }
 
   std::vector<FunctionHandle> load(const std::string& binary,
@@ -243,9 +256,8 @@ class CudaDriver final : public Driver {
 
  private:
   Card card_;
+  Nvrtc nvrtc_;
   Stream stream_;
-  std::mutex nvrtc_mutex_;
-  std::optional<Nvrtc> nvrtc_;
   std::optional<Cublas> cublas_;
   std::string cublas_refusal_;
   // By the digest of the binary, as its kernels may be asked for at different times.
@@ -273,6 +285,14 @@ std::string cuda_refusal(int number) {
     return error.what();
   }
   return "";
+}
+
+About about_cuda(int number) {
+  const int version = cuda::api().version;
+  const std::string runs = cat("CUDA ", version / 1000, '.', version % 1000 / 10);
+  const std::string release = cuda::driver_release();
+  return {cat("sm_", cuda::card_at(number).target.architecture),
+          release.empty() ? runs : cat(release, " (", runs, ")")};
 }
 
 std::unique_ptr<Driver> open_cuda(int number) {

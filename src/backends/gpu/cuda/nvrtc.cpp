@@ -1,8 +1,10 @@
 #include "backends/gpu/cuda/nvrtc.h"
 
 #include <dlfcn.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -10,6 +12,13 @@
 #include "core/text.h"
 
 namespace tindra::gpu::cuda {
+namespace {
+
+// The options that decide the code, besides the architecture.
+constexpr std::array kOptions{"--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true",
+                              "--prec-sqrt=true"};
+
+}  // namespace
 
 Nvrtc::Nvrtc(Target target) {
   std::string reasons;
@@ -70,6 +79,12 @@ void Nvrtc::load(int major, int architecture) {
     architecture_ = 0;
     fail<DeviceError>(path, " lacks its ", builtins);
   }
+
+  // NVRTC does not tell its patch level, so the size of its file stands for that.
+  struct stat file {};
+  stat(path.c_str(), &file);
+  identity_ = cat("NVRTC ", major, '.', minor, ' ', file.st_size);
+  for (const char* option : kOptions) identity_ += cat(' ', option);
 }
 
 void Nvrtc::check(int status) const {

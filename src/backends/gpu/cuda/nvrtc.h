@@ -1,7 +1,6 @@
 // NVIDIA's run-time compiler. It needs no GPU and no driver.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <string>
 
@@ -25,12 +24,11 @@ namespace tindra::gpu::cuda {
 
 class Nvrtc {
  public:
-  // The options that decide the code, besides the architecture.
-  static constexpr std::array kOptions{"--std=c++17", "--fmad=false", "--ftz=false",
-                                       "--prec-div=true", "--prec-sqrt=true"};
-
   // Loads the newest NVRTC that serves `target`. Throws DeviceError saying what to install.
   explicit Nvrtc(Target target);
+
+  // Its release and its options: all but the source and the target that decides a cubin.
+  [[nodiscard]] const std::string& identity() const { return identity_; }
 
   // A cubin. Threads may call it at once. Throws DeviceError with the compiler's messages.
   [[nodiscard]] std::string compile(const std::string& source) const;
@@ -43,6 +41,7 @@ class Nvrtc {
   TINDRA_NVRTC_FUNCTIONS(TINDRA_DECLARE)
 #undef TINDRA_DECLARE
   const char* (*nvrtcGetErrorString)(int) = nullptr;
+  std::string identity_;
   int architecture_ = 0;
   bool has_cache_ = false;
 };

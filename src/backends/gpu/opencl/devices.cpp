@@ -5,9 +5,11 @@
 #include <bit>
 #include <cstdio>
 
+#include "backends/gpu/about.h"
 #include "core/text.h"
 
-namespace tindra::gpu::opencl {
+namespace tindra::gpu {
+namespace opencl {
 namespace {
 
 // PCI vendor numbers.
@@ -146,4 +148,19 @@ const std::vector<DeviceInfo>& devices() {
   return found;
 }
 
-}  // namespace tindra::gpu::opencl
+}  // namespace opencl
+
+About about_opencl(int number) {
+  using namespace opencl;
+  const DeviceInfo& info = devices().at(number);
+  const auto text = [&](unsigned which) { return text_property(info.device, which); };
+  // AMD and PoCL name a device after its architecture.
+  std::string architecture = text(kDeviceName);
+  if (text(kDeviceExtensions).find("cl_nv_device_attribute_query") != std::string::npos) {
+    architecture = cat("sm_", property<int>(info.device, kNvidiaMajor),
+                       property<int>(info.device, kNvidiaMinor));
+  }
+  return {architecture, cat(text(kDriverVersion), " (", text(kDeviceVersion), ")")};
+}
+
+}  // namespace tindra::gpu

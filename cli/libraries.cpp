@@ -1,0 +1,102 @@
+#include "libraries.h"
+
+#include <link.h>
+
+#include <array>
+
+#include "core/shared_library.h"
+#include "core/text.h"
+
+namespace tindra::cli {
+namespace {
+
+template <class F>
+F* function(const SharedLibrary& library, const char* name) {
+  F* found = nullptr;
+  library.bind(found, name);
+  return found;
+}
+
+// Such as "0.3.28 (Haswell)": the kernels that it chose decide its speed as much as its release.
+std::string openblas_version(const SharedLibrary& library) {
+  const auto ask = [&](const char* what) {
+    const char* prefix = library.find("scipy_openblas_get_config") ? "scipy_" : "";
+    return std::string(function<char*()>(library, cat(prefix, "openblas_get_", what).c_str())());
+  };
+  const std::string config = ask("config");  // "OpenBLAS 0.3.28 DYNAMIC_ARCH ..."
+  const std::size_t start = config.find(' ') + 1;
+  return cat(config.substr(start, config.find(' ', start) - start), " (", ask("corename"), ")");
+}
+
+std::string nvrtc_version(const SharedLibrary& library) {
+  int major = 0, minor = 0;
+  function<int(int*, int*)>(library, "nvrtcVersion")(&major, &minor);
+  return cat(major, '.', minor);
+}
+
+std::string cublas_version(const SharedLibrary& library) {
+  const std::size_t number = function<std::size_t()>(library, "cublasLtGetVersion")();
+  return cat(number / 10000, '.', number / 100 % 100, '.', number % 100);
+}
+
+std::string hdf5_version(const SharedLibrary& library) {
+  unsigned major = 0, minor = 0, release = 0;
+  function<int(unsigned*, unsigned*, unsigned*)>(library, "H5get_libversion")(&major, &minor,
+                                                                              &release);
+  return cat(major, '.', minor, '.', release);
+}
+
+std::string libzip_version(const SharedLibrary& library) {
+  return function<const char*()>(library, "zip_libzip_version")();
+}
+
+struct Known {
+  std::string_view user;
+  const char* name;
+  std::string_view file;  // A part of its file's name.
+  std::string (*version)(const SharedLibrary&);
+};
+
+constexpr std::array kKnown{
+    Known{"cpu", "OpenBLAS", "openblas", openblas_version},
+    Known{"cuda", "NVRTC", "libnvrtc.so", nvrtc_version},
+    Known{"cuda", "cuBLASLt", "libcublasLt.so", cublas_version},
+    Known{"files", "HDF5", "libhdf5", hdf5_version},
+    Known{"files", "libzip", "libzip.so", libzip_version},
+};
+
+std::vector<std::string> loaded_paths() {
+  std::vector<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* list) {
+        static_cast<std::vector<std::string>*>(list)->emplace_back(object->dlpi_name);
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+std::string version_of(const Known& known, const std::string& path) {
+  try {
+    return known.version(SharedLibrary({path}));
+  } catch (const DeviceError&) {
+    return "unknown";
+  }
+}
+
+}  // namespace
+
+Json loaded_libraries(std::string_view user) {
+  Json::Object versions;
+  const std::vector<std::string> paths = loaded_paths();
+  for (const Known& known : kKnown) {
+    if (known.user != user) continue;
+    for (const std::string& path : paths) {
+      if (path.find(known.file, path.rfind('/') + 1) == std::string::npos) continue;
+      versions.emplace_back(known.name, version_of(known, path));
+    }
+  }
+  return versions;
+}
+
+}  // namespace tindra::cli

@@ -1,0 +1,23 @@
+"""Builds a stand-in for NVIDIA's driver, so that the host's side of CUDA runs with no card."""
+
+import re
+import subprocess
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+RELEASE = "581.23.04"
+
+
+def build_driver(folder):
+    """Returns the variables with which a process finds it."""
+    source = (HERE / "pretend_cuda.c").read_text()
+    declared = (HERE.parents[1] / "src/backends/gpu/cuda/api.h").read_text()
+    names = {"".join(parts) for parts in re.findall(r'X\((cu\w+), "(\w*)"', declared)}
+    for name in sorted(names | {"cuEventElapsedTime"}):
+        if f"int {name}(" not in source:
+            source += f"int {name}(void) {{ return 0; }}\n"
+    library = folder / f"libcuda.so.{RELEASE}"
+    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
+    subprocess.run(command, input=source, text=True, check=True)
+    (folder / "libcuda.so.1").symlink_to(library)
+    return {"LD_LIBRARY_PATH": str(folder)}
