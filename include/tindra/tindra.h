@@ -8,6 +8,7 @@
 #include "tindra/dlpack.h"
 #include "tindra/dtype.h"
 #include "tindra/error.h"
+#include "tindra/io.h"
 #include "tindra/json.h"
 #include "tindra/linalg.h"
 #include "tindra/mcmc.h"

@@ -1,6 +1,7 @@
 #include "core/shared_library.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <unistd.h>
 
 #include <mutex>
@@ -17,6 +18,18 @@ std::vector<std::string>& folders() {
   return list;
 }
 
+// A wheel puts a hash in the name of a library that it carries, so a name may have a `*`.
+std::string first_match(const std::string& folder, const std::string& name) {
+  if (name.find('*') == std::string::npos) return cat(folder, "/", name);
+  std::string pattern;
+  for (const char c : folder) pattern += c == '/' ? cat(c) : cat('\\', c);
+  glob_t found{};
+  const bool any = glob(cat(pattern, "/", name).c_str(), 0, nullptr, &found) == 0;
+  std::string path = any ? found.gl_pathv[0] : "";
+  globfree(&found);
+  return path;
+}
+
 }  // namespace
 
 void add_library_folder(const std::string& folder) {
@@ -29,7 +42,7 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     const std::lock_guard lock(folders_mutex);
     for (const std::string& folder : folders()) {
-      std::string path = cat(folder, "/", name);
+      std::string path = first_match(folder, name);
       if (access(path.c_str(), R_OK) == 0) candidates.push_back(std::move(path));
     }
     candidates.push_back(name);

@@ -13,6 +13,7 @@ void add_library_folder(const std::string& folder);
 class SharedLibrary {
  public:
   // Loads the first of `names` that is found. Throws DeviceError, naming them all, if none is.
+  // In an added folder, a `*` in a name matches anything.
   explicit SharedLibrary(const std::vector<std::string>& names);
 
   [[nodiscard]] const std::string& path() const { return path_; }

@@ -13,4 +13,7 @@ struct HostArray {
   std::string bytes;  // Row-major, in this machine's byte order.
 };
 
+// The size of an array whose shape a file declares. Throws FileError if no array can have it.
+std::uint64_t byte_count(DType dtype, const Shape& shape);
+
 }  // namespace tindra::io

@@ -15,6 +15,8 @@ struct KerasArchive {
   std::map<std::string, HostArray> arrays;
   // For writing only: groups to make even if empty, and the "name" attribute of each.
   std::map<std::string, std::string> groups;
+  // From reading only: the datasets left out of `arrays`, and the type of each, such as "float16".
+  std::map<std::string, std::string> unreadable;
 };
 
 // Throws FileError, naming `path` and the cause.

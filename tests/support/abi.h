@@ -16,6 +16,8 @@ std::string passed_as() {
     } else {
       return "handle";
     }
+  } else if constexpr (std::is_void_v<T>) {
+    return "void";
   } else if constexpr (std::is_floating_point_v<T>) {
     return "f" + std::to_string(8 * sizeof(T));
   } else {

@@ -1,0 +1,38 @@
+// Reading whole files, and replacing them atomically.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "io/descriptor.h"
+
+namespace tindra::io {
+
+// The most that is read or unpacked from one file: half of this machine's memory.
+std::uint64_t most_bytes();
+// Throws FileError if `bytes` is over `limit`.
+void check_size(std::uint64_t bytes, std::uint64_t limit = most_bytes());
+
+// A regular file. Its errors are FileErrors that leave the path to the caller.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+
+  [[nodiscard]] const Descriptor& descriptor() const { return descriptor_; }
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+  // The first `count` bytes, or as many as there are.
+  [[nodiscard]] std::string head(std::size_t count) const;
+  [[nodiscard]] std::string all() const;
+
+ private:
+  Descriptor descriptor_;
+  std::uint64_t size_ = 0;
+};
+
+// Replaces `path` only once the new file is whole and on the disk. It follows a symbolic link and
+// keeps an existing file's mode. A device or a pipe is written to, not replaced. Throws FileError,
+// naming `path`.
+void write_file(const std::string& path, std::string_view bytes);
+
+}  // namespace tindra::io
