@@ -14,21 +14,33 @@ class DiskCache {
  public:
   static constexpr std::int64_t kDefaultLimit = std::int64_t{1} << 30;
 
+  struct Usage {
+    std::int64_t entries = 0;
+    std::int64_t bytes = 0;  // In whole disk blocks, as the limit counts them.
+  };
+
   // TINDRA_CACHE_DIR, else XDG_CACHE_HOME/tindra, else ~/.cache/tindra, else "" for no cache.
   static std::string default_root();
 
   explicit DiskCache(const std::string& root = default_root(), std::int64_t limit = kDefaultLimit);
 
-  // Nothing if the entry is absent or damaged.
+  // Nothing if the entry is absent or damaged. It opens that one file and lists no folder.
   [[nodiscard]] std::optional<std::string> get(const std::string& key) const;
   // Adds or replaces an entry, and drops those unused for longest to stay within the limit.
   void put(const std::string& key, std::string_view value) const;
 
- private:
-  [[nodiscard]] bool is_trusted() const;
-  void account_for(std::int64_t bytes) const;
-  void trim(std::int64_t bytes) const;
+  // Where the entries are, or "" for no cache. It may not exist yet.
+  [[nodiscard]] const std::string& folder() const { return folder_; }
+  [[nodiscard]] std::int64_t limit() const { return limit_; }
+  // Why the folder is ignored, or "".
+  [[nodiscard]] std::string refusal() const;
 
+  // Both throw FileError, and pass over any file that the cache would not have made.
+  [[nodiscard]] Usage usage() const;
+  // Returns what it removed.
+  [[nodiscard]] Usage clear() const;
+
+ private:
   std::string folder_;
   std::int64_t limit_;
 };

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from pretend_cuda import NVRTC, build_driver
 
 BUILT = Path(__file__).resolve().parents[2] / "build/dev/cli/tindra"
 
@@ -38,6 +39,14 @@ class Command:
     def error(self, *words, code=1, **options):
         """The message with which it fails."""
         return self.json(*words, code=code, **options)["error"]["message"]
+
+
+@pytest.fixture(scope="session")
+def pretend_driver(tmp_path_factory):
+    """The variables that give a process a CUDA card that runs nothing, and the real NVRTC."""
+    if not NVRTC.exists():
+        pytest.skip(f"there is no {NVRTC}")
+    return build_driver(tmp_path_factory.mktemp("driver"))
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 RELEASE = "581.23.04"
+NVRTC = Path("/usr/local/cuda/lib64/libnvrtc.so.13")
 
 
 def build_driver(folder):

@@ -6,15 +6,9 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
-import pytest
-from pretend_cuda import RELEASE, build_driver
+from pretend_cuda import NVRTC, RELEASE
 
 import tindra
-
-
-@pytest.fixture(scope="module")
-def pretend_driver(tmp_path_factory):
-    return build_driver(tmp_path_factory.mktemp("driver"))
 
 
 def by_name(report):
@@ -59,12 +53,8 @@ def test_says_why_there_is_no_cuda_and_no_default(cli):
 
 
 def test_describes_a_card_beside_one_that_is_busy(cli, pretend_driver):
-    try:
-        nvrtc = ctypes.CDLL("/usr/local/cuda/lib64/libnvrtc.so.13")
-    except OSError as error:
-        pytest.skip(str(error))
     major, minor = ctypes.c_int(), ctypes.c_int()
-    nvrtc.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+    ctypes.CDLL(NVRTC).nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
     report = cli.json("devices", env=pretend_driver)
     card = by_name(report)["cuda:0"]
     assert (card["architecture"], card["memory"]) == ("sm_90", 3 << 30)
