@@ -11,6 +11,7 @@
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
+#include "runtime/compiling.h"
 #include "runtime/explain.h"
 #include "tindra/defaults.h"
 #include "tindra/transforms.h"
@@ -62,6 +63,7 @@ void explain_if_asked(const Specialisation& made, const Values& arguments) {
 
 std::shared_ptr<Specialisation> specialise(const Function& f, const Values& arguments, int device,
                                            backend::Precedents& precedents) {
+  const runtime::Compiling compiling;
   auto result = std::make_shared<Specialisation>();
   const std::uint64_t start = next_serial();
   Values parameters = parameters_like(arguments);

@@ -11,6 +11,7 @@
 #include "mcmc/split.h"
 #include "runtime/executable.h"
 #include "runtime/explain.h"
+#include "runtime/profiler.h"
 
 namespace tindra::mcmc {
 namespace {
@@ -80,6 +81,11 @@ class TogetherOnCpu : public Runner {
         program_(graph_, {}, host_context().device()),
         arena_(host_context(), program_.arena_bytes()) {
     program_.load();
+    const int64_t number = ++host_context().statistics.programs_compiled;
+    if (runtime::Profiler* profiler = runtime::Profiler::get()) {
+      const auto held = profiler->lock();
+      program_.add_to_profile(*profiler, number);
+    }
     bring_to_host(function_.constants);
     std::vector<backend::Address> external{{chains.positions.data(), 0}};
     for (const ir::Value& constant : function_.constants)
@@ -92,6 +98,8 @@ class TogetherOnCpu : public Runner {
   }
 
   void work() override {
+    std::unique_lock<std::recursive_mutex> held;
+    if (runtime::Profiler* profiler = runtime::Profiler::get()) held = profiler->lock();
     const chain::Machine& machine = chain::machine(chains_.dtype);
     const auto advance = [&](int64_t i) {
       const auto own = [&](int result) {

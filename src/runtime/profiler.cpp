@@ -38,14 +38,19 @@ std::string fixed(double value, int decimals, int width = 0) {
 }  // namespace
 
 Profiler* Profiler::get() {
-  static Profiler* const instance = []() -> Profiler* {
+  [[maybe_unused]] static const bool is_asked_for = [] {
     const char* path = std::getenv("TINDRA_PROFILE");
-    if (!path || !*path) return nullptr;
+    if (!path || !*path) return false;
     started = new Profiler(path);
     std::atexit(finish);
-    return started;
+    return true;
   }();
-  return instance;
+  return started;
+}
+
+Profiler& Profiler::start() {
+  if (!get()) started = new Profiler();
+  return *started;
 }
 
 double Profiler::now() {
@@ -91,6 +96,11 @@ void Profiler::add_span(int row, double start, double duration) {
   start = std::max(start - origin_, end + kApart);
   end = start + duration;
   spans_.push_back({row, start, duration});
+}
+
+std::vector<Profiler::Row> Profiler::rows() {
+  for (const Track& track : tracks_) track.queue->collect_times();
+  return rows_;
 }
 
 void Profiler::finish() noexcept {

@@ -1,4 +1,4 @@
-// TINDRA_PROFILE: the device time of every launch, as a trace and a table when the process exits.
+// The device time of every launch. With TINDRA_PROFILE, a trace and a table when the process exits.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +12,18 @@ namespace tindra::runtime {
 
 class Profiler {
  public:
-  // The process's own, or null if TINDRA_PROFILE is unset. Throws if it cannot write there.
+  struct Row {
+    int track;
+    std::string name, kernel;
+    std::int64_t calls = 0;
+    double total = 0;  // Microseconds.
+  };
+
+  // The process's own, or null if none was started and TINDRA_PROFILE is unset. Throws if it cannot
+  // write there.
   static Profiler* get();
+  // Times all launches from now on. Only TINDRA_PROFILE makes it report. Not while others launch.
+  static Profiler& start();
   // Collects the last times and reports, at the first call. GPU drivers must still be usable.
   static void finish() noexcept;
   // The host's clock in microseconds, on which all spans lie.
@@ -26,6 +36,8 @@ class Profiler {
   int add_row(backend::Queue& queue, const std::string& device, std::string name,
               std::string kernel);
   void add_span(int row, double start, double duration);
+  // Waits for the times of all queued work. Rows keep their positions.
+  std::vector<Row> rows();
 
  private:
   struct Track {
@@ -34,17 +46,12 @@ class Profiler {
     int spare_row = -1;  // Takes the launches for which there is no more room.
     double end = 0;
   };
-  struct Row {
-    int track;
-    std::string name, kernel;
-    std::int64_t calls = 0;
-    double total = 0;
-  };
   struct Span {
     int row;
     double start, duration;
   };
 
+  Profiler() = default;
   explicit Profiler(const std::string& path);
   void report();
   [[nodiscard]] bool write_trace() const;
@@ -53,7 +60,7 @@ class Profiler {
   std::recursive_mutex mutex_;
   std::string path_;
   int file_ = -1;
-  int process_;
+  int process_ = 0;  // The one that reports.
   bool is_finished_ = false;
   double origin_ = now();
   std::vector<Track> tracks_;

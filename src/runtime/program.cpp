@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include "core/text.h"
+#include "runtime/compiling.h"
 #include "runtime/profiler.h"
 #include "transforms/segments.h"
 
@@ -24,16 +25,14 @@ Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Conte
 }
 
 void Program::compile(const ir::Graph& graph) {
+  const Compiling compiling;
   auto executable = std::make_unique<Executable>(graph, updates_, context_.device());
   context_.statistics.kernels_compiled += context_.device().finish_preparing();
   executable->load();
   replays_ = LruCache<Replay>(kMostReplays);
   executable_ = std::move(executable);
   number_ = ++context_.statistics.programs_compiled;
-  if (Profiler* profiler = Profiler::get()) {
-    const auto held = profiler->lock();
-    executable_->add_to_profile(*profiler, number_);
-  }
+  is_profiled_ = false;
 }
 
 backend::Address Program::make_room() {
@@ -80,7 +79,13 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   }
 
   std::unique_lock<std::recursive_mutex> held;
-  if (Profiler* profiler = Profiler::get()) held = profiler->lock();
+  if (Profiler* profiler = Profiler::get()) {
+    held = profiler->lock();
+    if (!std::exchange(is_profiled_, true)) {
+      executable_->add_to_profile(*profiler, number_);
+      replays_ = LruCache<Replay>(kMostReplays);  // Those recorded so far time nothing.
+    }
+  }
 
   std::string key;
   append_bytes(key, arena.base);

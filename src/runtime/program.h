@@ -38,6 +38,7 @@ class Program {
   int64_t segments_ = 1;
   std::unique_ptr<Executable> executable_;
   int64_t number_ = 0;
+  bool is_profiled_ = false;
   std::vector<int64_t> result_bytes_;
   static constexpr std::size_t kMostReplays = 16;
   LruCache<Replay> replays_{kMostReplays};

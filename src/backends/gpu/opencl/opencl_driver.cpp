@@ -9,7 +9,6 @@
 #include "backends/gpu/opencl/programs.h"
 #include "backends/gpu/opencl/timer.h"
 #include "core/text.h"
-#include "runtime/profiler.h"
 
 namespace tindra::gpu {
 namespace opencl {
@@ -30,8 +29,7 @@ class OpenClDriver final : public Driver {
   explicit OpenClDriver(DeviceInfo info)
       : info_(std::move(info)),
         context_(create_context(info_)),
-        queue_(create("create a queue", cl_.clReleaseCommandQueue, cl_.clCreateCommandQueue,
-                      context_.get(), info_.device, runtime::Profiler::get() ? kQueueProfiles : 0)),
+        queue_(create_queue(0)),
         programs_(info_, context_.get()) {}
 
   ~OpenClDriver() override {
@@ -125,7 +123,15 @@ class OpenClDriver final : public Driver {
     return std::make_unique<QueuedReads>(*this, from, bytes);
   }
 
-  void time(int row, FunctionRef<void()> work) override { timer_.time(row, work); }
+  void time(int row, FunctionRef<void()> work) override {
+    // Only a new queue can take times, and one that does may slow every command.
+    if (!queue_takes_times_) {
+      synchronize();
+      queue_ = create_queue(kQueueProfiles);
+      queue_takes_times_ = true;
+    }
+    timer_.time(row, work);
+  }
   void collect_times() override { timer_.collect(); }
 
   [[nodiscard]] const backend::Facts& facts() const override { return info_.facts; }
@@ -161,6 +167,11 @@ class OpenClDriver final : public Driver {
   }
 
  private:
+  [[nodiscard]] Owned create_queue(Bits properties) const {
+    return create("create a queue", cl_.clReleaseCommandQueue, cl_.clCreateCommandQueue,
+                  context_.get(), info_.device, properties);
+  }
+
   class KernelLauncher final : public Launcher {
    public:
     KernelLauncher(OpenClDriver& driver, const Kernel& kernel, size_t blocks, size_t threads,
@@ -298,6 +309,7 @@ class OpenClDriver final : public Driver {
   DeviceInfo info_;
   Owned context_;
   Owned queue_;
+  bool queue_takes_times_ = false;
   Programs programs_;
   std::int64_t allocated_ = 0;
   std::int64_t commands_ = 0;
