@@ -5,6 +5,8 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +31,45 @@ std::map<std::string, Array> read_npz(const std::string& path,
 std::vector<std::string> npz_names(const std::string& path);
 /// Uncompressed, as numpy.savez writes.
 void write_npz(const std::string& path, const std::map<std::string, Array>& arrays);
+
+/// What is not set is worked out from the file. Where that would be a guess, the error asks for it.
+struct CsvOptions {
+  /// Whether the first row names the columns.
+  std::optional<bool> header;
+  /// A space stands for any run of spaces.
+  std::optional<char> delimiter;
+  /// '.' or ','.
+  std::optional<char> decimal;
+};
+
+class CsvTable;
+
+/// A table in text, as spreadsheets, pandas, R and numpy.savetxt save it. Its columns leave out
+/// pandas's index. Only those that are read need hold numbers.
+class CsvFile {
+ public:
+  explicit CsvFile(const std::string& path, const CsvOptions& options = {});
+
+  /// One for each column. They are empty strings if there is no header.
+  [[nodiscard]] const std::vector<std::string>& names() const;
+  /// The column that has this name, or else this number in the file, where the first is "1".
+  [[nodiscard]] std::size_t column(const std::string& name) const;
+
+  /// An array of rows by `columns`, which are positions in `names`. A cell that is missing, or is
+  /// no finite number that `dtype` holds, is a FileError that names its row and column.
+  [[nodiscard]] Array read(const std::vector<std::size_t>& columns,
+                           DType dtype = DType::Float32) const;
+  /// Every column.
+  [[nodiscard]] Array read(DType dtype = DType::Float32) const;
+
+ private:
+  std::string path_;
+  std::shared_ptr<const CsvTable> table_;
+};
+
+/// Writes a matrix, with enough digits to read back the same bits, under `names` if there are any.
+void write_csv(const std::string& path, const Array& matrix,
+               const std::vector<std::string>& names = {}, char delimiter = ',');
 
 /// Throws now what writing `path` would, if its folder is missing or it may not be replaced.
 void check_writable(const std::string& path);
