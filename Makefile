@@ -35,8 +35,8 @@ configure:
 	@scripts/make-venv $(VENV) $(RUNTIME)
 	cmake --preset dev -DPython_EXECUTABLE=$(BIN)/python --log-level=WARNING
 
-build: configure ## Build the Python module and the command, for the virtual environment
-	cmake --build --preset dev -j $(JOBS) --target _core tindra_cli
+build: configure ## Build the Python module, the command and the C++ examples
+	cmake --build --preset dev -j $(JOBS) --target _core tindra_cli examples
 	@install build/dev/cli/tindra $(BIN)/tindra
 	@{ echo "$(CURDIR)/python"; cat python/tindra_keras.pth; } > "$$($(BIN)/python -c \
 		'import sysconfig; print(sysconfig.get_path("purelib"))')/tindra_checkout.pth"

@@ -8,6 +8,9 @@
 #include "core/function_ref.h"
 #include "core/text.h"
 #include "environment.h"
+#include "io/hdf5_api.h"
+#include "io/zip_api.h"
+#include "libraries.h"
 #include "table.h"
 
 namespace tindra::cli {
@@ -79,6 +82,9 @@ std::string text_of(const Json& report) {
   for (const Json& device : report["devices"].as_list()) {
     text += device_text(device, device["name"] == report["default"]);
   }
+  if (const std::string files = listed(report["file_libraries"]); !files.empty()) {
+    text += cat("\nFor files: ", files, '\n');
+  }
   Table missing("ll");
   for (const auto& [part, reason] : report["unavailable"].as_object()) {
     missing.add({part, reason.as_string()});
@@ -91,11 +97,14 @@ Outcome run(const Arguments&) {
   survey.add_cpu();
   survey.add_gpus("cuda", gpu::cuda_candidates);
   survey.add_gpus("opencl", gpu::opencl_candidates);
+  survey.attempt("HDF5", [] { io::hdf5::api(); });
+  survey.attempt("libzip", [] { io::libzip::api(); });
   Json chosen;
   survey.attempt("default", [&] { chosen = default_device_name(); });
   const Json report = Json::object({{"host", describe_host()},
                                     {"default", chosen},
                                     {"devices", survey.devices},
+                                    {"file_libraries", loaded_libraries("files")},
                                     {"unavailable", survey.unavailable}});
   return {report, text_of(report)};
 }

@@ -6,6 +6,7 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
+import h5py
 from pretend_cuda import NVRTC, RELEASE
 
 import tindra
@@ -26,6 +27,12 @@ def test_describes_the_host_and_the_cpu(cli):
     assert (cpu["name"], cpu["memory"], cpu["driver"]) == ("cpu", 5000, None)
     release = metadata.version("scipy-openblas32").split(".")[:3]
     assert cpu["libraries"]["OpenBLAS"].startswith(".".join(release))
+
+
+def test_prefers_the_hdf5_of_h5pys_wheel(cli):
+    libraries = cli.json("devices")["file_libraries"]
+    assert libraries["HDF5"] == h5py.version.hdf5_version
+    assert f"libzip {libraries['libzip']}" in cli("devices").stdout
 
 
 def test_lists_each_device_in_both_forms(cli, device):

@@ -1,0 +1,11 @@
+add_custom_target(examples)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} EXCLUDE_FROM_ALL ${source})
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_compile_options(example_${name} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+  target_link_libraries(example_${name} PRIVATE tindra::tindra)
+  add_dependencies(examples example_${name})
+endforeach()
