@@ -24,15 +24,11 @@ bool parse(std::string_view text, double& value) {
   return error != std::errc::invalid_argument && end == text.data() + text.size();
 }
 
-bool is_word(std::string_view text, std::string_view lowercase) {
-  return std::ranges::equal(text, lowercase, {},
-                            [](char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; });
-}
-
-bool stands_for_missing(std::string_view text) {
+// In any case.
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  const auto lowercase = [](char c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; };
   return std::ranges::any_of(
-      std::initializer_list<std::string_view>{"", "?", "-", "na", "n/a", "#n/a", "null", "none"},
-      [&](std::string_view word) { return is_word(text, word); });
+      words, [&](std::string_view word) { return std::ranges::equal(text, word, {}, lowercase); });
 }
 
 }  // namespace
@@ -54,10 +50,14 @@ CsvCell::CsvCell(std::string_view text) {
     if (std::isnan(value)) kind = Kind::Missing;
     return;
   }
-  value = is_word(text, "true");
-  if (value == 0 && !is_word(text, "false")) {
-    kind = stands_for_missing(text) ? Kind::Missing : Kind::Text;
-  }
+  value = is_one_of(text, {"true"});
+  if (is_one_of(text, {"true", "false"})) return;
+  const bool is_missing = is_one_of(text, {"", "?", "-", "na", "n/a", "#n/a", "null", "none"});
+  kind = is_missing ? Kind::Missing : Kind::Text;
+}
+
+bool names_a_total(std::string_view text) {
+  return is_one_of(text, {"total", "total:", "totals", "grand total", "sum"});
 }
 
 bool may_be_thousands(std::string_view number) {

@@ -18,6 +18,9 @@ struct CsvCell {
   char mark = 0;
 };
 
+// Whether it is a spreadsheet's label for a row of totals.
+bool names_a_total(std::string_view text);
+
 // Whether a number's mark could as well part thousands, as in "1,234".
 bool may_be_thousands(std::string_view number);
 

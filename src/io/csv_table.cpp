@@ -123,12 +123,13 @@ std::vector<bool> CsvTable::survey() {
   const std::size_t width = header_.names.size();
   std::vector<bool> is_filled(width);
   std::size_t longest = 0, shortest = width;
-  std::int64_t shortest_row = 0;
+  std::int64_t shortest_row = 0, total_row = 0;
   CsvRows rows = header_.rows;
   for (std::int64_t count = 1; next_row(rows); ++count) {
     if (rows.is_blank()) continue;
     row_count_ = count;  // So blank rows at the end are left out.
     const std::vector<std::string_view>& cells = rows.cells();
+    total_row = names_a_total(cells[0]) ? rows.number() : 0;
     for (std::size_t place = 0; place < cells.size(); ++place) {
       if (cells[place].empty()) continue;
       if (place >= width) refuse_long_row(rows, width);
@@ -140,6 +141,8 @@ std::vector<bool> CsvTable::survey() {
       shortest_row = rows.number();
     }
   }
+  // Its label may be in a column that is never read.
+  if (total_row) fail<FileError>("row ", total_row, ", the last, is a total; remove it");
   // A short row may have its cells in the wrong columns, even if the last is never read.
   if (shortest < longest) {
     fail<FileError>("row ", shortest_row, " has only ", shortest, " of ", longest, " cells");

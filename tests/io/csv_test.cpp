@@ -112,6 +112,7 @@ TEST_F(Csv, NamesTheRowAndColumnOfABadCell) {
 TEST_F(Csv, RefusesWhatIsNoTable) {
   EXPECT_TRUE(refuses("\n,,\n", "no rows"));
   EXPECT_TRUE(refuses("a,b\n\n", "no data"));
+  EXPECT_TRUE(refuses("a,b\nx,1\nTotal,1\n\n", "row 3, the last, is a total"));
   EXPECT_TRUE(refuses("PK\3\4", ".xlsx"));
   EXPECT_TRUE(refuses("\x1f\x8b\x08", "gzip"));
   EXPECT_TRUE(refuses("1\0,\0"s, "not text"));
