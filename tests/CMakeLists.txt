@@ -22,3 +22,9 @@ find_path(TINDRA_CUDA_INCLUDE cublasLt.h HINTS $ENV{CUDA_HOME}/include /usr/loca
 if(TINDRA_CUDA_INCLUDE)
   target_include_directories(tindra_tests SYSTEM PRIVATE ${TINDRA_CUDA_INCLUDE})
 endif()
+
+# scripts/fuzz builds these with Clang. They are listed here so that clang-tidy has their options.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(tindra_fuzzers OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+target_include_directories(tindra_fuzzers PRIVATE ${PROJECT_SOURCE_DIR}/src .)
+target_link_libraries(tindra_fuzzers PRIVATE tindra::tindra)
