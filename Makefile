@@ -24,7 +24,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: help configure build build-tests prepare demo test test-cpp test-python test-statistics \
-	test-keras check-races check-races-cuda sanitize lint lint-cpp lint-python tidy format \
+	test-keras check-races check-races-cuda sanitize fuzz lint lint-cpp lint-python tidy format \
 	check-install benchmark benchmark-sampling clean
 
 help: ## List the targets
@@ -91,6 +91,13 @@ sanitize: ## Run the C++ tests under AddressSanitizer and UndefinedBehaviorSanit
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build --preset sanitize -j $(JOBS)
 	$(TEST_ENV) ctest --preset sanitize -j $(JOBS)
+
+fuzz: TARGETS ?= $(patsubst tests/fuzz/%_fuzzer.cpp,%,$(wildcard tests/fuzz/*_fuzzer.cpp))
+fuzz: FUZZ_SECONDS ?= 60
+fuzz: configure ## Run libFuzzer on each parser in TARGETS for FUZZ_SECONDS
+	@scripts/install-packages fuzz
+	cmake --build --preset dev -j $(JOBS) --target tindra
+	scripts/fuzz $(FUZZ_SECONDS) $(TARGETS)
 
 lint: lint-python lint-cpp tidy ## Check formatting, types, layering and clang-tidy's rules
 
