@@ -25,7 +25,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 .NOTPARALLEL:
 .PHONY: help configure build build-tests prepare demo test test-cpp test-python test-statistics \
 	test-keras check-races check-races-cuda sanitize fuzz lint lint-cpp lint-python tidy format \
-	check-install benchmark benchmark-sampling clean
+	check-install benchmark benchmark-sampling benchmark-startup clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -47,8 +47,8 @@ build-tests: configure
 
 # Neither apt, pip nor Ninja can run twice in one place, so .ci/run starts with this.
 prepare: build build-tests
-	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages races tidy
-	@scripts/make-venv $(VENV) test test-keras
+	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages races lint tidy
+	@scripts/make-venv $(VENV) test test-keras lint
 
 demo: build ## Train a masked LSTM with Keras
 	KERAS_BACKEND=tindra $(BIN)/python examples/text_lstm.py $(ARGS)
@@ -86,11 +86,13 @@ check-races-cuda: build ## The same on an NVIDIA card, with compute-sanitizer
 	@scripts/make-venv $(VENV) test
 	scripts/check-races-cuda $(BIN)/python
 
+# It starts with no kernels, so that compiling them is checked too.
 sanitize: ## Run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@scripts/install-packages build test
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build --preset sanitize -j $(JOBS)
-	$(TEST_ENV) ctest --preset sanitize -j $(JOBS)
+	@rm -rf build/sanitize/kernel-cache
+	$(TEST_ENV) TINDRA_CACHE_DIR=$(CURDIR)/build/sanitize/kernel-cache ctest --preset sanitize -j $(JOBS)
 
 fuzz: TARGETS ?= $(patsubst tests/fuzz/%_fuzzer.cpp,%,$(wildcard tests/fuzz/*_fuzzer.cpp))
 fuzz: FUZZ_SECONDS ?= 60
@@ -126,9 +128,9 @@ format: ## Format every source file
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 
-check-install: ## Install the last commit with pip, from a git URL and from a wheel, and use it
-	@scripts/install-packages build
-	scripts/check-install
+check-install: ## Install the last commit with CMake and with pip, and use each
+	@scripts/install-packages build test
+	JOBS=$(JOBS) scripts/check-install
 
 benchmark: build ## Time Tindra and its peers; DEVICE and ARGS go to benchmarks/run.py
 	@scripts/make-venv $(PEER_VENV) peers $(if $(filter cuda,$(DEVICE)),peers-cuda)
@@ -140,6 +142,11 @@ benchmark-sampling: build ## Time NUTS against NumPyro and Stan; DEVICE and ARGS
 		micromamba create -q -y -p $(abspath $(CMDSTAN_ENV)) -c conda-forge cmdstan; fi
 	$(BIN)/python benchmarks/run_sampling.py --device $(DEVICE) \
 		--peer-python $(PEER_VENV)/bin/python --cmdstan $(CMDSTAN_ENV) $(ARGS)
+
+benchmark-startup: build ## Time start-up and small workloads from C++; DEVICE and ARGS go to the runner
+	@scripts/make-venv $(PEER_VENV) peers $(if $(filter cuda,$(DEVICE)),peers-cuda)
+	$(BIN)/python benchmarks/run_startup.py --device $(DEVICE) \
+		--peer-python $(PEER_VENV)/bin/python $(ARGS)
 
 clean: ## Remove what was built
 	rm -rf build dist python/tindra/*.so
