@@ -33,6 +33,7 @@ struct Training {
   const Model& model;
   std::int64_t epochs = 0;
   std::int64_t steps_per_epoch = 0;
+  bool validates = false;
   std::int64_t epoch = 0;  ///< The one under way, from 0.
   std::int64_t step = 0;   ///< How many of its steps are done.
   History history;
@@ -100,7 +101,8 @@ struct BackupOptions {
 };
 /// Saves the whole run to `path`, a .keras file, after each epoch, and resumes from it if it is
 /// there. On the same device and data the run then ends with the bits of one never interrupted.
-/// A file from a run with another model, other options or other data is refused.
+/// A file from a run with another model or other options is refused, and so is one whose data
+/// differs in shape or in a sample of its rows.
 std::shared_ptr<Callback> BackupAndRestore(const std::string& path,
                                            const BackupOptions& options = {});
 

@@ -124,7 +124,7 @@ class Layer {
   [[nodiscard]] Array penalty() const;
 
   [[nodiscard]] bool trainable() const;
-  /// Freezes or thaws it and the layers in it. A model that has it must then be compiled again.
+  /// Freezes or thaws it and the layers in it. It takes effect at the next step.
   void set_trainable(bool trainable) const;
 
  private:

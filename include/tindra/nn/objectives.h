@@ -38,7 +38,7 @@ class Loss {
 
 struct CrossentropyOptions {
   bool from_logits = false;
-  double label_smoothing = 0;  ///< Not for the sparse form.
+  double label_smoothing = 0;
 };
 Loss BinaryCrossentropy(const CrossentropyOptions& options = {});
 Loss CategoricalCrossentropy(const CrossentropyOptions& options = {});
@@ -50,7 +50,7 @@ class Metric {
  public:
   /// "accuracy", which suits itself to the shapes; "binary_accuracy", "categorical_accuracy",
   /// "sparse_categorical_accuracy", "auc", "average_precision", "precision", "recall",
-  /// "root_mean_squared_error", or the name of a loss.
+  /// "root_mean_squared_error", or the name of a loss other than "huber".
   Metric(const char* name);
   /// `settings` are keyword arguments of Keras's class. One that Tindra lacks is refused.
   Metric(const std::string& name, const Json& settings = Json::object());

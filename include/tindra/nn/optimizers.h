@@ -16,7 +16,7 @@ struct Access;
 class OptimizerState;
 }  // namespace detail
 
-/// A handle to an optimizer and its state. It serves the weights that it is first applied to.
+/// A handle to an optimizer and its state. A weight's moments are made at its first step.
 class Optimizer {
  public:
   /// "sgd", "rmsprop", "adam" or "adamw", with its defaults.

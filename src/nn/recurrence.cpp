@@ -1,5 +1,7 @@
 // The layers are plain scans, which the compiler fuses as it would a user's own.
-#include "tindra/recurrent.h"
+#include "nn/recurrence.h"
+
+#include <array>
 
 #include "array/access.h"
 #include "core/text.h"
@@ -17,6 +19,8 @@ struct Step {
   Arrays from_input, from_state;  // Gates, with their biases.
   const Arrays& states;
   const RecurrentOptions& options;
+  // The product of a state for one gate alone.
+  const std::function<Array(const Array&, int64_t)>& project;
 
   [[nodiscard]] Array activate(const Array& x) const {
     return options.activation ? options.activation(x) : tanh(x);
@@ -39,13 +43,24 @@ Arrays gru_step(const Step& s) {
   return {update * s.states[0] + (1 - update) * candidate};
 }
 
-struct CellKind {
+Arrays gru_reset_before_step(const Step& s) {
+  const Array update = s.gate(0);
+  const Array candidate = s.activate(s.from_input[2] + s.project(s.gate(1) * s.states[0], 2));
+  return {update * s.states[0] + (1 - update) * candidate};
+}
+
+Arrays simple_step(const Step& s) { return {s.activate(s.from_input[0] + s.from_state[0])}; }
+
+struct CellKind : CellShape {
   std::string_view name;
-  int64_t gates;
-  int64_t bias_rows;
-  std::size_t states;
   Arrays (*step)(const Step&);
 };
+
+// In the order of `Cell`.
+constexpr std::array<CellKind, 4> kCells = {{{{4, 1, 2}, "lstm", lstm_step},
+                                             {{3, 2, 1}, "gru", gru_step},
+                                             {{3, 1, 1}, "gru", gru_reset_before_step},
+                                             {{1, 1, 1}, "rnn", simple_step}}};
 
 void check_arguments(const CellKind& kind, const Array& inputs, const RecurrentWeights& weights,
                      const RecurrentOptions& options) {
@@ -108,28 +123,42 @@ Arrays step_mask(const CellKind& kind, const RecurrentOptions& options, int64_t 
   return {array_of(ir::reshape(ir::iota(steps), {steps, 1})) < lengths};
 }
 
-RecurrentResult run(const CellKind& kind, const Array& inputs, const RecurrentWeights& weights,
-                    const RecurrentOptions& options) {
+}  // namespace
+
+CellShape shape_of(Cell cell) { return kCells[static_cast<std::size_t>(cell)]; }
+
+RecurrentResult recur(Cell cell, const Array& inputs, const RecurrentWeights& weights,
+                      const RecurrentOptions& options, const GateMasks& masks) {
+  const CellKind& kind = kCells[static_cast<std::size_t>(cell)];
   check_arguments(kind, inputs, weights, options);
   const Array xs = by_time(inputs, options);
   const int64_t batch = xs.shape()[1], units = weights.recurrent_kernel.shape()[0];
   const Array nothing = zeros({batch, units}, inputs.dtype());
-  const auto gates = [&](const Array& x, const Array& kernel, int64_t bias_row) {
-    Array product = matmul(x, kernel);
-    if (weights.bias && bias_row < kind.bias_rows) {
-      const ir::Value rows =
-          ir::reshape(node_of(*weights.bias), {kind.bias_rows, kind.gates * units});
-      product = product + array_of(ir::slice_axis(rows, 0, bias_row, 1));
-    }
+  const auto columns = [&](const Array& x, int64_t first, int64_t count) {
+    return array_of(ir::slice_axis(node_of(x), 1, first * units, count * units));
+  };
+  // `count` gates from `first` on, of the input (side 0) or of the state (side 1).
+  const auto product = [&](int64_t side, const Array& x, int64_t first, int64_t count) {
+    const Arrays& factors = side ? masks.state : masks.input;
+    const Array kept = factors.empty() ? x : x * factors[factors.size() > 1 ? first : 0];
+    Array result = matmul(kept, columns(side ? weights.recurrent_kernel : weights.kernel, first, count));
+    if (!weights.bias || side >= kind.bias_rows) return result;
+    const ir::Value rows = ir::reshape(node_of(*weights.bias), {kind.bias_rows, kind.gates * units});
+    return result + columns(array_of(ir::slice_axis(rows, 0, side, 1)), first, count);
+  };
+  const auto gates = [&](int64_t side, const Array& x) {
+    const bool apart = (side ? masks.state : masks.input).size() > 1;
+    const int64_t count = kind.gates - (side && cell == Cell::GruResetBefore);
+    const Array together = product(side, x, 0, count);
     Arrays parts;
-    for (int64_t g = 0; g < kind.gates; ++g)
-      parts.push_back(array_of(ir::slice_axis(node_of(product), 1, g * units, units)));
+    for (int64_t g = 0; g < count; ++g)
+      parts.push_back(apart ? product(side, x, g, 1) : columns(together, g, 1));
     return parts;
   };
+  const std::function project = [&](const Array& x, int64_t g) { return product(1, x, g, 1); };
   // The carry is the states and then the last output.
   const auto turn = [&](const Arrays& carry, const Arrays& step) {
-    Arrays next = kind.step({gates(step[0], weights.kernel, 0),
-                             gates(carry[0], weights.recurrent_kernel, 1), carry, options});
+    Arrays next = kind.step({gates(0, step[0]), gates(1, carry[0]), carry, options, project});
     next.push_back(next[0]);
     for (std::size_t i = 0; step.size() > 1 && i < next.size(); ++i) {
       const bool zeroed = i == kind.states && options.zero_output_for_mask;
@@ -148,16 +177,14 @@ RecurrentResult run(const CellKind& kind, const Array& inputs, const RecurrentWe
           part(scanned.carry, 0, kind.states)};
 }
 
-}  // namespace
-
 RecurrentResult lstm(const Array& inputs, const RecurrentWeights& weights,
                      const RecurrentOptions& options) {
-  return run({"lstm", 4, 1, 2, lstm_step}, inputs, weights, options);
+  return recur(Cell::Lstm, inputs, weights, options);
 }
 
 RecurrentResult gru(const Array& inputs, const RecurrentWeights& weights,
                     const RecurrentOptions& options) {
-  return run({"gru", 3, 2, 1, gru_step}, inputs, weights, options);
+  return recur(Cell::Gru, inputs, weights, options);
 }
 
 }  // namespace tindra::nn

@@ -1,0 +1,153 @@
+// LSTM, GRU and SimpleRNN.
+#include "core/text.h"
+#include "core/vectors.h"
+#include "nn/initializers.h"
+#include "nn/layers/builtin.h"
+#include "nn/recurrence.h"
+#include "tindra/ops.h"
+#include "tindra/random.h"
+
+namespace tindra::nn {
+namespace {
+
+Cell cell_of(Settings& settings) {
+  if (settings.class_name() == "LSTM") return Cell::Lstm;
+  if (settings.class_name() == "SimpleRNN") return Cell::Simple;
+  return settings.flag("reset_after", true) ? Cell::Gru : Cell::GruResetBefore;
+}
+
+class Recurrent final : public Builtin {
+ public:
+  explicit Recurrent(Settings& settings)
+      : Builtin(settings),
+        cell_(cell_of(settings)),
+        units_(settings.integer("units", {}, 1)),
+        return_sequences_(settings.flag("return_sequences", false)),
+        return_state_(settings.flag("return_state", false)),
+        use_bias_(settings.flag("use_bias", true)),
+        unit_forget_bias_(cell_ == Cell::Lstm && settings.flag("unit_forget_bias", true)),
+        dropout_(settings.number("dropout", 0, 0, 1)),
+        recurrent_dropout_(settings.number("recurrent_dropout", 0, 0, 1)),
+        kernel_(weight_options(settings, "kernel", "glorot_uniform")),
+        recurrent_(weight_options(settings, "recurrent", "orthogonal")),
+        bias_(weight_options(settings, "bias", "zeros")),
+        next_key_(add_random_keys(settings.optional_integer("seed"))) {
+    options_.go_backwards = settings.flag("go_backwards", false);
+    options_.zero_output_for_mask = settings.flag("zero_output_for_mask", false);
+    options_.activation = activation_of(settings, "activation", "tanh");
+    if (cell_ != Cell::Simple)
+      options_.recurrent_activation = activation_of(settings, "recurrent_activation", "sigmoid");
+    settings.only("stateful", false);
+    settings.ignore({"unroll", "use_cudnn"});
+    Access::state(*this).passes_mask = true;
+  }
+
+  void build(const Shapes& shapes) override {
+    if (shapes[0].size() != 3)
+      fail("received the shape ", shape_text(shapes[0]), ", expected (batch, steps, features)");
+    const CellShape cell = shape_of(cell_);
+    const int64_t width = cell.gates * units_;
+    weights_ = {add_weight("kernel", {shapes[0][2], width}, kernel_),
+                add_weight("recurrent_kernel", {units_, width}, recurrent_)};
+    if (!use_bias_) return;
+    const Variable bias =
+        add_weight("bias", cell.bias_rows > 1 ? Shape{cell.bias_rows, width} : Shape{width}, bias_);
+    weights_.push_back(bias);
+    if (unit_forget_bias_) set_forget_bias(bias);
+  }
+
+  Tensors call(const Tensors& inputs, Pass& pass) override {
+    const Array x = astype(inputs[0].values, dtype());
+    RecurrentOptions options = options_;
+    options.mask = inputs[0].mask;
+    for (const Tensor& state : part(inputs, 1)) options.initial_state.push_back(state.values);
+    GateMasks masks;
+    if (pass.training && x.ndim() == 3) {
+      masks.input = draw({x.shape()[0], x.shape()[2]}, dropout_);
+      masks.state = draw({x.shape()[0], units_}, recurrent_dropout_);
+    }
+    const RecurrentWeights weights{weights_[0].value(), weights_[1].value(),
+                                   use_bias_ ? std::optional(weights_[2].value()) : std::nullopt};
+    const RecurrentResult result = recur(cell_, x, weights, options, masks);
+    Tensors results = {{result.output}};
+    if (return_sequences_) results = {{result.sequence, passed_mask(*this, options.mask)}};
+    for (const Array& state : return_state_ ? result.state : Arrays{}) results.push_back({state});
+    return results;
+  }
+
+ private:
+  // The first value itself is changed, since an assignment in a trace would not last.
+  void set_forget_bias(const Variable& bias) {
+    const Array gate = floor_divide(arange(0, 4 * units_, 1, DType::Int64), units_);
+    const Variable changed(where(gate == 1, 1, initial_value(bias_.initializer, bias.shape(), dtype())));
+    weights_.back() = Access::state(*this).weights.back().variable = changed;
+  }
+
+  // As in Keras, each gate has masks of its own only if there is recurrent dropout.
+  [[nodiscard]] Arrays draw(const Shape& shape, double rate) const {
+    Arrays masks;
+    const int64_t count = recurrent_dropout_ > 0 ? shape_of(cell_).gates : 1;
+    for (int64_t i = 0; rate > 0 && i < count; ++i)
+      masks.push_back(random::dropout(next_key_(), ones(shape, dtype()), rate));
+    return masks;
+  }
+
+  Cell cell_;
+  int64_t units_;
+  bool return_sequences_, return_state_, use_bias_, unit_forget_bias_;
+  double dropout_, recurrent_dropout_;
+  WeightOptions kernel_, recurrent_, bias_;
+  std::function<Array()> next_key_;
+  RecurrentOptions options_;
+  Variables weights_;
+};
+
+Json config_of(int64_t units, const RecurrentLayerOptions& options) {
+  return Json::object({{"name", options.name},
+                       {"units", units},
+                       {"return_sequences", options.return_sequences},
+                       {"return_state", options.return_state},
+                       {"go_backwards", options.go_backwards},
+                       {"activation", options.activation},
+                       {"use_bias", options.use_bias},
+                       {"dropout", options.dropout},
+                       {"recurrent_dropout", options.recurrent_dropout},
+                       {"kernel_initializer", to_json(options.kernel_initializer)},
+                       {"recurrent_initializer", to_json(options.recurrent_initializer)},
+                       {"bias_initializer", to_json(options.bias_initializer)},
+                       {"kernel_regularizer", to_json(options.kernel_regularizer)},
+                       {"recurrent_regularizer", to_json(options.recurrent_regularizer)},
+                       {"bias_regularizer", to_json(options.bias_regularizer)},
+                       {"seed", options.seed}});
+}
+
+Json gated_config_of(int64_t units, const RecurrentLayerOptions& options) {
+  return config_of(units, options).with("recurrent_activation", options.recurrent_activation);
+}
+
+}  // namespace
+
+LayerKinds recurrent_kinds() {
+  return {{"LSTM", make_kind<Recurrent>},
+          {"GRU", make_kind<Recurrent>},
+          {"SimpleRNN", make_kind<Recurrent>}};
+}
+
+bool has_cell(const Layer& layer) {
+  return dynamic_cast<const Recurrent*>(&Access::base(layer)) != nullptr;
+}
+
+Layer LSTM(int64_t units, const RecurrentLayerOptions& options) {
+  return make_builtin(
+      "LSTM", gated_config_of(units, options).with("unit_forget_bias", options.unit_forget_bias));
+}
+
+Layer GRU(int64_t units, const RecurrentLayerOptions& options) {
+  return make_builtin("GRU", gated_config_of(units, options).with("reset_after", options.reset_after));
+}
+
+Layer SimpleRNN(int64_t units, const RecurrentLayerOptions& options) {
+  return make_builtin("SimpleRNN", config_of(units, options));
+}
+
+}  // namespace tindra::nn

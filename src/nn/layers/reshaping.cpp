@@ -1,0 +1,92 @@
+// Layers that rearrange a row, or pool it over its steps.
+#include "core/shape.h"
+#include "core/text.h"
+#include "nn/layers/builtin.h"
+#include "tindra/ops.h"
+
+namespace tindra::nn {
+namespace {
+
+int64_t rows_of(const Array& x) {
+  if (x.ndim() == 0) fail("received a scalar, expected a batch");
+  return x.shape()[0];
+}
+
+Layer flatten(Settings& settings) {
+  settings.only("data_format", "channels_last");
+  return unary(settings, Mask::Drop, [](const Array& x) {
+    const int64_t rows = rows_of(x);
+    return reshape(x, {rows, element_count(x.shape(), 1)});
+  });
+}
+
+Layer reshape_layer(Settings& settings) {
+  return unary(settings, Mask::Drop, [shape = settings.integers("target_shape")](const Array& x) {
+    const int64_t rows = rows_of(x);
+    // One row first, so that an error shows the shapes that the user wrote.
+    const Array row = reshape(zeros(without_leading(x.shape())), shape);
+    return reshape(x, with_leading(rows, row.shape()));
+  });
+}
+
+Layer permute(Settings& settings) {
+  const Shape axes = with_leading(0, settings.integers("dims"));
+  return unary(settings, Mask::Drop, [=](const Array& x) { return permute_dims(x, axes); });
+}
+
+Layer repeat_vector(Settings& settings) {
+  return unary(settings, Mask::Drop, [n = settings.integer("n", {}, 1)](const Array& x) {
+    if (x.ndim() != 2) fail("received ", x.ndim(), " axes, expected (batch, features)");
+    return broadcast_to(expand_dims(x, 1), {x.shape()[0], n, x.shape()[1]});
+  });
+}
+
+Layer pooling(Settings& settings) {
+  settings.only("data_format", "channels_last");
+  const bool keepdims = settings.flag("keepdims", false);
+  const bool is_mean = settings.class_name() == "GlobalAveragePooling1D";
+  return stateless(settings, [=](const Tensors& inputs) -> Tensors {
+    const auto& [x, mask] = only_input(inputs);
+    if (x.ndim() != 3) fail("received ", x.ndim(), " axes, expected (batch, steps, features)");
+    if (!is_mean) return {{max(x, 1, keepdims)}};
+    if (!mask) return {{mean(x, 1, keepdims)}};
+    const Array kept = aligned(*mask, x);
+    // A row of nothing but padding gives zeros.
+    return {{sum(where(kept, x, 0), 1, keepdims) / maximum(sum(kept, 1, keepdims), 1)}};
+  });
+}
+
+}  // namespace
+
+LayerKinds reshaping_kinds() {
+  return {{"Flatten", flatten},
+          {"Reshape", reshape_layer},
+          {"Permute", permute},
+          {"RepeatVector", repeat_vector},
+          {"GlobalAveragePooling1D", pooling},
+          {"GlobalMaxPooling1D", pooling}};
+}
+
+Layer Flatten(const LayerOptions& options) { return make_builtin("Flatten", options.name, {}); }
+
+Layer Reshape(const Shape& target_shape, const LayerOptions& options) {
+  return make_builtin("Reshape", options.name, {{"target_shape", target_shape}});
+}
+
+Layer Permute(const std::vector<int64_t>& dims, const LayerOptions& options) {
+  return make_builtin("Permute", options.name, {{"dims", dims}});
+}
+
+Layer RepeatVector(int64_t n, const LayerOptions& options) {
+  return make_builtin("RepeatVector", options.name, {{"n", n}});
+}
+
+Layer GlobalAveragePooling1D(const LayerOptions& options) {
+  return make_builtin("GlobalAveragePooling1D", options.name, {});
+}
+
+Layer GlobalMaxPooling1D(const LayerOptions& options) {
+  return make_builtin("GlobalMaxPooling1D", options.name, {});
+}
+
+}  // namespace tindra::nn

@@ -1,0 +1,156 @@
+#include "nn/training/fit.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/text.h"
+#include "core/vectors.h"
+#include "nn/initializers.h"
+#include "nn/settings.h"
+#include "nn/training/measures.h"
+#include "nn/training/progress.h"
+#include "tindra/ops.h"
+
+namespace tindra::nn {
+namespace {
+
+Array class_weights(const Model& model, const Array& y, const std::map<int64_t, double>& by_class) {
+  constexpr int64_t kMostClasses = 1 << 24;
+  const Symbols outputs = model.outputs();
+  if (outputs.size() != 1) fail("fit: class weights need a model with one output");
+  std::vector<float> table;
+  for (const auto& [label, weight] : by_class) {
+    if (label < 0 || label >= kMostClasses || !std::isfinite(weight) || weight < 0)
+      fail("fit: received the weight ", weight, " for the class ", label);
+    table.resize(label + 1, 1);
+    table.back() = static_cast<float>(weight);
+  }
+  Array labels = are_labels(y.shape(), outputs[0].shape()) ? y : argmax(y, -1);
+  if (labels.ndim() > 1 && labels.shape().back() == 1) labels = squeeze(labels, -1);
+  labels = astype(is_floating(labels.dtype()) ? round(labels) : labels, DType::Int32);
+  const Array weights = take(Array(table, {std::ssize(table)}), labels, 0, OutOfRange::Drop, 1);
+  return where(labels < 0, 1, weights);
+}
+
+int64_t training_rows(int64_t rows, const FitOptions& options) {
+  const double share = options.validation_split;
+  if (share == 0) return rows;
+  if (options.validation_data) fail("fit: received both validation data and a validation split");
+  const int64_t kept =
+      share > 0 && share < 1 ? static_cast<int64_t>(static_cast<double>(rows) * (1 - share)) : 0;
+  if (kept == 0 || kept == rows) {
+    fail("fit: a validation split of ", share, " of ", rows,
+         " rows leaves none for training or none for validation");
+  }
+  return kept;
+}
+
+class Loop {
+ public:
+  Loop(const Model& model, const Dataset& data, const FitOptions& options)
+      : owner_(graph_of(model).trainer),
+        trainer_(*owner_),
+        run_{{.model = model, .epochs = options.epochs}, options, options.callbacks},
+        progress_(options.verbose, run_) {
+    const Rows given(trainer_.arrays_of(data));
+    const int64_t kept = training_rows(given.count, options), size = options.batch_size;
+    Rows weighted = given;
+    if (!options.class_weight.empty()) {
+      if (data.sample_weight) fail("fit: received both class weights and sample weights");
+      const DeviceScope scope(given.arrays.back().device());
+      weighted.arrays.push_back(class_weights(model, given.arrays.back(), options.class_weight));
+      evaluate(weighted.arrays);
+    }
+    feed_.emplace(trainer_.training, weighted, 0, kept, size);
+    run_.steps_per_epoch = feed_->steps();
+    run_.data = given.arrays;
+    if (kept < given.count) validation_.emplace(trainer_.testing, given, kept, given.count - kept, size);
+    run_.validates = validation_ || options.validation_data;
+    if (options.validation_data) {
+      const Rows held_out(trainer_.arrays_of(*options.validation_data));
+      validation_.emplace(trainer_.testing, held_out, 0, held_out.count, size);
+      extend(run_.data, held_out.arrays);
+      // A mistake in it must not wait for the end of an epoch.
+      within("the validation data", [&] { trainer_.check_shapes(held_out.arrays); });
+    }
+  }
+
+  History run() {
+    const auto keeper = [](const auto& callback) { return dynamic_cast<RunKeeper*>(callback.get()); };
+    std::ranges::stable_partition(run_.callbacks, std::not_fn(keeper));
+    trainer_.refresh();
+    for (const auto& callback : run_.callbacks) {
+      if (!callback) fail("fit: received a null callback");
+      if (keeper(callback)) keeper(callback)->attach(run_);
+    }
+    for (const auto& callback : run_.callbacks) callback->on_train_begin(run_);
+    while (run_.epoch < run_.epochs && (run_.step > 0 || !run_.stop)) epoch();
+    for (const auto& callback : run_.callbacks) callback->on_train_end(run_);
+    return run_.history;
+  }
+
+ private:
+  void epoch() {
+    Graph& graph = graph_of(run_.model);
+    if (run_.step == 0) {
+      for (const auto& callback : run_.callbacks) callback->on_epoch_begin(run_);
+      if (run_.stop) return;
+      trainer_.train_scores.reset();
+    }
+    progress_.begin_epoch();
+    auto passes = static_cast<std::uint64_t>(graph.epochs_trained);
+    if (run_.options.shuffle) feed_.value().shuffle(graph.seed ^ next_bits(passes));
+    while (run_.step < run_.steps_per_epoch && !run_.stop) advance();
+
+    Logs logs = trainer_.train_scores.read();
+    if (!std::isfinite(logs["loss"]))
+      notify_once("the loss is not finite; look for NaN in the data, or lower the learning rate");
+    if (validation_) {
+      for (const auto& [name, value] : trainer_.test(*validation_).entries)
+        logs.entries.emplace_back("val_" + name, value);
+    }
+    ++graph.epochs_trained;
+    run_.history.push_back(logs);
+    progress_.end_epoch(logs);
+    for (const auto& callback : run_.callbacks) callback->on_epoch_end(run_, logs);
+    ++run_.epoch;
+    run_.step = 0;
+  }
+
+  // Takes steps until someone wants to look.
+  void advance() {
+    int64_t last = run_.steps_per_epoch;
+    if (progress_.has_bar()) last = std::min(last, run_.step + progress_.steps_per_draw());
+    for (const auto& callback : run_.callbacks) {
+      if (const int64_t period = callback->steps_per_call(); period > 0)
+        last = std::min(last, (run_.step / period + 1) * period);
+    }
+    if (graph_of(run_.model).trainer != owner_) fail("fit: the model was compiled again meanwhile");
+    trainer_.refresh();
+    feed_.value().run(run_.step, last);
+    run_.step = last;
+    const Logs logs = trainer_.train_scores.read();
+    if (progress_.has_bar()) progress_.draw(logs);
+    for (const auto& callback : run_.callbacks) {
+      if (const int64_t period = callback->steps_per_call(); period > 0 && last % period == 0)
+        callback->on_steps_end(run_, logs);
+    }
+  }
+
+  std::shared_ptr<Trainer> owner_;
+  Trainer& trainer_;
+  Run run_;
+  Progress progress_;
+  std::optional<Feed> feed_, validation_;
+};
+
+}  // namespace
+
+History Model::fit(const OneOrMore<Array>& x, const OneOrMore<Array>& y,
+                   const FitOptions& options) const {
+  if (options.epochs < 0) fail("fit: received ", options.epochs, " epochs, expected at least 0");
+  trainer_of(*this);
+  return Loop(*this, {x, y, options.sample_weight}, options).run();
+}
+
+}  // namespace tindra::nn

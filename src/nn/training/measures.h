@@ -1,0 +1,31 @@
+// How far predictions are from their targets, row by row: what losses and metrics average.
+#pragma once
+
+#include "nn/settings.h"
+#include "tindra/nn/layer.h"
+
+namespace tindra::nn {
+
+// From targets and predictions. The result's mask marks the labels that count.
+using RowMeasure = std::function<Tensor(const Array&, const Array&)>;
+
+struct MeasureKind {
+  const char* loss_class;
+  const char* metric_class;  // Empty if Keras has none.
+  const char* short_name;
+  RowMeasure (*make)(Settings&);
+};
+// By any of its names, in either case. Null if there is none.
+const MeasureKind* find_measure(const std::string& name);
+
+// `targets`, in the type and the shape of `predictions`. Nothing is broadcast.
+Array matched(const Array& targets, const Array& predictions);
+// Integer `targets`, in the shape of `predictions` without its last axis.
+Array labels_for(const Array& targets, const Array& predictions);
+// Whether `targets` are such labels, and not a distribution for each row.
+bool are_labels(const Shape& targets, const Shape& predictions);
+
+// `x`, scaled to length 1 along its last axis. Zeros stay zeros.
+Array unit_vectors(const Array& x);
+
+}  // namespace tindra::nn

@@ -1,0 +1,38 @@
+// Losses and metrics as a training step uses them.
+#pragma once
+
+#include "nn/access.h"
+
+namespace tindra::nn {
+
+// One output's part of a batch.
+struct Scored {
+  Array targets;
+  Tensor predictions;
+  std::optional<Array> weights;
+};
+
+// From Keras's description of one.
+Loss loss_from(const Json& object);
+Metric metric_from(const Json& object);
+
+Array batch_loss(const Loss& loss, const Scored& batch);
+
+// A metric, as totals that each batch adds to.
+struct Tally {
+  std::string name;
+  Goal goal;
+  std::int64_t size;
+  std::function<Array(const Scored&)> of_batch;
+  std::function<double(const std::vector<double>& totals)> result;
+};
+Tally tally_of(const Metric& metric);
+// The first of two totals over the second.
+double ratio_of(const std::vector<double>& totals);
+
+// The product of `weights` and `masks`, with trailing axes to broadcast to `values`. None if there
+// are neither.
+std::optional<Array> factors_for(const Array& values, const std::optional<Array>& weights,
+                                 std::initializer_list<std::optional<Array>> masks);
+
+}  // namespace tindra::nn
