@@ -1,0 +1,55 @@
+#include "class_weights.h"
+
+#include <charconv>
+#include <cmath>
+
+#include "core/text.h"
+#include "model_flags.h"
+#include "tindra/ops.h"
+
+namespace tindra::cli {
+namespace {
+
+template <class T>
+bool parse(std::string_view text, T& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() && number >= 0 &&
+         std::isfinite(number);
+}
+
+std::map<std::int64_t, double> balanced(const Array& targets, std::int64_t rows) {
+  if (targets.ndim() > 2) {
+    fail<UsageError>("--class-weight needs one class for each row, and the targets have the shape ",
+                     targets.shape());
+  }
+  const DeviceScope on_host{Device("cpu")};
+  const bool is_one_hot = targets.size() > targets.shape()[0];
+  const Array classes = is_one_hot ? argmax(targets, -1) : round(astype(targets, DType::Float64));
+  const auto labels = astype(classes, DType::Int64).to_vector<std::int64_t>();
+  std::map<std::int64_t, double> weights;
+  for (std::int64_t row = 0; row < rows; ++row) ++weights[labels[row]];
+  for (auto& [label, weight] : weights) weight = rows / (weight * weights.size());
+  return weights;
+}
+
+}  // namespace
+
+std::map<std::int64_t, double> class_weights(const Arguments& arguments, const Array& targets,
+                                             std::int64_t rows) {
+  const std::vector<std::string> pairs = list_of(arguments, "class-weight");
+  if (pairs.size() == 1 && pairs[0] == "balanced") return balanced(targets, rows);
+  std::map<std::int64_t, double> weights;
+  for (const std::string_view pair : pairs) {
+    const std::size_t mark = pair.find_first_of("=:");
+    std::int64_t label = 0;
+    if (mark == pair.npos || !parse(pair.substr(0, mark), label) || weights.contains(label) ||
+        !parse(pair.substr(mark + 1), weights[label])) {
+      fail<UsageError>(
+          "--class-weight takes 'balanced', or each class once with its weight, as in ",
+          "0=1,1=6.5; not '", pair, "'");
+    }
+  }
+  return weights;
+}
+
+}  // namespace tindra::cli

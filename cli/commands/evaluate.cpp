@@ -1,0 +1,38 @@
+// tindra evaluate
+#include "command.h"
+#include "core/text.h"
+#include "data.h"
+#include "model_flags.h"
+#include "table.h"
+
+namespace tindra::cli {
+namespace {
+
+Outcome run(const Arguments& arguments) {
+  const nn::EvaluateOptions options{.batch_size = arguments.integer("batch-size", 1)};
+  const DeviceScope scope(chosen_device(arguments));
+  const nn::Model model = load_compiled(arguments, "sgd");
+  const Data data = read_data(arguments, model, Purpose::Evaluate);
+  const nn::Logs logs = model.evaluate(data.x.arrays, data.y.arrays, options);
+
+  Table table("lr");
+  table.add({"rows", cat(data.rows())});
+  for (const auto& [name, value] : logs.entries) table.add({name, cat(value)});
+  return {Json::object({{"rows", data.rows()}, {"results", json_of(logs)}}), table.text()};
+}
+
+Command command() {
+  return {"evaluate",
+          "MODEL INPUT [TARGETS]",
+          2,
+          3,
+          "Report a .keras model's loss and metrics on data",
+          data_help(Purpose::Evaluate),
+          joined({objective_flags(), run_flags(), data_flags(Purpose::Evaluate)}),
+          run};
+}
+
+const Registration kRegistration(command);
+
+}  // namespace
+}  // namespace tindra::cli

@@ -1,0 +1,197 @@
+#include "data.h"
+
+#include <algorithm>
+
+#include "core/shape.h"
+#include "io/messages.h"
+#include "model_flags.h"
+
+namespace tindra::cli {
+namespace {
+
+io::CsvOptions csv_options(const Arguments& arguments) {
+  io::CsvOptions options;
+  if (arguments.has("header")) options.header = arguments.is_on("header");
+  if (arguments.has("decimal")) options.decimal = arguments.choice("decimal", {".", ","})[0];
+  if (!arguments.has("delimiter")) return options;
+  const std::string text = arguments.text("delimiter");
+  const bool is_tab = text == "tab" || text == "\\t";
+  if (!is_tab && text.size() != 1) {
+    fail<UsageError>("--delimiter takes one character or 'tab', not '", text, "'");
+  }
+  options.delimiter = is_tab ? '\t' : text[0];
+  return options;
+}
+
+// `letter` is "x" or "y".
+Selection selection_of(const Arguments& arguments, Purpose purpose, const std::string& letter) {
+  Selection selection{purpose == Purpose::Validate ? "validation-" + letter : letter};
+  selection.chosen = list_of(arguments, arguments.has(selection.flag) ? selection.flag : letter);
+  if (purpose == Purpose::Train) selection.usual = {letter + "_train"};
+  if (purpose == Purpose::Validate) selection.usual = {letter + "_val", letter + "_valid"};
+  if (purpose != Purpose::Train) selection.usual.push_back(letter + "_test");
+  // The last is the name that numpy.savez gives when it is given none.
+  selection.usual.insert(selection.usual.end(), {letter, letter == "x" ? "arr_0" : "arr_1"});
+  return selection;
+}
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+bool matches(const Shape& row, const Shape& wanted) {
+  return std::ranges::equal(row, wanted,
+                            [](std::int64_t a, std::int64_t b) { return b == nn::kAny || a == b; });
+}
+
+// Folds or flattens each row into `wanted`, or adds or drops axes of 1, if that makes it fit.
+// Any other change could scramble a row, as channels first would be scrambled into channels last.
+Array with_rows_of(const Array& array, Shape wanted) {
+  const Shape row = without_leading(array.shape());
+  if (matches(row, wanted)) return array;
+  if (without_ones(wanted) == Shape{nn::kAny} && without_ones(row).size() <= 1) {
+    std::ranges::replace(wanted, nn::kAny, element_count(row));
+  }
+  const bool keeps_order =
+      row.size() == 1 || wanted.size() == 1 || without_ones(row) == without_ones(wanted);
+  if (!keeps_order || std::ranges::count(wanted, nn::kAny) > 0 ||
+      element_count(row) != element_count(wanted)) {
+    return array;
+  }
+  // `reshape` would send all of it to the device, which may be too small.
+  std::string bytes(array.size() * itemsize(array.dtype()), '\0');
+  array.copy_to(bytes.data());
+  return {bytes.data(), with_leading(array.shape()[0], wanted), array.dtype()};
+}
+
+Selected read_rows(const DataSource& source, const Selection& selection) {
+  Selected selected = source.read(selection);
+  for (std::size_t i = 0; i < selected.arrays.size(); ++i) {
+    Array& array = selected.arrays[i];
+    if (array.ndim() == 0 || array.shape()[0] == 0) {
+      fail<FileError>(source.path(), ": it has no rows, as its shape is ", array.shape());
+    }
+    array = with_rows_of(array, without_leading(selection.symbols[i].shape()));
+  }
+  if (!source.csv() && !source.is_npy() && selection.chosen.empty()) {
+    notify_once(cat("using ", io::quote_all(selected.names), " of ", source.path()));
+  }
+  return selected;
+}
+
+Selected read_inputs(const DataSource& source, const Selection& selection) {
+  Selected selected = read_rows(source, selection);
+  for (std::size_t i = 0; i < selected.arrays.size(); ++i) {
+    const Shape row = without_leading(selected.arrays[i].shape());
+    const Shape wanted = without_leading(selection.symbols[i].shape());
+    if (matches(row, wanted)) continue;
+    fail(source.path(), ": its rows have the shape ", row, ", and the model's input ",
+         io::quote(selection.symbol_names[i]), " takes ", wanted,
+         source.csv() ? "; choose its columns with --x or --ignore" : "");
+  }
+  return selected;
+}
+
+void check_holds_targets(const DataSource& source, const Selection& targets) {
+  if (!targets.chosen.empty()) return;
+  if (source.csv()) {
+    fail<UsageError>("say with --y which columns of ", source.path(),
+                     " are the targets, by name or by number, or give the targets' file too");
+  }
+  if (source.is_npy() || io::npz_names(source.path()).size() == 1) {
+    fail<UsageError>(source.path(), " holds only one array; give the targets' file too");
+  }
+}
+
+void check_row_counts(const Data& data, const std::string& path) {
+  for (const Selected* side : {&data.x, &data.y}) {
+    for (const Array& array : side->arrays) {
+      if (array.shape()[0] == data.rows()) continue;
+      fail(path, " has ", data.rows(), " rows of inputs, and there are ", array.shape()[0], " of ",
+           side == &data.x ? "another input" : "targets");
+    }
+  }
+}
+
+// The inputs' file, and then the targets' if they have their own.
+Names files_of(const Arguments& arguments, Purpose purpose) {
+  const Names& operands = arguments.operands();
+  if (purpose != Purpose::Validate) return {operands.begin() + 1, operands.end()};
+  Names files{arguments.text("validation-data")};
+  if (arguments.has("validation-targets")) files.push_back(arguments.text("validation-targets"));
+  return files;
+}
+
+}  // namespace
+
+std::vector<Flag> data_flags(Purpose purpose) {
+  std::vector<Flag> flags{{"x", "NAMES", "The inputs' arrays or columns, with commas between"}};
+  if (purpose != Purpose::Predict) flags.push_back({"y", "NAMES", "The same for the targets"});
+  flags.insert(flags.end(),
+               {{"ignore", "NAMES", "CSV columns that are not inputs"},
+                {"header", nullptr, "A CSV's first row names its columns; --no-header if not"},
+                {"delimiter", "CHAR", "What parts a CSV's cells, such as ';' or tab"},
+                {"decimal", "CHAR", "A CSV's decimal mark, '.' or ','"}});
+  if (purpose != Purpose::Train) return flags;
+  flags.insert(flags.end(), {{"validation-data", "FILE", "Rows to validate on after each epoch"},
+                             {"validation-targets", "FILE", "Their targets, if in another file"},
+                             {"validation-x", "NAMES", "As --x, for those rows"},
+                             {"validation-y", "NAMES", "As --y, for those rows"}});
+  return flags;
+}
+
+std::string data_help(Purpose purpose) {
+  return cat(
+      "MODEL is a .keras file. Data is .npy, .npz or CSV. Of an .npz it takes the arrays named\n",
+      "after the model's layers, or x_", purpose == Purpose::Train ? "train" : "test", " or x",
+      purpose == Purpose::Predict ? ". " : ", and the same for y.\n",
+      "A CSV's columns go by name or by number, from 1.\n");
+}
+
+Data read_data(const Arguments& arguments, const nn::Model& model, Purpose purpose) {
+  const Names files = files_of(arguments, purpose);
+  const io::CsvOptions options = csv_options(arguments);
+  const DataSource source(files[0], options);
+  Selection inputs = selection_of(arguments, purpose, "x");
+  inputs.symbols = model.inputs();
+  inputs.symbol_names = model.input_names();
+  inputs.ignored = list_of(arguments, "ignore");
+  if (!inputs.ignored.empty() && !source.csv() && purpose != Purpose::Validate) {
+    fail<UsageError>("--ignore names columns, and ", source.path(), " is not CSV");
+  }
+  Data data;
+  if (purpose != Purpose::Predict) {
+    Selection targets = selection_of(arguments, purpose, "y");
+    targets.symbols = model.outputs();
+    targets.symbol_names = model.output_names();
+    if (files.size() == 1) {
+      check_holds_targets(source, targets);
+      inputs.ignored.insert(inputs.ignored.end(), targets.chosen.begin(), targets.chosen.end());
+    }
+    data.y = files.size() == 1 ? read_rows(source, targets)
+                               : read_rows(DataSource(files[1], options), targets);
+  }
+  data.x = read_inputs(source, inputs);
+  check_row_counts(data, source.path());
+  return data;
+}
+
+void check_validation(const Arguments& arguments, const Data& training, const Data& validation) {
+  const std::string &own = arguments.operands()[1], other = arguments.text("validation-data");
+  const bool same_names = training.x.names == validation.x.names;
+  if (same_names && is_same_file(own, other)) {
+    fail<UsageError>(
+        "--validation-data gives the rows that are trained on; name other arrays with ",
+        "--validation-x and --validation-y, or use --validation-split");
+  }
+  const bool both_have_headers = extension_of(own) != ".npz" && extension_of(other) != ".npz" &&
+                                 !training.x.names.empty() && !validation.x.names.empty();
+  if (both_have_headers && !same_names && !arguments.has("validation-x")) {
+    fail(other, " has the input columns ", io::quote_all(validation.x.names), ", and ", own,
+         " has ", io::quote_all(training.x.names),
+         "; choose and order them with --x or --validation-x");
+  }
+}
+
+}  // namespace tindra::cli

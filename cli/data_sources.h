@@ -1,0 +1,56 @@
+// A data file of any format, from which a command takes a model's inputs or targets.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tindra/io.h"
+#include "tindra/nn/layer.h"
+
+namespace tindra::cli {
+
+using Names = std::vector<std::string>;
+
+// In lower case, with its dot, or "".
+std::string extension_of(const std::string& path);
+
+// The inputs, or the targets, that are wanted of a file.
+struct Selection {
+  std::string flag;     // The one that chooses them, for messages.
+  Names chosen;         // Its value: arrays of an .npz, or columns of a CSV.
+  Names ignored;        // Columns to leave out when none are chosen.
+  Names usual;          // Arrays to look for when none are chosen, the likeliest first.
+  nn::Symbols symbols;  // The model's inputs or outputs,
+  Names symbol_names;   // and their names.
+};
+
+struct Selected {
+  Arrays arrays;
+  // Those of the arrays or the columns, if the file has names.
+  Names names;
+};
+
+class DataSource {
+ public:
+  // The extension tells .npy and .npz. Any other file is CSV.
+  DataSource(std::string path, const io::CsvOptions& options);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] bool is_npy() const { return extension_of(path_) == ".npy"; }
+  // Null unless it is CSV.
+  [[nodiscard]] const io::CsvFile* csv() const { return csv_.get(); }
+
+  // An array for each symbol.
+  [[nodiscard]] Selected read(const Selection& selection) const;
+
+ private:
+  [[nodiscard]] Selected read_arrays(const Selection& selection) const;
+  [[nodiscard]] Selected read_columns(const Selection& selection) const;
+
+  std::string path_;
+  std::unique_ptr<io::CsvFile> csv_;
+};
+
+}  // namespace tindra::cli
