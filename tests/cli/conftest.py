@@ -1,5 +1,6 @@
 """The `cli` fixture, which runs the built `tindra` command."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -63,3 +64,32 @@ def cli_path(tmp_path_factory):
 def cli(cli_path, tmp_path):
     """Runs the command in `tmp_path`: `cli(...)`, `cli.json(...)` or `cli.error(...)`."""
     return Command(cli_path, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def reference_folder(request):
+    """What reference_models.py writes. It is kept for next time."""
+    python = os.environ.get("TINDRA_REFERENCE_PYTHON")
+    if not python:
+        pytest.skip("TINDRA_REFERENCE_PYTHON does not name a Python that has Keras and JAX")
+    script = Path(__file__).with_name("reference_models.py")
+    key = hashlib.sha256(python.encode() + script.read_bytes()).hexdigest()
+    folder = request.config.cache.mkdir(f"cli-references-{key}")
+    if not (folder / "expected.json").exists():
+        settings = {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
+        subprocess.run([python, script, folder], env={**os.environ, **settings}, check=True)
+    return folder
+
+
+@pytest.fixture
+def expected(reference_folder, tmp_path, monkeypatch):
+    """Keras's results. Its models and data are copied to `tmp_path`, which becomes current."""
+    shutil.copytree(reference_folder, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return json.loads((tmp_path / "expected.json").read_text())
+
+
+@pytest.fixture
+def system_cli(tmp_path):
+    """Like `cli`, with the system's libraries in place of the wheels'."""
+    return Command(BUILT, tmp_path)
