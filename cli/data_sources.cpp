@@ -16,7 +16,7 @@ std::string lowercase(std::string text) {
 
 // The arrays that are meant when the command line names none.
 Names default_arrays(const std::string& path, const Selection& selection) {
-  const Names present = io::npz_names(path);
+  Names present = io::npz_names(path);
   const auto is_present = [&](const std::string& name) {
     return std::ranges::count(present, name);
   };

@@ -33,7 +33,7 @@ std::string follow_links(std::string path) {
     const ssize_t length = readlink(path.c_str(), target.data(), target.size());
     if (length <= 0) return path;
     target.resize(length);
-    path = target[0] == '/' ? target : folder_of(path) + target;
+    path = target[0] == '/' ? target : cat(folder_of(path), target);
   }
   fail<FileError>("cannot be written: its symbolic links form a loop");
 }
@@ -115,12 +115,12 @@ bool is_stream(const std::string& path) {
 
 }  // namespace
 
-std::uint64_t most_bytes() { return sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE); }
+std::uint64_t most_bytes() { return sysconf(_SC_PHYS_PAGES) / 3 * sysconf(_SC_PAGESIZE); }
 
 void check_size(std::uint64_t bytes, std::uint64_t limit) {
   if (bytes <= limit) return;
   fail<FileError>("it holds ", format_bytes(bytes), ", over the limit of ", format_bytes(limit),
-                  limit == most_bytes() ? ", which is half of this machine's memory" : "");
+                  limit == most_bytes() ? ", which is a third of this machine's memory" : "");
 }
 
 // Without O_NONBLOCK, opening a pipe would wait for a writer.

@@ -9,7 +9,7 @@
 
 namespace tindra::io {
 
-// The most that is read or unpacked from one file: half of this machine's memory.
+// The most that is read or unpacked from one file: a third of this machine's memory.
 std::uint64_t most_bytes();
 // Throws FileError if `bytes` is over `limit`.
 void check_size(std::uint64_t bytes, std::uint64_t limit = most_bytes());

@@ -149,13 +149,14 @@ Id check(Id status, std::string_view what);
 class Object {
  public:
   Object(Id id, std::string_view what) : id_(check(id, what)) {}
-  ~Object() { api().H5Idec_ref(id_); }
+  ~Object() { h5_.H5Idec_ref(id_); }
   Object(const Object&) = delete;
   Object& operator=(const Object&) = delete;
 
   operator Id() const { return id_; }
 
  private:
+  const Api& h5_ = api();
   Id id_;
 };
 

@@ -90,6 +90,7 @@ void write_npz(const std::string& path, const std::map<std::string, Array>& arra
   std::vector<std::string> files;
   files.reserve(arrays.size());
   std::vector<std::pair<std::string, std::string_view>> members;
+  members.reserve(arrays.size());
   for (const auto& [name, array] : arrays) {
     members.emplace_back(cat(name, kExtension), files.emplace_back(encode(array)));
   }

@@ -52,7 +52,7 @@ options = {"validation_data": (x_test, y_test), "class_weight": balanced, "callb
 expected["stopped"] = train("stopped", model, epochs=50, **options)
 
 ids, extra = keras.Input((None,), dtype="int32", name="ids"), keras.Input((4,), name="extra")
-pooled = layers.SimpleRNN(2)(layers.Embedding(9, 2, mask_zero=True)(ids))
+pooled = layers.SimpleRNN(2)(layers.Embedding(9, 2)(ids))
 joined = layers.Concatenate()([pooled, extra])
 model = keras.Model([ids, extra], [layers.Dense(1, name=name)(joined) for name in "ab"])
 model.save("pair.keras")

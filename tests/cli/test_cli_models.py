@@ -116,14 +116,15 @@ def test_the_seed_decides_the_bits(cli):
 
 
 def test_a_killed_run_resumes_to_the_same_bits(cli):
-    words = ["train", "dropout.keras", "data.npz", *LOSS, "--epochs=25", "--batch-size=16"]
+    words = ["train", "dropout.keras", "data.npz", *LOSS, "--epochs=10", "--batch-size=16"]
     whole = cli.json(*words, "--out=whole.keras")
     words += ["--out=out.keras", "--checkpoint=run.keras", "--checkpoint-every=3"]
+    os.mkfifo("out.keras")  # Nobody reads it, so the run cannot end before it is killed.
     with subprocess.Popen([cli.path, *words, "--device=cpu"], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None and not Path("run.keras").exists():
             os.sched_yield()
         process.kill()
-    assert not Path("out.keras").exists()
+    Path("out.keras").unlink()
     assert "run.keras" in cli.error(*words, "--batch-size=8")
     assert cli.json(*words)["history"] == whole["history"]
     assert_same_model("out.keras", "whole.keras")

@@ -43,8 +43,7 @@ TEST_F(Csv, ReadsOneTableHoweverItWasSaved) {
            "a|b\n1.5|-2\n3|4\n",
            "# made by hand\n# a b\n 1.5e+00  -2\n 3 4 \n",
            "sep=:\na:b\n1.5:-2\n3:4\n",
-           "\n\na , b\n +1.5 , \xe2\x88\x92"
-           "2\xc2\xa0\n\n3, \"4\" \n\n,\n \n",
+           "\n\na , b\n +1.5 , \u22122\u00a0\n\n3, \"4\" \n\n,\n \n",
            "a,b,\n1.5,-2,\n3,4,\n",
            "a,b\n1.5,-2,\n3,4,,\n",
            ",a,b\n0,1.5,-2\n1,3,4\n",
