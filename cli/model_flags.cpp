@@ -101,7 +101,8 @@ bool is_same_file(const std::string& a, const std::string& b) {
 std::string output_path(const Arguments& arguments, std::string_view flag,
                         const std::vector<std::string>& extensions) {
   std::string path = arguments.text(flag);
-  if (std::ranges::count(extensions, extension_of(path)) == 0) {
+  if (std::ranges::none_of(extensions,
+                           [&](const std::string& end) { return path.ends_with(end); })) {
     fail<UsageError>("--", flag, " takes a name that ends in ", io::quote_all(extensions),
                      ", not '", path, "'");
   }

@@ -113,6 +113,8 @@ def test_the_seed_decides_the_bits(cli):
         return saved_arrays("out.keras")["layers/dense/vars/0"].tobytes()
 
     assert train(1) == train(1) != train(2)
+    again = cli("train", "out.keras", "data.npz", "--seed=3", "--out=again.keras")
+    assert "--seed has no effect" in again.stderr
 
 
 def test_a_killed_run_resumes_to_the_same_bits(cli):
@@ -147,7 +149,7 @@ MISTAKES = [
     (f"{TRAIN} --checkpoint compiled.keras", 2, "would overwrite compiled.keras"),
     (f"{TRAIN} --checkpoint ./out.keras", 2, "must differ from --out"),
     (f"{TRAIN} --checkpoint split.keras", 1, "split.keras"),
-    (f"{TRAIN} --out model.h5", 2, "ends in '.keras'"),
+    (f"{TRAIN} --out model.KERAS", 2, "ends in '.keras'"),
     (f"{TRAIN} --out none/out.keras", 1, "folder does not exist"),
     (f"{TRAIN} --optimizer sgd", 2, "--optimizer needs --loss"),
     (f"{TRAIN} --metrics auc", 2, "--metrics needs --loss"),
