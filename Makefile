@@ -43,7 +43,7 @@ build: configure ## Build the Python module, the command and the C++ examples
 
 build-tests: configure
 	@scripts/install-packages test
-	cmake --build --preset dev -j $(JOBS) --target tindra_tests tindra_hip_tests
+	cmake --build --preset dev -j $(JOBS) --target tindra_tests tindra_hip_tests tindra_nn_driver
 
 # Neither apt, pip nor Ninja can run twice in one place, so .ci/run starts with this.
 prepare: build build-tests
@@ -58,7 +58,7 @@ test: test-cpp test-python test-statistics ## Run the C++ and the Python tests
 test-cpp: build-tests
 	$(TEST_ENV) ctest --preset dev -j $(JOBS)
 
-test-python: build
+test-python: build build-tests
 	@scripts/install-packages test
 	@scripts/make-venv $(VENV) test
 	@scripts/make-venv $(REFERENCE_VENV) reference

@@ -17,6 +17,12 @@ add_tests(tindra_tests ${sources})
 # Debian's hiprtc and PoCL register the same options with LLVM, which aborts a process that has both.
 add_tests(tindra_hip_tests ${hip_sources})
 
+# The C++ side of the tests in which models pass between Keras and C++.
+add_executable(tindra_nn_driver nn/driver.cpp)
+target_include_directories(tindra_nn_driver PRIVATE .)
+target_compile_options(tindra_nn_driver PRIVATE -O0)
+target_link_libraries(tindra_nn_driver PRIVATE tindra::tindra)
+
 # Where NVIDIA's headers are present, a test compares our declarations with them.
 find_path(TINDRA_CUDA_INCLUDE cublasLt.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
 if(TINDRA_CUDA_INCLUDE)

@@ -41,7 +41,8 @@ class GraphWriter {
     const Graph* inner = as_graph(source.layer);
     // Among a model's ends, Keras counts the making of a nested model as its first call.
     const bool skips_one = is_end && inner && !inner->is_sequential();
-    return Json::list({source.layer.name(), numbers_.at(&source) + skips_one, Access::index(symbol)});
+    return Json::list(
+        {source.layer.name(), numbers_.at(&source) + skips_one, Access::index(symbol)});
   }
 
   [[nodiscard]] Json ends(const Symbols& symbols, const Json& nest) const {
@@ -99,18 +100,21 @@ Json describe_layer(const Layer& layer) {
   Json config = config_of(layer);
   if (!config.is_object())
     fail<TypeError>(state.class_name, ": its settings are ", brief(config), ", expected an object");
+  const bool is_layer = !is_input(layer) && !is_operation(layer);
+  const Graph* graph = as_graph(layer);
   config = config.with("name", state.name);
-  if (!is_input(layer) && !is_operation(layer)) {
-    config = config.with("trainable", state.trainable);
-    if (!as_graph(layer)) config = config.with("dtype", cat(state.dtype));
-  }
-  const Json entry = Json::object({{"module", state.module},
-                                   {"class_name", state.class_name},
-                                   {"config", config},
-                                   {"registered_name", state.registered_name}});
-  if (is_input(layer) || is_operation(layer)) return entry;
-  const Json shared = entry.with("shared_object_id", state.serial);
-  return state.passes_mask ? shared.with("tindra_passes_mask", state.passes_mask) : shared;
+  if (is_layer && !graph) config = config.with("dtype", cat(state.dtype));
+  // Some layers with no weights do not take it.
+  if (!state.trainable && !layer.weights().empty()) config = config.with("trainable", false);
+  Json entry = Json::object({{"module", state.module},
+                             {"class_name", state.class_name},
+                             {"config", config},
+                             {"registered_name", state.registered_name}});
+  if (is_layer) entry = entry.with("shared_object_id", state.serial);
+  if (state.passes_mask) entry = entry.with("tindra_passes_mask", state.passes_mask);
+  if (!graph || !graph->is_sequential()) return entry;
+  const Json shape = open_extents(graph->inputs[0].shape());
+  return entry.with("build_config", Json::object({{"input_shape", shape}}));
 }
 
 Json describe_model(const Model& model) {

@@ -135,8 +135,8 @@ class Expansion {
     const std::size_t gate_arrays = out.arrays.size();
     const Values vectors = part(pulled, pulled.size() - products_);
     for (const Value& vector : vectors) {
-      if (std::ranges::count(old_states_, vector) == 0 &&
-          std::ranges::count(out.arrays, Values{vector}) == 0)
+      const auto is_alone = [&](const Values& array) { return array.size() == 1 && array[0] == vector; };
+      if (std::ranges::count(old_states_, vector) == 0 && std::ranges::none_of(out.arrays, is_alone))
         out.add({vector}, Masked::Zeros);
     }
     const Values swept = sweep(form, operands, s_.states + 1, parameters, next, out, reads);

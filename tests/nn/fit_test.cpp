@@ -1,0 +1,182 @@
+// `fit`, its callbacks and its metrics.
+#include <algorithm>
+#include <numeric>
+
+#include "nn/training/feed.h"
+#include "support/devices.h"
+#include "support/environment.h"
+#include "support/messages.h"
+
+namespace tindra::nn {
+namespace {
+
+using testing::throws_saying;
+
+class Fit : public testing::OnEveryDevice {};
+TINDRA_ON_EVERY_DEVICE(Fit);
+
+FitOptions quiet(FitOptions options) {
+  options.verbose = Verbosity::Silent;
+  return options;
+}
+
+// y = w * x, from w = 0.
+Model line(double rate) {
+  Model model = Sequential(Input({1}), {Dense(1, "linear", {.use_bias = false, .kernel_initializer = "zeros"})});
+  model.compile(SGD({.learning_rate = rate}), "mse");
+  return model;
+}
+
+float slope_of(const Model& model) { return model.weights()[0].value().item<float>(); }
+
+// The rows in the order in which a feed gives them.
+std::vector<int> rows_fed(bool streams, bool shuffles, int64_t first, int64_t count) {
+  const Variable seen(zeros({count}, DType::Int32)), filled(asarray(0));
+  Stepper stepper(
+      [&](const Arrays& batch) {
+        seen.assign(dynamic_update_slice(seen.value(), subscript(batch[0], {Slice{}, 0}), {filled.value()}));
+        filled.assign(filled.value() + batch[0].shape()[0]);
+        return Arrays{};
+      },
+      shuffles);
+  Rows rows({broadcast_to(reshape(arange(0, 40), {40, 1}), {40, 2})});
+  rows.stay_on_host = streams;
+  // As if seven rows filled a part.
+  rows.bytes = rows.device.memory() / 16 / 7 * 40;
+  Feed feed(stepper, rows, first, count, 3);
+  if (shuffles) feed.shuffle(1);
+  feed.run(0, 3);
+  feed.run(3, feed.steps());
+  return seen.value().to_vector<int>();
+}
+
+TEST_P(Fit, AFeedGivesEachRowOnceWhetherOrNotItStreams) {
+  std::vector<int> in_order(26);
+  std::iota(in_order.begin(), in_order.end(), 5);
+  const std::vector<int> shuffled = rows_fed(false, true, 5, 26);
+  EXPECT_NE(shuffled, in_order);
+  EXPECT_TRUE(std::ranges::is_permutation(shuffled, in_order));
+  EXPECT_EQ(rows_fed(true, true, 5, 26), shuffled);
+  EXPECT_EQ(rows_fed(false, false, 5, 26), in_order);
+  EXPECT_EQ(rows_fed(true, false, 5, 26), in_order);
+}
+
+TEST_P(Fit, ABadLabelIsAnErrorAndLeavesTheWeights) {
+  const Model model = Sequential(Input({1}), {Dense(3, "softmax")});
+  model.compile("adam", "sparse_categorical_crossentropy");
+  const std::vector<float> before = model.weights()[0].value().to_vector<float>();
+  for (const double label : {3.0, -1.0, 0.5})
+    EXPECT_THROW(model.fit(ones({4, 1}), full({4}, label), quiet({})), IndexError) << label;
+  EXPECT_EQ(model.weights()[0].value().to_vector<float>(), before);
+}
+
+TEST_P(Fit, LaterEpochsCompileNothing) {
+  const Model model = line(0.01);
+  const FitOptions options = quiet({.batch_size = 4, .epochs = 2, .validation_split = 0.3});
+  const Array x(std::vector<float>(20, 1), {20, 1});
+  model.fit(x, x, options);
+  const int64_t programs = current_device().statistics().programs_compiled;
+  model.optimizer().set_learning_rate(0.02);
+  model.fit(x, x, options);
+  EXPECT_EQ(current_device().statistics().programs_compiled, programs);
+}
+
+TEST_P(Fit, AveragePrecisionAndAreaAgreeWithTheirDefinitions) {
+  std::mt19937 generator(1);
+  std::vector<float> scores, labels;
+  for (int i = 0; i < 300; ++i) {
+    scores.push_back(0.0025F + 0.01F * static_cast<float>(generator() % 100));
+    labels.push_back(static_cast<float>(generator() % 100) < 100 * scores.back() ? 1 : 0);
+  }
+  double precisions = 0, positives = 0, wins = 0;
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    double above = 0, right = 0;
+    for (std::size_t j = 0; labels[i] == 1 && j < scores.size(); ++j) {
+      above += scores[j] >= scores[i];
+      right += scores[j] >= scores[i] && labels[j] == 1;
+      if (labels[j] == 0) wins += scores[i] == scores[j] ? 0.5 : scores[i] > scores[j];
+    }
+    if (labels[i] == 1) precisions += right / above;
+    positives += labels[i];
+  }
+  const Model model = Sequential(Input({1}), {Activation("linear")});
+  model.compile("sgd", "mse", {"average_precision", "auc"});
+  const Logs logs = model.evaluate(Array(scores, {300}), Array(labels, {300}));
+  EXPECT_NEAR(logs["average_precision"], precisions / positives, 1e-9);
+  EXPECT_NEAR(logs["auc"], wins / positives / (300 - positives), 1e-9);
+  EXPECT_TRUE(std::isnan(model.evaluate(full({4}, NAN), ones({4}))["auc"]));
+}
+
+// Each step takes w a fifth of the way to 1, and the validation data wants 0.5.
+TEST(Callbacks, EarlyStoppingRestoresTheBestWeights) {
+  const Model model = line(0.1);
+  const Array x = ones({2, 1});
+  const History history =
+      model.fit(x, x, quiet({.epochs = 50,
+                             .validation_data = Dataset{x, x / 2},
+                             .callbacks = {EarlyStopping({.patience = 2, .restore_best_weights = true})}}));
+  EXPECT_EQ(history.size(), 5);
+  EXPECT_NEAR(slope_of(model), 1 - std::pow(0.8, 3), 1e-6);
+}
+
+TEST(Callbacks, CheckpointsKeepOnlyImprovements) {
+  const testing::TemporaryFolder folder;
+  const Array x = ones({2, 1});
+  const auto saver = ModelCheckpoint(folder.path() + "/{epoch}.keras", {.save_best_only = true});
+  line(0.1).fit(x, x, quiet({.epochs = 6, .validation_data = Dataset{x, x / 2}, .callbacks = {saver}}));
+  EXPECT_EQ(folder.files().size(), 3);
+  EXPECT_NEAR(slope_of(load_model(folder.path() + "/2.keras")), 1 - 0.8 * 0.8, 1e-6);
+}
+
+TEST(Callbacks, ABackupGoesOnOnlyWithItsOwnRun) {
+  const testing::TemporaryFolder folder;
+  const std::string path = folder.path() + "/run.keras";
+  const auto run = [&](const Model& model, double y, int64_t epochs, int64_t batch_size = 32) {
+    const Callbacks backup = {BackupAndRestore(path, {.delete_when_done = false})};
+    return model.fit(ones({2, 1}), full({2, 1}, y), quiet({.batch_size = batch_size, .epochs = epochs, .callbacks = backup}));
+  };
+  run(line(0.1), 1, 2);
+  EXPECT_TRUE(throws_saying<FileError>([&] { run(line(0.1), 2, 3); }, {path, "data"}));
+  EXPECT_TRUE(throws_saying<FileError>([&] { run(line(0.1), 1, 3, 1); }, {"batch size"}));
+  EXPECT_TRUE(throws_saying<FileError>([&] { run(line(0.2), 1, 3); }, {"learning rate"}));
+  EXPECT_TRUE(throws_saying<FileError>([&] { run(line(0.1), 1, 1); }, {"past the 1 epochs"}));
+  const Model model = line(0.1);
+  EXPECT_EQ(run(model, 1, 3).size(), 3);
+  EXPECT_NEAR(slope_of(model), 1 - std::pow(0.8, 3), 1e-6);
+  model.save(path);
+  EXPECT_TRUE(throws_saying<FileError>([&] { run(model, 1, 4); }, {"not the backup"}));
+}
+
+TEST(Training, FreezingALayerTakesEffectAtOnce) {
+  const Model model = Sequential(Input({1}), {Dense(1), Dense(1)});
+  model.compile("adam", "mse");
+  const Array x = ones({2, 1});
+  model.train_on_batch(x, x * 5);
+  model.layers()[0].set_trainable(false);
+  const float frozen = slope_of(model), other = model.weights()[2].value().item<float>();
+  model.train_on_batch(x, x * 5, {.steps = 3});
+  EXPECT_EQ(slope_of(model), frozen);
+  EXPECT_NE(model.weights()[2].value().item<float>(), other);
+  EXPECT_EQ(model.optimizer().iterations(), 4);
+}
+
+TEST(Training, MistakesAreRefusedBeforeTheFirstStep) {
+  const Model model = line(0.1);
+  const Array x = ones({4, 1});
+  const auto refuses = [&](const Array& y, const FitOptions& options, std::string_view words) {
+    return throws_saying<Error>([&] { model.fit(x, y, quiet(options)); }, {words});
+  };
+  EXPECT_TRUE(refuses(ones({3}), {}, "4 and of 3 rows"));
+  EXPECT_TRUE(refuses(ones({4, 2}), {}, "targets of shape (None, 2)"));
+  EXPECT_TRUE(refuses(x, {.batch_size = 0}, "batch size of 0"));
+  EXPECT_TRUE(refuses(x, {.validation_split = 0.9}, "leaves none"));
+  EXPECT_TRUE(refuses(x, {.validation_data = Dataset{ones({2, 3}), ones({2})}}, "validation data"));
+  EXPECT_TRUE(refuses(x, {.class_weight = {{1, -2}}}, "weight -2"));
+  EXPECT_TRUE(refuses(x, {.callbacks = {EarlyStopping()}}, "no validation data"));
+  EXPECT_TRUE(refuses(x, {.callbacks = {EarlyStopping({.monitor = "lost"})}}, "there are loss"));
+  EXPECT_TRUE(refuses(x, {.callbacks = {ModelCheckpoint("/no/such/folder.keras")}}, "/no/such"));
+  EXPECT_EQ(model.optimizer().iterations(), 0);
+}
+
+}  // namespace
+}  // namespace tindra::nn
