@@ -1,6 +1,7 @@
 /// Neural networks: layers, models and training, and the functions that they are made of.
 #pragma once
 
+#include "tindra/error.h"
 #include "tindra/nn/callbacks.h"
 #include "tindra/nn/functions.h"
 #include "tindra/nn/layer.h"

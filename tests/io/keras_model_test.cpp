@@ -48,7 +48,7 @@ TEST(KerasModel, UnsupportedPartsAreRefusedByName) {
 
 TEST(KerasModel, WeightsMustMatchTheLayers) {
   const KerasArchive whole = archive_of(small_model());
-  EXPECT_TRUE(refuses<FileError>(edited(whole, R"("units": 2)", R"("units": 500000000)"), "of shape (2, 8)"));
+  EXPECT_TRUE(refuses<FileError>(edited(whole, R"("units": 2)", R"("units": 500000)"), "of shape (2, 8)"));
   KerasArchive archive = whole;
   archive.arrays["layers/dense/vars/2"] = archive.arrays["layers/dense/vars/1"];
   EXPECT_TRUE(refuses<FileError>(archive, "no layer takes"));
