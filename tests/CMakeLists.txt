@@ -34,3 +34,7 @@ file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_library(tindra_fuzzers OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
 target_include_directories(tindra_fuzzers PRIVATE ${PROJECT_SOURCE_DIR}/src .)
 target_link_libraries(tindra_fuzzers PRIVATE tindra::tindra)
+
+# scripts/check-install builds this one. Here it only gets a compile command, for clang-tidy.
+add_library(tindra_consumer OBJECT EXCLUDE_FROM_ALL install/consumer.cpp)
+target_link_libraries(tindra_consumer PRIVATE tindra::tindra)
