@@ -1,0 +1,99 @@
+#include "bench/compare_output.h"
+
+#include "bench/leaves.h"
+#include "bench/report_json.h"
+#include "bench/units.h"
+#include "core/text.h"
+#include "table.h"
+
+namespace tindra::cli::bench {
+namespace {
+
+const char* name_of(Verdict verdict) {
+  constexpr std::array kNames{"same",  "faster",     "slower", "unclear",
+                              "moved", "cold cache", "new",    "gone"};
+  return kNames[static_cast<std::size_t>(verdict)];
+}
+
+Json::List listed(const std::vector<Timing>& timings) {
+  Json::List list;
+  for (const Timing& timing : timings) {
+    list.push_back(Json::object({{"name", timing.name},
+                                 {"before", timing.before},
+                                 {"after", timing.after},
+                                 {"limit", timing.limit},
+                                 {"verdict", name_of(timing.verdict)}}));
+  }
+  return list;
+}
+
+Json::List listed(const std::vector<Difference>& differences) {
+  Json::List list;
+  for (const auto& [name, before, after] : differences)
+    list.push_back(Json::object({{"name", name}, {"before", before}, {"after", after}}));
+  return list;
+}
+
+std::string tabled(const std::vector<Timing>& timings, const char* what) {
+  Table table("rrrrll");
+  table.add({"before", "after", "change", "limit", "verdict", what});
+  for (const auto& [name, before, after, limit, verdict] : timings) {
+    table.add({duration(before), duration(after), change(before, after), duration(limit),
+               name_of(verdict), name});
+  }
+  return table.text();
+}
+
+std::string environment_text(const std::vector<Difference>& differences) {
+  if (differences.empty()) return "\nThe environment is the same.\n";
+  Table table("ll");
+  for (const auto& [name, before, after] : differences)
+    table.add({name, cat(plain(before), " -> ", plain(after))});
+  return "\nChanges in the environment\n" + table.text();
+}
+
+std::string other_text(const std::vector<Difference>& differences) {
+  if (differences.empty()) return "";
+  Table table("llr");
+  for (const Difference& difference : differences) {
+    const double before = difference.before.as_number(), after = difference.after.as_number();
+    const auto shown = [&](double value) {
+      return difference.name.ends_with("_bytes") ? format_bytes(value) : fixed(value, 0);
+    };
+    table.add({difference.name, cat(shown(before), " -> ", shown(after)), change(before, after)});
+  }
+  return "\nOther changes\n" + table.text();
+}
+
+}  // namespace
+
+Json to_json(const Comparison& comparison) {
+  return Json::object({{"format", "tindra-bench-comparison"},
+                       {"version", kFormatVersion},
+                       {"regression", comparison.is_regression()},
+                       {"phases", listed(comparison.phases)},
+                       {"kernels", listed(comparison.kernels)},
+                       {"environment", listed(comparison.environment)},
+                       {"other", listed(comparison.other)},
+                       {"notes", comparison.notes}});
+}
+
+std::string to_text(const Comparison& comparison) {
+  std::string text = "Fastest times\n" + tabled(comparison.phases, "phase");
+  if (!comparison.kernels.empty()) {
+    text += '\n' + tabled(comparison.kernels, "kernel");
+  } else if (comparison.phases.back().verdict == Verdict::Slower) {
+    text += "\nNo one kernel is clearly slower.\n";
+  }
+  text += environment_text(comparison.environment) + other_text(comparison.other) + '\n';
+  for (const std::string& note : comparison.notes) text += cat("Note: ", note, ".\n");
+  std::string slower;
+  for (const Timing& phase : comparison.phases) {
+    if (phase.verdict != Verdict::Slower) continue;
+    slower +=
+        cat(slower.empty() ? "" : ", ", phase.name, " +", duration(phase.after - phase.before));
+  }
+  return text + (slower.empty() ? "No regression.\n" : cat("Regression: ", slower, ".\n"));
+}
+
+}  // namespace tindra::cli::bench

@@ -1,0 +1,97 @@
+#include "bench/meter.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "bench/process.h"
+#include "core/thread_pool.h"
+#include "environment.h"
+#include "runtime/compiling.h"
+#include "runtime/profiler.h"
+
+namespace tindra::cli::bench {
+namespace {
+
+using runtime::Profiler;
+
+std::vector<Profiler::Row> profile_so_far() {
+  Profiler& profiler = Profiler::start();
+  const auto held = profiler.lock();
+  return profiler.rows();
+}
+
+// A row's number, such as "4.12", shifts whenever an earlier kernel comes or goes.
+std::string without_number(const std::string& name) {
+  return name.substr(name.find_first_not_of("0123456789. "));
+}
+
+std::vector<KernelTime> time_kernels(FunctionRef<std::int64_t()> work, std::int64_t least_calls) {
+  // Under TINDRA_PROFILE there are earlier times.
+  std::vector<Profiler::Row> earlier = profile_so_far();
+  const auto steps = static_cast<double>(std::max<std::int64_t>(work(), 1));
+  const std::vector<Profiler::Row> rows = profile_so_far();
+  earlier.resize(rows.size());
+
+  std::vector<KernelTime> kernels;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const std::int64_t calls = rows[i].calls - earlier[i].calls;
+    if (calls < least_calls) continue;
+    const std::string name = without_number(rows[i].name);
+    auto kernel = std::ranges::find(kernels, name, &KernelTime::name);
+    if (kernel == kernels.end()) kernel = kernels.insert(kernel, {name});
+    kernel->calls += static_cast<double>(calls) / steps;
+    kernel->seconds += 1e-6 * (rows[i].total - earlier[i].total) / steps;
+  }
+  std::ranges::stable_sort(kernels, std::greater(), &KernelTime::seconds);
+  return kernels;
+}
+
+}  // namespace
+
+double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+Meter::Meter(const std::optional<std::string>& device_name)
+    : run_{.start_up = {process_age()}},
+      mark_(now()),
+      device_(device_name ? Device(*device_name) : current_device()),
+      scope_(device_) {
+  end_phase(kDriver);
+}
+
+double Meter::end_phase(Phase phase, std::optional<double> compile_seconds) {
+  device_.synchronize();
+  const double end = now(), compiled = runtime::Compiling::seconds();
+  const double compiling = compile_seconds.value_or(compiled - compile_mark_);
+  run_.start_up[kCompile] += compiling;
+  run_.start_up[phase] += end - mark_ - compiling;
+  mark_ = end;
+  compile_mark_ = compiled;
+  return run_.start_up[phase];
+}
+
+void Meter::add_stretch(std::int64_t steps, double seconds) {
+  run_.steps += steps;
+  run_.seconds += seconds;
+  run_.step_seconds.push_back(seconds / static_cast<double>(steps));
+}
+
+Report Meter::finish(const std::string& workload, const Json& settings, const Json& results,
+                     FunctionRef<std::int64_t()> work, std::int64_t least_calls) {
+  const DeviceStatistics statistics = device_.statistics();
+  run_.kernel_cache = statistics.kernels_compiled > 0 ? "cold" : "warm";
+  if (device_.name() == "cpu") run_.kernel_cache = "unused";
+  run_.peak_device_bytes = statistics.peak_bytes_reserved;
+  run_.peak_host_bytes = peak_resident_bytes();
+  run_.results = results;
+  run_.kernels = time_kernels(work, least_calls);
+  return {workload,
+          settings,
+          Json::object({{"host", describe_host().with("threads", thread_count())},
+                        {"device", describe_device(device_)},
+                        {"variables", variables()}}),
+          {run_}};
+}
+
+}  // namespace tindra::cli::bench

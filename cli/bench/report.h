@@ -1,0 +1,68 @@
+// What a benchmark measured.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "bench/spread.h"
+#include "tindra/json.h"
+
+namespace tindra::cli::bench {
+
+enum Phase : std::uint8_t { kProcess, kDriver, kModel, kCompile, kFirstStep };
+inline constexpr std::array kPhaseNames{"process", "driver", "model", "compile", "first_step"};
+using PhaseSeconds = std::array<double, kPhaseNames.size()>;
+
+// A step of a sampler is one gradient of one chain.
+struct KernelTime {
+  std::string name;
+  double calls = 0, seconds = 0;  // In a step.
+};
+
+// What one process measured.
+struct Run {
+  PhaseSeconds start_up{};
+  std::string kernel_cache;  // "warm", "cold", or "unused" on the CPU.
+  std::int64_t steps = 0;
+  double seconds = 0;    // Of all those steps.
+  Samples step_seconds;  // The mean of each stretch of them.
+  std::int64_t peak_device_bytes = 0, peak_host_bytes = 0;
+  Json results;  // What the work arrived at, such as its loss.
+  std::vector<KernelTime> kernels;
+
+  [[nodiscard]] double start_up_seconds() const;
+  [[nodiscard]] bool is_cold() const { return kernel_cache == "cold"; }
+};
+
+struct Report {
+  std::string workload;
+  Json settings;  // Whatever changes the work of a step.
+  Json environment;
+  std::vector<Run> runs;  // At least one.
+
+  [[nodiscard]] bool is_sampling() const { return !settings["chains"].is_null(); }
+  // Those whose start-up counts: all but the cold ones, unless all are.
+  [[nodiscard]] std::vector<Run> start_up_runs() const;
+  // Each run's time in each kernel, costliest kernel first.
+  [[nodiscard]] std::vector<std::pair<std::string, Samples>> kernel_seconds() const;
+  // The median of a number among the runs' results, or NaN if one lacks it.
+  [[nodiscard]] double result(std::string_view name) const;
+};
+
+template <class Measure>
+Samples each(const std::vector<Run>& runs, Measure measure) {
+  Samples samples;
+  for (const Run& run : runs) samples.push_back(static_cast<double>(measure(run)));
+  return samples;
+}
+
+// Medians over the runs. The rate is of rows in training, and of gradients in sampling.
+struct Summary {
+  explicit Summary(const Report& report);
+
+  double start_up_seconds, step_seconds, per_second, peak_device_bytes, peak_host_bytes;
+};
+
+}  // namespace tindra::cli::bench
