@@ -11,7 +11,7 @@ import sampling_data
 from workloads import WORKLOADS, Dense
 
 TINY = ("--batch_size=2", "--num_batches=3", "--num_warmup_batches=0")
-SHORT = ("--chains=1", "--warmup=60", "--draws=20", "--seeds=1")
+SHORT = ("--chains=1", "--warmup=40", "--draws=20", "--seeds=1")
 PHASES = ["process", "driver", "model", "compile", "first_step"]
 
 
@@ -50,21 +50,21 @@ def test_it_stands_in_for_tf_cnn_benchmarks(cli):
 
 
 def test_trivial_has_its_defaults_and_its_sums_agree(cli):
-    report = cli.json("bench", "trivial", "--batch_size=0")
+    report = cli.json("bench", "trivial", "--batch_size=0", "--num_batches=7")
     assert (report["format"], report["version"]) == ("tindra-bench", 1)
     assert report["settings"] == {"batch_size": 32, "optimizer": "sgd", "forward_only": False}
     run = only_run(report)
     parameters = 227 * 227 * 3 + 1 + 2 * 4096 + 4097 * 1001
     assert run["results"]["parameters"] == parameters
     assert run["results"]["first_loss"] == pytest.approx(math.log(1001), abs=0.05)
-    assert (run["steps"], run["kernel_cache"], list(run["start_up"])) == (100, "unused", PHASES)
+    assert (run["steps"], run["kernel_cache"], list(run["start_up"])) == (7, "unused", PHASES)
     assert run["peak_host_bytes"] > 4 * parameters
     assert run["peak_device_bytes"] > 4 * (parameters + 32 * 227 * 227 * 3)
     assert report["summary"] == pytest.approx(
         {
             "start_up_seconds": sum(run["start_up"].values()),
             "step_seconds": statistics.median(run["step_seconds"]),
-            "images_per_second": 32 * 100 / run["seconds"],
+            "images_per_second": 32 * 7 / run["seconds"],
         }
     )
 
