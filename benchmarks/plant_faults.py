@@ -1,64 +1,67 @@
 """Shows that `tindra bench --compare` passes two honest runs and flags two planted faults.
 
-Both faults come from outside. The slowdown stops the benchmark's processes for a sixth of the time,
-which would not stop a GPU, so this runs on the CPU. The delay is a preloaded library that sleeps,
-built with `cc`. It needs two idle cores.
+Each fault is a preloaded library, built with `cc`. The slowdown takes time from the host's thread,
+which would not slow a GPU, so this runs on one thread of the CPU. It needs an idle machine.
 """
 
 import argparse
 import os
-import signal
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 BUILT = Path(__file__).resolve().parents[1] / "build/dev/cli/tindra"
-SLOWDOWN = 0.2
-DELAY_SECONDS = 0.2
-# Far shorter than a timed stretch of steps, so that all stretches suffer alike.
-RUNNING_SECONDS = 0.005
+
+DELAY = """
+#include <unistd.h>
+__attribute__((constructor)) static void delay(void) { usleep(200000); }
+"""
+
+# One millisecond in every six is wasted, so all work takes a fifth longer.
+SLOWDOWN = """
+#include <signal.h>
+#include <sys/time.h>
+#include <time.h>
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec + 1e-9 * time.tv_nsec;
+}
+static void waste(int signal) {
+  for (const double end = now() + 1e-3; now() < end;) {}
+}
+__attribute__((constructor)) static void slow_down(void) {
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = waste, .sa_flags = SA_RESTART}, 0);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 6000}, {0, 6000}}, 0);
+}
+"""
+
+# A title, the fault, and the phase that must be named.
+CASES = [
+    ("An honest run", None, None),
+    ("20% slower", SLOWDOWN, "step"),
+    ("A start-up delay of 0.2 s", DELAY, "process"),
+]
 
 
-def sleeping_library(folder: Path) -> Path:
-    source = f"""
-        #include <unistd.h>
-        __attribute__((constructor)) static void delay(void) {{ usleep({DELAY_SECONDS} * 1e6); }}
-    """
-    library = folder / "delay.so"
-    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", str(library)]
-    subprocess.run(command, input=source, text=True, check=True)
-    return library
+def measure(command: list[str], report: Path, fault: str | None = None) -> str:
+    environment = {**os.environ, "TINDRA_NUM_THREADS": "1"}
+    if fault:
+        environment["LD_PRELOAD"] = library = str(report.with_suffix(".so"))
+        build = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
+        subprocess.run(build, input=fault, text=True, check=True)
+    with report.open("wb") as out:
+        subprocess.run(command, stdout=out, env=environment, check=True)
+    return str(report)
 
 
-def hold_back(process: subprocess.Popen[bytes]) -> None:
-    """Stops and resumes its process group until it ends, so that it takes SLOWDOWN longer."""
-    start, stopped = time.perf_counter(), 0.0
-    while process.poll() is None:
-        time.sleep(RUNNING_SECONDS)
-        now = time.perf_counter()
-        owed = SLOWDOWN * (now - start - stopped) - stopped
-        os.killpg(process.pid, signal.SIGSTOP)
-        try:
-            time.sleep(max(owed, 0))
-        finally:
-            os.killpg(process.pid, signal.SIGCONT)
-        stopped += time.perf_counter() - now
-
-
-def measure(command: list[str], report: Path, *, slow: bool = False, **variables: str) -> Path:
-    # One thread leaves a core for `hold_back`.
-    environment = {**os.environ, "TINDRA_NUM_THREADS": "1", **variables}
-    with (
-        report.open("wb") as out,
-        subprocess.Popen(command, stdout=out, env=environment, start_new_session=True) as process,
-    ):
-        if slow:
-            hold_back(process)
-    if process.returncode != 0:
-        sys.exit(f"{' '.join(command)} failed")
-    return report
+def is_judged_rightly(comparison: list[str], phase: str | None) -> bool:
+    result = subprocess.run(comparison, stdout=subprocess.PIPE, text=True, check=False)
+    print(f"{result.stdout}Exit code {result.returncode}\n", flush=True)
+    if phase is None:
+        return result.returncode == 0
+    return result.returncode == 3 and f" {phase} +" in result.stdout.splitlines()[-1]
 
 
 def main() -> None:
@@ -70,31 +73,13 @@ def main() -> None:
     bench = [options.tindra, "bench"]
     command = [*bench, options.workload, "--device=cpu", "--repeats", options.repeats, "--json"]
 
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        library = str(sleeping_library(folder))
-        before = measure(command, folder / "before.json")
-
-        def is_found(title: str, after: Path, expected: str) -> bool:
-            print(f"== {title}")
-            compare = [*bench, "--compare", str(before), str(after)]
-            result = subprocess.run(compare, stdout=subprocess.PIPE, text=True, check=False)
-            print(f"{result.stdout}Exit code {result.returncode}\n", flush=True)
-            if not expected:
-                return result.returncode == 0
-            return result.returncode == 3 and f" {expected} +" in result.stdout.splitlines()[-1]
-
-        outcomes = [
-            is_found("An honest run", measure(command, folder / "honest.json"), ""),
-            is_found(
-                f"{SLOWDOWN:.0%} slower", measure(command, folder / "slow.json", slow=True), "step"
-            ),
-            is_found(
-                f"A start-up delay of {DELAY_SECONDS} s",
-                measure(command, folder / "late.json", LD_PRELOAD=library),
-                "process",
-            ),
-        ]
+    outcomes = []
+    with tempfile.TemporaryDirectory() as folder:
+        before = measure(command, Path(folder, "before.json"))
+        for title, fault, phase in CASES:
+            print(f"== {title}", flush=True)
+            after = measure(command, Path(folder, "after.json"), fault)
+            outcomes.append(is_judged_rightly([*bench, "--compare", before, after], phase))
     print(f"{sum(outcomes)} of {len(outcomes)} outcomes are as expected")
     sys.exit(0 if all(outcomes) else 1)
 
