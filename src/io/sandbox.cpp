@@ -53,6 +53,12 @@ void forbid_system_calls([[maybe_unused]] unsigned pipe) {
         SYS_rt_sigreturn, SYS_exit, SYS_exit_group}) {
     filter.insert(filter.end(), {unless(call, 1), kAllow});
   }
+#ifdef __SANITIZE_ADDRESS__
+  // ASan asks for the signal stack at each throw, and UBSan probes memory by writing it to a pipe.
+  for (const unsigned call : {SYS_sigaltstack, SYS_pipe2, SYS_write, SYS_close}) {
+    filter.insert(filter.end(), {unless(call, 1), kAllow});
+  }
+#endif
   filter.insert(filter.end(),
                 {unless(SYS_write, 4), load(kArguments), unless(pipe, 1), kAllow, kDeny,
                  unless(SYS_mmap, 3), load(kArguments + 3 * sizeof(std::uint64_t)),

@@ -57,7 +57,7 @@ class Mutator {
       const auto item = items.begin() + random_() % items.size();
       switch (random_() % 16) {
         case 0: items.erase(item); break;
-        case 1: items.push_back(Json(*item)); break;
+        case 1: items.push_back(pick(json.as_list())); break;
         case 2: std::swap(*item, items.back()); break;
         default: *item = changed(*item, key + "[]");
       }

@@ -107,7 +107,8 @@ TEST_F(Files, OnlyARegularFileWithinTheLimitIsRead) {
   put_file(path_, "");
   EXPECT_TRUE(throws_saying<FileError>(read, {"empty"}));
   std::filesystem::resize_file(path_, most_bytes() + 1);  // Sparse, so it takes no room.
-  EXPECT_TRUE(throws_saying<FileError>(read, {"over the limit", "a third of this machine's memory"}));
+  EXPECT_TRUE(
+      throws_saying<FileError>(read, {"over the limit", "a third of this machine's memory"}));
 }
 
 }  // namespace
