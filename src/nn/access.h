@@ -64,6 +64,10 @@ struct Access {
     return symbol;
   }
 
+  static Symbol sibling(const Symbol& other, std::size_t index) {
+    return symbol(other.source_, index);
+  }
+
   static OptimizerState& state(const Optimizer& optimizer) { return *optimizer.state_; }
   template <class T>
   static auto& config(T& handle) {
@@ -77,10 +81,10 @@ struct Access {
 
 }  // namespace detail
 
-using std::int64_t;
 using detail::Access;
 using detail::Application;
 using detail::LayerState;
+using std::int64_t;
 
 inline LayerState& state_of(const Layer& layer) { return Access::state(Access::base(layer)); }
 

@@ -1,6 +1,9 @@
 // A model's parts, and what it does outside `fit`.
+#include <algorithm>
+
 #include "core/shape.h"
 #include "core/text.h"
+#include "core/vectors.h"
 #include "nn/training/trainer.h"
 
 namespace tindra::nn {
@@ -84,9 +87,25 @@ Layer Model::layer(const std::string& name) const {
   fail("there is no layer named '", name, "'; there are ", names);
 }
 
+Symbols Model::outputs_of(const std::string& name) const {
+  const Graph& graph = graph_of(*this);
+  const LayerState* wanted = &state_of(layer(name));
+  Symbols used = graph.outputs, found;
+  for (const Application* call : graph.applications) extend(used, sources_of(*call));
+  for (const Application* call : graph.applications) {
+    if (&state_of(call->layer) != wanted) continue;
+    const auto one =
+        std::ranges::find(used, call, [](const Symbol& x) { return &Access::source(x); });
+    for (std::size_t i = 0; i < call->results.size(); ++i)
+      found.push_back(Access::sibling(*one, i));
+  }
+  return found;
+}
+
 void Model::compile(const Optimizer& optimizer, const Loss& loss,
                     const std::vector<Metric>& metrics) const {
-  compile_outputs(optimizer, std::vector(outputs().size(), Objective{.loss = loss, .metrics = metrics}));
+  compile_outputs(optimizer,
+                  std::vector(outputs().size(), Objective{.loss = loss, .metrics = metrics}));
 }
 
 void Model::compile_outputs(const Optimizer& optimizer,

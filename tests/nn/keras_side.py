@@ -221,7 +221,8 @@ def train_on(stem):
         np.savez(f"{stem}-keras.npz", **{f"p{i}": p for i, p in enumerate(predictions)})
     if stem.name != "made_text":  # Its dropout is Tindra's own.
         split = 0 if "only_trains" in data else 0.25
-        history = fit(model, data, batch_size=BATCH_SIZES.get(stem.name, 3), epochs=2, validation_split=split)
+        size = BATCH_SIZES.get(stem.name, 3)
+        history = fit(model, data, batch_size=size, epochs=2, validation_split=split)
         Path(f"{stem}-keras.json").write_text(json.dumps(history))
     np.savez(f"{stem}-expected.npz", *state_of(model))
     with warnings.catch_warnings():

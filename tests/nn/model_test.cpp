@@ -63,6 +63,12 @@ TEST(Model, SharedAndNestedLayersCountOnce) {
   EXPECT_EQ(model.trainable_weights().size(), 2);
 }
 
+TEST(Model, CanBeCutAtALayer) {
+  const Model whole = Sequential(Input({1}), {Rescaling(2, 0, {"twice"}), Rescaling(5)});
+  const Model front(whole.inputs(), whole.outputs_of("twice"));
+  EXPECT_EQ(front.predict(ones({1, 1})).item<float>(), 2);
+}
+
 TEST(Model, MistakesNameTheLayerAndTheCause) {
   const Symbol x = Input({3}, {.name = "x"}), other = Input({4}, {.name = "other"});
   const Layer dense = Dense(2, "linear", {.name = "d"});
@@ -73,9 +79,16 @@ TEST(Model, MistakesNameTheLayerAndTheCause) {
   EXPECT_TRUE(throws_saying<ValueError>([&] { Add()({x, other}); }, {"Add"}));
   EXPECT_TRUE(throws_saying<ValueError>([&] { Model(x, Concatenate()({x, other})); }, {"'other'"}));
   EXPECT_TRUE(throws_saying<ValueError>([&] { Model({x, other}, dense(x)); }, {"no output"}));
-  EXPECT_TRUE(throws_saying<ValueError>([&] { Sequential(x, {dense, ReLU({"d"})}); }, {"two layers"}));
-  EXPECT_TRUE(throws_saying<ValueError>([&] { (void)model.predict(ones({5, 4})); },
-                                        {"'x'", "(None, 4)", "(None, 3)"}));
+  EXPECT_TRUE(throws_saying<ValueError>(
+      [&] {
+        Sequential(x, {dense, ReLU({"d"})});
+      },
+      {"two layers"}));
+  EXPECT_TRUE(throws_saying<ValueError>(
+      [&] {
+        (void)model.predict(ones({5, 4}));
+      },
+      {"'x'", "(None, 4)", "(None, 3)"}));
   EXPECT_TRUE(throws_saying<ValueError>([] { Dense(0); }, {"units=0"}));
   EXPECT_TRUE(throws_saying<ValueError>([] { Dropout(1.5); }, {"rate=1.5"}));
   EXPECT_TRUE(throws_saying<UnsupportedError>([] { Dense(1, "rleu"); }, {"activation", "rleu"}));
@@ -91,8 +104,12 @@ std::vector<double> first_values(const Initializer& initializer, const Shape& sh
 
 TEST(Initializers, HaveTheVarianceOfTheirDefinition) {
   const std::vector<std::pair<Initializer, double>> cases = {
-      {"glorot_uniform", 2.0 / 400}, {"glorot_normal", 2.0 / 400}, {"he_uniform", 2.0 / 100},
-      {"he_normal", 2.0 / 100},      {"lecun_normal", 1.0 / 100},  {"random_uniform", 0.01 / 12},
+      {"glorot_uniform", 2.0 / 400},
+      {"glorot_normal", 2.0 / 400},
+      {"he_uniform", 2.0 / 100},
+      {"he_normal", 2.0 / 100},
+      {"lecun_normal", 1.0 / 100},
+      {"random_uniform", 0.01 / 12},
       {{"random_normal", Json::object({{"stddev", 3}})}, 9}};
   for (const auto& [initializer, variance] : cases) {
     double squares = 0;
@@ -124,7 +141,8 @@ TEST(Initializers, FollowTheSeed) {
 TEST(Initializers, OpenAnLstmsForgetGate) {
   const Layer layer = LSTM(2);
   layer.build({{kAny, 3, 1}});
-  EXPECT_EQ(layer.weights()[2].value().to_vector<float>(), (std::vector<float>{0, 0, 1, 1, 0, 0, 0, 0}));
+  EXPECT_EQ(layer.weights()[2].value().to_vector<float>(),
+            (std::vector<float>{0, 0, 1, 1, 0, 0, 0, 0}));
 }
 
 }  // namespace

@@ -174,6 +174,7 @@ Layer make_layer(Arguments&&... arguments) {
 }
 
 /// Lets `load_model` make layers of `class_name` from their settings.
-void register_layer(const std::string& class_name, std::function<Layer(const Json& settings)> make);
+void register_layer(const std::string& class_name,
+                    const std::function<Layer(const Json& settings)>& make);
 
 }  // namespace tindra::nn

@@ -83,6 +83,9 @@ class Model : public Layer {
   /// In Keras's order, without the inputs.
   [[nodiscard]] std::vector<Layer> layers() const;
   [[nodiscard]] Layer layer(const std::string& name) const;
+  /// What the layer of that name gives here, call after call. With `inputs` it makes a new model
+  /// that ends there, and shares this one's weights.
+  [[nodiscard]] Symbols outputs_of(const std::string& name) const;
   /// A table of the layers, their output shapes and their numbers of parameters.
   [[nodiscard]] std::string summary() const;
 

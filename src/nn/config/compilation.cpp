@@ -61,6 +61,7 @@ void read_compilation(const Json& arguments, const Model& model) {
   settings.ignore({"run_eagerly", "steps_per_execution", "jit_compile", "auto_scale_loss"});
   settings.finish();
   std::vector<Objective> objectives;
+  objectives.reserve(losses.size());
   for (std::size_t i = 0; i < losses.size(); ++i) {
     objectives.push_back({losses[i].is_null() ? std::nullopt : std::optional(loss_from(losses[i])),
                           weights[i].is_null() ? 1 : weights[i].as_number(),

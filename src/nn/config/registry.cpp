@@ -22,7 +22,7 @@ Maker exchange_maker(const std::string& class_name, const Maker& replacement) {
 
 }  // namespace
 
-void register_layer(const std::string& class_name, std::function<Layer(const Json&)> make) {
+void register_layer(const std::string& class_name, const Maker& make) {
   if (!make) fail("register_layer: received an empty function for ", class_name);
   exchange_maker(class_name, make);
 }

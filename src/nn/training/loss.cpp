@@ -54,8 +54,8 @@ std::optional<Array> factors_for(const Array& values, const std::optional<Array>
     const auto fits = [](int64_t extent, int64_t other) { return extent == other || extent == 1; };
     if (std::ssize(shape) > values.ndim() ||
         !std::equal(shape.begin(), shape.end(), values.shape().begin(), fits)) {
-      fail("received ", what, " of shape ", factor->shape(), " for a batch whose losses have shape ",
-           values.shape());
+      fail("received ", what, " of shape ", factor->shape(),
+           " for a batch whose losses have shape ", values.shape());
     }
     shape.resize(values.shape().size(), 1);
     const Array x = astype(reshape(*factor, shape), values.dtype());
@@ -70,10 +70,10 @@ Array batch_loss(const Loss& loss, const Scored& batch) {
   const Measure& own = Access::measure(loss);
   const Array& predictions = batch.predictions.values;
   const Resolved resolved = own ? Resolved{} : resolve(Access::config(loss));
-  const auto [values, counted] = own ? Tensor{own(batch.targets, predictions)}
-                                     : resolved.measure(batch.targets, predictions);
+  const auto [values, counted] =
+      own ? Tensor{own(batch.targets, predictions)} : resolved.measure(batch.targets, predictions);
   const auto factors = factors_for(values, batch.weights, {batch.predictions.mask, counted});
-  const Array total = sum(factors ? values * *factors : values);
+  Array total = sum(factors ? values * *factors : values);
   if (resolved.reduction == Reduction::Sum) return total;
   const auto shares = resolved.reduction == Reduction::WeightedMean
                           ? factors
