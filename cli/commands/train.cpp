@@ -6,7 +6,6 @@
 #include "command.h"
 #include "core/text.h"
 #include "data.h"
-#include "io/zip.h"
 #include "model_flags.h"
 
 namespace tindra::cli {
@@ -39,13 +38,6 @@ void check_companions(const Arguments& arguments) {
   if (arguments.has("validation-split") && arguments.has("validation-data")) {
     fail<UsageError>("give --validation-split or --validation-data, not both");
   }
-}
-
-void warn_of_unused_seed(const std::string& path) {
-  const io::ZipReader zip{io::InputFile(path)};
-  if (!zip.entries().contains("metadata.json")) return;
-  if (Json::parse(zip.read("metadata.json"))["tindra"].is_null()) return;
-  notify_once(cat("--seed has no effect, as ", path, " goes on from its own random state"));
 }
 
 std::shared_ptr<nn::Callback> early_stopping(const Arguments& arguments, bool validates) {
@@ -89,9 +81,8 @@ Outcome run(const Arguments& arguments) {
   nn::FitOptions options = fit_options(arguments, checkpoint);
 
   const DeviceScope scope(chosen_device(arguments));
-  nn::set_seed(arguments.integer("seed", 0, INT64_MAX));
   const nn::Model model = load_compiled(arguments, arguments.text("optimizer"));
-  if (arguments.has("seed")) warn_of_unused_seed(arguments.operands()[0]);
+  if (arguments.has("seed")) model.reseed(arguments.integer("seed", 0, INT64_MAX));
   if (arguments.has("learning-rate")) {
     model.optimizer().set_learning_rate(arguments.number("learning-rate", 0, 1e30));
   }
@@ -119,7 +110,7 @@ Command command() {
   const std::vector<Flag> own{
       {"out", "FILE", "The .keras file to write (required)"},
       {"epochs", "N", "Passes over the data", "1"},
-      {"seed", "N", "For shuffling and dropout", "0"},
+      {"seed", "N", "Restart shuffling and dropout from this seed"},
       {"shuffle", nullptr, "Shuffle before each epoch; --no-shuffle not to", "true"},
       {"class-weight", "WEIGHTS", "Such as 0=1,1=6.5, or balanced"},
       {"validation-split", "SHARE", "Validate on this share of the rows, from the end", "0"},

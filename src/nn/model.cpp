@@ -4,6 +4,7 @@
 #include "core/shape.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "nn/initializers.h"
 #include "nn/training/trainer.h"
 
 namespace tindra::nn {
@@ -115,6 +116,15 @@ void Model::compile_outputs(const Optimizer& optimizer,
 
 bool Model::is_compiled() const { return graph_of(*this).trainer != nullptr; }
 Optimizer Model::optimizer() const { return trainer_of(*this).optimizer(); }
+
+void Model::reseed(std::uint64_t seed) const {
+  graph_of(*this).seed = next_bits(seed) >> 1;
+  graph_of(*this).epochs_trained = 0;
+  for (const Layer& layer : all_layers(*this)) {
+    for (const Variable& key : state_of(layer).keys)
+      key.assign(key_array(static_cast<std::uint32_t>(next_bits(seed))));
+  }
+}
 
 Logs Model::evaluate(const OneOrMore<Array>& x, const OneOrMore<Array>& y,
                      const EvaluateOptions& options) const {

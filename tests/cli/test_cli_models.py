@@ -108,13 +108,13 @@ def test_train_an_uncompiled_model_until_it_stops_gaining(cli, expected, data):
 
 
 def test_the_seed_decides_the_bits(cli):
-    def train(seed):
-        cli("train", "dropout.keras", "data.npz", *LOSS, "--seed", seed, "--out=out.keras")
+    def train(seed, model="dropout.keras"):
+        cli("train", model, "data.npz", *LOSS, "--seed", seed, "--out=out.keras")
         return saved_arrays("out.keras")["layers/dense/vars/0"].tobytes()
 
     assert train(1) == train(1) != train(2)
-    again = cli("train", "out.keras", "data.npz", "--seed=3", "--out=again.keras")
-    assert "--seed has no effect" in again.stderr
+    Path("out.keras").rename("ours.keras")
+    assert train(3, "ours.keras") == train(3, "ours.keras") != train(4, "ours.keras")
 
 
 def test_a_killed_run_resumes_to_the_same_bits(cli):

@@ -11,7 +11,8 @@ using namespace nn;
 using testing::throws_saying;
 
 Model small_model() {
-  Model model = Sequential(Input({3, 2}), {LSTM(2, {.name = "rnn"}), Dropout(0.5), Dense(1, "linear", {.name = "out"})});
+  Model model = Sequential(
+      Input({3, 2}), {LSTM(2, {.name = "rnn"}), Dropout(0.5), Dense(1, "linear", {.name = "out"})});
   model.compile("adam", "mse", {AveragePrecision()});
   return model;
 }
@@ -37,10 +38,13 @@ TEST(KerasModel, UnsupportedPartsAreRefusedByName) {
   EXPECT_TRUE(refuses<UnsupportedError>(edited(archive, R"("Dropout")", R"("Lambda")"), "Lambda"));
   EXPECT_TRUE(refuses<UnsupportedError>(with(R"("stateful": true)"), "stateful=true"));
   EXPECT_TRUE(refuses<UnsupportedError>(with(R"("future_option": 3)"), "future_option=3"));
-  EXPECT_TRUE(refuses<UnsupportedError>(with(R"("kernel_constraint": {"class_name": "MaxNorm"})"), "kernel_constraint=MaxNorm"));
-  EXPECT_TRUE(refuses<UnsupportedError>(edited(archive, R"("seed": null, "recurrent_activation": "sigmoid")",
-                                               R"("recurrent_activation": {"module": "mine", "class_name": "function", "config": "tanh"})"),
-                                        "recurrent_activation=tanh"));
+  EXPECT_TRUE(refuses<UnsupportedError>(with(R"("kernel_constraint": {"class_name": "MaxNorm"})"),
+                                        "kernel_constraint=MaxNorm"));
+  EXPECT_TRUE(refuses<UnsupportedError>(
+      edited(
+          archive, R"("seed": null, "recurrent_activation": "sigmoid")",
+          R"("recurrent_activation": {"module": "mine", "class_name": "function", "config": "tanh"})"),
+      "recurrent_activation=tanh"));
   const KerasArchive nadam = edited(archive, R"("Adam")", R"("Nadam")");
   EXPECT_TRUE(refuses<UnsupportedError>(nadam, "Nadam"));
   EXPECT_FALSE(model_from_archive(nadam, {.compile = false}).is_compiled());
@@ -48,7 +52,8 @@ TEST(KerasModel, UnsupportedPartsAreRefusedByName) {
 
 TEST(KerasModel, WeightsMustMatchTheLayers) {
   const KerasArchive whole = archive_of(small_model());
-  EXPECT_TRUE(refuses<FileError>(edited(whole, R"("units": 2)", R"("units": 500000)"), "of shape (2, 8)"));
+  EXPECT_TRUE(
+      refuses<FileError>(edited(whole, R"("units": 2)", R"("units": 500000)"), "of shape (2, 8)"));
   KerasArchive archive = whole;
   archive.arrays["layers/dense/vars/2"] = archive.arrays["layers/dense/vars/1"];
   EXPECT_TRUE(refuses<FileError>(archive, "no layer takes"));
@@ -58,6 +63,12 @@ TEST(KerasModel, WeightsMustMatchTheLayers) {
   archive = whole;
   archive.arrays.erase("optimizer/vars/5");
   EXPECT_TRUE(refuses<FileError>(archive, "its optimizer has 11"));
+}
+
+TEST(KerasModel, ARateThatFloat32CannotHoldIsRefused) {
+  const KerasArchive archive = edited(archive_of(small_model()), R"("learning_rate": )",
+                                      R"("learning_rate": 1e308, "name": )");
+  EXPECT_TRUE(refuses<FileError>(archive, "learning_rate=1e+308"));
 }
 
 TEST(KerasModel, ALaterFormatIsRefused) {
@@ -92,10 +103,15 @@ TEST(KerasModel, CodeIsNeverSaved) {
   const Model model = small_model();
   model.compile("sgd", Loss([](const Array& y, const Array& p) { return abs(y - p); }));
   const Model copy = model_from_archive(archive_of(model));
-  EXPECT_TRUE(throws_saying<ValueError>([&] { copy.fit(ones({1, 3, 2}), ones({1, 1})); }, {"no loss"}));
+  EXPECT_TRUE(throws_saying<ValueError>(
+      [&] {
+        copy.fit(ones({1, 3, 2}), ones({1, 1}));
+      },
+      {"no loss"}));
 
   const KerasArchive own = archive_of(Sequential(Input({1}), {make_layer<testing::Gate>(1.0)}));
-  EXPECT_TRUE(refuses<UnsupportedError>(edited(edited(own, "Gate", "Door"), "Gate", "Door"), "register_layer"));
+  EXPECT_TRUE(refuses<UnsupportedError>(edited(edited(own, "Gate", "Door"), "Gate", "Door"),
+                                        "register_layer"));
 }
 
 }  // namespace

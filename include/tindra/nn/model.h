@@ -97,6 +97,10 @@ class Model : public Layer {
   [[nodiscard]] bool is_compiled() const;
   [[nodiscard]] Optimizer optimizer() const;
 
+  /// Restarts its shuffles and its layers' random numbers, which otherwise go on from where they
+  /// were, in a saved model too.
+  void reseed(std::uint64_t seed) const;
+
   /// Data that takes over a third of the device's memory stays on the host and goes in parts.
   History fit(const OneOrMore<Array>& x, const OneOrMore<Array>& y,
               const FitOptions& options = {}) const;

@@ -16,6 +16,9 @@ namespace {
 using detail::OptimizerState;
 using Step = UpdateRule::Step;
 
+// It must stay finite as a float32.
+constexpr double kMostRate = 1e38;
+
 Array assigned(const Variable& variable, const Array& value) {
   variable.assign(value);
   return value;
@@ -44,7 +47,8 @@ UpdateRule rmsprop(Settings& settings) {
             Array variance = average(s.moments[0], square(s.gradient));
             if (centered) variance = variance - square(average(s.moments.back(), s.gradient));
             const Array push = s.rate * s.gradient / sqrt(variance + epsilon);
-            return momentum > 0 ? assigned(s.moments[1], momentum * s.moments[1].value() + push) : push;
+            return momentum > 0 ? assigned(s.moments[1], momentum * s.moments[1].value() + push)
+                                : push;
           }};
 }
 
@@ -60,7 +64,8 @@ UpdateRule adam(Settings& settings) {
             const Array first = average(s.moments[0], s.gradient, beta_1);
             Array second = average(s.moments[1], square(s.gradient), beta_2);
             if (amsgrad) second = assigned(s.moments[2], maximum(s.moments[2].value(), second));
-            const Array rate = s.rate * sqrt(1 - pow(beta_2, s.number)) / (1 - pow(beta_1, s.number));
+            const Array rate =
+                s.rate * sqrt(1 - pow(beta_2, s.number)) / (1 - pow(beta_1, s.number));
             return first * rate / (sqrt(second) + epsilon);
           }};
 }
@@ -71,8 +76,10 @@ struct Kind {
   UpdateRule (*make)(Settings&);
 };
 
-constexpr std::array<Kind, 4> kKinds = {
-    {{"SGD", 0.01, sgd}, {"RMSprop", 0.001, rmsprop}, {"Adam", 0.001, adam}, {"AdamW", 0.001, adam}}};
+constexpr std::array<Kind, 4> kKinds = {{{"SGD", 0.01, sgd},
+                                         {"RMSprop", 0.001, rmsprop},
+                                         {"Adam", 0.001, adam},
+                                         {"AdamW", 0.001, adam}}};
 
 const Kind& kind_named(const std::string& name) {
   for (const Kind& kind : kKinds) {
@@ -114,8 +121,9 @@ Json settings_of(const AdamOptions& options) {
 
 OptimizerState::OptimizerState(Settings settings)
     : iterations(Array(std::vector<std::int32_t>{0}, {})),
-      rate(scalar(settings.number("learning_rate", kind_named(settings.class_name()).rate, 0),
-                  default_float())),
+      rate(scalar(
+          settings.number("learning_rate", kind_named(settings.class_name()).rate, 0, kMostRate),
+          default_float())),
       class_name_(settings.class_name()),
       settings_(settings.all()),
       rule_(kind_named(class_name_).make(settings)),
@@ -173,7 +181,8 @@ Arrays OptimizerState::clipped(Arrays gradients) const {
 
 void OptimizerState::apply(const Arrays& gradients, const Variables& weights) {
   if (gradients.size() != weights.size())
-    fail(class_name_, ": received ", gradients.size(), " gradients for ", weights.size(), " weights");
+    fail(class_name_, ": received ", gradients.size(), " gradients for ", weights.size(),
+         " weights");
   for (std::size_t i = 0; i < weights.size(); ++i) {
     if (gradients[i].shape() != weights[i].shape() || !is_floating(weights[i].dtype())) {
       fail(class_name_, ": received a gradient of shape ", gradients[i].shape(), " for a ",
@@ -208,8 +217,8 @@ void Optimizer::apply(const Arrays& gradients, const Variables& weights) const {
 double Optimizer::learning_rate() const { return read(state_->rate); }
 
 void Optimizer::set_learning_rate(double rate) const {
-  if (!std::isfinite(rate) || rate < 0)
-    fail("received a learning rate of ", rate, ", expected a finite number of at least 0");
+  if (std::isnan(rate) || rate < 0 || rate > kMostRate)
+    fail("received a learning rate of ", rate, ", expected a number from 0 to ", kMostRate);
   state_->rate.assign(scalar(rate, state_->rate.dtype()));
 }
 
