@@ -28,9 +28,6 @@ file(CONFIGURE OUTPUT generated/mcmc/chain/text.h @ONLY
 set_property(SOURCE mcmc/chain/chain.cpp PROPERTY INCLUDE_DIRECTORIES
              ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-# UBSan's check of a virtual call opens a pipe, which the sandbox forbids.
-set_property(SOURCE io/sandbox.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Sanitize>:-fno-sanitize=vptr>)
-
 # The vector kernels are one source, built for each instruction set and chosen at run time.
 # With the sanitizers, -O3 would triple their build time.
 set(isa backends/cpu/isa)
