@@ -10,7 +10,7 @@
 
 namespace tindra::cli {
 
-enum class Exit { Success = 0, Failure = 1, Usage = 2, Regression = 3 };
+enum class Exit { Success = 0, Failure = 1, Usage = 2, Regression = 3, Inconclusive = 4 };
 
 // One of its two forms goes to stdout. With --json, whatever else is printed goes to stderr.
 struct Outcome {

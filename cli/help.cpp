@@ -7,7 +7,8 @@ namespace tindra::cli {
 namespace {
 
 constexpr const char* kExitCodes =
-    "Exit codes: 0 success, 1 failure, 2 a wrong command line, 3 a regression (bench --compare).\n";
+    "Exit codes: 0 success, 1 failure, 2 a wrong command line;\n"
+    "for bench --compare, 3 a regression, and with --strict 4 too much noise to tell.\n";
 
 }  // namespace
 

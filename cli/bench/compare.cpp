@@ -171,6 +171,11 @@ bool Comparison::is_regression() const {
   return std::ranges::find(phases, Verdict::Slower, &Timing::verdict) != phases.end();
 }
 
+bool Comparison::is_inconclusive() const {
+  return !is_regression() &&
+         std::ranges::find(phases, Verdict::Unclear, &Timing::verdict) != phases.end();
+}
+
 Comparison compare(const Report& before, const Report& after, double tolerance) {
   require_same_work(before, after);
   Comparison comparison{.environment = differences(before.environment, after.environment),

@@ -35,6 +35,8 @@ struct Comparison {
   std::vector<std::string> notes;
 
   [[nodiscard]] bool is_regression() const;
+  // Whether none was found, but the noise may hide one.
+  [[nodiscard]] bool is_inconclusive() const;
 };
 
 // `tolerance` is the share by which a step may slow. Throws ValueError if the reports are not of

@@ -71,6 +71,7 @@ Json to_json(const Comparison& comparison) {
   return Json::object({{"format", "tindra-bench-comparison"},
                        {"version", kFormatVersion},
                        {"regression", comparison.is_regression()},
+                       {"inconclusive", comparison.is_inconclusive()},
                        {"phases", listed(comparison.phases)},
                        {"kernels", listed(comparison.kernels)},
                        {"environment", listed(comparison.environment)},
@@ -87,6 +88,7 @@ std::string to_text(const Comparison& comparison) {
   }
   text += environment_text(comparison.environment) + other_text(comparison.other) + '\n';
   for (const std::string& note : comparison.notes) text += cat("Note: ", note, ".\n");
+  if (comparison.is_inconclusive()) return text + "Inconclusive.\n";
   std::string slower;
   for (const Timing& phase : comparison.phases) {
     if (phase.verdict != Verdict::Slower) continue;

@@ -39,6 +39,7 @@ const Flags kSamplingFlags{
 const Flags kCompareFlags{
     {"compare", nullptr, "Compare two reports that --json wrote"},
     {"tolerance", "PERCENT", "Comparing: by how much a step may slow", "10"},
+    {"strict", nullptr, "Comparing: exit with 4 if the noise may hide a slowdown"},
 };
 
 void refuse(const Arguments& arguments, const Flags& flags, std::string_view purpose) {
@@ -133,8 +134,10 @@ Outcome compare_reports(const Arguments& arguments) {
   const double tolerance = arguments.number("tolerance", 0, 1000) / 100;
   const Report before = read_report(paths[0]);
   const Comparison comparison = compare(before, read_report(paths[1]), tolerance);
-  return {to_json(comparison), to_text(comparison),
-          comparison.is_regression() ? Exit::Regression : Exit::Success};
+  Outcome outcome{to_json(comparison), to_text(comparison)};
+  if (comparison.is_regression()) outcome.exit = Exit::Regression;
+  if (comparison.is_inconclusive() && arguments.is_on("strict")) outcome.exit = Exit::Inconclusive;
+  return outcome;
 }
 
 Outcome run(const Arguments& arguments) {

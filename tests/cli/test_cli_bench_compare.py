@@ -109,6 +109,14 @@ def test_a_slowdown_within_three_gaps_is_unclear(compare):
     assert "quieter machine" in result["notes"][-1]
 
 
+def test_an_unclear_comparison_says_so_and_fails_if_strict(cli, compare):
+    reports = report(run(within=0.2)), report(run(0.012, within=0.2))
+    assert compare(*reports)["inconclusive"] is True
+    result = cli("bench", "--compare", "before.json", "after.json", "--strict", code=4)
+    assert result.stdout.endswith("\nInconclusive.\n")
+    assert compare(repeated(), repeated(), "--strict")["inconclusive"] is False
+
+
 def test_a_busy_spell_neither_fails_a_run_nor_hides_a_slowdown(compare):
     busy = report(*map(run, [0.015, 0.0101, 0.016, 0.015, 0.0102]))
     assert verdicts(compare(repeated(), busy)) == {"step": "unclear"}
