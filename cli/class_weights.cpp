@@ -17,17 +17,23 @@ bool parse(std::string_view text, T& number) {
          std::isfinite(number);
 }
 
+// How many of the first `rows` rows each class has.
+std::map<std::int64_t, double> count_classes(const Array& targets, std::int64_t rows) {
+  const DeviceScope on_host{Device("cpu")};
+  const bool is_one_hot = targets.size() > targets.shape()[0];
+  const Array classes = is_one_hot ? argmax(targets, -1) : round(astype(targets, DType::Float64));
+  const auto labels = astype(classes, DType::Int64).to_vector<std::int64_t>();
+  std::map<std::int64_t, double> counts;
+  for (std::int64_t row = 0; row < rows; ++row) ++counts[labels[row]];
+  return counts;
+}
+
 std::map<std::int64_t, double> balanced(const Array& targets, std::int64_t rows) {
   if (targets.ndim() > 2) {
     fail<UsageError>("--class-weight needs one class for each row, and the targets have the shape ",
                      targets.shape());
   }
-  const DeviceScope on_host{Device("cpu")};
-  const bool is_one_hot = targets.size() > targets.shape()[0];
-  const Array classes = is_one_hot ? argmax(targets, -1) : round(astype(targets, DType::Float64));
-  const auto labels = astype(classes, DType::Int64).to_vector<std::int64_t>();
-  std::map<std::int64_t, double> weights;
-  for (std::int64_t row = 0; row < rows; ++row) ++weights[labels[row]];
+  std::map<std::int64_t, double> weights = count_classes(targets, rows);
   for (auto& [label, weight] : weights) weight = rows / (weight * weights.size());
   return weights;
 }
@@ -48,6 +54,12 @@ std::map<std::int64_t, double> class_weights(const Arguments& arguments, const A
           "--class-weight takes 'balanced', or each class once with its weight, as in ",
           "0=1,1=6.5; not '", pair, "'");
     }
+  }
+  if (weights.empty() || targets.ndim() > 2) return weights;
+  const std::map<std::int64_t, double> counts = count_classes(targets, rows);
+  for (const auto& [label, weight] : weights) {
+    if (!counts.contains(label))
+      notify_once(cat("--class-weight names the class ", label, ", which no training row has"));
   }
   return weights;
 }

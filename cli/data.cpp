@@ -104,6 +104,18 @@ void check_holds_targets(const DataSource& source, const Selection& targets) {
   }
 }
 
+// With an .npz the inputs may well be the targets, as for an autoencoder, and so may all columns.
+void refuse_leak(const DataSource& source, const Selection& inputs, const Selection& targets) {
+  if (!source.csv() || inputs.chosen == targets.chosen) return;
+  for (const std::string& input : inputs.chosen) {
+    for (const std::string& target : targets.chosen) {
+      if (source.csv()->column(input) != source.csv()->column(target)) continue;
+      fail<UsageError>("the column ", io::quote(target), " is in both --", inputs.flag, " and --",
+                       targets.flag, ", so the model would be given its answer");
+    }
+  }
+}
+
 void check_row_counts(const Data& data, const std::string& path) {
   for (const Selected* side : {&data.x, &data.y}) {
     for (const Array& array : side->arrays) {
@@ -167,6 +179,7 @@ Data read_data(const Arguments& arguments, const nn::Model& model, Purpose purpo
     targets.symbol_names = model.output_names();
     if (files.size() == 1) {
       check_holds_targets(source, targets);
+      refuse_leak(source, inputs, targets);
       inputs.ignored.insert(inputs.ignored.end(), targets.chosen.begin(), targets.chosen.end());
     }
     data.y = files.size() == 1 ? read_rows(source, targets)

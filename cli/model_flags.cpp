@@ -31,6 +31,17 @@ std::vector<nn::Metric> metrics_of(const Arguments& arguments, const Json& logit
   return metrics;
 }
 
+// If only its optimizer, loss or metrics stand in the way, the error says which flag gets round
+// them.
+nn::Model load_as_saved(const std::string& path) {
+  try {
+    return nn::load_model(path);
+  } catch (const Error& error) {
+    static_cast<void>(nn::load_model(path, {.compile = false}));
+    fail(error.what(), " (give --loss for that)");
+  }
+}
+
 }  // namespace
 
 std::vector<Flag> joined(std::initializer_list<std::vector<Flag>> groups) {
@@ -61,7 +72,7 @@ nn::Model load_compiled(const Arguments& arguments, const std::string& optimizer
     for (const char* flag : {"metrics", "from-logits"}) {
       if (arguments.has(flag)) fail<UsageError>("--", flag, " needs --loss");
     }
-    nn::Model model = nn::load_model(path);
+    nn::Model model = load_as_saved(path);
     if (!model.is_compiled())
       fail<UsageError>(path, " was saved with no loss; give one with --loss");
     return model;

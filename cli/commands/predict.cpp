@@ -1,6 +1,4 @@
 // tindra predict
-#include <algorithm>
-
 #include "command.h"
 #include "core/shape.h"
 #include "data.h"
@@ -28,22 +26,12 @@ void write_outputs(const std::string& path, const Names& names, const Arrays& ou
   io::write_npz(path, arrays);
 }
 
-// The outputs of one layer, such as an LSTM's sequence and state, have one name.
-Names made_distinct(const Names& names) {
-  Names distinct;
-  for (std::string name : names) {
-    while (std::ranges::count(distinct, name) > 0) name += cat('_', distinct.size());
-    distinct.push_back(name);
-  }
-  return distinct;
-}
-
 Outcome run(const Arguments& arguments) {
   const std::string out = output_path(arguments, "out", {".npy", ".npz", ".csv", ".tsv"});
   const std::int64_t batch_size = arguments.integer("batch-size", 1);
   const DeviceScope scope(chosen_device(arguments));
   const nn::Model model = nn::load_model(arguments.operands()[0], {.compile = false});
-  const Names names = made_distinct(model.output_names());
+  const Names names = model.output_names();
   if (names.size() > 1 && extension_of(out) != ".npz") {
     fail<UsageError>("the model has the outputs ", io::quote_all(names),
                      ", so --out must be an .npz file");

@@ -13,10 +13,14 @@ namespace {
 
 // Ends a run that can only go on to ruin the weights, before its checkpoint is replaced.
 class RequireFiniteLoss : public nn::Callback {
-  void on_epoch_end(nn::Training& training, const nn::Logs& logs) override {
-    if (std::isfinite(logs["loss"])) return;
-    fail("the loss is ", logs["loss"], " in epoch ", training.epoch + 1, ", so no model is saved; ",
-         "look for NaN or large values in the data, or lower --learning-rate");
+  void on_epoch_end(nn::Training& training, nn::Logs& logs) override {
+    const auto require = [&](const char* name, const char* advice) {
+      if (std::isfinite(logs[name])) return;
+      fail("the ", name, " is ", logs[name], " in epoch ", training.epoch + 1,
+           ", so no model is saved; look for NaN or large values in the ", advice);
+    };
+    require("loss", "data, or lower --learning-rate");
+    if (training.validates) require("val_loss", "validation data, or lower --learning-rate");
   }
 };
 

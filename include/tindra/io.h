@@ -35,11 +35,11 @@ void write_npz(const std::string& path, const std::map<std::string, Array>& arra
 /// What is not set is worked out from the file. Where that would be a guess, the error asks for it.
 struct CsvOptions {
   /// Whether the first row names the columns.
-  std::optional<bool> header;
+  std::optional<bool> header{};
   /// A space stands for any run of spaces.
-  std::optional<char> delimiter;
+  std::optional<char> delimiter{};
   /// '.' or ','.
-  std::optional<char> decimal;
+  std::optional<char> decimal{};
 };
 
 class CsvTable;

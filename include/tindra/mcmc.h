@@ -41,7 +41,7 @@ struct Progress {
 /// What is said and heard during a run.
 struct Reporting {
   /// Whether to draw a bar on stderr. By default, if that is a terminal.
-  std::optional<bool> progress;
+  std::optional<bool> progress{};
   /// Whether to print the fit's warnings on stderr.
   bool warn = true;
   /// Called about ten times a second, and at the end. Returning false stops the run, which then
@@ -57,31 +57,31 @@ struct Options {
   std::uint64_t seed = 0;
   /// Constrained values, for all chains or with a first axis of chains. Other parameters start
   /// between -2 and 2 in the unconstrained space.
-  NamedArrays initial;
+  NamedArrays initial{};
 
   Method method = Method::Nuts;
   /// By default 0.8, and 0.234 for Metropolis.
-  std::optional<double> target_acceptance;
+  std::optional<double> target_acceptance{};
   std::int64_t max_depth = 10;
-  std::optional<std::int64_t> steps;  ///< The leapfrog steps of HMC, which needs them.
+  std::optional<std::int64_t> steps{};  ///< The leapfrog steps of HMC, which needs them.
   /// Each iteration's step is off by up to this fraction. By default 0.2 for HMC, else 0.
-  std::optional<double> jitter;
+  std::optional<double> jitter{};
   /// The first step size: none, one, or one for each chain. With none it is searched for.
-  std::vector<double> step_size;
+  std::vector<double> step_size{};
   bool adapt_step_size = true;
 
   Mass mass = Mass::Diagonal;
   /// By default Gradients, which Metropolis cannot use.
-  std::optional<Estimator> estimator;
+  std::optional<Estimator> estimator{};
   /// A diagonal or a matrix over the unconstrained space, as `mass` says, for all chains or with a
   /// first axis of chains. It is then not adapted.
-  std::optional<Array> inverse_mass;
+  std::optional<Array> inverse_mass{};
 
   DType dtype = DType::Float64;
   /// By default the one that a DeviceScope, the model's data or TINDRA_DEVICE names. If none does,
   /// the CPU, unless the run is long enough to gain from a GPU.
-  std::optional<Device> device;
-  Reporting reporting;
+  std::optional<Device> device{};
+  Reporting reporting{};
 };
 
 /// The outcome of a run. It never changes, and copies share it.

@@ -9,3 +9,4 @@
 #include "tindra/nn/model.h"
 #include "tindra/nn/objectives.h"
 #include "tindra/nn/optimizers.h"
+#include "tindra/ops.h"

@@ -15,23 +15,23 @@ struct RecurrentWeights {
   Array kernel;            ///< (features, gates * units)
   Array recurrent_kernel;  ///< (units, gates * units)
   /// (4 * units) for an LSTM. (2, 3 * units) for a GRU: the input's bias, then the state's.
-  std::optional<Array> bias;
+  std::optional<Array> bias{};
 };
 
 struct RecurrentOptions {
   /// Bool, (batch, steps). Where it is false the step is skipped and the state carried over.
-  std::optional<Array> mask;
+  std::optional<Array> mask{};
   /// Each (batch, units): h and c for an LSTM, h for a GRU. Zeros if empty.
-  Arrays initial_state;
+  Arrays initial_state{};
   /// Go from the last step to the first. The sequence comes out in the order it was computed.
   bool go_backwards = false;
   /// A masked step emits zeros. Otherwise it repeats the last output, or zeros before the first.
   bool zero_output_for_mask = false;
-  GateFunction activation;            ///< tanh if empty.
-  GateFunction recurrent_activation;  ///< sigmoid if empty.
+  GateFunction activation{};            ///< tanh if empty.
+  GateFunction recurrent_activation{};  ///< sigmoid if empty.
   /// Integers, (batch), in place of a mask: row r has its first `lengths[r]` steps. A length
   /// outside [0, steps] is an IndexError.
-  std::optional<Array> lengths;
+  std::optional<Array> lengths{};
   /// The inputs, the mask and the sequence have the steps as their first axis.
   bool time_major = false;
 };

@@ -95,8 +95,8 @@ struct Scanned {
 };
 
 struct ScanOptions {
-  std::optional<std::int64_t> length;  ///< Needed when there are no inputs.
-  bool reverse = false;                ///< Go from last to first. Output i still matches input i.
+  std::optional<std::int64_t> length{};  ///< Needed when there are no inputs.
+  bool reverse = false;                  ///< Go from last to first. Output i still matches input i.
   /// Run matrix products of the carry and element-wise work as fused recurrences, which stack the
   /// rest of the body over all turns. Without it the loop runs as it is written.
   bool fuse = true;

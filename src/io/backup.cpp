@@ -1,108 +1,16 @@
-// The callbacks that write files.
+// BackupAndRestore.
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "core/sha256.h"
-#include "core/shape.h"
-
 #include "io/keras_model.h"
 #include "io/messages.h"
-#include "nn/config/config.h"
-#include "nn/training/fit.h"
-#include "tindra/io.h"
+#include "io/model_checkpoint.h"
+#include "io/run_identity.h"
 #include "tindra/ops.h"
 
 namespace tindra::nn {
 namespace {
-
-// A run must not find out after an epoch that it cannot save.
-void check_saving(const Model& model, const std::string& path) {
-  io::check_extension(path);
-  io::check_writable(path);
-  describe_model(model);
-}
-
-class Checkpointing final : public Callback {
- public:
-  Checkpointing(std::string path, const ModelCheckpointOptions& options) : path_(std::move(path)) {
-    if (options.save_best_only) monitor_.emplace(options.monitor, options.goal, 0);
-  }
-
-  void on_train_begin(Training& training) override {
-    check_saving(training.model, path_for(0));
-    if (monitor_) monitor_->begin(training);
-  }
-
-  void on_epoch_end(Training& training, const Logs& logs) override {
-    if (!monitor_ || monitor_->improves(logs)) training.model.save(path_for(training.epoch));
-  }
-
-  [[nodiscard]] CallbackState state() const override {
-    return {monitor_ ? monitor_->best : Json()};
-  }
-
-  void restore(const CallbackState& state) override {
-    if (monitor_) monitor_->best = state.values.as_number();
-  }
-
- private:
-  [[nodiscard]] std::string path_for(int64_t epoch) const {
-    constexpr std::string_view kMark = "{epoch}";
-    std::string path = path_;
-    for (std::size_t at = path.find(kMark); at != std::string::npos; at = path.find(kMark))
-      path.replace(at, kMark.size(), cat(epoch + 1));
-    return path;
-  }
-
-  std::string path_;
-  std::optional<Monitor> monitor_;
-};
-
-// Leaves out what differs between two builds of one model, and the rate, which a run changes.
-Json essentials(const Json& value) {
-  if (value.is_list()) {
-    Json::List items;
-    for (const Json& item : value.as_list()) items.push_back(essentials(item));
-    return items;
-  }
-  if (!value.is_object()) return value;
-  Json::Object members;
-  for (const auto& [key, member] : value.as_object()) {
-    if (key != "name" && key != "shared_object_id" && key != "keras_history" &&
-        key != "learning_rate" && key != "input_layers" && key != "output_layers")
-      members.emplace_back(key, essentials(member));
-  }
-  return members;
-}
-
-// Reading all of the data would take longer than an epoch of a small model.
-std::string digest_of(const Arrays& data) {
-  constexpr int64_t kSampleBytes = 1 << 20;
-  std::string sample;
-  for (const Array& x : data) {
-    const int64_t rows = x.shape()[0], bytes = x.size() * static_cast<int64_t>(itemsize(x.dtype()));
-    const int64_t stride = std::clamp<int64_t>(ceil_div(bytes, kSampleBytes), 1, rows);
-    sample += cat(x.dtype(), x.shape(), io::to_host(subscript(x, {Slice{.step = stride}})).bytes);
-  }
-  return sha256(sample);
-}
-
-// What must be the same for a run to go on from a file, by what a message calls it.
-Json fingerprint_of(const Run& run) {
-  Json::List class_weights;
-  for (const auto& [label, weight] : run.options.class_weight)
-    class_weights.push_back(Json::list({label, weight}));
-  return Json::object(
-      {{"model", sha256(essentials(describe_layer(run.model)).dump())},
-       {"optimizer, loss or metric", sha256(essentials(describe_compilation(run.model)).dump())},
-       {"set of data", digest_of(run.data)},
-       {"batch size", run.options.batch_size},
-       {"validation split", run.options.validation_split},
-       {"choice of shuffling", run.options.shuffle},
-       {"set of class weights", class_weights},
-       {"number of callbacks", run.callbacks.size()}});
-}
 
 class Backup final : public RunKeeper {
  public:
@@ -114,12 +22,19 @@ class Backup final : public RunKeeper {
   void on_train_begin(Training& training) override {
     if (run_ != &training) fail("BackupAndRestore must be given to `fit` itself");
     check_saving(training.model, path_);
+    for (const auto& callback : run_->callbacks) {
+      if (saves_to(*callback, path_))
+        fail("ModelCheckpoint and BackupAndRestore would overwrite each other's ", path_);
+    }
     fingerprint_ = fingerprint_of(*run_);
-    first_rate_ = training.model.optimizer().learning_rate();
-    if (access(path_.c_str(), F_OK) != 0) return;
-    const io::KerasArchive archive = io::read_keras_archive(path_);
-    io::reading(path_, [&] { resume(archive); });
-    if (run_->options.verbose == Verbosity::Silent) return;
+    start_ = start_of(training.model);
+    const bool resumes = access(path_.c_str(), F_OK) == 0;
+    if (resumes) {
+      const io::KerasArchive archive = io::read_keras_archive(path_);
+      io::reading(path_, [&] { resume(archive); });
+    }
+    graph_of(training.model).start_of_run = start_;
+    if (!resumes || run_->options.verbose == Verbosity::Silent) return;
     notify_once(cat("resuming from ", path_, " after ", training.epoch, " epochs and ",
                     training.step, " steps"));
   }
@@ -128,9 +43,7 @@ class Backup final : public RunKeeper {
   void on_steps_end(Training& training, const Logs& /*logs*/) override {
     save(training.epoch, training.step);
   }
-  void on_epoch_end(Training& training, const Logs& /*logs*/) override {
-    save(training.epoch + 1, 0);
-  }
+  void on_epoch_end(Training& training, Logs& /*logs*/) override { save(training.epoch + 1, 0); }
 
   void on_train_end(Training& /*training*/) override {
     if (options_.delete_when_done) unlink(path_.c_str());
@@ -158,10 +71,10 @@ class Backup final : public RunKeeper {
       history.emplace_back(Json::Object(logs.entries.begin(), logs.entries.end()));
     const std::vector<CallbackState> all = states();
     for (const CallbackState& state : all) values.push_back(state.values);
-    const Json rates = Json::list({first_rate_, run_->model.optimizer().learning_rate()});
     io::KerasArchive archive =
         io::archive_of(run_->model, Json::object({{"fingerprint", fingerprint_},
-                                                  {"rates", rates},
+                                                  {"start", start_},
+                                                  {"now", start_of(run_->model)},
                                                   {"epoch", epoch},
                                                   {"step", step},
                                                   {"stop", run_->stop},
@@ -184,9 +97,14 @@ class Backup final : public RunKeeper {
     for (const auto& [what, value] : fingerprint_.as_object()) {
       if (saved["fingerprint"][what] != value) refuse(what);
     }
-    // The model is either new, or the one that the earlier run left.
-    if (std::ranges::count(saved["rates"].as_list(), Json(first_rate_)) == 0)
-      refuse("learning rate");
+    // The model may be the one that the earlier run left, in memory or in the file.
+    const bool is_same_rate =
+        start_["rate"] == saved["start"]["rate"] || start_["rate"] == saved["now"]["rate"];
+    if (!is_same_rate) refuse("learning rate");
+    if (!options_.check_start || graph_of(run_->model).start_of_run == saved["start"]) return;
+    if (start_["seed"] != saved["start"]["seed"]) refuse("seed");
+    if (!have_same_weights(start_, saved["start"]) && !have_same_weights(start_, saved["now"]))
+      refuse("set of starting weights");
   }
 
   void resume(const io::KerasArchive& archive) {
@@ -223,22 +141,16 @@ class Backup final : public RunKeeper {
     run_->epoch = epoch;
     run_->step = step;
     run_->stop = saved["stop"].as_bool();
-    first_rate_ = saved["rates"].as_list().front().as_number();
+    start_ = saved["start"];
   }
 
   std::string path_;
   BackupOptions options_;
   Run* run_ = nullptr;
-  Json fingerprint_;
-  double first_rate_ = 0;
+  Json fingerprint_, start_;
 };
 
 }  // namespace
-
-std::shared_ptr<Callback> ModelCheckpoint(const std::string& path,
-                                          const ModelCheckpointOptions& options) {
-  return std::make_shared<Checkpointing>(path, options);
-}
 
 std::shared_ptr<Callback> BackupAndRestore(const std::string& path, const BackupOptions& options) {
   return std::make_shared<Backup>(path, options);

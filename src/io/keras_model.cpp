@@ -6,74 +6,20 @@
 #include <set>
 
 #include "core/shape.h"
+#include "io/keras_layout.h"
 #include "io/messages.h"
 #include "nn/config/config.h"
 #include "nn/graph.h"
-#include "nn/layers/builtin.h"
 #include "nn/naming.h"
-#include "nn/training/optimizer.h"
 #include "tindra/ops.h"
 
 namespace tindra::io {
 namespace {
 
-using nn::Access;
 using nn::Layer;
 using nn::Model;
 
 constexpr std::int64_t kFormatVersion = 1;
-
-struct Place {
-  std::string path, owner;
-  Variable variable;
-};
-
-// Where a model's variables are in the file.
-class Layout {
- public:
-  explicit Layout(const Model& model) {
-    add(model, "");
-    if (!model.is_compiled()) return;
-    groups["optimizer/vars"] = "optimizer";
-    const Variables state =
-        Access::state(model.optimizer()).variables_for(model.trainable_weights());
-    for (std::size_t i = 0; i < state.size(); ++i)
-      optimizer.push_back({cat("optimizer/vars/", i), "the optimizer's state", state[i]});
-  }
-
-  std::vector<Place> weights, optimizer, keys;
-  std::map<std::string, std::string> groups;
-
- private:
-  // A shared layer is stored where it is first met.
-  void add(const Layer& layer, const std::string& folder) {
-    const nn::LayerState& state = nn::state_of(layer);
-    if (!seen_.insert(&state).second) return;
-    const std::string vars = folder + (nn::has_cell(layer) ? "cell/vars" : "vars");
-    groups[folder + "vars"] = groups[vars] = state.name;
-    for (std::size_t i = 0; i < state.weights.size(); ++i) {
-      weights.push_back({cat(vars, "/", i),
-                         cat(quote(state.weights[i].name), " of ", quote(state.name)),
-                         state.weights[i].variable});
-    }
-    for (std::size_t i = 0; i < state.keys.size(); ++i)
-      keys.push_back({cat("tindra/", folder, "keys/", i), "a seed", state.keys[i]});
-
-    auto parts = state.parts;
-    std::ranges::stable_sort(parts, {}, &std::pair<std::string, Layer>::first);
-    std::map<std::string, int> uses;
-    for (const auto& [attribute, part] : parts) {
-      std::string name = attribute;
-      if (nn::as_graph(layer)) {
-        name += "/" + nn::snake_case(part.class_name());
-        if (const int earlier = uses[name]++) name += cat("_", earlier);
-      }
-      add(part, cat(folder, name, "/"));
-    }
-  }
-
-  std::set<const nn::LayerState*> seen_;
-};
 
 // Runs `work`, for which a wrong value or type is the file's fault.
 void as_file_errors(const std::string& part, const std::function<void()>& work) {
@@ -187,7 +133,7 @@ KerasArchive archive_of(const Model& model, const Json& run) {
   const Json metadata =
       Json::object({{"keras_version", nn::kKerasVersion}, {"date_saved", now()}, {"tindra", ours}});
   KerasArchive archive{metadata.dump(), nn::describe_model(model).dump()};
-  const Layout layout(model);
+  const KerasLayout layout(model);
   archive.groups = layout.groups;
   for (const auto* places : {&layout.weights, &layout.optimizer, &layout.keys}) {
     for (const Place& place : *places) archive.arrays[place.path] = to_host(place.variable.value());
@@ -197,7 +143,7 @@ KerasArchive archive_of(const Model& model, const Json& run) {
 
 void restore_model(const Model& model, const KerasArchive& archive) {
   const Json ours = metadata_of(archive)["tindra"];
-  const Layout layout(model);
+  const KerasLayout layout(model);
   std::vector<std::pair<Variable, Array>> values;
   const auto read = [&](const Place& place) {
     values.emplace_back(place.variable, value_for(place, archive));

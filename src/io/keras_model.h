@@ -1,4 +1,4 @@
-// Models in .keras files: which array goes where, and what Tindra adds to Keras's format.
+// Models in .keras files: saving and restoring them, and what Tindra adds to Keras's format.
 //
 // The additions are the key "tindra" of metadata.json, which has their version, the group "tindra"
 // of the weights, and keys of config.json that begin with "tindra_". Keras ignores them all.

@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "core/text.h"
-#include "nn/access.h"
+#include "nn/graph.h"
 #include "nn/initializers.h"
 #include "nn/naming.h"
 #include "nn/settings.h"
@@ -13,7 +13,9 @@
 namespace tindra::nn {
 namespace {
 
-bool is_active(const Regularizer& regularizer) { return regularizer.l1 != 0 || regularizer.l2 != 0; }
+bool is_active(const Regularizer& regularizer) {
+  return regularizer.l1 != 0 || regularizer.l2 != 0;
+}
 
 Array penalty_of(const Array& x, const Regularizer& regularizer) {
   if (regularizer.l1 == 0) return regularizer.l2 * sum(square(x));
@@ -47,6 +49,30 @@ void collect(const Layer& layer, std::unordered_set<const LayerState*>& seen,
 std::string context_of(const Layer& layer) {
   return cat(layer.class_name(), " '", layer.name(), "'");
 }
+
+// Marks the layer whose `call` is running on this thread.
+class Calling {
+ public:
+  explicit Calling(const Layer* layer) : outer_(std::exchange(current_, layer)) {}
+  ~Calling() { current_ = outer_; }
+  Calling(const Calling&) = delete;
+  Calling& operator=(const Calling&) = delete;
+
+  // A layer that its caller does not own would silently be left out of training and of files.
+  static void check_owned(const Layer& layer) {
+    if (!current_ || as_graph(*current_)) return;
+    const auto is_it = [&](const Layer& part) { return &state_of(part) == &state_of(layer); };
+    const bool has_state =
+        !layer.trainable_weights().empty() || (layer.trainable() && !state_of(layer).keys.empty());
+    if (!has_state || std::ranges::any_of(all_layers(*current_), is_it)) return;
+    fail("it calls ", context_of(layer), ", whose weights or seed would be neither trained nor ",
+         "saved; give that to `add_layer` in a layer derived from LayerBase, or freeze it");
+  }
+
+ private:
+  static inline thread_local const Layer* current_ = nullptr;
+  const Layer* outer_;
+};
 
 }  // namespace
 
@@ -95,7 +121,8 @@ Variable LayerBase::add_weight(const std::string& name, const Shape& shape,
 
 Layer LayerBase::add_layer(const std::string& attribute, const Layer& layer) {
   const auto is_named = [&](const auto& part) { return part.first == attribute; };
-  if (attribute.empty() || attribute == "vars" || attribute.find_first_of("/.") != std::string::npos)
+  if (attribute.empty() || attribute == "vars" ||
+      attribute.find_first_of("/.") != std::string::npos)
     fail("add_layer: '", attribute, "' cannot be the name of an attribute");
   if (std::ranges::any_of(state_->parts, is_named))
     fail("add_layer: the attribute '", attribute, "' is taken");
@@ -125,6 +152,7 @@ void Layer::build(const Shapes& input_shapes) const {
   try {
     within(context_of(*this), [&] {
       if (input_shapes.empty()) fail("received no inputs");
+      const Calling nobody(nullptr);
       layer_->build(input_shapes);
     });
   } catch (...) {
@@ -144,6 +172,8 @@ Tensors Layer::operator()(const Tensors& inputs, Pass& pass) const {
       input.values = astype(input.values, state.dtype);
   }
   build(shapes);
+  Calling::check_owned(*this);
+  const Calling calling(this);
   Tensors results;
   within(context_of(*this), [&] {
     if (given.empty()) fail("received no inputs");
@@ -174,7 +204,9 @@ Symbol Layer::operator()(const Symbols& inputs) const {
   return results[0];
 }
 
-Symbols Layer::apply(const Symbols& inputs) const { return add_application({*this, inputs}); }
+Symbols Layer::apply(const Symbols& inputs, std::optional<bool> training) const {
+  return add_application({.layer = *this, .inputs = inputs, .training = training});
+}
 
 const std::string& Layer::name() const { return state_of(*this).name; }
 const std::string& Layer::class_name() const { return state_of(*this).class_name; }

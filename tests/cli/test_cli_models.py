@@ -128,6 +128,7 @@ def test_a_killed_run_resumes_to_the_same_bits(cli):
         process.kill()
     Path("out.keras").unlink()
     assert "run.keras" in cli.error(*words, "--batch-size=8")
+    assert "another seed" in cli.error(*words, "--seed=5")
     assert cli.json(*words)["history"] == whole["history"]
     assert_same_model("out.keras", "whole.keras")
     assert not Path("run.keras").exists()
@@ -139,6 +140,16 @@ def test_a_ruined_run_saves_nothing(cli):
     message = cli.error("train", "compiled.keras", "bad.npz", "--out=out.keras", "--epochs=9")
     assert "nan in epoch 1" in message
     assert Path("out.keras").read_text() == "an earlier model"
+    flags = ["--out=out.keras", "--validation-data=bad.npz", "--early-stopping=1"]
+    assert "the val_loss is" in cli.error("train", "compiled.keras", "data.npz", *flags)
+
+
+def test_doubtful_labels_are_pointed_out(cli):
+    words = ["train", "compiled.keras", "data.npz", "--out=out.keras"]
+    assert "class 7, which no" in cli(*words, "--class-weight=0=2,7=3").stderr
+    np.savez("signs.npz", x=np.zeros((2, 4)), y=[[-1, 1, 1]] * 2)
+    words[2] = "signs.npz"
+    assert "these are from -1 to 1" in cli(*words, "--loss=bce").stderr
 
 
 TRAIN = "train compiled.keras data.npz --out out.keras"
@@ -165,6 +176,7 @@ MISTAKES = [
     ("train compiled.keras a.csv --out out.keras", 2, "say with --y"),
     ("train compiled.keras a.csv --out out.keras --y 1 --validation-data b.csv", 1, "order them"),
     ("evaluate compiled.keras a.csv --y kind", 1, "no column 'kind'; it has 'label', 'a'"),
+    ("evaluate compiled.keras a.csv --y label --x 1,a,b,c", 2, "'label' is in both"),
     ("evaluate compiled.keras x.npy", 2, "give the targets' file too"),
     ("evaluate data.npz compiled.keras", 1, "not a .keras file"),
     ("predict compiled.keras a.csv --out p.csv", 1, "--x or --ignore"),

@@ -21,8 +21,10 @@ FitOptions quiet(FitOptions options) {
 }
 
 // y = w * x, from w = 0.
-Model line(double rate) {
-  Model model = Sequential(Input({1}), {Dense(1, "linear", {.use_bias = false, .kernel_initializer = "zeros"})});
+Model line(double rate, std::uint64_t seed = 0) {
+  set_seed(seed);
+  Model model = Sequential(
+      Input({1}), {Dense(1, "linear", {.use_bias = false, .kernel_initializer = "zeros"})});
   model.compile(SGD({.learning_rate = rate}), "mse");
   return model;
 }
@@ -34,7 +36,8 @@ std::vector<int> rows_fed(bool streams, bool shuffles, int64_t first, int64_t co
   const Variable seen(zeros({count}, DType::Int32)), filled(asarray(0));
   Stepper stepper(
       [&](const Arrays& batch) {
-        seen.assign(dynamic_update_slice(seen.value(), subscript(batch[0], {Slice{}, 0}), {filled.value()}));
+        seen.assign(dynamic_update_slice(seen.value(), subscript(batch[0], {Slice{}, 0}),
+                                         {filled.value()}));
         filled.assign(filled.value() + batch[0].shape()[0]);
         return Arrays{};
       },
@@ -111,10 +114,11 @@ TEST_P(Fit, AveragePrecisionAndAreaAgreeWithTheirDefinitions) {
 TEST(Callbacks, EarlyStoppingRestoresTheBestWeights) {
   const Model model = line(0.1);
   const Array x = ones({2, 1});
-  const History history =
-      model.fit(x, x, quiet({.epochs = 50,
-                             .validation_data = Dataset{x, x / 2},
-                             .callbacks = {EarlyStopping({.patience = 2, .restore_best_weights = true})}}));
+  const History history = model.fit(
+      x, x,
+      quiet({.epochs = 50,
+             .validation_data = Dataset{x, x / 2},
+             .callbacks = {EarlyStopping({.patience = 2, .restore_best_weights = true})}}));
   EXPECT_EQ(history.size(), 5);
   EXPECT_NEAR(slope_of(model), 1 - std::pow(0.8, 3), 1e-6);
 }
@@ -123,9 +127,92 @@ TEST(Callbacks, CheckpointsKeepOnlyImprovements) {
   const testing::TemporaryFolder folder;
   const Array x = ones({2, 1});
   const auto saver = ModelCheckpoint(folder.path() + "/{epoch}.keras", {.save_best_only = true});
-  line(0.1).fit(x, x, quiet({.epochs = 6, .validation_data = Dataset{x, x / 2}, .callbacks = {saver}}));
+  line(0.1).fit(x, x,
+                quiet({.epochs = 6, .validation_data = Dataset{x, x / 2}, .callbacks = {saver}}));
   EXPECT_EQ(folder.files().size(), 3);
   EXPECT_NEAR(slope_of(load_model(folder.path() + "/2.keras")), 1 - 0.8 * 0.8, 1e-6);
+}
+
+TEST(Callbacks, TheBestCheckpointOutlastsAWorseFit) {
+  const testing::TemporaryFolder folder;
+  const std::string path = folder.path() + "/best.keras";
+  const Array x = ones({2, 1});
+  const Model model = line(0.1);
+  const FitOptions options =
+      quiet({.epochs = 3,
+             .validation_data = Dataset{x, x / 2},
+             .callbacks = {ModelCheckpoint(path, {.save_best_only = true})}});
+  model.fit(x, x, options);
+  model.fit(x, x, options);
+  EXPECT_NEAR(slope_of(load_model(path)), 1 - std::pow(0.8, 3), 1e-6);
+}
+
+TEST(Callbacks, CheckpointsAreNamedAsInPython) {
+  const testing::TemporaryFolder folder;
+  const Array x = ones({2, 1});
+  const auto run = [&](const std::string& name) {
+    line(0.1).fit(x, x, quiet({.epochs = 2, .callbacks = {ModelCheckpoint(folder.path() + name)}}));
+  };
+  run("/{epoch:02d}-{loss:.2f}-{loss}.keras");
+  EXPECT_NEAR(slope_of(load_model(folder.path() + "/02-0.64-0.64.keras")), 0.36, 1e-6);
+  EXPECT_TRUE(throws_saying<ValueError>([&] { run("/{val_loss}.keras"); }, {"'val_loss'"}));
+  EXPECT_TRUE(throws_saying<ValueError>([&] { run("/{epoch:s}.keras"); }, {"format 's'"}));
+  EXPECT_TRUE(throws_saying<ValueError>([&] { run("/{epoch.keras"); }, {"not closed"}));
+  EXPECT_EQ(folder.files().size(), 2);
+}
+
+TEST(Callbacks, AResultThatOneAddsCanBeMonitored) {
+  struct Distance : Callback {
+    void on_epoch_end(Training& training, Logs& logs) override {
+      logs.entries.emplace_back("distance", std::abs(slope_of(training.model) - 0.5));
+    }
+  };
+  const Array x = ones({2, 1});
+  const Callbacks callbacks = {std::make_shared<Distance>(),
+                               EarlyStopping({.monitor = "distance", .goal = Goal::Min})};
+  const History history = line(0.1).fit(x, x, quiet({.epochs = 9, .callbacks = callbacks}));
+  ASSERT_EQ(history.size(), 4);
+  EXPECT_NEAR(history[0]["distance"], 0.3, 1e-6);
+}
+
+TEST(Callbacks, ABackupKnowsWhereItsRunStarted) {
+  const testing::TemporaryFolder folder;
+  const std::string path = folder.path() + "/run.keras";
+  const auto run = [&](const Model& model, int64_t epochs, bool check_start = true) {
+    const Callbacks backup = {
+        BackupAndRestore(path, {.delete_when_done = false, .check_start = check_start})};
+    model.fit(ones({2, 1}), ones({2, 1}), quiet({.epochs = epochs, .callbacks = backup}));
+    return slope_of(model);
+  };
+  const auto from = [](double slope) {
+    Model model = line(0.1);
+    model.weights()[0].assign(full({1, 1}, slope));
+    return model;
+  };
+  const Model first = line(0.1);
+  run(first, 1);
+  EXPECT_TRUE(throws_saying<FileError>([&] { run(line(0.1, 7), 2); }, {"another seed"}));
+  EXPECT_TRUE(throws_saying<FileError>([&] { run(from(3), 2); }, {"starting weights"}));
+  EXPECT_NEAR(run(from(1e-7), 2), 1 - std::pow(0.8, 2), 1e-6);
+  EXPECT_NEAR(run(first, 3), 1 - std::pow(0.8, 3), 1e-6);
+  EXPECT_NEAR(run(load_model(path), 4), 1 - std::pow(0.8, 4), 1e-6);
+  EXPECT_NEAR(run(from(3), 5, false), 1 - std::pow(0.8, 5), 1e-6);
+}
+
+TEST(Callbacks, ABackupKnowsItsModelsWiring) {
+  const testing::TemporaryFolder folder;
+  const auto run = [&](bool skips_from_input) {
+    set_seed(0);
+    const Symbol x = Input({1}), a = Dense(1)(x), b = Dense(1)(a);
+    const Model model(x, Add()({b, skips_from_input ? x : a}));
+    model.compile("sgd", "mse");
+    const Callbacks backup = {
+        BackupAndRestore(folder.path() + "/run.keras", {.delete_when_done = false})};
+    model.fit(ones({2, 1}), ones({2, 1}), quiet({.callbacks = backup}));
+  };
+  run(true);
+  run(true);
+  EXPECT_TRUE(throws_saying<FileError>([&] { run(false); }, {"another model"}));
 }
 
 TEST(Callbacks, ABackupGoesOnOnlyWithItsOwnRun) {
@@ -133,7 +220,8 @@ TEST(Callbacks, ABackupGoesOnOnlyWithItsOwnRun) {
   const std::string path = folder.path() + "/run.keras";
   const auto run = [&](const Model& model, double y, int64_t epochs, int64_t batch_size = 32) {
     const Callbacks backup = {BackupAndRestore(path, {.delete_when_done = false})};
-    return model.fit(ones({2, 1}), full({2, 1}, y), quiet({.batch_size = batch_size, .epochs = epochs, .callbacks = backup}));
+    return model.fit(ones({2, 1}), full({2, 1}, y),
+                     quiet({.batch_size = batch_size, .epochs = epochs, .callbacks = backup}));
   };
   run(line(0.1), 1, 2);
   EXPECT_TRUE(throws_saying<FileError>([&] { run(line(0.1), 2, 3); }, {path, "data"}));
@@ -160,6 +248,23 @@ TEST(Training, FreezingALayerTakesEffectAtOnce) {
   EXPECT_EQ(model.optimizer().iterations(), 4);
 }
 
+TEST(Training, AMeasureOfYourOwnGetsTargetsThatDoNotBroadcast) {
+  const Measure error = [](const Array& y, const Array& p) { return mean(abs(y - p), -1); };
+  const Model model = Sequential(Input({1}), {Activation("linear")});
+  model.compile("sgd", Loss(error), {Metric("error", error)});
+  const Logs logs =
+      model.evaluate(Array(std::vector{1.F, 5.F}, {2, 1}), Array(std::vector{1.F, 4.F}, {2}));
+  EXPECT_EQ(logs["loss"], 0.5);
+  EXPECT_EQ(logs["error"], 0.5);
+}
+
+TEST(Training, ALossTakesAMaskAndWeights) {
+  const Tensor predictions{Array(std::vector{1.F, 2.F, 9.F}, {1, 3, 1}),
+                           arange(0, 3) < full({1, 1}, 2)};
+  EXPECT_EQ(Loss("mae")(zeros({1, 3, 1}), predictions).item<float>(), 1.5);
+  EXPECT_EQ(Loss("mae")(zeros({1, 3, 1}), predictions, full({1}, 4.0)).item<float>(), 6);
+}
+
 TEST(Training, MistakesAreRefusedBeforeTheFirstStep) {
   const Model model = line(0.1);
   const Array x = ones({4, 1});
@@ -175,6 +280,10 @@ TEST(Training, MistakesAreRefusedBeforeTheFirstStep) {
   EXPECT_TRUE(refuses(x, {.callbacks = {EarlyStopping()}}, "no validation data"));
   EXPECT_TRUE(refuses(x, {.callbacks = {EarlyStopping({.monitor = "lost"})}}, "there are loss"));
   EXPECT_TRUE(refuses(x, {.callbacks = {ModelCheckpoint("/no/such/folder.keras")}}, "/no/such"));
+  const testing::TemporaryFolder folder;
+  const Callbacks rivals = {ModelCheckpoint(folder.path() + "/a.keras"),
+                            BackupAndRestore(folder.path() + "/./a.keras")};
+  EXPECT_TRUE(refuses(x, {.callbacks = rivals}, "overwrite each other"));
   EXPECT_EQ(model.optimizer().iterations(), 0);
 }
 

@@ -93,6 +93,28 @@ TEST(Model, MistakesNameTheLayerAndTheCause) {
   EXPECT_TRUE(throws_saying<ValueError>([] { Dropout(1.5); }, {"rate=1.5"}));
   EXPECT_TRUE(throws_saying<UnsupportedError>([] { Dense(1, "rleu"); }, {"activation", "rleu"}));
   EXPECT_TRUE(throws_saying<UnsupportedError>([] { Optimizer("lion"); }, {"lion", "adamw"}));
+  EXPECT_TRUE(throws_saying<ValueError>([] { LSTM(1, {.reset_after = false}); }, {"reset_after"}));
+  EXPECT_TRUE(throws_saying<ValueError>([] { LayerNormalization({.momentum = 0}); }, {"momentum"}));
+}
+
+TEST(Model, ALayerMayNotHideAnothersWeights) {
+  const Symbol x = Input({3});
+  const Layer hidden = Dense(2, "linear", {.name = "hidden"});
+  const auto wrapped = [&](const Layer& layer) {
+    return Lambda([layer](const Array& values) { return layer(values); })(x);
+  };
+  EXPECT_TRUE(throws_saying<ValueError>([&] { wrapped(hidden); }, {"'hidden'", "add_layer"}));
+  EXPECT_TRUE(throws_saying<ValueError>([&] { wrapped(Dropout(0.5)); }, {"Dropout", "add_layer"}));
+  EXPECT_EQ(wrapped(ReLU()).shape(), x.shape());
+  hidden.set_trainable(false);
+  EXPECT_EQ(wrapped(hidden).shape(), (Shape{kAny, 2}));
+}
+
+TEST(Model, ACallCanFixItsMode) {
+  const Symbol x = Input({100});
+  const Model always(x, Dropout(0.5).apply({x}, true)), never(x, Dropout(0.5).apply({x}, false));
+  EXPECT_EQ(max(always.predict(ones({1, 100}))).item<float>(), 2);
+  EXPECT_EQ(min(never(ones({1, 100}), true)).item<float>(), 1);
 }
 
 std::vector<double> first_values(const Initializer& initializer, const Shape& shape) {

@@ -22,13 +22,13 @@ struct Logs {
   /// Throws ValueError, listing the names, if there is none such.
   double operator[](std::string_view name) const;
 
-  std::vector<std::pair<std::string, double>> entries;
+  std::vector<std::pair<std::string, double>> entries{};
 };
 
 /// The logs of each epoch.
 using History = std::vector<Logs>;
 
-/// A run of `fit`, as callbacks see it.
+/// A run of `fit`, as callbacks see it. Of its members they may change only `stop`.
 struct Training {
   const Model& model;
   std::int64_t epochs = 0;
@@ -36,14 +36,14 @@ struct Training {
   bool validates = false;
   std::int64_t epoch = 0;  ///< The one under way, from 0.
   std::int64_t step = 0;   ///< How many of its steps are done.
-  History history;
+  History history{};
   bool stop = false;  ///< Set it to end the run. A partial epoch is validated and logged.
 };
 
 /// What a callback must remember for a run to resume as if never interrupted.
 struct CallbackState {
-  Json values;
-  Arrays arrays;
+  Json values{};
+  Arrays arrays{};
 };
 
 /// What a callback of your own derives from. The model's weights and learning rate are current in
@@ -54,7 +54,8 @@ class Callback {
 
   virtual void on_train_begin(Training& /*training*/) {}
   virtual void on_epoch_begin(Training& /*training*/) {}
-  virtual void on_epoch_end(Training& /*training*/, const Logs& /*logs*/) {}
+  /// What it adds to `logs` goes into the history, and later callbacks can monitor it.
+  virtual void on_epoch_end(Training& /*training*/, Logs& /*logs*/) {}
   virtual void on_train_end(Training& /*training*/) {}
 
   /// `on_steps_end` is called each time this many steps of an epoch are done, or never if it is 0.
@@ -71,7 +72,7 @@ class Callback {
 using Callbacks = std::vector<std::shared_ptr<Callback>>;
 
 /// Which way a result improves. Auto is upwards for accuracies, areas, precision and recall, and
-/// downwards for losses and errors; for a metric of your own it is an error.
+/// downwards for losses and errors; for a metric or a callback's result of your own it is an error.
 enum class Goal : std::uint8_t { Auto, Min, Max };
 
 struct EarlyStoppingOptions {
@@ -89,7 +90,9 @@ struct ModelCheckpointOptions {
   std::string monitor = "val_loss";
   Goal goal = Goal::Auto;
 };
-/// Saves the model after each epoch. "{epoch}" in `path` becomes its number, from 1.
+/// Saves the model after each epoch. In `path`, "{epoch}" becomes its number, from 1, and the name
+/// of a result its value. Python's plain formats apply, as in "{epoch:02d}-{val_loss:.2f}.keras".
+/// The best so far is remembered from one `fit` to the next.
 std::shared_ptr<Callback> ModelCheckpoint(const std::string& path,
                                           const ModelCheckpointOptions& options = {});
 
@@ -98,11 +101,13 @@ struct BackupOptions {
   std::int64_t every_steps = 0;
   /// Remove the file when the run ends. If it stays, a run with more epochs goes on from it.
   bool delete_when_done = true;
+  /// Set it to false if the program's seed or starting weights differ from one start to the next.
+  bool check_start = true;
 };
 /// Saves the whole run to `path`, a .keras file, after each epoch, and resumes from it if it is
 /// there. On the same device and data the run then ends with the bits of one never interrupted.
-/// A file from a run with another model or other options is refused, and so is one whose data
-/// differs in shape or in a sample of its rows.
+/// A file from a run with another model, seed or options is refused, and so is one whose data or
+/// starting weights differ in shape or in a sample of their values.
 std::shared_ptr<Callback> BackupAndRestore(const std::string& path,
                                            const BackupOptions& options = {});
 

@@ -1,4 +1,5 @@
 /// Activations and losses. Values and gradients stay finite however large a logit is.
+/// Unlike Keras's functions, these losses take the scores first, and as logits by default.
 #pragma once
 
 #include "tindra/defaults.h"
@@ -10,7 +11,7 @@ namespace tindra::nn {
 Array relu(const Array& x);
 /// min(max(x, 0), 6). Its derivative at 0 and at 6 is 0.
 Array relu6(const Array& x);
-/// x, or slope * x below 0.
+/// x, or slope * x below 0. The activation "leaky_relu" has Keras's slope, 0.2.
 Array leaky_relu(const Array& x, const Operand& slope = 0.01);
 /// x above 0, else alpha * (exp(x) - 1).
 Array elu(const Array& x, const Operand& alpha = 1.0);

@@ -51,7 +51,7 @@ struct Regularizer {
 
 struct WeightOptions {
   Initializer initializer = "glorot_uniform";
-  Regularizer regularizer;
+  Regularizer regularizer{};
   /// If false no optimizer changes it, though the layer may.
   bool trainable = true;
 };
@@ -60,7 +60,7 @@ struct WeightOptions {
 struct Tensor {
   Array values;
   /// Bools, with the leading axes of `values`. False marks padding.
-  std::optional<Array> mask;
+  std::optional<Array> mask{};
 };
 using Tensors = std::vector<Tensor>;
 
@@ -68,7 +68,7 @@ using Tensors = std::vector<Tensor>;
 struct Pass {
   bool training = false;
   /// Scalars that layers add to the loss.
-  Arrays losses;
+  Arrays losses{};
 };
 
 /// Stands for a model's input, or for what layers will make of it.
@@ -88,7 +88,7 @@ using Symbols = std::vector<Symbol>;
 
 struct InputOptions {
   DType dtype = DType::Float32;
-  std::string name;
+  std::string name{};
 };
 
 /// An input of a model, whose rows have `shape`. An extent may be kAny.
@@ -104,7 +104,8 @@ class Layer {
   /// Adds a call to a graph. A layer with several results is called through `apply`.
   Symbol operator()(const Symbol& input) const;
   Symbol operator()(const Symbols& inputs) const;
-  [[nodiscard]] Symbols apply(const Symbols& inputs) const;
+  /// `training` fixes the mode of this call, as for a frozen base or for dropout in predictions.
+  [[nodiscard]] Symbols apply(const Symbols& inputs, std::optional<bool> training = {}) const;
 
   /// Computes with arrays. It works under `jit` and `value_and_grad`.
   Array operator()(const Array& input, bool training = false) const;
@@ -152,7 +153,8 @@ class LayerBase {
 
   Variable add_weight(const std::string& name, const Shape& shape,
                       const WeightOptions& options = {});
-  /// Makes `layer` a part of this one, to be trained and saved with it. In a file it goes under
+  /// Makes `layer` a part of this one, to be trained and saved with it. `call` may use no other
+  /// layer that has weights or random state, unless that is frozen. In a file it goes under
   /// `attribute`, which in Keras is the name of the attribute that holds it.
   Layer add_layer(const std::string& attribute, const Layer& layer);
   /// Adds state for random numbers, and returns the function that gives a new key at each call.

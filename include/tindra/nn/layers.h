@@ -7,17 +7,17 @@
 namespace tindra::nn {
 
 struct LayerOptions {
-  std::string name;
+  std::string name{};
 };
 
 struct DenseOptions {
   bool use_bias = true;
   Initializer kernel_initializer = "glorot_uniform";
   Initializer bias_initializer = "zeros";
-  Regularizer kernel_regularizer;
-  Regularizer bias_regularizer;
-  Regularizer activity_regularizer;
-  std::string name;
+  Regularizer kernel_regularizer{};
+  Regularizer bias_regularizer{};
+  Regularizer activity_regularizer{};
+  std::string name{};
 };
 Layer Dense(std::int64_t units, const std::string& activation = "linear",
             const DenseOptions& options = {});
@@ -26,8 +26,8 @@ struct EmbeddingOptions {
   /// Id 0 is padding, which the layers that follow skip.
   bool mask_zero = false;
   Initializer embeddings_initializer = "random_uniform";
-  Regularizer embeddings_regularizer;
-  std::string name;
+  Regularizer embeddings_regularizer{};
+  std::string name{};
 };
 /// An id outside [0, input_dim) is an IndexError.
 Layer Embedding(std::int64_t input_dim, std::int64_t output_dim,
@@ -35,9 +35,9 @@ Layer Embedding(std::int64_t input_dim, std::int64_t output_dim,
 
 struct DropoutOptions {
   /// The shape of the mask, where kAny stands for the input's extent. By default, the input's.
-  std::optional<Shape> noise_shape;
-  std::optional<std::int64_t> seed;
-  std::string name;
+  std::optional<Shape> noise_shape{};
+  std::optional<std::int64_t> seed{};
+  std::string name{};
 };
 Layer Dropout(double rate, const DropoutOptions& options = {});
 /// Drops a feature at all steps of a sequence at once.
@@ -60,6 +60,7 @@ Layer Lambda(std::function<Array(const Array&)> function, const LayerOptions& op
 // Recurrent layers take (batch, steps, features), and then optionally their initial states. They
 // give the output, and then with `return_state` their final states.
 
+/// Changing an option that is for another kind of layer is an error.
 struct RecurrentLayerOptions {
   bool return_sequences = false;
   bool return_state = false;
@@ -74,11 +75,11 @@ struct RecurrentLayerOptions {
   Initializer kernel_initializer = "glorot_uniform";
   Initializer recurrent_initializer = "orthogonal";
   Initializer bias_initializer = "zeros";
-  Regularizer kernel_regularizer;
-  Regularizer recurrent_regularizer;
-  Regularizer bias_regularizer;
-  std::optional<std::int64_t> seed;
-  std::string name;
+  Regularizer kernel_regularizer{};
+  Regularizer recurrent_regularizer{};
+  Regularizer bias_regularizer{};
+  std::optional<std::int64_t> seed{};
+  std::string name{};
 };
 Layer LSTM(std::int64_t units, const RecurrentLayerOptions& options = {});
 Layer GRU(std::int64_t units, const RecurrentLayerOptions& options = {});
@@ -122,9 +123,9 @@ struct NormalizationOptions {
   double epsilon = 1e-3;
   bool center = true;
   bool scale = true;
-  Regularizer beta_regularizer;
-  Regularizer gamma_regularizer;
-  std::string name;
+  Regularizer beta_regularizer{};
+  Regularizer gamma_regularizer{};
+  std::string name{};
 };
 Layer LayerNormalization(const NormalizationOptions& options = {});
 /// Once frozen, it uses its moving statistics in training too.

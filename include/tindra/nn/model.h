@@ -26,17 +26,17 @@ struct Dataset {
   OneOrMore<Array> x;
   OneOrMore<Array> y;
   /// One for each row, or for each step of each row.
-  std::optional<Array> sample_weight;
+  std::optional<Array> sample_weight{};
 };
 
 /// What one output is trained for.
 struct Objective {
   /// An output with none is not trained, though `fit` still takes targets for it.
-  std::optional<Loss> loss;
+  std::optional<Loss> loss{};
   double loss_weight = 1;
-  std::vector<Metric> metrics;
+  std::vector<Metric> metrics{};
   /// These count each row by its sample or class weight, as the loss does.
-  std::vector<Metric> weighted_metrics;
+  std::vector<Metric> weighted_metrics{};
 };
 
 enum class Verbosity : std::uint8_t {
@@ -50,22 +50,22 @@ struct FitOptions {
   std::int64_t epochs = 1;
   /// The share of the rows, from the end, that is held out for validation.
   double validation_split = 0;
-  std::optional<Dataset> validation_data;
+  std::optional<Dataset> validation_data{};
   bool shuffle = true;
   /// The weight of each class's rows in the loss. A class that is not listed has 1.
-  std::map<std::int64_t, double> class_weight;
-  std::optional<Array> sample_weight;
-  Callbacks callbacks;
+  std::map<std::int64_t, double> class_weight{};
+  std::optional<Array> sample_weight{};
+  Callbacks callbacks{};
   Verbosity verbose = Verbosity::Auto;
 };
 
 struct EvaluateOptions {
   std::int64_t batch_size = 32;
-  std::optional<Array> sample_weight;
+  std::optional<Array> sample_weight{};
 };
 
 struct BatchOptions {
-  std::optional<Array> sample_weight;
+  std::optional<Array> sample_weight{};
   /// Steps to take on the batch. The host waits once, after the last.
   std::int64_t steps = 1;
 };
@@ -98,7 +98,7 @@ class Model : public Layer {
   [[nodiscard]] Optimizer optimizer() const;
 
   /// Restarts its shuffles and its layers' random numbers, which otherwise go on from where they
-  /// were, in a saved model too.
+  /// were, in a saved model too. `set_seed` reaches only the layers and models made after it.
   void reseed(std::uint64_t seed) const;
 
   /// Data that takes over a third of the device's memory stays on the host and goes in parts.

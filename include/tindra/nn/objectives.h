@@ -4,16 +4,12 @@
 #include <functional>
 #include <string>
 
-#include "tindra/array.h"
-#include "tindra/json.h"
+#include "tindra/nn/layer.h"
 
 namespace tindra::nn {
 
-namespace detail {
-struct Access;
-}
-
 /// From a batch's targets and predictions to a value for each row, or for each step of each row.
+/// Targets that differ from the predictions only by a last axis of extent 1 come in their shape.
 using Measure = std::function<Array(const Array& targets, const Array& predictions)>;
 
 class Loss {
@@ -29,6 +25,9 @@ class Loss {
 
   /// The loss of a batch: by default the mean.
   Array operator()(const Array& targets, const Array& predictions) const;
+  /// The same as in `fit`: it skips the steps that the mask marks, and weighs the rest.
+  Array operator()(const Array& targets, const Tensor& predictions,
+                   const std::optional<Array>& sample_weight = {}) const;
 
  private:
   friend struct detail::Access;

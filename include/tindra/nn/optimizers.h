@@ -42,9 +42,9 @@ class Optimizer {
 
 /// How gradients are bounded. At most one may be set.
 struct Clipping {
-  std::optional<double> value;        ///< Each element.
-  std::optional<double> norm;         ///< The norm of each gradient.
-  std::optional<double> global_norm;  ///< The norm of all of them together.
+  std::optional<double> value{};        ///< Each element.
+  std::optional<double> norm{};         ///< The norm of each gradient.
+  std::optional<double> global_norm{};  ///< The norm of all of them together.
 };
 
 // With `weight_decay`, each step first takes learning_rate * weight_decay of each weight away.
@@ -53,8 +53,8 @@ struct SGDOptions {
   double learning_rate = 0.01;
   double momentum = 0;
   bool nesterov = false;
-  std::optional<double> weight_decay;
-  Clipping clip;
+  std::optional<double> weight_decay{};
+  Clipping clip{};
 };
 Optimizer SGD(const SGDOptions& options = {});
 
@@ -64,8 +64,8 @@ struct RMSpropOptions {
   double momentum = 0;
   double epsilon = 1e-7;
   bool centered = false;
-  std::optional<double> weight_decay;
-  Clipping clip;
+  std::optional<double> weight_decay{};
+  Clipping clip{};
 };
 Optimizer RMSprop(const RMSpropOptions& options = {});
 
@@ -75,8 +75,8 @@ struct AdamOptions {
   double beta_2 = 0.999;
   double epsilon = 1e-7;
   bool amsgrad = false;
-  std::optional<double> weight_decay;
-  Clipping clip;
+  std::optional<double> weight_decay{};
+  Clipping clip{};
 };
 Optimizer Adam(const AdamOptions& options = {});
 /// Adam, with a weight decay that is 0.004 by default.

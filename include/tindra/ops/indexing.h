@@ -13,8 +13,8 @@ enum class OutOfRange : std::uint8_t {
 
 /// Python's `start:stop:step`.
 struct Slice {
-  std::optional<std::int64_t> start;
-  std::optional<std::int64_t> stop;
+  std::optional<std::int64_t> start{};
+  std::optional<std::int64_t> stop{};
   std::int64_t step = 1;
 };
 /// Python's `None`: a new axis of extent 1.

@@ -39,7 +39,8 @@ class Normalizing : public Builtin {
   [[nodiscard]] Array checked_input(const Tensors& inputs) const {
     const Array& x = only_input(inputs).values;
     bool fits = x.ndim() == rank_;
-    for (std::size_t i = 0; fits && i < axes_.size(); ++i) fits = x.shape()[axes_[i]] == extents_[i];
+    for (std::size_t i = 0; fits && i < axes_.size(); ++i)
+      fits = x.shape()[axes_[i]] == extents_[i];
     if (!fits) fail("received the shape ", x.shape(), ", expected ", extents_, " at axes ", axes_);
     return astype(x, dtype());
   }
@@ -69,7 +70,9 @@ class Normalizing : public Builtin {
 
 class ByRow final : public Normalizing {
  public:
-  explicit ByRow(Settings& settings) : Normalizing(settings) { settings.only("rms_scaling", false); }
+  explicit ByRow(Settings& settings) : Normalizing(settings) {
+    settings.only("rms_scaling", false);
+  }
 
   Tensors call(const Tensors& inputs, Pass& /*pass*/) override {
     const Array x = checked_input(inputs);
@@ -143,6 +146,8 @@ LayerKinds normalization_kinds() {
 }
 
 Layer LayerNormalization(const NormalizationOptions& options) {
+  if (options.momentum != NormalizationOptions().momentum)
+    fail("LayerNormalization: the option 'momentum' is for BatchNormalization");
   return make_builtin("LayerNormalization", config_of(options));
 }
 

@@ -79,7 +79,8 @@ class Recurrent final : public Builtin {
   // The first value itself is changed, since an assignment in a trace would not last.
   void set_forget_bias(const Variable& bias) {
     const Array gate = floor_divide(arange(0, 4 * units_, 1, DType::Int64), units_);
-    const Variable changed(where(gate == 1, 1, initial_value(bias_.initializer, bias.shape(), dtype())));
+    const Variable changed(
+        where(gate == 1, 1, initial_value(bias_.initializer, bias.shape(), dtype())));
     weights_.back() = Access::state(*this).weights.back().variable = changed;
   }
 
@@ -102,27 +103,33 @@ class Recurrent final : public Builtin {
   Variables weights_;
 };
 
-Json config_of(int64_t units, const RecurrentLayerOptions& options) {
-  return Json::object({{"name", options.name},
-                       {"units", units},
-                       {"return_sequences", options.return_sequences},
-                       {"return_state", options.return_state},
-                       {"go_backwards", options.go_backwards},
-                       {"activation", options.activation},
-                       {"use_bias", options.use_bias},
-                       {"dropout", options.dropout},
-                       {"recurrent_dropout", options.recurrent_dropout},
-                       {"kernel_initializer", to_json(options.kernel_initializer)},
-                       {"recurrent_initializer", to_json(options.recurrent_initializer)},
-                       {"bias_initializer", to_json(options.bias_initializer)},
-                       {"kernel_regularizer", to_json(options.kernel_regularizer)},
-                       {"recurrent_regularizer", to_json(options.recurrent_regularizer)},
-                       {"bias_regularizer", to_json(options.bias_regularizer)},
-                       {"seed", options.seed}});
-}
-
-Json gated_config_of(int64_t units, const RecurrentLayerOptions& options) {
-  return config_of(units, options).with("recurrent_activation", options.recurrent_activation);
+Layer make_recurrent(const std::string& kind, int64_t units, const RecurrentLayerOptions& options) {
+  Json config = Json::object({{"name", options.name},
+                              {"units", units},
+                              {"return_sequences", options.return_sequences},
+                              {"return_state", options.return_state},
+                              {"go_backwards", options.go_backwards},
+                              {"activation", options.activation},
+                              {"use_bias", options.use_bias},
+                              {"dropout", options.dropout},
+                              {"recurrent_dropout", options.recurrent_dropout},
+                              {"kernel_initializer", to_json(options.kernel_initializer)},
+                              {"recurrent_initializer", to_json(options.recurrent_initializer)},
+                              {"bias_initializer", to_json(options.bias_initializer)},
+                              {"kernel_regularizer", to_json(options.kernel_regularizer)},
+                              {"recurrent_regularizer", to_json(options.recurrent_regularizer)},
+                              {"bias_regularizer", to_json(options.bias_regularizer)},
+                              {"seed", options.seed}});
+  const auto add = [&](bool applies, const char* key, const Json& value, const Json& usual) {
+    if (applies) config = config.with(key, value);
+    if (!applies && value != usual) fail(kind, ": the option '", key, "' is for other layers");
+  };
+  const RecurrentLayerOptions usual;
+  add(kind != "SimpleRNN", "recurrent_activation", options.recurrent_activation,
+      usual.recurrent_activation);
+  add(kind == "LSTM", "unit_forget_bias", options.unit_forget_bias, usual.unit_forget_bias);
+  add(kind == "GRU", "reset_after", options.reset_after, usual.reset_after);
+  return make_builtin(kind, config);
 }
 
 }  // namespace
@@ -138,16 +145,15 @@ bool has_cell(const Layer& layer) {
 }
 
 Layer LSTM(int64_t units, const RecurrentLayerOptions& options) {
-  return make_builtin(
-      "LSTM", gated_config_of(units, options).with("unit_forget_bias", options.unit_forget_bias));
+  return make_recurrent("LSTM", units, options);
 }
 
 Layer GRU(int64_t units, const RecurrentLayerOptions& options) {
-  return make_builtin("GRU", gated_config_of(units, options).with("reset_after", options.reset_after));
+  return make_recurrent("GRU", units, options);
 }
 
 Layer SimpleRNN(int64_t units, const RecurrentLayerOptions& options) {
-  return make_builtin("SimpleRNN", config_of(units, options));
+  return make_recurrent("SimpleRNN", units, options);
 }
 
 }  // namespace tindra::nn

@@ -1,28 +1,31 @@
 // The callbacks that write no file.
 #include <cmath>
-#include <limits>
 
 #include "core/text.h"
 #include "nn/training/fit.h"
 
 namespace tindra::nn {
 
+Logs expected_logs(const Training& training) {
+  Logs logs = trainer_of(training.model).test_scores.read();
+  if (!training.validates) return logs;
+  for (const auto& [name, value] : Logs(logs).entries) logs.entries.emplace_back("val_" + name, 0);
+  return logs;
+}
+
 Monitor::Monitor(std::string name, Goal goal, double least_gain)
     : name_(std::move(name)), goal_(goal), least_gain_(std::abs(least_gain)) {}
 
 void Monitor::begin(const Training& training) {
-  const Trainer& trainer = trainer_of(training.model);
-  Logs names = trainer.test_scores.read();
-  if (training.validates) {
-    for (const auto& [name, value] : Logs(names).entries) names.entries.emplace_back("val_" + name, 0);
-  } else if (name_.starts_with("val_")) {
+  if (!training.validates && name_.starts_with("val_") && goal_ == Goal::Auto)
     fail("'", name_, "' cannot be monitored with no validation data or validation split");
+  Goal goal = goal_;
+  if (goal == Goal::Auto) {
+    static_cast<void>(expected_logs(training)[name_]);
+    goal = trainer_of(training.model).test_scores.goal_of(name_);
   }
-  static_cast<void>(names[name_]);
-  const Goal goal = goal_ == Goal::Auto ? trainer.test_scores.goal_of(name_) : goal_;
   if (goal == Goal::Auto) fail("to monitor '", name_, "', say whether its goal is Min or Max");
   sign_ = goal == Goal::Min ? 1 : -1;
-  best = std::numeric_limits<double>::infinity();
 }
 
 bool Monitor::improves(const Logs& logs) {
@@ -41,11 +44,12 @@ class Stopping final : public Callback {
 
   void on_train_begin(Training& training) override {
     monitor_.begin(training);
+    monitor_.best = Monitor::kNoneYet;
     waited_ = 0;
     best_weights_.clear();
   }
 
-  void on_epoch_end(Training& training, const Logs& logs) override {
+  void on_epoch_end(Training& training, Logs& logs) override {
     if (!monitor_.improves(logs)) {
       if (++waited_ >= options_.patience) training.stop = true;
       return;

@@ -54,6 +54,9 @@ class Loop {
         progress_(options.verbose, run_) {
     const Rows given(trainer_.arrays_of(data));
     const int64_t kept = training_rows(given.count, options), size = options.batch_size;
+    for (std::size_t i = 0; i < data.y.items.size(); ++i) {
+      if (const auto& loss = trainer_.objectives()[i].loss) warn_of_targets(*loss, data.y.items[i]);
+    }
     Rows weighted = given;
     if (!options.class_weight.empty()) {
       if (data.sample_weight) fail("fit: received both class weights and sample weights");
@@ -64,7 +67,8 @@ class Loop {
     feed_.emplace(trainer_.training, weighted, 0, kept, size);
     run_.steps_per_epoch = feed_->steps();
     run_.data = given.arrays;
-    if (kept < given.count) validation_.emplace(trainer_.testing, given, kept, given.count - kept, size);
+    if (kept < given.count)
+      validation_.emplace(trainer_.testing, given, kept, given.count - kept, size);
     run_.validates = validation_ || options.validation_data;
     if (options.validation_data) {
       const Rows held_out(trainer_.arrays_of(*options.validation_data));
@@ -76,7 +80,9 @@ class Loop {
   }
 
   History run() {
-    const auto keeper = [](const auto& callback) { return dynamic_cast<RunKeeper*>(callback.get()); };
+    const auto keeper = [](const auto& callback) {
+      return dynamic_cast<RunKeeper*>(callback.get());
+    };
     std::ranges::stable_partition(run_.callbacks, std::not_fn(keeper));
     trainer_.refresh();
     for (const auto& callback : run_.callbacks) {
@@ -112,7 +118,7 @@ class Loop {
     ++graph.epochs_trained;
     run_.history.push_back(logs);
     progress_.end_epoch(logs);
-    for (const auto& callback : run_.callbacks) callback->on_epoch_end(run_, logs);
+    for (const auto& callback : run_.callbacks) callback->on_epoch_end(run_, run_.history.back());
     ++run_.epoch;
     run_.step = 0;
   }

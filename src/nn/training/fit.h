@@ -1,6 +1,8 @@
 // A run of `fit`, with all that it takes to resume it.
 #pragma once
 
+#include <limits>
+
 #include "nn/training/trainer.h"
 
 namespace tindra::nn {
@@ -17,17 +19,23 @@ class RunKeeper : public Callback {
   virtual void attach(Run& run) = 0;
 };
 
+// The results that each epoch will have before callbacks add theirs. The values mean nothing.
+Logs expected_logs(const Training& training);
+
 // Watches one result for improvements.
 class Monitor {
  public:
   Monitor(std::string name, Goal goal, double least_gain);
 
-  // Forgets the best so far. Throws if the run will have no such result.
+  // Throws if the run will have no such result. With a stated goal, a callback may yet add it.
   void begin(const Training& training);
   // Whether `logs` are the best so far, by more than the least gain. NaN never is.
   bool improves(const Logs& logs);
 
-  double best = 0;  // With the sign that makes lower better.
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+  static constexpr double kNoneYet = std::numeric_limits<double>::infinity();
+  double best = kNoneYet;  // With the sign that makes lower better.
 
  private:
   std::string name_;

@@ -69,9 +69,8 @@ std::optional<Array> factors_for(const Array& values, const std::optional<Array>
 Array batch_loss(const Loss& loss, const Scored& batch) {
   const Measure& own = Access::measure(loss);
   const Array& predictions = batch.predictions.values;
-  const Resolved resolved = own ? Resolved{} : resolve(Access::config(loss));
-  const auto [values, counted] =
-      own ? Tensor{own(batch.targets, predictions)} : resolved.measure(batch.targets, predictions);
+  const Resolved resolved = own ? Resolved{aligned(own)} : resolve(Access::config(loss));
+  const auto [values, counted] = resolved.measure(batch.targets, predictions);
   const auto factors = factors_for(values, batch.weights, {batch.predictions.mask, counted});
   Array total = sum(factors ? values * *factors : values);
   if (resolved.reduction == Reduction::Sum) return total;
@@ -96,6 +95,22 @@ Loss::Loss(Measure measure) : measure_(std::move(measure)) {
 
 Array Loss::operator()(const Array& targets, const Array& predictions) const {
   return batch_loss(*this, {targets, {predictions}});
+}
+
+Array Loss::operator()(const Array& targets, const Tensor& predictions,
+                       const std::optional<Array>& sample_weight) const {
+  return batch_loss(*this, {targets, predictions, sample_weight});
+}
+
+void warn_of_targets(const Loss& loss, const Array& targets) {
+  if (Access::measure(loss) || identifier_of(Access::config(loss)) != "BinaryCrossentropy") return;
+  // On the host, where it compiles no kernel.
+  const Device host("cpu");
+  const DeviceScope scope(host);
+  const Array y = astype(targets.to(host), DType::Float32);
+  if (!any((y < 0) | (y > 1)).item<bool>()) return;
+  notify_once(cat("binary cross-entropy needs targets from 0 to 1, and these are from ",
+                  min(y).item<float>(), " to ", max(y).item<float>()));
 }
 
 Loss loss_from(const Json& object) {

@@ -20,10 +20,14 @@ std::string rows_text(Shape shape) {
   return shape_text(shape);
 }
 
-// `x` in `shape`, if the two differ by no more than a last axis of extent 1.
-Array in_shape(const Array& x, const Shape& shape, const Array& predictions, const char* advice) {
+// Whether they differ by no more than a last axis of extent 1.
+bool are_alike(const Shape& a, const Shape& b) {
   const Shape one = {1};
-  if (x.shape() != shape && joined(x.shape(), one) != shape && x.shape() != joined(shape, one)) {
+  return a == b || joined(a, one) == b || a == joined(b, one);
+}
+
+Array in_shape(const Array& x, const Shape& shape, const Array& predictions, const char* advice) {
+  if (!are_alike(x.shape(), shape)) {
     fail("received targets of shape ", rows_text(x.shape()), " for predictions of shape ",
          rows_text(predictions.shape()), ", expected ", rows_text(shape), advice);
   }
@@ -140,7 +144,8 @@ constexpr std::array<MeasureKind, 14> kKinds = {{
     {"MeanSquaredError", "MeanSquaredError", "mse", plain<squared_error>},
     {"MeanAbsoluteError", "MeanAbsoluteError", "mae", plain<absolute_error>},
     {"MeanAbsolutePercentageError", "MeanAbsolutePercentageError", "mape", plain<percentage_error>},
-    {"MeanSquaredLogarithmicError", "MeanSquaredLogarithmicError", "msle", plain<logarithmic_error>},
+    {"MeanSquaredLogarithmicError", "MeanSquaredLogarithmicError", "msle",
+     plain<logarithmic_error>},
     {"Huber", "", "huber", huber},
     {"LogCosh", "LogCoshError", "logcosh", plain<log_cosh>},
     {"BinaryCrossentropy", "BinaryCrossentropy", "bce", binary},
@@ -162,6 +167,12 @@ const MeasureKind* find_measure(const std::string& name) {
     }
   }
   return nullptr;
+}
+
+RowMeasure aligned(const Measure& own) {
+  return [own](const Array& y, const Array& p) {
+    return Tensor{own(are_alike(y.shape(), p.shape()) ? reshape(y, p.shape()) : y, p)};
+  };
 }
 
 Array matched(const Array& targets, const Array& predictions) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "nn/settings.h"
-#include "tindra/nn/layer.h"
+#include "tindra/nn/objectives.h"
 
 namespace tindra::nn {
 
@@ -17,6 +17,10 @@ struct MeasureKind {
 };
 // By any of its names, in either case. Null if there is none.
 const MeasureKind* find_measure(const std::string& name);
+
+// A measure of the user's. Left as they are, targets of (n) would broadcast with predictions of (n,
+// 1).
+RowMeasure aligned(const Measure& own);
 
 // `targets`, in the type and the shape of `predictions`. Nothing is broadcast.
 Array matched(const Array& targets, const Array& predictions);

@@ -18,10 +18,12 @@ constexpr const char* kOwnClassKey = "tindra_class_name";
 Tally mean_tally(Goal goal, const RowMeasure& measure) {
   const auto of_batch = [measure](const Scored& batch) {
     const auto [given, counted] = measure(batch.targets, batch.predictions.values);
-    const Array values = astype(given, promote_types(given.dtype(), batch.predictions.values.dtype()));
-    const Array factors = broadcast_to(
-        factors_for(values, batch.weights, {batch.predictions.mask, counted}).value_or(ones_like(values)),
-        values.shape());
+    const Array values =
+        astype(given, promote_types(given.dtype(), batch.predictions.values.dtype()));
+    const Array factors =
+        broadcast_to(factors_for(values, batch.weights, {batch.predictions.mask, counted})
+                         .value_or(ones_like(values)),
+                     values.shape());
     // Each row counts once, however many steps it has.
     const int64_t steps = values.ndim() ? values.size() / values.shape()[0] : 1;
     const int64_t rows = values.ndim() ? 1 : batch.targets.shape()[0];
@@ -38,7 +40,9 @@ Tensor categorical_matches(const Array& y, const Array& p) {
   return {argmax(matched(y, p), -1) == argmax(p, -1)};
 }
 
-Tensor sparse_matches(const Array& y, const Array& p) { return {labels_for(y, p) == argmax(p, -1)}; }
+Tensor sparse_matches(const Array& y, const Array& p) {
+  return {labels_for(y, p) == argmax(p, -1)};
+}
 
 Tensor suited_matches(const Array& y, const Array& p) {
   if (p.ndim() < 2 || p.shape().back() == 1) return binary_matches(y, p, 0.5);
@@ -46,8 +50,10 @@ Tensor suited_matches(const Array& y, const Array& p) {
 }
 
 Tally binary_accuracy(Settings& settings) {
-  return mean_tally(Goal::Max, [threshold = settings.number("threshold", 0.5)](
-                                   const Array& y, const Array& p) { return binary_matches(y, p, threshold); });
+  return mean_tally(
+      Goal::Max, [threshold = settings.number("threshold", 0.5)](const Array& y, const Array& p) {
+        return binary_matches(y, p, threshold);
+      });
 }
 
 Tally root_mean_square(Settings& /*settings*/) {
@@ -65,8 +71,10 @@ Tally binned_tally(int64_t bins, const std::function<Array(const Array&)>& bin_o
   const auto of_batch = [=](const Scored& batch) {
     const Array& p = batch.predictions.values;
     const Array bin = clip(astype(bin_of(p), DType::Int32), 0, bins - 1);
-    const Array place = where(isnan(p), 2 * bins, where(matched(batch.targets, p) != 0, bin + bins, bin));
-    const Array factors = factors_for(p, batch.weights, {batch.predictions.mask}).value_or(ones_like(p));
+    const Array place =
+        where(isnan(p), 2 * bins, where(matched(batch.targets, p) != 0, bin + bins, bin));
+    const Array factors =
+        factors_for(p, batch.weights, {batch.predictions.mask}).value_or(ones_like(p));
     return segment_sum(broadcast_to(factors, p.shape()), place, 2 * bins + 1, OutOfRange::Drop);
   };
   return {"", Goal::Max, 2 * bins + 1, of_batch, [result](const std::vector<double>& totals) {
@@ -103,7 +111,9 @@ Tally at_threshold(Settings& settings) {
   const double threshold = settings.number("thresholds", 0.5);
   return binned_tally(
       2, [=](const Array& p) { return p > threshold; },
-      [](const std::vector<double>& n) { return ratio_of({n[3], n[3] + n[kIsRecall ? 2 : 1]}); });
+      [](const std::vector<double>& n) {
+        return ratio_of({n[3], n[3] + n[kIsRecall ? 2 : 1]});
+      });
 }
 
 template <Tensor (*kMatches)(const Array&, const Array&)>
@@ -157,8 +167,8 @@ Tally tally_of(const Metric& metric) {
   const Json& config = Access::config(metric);
   if (config.is_string()) {
     const Measure& own = Access::measure(metric);
-    const auto measure = [own](const Array& y, const Array& p) { return Tensor{own(y, p)}; };
-    Tally tally = own ? mean_tally(Goal::Auto, measure) : mean_tally(Goal::Max, suited_matches);
+    Tally tally =
+        own ? mean_tally(Goal::Auto, aligned(own)) : mean_tally(Goal::Max, suited_matches);
     tally.name = config.as_string();
     return tally;
   }
@@ -183,7 +193,8 @@ Metric::Metric(const std::string& name, const Json& settings) : config_(name) {
   const Json named = settings.with("name", Settings(class_name, settings).text("name", name));
   config_ = keras_object("keras.metrics", class_name, named);
   if (class_name == "AveragePrecision")
-    config_ = keras_object("keras.metrics", "AUC", named.with("curve", "PR")).with(kOwnClassKey, class_name);
+    config_ = keras_object("keras.metrics", "AUC", named.with("curve", "PR"))
+                  .with(kOwnClassKey, class_name);
   tally_of(*this);
 }
 

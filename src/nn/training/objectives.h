@@ -17,6 +17,8 @@ Loss loss_from(const Json& object);
 Metric metric_from(const Json& object);
 
 Array batch_loss(const Loss& loss, const Scored& batch);
+// Says so if the loss would take them, but has no minimum for them.
+void warn_of_targets(const Loss& loss, const Array& targets);
 
 // A metric, as totals that each batch adds to.
 struct Tally {

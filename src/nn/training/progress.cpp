@@ -71,7 +71,9 @@ void Progress::draw(const Logs& logs) {
           std::string(kCells - filled, ' '), "] ", done, "/", all, " - ",
           number("%.0f", pace * static_cast<double>(all - done)), " s left", text_of(logs));
   // A line that wraps could not be drawn over.
-  print(cat("\r", line.substr(0, terminal_width() - 1), "\x1b[K"));
+  const std::size_t room = terminal_width() - 1;
+  const std::size_t end = line.size() <= room ? room : std::min(line.rfind(" - ", room), room);
+  print(cat("\r", line.substr(0, end), "\x1b[K"));
   is_drawn_ = true;
 }
 
@@ -79,8 +81,8 @@ void Progress::end_epoch(const Logs& logs) {
   if (is_silent_) return;
   erase();
   const double seconds = std::chrono::duration<double>(Clock::now() - began_).count();
-  print(cat("Epoch ", training_.epoch + 1, "/", training_.epochs, " - ", number("%.2f", seconds), " s",
-            text_of(logs), "\n"));
+  print(cat("Epoch ", training_.epoch + 1, "/", training_.epochs, " - ", number("%.2f", seconds),
+            " s", text_of(logs), "\n"));
 }
 
 }  // namespace tindra::nn

@@ -1,0 +1,114 @@
+#include "io/model_checkpoint.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <filesystem>
+
+#include "io/keras_model.h"
+#include "io/messages.h"
+#include "nn/config/config.h"
+#include "nn/settings.h"
+#include "nn/training/fit.h"
+#include "tindra/io.h"
+
+namespace tindra::nn {
+namespace {
+
+// `value` by one of Python's formats: a width and a precision of up to two digits, and d, e, f or
+// g.
+std::string formatted(double value, std::string_view format) {
+  const auto is_count = [](std::string_view digits) {
+    return digits.size() <= 2 && digits.find_first_not_of("0123456789") == digits.npos;
+  };
+  const std::string_view sizes = format.substr(0, format.size() - 1);
+  const std::size_t dot = std::min(sizes.find('.'), sizes.size());
+  if (format.empty() || std::string_view("defg").find(format.back()) == format.npos ||
+      !is_count(sizes.substr(0, dot)) ||
+      (dot < sizes.size() && (format.back() == 'd' || !is_count(sizes.substr(dot + 1)))))
+    fail("the format '", format, "' is not one such as 02d or .3f");
+  std::array<char, 128> text{};
+  const std::string pattern = format.back() == 'd' ? cat("%", sizes, ".0f") : cat("%", format);
+  std::snprintf(text.data(), text.size(), pattern.c_str(), value);
+  return text.data();
+}
+
+class Checkpointing final : public Callback {
+ public:
+  Checkpointing(std::string pattern, const ModelCheckpointOptions& options)
+      : pattern_(std::move(pattern)) {
+    if (options.save_best_only) monitor_.emplace(options.monitor, options.goal, 0);
+  }
+
+  [[nodiscard]] const std::string& pattern() const { return pattern_; }
+
+  void on_train_begin(Training& training) override {
+    Logs logs = expected_logs(training);
+    if (monitor_) {
+      monitor_->begin(training);
+      logs.entries.emplace_back(monitor_->name(), 0);
+    }
+    check_saving(training.model, path_for(0, logs));
+  }
+
+  void on_epoch_end(Training& training, Logs& logs) override {
+    if (!monitor_ || monitor_->improves(logs)) training.model.save(path_for(training.epoch, logs));
+  }
+
+  [[nodiscard]] CallbackState state() const override {
+    return {monitor_ ? monitor_->best : Json()};
+  }
+
+  void restore(const CallbackState& state) override {
+    if (monitor_) monitor_->best = state.values.as_number();
+  }
+
+ private:
+  [[nodiscard]] std::string path_for(int64_t epoch, const Logs& logs) const {
+    std::string path;
+    std::string_view rest = pattern_;
+    within(cat("ModelCheckpoint, in '", pattern_, "'"), [&] {
+      for (std::size_t open = rest.find('{'); open != rest.npos; open = rest.find('{')) {
+        const std::size_t close = rest.find('}', open);
+        if (close == rest.npos) fail("a '{' is not closed");
+        const std::string_view field = rest.substr(open + 1, close - open - 1);
+        const std::size_t colon = field.find(':');
+        const std::string_view name = field.substr(0, colon);
+        const bool is_epoch = name == "epoch";
+        const std::string_view usual = is_epoch ? "d" : "g";
+        path += rest.substr(0, open);
+        path += formatted(is_epoch ? static_cast<double>(epoch + 1) : logs[name],
+                          colon == field.npos ? usual : field.substr(colon + 1));
+        rest.remove_prefix(close + 1);
+      }
+    });
+    return cat(path, rest);
+  }
+
+  std::string pattern_;
+  std::optional<Monitor> monitor_;
+};
+
+}  // namespace
+
+void check_saving(const Model& model, const std::string& path) {
+  io::check_extension(path);
+  io::check_writable(path);
+  describe_model(model);
+}
+
+bool saves_to(const Callback& callback, const std::string& path) {
+  const auto resolved = [](const std::string& given) {
+    std::error_code ignored;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(given), ignored);
+  };
+  const auto* saver = dynamic_cast<const Checkpointing*>(&callback);
+  return saver && resolved(saver->pattern()) == resolved(path);
+}
+
+std::shared_ptr<Callback> ModelCheckpoint(const std::string& path,
+                                          const ModelCheckpointOptions& options) {
+  return std::make_shared<Checkpointing>(path, options);
+}
+
+}  // namespace tindra::nn

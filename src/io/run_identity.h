@@ -1,0 +1,16 @@
+// What tells one run of `fit` from another, so that a backup is resumed only by its own.
+#pragma once
+
+#include "nn/training/fit.h"
+
+namespace tindra::nn {
+
+// What must be the same for a run to go on from a file, by what a message calls it.
+Json fingerprint_of(const Run& run);
+
+// The model's "seed", its learning "rate", and a sample of its "weights".
+Json start_of(const Model& model);
+// Whether two such have the same weights, but for the rounding of another device or processor.
+bool have_same_weights(const Json& a, const Json& b);
+
+}  // namespace tindra::nn
