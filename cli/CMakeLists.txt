@@ -4,7 +4,6 @@ set_target_properties(tindra_cli PROPERTIES OUTPUT_NAME tindra)
 target_include_directories(tindra_cli PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(tindra_cli PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
 target_link_libraries(tindra_cli PRIVATE tindra)
-set_property(SOURCE version.cpp PROPERTY COMPILE_DEFINITIONS TINDRA_VERSION="${PROJECT_VERSION}")
 
 set(folder_list ${PROJECT_SOURCE_DIR}/python/tindra/library_folders.txt)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder_list})

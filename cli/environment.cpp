@@ -2,14 +2,18 @@
 
 #include <sched.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <fstream>
+#include <map>
 
 #include "backends/cpu/vector_kernels.h"
-#include "backends/gpu/about.h"
+#include "backends/gpu/driver_kinds.h"
 #include "core/text.h"
+#include "core/version.h"
 #include "libraries.h"
-#include "version.h"
 
 namespace tindra::cli {
 namespace {
@@ -32,21 +36,47 @@ std::string cpu_model() {
 
 gpu::About about(const std::string& name) {
   if (name == "cpu") return {cat(system_names().machine, ' ', cpu::vector_kernels().name), ""};
-  const int number = std::stoi(name.substr(name.find(':') + 1));
-  return name.starts_with("cuda:") ? gpu::about_cuda(number) : gpu::about_opencl(number);
+  return gpu::kind_of(name).about(gpu::number_of(name));
 }
 
 }  // namespace
 
 Json describe_device(const Device& device) {
-  const std::string name = device.name();
+  return describe_device(device.name(), device.description(), device.memory());
+}
+
+Json describe_device(const std::string& name, const std::string& description, std::int64_t memory) {
   const auto [architecture, driver] = about(name);
   return Json::object({{"name", name},
-                       {"description", device.description()},
+                       {"description", description},
                        {"architecture", architecture},
-                       {"memory", device.memory()},
+                       {"memory", memory},
                        {"driver", driver.empty() ? Json() : Json(driver)},
                        {"libraries", loaded_libraries(name.substr(0, name.find(':')))}});
+}
+
+Json describe_variables() {
+  constexpr std::array kStarts{"TINDRA_",
+                               "OPENBLAS_",
+                               "POCL_",
+                               "CUDA_VISIBLE_DEVICES=",
+                               "CUDA_MODULE_LOADING=",
+                               "CUDA_LAUNCH_BLOCKING=",
+                               "HIP_VISIBLE_DEVICES=",
+                               "ROCR_VISIBLE_DEVICES=",
+                               "HSA_",
+                               "ROC_",
+                               "RUSTICL_",
+                               "LD_PRELOAD=",
+                               "LD_LIBRARY_PATH="};
+  std::map<std::string, Json> sorted;
+  for (char** entry = environ; *entry; ++entry) {
+    const std::string text = *entry;
+    const std::size_t equals = text.find('=');
+    if (std::ranges::any_of(kStarts, [&](const char* start) { return text.starts_with(start); }))
+      sorted[text.substr(0, equals)] = text.substr(equals + 1);
+  }
+  return Json::Object(sorted.begin(), sorted.end());
 }
 
 Json describe_host() {

@@ -39,6 +39,12 @@ std::string cublas_version(const SharedLibrary& library) {
   return cat(number / 10000, '.', number / 100 % 100, '.', number % 100);
 }
 
+std::string comgr_version(const SharedLibrary& library) {
+  std::size_t major = 0, minor = 0;
+  function<void(std::size_t*, std::size_t*)>(library, "amd_comgr_get_version")(&major, &minor);
+  return cat(major, '.', minor);
+}
+
 std::string hdf5_version(const SharedLibrary& library) {
   unsigned major = 0, minor = 0, release = 0;
   function<int(unsigned*, unsigned*, unsigned*)>(library, "H5get_libversion")(&major, &minor,
@@ -61,6 +67,7 @@ constexpr std::array kKnown{
     Known{"cpu", "OpenBLAS", "openblas", openblas_version},
     Known{"cuda", "NVRTC", "libnvrtc.so", nvrtc_version},
     Known{"cuda", "cuBLASLt", "libcublasLt.so", cublas_version},
+    Known{"hip", "comgr", "libamd_comgr.so", comgr_version},
     Known{"files", "HDF5", "libhdf5", hdf5_version},
     Known{"files", "libzip", "libzip.so", libzip_version},
 };

@@ -7,7 +7,7 @@
 
 namespace tindra::cli {
 
-// Maps names, such as "NVRTC", to versions. `user` is "cpu", "cuda", "opencl" or "files".
+// Maps names, such as "NVRTC", to versions. `user` is "cpu", "cuda", "hip", "opencl" or "files".
 Json loaded_libraries(std::string_view user);
 
 }  // namespace tindra::cli

@@ -9,8 +9,8 @@
 
 #include "command.h"
 #include "core/text.h"
+#include "core/version.h"
 #include "help.h"
-#include "version.h"
 #include "wheels.h"
 
 namespace tindra::cli {

@@ -7,6 +7,7 @@ target_include_directories(tindra PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_compile_features(tindra PUBLIC cxx_std_20)
 target_compile_options(tindra PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
 target_link_libraries(tindra PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+set_property(SOURCE core/version.cpp PROPERTY COMPILE_DEFINITIONS TINDRA_VERSION="${PROJECT_VERSION}")
 
 # A unity build takes a folder at a time, so that a new file changes no other folder's batch.
 set_target_properties(tindra PROPERTIES UNITY_BUILD_MODE GROUP)

@@ -90,7 +90,7 @@ Report Meter::finish(const std::string& workload, const Json& settings, const Js
           settings,
           Json::object({{"host", describe_host().with("threads", thread_count())},
                         {"device", describe_device(device_)},
-                        {"variables", variables()}}),
+                        {"variables", describe_variables()}}),
           {run_}};
 }
 

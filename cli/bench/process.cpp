@@ -60,24 +60,4 @@ std::int64_t peak_resident_bytes() {
   return 1024 * usage.ru_maxrss;
 }
 
-Json variables() {
-  constexpr std::array kStarts{"TINDRA_",
-                               "OPENBLAS_",
-                               "POCL_",
-                               "CUDA_VISIBLE_DEVICES=",
-                               "CUDA_MODULE_LOADING=",
-                               "CUDA_LAUNCH_BLOCKING=",
-                               "HIP_VISIBLE_DEVICES=",
-                               "LD_PRELOAD=",
-                               "LD_LIBRARY_PATH="};
-  std::map<std::string, Json> sorted;
-  for (char** entry = environ; *entry; ++entry) {
-    const std::string text = *entry;
-    const std::size_t equals = text.find('=');
-    if (std::ranges::any_of(kStarts, [&](const char* start) { return text.starts_with(start); }))
-      sorted[text.substr(0, equals)] = text.substr(equals + 1);
-  }
-  return Json::Object(sorted.begin(), sorted.end());
-}
-
 }  // namespace tindra::cli::bench

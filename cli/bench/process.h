@@ -10,7 +10,5 @@ namespace tindra::cli::bench {
 // The seconds since it was started. Time spent waiting may be up to a tick of 10 ms short.
 double process_age();
 std::int64_t peak_resident_bytes();
-// The environment variables that are set, of those that can change its speed.
-Json variables();
 
 }  // namespace tindra::cli::bench

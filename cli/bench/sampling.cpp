@@ -44,6 +44,15 @@ class Results {
 
 }  // namespace
 
+void take_first_step(const SamplingWorkload& workload) {
+  const Posterior posterior = workload.make();
+  const auto stop = [](const mcmc::Progress&) { return false; };
+  static_cast<void>(
+      mcmc::sample(posterior.log_density, posterior.parameters,
+                   {.device = current_device(),
+                    .reporting = {.progress = false, .warn = false, .monitor = stop}}));
+}
+
 Report measure_sampling(const SamplingWorkload& workload, const SamplingOptions& options,
                         Meter& meter) {
   const Posterior posterior = workload.make();

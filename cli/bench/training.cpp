@@ -72,6 +72,13 @@ std::int64_t fitting(double seconds, double each, std::int64_t least, std::int64
 
 }  // namespace
 
+void take_first_step(const TrainingWorkload& workload) {
+  const Network network = workload.make(workload.batch_size);
+  const Stepper step = trainer(network, make_optimizer(workload.optimizer, workload));
+  initialise(network);
+  step(1);
+}
+
 Report measure_training(const TrainingWorkload& workload, const TrainingOptions& options,
                         Meter& meter) {
   const std::int64_t batch_size = options.batch_size.value_or(workload.batch_size);

@@ -13,6 +13,9 @@ struct TrainingOptions {
   bool forward_only = false;
 };
 
+// With its defaults, on the current device. It makes every kernel that a measurement would.
+void take_first_step(const TrainingWorkload& workload);
+
 Report measure_training(const TrainingWorkload& workload, const TrainingOptions& options,
                         Meter& meter);
 

@@ -4,6 +4,7 @@
 #include "array/device_choice.h"
 #include "backends/cpu/blas.h"
 #include "backends/gpu/device.h"
+#include "backends/gpu/driver_kinds.h"
 #include "command.h"
 #include "core/function_ref.h"
 #include "core/text.h"
@@ -34,9 +35,10 @@ struct Survey {
   }
 
   // One card that cannot be opened does not hide the others.
-  void add_gpus(const std::string& kind, std::vector<gpu::Candidate> (*candidates)()) {
+  void add_gpus(const gpu::DriverKind& driver) {
+    const std::string kind(driver.name);
     std::size_t count = 0;
-    attempt(kind, [&] { count = candidates().size(); });
+    attempt(kind, [&] { count = driver.candidates().size(); });
     for (std::size_t i = 0; i < count; ++i) {
       const std::string name = cat(kind, ':', i);
       attempt(name, [&] {
@@ -95,8 +97,7 @@ std::string text_of(const Json& report) {
 Outcome run(const Arguments&) {
   Survey survey;
   survey.add_cpu();
-  survey.add_gpus("cuda", gpu::cuda_candidates);
-  survey.add_gpus("opencl", gpu::opencl_candidates);
+  for (const gpu::DriverKind* kind : gpu::kDriverKinds) survey.add_gpus(*kind);
   survey.attempt("HDF5", [] { io::hdf5::api(); });
   survey.attempt("libzip", [] { io::libzip::api(); });
   Json chosen;

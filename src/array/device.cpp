@@ -5,34 +5,49 @@
 #include "array/access.h"
 #include "array/contexts.h"
 #include "array/device_choice.h"
+#include "array/health/self_check.h"
 #include "backends/cpu/device.h"
-#include "backends/gpu/device.h"
+#include "backends/gpu/driver_kinds.h"
 #include "core/text.h"
+#include "runtime/check/checking.h"
 
 namespace tindra {
 namespace {
 
 // Never freed: arrays may outlive every static, and drivers may be gone by then.
+runtime::Context* new_context(std::unique_ptr<backend::Device> device) {
+  const bool is_checked = runtime::check_mode() != runtime::CheckMode::Off;
+  auto* context = new runtime::Context(std::move(device));
+  if (is_checked) context->reference = cpu::make_device().release();
+  return context;
+}
+
 std::vector<runtime::Context*>& contexts() {
-  static auto* all = new std::vector<runtime::Context*>{new runtime::Context(cpu::make_device())};
+  static auto* all = new std::vector{new_context(cpu::make_device())};
   return *all;
 }
 
-int open_device(const std::string& name) {
+// `choose` gives a full name. A device that fails its self-check is refused, and it chooses again.
+int open_device(FunctionRef<std::string()> choose) {
   const auto lock = lock_engine();
-  std::vector<runtime::Context*>& all = contexts();
-  for (int id = 0; id < std::ssize(all); ++id) {
-    if (all[id]->device().facts().name == name) return id;
+  for (;;) {
+    const std::string name = choose();
+    for (int id = 0; id < std::ssize(contexts()); ++id) {
+      if (contexts()[id]->device().facts().name == name) return id;
+    }
+    std::unique_ptr<gpu::GpuDevice> device = gpu::make_device(open_driver(name));
+    const std::string fault =
+        health::self_check(*device, gpu::kind_of(name).about(gpu::number_of(name)).driver);
+    if (fault.empty()) return add_device(std::move(device));
+    refuse_device(name, fault);
   }
-  all.push_back(new runtime::Context(gpu::make_device(open_driver(name))));
-  return static_cast<int>(all.size()) - 1;
 }
 
 int default_device() {
   const auto lock = lock_engine();
   static int id = ir::kAnywhere;
   if (id == ir::kAnywhere) {
-    id = open_device(default_device_name());
+    id = open_device([] { return default_device_name(); });
     const backend::Facts& facts = context_of(id).device().facts();
     notify_once(cat("using ", facts.name, " (", facts.description, ")"));
   }
@@ -50,6 +65,12 @@ std::unique_lock<std::recursive_mutex> lock_engine() {
   return std::unique_lock(mutex);
 }
 
+int add_device(std::unique_ptr<backend::Device> device) {
+  const auto lock = lock_engine();
+  contexts().push_back(new_context(std::move(device)));
+  return static_cast<int>(contexts().size()) - 1;
+}
+
 runtime::Context& context_of(int device) {
   const auto lock = lock_engine();
   return *contexts()[device];
@@ -62,7 +83,8 @@ int resolve_placement(int placement) {
   return placement == ir::kAnywhere ? default_device() : placement;
 }
 
-Device::Device(std::string_view name) : id_(open_device(resolve_device_name(name))) {}
+Device::Device(std::string_view name)
+    : id_(open_device([&] { return resolve_device_name(name); })) {}
 
 std::string Device::name() const { return context_of(id_).device().facts().name; }
 std::string Device::description() const { return context_of(id_).device().facts().description; }

@@ -5,18 +5,29 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <fstream>
+#include <map>
 
+#include "array/contexts.h"
 #include "array/device_policy.h"
 #include "core/text.h"
 
 namespace tindra {
 namespace {
 
-bool any_file_matches(const char* pattern) {
+std::vector<std::string> matching_files(const char* pattern) {
   glob_t matches{};
-  const bool is_found = glob(pattern, GLOB_NOSORT, nullptr, &matches) == 0;
+  std::vector<std::string> paths;
+  if (glob(pattern, GLOB_NOSORT, nullptr, &matches) == 0)
+    paths.assign(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
   globfree(&matches);
-  return is_found;
+  return paths;
+}
+
+// By full name. The engine's lock guards it.
+std::map<std::string, std::string>& refused_devices() {
+  static auto* reasons = new std::map<std::string, std::string>;
+  return *reasons;
 }
 
 class ThisMachine final : public Machine {
@@ -30,25 +41,30 @@ class ThisMachine final : public Machine {
     // Mesa and Intel, ROCm, NVIDIA, WSL, Arm and Qualcomm.
     constexpr std::array kNodes{"/dev/dri/renderD*", "/dev/kfd",   "/dev/nvidiactl",
                                 "/dev/dxg",          "/dev/mali*", "/dev/kgsl-3d*"};
-    return std::ranges::any_of(kNodes, any_file_matches);
+    return std::ranges::any_of(kNodes,
+                               [](const char* node) { return !matching_files(node).empty(); });
   }
 
-  [[nodiscard]] std::vector<gpu::Candidate> cuda_candidates() const override {
-    try {
-      return gpu::cuda_candidates();
-    } catch (const DeviceError& error) {
-      // A card that is there and was not hidden should not be passed over in silence.
-      if (!variable("CUDA_VISIBLE_DEVICES") && any_file_matches("/dev/nvidia[0-9]*")) {
-        notify(cat("not using CUDA: ", error.what()));
-      }
-      throw;
-    }
+  [[nodiscard]] int count_cards(gpu::Vendor vendor) const override {
+    if (vendor == gpu::Vendor::Nvidia)
+      return static_cast<int>(matching_files("/dev/nvidia[0-9]*").size());
+    return static_cast<int>(
+        std::ranges::count_if(matching_files("/dev/dri/renderD*"), [](const std::string& node) {
+          std::string id;
+          std::ifstream(cat("/sys/class/drm", node.substr(node.rfind('/')), "/device/vendor")) >>
+              id;
+          return id == "0x1002";
+        }));
   }
-  [[nodiscard]] std::string cuda_refusal(int number) const override {
-    return gpu::cuda_refusal(number);
+
+  [[nodiscard]] std::vector<gpu::Candidate> candidates(std::string_view kind) const override {
+    return gpu::kind_of(kind).candidates();
   }
-  [[nodiscard]] std::vector<gpu::Candidate> opencl_candidates() const override {
-    return gpu::opencl_candidates();
+  [[nodiscard]] std::string refusal(std::string_view kind, int number) const override {
+    const auto lock = lock_engine();
+    const auto refused = refused_devices().find(cat(kind, ':', number));
+    return refused != refused_devices().end() ? refused->second
+                                              : gpu::kind_of(kind).refusal(number);
   }
   void notify(const std::string& message) const override { notify_once(message); }
 };
@@ -63,9 +79,13 @@ std::string default_device_name() { return default_device_name(ThisMachine()); }
 
 std::vector<std::string> list_device_names() { return list_device_names(ThisMachine()); }
 
+void refuse_device(const std::string& name, const std::string& reason) {
+  const auto lock = lock_engine();
+  refused_devices()[name] = reason;
+}
+
 std::unique_ptr<gpu::Driver> open_driver(const std::string& name) {
-  const int number = std::stoi(name.substr(name.find(':') + 1));
-  return name.starts_with("cuda:") ? gpu::open_cuda(number) : gpu::open_opencl(number);
+  return gpu::kind_of(name).open(gpu::number_of(name));
 }
 
 }  // namespace tindra

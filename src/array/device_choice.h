@@ -21,6 +21,9 @@ std::string default_device_name();
 // The full names of all devices, "cpu" first.
 std::vector<std::string> list_device_names();
 
+// From now on the device of that full name counts as absent, for that reason.
+void refuse_device(const std::string& name, const std::string& reason);
+
 // The driver of a full name other than "cpu".
 std::unique_ptr<gpu::Driver> open_driver(const std::string& name);
 

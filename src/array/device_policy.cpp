@@ -10,7 +10,7 @@
 namespace tindra {
 namespace {
 
-using gpu::Candidate;
+using gpu::Candidate, gpu::Vendor;
 
 struct Request {
   std::string kind;
@@ -21,8 +21,8 @@ Request parse(std::string_view name) {
   const std::size_t colon = name.find(':');
   Request request{std::string(name.substr(0, colon)), std::nullopt};
   for (char& c : request.kind) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  bool is_valid = request.kind == "cpu" || request.kind == "cuda" || request.kind == "opencl" ||
-                  request.kind == "gpu";
+  bool is_valid = request.kind == "cpu" || request.kind == "cuda" || request.kind == "hip" ||
+                  request.kind == "opencl" || request.kind == "gpu";
   if (colon != std::string_view::npos) {
     int number = -1;
     const char* end = name.data() + name.size();
@@ -31,84 +31,142 @@ Request parse(std::string_view name) {
     request.number = number;
   }
   if (!is_valid) {
-    fail("device: received '", name, "', expected cpu, cuda[:N], opencl[:N] or gpu[:N]");
+    fail("device: received '", name, "', expected cpu, cuda[:N], hip[:N], opencl[:N] or gpu[:N]");
   }
   return request;
 }
 
-// The setting with which the user asked for no GPU at all, or "".
-std::string hiding_setting(const Machine& machine) {
-  for (const char* name : {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}) {
+using Settings = std::initializer_list<const char*>;
+// An empty one of the first list asks for no GPU at all.
+const Settings kHidingAll{"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"};
+const Settings kHidingAmd{"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};
+
+// How many cards a variable's list names. It ends at a negative number.
+int count_listed(std::string_view list) {
+  int count = 0;
+  for (std::size_t at = 0; (at = list.find_first_not_of(", ", at)) != list.npos && list[at] != '-';
+       at = list.find(',', at))
+    ++count;
+  return count;
+}
+
+// The one of `names` that hides every card, with its value, or "".
+std::string hiding_setting(const Machine& machine, Settings names) {
+  for (const char* name : names) {
     const std::optional<std::string> value = machine.variable(name);
-    if (!value) continue;
-    const std::size_t first = value->find_first_not_of(' ');
-    if (first == std::string::npos || (*value)[first] == '-') return cat(name, "='", *value, "'");
+    if (value && count_listed(*value) == 0) return cat(name, "='", *value, "' hides every GPU");
   }
   return "";
 }
 
-// The usable GPUs of the back end that serves this machine best, in the order of their numbers.
+// The most AMD cards that the user has left visible, if any are hidden.
+std::optional<int> visible_amd_cards(const Machine& machine) {
+  std::optional<int> fewest;
+  for (const char* name : kHidingAmd) {
+    if (const auto value = machine.variable(name))
+      fewest = std::min(fewest.value_or(INT32_MAX), count_listed(*value));
+  }
+  return fewest;
+}
+
+// ROCm 5 takes an empty HIP_VISIBLE_DEVICES for none at all.
+std::vector<Candidate> candidates_of(const Machine& machine, std::string_view kind) {
+  const std::string hiding = kind == "hip" ? hiding_setting(machine, kHidingAmd) : "";
+  if (!hiding.empty()) throw DeviceError(hiding);
+  return machine.candidates(kind);
+}
+
+// The GPUs of one back end.
 struct Gpus {
-  std::vector<std::pair<std::string, double>> speeds;
+  std::vector<std::pair<std::string, double>>
+      speeds;    // Of the usable ones, in the order of their numbers.
+  int seen = 0;  // Usable or not.
   std::string why_none;
+
+  [[nodiscard]] const std::pair<std::string, double>& fastest() const {
+    return *std::ranges::max_element(speeds, {}, &std::pair<std::string, double>::second);
+  }
 };
 
-// Returns how many cards CUDA sees, usable or not.
-int add_cuda_gpus(const Machine& machine, Gpus& gpus) {
-  std::vector<Candidate> cards;
+using Filter = FunctionRef<bool(const Candidate&, const std::vector<Candidate>& all)>;
+
+Gpus survey(const Machine& machine, std::string_view kind, Filter is_wanted) {
+  Gpus gpus;
+  std::vector<Candidate> devices;
   try {
-    cards = machine.cuda_candidates();
+    devices = candidates_of(machine, kind);
   } catch (const DeviceError& error) {
     gpus.why_none = error.what();
   }
-  const int count = static_cast<int>(cards.size());
-  for (int i = 0; i < count; ++i) {
-    if (std::string refusal = machine.cuda_refusal(i); refusal.empty()) {
-      gpus.speeds.emplace_back(cat("cuda:", i), cards[i].speed);
+  gpus.seen = static_cast<int>(devices.size());
+  for (int i = 0; i < gpus.seen; ++i) {
+    if (!is_wanted(devices[i], devices)) continue;
+    if (std::string refusal = machine.refusal(kind, i); refusal.empty()) {
+      gpus.speeds.emplace_back(cat(kind, ':', i), devices[i].speed);
     } else {
-      machine.notify(cat("not using cuda:", i, " (", cards[i].description, "): ", refusal));
+      machine.notify(cat("not using ", kind, ':', i, " (", devices[i].description, "): ", refusal));
       gpus.why_none = std::move(refusal);
     }
-  }
-  return count;
-}
-
-void add_opencl_gpus(const Machine& machine, int cuda_cards, Gpus& gpus) {
-  const std::vector<Candidate> devices = machine.opencl_candidates();
-  // If OpenCL shows more NVIDIA cards than the user left to CUDA, any of them may be a hidden one.
-  const bool skips_nvidia = machine.variable("CUDA_VISIBLE_DEVICES") &&
-                            std::ranges::count_if(devices, &Candidate::is_nvidia) > cuda_cards;
-  for (std::size_t i = 0; i < devices.size(); ++i) {
-    if (devices[i].is_gpu && !(devices[i].is_nvidia && skips_nvidia)) {
-      gpus.speeds.emplace_back(cat("opencl:", i), devices[i].speed);
-    }
-  }
-}
-
-Gpus find_gpus(const Machine& machine) {
-  Gpus gpus;
-  if (const std::string setting = hiding_setting(machine); !setting.empty()) {
-    gpus.why_none = setting + " hides every GPU";
-    return gpus;
-  }
-  const int cuda_cards = add_cuda_gpus(machine, gpus);
-  if (!gpus.speeds.empty()) return gpus;
-  // Listing OpenCL's devices loads every driver, and PoCL brings LLVM and threads with it.
-  if (!machine.has_gpu_node()) {
-    gpus.why_none += "; /dev holds no other GPU";
-    return gpus;
-  }
-  try {
-    add_opencl_gpus(machine, cuda_cards, gpus);
-    gpus.why_none += "; OpenCL offers no GPU";
-  } catch (const DeviceError& error) {
-    gpus.why_none += cat("; ", error.what());
   }
   return gpus;
 }
 
-std::string fastest(const Gpus& gpus) {
-  return std::ranges::max_element(gpus.speeds, {}, &std::pair<std::string, double>::second)->first;
+Gpus survey(const Machine& machine, std::string_view kind) {
+  return survey(machine, kind,
+                [](const Candidate&, const std::vector<Candidate>&) { return true; });
+}
+
+// If OpenCL shows more of a vendor's cards than the user left visible, any of them may be a hidden
+// one.
+Gpus survey_opencl(const Machine& machine, int cuda_cards) {
+  Gpus gpus =
+      survey(machine, "opencl", [&](const Candidate& device, const std::vector<Candidate>& all) {
+        std::optional<int> visible;
+        if (device.vendor == Vendor::Nvidia && machine.variable("CUDA_VISIBLE_DEVICES"))
+          visible = cuda_cards;
+        if (device.vendor == Vendor::Amd) visible = visible_amd_cards(machine);
+        const auto is_alike = [&](const Candidate& other) {
+          return other.is_gpu && other.vendor == device.vendor;
+        };
+        return device.is_gpu && (!visible || std::ranges::count_if(all, is_alike) <= *visible);
+      });
+  if (gpus.why_none.empty()) gpus.why_none = "OpenCL offers no GPU";
+  return gpus;
+}
+
+// Those of the back end that serves this machine best.
+Gpus find_gpus(const Machine& machine) {
+  if (std::string setting = hiding_setting(machine, kHidingAll); !setting.empty())
+    return {.why_none = std::move(setting)};
+  Gpus cuda = survey(machine, "cuda");
+  if (!cuda.speeds.empty()) return cuda;
+  // A card that is there and was not hidden should not be passed over in silence.
+  if (cuda.seen == 0 && machine.count_cards(Vendor::Nvidia) > 0 &&
+      !machine.variable("CUDA_VISIBLE_DEVICES"))
+    machine.notify("not using CUDA: " + cuda.why_none);
+  // Listing OpenCL's devices loads every driver, and PoCL brings LLVM and threads with it.
+  if (!machine.has_gpu_node()) return {.why_none = cuda.why_none + "; /dev holds no other GPU"};
+
+  const int amd_cards =
+      std::min(machine.count_cards(Vendor::Amd), visible_amd_cards(machine).value_or(INT32_MAX));
+  Gpus hip = amd_cards > 0 ? survey(machine, "hip") : Gpus{};
+  if (amd_cards > 0 && std::ssize(hip.speeds) >= amd_cards) return hip;
+  // ROCm may take a processor's own graphics, and refuse the far faster old card beside it.
+  Gpus opencl = survey_opencl(machine, cuda.seen);
+  constexpr double kClearlyFaster = 1.5;
+  if (!hip.speeds.empty() &&
+      (opencl.speeds.empty() || opencl.fastest().second < kClearlyFaster * hip.fastest().second))
+    return hip;
+  if (amd_cards > 0) {
+    const std::string why =
+        hip.speeds.empty() ? hip.why_none : "ROCm does not offer the fastest card";
+    machine.notify(opencl.speeds.empty()
+                       ? cat("not using the AMD card: ", why, "; ", opencl.why_none)
+                       : cat("using OpenCL, not HIP: ", why));
+    cuda.why_none += "; " + why;
+  }
+  opencl.why_none = cat(cuda.why_none, "; ", opencl.why_none);
+  return opencl;
 }
 
 void require_number(const std::string& kind, int number, const std::vector<Candidate>& devices) {
@@ -129,17 +187,13 @@ std::string resolve(const Machine& machine, const Request& request) {
   if (request.kind == "gpu") {
     const Gpus gpus = find_gpus(machine);
     if (gpus.speeds.empty()) fail<DeviceError>(gpus.why_none);
-    if (!request.number) return fastest(gpus);
+    if (!request.number) return gpus.fastest().first;
     if (std::cmp_less(number, gpus.speeds.size())) return gpus.speeds[number].first;
     fail<DeviceError>("the last GPU is gpu:", gpus.speeds.size() - 1);
   }
-  if (request.kind == "cuda") {
-    require_number(request.kind, number, machine.cuda_candidates());
-    const std::string refusal = machine.cuda_refusal(number);
-    if (!refusal.empty()) fail<DeviceError>(refusal);
-  } else {
-    require_number(request.kind, number, machine.opencl_candidates());
-  }
+  require_number(request.kind, number, candidates_of(machine, request.kind));
+  if (const std::string refusal = machine.refusal(request.kind, number); !refusal.empty())
+    throw DeviceError(refusal);
   return cat(request.kind, ':', number);
 }
 
@@ -158,7 +212,7 @@ std::string default_device_name(const Machine& machine) {
   const std::string name = machine.variable("TINDRA_DEVICE").value_or("");
   if (name.empty()) {
     const Gpus gpus = find_gpus(machine);
-    return gpus.speeds.empty() ? "cpu" : fastest(gpus);
+    return gpus.speeds.empty() ? "cpu" : gpus.fastest().first;
   }
   try {
     return resolve_device_name(machine, name);
@@ -171,15 +225,8 @@ std::string default_device_name(const Machine& machine) {
 
 std::vector<std::string> list_device_names(const Machine& machine) {
   std::vector<std::string> names{"cpu"};
-  Gpus cuda;
-  add_cuda_gpus(machine, cuda);
-  for (const auto& [name, speed] : cuda.speeds) names.push_back(name);
-  try {
-    const std::size_t count = machine.opencl_candidates().size();
-    for (std::size_t i = 0; i < count; ++i) names.push_back(cat("opencl:", i));
-  } catch (const DeviceError&) {
-    // No OpenCL is no error here.
-    return names;
+  for (const gpu::DriverKind* kind : gpu::kDriverKinds) {
+    for (const auto& [name, speed] : survey(machine, kind->name).speeds) names.push_back(name);
   }
   return names;
 }

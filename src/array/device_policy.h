@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/gpu/driver.h"
+#include "backends/gpu/driver_kinds.h"
 
 namespace tindra {
 
@@ -17,10 +17,11 @@ class Machine {
   [[nodiscard]] virtual std::optional<std::string> variable(const char* name) const = 0;
   // Whether the kernel has a driver for any GPU. It loads nothing.
   [[nodiscard]] virtual bool has_gpu_node() const = 0;
-  // These three are as in driver.h.
-  [[nodiscard]] virtual std::vector<gpu::Candidate> cuda_candidates() const = 0;
-  [[nodiscard]] virtual std::string cuda_refusal(int number) const = 0;
-  [[nodiscard]] virtual std::vector<gpu::Candidate> opencl_candidates() const = 0;
+  // How many of NVIDIA's or AMD's cards it offers this process. It loads nothing.
+  [[nodiscard]] virtual int count_cards(gpu::Vendor vendor) const = 0;
+  // These two are as in the DriverKind of that name.
+  [[nodiscard]] virtual std::vector<gpu::Candidate> candidates(std::string_view kind) const = 0;
+  [[nodiscard]] virtual std::string refusal(std::string_view kind, int number) const = 0;
   // Tells the user of a GPU that is passed over.
   virtual void notify(const std::string& message) const = 0;
 };

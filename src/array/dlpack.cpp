@@ -10,7 +10,8 @@ namespace tindra {
 namespace {
 
 // The layouts and numbers of DLPack 1.
-constexpr std::int32_t kCpu = 1, kCuda = 2, kCudaHost = 3, kOpenCl = 4, kCudaManaged = 13;
+constexpr std::int32_t kCpu = 1, kCuda = 2, kCudaHost = 3, kOpenCl = 4, kRocm = 10,
+                       kCudaManaged = 13;
 constexpr std::uint8_t kSigned = 0, kUnsigned = 1, kFloat = 2, kBool = 6;
 constexpr std::uint64_t kReadOnly = 1, kCopied = 2;
 
@@ -87,7 +88,7 @@ template <class Managed>
 Managed* lend(const Array& x, bool copy) {
   const Device device = x.device();
   const DLPackDevice place = to_dlpack_device(device);
-  if (place.type == kOpenCl) {
+  if (place.type != kCpu && place.type != kCuda) {
     fail<UnsupportedError>("dlpack: received an array on ", device.name(),
                            ", expected one on the CPU or CUDA; ask for a copy on the CPU");
   }
@@ -169,7 +170,10 @@ struct Release {
 DLPackDevice to_dlpack_device(Device device) {
   const std::string name = device.name();
   if (name == "cpu") return {kCpu, 0};
-  return {name.starts_with("cuda") ? kCuda : kOpenCl, std::stoi(name.substr(name.find(':') + 1))};
+  return {name.starts_with("cuda")  ? kCuda
+          : name.starts_with("hip") ? kRocm
+                                    : kOpenCl,
+          std::stoi(name.substr(name.find(':') + 1))};
 }
 
 Device from_dlpack_device(DLPackDevice device) {

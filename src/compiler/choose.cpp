@@ -29,7 +29,9 @@ Choice choose(const Node& node, const backend::Device& device) {
   Choice choice;
   for (const Implementation& candidate : device.implementations()) {
     if (candidate.op != node.op) continue;
-    const std::string why = candidate.refusal ? candidate.refusal(node) : "";
+    std::string why = candidate.refusal ? candidate.refusal(node) : "";
+    if (why.empty() && std::ranges::count(device.distrusted, candidate.name) > 0)
+      why = "it failed the self-check";
     if (why.empty()) return {&candidate, choice.refusals};
     if (why != backend::kNotItsKind)
       choice.refusals += cat("; not ", candidate.name, ", because ", why);
@@ -61,6 +63,10 @@ void warn_of_loop(const std::string& why) {
 }
 
 }  // namespace
+
+const Implementation* implementation_for(const Node& node, const backend::Device& device) {
+  return choose(node, device).implementation;
+}
 
 Chosen choose_implementations(const Values& results, const backend::Device& device) {
   Chosen chosen{simplify(results), {}, {}};

@@ -18,6 +18,10 @@ struct Chosen {
   std::vector<std::string> notes;
 };
 
+// The one that a big operation would get, or null for its definition.
+const backend::Implementation* implementation_for(const ir::Node& node,
+                                                  const backend::Device& device);
+
 // Simplifies `results` and expands big operations. Falling back on a costly definition warns once.
 Chosen choose_implementations(const ir::Values& results, const backend::Device& device);
 

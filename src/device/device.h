@@ -55,6 +55,9 @@ class Device {
   virtual std::vector<Prepared> prepare(std::span<const Task> wave) = 0;
   // Compiles all that `prepare` left to do, together. Returns the number of kernels compiled.
   virtual int64_t finish_preparing() { return 0; }
+
+  // The names of implementations that have given wrong results here, and are not to be chosen.
+  std::vector<std::string> distrusted;
 };
 
 }  // namespace tindra::backend

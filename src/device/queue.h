@@ -74,6 +74,9 @@ class Queue {
   virtual void time(int /*row*/, FunctionRef<void()> work) { work(); }
   // Waits for the times that the profiler does not have yet.
   virtual void collect_times() {}
+
+  // Cleared for a device whose replays have given wrong results.
+  bool may_record = true;
 };
 
 }  // namespace tindra::backend

@@ -57,6 +57,13 @@ using Wave = std::vector<Task>;
 // The refusal of an implementation for special cases, which is not worth telling the user.
 constexpr const char* kNotItsKind = "it is for another kind";
 
+// What a big operation computes, in primitives that the CPU has.
+struct Meaning {
+  ir::Values results;
+  // For each result, null or the bools that say which of its elements are written at all.
+  ir::Values written;
+};
+
 // One way of doing a big operation on one device.
 struct Implementation {
   std::string name;
@@ -75,6 +82,8 @@ struct Implementation {
   bool takes_epilogue = false;
   // The result, if any, that may be written over the first operand, which is of the same size.
   int overwrites_with = kNone;
+  // For an operation that only this device has, its meaning on other operands. It checks kernels.
+  std::function<Meaning(const ir::Node&, const ir::Values& operands)> meaning;
 };
 
 }  // namespace tindra::backend

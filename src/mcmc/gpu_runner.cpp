@@ -9,6 +9,7 @@
 #include "mcmc/chain_kernel.h"
 #include "mcmc/costs.h"
 #include "mcmc/runner.h"
+#include "runtime/check/checking.h"
 #include "runtime/executable.h"
 #include "runtime/explain.h"
 #include "runtime/profiler.h"
@@ -59,6 +60,8 @@ class OnGpu : public Runner {
       if (middle_) middle_->add_to_profile(*profiler, context.statistics.programs_compiled);
       row_ = profiler->add_row(queue(), device_.facts().name, "chains", grid);
     }
+    if (context.reference)
+      notify_once("TINDRA_CHECK does not cover the kernel that runs the sampler's chains");
     upload();
     launcher(0)->launch(buffers_);  // Only the head. Some drivers compile at this point.
     if (middle_) prepare_middle();
@@ -131,6 +134,9 @@ class OnGpu : public Runner {
 
   void prepare_middle() {
     middle_->load();
+    const bool has_long_loop = middle_->waits();
+    // A trajectory that diverges makes NaNs, and no harm is done.
+    if (context_.reference) middle_->check_with({context_.reference, false, "the model's program"});
     arena_.emplace(context_, std::max<int64_t>(middle_->arena_bytes(), 1));
     std::vector<Address> external;
     external.reserve(split_.middle.parameters.size() + kernel_.returned.size());
@@ -148,11 +154,11 @@ class OnGpu : public Runner {
     steps_ =
         std::clamp<int64_t>(std::min(fitting, kMostRecordedLaunches / (middle_->launches() + 1)), 1,
                             kMostRecordedSteps);
-    if (middle_->waits()) {
+    if (has_long_loop) {
       notify_once(
           "a large while_loop in the log density makes the host wait at every turn; give it "
           "max_steps");
-    } else if (middle_->launches() <= 100'000) {
+    } else if (!middle_->waits() && middle_->launches() <= 100'000) {
       recording_ = queue().record([&] { take_steps(); });
     }
     if (!recording_) steps_ = 1;

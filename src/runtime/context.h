@@ -70,6 +70,8 @@ class Context {
   void download(void* to, backend::Address from, int64_t bytes);
 
   DeviceStatistics statistics;
+  // Under TINDRA_CHECK, the CPU that its kernels are compared with.
+  backend::Device* reference = nullptr;
 
  private:
   void settle_checks();

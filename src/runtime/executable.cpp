@@ -1,9 +1,12 @@
 #include "runtime/executable.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "compiler/repeat.h"
 #include "core/text.h"
+#include "runtime/check/wave_check.h"
 #include "runtime/explain.h"
 #include "runtime/interrupts.h"
 #include "runtime/profiler.h"
@@ -152,6 +155,21 @@ void Executable::add_to_profile(Profiler& profiler, int64_t program) {
   }
 }
 
+void Executable::check_with(const Checking& checking) {
+  waits_ = true;
+  checks_.resize(plan_.waves.size());
+  for (auto& check : checks_) check = std::make_shared<WaveCheck>(device_, checking, plan_.bytes);
+  std::set<const backend::Task*> seen;
+  for (const Launch& launch : std::views::reverse(list_)) {
+    if (launch.body) launch.body->check_with(checking);
+    for (const backend::Part& part : launch.parts) {
+      const bool is_loop = part.task->node && part.task->node->op == ir::Op::Repeat;
+      if (!is_loop && seen.insert(part.task).second)
+        checks_[launch.wave]->add(*part.task, cat("kernel ", launch.number, ", ", part_name(part)));
+    }
+  }
+}
+
 std::vector<Address> Executable::bind(std::vector<Address> external, Address arena) const {
   for (std::size_t i = external.size(); i < plan_.bytes.size(); ++i) {
     external.push_back(arena + memory_.offsets[i]);
@@ -167,6 +185,8 @@ void Executable::launch(backend::Buffers buffers, Address arena) const {
                             arena + memory_.scratch_offsets[launch.wave] + launch.scratch_offset);
     };
     const bool ends_wave = &launch == &list_.back() || (&launch)[1].wave != launch.wave;
+    const bool begins_wave = &launch == list_.data() || (&launch)[-1].wave != launch.wave;
+    if (begins_wave && !checks_.empty()) checks_[launch.wave]->before(buffers);
     if (launch.row != backend::kNone) {
       queue.time(launch.row, work);
     } else if (launch.stands_alone && !ends_wave) {
@@ -175,6 +195,7 @@ void Executable::launch(backend::Buffers buffers, Address arena) const {
       work();
     }
     if (ends_wave) queue.rejoin();
+    if (ends_wave && !checks_.empty()) checks_[launch.wave]->after(buffers);
   }
 }
 

@@ -6,6 +6,8 @@
 namespace tindra::runtime {
 
 class Profiler;
+class WaveCheck;
+struct Checking;
 
 class Executable {
  public:
@@ -24,6 +26,8 @@ class Executable {
   void load();
   // Has its launches timed from now on.
   void add_to_profile(Profiler& profiler, int64_t program);
+  // Has its results checked from now on, and so `launch` waits, and throws what a WaveCheck does.
+  void check_with(const Checking& checking);
 
   // The address of every buffer, from those of the parameters and results.
   [[nodiscard]] std::vector<backend::Address> bind(std::vector<backend::Address> external,
@@ -47,6 +51,7 @@ class Executable {
   compiler::Plan plan_;
   compiler::MemoryPlan memory_;
   std::vector<Launch> list_;
+  std::vector<std::shared_ptr<WaveCheck>> checks_;  // None, or one for each wave.
   int numbered_;
   int64_t launches_ = 0;
   bool waits_ = false;

@@ -75,30 +75,12 @@ std::string big_operation(const Task& task) {
   }
 }
 
-std::string describe(const backend::Part& part) {
-  const Task& task = *part.task;
-  std::string text;
-  if (task.node) {
-    text = big_operation(task);
-  } else {
-    const std::string fused = operations(task.loop);
-    const DType dtype = task.loop.instructions[task.loop.stores.at(0).value].dtype;
-    text = cat(fused.empty() ? "copy" : cat('[', fused, ']'), " to ", dtype, task.loop.extents);
-  }
-  if (!part.method.empty()) text += cat(": ", part.method);
-  if (task.epilogue && part.is_last) {
-    if (const std::string fused = operations(*task.epilogue); !fused.empty())
-      text += cat(", then [", fused, ']');
-  }
-  return text;
-}
-
 void list_launches(const Executable& executable, const std::string& indent, std::string& text) {
   for (const Launch& launch : executable.launch_list()) {
     std::string margin = launch.body ? "" : cat(launch.number);
     margin.insert(0, 5 - std::min<std::size_t>(margin.size(), 5), ' ');
     for (const backend::Part& part : launch.parts) {
-      text += cat(margin, "  ", indent, describe(part), '\n');
+      text += cat(margin, "  ", indent, part_name(part), '\n');
       margin = "    +";
     }
     if (launch.body) {
@@ -134,12 +116,30 @@ std::string list_notes(const std::vector<std::string>& notes) {
 
 }  // namespace
 
+std::string part_name(const backend::Part& part) {
+  const Task& task = *part.task;
+  std::string text;
+  if (task.node) {
+    text = big_operation(task);
+  } else {
+    const std::string fused = operations(task.loop);
+    const DType dtype = task.loop.instructions[task.loop.stores.at(0).value].dtype;
+    text = cat(fused.empty() ? "copy" : cat('[', fused, ']'), " to ", dtype, task.loop.extents);
+  }
+  if (!part.method.empty()) text += cat(": ", part.method);
+  if (task.epilogue && part.is_last) {
+    if (const std::string fused = operations(*task.epilogue); !fused.empty())
+      text += cat(", then [", fused, ']');
+  }
+  return text;
+}
+
 std::string launch_name(const Launch& launch) {
   constexpr std::size_t kLong = 100;
   std::string text;
   for (std::size_t i = 0; i < launch.parts.size(); ++i) {
     if (text.size() > kLong) return cat(text, " + ", launch.parts.size() - i, " more");
-    text += cat(i ? " + " : "", describe(launch.parts[i]));
+    text += cat(i ? " + " : "", part_name(launch.parts[i]));
   }
   return text;
 }

@@ -7,6 +7,9 @@
 
 namespace tindra::runtime {
 
+// What one kernel does of a task, with its shapes.
+std::string part_name(const backend::Part& part);
+
 // What a launch does, with its shapes, on one line of bounded length.
 std::string launch_name(const Executable::Launch& launch);
 

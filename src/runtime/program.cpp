@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include "core/text.h"
+#include "runtime/check/checking.h"
 #include "runtime/compiling.h"
 #include "runtime/profiler.h"
 #include "transforms/segments.h"
@@ -33,6 +34,9 @@ void Program::compile(const ir::Graph& graph) {
   executable_ = std::move(executable);
   number_ = ++context_.statistics.programs_compiled;
   is_profiled_ = false;
+  if (context_.reference)
+    executable_->check_with(
+        {context_.reference, check_mode() == CheckMode::ValuesAndNans, title()});
 }
 
 backend::Address Program::make_room() {

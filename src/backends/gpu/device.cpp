@@ -145,7 +145,7 @@ class OnDriver : public GpuDevice {
 
 }  // namespace
 
-std::unique_ptr<backend::Device> make_device(std::unique_ptr<Driver> driver) {
+std::unique_ptr<GpuDevice> make_device(std::unique_ptr<Driver> driver) {
   return std::make_unique<OnDriver>(std::move(driver));
 }
 

@@ -15,6 +15,6 @@ class GpuDevice : public backend::Device {
   virtual KernelLibrary& library() = 0;
 };
 
-std::unique_ptr<backend::Device> make_device(std::unique_ptr<Driver> driver);
+std::unique_ptr<GpuDevice> make_device(std::unique_ptr<Driver> driver);
 
 }  // namespace tindra::gpu

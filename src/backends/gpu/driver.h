@@ -90,22 +90,4 @@ class Driver : public backend::Queue {
   }
 };
 
-// A device that a driver found, before anything costly has been done with it.
-struct Candidate {
-  std::string description;
-  bool is_gpu = true;
-  // Higher is faster, among the devices of one driver.
-  double speed = 0;
-  bool is_nvidia = false;
-};
-
-// Each `*_candidates` lists the devices in the order of their numbers, GPUs first, and throws
-// DeviceError saying what is missing if there is none.
-std::vector<Candidate> cuda_candidates();
-// Why kernels cannot be compiled for that card, saying what to install, or "" if they can.
-std::string cuda_refusal(int number);
-std::unique_ptr<Driver> open_cuda(int number);
-std::vector<Candidate> opencl_candidates();
-std::unique_ptr<Driver> open_opencl(int number);
-
 }  // namespace tindra::gpu

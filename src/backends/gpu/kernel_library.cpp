@@ -136,8 +136,11 @@ const FunctionHandle& KernelLibrary::request(std::string_view label, std::string
   Request request{key, cat(label.substr(0, 48), '_', key.substr(0, 12)), std::move(source),
                   &handle};
   if (const char* folder = std::getenv("TINDRA_DUMP_KERNELS"); folder && *folder) {
-    const bool is_cuda = state_->driver.language() == Language::Cuda;
-    dump(folder, request.name + (is_cuda ? ".cu" : ".cl"), state_->prelude + named_source(request));
+    const Language language = state_->driver.language();
+    const char* ending = language == Language::Cuda  ? ".cu"
+                         : language == Language::Hip ? ".hip"
+                                                     : ".cl";
+    dump(folder, request.name + ending, state_->prelude + named_source(request));
   }
   state_->kernel_names[&handle] = request.name;
   state_->pending.emplace(key, std::move(request));

@@ -12,10 +12,14 @@ namespace {
 using namespace ir;
 
 Shape common_shape(std::initializer_list<const Term*> terms) {
-  Shape shape(3, 1);
+  Shape shape;
   for (const Term* term : terms) {
-    for (int axis = 0; term->value && axis < 3; ++axis)
-      shape[axis] = std::max(shape[axis], term->value->shape()[axis]);
+    if (!term->value) continue;
+    const Shape& own = term->value->shape();
+    shape.resize(own.size(), 1);
+    for (std::size_t axis = 0; axis < own.size(); ++axis) {
+      if (own[axis] != 1) shape[axis] = own[axis];
+    }
   }
   return shape;
 }

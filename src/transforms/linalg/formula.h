@@ -23,7 +23,7 @@ struct Term {
   double number = 0;
 };
 
-// Element by element.
+// Element by element. These also take terms of any other one rank.
 Term combine(ir::Op op, const Term& a, const Term& b);
 Term where(const Term& condition, const Term& a, const Term& b);
 inline Term operator-(const Term& a) { return ir::unary(ir::Op::Neg, a); }

@@ -53,6 +53,22 @@ Api start() {
   return cu;
 }
 
+int launch(Handle function, const Grid& grid, Handle stream, streams::Arguments arguments) {
+  const auto start = [&](auto call, auto... extra) {
+    return call(function, grid.blocks, 1, 1, grid.threads, 1, 1, grid.asked_shared_bytes, stream,
+                arguments.each, extra...);
+  };
+  return grid.together ? start(api().cuLaunchCooperativeKernel)
+                       : start(api().cuLaunchKernel, nullptr);
+}
+
+static_assert(CUDA_SUCCESS == streams::kSuccess &&
+              CUDA_ERROR_OUT_OF_MEMORY == streams::kOutOfMemory &&
+              CU_STREAM_NON_BLOCKING == streams::kNonBlockingStream &&
+              CU_STREAM_CAPTURE_MODE_RELAXED == streams::kRelaxedCapture &&
+              CU_EVENT_DEFAULT == streams::kTimedEvent &&
+              CU_EVENT_DISABLE_TIMING == streams::kUntimedEvent);
+
 }  // namespace
 
 const Api& api() {
@@ -65,6 +81,60 @@ void check(int status, std::string_view action) {
   const std::string message = cat("CUDA failed to ", action, ": ", describe(api(), status));
   if (status == CUDA_ERROR_OUT_OF_MEMORY) throw MemoryError(message);
   throw DeviceError(message);
+}
+
+const streams::Calls& calls() {
+  const Api& cu = api();
+  static const streams::Calls table{
+      .check = check,
+      .open_device = cu.cuDevicePrimaryCtxRetain,
+      .close_device = cu.cuDevicePrimaryCtxRelease,
+      .select_device = cu.cuCtxSetCurrent,
+      .allocate = cu.cuMemAlloc,
+      .release = cu.cuMemFree,
+      .pin = cu.cuMemHostAlloc,
+      .unpin = cu.cuMemFreeHost,
+      .upload = cu.cuMemcpyHtoDAsync,
+      .download = cu.cuMemcpyDtoHAsync,
+      .copy = cu.cuMemcpyDtoDAsync,
+      .create_stream = cu.cuStreamCreate,
+      .destroy_stream = cu.cuStreamDestroy,
+      .finish_stream = cu.cuStreamSynchronize,
+      .follow_event = cu.cuStreamWaitEvent,
+      .create_event = cu.cuEventCreate,
+      .destroy_event = cu.cuEventDestroy,
+      .record_event = cu.cuEventRecord,
+      .record_event_in_graph =
+          [](Handle event, Handle stream) {
+            return api().cuEventRecordWithFlags(event, stream, CU_EVENT_RECORD_EXTERNAL);
+          },
+      .finish_event = cu.cuEventSynchronize,
+      .milliseconds_between = cu.cuEventElapsedTime,
+      .begin_capture = cu.cuStreamBeginCapture,
+      .end_capture = cu.cuStreamEndCapture,
+      .destroy_graph = cu.cuGraphDestroy,
+      .instantiate = [](Handle* executable,
+                        Handle graph) { return api().cuGraphInstantiate(executable, graph, 0); },
+      .launch_executable = cu.cuGraphLaunch,
+      .destroy_executable = cu.cuGraphExecDestroy,
+      .counts_references = true,
+      .load_module = cu.cuModuleLoadData,
+      .unload_module = cu.cuModuleUnload,
+      .find_function = cu.cuModuleGetFunction,
+      .most_threads =
+          [](int* count, Handle function) {
+            return api().cuFuncGetAttribute(count, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                                            function);
+          },
+      .allow_shared_bytes =
+          [](Handle function, int bytes) {
+            return api().cuFuncSetAttribute(function,
+                                            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+          },
+      .launch = launch,
+      .most_grid_threads = INT64_MAX,
+  };
+  return table;
 }
 
 std::vector<int> toolkit_versions(Target target) {

@@ -8,12 +8,11 @@
 #include <string_view>
 #include <vector>
 
-#include "device/queue.h"
+#include "backends/gpu/streams/calls.h"
 
 namespace tindra::gpu::cuda {
 
-using Handle = void*;
-using Pointer = unsigned long long;
+using streams::Handle, streams::Pointer;
 
 #define TINDRA_CUDA_CONSTANTS(X)                               \
   X(CUDA_SUCCESS, 0)                                           \
@@ -33,7 +32,6 @@ using Pointer = unsigned long long;
   X(CU_STREAM_NON_BLOCKING, 1)                                 \
   X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                         \
   X(CU_EVENT_DEFAULT, 0)                                       \
-  X(CU_EVENT_RECORD_DEFAULT, 0)                                \
   X(CU_EVENT_RECORD_EXTERNAL, 1)                               \
   X(CU_EVENT_DISABLE_TIMING, 2)
 
@@ -103,6 +101,9 @@ const Api& api();
 // Unless `status` is success, throws MemoryError or DeviceError naming `action`.
 void check(int status, std::string_view action);
 
+// The same functions, as the code that HIP shares calls them.
+const streams::Calls& calls();
+
 // What decides which of NVIDIA's libraries can serve a card.
 struct Target {
   int architecture = 0;  // Such as 90 for sm_90.
@@ -114,9 +115,5 @@ std::vector<int> toolkit_versions(Target target);
 
 // Where to look for a toolkit library: by name, and then in the toolkit's usual folders.
 std::vector<std::string> toolkit_paths(const std::string& file_name);
-
-inline Pointer device_pointer(backend::Address address) {
-  return reinterpret_cast<std::uintptr_t>(address.base) + address.offset;
-}
 
 }  // namespace tindra::gpu::cuda

@@ -171,7 +171,7 @@ class Cublas::Plan final : public VendorMatmul {
   Heuristic choice_{};
 };
 
-Cublas::Cublas(const Stream& stream, Target target, bool uses_tf32)
+Cublas::Cublas(const streams::Stream& stream, Target target, bool uses_tf32)
     : stream_(stream), uses_tf32_(uses_tf32) {
   stream_.enter();
   const SharedLibrary library = load_cublas(target);

@@ -6,8 +6,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "backends/gpu/cuda/stream.h"
+#include "backends/gpu/cuda/api.h"
 #include "backends/gpu/driver.h"
+#include "backends/gpu/streams/stream.h"
 
 #define TINDRA_CUBLAS_CONSTANTS(X)                  \
   X(CUBLAS_STATUS_SUCCESS, 0)                       \
@@ -80,7 +81,7 @@ StoredMatrix stored_matrix(std::int64_t rows, std::int64_t columns, const Shape&
 class Cublas {
  public:
   // Loads the library. Throws DeviceError saying what to install.
-  Cublas(const Stream& stream, Target target, bool uses_tf32);
+  Cublas(const streams::Stream& stream, Target target, bool uses_tf32);
   ~Cublas();
   Cublas(const Cublas&) = delete;
   Cublas& operator=(const Cublas&) = delete;
@@ -96,7 +97,7 @@ class Cublas {
   TINDRA_CUBLAS_FUNCTIONS(TINDRA_DECLARE)
 #undef TINDRA_DECLARE
   const char* (*cublasLtGetStatusString)(int) = nullptr;
-  const Stream& stream_;
+  const streams::Stream& stream_;
   bool uses_tf32_;
   Handle handle_ = nullptr;
 };

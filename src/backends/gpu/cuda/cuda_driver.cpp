@@ -7,22 +7,17 @@
 #include <climits>
 #include <cstdlib>
 #include <optional>
-#include <unordered_map>
 
-#include "backends/gpu/about.h"
 #include "backends/gpu/cuda/cublas.h"
 #include "backends/gpu/cuda/nvrtc.h"
-#include "backends/gpu/cuda/stream.h"
-#include "backends/gpu/driver.h"
+#include "backends/gpu/driver_kinds.h"
 #include "backends/gpu/process_guard.h"
-#include "core/sha256.h"
+#include "backends/gpu/streams/stream_driver.h"
 #include "core/text.h"
 
 namespace tindra::gpu {
 namespace cuda {
 namespace {
-
-using backend::Address;
 
 struct Card {
   int device = 0;
@@ -102,83 +97,24 @@ std::string driver_release() {
   return release == "1" || release.starts_with("1.") ? "" : release;
 }
 
-class KernelLauncher final : public Launcher {
+backend::Facts facts_of(const Card& card) {
+  backend::Facts facts = card.facts;
+  facts.uses_tf32 = backend::allows_tf32() && card.target.architecture >= 80;
+  return facts;
+}
+
+class CudaDriver final : public streams::StreamDriver {
  public:
-  KernelLauncher(const Stream& stream, Handle function, const Grid& grid,
-                 std::vector<std::uint32_t> words)
-      : stream_(stream), function_(function), grid_(grid), words_(std::move(words)) {
-    // The driver reads the whole struct, which alignment may have padded.
-    words_.resize(words_.size() + 3);
-  }
+  explicit CudaDriver(const Card& card)
+      : StreamDriver(calls(), card.device, facts_of(card)), card_(card), nvrtc_(card.target) {}
 
-  void launch(std::span<const Address> buffers) override {
-    Handle stream = stream_.enter();
-    if (grid_.blocks == 0) return;
-    pointers_.resize(buffers.size());
-    parameters_.resize(buffers.size() + 1);
-    for (std::size_t i = 0; i < buffers.size(); ++i) {
-      pointers_[i] = device_pointer(buffers[i]);
-      parameters_[i] = &pointers_[i];
-    }
-    parameters_.back() = words_.data();
-    const auto start = [&](auto function, auto... extra) {
-      return function(function_, grid_.blocks, 1, 1, grid_.threads, 1, 1, grid_.asked_shared_bytes,
-                      stream, parameters_.data(), extra...);
-    };
-    check(grid_.together ? start(api().cuLaunchCooperativeKernel)
-                         : start(api().cuLaunchKernel, nullptr),
-          "launch a kernel");
-  }
-
- private:
-  const Stream& stream_;
-  Handle function_;
-  Grid grid_;
-  std::vector<std::uint32_t> words_;
-  std::vector<Pointer> pointers_;
-  std::vector<void*> parameters_;
-};
-
-class CudaDriver final : public Driver {
- public:
-  explicit CudaDriver(Card card)
-      : card_(std::move(card)), nvrtc_(card_.target), stream_(card_.device) {
-    card_.facts.uses_tf32 = backend::allows_tf32() && card_.target.architecture >= 80;
-  }
-
+  // The library's products may still be running when it is shut down.
   ~CudaDriver() override {
-    if (!stream_.try_enter()) return;
-    api().cuStreamSynchronize(stream_.handle());
-    for (const auto& [key, module] : modules_) api().cuModuleUnload(module);
+    if (stream().try_enter()) api().cuStreamSynchronize(stream().handle());
   }
   CudaDriver(const CudaDriver&) = delete;
   CudaDriver& operator=(const CudaDriver&) = delete;
 
-  void* allocate(std::int64_t bytes) override { return stream_.allocate(bytes); }
-  void release(void* base) override { stream_.release(base); }
-  void upload(Address to, const void* from, std::int64_t bytes) override {
-    stream_.upload(to, from, bytes);
-  }
-  void download(void* to, Address from, std::int64_t bytes) override {
-    stream_.download(to, from, bytes);
-  }
-  void copy(Address to, Address from, std::int64_t bytes) override {
-    stream_.copy(to, from, bytes);
-  }
-  void synchronize() override { stream_.synchronize(); }
-  void throttle() override { stream_.throttle(); }
-  std::unique_ptr<backend::Watch> watch(Address from, std::int64_t bytes) override {
-    return stream_.watch(from, bytes);
-  }
-  std::unique_ptr<backend::Recording> record(FunctionRef<void()> work) override {
-    return stream_.record(work);
-  }
-  void branch(FunctionRef<void()> work) override { stream_.branch(work); }
-  void rejoin() override { stream_.rejoin(); }
-  void time(int row, FunctionRef<void()> work) override { stream_.time(row, work); }
-  void collect_times() override { stream_.collect_times(); }
-
-  [[nodiscard]] const backend::Facts& facts() const override { return card_.facts; }
   [[nodiscard]] Language language() const override { return Language::Cuda; }
   [[nodiscard]] std::string compiler_identity() const override {
     return cat("cuda ", api().version, " sm_", card_.target.architecture, ' ', nvrtc_.identity());
@@ -197,51 +133,11 @@ class CudaDriver final : public Driver {
     return nvrtc_.compile(source);
   }
 
-  std::vector<FunctionHandle> load(const std::string& binary,
-                                   const std::vector<std::string>& names) override {
-    stream_.enter();
-    const std::string key = sha256(binary);
-    if (!modules_.contains(key)) {
-      Handle module = nullptr;
-      check(api().cuModuleLoadData(&module, binary.c_str()), "load compiled kernels");
-      modules_.emplace(key, module);
-    }
-    std::vector<FunctionHandle> functions(names.size());
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      check(api().cuModuleGetFunction(&functions[i], modules_.at(key), names[i].c_str()),
-            "find kernel " + names[i]);
-      names_[functions[i]] = names[i];
-    }
-    return functions;
-  }
-
-  std::unique_ptr<Launcher> launcher(FunctionHandle function, const Grid& grid,
-                                     std::vector<std::uint32_t> words) override {
-    stream_.enter();
-    int limit = 0;
-    check(api().cuFuncGetAttribute(&limit, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function),
-          "query a kernel");
-    if (grid.threads > limit) {
-      fail<DeviceError>("kernel ", names_[function], " needs ", grid.threads,
-                        " threads in a block, but ", facts().name, " can give it ", limit);
-    }
-    if (grid.blocks > INT_MAX) {
-      fail<DeviceError>("kernel ", names_[function], " needs ", grid.blocks, " blocks, but ",
-                        facts().name, " can give it ", INT_MAX);
-    }
-    if (grid.asked_shared_bytes > 0) {
-      check(api().cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                     facts().shared_bytes + facts().more_shared_bytes),
-            "give a kernel its shared memory");
-    }
-    return std::make_unique<KernelLauncher>(stream_, function, grid, std::move(words));
-  }
-
   std::string vendor_matmul_refusal() override {
     require_usable_drivers();
     if (!cublas_ && cublas_refusal_.empty()) {
       try {
-        cublas_.emplace(stream_, card_.target, facts().uses_tf32);
+        cublas_.emplace(stream(), card_.target, facts().uses_tf32);
       } catch (const DeviceError& error) {
         cublas_refusal_ = error.what();
       }
@@ -257,46 +153,42 @@ class CudaDriver final : public Driver {
  private:
   Card card_;
   Nvrtc nvrtc_;
-  Stream stream_;
   std::optional<Cublas> cublas_;
   std::string cublas_refusal_;
-  // By the digest of the binary, as its kernels may be asked for at different times.
-  std::unordered_map<std::string, Handle> modules_;
-  std::unordered_map<FunctionHandle, std::string> names_;
 };
 
-}  // namespace
-}  // namespace cuda
-
-std::vector<Candidate> cuda_candidates() {
-  std::vector<Candidate> candidates;
-  for (const cuda::Card& card : cuda::cards()) {
+std::vector<Candidate> candidates() {
+  std::vector<Candidate> found;
+  for (const Card& card : cards()) {
     const double speed = 1.0 * card.facts.multiprocessors * card.target.architecture;
-    candidates.push_back({card.facts.description, true, speed, true});
+    found.push_back({card.facts.description, true, speed, Vendor::Nvidia});
   }
-  return candidates;
+  return found;
 }
 
-std::string cuda_refusal(int number) {
-  const cuda::Card& card = cuda::card_at(number);
+std::string refusal(int number) {
+  const Card& card = card_at(number);
   try {
-    const cuda::Nvrtc compiler(card.target);
+    const Nvrtc compiler(card.target);
   } catch (const DeviceError& error) {
     return error.what();
   }
   return "";
 }
 
-About about_cuda(int number) {
-  const int version = cuda::api().version;
+About about(int number) {
+  const int version = api().version;
   const std::string runs = cat("CUDA ", version / 1000, '.', version % 1000 / 10);
-  const std::string release = cuda::driver_release();
-  return {cat("sm_", cuda::card_at(number).target.architecture),
+  const std::string release = driver_release();
+  return {cat("sm_", card_at(number).target.architecture),
           release.empty() ? runs : cat(release, " (", runs, ")")};
 }
 
-std::unique_ptr<Driver> open_cuda(int number) {
-  return std::make_unique<cuda::CudaDriver>(cuda::card_at(number));
-}
+std::unique_ptr<Driver> open(int number) { return std::make_unique<CudaDriver>(card_at(number)); }
+
+}  // namespace
+}  // namespace cuda
+
+const DriverKind kCudaKind{"cuda", cuda::candidates, cuda::refusal, cuda::about, cuda::open};
 
 }  // namespace tindra::gpu

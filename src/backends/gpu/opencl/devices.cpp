@@ -5,11 +5,10 @@
 #include <bit>
 #include <cstdio>
 
-#include "backends/gpu/about.h"
+#include "backends/gpu/llvm_clash.h"
 #include "core/text.h"
 
-namespace tindra::gpu {
-namespace opencl {
+namespace tindra::gpu::opencl {
 namespace {
 
 // PCI vendor numbers.
@@ -48,8 +47,7 @@ backend::Facts query_facts(Handle device, bool is_gpu, const std::string& platfo
   facts.launch_cost = is_gpu ? 1 << 20 : 1 << 15;
   facts.multiprocessors = std::max(property<int>(device, kDeviceComputeUnits), 1);
   // Capped at a GPU's limits, so that a CPU driver runs the kernels that a GPU would. Reductions
-  // and
-  // tiles need a power of two.
+  // and tiles need a power of two.
   facts.max_block_threads = static_cast<int>(std::bit_floor(
       std::min({property<size_t>(device, kDeviceGroupSize),
                 property<std::array<size_t, 16>>(device, kDeviceItemSizes)[0], size_t{1024}})));
@@ -92,7 +90,9 @@ DeviceInfo query_device(Handle platform, Handle device) {
   const double lanes = vendor == kNvidia ? 128 : vendor == kAmd ? 64 : 8;
   const double megahertz = std::max(property<unsigned>(device, kDeviceClock), 1U);
   info.candidate = {info.facts.description, is_gpu, lanes * info.facts.multiprocessors * megahertz,
-                    vendor == kNvidia};
+                    vendor == kNvidia ? Vendor::Nvidia
+                    : vendor == kAmd  ? Vendor::Amd
+                                      : Vendor::Other};
   info.largest_buffer = property<std::int64_t>(device, kDeviceLargestBuffer);
   info.build_options = "-cl-std=CL1.2 -w";
   info.is_pocl = platform_name == "Portable Computing Language";
@@ -123,6 +123,10 @@ std::vector<Handle> list(Get function, Arguments... arguments) {
 std::vector<DeviceInfo> find_devices() {
   const Api& cl = api();
   require_usable_drivers();
+  if (is_loaded("libamd_comgr") && aborts_in_llvm([&] { list(cl.clGetPlatformIDs); })) {
+    fail<DeviceError>("an OpenCL driver would abort a process that has loaded this build of ROCm; ",
+                      "to use OpenCL, choose it from the start, as with TINDRA_DEVICE=opencl");
+  }
   std::vector<DeviceInfo> found;
   for (Handle platform : list(cl.clGetPlatformIDs)) {
     for (Handle device : list(cl.clGetDeviceIDs, platform, kTypeAll)) {
@@ -148,10 +152,7 @@ const std::vector<DeviceInfo>& devices() {
   return found;
 }
 
-}  // namespace opencl
-
-About about_opencl(int number) {
-  using namespace opencl;
+About about(int number) {
   const DeviceInfo& info = devices().at(number);
   const auto text = [&](unsigned which) { return text_property(info.device, which); };
   // AMD and PoCL name a device after its architecture.
@@ -163,4 +164,4 @@ About about_opencl(int number) {
   return {architecture, cat(text(kDriverVersion), " (", text(kDeviceVersion), ")")};
 }
 
-}  // namespace tindra::gpu
+}  // namespace tindra::gpu::opencl

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/gpu/driver.h"
+#include "backends/gpu/driver_kinds.h"
 #include "backends/gpu/opencl/api.h"
 
 namespace tindra::gpu::opencl {
@@ -24,5 +24,6 @@ struct DeviceInfo {
 
 // In the order of their numbers. Throws DeviceError, saying what is missing, if there is none.
 const std::vector<DeviceInfo>& devices();
+About about(int number);
 
 }  // namespace tindra::gpu::opencl

@@ -154,7 +154,8 @@ class OpenClDriver final : public Driver {
     const auto limit = query<size_t>(cl_.clGetKernelWorkGroupInfo, kernel.handle.get(),
                                      info_.device, kKernelGroupSize);
     // NVIDIA's driver reports 256 for every kernel, and runs larger groups if their registers fit.
-    const size_t most = info_.candidate.is_nvidia ? info_.facts.max_block_threads : limit;
+    const size_t most =
+        info_.candidate.vendor == Vendor::Nvidia ? info_.facts.max_block_threads : limit;
     if (std::cmp_greater(grid.threads, most)) {
       fail<DeviceError>("kernel ", kernel.name, " needs ", grid.threads,
                         " threads in a block, but ", facts().name, " can give it ", most);
@@ -319,21 +320,21 @@ class OpenClDriver final : public Driver {
   Timer timer_;
 };
 
+std::vector<Candidate> candidates() {
+  std::vector<Candidate> found;
+  for (const DeviceInfo& info : devices()) found.push_back(info.candidate);
+  return found;
+}
+
+std::unique_ptr<Driver> open(int number) {
+  return std::make_unique<OpenClDriver>(devices().at(number));
+}
+
 }  // namespace
 }  // namespace opencl
 
-std::vector<Candidate> opencl_candidates() {
-  std::vector<Candidate> candidates;
-  for (const opencl::DeviceInfo& info : opencl::devices()) candidates.push_back(info.candidate);
-  return candidates;
-}
-
-std::unique_ptr<Driver> open_opencl(int number) {
-  const std::vector<opencl::DeviceInfo>& devices = opencl::devices();
-  if (number < 0 || std::cmp_greater_equal(number, devices.size())) {
-    fail<DeviceError>("there is no opencl:", number, "; OpenCL finds ", devices.size(), " devices");
-  }
-  return std::make_unique<opencl::OpenClDriver>(devices[number]);
-}
+// Only devices that have a compiler are listed.
+const DriverKind kOpenClKind{"opencl", opencl::candidates, [](int) { return std::string(); },
+                             opencl::about, opencl::open};
 
 }  // namespace tindra::gpu

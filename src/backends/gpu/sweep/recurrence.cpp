@@ -135,8 +135,11 @@ class Expansion {
     const std::size_t gate_arrays = out.arrays.size();
     const Values vectors = part(pulled, pulled.size() - products_);
     for (const Value& vector : vectors) {
-      const auto is_alone = [&](const Values& array) { return array.size() == 1 && array[0] == vector; };
-      if (std::ranges::count(old_states_, vector) == 0 && std::ranges::none_of(out.arrays, is_alone))
+      const auto is_alone = [&](const Values& array) {
+        return array.size() == 1 && array[0] == vector;
+      };
+      if (std::ranges::count(old_states_, vector) == 0 &&
+          std::ranges::none_of(out.arrays, is_alone))
         out.add({vector}, Masked::Zeros);
     }
     const Values swept = sweep(form, operands, s_.states + 1, parameters, next, out, reads);
@@ -270,10 +273,12 @@ std::vector<backend::Implementation> fused_recurrence(const backend::Facts& fact
       {.name = kByRows,
        .op = Op::Sweep,
        .refusal = [facts](const Node& node) { return row_sweep_refusal(node, facts); },
-       .overwrites_with = 0},
+       .overwrites_with = 0,
+       .meaning = meaning_of_sweep},
       {.name = cat("all blocks together",
                    facts.runs_blocks_together ? "" : ", with launches at each step"),
-       .op = Op::Sweep},
+       .op = Op::Sweep,
+       .meaning = meaning_of_sweep},
   };
 }
 

@@ -1,4 +1,4 @@
-// One CUDA device's context and stream: its memory, transfers and graphs.
+// One device's context and stream: its memory, transfers and graphs.
 #pragma once
 
 #include <array>
@@ -6,16 +6,16 @@
 #include <memory>
 #include <vector>
 
-#include "backends/gpu/cuda/api.h"
-#include "backends/gpu/cuda/timer.h"
+#include "backends/gpu/streams/calls.h"
+#include "backends/gpu/streams/timer.h"
 #include "device/queue.h"
 
-namespace tindra::gpu::cuda {
+namespace tindra::gpu::streams {
 
 class Stream final : public backend::Queue {
  public:
   // Joins the device's primary context, which other libraries in the process share.
-  explicit Stream(int device);
+  Stream(const Calls& calls, int device);
   ~Stream() override;
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
@@ -25,6 +25,7 @@ class Stream final : public backend::Queue {
   // The same for a destructor: false if the driver must be left alone.
   [[nodiscard]] bool try_enter() const noexcept;
   [[nodiscard]] Handle handle() const { return stream_; }
+  [[nodiscard]] const Calls& calls() const { return calls_; }
 
   void* allocate(std::int64_t bytes) override;
   void release(void* base) override;
@@ -56,7 +57,7 @@ class Stream final : public backend::Queue {
   void advance_staging();
   int end_recording(Handle& graph);
 
-  const Api& cu_ = api();
+  const Calls& calls_;
   int device_;
   Handle context_ = nullptr;
   Handle stream_ = nullptr;
@@ -72,7 +73,7 @@ class Stream final : public backend::Queue {
   std::size_t branches_ = 0;  // Since the last `rejoin`.
   Handle ordering_mark_ = nullptr;
 
-  Timer timer_{*this};
+  Timer timer_{*this, calls_};
   std::shared_ptr<Timer::Marks> marks_;  // Of the graph being recorded, if it is timed.
 
   bool is_recording_ = false;
@@ -80,4 +81,4 @@ class Stream final : public backend::Queue {
   std::vector<void*> released_while_recording_;
 };
 
-}  // namespace tindra::gpu::cuda
+}  // namespace tindra::gpu::streams

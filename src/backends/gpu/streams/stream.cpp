@@ -1,4 +1,4 @@
-#include "backends/gpu/cuda/stream.h"
+#include "backends/gpu/streams/stream.h"
 
 #include <algorithm>
 #include <cstring>
@@ -7,8 +7,9 @@
 #include "backends/gpu/process_guard.h"
 #include "core/shape.h"
 #include "core/text.h"
+#include "runtime/profiler.h"
 
-namespace tindra::gpu::cuda {
+namespace tindra::gpu::streams {
 namespace {
 
 using backend::Address;
@@ -16,27 +17,34 @@ using backend::Address;
 class Graph final : public backend::Recording {
  public:
   Graph(const Stream& stream, Handle graph, Timer& timer, std::shared_ptr<Timer::Marks> marks)
-      : stream_(stream), timer_(timer), marks_(std::move(marks)) {
-    check(api().cuGraphInstantiate(&executable_, graph, 0), "instantiate a graph");
+      : stream_(stream), timer_(timer), marks_(std::move(marks)), graph_(graph) {
+    const int status = calls_.instantiate(&executable_, graph);
+    if (status != kSuccess || calls_.counts_references)
+      calls_.destroy_graph(std::exchange(graph_, nullptr));
+    calls_.check(status, "instantiate a graph");
   }
-  // The driver keeps a graph that is running until it has finished.
   ~Graph() override {
-    if (stream_.try_enter()) api().cuGraphExecDestroy(executable_);
+    if (!stream_.try_enter()) return;
+    if (!calls_.counts_references) calls_.finish_stream(stream_.handle());
+    calls_.destroy_executable(executable_);
+    if (graph_) calls_.destroy_graph(graph_);
   }
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
   void replay() override {
     const auto launch = [&] {
-      check(api().cuGraphLaunch(executable_, stream_.enter()), "launch a graph");
+      calls_.check(calls_.launch_executable(executable_, stream_.enter()), "launch a graph");
     };
     marks_ ? timer_.time_launch(marks_, launch) : launch();
   }
 
  private:
   const Stream& stream_;
+  const Calls& calls_ = stream_.calls();
   Timer& timer_;
   std::shared_ptr<Timer::Marks> marks_;
+  Handle graph_;
   Handle executable_ = nullptr;
 };
 
@@ -47,34 +55,34 @@ class PinnedWatch final : public backend::Watch {
       : stream_(stream), from_(from), bytes_(bytes) {}
   ~PinnedWatch() override {
     if (!stream_.try_enter()) return;
-    api().cuStreamSynchronize(stream_.handle());
-    if (memory_) api().cuMemFreeHost(memory_);
+    calls_.finish_stream(stream_.handle());
+    if (memory_) calls_.unpin(memory_);
     for (Handle event : arrived_) {
-      if (event) api().cuEventDestroy(event);
+      if (event) calls_.destroy_event(event);
     }
   }
   PinnedWatch(const PinnedWatch&) = delete;
   PinnedWatch& operator=(const PinnedWatch&) = delete;
 
   bool look(void* to) override {
-    const Api& cu = api();
     Handle stream = stream_.enter();
     const std::size_t newer = looks_++ % 2, older = 1 - newer;
-    if (!memory_) check(cu.cuMemHostAlloc(&memory_, 2 * bytes_, 0), "pin host memory");
+    if (!memory_) calls_.check(calls_.pin(&memory_, 2 * bytes_, 0), "pin host memory");
     if (!arrived_[newer])
-      check(cu.cuEventCreate(&arrived_[newer], CU_EVENT_DISABLE_TIMING), "create an event");
+      calls_.check(calls_.create_event(&arrived_[newer], kUntimedEvent), "create an event");
     char* copies = static_cast<char*>(memory_);
-    check(cu.cuMemcpyDtoHAsync(copies + newer * bytes_, device_pointer(from_), bytes_, stream),
-          "download");
-    check(cu.cuEventRecord(arrived_[newer], stream), "record an event");
+    calls_.check(calls_.download(copies + newer * bytes_, device_pointer(from_), bytes_, stream),
+                 "download");
+    calls_.check(calls_.record_event(arrived_[newer], stream), "record an event");
     if (!arrived_[older]) return false;
-    check(cu.cuEventSynchronize(arrived_[older]), "finish queued work");
+    calls_.check(calls_.finish_event(arrived_[older]), "finish queued work");
     std::memcpy(to, copies + older * bytes_, bytes_);
     return true;
   }
 
  private:
   const Stream& stream_;
+  const Calls& calls_ = stream_.calls();
   Address from_;
   std::int64_t bytes_;
   void* memory_ = nullptr;
@@ -84,56 +92,56 @@ class PinnedWatch final : public backend::Watch {
 
 }  // namespace
 
-Stream::Stream(int device) : device_(device) {
+Stream::Stream(const Calls& calls, int device) : calls_(calls), device_(device) {
   require_usable_drivers();
-  check(cu_.cuDevicePrimaryCtxRetain(&context_, device), "open the device");
+  calls_.check(calls_.open_device(&context_, device), "open the device");
   try {
     enter();
-    check(cu_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a stream");
+    calls_.check(calls_.create_stream(&stream_, kNonBlockingStream), "create a stream");
   } catch (...) {
-    cu_.cuDevicePrimaryCtxRelease(device_);
+    calls_.close_device(device_);
     throw;
   }
 }
 
 Stream::~Stream() {
   if (!try_enter()) return;
-  cu_.cuStreamSynchronize(stream_);
+  calls_.finish_stream(stream_);
   for (const Staging& staging : staging_) {
-    if (staging.memory) cu_.cuMemFreeHost(staging.memory);
-    if (staging.drained) cu_.cuEventDestroy(staging.drained);
+    if (staging.memory) calls_.unpin(staging.memory);
+    if (staging.drained) calls_.destroy_event(staging.drained);
   }
   for (Handle event : {newer_mark_, older_mark_, ordering_mark_}) {
-    if (event) cu_.cuEventDestroy(event);
+    if (event) calls_.destroy_event(event);
   }
   for (Handle side : side_streams_) {
-    if (side) cu_.cuStreamDestroy(side);
+    if (side) calls_.destroy_stream(side);
   }
-  cu_.cuStreamDestroy(stream_);
-  cu_.cuDevicePrimaryCtxRelease(device_);
+  calls_.destroy_stream(stream_);
+  calls_.close_device(device_);
 }
 
 Handle Stream::enter() const {
   require_usable_drivers();
-  check(cu_.cuCtxSetCurrent(context_), "select the device");
+  calls_.check(calls_.select_device(context_), "select the device");
   return stream_;
 }
 
 bool Stream::try_enter() const noexcept {
-  return drivers_are_usable() && cu_.cuCtxSetCurrent(context_) == CUDA_SUCCESS;
+  return drivers_are_usable() && calls_.select_device(context_) == kSuccess;
 }
 
 void Stream::enter_outside_recording(std::string_view action) const {
-  if (is_recording_) fail<DeviceError>("CUDA cannot ", action, " while it records a graph");
+  if (is_recording_) fail<DeviceError>("the driver cannot ", action, " while it records a graph");
   enter();
 }
 
 void* Stream::allocate(std::int64_t bytes) {
   enter();
   Pointer pointer = 0;
-  const int status = cu_.cuMemAlloc(&pointer, std::max<std::int64_t>(bytes, 1));
-  if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
-  check(status, "allocate memory");
+  const int status = calls_.allocate(&pointer, std::max<std::int64_t>(bytes, 1));
+  if (status == kOutOfMemory) return nullptr;
+  calls_.check(status, "allocate memory");
   return reinterpret_cast<void*>(pointer);  // NOLINT(performance-no-int-to-ptr)
 }
 
@@ -143,20 +151,20 @@ void Stream::release(void* base) {
     released_while_recording_.push_back(base);
     return;
   }
-  // cuMemFree does not promise to wait. An error here stays, and the next call reports it.
-  cu_.cuStreamSynchronize(stream_);
-  cu_.cuMemFree(device_pointer({base}));
+  // Freeing does not promise to wait. An error here stays, and the next call reports it.
+  calls_.finish_stream(stream_);
+  calls_.release(device_pointer({base}));
 }
 
 void Stream::mark(Handle& event) {
-  if (!event) check(cu_.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), "create an event");
-  check(cu_.cuEventRecord(event, stream_), "record an event");
+  if (!event) calls_.check(calls_.create_event(&event, kUntimedEvent), "create an event");
+  calls_.check(calls_.record_event(event, stream_), "record an event");
 }
 
 void Stream::advance_staging() {
   mark(staging_[current_staging_].drained);
   const std::size_t next = (current_staging_ + 1) % staging_.size();
-  if (staging_[next].drained) check(cu_.cuEventSynchronize(staging_[next].drained), "upload");
+  if (staging_[next].drained) calls_.check(calls_.finish_event(staging_[next].drained), "upload");
   current_staging_ = next;
   staged_bytes_ = 0;
 }
@@ -166,11 +174,11 @@ void Stream::upload(Address to, const void* from, std::int64_t bytes) {
   for (std::int64_t done = 0; done < bytes;) {
     if (staged_bytes_ == kStagingBytes) advance_staging();
     void*& memory = staging_[current_staging_].memory;
-    if (!memory) check(cu_.cuMemHostAlloc(&memory, kStagingBytes, 0), "pin host memory");
+    if (!memory) calls_.check(calls_.pin(&memory, kStagingBytes, 0), "pin host memory");
     char* place = static_cast<char*>(memory) + staged_bytes_;
     const std::int64_t part = std::min(bytes - done, kStagingBytes - staged_bytes_);
     std::memcpy(place, static_cast<const char*>(from) + done, part);
-    check(cu_.cuMemcpyHtoDAsync(device_pointer(to + done), place, part, stream_), "upload");
+    calls_.check(calls_.upload(device_pointer(to + done), place, part, stream_), "upload");
     staged_bytes_ += round_up(part, 256);
     done += part;
   }
@@ -178,19 +186,20 @@ void Stream::upload(Address to, const void* from, std::int64_t bytes) {
 
 void Stream::download(void* to, Address from, std::int64_t bytes) {
   enter_outside_recording("download");
-  if (bytes > 0) check(cu_.cuMemcpyDtoHAsync(to, device_pointer(from), bytes, stream_), "download");
+  if (bytes > 0)
+    calls_.check(calls_.download(to, device_pointer(from), bytes, stream_), "download");
   synchronize();
 }
 
 void Stream::copy(Address to, Address from, std::int64_t bytes) {
   enter();
   if (bytes == 0 || to == from) return;
-  check(cu_.cuMemcpyDtoDAsync(device_pointer(to), device_pointer(from), bytes, stream_), "copy");
+  calls_.check(calls_.copy(device_pointer(to), device_pointer(from), bytes, stream_), "copy");
 }
 
 void Stream::synchronize() {
   enter_outside_recording("wait");
-  check(cu_.cuStreamSynchronize(stream_), "finish queued work");
+  calls_.check(calls_.finish_stream(stream_), "finish queued work");
   // All staging is free again, so a program that uploads little never pins a second buffer.
   current_staging_ = 0;
   staged_bytes_ = 0;
@@ -200,7 +209,7 @@ void Stream::throttle() {
   enter_outside_recording("wait");
   std::swap(newer_mark_, older_mark_);
   mark(newer_mark_);
-  if (older_mark_) check(cu_.cuEventSynchronize(older_mark_), "finish queued work");
+  if (older_mark_) calls_.check(calls_.finish_event(older_mark_), "finish queued work");
 }
 
 std::unique_ptr<backend::Watch> Stream::watch(Address from, std::int64_t bytes) {
@@ -209,16 +218,16 @@ std::unique_ptr<backend::Watch> Stream::watch(Address from, std::int64_t bytes) 
 
 void Stream::order(Handle leader, Handle follower) {
   if (!ordering_mark_)
-    check(cu_.cuEventCreate(&ordering_mark_, CU_EVENT_DISABLE_TIMING), "create an event");
-  check(cu_.cuEventRecord(ordering_mark_, leader), "record an event");
-  check(cu_.cuStreamWaitEvent(follower, ordering_mark_, 0), "order two streams");
+    calls_.check(calls_.create_event(&ordering_mark_, kUntimedEvent), "create an event");
+  calls_.check(calls_.record_event(ordering_mark_, leader), "record an event");
+  calls_.check(calls_.follow_event(follower, ordering_mark_, 0), "order two streams");
 }
 
 void Stream::branch(FunctionRef<void()> work) {
   if (!is_recording_) return work();
   enter();
   Handle& side = side_streams_[branches_++ % side_streams_.size()];
-  if (!side) check(cu_.cuStreamCreate(&side, CU_STREAM_NON_BLOCKING), "create a stream");
+  if (!side) calls_.check(calls_.create_stream(&side, kNonBlockingStream), "create a stream");
   order(stream_, side);
   std::swap(stream_, side);
   try {
@@ -237,35 +246,40 @@ void Stream::rejoin() {
 
 int Stream::end_recording(Handle& graph) {
   branches_ = 0;
-  const int status = cu_.cuStreamEndCapture(stream_, &graph);
+  const int status = calls_.end_capture(stream_, &graph);
   is_recording_ = false;
   for (void* base : std::exchange(released_while_recording_, {})) release(base);
   return status;
 }
 
 std::unique_ptr<backend::Recording> Stream::record(FunctionRef<void()> work) {
+  if (!calls_.begin_capture || (!calls_.record_event_in_graph && runtime::Profiler::get()))
+    return nullptr;
   enter_outside_recording("start a recording");
   // Relaxed, so that `work` and other threads may still allocate and load code.
-  check(cu_.cuStreamBeginCapture(stream_, CU_STREAM_CAPTURE_MODE_RELAXED), "record a graph");
+  calls_.check(calls_.begin_capture(stream_, kRelaxedCapture), "record a graph");
   is_recording_ = true;
   marks_ = nullptr;
   Handle graph = nullptr;
   try {
     work();
   } catch (...) {
-    if (end_recording(graph) == CUDA_SUCCESS && graph) cu_.cuGraphDestroy(graph);
+    if (end_recording(graph) == kSuccess && graph) calls_.destroy_graph(graph);
     throw;
   }
-  check(end_recording(graph), "record a graph");
-  const std::unique_ptr<void, int (*)(Handle)> owner(graph, cu_.cuGraphDestroy);
+  calls_.check(end_recording(graph), "record a graph");
   return std::make_unique<Graph>(*this, graph, timer_, std::move(marks_));
 }
 
 void Stream::time(int row, FunctionRef<void()> work) {
+  if (!calls_.record_event_in_graph) {
+    const auto marks = std::make_shared<Timer::Marks>();
+    return timer_.time_launch(marks, [&] { timer_.add_span(*marks, row, work); });
+  }
   // Between events of the stream itself, an idle device would also time the host's launch.
   if (!is_recording_) return record([&] { time(row, work); })->replay();
   if (!marks_) marks_ = std::make_shared<Timer::Marks>();
   timer_.add_span(*marks_, row, work);
 }
 
-}  // namespace tindra::gpu::cuda
+}  // namespace tindra::gpu::streams

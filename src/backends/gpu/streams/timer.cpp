@@ -1,51 +1,54 @@
-#include "backends/gpu/cuda/timer.h"
+#include "backends/gpu/streams/timer.h"
 
-#include "backends/gpu/cuda/stream.h"
 #include "backends/gpu/process_guard.h"
+#include "backends/gpu/streams/stream.h"
 #include "runtime/profiler.h"
 
-namespace tindra::gpu::cuda {
+namespace tindra::gpu::streams {
 namespace {
 
 using runtime::Profiler;
 
 constexpr std::size_t kMostUnread = 1024;
 
-double microseconds(const Timer::Event& from, const Timer::Event& to) {
+}  // namespace
+
+double Timer::microseconds(const Event& from, const Event& to) const {
   float milliseconds = 0;
-  check(api().cuEventElapsedTime(&milliseconds, from.get(), to.get()), "read a kernel's time");
+  calls_.check(calls_.milliseconds_between(&milliseconds, from.get(), to.get()),
+               "read a kernel's time");
   return 1e3 * milliseconds;
 }
 
-}  // namespace
-
-Timer::Event Timer::record(unsigned flags) const {
+Timer::Event Timer::record(bool in_graph) const {
   Handle stream = stream_.enter();
   Handle handle = nullptr;
-  check(api().cuEventCreate(&handle, CU_EVENT_DEFAULT), "create an event");
-  Event event(handle, [](Handle unused) {
-    if (drivers_are_usable()) api().cuEventDestroy(unused);
+  calls_.check(calls_.create_event(&handle, kTimedEvent), "create an event");
+  Event event(handle, [destroy = calls_.destroy_event](Handle unused) {
+    if (drivers_are_usable()) destroy(unused);
   });
-  check(api().cuEventRecordWithFlags(handle, stream, flags), "record an event");
+  calls_.check((in_graph ? calls_.record_event_in_graph : calls_.record_event)(handle, stream),
+               "record an event");
   return event;
 }
 
 void Timer::add_span(Marks& marks, int row, FunctionRef<void()> work) const {
-  if (marks.events.empty()) marks.events.push_back(record(CU_EVENT_RECORD_EXTERNAL));
+  const bool in_graph = calls_.record_event_in_graph != nullptr;
+  if (marks.events.empty()) marks.events.push_back(record(in_graph));
   work();
-  marks.events.push_back(record(CU_EVENT_RECORD_EXTERNAL));
+  marks.events.push_back(record(in_graph));
   marks.rows.push_back(row);
 }
 
 void Timer::time_launch(const std::shared_ptr<Marks>& marks, FunctionRef<void()> launch) {
   if (!anchor_) {
-    anchor_ = record(CU_EVENT_RECORD_DEFAULT);
-    check(api().cuEventSynchronize(anchor_.get()), "finish queued work");
+    anchor_ = record(false);
+    calls_.check(calls_.finish_event(anchor_.get()), "finish queued work");
     anchor_time_ = Profiler::now();
   }
   while (marks->is_unread || unread_.size() >= kMostUnread) read_oldest();
   launch();
-  unread_.push_back({marks, record(CU_EVENT_RECORD_DEFAULT)});
+  unread_.push_back({marks, record(false)});
   marks->is_unread = true;
 }
 
@@ -58,7 +61,7 @@ void Timer::read_oldest() {
   const auto [marks, done] = std::move(unread_.front());
   unread_.pop_front();
   marks->is_unread = false;
-  check(api().cuEventSynchronize(done.get()), "finish queued work");
+  calls_.check(calls_.finish_event(done.get()), "finish queued work");
   anchor_time_ += microseconds(anchor_, done);
   anchor_ = done;
   double start = anchor_time_ - microseconds(marks->events.front(), marks->events.back());
@@ -69,4 +72,4 @@ void Timer::read_oldest() {
   }
 }
 
-}  // namespace tindra::gpu::cuda
+}  // namespace tindra::gpu::streams

@@ -1,14 +1,14 @@
-// Times launches with events inside graphs, where the host cannot come between an event and its
-// kernel.
+// Times launches with events. If the driver allows, they are inside graphs, where the host cannot
+// come between an event and its kernel.
 #pragma once
 
 #include <deque>
 #include <memory>
 #include <vector>
 
-#include "backends/gpu/cuda/api.h"
+#include "backends/gpu/streams/calls.h"
 
-namespace tindra::gpu::cuda {
+namespace tindra::gpu::streams {
 
 class Stream;
 
@@ -23,9 +23,9 @@ class Timer {
     bool is_unread = false;
   };
 
-  explicit Timer(const Stream& stream) : stream_(stream) {}
+  Timer(const Stream& stream, const Calls& calls) : stream_(stream), calls_(calls) {}
 
-  // While the stream records a graph, adds a span around `work`.
+  // Adds a span around `work`, while the stream records a graph if graphs can be timed.
   void add_span(Marks& marks, int row, FunctionRef<void()> work) const;
   // Around each launch of that graph. It overwrites its events, so the last launch is waited for.
   void time_launch(const std::shared_ptr<Marks>& marks, FunctionRef<void()> launch);
@@ -38,15 +38,17 @@ class Timer {
     Event done;
   };
 
-  [[nodiscard]] Event record(unsigned flags) const;
+  [[nodiscard]] Event record(bool in_graph) const;
+  [[nodiscard]] double microseconds(const Event& from, const Event& to) const;
   void read_oldest();
 
   const Stream& stream_;
+  const Calls& calls_;
   std::deque<Unread> unread_;
-  // The latest event whose time on the host's clock is known. CUDA gives intervals as floats, which
-  // would be too coarse from a fixed origin.
+  // The latest event whose time on the host's clock is known. Drivers give intervals as floats,
+  // which would be too coarse from a fixed origin.
   Event anchor_;
   double anchor_time_ = 0;
 };
 
-}  // namespace tindra::gpu::cuda
+}  // namespace tindra::gpu::streams

@@ -1,8 +1,8 @@
 #pragma once
 
-namespace tindra::cli {
+namespace tindra {
 
 // The project's version, such as "0.1.0".
 const char* version();
 
-}  // namespace tindra::cli
+}  // namespace tindra

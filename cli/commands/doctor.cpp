@@ -1,0 +1,127 @@
+// tindra doctor
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+
+#include "array/device_choice.h"
+#include "array/health/probes.h"
+#include "backends/cpu/device.h"
+#include "backends/gpu/device.h"
+#include "command.h"
+#include "core/text.h"
+#include "doctor_report.h"
+#include "environment.h"
+#include "io/file.h"
+#include "tindra/io.h"
+
+namespace tindra::cli {
+namespace {
+
+constexpr std::int64_t kDoctorFormat = 1;
+
+Json json_of(const health::Failure& failure) {
+  return Json::object(
+      {{"operation", failure.operation},
+       {"implementation", failure.implementation.empty() ? Json() : Json(failure.implementation)},
+       {"inputs", failure.inputs},
+       {"detail", failure.detail},
+       {"message", failure.text()}});
+}
+
+// Its name is printed first, so that the last line tells where a driver crashed or hung.
+Json examine(const health::ProbeGroup& group, backend::Device& device) {
+  std::printf("  %-28s", group.name.c_str());
+  std::fflush(stdout);
+  const auto start = std::chrono::steady_clock::now();
+  const health::Probes probes = group.make();
+  Json::List failures;
+  try {
+    for (const health::Failure& failure : health::run_probes(probes, device))
+      failures.push_back(json_of(failure));
+  } catch (const Error& error) {
+    const std::string message = cat(group.name, " could not run: ", error.what());
+    failures.push_back(
+        json_of({.operation = group.name, .detail = error.what()}).with("message", message));
+  }
+  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+  std::printf("%s\n", failures.empty() ? "ok" : "WRONG");
+  return Json::object({{"name", group.name},
+                       {"checks", probes.size()},
+                       {"seconds", seconds.count()},
+                       {"failures", failures}});
+}
+
+// An earlier report may be the only record of a fault that comes and goes.
+std::string unused_report_name() {
+  std::string name = "tindra-doctor.md";
+  for (int number = 2; access(name.c_str(), F_OK) == 0; ++number)
+    name = cat("tindra-doctor-", number, ".md");
+  return name;
+}
+
+Outcome run(const Arguments& arguments) {
+  if (arguments.has("report")) io::check_writable(arguments.text("report"));
+  const std::string name = arguments.has("device") ? resolve_device_name(arguments.text("device"))
+                                                   : default_device_name();
+  // Without the self-check, which would hide what it switches off.
+  const std::unique_ptr<backend::Device> device =
+      name == "cpu" ? cpu::make_device() : gpu::make_device(open_driver(name));
+  const backend::Facts& facts = device->facts();
+  std::printf("Checking %s (%s) against the CPU in float64\n", name.c_str(),
+              facts.description.c_str());
+
+  Json::List groups;
+  Json first;
+  std::int64_t checks = 0;
+  for (const health::ProbeGroup& group : health::all_probes(facts)) {
+    const Json& result = groups.emplace_back(examine(group, *device));
+    checks += result["checks"].as_integer();
+    if (first.is_null() && !result["failures"].as_list().empty())
+      first = result["failures"].as_list().front();
+  }
+  Json report = Json::object({{"format", "tindra-doctor"},
+                              {"version", kDoctorFormat},
+                              {"healthy", first.is_null()},
+                              {"first_failure", first},
+                              {"host", describe_host()},
+                              {"device", describe_device(name, facts.description, facts.memory)},
+                              {"variables", describe_variables()},
+                              {"groups", groups}});
+  std::string text = first.is_null()
+                         ? cat("\nAll ", checks, " checks passed.\n")
+                         : cat("\nThe first fault: ", first["message"].as_string(), ".\n");
+  Json path;
+  if (arguments.has("report") || !first.is_null()) {
+    path = arguments.has("report") ? arguments.text("report") : unused_report_name();
+    try {
+      io::write_file(path.as_string(), doctor_markdown(report));
+      text += cat("The report, for a bug tracker, is in ", path.as_string(), ".\n");
+    } catch (const FileError& error) {
+      text += cat("\n", doctor_markdown(report), "\nThat report could not be saved: ", error.what(),
+                  "\n");
+      path = Json();
+    }
+  }
+  const bool is_done = first.is_null() && path.is_null() != arguments.has("report");
+  return {report.with("report", path), text, is_done ? Exit::Success : Exit::Failure};
+}
+
+Command command() {
+  return {
+      "doctor",
+      "",
+      0,
+      0,
+      "Check that a device computes right results",
+      "It compares every primitive, matmuls, recurrences and a short training run with the CPU in\n"
+      "float64. If one is wrong it writes tindra-doctor.md, and exits with 1.\n",
+      {{"device", "NAME", "cpu, gpu, hip:1 and so on (default: the best)"},
+       {"report", "FILE", "Write the report here, even if nothing is wrong"}},
+      run};
+}
+
+const Registration kRegistration(command);
+
+}  // namespace
+}  // namespace tindra::cli

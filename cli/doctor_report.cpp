@@ -1,0 +1,60 @@
+#include "doctor_report.h"
+
+#include <cstdlib>
+
+#include "bench/leaves.h"
+#include "bench/units.h"
+#include "core/text.h"
+#include "table.h"
+
+namespace tindra::cli {
+namespace {
+
+// An indented block, which nothing that a driver or a variable says can end.
+std::string as_code(const std::string& text) {
+  std::string block;
+  bool is_new_line = true;
+  for (const char c : text) {
+    if (is_new_line) block += "    ";
+    is_new_line = c == '\n';
+    block += is_new_line || static_cast<unsigned char>(c) >= ' ' ? c : '?';
+  }
+  return block + (is_new_line ? "" : "\n");
+}
+
+// A report is made public, and a home folder names its owner.
+std::string without_home(std::string text) {
+  const char* given = std::getenv("HOME");
+  const std::string home = given ? given : "";
+  for (std::size_t at = 0; home.size() > 1 && (at = text.find(home + "/", at)) != text.npos;)
+    text.replace(at, home.size(), "~");
+  return text;
+}
+
+}  // namespace
+
+std::string doctor_markdown(const Json& report) {
+  Table environment("ll"), groups("lrrl");
+  for (const char* part : {"device", "host", "variables"}) {
+    for (const auto& [name, value] : bench::leaves(report[part]))
+      environment.add({cat(part, '.', name), bench::plain(value)});
+  }
+  std::string failures;
+  groups.add({"group", "checks", "seconds", "result"});
+  for (const Json& group : report["groups"].as_list()) {
+    const Json::List& wrong = group["failures"].as_list();
+    groups.add({group["name"].as_string(), cat(group["checks"].as_integer()),
+                bench::fixed(group["seconds"].as_number(), 1),
+                wrong.empty() ? "ok" : cat(wrong.size(), " wrong")});
+    for (const Json& failure : wrong)
+      failures += cat(failures.empty() ? "" : "\n", as_code(failure["message"].as_string()));
+  }
+  const std::string verdict = failures.empty() ? "Every result agrees with the CPU's in float64.\n"
+                                               : "These disagree with the CPU in float64. The "
+                                                 "later ones may follow from the first.\n\n" +
+                                                     failures;
+  return without_home(cat("# tindra doctor\n\n", verdict, "\n## Environment\n\n",
+                          as_code(environment.text()), "\n## Checks\n\n", as_code(groups.text())));
+}
+
+}  // namespace tindra::cli

@@ -1,7 +1,0 @@
-#include "version.h"
-
-namespace tindra::cli {
-
-const char* version() { return TINDRA_VERSION; }
-
-}  // namespace tindra::cli

@@ -1,0 +1,38 @@
+#include "array/health/probes.h"
+#include "core/text.h"
+
+namespace tindra::health {
+
+std::vector<ProbeGroup> all_probes(const backend::Facts& facts) {
+  std::vector<DType> floats{DType::Float32};
+  if (facts.has_float64) floats.push_back(DType::Float64);
+  std::vector<ProbeGroup> groups;
+  const auto for_each = [&](const char* name, const std::vector<DType>& dtypes,
+                            const std::function<Probes(DType)>& make) {
+    for (const DType dtype : dtypes)
+      groups.push_back({cat(name, ", ", dtype), std::bind_front(make, dtype)});
+  };
+  const auto elementwise = [](DType dtype) { return elementwise_probes(dtype); };
+  for_each("element-wise", floats, elementwise);
+  for (int i = 0; i <= static_cast<int>(DType::UInt64); ++i)
+    for_each("element-wise", {static_cast<DType>(i)}, elementwise);
+  groups.push_back({"conversions", std::bind_front(conversion_probes, facts.has_float64)});
+  groups.push_back({"views and gathers", movement_probes});
+  floats.push_back(DType::Int32);
+  for_each("reductions", floats, combining_probes);
+  groups.push_back({"sorting", sorting_probes});
+  for_each("matmul", floats, [facts](DType dtype) { return matmul_probes(dtype, facts); });
+  floats.pop_back();
+  for_each("factorisations", floats, factorisation_probes);
+  groups.push_back({"loops", loop_probes});
+  // One block holds the weights of the smaller ones, and the largest takes all blocks.
+  groups.push_back({"recurrences", [] {
+                      return Probes{recurrence_probe(Cell::Lstm, 100, true),
+                                    recurrence_probe(Cell::Gru, 37, true),
+                                    recurrence_probe(Cell::Lstm, 771, true)};
+                    }});
+  groups.push_back({"training", [] { return Probes{training_probe()}; }});
+  return groups;
+}
+
+}  // namespace tindra::health

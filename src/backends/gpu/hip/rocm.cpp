@@ -1,0 +1,64 @@
+#include "backends/gpu/hip/rocm.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "backends/gpu/llvm_clash.h"
+#include "core/text.h"
+
+namespace tindra::gpu::hip {
+namespace {
+
+std::filesystem::path file_of(const void* symbol) {
+  Dl_info found{};
+  return dladdr(symbol, &found) != 0 && found.dli_fname ? found.dli_fname : "";
+}
+
+}  // namespace
+
+SharedLibrary find_rocm_library(const std::vector<std::string>& names) {
+  std::vector<std::string> folders{"", "/opt/rocm/lib/"};
+  if (const char* home = std::getenv("ROCM_PATH"); home && *home)
+    folders.insert(folders.begin(), cat(home, "/lib/"));
+  std::string reason = "there is no";
+  for (const std::string& name : names) reason += cat(&name == names.data() ? " " : " or ", name);
+  for (const std::string& folder : folders) {
+    for (const std::string& name : names) {
+      try {
+        return SharedLibrary({folder + name});
+      } catch (const DeviceError& error) {
+        // One that is there but lacks what it needs is the likelier cause.
+        if (!folder.empty() && access((folder + name).c_str(), F_OK) == 0) reason = error.what();
+      }
+    }
+  }
+  throw DeviceError(reason);
+}
+
+std::string folder_of(const void* symbol) { return file_of(symbol).remove_filename(); }
+
+std::string file_identity(const void* symbol) {
+  std::error_code ignored;
+  const std::filesystem::path file = std::filesystem::canonical(file_of(symbol), ignored);
+  return cat(file.filename().string(), ' ', std::filesystem::file_size(file, ignored));
+}
+
+SharedLibrary load_comgr(const std::string& folder) {
+  const auto load = [&] {
+    const std::vector<std::string> names{"libamd_comgr.so.3", "libamd_comgr.so.2"};
+    for (const std::string& name : names) {
+      if (access((folder + name).c_str(), F_OK) == 0) return SharedLibrary({folder + name});
+    }
+    return find_rocm_library(names);
+  };
+  if (is_loaded("libLLVM") && !is_loaded("libamd_comgr") && aborts_in_llvm([&] { load(); })) {
+    fail<DeviceError>("this build of ROCm would abort a process that has loaded OpenCL's drivers; ",
+                      "to use HIP, choose it from the start, as with TINDRA_DEVICE=hip");
+  }
+  return load();
+}
+
+}  // namespace tindra::gpu::hip

@@ -1,0 +1,241 @@
+#include "runtime/check/bounded.h"
+
+#include <cfloat>
+#include <cmath>
+
+#include "ir/graph.h"
+#include "transforms/linalg/formula.h"
+
+namespace tindra::runtime {
+namespace {
+
+using namespace ir;
+using namespace transforms::formula;
+
+double epsilon_of(DType dtype) { return dtype == DType::Float32 ? FLT_EPSILON : DBL_EPSILON; }
+// A device may flush whatever is smaller.
+double tiny_of(DType dtype) { return dtype == DType::Float32 ? FLT_MIN : DBL_MIN; }
+
+Term either(const Term& a, const Term& b) { return combine(Op::Or, a, b); }
+Term differs(const Term& a, const Term& b) { return combine(Op::NotEqual, a, b); }
+Term larger(const Term& a, const Term& b) { return combine(Op::Max, a, b); }
+Term is_finite(const Term& x) { return magnitude(x) < HUGE_VAL; }
+
+Term bound_of(const Bounded& x) { return x.slack ? x.slack : like(x.value, 0); }
+// Whether an element of any type may differ.
+Term is_doubtful(const Bounded& x) {
+  if (!x.slack) return full({DType::Bool, x.value->shape()}, 0);
+  return is_floating(x.value->dtype()) ? differs(x.slack, 0) : Term(x.slack);
+}
+
+// The slack of a result that may be anything where `doubt` holds.
+Value anything_where(const Term& doubt, const Value& y) {
+  return is_floating(y->dtype()) ? where(doubt, like(y, HUGE_VAL), 0) : doubt;
+}
+
+Term over_all(Op combiner, const Value& x) {
+  return broadcast(reduce(combiner, reshape(x, {x->size()}), {0}), x->shape());
+}
+
+// What the two devices' own rounding of `y` may differ by. OpenCL allows 16 units in the last
+// place.
+Term rounding_of(Op op, const Value& y) {
+  const bool has_inexact_zeros =
+      op == Op::Sin || op == Op::Cos || (op >= Op::Lgamma && op <= Op::Polygamma);
+  const double units = element_cost(op) >= 32  ? 256
+                       : element_cost(op) >= 8 ? 64
+                       : element_cost(op) > 1  ? 4
+                                               : 1;
+  return units * epsilon_of(y->dtype()) * (magnitude(y) + (has_inexact_zeros ? 1 : 0)) +
+         tiny_of(y->dtype());
+}
+
+// How far `y` moves when its operands go to the ends of their bounds.
+Term spread_of(const Value& y, const std::vector<Bounded>& x) {
+  Term most = like(y, 0);
+  for (unsigned corner = 0; corner < 1U << x.size(); ++corner) {
+    Values moved;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const Op way = (corner >> i & 1U) != 0 ? Op::Add : Op::Sub;
+      moved.push_back(x[i].slack ? binary(way, x[i].value, x[i].slack) : x[i].value);
+    }
+    most = larger(most, magnitude(Term(with_inputs(*y, moved)) - y));
+  }
+  return most;
+}
+
+// The slack that a float function of floats inherits.
+Term inherited(const Value& y, const std::vector<Bounded>& x) {
+  const Term a = bound_of(x.front()), b = bound_of(x.back());
+  switch (y->op) {
+    case Op::Add:
+    case Op::Sub: return a + b;
+    case Op::Max:
+    case Op::Min: return larger(a, b);
+    case Op::Mul: return magnitude(x[0].value) * b + (magnitude(x[1].value) + b) * a;
+    // The ends say nothing of a pole or a jump between them.
+    case Op::Div: return where(b < magnitude(x[1].value), spread_of(y, x), HUGE_VAL);
+    case Op::Sin:
+    case Op::Cos: return a;
+    default: return spread_of(y, x);
+  }
+}
+
+Value slack_of_select(const Value& y, const std::vector<Bounded>& x) {
+  if (!is_floating(y->dtype()))
+    return either(is_doubtful(x[0]), where(x[0].value, is_doubtful(x[1]), is_doubtful(x[2])));
+  const Term a = bound_of(x[1]), b = bound_of(x[2]);
+  return where(is_doubtful(x[0]), magnitude(Term(x[1].value) - x[2].value) + a + b,
+               where(x[0].value, a, b));
+}
+
+Value slack_of_cast(const Value& y, const Bounded& x) {
+  const DType from = x.value->dtype(), to = y->dtype();
+  if (!is_floating(from))
+    return from == DType::Bool && is_floating(to) ? cast(x.slack, to) : anything_where(x.slack, y);
+  if (is_floating(to)) return cast(x.slack, to);
+  const Term value = x.value;
+  const Term moves = to == DType::Bool
+                         ? magnitude(value) <= x.slack
+                         : differs(cast(value - x.slack, to), cast(value + x.slack, to));
+  return is_doubtful(x) & either(moves, equal(is_finite(x.slack), 0));
+}
+
+Value inherited_slack(const Value& y, const std::vector<Bounded>& x) {
+  const Op op = y->op;
+  if (op == Op::Select) return slack_of_select(y, x);
+  if (op == Op::Cast) return slack_of_cast(y, x[0]);
+  if (op == Op::Bitcast || !is_floating(x[0].value->dtype()))
+    return anything_where(either(is_doubtful(x.front()), is_doubtful(x.back())), y);
+  if (y->dtype() != DType::Bool) return op <= Op::Abs ? x[0].slack : inherited(y, x).value;
+  const Term both = bound_of(x[0]) + bound_of(x[1]);
+  return differs(both, 0) & equal(both < magnitude(Term(x[0].value) - x[1].value), 0);
+}
+
+// The share of its terms' magnitudes by which two sums of them in different orders may differ.
+double sum_error(int64_t terms, DType dtype) {
+  // No device adds more than this many in a row, and beyond that errors grow as a random walk.
+  constexpr double kLongestRun = 16384;
+  const auto count = static_cast<double>(terms);
+  return (16 + std::min(count, kLongestRun) / 2 + std::sqrt(count)) * epsilon_of(dtype);
+}
+
+// A Reduce, a Cumulative or a Segment.
+Bounded combined(const Node& node, const std::vector<Bounded>& x) {
+  const auto combiner = static_cast<Op>(node.attributes[0]);
+  const auto combine_by = [&](Op op, const Value& values) {
+    Values inputs{values};
+    if (x.size() > 1) inputs.push_back(x[1].value);
+    return make_node(node.op, {values->dtype(), node.shape()}, inputs, {static_cast<int64_t>(op)});
+  };
+  const Value y = combine_by(combiner, x[0].value);
+  if (!is_floating(y->dtype())) return {y, x[0].slack ? combine_by(Op::Max, x[0].slack) : nullptr};
+  const double share = sum_error(x[0].value->shape()[node.op == Op::Segment ? 0 : 1], y->dtype());
+  const Term size = magnitude(x[0].value), bound = bound_of(x[0]);
+  if (combiner == Op::Add) return {y, combine_by(Op::Add, bound + share * size)};
+  if (combiner != Op::Mul) return {y, larger(combine_by(Op::Max, bound), 0)};
+  const Term most = combine_by(Op::Mul, size + bound);
+  return {y, most * (1 + share) - magnitude(y) + tiny_of(y->dtype())};
+}
+
+// Each float moved by `units` in its last place, up or down by a hash of its position.
+Values jostled(const std::vector<Bounded>& operands, double units, double product_epsilon) {
+  Values moved;
+  for (const auto& [x, slack] : operands) {
+    moved.push_back(x);
+    if (!is_floating(x->dtype()) || x->size() == 0) continue;
+    const Value place = cast(reshape(iota(x->size()), x->shape()), DType::UInt64);
+    const Term is_up = equal(Term(binary(Op::Philox, like(place, moved.size()), place)) & 1, 1);
+    const double share = units * (epsilon_of(x->dtype()) + product_epsilon / 16);
+    moved.back() = Term(x) * where(is_up, like(x, 1 + share), 1 - share);
+  }
+  return moved;
+}
+
+// For factorisations and recurrences, whose errors depend on how well conditioned they are. That is
+// measured, by moving the operands far more than rounding does. Moving them both ways breaks any
+// tie between pivots in each direction.
+std::vector<Bounded> by_experiment(FunctionRef<Values(const Values&)> f,
+                                   const std::vector<Bounded>& x, double product_epsilon) {
+  constexpr double kUnits = 16;
+  Values exact;
+  for (const Bounded& operand : x) exact.push_back(operand.value);
+  const Values y = f(exact), up = f(jostled(x, kUnits, product_epsilon)),
+               down = f(jostled(x, -kUnits, product_epsilon));
+  std::vector<Bounded> results;
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    Bounded& result = results.emplace_back(y[i]);
+    if (y[i]->size() == 0) continue;
+    if (!is_floating(y[i]->dtype())) {
+      result.slack = over_all(Op::Max, either(differs(up[i], y[i]), differs(down[i], y[i])));
+      continue;
+    }
+    const Term moves =
+        kUnits * larger(magnitude(Term(up[i]) - y[i]), magnitude(Term(down[i]) - y[i])) +
+        4 * kUnits * epsilon_of(y[i]->dtype()) * magnitude(y[i]);
+    result.slack = larger(moves, over_all(Op::Max, where(is_finite(moves), moves, 0)));
+  }
+  return results;
+}
+
+}  // namespace
+
+Value is_nan(const Value& x) { return binary(Op::NotEqual, x, x); }
+
+Bounded bounded_compute(const backend::Instruction& instruction,
+                        const std::vector<Bounded>& operands) {
+  const Op op = instruction.op;
+  Values values;
+  bool is_exact = true;
+  for (const auto& [value, slack] : operands) {
+    values.push_back(value);
+    is_exact &= !slack;
+  }
+  const Value y =
+      make_node(op, {instruction.dtype, values[0]->shape()}, values, instruction.attributes);
+  const Value slack = is_exact ? nullptr : inherited_slack(y, operands);
+  const bool rounds =
+      is_floating(y->dtype()) &&
+      (op == Op::Cast ? values[0]->dtype() != DType::Bool : op >= Op::Sqrt && op <= Op::Atan2);
+  if (!rounds) return {y, slack};
+  return {y, slack ? rounding_of(op, y) + slack : rounding_of(op, y)};
+}
+
+std::vector<Bounded> bounded_operation(const backend::Task& task,
+                                       const std::vector<Bounded>& operands,
+                                       double product_epsilon) {
+  const Node& node = *task.node;
+  if (node.op <= Op::Segment) return {combined(node, operands)};
+  if (node.op == Op::Argsort) return {{with_inputs(node, {operands[0].value})}};
+  if (node.op == Op::Matmul) {
+    const Value &a = operands[0].value, &b = operands[1].value;
+    const double share = sum_error(a->shape()[2], a->dtype()) +
+                         (a->dtype() == DType::Float32 ? 2 * product_epsilon : 0);
+    if (!is_floating(a->dtype())) return {{matmul(a, b)}};
+    return {{matmul(a, b), share * Term(matmul(magnitude(a), magnitude(b)))}};
+  }
+  if (task.implementation->meaning) {
+    return by_experiment(
+        [&](const Values& x) { return task.implementation->meaning(node, x).results; }, operands,
+        product_epsilon);
+  }
+  if (!is_linalg(node.op)) return {};
+  return by_experiment(
+      [&](const Values& x) {
+        const Value copy = with_inputs(node, x);
+        return has_several_results(node.op) ? results_of(copy) : Values{copy};
+      },
+      operands, 0);
+}
+
+Value is_out_of_bounds(const Value& got, const Bounded& expected) {
+  const Term is_other = differs(got, expected.value);
+  if (!is_floating(got->dtype())) return is_other & equal(is_doubtful(expected), 0);
+  // Flushed terms of a sum add up.
+  const Term bound = bound_of(expected) + 1024 * tiny_of(got->dtype());
+  const Term is_near = either(magnitude(Term(got) - expected.value) <= bound,
+                              Term(is_nan(got)) & is_nan(expected.value));
+  return is_other & is_finite(bound) & equal(is_near, 0);
+}
+
+}  // namespace tindra::runtime
