@@ -5,6 +5,7 @@ REFERENCE_VENV ?= build/reference-venv
 STATISTICS_VENV ?= build/statistics-venv
 PEER_VENV ?= build/peer-venv
 CMDSTAN_ENV ?= build/cmdstan
+ROCM_ENV ?= build/rocm
 CLANG_TIDY ?= clang-tidy-22
 JOBS ?= $(shell nproc)
 
@@ -23,7 +24,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: help configure build build-tests prepare demo test test-cpp test-python test-statistics \
+.PHONY: help configure build build-tests rocm prepare demo test test-cpp test-python test-statistics \
 	test-keras check-races check-races-cuda sanitize fuzz lint lint-cpp lint-python tidy format \
 	check-install benchmark benchmark-sampling benchmark-startup clean
 
@@ -43,7 +44,13 @@ build: configure ## Build the Python module, the command and the C++ examples
 
 build-tests: configure
 	@scripts/install-packages test
-	cmake --build --preset dev -j $(JOBS) --target tindra_tests tindra_hip_tests tindra_nn_driver
+	cmake --build --preset dev -j $(JOBS) --target tindra_tests tindra_hip_tests tindra_nn_driver \
+		tindra_pretend_hip
+
+# Debian's hiprtc lacks gfx942 and gfx1100. Without micromamba, the tests of those are skipped.
+rocm: ## Install ROCm 6's compiler from conda-forge, for `tindra kernels` and its tests
+	@if [ ! -d $(ROCM_ENV) ] && [ "$$(uname -m)" = x86_64 ] && command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p $(abspath $(ROCM_ENV)) -c conda-forge hip-runtime-amd=6.3.3; fi
 
 # Neither apt, pip nor Ninja can run twice in one place, so .ci/run starts with this.
 prepare: build build-tests
@@ -58,12 +65,12 @@ test: test-cpp test-python test-statistics ## Run the C++ and the Python tests
 test-cpp: build-tests
 	$(TEST_ENV) ctest --preset dev -j $(JOBS)
 
-test-python: build build-tests
+test-python: build build-tests rocm
 	@scripts/install-packages test
 	@scripts/make-venv $(VENV) test
 	@scripts/make-venv $(REFERENCE_VENV) reference
 	$(TEST_ENV) TINDRA_REFERENCE_PYTHON=$(abspath $(REFERENCE_VENV))/bin/python \
-		$(BIN)/python -m pytest $(ARGS)
+		TINDRA_TEST_ROCM=$(abspath $(ROCM_ENV)) $(BIN)/python -m pytest $(ARGS)
 
 test-statistics: build ## Test the sampler and the distributions against SciPy and ArviZ
 	@scripts/install-packages test

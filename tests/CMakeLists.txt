@@ -13,9 +13,15 @@ endfunction()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB hip_sources CONFIGURE_DEPENDS backends/gpu/hip/*_test.cpp)
 list(REMOVE_ITEM sources ${hip_sources})
-add_tests(tindra_tests ${sources})
+set(workloads ${PROJECT_SOURCE_DIR}/cli/bench)
+add_tests(tindra_tests ${sources} ${workloads}/training_workloads.cpp ${workloads}/sampling_workloads.cpp)
+target_include_directories(tindra_tests PRIVATE ${PROJECT_SOURCE_DIR}/cli)
 # Debian's hiprtc and PoCL register the same options with LLVM, which aborts a process that has both.
 add_tests(tindra_hip_tests ${hip_sources})
+
+# A stand-in for ROCm that runs kernels on the host.
+add_library(tindra_pretend_hip MODULE pretend_hip/compiler.cpp pretend_hip/runtime.cpp)
+set_target_properties(tindra_pretend_hip PROPERTIES CXX_VISIBILITY_PRESET default)
 
 # The C++ side of the tests in which models pass between Keras and C++.
 add_executable(tindra_nn_driver nn/driver.cpp)

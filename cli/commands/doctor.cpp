@@ -60,6 +60,18 @@ std::string unused_report_name() {
   return name;
 }
 
+std::vector<health::ProbeGroup> chosen_groups(const Arguments& arguments,
+                                              const backend::Facts& facts) {
+  const std::string start = arguments.has("only") ? arguments.text("only") : "";
+  std::vector<health::ProbeGroup> chosen;
+  std::vector<std::string> known;
+  for (const health::ProbeGroup& group : health::all_probes(facts)) {
+    if (known.emplace_back(group.name).starts_with(start)) chosen.push_back(group);
+  }
+  if (chosen.empty()) fail_unknown("group", start, known);
+  return chosen;
+}
+
 Outcome run(const Arguments& arguments) {
   if (arguments.has("report")) io::check_writable(arguments.text("report"));
   const std::string name = arguments.has("device") ? resolve_device_name(arguments.text("device"))
@@ -68,13 +80,14 @@ Outcome run(const Arguments& arguments) {
   const std::unique_ptr<backend::Device> device =
       name == "cpu" ? cpu::make_device() : gpu::make_device(open_driver(name));
   const backend::Facts& facts = device->facts();
+  const std::vector<health::ProbeGroup> chosen = chosen_groups(arguments, facts);
   std::printf("Checking %s (%s) against the CPU in float64\n", name.c_str(),
               facts.description.c_str());
 
   Json::List groups;
   Json first;
   std::int64_t checks = 0;
-  for (const health::ProbeGroup& group : health::all_probes(facts)) {
+  for (const health::ProbeGroup& group : chosen) {
     const Json& result = groups.emplace_back(examine(group, *device));
     checks += result["checks"].as_integer();
     if (first.is_null() && !result["failures"].as_list().empty())
@@ -117,6 +130,7 @@ Command command() {
       "It compares every primitive, matmuls, recurrences and a short training run with the CPU in\n"
       "float64. If one is wrong it writes tindra-doctor.md, and exits with 1.\n",
       {{"device", "NAME", "cpu, gpu, hip:1 and so on (default: the best)"},
+       {"only", "GROUP", "Run the groups whose names start so, such as matmul"},
        {"report", "FILE", "Write the report here, even if nothing is wrong"}},
       run};
 }

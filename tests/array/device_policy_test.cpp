@@ -10,17 +10,20 @@
 namespace tindra {
 namespace {
 
-using gpu::Candidate;
+using gpu::Candidate, gpu::Vendor;
 using testing::throws_saying;
 
-const Candidate kSlowNvidia{"GTX", true, 1, true};
-const Candidate kFastNvidia{"H100", true, 9, true};
-const Candidate kAmd{"Radeon", true, 5, false};
-const Candidate kPocl{"PoCL", false, 99, false};
+const Candidate kSlowNvidia{"GTX", true, 1, Vendor::Nvidia};
+const Candidate kFastNvidia{"H100", true, 9, Vendor::Nvidia};
+const Candidate kAmd{"Radeon", true, 5, Vendor::Amd};
+const Candidate kSlowAmd{"Ryzen's own", true, 1, Vendor::Amd};
+const Candidate kPocl{"PoCL", false, 99};
 
 struct FakeMachine final : Machine {
   std::map<std::string, std::string> variables;
-  std::vector<Candidate> cuda, opencl;
+  std::vector<Candidate> cuda, hip, opencl;
+  int amd_cards = 0;
+  std::map<std::string, std::string> refusals;
   bool has_node = true;
   bool has_nvrtc = true;
   mutable std::string loaded, notices;
@@ -29,16 +32,19 @@ struct FakeMachine final : Machine {
     return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
   }
   bool has_gpu_node() const override { return has_node; }
-  std::vector<Candidate> cuda_candidates() const override {
-    loaded += "cuda ";
-    if (cuda.empty()) fail<DeviceError>("no NVIDIA driver");
-    return cuda;
+  int count_cards(Vendor vendor) const override { return vendor == Vendor::Amd ? amd_cards : 0; }
+  std::vector<Candidate> candidates(std::string_view kind) const override {
+    loaded += cat(kind, ' ');
+    const std::vector<Candidate>& found = kind == "cuda" ? cuda : kind == "hip" ? hip : opencl;
+    if (!found.empty()) return found;
+    fail<DeviceError>(kind == "cuda"  ? "no NVIDIA driver"
+                      : kind == "hip" ? "ROCm finds no GPU"
+                                      : "no OpenCL driver");
   }
-  std::string cuda_refusal(int) const override { return has_nvrtc ? "" : "install NVRTC"; }
-  std::vector<Candidate> opencl_candidates() const override {
-    loaded += "opencl ";
-    if (opencl.empty()) fail<DeviceError>("no OpenCL driver");
-    return opencl;
+  std::string refusal(std::string_view kind, int number) const override {
+    if (kind == "cuda" && !has_nvrtc) return "install NVRTC";
+    const auto found = refusals.find(cat(kind, ':', number));
+    return found == refusals.end() ? "" : found->second;
   }
   void notify(const std::string& message) const override { notices += message; }
 };
@@ -111,6 +117,69 @@ TEST(DevicePolicy, FallsBackAndSaysWhyWhenNvrtcIsMissing) {
   EXPECT_EQ(default_device_name(machine), "cpu");
   EXPECT_TRUE(
       throws_saying<DeviceError>([&] { resolve_device_name(machine, "cuda"); }, {"install NVRTC"}));
+}
+
+FakeMachine radeon() {
+  FakeMachine machine;
+  machine.amd_cards = 1;
+  machine.hip = {kAmd};
+  machine.opencl = {kAmd, kPocl};
+  return machine;
+}
+
+TEST(DevicePolicy, PrefersHipWithoutLoadingOpenCl) {
+  const FakeMachine machine = radeon();
+  EXPECT_EQ(default_device_name(machine), "hip:0");
+  EXPECT_EQ(machine.loaded, "cuda hip ");
+  EXPECT_EQ(machine.notices, "");
+  EXPECT_EQ(list_device_names(machine),
+            (std::vector<std::string>{"cpu", "hip:0", "opencl:0", "opencl:1"}));
+}
+
+TEST(DevicePolicy, TakesOpenClAndSaysSoWhereRocmRefusesTheCard) {
+  FakeMachine machine = radeon();
+  machine.hip = {};
+  EXPECT_EQ(default_device_name(machine), "opencl:0");
+  EXPECT_EQ(std::exchange(machine.notices, ""), "using OpenCL, not HIP: ROCm finds no GPU");
+  machine.opencl = {kPocl};
+  EXPECT_EQ(default_device_name(machine), "cpu");
+  EXPECT_EQ(machine.notices, "not using the AMD card: ROCm finds no GPU; OpenCL offers no GPU");
+}
+
+TEST(DevicePolicy, PrefersAnOldCardThroughOpenClToSlowGraphicsThroughHip) {
+  FakeMachine machine = radeon();
+  machine.amd_cards = 2;
+  machine.opencl = {kSlowAmd, kAmd};
+  EXPECT_EQ(default_device_name(machine), "hip:0");
+  machine.hip = {kSlowAmd};
+  EXPECT_EQ(default_device_name(machine), "opencl:1");
+  EXPECT_NE(machine.notices.find("fastest card"), std::string::npos);
+}
+
+TEST(DevicePolicy, PassesOverEachDeviceThatIsRefused) {
+  FakeMachine machine = radeon();
+  machine.refusals["hip:0"] = "exp is wrong";
+  EXPECT_EQ(default_device_name(machine), "opencl:0");
+  machine.refusals["opencl:0"] = "log is wrong";
+  EXPECT_EQ(default_device_name(machine), "cpu");
+  EXPECT_NE(machine.notices.find("not using opencl:0 (Radeon): log is wrong"), std::string::npos);
+  EXPECT_TRUE(throws_saying<DeviceError>([&] { resolve_device_name(machine, "hip"); }, {"exp"}));
+}
+
+TEST(DevicePolicy, KeepsHiddenAmdCardsHidden) {
+  for (const char* name : {"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}) {
+    FakeMachine machine = radeon();
+    machine.variables[name] = "";
+    EXPECT_EQ(default_device_name(machine), "cpu");
+    EXPECT_TRUE(throws_saying<DeviceError>([&] { resolve_device_name(machine, "hip"); }, {name}));
+
+    machine.hip = {};
+    machine.variables[name] = "GPU-4b2c";
+    EXPECT_EQ(default_device_name(machine), "opencl:0");
+    machine.opencl = {kAmd, kSlowAmd};
+    machine.variables[name] = "1,-1,0";
+    EXPECT_EQ(default_device_name(machine), "cpu");
+  }
 }
 
 TEST(DevicePolicy, ResolvesNames) {

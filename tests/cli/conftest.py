@@ -31,7 +31,7 @@ class Command:
             check=False,
             **options,
         )
-        assert result.returncode == code, result.stdout + result.stderr
+        assert code in (None, result.returncode), result.stdout + result.stderr
         return result
 
     def json(self, *words, **options):
@@ -48,6 +48,49 @@ def pretend_driver(tmp_path_factory):
     if not NVRTC.exists():
         pytest.skip(f"there is no {NVRTC}")
     return build_driver(tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture(scope="session")
+def pretend_rocm(tmp_path_factory):
+    """The variables that give a process ROCm 6.3 with one card, whose kernels run on the host."""
+    root = tmp_path_factory.mktemp("rocm")
+    (root / "lib").mkdir()
+    library = BUILT.parents[1] / "tests/libtindra_pretend_hip.so"
+    assert library.exists(), f"{library} is missing: run `make build-tests`"
+    names = [f"lib{name}.so.{major}" for name in ("amdhip64", "hiprtc") for major in (5, 6, 7)]
+    for name in [*names, "libamd_comgr.so.2"]:
+        (root / "lib" / name).symlink_to(library)
+    script = Path(__file__).parents[1] / "pretend_hip/compile.py"
+    (root / "compile").write_text(f"#!/bin/sh\nexec '{sys.executable}' -S '{script}'\n")
+    (root / "compile").chmod(0o755)
+    return {
+        "ROCM_PATH": str(root),
+        "PRETEND_COMPILER": str(root / "compile"),
+        "PRETEND_CACHE": str(root),
+        "PRETEND_TARGETS": "gfx906",
+        "PRETEND_VERSION": "60342134",
+    }
+
+
+@pytest.fixture
+def card(pretend_rocm, tmp_path):
+    """Those, with the card as the default device and an empty kernel cache."""
+    return {**pretend_rocm, "TINDRA_DEVICE": "hip", "TINDRA_CACHE_DIR": str(tmp_path / "cache")}
+
+
+@pytest.fixture
+def python():
+    """Runs a script that has `np` and `td`, with more variables, and checks its exit code."""
+
+    def run(script, env, code=0):
+        command = [sys.executable, "-c", f"import numpy as np, tindra as td\n{script}"]
+        result = subprocess.run(
+            command, env=os.environ | env, capture_output=True, text=True, timeout=300, check=False
+        )
+        assert result.returncode == code, result.stdout + result.stderr
+        return result
+
+    return run
 
 
 @pytest.fixture(scope="session")

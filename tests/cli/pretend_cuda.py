@@ -21,4 +21,4 @@ def build_driver(folder):
     command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
     subprocess.run(command, input=source, text=True, check=True)
     (folder / "libcuda.so.1").symlink_to(library)
-    return {"LD_LIBRARY_PATH": str(folder)}
+    return {"LD_LIBRARY_PATH": str(folder), "TINDRA_SELF_CHECK": "0"}

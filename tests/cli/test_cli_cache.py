@@ -21,6 +21,7 @@ TOTAL = sum(i * i for i in range(100))
 @pytest.fixture
 def root(tmp_path, monkeypatch):
     monkeypatch.setenv("TINDRA_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("TINDRA_SELF_CHECK", "0")
     return tmp_path / "cache"
 
 

@@ -6,16 +6,25 @@
 
 namespace tindra::testing {
 
+// comgr's handles are structs of one 64-bit word, which are passed as a pointer is.
+template <class T>
+concept WordStruct = requires(T x) {
+  x.handle;
+}
+&&sizeof(T) == sizeof(void*);
+
 // How a value is passed. A pointer to a number includes the number's size, as the callee writes it.
 template <class T>
 std::string passed_as() {
   if constexpr (std::is_pointer_v<T>) {
     using Target = std::remove_cv_t<std::remove_pointer_t<T>>;
-    if constexpr (std::is_arithmetic_v<Target> || std::is_pointer_v<Target>) {
+    if constexpr (std::is_arithmetic_v<Target> || std::is_pointer_v<Target> || WordStruct<Target>) {
       return "*" + passed_as<Target>();
     } else {
       return "handle";
     }
+  } else if constexpr (WordStruct<T>) {
+    return "handle";
   } else if constexpr (std::is_void_v<T>) {
     return "void";
   } else if constexpr (std::is_floating_point_v<T>) {

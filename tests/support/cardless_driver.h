@@ -1,50 +1,23 @@
-// A driver for a card that is not there. It compiles, and does nothing else.
+// A driver for a card that is not there, which compiles every kernel afresh.
 #pragma once
 
 #include <gtest/gtest.h>
 
-#include <functional>
 #include <random>
 
-#include "backends/gpu/driver.h"
+#include "backends/gpu/absent_card.h"
 
 namespace tindra::testing {
 
-class CardlessDriver : public gpu::Driver {
- public:
-  using Compiler = std::function<std::string(const std::string& source)>;
-
-  CardlessDriver(backend::Facts facts, gpu::Language language, Compiler compiler)
-      : facts_(std::move(facts)), language_(language), compiler_(std::move(compiler)) {}
-
-  [[nodiscard]] const backend::Facts& facts() const override { return facts_; }
-  [[nodiscard]] gpu::Language language() const override { return language_; }
-  // Never the same, so that the disk cache cannot answer.
-  [[nodiscard]] std::string compiler_identity() const override { return identity_; }
-  [[nodiscard]] int parallel_compiles() const override { return 1; }
-  std::string compile(const std::string& source) override { return compiler_(source); }
-  std::vector<gpu::FunctionHandle> load(const std::string& binary,
-                                        const std::vector<std::string>& names) override {
+inline std::unique_ptr<gpu::Driver> cardless_driver(
+    backend::Facts facts, gpu::Language language,
+    std::function<std::string(const std::string& source)> compile) {
+  const auto on_load = [](const std::string& binary, const std::vector<std::string>& names) {
     for (const std::string& name : names) EXPECT_NE(binary.find(name), binary.npos) << name;
-    return {names.size(), this};
-  }
-  std::unique_ptr<gpu::Launcher> launcher(gpu::FunctionHandle, const gpu::Grid&,
-                                          std::vector<std::uint32_t>) override {
-    return nullptr;
-  }
-  void* allocate(std::int64_t) override { return this; }
-  void release(void*) override {}
-  void upload(backend::Address, const void*, std::int64_t) override {}
-  void download(void*, backend::Address, std::int64_t) override {}
-  void copy(backend::Address, backend::Address, std::int64_t) override {}
-  void synchronize() override {}
-  void throttle() override {}
-
- private:
-  backend::Facts facts_;
-  gpu::Language language_;
-  Compiler compiler_;
-  std::string identity_ = std::to_string(std::random_device{}());
-};
+  };
+  // The identity is never the same, so that the disk cache cannot answer.
+  return gpu::open_absent({std::move(facts), language, std::to_string(std::random_device{}()),
+                           std::move(compile), on_load});
+}
 
 }  // namespace tindra::testing

@@ -23,6 +23,7 @@ Array logistic(const Array& x) { return array_of(ir::unary(ir::Op::Sigmoid, node
 
 Arrays next_state(Cell cell, const Arrays& state, const Array& input, const Array& weights) {
   const Array products = matmul(state[0], weights);
+  if (cell == Cell::Plain) return {tanh(input + products)};
   if (cell == Cell::Lstm) {
     const Arrays gates = split(input + products, 4, 1);
     const Array memory = logistic(gates[1]) * state[1] + logistic(gates[0]) * tanh(gates[2]);
@@ -38,23 +39,26 @@ Arrays next_state(Cell cell, const Arrays& state, const Array& input, const Arra
 Probe recurrence_probe(Cell cell, int64_t units, bool differentiates) {
   constexpr int64_t kRows = 3;
   const int64_t steps = units > 256 ? 3 : 9;
-  const int64_t width = (cell == Cell::Lstm ? 4 : 3) * units;
+  const int64_t width = (cell == Cell::Lstm ? 4 : cell == Cell::Gru ? 3 : 1) * units;
   const auto function = [=](const Arrays& in) {
-    const auto sequence = [&](const Arrays& x) {
+    const auto result_of = [&](const Arrays& x) {
       const auto step = [&](const Arrays& state, const Arrays& now) {
         Arrays next = next_state(cell, state, now[0], x[1]);
         for (std::size_t i = 0; i < next.size(); ++i) next[i] = where(now[1], next[i], state[i]);
         return Scanned{next, {next[0]}};
       };
-      return scan(step, Arrays(cell == Cell::Lstm ? 2 : 1, x[2]), {x[0], in[3]}).outputs[0];
+      const Scanned all = scan(step, Arrays(cell == Cell::Lstm ? 2 : 1, x[2]), {x[0], in[3]});
+      return differentiates ? all.outputs[0] : all.carry[0];
     };
     const Arrays floats = part(in, 0, 3);
-    if (!differentiates) return Arrays{sequence(floats)};
-    const auto loss = [&](const Arrays& x) { return Arrays{sum(square(sequence(x)))}; };
-    return joined(Arrays{sequence(floats)}, grad(loss)(floats));
+    if (!differentiates) return Arrays{result_of(floats)};
+    const auto loss = [&](const Arrays& x) { return Arrays{sum(square(result_of(x)))}; };
+    return joined(Arrays{result_of(floats)}, grad(loss)(floats));
   };
-  return {.operation = cat(cell == Cell::Lstm ? "LSTM" : "GRU", " recurrence",
-                           differentiates ? " or its gradient" : ""),
+  return {.operation = cat(cell == Cell::Lstm  ? "LSTM"
+                           : cell == Cell::Gru ? "GRU"
+                                               : "plain",
+                           " recurrence", differentiates ? " or its gradient" : ""),
           .inputs = {noise(kFloat, {steps, kRows, width}, 0),
                      noise(kFloat, {units, width}, 1, 2 / std::sqrt(units)),
                      noise(kFloat, {kRows, units}, 2), noise(DType::Bool, {steps, kRows, 1}, 3, 4)},

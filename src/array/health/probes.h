@@ -28,8 +28,8 @@ Probe matmul_probe(DType dtype, const Product& product);
 Probes matmul_probes(DType dtype, const backend::Facts& facts);
 Probes factorisation_probes(DType dtype);
 
-enum class Cell : std::uint8_t { Lstm, Gru };
-// A masked recurrence, and with `differentiates` its gradients.
+enum class Cell : std::uint8_t { Plain, Lstm, Gru };
+// A masked recurrence's last state, or with `differentiates` its sequence and its gradients.
 Probe recurrence_probe(Cell cell, int64_t units, bool differentiates);
 Probes loop_probes();
 // Steps of gradient descent on a small classifier.

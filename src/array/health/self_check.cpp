@@ -33,7 +33,7 @@ Probes quick_probes(const backend::Device& device) {
   const backend::Implementation* chosen = implementation_for(large, device);
   const bool is_a_library = chosen && chosen->make_kernel;
   if (is_a_library) probes.push_back(std::move(large));
-  Probe recurrence = recurrence_probe(Cell::Lstm, 5, false);
+  Probe recurrence = recurrence_probe(Cell::Plain, 7, false);
   if (implementation_for(recurrence, device)) probes.push_back(std::move(recurrence));
   return probes;
 }

@@ -114,7 +114,7 @@ TEST(LinalgOnHopper, CompilesAndAGaussianProcessTakesFewLaunches) {
                              .multiprocessors = 132,
                              .max_block_threads = 1024,
                              .shared_bytes = 48 << 10};
-  const auto device = make_device(std::make_unique<testing::CardlessDriver>(
+  const auto device = make_device(testing::cardless_driver(
       facts, Language::Cuda,
       [nvrtc](const std::string& source) { return nvrtc->compile(source); }));
   const runtime::Executable small(testing::graph_of(eliminations(9, 3, 2, DType::Float32)), {},

@@ -31,7 +31,7 @@ class CudaKernels : public ::testing::Test {
   void SetUp() override {
     try {
       const auto nvrtc = std::make_shared<cuda::Nvrtc>(cuda::Target{90, 13});
-      device_ = make_device(std::make_unique<testing::CardlessDriver>(
+      device_ = make_device(testing::cardless_driver(
           kHopper, Language::Cuda,
           [nvrtc](const std::string& source) { return nvrtc->compile(source); }));
     } catch (const DeviceError& error) {

@@ -1,11 +1,9 @@
-// The kernels that AMD's older cards would get fit those cards, so the tuning is not NVIDIA's
-// alone.
-#include <cstdio>
-
+// The kernels of large recurrences fit AMD's older cards. test_cli_kernels.py has the workloads'.
 #include "array/access.h"
 #include "backends/gpu/device.h"
-#include "backends/gpu/hip/code_object.h"
 #include "backends/gpu/hip/hiprtc.h"
+#include "backends/gpu/hip/targets.h"
+#include "core/text.h"
 #include "core/vectors.h"
 #include "runtime/executable.h"
 #include "support/cardless_driver.h"
@@ -15,32 +13,13 @@
 namespace tindra::gpu {
 namespace {
 
-using testing::KernelUse;
+using hip::KernelUse;
 
-struct Card {
-  const char* target;
-  int compute_units;
-};
-
-void PrintTo(const Card& card, std::ostream* out) { *out << card.target; }
-
-backend::Facts facts_of(const Card& card) {
-  return {.name = card.target,
-          .launch_cost = 1 << 20,
-          .multiprocessors = card.compute_units,
-          .warp_width = 64,
-          .max_block_threads = 1024,
-          .shared_bytes = 64 << 10,
-          .registers_per_block = 64 << 10,
-          .registers_per_thread = 256};
-}
-
-class HipKernels : public ::testing::TestWithParam<Card> {
+class HipKernels : public ::testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     try {
-      compiler_ = std::make_unique<testing::Hiprtc>(GetParam().target);
-      reader_ = std::make_unique<testing::CodeObjectReader>();
+      compiler_ = std::make_unique<hip::Hiprtc>(GetParam());
     } catch (const DeviceError& error) {
       GTEST_SKIP() << "hiprtc is missing (libamdhip64-dev on Debian): " << error.what();
     }
@@ -48,10 +27,10 @@ class HipKernels : public ::testing::TestWithParam<Card> {
 
   std::vector<KernelUse> compile(const Arrays& parameters, const Arrays& results) {
     std::vector<KernelUse> kernels;
-    const auto device = make_device(std::make_unique<testing::CardlessDriver>(
-        facts_, Language::Hip, [&](const std::string& source) {
+    const auto device =
+        make_device(testing::cardless_driver(facts_, Language::Hip, [&](const std::string& source) {
           std::string code = compiler_->compile(source);
-          extend(kernels, reader_->kernels(code));
+          extend(kernels, compiler_->comgr().kernels_of(code));
           return code;
         }));
     const runtime::Executable executable({nodes_of(parameters), nodes_of(results)}, {}, *device);
@@ -78,17 +57,14 @@ class HipKernels : public ::testing::TestWithParam<Card> {
 
   void expect_to_fit(const KernelUse& k) const {
     SCOPED_TRACE(k.name);
-    std::puts(cat(k.name, ": ", k.threads, " threads, ", k.vgprs, " VGPRs, ", k.sgprs, " SGPRs, ",
-                  k.lds_bytes, " bytes of LDS")
-                  .c_str());
-    EXPECT_EQ(k.spilled_vgprs, 0);
-    EXPECT_EQ(k.spilled_sgprs, 0);
+    EXPECT_EQ(k.vector_spills, 0);
+    EXPECT_EQ(k.scalar_spills, 0);
     EXPECT_EQ(k.scratch_bytes, 0);
-    EXPECT_LE(k.vgprs, facts_.registers_per_thread);
+    EXPECT_LE(k.vector_registers, facts_.registers_per_thread);
     // Wavefronts are dealt to four SIMDs, which give out registers in fours.
-    EXPECT_LE(round_up(k.vgprs, 4) * round_up(k.threads, 4 * facts_.warp_width),
+    EXPECT_LE(round_up(k.vector_registers, 4) * round_up(k.threads, 4 * facts_.warp_width),
               facts_.registers_per_block);
-    EXPECT_LE(k.lds_bytes, facts_.shared_bytes);
+    EXPECT_LE(k.shared_bytes, facts_.shared_bytes);
   }
 
   // `sweep` is the label of the template that both passes should take.
@@ -104,17 +80,14 @@ class HipKernels : public ::testing::TestWithParam<Card> {
   }
 
  private:
-  backend::Facts facts_ = facts_of(GetParam());
-  std::unique_ptr<testing::Hiprtc> compiler_;
-  std::unique_ptr<testing::CodeObjectReader> reader_;
+  backend::Facts facts_ = hip::facts_of_target(GetParam());
+  std::unique_ptr<hip::Hiprtc> compiler_;
 };
 
 // A Radeon RX 580 and a Radeon VII.
-INSTANTIATE_TEST_SUITE_P(For, HipKernels, ::testing::Values(Card{"gfx803", 36}, Card{"gfx906", 60}),
-                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(For, HipKernels, ::testing::Values("gfx803", "gfx906"),
+                         [](const auto& test) { return test.param; });
 
-TEST_P(HipKernels, LstmByRowsDoesNotSpill) { check_training_step(true, 100, "sweep"); }
-TEST_P(HipKernels, GruByRowsDoesNotSpill) { check_training_step(false, 100, "sweep"); }
 TEST_P(HipKernels, LstmOnTheGridDoesNotSpill) { check_training_step(true, 1024, "grid_sweep"); }
 TEST_P(HipKernels, GruOnTheGridDoesNotSpill) { check_training_step(false, 1024, "grid_sweep"); }
 

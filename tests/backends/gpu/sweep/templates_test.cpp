@@ -80,7 +80,7 @@ class SweepTemplates : public ::testing::Test {
 
   void SetUp() override {
     try {
-      if (!open_opencl(0)->facts().has_float64) GTEST_SKIP() << "opencl:0 has no float64";
+      if (!kOpenClKind.open(0)->facts().has_float64) GTEST_SKIP() << "opencl:0 has no float64";
     } catch (const DeviceError& error) {
       GTEST_SKIP() << error.what();
     }

@@ -1,0 +1,101 @@
+// What the stand-in's compiler puts before HIP source, so that the host's compiler takes it. A block's
+// threads are coroutines that take turns between barriers, and blocks run one after another.
+#include <math.h>
+#include <ucontext.h>
+
+#include <cstring>
+#include <tuple>
+
+#define __global__
+#define __device__
+#define __forceinline__ inline
+#define __launch_bounds__(threads)
+#define __shared__ static
+#define __align__(bytes) __attribute__((aligned(bytes)))
+
+static struct {
+  unsigned x;
+} threadIdx, blockIdx;
+
+namespace pretend {
+
+constexpr int kMostThreads = 1024, kStackBytes = 64 << 10;
+static ucontext_t scheduler, threads[kMostThreads];
+static char stacks[kMostThreads][kStackBytes];
+static bool is_waiting;
+static void (*body)();
+
+template <class T, class From>
+T bits_of(From x) {
+  T result;
+  std::memcpy(&result, &x, sizeof result);
+  return result;
+}
+
+static bool resume(unsigned thread) {
+  threadIdx.x = thread;
+  is_waiting = false;
+  swapcontext(&scheduler, &threads[thread]);
+  return is_waiting;
+}
+
+static bool start(unsigned thread) {
+  getcontext(&threads[thread]);
+  threads[thread].uc_stack = {stacks[thread], 0, kStackBytes};
+  threads[thread].uc_link = &scheduler;
+  makecontext(&threads[thread], body, 0);
+  return resume(thread);
+}
+
+// All of a block's threads meet the same barriers, so if the first meets none they are plain calls.
+static void run_block(unsigned count) {
+  bool waits = start(0);
+  for (unsigned thread = 1; thread < count; ++thread) waits ? static_cast<void>(start(thread)) : (threadIdx.x = thread, body());
+  while (waits) {
+    for (unsigned thread = 0; thread < count; ++thread) waits = resume(thread);
+  }
+}
+
+// Returns the size of the arguments, each of which follows the last at its own alignment.
+template <class... Parameters>
+std::size_t run(void (*kernel)(Parameters...), const char* packed, unsigned blocks, unsigned count) {
+  static void (*chosen)(Parameters...);
+  static std::tuple<Parameters...> arguments;
+  std::size_t at = 0;
+  const auto take = [&](auto& x) {
+    at = (at + alignof(decltype(x)) - 1) / alignof(decltype(x)) * alignof(decltype(x));
+    std::memcpy(&x, packed + at, sizeof x);
+    at += sizeof x;
+  };
+  std::apply([&](auto&... each) { (take(each), ...); }, arguments);
+  chosen = kernel;
+  body = [] { std::apply(chosen, arguments); };
+  for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) run_block(count);
+  return at;
+}
+
+}  // namespace pretend
+
+static void __syncthreads() {
+  pretend::is_waiting = true;
+  swapcontext(&pretend::threads[threadIdx.x], &pretend::scheduler);
+}
+
+#define __umulhi(a, b) (unsigned)((unsigned long long)(a) * (b) >> 32)
+#define __popc __builtin_popcount
+#define __uint_as_float pretend::bits_of<float, unsigned>
+#define __float_as_uint pretend::bits_of<unsigned, float>
+#define __longlong_as_double pretend::bits_of<double, long long>
+#define __double_as_longlong pretend::bits_of<long long, double>
+#define __builtin_amdgcn_rcpf(x) (1.0f / (x))
+#define atomicAdd(p, x) __atomic_fetch_add(p, x, __ATOMIC_RELAXED)
+#define atomicOr(p, x) __atomic_fetch_or(p, x, __ATOMIC_RELAXED)
+#define atomicExch(p, x) __atomic_exchange_n(p, x, __ATOMIC_RELAXED)
+#define rsqrt(x) (1 / sqrt(x))
+#define sinpi(x) sin(M_PI * (x))
+#define cospi(x) cos(M_PI * (x))
+
+template <class A, class B>
+auto min(A a, B b) { return a < b ? +a : +b; }
+template <class A, class B>
+auto max(A a, B b) { return a > b ? +a : +b; }
