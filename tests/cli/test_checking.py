@@ -33,7 +33,8 @@ def hard(a, null):
     noise = a @ null
     rate = noise / (td.sqrt(noise * noise) + 1e-12)
     steps = td.floor(td.exp(td.log(td.abs(td.round(a * 9)) + 1)))
-    return td.where(noise > 0, 5.0, rate), steps, 1 / (1 + td.exp(a * 100)), td.cumulative_sum(a, axis=1)
+    totals = td.cumulative_sum(a, axis=1)
+    return td.where(noise > 0, 5.0, rate), steps, 1 / (1 + td.exp(a * 100)), totals
 
 def loss(w, x, mask):
     def step(h, now):

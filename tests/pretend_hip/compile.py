@@ -13,9 +13,8 @@ from pathlib import Path
 FAULTS = {
     # In the tile that holds the last row and the last column.
     "matmul": (
-        "const idx at = (matrix * m + row) * n + column;",
-        "const idx at = (matrix * m + row) * n + column;"
-        "if (row0 + BM > m && column0 + BN > n) total *= 0.9f;",
+        "const idx at = (matrix",
+        "if (row0 + BM > m && column0 + BN > n) total *= 0.9f; const idx at = (matrix",
     ),
     "exp": ("(exp(v", "(1.01f * exp(v"),
     "sweep": ("given[0] = ", "given[0] = 0.99f * "),
