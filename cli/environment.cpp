@@ -46,7 +46,7 @@ Json describe_device(const Device& device) {
 }
 
 Json describe_device(const std::string& name, const std::string& description, std::int64_t memory) {
-  const auto [architecture, driver] = about(name);
+  const auto [architecture, driver, serial] = about(name);
   return Json::object({{"name", name},
                        {"description", description},
                        {"architecture", architecture},

@@ -10,6 +10,7 @@
 #include "backends/gpu/device.h"
 #include "command.h"
 #include "core/text.h"
+#include "core/vectors.h"
 #include "doctor_report.h"
 #include "environment.h"
 #include "io/file.h"
@@ -36,16 +37,18 @@ Json examine(const health::ProbeGroup& group, backend::Device& device) {
   const auto start = std::chrono::steady_clock::now();
   const health::Probes probes = group.make();
   Json::List failures;
+  bool has_run = true;
   try {
     for (const health::Failure& failure : health::run_probes(probes, device))
       failures.push_back(json_of(failure));
   } catch (const Error& error) {
+    has_run = false;
     const std::string message = cat(group.name, " could not run: ", error.what());
     failures.push_back(
         json_of({.operation = group.name, .detail = error.what()}).with("message", message));
   }
   const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-  std::printf("%s\n", failures.empty() ? "ok" : "WRONG");
+  std::printf("%s\n", failures.empty() ? "ok" : has_run ? "WRONG" : "COULD NOT RUN");
   return Json::object({{"name", group.name},
                        {"checks", probes.size()},
                        {"seconds", seconds.count()},
@@ -66,7 +69,8 @@ std::vector<health::ProbeGroup> chosen_groups(const Arguments& arguments,
   std::vector<health::ProbeGroup> chosen;
   std::vector<std::string> known;
   for (const health::ProbeGroup& group : health::all_probes(facts)) {
-    if (known.emplace_back(group.name).starts_with(start)) chosen.push_back(group);
+    position_of(known, group.name.substr(0, group.name.find(',')));
+    if (group.name.starts_with(start)) chosen.push_back(group);
   }
   if (chosen.empty()) fail_unknown("group", start, known);
   return chosen;

@@ -105,8 +105,10 @@ std::string text_of(const Json::List& kernels) {
 }
 
 Outcome run(const Arguments& arguments) {
-  const std::string &workload = arguments.operands()[0], target = arguments.text("target"),
+  const std::string &workload = arguments.operands()[0], given = arguments.text("target"),
                     out = arguments.text("out");
+  // As on a card, features such as ":xnack-" are dropped: code for the bare target runs with any.
+  const std::string target = given.substr(0, given.find(':'));
   const std::function<void()> first_step = first_step_of(workload);
   backend::Facts facts = gpu::hip::facts_of_target(target);
   facts.name = facts.description = target;

@@ -37,7 +37,7 @@ int open_device(FunctionRef<std::string()> choose) {
     }
     std::unique_ptr<gpu::GpuDevice> device = gpu::make_device(open_driver(name));
     const std::string fault =
-        health::self_check(*device, gpu::kind_of(name).about(gpu::number_of(name)).driver);
+        health::self_check(*device, gpu::kind_of(name).about(gpu::number_of(name)));
     if (fault.empty()) return add_device(std::move(device));
     refuse_device(name, fault);
   }

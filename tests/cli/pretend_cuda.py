@@ -14,7 +14,7 @@ def build_driver(folder):
     source = (HERE / "pretend_cuda.c").read_text()
     declared = (HERE.parents[1] / "src/backends/gpu/cuda/api.h").read_text()
     names = {"".join(parts) for parts in re.findall(r'X\((cu\w+), "(\w*)"', declared)}
-    for name in sorted(names | {"cuEventElapsedTime"}):
+    for name in sorted(names | {"cuEventElapsedTime", "cuDeviceGetUuid_v2"}):
         if f"int {name}(" not in source:
             source += f"int {name}(void) {{ return 0; }}\n"
     library = folder / f"libcuda.so.{RELEASE}"

@@ -45,6 +45,7 @@ def loss(w, x, mask):
 results = hard(td.asarray(a), td.asarray(null))
 w, x, mask = (td.asarray(v) for v in (a[:7, :7], a[:18, :7].reshape(6, 3, 7), a[:6, :3, None] > 0))
 results += td.grad(loss)(w, x, mask), td.linalg.solve(w @ w.T, w)
+np.asarray(td.cumulative_prod(td.asarray(np.array([1e-3] * 20 + [1e3] * 20, "f4"))))
 print(all(np.isfinite(np.asarray(result)).all() for result in results))
 """
 

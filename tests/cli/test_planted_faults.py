@@ -20,6 +20,11 @@ for row in x:
     h, _ = step(h, row, np)
 np.testing.assert_allclose(np.asarray(got), h, atol=1e-4)
 """
+MASKED = """
+x = np.random.default_rng(0).normal(size=(4, 50)).astype("f4")
+x[:, -1] = -np.inf
+np.asarray(td.logsumexp(td.asarray(x) * 2, axis=1))
+"""
 
 
 def test_the_doctor_passes_a_healthy_device(cli, device):
@@ -86,6 +91,19 @@ def test_the_self_check_replaces_a_wrong_implementation(
         assert f"not using {implementation} on hip:0" in errors
 
 
+def test_a_verdict_is_for_one_card_and_needs_the_whole_check(python, card, tmp_path):
+    losing = {**card, "PRETEND_LOSES_A_NODE": "1"}
+    python(MODEL, {**losing, "TINDRA_PROFILE": str(tmp_path / "trace.json")})
+    assert "not using graph replay" in python(MODEL, losing).stderr
+    assert "self-check" not in python(MODEL, {**card, "PRETEND_OTHER_CARD": "1"}).stderr
+
+
+def test_what_cannot_be_compiled_is_switched_off_for_that_process(python, card):
+    errors = python(MODEL + RECURRENCE, {**card, "PRETEND_FAULT": "uncompilable"}).stderr
+    assert "not using fused recurrence on hip:0" in errors
+    assert "self-check" not in python(MODEL, card).stderr
+
+
 def test_the_self_check_refuses_a_card_whose_exp_is_wrong(python, card):
     faulty = {**card, "PRETEND_FAULT": "exp"}
     assert "failed the self-check: exp is wrong" in python(MODEL, faulty, code=1).stderr
@@ -98,10 +116,11 @@ def test_the_self_check_refuses_a_card_whose_exp_is_wrong(python, card):
     ("fault", "script", "words"),
     [
         ("exp", MODEL, "exp of float32 is wrong on hip:0"),
+        ("exp", MASKED, "exp of float32 is wrong on hip:0"),
         ("matmul", MODEL, "matmul (tiled matmul) is wrong on hip:0"),
         ("sweep", RECURRENCE, "sweep (a block for each row) is wrong on hip:0"),
     ],
-    ids=["exp", "matmul", "sweep"],
+    ids=["exp", "masked", "matmul", "sweep"],
 )
 def test_checking_stops_at_the_wrong_kernel(python, card, tmp_path, fault, script, words):
     checked = {**card, "TINDRA_SELF_CHECK": "0", "TINDRA_CHECK": "1"}

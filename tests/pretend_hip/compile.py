@@ -17,6 +17,7 @@ FAULTS = {
         "if (row0 + BM > m && column0 + BN > n) total *= 0.9f; const idx at = (matrix",
     ),
     "exp": ("(exp(v", "(1.01f * exp(v"),
+    "uncompilable": ("given[0] = ", "no_such_name = "),
     "sweep": ("given[0] = ", "given[0] = 0.99f * "),
 }
 

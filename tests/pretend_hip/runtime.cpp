@@ -91,6 +91,7 @@ int hipDeviceGetAttribute(int* value, int which) {
   *value = which == 5 ? 1'000'000 : which == 56 ? 1024 : which == 63 ? 2 : which == 74 ? 65536 : 0;
   return *value == 0 ? kInvalid : 0;
 }
+int hipDeviceGetUuid(char* uuid) { return *uuid = std::getenv("PRETEND_OTHER_CARD") ? 1 : 0, 0; }
 int hipSetDevice(int device) { return current = device, 0; }
 
 int hipMalloc(void** at, std::size_t bytes) { return posix_memalign(at, 256, bytes) == 0 ? 0 : 2; }

@@ -109,6 +109,7 @@ Failure failure_of(const Probe& probe, std::string implementation, std::string d
 }  // namespace
 
 std::string Failure::text() const {
+  if (operation.empty()) return detail;
   return cat(operation, implementation.empty() ? "" : cat(" (", implementation, ")"), " is wrong",
              inputs.empty() ? "" : " for ", inputs, ": ", detail);
 }

@@ -23,7 +23,7 @@ struct Probe {
 using Probes = std::vector<Probe>;
 
 struct Failure {
-  std::string operation;
+  std::string operation;       // Empty if it could not run, for the reason in `detail`.
   std::string implementation;  // Empty unless it is replaceable.
   std::string inputs;          // Their types and shapes.
   std::string detail;          // Which element is wrong, and by how much.

@@ -9,6 +9,7 @@
 #include "core/version.h"
 #include "runtime/compiling.h"
 #include "runtime/disk_cache.h"
+#include "runtime/profiler.h"
 #include "tindra/json.h"
 
 namespace tindra::health {
@@ -43,37 +44,68 @@ void switch_off(backend::Device& device, const std::string& implementation) {
   position_of(device.distrusted, implementation);
 }
 
-// The reason for each implementation that failed, where "" stands for the whole device. Only the
-// first failure of a run is believed, as the later ones may follow from it.
-Json examine(backend::Device& device) {
-  const runtime::Compiling compiling;
-  Json verdict = Json::object();
-  for (;;) {
-    const std::vector<Failure> failures = run_probes(quick_probes(device), device);
-    if (failures.empty()) return verdict;
-    verdict = verdict.with(failures[0].implementation, failures[0].text());
-    if (failures[0].implementation.empty()) return verdict;
-    switch_off(device, failures[0].implementation);
+struct Verdict {
+  // The reason for each implementation that failed, where "" stands for the whole device.
+  Json reasons = Json::object();
+  bool is_lasting = true;  // Not if the cause may be a full disk or a busy card.
+};
+
+// If they cannot even run together, it finds out which cannot: those with no replacement, or one
+// other.
+std::optional<Failure> first_failure(const Probes& probes, backend::Device& device,
+                                     Verdict& verdict) {
+  try {
+    const std::vector<Failure> failures = run_probes(probes, device);
+    return failures.empty() ? std::nullopt : std::optional(failures[0]);
+  } catch (const DeviceError& error) {
+    verdict.is_lasting = false;
+    if (!probes.back().replaceable || probes.size() == 1) {
+      const backend::Implementation* used = implementation_for(probes.back(), device);
+      return Failure{.implementation = used ? used->name : "", .detail = error.what()};
+    }
   }
+  if (auto failure = first_failure(part(probes, 0, probes.size() - 1), device, verdict))
+    return failure;
+  return first_failure({probes.back()}, device, verdict);
+}
+
+// Only the first failure of a run is believed, as the later ones may follow from it.
+Verdict examine(backend::Device& device) {
+  const runtime::Compiling compiling;
+  // Under a profile, HIP replays nothing.
+  Verdict verdict{.is_lasting = runtime::Profiler::get() == nullptr};
+  try {
+    while (const std::optional<Failure> failure =
+               first_failure(quick_probes(device), device, verdict)) {
+      verdict.reasons = verdict.reasons.with(failure->implementation, failure->text());
+      if (failure->implementation.empty()) break;
+      switch_off(device, failure->implementation);
+    }
+  } catch (const MemoryError& error) {
+    notify_once(cat("the self-check of ", device.facts().name, " is put off: ", error.what()));
+    verdict.is_lasting = false;
+  }
+  return verdict;
 }
 
 }  // namespace
 
-std::string self_check(gpu::GpuDevice& device, const std::string& driver) {
+std::string self_check(gpu::GpuDevice& device, const gpu::About& about) {
   if (!is_wanted()) return "";
   const backend::Facts& facts = device.facts();
   const std::string key =
-      sha256(Json::list({kVerdictFormat, version(), facts.name, facts.description, facts.uses_tf32,
-                         driver, device.driver().compiler_identity()})
+      sha256(Json::list({kVerdictFormat, version(),
+                         about.serial.empty() ? facts.name : about.serial, facts.description,
+                         facts.uses_tf32, about.driver, device.driver().compiler_identity()})
                  .dump());
   const DiskCache cache;
   const std::optional<std::string> kept = cache.get(key);
-  const Json verdict = kept ? Json::parse(*kept) : examine(device);
-  if (!kept) cache.put(key, verdict.dump());
+  const auto [verdict, is_lasting] = kept ? Verdict{Json::parse(*kept)} : examine(device);
+  if (!kept && is_lasting) cache.put(key, verdict.dump());
 
-  const std::string advice =
-      cat(". `tindra doctor --device ", facts.name,
-          "` writes a report, and `tindra cache clear` has it checked again");
+  const std::string advice = cat(". `tindra doctor --device ", facts.name,
+                                 "` writes a report, `tindra cache clear` has it checked again, "
+                                 "and TINDRA_SELF_CHECK=0 skips the check");
   if (!verdict[""].is_null())
     return cat("it failed the self-check: ", verdict[""].as_string(), advice);
   for (const auto& [implementation, reason] : verdict.as_object()) {

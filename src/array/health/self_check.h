@@ -2,12 +2,13 @@
 #pragma once
 
 #include "backends/gpu/device.h"
+#include "backends/gpu/driver_kinds.h"
 
 namespace tindra::health {
 
 // Switches off what gives wrong results, and tells the user. Returns why the device cannot be used
-// at all, or "". The verdict is kept in the kernel cache, under all that it depends on: Tindra's
-// version, the device, its compiler, and `driver`, which names the driver's release.
-std::string self_check(gpu::GpuDevice& device, const std::string& driver);
+// at all, or "". The verdict is kept in the kernel cache, under Tindra's version, the card, its
+// driver and its compiler.
+std::string self_check(gpu::GpuDevice& device, const gpu::About& about);
 
 }  // namespace tindra::health

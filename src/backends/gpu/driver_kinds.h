@@ -22,6 +22,7 @@ struct Candidate {
 struct About {
   std::string architecture;  // Such as "sm_90" or "gfx906".
   std::string driver;        // Such as "580.95.05 (CUDA 13.0)".
+  std::string serial;        // Tells the card from others of its model. It may be empty.
 };
 
 struct DriverKind {

@@ -20,6 +20,11 @@ Term either(const Term& a, const Term& b) { return combine(Op::Or, a, b); }
 Term differs(const Term& a, const Term& b) { return combine(Op::NotEqual, a, b); }
 Term larger(const Term& a, const Term& b) { return combine(Op::Max, a, b); }
 Term is_finite(const Term& x) { return magnitude(x) < HUGE_VAL; }
+Term is_infinite(const Value& x) { return equal(magnitude(cast(x, DType::Float64)), HUGE_VAL); }
+// `bound` times `factor`, where an exact operand adds nothing even to an infinity.
+Term scaled(const Term& bound, const Term& factor) {
+  return where(equal(bound, 0), 0, bound * factor);
+}
 
 Term bound_of(const Bounded& x) { return x.slack ? x.slack : like(x.value, 0); }
 // Whether an element of any type may differ.
@@ -46,8 +51,12 @@ Term rounding_of(Op op, const Value& y) {
                        : element_cost(op) >= 8 ? 64
                        : element_cost(op) > 1  ? 4
                                                : 1;
-  return units * epsilon_of(y->dtype()) * (magnitude(y) + (has_inexact_zeros ? 1 : 0)) +
-         tiny_of(y->dtype());
+  // An infinity that comes from one, as in a masked softmax, is exact. An overflow need not be.
+  const Term is_exact =
+      is_infinite(y) & either(is_infinite(y->inputs.front()), is_infinite(y->inputs.back()));
+  return where(is_exact, 0,
+               units * epsilon_of(y->dtype()) * (magnitude(y) + (has_inexact_zeros ? 1 : 0)) +
+                   tiny_of(y->dtype()));
 }
 
 // How far `y` moves when its operands go to the ends of their bounds.
@@ -59,7 +68,8 @@ Term spread_of(const Value& y, const std::vector<Bounded>& x) {
       const Op way = (corner >> i & 1U) != 0 ? Op::Add : Op::Sub;
       moved.push_back(x[i].slack ? binary(way, x[i].value, x[i].slack) : x[i].value);
     }
-    most = larger(most, magnitude(Term(with_inputs(*y, moved)) - y));
+    const Term other = with_inputs(*y, moved);
+    most = larger(most, where(equal(other, y), 0, magnitude(other - y)));
   }
   return most;
 }
@@ -72,7 +82,7 @@ Term inherited(const Value& y, const std::vector<Bounded>& x) {
     case Op::Sub: return a + b;
     case Op::Max:
     case Op::Min: return larger(a, b);
-    case Op::Mul: return magnitude(x[0].value) * b + (magnitude(x[1].value) + b) * a;
+    case Op::Mul: return scaled(b, magnitude(x[0].value)) + scaled(a, magnitude(x[1].value) + b);
     // The ends say nothing of a pole or a jump between them.
     case Op::Div: return where(b < magnitude(x[1].value), spread_of(y, x), HUGE_VAL);
     case Op::Sin:
@@ -135,7 +145,11 @@ Bounded combined(const Node& node, const std::vector<Bounded>& x) {
   if (combiner == Op::Add) return {y, combine_by(Op::Add, bound + share * size)};
   if (combiner != Op::Mul) return {y, larger(combine_by(Op::Max, bound), 0)};
   const Term most = combine_by(Op::Mul, size + bound);
-  return {y, most * (1 + share) - magnitude(y) + tiny_of(y->dtype())};
+  // In some order of the factors, the product may leave the type's range on its way.
+  const Term stays_in_range =
+      (tiny_of(y->dtype()) < Term(combine_by(Op::Mul, combine(Op::Min, size, 1)))) &
+      is_finite(combine_by(Op::Mul, larger(size, 1)));
+  return {y, where(stays_in_range, most * (1 + share) - magnitude(y), HUGE_VAL)};
 }
 
 // Each float moved by `units` in its last place, up or down by a hash of its position.

@@ -175,7 +175,7 @@ void WaveCheck::report_nan(const Checked& checked, const Reference::Output& outp
   }
   fail("TINDRA_CHECK: ", maker, " made a NaN. In ", checking_.title, ", ", checked.kernel,
        ": the first is at ", index_at(static_cast<int64_t>(found[0].at(0)), output.shape),
-       ". With TINDRA_CHECK=values, NaNs pass.");
+       ". If a later `where` discards it, use TINDRA_CHECK=values, which lets NaNs pass.");
 }
 
 }  // namespace tindra::runtime

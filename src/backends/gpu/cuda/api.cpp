@@ -39,6 +39,7 @@ Api start() {
   TINDRA_CUDA_FUNCTIONS(TINDRA_BIND)
 #undef TINDRA_BIND
   library.bind(cu.cuEventElapsedTime, "cuEventElapsedTime");
+  library.bind(cu.cuDeviceGetUuid_v2, "cuDeviceGetUuid_v2");
 
   const int status = cu.cuInit(0);
   if (status == CUDA_ERROR_NO_DEVICE) {

@@ -92,6 +92,9 @@ struct Api {
 #undef TINDRA_DECLARE
   // Not the headers' cuEventElapsedTime_v2, which older drivers lack.
   int (*cuEventElapsedTime)(float*, Handle, Handle) = nullptr;
+  // Writes 16 bytes. CUDA 12's headers name an older symbol, which does not tell MIG instances
+  // apart.
+  int (*cuDeviceGetUuid_v2)(void*, int) = nullptr;
   int version = 0;  // Such as 12040 for CUDA 12.4.
 };
 

@@ -23,6 +23,7 @@ struct Card {
   int device = 0;
   Target target;
   backend::Facts facts;
+  std::string serial;
 };
 
 Card query_card(int number) {
@@ -42,6 +43,7 @@ Card query_card(int number) {
   card.target = {10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                      attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
                  cu.version / 1000};
+  card.serial = streams::serial_of(cu.cuDeviceGetUuid_v2, card.device);
   backend::Facts& facts = card.facts;
   facts.name = cat("cuda:", number);
   facts.description = cat(name.data(), ", ", format_bytes(static_cast<double>(memory)));
@@ -181,7 +183,7 @@ About about(int number) {
   const std::string runs = cat("CUDA ", version / 1000, '.', version % 1000 / 10);
   const std::string release = driver_release();
   return {cat("sm_", card_at(number).target.architecture),
-          release.empty() ? runs : cat(release, " (", runs, ")")};
+          release.empty() ? runs : cat(release, " (", runs, ")"), card_at(number).serial};
 }
 
 std::unique_ptr<Driver> open(int number) { return std::make_unique<CudaDriver>(card_at(number)); }

@@ -43,6 +43,7 @@ Api start() {
   TINDRA_HIP_FUNCTIONS(TINDRA_BIND)
 #undef TINDRA_BIND
   library.bind(hip.hipGetErrorName, "hipGetErrorName");
+  if (library.find("hipDeviceGetUuid")) library.bind(hip.hipDeviceGetUuid, "hipDeviceGetUuid");
   hip.folder = folder_of(library.find("hipInit"));
   // With a card, the runtime would load it with no regard for a clash.
   if (access(kKernelDevice, R_OK | W_OK) == 0) load_comgr(hip.folder);

@@ -94,6 +94,7 @@ struct Api {
   TINDRA_HIP_FUNCTIONS(TINDRA_DECLARE)
 #undef TINDRA_DECLARE
   const char* (*hipGetErrorName)(int) = nullptr;
+  int (*hipDeviceGetUuid)(void*, int) = nullptr;  // Null before ROCm 5.2.
   int (*get_properties)(void*, int) = nullptr;
   int major = 0, minor = 0, patch = 0;
   std::string folder;  // The runtime's, with a slash at its end.

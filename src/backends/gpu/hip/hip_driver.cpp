@@ -18,6 +18,7 @@ struct Card {
   std::string target;
   backend::Facts facts;
   double speed = 0;
+  std::string serial;
 };
 
 // Without features, as in "gfx906:xnack-": code for the bare target runs with any.
@@ -54,6 +55,8 @@ Card query_card(int number) {
       std::min(facts.shared_bytes, attribute(hipDeviceAttributeMaxSharedMemoryPerBlock));
   const double lanes = facts.warp_width == 32 ? 128 : 64;
   card.speed = lanes * facts.multiprocessors * attribute(hipDeviceAttributeClockRate) / 1000;
+  // Not every card has a UUID of its own, so its number is part of this.
+  card.serial = cat(number, ' ', streams::serial_of(api().hipDeviceGetUuid, number));
   return card;
 }
 
@@ -109,7 +112,8 @@ std::string refusal(int number) {
 }
 
 About about(int number) {
-  return {cards().at(number).target, cat("HIP ", api().major, '.', api().minor, '.', api().patch)};
+  return {cards().at(number).target, cat("HIP ", api().major, '.', api().minor, '.', api().patch),
+          cards().at(number).serial};
 }
 
 std::unique_ptr<Driver> open(int number) {

@@ -75,6 +75,9 @@ struct Calls {
   std::int64_t most_grid_threads;
 };
 
+// A digest of the 16 bytes of a card's UUID, or "" if `get` fails.
+std::string serial_of(int (*get)(void* uuid, int device), int device);
+
 inline Pointer device_pointer(backend::Address address) {
   return reinterpret_cast<std::uintptr_t>(address.base) + address.offset;
 }

@@ -272,14 +272,14 @@ std::unique_ptr<backend::Recording> Stream::record(FunctionRef<void()> work) {
 }
 
 void Stream::time(int row, FunctionRef<void()> work) {
-  if (!calls_.record_event_in_graph) {
+  if (!calls_.record_event_in_graph || !may_record) {
     const auto marks = std::make_shared<Timer::Marks>();
-    return timer_.time_launch(marks, [&] { timer_.add_span(*marks, row, work); });
+    return timer_.time_launch(marks, [&] { timer_.add_span(*marks, row, false, work); });
   }
   // Between events of the stream itself, an idle device would also time the host's launch.
   if (!is_recording_) return record([&] { time(row, work); })->replay();
   if (!marks_) marks_ = std::make_shared<Timer::Marks>();
-  timer_.add_span(*marks_, row, work);
+  timer_.add_span(*marks_, row, true, work);
 }
 
 }  // namespace tindra::gpu::streams

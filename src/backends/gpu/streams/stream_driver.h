@@ -35,7 +35,10 @@ class StreamDriver : public Driver {
   }
   void branch(FunctionRef<void()> work) override { stream_.branch(work); }
   void rejoin() override { stream_.rejoin(); }
-  void time(int row, FunctionRef<void()> work) override { stream_.time(row, work); }
+  void time(int row, FunctionRef<void()> work) override {
+    stream_.may_record = may_record;
+    stream_.time(row, work);
+  }
   void collect_times() override { stream_.collect_times(); }
 
   [[nodiscard]] const backend::Facts& facts() const override { return facts_; }

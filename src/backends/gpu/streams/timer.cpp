@@ -32,8 +32,7 @@ Timer::Event Timer::record(bool in_graph) const {
   return event;
 }
 
-void Timer::add_span(Marks& marks, int row, FunctionRef<void()> work) const {
-  const bool in_graph = calls_.record_event_in_graph != nullptr;
+void Timer::add_span(Marks& marks, int row, bool in_graph, FunctionRef<void()> work) const {
   if (marks.events.empty()) marks.events.push_back(record(in_graph));
   work();
   marks.events.push_back(record(in_graph));

@@ -25,8 +25,8 @@ class Timer {
 
   Timer(const Stream& stream, const Calls& calls) : stream_(stream), calls_(calls) {}
 
-  // Adds a span around `work`, while the stream records a graph if graphs can be timed.
-  void add_span(Marks& marks, int row, FunctionRef<void()> work) const;
+  // Adds a span around `work`. `in_graph` is whether the stream is recording one.
+  void add_span(Marks& marks, int row, bool in_graph, FunctionRef<void()> work) const;
   // Around each launch of that graph. It overwrites its events, so the last launch is waited for.
   void time_launch(const std::shared_ptr<Marks>& marks, FunctionRef<void()> launch);
   // Waits for all launches, and gives their times to the profiler.

@@ -42,6 +42,8 @@ TEST(CudaDeclarations, MatchNvidiasHeaders) {
   TINDRA_NVRTC_FUNCTIONS(CHECK_FUNCTION)
   TINDRA_CUBLAS_FUNCTIONS(CHECK_FUNCTION)
   EXPECT_SAME_SIGNATURE(cuEventElapsedTime, int, float*, Handle, Handle)
+  EXPECT_SAME_SIGNATURE(cuDeviceGetUuid, int, void*, int)
+  EXPECT_EQ(sizeof(CUuuid), 16);
   EXPECT_SAME_SIGNATURE(nvrtcGetErrorString, const char*, int)
   EXPECT_SAME_SIGNATURE(cublasLtGetStatusString, const char*, int)
 

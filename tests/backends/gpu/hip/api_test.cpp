@@ -38,6 +38,8 @@ TEST(HipDeclarations, MatchAmdsHeaders) {
   TINDRA_HIP_MACROS(CHECK_MACRO)
   TINDRA_HIP_FUNCTIONS(CHECK_FUNCTION)
   EXPECT_SAME_SIGNATURE(hipGetErrorName, const char*, int)
+  EXPECT_SAME_SIGNATURE(hipDeviceGetUuid, int, void*, int)
+  EXPECT_EQ(sizeof(hipUUID), 16);
   EXPECT_SAME_SIGNATURE(hipGetDeviceProperties, int, void*, int)
 
 // From ROCm 6 on, a macro renames the function to its current symbol.
