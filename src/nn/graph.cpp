@@ -58,7 +58,8 @@ Graph::Graph(Symbols given_inputs, Symbols given_outputs, const std::string& nam
   }
   for (const Application* application : applications) {
     if (is_input(application->layer) && !declared.contains(application))
-      fail("the outputs depend on '", application->layer.name(), "', which is not among the inputs");
+      fail("the outputs depend on '", application->layer.name(),
+           "', which is not among the inputs");
   }
   std::set<std::string> names;
   for (const Layer& layer : operations) {

@@ -141,9 +141,11 @@ RecurrentResult recur(Cell cell, const Array& inputs, const RecurrentWeights& we
   const auto product = [&](int64_t side, const Array& x, int64_t first, int64_t count) {
     const Arrays& factors = side ? masks.state : masks.input;
     const Array kept = factors.empty() ? x : x * factors[factors.size() > 1 ? first : 0];
-    Array result = matmul(kept, columns(side ? weights.recurrent_kernel : weights.kernel, first, count));
+    Array result =
+        matmul(kept, columns(side ? weights.recurrent_kernel : weights.kernel, first, count));
     if (!weights.bias || side >= kind.bias_rows) return result;
-    const ir::Value rows = ir::reshape(node_of(*weights.bias), {kind.bias_rows, kind.gates * units});
+    const ir::Value rows =
+        ir::reshape(node_of(*weights.bias), {kind.bias_rows, kind.gates * units});
     return result + columns(array_of(ir::slice_axis(rows, 0, side, 1)), first, count);
   };
   const auto gates = [&](int64_t side, const Array& x) {

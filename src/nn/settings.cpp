@@ -110,14 +110,17 @@ void Settings::expected(std::string_view key, std::string_view what) const {
 }
 
 Json keras_object(const std::string& module, const std::string& class_name, const Json& config) {
-  return Json::object(
-      {{"module", module}, {"class_name", class_name}, {"config", config}, {"registered_name", {}}});
+  return Json::object({{"module", module},
+                       {"class_name", class_name},
+                       {"config", config},
+                       {"registered_name", {}}});
 }
 
 bool is_from_keras(const Json& object) {
   if (object.is_string()) return true;
   const Json& module = object["module"];
-  return module.is_string() && (module == Json("keras") || module.as_string().starts_with("keras."));
+  return module.is_string() &&
+         (module == Json("keras") || module.as_string().starts_with("keras."));
 }
 
 std::string identifier_of(const Json& object) {

@@ -95,7 +95,8 @@ Symbols add_application(Application application) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     const Signature& other = others.at(i);
     generalise(results[i].shape, other.shape, application.layer);
-    if (auto& mask = results[i].mask) generalise(*mask, other.mask.value_or(*mask), application.layer);
+    if (auto& mask = results[i].mask)
+      generalise(*mask, other.mask.value_or(*mask), application.layer);
   }
   application.results = std::move(results);
 

@@ -39,7 +39,10 @@ void train_on(const std::string& stem) {
     predictions.emplace("p" + std::to_string(predictions.size()), p);
   io::write_npz(stem + "-cpp.npz", predictions);
 
-  FitOptions options{.batch_size = stem.ends_with("classifier") ? 4 : 3, .epochs = 2, .validation_split = data.contains("only_trains") ? 0 : 0.25, .shuffle = false};
+  FitOptions options{.batch_size = stem.ends_with("classifier") ? 4 : 3,
+                     .epochs = 2,
+                     .validation_split = data.contains("only_trains") ? 0 : 0.25,
+                     .shuffle = false};
   if (data.contains("sample_weight")) options.sample_weight = data.at("sample_weight");
   if (data.contains("class_weight")) options.class_weight = {{0, 0.5}, {1, 3}};
   write_history(stem + "-cpp.json", model.fit(x, y, options));

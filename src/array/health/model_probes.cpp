@@ -84,7 +84,7 @@ Probes loop_probes() {
 }
 
 Probe training_probe() {
-  constexpr int64_t kSteps = 20, kRows = 33, kFeatures = 131, kHidden = 67, kClasses = 10;
+  static constexpr int64_t kSteps = 20, kRows = 33, kFeatures = 131, kHidden = 67, kClasses = 10;
   const auto function = [](const Arrays& in) {
     const auto loss = [&](const Arrays& w) {
       const Array logits = matmul(tanh(matmul(in[0], w[0]) + w[1]), w[2]);

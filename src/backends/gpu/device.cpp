@@ -96,6 +96,10 @@ class OnDriver : public GpuDevice {
     extend(implementations_, fused_recurrence(driver_->facts()));
   }
 
+  ~OnDriver() override { driver_->release(fault_.base); }
+  OnDriver(const OnDriver&) = delete;
+  OnDriver& operator=(const OnDriver&) = delete;
+
   [[nodiscard]] const backend::Facts& facts() const override { return driver_->facts(); }
   backend::Queue& queue() override { return *driver_; }
   Address fault() override { return fault_; }

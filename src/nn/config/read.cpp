@@ -35,7 +35,8 @@ const Json::List& list_at(const Json& object, std::string_view key) {
 
 Json without(const Json& object, std::initializer_list<std::string_view> keys) {
   Json::Object members = object.as_object();
-  std::erase_if(members, [&](const auto& member) { return std::ranges::count(keys, member.first); });
+  std::erase_if(members,
+                [&](const auto& member) { return std::ranges::count(keys, member.first); });
   return members;
 }
 
@@ -44,8 +45,9 @@ DType dtype_of(Settings& settings) {
   const Json& policy = given.is_object() ? given["config"]["name"] : given;
   if (given.is_null() || policy == Json("float32")) return DType::Float32;
   if (policy == Json("float64")) return DType::Float64;
-  fail<UnsupportedError>(settings.class_name(), ": the option dtype=",
-                         brief(policy.is_null() ? given : policy), " is not supported");
+  fail<UnsupportedError>(settings.class_name(),
+                         ": the option dtype=", brief(policy.is_null() ? given : policy),
+                         " is not supported");
 }
 
 bool is_tensor(const Json& value) { return value["class_name"] == Json("__keras_tensor__"); }

@@ -74,7 +74,8 @@ std::optional<Array> passed_mask(const LayerBase& layer, const std::optional<Arr
 GateFunction activation_of(Settings& settings, std::string_view key, const std::string& fallback);
 Regularizer regularizer_of(Settings& settings, std::string_view key);
 // Reads the settings that begin with `weight`, such as "kernel_initializer".
-WeightOptions weight_options(Settings& settings, const std::string& weight, const char* initializer);
+WeightOptions weight_options(Settings& settings, const std::string& weight,
+                             const char* initializer);
 
 // With null for kAny.
 Json open_extents(const Shape& shape);

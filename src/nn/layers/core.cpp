@@ -63,7 +63,8 @@ class EmbeddingLayer final : public Builtin {
     // NaN would otherwise become 0, which is a valid id.
     if (is_floating(ids.dtype())) ids = where(isnan(ids), -1, ids);
     if (!is_integer(ids.dtype())) ids = astype(ids, DType::Int32);
-    return {{embedding(table_[0].value(), ids), mask_zero_ ? std::optional(ids != 0) : std::nullopt}};
+    return {
+        {embedding(table_[0].value(), ids), mask_zero_ ? std::optional(ids != 0) : std::nullopt}};
   }
 
  private:

@@ -37,7 +37,8 @@ Tensor fold(const Tensors& given, Join join, bool skips_masked) {
   Tensor total = inputs[0];
   for (const Tensor& x : part(inputs, 1)) {
     Array both = join(total.values, x.values);
-    if (skips_masked && total.mask) both = where(aligned(*total.mask, total.values), both, x.values);
+    if (skips_masked && total.mask)
+      both = where(aligned(*total.mask, total.values), both, x.values);
     if (skips_masked && x.mask) both = where(aligned(*x.mask, x.values), both, total.values);
     total = {both, total.mask && x.mask ? std::optional(*total.mask | *x.mask) : std::nullopt};
   }
@@ -46,8 +47,8 @@ Tensor fold(const Tensors& given, Join join, bool skips_masked) {
 
 template <Join kJoin, bool kSkipsMasked>
 Layer folding(Settings& settings) {
-  return stateless(settings,
-                   [](const Tensors& inputs) { return Tensors{fold(inputs, kJoin, kSkipsMasked)}; });
+  return stateless(
+      settings, [](const Tensors& inputs) { return Tensors{fold(inputs, kJoin, kSkipsMasked)}; });
 }
 
 Layer subtraction(Settings& settings) {
@@ -72,20 +73,21 @@ Layer average(Settings& settings) {
 }
 
 Layer concatenation(Settings& settings) {
-  return stateless(settings, [given = settings.integer("axis", -1, -32, 32)](const Tensors& inputs) {
-    const int64_t axis = inner_axis(given, inputs[0].values.ndim());
-    Arrays values;
-    for (const Tensor& x : inputs) values.push_back(x.values);
-    const Array all = concat(values, axis);
-    if (std::ranges::none_of(inputs, [](const Tensor& x) { return x.mask.has_value(); }))
-      return Tensors{{all}};
-    Arrays masks;
-    for (const auto& [x, mask] : inputs) {
-      const Array kept = mask ? any(aligned(*mask, x), -1, true) : asarray(true);
-      masks.push_back(broadcast_to(kept, joined(part(x.shape(), 0, x.ndim() - 1), Shape{1})));
-    }
-    return Tensors{{all, any(concat(masks, axis), -1)}};
-  });
+  return stateless(
+      settings, [given = settings.integer("axis", -1, -32, 32)](const Tensors& inputs) {
+        const int64_t axis = inner_axis(given, inputs[0].values.ndim());
+        Arrays values;
+        for (const Tensor& x : inputs) values.push_back(x.values);
+        const Array all = concat(values, axis);
+        if (std::ranges::none_of(inputs, [](const Tensor& x) { return x.mask.has_value(); }))
+          return Tensors{{all}};
+        Arrays masks;
+        for (const auto& [x, mask] : inputs) {
+          const Array kept = mask ? any(aligned(*mask, x), -1, true) : asarray(true);
+          masks.push_back(broadcast_to(kept, joined(part(x.shape(), 0, x.ndim() - 1), Shape{1})));
+        }
+        return Tensors{{all, any(concat(masks, axis), -1)}};
+      });
 }
 
 Layer dot(Settings& settings) {

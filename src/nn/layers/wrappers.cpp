@@ -164,7 +164,8 @@ Layer make_bidirectional(const Layer& forward, const Layer& backward, const std:
   return make_layer<BothWays>(settings, forward, backward);
 }
 
-Layer Bidirectional(const Layer& layer, const std::string& merge_mode, const LayerOptions& options) {
+Layer Bidirectional(const Layer& layer, const std::string& merge_mode,
+                    const LayerOptions& options) {
   require_cell(layer);
   const DefaultFloatScope scope(state_of(layer).dtype);
   const auto copy = [&](const char* prefix, bool go_backwards) {

@@ -79,7 +79,8 @@ int64_t Feed::steps() const { return ceil_div(std::ssize(order_), batch_size_); 
 
 void Feed::shuffle(std::uint64_t seed) {
   std::iota(order_.begin(), order_.end(), first_);
-  for (std::size_t i = order_.size(); i > 1; --i) std::swap(order_[i - 1], order_[next_bits(seed) % i]);
+  for (std::size_t i = order_.size(); i > 1; --i)
+    std::swap(order_[i - 1], order_[next_bits(seed) % i]);
   part_number_ = -1;
 }
 
@@ -116,7 +117,8 @@ Arrays Feed::run(int64_t first, int64_t last) {
     seek(step);
     const bool is_whole = step < whole_steps;
     const int64_t size = is_whole ? batch_size_ : std::ssize(order_) % batch_size_;
-    const int64_t end = is_whole ? std::min({last, whole_steps, (part_number_ + 1) * steps_per_part_}) : last;
+    const int64_t end =
+        is_whole ? std::min({last, whole_steps, (part_number_ + 1) * steps_per_part_}) : last;
     const Array sizer(order_.data(), {size, 0}, DType::Int32);
     results = stepper_.compiled_.value().repeat(joined(Arrays{sizer}, part_), end - step);
     next_step_ = end;

@@ -20,9 +20,11 @@ Array no_totals(int64_t size, DType dtype) {
 Scoreboard::Scoreboard(const std::vector<Objective>& objectives,
                        const std::vector<std::string>& output_names, DType dtype) {
   const auto is_taken = [&](const std::string& name) {
-    return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.tally.name == name; });
+    return std::ranges::any_of(entries_,
+                               [&](const Entry& entry) { return entry.tally.name == name; });
   };
-  const auto include = [&](Tally tally, const std::string& prefix, std::size_t source, bool weighted) {
+  const auto include = [&](Tally tally, const std::string& prefix, std::size_t source,
+                           bool weighted) {
     const std::string own = tally.name;
     tally.name = prefix + own;
     if (weighted && is_taken(tally.name)) tally.name = cat(prefix, "weighted_", own);

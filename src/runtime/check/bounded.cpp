@@ -86,7 +86,7 @@ Term inherited(const Value& y, const std::vector<Bounded>& x) {
     // The ends say nothing of a pole or a jump between them.
     case Op::Div: return where(b < magnitude(x[1].value), spread_of(y, x), HUGE_VAL);
     case Op::Sin:
-    case Op::Cos: return a;
+    case Op::Cos: return a.value;
     default: return spread_of(y, x);
   }
 }

@@ -51,6 +51,7 @@ std::unique_ptr<Trial> WaveCheck::prepare(const Checked& checked, const Values& 
 
 HostValues WaveCheck::run(const Checked& checked, Trial& trial) const {
   std::vector<const HostValue*> arguments;
+  arguments.reserve(checked.reference.parameters.size());
   for (const auto& [snapshot, parameter] : checked.reference.parameters)
     arguments.push_back(&snapshots_.at(snapshot));
   return trial.run(arguments);
