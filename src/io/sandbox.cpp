@@ -4,6 +4,7 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -15,6 +16,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 #include <vector>
 
 #include "core/text.h"
@@ -90,7 +92,7 @@ void confine(const Allowance& allowance, int pipe) {
   }
   const rlimit time{allowance.seconds, allowance.seconds + 1};
   setrlimit(RLIMIT_CPU, &time);
-  // A child that waits for a lock which another thread held at the fork uses no processor time.
+  // A child that sleeps uses no processor time, and its parent may be unable to tell, or gone.
   alarm(30 * allowance.seconds);
   prctl(PR_SET_DUMPABLE, 0);
   forbid_system_calls(pipe);
@@ -134,9 +136,28 @@ class Child {
   int status_ = 0;
 };
 
-}  // namespace
+// Waits for the child's first word. Until then it sleeps only for a lock that another thread held
+// at the fork, such as an allocator's, which nothing will release.
+bool is_stuck(pid_t child, const Descriptor& pipe) {
+  constexpr int kMillisecondsBetweenLooks = 200;
+  pollfd wanted{pipe.number(), POLLIN, 0};
+  std::string before;  // Its status, which has its processor time and its page faults.
+  while (poll(&wanted, 1, kMillisecondsBetweenLooks) <= 0) {
+    const Descriptor file(open(cat("/proc/", child, "/stat").c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) return false;
+    char text[512] = {};
+    // It may have been reaped by now, which is no error here.
+    if (::read(file.number(), text, sizeof text - 1) <= 0) return false;
+    const char* name_end = std::strrchr(text, ')');
+    const bool is_unchanged = std::exchange(before, text) == text;
+    if (is_unchanged && name_end && name_end[2] == 'S' && poll(&wanted, 1, 0) == 0) return true;
+  }
+  return false;
+}
 
-std::string run_in_sandbox(const Allowance& allowance, FunctionRef<std::string()> parse) {
+// Unless `is_last`, it gives nothing for a child that met such a lock.
+std::optional<std::string> attempt(const Allowance& allowance, FunctionRef<std::string()> parse,
+                                   bool is_last) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) fail_with_errno("cannot be read");
   Descriptor in(ends[0]), out(ends[1]);
@@ -148,6 +169,11 @@ std::string run_in_sandbox(const Allowance& allowance, FunctionRef<std::string()
   }
   out = Descriptor();
   Child child(id);
+  if (is_stuck(id, in)) {
+    kill(id, SIGKILL);
+    if (!is_last) return {};
+    fail<FileError>("cannot be read, as other threads always hold a lock that reading it needs");
+  }
 
   ReplyHeader header{};
   std::string text;
@@ -163,6 +189,10 @@ std::string run_in_sandbox(const Allowance& allowance, FunctionRef<std::string()
   const int signal = child.wait();
   if (whole && header.failed) throw FileError(text);
   if (whole) return text;
+#ifdef __SANITIZE_ADDRESS__
+  // Some of ASan's locks spin.
+  if (signal == SIGXCPU && !is_last) return {};
+#endif
   if (signal == SIGXCPU || signal == SIGALRM) {
     fail<FileError>("it is damaged: reading it did not end within ", allowance.seconds, " s");
   }
@@ -171,6 +201,15 @@ std::string run_in_sandbox(const Allowance& allowance, FunctionRef<std::string()
   }
   fail<FileError>("it is damaged: the library that reads it crashed",
                   signal ? cat(" (", strsignal(signal), ")") : "");
+}
+
+}  // namespace
+
+std::string run_in_sandbox(const Allowance& allowance, FunctionRef<std::string()> parse) {
+  constexpr int kAttempts = 4;
+  for (int number = 1;; ++number) {
+    if (auto reply = attempt(allowance, parse, number == kAttempts)) return *std::move(reply);
+  }
 }
 
 }  // namespace tindra::io

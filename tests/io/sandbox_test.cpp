@@ -4,7 +4,11 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
+#include <chrono>
 #include <cstdlib>
+#include <latch>
+#include <mutex>
+#include <thread>
 
 #include "support/environment.h"
 #include "support/files.h"
@@ -42,6 +46,28 @@ TEST(Sandbox, EndsAnEndlessLoop) {
     return std::string();
   };
   EXPECT_TRUE(fails_saying(spin, "did not end within 1 s"));
+}
+
+TEST(Sandbox, TriesAgainIfAnotherThreadHeldALockAtTheFork) {
+  std::mutex mutex;
+  std::latch is_held(1);
+  const auto parse = [&] {
+    const std::lock_guard lock(mutex);
+    return std::string("read");
+  };
+  const std::jthread holder([&] {
+    const std::lock_guard lock(mutex);
+    is_held.count_down();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  });
+  is_held.wait();
+  EXPECT_EQ(run_in_sandbox({1, 256 << 20}, parse), "read");
+  const std::lock_guard for_ever(mutex);
+  EXPECT_TRUE(testing::throws_saying<FileError>(
+      [&] {
+        run_in_sandbox({1, 256 << 20}, parse);
+      },
+      {"hold a lock"}));
 }
 
 TEST(Sandbox, BoundsMemory) {

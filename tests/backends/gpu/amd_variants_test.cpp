@@ -89,7 +89,7 @@ Arrays state_of(const nn::Model& model) {
 }
 
 // A full batch of long texts would take minutes. A later shape keeps the kernels of the first, so
-// the full one is only compiled, and two rows that are mostly padding are run.
+// the full one is only compiled, and a few rows that are mostly padding are run.
 TEST_P(AmdTraining, AStepAgreesWithTheCpu) {
   const auto& workload = *std::ranges::find(cli::bench::training_workloads(), GetParam().second,
                                             &cli::bench::TrainingWorkload::name);
@@ -119,7 +119,8 @@ TEST_P(AmdTraining, AStepAgreesWithTheCpu) {
       driver->is_muted = false;
     }
     if (is_long) {
-      for (Array& x : batch) x = subscript(x, {Slice{.stop = 2}});
+      for (Array& x : batch)
+        x = subscript(x, {Slice{.stop = std::max(2, driver->facts().multiprocessors / 32)}});
       batch[0] = where(arange(0, batch[0].shape()[1]) % 100 == 99, batch[0], 0);
     }
     driver->loaded.clear();
