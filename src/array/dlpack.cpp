@@ -5,6 +5,7 @@
 #include "array/ops/support.h"
 #include "array/trace.h"
 #include "backends/gpu/cuda/api.h"
+#include "backends/gpu/driver_kinds.h"
 
 namespace tindra {
 namespace {
@@ -173,7 +174,7 @@ DLPackDevice to_dlpack_device(Device device) {
   return {name.starts_with("cuda")  ? kCuda
           : name.starts_with("hip") ? kRocm
                                     : kOpenCl,
-          std::stoi(name.substr(name.find(':') + 1))};
+          gpu::number_of(name)};
 }
 
 Device from_dlpack_device(DLPackDevice device) {

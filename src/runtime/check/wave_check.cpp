@@ -29,6 +29,7 @@ Value is_new_nan(const Reference::Output& output) {
 }
 
 std::string operation_of(const backend::Task& task) {
+  if (!task.node) return "a fused kernel";
   return cat(op_name(task.node->op), " (", task.implementation->name, ")");
 }
 
@@ -140,7 +141,7 @@ std::string WaveCheck::find_culprit(const Checked& checked) const {
       return cat(op_name(instruction->op), " of ", parameters.back()->dtype());
     }
   }
-  return checked.task->node ? operation_of(*checked.task) : "a fused kernel";
+  return operation_of(*checked.task);
 }
 
 void WaveCheck::report_wrong(const Checked& checked, const Reference::Output& output,
@@ -163,7 +164,7 @@ void WaveCheck::report_nan(const Checked& checked, const Reference::Output& outp
   const Value first = first_of(is_new_nan(output));
   const HostValues found = evaluate(checked, {first, gather(output.origin, first)});
   const auto number = static_cast<int>(found[1].at(0));
-  std::string maker = checked.task->node ? operation_of(*checked.task) : "a fused kernel";
+  std::string maker = operation_of(*checked.task);
   if (number >= 0 && checked.reference.steps[number].instruction) {
     const Reference::Step& step = checked.reference.steps[number];
     const Value place = first_of(binary(Op::Equal, step.origin, like(step.origin, number)));
