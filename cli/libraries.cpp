@@ -34,9 +34,16 @@ std::string nvrtc_version(const SharedLibrary& library) {
   return cat(major, '.', minor);
 }
 
-std::string cublas_version(const SharedLibrary& library) {
-  const std::size_t number = function<std::size_t()>(library, "cublasLtGetVersion")();
+std::string nvidia_version(const SharedLibrary& library, const char* getter) {
+  const std::size_t number = function<std::size_t()>(library, getter)();
   return cat(number / 10000, '.', number / 100 % 100, '.', number % 100);
+}
+
+std::string cublas_version(const SharedLibrary& library) {
+  return nvidia_version(library, "cublasLtGetVersion");
+}
+std::string cudnn_version(const SharedLibrary& library) {
+  return nvidia_version(library, "cudnnGetVersion");
 }
 
 std::string comgr_version(const SharedLibrary& library) {
@@ -67,6 +74,7 @@ constexpr std::array kKnown{
     Known{"cpu", "OpenBLAS", "openblas", openblas_version},
     Known{"cuda", "NVRTC", "libnvrtc.so", nvrtc_version},
     Known{"cuda", "cuBLASLt", "libcublasLt.so", cublas_version},
+    Known{"cuda", "cuDNN", "libcudnn.so", cudnn_version},
     Known{"hip", "comgr", "libamd_comgr.so", comgr_version},
     Known{"files", "HDF5", "libhdf5", hdf5_version},
     Known{"files", "libzip", "libzip.so", libzip_version},

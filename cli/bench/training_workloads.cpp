@@ -67,6 +67,34 @@ Network trivial(std::int64_t batch) {
           random::randint(1, {batch}, 0, kClasses)};
 }
 
+// As keras.applications has it.
+Network resnet50(std::int64_t batch) {
+  constexpr std::int64_t kSide = 224, kClasses = 1000;
+  const auto normalised = [](const Symbol& x, std::int64_t filters, std::int64_t size,
+                             std::int64_t stride, const char* padding = "valid") {
+    const Layer convolution =
+        Conv2D(filters, {size}, "linear", {.strides = {stride}, .padding = padding});
+    return BatchNormalization({.epsilon = 1.001e-5})(convolution(x));
+  };
+  const Symbol images = Input({kSide, kSide, 3});
+  Symbol x = ReLU()(normalised(ZeroPadding2D({3})(images), 64, 7, 2));
+  x = MaxPooling2D({3}, {.strides = {2}})(ZeroPadding2D({1})(x));
+  for (const auto& [filters, blocks] : {std::pair(64, 3), {128, 4}, {256, 6}, {512, 3}}) {
+    for (int block = 0; block < blocks; ++block) {
+      const int stride = block == 0 && filters > 64 ? 2 : 1, wide = 4 * filters;
+      const Symbol shortcut = block == 0 ? normalised(x, wide, 1, stride) : x;
+      x = ReLU()(normalised(x, filters, 1, stride));
+      x = ReLU()(normalised(x, filters, 3, 1, "same"));
+      x = ReLU()(Add()({shortcut, normalised(x, wide, 1, 1)}));
+    }
+  }
+  return {Model(images, Dense(kClasses, "softmax")(GlobalAveragePooling2D()(x))),
+          "sparse_categorical_crossentropy",
+          {"accuracy"},
+          random::uniform(0, {batch, kSide, kSide, 3}, -1, 1),
+          random::randint(1, {batch}, 0, kClasses)};
+}
+
 }  // namespace
 
 const std::vector<TrainingWorkload>& training_workloads() {
@@ -80,6 +108,7 @@ const std::vector<TrainingWorkload>& training_workloads() {
       sized_lstm("lstm-512", 64, 256, 512, 512),
       sized_lstm("lstm-1024", 64, 128, 1024, 1024),
       {"mlp", mlp, 128, "rmsprop", 1e-3},
+      {"resnet50", resnet50, 32, "momentum", 0.01},
       {"trivial", trivial, 32, "sgd", 0.005, 4e-5, 10, 100}};
   return all;
 }

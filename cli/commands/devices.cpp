@@ -43,16 +43,19 @@ struct Survey {
       const std::string name = cat(kind, ':', i);
       attempt(name, [&] {
         const Device device(name);
-        if (kind == "cuda") attempt("cuBLASLt", [&] { load_vendor_matmul(device); });
+        if (kind == "cuda") {
+          attempt("cuBLASLt", [&] { load_library(device, gpu::Library::Matmul); });
+          attempt("cuDNN", [&] { load_library(device, gpu::Library::Convolution); });
+        }
         devices.push_back(describe_device(device));
       });
     }
   }
 
-  static void load_vendor_matmul(const Device& device) {
+  static void load_library(const Device& device, gpu::Library library) {
     backend::Device& opened = context_of(detail::Access::id(device)).device();
     const std::string refusal =
-        dynamic_cast<gpu::GpuDevice&>(opened).driver().vendor_matmul_refusal();
+        dynamic_cast<gpu::GpuDevice&>(opened).driver().library_refusal(library);
     if (!refusal.empty()) throw DeviceError(refusal);
   }
 };

@@ -23,6 +23,10 @@ enum class DType : std::uint8_t {
   UInt64,
   Float32,
   Float64,
+  /// The 16-bit floats only store numbers: each operation works in float32 and rounds its result.
+  /// Read them through `astype`.
+  Float16,
+  BFloat16,
 };
 
 /// The extent of each axis, outermost first. Arrays are row-major.
@@ -40,7 +44,8 @@ bool is_floating(DType dtype);
 bool is_integer(DType dtype);
 bool is_unsigned(DType dtype);
 
-/// The type of a result that mixes `a` and `b`. As in JAX, an integer never widens a float.
+/// The type of a result that mixes `a` and `b`. As in JAX, an integer never widens a float,
+/// and the two 16-bit floats give float32.
 DType promote_types(DType a, DType b);
 
 /// A C++ type that has a DType.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tindra/array.h"
+#include "tindra/convolution.h"
 #include "tindra/defaults.h"
 #include "tindra/device.h"
 #include "tindra/distributions.h"

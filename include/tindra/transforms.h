@@ -1,6 +1,7 @@
 /// Derivatives, compilation, batching, loops and branches.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -119,5 +120,22 @@ Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Fu
 /// IndexError and adds nothing, not even NaN, to a gradient.
 Arrays cond(const Array& predicate, const std::function<Arrays()>& if_true,
             const std::function<Arrays()>& if_false);
+
+/// The shape and the type of an array to come.
+struct ArrayType {
+  Shape shape;
+  DType dtype = DType::Float32;
+};
+
+/// The row-major elements of an array, in host memory.
+using Bytes = std::vector<std::byte>;
+
+/// Has `f` compute arrays of the types `results` on the host, each time that they are needed, from
+/// the elements of `arguments`. A program waits for its device there, and is never replayed as a
+/// graph. `f` is given results of the right sizes to fill in, and must not use arrays itself. If it
+/// throws, the program assigns no variable. The results have no derivative.
+Arrays callback(
+    std::function<void(const std::vector<Bytes>& arguments, std::vector<Bytes>& results)> f,
+    const Arrays& arguments, const std::vector<ArrayType>& results);
 
 }  // namespace tindra

@@ -26,6 +26,8 @@ void bind_array(nb::module_& m);
 void bind_elementwise(nb::module_& m);
 void bind_operations(nb::module_& m);
 void bind_learning(nb::module_& m);
+void bind_windows(nb::module_& m);
+void bind_callback(nb::module_& m);
 void bind_transforms(nb::module_& m);
 void bind_precedents(nb::module_& m);
 void bind_linalg(nb::module_& m);
@@ -85,6 +87,8 @@ template <> Operand Argument::convert() const;
 Array to_array(const Argument& argument, std::optional<DType> dtype);
 // Whether it is an array, a variable, a number, a sequence, or NumPy's array or scalar.
 bool is_array_like(const Argument& argument);
+// NumPy's type. For bfloat16 that takes the ml_dtypes package.
+nb::object numpy_dtype(DType dtype);
 // A NumPy array of its own.
 nb::object to_numpy(const Array& array);
 

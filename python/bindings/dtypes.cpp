@@ -13,7 +13,7 @@ struct DTypeObject {
 };
 
 // The only instances. They live as long as the process.
-std::array<nb::handle, static_cast<std::size_t>(DType::Float64) + 1> instances;
+std::array<nb::handle, static_cast<std::size_t>(DType::BFloat16) + 1> instances;
 
 nb::str name_of(const DTypeObject& self) { return to_python(dtype_name(self.dtype)); }
 
@@ -81,13 +81,18 @@ nb::object to_python(DType dtype) {
   return nb::borrow(instances.at(static_cast<std::size_t>(dtype)));
 }
 
+nb::object numpy_dtype(DType dtype) {
+  if (dtype == DType::BFloat16)
+    return numpy().attr("dtype")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  return numpy().attr("dtype")(to_python(dtype_name(dtype)));
+}
+
 void bind_dtypes(nb::module_& m) {
   nb::class_<DTypeObject>(m, "DType", nb::is_final())
       .def_prop_ro("name", name_of)
       .def_prop_ro("itemsize", [](const DTypeObject& self) { return itemsize(self.dtype); })
       // This is what numpy.dtype looks for.
-      .def_prop_ro("dtype",
-                   [](const DTypeObject& self) { return numpy().attr("dtype")(name_of(self)); })
+      .def_prop_ro("dtype", [](const DTypeObject& self) { return numpy_dtype(self.dtype); })
       .def("__str__", name_of)
       .def("__repr__",
            [](const DTypeObject& self) { return to_python(cat("tindra.", self.dtype)); })

@@ -12,7 +12,11 @@ constexpr Name kExpected = "an array, a number or a nested sequence of numbers";
 class Memory {
  public:
   explicit Memory(nb::handle array) {
-    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
+    // The buffer protocol has no code for bfloat16.
+    const nb::object plain = nb::str(array.attr("dtype").attr("kind")).c_str()[0] == 'V'
+                                 ? array.attr("view")("uint16")
+                                 : nb::borrow(array);
+    if (PyObject_GetBuffer(plain.ptr(), &view_, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
   }
   ~Memory() { PyBuffer_Release(&view_); }
   Memory(const Memory&) = delete;
@@ -80,8 +84,9 @@ Array upload(const Argument& argument, bool typed, std::optional<DType> dtype) {
   const nb::object as_numpy = numpy().attr("asarray");
   nb::object host = as_numpy(argument.object);
   const nb::object found = host.attr("dtype");
-  const char kind = nb::str(found.attr("kind")).c_str()[0];
-  // Extension types, such as bfloat16, are of kind V.
+  char kind = nb::str(found.attr("kind")).c_str()[0];
+  // Extension types are of kind V.
+  if (kind == 'V' && nb::str(found).c_str() == dtype_name(DType::BFloat16)) kind = 'f';
   if (Name(dtype ? "biufV" : "biuf").find(kind) == Name::npos) {
     fail<TypeError>(argument.operation, ": received ", Py_TYPE(argument.object.ptr())->tp_name,
                     " of ", nb::str(found).c_str(), ", expected ", kExpected);
@@ -93,7 +98,7 @@ Array upload(const Argument& argument, bool typed, std::optional<DType> dtype) {
   if (kind == 'f' && is_integer(*dtype)) {
     carried = nb::cast<int>(found.attr("itemsize")) > 4 ? DType::Float64 : DType::Float32;
   }
-  host = as_numpy(host, to_python(dtype_name(carried)), "C");
+  host = as_numpy(host, numpy_dtype(carried), "C");
   const Memory memory(host);
   return astype(Array(memory.data(), memory.shape(), carried), *dtype);
 }
@@ -155,8 +160,7 @@ Arrays Argument::convert() const {
 }
 
 nb::object to_numpy(const Array& array) {
-  nb::object host =
-      numpy().attr("empty")(to_python(array.shape()), to_python(dtype_name(array.dtype())));
+  nb::object host = numpy().attr("empty")(to_python(array.shape()), numpy_dtype(array.dtype()));
   array.copy_to(Memory(host).data());
   return host;
 }

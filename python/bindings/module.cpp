@@ -33,6 +33,8 @@ void bind(nb::module_& m) {
   bind_elementwise(m);
   bind_operations(m);
   bind_learning(m);
+  bind_windows(m);
+  bind_callback(m);
   bind_transforms(m);
   bind_precedents(m);
   bind_linalg(m);

@@ -5,6 +5,7 @@ from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
 from tindra import _libraries, _standard, linalg, nn, random
+from tindra._callback import callback
 from tindra._core import (
     Array,
     Device,
@@ -29,6 +30,7 @@ from tindra._core import (
     atan,
     atan2,
     atanh,
+    bfloat16,
     bincount,
     bitwise_and,
     bitwise_invert,
@@ -72,6 +74,7 @@ from tindra._core import (
     expm1,
     eye,
     flip,
+    float16,
     float32,
     float64,
     floor,
@@ -226,6 +229,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "bfloat16",
     "bincount",
     "bitwise_and",
     "bitwise_invert",
@@ -236,6 +240,7 @@ __all__ = [
     "bool",
     "broadcast_arrays",
     "broadcast_to",
+    "callback",
     "can_cast",
     "ceil",
     "clip",
@@ -276,6 +281,7 @@ __all__ = [
     "eye",
     "finfo",
     "flip",
+    "float16",
     "float32",
     "float64",
     "floor",

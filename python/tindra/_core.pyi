@@ -47,6 +47,8 @@ uint8: DType
 uint16: DType
 uint32: DType
 uint64: DType
+float16: DType
+bfloat16: DType
 float32: DType
 float64: DType
 
@@ -497,6 +499,77 @@ def categorical(
 def dropout(key: _Key, x: _Like, /, rate: _Like, *, noise_shape: _Ints | None = None) -> Array: ...
 
 # tindra.nn. The cross-entropies are not averaged; the categorical ones remove `axis`.
+_Padding: TypeAlias = str | int | Sequence[int | tuple[int, int]]
+
+def conv(
+    x: _Like,
+    kernel: _Like,
+    /,
+    *,
+    strides: _Ints = 1,
+    padding: _Padding = "valid",
+    dilation: _Ints = 1,
+) -> Array: ...
+def conv_transpose(
+    x: _Like,
+    kernel: _Like,
+    /,
+    space: _Ints,
+    *,
+    strides: _Ints = 1,
+    padding: _Padding = "valid",
+    dilation: _Ints = 1,
+    groups: int = 1,
+) -> Array: ...
+def max_pool(
+    x: _Like,
+    /,
+    size: _Ints,
+    *,
+    strides: _Ints | None = None,
+    padding: _Padding = "valid",
+    dilation: _Ints = 1,
+) -> Array: ...
+def average_pool(
+    x: _Like,
+    /,
+    size: _Ints,
+    *,
+    strides: _Ints | None = None,
+    padding: _Padding = "valid",
+    dilation: _Ints = 1,
+) -> Array: ...
+def windows(
+    x: _Like,
+    /,
+    size: _Ints,
+    *,
+    strides: _Ints = 1,
+    padding: _Padding = "valid",
+    dilation: _Ints = 1,
+) -> Array: ...
+def moments(x: _Like, /, *, axis: _Ints | None) -> tuple[Array, Array]: ...
+def normalize(
+    x: _Like,
+    /,
+    mean: _Like,
+    variance: _Like,
+    *,
+    scale: _Like | None = None,
+    offset: _Like | None = None,
+    epsilon: float = 1e-3,
+) -> Array: ...
+def attention(
+    query: _Like,
+    key: _Like,
+    value: _Like,
+    /,
+    *,
+    bias: _Like | None = None,
+    mask: _Like | None = None,
+    scale: float | None = None,
+    is_causal: _Bool = False,
+) -> Array: ...
 def relu(x: _Like, /) -> Array: ...
 def relu6(x: _Like, /) -> Array: ...
 def sigmoid(x: _Like, /) -> Array: ...
@@ -603,6 +676,12 @@ def scan(
 def jvp(
     f: _Flat, arguments: Sequence[Array], tangents: Sequence[Array], /
 ) -> tuple[list[Array], list[Array]]: ...
+def callback(
+    f: Callable[[list[bytearray]], list[bytes]],
+    arguments: Sequence[Array],
+    like: Sequence[Array],
+    /,
+) -> tuple[Array, ...]: ...
 def custom_vjp(f: _Flat, rule: _Flat, arguments: Sequence[Array], /) -> list[Array]: ...
 def vmap(
     f: _Flat,

@@ -9,7 +9,14 @@ API_VERSION = "2024.12"
 
 _SIGNED = (_core.int8, _core.int16, _core.int32, _core.int64)
 _UNSIGNED = (_core.uint8, _core.uint16, _core.uint32, _core.uint64)
-_FLOATS = (_core.float32, _core.float64)
+# The bits of the fraction, and the largest exponent.
+_FORMATS = {
+    _core.float16: (10, 15),
+    _core.bfloat16: (7, 127),
+    _core.float32: (23, 127),
+    _core.float64: (52, 1023),
+}
+_FLOATS = tuple(_FORMATS)
 _KINDS: dict[str, tuple[DType, ...]] = {
     "bool": (_core.bool,),
     "signed integer": _SIGNED,
@@ -44,10 +51,10 @@ def finfo(type: "_core._Type | Array", /) -> FloatInfo:
     dtype = _core.dtype_of("finfo", type)
     if dtype not in _FLOATS:
         raise ValueError(f"finfo: received {dtype}, expected a floating-point type")
-    bits, digits, exponent = (32, 23, 127) if dtype == _core.float32 else (64, 52, 1023)
+    digits, exponent = _FORMATS[dtype]
     eps = 2.0**-digits
     largest = (2 - eps) * 2.0**exponent
-    return FloatInfo(bits, eps, largest, -largest, 2.0 ** (1 - exponent), dtype)
+    return FloatInfo(8 * dtype.itemsize, eps, largest, -largest, 2.0 ** (1 - exponent), dtype)
 
 
 def iinfo(type: "_core._Type | Array", /) -> IntegerInfo:
@@ -103,7 +110,9 @@ class NamespaceInfo:
     ) -> dict[str, DType]:
         members = _members("dtypes", ("bool", "numeric") if kind is None else kind)
         has_float64 = _core.has_float64(device or _core.current_device())
-        return {each.name: each for each in members if has_float64 or each != _core.float64}
+        # The standard has no 16-bit floats.
+        absent = [_core.float16, _core.bfloat16] + [_core.float64] * (not has_float64)
+        return {each.name: each for each in members if each not in absent}
 
 
 class UniqueAll(NamedTuple):

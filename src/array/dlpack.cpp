@@ -13,7 +13,7 @@ namespace {
 // The layouts and numbers of DLPack 1.
 constexpr std::int32_t kCpu = 1, kCuda = 2, kCudaHost = 3, kOpenCl = 4, kRocm = 10,
                        kCudaManaged = 13;
-constexpr std::uint8_t kSigned = 0, kUnsigned = 1, kFloat = 2, kBool = 6;
+constexpr std::uint8_t kSigned = 0, kUnsigned = 1, kFloat = 2, kBrainFloat = 4, kBool = 6;
 constexpr std::uint64_t kReadOnly = 1, kCopied = 2;
 
 struct ElementType {
@@ -50,16 +50,17 @@ struct Versioned {
 ElementType element_type(DType dtype) {
   std::uint8_t code = is_unsigned(dtype) ? kUnsigned : kSigned;
   if (!is_integer(dtype)) code = is_floating(dtype) ? kFloat : kBool;
+  if (dtype == DType::BFloat16) code = kBrainFloat;
   return {code, static_cast<std::uint8_t>(8 * itemsize(dtype))};
 }
 
 DType dtype_for(ElementType type) {
-  for (int i = 0; i <= static_cast<int>(DType::Float64); ++i) {
+  for (int i = 0; i <= static_cast<int>(DType::BFloat16); ++i) {
     if (element_type(static_cast<DType>(i)) == type) return static_cast<DType>(i);
   }
   fail<UnsupportedError>("from_dlpack: received elements of code ", type.code, " with ",
                          type.bits * type.lanes,
-                         " bits, expected bool, integers, float32 or float64");
+                         " bits, expected bool, integers, or floats of 16 to 64 bits");
 }
 
 // For the work of other libraries too. The caller holds the engine's lock.

@@ -27,9 +27,11 @@ struct Choice {
 
 Choice choose(const Node& node, const backend::Device& device) {
   Choice choice;
+  const bool has_halves = !node.inputs.empty() && is_half(node.inputs[0]->dtype());
   for (const Implementation& candidate : device.implementations()) {
-    if (candidate.op != node.op) continue;
+    if (candidate.op != node.op || (has_halves && !candidate.takes_halves)) continue;
     std::string why = candidate.refusal ? candidate.refusal(node) : "";
+    if (why.empty() && device.vet) device.vet(candidate);
     if (why.empty() && std::ranges::count(device.distrusted, candidate.name) > 0)
       why = "it failed the self-check";
     if (why.empty()) return {&candidate, choice.refusals};
@@ -51,6 +53,8 @@ std::string describe(const Node& node, const Choice& choice) {
     if (uniform_value(node.inputs[kMask]) != 1.0) text += ", skipping masked ones";
   } else if (node.op == Op::Sweep) {
     text += " over time";
+  } else if (node.op == Op::Attention || node.op == Op::AttentionGrad) {
+    text += cat(" of ", node.inputs[0]->type, " to ", node.inputs[1]->shape()[1], " keys");
   } else {
     for (const Value& input : node.inputs) text += cat(" ", input->type);
   }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/repeat.h"
+#include "core/halves.h"
 #include "core/text.h"
 #include "device/precedents.h"
 
@@ -57,7 +58,10 @@ class Grouper {
       add_update(results[i], updates.parameters[i - returned]);
     }
     Values order = topological_order(results);
-    for (const Value& node : order) note_if_generated(*node);
+    for (const Value& node : order) {
+      note_if_generated(*node);
+      for (const Value& input : node->inputs) ++consumers_[input.get()];
+    }
     std::ranges::reverse(order);
     for (const Value& node : order) visit(node);
     std::ranges::reverse(out_.groups);
@@ -128,6 +132,15 @@ class Grouper {
     if (operations <= 3) generated_[&node] = operations;
   }
 
+  // Whether it is one cheap step from an array that is in memory anyway, as a centred activation
+  // is. Then each consumer had better take that step than load a second array.
+  [[nodiscard]] bool is_near_memory(const Node& node) {
+    if (node.op == Op::Cast) return is_half(node.inputs[0]->dtype());
+    if (node.op != Op::Sub || node.size() <= facts_.launch_cost) return false;
+    const Node &x = *node.inputs[0], &shift = *node.inputs[1];
+    return shift.op == Op::Broadcast && x.op != Op::Sub && consumers_[&x] > 1;
+  }
+
   void add_use(const Node& node, Use use) {
     const auto [found, added] = uses_[&node].try_emplace({use.group, use.path}, use);
     if (!added) found->second.depth = std::max(found->second.depth, use.depth);
@@ -165,7 +178,7 @@ class Grouper {
     const bool shallow =
         std::ranges::all_of(uses, [](const auto& u) { return u.second.depth < kMostDepth; });
     const bool fusible = is_elementwise(node.op) || node.op == Op::Gather;
-    const bool repeatable = is_view(node.op) || generated_.contains(&node);
+    const bool repeatable = is_view(node.op) || generated_.contains(&node) || is_near_memory(node);
 
     if (repeatable ? shallow || node.inputs.empty()
                    : fusible && shallow && !wanted_whole && uses.size() == 1 &&
@@ -182,7 +195,7 @@ class Grouper {
     if (fusible || repeatable) {
       compute_in(node, {new_group({.value = value, .buffer = buffer_of(node)}), kAligned, 0});
     } else if (node.op == Op::Concat) {
-      add_pieces(node);
+      add_pieces(node, node, 0);
     } else if (node.op == Op::Get) {
       const Node& producer = *node.inputs[0];
       result_buffers_.try_emplace(&producer, producer.results.size(), kNone)
@@ -192,15 +205,22 @@ class Grouper {
     }
   }
 
-  void add_pieces(const Node& concat) {
+  // The pieces of `concat`, which lies in `whole` from `offset` on. A piece that is a concatenation
+  // too, as in padding along several axes, goes straight to its place.
+  void add_pieces(const Node& concat, const Node& whole, int64_t offset, int depth = 0) {
+    constexpr int kMostNesting = 4;
     const int64_t axis = concat.attributes[0];
-    View place{{}, row_major_strides(concat.shape()), 0};
+    View place{{}, row_major_strides(whole.shape()), offset};
     for (const Value& piece : concat.inputs) {
       place.shape = piece->shape();
-      add_copy({.value = piece,
-                .buffer = buffer_of(concat),
-                .destination = place,
-                .buffer_size = concat.size()});
+      if (piece->op == Op::Concat && consumers_[piece.get()] == 1 && depth < kMostNesting) {
+        add_pieces(*piece, whole, place.offset, depth + 1);
+      } else {
+        add_copy({.value = piece,
+                  .buffer = buffer_of(whole),
+                  .destination = place,
+                  .buffer_size = whole.size()});
+      }
       place.offset += place.shape[axis] * place.strides[axis];
     }
   }
@@ -226,8 +246,8 @@ class Grouper {
 
   void add_big_operation(const Value& node) {
     Group group;
-    // A loop that may be interrupted holds back updates just as a check does.
-    group.checks_indices = node->body && (checks_indices(*node->body) || may_not_end(*node));
+    // What may be interrupted holds back updates just as a check does.
+    group.checks_indices = (node->body && checks_indices(*node->body)) || may_not_end(*node);
     backend::Task& task = group.task;
     task.node = node;
     if (node->op != Op::Repeat) task.implementation = chosen_.implementations.at(node.get());
@@ -258,7 +278,7 @@ class Grouper {
   Groups out_;
   NodeMap<int> buffers_;
   NodeMap<std::vector<int>> result_buffers_;
-  NodeMap<int> generated_;
+  NodeMap<int> generated_, consumers_;
   NodeMap<std::map<std::pair<int, int>, Use>> uses_;
   int paths_ = kAligned;
 };

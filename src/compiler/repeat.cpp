@@ -83,7 +83,8 @@ bool is_loop(const Node& node) { return node.op == Op::Scan || node.op == Op::Wh
 }  // namespace
 
 bool may_not_end(const Node& node) {
-  if (node.op == Op::While || (node.op == Op::Repeat && node.attributes[0] == kUnbounded))
+  if (node.op == Op::While || node.op == Op::Callback ||
+      (node.op == Op::Repeat && node.attributes[0] == kUnbounded))
     return true;
   const auto is_inside = [](const Value& x) { return may_not_end(*x); };
   return node.body && std::ranges::any_of(topological_order(node.body->results), is_inside);

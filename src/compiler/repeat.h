@@ -15,7 +15,7 @@ constexpr int64_t kUnbounded = -1;
 
 ir::Values lower_loops(const ir::Values& results);
 
-// Whether `node` is such a loop, or holds one.
+// Whether `node` is or holds such a loop, or a Callback: what may throw halfway through a run.
 bool may_not_end(const ir::Node& node);
 
 }  // namespace tindra::compiler

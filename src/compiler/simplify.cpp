@@ -40,6 +40,9 @@ Value drop_identity(const Node& node) {
     case Op::Pow: return is(1, 1) ? in[0] : is(1, 2) ? binary(Op::Mul, in[0], in[0]) : nullptr;
     case Op::Select: return is(0, 1) || in[1] == in[2] ? in[1] : is(0, 0) ? in[2] : nullptr;
     case Op::Cast: {
+      const Value& x = in[0];
+      if (is_half(node.dtype()) && x->op == Op::Cast && x->inputs[0]->dtype() == node.dtype())
+        return x->inputs[0];
       const std::optional<double> value = uniform_value(in[0]);
       // Narrowing an integer wraps, and a double does not hold every 64-bit one.
       const bool exact = value && (is_floating(in[0]->dtype()) || std::abs(*value) < 0x1p53);

@@ -12,7 +12,7 @@ thread_local DType current = DType::Float32;
 DType default_float() { return current; }
 
 DefaultFloatScope::DefaultFloatScope(DType dtype) : outer_(current) {
-  if (!is_floating(dtype))
+  if (dtype != DType::Float32 && dtype != DType::Float64)
     fail<TypeError>("default_float: received ", dtype, ", expected float32 or float64");
   current = dtype;
 }

@@ -7,7 +7,10 @@
 
 namespace tindra {
 
-// Calls `f` with a zero of the element type.
+[[noreturn]] void refuse_half(DType dtype);
+
+// Calls `f` with a zero of the element type. Throws TypeError for the 16-bit floats, which have
+// none.
 template <class F>
 auto dispatch(DType dtype, F&& f) {
   switch (dtype) {
@@ -22,6 +25,8 @@ auto dispatch(DType dtype, F&& f) {
     case DType::UInt64: return f(std::uint64_t{});
     case DType::Float32: return f(float{});
     case DType::Float64: break;
+    case DType::Float16:
+    case DType::BFloat16: refuse_half(dtype);
   }
   return f(double{});
 }

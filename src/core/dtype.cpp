@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "core/dispatch.h"
+#include "core/halves.h"
 #include "core/text.h"
 
 namespace tindra {
@@ -15,7 +17,7 @@ struct Info {
   std::size_t bytes;
 };
 
-constexpr std::array<Info, 11> kTypes{{
+constexpr std::array<Info, 13> kTypes{{
     {"bool", Kind::Bool, 1},
     {"int8", Kind::Signed, 1},
     {"int16", Kind::Signed, 2},
@@ -27,6 +29,8 @@ constexpr std::array<Info, 11> kTypes{{
     {"uint64", Kind::Unsigned, 8},
     {"float32", Kind::Float, 4},
     {"float64", Kind::Float, 8},
+    {"float16", Kind::Float, 2},
+    {"bfloat16", Kind::Float, 2},
 }};
 
 const Info& info(DType dtype) { return kTypes[static_cast<std::size_t>(dtype)]; }
@@ -48,7 +52,12 @@ DType parse_dtype(std::string_view name) {
   fail<TypeError>("Tindra has no dtype '", name, "'; expected one of ", known);
 }
 
+void refuse_half(DType dtype) {
+  fail<TypeError>("received ", dtype, ", expected a wider type; convert it with astype");
+}
+
 DType promote_types(DType a, DType b) {
+  if (is_half(a) && is_half(b) && a != b) return DType::Float32;
   if (info(a).kind == info(b).kind) return itemsize(a) >= itemsize(b) ? a : b;
   if (info(a).kind > info(b).kind) std::swap(a, b);
   if (a == DType::Bool || is_floating(b)) return b;

@@ -32,10 +32,15 @@ struct Prepared {
 
 // The whole of a task, by its implementation's own kernel.
 inline Prepared prepare_whole(const Task& task) {
-  const bool is_choice = task.node->op == ir::Op::Matmul;
+  const bool is_choice = task.node->op == ir::Op::Matmul || task.node->op == ir::Op::Convolution;
   return {task.implementation->make_kernel(task),
           {{&task, is_choice ? task.implementation->name : ""}}};
 }
+
+// Callback, for any device: it waits, and moves the operands and the results through the host.
+Implementation host_callback(Queue& queue);
+// Whether this thread is inside one, and so in the middle of a program.
+bool is_in_callback();
 
 class Device {
  public:
@@ -46,8 +51,7 @@ class Device {
   // Where kernels keep the Fault.
   virtual Address fault() = 0;
 
-  // Best first. Matmul, Recurrence and RecurrenceGrad fall back to their definitions; the other big
-  // operations must be covered.
+  // Best first. They must cover the big operations that have no definition to fall back on.
   [[nodiscard]] virtual const std::vector<Implementation>& implementations() const = 0;
 
   // The kernels that do a wave, in order. They share their scratch, and can be launched after
@@ -58,6 +62,8 @@ class Device {
 
   // The names of implementations that have given wrong results here, and are not to be chosen.
   std::vector<std::string> distrusted;
+  // If set, it is told of an implementation that is about to be chosen, and may distrust it.
+  std::function<void(const Implementation&)> vet;
 };
 
 }  // namespace tindra::backend

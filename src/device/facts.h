@@ -27,7 +27,8 @@ struct Facts {
   bool runs_blocks_together = false;
   // Whether a block's threads are only the turns of a loop, as PoCL makes them on a CPU.
   bool threads_take_turns = false;
-  // Whether it has tensor cores for TF32, and the user allows them.
+  // Whether it has tensor cores for TF32, and whether the user allows them for float32 too.
+  bool has_tf32 = false;
   bool uses_tf32 = false;
 };
 

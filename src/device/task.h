@@ -80,6 +80,10 @@ struct Implementation {
   bool takes_strides = false;
   // Whether it takes an epilogue, in which case it always gets one.
   bool takes_epilogue = false;
+  // Whether it takes 16-bit floats. Otherwise the definition widens them.
+  bool takes_halves = false;
+  // For one that calls a vendor's library, that library's version. It requires an empty refusal.
+  std::function<std::string()> library_version;
   // The result, if any, that may be written over the first operand, which is of the same size.
   int overwrites_with = kNone;
   // For an operation that only this device has, its meaning on other operands. It checks kernels.

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <optional>
 
+#include "core/halves.h"
 #include "io/messages.h"
 
 namespace tindra::io {
@@ -155,11 +156,7 @@ std::string widen_halves(const std::string& bytes) {
   for (std::size_t at = 0; at < bytes.size(); at += 2) {
     std::uint16_t half = 0;
     std::memcpy(&half, &bytes[at], 2);
-    const int exponent = half >> 10 & 31, fraction = half & 1023;
-    float value = exponent == 31  ? (fraction ? NAN : INFINITY)
-                  : exponent == 0 ? fraction * 0x1p-24f
-                                  : std::bit_cast<float>((exponent + 112) << 23 | fraction << 13);
-    if (half >> 15) value = -value;
+    const float value = widen_float16(half);
     std::memcpy(&out[2 * at], &value, 4);
   }
   return out;
@@ -214,6 +211,8 @@ HostArray parse_npy(std::string file) {
 }
 
 std::string npy_header(DType dtype, const Shape& shape) {
+  if (dtype == DType::BFloat16)
+    fail<TypeError>("an .npy file has no bfloat16; convert it to float32 with astype");
   if (shape.size() > kMostAxes) fail("an .npy file holds at most ", kMostAxes, " axes");
   std::string text = cat("{'descr': '", itemsize(dtype) == 1 ? '|' : kNativeOrder, type_code(dtype),
                          "', 'fortran_order': False, 'shape': ", shape, ", }");

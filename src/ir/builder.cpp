@@ -36,11 +36,27 @@ Value as_three_axes(const Value& x, std::size_t first, std::size_t last) {
                      element_count(shape, last)});
 }
 
+Value matrix_product(const Value& a, const Value& b, const std::vector<int64_t>& attributes) {
+  const Shape &left = a->shape(), &right = b->shape();
+  if (left.size() == 2 && right.size() == 2) {
+    return reshape(matrix_product(reshape(a, with_leading(1, left)),
+                                  reshape(b, with_leading(1, right)), attributes),
+                   {left[0], right[1]});
+  }
+  if (left.size() != 3 || right.size() != 3) {
+    fail("matmul: received shapes ", left, " and ", right, ", expected both of 2 or of 3 axes");
+  }
+  return make_node(Op::Matmul, {a->dtype(), {left[0], left[1], right[2]}}, {a, b}, attributes);
+}
+
 }  // namespace
 
 Value parameter(Type type) { return make_node(Op::Parameter, std::move(type)); }
 
 Value constant(DType dtype, double value) {
+  if (is_half(dtype))
+    return make_node(Op::Constant, {dtype, {}}, {},
+                     {narrow_half(dtype, static_cast<float>(value))});
   return dispatch(dtype, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
       using Limits = std::numeric_limits<T>;
@@ -53,6 +69,7 @@ Value constant(DType dtype, double value) {
 }
 
 Value integer_constant(DType dtype, int64_t value) {
+  if (is_half(dtype)) return constant(dtype, static_cast<double>(value));
   return dispatch(dtype, [&]<class T>(T) { return constant_of(static_cast<T>(value)); });
 }
 
@@ -66,6 +83,7 @@ std::optional<double> uniform_value(const Value& x) {
   const Node* node = x.get();
   while (is_view(node->op)) node = node->inputs[0].get();
   if (node->op != Op::Constant) return std::nullopt;
+  if (is_half(node->dtype())) return widen_half(node->dtype(), node->attributes[0]);
   return dispatch(node->dtype(), [&]<class T>(T value) {
     std::memcpy(&value, node->attributes.data(), sizeof value);
     return static_cast<double>(value);
@@ -74,11 +92,17 @@ std::optional<double> uniform_value(const Value& x) {
 
 Value iota(int64_t count) { return make_node(Op::Iota, {DType::Int64, {count}}); }
 
-Value unary(Op op, const Value& a) { return make_node(op, a->type, {a}); }
+Value unary(Op op, const Value& a) {
+  if (is_half(a->dtype()) && !keeps_halves(op)) return cast(unary(op, widened(a)), a->dtype());
+  return make_node(op, a->type, {a});
+}
 
 Value binary(Op op, const Value& a, const Value& b) {
   const bool compares = elementwise_info(op).result == Result::Bool;
-  return make_node(op, {compares ? DType::Bool : a->dtype(), a->shape()}, {a, b});
+  const DType dtype = compares ? DType::Bool : a->dtype();
+  if (is_half(a->dtype()) && a->dtype() == b->dtype())
+    return cast(binary(op, widened(a), widened(b)), dtype);
+  return make_node(op, {dtype, a->shape()}, {a, b});
 }
 
 Value select(const Value& condition, const Value& if_true, const Value& if_false) {
@@ -86,8 +110,13 @@ Value select(const Value& condition, const Value& if_true, const Value& if_false
 }
 
 Value cast(const Value& x, DType dtype) {
-  return x->dtype() == dtype ? x : make_node(Op::Cast, {dtype, x->shape()}, {x});
+  if (x->dtype() == dtype) return x;
+  const bool is_direct = x->dtype() == DType::Float32 || dtype == DType::Float32 ||
+                         !(is_half(x->dtype()) || is_half(dtype));
+  return make_node(Op::Cast, {dtype, x->shape()}, {is_direct ? x : cast(x, DType::Float32)});
 }
+
+Value widened(const Value& x) { return cast(x, working_type(x->dtype())); }
 
 Value bitcast(const Value& x, DType dtype) {
   return x->dtype() == dtype ? x : make_node(Op::Bitcast, {dtype, x->shape()}, {x});
@@ -181,6 +210,7 @@ Value identity_of(Op combiner, DType dtype) {
 }
 
 Value reduce(Op combiner, const Value& x, const std::vector<int64_t>& axes) {
+  if (is_half(x->dtype())) return cast(reduce(combiner, widened(x), axes), x->dtype());
   Value result = x;
   // One node for each run of adjacent axes, innermost first.
   for (std::size_t end = axes.size(); end > 0;) {
@@ -200,12 +230,15 @@ Value reduce(Op combiner, const Value& x, const std::vector<int64_t>& axes) {
 }
 
 Value cumulative(Op combiner, const Value& x, std::size_t axis) {
+  if (is_half(x->dtype())) return cast(cumulative(combiner, widened(x), axis), x->dtype());
   const Value input = as_three_axes(x, axis, axis + 1);
   return reshape(make_node(Op::Cumulative, input->type, {input}, {static_cast<int64_t>(combiner)}),
                  x->shape());
 }
 
 Value segment(Op combiner, const Value& values, const Value& indices, int64_t rows) {
+  if (is_half(values->dtype()))
+    return cast(segment(combiner, widened(values), indices, rows), values->dtype());
   const std::size_t rank = indices->shape().size();
   if (part(values->shape(), 0, rank) != indices->shape()) {
     fail("segment: received values of shape ", values->shape(),
@@ -219,17 +252,8 @@ Value segment(Op combiner, const Value& values, const Value& indices, int64_t ro
   return reshape(result, with_leading(rows, part(values->shape(), rank)));
 }
 
-Value matmul(const Value& a, const Value& b) {
-  const Shape &left = a->shape(), &right = b->shape();
-  if (left.size() == 2 && right.size() == 2) {
-    return reshape(matmul(reshape(a, with_leading(1, left)), reshape(b, with_leading(1, right))),
-                   {left[0], right[1]});
-  }
-  if (left.size() != 3 || right.size() != 3) {
-    fail("matmul: received shapes ", left, " and ", right, ", expected both of 2 or of 3 axes");
-  }
-  return make_node(Op::Matmul, {a->dtype(), {left[0], left[1], right[2]}}, {a, b});
-}
+Value matmul(const Value& a, const Value& b) { return matrix_product(a, b, {}); }
+Value coarse_matmul(const Value& a, const Value& b) { return matrix_product(a, b, {1}); }
 
 Value matrix_transpose(const Value& x) {
   std::vector<int64_t> order(x->shape().size());

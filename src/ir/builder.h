@@ -1,10 +1,12 @@
 // Builds primitives. Nothing here promotes or broadcasts by itself, and axes are never negative.
+// Arithmetic on 16-bit floats is built as that on float32, between casts.
 // A mistake throws, but in the primitive's terms: public operations check their arguments first.
 #pragma once
 
 #include <optional>
 #include <string_view>
 
+#include "core/halves.h"
 #include "ir/node.h"
 
 namespace tindra::ir {
@@ -32,6 +34,8 @@ Value select(const Value& condition, const Value& if_true, const Value& if_false
 
 // To bool: whether non-zero. From a float to an integer: truncates and saturates, and NaN gives 0.
 Value cast(const Value& x, DType dtype);
+// `x` as float32 if it is a 16-bit float, else as it is.
+Value widened(const Value& x);
 // The same bytes as another type of the same size, neither being bool.
 Value bitcast(const Value& x, DType dtype);
 
@@ -76,6 +80,9 @@ Value segment(Op combiner, const Value& values, const Value& indices, int64_t ro
 
 // (m, k) by (k, n), or (batch, m, k) by (batch, k, n), which is the node's own form.
 Value matmul(const Value& a, const Value& b);
+// The same, of float32 operands that stand for 16-bit ones, and so may be rounded to TF32. The node
+// has one attribute, where the other has none.
+Value coarse_matmul(const Value& a, const Value& b);
 // Swaps the last two axes.
 Value matrix_transpose(const Value& x);
 

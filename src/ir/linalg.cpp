@@ -57,6 +57,13 @@ Values build(Op op, const Values& inputs, const std::vector<int64_t>& attributes
     for (const Type& type : types) results.push_back(trivial_result(type));
     return results;
   }
+  if (is_half(inputs[0]->dtype())) {
+    Values wide;
+    for (const Value& input : inputs) wide.push_back(widened(input));
+    Values results = build(op, wide, attributes);
+    for (std::size_t i = 0; i < results.size(); ++i) results[i] = cast(results[i], types[i].dtype);
+    return results;
+  }
   if (has_several_results(op)) return make_results(op, std::move(types), inputs, attributes, {});
   return {make_node(op, types[0], inputs, attributes)};
 }

@@ -74,6 +74,7 @@ Value with_inputs(const Node& node, Values inputs) {
   copy->type = node.type;
   copy->results = node.results;
   copy->body = node.body;
+  copy->function = node.function;
   return finish(std::move(copy), node.op, std::move(inputs), node.attributes);
 }
 

@@ -27,6 +27,7 @@ struct Type {
 // Such as "float32(2, 3)".
 void append_text(std::string& out, const Type& type);
 
+struct HostFunction;
 struct Node;
 using Value = std::shared_ptr<Node>;
 using Values = std::vector<Value>;
@@ -65,6 +66,7 @@ struct Node {
   Values inputs;
   std::vector<int64_t> attributes;
   std::shared_ptr<const Graph> body;
+  std::shared_ptr<const HostFunction> function;  // Of a Callback.
 
   std::uint64_t serial = 0;  // Grows with the time of creation.
 

@@ -33,6 +33,7 @@ enum class Op : std::uint8_t {
   Segment,
   Argsort,
   Matmul,
+  Convolution,
   Cholesky,
   TriangularSolve,
   // These have several results, which Get picks from.
@@ -43,6 +44,9 @@ enum class Op : std::uint8_t {
   Scan,
   Recurrence,
   RecurrenceGrad,
+  Attention,
+  AttentionGrad,
+  Callback,
   While,
   Custom,
   Get,
@@ -74,6 +78,12 @@ constexpr bool is_view(Op op) { return op >= Op::Reshape && op <= Op::Slice; }
 constexpr bool is_linalg(Op op) { return op >= Op::Cholesky && op <= Op::Svd; }
 constexpr bool has_several_results(Op op) {
   return (op >= Op::Lu && op < Op::Get) || (op > Op::Get && op != Op::WriteRow);
+}
+
+// Whether it may take or give 16-bit floats as they are. The builder widens them for the others.
+constexpr bool keeps_halves(Op op) {
+  if (in_table(op)) return op == Op::Copy || op == Op::StopGradient || op == Op::Select;
+  return (op < Op::Reduce || op > Op::Argsort) && !is_linalg(op) && op != Op::Recurrence;
 }
 
 // Requires in_table(op).

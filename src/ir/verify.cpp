@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/halves.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "ir/attention.h"
+#include "ir/convolution.h"
 #include "ir/custom.h"
 #include "ir/graph.h"
 #include "ir/linalg.h"
@@ -20,6 +23,8 @@ class Checker {
 
   void check() const {
     check_shape(op_name(node_.op), shape_);
+    for (const Value& input : node_.inputs)
+      expect<TypeError>(!is_half(input->dtype()) || keeps_halves(node_.op), "no 16-bit float");
     if (is_elementwise(node_.op)) return elementwise();
     if (is_view(node_.op)) return view();
     if (is_linalg(node_.op)) return verify_linalg(node_);
@@ -38,6 +43,10 @@ class Checker {
         expect(shape_.size() == 3, "three axes");
         return yields({DType::Int64, in(0).shape});
       case Op::Matmul: return matmul();
+      case Op::Convolution: return verify_convolution(node_);
+      case Op::Attention:
+      case Op::AttentionGrad: return verify_attention(node_);
+      case Op::Callback: return expect(at_.size() == 1, "one attribute");
       case Op::Scan: return scan();
       case Op::While: return while_loop();
       case Op::Custom: return custom();
@@ -82,7 +91,11 @@ class Checker {
       expect<TypeError>(itemsize(dtype) == itemsize(node_.dtype()) && dtype != DType::Bool &&
                             node_.dtype() != DType::Bool,
                         "numbers of one size");
-    } else if (op != Op::Cast) {
+    } else if (op == Op::Cast) {
+      expect<TypeError>(!(is_half(dtype) || is_half(node_.dtype())) ||
+                            working_type(dtype) == working_type(node_.dtype()),
+                        "float32 beside a 16-bit float");
+    } else {
       const ElementwiseInfo& info = elementwise_info(op);
       for (std::size_t i = 0; i < node_.inputs.size(); ++i) {
         const bool condition = op == Op::Select && i == 0;
@@ -152,7 +165,7 @@ class Checker {
   }
 
   void matmul() const {
-    counts(2, 0);
+    counts(2, at_.empty() ? 0 : 1);
     const Shape &a = in(0).shape, &b = in(1).shape;
     expect(a.size() == 3 && b.size() == 3 && a[0] == b[0] && a[2] == b[1],
            "(batch, m, k) and (batch, k, n)");

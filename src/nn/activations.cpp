@@ -10,7 +10,7 @@ namespace {
 
 // The shift cancels in the result, so it needs no gradient.
 Array below_maximum(Name name, const Array& x, const Axes& axes) {
-  const Array real = to_float(x);
+  const Array real = wide_floats(x);
   return real - reduce(name, ir::Op::Max, primitive(ir::Op::StopGradient, real), axes, true);
 }
 
@@ -30,9 +30,13 @@ Array elu(const Array& x, const Operand& alpha) {
   return where(above, x, alpha * expm1(where(above, 0, x)));
 }
 
-Array selu(const Array& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); }
+Array selu(const Array& x) {
+  if (is_half(x.dtype())) return astype(selu(wide_floats(x)), x.dtype());
+  return 1.0507009873554805 * elu(x, 1.6732632423543772);
+}
 
 Array gelu(const Array& x, bool approximate) {
+  if (is_half(x.dtype())) return astype(gelu(wide_floats(x), approximate), x.dtype());
   const Array real = to_float(x);
   if (!approximate) return 0.5 * real * erfc(real * -(std::numbers::sqrt2 / 2));
   // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the lower tail.
@@ -42,11 +46,21 @@ Array gelu(const Array& x, bool approximate) {
 
 Array sigmoid(const Array& x) { return primitive(ir::Op::Sigmoid, to_float(x)); }
 Array log_sigmoid(const Array& x) { return -softplus(-to_float(x)); }
-Array hard_sigmoid(const Array& x) { return relu6(to_float(x) + 3) / 6; }
-Array silu(const Array& x) { return x * sigmoid(x); }
-Array hard_silu(const Array& x) { return x * hard_sigmoid(x); }
+Array hard_sigmoid(const Array& x) {
+  if (is_half(x.dtype())) return astype(hard_sigmoid(wide_floats(x)), x.dtype());
+  return relu6(to_float(x) + 3) / 6;
+}
+Array silu(const Array& x) {
+  if (is_half(x.dtype())) return astype(silu(wide_floats(x)), x.dtype());
+  return x * sigmoid(x);
+}
+Array hard_silu(const Array& x) {
+  if (is_half(x.dtype())) return astype(hard_silu(wide_floats(x)), x.dtype());
+  return x * hard_sigmoid(x);
+}
 
 Array softplus(const Array& x) {
+  if (is_half(x.dtype())) return astype(softplus(wide_floats(x)), x.dtype());
   const Array real = to_float(x);
   const Array above = real > 0;
   return where(above, real, 0) + log1p(exp(where(above, -real, real)));
@@ -56,12 +70,27 @@ Array softsign(const Array& x) { return x / (1 + abs(to_float(x))); }
 
 Array softmax(const Array& x, const Axes& axes) {
   const Array weights = exp(below_maximum("softmax", x, axes));
-  return weights / sum(weights, axes, true);
+  return astype(weights / sum(weights, axes, true), float_type(x.dtype()));
 }
 
 Array log_softmax(const Array& x, const Axes& axes) {
   const Array shifted = below_maximum("log_softmax", x, axes);
-  return shifted - log(sum(exp(shifted), axes, true));
+  return astype(shifted - log(sum(exp(shifted), axes, true)), float_type(x.dtype()));
+}
+
+// The variance is taken about a mean with no gradient, which spares the backward pass a sum that is
+// zero. The last term is zero too, and puts the higher derivatives right.
+Moments moments(const Array& x, const Axes& axes) {
+  const Array real = wide_floats(x), centre = mean(real, axes, true);
+  const Array fixed = primitive(ir::Op::StopGradient, centre);
+  return {centre, mean(square(real - fixed), axes, true) - square(centre - fixed)};
+}
+
+Array normalize(const Array& x, const Moments& moments, double epsilon,
+                const std::optional<Array>& scale, const std::optional<Array>& offset) {
+  const Array gain = rsqrt(wide_floats(moments.variance) + epsilon);
+  const Array y = (wide_floats(x) - moments.mean) * (scale ? gain * *scale : gain);
+  return astype(offset ? y + *offset : y, float_type(x.dtype()));
 }
 
 Array embedding(const Array& table, const Array& ids) {

@@ -26,6 +26,8 @@ Array binary_cross_entropy(const Array& scores, const Array& targets, const Scor
   constexpr Name kName = "binary_cross_entropy";
   check_targets(kName, scores, targets, scores.shape());
   const DType dtype = float_type(common_type(scores, targets));
+  if (is_half(dtype))
+    return astype(binary_cross_entropy(wide_floats(scores), targets, options), dtype);
   const Array x = astype(scores, dtype);
   const Array t = astype(targets, dtype);
   if (options.from_logits) {
@@ -42,6 +44,10 @@ Array categorical_cross_entropy(const Array& scores, const Array& targets, int64
   constexpr Name kName = "categorical_cross_entropy";
   resolve_axis(kName, axis, scores.shape().size());
   check_targets(kName, scores, targets, scores.shape());
+  if (is_half(scores.dtype())) {
+    return astype(categorical_cross_entropy(wide_floats(scores), targets, axis, options),
+                  common_type(scores, targets));
+  }
   const Array x = to_float(scores);
   const Array logs = options.from_logits
                          ? log_softmax(x, axis)
@@ -65,10 +71,11 @@ Array sparse_categorical_cross_entropy(const Array& scores, const Array& labels,
   const Array checked = array_of(ir::check_index(node_of(labels), 0, classes, kName));
   const Array chosen = one_hot(astype(checked, position_type(classes)), classes, axis, DType::Bool);
   const auto pick = [&](const Array& values) { return sum(where(chosen, values, 0), axis); };
-  const Array x = to_float(scores);
-  if (!options.from_logits) return -log(clipped(kName, pick(x) / sum(x, axis), options.epsilon));
-  const Array shifted = x - max(primitive(ir::Op::StopGradient, x), axis, true);
-  return log(sum(exp(shifted), axis)) - pick(shifted);
+  return rounded_once(scores, [&](const Array& x) {
+    if (!options.from_logits) return -log(clipped(kName, pick(x) / sum(x, axis), options.epsilon));
+    const Array shifted = x - max(primitive(ir::Op::StopGradient, x), axis, true);
+    return log(sum(exp(shifted), axis)) - pick(shifted);
+  });
 }
 
 }  // namespace tindra::nn

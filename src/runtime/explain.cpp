@@ -1,6 +1,7 @@
 #include "runtime/explain.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "compiler/repeat.h"
@@ -52,6 +53,12 @@ std::string big_operation(const Task& task) {
   };
   switch (node.op) {
     case Op::Matmul: return cat("matmul ", node.dtype(), matrix(task, 0), " @ ", matrix(task, 1));
+    case Op::Convolution: {
+      constexpr std::array kKinds{"convolution", "transposed convolution", "filter gradient"};
+      return cat(kKinds.at(node.attributes[0]), " of ", node.inputs[0]->type, " and ",
+                 node.inputs[1]->shape());
+    }
+    case Op::Callback: return "callback to the host, which waits for the device";
     case Op::Reduce: {
       const std::string fused = operations(task.loop);
       return cat(combiner(), " along axis 1 of ", node.inputs[0]->type,

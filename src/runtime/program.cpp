@@ -15,6 +15,13 @@ constexpr int64_t kMostRecordedLaunches = 100'000;
 // Any number of segments costs one more forward pass, so there is no need to creep up on it.
 constexpr int64_t kMoreSegments = 8, kMostSegments = 1 << 20;
 
+// The program that called back still has its temporaries in the arena.
+void refuse_in_callback() {
+  if (backend::is_in_callback())
+    fail<UnsupportedError>(
+        "callback: the function computed with Tindra's arrays, expected only host data");
+}
+
 }  // namespace
 
 Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Context& context)
@@ -26,6 +33,7 @@ Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Conte
 }
 
 void Program::compile(const ir::Graph& graph) {
+  refuse_in_callback();
   const Compiling compiling;
   auto executable = std::make_unique<Executable>(graph, updates_, context_.device());
   context_.statistics.kernels_compiled += context_.device().finish_preparing();
@@ -64,6 +72,7 @@ backend::Address Program::make_room() {
 }
 
 Storages Program::run(const Storages& arguments, int64_t count) {
+  refuse_in_callback();
   // Everything that can fail comes before the first launch, so a failure changes no state.
   bool depends_on_checks = executable_->checks_indices();
   std::vector<backend::Address> external;

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/dispatch.h"
+#include "core/halves.h"
 #include "core/text.h"
 #include "ir/graph.h"
 
@@ -48,6 +49,13 @@ T element(const HostValue& x, int64_t position) {
 
 HostValue HostValue::from(ir::Type type, const std::vector<double>& values) {
   std::string bytes(type.bytes(), '\0');
+  if (is_half(type.dtype)) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const std::uint16_t bits = narrow_half(type.dtype, static_cast<float>(values[i]));
+      std::memcpy(&bytes[2 * i], &bits, 2);
+    }
+    return {std::move(type), std::move(bytes)};
+  }
   dispatch(type.dtype, [&]<class T>(T) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const auto value = static_cast<T>(values[i]);
@@ -58,6 +66,7 @@ HostValue HostValue::from(ir::Type type, const std::vector<double>& values) {
 }
 
 double HostValue::at(int64_t position) const {
+  if (is_half(type.dtype)) return widen_half(type.dtype, element<std::uint16_t>(*this, position));
   return dispatch(type.dtype,
                   [&]<class T>(T) { return static_cast<double>(element<T>(*this, position)); });
 }
@@ -66,7 +75,7 @@ std::string HostValue::text_at(int64_t position) const {
   if (type.dtype == DType::Int64) return cat(element<int64_t>(*this, position));
   if (type.dtype == DType::UInt64) return cat(element<std::uint64_t>(*this, position));
   std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%.*g", type.dtype == DType::Float32 ? 8 : 16,
+  std::snprintf(text.data(), text.size(), "%.*g", type.dtype == DType::Float64 ? 16 : 8,
                 at(position));
   return std::isnan(at(position)) ? "NaN" : text.data();
 }

@@ -9,6 +9,7 @@
 #include "ir/recurrence.h"
 #include "ir/scan.h"
 #include "ir/while_loop.h"
+#include "transforms/attention_rules.h"
 #include "transforms/batching.h"
 #include "transforms/definitions.h"
 #include "transforms/guards.h"
@@ -99,6 +100,13 @@ class Batcher {
       case Op::Custom: return custom(node, in);
       case Op::Recurrence:
       case Op::RecurrenceGrad: return recurrence(node, in);
+      case Op::Attention:
+      case Op::AttentionGrad: {
+        std::vector<bool> shared;
+        for (const Instances& x : in) shared.push_back(!x.stacked);
+        return as_stacks(batch_attention(node, values_of(in), shared, count_));
+      }
+      case Op::Callback: return one_by_one(node, in);
       default: fail<UnsupportedError>(op_name(node.op), " cannot be batched");
     }
   }
@@ -230,6 +238,16 @@ class Batcher {
                        : reshape(results[i], with_leading(count_, types[i].shape));
     }
     return as_stacks(results);
+  }
+
+  [[nodiscard]] Batch one_by_one(const Node& node, const Batch& in) const {
+    Values operands = values_of(in), stacks, rows;
+    for (std::size_t i = 0; i < in.size(); ++i) {
+      if (!in[i].stacked) continue;
+      stacks.push_back(in[i].value);
+      rows.push_back(operands[i] = parameter(node.inputs[i]->type));
+    }
+    return as_stacks(ir::scan({count_}, {}, stacks, rows, results_of(with_inputs(node, operands))));
   }
 
   [[nodiscard]] Batch by_definition(const Node& node, const Batch& in) const {

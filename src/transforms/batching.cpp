@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
+#include "transforms/convolution_rules.h"
 #include "transforms/linalg_rules.h"
 
 namespace tindra::transforms {
@@ -116,6 +117,7 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
         return matrix_transpose(
             times_shared(matrix_transpose(stacks[1]), matrix_transpose(node.inputs[0])));
       return reshape(matmul(merge_leading(in[0]), merge_leading(in[1])), shape);
+    case Op::Convolution: return batch_convolution(node, stacks, count);
     default: fail<UnsupportedError>(op_name(node.op), " cannot be batched");
   }
 }

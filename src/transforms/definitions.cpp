@@ -6,8 +6,10 @@
 #include "ir/graph.h"
 #include "ir/recurrence.h"
 #include "ir/scan.h"
+#include "transforms/attention_rules.h"
 #include "transforms/autodiff.h"
 #include "transforms/cell_passes.h"
+#include "transforms/convolution_rules.h"
 #include "transforms/linalg_rules.h"
 #include "transforms/sorting_network.h"
 
@@ -17,6 +19,7 @@ namespace {
 using namespace ir;
 
 Value define_matmul(const Value& a, const Value& b) {
+  if (is_half(a->dtype())) return cast(coarse_matmul(widened(a), widened(b)), a->dtype());
   const Shape all = joined(a->shape(), Shape{b->shape()[2]});
   const Value left = reshape(a, {all[0], all[1], all[2], 1});
   const Value right = reshape(b, {all[0], 1, all[2], all[3]});
@@ -82,7 +85,8 @@ Values differentiate_recurrence(const Node& gradient, FunctionRef<Values(const V
 
 bool has_definition(Op op) {
   return op == Op::Matmul || op == Op::Argsort || is_linalg(op) || op == Op::Recurrence ||
-         op == Op::RecurrenceGrad;
+         op == Op::RecurrenceGrad || op == Op::Convolution || op == Op::Attention ||
+         op == Op::AttentionGrad;
 }
 
 Values define(const Value& node) {
@@ -90,6 +94,9 @@ Values define(const Value& node) {
   switch (node->op) {
     case Op::Argsort: return {define_argsort(*node)};
     case Op::Matmul: return {define_matmul(node->inputs[0], node->inputs[1])};
+    case Op::Convolution: return {define_convolution(*node)};
+    case Op::Attention:
+    case Op::AttentionGrad: return define_attention(*node);
     case Op::Recurrence:
       return define_recurrence(recurrence_layout(*node), *node->body, node->inputs);
     case Op::RecurrenceGrad:

@@ -8,10 +8,13 @@
 #include "ir/graph.h"
 #include "ir/recurrence.h"
 #include "ir/scan.h"
+#include "transforms/attention_rules.h"
 #include "transforms/autodiff.h"
 #include "transforms/control_derivatives.h"
+#include "transforms/convolution_rules.h"
 #include "transforms/definitions.h"
 #include "transforms/linalg_rules.h"
+#include "transforms/windows.h"
 
 namespace tindra::transforms {
 namespace {
@@ -56,20 +59,6 @@ Value elementwise_derivative(const Value& node, const Term& g, std::size_t input
   return node->op == Op::Cast ? cast(g, operands[0]->dtype()) : nullptr;
 }
 
-// `x` between `before` and `after` copies of `fill` along `axis`.
-Value pad(const Value& x, std::size_t axis, int64_t before, int64_t after, double fill = 0) {
-  Values parts;
-  const auto add_fill = [&](int64_t count) {
-    Type type = x->type;
-    type.shape[axis] = count;
-    if (count > 0) parts.push_back(full(type, fill));
-  };
-  add_fill(before);
-  parts.push_back(x);
-  add_fill(after);
-  return concat(parts, axis);
-}
-
 Value flip(const Value& x, std::size_t axis) {
   const int64_t extent = x->shape()[axis];
   return slice_axis(x, axis, extent - 1, extent, -1);
@@ -92,9 +81,9 @@ Value slice_derivative(const Node& node, Value g) {
       Shape shape = g->shape();
       const Shape apart{element_count(shape, 0, axis + 1), 1, element_count(shape, axis + 1)};
       shape[axis] = count * step;
-      g = slice_axis(reshape(pad(reshape(g, apart), 1, 0, step - 1), shape), axis, 0, span);
+      g = slice_axis(reshape(padded(reshape(g, apart), 1, 0, step - 1), shape), axis, 0, span);
     }
-    g = pad(g, axis, start, whole[axis] - start - span);
+    g = padded(g, axis, start, whole[axis] - start - span);
   }
   return g;
 }
@@ -112,7 +101,7 @@ int64_t cut_axis(const Node& slice) {
 
 // The product of the elements before each one along axis 1.
 Value product_before(const Value& x) {
-  return pad(cumulative(Op::Mul, slice_axis(x, 1, 0, x->shape()[1] - 1), 1), 1, 1, 0, 1);
+  return padded(cumulative(Op::Mul, slice_axis(x, 1, 0, x->shape()[1] - 1), 1), 1, 1, 0, 1);
 }
 
 // Shares each result's cotangent among the elements that equal it. `total` sums elements into
@@ -221,9 +210,12 @@ Value derivative(const Value& node, const Value& g, std::size_t input) {
     case Op::Reduce: return reduce_derivative(node, g);
     case Op::Cumulative: return cumulative_derivative(node, g);
     case Op::Segment: return segment_derivative(node, g);
-    case Op::Matmul:
-      return input == 0 ? matmul(g, matrix_transpose(node->inputs[1]))
-                        : matmul(matrix_transpose(node->inputs[0]), g);
+    case Op::Matmul: {
+      const auto times = at.empty() ? matmul : coarse_matmul;
+      return input == 0 ? times(g, matrix_transpose(node->inputs[1]))
+                        : times(matrix_transpose(node->inputs[0]), g);
+    }
+    case Op::Convolution: return convolution_derivative(*node, g, input);
     default: fail<UnsupportedError>(op_name(node->op), " has no derivative");
   }
 }
@@ -247,10 +239,10 @@ Value slices_derivative(std::vector<std::pair<Value, Value>> slices) {
     int64_t end = 0;
     for (; slice != slices.end() && place(*slice).first == axis && place(*slice).second >= end;
          ++slice) {
-      parts.push_back(pad(slice->second, axis, place(*slice).second - end, 0));
+      parts.push_back(padded(slice->second, axis, place(*slice).second - end, 0));
       end += parts.back()->shape()[axis];
     }
-    parts.back() = pad(parts.back(), axis, 0, extent - end);
+    parts.back() = padded(parts.back(), axis, 0, extent - end);
     total = add_cotangents(total, concat(parts, axis));
   }
   return total;
@@ -260,6 +252,8 @@ Values derivatives(const Value& node, const Values& cotangents, const std::vecto
   if (node->op == Op::Scan) return scan_derivatives(node, cotangents, wanted);
   if (node->op == Op::While) return while_derivatives(node, cotangents, wanted);
   if (node->op == Op::Custom) return custom_derivatives(node, cotangents, wanted);
+  if (node->op == Op::Attention || node->op == Op::AttentionGrad)
+    return attention_derivatives(node, cotangents, wanted);
   if (is_linalg(node->op)) return {linalg_derivative(node, cotangents, 0)};
   if (node->op == Op::Recurrence) {
     Values pulled = recurrence_grad(*node, with_zeros(cotangents, results_of(node)));

@@ -38,7 +38,8 @@ TEST_P(Kernels, MatmulInEveryLayout) {
 
 TEST_P(Kernels, LongAndTallMatmuls) {
   if (std::string_view(GetParam()) == "cpu") GTEST_SKIP() << "these are a GPU's kernels";
-  const int64_t count = std::string_view(GetParam()) == "cuda" ? 70'001 : 3'001;
+  const int64_t count =
+      current_device().description().find("NVIDIA") != std::string::npos ? 70'001 : 3'001;
   const auto check = [](const Arrays& operands, bool is_long) {
     const Function product = [&](const Arrays& x) {
       return Arrays{matmul(is_long ? array_of(ir::matrix_transpose(node_of(x[0]))) : x[0], x[1])};

@@ -36,6 +36,30 @@ Array softsign(const Array& x);
 Array softmax(const Array& x, const Axes& axes = -1);
 Array log_softmax(const Array& x, const Axes& axes = -1);
 
+struct Moments {
+  Array mean, variance;
+};
+/// Along `axes`, which they keep with extent 1. For 16-bit floats they are float32.
+Moments moments(const Array& x, const Axes& axes);
+/// (x - mean) / sqrt(variance + epsilon) * scale + offset, in the type of `x`. The others broadcast
+/// to it.
+Array normalize(const Array& x, const Moments& moments, double epsilon,
+                const std::optional<Array>& scale = {}, const std::optional<Array>& offset = {});
+
+struct AttentionOptions {
+  /// Added to the scores. It broadcasts to their shape, (batch, heads, queries, keys).
+  std::optional<Array> bias{};
+  /// Whether each query sees each key, likewise. One that sees none weighs them all alike.
+  std::optional<Array> mask{};
+  std::optional<double> scale{};  ///< Of the products. By default, 1 / sqrt(width).
+  bool is_causal = false;         ///< Whether query i sees only the keys up to i.
+};
+/// For each query, the mean of the values, weighted by the softmax of its products with the keys.
+/// All three are (batch, steps, heads, width). Keys and values may have fewer heads, each of which
+/// then serves several in a row. Memory grows only linearly with the steps, in the gradient too.
+Array attention(const Array& query, const Array& key, const Array& value,
+                const AttentionOptions& options = {});
+
 /// The rows of `table` that `ids` name. Unlike for `take`, a negative id is out of range.
 Array embedding(const Array& table, const Array& ids);
 

@@ -92,6 +92,60 @@ Layer Bidirectional(const Layer& layer, const std::string& merge_mode = "concat"
 /// Applies `layer` to each step of (batch, steps, ...).
 Layer TimeDistributed(const Layer& layer, const LayerOptions& options = {});
 
+// Convolution and pooling take (batch, space..., channels), with as many spatial axes as their
+// names say. A size, a stride or a rate has an entry for each of those, or one for all. Padding is
+// "valid" or "same", or for Conv1D "causal".
+
+struct ConvOptions {
+  Shape strides{1};
+  std::string padding = "valid";
+  Shape dilation_rate{1};
+  std::int64_t groups = 1;            ///< Not for the transposed and the depthwise layers.
+  std::int64_t depth_multiplier = 1;  ///< For the depthwise layers.
+  bool use_bias = true;
+  Initializer kernel_initializer = "glorot_uniform";
+  Initializer bias_initializer = "zeros";
+  Regularizer kernel_regularizer{};
+  Regularizer bias_regularizer{};
+  std::string name{};
+};
+Layer Conv1D(std::int64_t filters, const Shape& kernel_size,
+             const std::string& activation = "linear", const ConvOptions& options = {});
+Layer Conv2D(std::int64_t filters, const Shape& kernel_size,
+             const std::string& activation = "linear", const ConvOptions& options = {});
+Layer Conv3D(std::int64_t filters, const Shape& kernel_size,
+             const std::string& activation = "linear", const ConvOptions& options = {});
+Layer Conv1DTranspose(std::int64_t filters, const Shape& kernel_size,
+                      const std::string& activation = "linear", const ConvOptions& options = {});
+Layer Conv2DTranspose(std::int64_t filters, const Shape& kernel_size,
+                      const std::string& activation = "linear", const ConvOptions& options = {});
+Layer Conv3DTranspose(std::int64_t filters, const Shape& kernel_size,
+                      const std::string& activation = "linear", const ConvOptions& options = {});
+Layer DepthwiseConv1D(const Shape& kernel_size, const std::string& activation = "linear",
+                      const ConvOptions& options = {});
+Layer DepthwiseConv2D(const Shape& kernel_size, const std::string& activation = "linear",
+                      const ConvOptions& options = {});
+
+struct PoolingLayerOptions {
+  Shape strides{};  ///< By default, the pool's size.
+  std::string padding = "valid";
+  std::string name{};
+};
+Layer MaxPooling1D(const Shape& pool_size = {2}, const PoolingLayerOptions& options = {});
+Layer MaxPooling2D(const Shape& pool_size = {2}, const PoolingLayerOptions& options = {});
+Layer MaxPooling3D(const Shape& pool_size = {2}, const PoolingLayerOptions& options = {});
+Layer AveragePooling1D(const Shape& pool_size, const PoolingLayerOptions& options = {});
+Layer AveragePooling2D(const Shape& pool_size, const PoolingLayerOptions& options = {});
+Layer AveragePooling3D(const Shape& pool_size, const PoolingLayerOptions& options = {});
+Layer GlobalAveragePooling2D(const LayerOptions& options = {});
+Layer GlobalAveragePooling3D(const LayerOptions& options = {});
+Layer GlobalMaxPooling2D(const LayerOptions& options = {});
+Layer GlobalMaxPooling3D(const LayerOptions& options = {});
+/// Adds so many zeros at both ends of each spatial axis.
+Layer ZeroPadding1D(const Shape& padding = {1}, const LayerOptions& options = {});
+Layer ZeroPadding2D(const Shape& padding = {1}, const LayerOptions& options = {});
+Layer ZeroPadding3D(const Shape& padding = {1}, const LayerOptions& options = {});
+
 // Reshaping. Shapes leave out the batch.
 
 Layer Flatten(const LayerOptions& options = {});

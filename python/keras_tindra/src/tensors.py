@@ -50,7 +50,7 @@ def default_dtype(dtype: np.dtype[Any]) -> str:
     """The type that NumPy data takes: 64 bits stay only if Keras's settings ask for them."""
     if dtype.name == config.floatx():
         return dtype.name
-    return "float32" if dtype.name == "float16" else str(canonicalize_dtype(dtype.name))
+    return str(canonicalize_dtype(dtype.name))
 
 
 def narrowed(values: NDArray[Any]) -> NDArray[Any]:
@@ -88,7 +88,7 @@ def convert_to_tensor(
             kind = np.asarray(x).dtype.kind
             dtype = {"b": "bool", "f": config.floatx()}.get(kind, "int32")
     values = np.asarray(x, dtype=dtype)
-    if values.dtype.kind not in "biuf":
+    if values.dtype.kind not in "biuf" and values.dtype.name != "bfloat16":
         raise TypeError(
             f"convert_to_tensor: received data of type {values.dtype}, expected numbers"
         )

@@ -1,5 +1,6 @@
 #include "array/health/probes.h"
 #include "core/text.h"
+#include "core/vectors.h"
 
 namespace tindra::health {
 
@@ -17,12 +18,20 @@ std::vector<ProbeGroup> all_probes(const backend::Facts& facts) {
   for (int i = 0; i <= static_cast<int>(DType::UInt64); ++i)
     for_each("element-wise", {static_cast<DType>(i)}, elementwise);
   groups.push_back({"conversions", std::bind_front(conversion_probes, facts.has_float64)});
+  groups.push_back({"conversions, 16-bit floats", half_probes});
   groups.push_back({"views and gathers", movement_probes});
   floats.push_back(DType::Int32);
   for_each("reductions", floats, combining_probes);
   groups.push_back({"sorting", sorting_probes});
-  for_each("matmul", floats, [facts](DType dtype) { return matmul_probes(dtype, facts); });
+  const std::vector halves{DType::Float16, DType::BFloat16};
+  for_each("matmul", joined(floats, halves),
+           [facts](DType dtype) { return matmul_probes(dtype, facts); });
   floats.pop_back();
+  for_each("convolution", joined(floats, halves), [](DType dtype) {
+    return dtype == DType::Float64 ? convolution_probes(dtype, 2, 5)
+                                   : large_convolution_probes(dtype);
+  });
+  groups.push_back({"convolution, small", [] { return convolution_probes(DType::Float32, 2, 5); }});
   for_each("factorisations", floats, factorisation_probes);
   groups.push_back({"loops", loop_probes});
   // One block holds the weights of the smaller ones, and the largest takes all blocks.

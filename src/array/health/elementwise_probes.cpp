@@ -118,6 +118,27 @@ Probes conversion_probes(bool has_float64) {
   return probes;
 }
 
+// Every 16-bit pattern, and the numbers at and beside each tie between two of them.
+Probes half_probes() {
+  Probes probes;
+  for (const DType half : {DType::Float16, DType::BFloat16}) {
+    const auto casts = [half](const Values&) {
+      const Value bits = cast(iota(1 << 16), DType::UInt16);
+      const auto number = [&](const Value& x) { return widened(bitcast(x, half)); };
+      const Value x = number(bits), next = number(binary(Op::Add, bits, like(bits, 1)));
+      const Value tie =
+          bitcast(binary(Op::Add, x, binary(Op::Mul, binary(Op::Sub, next, x), like(x, 0.5))),
+                  DType::Int32);
+      Values all{x};
+      for (const int step : {-1, 0, 1})
+        all.push_back(cast(bitcast(binary(Op::Add, tie, like(tie, step)), DType::Float32), half));
+      return all;
+    };
+    probes.push_back({.operation = cat("cast of ", half), .function = casts, .widens = false});
+  }
+  return probes;
+}
+
 Probes movement_probes() {
   const HostValue x = noise(DType::Float32, {7, 33, 65}, 0),
                   rows = noise(DType::Int32, {301}, 1, 7);

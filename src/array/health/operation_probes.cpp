@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "ir/argsort.h"
 #include "ir/builder.h"
+#include "ir/convolution.h"
 #include "ir/linalg.h"
 
 namespace tindra::health {
@@ -97,6 +98,7 @@ Probe matmul_probe(DType dtype, const Product& p) {
 Probes matmul_probes(DType dtype, const backend::Facts& facts) {
   std::vector<Product> products{
       {1, 67, 45, 71}, {3, 17, 33, 65, true, true}, {1, 33, 4099, 17, true}, {1, 1, 257, 131}};
+  if (is_half(dtype)) products = {{1, 67, 45, 71}, {1, 264, 136, 200}, {3, 131, 129, 133, true}};
   if (dtype == DType::Float32) {
     // The larger tiles are taken only where there are enough of them for every multiprocessor.
     const int64_t count = facts.multiprocessors, side = std::lround(std::ceil(std::sqrt(count)));
@@ -118,6 +120,40 @@ Probes matmul_probes(DType dtype, const backend::Facts& facts) {
   Probes probes;
   for (const Product& product : products) probes.push_back(matmul_probe(dtype, product));
   return probes;
+}
+
+Probes convolution_probes(DType dtype, int64_t batch, int64_t channels) {
+  const Convolution form{.dtype = dtype,
+                         .batch = batch,
+                         .channels = channels,
+                         .filters = channels + 8,
+                         .axes = {{{}, {29, 29, 3, 1, 1, 1}, {61, 31, 3, 2, 1, 1}}}};
+  const std::array kinds{Convolved::Output, Convolved::Input, Convolved::Filter};
+  Probes probes;
+  for (const Convolved gives : kinds) {
+    Probe& probe = probes.emplace_back(
+        Probe{.operation = gives == Convolved::Output  ? "convolution"
+                           : gives == Convolved::Input ? "transposed convolution"
+                                                       : "convolution's filter gradient",
+              .function =
+                  [=](const Values& in) {
+                    Convolution typed = form.giving(gives);
+                    typed.dtype = in[0]->dtype();
+                    return Values{convolution(typed, in[0], in[1])};
+                  },
+              .units = units_for_sum(gives == Convolved::Filter ? form.rows() : form.depth()),
+              .spread = 1,
+              .replaceable = Op::Convolution});
+    for (const Convolved other : kinds) {
+      if (other != gives)
+        probe.inputs.push_back(noise(dtype, form.type_of(other).shape, int(other)));
+    }
+  }
+  return probes;
+}
+
+Probes large_convolution_probes(DType dtype) {
+  return convolution_probes(dtype, is_half(dtype) ? 2 : 27, 64);
 }
 
 Probes factorisation_probes(DType dtype) {

@@ -39,7 +39,7 @@ class Comparison {
       : probe_(probe),
         got_(got),
         expected_(expected),
-        is_narrow_(got.type.dtype == DType::Float32) {
+        is_narrow_(got.type.dtype != DType::Float64) {
     double squares = 0;
     for (int64_t i = 0; probe.spread > 0 && i < got.type.size(); ++i)
       squares += std::pow(expected.at(i), 2);
@@ -47,6 +47,8 @@ class Comparison {
         probe.floor + probe.spread * std::sqrt(squares / std::max<int64_t>(got.type.size(), 1));
     share_ =
         is_narrow_ ? std::max(probe.units * FLT_EPSILON, least_epsilon) : probe.units * DBL_EPSILON;
+    if (is_half(got.type.dtype) && probe.widens)
+      share_ += got.type.dtype == DType::Float16 ? 0x1p-10 : 0x1p-7;
   }
 
   // Empty if all are right.

@@ -11,6 +11,7 @@ runtime::HostValue noise(DType dtype, const Shape& shape, int seed, double scale
 // Each element-wise primitive that takes `dtype` and costs at most `most_cost`.
 Probes elementwise_probes(DType dtype, int most_cost = INT32_MAX);
 Probes conversion_probes(bool has_float64);
+Probes half_probes();
 // Views, gathers and joins.
 Probes movement_probes();
 
@@ -26,6 +27,10 @@ struct Product {
 Probe matmul_probe(DType dtype, const Product& product);
 // Shapes that reach the edges of each of the device's kernels.
 Probes matmul_probes(DType dtype, const backend::Facts& facts);
+// All three arrays of a convolution of so many images.
+Probes convolution_probes(DType dtype, int64_t batch, int64_t channels);
+// Of a size that a vendor's library takes.
+Probes large_convolution_probes(DType dtype);
 Probes factorisation_probes(DType dtype);
 
 enum class Cell : std::uint8_t { Plain, Lstm, Gru };

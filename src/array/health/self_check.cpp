@@ -1,12 +1,15 @@
 #include "array/health/self_check.h"
 
 #include <cstdlib>
+#include <set>
 
 #include "array/health/probes.h"
+#include "core/halves.h"
 #include "core/sha256.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "core/version.h"
+#include "device/precedents.h"
 #include "runtime/compiling.h"
 #include "runtime/disk_cache.h"
 #include "runtime/profiler.h"
@@ -30,12 +33,21 @@ Probes quick_probes(const backend::Device& device) {
   Probes probes = elementwise_probes(DType::Float32, ir::element_cost(ir::Op::Tanh));
   probes.push_back(combining_probe(ir::Op::Reduce, ir::Op::Add, DType::Float32, {37, 301, 1}));
   probes.push_back(matmul_probe(DType::Float32, {1, 67, 45, 71}));
-  Probe large = matmul_probe(DType::Float32, {1, 517, 451, 449});
-  const backend::Implementation* chosen = implementation_for(large, device);
-  const bool is_a_library = chosen && chosen->make_kernel;
-  if (is_a_library) probes.push_back(std::move(large));
   Probe recurrence = recurrence_probe(Cell::Plain, 7, false);
   if (implementation_for(recurrence, device)) probes.push_back(std::move(recurrence));
+  return probes;
+}
+
+// For what few programs use, or needs a library loaded. It is checked when it is first chosen.
+Probes probes_at_first_use(const backend::Implementation& implementation) {
+  const bool convolves = implementation.op == ir::Op::Convolution;
+  if (!implementation.library_version) return convolution_probes(DType::Float32, 2, 5);
+  Probes probes;
+  for (const DType dtype : {DType::Float32, DType::Float16, DType::BFloat16}) {
+    const Product product = is_half(dtype) ? Product{1, 264, 136, 200} : Product{1, 517, 451, 449};
+    extend(probes,
+           convolves ? large_convolution_probes(dtype) : Probes{matmul_probe(dtype, product)});
+  }
   return probes;
 }
 
@@ -54,6 +66,7 @@ struct Verdict {
 // other.
 std::optional<Failure> first_failure(const Probes& probes, backend::Device& device,
                                      Verdict& verdict) {
+  if (probes.empty()) return {};
   try {
     const std::vector<Failure> failures = run_probes(probes, device);
     return failures.empty() ? std::nullopt : std::optional(failures[0]);
@@ -70,13 +83,15 @@ std::optional<Failure> first_failure(const Probes& probes, backend::Device& devi
 }
 
 // Only the first failure of a run is believed, as the later ones may follow from it.
-Verdict examine(backend::Device& device) {
+Verdict examine(backend::Device& device, FunctionRef<Probes()> probes) {
   const runtime::Compiling compiling;
+  // The program that is being compiled meanwhile must not learn from these.
+  backend::Precedents none;
+  const backend::Precedents::Scope scope(none, device.facts().name);
   // Under a profile, HIP replays nothing.
   Verdict verdict{.is_lasting = runtime::Profiler::get() == nullptr};
   try {
-    while (const std::optional<Failure> failure =
-               first_failure(quick_probes(device), device, verdict)) {
+    while (const std::optional<Failure> failure = first_failure(probes(), device, verdict)) {
       verdict.reasons = verdict.reasons.with(failure->implementation, failure->text());
       if (failure->implementation.empty()) break;
       switch_off(device, failure->implementation);
@@ -88,33 +103,55 @@ Verdict examine(backend::Device& device) {
   return verdict;
 }
 
-}  // namespace
-
-std::string self_check(gpu::GpuDevice& device, const gpu::About& about) {
-  if (!is_wanted()) return "";
-  const backend::Facts& facts = device.facts();
-  const std::string key =
-      sha256(Json::list({kVerdictFormat, version(),
-                         about.serial.empty() ? facts.name : about.serial, facts.description,
-                         facts.uses_tf32, about.driver, device.driver().compiler_identity()})
-                 .dump());
+// Acts on the verdict that is kept for `subject`, or on a new one. Returns why the device cannot be
+// used, or "".
+std::string check_once(backend::Device& device, const Json& subject, FunctionRef<Probes()> probes) {
+  const std::string key = sha256(subject.dump()), &name = device.facts().name;
   const DiskCache cache;
   const std::optional<std::string> kept = cache.get(key);
-  const auto [verdict, is_lasting] = kept ? Verdict{Json::parse(*kept)} : examine(device);
+  const auto [verdict, is_lasting] = kept ? Verdict{Json::parse(*kept)} : examine(device, probes);
   if (!kept && is_lasting) cache.put(key, verdict.dump());
 
-  const std::string advice = cat(". `tindra doctor --device ", facts.name,
+  const std::string advice = cat(". `tindra doctor --device ", name,
                                  "` writes a report, `tindra cache clear` has it checked again, "
                                  "and TINDRA_SELF_CHECK=0 skips the check");
   if (!verdict[""].is_null())
     return cat("it failed the self-check: ", verdict[""].as_string(), advice);
   for (const auto& [implementation, reason] : verdict.as_object()) {
     switch_off(device, implementation);
-    notify_once(cat("not using ", implementation, " on ", facts.name,
+    notify_once(cat("not using ", implementation, " on ", name,
                     ", which will be slower; it failed the self-check: ", reason.as_string(),
                     advice));
   }
   return "";
+}
+
+void check_at_first_use(backend::Device& device, const Json& card,
+                        const backend::Implementation& chosen) {
+  const std::string library = chosen.library_version ? chosen.library_version() : "";
+  check_once(device, Json::list({card, chosen.name, library}), [&] {
+    Probes probes = probes_at_first_use(chosen);
+    std::erase_if(probes,
+                  [&](const Probe& probe) { return implementation_for(probe, device) != &chosen; });
+    return probes;
+  });
+}
+
+}  // namespace
+
+std::string self_check(gpu::GpuDevice& device, const gpu::About& about) {
+  if (!is_wanted()) return "";
+  const backend::Facts& facts = device.facts();
+  const Json card = Json::list(
+      {kVerdictFormat, version(), about.serial.empty() ? facts.name : about.serial,
+       facts.description, facts.uses_tf32, about.driver, device.driver().compiler_identity()});
+  std::string fault = check_once(device, card, [&] { return quick_probes(device); });
+  device.vet = [&device, card,
+                seen = std::set<std::string>()](const backend::Implementation& chosen) mutable {
+    const bool has_probes = chosen.library_version || chosen.op == ir::Op::Convolution;
+    if (has_probes && seen.insert(chosen.name).second) check_at_first_use(device, card, chosen);
+  };
+  return fault;
 }
 
 }  // namespace tindra::health

@@ -79,7 +79,7 @@ Array arange(const Operand& start, const Operand& stop, const Operand& step,
     return integer_range(*integer(start), *integer(stop), *integer(step), type);
   }
   const auto count = static_cast<int64_t>(std::clamp(std::ceil((*to - *from) / *by), 0.0, 0x1p62));
-  const DType working = is_floating(type) ? type : DType::Float64;
+  const DType working = is_floating(type) ? working_type(type) : DType::Float64;
   return astype(counting("arange", count, working) * *by + *from, type);
 }
 
@@ -87,7 +87,8 @@ Array linspace(double start, double stop, int64_t count, DType dtype, bool endpo
   const Array steps = counting("linspace", count, DType::Int64);
   const int64_t intervals = std::max<int64_t>(endpoint ? count - 1 : count, 1);
   const double step = (stop - start) / static_cast<double>(intervals);
-  const Array values = astype(steps, is_floating(dtype) ? dtype : DType::Float64) * step + start;
+  const Array values =
+      astype(steps, is_floating(dtype) ? working_type(dtype) : DType::Float64) * step + start;
   const Array exact = where(steps == intervals, stop, values);
   return astype(is_floating(dtype) ? exact : floor(exact), dtype);
 }

@@ -91,6 +91,10 @@ Array divide(const Operand& a, const Operand& b) {
 
 Array floor_divide(const Operand& a, const Operand& b) {
   const DType dtype = counting_type(a, b);
+  if (is_half(dtype)) {
+    const auto [x, y] = as_floats("floor_divide", a, b);
+    return astype(floor_divide(wide_floats(x), wide_floats(y)), dtype);
+  }
   Array quotient = combine("floor_divide", Op::Div, a, b, dtype);
   if (is_unsigned(dtype)) return quotient;
   const Array divisor = convert("floor_divide", b, dtype);
@@ -146,8 +150,7 @@ Array isfinite(const Array& x) { return abs(x) < kInfinity; }
 
 Array signbit(const Array& x) {
   if (!is_floating(x.dtype())) return x < 0;
-  const DType bits = x.dtype() == DType::Float32 ? DType::Int32 : DType::Int64;
-  return array_of(ir::bitcast(node_of(x), bits)) < 0;
+  return bits_of(x) < 0;
 }
 
 Array equal(const Operand& a, const Operand& b) { return compare("equal", Op::Equal, a, b); }

@@ -21,18 +21,36 @@ Array other_side(const Array& x) { return sqrt((1 - x) * (1 + x)); }
 
 Array reciprocal(const Array& x) { return 1 / x; }
 Array sqrt(const Array& x) { return primitive(Op::Sqrt, to_float(x)); }
-Array rsqrt(const Array& x) { return 1 / sqrt(x); }
+Array rsqrt(const Array& x) {
+  if (is_half(x.dtype())) return astype(rsqrt(wide_floats(x)), x.dtype());
+  return 1 / sqrt(x);
+}
 Array exp(const Array& x) { return primitive(Op::Exp, to_float(x)); }
 Array expm1(const Array& x) { return primitive(Op::Expm1, to_float(x)); }
 Array log(const Array& x) { return primitive(Op::Log, to_float(x)); }
 Array log1p(const Array& x) { return primitive(Op::Log1p, to_float(x)); }
-Array log2(const Array& x) { return log(x) / std::numbers::ln2; }
-Array log10(const Array& x) { return log(x) / std::numbers::ln10; }
+Array log2(const Array& x) {
+  if (is_half(x.dtype())) return astype(log2(wide_floats(x)), x.dtype());
+  return log(x) / std::numbers::ln2;
+}
+Array log10(const Array& x) {
+  if (is_half(x.dtype())) return astype(log10(wide_floats(x)), x.dtype());
+  return log(x) / std::numbers::ln10;
+}
 Array sin(const Array& x) { return primitive(Op::Sin, to_float(x)); }
 Array cos(const Array& x) { return primitive(Op::Cos, to_float(x)); }
-Array tan(const Array& x) { return sin(x) / cos(x); }
-Array asin(const Array& x) { return atan2(x, other_side(to_float(x))); }
-Array acos(const Array& x) { return atan2(other_side(to_float(x)), x); }
+Array tan(const Array& x) {
+  if (is_half(x.dtype())) return astype(tan(wide_floats(x)), x.dtype());
+  return sin(x) / cos(x);
+}
+Array asin(const Array& x) {
+  if (is_half(x.dtype())) return astype(asin(wide_floats(x)), x.dtype());
+  return atan2(x, other_side(to_float(x)));
+}
+Array acos(const Array& x) {
+  if (is_half(x.dtype())) return astype(acos(wide_floats(x)), x.dtype());
+  return atan2(other_side(to_float(x)), x);
+}
 Array atan(const Array& x) { return atan2(to_float(x), 1); }
 Array tanh(const Array& x) { return primitive(Op::Tanh, to_float(x)); }
 Array erf(const Array& x) { return primitive(Op::Erf, to_float(x)); }
@@ -41,6 +59,7 @@ Array erfc(const Array& x) { return primitive(Op::Erfc, to_float(x)); }
 // The scale cancels, so it needs no gradient.
 Array hypot(const Operand& a, const Operand& b) {
   const auto [x, y] = as_floats("hypot", a, b);
+  if (is_half(x.dtype())) return astype(hypot(wide_floats(x), wide_floats(y)), x.dtype());
   const Array size = primitive(Op::StopGradient, maximum(abs(x), abs(y)));
   const Array origin = size == 0;
   const Array scale = where(origin, 1, size);
@@ -52,10 +71,9 @@ Array hypot(const Operand& a, const Operand& b) {
 // Floats of one sign are in the order of their bits.
 Array nextafter(const Operand& a, const Operand& b) {
   const auto [from, to] = as_floats("nextafter", a, b);
-  const DType word = from.dtype() == DType::Float32 ? DType::Int32 : DType::Int64;
   const Array start = where(from == 0, copysign(0.0, to), from);
   const Array outwards = (from < to) != signbit(start);
-  const Array bits = array_of(ir::bitcast(node_of(start), word)) + where(outwards, 1, -1);
+  const Array bits = where(outwards, bits_of(start) + 1, bits_of(start) - 1);
   const Array next = array_of(ir::bitcast(node_of(bits), from.dtype()));
   return primitive(Op::StopGradient,
                    where(isnan(from), from, where((from == to) | isnan(to), to, next)));
@@ -63,17 +81,20 @@ Array nextafter(const Operand& a, const Operand& b) {
 
 // Half angles put off overflow until the result itself overflows.
 Array sinh(const Array& x) {
+  if (is_half(x.dtype())) return astype(sinh(wide_floats(x)), x.dtype());
   const Array up = expm1(x * 0.5);
   const Array down = expm1(x * -0.5);
   return 0.5 * (up - down) * (up + down + 2);
 }
 
 Array cosh(const Array& x) {
+  if (is_half(x.dtype())) return astype(cosh(wide_floats(x)), x.dtype());
   const Array difference = expm1(x * 0.5) - expm1(x * -0.5);
   return 0.5 * difference * difference + 1;
 }
 
 Array asinh(const Array& x) {
+  if (is_half(x.dtype())) return astype(asinh(wide_floats(x)), x.dtype());
   const Array real = to_float(x);
   const Array size = where(signbit(real), -real, real);
   const Array large = size > kLarge;
@@ -84,6 +105,7 @@ Array asinh(const Array& x) {
 }
 
 Array acosh(const Array& x) {
+  if (is_half(x.dtype())) return astype(acosh(wide_floats(x)), x.dtype());
   const Array real = to_float(x);
   const Array large = real > kLarge;
   const Array excess = where(large, 1, real - 1);
@@ -91,13 +113,14 @@ Array acosh(const Array& x) {
                log1p(excess + sqrt(excess) * sqrt(excess + 2)));
 }
 
-Array atanh(const Array& x) { return 0.5 * (log1p(x) - log1p(-to_float(x))); }
+Array atanh(const Array& x) {
+  if (is_half(x.dtype())) return astype(atanh(wide_floats(x)), x.dtype());
+  return 0.5 * (log1p(x) - log1p(-to_float(x)));
+}
 
 Array logaddexp(const Operand& a, const Operand& b) {
-  const DType dtype = float_type(common_type(a, b));
-  const Shape shape = broadcast_shapes("logaddexp", a.shape(), b.shape());
-  const Array x = stretch("logaddexp", a, dtype, shape);
-  const Array y = stretch("logaddexp", b, dtype, shape);
+  const auto [x, y] = as_floats("logaddexp", a, b);
+  if (is_half(x.dtype())) return astype(logaddexp(wide_floats(x), wide_floats(y)), x.dtype());
   // Unlike maximum and minimum, a choice leaves the second derivative right at a tie.
   const Array high = where(x > y, x, y);
   const Array low = where(x > y, y, x);
@@ -105,6 +128,7 @@ Array logaddexp(const Operand& a, const Operand& b) {
 }
 
 Array erfinv(const Array& x) {
+  if (is_half(x.dtype())) return astype(erfinv(wide_floats(x)), x.dtype());
   const Array y = to_float(x);
   return inverse_erf(y, 1 - abs(y));
 }

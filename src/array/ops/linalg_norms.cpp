@@ -27,6 +27,8 @@ Array with_matrix_axes(const Array& norms, bool keepdims) {
 
 Array vector_norm(const Array& x, const Axes& axes, bool keepdims, double ord) {
   if (std::isnan(ord)) fail("vector_norm: received an order of NaN, expected a number");
+  if (is_half(x.dtype()))
+    return astype(vector_norm(wide_floats(x), axes, keepdims, ord), x.dtype());
   const Array real = to_float(x);
   const auto total = [&](const Array& terms) {
     return reduce("vector_norm", ir::Op::Add, terms, axes, keepdims);

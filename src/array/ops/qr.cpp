@@ -46,6 +46,10 @@ QR factors_on_host(const Array& x, bool complete) {
 
 QR qr(const Array& x, bool complete) {
   const Matrices checked("qr", x);
+  if (is_half(x.dtype())) {
+    const auto [q, r] = qr(wide_floats(x), complete);
+    return {astype(q, x.dtype()), astype(r, x.dtype())};
+  }
   if (x.is_traced() || is_watched(x)) return factors_of(x, complete);
   return factors_on_host(to_float(x), complete);
 }

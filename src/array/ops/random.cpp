@@ -46,8 +46,8 @@ int precision(Name name, DType dtype) {
   if (!is_floating(dtype)) {
     fail<TypeError>(name, ": received dtype ", dtype, ", expected a floating-point type");
   }
-  return dtype == DType::Float32 ? std::numeric_limits<float>::digits
-                                 : std::numeric_limits<double>::digits;
+  return dtype == DType::Float64 ? std::numeric_limits<double>::digits
+                                 : std::numeric_limits<float>::digits;
 }
 
 // The top `count` bits as a float. Vector units convert signed and 32-bit integers fastest.
@@ -89,7 +89,7 @@ Array parameter(Name name, const Operand& value, DType dtype, const Shape& shape
 }
 
 Array happens(Name name, const Operand& key, const Shape& shape, const Operand& chance) {
-  const DType dtype = float_type(chance.dtype());
+  const DType dtype = working_type(float_type(chance.dtype()));
   return unit(name, bits(name, key, shape), dtype) < parameter(name, chance, dtype, shape);
 }
 
@@ -106,20 +106,21 @@ Array uniform(const Operand& key, const Shape& shape, const Operand& low, const 
               DType dtype) {
   constexpr Name kName = "uniform";
   check_order(kName, low, high);
-  Array draws = unit(kName, bits(kName, key, shape), dtype);
-  if (number_of(low) == 0 && number_of(high) == 1) return draws;
+  Array draws = unit(kName, bits(kName, key, shape), working_type(dtype));
+  if (number_of(low) == 0 && number_of(high) == 1 && !is_half(dtype)) return draws;
   const Array from = parameter(kName, low, dtype, shape);
   const Array to = parameter(kName, high, dtype, shape);
   // The choice between the product and the sum stops a device from fusing the two into one
   // rounding.
-  const Array offset = draws * (to - from);
-  const Array values = from + where(offset < 0, 0, offset);
+  const Array offset = draws * (wide_floats(to) - wide_floats(from));
+  const Array values = astype(from + where(offset < 0, 0, offset), dtype);
   return where(values >= to, from, values);
 }
 
 // Box and Muller's transform. A float32 takes its angle and radius from the halves of one draw.
 Array normal(const Operand& key, const Shape& shape, DType dtype) {
   constexpr Name kName = "normal";
+  if (is_half(dtype)) return astype(normal(key, shape, DType::Float32), dtype);
   const Array random = bits(kName, key, shape);
   const Array angle = unit(kName, random, dtype) * (2 * std::numbers::pi);
   const Array chance = dtype == DType::Float32
@@ -131,6 +132,7 @@ Array normal(const Operand& key, const Shape& shape, DType dtype) {
 Array truncated_normal(const Operand& key, const Shape& shape, const Operand& low,
                        const Operand& high, DType dtype) {
   constexpr Name kName = "truncated_normal";
+  if (is_half(dtype)) return astype(truncated_normal(key, shape, low, high, DType::Float32), dtype);
   check_order(kName, low, high);
   const Array draws = open_unit(kName, bits(kName, key, shape), dtype);
   const Array from = parameter(kName, low, dtype, shape);
@@ -179,7 +181,7 @@ Array categorical(const Operand& key, const Array& logits, const std::optional<S
   const int64_t classes = logits.shape()[resolve_axis(kName, axis, logits.shape().size())];
   if (classes == 0)
     fail(kName, ": received shape ", logits.shape(), ", expected at least one class");
-  const Array last = moveaxis(to_float(logits), axis, -1);
+  const Array last = moveaxis(wide_floats(logits), axis, -1);
   const Shape all = shape ? joined(*shape, Shape{classes}) : last.shape();
   const Array noise = -log(-log(open_unit(kName, bits(kName, key, all), last.dtype())));
   return argmax(stretch(kName, last, last.dtype(), all) + noise, -1);
@@ -193,8 +195,8 @@ Array dropout(const Operand& key, const Array& x, const Operand& rate,
   const Array dropped = stretch(kName, mask, DType::Bool, x.shape());
   Array real = to_float(x);
   if (number_of(rate) == 0) return real;
-  const Array kept = 1 - convert(kName, rate, real.dtype());
-  return where(dropped, 0, real * (1 / where(kept == 0, 1, kept)));
+  const Array kept = 1 - convert(kName, rate, working_type(real.dtype()));
+  return astype(where(dropped, 0, real * (1 / where(kept == 0, 1, kept))), real.dtype());
 }
 
 }  // namespace tindra::random

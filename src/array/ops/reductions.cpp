@@ -22,12 +22,17 @@ Array widened(Name name, const Array& x, std::optional<DType> dtype) {
 
 Array average(Name name, const Array& x, const Axes& axes, bool keepdims, double correction) {
   const auto count = static_cast<double>(reduced_count(name, x, axes));
-  return reduce(name, Op::Add, to_float(x), axes, keepdims) / std::max(count - correction, 0.0);
+  return rounded_once(x, [&](const Array& real) {
+    return reduce(name, Op::Add, real, axes, keepdims) / std::max(count - correction, 0.0);
+  });
 }
 
 // Two passes: the mean of squares less the squared mean would cancel.
 Array variance(Name name, const Array& x, const Axes& axes, bool keepdims, double correction) {
-  return average(name, square(x - average(name, x, axes, true, 0)), axes, keepdims, correction);
+  return rounded_once(x, [&](const Array& real) {
+    const Array squares = square(real - average(name, real, axes, true, 0));
+    return average(name, squares, axes, keepdims, correction);
+  });
 }
 
 Array extreme(Name name, Op combiner, const Array& x, const Axes& axes, bool keepdims) {
@@ -87,10 +92,13 @@ Array var(const Array& x, const Axes& axes, bool keepdims, double correction) {
 }
 
 Array stddev(const Array& x, const Axes& axes, bool keepdims, double correction) {
-  return sqrt(variance("std", x, axes, keepdims, correction));
+  return rounded_once(x, [&](const Array& real) {
+    return sqrt(variance("std", real, axes, keepdims, correction));
+  });
 }
 
 Array logsumexp(const Array& x, const Axes& axes, bool keepdims) {
+  if (is_half(x.dtype())) return astype(logsumexp(wide_floats(x), axes, keepdims), x.dtype());
   const Array real = to_float(x);
   const Array top = reduce("logsumexp", Op::Max, primitive(Op::StopGradient, real), axes, true);
   const Array shift = where(isfinite(top), top, 0);

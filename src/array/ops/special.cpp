@@ -39,6 +39,7 @@ Array polygamma(const Operand& n, const Operand& x) {
 
 Array betaln(const Operand& a, const Operand& b) {
   const auto [x, y] = as_floats("betaln", a, b);
+  if (is_half(x.dtype())) return astype(betaln(wide_floats(x), wide_floats(y)), x.dtype());
   const Array low = where(x < y, x, y), high = where(x < y, y, x);
   const Array large = (high >= kStirlingFrom) & (low > 0);
   const Array p = where(large, low, 1), q = where(large, high, kStirlingFrom);
@@ -48,9 +49,13 @@ Array betaln(const Operand& a, const Operand& b) {
   return where(large & (high == kInfinity), -kInfinity, result);
 }
 
-Array ndtr(const Array& x) { return 0.5 * erfc(to_float(x) * (-1 / sqrt2)); }
+Array ndtr(const Array& x) {
+  if (is_half(x.dtype())) return astype(ndtr(wide_floats(x)), x.dtype());
+  return 0.5 * erfc(to_float(x) * (-1 / sqrt2));
+}
 
 Array log_ndtr(const Array& x) {
+  if (is_half(x.dtype())) return astype(log_ndtr(wide_floats(x)), x.dtype());
   const Array real = to_float(x);
   // The series takes over while the square of the tail's mass, which a second derivative divides
   // by, is still in range.
@@ -69,6 +74,7 @@ Array log_ndtr(const Array& x) {
 }
 
 Array ndtri(const Array& p) {
+  if (is_half(p.dtype())) return astype(ndtri(wide_floats(p)), p.dtype());
   const Array real = to_float(p);
   return sqrt2 * inverse_erf(2 * real - 1, 2 * where(real < 0.5, real, 1 - real));
 }
@@ -85,6 +91,7 @@ Array xlog1py(const Operand& x, const Operand& y) {
 
 // The odds less 1 are exact enough from a quarter up, and keep the result's precision near a half.
 Array logit(const Array& p) {
+  if (is_half(p.dtype())) return astype(logit(wide_floats(p)), p.dtype());
   const Array real = to_float(p);
   const Array small = real < 0.25;
   return where(small, log(real / (1 - real)), log1p(where(small, 0, (2 * real - 1) / (1 - real))));

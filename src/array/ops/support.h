@@ -33,6 +33,20 @@ DType common_type(const Operand& a, const Operand& b);
 // `dtype` if it is floating, else the default float.
 DType float_type(DType dtype);
 Array to_float(const Array& x);
+// `x` as floats of at least 32 bits.
+inline Array wide_floats(const Array& x) { return array_of(ir::widened(node_of(to_float(x)))); }
+// `f` of those, as floats of `x`'s type, so that many steps round a 16-bit result only once.
+template <class F>
+Array rounded_once(const Array& x, const F& f) {
+  return astype(f(wide_floats(x)), float_type(x.dtype()));
+}
+// The signed integers with the bits of some floats.
+inline Array bits_of(const Array& x) {
+  const std::size_t size = itemsize(x.dtype());
+  return array_of(ir::bitcast(node_of(x), size == 2   ? DType::Int16
+                                          : size == 4 ? DType::Int32
+                                                      : DType::Int64));
+}
 void require_integers(Name name, Name what, DType dtype);
 
 // The value of an operand that is a number.

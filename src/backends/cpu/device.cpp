@@ -72,6 +72,8 @@ class CpuDevice : public backend::Device {
         thin_matmul(),
         panel_matmul(fault_),
         blas_matmul(),
+        strip_convolution(fault_),
+        backend::host_callback(queue_),
         line_sort(),
         {.name = "tree reduction",
          .op = ir::Op::Reduce,

@@ -5,7 +5,7 @@
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/linalg.h"
 #include "backends/gpu/packer.h"
-#include "backends/gpu/vendor_matmul.h"
+#include "backends/gpu/vendor_libraries.h"
 #include "core/vectors.h"
 
 namespace tindra::gpu {
@@ -78,6 +78,8 @@ class OnDriver : public GpuDevice {
           .takes_strides = true,
           .takes_epilogue = true},
                    add_matmul},
+          Template{vendor_convolution(*driver_)}, tiled_convolution(),
+          Template{backend::host_callback(*driver_)},
           Template{{.name = "tree reduction", .op = Op::Reduce, .takes_epilogue = true},
                    add_reduce},
           Template{{.name = "running total", .op = Op::Cumulative}, add_cumulative},

@@ -12,6 +12,10 @@
 #include "device/queue.h"
 #include "tindra/dtype.h"
 
+namespace tindra::ir {
+struct Convolution;
+}
+
 namespace tindra::gpu {
 
 // The languages that the kernel dialect maps to; see codegen/prelude.h.
@@ -43,13 +47,16 @@ struct MatmulShape {
   DType dtype;
   std::int64_t batch, m, n, k;
   Shape a_strides, b_strides;
+  bool is_coarse = false;  // Whether it may use TF32 whatever the facts say.
 };
 
-// A vendor library's plan for one product, at the precision that the facts say and with the same
-// bits at every run.
-class VendorMatmul {
+enum class Library : std::uint8_t { Matmul, Convolution };
+
+// A vendor library's plan for one product or convolution, at the precision that the facts say and
+// with the same bits at every run.
+class VendorPlan {
  public:
-  virtual ~VendorMatmul() = default;
+  virtual ~VendorPlan() = default;
   [[nodiscard]] virtual std::int64_t workspace_bytes() const = 0;
   // Queues the product, and may be recorded. Operands are aligned only to their elements unless
   // the plan was told otherwise.
@@ -80,12 +87,20 @@ class Driver : public backend::Queue {
   virtual std::unique_ptr<Launcher> launcher(FunctionHandle function, const Grid& grid,
                                              std::vector<std::uint32_t> words) = 0;
 
-  // Why no vendor library can multiply matrices, or "" if one can. It may load the library.
-  virtual std::string vendor_matmul_refusal() { return "this driver has no vendor library"; }
-  // Requires an empty refusal. The addresses of both operands and of the result are multiples of
-  // `alignment` bytes, and that of the workspace of 256.
-  virtual std::unique_ptr<VendorMatmul> vendor_matmul(const MatmulShape& /*shape*/,
-                                                      int /*alignment*/) {
+  // Why the vendor's library cannot be used, or "" if it can. It may load the library. The
+  // functions below require an empty refusal.
+  virtual std::string library_refusal(Library /*library*/) {
+    return "this driver has no vendor library";
+  }
+  virtual std::string library_version(Library /*library*/) { return ""; }
+  // The addresses of both operands and of the result are multiples of `alignment` bytes, and that
+  // of the workspace of 256.
+  virtual std::unique_ptr<VendorPlan> vendor_matmul(const MatmulShape& /*shape*/,
+                                                    int /*alignment*/) {
+    return nullptr;
+  }
+  // Null if the library has no method for it. Every address is a multiple of 256 bytes.
+  virtual std::shared_ptr<VendorPlan> vendor_convolution(const ir::Convolution& /*form*/) {
     return nullptr;
   }
 };

@@ -37,7 +37,7 @@ std::optional<std::vector<double>> host_values(const Operand& x) {
   const auto lock = lock_engine();
   const ir::Node& node = *node_of(array);
   const bool at_hand = node.op == Op::Data && &node.data->context() == &host_context();
-  if (node.op != Op::Constant && (!at_hand || node.unchecked)) return std::nullopt;
+  if (is_half(node.dtype()) || (node.op != Op::Constant && (!at_hand || node.unchecked))) return {};
   return dispatch(array.dtype(), [&]<class T>(T) {
     std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values(array.size());
     array.copy_to(values.data());

@@ -32,8 +32,9 @@ Builtin::Builtin(Settings& settings)
 }
 
 Layer make_builtin(const std::string& class_name, const Json& config) {
-  static const LayerKinds kinds = joined(core_kinds(), activation_kinds(), recurrent_kinds(),
-                                         reshaping_kinds(), merging_kinds(), normalization_kinds());
+  static const LayerKinds kinds =
+      joined(core_kinds(), activation_kinds(), recurrent_kinds(), reshaping_kinds(),
+             merging_kinds(), normalization_kinds(), convolution_kinds(), pooling_kinds());
   const auto kind = std::ranges::find(kinds, class_name, &LayerKind::class_name);
   if (kind == kinds.end()) fail<UnsupportedError>("the layer ", class_name, " is not supported");
   Settings settings(class_name, config);

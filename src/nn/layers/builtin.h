@@ -38,6 +38,8 @@ LayerKinds recurrent_kinds();
 LayerKinds reshaping_kinds();
 LayerKinds merging_kinds();
 LayerKinds normalization_kinds();
+LayerKinds convolution_kinds();
+LayerKinds pooling_kinds();
 
 // Refuses a class or a setting that Tindra lacks.
 Layer make_builtin(const std::string& class_name, const Json& config);

@@ -3,6 +3,7 @@
 
 #include "core/text.h"
 #include "nn/layers/builtin.h"
+#include "tindra/nn/functions.h"
 #include "tindra/ops.h"
 #include "tindra/transforms.h"
 
@@ -52,11 +53,11 @@ class Normalizing : public Builtin {
     return reshape(weight.value(), shape);
   }
 
-  [[nodiscard]] Array normalized(const Array& x, const Array& centre, const Array& variance) const {
-    Array factor = rsqrt(variance + epsilon_);
-    if (gamma_) factor = factor * spread(*gamma_);
-    const Array y = (x - centre) * factor;
-    return beta_ ? y + spread(*beta_) : y;
+  [[nodiscard]] Array normalized(const Array& x, const Moments& seen) const {
+    const auto laid = [&](const std::optional<Variable>& weight) {
+      return weight ? std::optional(spread(*weight)) : std::nullopt;
+    };
+    return normalize(x, seen, epsilon_, laid(gamma_), laid(beta_));
   }
 
  private:
@@ -76,9 +77,18 @@ class ByRow final : public Normalizing {
 
   Tensors call(const Tensors& inputs, Pass& /*pass*/) override {
     const Array x = checked_input(inputs);
-    return {{normalized(x, mean(x, axes(), true), var(x, axes(), true)), inputs[0].mask}};
+    return {{normalized(x, moments(x, axes())), inputs[0].mask}};
   }
 };
+
+Moments masked_moments(const Array& x, const Array& mask, const Shape& axes) {
+  const Array kept = broadcast_to(aligned(mask, x), x.shape());
+  const auto average = [&](const Array& values) {
+    return sum(where(kept, values, 0), axes, true) / maximum(sum(kept, axes, true), 1);
+  };
+  const Array centre = average(x);
+  return {centre, average(square(x - centre))};
+}
 
 class ByBatch final : public Normalizing {
  public:
@@ -103,24 +113,18 @@ class ByBatch final : public Normalizing {
     const Array x = checked_input(inputs);
     const std::optional<Array>& mask = inputs[0].mask;
     if (!pass.training || !trainable() || x.size() == 0)
-      return {{normalized(x, spread(moving_[0]), spread(moving_[1])), mask}};
+      return {{normalized(x, {spread(moving_[0]), spread(moving_[1])}), mask}};
 
     Shape others;
     for (int64_t axis = 0; axis < x.ndim(); ++axis) {
       if (!std::ranges::binary_search(axes(), axis)) others.push_back(axis);
     }
-    const auto average = [&](const Array& values) {
-      if (!mask) return mean(values, others, true);
-      const Array kept = broadcast_to(aligned(*mask, x), x.shape());
-      return sum(where(kept, values, 0), others, true) / maximum(sum(kept, others, true), 1);
-    };
-    const Array centre = average(x);
-    const Arrays moments = {centre, average(square(x - centre))};
-    for (std::size_t i = 0; i < moments.size(); ++i) {
-      const Array seen = stop_gradient(reshape(moments[i], extents()));
-      moving_[i].assign(moving_[i].value() * momentum_ + seen * (1 - momentum_));
+    const Moments seen = mask ? masked_moments(x, *mask, others) : moments(x, others);
+    for (int i = 0; i < 2; ++i) {
+      const Array latest = stop_gradient(reshape(i == 0 ? seen.mean : seen.variance, extents()));
+      moving_[i].assign(moving_[i].value() * momentum_ + latest * (1 - momentum_));
     }
-    return {{normalized(x, moments[0], moments[1]), mask}};
+    return {{normalized(x, seen), mask}};
   }
 
  private:

@@ -1,4 +1,4 @@
-// Layers that rearrange a row, or pool it over its steps.
+// Layers that rearrange a row.
 #include "core/shape.h"
 #include "core/text.h"
 #include "nn/layers/builtin.h"
@@ -41,30 +41,13 @@ Layer repeat_vector(Settings& settings) {
   });
 }
 
-Layer pooling(Settings& settings) {
-  settings.only("data_format", "channels_last");
-  const bool keepdims = settings.flag("keepdims", false);
-  const bool is_mean = settings.class_name() == "GlobalAveragePooling1D";
-  return stateless(settings, [=](const Tensors& inputs) -> Tensors {
-    const auto& [x, mask] = only_input(inputs);
-    if (x.ndim() != 3) fail("received ", x.ndim(), " axes, expected (batch, steps, features)");
-    if (!is_mean) return {{max(x, 1, keepdims)}};
-    if (!mask) return {{mean(x, 1, keepdims)}};
-    const Array kept = aligned(*mask, x);
-    // A row of nothing but padding gives zeros.
-    return {{sum(where(kept, x, 0), 1, keepdims) / maximum(sum(kept, 1, keepdims), 1)}};
-  });
-}
-
 }  // namespace
 
 LayerKinds reshaping_kinds() {
   return {{"Flatten", flatten},
           {"Reshape", reshape_layer},
           {"Permute", permute},
-          {"RepeatVector", repeat_vector},
-          {"GlobalAveragePooling1D", pooling},
-          {"GlobalMaxPooling1D", pooling}};
+          {"RepeatVector", repeat_vector}};
 }
 
 Layer Flatten(const LayerOptions& options) { return make_builtin("Flatten", options.name, {}); }
@@ -79,14 +62,6 @@ Layer Permute(const std::vector<int64_t>& dims, const LayerOptions& options) {
 
 Layer RepeatVector(int64_t n, const LayerOptions& options) {
   return make_builtin("RepeatVector", options.name, {{"n", n}});
-}
-
-Layer GlobalAveragePooling1D(const LayerOptions& options) {
-  return make_builtin("GlobalAveragePooling1D", options.name, {});
-}
-
-Layer GlobalMaxPooling1D(const LayerOptions& options) {
-  return make_builtin("GlobalMaxPooling1D", options.name, {});
 }
 
 }  // namespace tindra::nn

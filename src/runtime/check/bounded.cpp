@@ -1,8 +1,10 @@
 #include "runtime/check/bounded.h"
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 
+#include "ir/convolution.h"
 #include "ir/graph.h"
 #include "transforms/linalg/formula.h"
 
@@ -12,9 +14,14 @@ namespace {
 using namespace ir;
 using namespace transforms::formula;
 
-double epsilon_of(DType dtype) { return dtype == DType::Float32 ? FLT_EPSILON : DBL_EPSILON; }
+double epsilon_of(DType dtype) {
+  if (is_half(dtype)) return dtype == DType::Float16 ? 0x1p-10 : 0x1p-7;
+  return dtype == DType::Float32 ? FLT_EPSILON : DBL_EPSILON;
+}
 // A device may flush whatever is smaller.
-double tiny_of(DType dtype) { return dtype == DType::Float32 ? FLT_MIN : DBL_MIN; }
+double tiny_of(DType dtype) {
+  return dtype == DType::Float16 ? 0x1p-24 : dtype == DType::Float64 ? DBL_MIN : FLT_MIN;
+}
 
 Term either(const Term& a, const Term& b) { return combine(Op::Or, a, b); }
 Term differs(const Term& a, const Term& b) { return combine(Op::NotEqual, a, b); }
@@ -130,6 +137,19 @@ double sum_error(int64_t terms, DType dtype) {
   return (16 + std::min(count, kLongestRun) / 2 + std::sqrt(count)) * epsilon_of(dtype);
 }
 
+// Whether it is or holds a product that may use TF32.
+bool is_coarse(const Node& node) {
+  if (node.op == Op::Matmul) return !node.attributes.empty();
+  const auto is_one = [](const Value& x) { return is_coarse(*x); };
+  return node.body && std::ranges::any_of(topological_order(node.body->results), is_one);
+}
+
+// That an element of its result sums, at most.
+int64_t terms_of(const Convolution& form) {
+  if (form.gives == Convolved::Filter) return form.rows();
+  return form.gives == Convolved::Output ? form.depth() : form.taps() * form.filters / form.groups;
+}
+
 // A Reduce, a Cumulative or a Segment.
 Bounded combined(const Node& node, const std::vector<Bounded>& x) {
   const auto combiner = static_cast<Op>(node.attributes[0]);
@@ -174,7 +194,10 @@ std::vector<Bounded> by_experiment(FunctionRef<Values(const Values&)> f,
   constexpr double kUnits = 16;
   Values exact;
   for (const Bounded& operand : x) exact.push_back(operand.value);
-  const Values y = f(exact), up = f(jostled(x, kUnits, product_epsilon)),
+  const Values y = f(exact);
+  if (std::ranges::any_of(topological_order(y), [](const Value& node) { return is_coarse(*node); }))
+    product_epsilon = epsilon_of(DType::Float16);
+  const Values up = f(jostled(x, kUnits, product_epsilon)),
                down = f(jostled(x, -kUnits, product_epsilon));
   std::vector<Bounded> results;
   for (std::size_t i = 0; i < y.size(); ++i) {
@@ -208,6 +231,9 @@ Bounded bounded_compute(const backend::Instruction& instruction,
   const Value y =
       make_node(op, {instruction.dtype, values[0]->shape()}, values, instruction.attributes);
   const Value slack = is_exact ? nullptr : inherited_slack(y, operands);
+  // Every device rounds the same number to the same 16 bits.
+  if (op == Op::Cast && (is_half(values[0]->dtype()) || (is_exact && is_half(y->dtype()))))
+    return {y, slack};
   const bool rounds =
       is_floating(y->dtype()) &&
       (op == Op::Cast ? values[0]->dtype() != DType::Bool : op >= Op::Sqrt && op <= Op::Atan2);
@@ -221,12 +247,23 @@ std::vector<Bounded> bounded_operation(const backend::Task& task,
   const Node& node = *task.node;
   if (node.op <= Op::Segment) return {combined(node, operands)};
   if (node.op == Op::Argsort) return {{with_inputs(node, {operands[0].value})}};
-  if (node.op == Op::Matmul) {
+  if (node.op == Op::Matmul || node.op == Op::Convolution) {
     const Value &a = operands[0].value, &b = operands[1].value;
-    const double share = sum_error(a->shape()[2], a->dtype()) +
-                         (a->dtype() == DType::Float32 ? 2 * product_epsilon : 0);
     if (!is_floating(a->dtype())) return {{matmul(a, b)}};
-    return {{matmul(a, b), share * Term(matmul(magnitude(a), magnitude(b)))}};
+    const DType dtype = working_type(a->dtype());
+    const auto product = [&](const Value& left, const Value& right) {
+      return make_node(node.op, {dtype, node.shape()}, {left, right}, node.attributes);
+    };
+    const int64_t terms = node.op == Op::Matmul ? a->shape()[2] : terms_of(convolution_of(node));
+    // Tensor cores round their operands, or at least sum with fewer bits.
+    const double rounding =
+        is_half(a->dtype()) || is_coarse(node) ? epsilon_of(DType::Float16) : product_epsilon;
+    const double share = sum_error(terms, dtype) + (dtype == DType::Float32 ? 2 * rounding : 0);
+    const Value y = product(widened(a), widened(b));
+    const Term slack = share * Term(product(magnitude(widened(a)), magnitude(widened(b))));
+    if (dtype == a->dtype()) return {{y, slack}};
+    return {
+        {cast(y, a->dtype()), cast(slack + 2 * epsilon_of(a->dtype()) * magnitude(y), a->dtype())}};
   }
   if (task.implementation->meaning) {
     return by_experiment(
@@ -246,7 +283,8 @@ Value is_out_of_bounds(const Value& got, const Bounded& expected) {
   const Term is_other = differs(got, expected.value);
   if (!is_floating(got->dtype())) return is_other & equal(is_doubtful(expected), 0);
   // Flushed terms of a sum add up.
-  const Term bound = bound_of(expected) + 1024 * tiny_of(got->dtype());
+  const Term bound =
+      bound_of(expected) + (is_half(got->dtype()) ? 1 : 1024) * tiny_of(got->dtype());
   const Term is_near = either(magnitude(Term(got) - expected.value) <= bound,
                               Term(is_nan(got)) & is_nan(expected.value));
   return is_other & is_finite(bound) & equal(is_near, 0);

@@ -5,6 +5,7 @@
 #include "ir/builder.h"
 #include "transforms/fusion/cycles.h"
 #include "transforms/fusion/split_loop.h"
+#include "transforms/fusion/wide_loop.h"
 
 namespace tindra::transforms {
 namespace {
@@ -122,6 +123,19 @@ Values fuse_within_memory(const Loop& loop) {
   return fuse_in_chunks(loop, length);
 }
 
+// A fused recurrence keeps its state in float32, and rounds only what it gives out.
+Values fuse_widened(const Loop& loop) {
+  const std::optional<WideLoop> body = widen_loop(loop.parameters, loop.results);
+  if (!body) throw Unfusable{"it needs its 16-bit floats as they are"};
+  Loop wide{loop.layout, loop.carries, loop.inputs, body->parameters, body->results};
+  for (Value& x : wide.carries) x = widened(x);
+  for (Value& x : wide.inputs) x = widened(x);
+  Values results = fuse_within_memory(wide);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    results[i] = cast(results[i], loop.results[i]->dtype());
+  return results;
+}
+
 }  // namespace
 
 Values fused_scan(const ScanLayout& layout, const Values& carries, const Values& inputs,
@@ -134,8 +148,11 @@ Values fused_scan(const ScanLayout& layout, const Values& carries, const Values&
   try {
     if (carries.size() > kMostCarries)
       throw Unfusable{cat("it has more than ", kMostCarries, " states")};
-    if (has_products || (!is_empty && is_elementwise_layer(loop.turn())))
+    if (holds_halves(parameters, results)) {
+      if (has_products) return fuse_widened(loop);
+    } else if (has_products || (!is_empty && is_elementwise_layer(loop.turn()))) {
       return fuse_within_memory(loop);
+    }
   } catch (const Unfusable& error) {
     if (has_products) plain.why_unfused = error.why;
   }

@@ -273,7 +273,7 @@ void DriverTest::check_products(DType dtype) {
 }
 
 TEST_P(DriverTest, MultipliesMatricesOfEitherOrderAtFullPrecision) {
-  if (const std::string refusal = driver->vendor_matmul_refusal(); !refusal.empty()) {
+  if (const std::string refusal = driver->library_refusal(Library::Matmul); !refusal.empty()) {
     GTEST_SKIP() << refusal;
   }
   check_products<float>(DType::Float32);

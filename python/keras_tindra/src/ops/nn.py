@@ -7,7 +7,9 @@ from keras.src.backend.common import standardize_dtype
 
 import tindra
 from keras_tindra.src.missing import missing_from
-from keras_tindra.src.tensors import axes_of, cast, convert_to_tensor, ints, unary, weak
+from keras_tindra.src.ops.attention import *  # noqa: F403
+from keras_tindra.src.ops.windows import *  # noqa: F403
+from keras_tindra.src.tensors import axes_of, cast, convert_to_tensor, unary, weak
 from tindra import Array
 
 __getattr__ = missing_from("keras.ops")
@@ -112,31 +114,3 @@ def sparse_categorical_crossentropy(
     return tindra.nn.sparse_categorical_cross_entropy(
         scores, labels, axis=axis, from_logits=from_logits, epsilon=config.epsilon()
     )
-
-
-def moments(
-    x: Any, axes: Any, keepdims: bool = False, synchronized: bool = False
-) -> tuple[Array, Array]:
-    """There is one device, so there is nothing to synchronise."""
-    x, axes = convert_to_tensor(x), ints(axes)
-    return tindra.mean(x, axis=axes, keepdims=keepdims), tindra.var(x, axis=axes, keepdims=keepdims)
-
-
-def batch_normalization(
-    x: Any,
-    mean: Any,
-    variance: Any,
-    axis: int,
-    offset: Any = None,
-    scale: Any = None,
-    epsilon: float = 1e-3,
-) -> Array:
-    values = convert_to_tensor(x)
-
-    def along_axis(vector: Any) -> Array:
-        trailing = values.ndim - 1 - axis % values.ndim
-        return tindra.reshape(convert_to_tensor(vector), (-1,) + (1,) * trailing)
-
-    gain = tindra.rsqrt(along_axis(variance) + epsilon)
-    result = (values - along_axis(mean)) * (gain if scale is None else gain * along_axis(scale))
-    return result if offset is None else result + along_axis(offset)

@@ -6,6 +6,7 @@
 #include "backends/cpu/isa/scalar_math.h"
 #include "backends/cpu/isa/thin.h"
 #include "core/dispatch.h"
+#include "core/halves.h"
 
 namespace tindra::cpu {
 namespace {
@@ -75,6 +76,7 @@ TileFunction tile_function(DType dtype) {
 }
 
 inline TileFunction elementwise(Op op, DType dtype) {
+  if (dtype >= DType::Float16) dtype = DType::UInt16;  // They are only ever moved.
 #define TINDRA_ELEMENTWISE(name, ...) \
   if (op == Op::name) return tile_function<Op::name>(dtype);
 #include "ir/elementwise.def"
@@ -94,7 +96,24 @@ void cast_tile(int64_t count, void* out, const void* in, const void*, const void
   }
 }
 
+template <class From, class To, DType half>
+void half_tile(int64_t count, void* out, const void* in, const void*, const void*) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    const From x = static_cast<const From*>(in)[i];
+    if constexpr (kIsFloat<From>) {
+      static_cast<To*>(out)[i] = half == DType::Float16 ? narrow_float16(x) : narrow_bfloat16(x);
+    } else {
+      static_cast<To*>(out)[i] = half == DType::Float16 ? widen_float16(x) : widen_bfloat16(x);
+    }
+  }
+}
+
 inline TileFunction cast(DType from, DType to) {
+  if (from == DType::Float16) return half_tile<std::uint16_t, float, DType::Float16>;
+  if (from == DType::BFloat16) return half_tile<std::uint16_t, float, DType::BFloat16>;
+  if (to == DType::Float16) return half_tile<float, std::uint16_t, DType::Float16>;
+  if (to == DType::BFloat16) return half_tile<float, std::uint16_t, DType::BFloat16>;
   return dispatch(from, [&]<class From>(From) {
     return dispatch(to, []<class To>(To) -> TileFunction { return cast_tile<Stored<From>, To>; });
   });

@@ -21,9 +21,12 @@ constexpr std::array<std::string_view, std::size_t(Op::Cast)> kExpressions{
 #include "ir/elementwise.def"
 };
 
+// The 16-bit floats are kept as their bits.
+bool is_native_float(DType dtype) { return is_floating(dtype) && !is_half(dtype); }
+
 std::string from_bits(DType dtype, const std::string& bits) {
-  return is_floating(dtype) ? cat(type_name(dtype), "_from_bits(", bits, ")")
-                            : cat("(", type_name(dtype), ")", bits);
+  return is_native_float(dtype) ? cat(type_name(dtype), "_from_bits(", bits, ")")
+                                : cat("(", type_name(dtype), ")", bits);
 }
 
 std::string literal(DType dtype, int64_t bits) {
@@ -32,6 +35,8 @@ std::string literal(DType dtype, int64_t bits) {
 }
 
 std::string cast_code(DType from, DType to, const std::string& x) {
+  if (is_half(from)) return cat("widen_", from, "(", x, ")");
+  if (is_half(to)) return cat("narrow_", to, "(", x, ")");
   if (to == DType::Bool) return cat(x, " != 0");
   if (!is_floating(from) || is_floating(to)) return x;
   // C leaves a float beyond the integer's range undefined.
@@ -52,7 +57,7 @@ std::string compute_code(const Loop& loop, const Instruction& instruction) {
   const DType from = loop.instructions[instruction.operands.back()].dtype;
   if (instruction.op == Op::Cast) return cast_code(from, instruction.dtype, operands[0]);
   if (instruction.op != Op::Bitcast) return primitive_code(instruction.op, from, operands);
-  return from_bits(instruction.dtype, is_floating(from)
+  return from_bits(instruction.dtype, is_native_float(from)
                                           ? cat(type_name(from), "_bits(", operands[0], ")")
                                           : operands[0]);
 }

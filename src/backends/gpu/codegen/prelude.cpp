@@ -68,7 +68,24 @@ DEVICE void wait_for_blocks(u32* arrivals, u32 expected) {
   }
   __syncthreads();
 }
+#define HAS_FLOAT16
+DEVICE f32 widen_float16(u16 bits) {
+  f32 x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+  return x;
+}
+DEVICE u16 narrow_float16(f32 x) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
 #if __CUDA_ARCH__ >= 800
+#define HAS_BFLOAT16
+DEVICE u16 narrow_bfloat16(f32 x) {
+  u16 bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
 DEVICE f32 round_to_tf32(f32 x) {
   u32 bits;
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
@@ -155,6 +172,25 @@ DEVICE u64 philox(u64 key, u64 counter) {
   }
   return x0 | (u64)x1 << 32;
 }
+// The methods are those of core/halves.h.
+#define widen_bfloat16(bits) f32_from_bits((u32)(bits) << 16)
+#ifndef HAS_BFLOAT16
+DEVICE u16 narrow_bfloat16(f32 x) {
+  const u32 bits = f32_bits(x);
+  return (u16)((x != x ? bits | 0x400000u : bits + 0x7FFFu + (bits >> 16 & 1)) >> 16);
+}
+#endif
+#ifndef HAS_FLOAT16
+DEVICE f32 widen_float16(u16 bits) {
+  const u32 size = bits & 0x7FFFu, normal = (size << 13) + (size < 0x7C00 ? 112u << 23 : 224u << 23);
+  return f32_from_bits((size < 0x400 ? f32_bits((f32)size * 0x1p-24f) : normal) | (bits & 0x8000u) << 16);
+}
+DEVICE u16 narrow_float16(f32 x) {
+  const u32 size = f32_bits(x) & 0x7FFFFFFFu, normal = (size - (112u << 23) + 0xFFFu + (size >> 13 & 1)) >> 13;
+  const u32 tiny = f32_bits(fabs(x) + 0.5f) - 0x3F000000u, large = x != x ? 0x7E00 : 0x7C00;
+  return (u16)((size < 113u << 23 ? tiny : size < 143u << 23 ? normal : large) | (f32_bits(x) >> 16 & 0x8000));
+}
+#endif
 // The words of `fault` are those of backend::Fault.
 DEVICE i64 check_index(GLOBAL i32* fault, i64 index, i64 low, i64 size, i32 operation) {
   if (index >= low && index < size) return index < 0 ? index + size : index;

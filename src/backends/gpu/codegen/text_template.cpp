@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/halves.h"
+
 namespace tindra::gpu {
 
 std::string fill_in(std::string_view text, std::initializer_list<Blank> blanks) {
@@ -19,7 +21,10 @@ std::string fill_in(std::string_view text, std::initializer_list<Blank> blanks) 
 
 std::string type_name(DType dtype) {
   const bool is_signed = is_integer(dtype) && !is_unsigned(dtype);
-  return cat(is_floating(dtype) ? "f" : is_signed ? "i" : "u", 8 * itemsize(dtype));
+  return cat(is_floating(dtype) && !is_half(dtype) ? "f"
+             : is_signed                           ? "i"
+                                                   : "u",
+             8 * itemsize(dtype));
 }
 
 }  // namespace tindra::gpu

@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "backends/gpu/process_guard.h"
+#include "core/halves.h"
 #include "core/shared_library.h"
 #include "core/text.h"
 
@@ -24,6 +25,16 @@ struct Destroy {
   }
 };
 using Descriptor = std::unique_ptr<void, Destroy>;
+
+int cuda_type(DType dtype) {
+  switch (dtype) {
+    case DType::Float16: return CUDA_R_16F;
+    case DType::BFloat16: return CUDA_R_16BF;
+    case DType::Float32: return CUDA_R_32F;
+    case DType::Float64: return CUDA_R_64F;
+    default: fail<TypeError>("cuBLAS: received ", dtype, ", expected floats");
+  }
+}
 
 SharedLibrary load_cublas(Target target) {
   std::vector<std::string> paths;
@@ -57,15 +68,14 @@ StoredMatrix stored_matrix(std::int64_t rows, std::int64_t columns, const Shape&
 }
 
 // cuBLAS is column-major, so it is asked for the result's transpose: b' times a'.
-class Cublas::Plan final : public VendorMatmul {
+class Cublas::Plan final : public VendorPlan {
  public:
   Plan(const Cublas& library, const MatmulShape& shape, int alignment)
       : lt_(library),
         is_double_(shape.dtype == DType::Float64),
-        type_(is_double_ ? CUDA_R_64F : CUDA_R_32F) {
-    if (!is_double_ && shape.dtype != DType::Float32) {
-      fail<TypeError>("cuBLAS: received ", shape.dtype, ", expected float32 or float64");
-    }
+        is_half_(is_half(shape.dtype)),
+        uses_tf32_(shape.dtype == DType::Float32 && (library.uses_tf32_ || shape.is_coarse)),
+        type_(cuda_type(shape.dtype)) {
     if (shape.batch > INT_MAX) fail("cuBLAS: a batch of ", shape.batch, " is too large");
     const StoredMatrix a = stored_matrix(shape.m, shape.k, shape.a_strides);
     const StoredMatrix b = stored_matrix(shape.k, shape.n, shape.b_strides);
@@ -74,10 +84,10 @@ class Cublas::Plan final : public VendorMatmul {
     result_ = layout({shape.n, shape.m, shape.n, false}, shape.batch, shape.m * shape.n);
 
     operation_ = create(lt_.cublasLtMatmulDescCreate, lt_.cublasLtMatmulDescDestroy,
-                        is_double_       ? CUBLAS_COMPUTE_64F
-                        : lt_.uses_tf32_ ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                         : CUBLAS_COMPUTE_32F,
-                        type_);
+                        is_double_   ? CUBLAS_COMPUTE_64F
+                        : uses_tf32_ ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                     : CUBLAS_COMPUTE_32F,
+                        is_half_ ? CUDA_R_32F : type_);
     set(lt_.cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_TRANSA,
         b.needs_transpose ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(lt_.cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_TRANSB,
@@ -149,9 +159,9 @@ class Cublas::Plan final : public VendorMatmul {
     set(function, result, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, kMostWorkspace);
     // A split sum is finished by a second kernel, in a fixed order, and never in place.
     set(function, result, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-        std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE |
-                      CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE});
-    if (!lt_.uses_tf32_) {
+        static_cast<std::uint32_t>(CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE |
+                                   (is_half_ ? 0 : CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE)));
+    if (!uses_tf32_) {
       set(function, result, CUBLASLT_MATMUL_PREF_IMPL_MASK,
           ~std::uint64_t{CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_TF32});
     }
@@ -165,7 +175,7 @@ class Cublas::Plan final : public VendorMatmul {
   }
 
   const Cublas& lt_;
-  bool is_double_;
+  bool is_double_, is_half_, uses_tf32_;
   int type_;
   Descriptor a_, b_, result_, operation_;
   Heuristic choice_{};
@@ -179,6 +189,7 @@ Cublas::Cublas(const streams::Stream& stream, Target target, bool uses_tf32)
   TINDRA_CUBLAS_FUNCTIONS(TINDRA_BIND)
 #undef TINDRA_BIND
   library.bind(cublasLtGetStatusString, "cublasLtGetStatusString");
+  library.bind(cublasLtGetVersion, "cublasLtGetVersion");
   check(cublasLtCreate(&handle_), "start");
   note_driver_started();
 }
@@ -195,7 +206,7 @@ void Cublas::check(int status, std::string_view action) const {
   throw DeviceError(message);
 }
 
-std::unique_ptr<VendorMatmul> Cublas::plan(const MatmulShape& shape, int alignment) const {
+std::unique_ptr<VendorPlan> Cublas::plan(const MatmulShape& shape, int alignment) const {
   stream_.enter();
   return std::make_unique<Plan>(*this, shape, alignment);
 }

@@ -16,6 +16,8 @@
   X(CUBLAS_OP_N, 0)                                 \
   X(CUBLAS_OP_T, 1)                                 \
   X(CUDA_R_32F, 0)                                  \
+  X(CUDA_R_16F, 2)                                  \
+  X(CUDA_R_16BF, 14)                                \
   X(CUDA_R_64F, 1)                                  \
   X(CUBLAS_COMPUTE_32F, 68)                         \
   X(CUBLAS_COMPUTE_32F_FAST_TF32, 77)               \
@@ -86,8 +88,9 @@ class Cublas {
   Cublas(const Cublas&) = delete;
   Cublas& operator=(const Cublas&) = delete;
 
+  [[nodiscard]] std::size_t version() const { return cublasLtGetVersion(); }
   // Both operands and the result are aligned to `alignment` bytes, and the workspace to 256.
-  [[nodiscard]] std::unique_ptr<VendorMatmul> plan(const MatmulShape& shape, int alignment) const;
+  [[nodiscard]] std::unique_ptr<VendorPlan> plan(const MatmulShape& shape, int alignment) const;
 
  private:
   class Plan;
@@ -97,6 +100,7 @@ class Cublas {
   TINDRA_CUBLAS_FUNCTIONS(TINDRA_DECLARE)
 #undef TINDRA_DECLARE
   const char* (*cublasLtGetStatusString)(int) = nullptr;
+  std::size_t (*cublasLtGetVersion)() = nullptr;
   const streams::Stream& stream_;
   bool uses_tf32_;
   Handle handle_ = nullptr;

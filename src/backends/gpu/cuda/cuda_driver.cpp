@@ -6,9 +6,9 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
-#include <optional>
 
 #include "backends/gpu/cuda/cublas.h"
+#include "backends/gpu/cuda/cudnn.h"
 #include "backends/gpu/cuda/nvrtc.h"
 #include "backends/gpu/driver_kinds.h"
 #include "backends/gpu/process_guard.h"
@@ -101,7 +101,8 @@ std::string driver_release() {
 
 backend::Facts facts_of(const Card& card) {
   backend::Facts facts = card.facts;
-  facts.uses_tf32 = backend::allows_tf32() && card.target.architecture >= 80;
+  facts.has_tf32 = card.target.architecture >= 80;
+  facts.uses_tf32 = backend::allows_tf32() && facts.has_tf32;
   return facts;
 }
 
@@ -135,28 +136,48 @@ class CudaDriver final : public streams::StreamDriver {
     return nvrtc_.compile(source);
   }
 
-  std::string vendor_matmul_refusal() override {
+  std::string library_refusal(Library library) override {
     require_usable_drivers();
-    if (!cublas_ && cublas_refusal_.empty()) {
-      try {
-        cublas_.emplace(stream(), card_.target, facts().uses_tf32);
-      } catch (const DeviceError& error) {
-        cublas_refusal_ = error.what();
-      }
+    const auto [found, is_new] = refusals_.try_emplace(library);
+    try {
+      if (is_new && library == Library::Matmul)
+        cublas_ = std::make_unique<Cublas>(stream(), card_.target, facts().uses_tf32);
+      if (is_new && library == Library::Convolution)
+        cudnn_ = std::make_unique<Cudnn>(stream(), facts().uses_tf32);
+    } catch (const DeviceError& error) {
+      found->second = error.what();
+    } catch (...) {
+      refusals_.erase(found);
+      throw;
     }
-    return cublas_refusal_;
+    return found->second;
   }
 
-  std::unique_ptr<VendorMatmul> vendor_matmul(const MatmulShape& shape, int alignment) override {
-    if (!vendor_matmul_refusal().empty()) throw DeviceError(cublas_refusal_);
+  std::string library_version(Library library) override {
+    require(library);
+    return cat(library == Library::Matmul ? cublas_->version() : cudnn_->version());
+  }
+
+  std::unique_ptr<VendorPlan> vendor_matmul(const MatmulShape& shape, int alignment) override {
+    require(Library::Matmul);
     return cublas_->plan(shape, alignment);
   }
 
+  std::shared_ptr<VendorPlan> vendor_convolution(const ir::Convolution& form) override {
+    require(Library::Convolution);
+    return cudnn_->plan(form);
+  }
+
  private:
+  void require(Library library) {
+    if (const std::string why = library_refusal(library); !why.empty()) throw DeviceError(why);
+  }
+
   Card card_;
   Nvrtc nvrtc_;
-  std::optional<Cublas> cublas_;
-  std::string cublas_refusal_;
+  std::unique_ptr<Cublas> cublas_;
+  std::unique_ptr<Cudnn> cudnn_;
+  std::map<Library, std::string> refusals_;  // Of those that have been tried.
 };
 
 std::vector<Candidate> candidates() {

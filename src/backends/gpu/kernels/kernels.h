@@ -15,6 +15,7 @@ struct Template {
 Template long_matmul(const backend::Facts& facts);
 Template tall_matmul(const backend::Facts& facts);
 Template thin_matmul();
+Template tiled_convolution();
 // Whether a matmul's operand is a view whose last axis is not the contiguous one.
 bool is_transposed(const ir::Node& operand);
 

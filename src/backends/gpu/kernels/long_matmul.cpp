@@ -84,7 +84,8 @@ std::optional<Tile> fit(int64_t m, int64_t n, const backend::Facts& facts) {
 
 std::string refusal(const ir::Node& node, const backend::Facts& facts) {
   const Shape& shape = node.shape();
-  if (node.dtype() != DType::Float32 || facts.uses_tf32 || facts.max_block_threads < kThreads ||
+  if (node.dtype() != DType::Float32 || facts.uses_tf32 ||
+      (facts.has_tf32 && !node.attributes.empty()) || facts.max_block_threads < kThreads ||
       shape[0] != 1 || !is_transposed(*node.inputs[0]) || is_transposed(*node.inputs[1]) ||
       shape[1] % 4 != 0 || shape[2] % 4 != 0 || !fit(shape[1], shape[2], facts)) {
     return backend::kNotItsKind;

@@ -40,7 +40,7 @@ std::pair<GridTile, double> fit_stage(const Sweep& s, const SweepStage& stage, c
 GridTiling tile_grid(const Sweep& s, int64_t blocks, const backend::Facts& facts) {
   GridTiling g{.blocks = blocks,
                .one_launch = facts.runs_blocks_together || blocks == 1 || s.stages.empty(),
-               .tf32 = facts.uses_tf32 && s.dtype == DType::Float32};
+               .tf32 = (facts.uses_tf32 || s.is_coarse) && s.dtype == DType::Float32};
   const int64_t shared = (facts.shared_bytes + facts.more_shared_bytes) / s.size;
   GridTiling best = g;
   best.cycles = HUGE_VAL;

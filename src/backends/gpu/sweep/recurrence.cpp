@@ -12,6 +12,7 @@
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "transforms/cell_passes.h"
+#include "transforms/fusion/wide_loop.h"
 
 namespace tindra::gpu {
 namespace {
@@ -38,8 +39,9 @@ struct Outputs {
 
 class Expansion {
  public:
-  explicit Expansion(const Node& node)
-      : in_(node.inputs),
+  Expansion(const Node& node, bool has_tf32)
+      : is_coarse_(has_tf32 && transforms::is_widened(node.inputs[kRecurrentKernel])),
+        in_(node.inputs),
         s_(recurrence_layout(node)),
         cell_(transforms::split_cell(*node.body, s_)),
         products_(std::ssize(cell_.products)),
@@ -81,7 +83,7 @@ class Expansion {
       ++form.stages.back().products;
     }
     Values operands;
-    for (const Feed& feed : s_.feeds) operands.push_back(inputs_of(feed, in_));
+    for (const Feed& feed : s_.feeds) operands.push_back(inputs_of(feed));
     tape_ = sweep(form, joined(operands, part(in_, kMask, kFirstState + s_.states)), s_.states,
                   cell.parameters, part(cell.results, 0, s_.states), out,
                   part(cell.results, s_.states + s_.outputs, products_));
@@ -153,7 +155,7 @@ class Expansion {
               : swept[std::ranges::find(out.arrays, Values{vectors[i]}) - out.arrays.begin()];
       const Values own = part(gates, cell_.products[i].first_gate, cell_.products[i].gates);
       for (const Value& run : find_runs(own, part(out.arrays, 0, gate_arrays), swept))
-        squares.push_back(matmul(matrix_transpose(as_matrix(vector)), run));
+        squares.push_back(times(matrix_transpose(as_matrix(vector)), run));
     }
     Values results =
         joined(Values{squares.empty() ? in_[kRecurrentKernel] : concat(squares, 1), swept.back()},
@@ -164,11 +166,23 @@ class Expansion {
   }
 
  private:
+  [[nodiscard]] Value times(const Value& a, const Value& b) const {
+    return is_coarse_ ? coarse_matmul(a, b) : matmul(a, b);
+  }
+
+  [[nodiscard]] Value inputs_of(const Feed& feed) const {
+    const Value& x = in_[feed.operand];
+    if (!feed.projected) return x;
+    return reshape(times(as_matrix(x), in_[feed.operand + 1]),
+                   {s_.batch, s_.steps, feed.inputs * s_.units});
+  }
+
   // The last `states` of the operands are state arrays.
   [[nodiscard]] Values sweep(SweepForm form, const Values& operands, std::size_t states,
                              const Values& parameters, Values results, const Outputs& out,
                              const Values& reads) const {
     form.units = s_.units;
+    form.is_coarse = is_coarse_;
     form.reverse = s_.reverse;
     form.outputs = out.masked;
     std::vector<Type> types;
@@ -232,10 +246,11 @@ class Expansion {
     if (!feed.projected) return {to_inputs};
     const Value& x = in_[feed.operand];
     return {
-        reshape(matmul(as_matrix(to_inputs), matrix_transpose(in_[feed.operand + 1])), x->shape()),
-        matmul(matrix_transpose(as_matrix(x)), as_matrix(to_inputs))};
+        reshape(times(as_matrix(to_inputs), matrix_transpose(in_[feed.operand + 1])), x->shape()),
+        times(matrix_transpose(as_matrix(x)), as_matrix(to_inputs))};
   }
 
+  bool is_coarse_;  // Whether its weights are 16-bit floats, which TF32 holds exactly.
   Values in_;
   RecurrenceLayout s_;
   transforms::CellPasses cell_;
@@ -267,9 +282,9 @@ void add_sweeps(WaveSource& wave, const Tasks& tasks) {
 std::vector<backend::Implementation> fused_recurrence(const backend::Facts& facts) {
   return {
       {"fused recurrence", Op::Recurrence, refusal,
-       [](const Value& node) { return Expansion(*node).forward(); }},
+       [tf32 = facts.has_tf32](const Value& node) { return Expansion(*node, tf32).forward(); }},
       {"fused recurrence", Op::RecurrenceGrad, refusal,
-       [](const Value& node) { return Expansion(*node).gradient(); }},
+       [tf32 = facts.has_tf32](const Value& node) { return Expansion(*node, tf32).gradient(); }},
       {.name = kByRows,
        .op = Op::Sweep,
        .refusal = [facts](const Node& node) { return row_sweep_refusal(node, facts); },

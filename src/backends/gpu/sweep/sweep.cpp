@@ -55,11 +55,11 @@ for (u32 i = THREAD; i < (steps - live) * H; i += ${threads}) {
 
 SweepForm form_of(const Node& node) {
   auto at = node.attributes.begin();
-  SweepForm form{at[0], at[1] != 0, at[2] != 0};
-  form.stages.resize(at[3]);
-  form.inputs.resize(at[4]);
-  form.outputs.resize(at[5]);
-  at += 6;
+  SweepForm form{at[0], at[1] != 0, at[2] != 0, at[3] != 0};
+  form.stages.resize(at[4]);
+  form.inputs.resize(at[5]);
+  form.outputs.resize(at[6]);
+  at += 7;
   for (SweepStage& stage : form.stages) {
     stage = {at[0], at[1], at[2], at[3], at[4], at[5]};
     at += 6;
@@ -83,6 +83,7 @@ Values make_sweep(const SweepForm& form, Graph body, Values operands, std::vecto
   std::vector<int64_t> at{form.units,
                           form.reverse,
                           form.backward,
+                          form.is_coarse,
                           std::ssize(form.stages),
                           std::ssize(form.inputs),
                           std::ssize(form.outputs)};

@@ -24,8 +24,9 @@ enum class Masked : std::uint8_t { Ignored, Zeros, Held };
 
 struct SweepForm {
   int64_t units = 0;
-  bool reverse = false;   // Of the recurrence.
-  bool backward = false;  // Whether it goes against the recurrence.
+  bool reverse = false;    // Of the recurrence.
+  bool backward = false;   // Whether it goes against the recurrence.
+  bool is_coarse = false;  // Whether it stands for one of 16-bit floats, and so may use TF32.
   std::vector<SweepStage> stages;
   std::vector<Masked> inputs, outputs;
 };

@@ -1,4 +1,4 @@
-// Large matrix products, through the vendor's library.
+// Large matrix products and convolutions, through the vendor's libraries.
 #pragma once
 
 #include "backends/gpu/driver.h"
@@ -7,5 +7,6 @@
 namespace tindra::gpu {
 
 backend::Implementation vendor_matmul(Driver& driver);
+backend::Implementation vendor_convolution(Driver& driver);
 
 }  // namespace tindra::gpu

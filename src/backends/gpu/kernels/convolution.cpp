@@ -1,0 +1,100 @@
+// Convolution as a tiled product, one of whose factors is the patches, read where they lie.
+#include "ir/convolution.h"
+
+#include "backends/gpu/kernels/tiled_product.h"
+#include "transforms/convolution_rules.h"
+
+namespace tindra::gpu {
+namespace {
+
+using ir::Convolved;
+
+// What depends only on a row, or only on a column, is kept apart, so that the compiler can share it
+// among a thread's loads and move it out of the loop. Positions before an axis wrap to huge ones.
+constexpr std::string_view kPatches = R"(
+#define ${name}_NEXT
+#define ${name}_LOAD(to, is_inside, wide, deep) { \
+  idx r = ${row}, t = ${column}, rest, by_row = batch * ${channels}, by_column = t; \
+  t = ${by_channels}; \
+  by_column -= t * ${channels}; \
+  bool is_read = is_inside; \
+  ${axes} \
+  to = is_read ? ${x}[by_row + r * ${image} + by_column] : 0; \
+}
+)";
+
+constexpr std::string_view kPatchAxis =
+    "{ rest = ${by_places}; const idx corner = (r - rest * ${places}) * ${stride} - ${padding}; "
+    "r = rest; rest = ${by_taps}; const idx shift = (t - rest * ${taps}) * ${dilation}; t = rest; "
+    "is_read &= corner + shift < ${space}; by_row += corner * ${pitch}; by_column += shift * "
+    "${pitch}; } ";
+
+Factor patches(const ir::Convolution& form, int buffer) {
+  const bool is_by_rows = form.gives == Convolved::Output;
+  const auto code = [=](KernelSource& k, const std::string& name, const std::string& origin) {
+    std::string axes;
+    int64_t pitch = form.channels;
+    for (int i = ir::kSpatialAxes; i-- > 0; pitch *= form.axes[i].space) {
+      const ir::ConvolutionAxis& a = form.axes[i];
+      if (a.space == 1 && a.places == 1 && a.taps == 1 && a.padding == 0) continue;
+      axes += fill_in(kPatchAxis, {{"by_places", k.quotient("r", a.places)},
+                                   {"places", k.index(a.places)},
+                                   {"stride", k.index(a.stride)},
+                                   {"padding", k.index(a.padding)},
+                                   {"by_taps", k.quotient("t", a.taps)},
+                                   {"taps", k.index(a.taps)},
+                                   {"dilation", k.index(a.dilation)},
+                                   {"space", k.index(a.space)},
+                                   {"pitch", k.index(pitch)}});
+    }
+    const std::string across = origin + " + wide", along = "first + start + deep";
+    const int64_t channels = form.channels / form.groups;
+    return fill_in(kPatches, {{"name", name},
+                              {"row", is_by_rows ? across : along},
+                              {"column", is_by_rows ? along : across},
+                              {"channels", k.index(channels)},
+                              {"by_channels", k.quotient("t", channels)},
+                              {"axes", axes},
+                              {"image", k.index(pitch)},
+                              {"x", k.input(buffer, form.dtype)}});
+  };
+  int64_t reach = form.type_of(Convolved::Input).size();
+  for (const ir::ConvolutionAxis& a : form.axes)
+    reach = std::max(reach, a.places * a.stride + a.span() + std::abs(a.padding));
+  return {is_by_rows, reach, code};
+}
+
+void add_convolution(WaveSource& wave, const backend::Task& task) {
+  const ir::Convolution form = ir::convolution_of(*task.node);
+  const int64_t groups = form.groups, filters = form.filters / groups, depth = form.depth();
+  const int first = task.operands[0].buffer, second = task.operands[1].buffer;
+  if (form.gives == Convolved::Output) {
+    const Factor w = matrix_factor({second, 0, {filters * depth, depth, 1}},
+                                   {form.dtype, {groups, filters, depth}}, 2);
+    add_tiled_product(
+        wave, task,
+        {"convolution", groups, form.rows(), filters, depth, patches(form, first), w, true});
+  } else {
+    const Factor y = matrix_factor({first, 0, {filters, form.filters, 1}},
+                                   {form.dtype, {groups, form.rows(), filters}}, 1);
+    add_tiled_product(
+        wave, task, {"convolution", groups, filters, depth, form.rows(), y, patches(form, second)});
+  }
+}
+
+}  // namespace
+
+Template tiled_convolution() {
+  return {{.name = "tiled convolution",
+           .op = ir::Op::Convolution,
+           .refusal =
+               [](const ir::Node& node) {
+                 return ir::convolution_of(node).gives == Convolved::Input
+                            ? backend::kNotItsKind
+                            : transforms::why_plain_convolution(node);
+               },
+           .takes_epilogue = true},
+          add_convolution};
+}
+
+}  // namespace tindra::gpu

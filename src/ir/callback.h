@@ -1,0 +1,21 @@
+// The primitive that calls a function of the host.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "ir/node.h"
+
+namespace tindra::ir {
+
+using Bytes = std::vector<std::byte>;
+
+// It is given the row-major elements of each operand, and fills in those of each result.
+struct HostFunction {
+  std::function<void(const std::vector<Bytes>& operands, std::vector<Bytes>& results)> call;
+};
+
+// The attribute is a number that tells functions apart.
+Values callback(HostFunction function, Values operands, std::vector<Type> results);
+
+}  // namespace tindra::ir

@@ -1,0 +1,63 @@
+"""Calling Python from a compiled function."""
+
+import numpy as np
+import pytest
+
+import tindra as t
+
+
+def test_it_is_called_at_each_run_with_the_values_of_that_run(device):
+    seen, total = [], t.Variable(t.zeros(()))
+
+    def median(x, *, label):
+        seen.append((x.tolist(), label))
+        return {"median": np.median(x), "order": np.argsort(x)}
+
+    @t.jit
+    def step(x):
+        like = {"median": t.float32, "order": t.zeros(3, dtype="int32")}
+        found = t.callback(median, like, x * 2, label="doubled")
+        total.assign(total.value + found["median"])
+        return x[found["order"]]
+
+    for shift in range(4):
+        assert step(t.asarray([3.0, 1, 2]) + shift).tolist() == [1 + shift, 2 + shift, 3 + shift]
+    assert seen == [([6.0 + 2 * i, 2 + 2 * i, 4 + 2 * i], "doubled") for i in range(4)]
+    assert float(total.value) == 4 + 6 + 8 + 10
+
+
+def test_in_loops_maps_and_derivatives(on_cpu):
+    def root(x):
+        return t.callback(np.sqrt, x, x)
+
+    x = t.asarray([1.0, 4, 9])
+    assert t.vmap(root)(x).tolist() == [1, 2, 3]
+    assert t.scan(lambda total, v: (total + root(v), total), 0.0, x)[1].tolist() == [0, 1, 3]
+    assert t.grad(lambda x: t.sum(x * root(x)))(x).tolist() == [1, 2, 3]
+
+
+def test_an_exception_reaches_the_caller_and_assigns_nothing(device):
+    count = t.Variable(t.zeros((), dtype="int32"))
+
+    @t.jit
+    def step(x):
+        count.assign(count.value + 1)
+        return t.callback(lambda v: 1 / int(v), t.float32, x)
+
+    with pytest.raises(ZeroDivisionError):
+        step(t.asarray(0.0))
+    assert (float(step(t.asarray(2.0))), int(count.value)) == (0.5, 1)
+
+
+@pytest.mark.parametrize(
+    ("f", "error", "words"),
+    [
+        (lambda x: x[:2], TypeError, r"is int32\(2,\), expected int32\(3,\)"),
+        (lambda x: x / 2, TypeError, "is float64"),
+        (lambda x: None, TypeError, "is object"),
+        (lambda x: (t.asarray(x) * 2).tolist(), NotImplementedError, "computed with Tindra"),
+    ],
+)
+def test_wrong_functions(on_cpu, f, error, words):
+    with pytest.raises(error, match=words):
+        t.callback(f, t.arange(3), t.arange(3))
