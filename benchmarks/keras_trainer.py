@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 
+from keras_networks import classifier
 from timing import MOST_EPOCHS, EngineUnavailableError, Stop
 from workloads import Data, Dense, Recurrent, Workload
 
@@ -140,8 +141,10 @@ class KerasTrainer:
             self._model = _recurrent_model(workload)
             if workload.imbalanced:
                 self._options["class_weight"] = dict(enumerate(workload.class_weights))
-        else:
+        elif isinstance(workload, Dense):
             self._model = _dense_model(workload)
+        else:
+            self._model = classifier(workload)
 
     def train(self, steps: int, stop: Stop) -> list[float]:
         ends: list[float] = []

@@ -26,7 +26,7 @@ import hardware
 from report import Outcome, Run, relative_to_baseline, summary, table
 from timing import Measurement
 from worker import PLAIN_TORCH, Job, answer_path
-from workloads import VARIANTS, WORKLOADS, Recurrent
+from workloads import NETWORKS, VARIANTS, WORKLOADS, Recurrent
 
 # The packages that each engine needs.
 ENGINES = {
@@ -143,6 +143,8 @@ def refusal(engine: str, workload: str, device: str) -> str | None:
     definition = WORKLOADS[workload]
     if engine == "torch-graph" and device == "cpu":
         return "it needs --device cuda"
+    if engine in PLAIN_TORCH and workload in NETWORKS:
+        return "it is written only in Keras"
     if engine in PLAIN_TORCH and isinstance(definition, Recurrent):
         if definition.cell == "peephole":
             return "torch.nn.LSTM has no peepholes"
@@ -181,7 +183,8 @@ def parse_options() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    usual = f"all but {', '.join(VARIANTS)}"
+    unusual = VARIANTS | NETWORKS
+    usual = f"all but {', '.join(unusual)}"
     add("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; by default {usual}")
     add("--device", choices=("cpu", "cuda"), default="cpu")
     add("--precision", choices=("float32", "tf32"), default="float32", help="of matrix products")
@@ -204,7 +207,7 @@ def parse_options() -> argparse.Namespace:
     unsuited = "torch-graph" if options.device == "cpu" else "torch-eager"
     engines = options.engines.split(",") if options.engines else _without(ENGINES, [unsuited])
     options.engines = list(dict.fromkeys(engines))
-    options.workloads = list(dict.fromkeys(options.workloads)) or _without(WORKLOADS, VARIANTS)
+    options.workloads = list(dict.fromkeys(options.workloads)) or _without(WORKLOADS, unusual)
     options.peer_python = options.peer_python or [sys.executable]
     for chosen, known in ((options.workloads, WORKLOADS), (options.engines, ENGINES)):
         if unknown := [name for name in chosen if name not in known]:

@@ -65,7 +65,44 @@ class Dense:
         return x, x[:, : self.classes].argmax(axis=1).astype(np.int32)
 
 
-Workload = Recurrent | Dense
+@dataclass(frozen=True)
+class Images:
+    """A convolutional classifier, with Adam and accuracy."""
+
+    network: Literal["convnet", "resnet50"]
+    shape: tuple[int, int, int]
+    classes: int
+    batch: int
+    batches: int
+    policy: str = "float32"
+
+    def data(self) -> Data:
+        rng = np.random.default_rng(0)
+        x = rng.random((self.batches * self.batch, *self.shape), dtype=np.float32)
+        return x, x.reshape(len(x), -1)[:, : self.classes].argmax(axis=1).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Transformer:
+    """An encoder that classifies texts, with Adam and accuracy."""
+
+    layers: int = 4
+    width: int = 256
+    heads: int = 4
+    length: int = 256
+    vocabulary: int = 20000
+    classes: int = 2
+    batch: int = 32
+    batches: int = 25000 // 32
+    policy: str = "float32"
+
+    def data(self) -> Data:
+        rows = self.batches * self.batch
+        ids = np.random.default_rng(0).integers(0, self.vocabulary, (rows, self.length), np.int32)
+        return ids, ids[:, 0] % self.classes
+
+
+Workload = Recurrent | Dense | Images | Transformer
 
 
 def _sized(batch: int, length: int, features: int, units: int) -> Recurrent:
@@ -98,6 +135,17 @@ VARIANTS = {
     ),
 }
 
+_RESNET = Images("resnet50", (224, 224, 3), 1000, batch=32, batches=64)
+
+# These are written only in Keras.
+NETWORKS: dict[str, Workload] = {
+    "convnet": Images("convnet", (28, 28, 1), 10, batch=128, batches=60000 // 128),
+    "resnet50": _RESNET,
+    "resnet50-bf16": replace(_RESNET, policy="mixed_bfloat16"),
+    "transformer": Transformer(),
+    "transformer-bf16": Transformer(policy="mixed_bfloat16"),
+}
+
 WORKLOADS: dict[str, Workload] = {
     BASELINE: _LSTM,
     "lstm-full": replace(_LSTM, shortest=_LSTM.length),
@@ -109,4 +157,5 @@ WORKLOADS: dict[str, Workload] = {
     "lstm-1024": _sized(64, 128, 1024, 1024),
     "mlp": Dense(),
     **VARIANTS,
+    **NETWORKS,
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_set>
 
 #include "compiler/repeat.h"
 #include "core/halves.h"
@@ -24,6 +25,7 @@ struct Use {
   // Names the chain of views from the group's root. Two uses with one path read the same elements.
   int path;
   int depth;
+  bool is_moved = false;  // Whether a view that moves elements lies on the way.
 };
 
 constexpr int kAligned = 0;
@@ -38,6 +40,32 @@ bool is_matrix_layout(const Shape& shape, const Shape& strides) {
            (shape[outer] == 1 || strides[outer] >= shape[inner]);
   };
   return strides[0] >= 0 && (is_major(1, 2) || is_major(2, 1));
+}
+
+// The divisions at run time that it takes to follow `x`'s positions down to `stop`, or some way.
+int64_t count_divisions(const Value& x, const Node* stop) {
+  constexpr std::size_t kMostFollowed = 64;
+  std::unordered_set<const Node*> followed;
+  const backend::Loop loop = lower({Root{x}}, [&](const Node& node) {
+    const bool fuses = is_view(node.op) || (is_elementwise(node.op) && node.op != Op::Rem);
+    if (&node != stop && fuses && followed.size() < kMostFollowed) followed.insert(&node);
+    return followed.contains(&node) ? kNone : 0;
+  });
+  return std::ranges::count(loop.instructions, Op::Rem, &backend::Instruction::op);
+}
+
+// A slice that cuts through axes which were merged leaves the views beneath it no strides, as when
+// an upsampled image is cropped. Returns what it cuts, which had better be in memory, or null.
+const Node* cut_that_divides(const Value& view) {
+  const Node* found = nullptr;
+  for (const Node* node = view.get(); is_view(node->op); node = node->inputs[0].get()) {
+    const Value& whole = node->inputs[0];
+    if (node->op == Op::Slice && whole->size() <= 4 * view->size() &&
+        count_divisions(view, whole.get()) == 0 &&
+        count_divisions(view, nullptr) > count_divisions(whole, nullptr))
+      found = whole.get();
+  }
+  return found;
 }
 
 // Visits consumers before producers. A node that one group alone needs, at one position, joins it.
@@ -60,7 +88,8 @@ class Grouper {
     Values order = topological_order(results);
     for (const Value& node : order) {
       note_if_generated(*node);
-      for (const Value& input : node->inputs) ++consumers_[input.get()];
+      for (const Value& input : node->inputs)
+        consumers_[without_reshapes(input).get()] += node->op != Op::Reshape;
     }
     std::ranges::reverse(order);
     for (const Value& node : order) visit(node);
@@ -137,7 +166,7 @@ class Grouper {
   [[nodiscard]] bool is_near_memory(const Node& node) {
     if (node.op == Op::Cast) return is_half(node.inputs[0]->dtype());
     if (node.op != Op::Sub || node.size() <= facts_.launch_cost) return false;
-    const Node &x = *node.inputs[0], &shift = *node.inputs[1];
+    const Node &x = *without_reshapes(node.inputs[0]), &shift = *node.inputs[1];
     return shift.op == Op::Broadcast && x.op != Op::Sub && consumers_[&x] > 1;
   }
 
@@ -153,7 +182,8 @@ class Grouper {
     group.checks_indices |= node.op == Op::CheckIndex;
     const bool in_place = is_elementwise(node.op) || node.op == Op::Reshape;
     for (const Value& input : node.inputs) {
-      add_use(*input, {use.group, in_place ? use.path : ++paths_, use.depth + 1});
+      add_use(*input, {use.group, in_place ? use.path : ++paths_, use.depth + 1,
+                       use.is_moved || (is_view(node.op) && !in_place)});
     }
   }
 
@@ -179,9 +209,15 @@ class Grouper {
         std::ranges::all_of(uses, [](const auto& u) { return u.second.depth < kMostDepth; });
     const bool fusible = is_elementwise(node.op) || node.op == Op::Gather;
     const bool repeatable = is_view(node.op) || generated_.contains(&node) || is_near_memory(node);
+    if (is_view(node.op) && node.op != Op::Reshape && node.size() > facts_.launch_cost &&
+        (wanted_whole ||
+         std::ranges::any_of(uses, [](const auto& u) { return !u.second.is_moved; }))) {
+      if (const Node* cut = cut_that_divides(value)) kept_.insert(cut);
+    }
 
-    if (repeatable ? shallow || node.inputs.empty()
-                   : fusible && shallow && !wanted_whole && uses.size() == 1 &&
+    const bool may_fuse = shallow && !kept_.contains(&node);
+    if (repeatable ? may_fuse || node.inputs.empty()
+                   : fusible && may_fuse && !wanted_whole && uses.size() == 1 &&
                          joins(node, uses.begin()->second)) {
       for (const auto& [key, use] : uses) compute_in(node, use);
     } else if (!uses.empty()) {
@@ -279,6 +315,7 @@ class Grouper {
   NodeMap<int> buffers_;
   NodeMap<std::vector<int>> result_buffers_;
   NodeMap<int> generated_, consumers_;
+  std::unordered_set<const Node*> kept_;  // In memory, though they could fuse.
   NodeMap<std::map<std::pair<int, int>, Use>> uses_;
   int paths_ = kAligned;
 };

@@ -88,9 +88,18 @@ Moments moments(const Array& x, const Axes& axes) {
 
 Array normalize(const Array& x, const Moments& moments, double epsilon,
                 const std::optional<Array>& scale, const std::optional<Array>& offset) {
-  const Array gain = rsqrt(wide_floats(moments.variance) + epsilon);
-  const Array y = (wide_floats(x) - moments.mean) * (scale ? gain * *scale : gain);
-  return astype(offset ? y + *offset : y, float_type(x.dtype()));
+  Array gain = rsqrt(wide_floats(moments.variance) + epsilon);
+  if (scale &&
+      element_count(broadcast_shapes("normalize", gain.shape(), scale->shape())) >= x.size()) {
+    const Array y = (wide_floats(x) - moments.mean) * gain * *scale;
+    return astype(offset ? y + *offset : y, float_type(x.dtype()));
+  }
+  // The mean's gradient goes by a term that is zero, and so shares its sum with the offset's.
+  if (scale) gain = gain * *scale;
+  const Array fixed = primitive(ir::Op::StopGradient, moments.mean);
+  const Array shift = (fixed - moments.mean) * gain;
+  return astype((wide_floats(x) - fixed) * gain + (offset ? shift + *offset : shift),
+                float_type(x.dtype()));
 }
 
 Array embedding(const Array& table, const Array& ids) {

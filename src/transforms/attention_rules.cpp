@@ -53,7 +53,8 @@ class Definition {
     Values results = in_blocks(by_query_, [&](const Values& x) -> Share {
                        const Value s = scores(x);
                        const Value top = unary(Op::StopGradient, along_keys(Op::Max, s));
-                       const Value total = along_keys(Op::Add, exponentials(s, top));
+                       const Value total =
+                           along_keys(Op::Add, unary(Op::Exp, with_stretched(Op::Sub, s, top)));
                        const Value p = cast(weights(s, top, total), a_.dtype);
                        return {{times_by_head(p, values_), top, total}};
                      }).rows;
@@ -92,18 +93,15 @@ class Definition {
   }
 
   [[nodiscard]] Value scores(const Values& x) const {
-    Value s = products(x[kQuery], keys_);
-    s = binary(Op::Mul, s, like(s, a_.scale));
+    const Value q = widened(x[kQuery]), s = products(binary(Op::Mul, q, like(q, a_.scale)), keys_);
     return where_seen(x, a_.has_bias ? with_stretched(Op::Add, s, x[kBias]) : s, kMaskedScore);
   }
 
-  static Value exponentials(const Value& s, const Value& top) {
-    return unary(Op::Exp, with_stretched(Op::Sub, s, top));
-  }
-
-  // In a single block these are the same nodes in both passes, so they are computed once.
+  // In a single block these are the same nodes in both passes, so they are computed once. They
+  // share no exponential with the total, as that would have to be stored.
   static Value weights(const Value& s, const Value& top, const Value& total) {
-    return with_stretched(Op::Mul, exponentials(s, top), binary(Op::Div, like(total, 1), total));
+    return unary(Op::Exp,
+                 with_stretched(Op::Sub, with_stretched(Op::Sub, s, top), unary(Op::Log, total)));
   }
 
   // In place of the output, `x` has the weighted mean of the weights' cotangents.

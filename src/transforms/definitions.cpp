@@ -18,8 +18,16 @@ namespace {
 
 using namespace ir;
 
+// A matrix product reads a transpose where it lies, but not through a cast.
+Value widened_in_place(const Value& x) {
+  if (x->op != Op::Transpose && x->op != Op::Reshape) return widened(x);
+  return make_node(x->op, {DType::Float32, x->shape()}, {widened_in_place(x->inputs[0])},
+                   x->attributes);
+}
+
 Value define_matmul(const Value& a, const Value& b) {
-  if (is_half(a->dtype())) return cast(coarse_matmul(widened(a), widened(b)), a->dtype());
+  if (is_half(a->dtype()))
+    return cast(matmul(widened_in_place(a), widened_in_place(b)), a->dtype());
   const Shape all = joined(a->shape(), Shape{b->shape()[2]});
   const Value left = reshape(a, {all[0], all[1], all[2], 1});
   const Value right = reshape(b, {all[0], 1, all[2], all[3]});

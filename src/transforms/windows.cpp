@@ -87,6 +87,8 @@ Phases::Phases(const Convolution& forward_form) : forward(forward_form), back(fo
          .taps = a.stride == 1 ? a.taps : ceil_div(a.span(), a.stride),
          .dilation = a.stride == 1 ? a.dilation : 1};
     b.padding = b.span() - 1 - first_cell(a);
+    // Later cells are read by no place.
+    b.places = std::clamp<int64_t>(b.space + b.padding, 1, b.places);
     counts.push_back(std::min(a.span(), a.stride));
   }
   back.gives = Convolved::Output;
@@ -106,7 +108,8 @@ Value Phases::interleaved(const Value& y) const {
   x = reshape(x, joined(whole, Shape{forward.channels}));
   for (int i = 0; i < kSpatialAxes; ++i) {
     const ConvolutionAxis& a = forward.axes[i];
-    x = slice_axis(x, i + 1, a.padding - first_cell(a) * a.stride, a.space);
+    const int64_t before = first_cell(a) * a.stride - a.padding;
+    x = padded(x, i + 1, before, a.space - before - whole[i + 1]);
   }
   return x;
 }

@@ -126,9 +126,11 @@ Probes half_probes() {
       const Value bits = cast(iota(1 << 16), DType::UInt16);
       const auto number = [&](const Value& x) { return widened(bitcast(x, half)); };
       const Value x = number(bits), next = number(binary(Op::Add, bits, like(bits, 1)));
+      const Value middle =
+          binary(Op::Add, x, binary(Op::Mul, binary(Op::Sub, next, x), like(x, 0.5)));
+      // Devices differ in the bits of a NaN.
       const Value tie =
-          bitcast(binary(Op::Add, x, binary(Op::Mul, binary(Op::Sub, next, x), like(x, 0.5))),
-                  DType::Int32);
+          bitcast(select(binary(Op::Equal, middle, middle), middle, like(x, 1)), DType::Int32);
       Values all{x};
       for (const int step : {-1, 0, 1})
         all.push_back(cast(bitcast(binary(Op::Add, tie, like(tie, step)), DType::Float32), half));

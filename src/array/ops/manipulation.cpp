@@ -15,7 +15,7 @@ Array cut(const Array& x, std::size_t axis, int64_t start, int64_t count, int64_
 // The position in an axis of `extent` that the padding at `at` copies.
 Array padding_source(const Array& at, int64_t extent, PadMode mode) {
   if (mode == PadMode::Wrap) return at % extent;
-  if (mode == PadMode::Constant || mode == PadMode::Edge || extent == 1) {
+  if (mode == PadMode::Edge || extent == 1) {
     return clip(at, 0, extent - 1);
   }
   const int64_t period = mode == PadMode::Reflect ? 2 * extent - 2 : 2 * extent;
@@ -261,16 +261,18 @@ Array pad(const Array& x, const PadWidths& widths, PadMode mode, const Operand& 
     Shape shape = result.shape();
     shape[axis] += before + after;
     check_shape("pad", shape);
-    if (extent == 0) {
-      if (mode != PadMode::Constant) {
-        fail("pad: received shape ", x.shape(), ", expected elements to copy along axis ", axis);
-      }
-      result = broadcast_to(fill, shape);
+    if (mode == PadMode::Constant) {
+      const auto filling = [&](int64_t count) {
+        shape[axis] = count;
+        return broadcast_to(fill, shape);
+      };
+      result = concat({filling(before), result, filling(after)}, static_cast<int64_t>(axis));
       continue;
     }
-    const Array at = positions(shape, axis) - before;
-    result = gather_axis(result, padding_source(flattened(at), extent, mode), axis);
-    if (mode == PadMode::Constant) result = where((at >= 0) & (at < extent), result, fill);
+    if (extent == 0)
+      fail("pad: received shape ", x.shape(), ", expected elements to copy along axis ", axis);
+    const Array at = positions({shape[axis]}, 0) - before;
+    result = gather_axis(result, padding_source(at, extent, mode), axis);
   }
   return result;
 }

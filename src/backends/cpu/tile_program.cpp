@@ -32,24 +32,32 @@ template <class F>
 void for_each_patch(const Shape& extents, const Access& access, int64_t first, int64_t count,
                     const F& f) {
   const std::size_t last = extents.size() - 1;
-  const int64_t row = extents[last];
-  for (int64_t at = 0; at < count;) {
-    const int64_t column = (first + at) % row;
-    Patch patch{at, access.offset + column * access.strides[last],
-                1,  std::min(row - column, count - at),
-                0,  access.strides[last]};
-    int64_t rest = (first + at) / row;
-    for (std::size_t axis = last; axis-- > 0;) {
-      const int64_t coordinate = axis == 0 ? rest : rest % extents[axis];
-      if (axis > 0) rest /= extents[axis];
-      patch.offset += coordinate * access.strides[axis];
-      if (axis + 1 == last && patch.width == row) {
-        patch.rows = std::min(extents[axis] - coordinate, (count - at) / row);
-        patch.row_stride = access.strides[axis];
-      }
+  const int64_t row = extents[last], stride = access.strides[last];
+  if (last == 0) return f(Patch{0, access.offset + first * stride, 1, count, 0, stride});
+  // Only the first patch is found by division, which takes as long as copying a short row.
+  std::array<int64_t, 64> position;  // Axes have at least two elements, so there are no more.
+  int64_t column = first % row, offset = access.offset, rest = first / row;
+  for (std::size_t axis = last; axis-- > 0;) {
+    position[axis] = axis == 0 ? rest : rest % extents[axis];
+    if (axis > 0) rest /= extents[axis];
+    offset += position[axis] * access.strides[axis];
+  }
+  for (int64_t at = 0; at < count; column = 0) {
+    Patch patch{at, offset + column * stride, 1, std::min(row - column, count - at), 0, stride};
+    std::size_t axis = last - 1;
+    if (patch.width == row) {
+      patch.rows = extents[axis] - position[axis];
+      if (patch.rows * row > count - at) patch.rows = (count - at) / row;
+      patch.row_stride = access.strides[axis];
     }
     f(patch);
     at += patch.rows * patch.width;
+    offset += patch.rows * access.strides[axis];
+    for (position[axis] += patch.rows; axis > 0 && position[axis] == extents[axis];
+         ++position[--axis]) {
+      offset += access.strides[axis - 1] - extents[axis] * access.strides[axis];
+      position[axis] = 0;
+    }
   }
 }
 

@@ -13,7 +13,7 @@ namespace {
 // Below these many multiply-adds our own kernel, with its epilogue, is as quick, and a library
 // takes a part of a second to load.
 constexpr double kLeastProduct = 1e8, kLeastConvolution = 1e9;
-// Our kernels need 16-bit floats widened first, so for those a library pays sooner.
+// Our kernels use no tensor cores, so for 16-bit floats a library pays sooner.
 constexpr double kHalvesFactor = 16;
 
 class VendorKernel : public backend::Kernel {
@@ -61,8 +61,7 @@ std::unique_ptr<VendorPlan> plan_product(Driver& driver, const backend::Task& ta
 std::string convolution_refusal(Driver& driver, const ir::Node& node) {
   const ir::Convolution form = ir::convolution_of(node);
   if (!transforms::why_plain_convolution(node).empty()) return backend::kNotItsKind;
-  if (!is_large("vendor convolution", form.dtype, form.multiply_adds(),
-                std::getenv("X_OWN") ? 1e30 : kLeastConvolution))
+  if (!is_large("vendor convolution", form.dtype, form.multiply_adds(), kLeastConvolution))
     return "the convolution is small";
   if (std::string why = driver.library_refusal(Library::Convolution); !why.empty()) return why;
   return driver.vendor_convolution(form)

@@ -6,7 +6,7 @@ import tindra
 from keras_tindra.src.tensors import convert_to_tensor, ints, optional
 from tindra import Array
 
-__all__ = ["batch_normalization", "dot_product_attention", "moments"]
+__all__ = ["batch_normalization", "dot_product_attention", "layer_normalization", "moments"]
 
 
 def dot_product_attention(
@@ -68,3 +68,17 @@ def batch_normalization(
         offset=None if offset is None else along_axis(offset),
         epsilon=epsilon,
     )
+
+
+def layer_normalization(
+    x: Any, gamma: Any = None, beta: Any = None, axis: Any = -1, epsilon: float = 1e-3
+) -> Array:
+    values = convert_to_tensor(x)
+    axes = [each % values.ndim for each in ints(axis)]
+    shape = [extent if i in axes else 1 for i, extent in enumerate(values.shape)]
+    scale, offset = (
+        None if weight is None else tindra.reshape(convert_to_tensor(weight), shape)
+        for weight in (gamma, beta)
+    )
+    mean, variance = tindra.nn.moments(values, axis=axes)
+    return tindra.nn.normalize(values, mean, variance, scale=scale, offset=offset, epsilon=epsilon)

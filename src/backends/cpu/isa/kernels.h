@@ -1,6 +1,7 @@
 // The one source of vector_kernels.h, which each file beside it compiles with its own flags.
 #pragma once
 
+#include "backends/cpu/isa/erf.h"
 #include "backends/cpu/isa/gamma.h"
 #include "backends/cpu/isa/gemm.h"
 #include "backends/cpu/isa/scalar_math.h"

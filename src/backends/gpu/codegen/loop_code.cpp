@@ -1,9 +1,11 @@
 #include "backends/gpu/codegen/loop_code.h"
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 
 #include "compiler/lower.h"
+#include "device/precedents.h"
 #include "ir/builder.h"
 
 namespace tindra::gpu {
@@ -69,27 +71,68 @@ std::string definition(const Loop& loop, std::size_t number, const std::string& 
 
 class LoopWriter {
  public:
-  LoopWriter(Spelling& kernel, const Loop& loop) : kernel_(kernel), loop_(loop) {}
+  LoopWriter(Spelling& kernel, const Loop& loop, bool in_fours)
+      : kernel_(kernel), loop_(loop), in_fours_(in_fours) {}
 
   std::string write() {
-    std::string body;
+    std::string body, after;
     for (std::size_t i = 0; i < loop_.instructions.size(); ++i)
       body += definition(loop_, i, expression(loop_.instructions[i]));
     bool guarded = false;
     for (const backend::Store& store : loop_.stores) {
       guarded |= store.guarded;
-      const std::string buffer =
-          kernel_.output(store.access.buffer, loop_.instructions[store.value].dtype);
-      body += cat(store.guarded ? "  if (sound) " : "  ", buffer, "[", element(store.access),
-                  "] = v", store.value, ";\n");
+      const DType dtype = loop_.instructions[store.value].dtype;
+      const std::string buffer = kernel_.output(store.access.buffer, dtype);
+      const char* start = store.guarded ? "  if (sound) " : "  ";
+      if (!is_one_access(store.access)) {
+        body += cat(start, buffer, "[", element(store.access), "] = v", store.value, ";\n");
+        continue;
+      }
+      const std::string four = declare_four(dtype);
+      body += cat("  ", four, "[quarter] = v", store.value, ";\n");
+      after += cat(start, "WRITE4(", type_name(dtype), ", ", buffer, " + (", element(store.access),
+                   "), ", four, ")\n");
     }
-    if (loop_.yield != kNone) body += cat("  value = v", loop_.yield, ";\n");
+    if (loop_.yield != kNone)
+      body += cat(in_fours_ ? "  values[quarter]" : "  value", " = v", loop_.yield, ";\n");
     if (guarded)
-      body = cat("  const bool sound = ", kernel_.input(kFault, DType::Int32), "[0] == 0;\n", body);
-    return cat("{\n", uses_coordinates_ ? coordinates() : "", body, "}\n");
+      before_ += cat("  const bool sound = ", kernel_.input(kFault, DType::Int32), "[0] == 0;\n");
+    if (in_fours_) {
+      const std::string last = cat("c", loop_.extents.size() - 1);
+      body = cat("  const idx first_at = at", uses_coordinates_ ? ", first_c = " + last : "",
+                 ";\n  #pragma unroll\n  for (int quarter = 0; quarter < 4; ++quarter) {\n",
+                 "  const idx at = first_at + quarter",
+                 uses_coordinates_ ? cat(", ", last, " = first_c + quarter") : "", ";\n", body,
+                 "  }\n");
+    }
+    return cat("{\n", uses_coordinates_ ? coordinates() : "", before_, body, after, "}\n");
   }
 
  private:
+  // Whether the four positions' elements lie side by side, and aligned.
+  [[nodiscard]] bool is_one_access(const Access& access) const {
+    return in_fours_ && access.dynamic == kNone && access.strides.back() == 1 &&
+           access.offset % 4 == 0 &&
+           std::all_of(access.strides.begin(), access.strides.end() - 1,
+                       [](int64_t s) { return s % 4 == 0; });
+  }
+
+  std::string declare_four(DType dtype) {
+    const std::string name = cat("four", fours_++);
+    before_ += cat("  ", type_name(dtype), " ", name, "[4];\n");
+    return name;
+  }
+
+  std::string load(const Instruction& instruction) {
+    const std::string buffer = kernel_.input(instruction.access.buffer, instruction.dtype);
+    if (!is_one_access(instruction.access))
+      return cat(buffer, "[", element(instruction.access), "]");
+    const std::string four = declare_four(instruction.dtype);
+    before_ += cat("  READ4(", type_name(instruction.dtype), ", ", four, ", ", buffer, " + (",
+                   element(instruction.access), "))\n");
+    return four + "[quarter]";
+  }
+
   std::string coordinates() {
     std::string text = "  idx c0 = at;\n";
     for (std::size_t axis = loop_.extents.size(); axis-- > 1;) {
@@ -117,14 +160,13 @@ class LoopWriter {
   std::string expression(const Instruction& instruction) {
     const std::vector<int64_t>& at = instruction.attributes;
     switch (instruction.kind) {
-      case Kind::Accumulator: return "total";
+      case Kind::Accumulator:
+        return is_half(instruction.dtype) ? cast_code(DType::Float32, instruction.dtype, "total")
+                                          : "total";
       case Kind::Position: return cat("(idx)(", element(instruction.access), ")");
       case Kind::Constant:
         return from_bits(instruction.dtype, kernel_.word(at[0], itemsize(instruction.dtype) == 8));
-      case Kind::Load: {
-        const std::string buffer = kernel_.input(instruction.access.buffer, instruction.dtype);
-        return cat(buffer, "[", element(instruction.access), "]");
-      }
+      case Kind::Load: return load(instruction);
       case Kind::Compute: break;
     }
     if (instruction.op != Op::CheckIndex) return compute_code(loop_, instruction);
@@ -138,13 +180,30 @@ class LoopWriter {
 
   Spelling& kernel_;
   const Loop& loop_;
+  bool in_fours_;
   bool uses_coordinates_ = false;
+  std::string before_;  // What comes before the positions.
+  int fours_ = 0;
 };
 
 }  // namespace
 
+std::string widening_code(DType dtype) { return is_half(dtype) ? cat("widen_", dtype) : ""; }
+
 std::string loop_code(Spelling& kernel, const Loop& loop) {
-  return LoopWriter(kernel, loop).write();
+  return LoopWriter(kernel, loop, false).write();
+}
+
+std::string four_loop_code(Spelling& kernel, const Loop& loop) {
+  return LoopWriter(kernel, loop, true).write();
+}
+
+bool goes_in_fours(const WaveSource& wave, const Loop& loop, bool is_possible) {
+  const int64_t enough = int64_t{16} * wave.threads() * wave.facts().multiprocessors;
+  is_possible &= loop.extents.back() % 4 == 0;
+  return backend::follow_precedent(
+             backend::question_about("fours", loop), is_possible && loop.size() >= enough,
+             [&](int did) { return did == 1 ? is_possible : loop.size() < 8 * enough; }) == 1;
 }
 
 std::string scalar_code(const ir::Graph& graph, const std::vector<std::string>& arguments,

@@ -5,9 +5,15 @@
 
 namespace tindra::gpu {
 
-// A block that does position `at` of `loop`, an idx. An epilogue reads the variable `total`, and a
-// yield is assigned to the variable `value`.
+// A block that does position `at` of `loop`, an idx. An epilogue reads the variable `total`,
+// which is of the working type, and a yield is assigned to the variable `value`.
 std::string loop_code(Spelling& kernel, const backend::Loop& loop);
+
+// The same for four positions from `at`, a multiple of four, whose yields go to the array `values`.
+// Wide accesses and shared arithmetic let a large loop run at the speed of memory.
+std::string four_loop_code(Spelling& kernel, const backend::Loop& loop);
+// Whether `loop` can do so, and is large enough to gain.
+bool goes_in_fours(const WaveSource& wave, const backend::Loop& loop, bool is_possible = true);
 
 // A block that assigns the results of a graph of scalars. Arguments are variables or expressions.
 std::string scalar_code(const ir::Graph& graph, const std::vector<std::string>& arguments,
@@ -15,6 +21,9 @@ std::string scalar_code(const ir::Graph& graph, const std::vector<std::string>& 
 
 // An element-wise primitive on the variables `operands`.
 std::string primitive_code(ir::Op op, DType dtype, const std::vector<std::string>& operands);
+
+// The function that takes an element to its working type, or "".
+std::string widening_code(DType dtype);
 
 // The identity of a reduction's combiner.
 std::string identity_code(ir::Op combiner, DType dtype);

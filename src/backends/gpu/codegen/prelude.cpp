@@ -11,8 +11,10 @@ constexpr std::string_view kCudaAndHip = R"(
 typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;
 typedef unsigned long long u64; typedef float f32; typedef double f64;
-struct __align__(16) f32x4 { f32 x, y, z, w; };
-struct __align__(16) f64x4 { f64 x, y, z, w; };
+#define FOUR(T, bytes) struct __align__(bytes) T##x4 { T x, y, z, w; };
+FOUR(i8, 4) FOUR(u8, 4) FOUR(i16, 8) FOUR(u16, 8) FOUR(i32, 16) FOUR(u32, 16) FOUR(f32, 16)
+FOUR(i64, 16) FOUR(u64, 16) FOUR(f64, 16)
+#undef FOUR
 template <int N> struct Words { u32 at[N]; };
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)
 #define DEVICE static __device__ __forceinline__
@@ -114,6 +116,8 @@ constexpr std::string_view kOpenCl = R"(
 #pragma OPENCL FP_CONTRACT OFF
 typedef char i8; typedef short i16; typedef int i32; typedef long i64;
 typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
+typedef char4 i8x4; typedef short4 i16x4; typedef int4 i32x4; typedef long4 i64x4;
+typedef uchar4 u8x4; typedef ushort4 u16x4; typedef uint4 u32x4; typedef ulong4 u64x4;
 typedef float f32; typedef float4 f32x4;
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define RESIDENT_KERNEL(threads, blocks) KERNEL(threads)

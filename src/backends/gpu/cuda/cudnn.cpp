@@ -207,8 +207,8 @@ class Cudnn::Plan final : public VendorPlan {
     suggestion.get(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR,
                    std::vector{engine.handle()});
     std::vector refused{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, CUDNN_NUMERICAL_NOTE_FFT,
-                        CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION};
-    if (!std::getenv("X_WINOGRAD")) refused.push_back(CUDNN_NUMERICAL_NOTE_WINOGRAD);
+                        CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION,
+                        CUDNN_NUMERICAL_NOTE_WINOGRAD};
     if (form_.dtype == DType::Float32 && !dnn_.uses_tf32_)
       extend(refused, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS});
     const std::vector<int> room(32);

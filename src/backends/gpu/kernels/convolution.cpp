@@ -19,7 +19,7 @@ constexpr std::string_view kPatches = R"(
   by_column -= t * ${channels}; \
   bool is_read = is_inside; \
   ${axes} \
-  to = is_read ? ${x}[by_row + r * ${image} + by_column] : 0; \
+  to = is_read ? ${widen}(${x}[by_row + r * ${image} + by_column]) : 0; \
 }
 )";
 
@@ -55,6 +55,7 @@ Factor patches(const ir::Convolution& form, int buffer) {
                               {"channels", k.index(channels)},
                               {"by_channels", k.quotient("t", channels)},
                               {"axes", axes},
+                              {"widen", widening_code(form.dtype)},
                               {"image", k.index(pitch)},
                               {"x", k.input(buffer, form.dtype)}});
   };
@@ -93,7 +94,8 @@ Template tiled_convolution() {
                             ? backend::kNotItsKind
                             : transforms::why_plain_convolution(node);
                },
-           .takes_epilogue = true},
+           .takes_epilogue = true,
+           .takes_halves = true},
           add_convolution};
 }
 

@@ -4,7 +4,7 @@ namespace tindra::gpu {
 namespace {
 
 constexpr std::string_view kLoop = R"(
-const idx at = (idx)block * ${threads} + THREAD;
+const idx at = ((idx)block * ${threads} + THREAD) * ${width};
 if (at < ${size}) ${body}
 )";
 
@@ -12,13 +12,15 @@ if (at < ${size}) ${body}
 
 void add_loop(WaveSource& wave, const backend::Task& task) {
   const backend::Loop& loop = task.loop;
-  const int64_t blocks = ceil_div(loop.size(), wave.threads());
+  const int64_t width = goes_in_fours(wave, loop) ? 4 : 1;
+  const int64_t blocks = ceil_div(loop.size(), width * wave.threads());
   KernelSource& k = wave.shared_kernel(0);
   k.begin_part(loop.reach);
   k.end_part("loop", blocks, 0,
              fill_in(kLoop, {{"threads", k.threads()},
                              {"size", k.index(loop.size())},
-                             {"body", loop_code(k, loop)}}));
+                             {"width", width},
+                             {"body", (width == 4 ? four_loop_code : loop_code)(k, loop)}}));
 }
 
 }  // namespace tindra::gpu

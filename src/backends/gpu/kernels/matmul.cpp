@@ -8,7 +8,7 @@ namespace {
 constexpr std::string_view kMatrixFactor = R"(
 const idx ${name}_stride = ${stride};
 GLOBAL const ${T}* ${name} = ${buffer} + (${offset} + batch * ${batch} + (${along_depth} ? ${origin} * ${name}_stride + first : first * ${name}_stride + ${origin}));
-#define ${name}_LOAD(to, is_inside, wide, deep) to = is_inside ? ${name}[${along_depth} ? wide * ${name}_stride + deep : deep * ${name}_stride + wide] : 0;
+#define ${name}_LOAD(to, is_inside, wide, deep) to = is_inside ? ${widen}(${name}[${along_depth} ? wide * ${name}_stride + deep : deep * ${name}_stride + wide]) : 0;
 #define ${name}_NEXT ${name} += ${along_depth} ? BK : BK * ${name}_stride;
 )";
 
@@ -27,6 +27,7 @@ Factor matrix_factor(const backend::Operand& operand, const ir::Type& type, int 
             kMatrixFactor,
             {{"name", name},
              {"origin", origin},
+             {"widen", widening_code(dtype)},
              {"T", type_name(dtype)},
              {"along_depth", int(along_depth)},
              {"buffer", k.input(operand.buffer, dtype)},

@@ -28,7 +28,7 @@ constexpr std::string_view kReduce = R"(
 const idx first = (chunk - outer * ${chunks}) * ${chunk_length};
 const idx last = live ? min(length, first + ${chunk_length}) : 0;
 ${T} total = ${identity}, value;
-#pragma unroll 4
+#pragma unroll ${unrolled}
 for (idx i = first + lane; i < last; i += lanes) {
   const idx at = origin + i * inner;
   ${input}
@@ -44,6 +44,41 @@ for (u32 apart = lanes / 2; apart > 0; apart /= 2) {
 }
 if (live && lane == 0) {
   const idx at = line;
+  ${epilogue}
+}
+)";
+
+// The same, where each element of a line is four: of WIDE lines side by side, or with WIDE of 1, in
+// a row.
+constexpr std::string_view kReduceFours = R"(
+enum { WIDE = ${wide} };
+const idx first = (chunk - outer * ${chunks}) * ${chunk_length};
+const idx last = live ? min(length, first + ${chunk_length}) : 0;
+${T} sums[4], values[4];
+#define COMBINE(j, other) { const ${T} total = sums[j], value = other; sums[j] = ${combine}; }
+#pragma unroll
+for (int j = 0; j < 4; ++j) sums[j] = ${identity};
+#pragma unroll ${unrolled}
+for (idx i = first + lane; i < last; i += lanes) {
+  const idx at = 4 * (origin + i * inner);
+  ${input}
+  #pragma unroll
+  for (int j = 0; j < 4; ++j) COMBINE(j, values[j])
+}
+#pragma unroll
+for (int j = WIDE; j < 4; ++j) COMBINE(0, sums[j])
+for (u32 apart = lanes / 2; apart > 0; apart /= 2) {
+  #pragma unroll
+  for (int j = 0; j < WIDE; ++j) if (lane >= apart && lane < 2 * apart) totals[j * ${threads} + THREAD] = sums[j];
+  BARRIER();
+  #pragma unroll
+  for (int j = 0; j < WIDE; ++j) if (lane < apart) COMBINE(j, totals[j * ${threads} + THREAD + (apart << lane_shift)])
+}
+#undef COMBINE
+#pragma unroll
+for (int j = 0; j < WIDE; ++j) if (live && lane == 0) {
+  const idx at = line * WIDE + j;
+  const ${T} total = sums[j];
   ${epilogue}
 }
 )";
@@ -74,7 +109,9 @@ struct Lanes {
   Lanes(const WaveSource& wave, const Shape& lines_shape, int64_t wanted)
       : shape(lines_shape), threads(wave.threads()) {
     const int64_t count = shape[0] * shape[2];
-    const bool is_few = count < int64_t{64} * wave.facts().multiprocessors;
+    // Long lines are cut into chunks, which fill the device however few the lines are.
+    const bool is_few = count < int64_t{64} * wave.facts().multiprocessors &&
+                        count * shape[1] < int64_t{4096} * wave.facts().multiprocessors;
     const int64_t side_by_side =
         std::min<int64_t>(power_of_two(shape[2]), is_few ? 8 : wave.facts().warp_width);
     lanes = std::min(power_of_two(wanted), std::max<int64_t>(1, threads / side_by_side));
@@ -109,9 +146,14 @@ struct Lanes {
 void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& shape,
                    const Loop& input, const Loop& epilogue) {
   const DType dtype = input.instructions[input.yield].dtype;
-  Lanes lanes(wave, shape, ceil_div(shape[1], 4));
+  const int axis = shape[2] == 1 ? 1 : 2;
+  const bool in_fours = stage == 0 && goes_in_fours(wave, input, shape[axis] % 4 == 0);
+  const int64_t wide = in_fours && axis == 2 ? 4 : 1;
+  Shape lines = shape;
+  if (in_fours) lines[axis] /= 4;
+  Lanes lanes(wave, lines, ceil_div(lines[1], 4));
   // Cut lines into chunks to fill the device, and so that no thread's own sum is long.
-  const int64_t each = ceil_div(shape[1], lanes.lanes);
+  const int64_t each = ceil_div(lines[1], lanes.lanes);
   const int64_t to_fill = int64_t{8} * wave.facts().multiprocessors / lanes.blocks();
   if (each > 32) lanes.chunks = std::max(ceil_div(each, 512), std::min(to_fill, each / 8));
   // One more launch will always do, and so will a sum of a few more terms in a row.
@@ -127,16 +169,22 @@ void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& sh
   KernelSource& k = wave.shared_kernel(stage);
   k.begin_part(std::max(input.reach, epilogue.reach));
   std::string text = lanes.code(k, dtype);
-  text += fill_in(
-      kReduce, {{"T", type_name(dtype)},
-                {"chunks", k.index(lanes.chunks)},
-                {"chunk_length", k.index(ceil_div(shape[1], lanes.chunks))},
-                {"identity", identity_code(combiner, dtype)},
-                {"combine", primitive_code(combiner, dtype, {"total", "value"})},
-                {"input", loop_code(k, input)},
-                {"epilogue",
-                 loop_code(k, is_split ? storing_loop(totals, dtype, partial.size()) : epilogue)}});
-  k.end_part("reduce", lanes.blocks(), ir::Type{dtype, {k.threads()}}.bytes(), text);
+  text += fill_in(in_fours ? kReduceFours : kReduce,
+                  {{"T", type_name(dtype)},
+                   {"wide", wide},
+                   // Copies of a long body would gain nothing, and take long to compile.
+                   {"unrolled", input.instructions.size() > 48 ? 1
+                                : in_fours                     ? 2
+                                                               : 4},
+                   {"threads", k.threads()},
+                   {"chunks", k.index(lanes.chunks)},
+                   {"chunk_length", k.index(ceil_div(lines[1], lanes.chunks))},
+                   {"identity", identity_code(combiner, dtype)},
+                   {"combine", primitive_code(combiner, dtype, {"total", "value"})},
+                   {"input", (in_fours ? four_loop_code : loop_code)(k, input)},
+                   {"epilogue", loop_code(k, is_split ? storing_loop(totals, dtype, partial.size())
+                                                      : epilogue)}});
+  k.end_part("reduce", lanes.blocks(), ir::Type{dtype, {wide * k.threads()}}.bytes(), text);
   if (!is_split && stage > 0) k.describe_part(cat("total of ", shape[1], " pieces"));
   if (is_split) {
     k.describe_part(cat("in ", lanes.chunks, " pieces"), false);

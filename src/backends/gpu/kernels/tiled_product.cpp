@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "backends/gpu/kernels/sizes.h"
+#include "core/halves.h"
 #include "device/precedents.h"
 
 namespace tindra::gpu {
@@ -164,22 +165,24 @@ Tiling choose_tiling(const WaveSource& wave, const backend::Task& task,
   Tiling best = kTilings.back();
   int best_way = kWays - 2;
   for (int way = 0; way < kWays; ++way) {
-    const Tiling t = fit_tiling(wave, product, task.node->dtype(), way, false);
+    const Tiling t = fit_tiling(wave, product, working_type(task.node->dtype()), way, false);
     if (t.time < best.time) std::tie(best, best_way) = std::pair(t, way);
   }
   const double bearable = 1.25 * best.time + 2 * static_cast<double>(wave.facts().launch_cost);
   const int way = backend::follow_precedent(
       backend::question_about("tile", task.epilogue.value()), best_way, [&](int earlier) {
-        return fit_tiling(wave, product, task.node->dtype(), earlier, true).time <= bearable;
+        return fit_tiling(wave, product, working_type(task.node->dtype()), earlier, true).time <=
+               bearable;
       });
-  return way == best_way ? best : fit_tiling(wave, product, task.node->dtype(), way, true);
+  return way == best_way ? best
+                         : fit_tiling(wave, product, working_type(task.node->dtype()), way, true);
 }
 
 }  // namespace
 
 void add_tiled_product(WaveSource& wave, const backend::Task& task, const TiledProduct& product) {
   const ir::Node& node = *task.node;
-  const DType dtype = node.dtype();
+  const DType dtype = working_type(node.dtype());
   const auto& [label, batch, m, n, depth, a, b, is_side_by_side] = product;
   const Tiling t = choose_tiling(wave, task, product);
   const int64_t down = ceil_div(m, t.bm);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "backends/gpu/cuda/cublas.h"
+#include "backends/gpu/cuda/cudnn.h"
 #include "backends/gpu/cuda/nvrtc.h"
 
 #include "support/abi.h"
@@ -16,6 +17,9 @@
 #include <cuda.h>
 #include <nvrtc.h>
 #define HAS_CUDA_HEADERS
+#if __has_include(<cudnn_graph.h>)
+#include <cudnn_graph.h>
+#endif
 #endif
 
 // This file stays outside our namespaces, so that an unqualified constant is NVIDIA's.
@@ -56,6 +60,20 @@ TEST(CudaDeclarations, MatchNvidiasHeaders) {
   EXPECT_EQ(offsetof(Heuristic, status), offsetof(Theirs, state));
 #else
   GTEST_SKIP() << "the CUDA toolkit's headers are not installed";
+#endif
+}
+
+TEST(CudaDeclarations, MatchCudnnsHeader) {
+#ifdef CUDNN_MAJOR
+  // Later releases take a description of the card in place of a handle, but still take that too.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  TINDRA_CUDNN_CONSTANTS(CHECK_CONSTANT)
+#pragma GCC diagnostic pop
+  TINDRA_CUDNN_FUNCTIONS(CHECK_FUNCTION)
+  EXPECT_SAME_SIGNATURE(cudnnGetErrorString, const char*, int)
+#else
+  GTEST_SKIP() << "cuDNN's headers are not installed";
 #endif
 }
 
