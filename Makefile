@@ -3,6 +3,7 @@
 VENV ?= .venv
 REFERENCE_VENV ?= build/reference-venv
 STATISTICS_VENV ?= build/statistics-venv
+KERAS_VENV ?= build/keras-venv
 PEER_VENV ?= build/peer-venv
 CMDSTAN_ENV ?= build/cmdstan
 ROCM_ENV ?= build/rocm
@@ -25,8 +26,8 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: help configure build build-tests rocm prepare demo test test-cpp test-python test-statistics \
-	test-keras check-races check-races-cuda sanitize fuzz lint lint-cpp lint-python tidy format \
-	check-install benchmark benchmark-sampling benchmark-startup clean
+	test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint lint-cpp lint-python \
+	tidy format check-install benchmark benchmark-sampling benchmark-startup clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -55,7 +56,7 @@ rocm: ## Install ROCm 6's compiler from conda-forge, for `tindra kernels` and it
 # Neither apt, pip nor Ninja can run twice in one place, so .ci/run starts with this.
 prepare: build build-tests
 	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages races lint tidy
-	@scripts/make-venv $(VENV) test test-keras lint
+	@scripts/make-venv $(VENV) test lint
 
 demo: build ## Train a masked LSTM with Keras
 	KERAS_BACKEND=tindra $(BIN)/python examples/text_lstm.py $(ARGS)
@@ -78,10 +79,18 @@ test-statistics: build ## Test the sampler and the distributions against SciPy a
 	$(TEST_ENV) PYTHONPATH=$(CURDIR)/python $(STATISTICS_VENV)/bin/python -m pytest \
 		tests/statistics $(ARGS)
 
-test-keras: FOLDERS ?= layers/rnn
-test-keras: build ## Run Keras's own tests of FOLDERS on this backend; ARGS go to pytest
-	@scripts/make-venv $(VENV) test-keras
-	$(TEST_ENV) TINDRA_DEVICE=$(DEVICE) $(BIN)/python scripts/run_keras_tests.py $(FOLDERS) $(ARGS)
+# Set FRAMEWORKS empty to do without TensorFlow and PyTorch. pip is told not to compile each module,
+# which would take longer than the rest of the installation.
+test-keras: FRAMEWORKS ?= test-keras-frameworks
+test-keras: build ## Run Keras's own tests on this backend; FOLDERS and ARGS go to the runner
+	@PYTHON=$(BIN)/python PIP_COMPILE=0 scripts/make-venv $(KERAS_VENV) project $(CUDA_WHEELS) \
+		test-keras $(FRAMEWORKS)
+	$(TEST_ENV) TINDRA_DEVICE=$(DEVICE) PYTHONPATH=$(CURDIR)/python $(KERAS_VENV)/bin/python \
+		scripts/run_keras_tests.py $(FOLDERS) $(if $(filter 1,$(JOBS)),,-n $(JOBS)) $(ARGS)
+
+test-keras-sample: FRAMEWORKS =
+test-keras-sample: ARGS += --sample 0.04 -q
+test-keras-sample: test-keras ## The same for a fixed sample, without TensorFlow and PyTorch
 
 check-races: RACE_TESTS ?= SweepTemplates.*:On/LinalgKernels.*/opencl:On/ChainKernels.*/opencl
 check-races: configure ## Look for races and stray accesses in the hand-written kernels, with Oclgrind
