@@ -4,6 +4,8 @@ VENV ?= .venv
 REFERENCE_VENV ?= build/reference-venv
 STATISTICS_VENV ?= build/statistics-venv
 KERAS_VENV ?= build/keras-venv
+OLDER_KERAS_VERSION := 3.15.1
+OLDER_KERAS := build/keras-$(OLDER_KERAS_VERSION)
 PEER_VENV ?= build/peer-venv
 CMDSTAN_ENV ?= build/cmdstan
 ROCM_ENV ?= build/rocm
@@ -27,7 +29,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 .NOTPARALLEL:
 .PHONY: help configure build build-tests rocm prepare demo test test-cpp test-python test-statistics \
 	test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint lint-cpp lint-python \
-	tidy format check-install benchmark benchmark-sampling benchmark-startup clean
+	tidy format check-install benchmark benchmark-sampling benchmark-memory benchmark-startup clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -70,7 +72,10 @@ test-python: build build-tests rocm
 	@scripts/install-packages test
 	@scripts/make-venv $(VENV) test
 	@scripts/make-venv $(REFERENCE_VENV) reference
+	@[ -d $(OLDER_KERAS) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
+		--no-deps --no-compile --target $(OLDER_KERAS) keras==$(OLDER_KERAS_VERSION)
 	$(TEST_ENV) TINDRA_REFERENCE_PYTHON=$(abspath $(REFERENCE_VENV))/bin/python \
+		TINDRA_TEST_OLDER_KERAS=$(abspath $(OLDER_KERAS)) \
 		TINDRA_TEST_ROCM=$(abspath $(ROCM_ENV)) $(BIN)/python -m pytest $(ARGS)
 
 test-statistics: build ## Test the sampler and the distributions against SciPy and ArviZ
@@ -158,6 +163,9 @@ benchmark-sampling: build ## Time NUTS against NumPyro and Stan; DEVICE and ARGS
 		micromamba create -q -y -p $(abspath $(CMDSTAN_ENV)) -c conda-forge cmdstan; fi
 	$(BIN)/python benchmarks/run_sampling.py --device $(DEVICE) \
 		--peer-python $(PEER_VENV)/bin/python --cmdstan $(CMDSTAN_ENV) $(ARGS)
+
+benchmark-memory: build ## Check that memory stays flat over many steps and models; DEVICE and ARGS too
+	KERAS_BACKEND=tindra TINDRA_DEVICE=$(DEVICE) $(BIN)/python benchmarks/run_memory.py $(ARGS)
 
 benchmark-startup: build ## Time start-up and small workloads from C++; DEVICE and ARGS go to the runner
 	@scripts/make-venv $(PEER_VENV) peers $(if $(filter cuda,$(DEVICE)),peers-cuda)

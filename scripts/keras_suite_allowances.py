@@ -1,4 +1,4 @@
-"""Every way in which Keras's tests are not run as they are, but for the trainer's class.
+"""Every way in which Keras's tests are not run as they are, but for the runner's two edits.
 
 The tests are those of Keras 3.15.1. They come without Keras's conftest.py, and many import
 TensorFlow, PyTorch or Grain for the sake of a few of their cases.
@@ -6,8 +6,10 @@ TensorFlow, PyTorch or Grain for the sake of a few of their cases.
 
 import builtins
 import functools
+import io
 import re
 import socket
+import zipfile
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any, NoReturn
@@ -16,7 +18,7 @@ import pytest
 
 NOT_RUN = "not run for lack of "
 _OFFLINE = "Keras's tests may not use the network"
-_OPTIONAL = ("tensorflow", "torch", "grain", "orbax", "tensorboard")
+_OPTIONAL = ("tensorflow", "torch", "grain", "orbax", "tensorboard", "tensorboardX", "etils")
 
 
 def skip_if_backend(name: str, reason: str) -> pytest.MarkDecorator:
@@ -27,9 +29,8 @@ def lacking(error: BaseException) -> str | None:
     """The network, or an optional library, if its absence is what `error` reports."""
     if _OFFLINE in str(error):
         return "the network"
-    found = re.search(r"(?:No module named '|requires the |requires )(\w+)", str(error))
-    name = found[1].lower() if found and isinstance(error, ImportError) else None
-    return name if name in _OPTIONAL and find_spec(name) is None else None
+    found = re.search(r"(?:No module named '|requires the |requires installing )(\w+)", str(error))
+    return found[1] if found and found[1] in _OPTIONAL and find_spec(found[1]) is None else None
 
 
 class Absent:
@@ -69,6 +70,17 @@ def stand_in_for_absent_libraries() -> None:
         return real_import(name, globals, *args, **kwargs)
 
     builtins.__import__ = lenient_import  # type: ignore[assignment]
+
+
+def zipfile_is_faulty() -> bool:
+    """Some releases of Python seek in one member from where another was last read."""
+    with zipfile.ZipFile(io.BytesIO(), "w") as archive:
+        archive.writestr("first", bytes(9))
+        archive.writestr("second", bytes(range(99)))
+        with archive.open("second") as member:
+            archive.read("first")
+            member.seek(50)
+            return member.read(1) != bytes([50])
 
 
 def keep_off_the_network() -> None:

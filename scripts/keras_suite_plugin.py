@@ -29,6 +29,12 @@ class Failure:
     error: str
     reason: str
     keras: str = ""  # The start of the versions that it holds for.
+    faulty_zipfile: bool = False  # Whether it holds only for a Python that has that fault.
+
+    def applies(self, keras_version: str) -> bool:
+        if self.faulty_zipfile and not allowances.zipfile_is_faulty():
+            return False
+        return keras_version.startswith(self.keras)
 
     def covers(self, test: str) -> bool:
         return any(fnmatchcase(test, pattern) for pattern in self.tests)
@@ -45,7 +51,7 @@ def read_failures(folder: Path, keras_version: str) -> list[Failure]:
             if not (isinstance(failure.tests, list) and failure.error and failure.reason):
                 raise pytest.UsageError(f"{path}: expected a list of tests, an error and a reason")
             failures.append(failure)
-    return [failure for failure in failures if keras_version.startswith(failure.keras)]
+    return [failure for failure in failures if failure.applies(keras_version)]
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:

@@ -29,9 +29,13 @@ FOLDERS = [
 SCRIPTS = Path(__file__).resolve().parent
 DOWNLOADS = SCRIPTS.parent / "build" / "keras-tests"
 
-# The trainer's tests choose the class to test from a list of Keras's own backends.
-_NO_TRAINER = 'raise ImportError(f"Invalid backend: {backend.backend()}")'
-_OUR_TRAINER = "from keras_tindra.src.trainer import Trainer"
+# The trainer's tests look two things up in lists of Keras's own backends.
+_EDITS = {
+    'raise ImportError(f"Invalid backend: {backend.backend()}")': (
+        "from keras_tindra.src.trainer import Trainer"
+    ),
+    "CPU_DEVICES[backend.backend()]": '"cpu:0"',
+}
 
 
 def _is_intact(archive: Path) -> bool:
@@ -84,7 +88,10 @@ def assemble(keras: Path, tests: Path, root: Path) -> None:
     for source in [*tests.rglob("*_test.py"), *tests.glob("keras/src/testing/*.py")]:
         target = root / source.relative_to(tests)
         target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(source.read_text("utf-8").replace(_NO_TRAINER, _OUR_TRAINER), "utf-8")
+        text = source.read_text("utf-8")
+        for old, new in _EDITS.items():
+            text = text.replace(old, new)
+        target.write_text(text, "utf-8")
     # The package lacks Keras's conftest.py, from which tests import this.
     (root / "conftest.py").write_text("from keras_suite_allowances import skip_if_backend\n")
     (root / "pytest.ini").touch()  # Keeps the settings of any enclosing project out.

@@ -217,6 +217,7 @@ def fit_dense(options):
         "sparse_categorical_crossentropy",
         metrics=["accuracy"],
         weighted_metrics=["sparse_categorical_crossentropy"],
+        steps_per_execution=options.pop("steps_per_execution", 1),
     )
     return train(model, normal(43, 5), integers(3, 43), batch_size=8, **options)
 
@@ -235,6 +236,12 @@ cases(
     },
     half_passes={"steps_per_epoch": 3},
     running_out={"steps_per_epoch": 4},
+    whole_calls={"steps_per_epoch": 1, "steps_per_execution": 2},
+    scaled={
+        "optimizer": lambda: optimizers.LossScaleOptimizer(
+            optimizers.SGD(0.1, gradient_accumulation_steps=2, use_ema=True), dynamic_growth_steps=4
+        )
+    },
     accumulating={
         "optimizer": lambda: optimizers.SGD(
             schedules.CosineDecay(0.01, 10, warmup_target=0.1, warmup_steps=4),

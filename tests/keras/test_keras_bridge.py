@@ -37,6 +37,13 @@ def test_keras_json_selects_tindra_and_its_64_bit_mode(run):
     assert run("import keras_tindra" + REPORT, settings) == "tindra tindra float64 [2.0, 2.0]"
 
 
+def test_keras_loads_it_as_a_plug_in_without_the_bridge(run):
+    code = "import sys\nsys.meta_path[:] = [x for x in sys.meta_path if 'tindra' not in repr(x)]"
+    assert "Unsupported backend" in run(code + REPORT, succeeds=False, KERAS_BACKEND="tindra")
+    output = run(code + REPORT, KERAS_BACKEND="tindra", KERAS_ALLOW_UNOFFICIAL_BACKEND="1")
+    assert output == "tindra tindra float32 [2.0, 2.0]"
+
+
 def test_another_backend_is_left_alone(run):
     code = """
 import os, sys
@@ -55,7 +62,9 @@ def test_an_older_keras_is_told_to_upgrade(run, tmp_path):
     folder.mkdir(parents=True)
     (tmp_path / "keras" / "__init__.py").write_text("import keras.src.backend.config")
     (folder / "config.py").write_text("def backend(): return 'tindra'")
-    assert "needs Keras 3.16" in run("import keras", succeeds=False)
+    (folder / "__init__.py").touch()
+    (folder.parent / "version.py").write_text("__version__ = '3.14.0'")
+    assert "needs Keras 3.15 or later, but 3.14.0" in run("import keras", succeeds=False)
 
 
 def test_starting_python_imports_nothing_but_the_bridge():

@@ -102,3 +102,11 @@ def test_a_malformed_text_file_is_explained(tmp_path, text, message):
     (tmp_path / "texts.tsv").write_text(text, encoding="utf-8")
     with pytest.raises(ValueError, match=message):
         read_tsv(tmp_path / "texts.tsv")
+
+
+@pytest.mark.parametrize(
+    ("name", "score"),
+    [("custom_train_step.py", "variance explained"), ("custom_loop.py", "final accuracy")],
+)
+def test_training_code_of_ones_own_learns(device, name, score):
+    assert figure(run(name, device), score) >= 0.95

@@ -62,6 +62,8 @@ class StreamedBatches:
 
     def __init__(self, iterator: EpochIterator) -> None:
         self._iterator = iterator
+        self._fetch: Callable[[], list[Any]] | None = None
+        self._ahead: list[Any] | None = None
 
     @property
     def steps(self) -> int | None:
@@ -85,11 +87,23 @@ class StreamedBatches:
         """One epoch: the number of each group's first step, and up to `size` batches."""
         device = tindra.current_device()
         batches = (to_tensors(batch) for _, _, (batch,) in self._iterator)
-        first = 0
-        while group := list(itertools.islice(batches, size)):
+
+        def fetch() -> list[Any]:
+            return list(itertools.islice(batches, size))
+
+        first, group = 0, fetch()
+        while group:
+            # Asking for one too many would end a dataset's epoch before its last step's hooks.
+            self._fetch, self._ahead = None if first + len(group) == self.steps else fetch, None
             yield first, group
-            device.throttle()
             first += len(group)
+            group = fetch() if self._ahead is None else self._ahead
+            device.throttle()
+
+    def prefetch(self) -> None:
+        """Prepares the next group now, while the device works, as the host is about to wait."""
+        if self._fetch is not None and self._ahead is None:
+            self._ahead = self._fetch()
 
     def calls(self, step: MetricStep, size: int | None) -> Iterator[Call]:
         def run(group: list[Any], with_logs: bool) -> Outcome:
@@ -120,7 +134,7 @@ class ResidentBatches:
             bool(self._shuffle),
             *[(x.shape, x.dtype.name) for x in arrays],
         )
-        self._epoch = 0  # The adapter seeds its shuffle with this count.
+        self._epoch = 0
         self._batch = 0  # With steps_per_epoch, one pass over the rows can span several epochs.
         self._order: NDArray[np.int32] | None = None
         self._feed: Feed | None = None
@@ -131,6 +145,9 @@ class ResidentBatches:
     def rewind(self) -> None:
         self._batch = 0
         self._end_epoch()
+
+    def prefetch(self) -> None:
+        """Every batch is on the device already."""
 
     def calls(self, step: MetricStep, size: int | None) -> Iterator[Call]:
         """One epoch, in calls of `size` steps, or if that is None of as many as suit the device."""
@@ -165,22 +182,24 @@ class ResidentBatches:
         if self._batch > 0 or not self._shuffle:
             return
         if self._shuffle != "batch":
-            self._order = _permutation(self._epoch, self._rows)
+            self._order = self._permutation(0, self._rows)
             return
         size, starts = self._batch_size, range(0, self._rows, self._batch_size)
         self._order = np.concatenate(
             [
-                start + _permutation(self._epoch + index, min(size, self._rows - start))
+                start + self._permutation(index, min(size, self._rows - start))
                 for index, start in enumerate(starts)
             ]
         )
 
+    def _permutation(self, index: int, count: int) -> NDArray[np.int32]:
+        """Keras 3.16 seeds a shuffle with the epoch's number, and 3.15 uses NumPy's own state."""
+        if hasattr(self._iterator.data_adapter, "_epoch"):
+            return np.random.default_rng(self._epoch + index).permutation(count).astype(np.int32)
+        return np.random.permutation(count).astype(np.int32)
+
 
 Batches = StreamedBatches | ResidentBatches
-
-
-def _permutation(seed: int, count: int) -> NDArray[np.int32]:
-    return np.random.default_rng(seed).permutation(count).astype(np.int32)
 
 
 def _divided(total: int, size: int) -> Iterator[int]:
@@ -199,7 +218,12 @@ def _bytes_when_dense(x: Any) -> int:
 
 
 def make_iterator(
-    x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None, **options: Any
+    x: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    steps_per_call: int = 1,
+    **options: Any,
 ) -> EpochIterator:
     """Keras's iterator, which checks the arguments and picks the adapter."""
     for name in ("batch_size", "steps_per_epoch"):
@@ -210,6 +234,12 @@ def make_iterator(
     iterator = EpochIterator(x, y, sample_weight, class_weight=class_weight, **options)
     if iterator.data_adapter.num_batches == 0:
         raise ValueError("The data holds no batches")
+    if steps := iterator.steps_per_epoch:
+        # As on Keras's own backends, an epoch ends with a whole call if there is data for one.
+        whole = math.ceil(steps / steps_per_call) * steps_per_call
+        iterator.steps_per_epoch = max(
+            steps, min(whole, iterator.data_adapter.num_batches or whole)
+        )
     return iterator
 
 

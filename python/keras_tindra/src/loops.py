@@ -11,6 +11,7 @@ from keras.src.utils.python_utils import is_default
 
 from keras_tindra.src.batches import Batches, StreamedBatches
 from keras_tindra.src.steps import MetricStep, Step
+from keras_tindra.src.turns import Turns
 from tindra import Array
 
 _SECONDS_PER_REDRAW = 0.05
@@ -69,7 +70,9 @@ def run_epoch(
             hooks.begin(first)
         outcome = run(hooks.watched)
         if hooks.watched or (last + 1 != steps and hooks.bar_is_due()):
-            hooks.end(last, step.read(outcome))
+            batches.prefetch()
+            # Keras numbers a short last call as if it were whole.
+            hooks.end(first + size - 1 if size else last, step.read(outcome))
         if stopped():
             break
     if outcome is None:
@@ -97,6 +100,7 @@ def run_predictions(
     callbacks: CallbackList,
     steps_per_execution: int,
     stopped: Callable[[], bool],
+    turns: Turns,
 ) -> Any:
     """The outputs of all batches, as NumPy arrays."""
     hooks = _BatchHooks(callbacks, "predict")
@@ -107,20 +111,24 @@ def run_predictions(
     for first, group in batches.groups(steps_per_execution if hooks.watched else 1):
         if hooks.watched:
             hooks.begin(first)
-        outputs = [step(batch) for batch in group]
+        with turns:
+            outputs = [step(batch) for batch in group]
         held += outputs
         arrays = [x for x in tree.flatten(outputs) if isinstance(x, Array)]
         held_bytes += sum(x.size * x.dtype.itemsize for x in arrays)
         if hooks.watched or held_bytes > _HELD_BYTES or len(held) >= _HELD_BATCHES:
-            done += read_outputs(held)
+            batches.prefetch()
+            with turns:
+                done += read_outputs(held)
             held, held_bytes = [], 0
         if hooks.watched:
-            hooks.end(first + len(group) - 1, {"outputs": _joined(done[first:])})
+            hooks.end(first + steps_per_execution - 1, {"outputs": _joined(done[first:])})
         elif steps is None or hooks.bar_is_due():
             hooks.end(first)
         if stopped():
             break
-    done += read_outputs(held)
+    with turns:
+        done += read_outputs(held)
     if not done:
         raise ValueError("The data holds no batches")
     return _joined(done)

@@ -21,20 +21,31 @@ def runs_eagerly(model: Any) -> bool:
 
 def baked_settings(model: Any, training: bool) -> list[Any]:
     """The Python-side state that a trace depends on and that users change between calls."""
-    # `set_random_seed` replaces the generator that calls with no seed draw from.
-    settings = [model.run_eagerly, config.floatx(), config.epsilon(), global_seed_generator()]
+    settings = [model.run_eagerly, config.floatx(), config.epsilon()]
     for layer in model._flatten_layers():
         variables = itertools.chain(layer._trainable_variables, layer._non_trainable_variables)
         settings += [layer, layer.trainable, layer.supports_jit]
         settings.append([(variable.cell, variable.trainable) for variable in variables])
     if training:
-        optimizer = model.optimizer
-        rate = optimizer._learning_rate
-        settings += [optimizer, rate.cell if isinstance(rate, Variable) else rate]
-        for name, value in vars(optimizer).items():
-            if name[0] != "_" and (value is None or type(value) in (bool, int, float)):
-                settings.append(value)
+        settings += _optimizer_settings(model.optimizer)
     return settings
+
+
+def _optimizer_settings(optimizer: Any) -> list[Any]:
+    rate = getattr(optimizer, "_learning_rate", None)
+    settings = [optimizer, rate.cell if isinstance(rate, Variable) else rate]
+    for name, value in vars(optimizer).items():
+        if name[0] != "_" and (value is None or type(value) in (bool, int, float)):
+            settings.append(value)
+    for inner in _inner_optimizers(optimizer):
+        settings += _optimizer_settings(inner)
+    return settings
+
+
+def _inner_optimizers(optimizer: Any) -> list[Any]:
+    """Those that a LossScaleOptimizer or a MultiOptimizer wraps."""
+    inner = getattr(optimizer, "inner_optimizer", None)
+    return list(getattr(optimizer, "_inner_optimizers", [])) if inner is None else [inner]
 
 
 class Outcome(NamedTuple):
@@ -48,7 +59,9 @@ class Step:
     """One of the model's `*_step` methods, compiled unless the model must run eagerly."""
 
     def __init__(self, model: Any, function: Callable[[Any], Any], settings: list[Any]) -> None:
-        self.settings = settings
+        self._settings = settings
+        self._unseeded: Any = None  # The generator that a trace drew from for want of a seed.
+        global_seed_generator()  # It has a variable, which must be older than any trace.
         self._model = model
         self._function = function
         self._eager = runs_eagerly(model)
@@ -57,15 +70,27 @@ class Step:
     def __call__(self, batch: Any) -> Any:
         return self._on_batch(batch)
 
+    def is_current(self, settings: list[Any]) -> bool:
+        """Whether its traces hold. Each thread and each `set_random_seed` has a new generator."""
+        return settings == self._settings and self._unseeded in (None, global_seed_generator())
+
     def _compile(self, function: Callable[..., Any]) -> Any:
         return function if self._eager else tindra.jit(function)
 
     def _call(self, batch: Any) -> Any:
         if self._eager:
             return self._call_eagerly(batch)
+        generator = global_seed_generator()
+
+        def draw(*args: Any, **kwargs: Any) -> Any:
+            self._unseeded = generator
+            return type(generator).next(generator, *args, **kwargs)
+
         try:
+            generator.next = draw
             return self._function(batch)
         finally:
+            vars(generator).pop("next", None)
             self._model._clear_losses()  # They have no value outside the trace.
 
     def _call_eagerly(self, batch: Any) -> Any:
@@ -133,12 +158,18 @@ class MetricStep(Step):
         return self._run_batch(feed.take(data, rows), with_logs)
 
     def _run_batch(self, batch: Any, with_logs: bool) -> Outcome:
+        if _is_empty(batch):  # Its means are NaN, which would stay in the model for good.
+            return Outcome(None, are_metrics=True)
         logs = self._call(batch) or {}
         if not isinstance(logs, Mapping):
             raise TypeError(f"The step returned {type(logs).__name__}, expected a dict of logs")
         are_metrics = logs.keys() == self._model.get_metrics_result().keys()
         # Leaving out the logs spares each step the results of its metrics, such as an AUC.
         return Outcome(Logs.pack(logs) if with_logs or not are_metrics else None, are_metrics)
+
+
+def _is_empty(batch: Any) -> bool:
+    return {x.shape[:1] for x in tree.flatten(batch) if x is not None} == {(0,)}
 
 
 def _resets_are_keras_own(model: Any) -> bool:

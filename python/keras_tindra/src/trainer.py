@@ -30,6 +30,7 @@ from keras_tindra.src.gradients import variable_grad
 from keras_tindra.src.loops import read_outputs, run_epoch, run_predictions
 from keras_tindra.src.steps import MetricStep, Step, baked_settings, runs_eagerly
 from keras_tindra.src.symbolic import compute_output_spec
+from keras_tindra.src.turns import Turns
 from tindra import Array
 
 
@@ -72,19 +73,19 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
 
     def make_train_function(self, force: bool = False) -> MetricStep:
         settings = baked_settings(self, training=True)
-        if force or self.train_function is None or self.train_function.settings != settings:
+        if force or self.train_function is None or not self.train_function.is_current(settings):
             self.train_function = MetricStep(self, self.train_step, settings)
         return self.train_function
 
     def make_test_function(self, force: bool = False) -> MetricStep:
         settings = baked_settings(self, training=False)
-        if force or self.test_function is None or self.test_function.settings != settings:
+        if force or self.test_function is None or not self.test_function.is_current(settings):
             self.test_function = MetricStep(self, self.test_step, settings)
         return self.test_function
 
     def make_predict_function(self, force: bool = False) -> Step:
         settings = baked_settings(self, training=False)
-        if force or self.predict_function is None or self.predict_function.settings != settings:
+        if force or self.predict_function is None or not self.predict_function.is_current(settings):
             self.predict_function = Step(self, self.predict_step, settings)
         return self.predict_function
 
@@ -117,14 +118,14 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                 (x, y, sample_weight), validation_split
             )
         options = {"batch_size": batch_size, "steps_per_epoch": steps_per_epoch, "shuffle": shuffle}
-        batches = open_batches(make_iterator(x, y, sample_weight, class_weight, **options))
+        batches = open_batches(self._iterator(x, y, sample_weight, class_weight, **options))
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches, epochs, add_history=True)
         try:
             if validation_data is not None:
                 val_x, val_y, val_weight = unpack_x_y_sample_weight(validation_data)
                 val_size = validation_batch_size or batch_size
-                iterator = make_iterator(
+                iterator = self._iterator(
                     val_x, val_y, val_weight, batch_size=val_size, steps_per_epoch=validation_steps
                 )
                 self._validation_batches = open_batches(iterator, batches.bytes_on_device)
@@ -176,7 +177,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         if kwargs:
             raise ValueError(f"evaluate: received unknown arguments {sorted(kwargs)}")
         batches = batches or open_batches(
-            make_iterator(x, y, sample_weight, batch_size=batch_size, steps_per_epoch=steps)
+            self._iterator(x, y, sample_weight, batch_size=batch_size, steps_per_epoch=steps)
         )
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches)
@@ -200,18 +201,22 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         callbacks: Any = None,
     ) -> Any:
         # Each row is used once, and streamed batches need no program for each number of rows.
-        iterator = make_iterator(to_host(x), batch_size=batch_size, steps_per_epoch=steps)
-        batches = StreamedBatches(iterator)
+        iterator = self._iterator(to_host(x), batch_size=batch_size, steps_per_epoch=steps)
+        batches, turns = StreamedBatches(iterator), Turns()
         if not self.built:
-            self._build_for_prediction(unpack_x_y_sample_weight(batches.sample())[0])
+            sample = unpack_x_y_sample_weight(batches.sample())[0]
             batches.rewind()
+            with turns:
+                self._build_for_prediction(sample)
         callbacks = self._callback_list(callbacks, verbose, batches)
         self.stop_predicting = False
         callbacks.on_predict_begin()
-        step = self.make_predict_function()
+        with turns:
+            step = self.make_predict_function()
         outputs = run_predictions(
-            step, batches, callbacks, self.steps_per_execution, lambda: self.stop_predicting
+            step, batches, callbacks, self.steps_per_execution, lambda: self.stop_predicting, turns
         )
+        turns.finish()
         callbacks.on_predict_end()
         return outputs
 
@@ -239,10 +244,15 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return self._run_one_batch(self.make_test_function(), batch, return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
-        x = to_tensors(x)
-        if not self.built:
+        x, turns = to_tensors(x), Turns()
+        with turns:
             self._build_for_prediction(x)
-        return read_outputs(self.make_predict_function()((x,)))
+            outputs = read_outputs(self.make_predict_function()((x,)))
+        turns.finish()
+        return outputs
+
+    def _iterator(self, *data: Any, **options: Any) -> Any:
+        return make_iterator(*data, steps_per_call=self.steps_per_execution, **options)
 
     def _call_in_mode(self, x: Any, training: bool) -> Any:
         return self(x, training=training) if self._call_has_training_arg else self(x)
@@ -258,7 +268,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
 
     def _prepare(self, batches: Batches) -> None:
         """Makes all variables, from shapes alone, so that no trace has to."""
-        if any(self._get_unbuilt_components()):
+        parts = [self.optimizer, self._compile_loss, self._compile_metrics, *self._flatten_layers()]
+        if not all(part is None or part.built for part in parts):
             self._build_for_training(batches.sample())
         batches.rewind()
 
@@ -279,7 +290,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                 self._call_in_mode(unpack_x_y_sample_weight(batch)[0], training=False)
 
     def _build_for_prediction(self, x: Any) -> None:
-        if runs_eagerly(self):
+        if self.built or runs_eagerly(self):
             return
         spec = tree.map_structure(lambda a: KerasTensor(a.shape, a.dtype), x, none_is_leaf=False)
         compute_output_spec(self._call_in_mode, spec, training=False)

@@ -1,0 +1,2 @@
+def fill_in() -> None:
+    pass
