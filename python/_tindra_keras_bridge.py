@@ -129,9 +129,7 @@ def _serve_backend(package: "Any") -> None:
     """Keras 3.15 wants in one namespace what 3.16 finds in `ops`, `random` and `rnn`."""
     _add_later_names()
     import keras_tindra.src as backend
-    from keras_tindra.src import composed
 
-    composed.fill_in()
     for module in backend.ops.core, backend.ops, backend:
         vars(package).update({name: getattr(module, name) for name in module.__all__})
     for name in "rnn", "lstm", "gru", "bidirectional_lstm", "bidirectional_gru":

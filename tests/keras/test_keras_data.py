@@ -53,7 +53,7 @@ def test_a_generator_may_fill_one_buffer_again_and_again():
     for x, y in refilled():
         expected.train_on_batch(x, y)
     hook = callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: None)
-    model.fit(refilled(), steps_per_epoch=5, shuffle=False, callbacks=[hook], verbose=0)
+    model.fit(refilled(), shuffle=False, callbacks=[hook], verbose=0)
     assert_same(state_of(model), state_of(expected), 1e-6)
 
 

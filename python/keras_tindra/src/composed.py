@@ -1,2 +1,0 @@
-def fill_in() -> None:
-    pass
