@@ -249,6 +249,36 @@ def test_only_an_eager_model_may_read_values():
     assert int(model.optimizer.iterations) == 14
 
 
+@pytest.mark.parametrize("reads", [False, True])
+def test_without_jit_compile_a_step_is_compiled_unless_it_reads_values(reads, recwarn):
+    class Branching(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense, self.calls = layers.Dense(1, kernel_initializer="ones"), 0
+
+        def call(self, x):
+            self.calls += 1
+            y = self.dense(x)
+            return -y if reads and y[0, 0] < 0 else y
+
+    expected, model = Branching(), Branching()
+    expected.compile("adam", "mse", run_eagerly=True)
+    model.compile("adam", "mse", jit_compile=False)
+    assert_same(outcome(model), outcome(expected), 1e-5)
+    assert (model.calls >= 14) == reads
+    assert sum("runs eagerly" in str(warning.message) for warning in recwarn) == reads
+    assert_same(model.predict(X, verbose=0), expected.predict(X, verbose=0), 1e-5)
+
+
+def test_changed_settings_of_a_wrapped_optimizer_take_effect():
+    inner = keras.optimizers.SGD(0.1)
+    model = dense_model(optimizer=keras.optimizers.LossScaleOptimizer(inner))
+    fit(model)
+    before, inner.clipvalue = model.get_weights(), 1e-9
+    fit(model)
+    assert_same(model.get_weights(), before, 1e-7)
+
+
 def test_a_users_metric_is_reset_in_python_each_epoch():
     class Rows(keras.metrics.Sum):
         resets = 0

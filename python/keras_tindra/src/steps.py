@@ -1,6 +1,8 @@
 """A model's train, test and predict steps as compiled programs."""
 
+import functools
 import itertools
+import warnings
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -14,14 +16,24 @@ from keras_tindra.src.feed import Feed
 from keras_tindra.src.logs import Logs
 from keras_tindra.src.tensors import Variable
 
+_FALLBACK = (
+    "The model's step cannot be compiled, so it runs eagerly, which is much slower. "
+    "To see why, compile the model without jit_compile=False."
+)
+
 
 def runs_eagerly(model: Any) -> bool:
     return bool(model.run_eagerly) or not all(x.supports_jit for x in model._flatten_layers())
 
 
+def may_read_values(model: Any) -> bool:
+    """Other backends let a model that has `jit_compile=False` read them too."""
+    return runs_eagerly(model) or not model.jit_compile
+
+
 def baked_settings(model: Any, training: bool) -> list[Any]:
     """The Python-side state that a trace depends on and that users change between calls."""
-    settings = [model.run_eagerly, config.floatx(), config.epsilon()]
+    settings = [model.run_eagerly, model.jit_compile, config.floatx(), config.epsilon()]
     for layer in model._flatten_layers():
         variables = itertools.chain(layer._trainable_variables, layer._non_trainable_variables)
         settings += [layer, layer.trainable, layer.supports_jit]
@@ -55,6 +67,46 @@ class Outcome(NamedTuple):
     are_metrics: bool  # Whether they have the names of the model's metrics.
 
 
+class _Mode:
+    """Whether a step's programs run eagerly, or are to once one of them cannot be traced."""
+
+    def __init__(self, model: Any) -> None:
+        self.eager = runs_eagerly(model)
+        self.may_become_eager = may_read_values(model)
+
+
+class _Program:
+    """A function, compiled as long as `mode` allows."""
+
+    def __init__(self, function: Callable[..., Any], mode: _Mode) -> None:
+        @functools.wraps(function)
+        def traced(*arguments: Any) -> Any:
+            try:
+                return function(*arguments)
+            except Exception:
+                mode.eager = mode.may_become_eager  # A real fault shows again in an eager run.
+                raise
+
+        self._function, self._compiled, self._mode = function, tindra.jit(traced), mode
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.repeat(1, *arguments)
+
+    def repeat(self, count: int, *arguments: Any) -> Any:
+        has_fallen_back = False
+        if not self._mode.eager:
+            try:
+                return self._compiled.repeat(count, *arguments)
+            except Exception:
+                if not (has_fallen_back := self._mode.eager):
+                    raise
+        for _ in range(count):
+            result = self._function(*arguments)
+        if has_fallen_back:
+            warnings.warn(_FALLBACK, stacklevel=2)
+        return result
+
+
 class Step:
     """One of the model's `*_step` methods, compiled unless the model must run eagerly."""
 
@@ -64,7 +116,7 @@ class Step:
         global_seed_generator()  # It has a variable, which must be older than any trace.
         self._model = model
         self._function = function
-        self._eager = runs_eagerly(model)
+        self._mode = _Mode(model)
         self._on_batch = self._compile(self._call)
 
     def __call__(self, batch: Any) -> Any:
@@ -74,11 +126,11 @@ class Step:
         """Whether its traces hold. Each thread and each `set_random_seed` has a new generator."""
         return settings == self._settings and self._unseeded in (None, global_seed_generator())
 
-    def _compile(self, function: Callable[..., Any]) -> Any:
-        return function if self._eager else tindra.jit(function)
+    def _compile(self, function: Callable[..., Any]) -> _Program:
+        return _Program(function, self._mode)
 
     def _call(self, batch: Any) -> Any:
-        if self._eager:
+        if self._mode.eager:
             return self._call_eagerly(batch)
         generator = global_seed_generator()
 
@@ -138,12 +190,7 @@ class MetricStep(Step):
 
     def repeat(self, count: int, feed: Feed, data: Any, rows: int, with_logs: bool) -> Outcome:
         """Queues `count` steps, each on the next `rows` rows of `data`."""
-        outcome: Outcome
-        if self._eager:
-            for _ in range(count):
-                outcome = self._run_feed(feed, data, rows, with_logs)
-        else:
-            outcome = self._on_feed.repeat(count, feed, data, rows, with_logs)
+        outcome: Outcome = self._on_feed.repeat(count, feed, data, rows, with_logs)
         return outcome
 
     def read_metrics(self) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from keras_tindra.src.batches import (
 )
 from keras_tindra.src.gradients import variable_grad
 from keras_tindra.src.loops import read_outputs, run_epoch, run_predictions
-from keras_tindra.src.steps import MetricStep, Step, baked_settings, runs_eagerly
+from keras_tindra.src.steps import MetricStep, Step, baked_settings, may_read_values
 from keras_tindra.src.symbolic import compute_output_spec
 from keras_tindra.src.turns import Turns
 from tindra import Array
@@ -282,15 +282,23 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         try:
             self._symbolic_build(data_batch=batch)
         except RuntimeError as error:
-            if not runs_eagerly(self):
+            if not may_read_values(self):
                 # Keras advises building by hand, which would not help: give the cause instead.
                 raise (error.__context__ or error) from None
             # A model that reads values cannot be built from shapes alone.
-            with StatelessScope():
-                self._call_in_mode(unpack_x_y_sample_weight(batch)[0], training=False)
+            self._build_from_values(unpack_x_y_sample_weight(batch)[0])
+            if self.optimizer is not None and not self.optimizer.built:
+                self.optimizer.build(self.trainable_variables)
+
+    def _build_from_values(self, x: Any) -> None:
+        with StatelessScope():
+            self._call_in_mode(x, training=False)
 
     def _build_for_prediction(self, x: Any) -> None:
-        if self.built or runs_eagerly(self):
+        if self.built:
+            return
+        if may_read_values(self):
+            self._build_from_values(x)
             return
         spec = tree.map_structure(lambda a: KerasTensor(a.shape, a.dtype), x, none_is_leaf=False)
         compute_output_spec(self._call_in_mode, spec, training=False)
