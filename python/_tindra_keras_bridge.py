@@ -135,7 +135,7 @@ def _serve_backend(package: "Any") -> None:
     for name in "rnn", "lstm", "gru", "bidirectional_lstm", "bidirectional_gru":
         setattr(package, name, getattr(backend.rnn, name))
     package.random_seed_dtype = backend.random.seed_dtype
-    backend.ops.core.Variable = backend.Variable  # type: ignore[attr-defined]
+    backend.ops.core.Variable = backend.Variable
     sys.modules[f"{_BORROWED}.core"] = backend.ops.core
 
 

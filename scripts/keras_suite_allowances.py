@@ -69,7 +69,7 @@ def stand_in_for_absent_libraries() -> None:
             return Absent(library)
         return real_import(name, globals, *args, **kwargs)
 
-    builtins.__import__ = lenient_import  # type: ignore[assignment]
+    builtins.__import__ = lenient_import
 
 
 def zipfile_is_faulty() -> bool:

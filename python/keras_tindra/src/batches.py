@@ -32,8 +32,12 @@ class Call(NamedTuple):
     run: Callable[[bool], Outcome]
 
 
+def _to_dense_tensor(x: Any) -> Array:
+    return convert_to_tensor(x.todense() if hasattr(x, "todense") else x)
+
+
 def to_tensors(batch: Any) -> Any:
-    return tree.map_structure(convert_to_tensor, batch, none_is_leaf=False)
+    return tree.map_structure(_to_dense_tensor, batch, none_is_leaf=False)
 
 
 def to_host(data: Any) -> Any:
@@ -222,7 +226,8 @@ def make_iterator(
     y: Any = None,
     sample_weight: Any = None,
     class_weight: Any = None,
-    steps_per_call: int = 1,
+    *,
+    steps_per_call: int,
     **options: Any,
 ) -> EpochIterator:
     """Keras's iterator, which checks the arguments and picks the adapter."""
