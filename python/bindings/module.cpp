@@ -2,6 +2,9 @@
 #include "core/shared_library.h"
 
 namespace tindra::python {
+
+void bind_numeric(nb::module_& m);
+
 namespace {
 
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
@@ -32,6 +35,7 @@ void bind(nb::module_& m) {
   bind_array(m);
   bind_elementwise(m);
   bind_operations(m);
+  bind_numeric(m);
   bind_learning(m);
   bind_transforms(m);
   bind_precedents(m);

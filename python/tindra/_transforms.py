@@ -141,6 +141,30 @@ def jvp(
     return _tree.unflatten(results, values), _tree.unflatten(results, changes)
 
 
+def remat(f: Callable[..., Any], /) -> Callable[..., Any]:
+    """`f`, whose derivative computes the values inside it again instead of keeping them.
+
+    `f` is called once a call, with the same arguments, so it may do whatever it could without this.
+    """
+    if not callable(f):
+        raise TypeError(f"remat: received {type(f).__name__}, expected a function")
+
+    @functools.wraps(f, updated=())
+    def recomputed(*args: Any, **kwargs: Any) -> Any:
+        results: _tree.Structure = None
+
+        def flat() -> list[Array]:
+            nonlocal results
+            leaves, results = _tree.arrays(f(*args, **kwargs))
+            return leaves
+
+        arguments = _tree.flatten((args, kwargs), lambda leaf: isinstance(leaf, Array))[0]
+        outputs = _core.remat(flat, arguments)
+        return _tree.unflatten(results, outputs)
+
+    return recomputed
+
+
 def vmap(f: Callable[..., Any], /, in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
     """The function that applies `f` to every instance of its arguments at once.
 

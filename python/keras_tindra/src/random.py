@@ -1,16 +1,14 @@
 """`keras.random`. The state of a Keras seed generator serves as the Philox key."""
 
+import math
 from typing import Any
 
-from keras.src.backend.common import standardize_dtype
+from keras.src.backend.common import is_float_dtype, standardize_dtype
 from keras.src.random import seed_generator
 
 import tindra
-from keras_tindra.src.missing import missing_from
-from keras_tindra.src.tensors import cast, convert_to_tensor, ints, weak
+from keras_tindra.src.tensors import cast, convert_to_tensor, ints, is_scalar, weak
 from tindra import Array
-
-__getattr__ = missing_from("keras.random")
 
 # Keras looks for these in its backend.
 SeedGenerator = seed_generator.SeedGenerator
@@ -26,18 +24,27 @@ def _key(seed: Any) -> Array:
     return seed if isinstance(seed, Array) else convert_to_tensor(draw_seed(seed))
 
 
+def _drawing_dtype(operation: str, dtype: Any) -> str:
+    """16-bit draws are made in float32 and rounded once."""
+    if not is_float_dtype(dtype):
+        raise ValueError(f"{operation}: received dtype={dtype}, expected a floating-point type")
+    return "float64" if standardize_dtype(dtype) == "float64" else "float32"
+
+
 def normal(
     shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
 ) -> Array:
-    noise = tindra.random.normal(_key(seed), ints(shape), dtype=standardize_dtype(dtype))
-    return noise * cast(stddev, dtype) + cast(mean, dtype)
+    wide = _drawing_dtype("normal", dtype)
+    noise = tindra.random.normal(_key(seed), ints(shape), dtype=wide)
+    return cast(noise * cast(stddev, wide) + cast(mean, wide), dtype)
 
 
 def truncated_normal(
     shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
 ) -> Array:
-    noise = tindra.random.truncated_normal(_key(seed), ints(shape), dtype=standardize_dtype(dtype))
-    return noise * cast(stddev, dtype) + cast(mean, dtype)
+    wide = _drawing_dtype("truncated_normal", dtype)
+    noise = tindra.random.truncated_normal(_key(seed), ints(shape), dtype=wide)
+    return cast(noise * cast(stddev, wide) + cast(mean, wide), dtype)
 
 
 def uniform(
@@ -48,7 +55,8 @@ def uniform(
 
 
 def randint(shape: Any, minval: Any, maxval: Any, dtype: Any = "int32", seed: Any = None) -> Array:
-    low, high, dtype = weak(minval), weak(maxval), standardize_dtype(dtype)
+    low, high = (int(x) if is_scalar(x) else cast(x, "int64") for x in (minval, maxval))
+    dtype = standardize_dtype(dtype)
     return tindra.random.randint(_key(seed), ints(shape), minval=low, maxval=high, dtype=dtype)
 
 
@@ -64,3 +72,35 @@ def dropout(inputs: Any, rate: Any, noise_shape: Any = None, seed: Any = None) -
         extents = x.shape[x.ndim - len(noise_shape) :]
         noise_shape = ints(m if n is None else n for n, m in zip(noise_shape, extents, strict=True))
     return tindra.random.dropout(_key(seed), x, weak(rate), noise_shape=noise_shape)
+
+
+def shuffle(x: Any, axis: int = 0, seed: Any = None) -> Array:
+    """As on JAX, each line along `axis` gets an order of its own."""
+    values = convert_to_tensor(x)
+    # With 62 bits a tie, which would favour the given order, all but never happens.
+    ranks = tindra.random.randint(_key(seed), values.shape, maxval=1 << 62, dtype="int64")
+    return tindra.take_along_axis(values, tindra.argsort(ranks, axis=axis), axis=axis, mode="drop")
+
+
+def _parameters(operation: str, shape: Any, dtype: Any, *values: Any) -> list[Array]:
+    """A distribution's parameters in the shape of the draws, and with at least 32 bits."""
+    parameters = [cast(x, _drawing_dtype(operation, dtype)) for x in values]
+    return [tindra.broadcast_to(x, ints(shape)) for x in parameters]
+
+
+def gamma(shape: Any, alpha: Any, dtype: Any = None, seed: Any = None) -> Array:
+    family = tindra.distributions.Gamma(*_parameters("gamma", shape, dtype, alpha))
+    return cast(family.sample(_key(seed)), dtype)
+
+
+def beta(shape: Any, alpha: Any, beta: Any, dtype: Any = None, seed: Any = None) -> Array:
+    family = tindra.distributions.Beta(*_parameters("beta", shape, dtype, alpha, beta))
+    return cast(family.sample(_key(seed)), dtype)
+
+
+def binomial(
+    shape: Any, counts: Any, probabilities: Any, dtype: Any = None, seed: Any = None
+) -> Array:
+    parameters = _parameters("binomial", shape, dtype, counts, probabilities)
+    draws = tindra.distributions.Binomial(*parameters).sample(_key(seed))
+    return tindra.where(draws < 0, math.nan, cast(draws, dtype))

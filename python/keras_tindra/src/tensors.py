@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from keras.src import tree
 from keras.src.backend import config
-from keras.src.backend.common import KerasVariable, standardize_dtype
+from keras.src.backend.common import KerasVariable, is_float_dtype, standardize_dtype
 from keras.src.backend.common.dtypes import canonicalize_dtype
 from numpy.typing import NDArray
 
@@ -115,16 +115,49 @@ def optional(x: Any) -> Array | None:
     return None if x is None else convert_to_tensor(x)
 
 
+def nested_tensors(values: Any) -> Any:
+    """Arrays in place of the leaves of a structure, but for None."""
+    return tree.map_structure(optional, values)
+
+
 def weak(x: Any) -> Any:
     """An array, unless `x` is a Python number, which is to take the type of the other operand."""
     return x if is_scalar(x) else convert_to_tensor(x)
 
 
+def common_dtype(*values: Any) -> tindra.DType:
+    """The type that arrays and Python numbers promote to, by the rules of Keras on JAX."""
+    dtype = tindra.result_type(*values)
+    given = [x.dtype for x in values if isinstance(x, Array)]
+    if dtype in given:
+        return dtype
+    if is_float_dtype(dtype) and not any(map(is_float_dtype, given)):
+        return tindra.result_type(config.floatx())
+    # Only a 64-bit operand gives a 64-bit result, so int32 with uint32 is int32.
+    wide = any(each.itemsize == 8 for each in given)
+    return tindra.int32 if dtype == tindra.int64 and not wide else dtype
+
+
+def promoted(*values: Any) -> list[Array]:
+    """Arrays of their common type."""
+    values = tuple(map(weak, values))
+    dtype = common_dtype(*values)
+    return [convert_to_tensor(x, dtype.name) for x in values]
+
+
+def floating(x: Any) -> Array:
+    """An array of floats. Integers and bools take `floatx`."""
+    values = convert_to_tensor(x)
+    return values if is_float_dtype(values.dtype) else cast(values, config.floatx())
+
+
 def operands(x1: Any, x2: Any) -> tuple[Any, Any]:
-    """Two operands, of which at least one is an array."""
-    if is_scalar(x1) and is_scalar(x2):
-        return convert_to_tensor(x1), convert_to_tensor(x2)
-    return weak(x1), weak(x2)
+    """Two operands of one type. One may stay a Python number, which the engine can exploit."""
+    a, b = weak(x1), weak(x2)
+    dtype = common_dtype(a, b).name
+    if is_scalar(b):
+        return convert_to_tensor(a, dtype), b
+    return a if is_scalar(a) else convert_to_tensor(a, dtype), convert_to_tensor(b, dtype)
 
 
 def unary(function: Callable[[Array], Array]) -> Callable[[Any], Array]:
@@ -135,6 +168,20 @@ def unary(function: Callable[[Array], Array]) -> Callable[[Any], Array]:
 def binary(function: Callable[[Array, Array], Array]) -> Callable[[Any, Any], Array]:
     """`function`, for any two things that Keras calls tensors."""
     return lambda x1, x2: function(*operands(x1, x2))
+
+
+def known(operation: str, what: str, x: Any) -> Any:
+    """`x` as Python numbers, for an argument that decides the shape of a result."""
+    if isinstance(x, (list, tuple)):
+        return [known(operation, what, item) for item in x]
+    if isinstance(x, Variable):
+        x = x.value
+    if isinstance(x, Array) and x._is_traced:
+        raise TypeError(
+            f"{operation}: received a traced tensor for {what}, expected a known value, since it "
+            "decides the result's shape"
+        )
+    return np.asarray(x).tolist()
 
 
 def ints(values: Any) -> tuple[int, ...]:

@@ -1,0 +1,126 @@
+"""Sorting, searching, sets and histograms."""
+
+import math
+from typing import Any
+
+from keras.src.backend.common.backend_utils import canonicalize_axis
+
+import tindra
+from keras_tindra.src.ops.numpy.arguments import along, counted, require_rank, widened
+from keras_tindra.src.ops.numpy.creation import linspace
+from keras_tindra.src.tensors import cast, convert_to_tensor, floating
+from tindra import Array, _core
+
+
+def sort(x: Any, axis: int | None = -1) -> Array:
+    x, axis = along(x, axis)
+    return tindra.sort(x, axis=axis)
+
+
+def argsort(x: Any, axis: int | None = -1) -> Array:
+    x = convert_to_tensor(x)
+    x, axis = along(x, axis if x.ndim else None)
+    return tindra.argsort(x, axis=axis)
+
+
+def argpartition(x: Any, kth: int, axis: int | None = -1) -> Array:
+    x, axis = along(x, axis)
+    extent = x.shape[canonicalize_axis(axis, x.ndim)]
+    if not -extent <= kth < extent:
+        raise ValueError(f"argpartition: received kth={kth}, expected a position among {extent}")
+    return tindra.argsort(x, axis=axis)
+
+
+def searchsorted(sorted_sequence: Any, values: Any, side: Any = "left") -> Array:
+    table = convert_to_tensor(sorted_sequence)
+    return tindra.searchsorted(table, convert_to_tensor(values), side=side)
+
+
+def digitize(x: Any, bins: Any) -> Array:
+    values, edges = convert_to_tensor(x), require_rank("digitize", bins, 1, 1)
+    if edges.size < 2:
+        return tindra.searchsorted(edges, values, side="right")
+    falling = edges[0] > edges[-1]
+    rising = tindra.where(falling, tindra.flip(edges), edges)
+    places = tindra.searchsorted(rising, values, side="right")
+    return tindra.where(falling, edges.size - places, places)
+
+
+def isin(x1: Any, x2: Any, assume_unique: bool = False, invert: bool = False) -> Array:
+    values, members = convert_to_tensor(x1), sort(x2, None)
+    if members.size == 0:
+        return tindra.full_like(values, invert, dtype=tindra.bool)
+    places = tindra.minimum(tindra.searchsorted(members, values), members.size - 1)
+    return (tindra.take(members, places, mode="drop") == values) != invert
+
+
+def unique(
+    x: Any,
+    sorted: bool = True,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    size: int | None = None,
+    fill_value: Any = None,
+) -> Any:
+    given = convert_to_tensor(x)
+    if size is None and given._is_traced:
+        raise TypeError(
+            "unique: received a traced tensor and no size, expected a size, since the values "
+            "would decide the result's shape"
+        )
+    items, place = along(given, axis)
+    items = tindra.moveaxis(items, place, 0)
+    count, *item_shape = items.shape
+    matrix = tindra.reshape(items, (count, math.prod(item_shape)))
+    rows, indices, inverse, counts = _core.distinct_rows(matrix, count if size is None else size)
+    if size is None:
+        tindra.evaluate(rows, indices, inverse, counts)
+        size = int(tindra.count_nonzero(counts))
+        rows, indices, counts = rows[:size], indices[:size], counts[:size]
+    values = tindra.reshape(rows, (size, *item_shape))
+    used = tindra.expand_dims(counts > 0, tuple(range(1, values.ndim)))
+    values = tindra.where(used, values, cast(0 if fill_value is None else fill_value, values.dtype))
+    inverse = tindra.reshape(inverse, given.shape) if axis is None else inverse
+    wanted = (indices, return_index), (inverse, return_inverse), (counts, return_counts)
+    results = tindra.moveaxis(values, 0, place), *(array for array, asked in wanted if asked)
+    return results if len(results) > 1 else results[0]
+
+
+def bincount(x: Any, weights: Any = None, minlength: int = 0, sparse: bool = False) -> Array:
+    """In a compiled step `minlength` is the length, and an element beyond it is an IndexError."""
+    if sparse:
+        raise ValueError("The Tindra backend has no sparse or ragged tensors")
+    ids = counted(require_rank("bincount", x, 1, 2))
+    if not ids._is_traced:
+        length = max(int(minlength), int(tindra.max(ids)) + 1 if ids.size else 0)
+    elif not (length := int(minlength)):
+        raise TypeError(
+            "bincount: received a traced tensor and no minlength, expected a minlength, since the "
+            "values would decide the result's shape"
+        )
+
+    def count(*arrays: Array) -> Array:
+        return tindra.bincount(*arrays, length=length)
+
+    arrays = [ids] if weights is None else [ids, counted(convert_to_tensor(weights))]
+    totals: Array = (count if ids.ndim == 1 else tindra.vmap(count))(*arrays)
+    return totals if weights is None else cast(totals, arrays[1].dtype)
+
+
+def histogram(x: Any, bins: int = 10, range: Any = None) -> tuple[Array, Array]:
+    if bins < 1:
+        raise ValueError(f"histogram: received bins={bins}, expected at least 1")
+    given = along(x, None)[0]
+    values = widened(given)
+    if range is None:
+        range = (tindra.min(values), tindra.max(values)) if values.size else (0, 1)
+    low, high = (cast(end, values.dtype) for end in range)
+    margin = tindra.where(low == high, 0.5, tindra.zeros_like(low))
+    edges = linspace(low - margin, high + margin, bins + 1)
+    # The last bin includes its upper edge.
+    places = tindra.searchsorted(edges, values, side="right") - 1 - (values == edges[-1])
+    counts = tindra.bincount(places, length=bins, mode="drop")
+    dtype = floating(given).dtype
+    return cast(counts, dtype), cast(edges, dtype)

@@ -1,0 +1,238 @@
+"""Functions of each element."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from keras.src.backend.common import is_float_dtype
+
+import tindra
+from keras_tindra.src.ops.numpy.arguments import counted, in_full_precision, widened
+from keras_tindra.src.tensors import (
+    binary,
+    cast,
+    convert_to_tensor,
+    floating,
+    is_scalar,
+    operands,
+    promoted,
+    unary,
+    weak,
+)
+from tindra import Array
+
+_Binary = Callable[[Any, Any], Array]
+
+
+def _real(function: Callable[[Array], Array]) -> Callable[[Any], Array]:
+    return lambda x: function(floating(x))
+
+
+def _of_reals(function: _Binary) -> _Binary:
+    return binary(lambda *pair: function(*(x if is_scalar(x) else floating(x) for x in pair)))
+
+
+def _comparison(function: _Binary) -> _Binary:
+    """The engine's own promotion, which does not wrap a uint32 beside an int32."""
+    return lambda x1, x2: function(weak(x1), weak(x2))
+
+
+def _logical(function: _Binary) -> _Binary:
+    return lambda x1, x2: function(cast(x1, "bool"), cast(x2, "bool"))
+
+
+def _bitwise(function: _Binary) -> _Binary:
+    return lambda x, y: function(*operands(x, y))
+
+
+abs = absolute = unary(tindra.abs)
+bitwise_invert = bitwise_not = unary(tindra.bitwise_invert)
+conj = conjugate = copy = real = unary(lambda x: tindra.reshape(x, x.shape))
+imag = unary(tindra.zeros_like)
+isfinite = unary(tindra.isfinite)
+isinf = unary(tindra.isinf)
+isnan = unary(tindra.isnan)
+isneginf = unary(lambda x: tindra.isinf(x) & (x < 0))
+isposinf = unary(lambda x: tindra.isinf(x) & (x > 0))
+isreal = unary(lambda x: tindra.ones_like(x, dtype=tindra.bool))
+logical_not = unary(tindra.logical_not)
+negative = unary(tindra.negative)
+sign = unary(tindra.sign)
+signbit = unary(tindra.signbit)
+square = unary(lambda x: tindra.square(counted(x)))
+trunc = unary(tindra.trunc)
+
+angle = _real(lambda x: tindra.atan2(0, tindra.stop_gradient(x)))
+arccos = _real(tindra.acos)
+arccosh = _real(tindra.acosh)
+arcsin = _real(tindra.asin)
+arcsinh = _real(tindra.asinh)
+arctan = _real(tindra.atan)
+arctanh = _real(tindra.atanh)
+ceil = _real(tindra.ceil)
+cos = _real(tindra.cos)
+cosh = _real(tindra.cosh)
+deg2rad = _real(lambda x: x * (math.pi / 180))
+exp = _real(tindra.exp)
+exp2 = _real(lambda x: tindra.pow(2, x))
+expm1 = _real(tindra.expm1)
+fabs = _real(tindra.abs)
+floor = _real(tindra.floor)
+i0 = _real(tindra.special.i0)
+log = _real(tindra.log)
+log10 = _real(tindra.log10)
+log1p = _real(tindra.log1p)
+log2 = _real(tindra.log2)
+rad2deg = _real(lambda x: x * (180 / math.pi))
+reciprocal = _real(tindra.reciprocal)
+sin = _real(tindra.sin)
+sinh = _real(tindra.sinh)
+sqrt = _real(tindra.sqrt)
+tan = _real(tindra.tan)
+tanh = _real(tindra.tanh)
+
+add = binary(tindra.add)
+floor_divide = binary(tindra.floor_divide)
+fmod = binary(tindra.fmod)
+gcd = binary(tindra.gcd)
+maximum = binary(tindra.maximum)
+minimum = binary(tindra.minimum)
+mod = binary(tindra.remainder)
+multiply = binary(tindra.multiply)
+power = binary(tindra.pow)
+subtract = binary(tindra.subtract)
+
+arctan2 = _of_reals(tindra.atan2)
+copysign = _of_reals(tindra.copysign)
+divide = true_divide = _of_reals(tindra.divide)
+float_power = _of_reals(tindra.pow)
+hypot = _of_reals(tindra.hypot)
+logaddexp = _of_reals(tindra.logaddexp)
+nextafter = _of_reals(tindra.nextafter)
+
+equal = _comparison(tindra.equal)
+greater = _comparison(tindra.greater)
+greater_equal = _comparison(tindra.greater_equal)
+less = _comparison(tindra.less)
+less_equal = _comparison(tindra.less_equal)
+not_equal = _comparison(tindra.not_equal)
+
+logical_and = _logical(tindra.logical_and)
+logical_or = _logical(tindra.logical_or)
+logical_xor = _logical(tindra.logical_xor)
+
+bitwise_and = _bitwise(tindra.bitwise_and)
+bitwise_left_shift = left_shift = _bitwise(tindra.bitwise_left_shift)
+bitwise_or = _bitwise(tindra.bitwise_or)
+bitwise_right_shift = right_shift = _bitwise(tindra.bitwise_right_shift)
+bitwise_xor = _bitwise(tindra.bitwise_xor)
+
+
+@in_full_precision
+def cbrt(x: Any) -> Array:
+    rough = tindra.copysign(tindra.abs(x) ** (1 / 3), x)
+    # A third is not a float, so a large argument's root needs a step of Newton's method.
+    ordinary = tindra.isfinite(x) & (x != 0)
+    root, cube = tindra.where(ordinary, rough, 1), tindra.where(ordinary, x, 1)
+    return rough + tindra.stop_gradient((cube / (root * root) - root) / 3)
+
+
+@in_full_precision
+def sinc(x: Any) -> Array:
+    # Near zero the quotient's derivative is a difference of nearly equal terms.
+    near = tindra.abs(x) < (0.1 if x.dtype == tindra.float32 else 0.01)
+    squared = tindra.square(math.pi * tindra.where(near, x, 0))
+    series = 1 - squared / 6 * (1 - squared / 20 * (1 - squared / 42 * (1 - squared / 72)))
+    turned = math.pi * tindra.where(near, 1, x)
+    return tindra.where(near, series, tindra.sin(turned) / turned)
+
+
+def logaddexp2(x1: Any, x2: Any) -> Array:
+    a, b = map(floating, promoted(x1, x2))
+    natural = tindra.logaddexp(widened(a) * math.log(2), widened(b) * math.log(2))
+    return tindra.astype(natural / math.log(2), a.dtype)
+
+
+def ldexp(x1: Any, x2: Any) -> Array:
+    return tindra.ldexp(floating(x1), counted(convert_to_tensor(x2)))
+
+
+def lcm(x1: Any, x2: Any) -> Array:
+    a, b = promoted(x1, x2)
+    return tindra.abs(a) // tindra.gcd(a, b) * tindra.abs(b)
+
+
+def heaviside(x1: Any, x2: Any) -> Array:
+    x, at_zero = map(floating, promoted(x1, x2))
+    return tindra.where(x == 0, at_zero, tindra.maximum(tindra.sign(x), 0))
+
+
+def fmax(x1: Any, x2: Any) -> Array:
+    a, b = promoted(x1, x2)
+    return tindra.where((a > b) | tindra.isnan(b), a, b)
+
+
+def fmin(x1: Any, x2: Any) -> Array:
+    a, b = promoted(x1, x2)
+    return tindra.where((a < b) | tindra.isnan(b), a, b)
+
+
+def divide_no_nan(x1: Any, x2: Any) -> Array:
+    a, b = map(floating, promoted(x1, x2))
+    return tindra.where(b == 0, 0, a / tindra.where(b == 0, 1, b))
+
+
+def where(condition: Any, x1: Any = None, x2: Any = None) -> Any:
+    if x1 is None and x2 is None:
+        return tindra.nonzero(convert_to_tensor(condition))
+    return tindra.where(cast(condition, "bool"), *operands(x1, x2))
+
+
+def clip(x: Any, x_min: Any, x_max: Any) -> Array:
+    values = counted(convert_to_tensor(x))
+    raised = values if x_min is None else maximum(values, x_min)
+    return raised if x_max is None else minimum(raised, x_max)
+
+
+def round(x: Any, decimals: int = 0) -> Array:
+    x = convert_to_tensor(x)
+    if decimals == 0 or (decimals > 0 and not is_float_dtype(x.dtype)):
+        return tindra.round(x)
+    if decimals > 0:
+        return cast(tindra.round(widened(x) * 10.0**decimals) / 10.0**decimals, x.dtype)
+    if is_float_dtype(x.dtype):
+        return cast(tindra.round(widened(x) / 10.0**-decimals) * 10.0**-decimals, x.dtype)
+    # A float would not hold a large integer. Halves go to the even multiple.
+    whole, unit = cast(x, "int64"), 10**-decimals
+    tens, rest = whole // unit, whole % unit
+    return cast((tens + (2 * rest + tens % 2 > unit)) * unit, x.dtype)
+
+
+def isclose(
+    x1: Any, x2: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Array:
+    a, b = map(widened, promoted(x1, x2))
+    close = (a == b) | (tindra.isfinite(b) & (tindra.abs(a - b) <= atol + rtol * tindra.abs(b)))
+    return close | (tindra.isnan(a) & tindra.isnan(b)) if equal_nan else close
+
+
+def allclose(
+    x1: Any, x2: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Array:
+    return tindra.all(isclose(x1, x2, rtol, atol, equal_nan))
+
+
+def nan_to_num(x: Any, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Array:
+    values = convert_to_tensor(x)
+    if not is_float_dtype(values.dtype):
+        return values
+    largest = tindra.finfo(values).max
+    high, low = (largest if posinf is None else posinf), (-largest if neginf is None else neginf)
+    bounded = tindra.where(tindra.isinf(values), cast(low, values.dtype), values)
+    bounded = tindra.where(isposinf(values), cast(high, values.dtype), bounded)
+    return tindra.where(tindra.isnan(values), cast(nan, values.dtype), bounded)
+
+
+def view(x: Any, dtype: Any = None) -> Array:
+    values = convert_to_tensor(x)
+    return values if dtype is None else tindra.bitcast(values, dtype)
