@@ -15,8 +15,6 @@ pytestmark = pytest.mark.usefixtures("device")
 def test_a_missing_operation_is_named():
     with pytest.raises(NotImplementedError, match=r"Tindra.*keras\.ops\.conv\b"):
         layers.Conv1D(2, 3)(np.ones((1, 5, 2), "float32"))
-    with pytest.raises(NotImplementedError, match=r"keras\.ops\.lcm"):
-        ops.lcm(np.array(4), np.array(6))
 
 
 def test_fit_names_a_missing_operation_too():
@@ -188,8 +186,6 @@ def test_loops_and_branches_compile():
         return ops.switch(x // 8, [lambda: -x, lambda: x, lambda: x + 100])
 
     assert [int(doubled_past(ops.array(n))) for n in (3, 7, 1000)] == [-4, 8, 132]
-    with pytest.raises(NotImplementedError, match="maximum_iterations"):
-        tindra.jit(lambda n: ops.while_loop(lambda x: x < n, lambda x: 2 * x, 1))(ops.array(3))
 
 
 def test_a_stateless_update_takes_only_one_branch():

@@ -295,6 +295,34 @@ add(
     edge(ids(), 2.5),
 )
 
+METHODS = ["linear", "lower", "higher", "midpoint", "nearest"]
+SHARES = np.array([0, 0.125, 0.5, 1], "float32")
+for name, exact in [("quantile", np.quantile), ("nanquantile", np.nanquantile)]:
+    add(
+        name,
+        lambda x, q, exact=exact, **options: exact(x.astype(float), q, **options),
+        *(case(CUBE, SHARES, axis=2, method=method) for method in METHODS),
+        case(CUBE, 0.3, axis=(2, 0), keepdims=True),
+        case(real(6), real(2, 2, low=0.1, high=0.9)),
+        edge(HOLES[[0, 3]], 0.25, axis=1),
+        edge(COUNTS, 0.5),
+    )
+
+add = family("numeric")
+add("fmod", None, SPREAD, MODEST_PAIRS, *INTEGER_PAIRS[::3])
+FIBONACCI = edge(ids(4660046610375530309, dtype="int64"), ids(7540113804746346429, dtype="int64"))
+add("gcd", None, FIBONACCI, edge(COUNTS, 6), *INTEGER_PAIRS[::3])
+EXPONENTS = ids(-(2**31), -2000, -1, 0, 30, 2000, 2**31 - 1)[:, None]
+add("ldexp", None, case(real(4), ids(-3, 0, 1, 2)), edge(WILD, EXPONENTS))
+add(
+    "bitcast",
+    lambda x, dtype: x.view(dtype),
+    *(edge(COUNTS[..., :4].copy(), dtype) for dtype in ["uint8", "int16", "uint32"]),
+    *(edge(extremes("int64"), dtype) for dtype in ["int8", "uint32", "uint64"]),
+    edge(ids(0x3FC00000, -0x40000000), "float32"),
+    edge(FLAGS[..., :4].copy(), "int16"),
+)
+
 add = family("indexing")
 PICKS = ids([2, -1, 0], [0, 0, -3])
 STRAYS = ids([2, 9, 0], [-1, -9, 2])

@@ -26,7 +26,7 @@ NOT_OPERATIONS = {
     "vjp",
 }
 NOT_OPERATIONS |= {"current_device", "device", "devices", "evaluate", "result_type"}
-NOT_OPERATIONS |= {"current_float", "default_float", "jvp", "vmap", "while_loop"}
+NOT_OPERATIONS |= {"current_float", "default_float", "jvp", "remat", "vmap", "while_loop"}
 NOT_OPERATIONS |= {"can_cast", "finfo", "from_dlpack", "iinfo", "isdtype", "nextafter", "nonzero"}
 NOT_OPERATIONS |= {f"special.{name}" for name in tindra.special.__all__}
 NOT_OPERATIONS |= {f"unique_{what}" for what in ["all", "counts", "inverse", "values"]}

@@ -57,6 +57,8 @@ CASES = {
     "negative polygamma 1": (order(special, 1), reflected_trigamma, NEGATIVE[20:], 0),
     "negative polygamma 2": (order(special, 2), order(sc, 2), NEGATIVE[25:99], 10),
     "lgamma''": (derivative(derivative(special.lgamma)), order(sc, 1), MODERATE, 0),
+    "i0": (special.i0, sc.i0, [*np.linspace(-30, 30, 121), 9.01, 20.01, 91, NAN], 0),
+    "i0'": (derivative(special.i0), sc.i1, [*np.linspace(-30, 30, 121), 9.01, 20.01, 1e-20], 0),
     "ndtr": (special.ndtr, sc.ndtr, [*np.linspace(-6, 9, 99), INF, -INF], 0),
     "log_ndtr": (special.log_ndtr, sc.log_ndtr, [*LINE, 50, INF, -INF, NAN], 1e-9),
     "log_ndtr'": (derivative(special.log_ndtr), hazard, [*LINE, 50, 1e15], 1e-9),

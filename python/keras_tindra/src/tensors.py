@@ -151,10 +151,10 @@ def floating(x: Any) -> Array:
     return values if is_float_dtype(values.dtype) else cast(values, config.floatx())
 
 
-def operands(x1: Any, x2: Any) -> tuple[Any, Any]:
+def operands(x1: Any, x2: Any, real: bool = False) -> tuple[Any, Any]:
     """Two operands of one type. One may stay a Python number, which the engine can exploit."""
     a, b = weak(x1), weak(x2)
-    dtype = common_dtype(a, b).name
+    dtype = (common_dtype(a, b, 0.0) if real else common_dtype(a, b)).name
     if is_scalar(b):
         return convert_to_tensor(a, dtype), b
     return a if is_scalar(a) else convert_to_tensor(a, dtype), convert_to_tensor(b, dtype)

@@ -13,7 +13,6 @@ from keras_tindra.src.tensors import (
     cast,
     convert_to_tensor,
     floating,
-    is_scalar,
     operands,
     promoted,
     unary,
@@ -29,7 +28,7 @@ def _real(function: Callable[[Array], Array]) -> Callable[[Any], Array]:
 
 
 def _of_reals(function: _Binary) -> _Binary:
-    return binary(lambda *pair: function(*(x if is_scalar(x) else floating(x) for x in pair)))
+    return lambda x1, x2: function(*operands(x1, x2, real=True))
 
 
 def _comparison(function: _Binary) -> _Binary:
@@ -178,7 +177,9 @@ def fmin(x1: Any, x2: Any) -> Array:
 
 
 def divide_no_nan(x1: Any, x2: Any) -> Array:
-    a, b = map(floating, promoted(x1, x2))
+    a, b = operands(x1, x2, real=True)
+    if not isinstance(b, Array):
+        return tindra.divide(a, b) if b else tindra.zeros_like(a)
     return tindra.where(b == 0, 0, a / tindra.where(b == 0, 1, b))
 
 

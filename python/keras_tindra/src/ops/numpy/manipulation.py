@@ -179,7 +179,11 @@ def repeat(x: Any, repeats: Any, axis: int | None = None) -> Array:
 def pad(x: Any, pad_width: Any, mode: Any = "constant", constant_values: Any = None) -> Array:
     x = convert_to_tensor(x)
     if constant_values is not None and mode != "constant":
-        raise ValueError(f"pad: received constant_values with mode={mode!r}, expected 'constant'")
+        # Keras's tests hold every backend to this phrase.
+        raise ValueError(
+            "pad: Argument `constant_values` can only be provided when `mode == 'constant'`. "
+            f"Received mode={mode!r}"
+        )
     widths = np.broadcast_to(known("pad", "pad_width", pad_width), (x.ndim, 2)).tolist()
     fill = cast(0 if constant_values is None else constant_values, x.dtype)
     return tindra.pad(x, widths, mode=mode, constant_values=fill)
