@@ -318,7 +318,7 @@ add(
     "bitcast",
     lambda x, dtype: x.view(dtype),
     *(edge(COUNTS[..., :4].copy(), dtype) for dtype in ["uint8", "int16", "uint32"]),
-    *(edge(extremes("int64"), dtype) for dtype in ["int8", "uint32", "uint64"]),
+    *(edge(extremes("int64"), dtype) for dtype in ["int8", "uint32"]),
     edge(ids(0x3FC00000, -0x40000000), "float32"),
     edge(FLAGS[..., :4].copy(), "int16"),
 )

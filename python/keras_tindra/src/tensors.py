@@ -1,17 +1,19 @@
 """Keras's variables, and the conversion of whatever Keras passes into Tindra's arrays."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from keras.src import tree
 from keras.src.backend import config
 from keras.src.backend.common import KerasVariable, is_float_dtype, standardize_dtype
-from keras.src.backend.common.dtypes import canonicalize_dtype
+from keras.src.backend.common.dtypes import BOOL_TYPES, FLOAT_TYPES, INT_TYPES, canonicalize_dtype
 from numpy.typing import NDArray
 
 import tindra
 from tindra import Array
+
+_DTYPES = frozenset(BOOL_TYPES + INT_TYPES + FLOAT_TYPES)
 
 
 class Variable(KerasVariable):  # type: ignore[misc]
@@ -66,6 +68,13 @@ def narrowed(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(dtype, copy=False)
 
 
+def _refuse(received: str) -> NoReturn:
+    raise TypeError(
+        f"convert_to_tensor: received {received}, expected numbers. The Tindra backend has no "
+        "complex, float8, string, sparse or ragged tensors"
+    )
+
+
 def convert_to_tensor(
     x: Any, dtype: Any = None, sparse: bool | None = None, ragged: bool | None = None
 ) -> Array:
@@ -73,6 +82,8 @@ def convert_to_tensor(
         raise ValueError("The Tindra backend has no sparse or ragged tensors")
     if dtype is not None:
         dtype = standardize_dtype(dtype)
+        if dtype not in _DTYPES:
+            _refuse(f"dtype={dtype}")
     if isinstance(x, Variable):
         x = x.value
     if isinstance(x, Array):
@@ -88,10 +99,8 @@ def convert_to_tensor(
             kind = np.asarray(x).dtype.kind
             dtype = {"b": "bool", "f": config.floatx()}.get(kind, "int32")
     values = np.asarray(x, dtype=dtype)
-    if values.dtype.kind not in "biuf" and values.dtype.name != "bfloat16":
-        raise TypeError(
-            f"convert_to_tensor: received data of type {values.dtype}, expected numbers"
-        )
+    if values.dtype.name not in _DTYPES:
+        _refuse(f"data of type {values.dtype}")
     return tindra.asarray(values if dtype else narrowed(values))
 
 

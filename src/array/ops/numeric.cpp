@@ -50,7 +50,7 @@ Array gcd(const Operand& a, const Operand& b) {
 Array ldexp(const Operand& x, const Operand& exponent) {
   require_integers("ldexp", "an exponent", exponent.dtype());
   const DType dtype = float_type(x.array() ? x.dtype() : DType::Bool);
-  const DType wide = promote_types(dtype, DType::Float32);
+  const DType wide = working_type(dtype);
   const bool single = wide == DType::Float32;
   const int64_t bias = single ? 127 : 1023, digits = single ? 23 : 52;
   Array result = stretch("ldexp", x, wide, broadcast_shapes("ldexp", x.shape(), exponent.shape()));
@@ -87,8 +87,7 @@ Array bitcast(const Array& x, DType dtype) {
 
 // The power series near zero and the asymptotic one beyond. All terms of both are positive.
 Array special::i0(const Array& x) {
-  const DType dtype = float_type(x.dtype());
-  const Array real = astype(x, promote_types(dtype, DType::Float32));
+  const Array real = wide_floats(x);
   const bool single = real.dtype() == DType::Float32;
   const Array far = abs(real) > (single ? 9 : 20);
 
@@ -105,7 +104,7 @@ Array special::i0(const Array& x) {
   }
   const Array root = exp(0.5 * distance);
   const Array large = root * (series * rsqrt(2 * std::numbers::pi * distance)) * root;
-  return astype(where(far, large, near), dtype);
+  return astype(where(far, large, near), float_type(x.dtype()));
 }
 
 }  // namespace tindra

@@ -42,7 +42,7 @@ Array quantiles_of(Name name, const Array& x, const Operand& q, const Axes& axes
   const InheritedDevice device(x);
   if (length == 0) return full(joined(q.shape(), shape), kNoQuantile, dtype);
 
-  const DType wide = promote_types(dtype, DType::Float32);
+  const DType wide = working_type(dtype);
   const Array lines =
       reshape(permute_dims(astype(x, wide), joined(kept, reduced)), {element_count(shape), length});
   const Array shares = reshape(convert(name, q, wide), {1, element_count(q.shape())});

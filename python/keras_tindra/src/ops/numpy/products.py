@@ -86,10 +86,8 @@ def correlate(x1: Any, x2: Any, mode: str = "valid") -> Array:
     margins = {"valid": (0, 0), "same": (b.size // 2, (b.size - 1) // 2), "full": (b.size - 1,) * 2}
     if mode not in margins:
         raise ValueError(f"correlate: received mode={mode!r}, expected one of {[*margins]}")
-    padded = tindra.pad(widened(a), [margins[mode]])
-    places = tindra.arange(padded.size - b.size + 1)[:, None] + tindra.arange(b.size)
-    windows = tindra.take(padded, places, mode="drop")
-    return tindra.astype(tindra.sum(windows * widened(b), axis=1), floating(a).dtype)
+    signal, kernel = floating(a)[None, :, None], floating(b)[:, None, None]
+    return tindra.nn.conv(signal, kernel, padding=[margins[mode]])[0, :, 0]
 
 
 def slogdet(x: Any) -> tuple[Array, Array]:
