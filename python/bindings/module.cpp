@@ -2,6 +2,9 @@
 #include "core/shared_library.h"
 
 namespace tindra::python {
+
+void bind_signals(nb::module_& m);
+
 namespace {
 
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
@@ -36,6 +39,7 @@ void bind(nb::module_& m) {
   bind_transforms(m);
   bind_precedents(m);
   bind_linalg(m);
+  bind_signals(m);
   bind_statistics(m);
   bind_sampler(m);
 }

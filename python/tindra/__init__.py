@@ -246,6 +246,7 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "ctc",
     "cumulative_prod",
     "cumulative_sum",
     "current_device",
@@ -280,6 +281,7 @@ __all__ = [
     "float64",
     "floor",
     "floor_divide",
+    "fourier",
     "from_dlpack",
     "full",
     "full_like",
@@ -290,6 +292,7 @@ __all__ = [
     "hypot",
     "iinfo",
     "imag",
+    "image",
     "inf",
     "int8",
     "int16",
@@ -411,12 +414,12 @@ __array_namespace_info__ = _standard.NamespaceInfo
 newaxis = None
 
 if TYPE_CHECKING:
-    from tindra import distributions, mcmc, special
+    from tindra import ctc, distributions, fourier, image, mcmc, special
 else:
 
     def __getattr__(name: str) -> object:
-        """The statistical modules are imported at first use, to keep `import tindra` quick."""
-        if name not in ("distributions", "mcmc", "special"):
+        """These modules are imported at first use, to keep `import tindra` quick."""
+        if name not in ("ctc", "distributions", "fourier", "image", "mcmc", "special"):
             raise AttributeError(f"module 'tindra' has no attribute {name!r}")
         return _importlib.import_module(f"tindra.{name}")
 

@@ -1,4 +1,4 @@
-"""The array API standard's linear algebra, and triangular solves."""
+"""The array API standard's linear algebra, triangular solves and LU factors."""
 
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ from tindra._core import (
     diagonal,
     eigvalsh,
     inv,
+    lu_factor,
     matmul,
     matrix_norm,
     matrix_power,
@@ -41,6 +42,7 @@ __all__ = [
     "eigh",
     "eigvalsh",
     "inv",
+    "lu_factor",
     "matmul",
     "matrix_norm",
     "matrix_power",

@@ -6,6 +6,7 @@ from tindra._core import (
     erf,
     erfc,
     expit,
+    gammainc,
     lgamma,
     log_ndtr,
     logit,
@@ -19,7 +20,7 @@ from tindra._core import (
 
 # fmt: off
 __all__ = [
-    "betaln", "digamma", "erf", "erfc", "expit", "lgamma", "log_ndtr", "logit", "logsumexp", "ndtr",
-    "ndtri", "polygamma", "xlog1py", "xlogy",
+    "betaln", "digamma", "erf", "erfc", "expit", "gammainc", "lgamma", "log_ndtr", "logit",
+    "logsumexp", "ndtr", "ndtri", "polygamma", "xlog1py", "xlogy",
 ]
 # fmt: on

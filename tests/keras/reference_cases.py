@@ -13,8 +13,9 @@ import numpy as np
 from keras import layers, losses, metrics, ops, optimizers
 from keras.optimizers import schedules
 from reference_ops import OPS
+from reference_signals import SIGNALS
 
-CASES = {f"op-{name}": call for name, call in OPS.items()}
+CASES = {f"op-{name}": call for name, call in (OPS | SIGNALS).items()}
 
 # Full, padded on the right, padded on the left, with holes, and empty.
 MASK = np.array([[1, 1, 1, 1, 1], [1, 1, 1, 0, 0], [0, 0, 1, 1, 1], [1, 0, 1, 0, 1], [0] * 5], bool)

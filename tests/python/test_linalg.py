@@ -115,6 +115,30 @@ add("det", np.array([[1.0, 2, 3], [2, 4, 6], [1, 0, 1]]))
 add("slogdet", np.array([[0.0, 2], [0, 1]]))
 add("slogdet", regular(2, 131))
 
+
+def lu_factor(x):
+    lu, count = x.copy(), min(x.shape[-2:])
+    pivots = np.zeros((*x.shape[:-2], count), int)
+    for index in np.ndindex(x.shape[:-2]):
+        a = lu[index]
+        for i in range(count):
+            best = pivots[index][i] = i + np.argmax(abs(a[i:, i]))
+            a[[i, best]] = a[[best, i]]
+            a[i + 1 :, i] /= a[i, i]
+            a[i + 1 :, i + 1 :] -= np.outer(a[i + 1 :, i], a[i, i + 1 :])
+    return lu, pivots
+
+
+for matrices in [regular(2, 5), regular(5)[:, :3], regular(2, 5)[..., :3].mT, real(2, 0, 3)]:
+    add("lu_factor", matrices, reference=lu_factor)
+    add(
+        "lu_factor",
+        matrices,
+        smooth=matrices.size > 0,
+        reference=lu_factor,
+        then=lambda lu, _: (lu,),
+    )
+
 for offset in (0, 1, -1, 4, -9):
     add("diagonal", real(2, 3, 4), offset=offset, smooth=offset == 1)
 add("diagonal", real(4, 2))
@@ -225,7 +249,8 @@ def test_values_match_numpy(device, name, dtype):
     for case, given, ours in zip(cases, arguments, results, strict=True):
         expected = case.reference(*(x.astype(np.float64) for x in given))
         assert_close(ours, expected, 200 * np.finfo(dtype).eps, case.name)
-        assert all(np.asarray(x).dtype == dtype or name == "matrix_rank" for x in ours)
+        floats = ours[:1] if name == "lu_factor" else ours
+        assert all(np.asarray(x).dtype == dtype or name == "matrix_rank" for x in floats)
 
 
 def symmetrised(function):

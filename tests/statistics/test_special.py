@@ -123,6 +123,29 @@ def test_products_with_logarithms(name, shift):
     np.testing.assert_allclose(slopes, [[0, np.log(3), np.log(4)], [0, 0, 0.5]])
 
 
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 5e-5), (np.float64, 1e-12)])
+def test_gammainc(on_cpu, dtype, tolerance):
+    a = np.array([1e-6, 0.01, 0.5, 1, 2.5, 9.9, 10, 33, 400, 1e4])[:, None]
+    near = abs(a + np.sqrt(a) * np.linspace(-5, 6, 23))
+    x = np.concatenate([near, np.geomspace(1e-20, 1e20, 41) + 0 * a], axis=1)
+    a, x = a.astype(dtype), x.astype(dtype)
+    expected = sc.gammainc(a.astype(float), x.astype(float))
+    np.testing.assert_allclose(special.gammainc(a, x), expected, tolerance, 1e-30)
+
+
+def test_gammainc_at_its_edges(on_cpu):
+    a, x = np.meshgrid(*2 * [np.array([-1, 0, 2, INF, NAN])])
+    expected = np.where(np.isnan(a + x), NAN, sc.gammainc(a, x))
+    np.testing.assert_allclose(special.gammainc(a, x), expected)
+
+
+def test_gammainc_has_both_gradients(device):
+    a, x = np.meshgrid([0.3, 1, 4, 10, 60], [0.01, 1, 4, 11, 14, 60])
+    slopes = td.jit(td.grad(lambda pair: td.sum(special.gammainc(*pair))))((a, x))
+    by_a = (sc.gammainc(a + 1e-5, x) - sc.gammainc(a - 1e-5, x)) / 2e-5
+    np.testing.assert_allclose(slopes, [by_a, stats.gamma.pdf(x, a)], 1e-7, 1e-9)
+
+
 def test_types_and_errors():
     assert special.lgamma(np.arange(1, 4)).dtype == td.float32
     assert special.polygamma(np.arange(3), np.ones(3)).dtype == td.float64

@@ -73,6 +73,18 @@ def log_softmax(x: Any, axis: Any = -1) -> Array:
     return tindra.nn.log_softmax(convert_to_tensor(x), axis=axes_of(axis))
 
 
+def sparsemax(x: Any, axis: int = -1) -> Array:
+    """The nearest distribution. Were its support the k largest, the cut would be their mean less
+    1 / k, and the true cut is the highest of these."""
+    scores = tindra.moveaxis(convert_to_tensor(x), axis, -1) * 1.0
+    wide = tindra.astype(scores, tindra.result_type(scores, tindra.float32))
+    wide = wide - tindra.stop_gradient(tindra.max(wide, axis=-1, keepdims=True))
+    totals = tindra.cumulative_sum(tindra.sort(wide, descending=True), axis=-1)
+    cuts = (totals - 1) / tindra.arange(1, scores.shape[-1] + 1)
+    cut = tindra.take_along_axis(cuts, tindra.argmax(cuts, axis=-1, keepdims=True), axis=-1)
+    return tindra.moveaxis(tindra.astype(tindra.nn.relu(wide - cut), scores.dtype), -1, axis)
+
+
 def one_hot(
     x: Any, num_classes: int, axis: int = -1, dtype: Any = None, sparse: bool = False
 ) -> Array:
@@ -112,6 +124,93 @@ def sparse_categorical_crossentropy(
     return tindra.nn.sparse_categorical_cross_entropy(
         scores, labels, axis=axis, from_logits=from_logits, epsilon=config.epsilon()
     )
+
+
+def ctc_loss(
+    target: Any, output: Any, target_length: Any, output_length: Any, mask_index: int = 0
+) -> Array:
+    losses = tindra.ctc.loss(
+        convert_to_tensor(output),
+        cast(output_length, "int32"),
+        cast(target, "int32"),
+        cast(target_length, "int32"),
+        blank=mask_index,
+    )
+    # As on JAX, labels too long for their row cost much, but leave an epoch's loss finite.
+    return tindra.where(tindra.isinf(losses), 1e5, losses)
+
+
+def ctc_decode(
+    inputs: Any,
+    sequence_lengths: Any,
+    strategy: str = "greedy",
+    beam_width: int = 100,
+    top_paths: int = 1,
+    merge_repeated: bool = True,
+    mask_index: int | None = 0,
+) -> tuple[Array, Array]:
+    logits, lengths = convert_to_tensor(inputs), cast(sequence_lengths, "int32")
+    blank = -1 if mask_index is None else mask_index
+    if strategy == "greedy":
+        labels, scores = tindra.ctc.greedy_decode(
+            logits, lengths, blank=blank, merge_repeated=merge_repeated
+        )
+        return labels[None], -scores[:, None]
+    if strategy != "beam_search":
+        raise ValueError(
+            f"Invalid strategy {strategy!r}: ctc_decode has 'greedy' and 'beam_search'"
+        )
+    labels, scores = tindra.ctc.beam_search(
+        logits, lengths, beam_width, count=top_paths, blank=blank
+    )
+    return tindra.moveaxis(labels, 1, 0), scores
+
+
+def psnr(x1: Any, x2: Any, max_val: Any) -> Array:
+    a, b = convert_to_tensor(x1) * 1.0, convert_to_tensor(x2) * 1.0
+    if a.shape != b.shape:
+        raise ValueError(f"psnr: received shapes {a.shape} and {b.shape}, expected one shape")
+    error = tindra.mean(tindra.square(a - b))
+    return 20 * tindra.log10(cast(max_val, error.dtype.name)) - 10 * tindra.log10(error)
+
+
+def _four_axes(operation: str, x: Any, data_format: str | None) -> tuple[Array, bool]:
+    """`x`, and whether its channels are last."""
+    images = convert_to_tensor(x)
+    if images.ndim != 4:
+        raise ValueError(f"{operation}: received shape {images.shape}, expected four axes")
+    return images, config.standardize_data_format(data_format) == "channels_last"
+
+
+def _regroup(x: Array, parts: tuple[int, ...], order: tuple[int, ...], shape: Any) -> Array:
+    return tindra.reshape(tindra.permute_dims(tindra.reshape(x, parts), order), shape)
+
+
+def depth_to_space(x: Any, block_size: int, data_format: str = "channels_last") -> Array:
+    """A pixel's channels hold its block row by row if they are last, else channel by channel."""
+    images, is_last = _four_axes("depth_to_space", x, data_format)
+    (n, h, w, depth), k = tindra.moveaxis(images, 3 if is_last else 1, 3).shape, block_size
+    c, spare = divmod(depth, k * k)
+    if spare:
+        raise ValueError(
+            f"depth_to_space: received {depth} channels, expected a multiple of {k * k}"
+        )
+    if is_last:
+        return _regroup(images, (n, h, w, k, k, c), (0, 1, 3, 2, 4, 5), (n, h * k, w * k, c))
+    return _regroup(images, (n, c, k, k, h, w), (0, 1, 4, 2, 5, 3), (n, c, h * k, w * k))
+
+
+def space_to_depth(x: Any, block_size: int, data_format: str = "channels_last") -> Array:
+    images, is_last = _four_axes("space_to_depth", x, data_format)
+    (n, height, width, c), k = tindra.moveaxis(images, 3 if is_last else 1, 3).shape, block_size
+    if height % k or width % k:
+        raise ValueError(
+            f"space_to_depth: received images of {height} by {width}, expected multiples of {k}"
+        )
+    h, w = height // k, width // k
+    if is_last:
+        return _regroup(images, (n, h, k, w, k, c), (0, 1, 3, 2, 4, 5), (n, h, w, k * k * c))
+    return _regroup(images, (n, c, h, k, w, k), (0, 1, 3, 5, 2, 4), (n, c * k * k, h, w))
 
 
 def moments(

@@ -1,0 +1,46 @@
+"""The part of the compiled module that bindings/signals.cpp defines."""
+
+from collections.abc import Sequence
+
+from tindra._core import Array, _Ints, _Like
+
+def fft(real: _Like, imag: _Like, /) -> tuple[Array, Array]: ...
+def ifft(real: _Like, imag: _Like, /) -> tuple[Array, Array]: ...
+def rfft(x: _Like, /, n: int | None = None) -> tuple[Array, Array]: ...
+def irfft(real: _Like, imag: _Like, /, n: int | None = None) -> Array: ...
+def frame(x: _Like, /, length: int, stride: int) -> Array: ...
+def overlap_add(frames: _Like, /, stride: int) -> Array: ...
+def resize(
+    x: _Like, /, shape: _Ints, *, filter: str = "linear", antialias: bool = True
+) -> Array: ...
+def scale_and_translate(
+    x: _Like,
+    /,
+    shape: _Ints,
+    axes: _Ints,
+    scale: _Like,
+    translation: _Like,
+    *,
+    filter: str = "linear",
+    antialias: bool = True,
+) -> Array: ...
+def map_coordinates(
+    x: _Like,
+    /,
+    coordinates: Sequence[_Like],
+    *,
+    filter: str = "linear",
+    mode: str = "constant",
+    fill_value: _Like = 0,
+) -> Array: ...
+def ctc_loss(
+    logits: _Like, lengths: _Like, labels: _Like, label_lengths: _Like, *, blank: int = 0
+) -> Array: ...
+def greedy_decode(
+    logits: _Like, lengths: _Like, *, blank: int = 0, merge_repeated: bool = True
+) -> tuple[Array, Array]: ...
+def beam_search(
+    logits: _Like, lengths: _Like, width: int, *, count: int = 1, blank: int = 0
+) -> tuple[Array, Array]: ...
+def gammainc(a: _Like, x: _Like, /) -> Array: ...
+def lu_factor(x: _Like, /) -> tuple[Array, Array]: ...
