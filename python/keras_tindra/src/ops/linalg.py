@@ -31,7 +31,7 @@ def _symmetric(x: Any) -> Array:
 
 def cholesky(x: Any, upper: bool = False) -> Array:
     factor = linalg.cholesky(_symmetric(x), upper=upper)
-    if not factor._is_traced() and tindra.any(tindra.isnan(factor)):
+    if not factor._is_traced and tindra.any(tindra.isnan(factor)):
         raise ValueError("cholesky: received a matrix that is not positive definite")
     return factor
 
