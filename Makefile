@@ -3,6 +3,9 @@
 VENV ?= .venv
 REFERENCE_VENV ?= build/reference-venv
 STATISTICS_VENV ?= build/statistics-venv
+KERAS_VENV ?= build/keras-venv
+OLDER_KERAS_VERSION := 3.15.1
+OLDER_KERAS := build/keras-$(OLDER_KERAS_VERSION)
 PEER_VENV ?= build/peer-venv
 CMDSTAN_ENV ?= build/cmdstan
 ROCM_ENV ?= build/rocm
@@ -25,8 +28,8 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: help configure build build-tests rocm prepare demo test test-cpp test-python test-statistics \
-	test-keras check-races check-races-cuda sanitize fuzz lint lint-cpp lint-python tidy format \
-	check-install benchmark benchmark-sampling benchmark-startup clean
+	test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint lint-cpp lint-python \
+	tidy format check-install benchmark benchmark-sampling benchmark-memory benchmark-startup clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -55,7 +58,7 @@ rocm: ## Install ROCm 6's compiler from conda-forge, for `tindra kernels` and it
 # Neither apt, pip nor Ninja can run twice in one place, so .ci/run starts with this.
 prepare: build build-tests
 	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages races lint tidy
-	@scripts/make-venv $(VENV) test test-keras lint
+	@scripts/make-venv $(VENV) test lint
 
 demo: build ## Train a masked LSTM with Keras
 	KERAS_BACKEND=tindra $(BIN)/python examples/text_lstm.py $(ARGS)
@@ -69,7 +72,10 @@ test-python: build build-tests rocm
 	@scripts/install-packages test
 	@scripts/make-venv $(VENV) test
 	@scripts/make-venv $(REFERENCE_VENV) reference
+	@[ -d $(OLDER_KERAS) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
+		--no-deps --no-compile --target $(OLDER_KERAS) keras==$(OLDER_KERAS_VERSION)
 	$(TEST_ENV) TINDRA_REFERENCE_PYTHON=$(abspath $(REFERENCE_VENV))/bin/python \
+		TINDRA_TEST_OLDER_KERAS=$(abspath $(OLDER_KERAS)) \
 		TINDRA_TEST_ROCM=$(abspath $(ROCM_ENV)) $(BIN)/python -m pytest $(ARGS)
 
 test-statistics: build ## Test the sampler and the distributions against SciPy and ArviZ
@@ -78,10 +84,18 @@ test-statistics: build ## Test the sampler and the distributions against SciPy a
 	$(TEST_ENV) PYTHONPATH=$(CURDIR)/python $(STATISTICS_VENV)/bin/python -m pytest \
 		tests/statistics $(ARGS)
 
-test-keras: FOLDERS ?= layers/rnn
-test-keras: build ## Run Keras's own tests of FOLDERS on this backend; ARGS go to pytest
-	@scripts/make-venv $(VENV) test-keras
-	$(TEST_ENV) TINDRA_DEVICE=$(DEVICE) $(BIN)/python scripts/run_keras_tests.py $(FOLDERS) $(ARGS)
+# Set FRAMEWORKS empty to do without TensorFlow and PyTorch. pip is told not to compile each module,
+# which would take longer than the rest of the installation.
+test-keras: FRAMEWORKS ?= test-keras-frameworks
+test-keras: build ## Run Keras's own tests on this backend; FOLDERS and ARGS go to the runner
+	@PYTHON=$(BIN)/python PIP_COMPILE=0 scripts/make-venv $(KERAS_VENV) project $(CUDA_WHEELS) \
+		test-keras $(FRAMEWORKS)
+	$(TEST_ENV) TINDRA_DEVICE=$(DEVICE) PYTHONPATH=$(CURDIR)/python $(KERAS_VENV)/bin/python \
+		scripts/run_keras_tests.py $(FOLDERS) $(if $(filter 1,$(JOBS)),,-n $(JOBS)) $(ARGS)
+
+test-keras-sample: FRAMEWORKS =
+test-keras-sample: ARGS += --sample 0.04 -q
+test-keras-sample: test-keras ## The same for a fixed sample, without TensorFlow and PyTorch
 
 check-races: RACE_TESTS ?= SweepTemplates.*:On/LinalgKernels.*/opencl:On/ChainKernels.*/opencl
 check-races: configure ## Look for races and stray accesses in the hand-written kernels, with Oclgrind
@@ -149,6 +163,9 @@ benchmark-sampling: build ## Time NUTS against NumPyro and Stan; DEVICE and ARGS
 		micromamba create -q -y -p $(abspath $(CMDSTAN_ENV)) -c conda-forge cmdstan; fi
 	$(BIN)/python benchmarks/run_sampling.py --device $(DEVICE) \
 		--peer-python $(PEER_VENV)/bin/python --cmdstan $(CMDSTAN_ENV) $(ARGS)
+
+benchmark-memory: build ## Check that memory stays flat over many steps and models; DEVICE and ARGS too
+	KERAS_BACKEND=tindra TINDRA_DEVICE=$(DEVICE) $(BIN)/python benchmarks/run_memory.py $(ARGS)
 
 benchmark-startup: build ## Time start-up and small workloads from C++; DEVICE and ARGS go to the runner
 	@scripts/make-venv $(PEER_VENV) peers $(if $(filter cuda,$(DEVICE)),peers-cuda)

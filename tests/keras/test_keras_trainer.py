@@ -108,13 +108,13 @@ def test_an_unbuilt_model_is_built_from_the_data(method):
 
 
 @pytest.mark.parametrize(
-    ("grouping", "begun", "ended"), [(1, range(7), range(7)), (3, [0, 3, 6], [2, 5, 6])]
+    ("grouping", "begun", "ended"), [(1, range(7), range(7)), (3, [0, 3, 6], [2, 5, 8])]
 )
 def test_batch_hooks_see_each_call_and_current_state(grouping, begun, ended):
     recorder = Recorder()
     history = fit(dense_model(steps_per_execution=grouping), callbacks=[recorder])
     assert recorder.begun == list(begun)
-    assert recorder.ended == [(batch, batch + 1) for batch in ended]
+    assert recorder.ended == [(batch, min(batch + 1, 7)) for batch in ended]
     assert recorder.logs[-1] == pytest.approx({name: xs[0] for name, xs in history.items()})
 
 
@@ -247,6 +247,36 @@ def test_only_an_eager_model_may_read_values():
     assert np.diff(fit(model, epochs=2, shuffle=False)["loss"]) < 0
     assert model.seen[-14:] == 2 * X[::8, 0].tolist()  # Earlier calls built the model.
     assert int(model.optimizer.iterations) == 14
+
+
+@pytest.mark.parametrize("reads", [False, True])
+def test_without_jit_compile_a_step_is_compiled_unless_it_reads_values(reads, recwarn):
+    class Branching(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense, self.calls = layers.Dense(1, kernel_initializer="ones"), 0
+
+        def call(self, x):
+            self.calls += 1
+            y = self.dense(x)
+            return -y if reads and y[0, 0] < 0 else y
+
+    expected, model = Branching(), Branching()
+    expected.compile("adam", "mse", run_eagerly=True)
+    model.compile("adam", "mse", jit_compile=False)
+    assert_same(outcome(model), outcome(expected), 1e-5)
+    assert (model.calls >= 14) == reads
+    assert sum("runs eagerly" in str(warning.message) for warning in recwarn) == reads
+    assert_same(model.predict(X, verbose=0), expected.predict(X, verbose=0), 1e-5)
+
+
+def test_changed_settings_of_a_wrapped_optimizer_take_effect():
+    inner = keras.optimizers.SGD(0.1)
+    model = dense_model(optimizer=keras.optimizers.LossScaleOptimizer(inner))
+    fit(model)
+    before, inner.clipvalue = model.get_weights(), 1e-9
+    fit(model)
+    assert_same(model.get_weights(), before, 1e-7)
 
 
 def test_a_users_metric_is_reset_in_python_each_epoch():
