@@ -4,6 +4,7 @@
 namespace tindra::python {
 
 void bind_numeric(nb::module_& m);
+void bind_signals(nb::module_& m);
 
 namespace {
 
@@ -42,6 +43,7 @@ void bind(nb::module_& m) {
   bind_transforms(m);
   bind_precedents(m);
   bind_linalg(m);
+  bind_signals(m);
   bind_statistics(m);
   bind_sampler(m);
 }

@@ -259,6 +259,7 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "ctc",
     "cumulative_prod",
     "cumulative_sum",
     "current_device",
@@ -295,6 +296,7 @@ __all__ = [
     "floor",
     "floor_divide",
     "fmod",
+    "fourier",
     "from_dlpack",
     "full",
     "full_like",
@@ -306,6 +308,7 @@ __all__ = [
     "hypot",
     "iinfo",
     "imag",
+    "image",
     "inf",
     "int8",
     "int16",
@@ -431,12 +434,12 @@ __array_namespace_info__ = _standard.NamespaceInfo
 newaxis = None
 
 if TYPE_CHECKING:
-    from tindra import distributions, mcmc, special
+    from tindra import ctc, distributions, fourier, image, mcmc, special
 else:
 
     def __getattr__(name: str) -> object:
-        """The statistical modules are imported at first use, to keep `import tindra` quick."""
-        if name not in ("distributions", "mcmc", "special"):
+        """These modules are imported at first use, to keep `import tindra` quick."""
+        if name not in ("ctc", "distributions", "fourier", "image", "mcmc", "special"):
             raise AttributeError(f"module 'tindra' has no attribute {name!r}")
         return _importlib.import_module(f"tindra.{name}")
 
