@@ -91,6 +91,7 @@ EXACT = {
     "lcm": (lambda xp, a, b: xp.lcm(a, b), ints(0, -4, 2**30, 0), ints(5, 6, 2**29, 0)),
     "roll": (lambda xp, x, n: xp.roll(x, n, (0, 1)), np.float32(M), ints(-4, 6)),
     "roll flat": (lambda xp, x, n: xp.roll(x, n), np.float32(M), np.int32(5)),
+    "roll twice": (lambda xp, x: xp.roll(x, (1, 2)), np.float32(M)),
     "round": (lambda xp, x: xp.round(x, -1), ints(15, 25, -15, -26, 2**30 + 1)),
     "unravel_index": (lambda xp, x: xp.unravel_index(x, (2, 3, 4)), ints(0, 13, 23)),
 }

@@ -54,6 +54,12 @@ def test_shuffle_gives_every_order_equally_often():
     assert np.all(abs(counts - 1000) < 120)
 
 
+def test_degenerate_parameters_give_what_jax_gives():
+    assert random.randint((2,), 3, 3).tolist() == [3, 3]
+    assert random.binomial((2,), 3.5, 1.0).tolist() == [3, 3]
+    assert random.dropout(ops.array([1, 2]), 0.0).dtype == "int32"
+
+
 def test_bad_parameters():
     with pytest.raises(ValueError, match="gamma: received dtype=int32"):
         random.gamma((2,), 1.0, dtype="int32")

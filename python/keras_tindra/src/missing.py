@@ -4,17 +4,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 # Keras composes these from other operations, provided that `hasattr` does not find them here.
-# fmt: off
-_COMPOSED_BY_KERAS = frozenset([
-    "allclose", "angle", "argpartition", "array_split", "blackman", "cbrt", "copysign", "corrcoef",
-    "correlate", "cov", "deg2rad", "diagflat", "divide_no_nan", "dsplit", "dstack", "empty_like",
-    "exp2", "fabs", "fliplr", "flipud", "float_power", "fmax", "fmin", "fmod", "gcd", "geomspace",
-    "hamming", "hanning", "histogram", "hsplit", "hypot", "layer_normalization", "lgamma",
-    "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean", "nanmedian", "nanmin",
-    "nanpercentile", "nanprod", "nanquantile", "nanstd", "nansum", "nanvar", "rad2deg",
-    "rms_normalization", "squareplus", "vsplit",
-])
-# fmt: on
+_COMPOSED_BY_KERAS = frozenset(["layer_normalization", "lgamma", "rms_normalization", "squareplus"])
 
 
 def missing_from(namespace: str) -> Callable[[str], Callable[..., NoReturn]]:

@@ -56,6 +56,8 @@ def uniform(
 
 def randint(shape: Any, minval: Any, maxval: Any, dtype: Any = "int32", seed: Any = None) -> Array:
     low, high = (int(x) if is_scalar(x) else cast(x, "int64") for x in (minval, maxval))
+    if isinstance(low, int) and isinstance(high, int) and low == high:
+        high += 1  # As on JAX, and as for bounds that are tensors, every draw is then `minval`.
     dtype = standardize_dtype(dtype)
     return tindra.random.randint(_key(seed), ints(shape), minval=low, maxval=high, dtype=dtype)
 
@@ -68,6 +70,8 @@ def categorical(logits: Any, num_samples: int, dtype: Any = "int32", seed: Any =
 
 def dropout(inputs: Any, rate: Any, noise_shape: Any = None, seed: Any = None) -> Array:
     x = convert_to_tensor(inputs)
+    if is_scalar(rate) and rate == 0:
+        return x
     if noise_shape is not None:
         extents = x.shape[x.ndim - len(noise_shape) :]
         noise_shape = ints(m if n is None else n for n, m in zip(noise_shape, extents, strict=True))
@@ -101,6 +105,6 @@ def beta(shape: Any, alpha: Any, beta: Any, dtype: Any = None, seed: Any = None)
 def binomial(
     shape: Any, counts: Any, probabilities: Any, dtype: Any = None, seed: Any = None
 ) -> Array:
-    parameters = _parameters("binomial", shape, dtype, counts, probabilities)
-    draws = tindra.distributions.Binomial(*parameters).sample(_key(seed))
+    trials, chances = _parameters("binomial", shape, dtype, counts, probabilities)
+    draws = tindra.distributions.Binomial(tindra.floor(trials), chances).sample(_key(seed))
     return tindra.where(draws < 0, math.nan, cast(draws, dtype))

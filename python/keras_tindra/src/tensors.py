@@ -94,7 +94,8 @@ def convert_to_tensor(
     if isinstance(x, (list, tuple)):
         leaves = tree.flatten(x)
         if any(isinstance(leaf, (Array, Variable)) for leaf in leaves):
-            return tindra.stack([convert_to_tensor(item, dtype) for item in x])
+            items = [cast(item, dtype) for item in x] if dtype else promoted(*x)
+            return tindra.stack(items)
         if dtype is None and all(map(is_scalar, leaves)):
             kind = np.asarray(x).dtype.kind
             dtype = {"b": "bool", "f": config.floatx()}.get(kind, "int32")

@@ -1,9 +1,6 @@
 """`keras.ops`, in the modules in which Keras looks for them."""
 
-from keras_tindra.src.missing import missing_from
 from keras_tindra.src.ops import core, image, linalg, math, nn, numpy
 from keras_tindra.src.ops.core import *  # noqa: F403
 
 __all__ = ["core", "image", "linalg", "math", "nn", "numpy"]
-
-__getattr__ = missing_from("keras.ops")

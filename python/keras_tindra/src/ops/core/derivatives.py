@@ -7,6 +7,7 @@ from typing import Any
 
 from keras.src import tree
 from keras.src.backend.common import get_keras_mask, set_keras_mask
+from keras.src.backend.common.backend_utils import standardize_argnums
 
 import tindra
 from keras_tindra.src.tensors import cast, convert_to_tensor, nested_tensors
@@ -18,9 +19,6 @@ def stop_gradient(variable: Any) -> Any:
 
 
 def grad(f: Callable[..., Any], argnums: Any = 0) -> Callable[..., Any]:
-    # Keras 3.15 has neither this helper nor the operation.
-    from keras.src.backend.common.backend_utils import standardize_argnums
-
     def total(*args: Any, **kwargs: Any) -> Array:
         return tindra.sum(convert_to_tensor(f(*args, **kwargs)))
 

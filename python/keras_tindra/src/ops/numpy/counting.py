@@ -101,8 +101,8 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0, sparse: bool = Fal
             "values would decide the result's shape"
         )
 
-    def count(*arrays: Array) -> Array:
-        return tindra.bincount(*arrays, length=length)
+    def count(row: Array, shares: Array | None = None) -> Array:
+        return tindra.bincount(row, shares, length=length)
 
     arrays = [ids] if weights is None else [ids, counted(convert_to_tensor(weights))]
     totals: Array = (count if ids.ndim == 1 else tindra.vmap(count))(*arrays)

@@ -156,16 +156,18 @@ def rot90(array: Any, k: int = 1, axes: Any = (0, 1)) -> Array:
 
 
 def roll(x: Any, shift: Any, axis: Any = None) -> Array:
-    x, shifts = convert_to_tensor(x), convert_to_tensor(shift)
-    if not shifts._is_traced:
-        return tindra.roll(x, known("roll", "shift", shift), axis=axes_of(axis))
+    rolled, shifts = convert_to_tensor(x), convert_to_tensor(shift)
     if axis is None:
-        return reshape(roll(ravel(x), tindra.sum(shifts), 0), x.shape)
+        return reshape(roll(ravel(rolled), shift, 0), rolled.shape)
     axes = np.broadcast_to(ints(axis), np.broadcast_shapes(shifts.shape, len(ints(axis))))
+    if not shifts._is_traced:
+        return tindra.roll(rolled, known("roll", "shift", shift), axis=axes.tolist())
     for each, amount in zip(axes.tolist(), broadcast_to(shifts, axes.shape), strict=True):
-        extent = x.shape[canonicalize_axis(each, x.ndim)]
-        x = tindra.take(x, (tindra.arange(extent) - amount) % extent, axis=each, mode="drop")
-    return x
+        extent = rolled.shape[canonicalize_axis(each, rolled.ndim)]
+        rolled = tindra.take(
+            rolled, (tindra.arange(extent) - amount) % extent, axis=each, mode="drop"
+        )
+    return rolled
 
 
 def tile(x: Any, repeats: Any) -> Array:
