@@ -12,16 +12,13 @@ import tindra
 pytestmark = pytest.mark.usefixtures("device")
 
 
-def test_a_missing_operation_is_named():
-    with pytest.raises(NotImplementedError, match=r"Tindra.*keras\.ops\.conv\b"):
-        layers.Conv1D(2, 3)(np.ones((1, 5, 2), "float32"))
-
-
-def test_fit_names_a_missing_operation_too():
-    model = keras.Sequential([keras.Input((4, 1)), layers.MaxPooling1D(), layers.Flatten()])
-    model.compile("sgd", "mse")
-    with pytest.raises(NotImplementedError, match=r"keras\.ops\.max_pool"):
-        model.fit(np.ones((2, 4, 1)), np.ones((2, 2)), verbose=0)
+def test_an_operation_of_a_later_keras_is_composed_by_it_or_named(monkeypatch):
+    backend = keras.src.backend.ops.numpy
+    looked_up_on_import = backend.novelty
+    with pytest.raises(NotImplementedError, match=r"Tindra.*keras\.ops\.novelty\b"):
+        looked_up_on_import(1)
+    monkeypatch.setattr(keras.src.ops.numpy, "_novelty", ops.abs, raising=False)
+    assert not hasattr(backend, "novelty")
 
 
 def test_listed_devices_can_be_used():

@@ -295,6 +295,8 @@ add(
     edge(ids(), 2.5),
 )
 
+
+add = family("quantiles")
 METHODS = ["linear", "lower", "higher", "midpoint", "nearest"]
 SHARES = np.array([0, 0.125, 0.5, 1], "float32")
 for name, exact in [("quantile", np.quantile), ("nanquantile", np.nanquantile)]:

@@ -14,6 +14,9 @@ from slow_devices import skip_if_slow
 # Relative, then absolute.
 TOLERANCES = {"float32": (2e-5, 2e-6), "float64": (1e-12, 1e-14)}
 
+# They are composed of others, and would add a minute on PoCL.
+SLOW_FAMILIES = {"quantiles"}
+
 # Other files test these.
 NOT_OPERATIONS = {
     "cond",
@@ -170,7 +173,7 @@ def test_every_public_operation_is_in_the_table():
     ("name", "dtype"), [(n, t) for n in TABLE for t in TOLERANCES if value_cases(n, t)]
 )
 def test_values(device, name, dtype):
-    if dtype == "float64":
+    if dtype == "float64" or TABLE[name].family in SLOW_FAMILIES:
         skip_if_slow(device)
     results = computed(values, TABLE[name].family, dtype, device)[name]
     for case, actuals in zip(value_cases(name, dtype), results, strict=True):
@@ -194,7 +197,7 @@ def test_values(device, name, dtype):
 @pytest.mark.parametrize("name", [name for name in TABLE if gradient_cases(name)])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("float64", 1e-6)])
 def test_gradients(device, name, dtype, tolerance):
-    if dtype == "float32":
+    if dtype == "float32" or TABLE[name].family in SLOW_FAMILIES:
         skip_if_slow(device)
     results = computed(gradients, TABLE[name].family, dtype, device)[name]
     for number, actuals in enumerate(results):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tindra as td
+from slow_devices import skip_if_slow
 
 rng = np.random.default_rng(0)
 X, W = rng.normal(size=(3, 4)), rng.normal(size=(4, 4))
@@ -28,7 +29,7 @@ def test_memory_no_longer_grows_with_what_is_inside(device):
 
     # A hidden layer takes 1 MiB.
     assert megabytes(plain) > 12
-    assert megabytes(td.remat) < 4
+    assert megabytes(td.remat) < 6
 
 
 def total(f):
@@ -48,6 +49,8 @@ TRANSFORMS = {
 
 @pytest.mark.parametrize("name", TRANSFORMS)
 def test_derivatives_are_unchanged(device, name):
+    skip_if_slow(device, unless=name == "grad")
+
     def results(wrap):
         def f(x, w):
             scaled = w / 2

@@ -1,5 +1,6 @@
 """`keras.ops.core`: conversion, indexed updates, control flow and derivatives."""
 
+from keras_tindra.src.missing import missing_from
 from keras_tindra.src.ops.core.control_flow import (
     associative_scan,
     cond,
@@ -28,3 +29,5 @@ __all__ = [
     "slice", "slice_update", "stop_gradient", "switch", "unstack", "vectorized_map", "while_loop",
 ]
 # fmt: on
+
+__getattr__ = missing_from("keras.ops")
