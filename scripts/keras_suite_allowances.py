@@ -29,8 +29,9 @@ def lacking(error: BaseException) -> str | None:
     """The network, or an optional library, if its absence is what `error` reports."""
     if _OFFLINE in str(error):
         return "the network"
-    found = re.search(r"(?:No module named '|requires the |requires installing )(\w+)", str(error))
-    return found[1] if found and found[1] in _OPTIONAL and find_spec(found[1]) is None else None
+    found = re.search(r"(?:No module named '|requires (?:the |installing )?)(\w+)", str(error))
+    named = (name for name in _OPTIONAL if found and name.lower() == found[1].lower())
+    return next((name for name in named if find_spec(name) is None), None)
 
 
 class Absent:
