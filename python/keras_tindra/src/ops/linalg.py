@@ -85,6 +85,8 @@ def eig(x: Any) -> tuple[Array, Array]:
 
 
 def qr(x: Any, mode: Any = "reduced") -> tuple[Array, Array]:
+    if mode not in ("reduced", "complete"):
+        raise ValueError(f"qr: received mode={mode!r}. Expected one of {{'reduced', 'complete'}}.")
     q, r = linalg.qr(convert_to_tensor(x), mode=mode)
     return q, r
 

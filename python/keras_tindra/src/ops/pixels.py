@@ -66,7 +66,7 @@ def rgb_to_hsv(images: Any, data_format: str | None = None) -> Array:
     lean = tindra.where(is_red, green - blue, tindra.where(is_green, blue - red, red - green))
     turns = (primary + lean / tindra.where(chroma > 0, chroma, 1)) / 6
     hue = tindra.where(chroma > 0, tindra.where(turns < 0, turns + 1, turns), 0)
-    saturation = chroma / tindra.where(value > 0, value, 1)
+    saturation = tindra.where(value > 0, chroma, 0) / tindra.where(value > 0, value, 1)
     return restore(tindra.astype(tindra.stack([hue, saturation, value], axis=-1), x.dtype))
 
 
