@@ -3,6 +3,7 @@
 
 namespace tindra::python {
 
+void bind_numeric(nb::module_& m);
 void bind_signals(nb::module_& m);
 
 namespace {
@@ -35,6 +36,7 @@ void bind(nb::module_& m) {
   bind_array(m);
   bind_elementwise(m);
   bind_operations(m);
+  bind_numeric(m);
   bind_learning(m);
   bind_windows(m);
   bind_callback(m);

@@ -7,6 +7,7 @@ from tindra._core import (
     erfc,
     expit,
     gammainc,
+    i0,
     lgamma,
     log_ndtr,
     logit,
@@ -20,7 +21,7 @@ from tindra._core import (
 
 # fmt: off
 __all__ = [
-    "betaln", "digamma", "erf", "erfc", "expit", "gammainc", "lgamma", "log_ndtr", "logit",
+    "betaln", "digamma", "erf", "erfc", "expit", "gammainc", "i0", "lgamma", "log_ndtr", "logit",
     "logsumexp", "ndtr", "ndtri", "polygamma", "xlog1py", "xlogy",
 ]
 # fmt: on
