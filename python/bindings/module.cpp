@@ -2,6 +2,10 @@
 #include "core/shared_library.h"
 
 namespace tindra::python {
+
+void bind_numeric(nb::module_& m);
+void bind_signals(nb::module_& m);
+
 namespace {
 
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
@@ -32,12 +36,14 @@ void bind(nb::module_& m) {
   bind_array(m);
   bind_elementwise(m);
   bind_operations(m);
+  bind_numeric(m);
   bind_learning(m);
   bind_windows(m);
   bind_callback(m);
   bind_transforms(m);
   bind_precedents(m);
   bind_linalg(m);
+  bind_signals(m);
   bind_statistics(m);
   bind_sampler(m);
 }

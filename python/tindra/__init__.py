@@ -32,6 +32,7 @@ from tindra._core import (
     atanh,
     bfloat16,
     bincount,
+    bitcast,
     bitwise_and,
     bitwise_invert,
     bitwise_left_shift,
@@ -79,10 +80,12 @@ from tindra._core import (
     float64,
     floor,
     floor_divide,
+    fmod,
     from_dlpack,
     full,
     full_like,
     gather_nd,
+    gcd,
     greater,
     greater_equal,
     hypot,
@@ -94,6 +97,7 @@ from tindra._core import (
     isfinite,
     isinf,
     isnan,
+    ldexp,
     less,
     less_equal,
     lgamma,
@@ -119,6 +123,7 @@ from tindra._core import (
     minimum,
     moveaxis,
     multiply,
+    nanquantile,
     negative,
     nextafter,
     nonzero,
@@ -130,6 +135,7 @@ from tindra._core import (
     positive,
     pow,
     prod,
+    quantile,
     real,
     reciprocal,
     remainder,
@@ -195,6 +201,7 @@ from tindra._transforms import (
     cond,
     grad,
     jvp,
+    remat,
     scan,
     value_and_grad,
     variable_grad,
@@ -231,6 +238,7 @@ __all__ = [
     "atanh",
     "bfloat16",
     "bincount",
+    "bitcast",
     "bitwise_and",
     "bitwise_invert",
     "bitwise_left_shift",
@@ -251,6 +259,7 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "ctc",
     "cumulative_prod",
     "cumulative_sum",
     "current_device",
@@ -286,16 +295,20 @@ __all__ = [
     "float64",
     "floor",
     "floor_divide",
+    "fmod",
+    "fourier",
     "from_dlpack",
     "full",
     "full_like",
     "gather_nd",
+    "gcd",
     "grad",
     "greater",
     "greater_equal",
     "hypot",
     "iinfo",
     "imag",
+    "image",
     "inf",
     "int8",
     "int16",
@@ -307,6 +320,7 @@ __all__ = [
     "isnan",
     "jit",
     "jvp",
+    "ldexp",
     "less",
     "less_equal",
     "lgamma",
@@ -335,6 +349,7 @@ __all__ = [
     "moveaxis",
     "multiply",
     "nan",
+    "nanquantile",
     "negative",
     "newaxis",
     "nextafter",
@@ -349,10 +364,12 @@ __all__ = [
     "positive",
     "pow",
     "prod",
+    "quantile",
     "random",
     "real",
     "reciprocal",
     "remainder",
+    "remat",
     "repeat",
     "reshape",
     "result_type",
@@ -417,12 +434,12 @@ __array_namespace_info__ = _standard.NamespaceInfo
 newaxis = None
 
 if TYPE_CHECKING:
-    from tindra import distributions, mcmc, special
+    from tindra import ctc, distributions, fourier, image, mcmc, special
 else:
 
     def __getattr__(name: str) -> object:
-        """The statistical modules are imported at first use, to keep `import tindra` quick."""
-        if name not in ("distributions", "mcmc", "special"):
+        """These modules are imported at first use, to keep `import tindra` quick."""
+        if name not in ("ctc", "distributions", "fourier", "image", "mcmc", "special"):
             raise AttributeError(f"module 'tindra' has no attribute {name!r}")
         return _importlib.import_module(f"tindra.{name}")
 

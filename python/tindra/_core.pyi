@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from tindra._core_linalg import *  # noqa: F403
 from tindra._core_sampler import *  # noqa: F403
+from tindra._core_signals import *  # noqa: F403
 from tindra._core_statistics import *  # noqa: F403
 
 # Python scalars are weak: they take the type of the arrays beside them.
@@ -458,6 +459,34 @@ def searchsorted(
 ) -> Array: ...
 def nonzero(x: _Like, /) -> tuple[Array, ...]: ...
 def unique(x: _Like, /) -> tuple[Array, Array, Array, Array]: ...
+def distinct_rows(matrix: _Like, size: int, /) -> tuple[Array, Array, Array, Array]: ...
+
+# Quantiles, and the rarer functions of numbers.
+_Method: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
+
+def quantile(
+    x: _Like,
+    q: _Like,
+    /,
+    *,
+    axis: _Axes = None,
+    method: _Method = "linear",
+    keepdims: _Bool = False,
+) -> Array: ...
+def nanquantile(
+    x: _Like,
+    q: _Like,
+    /,
+    *,
+    axis: _Axes = None,
+    method: _Method = "linear",
+    keepdims: _Bool = False,
+) -> Array: ...
+def fmod(x1: _Like, x2: _Like, /) -> Array: ...
+def gcd(x1: _Like, x2: _Like, /) -> Array: ...
+def ldexp(x1: _Like, x2: _Like, /) -> Array: ...
+def bitcast(x: _Like, dtype: _Type, /) -> Array: ...
+def i0(x: _Like, /) -> Array: ...
 
 # Products.
 def matmul(x1: _Like, x2: _Like, /) -> Array: ...
@@ -683,6 +712,7 @@ def callback(
     /,
 ) -> tuple[Array, ...]: ...
 def custom_vjp(f: _Flat, rule: _Flat, arguments: Sequence[Array], /) -> list[Array]: ...
+def remat(f: Callable[[], Sequence[Array]], arguments: Sequence[Array], /) -> tuple[Array, ...]: ...
 def vmap(
     f: _Flat,
     arguments: Sequence[_Like],

@@ -12,18 +12,13 @@ import tindra
 pytestmark = pytest.mark.usefixtures("device")
 
 
-def test_a_missing_operation_is_named():
-    with pytest.raises(NotImplementedError, match=r"Tindra.*keras\.ops\.conv\b"):
-        layers.Conv1D(2, 3)(np.ones((1, 5, 2), "float32"))
-    with pytest.raises(NotImplementedError, match=r"keras\.ops\.lcm"):
-        ops.lcm(np.array(4), np.array(6))
-
-
-def test_fit_names_a_missing_operation_too():
-    model = keras.Sequential([keras.Input((4, 1)), layers.MaxPooling1D(), layers.Flatten()])
-    model.compile("sgd", "mse")
-    with pytest.raises(NotImplementedError, match=r"keras\.ops\.max_pool"):
-        model.fit(np.ones((2, 4, 1)), np.ones((2, 2)), verbose=0)
+def test_an_operation_of_a_later_keras_is_composed_by_it_or_named(monkeypatch):
+    backend = keras.src.backend.ops.numpy
+    looked_up_on_import = backend.novelty
+    with pytest.raises(NotImplementedError, match=r"Tindra.*keras\.ops\.novelty\b"):
+        looked_up_on_import(1)
+    monkeypatch.setattr(keras.src.ops.numpy, "_novelty", ops.abs, raising=False)
+    assert not hasattr(backend, "novelty")
 
 
 def test_listed_devices_can_be_used():
@@ -188,8 +183,6 @@ def test_loops_and_branches_compile():
         return ops.switch(x // 8, [lambda: -x, lambda: x, lambda: x + 100])
 
     assert [int(doubled_past(ops.array(n))) for n in (3, 7, 1000)] == [-4, 8, 132]
-    with pytest.raises(NotImplementedError, match="maximum_iterations"):
-        tindra.jit(lambda n: ops.while_loop(lambda x: x < n, lambda x: 2 * x, 1))(ops.array(3))
 
 
 def test_a_stateless_update_takes_only_one_branch():
