@@ -1,11 +1,14 @@
 """What neither Keras's tests nor the comparison with JAX check of signals, images and matrices."""
 
+import inspect
+
 import keras
 import numpy as np
 import pytest
 from keras import layers, ops
 
 import tindra
+from keras_tindra.src import ops as backend
 
 RANDOM = np.random.default_rng(0)
 
@@ -84,3 +87,15 @@ def test_a_model_with_augmentation_and_ctc_trains_in_a_compiled_step(on_cpu):
     model.compile(keras.optimizers.Adam(0.1), "ctc")
     losses = model.fit(x, labels, epochs=20, verbose=0).history["loss"]
     assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize("namespace", ["image", "linalg", "math", "nn"])
+def test_parameters_have_the_names_and_defaults_of_keras(namespace):
+    def parameters(function):
+        return [(p.name, p.default) for p in inspect.signature(function).parameters.values()]
+
+    ours, theirs = vars(getattr(backend, namespace)), getattr(keras.src.ops, namespace)
+    # Keras passes the inputs of these two by position, and its backends name them otherwise.
+    for name in ours.keys() & vars(theirs).keys() - {"multi_hot", "unfold"}:
+        if hasattr(function := getattr(theirs, name), "_api_export_path"):
+            assert parameters(ours[name]) == parameters(function), name

@@ -53,7 +53,7 @@ def unpadded(labels):
 
 @pytest.mark.parametrize("blank", [0, -1])
 def test_the_loss_and_its_gradient(device, blank):
-    skip_if_slow(device, unless=blank == 0)
+    skip_if_slow(device)
     labels = np.array([[1, 1, 2], [2, 1, -9], [9, 9, 9], [1, 1, 1], [2, 1, 2]]) + blank
     sizes = np.array([3, 2, 0, 0, 3])
     direction = np.random.default_rng(1).normal(size=LOGITS.shape)

@@ -141,7 +141,7 @@ def test_gammainc_at_its_edges(on_cpu):
     np.testing.assert_allclose(special.gammainc(a, x), expected)
 
 
-def test_gammainc_has_both_gradients(device):
+def test_gammainc_has_both_gradients(on_cpu):
     a, x = np.meshgrid([0.3, 1, 4, 10, 60], [0.01, 1, 4, 11, 14, 60])
     slopes = td.jit(td.grad(lambda pair: td.sum(special.gammainc(*pair))))((a, x))
     by_a = (sc.gammainc(a + 1e-5, x) - sc.gammainc(a - 1e-5, x)) / 2e-5

@@ -82,7 +82,7 @@ Complex transform_rows(const Complex& x, bool is_real = false);
 Complex by_one_product(const Complex& x, bool is_real) {
   const int64_t n = x.real.shape()[1];
   const Complex w = twiddles(n, n, n, x.real.dtype());
-  const Complex y{matmul(x.real, w.real), matmul(x.real, w.imag)};
+  Complex y{matmul(x.real, w.real), matmul(x.real, w.imag)};
   if (is_real) return y;
   return {y.real - matmul(x.imag, w.imag), y.imag + matmul(x.imag, w.real)};
 }

@@ -16,7 +16,6 @@ __getattr__ = missing_from("keras.ops.linalg")
 
 det = unary(linalg.det)
 inv = unary(linalg.inv)
-lu_factor = unary(linalg.lu_factor)
 
 
 def _floats(x: Any) -> Array:
@@ -48,8 +47,8 @@ def eigh(x: Any) -> tuple[Array, Array]:
 
 def _eig_on_host(x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     # Rounding could split a repeated value of a symmetric matrix into a complex pair.
-    decompose = np.linalg.eigh if np.array_equal(x, np.swapaxes(x, -1, -2)) else np.linalg.eig
-    values, vectors = decompose(x)
+    is_symmetric = np.array_equal(x, np.swapaxes(x, -1, -2))
+    values, vectors = np.linalg.eigh(x) if is_symmetric else np.linalg.eig(x)
     if np.any(values.imag):
         raise ValueError(
             "eig: received a matrix with complex eigenvalues, expected real ones, since the Tindra "
@@ -82,6 +81,10 @@ def eig(x: Any) -> tuple[Array, Array]:
     matrices = _floats(x)
     values, vectors = _eig(tindra.astype(matrices, tindra.result_type(matrices, tindra.float32)))
     return tindra.astype(values, matrices.dtype), tindra.astype(vectors, matrices.dtype)
+
+
+def lu_factor(x: Any) -> tuple[Array, Array]:
+    return linalg.lu_factor(convert_to_tensor(x))
 
 
 def qr(x: Any, mode: Any = "reduced") -> tuple[Array, Array]:
@@ -120,7 +123,7 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Array:
     if rcond is not None:
         given = convert_to_tensor(rcond, a.dtype.name)
         rcond = tindra.where(given < 0, tindra.finfo(a.dtype).eps, given)  # LAPACK's convention.
-    return linalg.pinv(a, rtol=rcond) @ b
+    return tindra.matmul(linalg.pinv(a, rtol=rcond), b)
 
 
 def pinv(x: Any, rcond: Any = None) -> Array:

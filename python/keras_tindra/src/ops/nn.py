@@ -47,6 +47,11 @@ def gelu(x: Any, approximate: bool = True) -> Array:
     return tindra.nn.gelu(convert_to_tensor(x), approximate=approximate)
 
 
+def squareplus(x: Any, b: Any = 4) -> Array:
+    real = convert_to_tensor(x) * 1.0
+    return (real + tindra.hypot(real, tindra.sqrt(cast(b, real.dtype.name)))) / 2
+
+
 def glu(x: Any, axis: int = -1) -> Array:
     value, gate = tindra.split(convert_to_tensor(x), 2, axis=axis)
     return value * tindra.nn.sigmoid(gate)
