@@ -6,6 +6,7 @@ KERAS_BACKEND=tindra python examples/mnist_mlp.py [mnist.npz]
 import argparse
 import sys
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -27,21 +28,10 @@ def load(path: Path | None) -> tuple[Digits, Digits]:
     return train, test
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("path", nargs="?", type=Path, help="mnist.npz; downloaded if left out")
-    parser.add_argument("--epochs", type=int, default=10)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    try:
-        train, test = load(options.path)
-    except (OSError, KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        sys.exit(f"{options.path}: expected x_train, y_train, x_test and y_test ({error})")
-
-    keras.utils.set_random_seed(options.seed)
+def dense_network() -> Any:
     model = keras.Sequential(
         [
-            keras.Input(train[0].shape[1:]),
+            keras.Input((28 * 28,)),
             keras.layers.Dense(512, activation="relu"),
             keras.layers.Dropout(0.2),
             keras.layers.Dense(512, activation="relu"),
@@ -50,6 +40,22 @@ def main() -> None:
         ]
     )
     model.compile("rmsprop", "sparse_categorical_crossentropy", metrics=["accuracy"])
+    return model
+
+
+def main(make_model: Callable[[], Any], description: str, epochs: int) -> None:
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
+    parser.add_argument("path", nargs="?", type=Path, help="mnist.npz; downloaded if left out")
+    parser.add_argument("--epochs", type=int, default=epochs)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    try:
+        train, test = load(options.path)
+    except (OSError, KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        sys.exit(f"{options.path}: expected x_train, y_train, x_test and y_test ({error})")
+
+    keras.utils.set_random_seed(options.seed)
+    model = make_model()
     history = model.fit(*train, batch_size=128, epochs=options.epochs, verbose=2)
     _, accuracy = model.evaluate(*test, batch_size=128, verbose=0)
     print("loss curve:", *(f"{loss:.4f}" for loss in history.history.get("loss", [])))
@@ -57,4 +63,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(dense_network, __doc__, epochs=10)

@@ -9,6 +9,7 @@ import pytest
 from keras_support import EXAMPLES, assert_same, finish, start_script
 
 import tindra
+from slow_devices import RUNS_ALL
 
 read_tsv = runpy.run_path(str(EXAMPLES / "labelled_text.py"))["read_tsv"]
 LINES = "ham\tSee you at the café\nspam\tWin £100\nham\tOn my way\nspam\tFree\n"
@@ -32,6 +33,12 @@ def test_mnist_reaches_98_percent(device, data_dir):
     if device != (cpu := tindra.Device("cpu")):
         expected = curve(run("mnist_mlp.py", cpu, data_dir / "mnist.npz"))
         assert_same(curve(output), expected, 0.005)
+
+
+def test_a_convnet_reaches_99_percent(device, data_dir):
+    if device.name == "cpu" and not RUNS_ALL:
+        pytest.skip("it takes minutes on a CPU; TINDRA_TEST_ALL=1 runs it")
+    assert figure(run("mnist_convnet.py", device, data_dir / "mnist.npz"), "test accuracy") >= 0.99
 
 
 def test_sms_spam_reaches_an_auc_of_97_percent(device, data_dir):

@@ -81,10 +81,15 @@ void make(const std::string& folder) {
   const Symbol c = shared(LayerNormalization()(make_layer<testing::Gate>(0.5)(row)));
   const Symbol inner = Input({3});
   const Model nested(inner, Softmax()(ELU()(Dense(3)(inner))));
-  const Symbol merged =
-      Concatenate()({Add()({a, b}), Subtract()({a, c}), Multiply()({b, c}), Average()({a, b, c}),
-                     ReLU()(Maximum()({a, b})), LeakyReLU()(Minimum()({b, c})),
-                     Dot(1, true)({a, c}), Activation("gelu")(Flatten()(Rescaling(2, 1)(steps)))});
+  const Symbol image = ZeroPadding2D()(Reshape({2, 3, 2})(series));
+  const Symbol drawn = Conv2DTranspose(
+      2, {2}, "tanh", {.strides = {2, 1}})(DepthwiseConv2D({2}, "linear", {.depth_multiplier = 2})(
+      Conv2D(2, {3, 2}, "tanh", {.padding = "same", .groups = 2})(image)));
+  const Symbol seen = GlobalAveragePooling2D()(MaxPooling2D({2}, {.strides = {1}})(drawn));
+  const Symbol merged = Concatenate()({seen, Add()({a, b}), Subtract()({a, c}), Multiply()({b, c}),
+                                       Average()({a, b, c}), ReLU()(Maximum()({a, b})),
+                                       LeakyReLU()(Minimum()({b, c})), Dot(1, true)({a, c}),
+                                       Activation("gelu")(Flatten()(Rescaling(2, 1)(steps)))});
   const Model graph({series, row}, {Dense(2)(merged), nested(states[0])});
   graph.compile_outputs(SGD({.momentum = 0.5}),
                         {{.loss = Huber(0.5), .loss_weight = 2, .metrics = {"mae"}},

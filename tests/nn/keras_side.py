@@ -158,6 +158,28 @@ def objectives():
     return model, {"x0": floats(2), **targets, "y5": integers(2, 3), "y9": integers(3)}
 
 
+def images():
+    """Convolution, pooling and padding."""
+    x = keras.Input((7, 6, 2))
+    h = layers.Conv2D(4, (3, 2), 2, "same", groups=2, kernel_regularizer="l2")(x)
+    h = layers.Conv2DTranspose(3, 3, (2, 1), "same", output_padding=(1, 0), activation="tanh")(h)
+    h = layers.SeparableConv2D(2, 2, dilation_rate=2, depth_multiplier=2)(
+        layers.ZeroPadding2D(((0, 1), (2, 1)))(h)
+    )
+    first = layers.MaxPooling2D((2, 1), 1, "same", data_format="channels_first")(h)
+    first = layers.GlobalMaxPooling2D("channels_first")(
+        layers.DepthwiseConv2D(2, data_format="channels_first")(first)
+    )
+    steps = layers.Reshape((-1, 2))(layers.AveragePooling2D(3, 2, "same")(h))
+    steps = layers.Conv1DTranspose(2, 2, 3)(
+        layers.Conv1D(3, 3, padding="causal", use_bias=False)(steps)
+    )
+    steps = layers.Flatten()(layers.AveragePooling1D(5)(layers.ZeroPadding1D((1, 2))(steps)))
+    model = keras.Model(x, layers.Dense(2)(layers.Concatenate()([first, steps])))
+    model.compile("sgd", "mse")
+    return model, {"x0": floats(7, 6, 2), "y0": floats(2)}
+
+
 def dropout():
     """Only on Tindra's backend do the same seeds give the same masks.
 

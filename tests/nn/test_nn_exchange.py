@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from nn_programs import run_driver, run_keras
 
-FROM_KERAS = ["classifier", "text", "states", "merging", "objectives"]
+FROM_KERAS = ["classifier", "text", "states", "merging", "objectives", "images"]
 FROM_CPP = ["made_text", "made_graph"]
 
 

@@ -30,8 +30,8 @@ def check(arrays, dtype="float64", tolerance=1e-7, **options):
 
     @t.jit
     def run(*arrays):
-        def attend(q, k, v, bias=None):
-            return t.nn.attention(q, k, v, bias=bias, **options)
+        def attend(q, k, v, *bias):
+            return t.nn.attention(q, k, v, **options, **({"bias": bias[0]} if bias else {}))
 
         return t.vjp(attend, arrays, attend(*arrays))
 
@@ -74,6 +74,25 @@ def test_bias_and_shared_heads(device, shape):
 def test_types(device, dtype, tolerance):
     skip_if_slow(device)
     check(operands(3, 200, 260, 2, 2, 64, 64), dtype, tolerance, is_causal=True)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
+@pytest.mark.parametrize(
+    ("sizes", "options"),
+    [
+        ((2, 70, 150, 2, 2, 8, 24), {}),
+        ((1, 130, 65, 3, 1, 128, 128), {"is_causal": True}),
+        ((2, 64, 128, 2, 2, 48, 16), {"bias": RANDOM.normal(size=(2, 64, 128))}),
+        (
+            (2, 99, 99, 1, 1, 32, 32),
+            {"mask": RANDOM.random((2, 1, 99, 99)) < 0.5, "is_causal": True},
+        ),
+        ((3, 5, 70, 2, 2, 16, 16), {"mask": RANDOM.random((3, 1, 5, 1)) < 0.6}),
+    ],
+)
+def test_the_edges_of_fused_kernels(device, dtype, sizes, options):
+    skip_if_slow(device)
+    check(operands(*sizes), dtype, {"float16": 6e-3, "bfloat16": 5e-2}.get(dtype, 1e-7), **options)
 
 
 @pytest.mark.parametrize("bias_shape", [(30, 1, 1, 1100), (30, 1, 1200, 1)])

@@ -32,6 +32,7 @@ std::vector<ProbeGroup> all_probes(const backend::Facts& facts) {
                                    : large_convolution_probes(dtype);
   });
   groups.push_back({"convolution, small", [] { return convolution_probes(DType::Float32, 2, 5); }});
+  for_each("attention", joined(std::vector{DType::Float32}, halves), attention_probes);
   for_each("factorisations", floats, factorisation_probes);
   groups.push_back({"loops", loop_probes});
   // One block holds the weights of the smaller ones, and the largest takes all blocks.

@@ -3,7 +3,9 @@
 
 #include "array/health/probes.h"
 #include "core/text.h"
+#include "core/vectors.h"
 #include "ir/argsort.h"
+#include "ir/attention.h"
 #include "ir/builder.h"
 #include "ir/convolution.h"
 #include "ir/linalg.h"
@@ -154,6 +156,27 @@ Probes convolution_probes(DType dtype, int64_t batch, int64_t channels) {
 
 Probes large_convolution_probes(DType dtype) {
   return convolution_probes(dtype, is_half(dtype) ? 2 : 27, 64);
+}
+
+Probes attention_probes(DType dtype) {
+  const auto steps = [&](int64_t count, int64_t width, int seed) {
+    return noise(dtype, {2, count, 3, width}, seed, 2);
+  };
+  const auto attend = [](const Values& in) {
+    const Value y =
+        attention({in[0], in[1], in[2], in[3], cast(in[4], DType::Bool)}, {0.15, true})[0];
+    return joined(Values{y}, attention_grad(y->inputs[0], in[5], false));
+  };
+  // The weights are rounded to the operands' type too.
+  const double units = dtype == DType::BFloat16 ? 0x1p18 : dtype == DType::Float16 ? 0x1p15 : 256;
+  return {{.operation = "attention",
+           .inputs = {steps(77, 40, 0), steps(141, 40, 1), steps(141, 24, 2),
+                      noise(working_type(dtype), {1, 3, 77, 141}, 3),
+                      noise(DType::Int32, {2, 1, 1, 141}, 4, 9), steps(77, 24, 5)},
+           .function = attend,
+           .units = units,
+           .spread = 4,
+           .replaceable = Op::Attention}};
 }
 
 Probes factorisation_probes(DType dtype) {

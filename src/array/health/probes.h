@@ -31,6 +31,8 @@ Probes matmul_probes(DType dtype, const backend::Facts& facts);
 Probes convolution_probes(DType dtype, int64_t batch, int64_t channels);
 // Of a size that a vendor's library takes.
 Probes large_convolution_probes(DType dtype);
+// Its output and its gradients, with a bias and a mask.
+Probes attention_probes(DType dtype);
 Probes factorisation_probes(DType dtype);
 
 enum class Cell : std::uint8_t { Plain, Lstm, Gru };

@@ -40,6 +40,8 @@ Probes quick_probes(const backend::Device& device) {
 
 // For what few programs use, or needs a library loaded. It is checked when it is first chosen.
 Probes probes_at_first_use(const backend::Implementation& implementation) {
+  if (implementation.op == ir::Op::Attention)
+    return joined(attention_probes(DType::Float16), attention_probes(DType::BFloat16));
   const bool convolves = implementation.op == ir::Op::Convolution;
   if (!implementation.library_version) return convolution_probes(DType::Float32, 2, 5);
   Probes probes;
@@ -148,7 +150,8 @@ std::string self_check(gpu::GpuDevice& device, const gpu::About& about) {
   std::string fault = check_once(device, card, [&] { return quick_probes(device); });
   device.vet = [&device, card,
                 seen = std::set<std::string>()](const backend::Implementation& chosen) mutable {
-    const bool has_probes = chosen.library_version || chosen.op == ir::Op::Convolution;
+    const bool has_probes = chosen.library_version || chosen.op == ir::Op::Convolution ||
+                            chosen.op == ir::Op::Attention;
     if (has_probes && seen.insert(chosen.name).second) check_at_first_use(device, card, chosen);
   };
   return fault;

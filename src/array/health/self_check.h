@@ -8,7 +8,8 @@ namespace tindra::health {
 
 // Switches off what gives wrong results, and tells the user. Returns why the device cannot be used
 // at all, or "". The verdict is kept in the kernel cache, under Tindra's version, the card, its
-// driver and its compiler. Convolutions and vendors' libraries are checked when first chosen.
+// driver and its compiler. Convolution, attention and vendors' libraries are checked when first
+// chosen.
 std::string self_check(gpu::GpuDevice& device, const gpu::About& about);
 
 }  // namespace tindra::health

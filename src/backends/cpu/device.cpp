@@ -74,6 +74,8 @@ class CpuDevice : public backend::Device {
         blas_matmul(),
         strip_convolution(fault_),
         backend::host_callback(queue_),
+        strip_attention(ir::Op::Attention),
+        strip_attention(ir::Op::AttentionGrad),
         line_sort(),
         {.name = "tree reduction",
          .op = ir::Op::Reduce,

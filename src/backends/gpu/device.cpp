@@ -80,6 +80,8 @@ class OnDriver : public GpuDevice {
           .takes_halves = true},
                    add_matmul},
           Template{vendor_convolution(*driver_)}, tiled_convolution(),
+          fused_attention(Op::Attention, driver_->facts()),
+          fused_attention(Op::AttentionGrad, driver_->facts()),
           Template{backend::host_callback(*driver_)},
           Template{{.name = "tree reduction", .op = Op::Reduce, .takes_epilogue = true},
                    add_reduce},

@@ -215,6 +215,20 @@ std::vector<Bounded> by_experiment(FunctionRef<Values(const Values&)> f,
   return results;
 }
 
+// In float32, by experiment, with the operands moved as far as their own type rounds.
+std::vector<Bounded> attended(const Node& node, std::vector<Bounded> operands) {
+  for (Bounded& x : operands) x = {widened(x.value)};
+  std::vector<Type> types = node.results;
+  for (Type& type : types) type.dtype = working_type(type.dtype);
+  std::vector<Bounded> results = by_experiment(
+      [&](const Values& x) { return make_results(node.op, types, x, node.attributes, nullptr); },
+      operands, epsilon_of(node.results[0].dtype) / 2);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    results[i] = {cast(results[i].value, node.results[i].dtype),
+                  cast(results[i].slack, node.results[i].dtype)};
+  return results;
+}
+
 }  // namespace
 
 Value is_nan(const Value& x) { return binary(Op::NotEqual, x, x); }
@@ -265,6 +279,7 @@ std::vector<Bounded> bounded_operation(const backend::Task& task,
     return {
         {cast(y, a->dtype()), cast(slack + 2 * epsilon_of(a->dtype()) * magnitude(y), a->dtype())}};
   }
+  if (node.op == Op::Attention || node.op == Op::AttentionGrad) return attended(node, operands);
   if (task.implementation->meaning) {
     return by_experiment(
         [&](const Values& x) { return task.implementation->meaning(node, x).results; }, operands,

@@ -31,10 +31,11 @@ Nvrtc::Nvrtc(Target target) {
     }
   }
   const bool needs_13 = target.architecture > 121 || target.architecture / 10 == 11;
-  fail<DeviceError>("CUDA needs NVRTC, NVIDIA's compiler, for sm_", target.architecture,
-                    "; install it with `pip install ",
-                    needs_13 ? "nvidia-cuda-nvrtc nvidia-cublas" : "'tindra[cuda]'",
-                    "` or with the CUDA toolkit (", reasons, ")");
+  fail<DeviceError>(
+      "CUDA needs NVRTC, NVIDIA's compiler, for sm_", target.architecture,
+      "; install it with `pip install ",
+      needs_13 ? "nvidia-cuda-nvrtc nvidia-cublas nvidia-cudnn-cu13" : "'tindra[cuda]'",
+      "` or with the CUDA toolkit (", reasons, ")");
 }
 
 void Nvrtc::load(int major, int architecture) {

@@ -16,6 +16,8 @@ Template long_matmul(const backend::Facts& facts);
 Template tall_matmul(const backend::Facts& facts);
 Template thin_matmul();
 Template tiled_convolution();
+// `op` is Attention or AttentionGrad.
+Template fused_attention(ir::Op op, const backend::Facts& facts);
 // Whether a matmul's operand is a view whose last axis is not the contiguous one.
 bool is_transposed(const ir::Node& operand);
 
