@@ -86,7 +86,7 @@ test-statistics: build ## Test the sampler and the distributions against SciPy a
 
 # Set FRAMEWORKS empty to do without TensorFlow and PyTorch. pip is told not to compile each module,
 # which would take longer than the rest of the installation.
-test-keras: FRAMEWORKS ?= test-keras-frameworks
+FRAMEWORKS ?= test-keras-frameworks
 test-keras: build ## Run Keras's own tests on this backend; FOLDERS and ARGS go to the runner
 	@PYTHON=$(BIN)/python PIP_COMPILE=0 scripts/make-venv $(KERAS_VENV) project $(CUDA_WHEELS) \
 		test-keras $(FRAMEWORKS)
@@ -94,7 +94,7 @@ test-keras: build ## Run Keras's own tests on this backend; FOLDERS and ARGS go 
 		scripts/run_keras_tests.py $(FOLDERS) $(if $(filter 1,$(JOBS)),,-n $(JOBS)) $(ARGS)
 
 test-keras-sample: FRAMEWORKS =
-test-keras-sample: ARGS += --sample 0.04 -q
+test-keras-sample: override ARGS += --sample 0.08 -q
 test-keras-sample: test-keras ## The same for a fixed sample, without TensorFlow and PyTorch
 
 check-races: RACE_TESTS ?= SweepTemplates.*:On/LinalgKernels.*/opencl:On/ChainKernels.*/opencl

@@ -279,6 +279,23 @@ def test_changed_settings_of_a_wrapped_optimizer_take_effect():
     assert_same(model.get_weights(), before, 1e-7)
 
 
+def test_loss_scaling_skips_steps_that_overflow_and_then_learns():
+    def make(policy, optimizer):
+        dense = layers.Dense(1, kernel_initializer="zeros", use_bias=False, dtype=policy)
+        model = keras.Sequential([keras.Input((1,)), dense])
+        model.compile(optimizer, "mse")
+        return model
+
+    # The first gradient is -2 times the scale, and float16 ends just below 2^16.
+    optimizer = keras.optimizers.LossScaleOptimizer(keras.optimizers.SGD(0.25), 2.0**17)
+    scaled, plain = make("mixed_float16", optimizer), make("float32", keras.optimizers.SGD(0.25))
+    ones = np.ones((6, 1), "float32")
+    fit(scaled, ones, ones, batch_size=1)
+    fit(plain, ones[:3], ones[:3], batch_size=1)
+    assert float(optimizer.dynamic_scale) == 2.0**14
+    assert_same(scaled.get_weights(), plain.get_weights())
+
+
 def test_a_users_metric_is_reset_in_python_each_epoch():
     class Rows(keras.metrics.Sum):
         resets = 0
