@@ -125,13 +125,6 @@ def _add_later_names() -> None:
     dtypes.canonicalize_dtype = lambda name: dtypes.BIT64_TO_BIT32_DTYPE.get(name, name)
 
 
-def _squareplus(x: "Any", b: float = 4) -> "Any":
-    """Keras 3.16 composes this itself."""
-    from keras_tindra.src.ops import numpy
-
-    return numpy.add(x, numpy.sqrt(numpy.square(x) + b)) / 2
-
-
 def _serve_backend(package: "Any") -> None:
     """Keras 3.15 wants in one namespace what 3.16 finds in `ops`, `random` and `rnn`."""
     _add_later_names()
@@ -141,7 +134,6 @@ def _serve_backend(package: "Any") -> None:
         vars(package).update({name: getattr(module, name) for name in module.__all__})
     for name in "rnn", "lstm", "gru", "bidirectional_lstm", "bidirectional_gru":
         setattr(package, name, getattr(backend.rnn, name))
-    vars(backend.ops.nn).setdefault("squareplus", _squareplus)
     package.random_seed_dtype = backend.random.seed_dtype
     backend.ops.core.Variable = backend.Variable
     sys.modules[f"{_BORROWED}.core"] = backend.ops.core
