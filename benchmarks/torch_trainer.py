@@ -97,8 +97,10 @@ class TorchTrainer:
             self._optimizer, self._loss_of = _recurrent(workload, device, as_graph)
             if workload.is_padded:
                 self.note = "ignores the mask, as packed sequences leave its fastest path"
-        else:
+        elif isinstance(workload, Dense):
             self._optimizer, self._loss_of = _dense(workload, device, as_graph)
+        else:
+            raise EngineUnavailableError("it is written only in Keras")
         self._x, self._y = (torch.from_numpy(array).to(device) for array in data)
         self._order = torch.arange(len(self._x), device=device).view(-1, workload.batch)
         self._position = torch.zeros(1, dtype=torch.int64, device=device)

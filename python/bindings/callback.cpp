@@ -1,5 +1,6 @@
 // Calling Python from a program. python/tindra adds the nesting and checks the results.
 #include "bindings.h"
+#include "runtime/interrupts.h"
 #include "tindra/transforms.h"
 
 namespace tindra::python {
@@ -35,6 +36,13 @@ Arrays call_back(const Argument& f, const Arrays& arguments, const Arrays& like)
 
 }  // namespace
 
-void bind_callback(nb::module_& m) { define(m, "callback", call_back); }
+void bind_callback(nb::module_& m) {
+  define(m, "callback", call_back);
+  runtime::set_waiter([](FunctionRef<void()> wait) {
+    std::optional<nb::gil_scoped_release> released;
+    if (PyGILState_Check() != 0) released.emplace();
+    wait();
+  });
+}
 
 }  // namespace tindra::python

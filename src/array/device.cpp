@@ -10,6 +10,7 @@
 #include "backends/gpu/driver_kinds.h"
 #include "core/text.h"
 #include "runtime/check/checking.h"
+#include "runtime/interrupts.h"
 
 namespace tindra {
 namespace {
@@ -62,7 +63,9 @@ std::unique_lock<std::recursive_mutex> lock_engine() {
   // gets a new lock.
   [[maybe_unused]] static const int registered = pthread_atfork(
       [] { mutex.lock(); }, [] { mutex.unlock(); }, [] { new (&mutex) std::recursive_mutex; });
-  return std::unique_lock(mutex);
+  std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock) runtime::wait_politely([&] { lock.lock(); });
+  return lock;
 }
 
 int add_device(std::unique_ptr<backend::Device> device) {

@@ -1,5 +1,8 @@
-// Stopping a loop that may never end.
+// What a host language may ask of long waits: stopping a loop that may never end, and letting its
+// other threads run.
 #pragma once
+
+#include "core/function_ref.h"
 
 namespace tindra::runtime {
 
@@ -8,5 +11,10 @@ namespace tindra::runtime {
 void set_interrupt_check(void (*check)());
 
 void check_for_interrupt();
+
+// Sets what surrounds a wait for another thread, which may be in a callback and need Python's lock.
+void set_waiter(void (*waiter)(FunctionRef<void()> wait));
+
+void wait_politely(FunctionRef<void()> wait);
 
 }  // namespace tindra::runtime

@@ -34,7 +34,8 @@ TEST(KerasModel, UnsupportedPartsAreRefusedByName) {
   const auto with = [&](const std::string& setting) {
     return edited(archive, R"("units": 2)", R"("units": 2, )" + setting);
   };
-  EXPECT_TRUE(refuses<UnsupportedError>(edited(archive, R"("Dropout")", R"("Conv1D")"), "Conv1D"));
+  EXPECT_TRUE(
+      refuses<UnsupportedError>(edited(archive, R"("Dropout")", R"("ConvLSTM1D")"), "ConvLSTM1D"));
   EXPECT_TRUE(refuses<UnsupportedError>(edited(archive, R"("Dropout")", R"("Lambda")"), "Lambda"));
   EXPECT_TRUE(refuses<UnsupportedError>(with(R"("stateful": true)"), "stateful=true"));
   EXPECT_TRUE(refuses<UnsupportedError>(with(R"("future_option": 3)"), "future_option=3"));

@@ -1,5 +1,8 @@
 """Calling Python from a compiled function."""
 
+import threading
+import time
+
 import numpy as np
 import pytest
 
@@ -47,6 +50,25 @@ def test_an_exception_reaches_the_caller_and_assigns_nothing(device):
     with pytest.raises(ZeroDivisionError):
         step(t.asarray(0.0))
     assert (float(step(t.asarray(2.0))), int(count.value)) == (0.5, 1)
+
+
+def test_other_threads_wait_for_it(on_cpu):
+    entered, results = threading.Event(), []
+
+    def slow(x):
+        entered.set()
+        time.sleep(0.05)
+        return x
+
+    def meanwhile():
+        entered.wait()
+        results.append(float(t.sum(t.ones(3, device="cpu"))))
+
+    other = threading.Thread(target=meanwhile)
+    other.start()
+    assert int(t.callback(slow, t.int32, t.asarray(7))) == 7
+    other.join()
+    assert results == [3]
 
 
 @pytest.mark.parametrize(

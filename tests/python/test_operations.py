@@ -31,6 +31,9 @@ NOT_OPERATIONS = {
 NOT_OPERATIONS |= {"current_device", "device", "devices", "evaluate", "result_type"}
 NOT_OPERATIONS |= {"current_float", "default_float", "jvp", "remat", "vmap", "while_loop"}
 NOT_OPERATIONS |= {"can_cast", "finfo", "from_dlpack", "iinfo", "isdtype", "nextafter", "nonzero"}
+# These have files of their own.
+NOT_OPERATIONS |= {"callback", "nn.attention", "nn.moments", "nn.normalize", "nn.windows"}
+NOT_OPERATIONS |= {"nn.average_pool", "nn.conv", "nn.conv_transpose", "nn.max_pool"}
 NOT_OPERATIONS |= {f"special.{name}" for name in tindra.special.__all__}
 NOT_OPERATIONS |= {f"unique_{what}" for what in ["all", "counts", "inverse", "values"]}
 
