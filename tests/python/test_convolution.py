@@ -44,17 +44,18 @@ class Case:
     def convolve(self, x, w):
         """The output, and the function from its cotangent to the operands'."""
         split = lambda a: a.reshape(*a.shape[:-1], self.groups, -1)  # noqa: E731
-        y = sum(np.einsum("...gc,cgf->...gf", split(v), split(w[i])) for i, v in self.taps_of(x))
+        by_group = lambda a: split(a.reshape(-1, a.shape[-1])).swapaxes(0, 1)  # noqa: E731
+        shape = next(self.taps_of(x))[1].shape[:-1]
+        y = sum(by_group(v) @ by_group(w[i]) for i, v in self.taps_of(x))
 
         def pull_back(g):
             dx, dw = np.zeros(x.size + 1), np.zeros_like(w)
             for (i, v), (_, at) in zip(self.taps_of(x), self.places_of(x), strict=True):
-                rows = split(v.reshape(-1, self.channels)), split(g.reshape(-1, self.filters))
-                dw[i] = np.einsum("rgc,rgf->cgf", *rows, optimize=True).reshape(dw[i].shape)
-                dx[at.ravel()] += np.einsum("rgf,cgf->rgc", rows[1], split(w[i])).ravel()
+                dw[i] = (by_group(v).mT @ by_group(g)).swapaxes(0, 1).reshape(dw[i].shape)
+                dx[at.ravel()] += (by_group(g) @ by_group(w[i]).mT).swapaxes(0, 1).ravel()
             return dx[:-1].reshape(x.shape), dw
 
-        return y.reshape(*y.shape[:-2], -1), pull_back
+        return y.swapaxes(0, 1).reshape(*shape, -1), pull_back
 
     def places_of(self, x):
         return self.taps_of(np.arange(x.size).reshape(x.shape), -1)
@@ -101,6 +102,9 @@ LARGE = [
     Case((64, 64), (7, 7), (2, 2), (1, 1), ((2, 3), (2, 3)), 3, 128, batch=64),
     Case((9, 16, 16), (2, 3, 3), (1, 2, 1), (2, 1, 1), ((0, 0), (0, 1), (1, 1)), 128, 128, 2, 10),
     Case((900,), (5,), (1,), (2,), ((8, 0),), 128, 128, batch=16),
+    Case((40, 41), (3, 4), (2, 3), (1, 1), ((0, 1), (5, -2)), 96, 128, batch=32),
+    Case((33, 32), (3, 3), (1, 1), (2, 2), ((2, 2), (2, 2)), 130, 70, batch=12),
+    Case((57, 58), (5, 5), (2, 2), (1, 1), ((0, 0), (0, 0)), 32, 64, batch=28),
 ]
 TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 2e-2}
 

@@ -150,7 +150,8 @@ std::string self_check(gpu::GpuDevice& device, const gpu::About& about) {
   std::string fault = check_once(device, card, [&] { return quick_probes(device); });
   device.vet = [&device, card,
                 seen = std::set<std::string>()](const backend::Implementation& chosen) mutable {
-    const bool has_probes = chosen.library_version || chosen.op == ir::Op::Convolution ||
+    const bool has_probes = chosen.library_version ||
+                            (chosen.op == ir::Op::Convolution && !chosen.expand) ||
                             chosen.op == ir::Op::Attention;
     if (has_probes && seen.insert(chosen.name).second) check_at_first_use(device, card, chosen);
   };

@@ -1,11 +1,13 @@
 #include "backends/gpu/vendor_libraries.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/halves.h"
 #include "device/precedents.h"
 #include "ir/convolution.h"
 #include "transforms/convolution_rules.h"
+#include "transforms/windows.h"
 
 namespace tindra::gpu {
 namespace {
@@ -58,13 +60,53 @@ std::unique_ptr<VendorPlan> plan_product(Driver& driver, const backend::Task& ta
       static_cast<int>(std::gcd(bytes, 256)));
 }
 
-std::string convolution_refusal(Driver& driver, const ir::Node& node) {
+// With the same padding at both ends of each axis, and a larger or smaller input in place of the
+// rest.
+ir::Convolution evenly_padded(ir::Convolution form) {
+  for (ir::ConvolutionAxis& a : form.axes) {
+    // Up to a stride more at the end changes nothing.
+    const int64_t after =
+        std::clamp(a.padding, a.padding_after(), a.padding_after() + a.stride - 1);
+    const int64_t even = std::clamp<int64_t>(std::min(a.padding, after), 0, a.span() - 1);
+    a.space += a.padding + after - 2 * even;
+    a.padding = even;
+  }
+  return form;
+}
+
+bool is_padded_evenly(const ir::Convolution& form) {
+  const ir::Convolution even = evenly_padded(form);
+  return std::ranges::all_of(
+      std::array{&ir::ConvolutionAxis::space, &ir::ConvolutionAxis::padding},
+      [&](auto which) { return form.extents(which) == even.extents(which); });
+}
+
+ir::Values pad_evenly(const ir::Value& node) {
+  const ir::Convolution form = ir::convolution_of(*node), even = evenly_padded(form);
+  const auto converted = [](ir::Value x, const ir::Convolution& from, const ir::Convolution& to) {
+    for (int i = 0; i < ir::kSpatialAxes; ++i) {
+      const int64_t before = from.axes[i].padding - to.axes[i].padding;
+      x = transforms::padded(x, i + 1, before, to.axes[i].space - from.axes[i].space - before);
+    }
+    return x;
+  };
+  const ir::Value &first = node->inputs[0], &second = node->inputs[1];
+  switch (form.gives) {
+    case ir::Convolved::Output:
+      return {ir::convolution(even, converted(first, form, even), second)};
+    case ir::Convolved::Input: return {converted(ir::convolution(even, first, second), even, form)};
+    default: return {ir::convolution(even, first, converted(second, form, even))};
+  }
+}
+
+std::string convolution_refusal(Driver& driver, const ir::Node& node, bool wants_even) {
   const ir::Convolution form = ir::convolution_of(node);
-  if (!transforms::why_plain_convolution(node).empty()) return backend::kNotItsKind;
+  if (is_padded_evenly(form) != wants_even || !transforms::why_plain_convolution(node).empty())
+    return backend::kNotItsKind;
   if (!is_large("vendor convolution", form.dtype, form.multiply_adds(), kLeastConvolution))
     return "the convolution is small";
   if (std::string why = driver.library_refusal(Library::Convolution); !why.empty()) return why;
-  return driver.vendor_convolution(form)
+  return driver.vendor_convolution(evenly_padded(form))
              ? ""
              : "it has no method for this one that is exact and repeatable";
 }
@@ -93,10 +135,21 @@ backend::Implementation vendor_matmul(Driver& driver) {
           .library_version = [&driver] { return driver.library_version(Library::Matmul); }};
 }
 
+// Given uneven padding, cuDNN 9.19 returns wrong float32 filter gradients, with no error.
+backend::Implementation even_padding(Driver& driver) {
+  return {.name = "even padding, for the vendor's convolution",
+          .op = ir::Op::Convolution,
+          .refusal =
+              [&driver](const ir::Node& node) { return convolution_refusal(driver, node, false); },
+          .expand = pad_evenly,
+          .takes_halves = true};
+}
+
 backend::Implementation vendor_convolution(Driver& driver) {
   return {.name = "the vendor's convolution",
           .op = ir::Op::Convolution,
-          .refusal = [&driver](const ir::Node& node) { return convolution_refusal(driver, node); },
+          .refusal =
+              [&driver](const ir::Node& node) { return convolution_refusal(driver, node, true); },
           .make_kernel =
               [&driver](const backend::Task& task) {
                 return std::make_unique<VendorKernel>(

@@ -7,6 +7,7 @@
 namespace tindra::gpu {
 
 backend::Implementation vendor_matmul(Driver& driver);
+backend::Implementation even_padding(Driver& driver);
 backend::Implementation vendor_convolution(Driver& driver);
 
 }  // namespace tindra::gpu

@@ -162,13 +162,7 @@ class Cudnn::Plan final : public VendorPlan {
     const auto extents = [&](std::int64_t ConvolutionAxis::*which) {
       return part(form_.extents(which), absent_axes(form_));
     };
-    Shape after;
-    for (int i = absent_axes(form_); i < ir::kSpatialAxes; ++i) {
-      // Up to a stride more changes nothing, and equal padding at both ends has quicker kernels.
-      const ConvolutionAxis& a = form_.axes[i];
-      after.push_back(std::clamp(a.padding, a.padding_after(), a.padding_after() + a.stride - 1));
-      if (std::min(a.padding, after.back()) < 0) return nullptr;
-    }
+    const Shape padding = extents(&ConvolutionAxis::padding);
     const bool is_double = form_.dtype == DType::Float64;
     Descriptor& convolution =
         add(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
@@ -176,9 +170,9 @@ class Cudnn::Plan final : public VendorPlan {
                  is_double ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT)
             .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE,
                  CUDNN_CROSS_CORRELATION)
-            .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, {std::ssize(after)})
-            .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, extents(&ConvolutionAxis::padding))
-            .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, after)
+            .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, {std::ssize(padding)})
+            .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, padding)
+            .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, padding)
             .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, extents(&ConvolutionAxis::dilation))
             .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, extents(&ConvolutionAxis::stride));
     if (!convolution.finish()) return nullptr;

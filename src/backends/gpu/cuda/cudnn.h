@@ -115,7 +115,8 @@ class Cudnn {
 
   [[nodiscard]] std::size_t version() const { return cudnnGetVersion(); }
   // The first of the library's own suggestions that keeps our promises of precision and of the same
-  // bits, or null. Nothing is timed, so every process makes the same choice.
+  // bits, or null. Nothing is timed, so every process makes the same choice. The padding before
+  // each axis must serve after it too.
   std::shared_ptr<VendorPlan> plan(const ir::Convolution& form);
 
  private:
