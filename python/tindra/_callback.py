@@ -11,9 +11,9 @@ def callback(f: Callable[..., Any], like: Any, /, *args: Any, **kwargs: Any) -> 
     """`f(*args, **kwargs)`, called with NumPy arrays each time that its results are computed.
 
     `like` has the structure of those results: for each, an array of its shape and type, or just the
-    type of a scalar. They have no derivative. A call whose results nothing uses is dropped, and one
-    whose arguments are the same at every turn of a loop or run of a program may be made only once.
-    `f` must not compute with Tindra. If it raises, the program assigns no variable.
+    type of a scalar. They have no derivative. A call whose results nothing uses is dropped.
+    `f` must not compute with Tindra, or wait for a thread that does. If it raises, the program
+    assigns no variable.
     """
     import numpy as np
 
@@ -21,7 +21,8 @@ def callback(f: Callable[..., Any], like: Any, /, *args: Any, **kwargs: Any) -> 
         raise TypeError(f"callback: received {type(f).__name__}, expected a function")
     models, structure = _tree.flatten(like, lambda leaf: leaf is not None)
     types = [_type_of(model) for model in models]
-    arrays, arguments = _tree.arrays((args, kwargs))
+    cells, around = _tree.flatten((args, kwargs), _is_variable)
+    arrays, arguments = _tree.arrays(_tree.unflatten(around, [cell.value for cell in cells]))
     given = [(x.shape, x.dtype) for x in arrays]
 
     def call(buffers: list[bytearray]) -> list[bytes]:
@@ -39,6 +40,11 @@ def callback(f: Callable[..., Any], like: Any, /, *args: Any, **kwargs: Any) -> 
 
 
 _RETURNED = "callback: what the function returns"
+
+
+def _is_variable(leaf: object) -> bool:
+    """Tindra's or Keras's. Left as they are, they would be read outside the program."""
+    return not isinstance(leaf, type) and hasattr(leaf, "assign") and hasattr(leaf, "value")
 
 
 def _type_of(model: Any) -> tuple[tuple[int, ...], DType]:
@@ -65,4 +71,7 @@ def _checked(value: Any, shape: tuple[int, ...], dtype: DType) -> bytes:
     kinds = "biuf" if _core.result_type(dtype, 1.0) == dtype else "biu"
     if value.shape != shape or not (value.dtype.kind in kinds or value.dtype == np.dtype(dtype)):
         raise TypeError(f"{_RETURNED} is {value.dtype}{value.shape}, expected {dtype}{shape}")
-    return bytes(value.astype(dtype).tobytes())
+    converted = value.astype(dtype)
+    if kinds == "biu" and not np.array_equal(converted, value):
+        raise OverflowError(f"{_RETURNED} holds a number that {dtype} cannot")
+    return bytes(converted.tobytes())

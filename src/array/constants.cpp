@@ -12,6 +12,13 @@ namespace {
 
 using namespace ir;
 
+// The host may answer otherwise at each run.
+bool asks_the_host(const Node& node) {
+  const auto asks = [](const Value& inner) { return asks_the_host(*inner); };
+  return node.op == Op::Callback ||
+         (node.body && std::ranges::any_of(topological_order(node.body->results), asks));
+}
+
 // With rows of a few elements, both a product and its derivative would waste most of each vector.
 Values lay_out_narrow_matrices(const WithConstants& given, const Values& results) {
   constexpr int64_t kNarrow = 64, kTimesAsLong = 16;
@@ -38,7 +45,10 @@ Values lay_out_narrow_matrices(const WithConstants& given, const Values& results
 }  // namespace
 
 std::unordered_set<const Node*> varying_nodes(const WithConstants& given, const Values& results) {
-  return dependents(part(given.graph.parameters, 0, given.varying()), results);
+  Values sources = part(given.graph.parameters, 0, given.varying());
+  for (const Value& node : topological_order(results))
+    if (asks_the_host(*node)) sources.push_back(node);
+  return dependents(sources, results);
 }
 
 Values on_values(const WithConstants& given, const Values& nodes) {

@@ -62,7 +62,10 @@ std::unique_lock<std::recursive_mutex> lock_engine() {
   // A fork waits for other threads' work. The child's thread is not the lock's owner, so the child
   // gets a new lock.
   [[maybe_unused]] static const int registered = pthread_atfork(
-      [] { mutex.lock(); }, [] { mutex.unlock(); }, [] { new (&mutex) std::recursive_mutex; });
+      [] {
+        if (!mutex.try_lock()) runtime::wait_politely([] { mutex.lock(); });
+      },
+      [] { mutex.unlock(); }, [] { new (&mutex) std::recursive_mutex; });
   std::unique_lock lock(mutex, std::try_to_lock);
   if (!lock) runtime::wait_politely([&] { lock.lock(); });
   return lock;

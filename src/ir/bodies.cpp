@@ -22,7 +22,14 @@ std::unordered_set<const Node*> dependents(const Values& sources, const Values& 
 }
 
 Closure close_body(const Values& parameters, const Values& results) {
-  const auto varying = dependents(parameters, results);
+  Values sources = parameters;
+  // The host may answer otherwise at each turn.
+  const auto is_older = [&](const Node& node) {
+    return parameters.empty() || node.serial < parameters[0]->serial;
+  };
+  for (const Value& node : topological_order(results, is_older))
+    if (node->op == Op::Callback && !is_older(*node)) sources.push_back(node);
+  const auto varying = dependents(sources, results);
   // Constants and views cost nothing inside the loop, but would be copied outside it. A slice stays
   // outside, so that its cotangent is padded once instead of at every turn.
   return close_over(parameters, results, [&](const Node& node) {

@@ -37,6 +37,10 @@ struct Share {
   Values rows, sums;
 };
 
+// The operands of a block of queries are in the node's order, but two places hold something else.
+constexpr int kPositions = kKey;  // Of the queries.
+constexpr int kMean = kAttended;  // The weighted mean of the weights' cotangents.
+
 class Definition {
  public:
   explicit Definition(const Node& node)
@@ -46,7 +50,7 @@ class Definition {
         values_(by_head(in_[kValue])),
         by_query_(part(in_, 0, kAttentionCotangent)) {
     by_query_[kQuery] = by_head(in_[kQuery]);
-    by_query_[kKey] = by_query_[kValue] = reshape(iota(a_.queries), {1, 1, a_.queries, 1});
+    by_query_[kPositions] = by_query_[kValue] = reshape(iota(a_.queries), {1, 1, a_.queries, 1});
   }
 
   [[nodiscard]] Values forward() const {
@@ -86,8 +90,9 @@ class Definition {
   [[nodiscard]] Value where_seen(const Values& x, const Value& s, double otherwise) const {
     Value seen = broadcast(x[kSeen], s->shape());
     if (a_.is_causal) {
-      seen = binary(Op::And, seen,
-                    with_stretched(Op::LessEqual, broadcast(iota(a_.keys), s->shape()), x[kKey]));
+      seen = binary(
+          Op::And, seen,
+          with_stretched(Op::LessEqual, broadcast(iota(a_.keys), s->shape()), x[kPositions]));
     }
     return select(seen, s, like(s, otherwise));
   }
@@ -104,13 +109,11 @@ class Definition {
                  with_stretched(Op::Sub, with_stretched(Op::Sub, s, top), unary(Op::Log, total)));
   }
 
-  // In place of the output, `x` has the weighted mean of the weights' cotangents.
   [[nodiscard]] Share pull(const Values& x) const {
     const Value& g = x[kAttentionCotangent];
     const Value p = cast(weights(scores(x), x[kTopScores], x[kTotals]), a_.dtype);
     const Value to_scores = where_seen(
-        x, binary(Op::Mul, widened(p), with_stretched(Op::Sub, products(g, values_), x[kAttended])),
-        0);
+        x, binary(Op::Mul, widened(p), with_stretched(Op::Sub, products(g, values_), x[kMean])), 0);
     const Value to_products = cast(binary(Op::Mul, to_scores, like(to_scores, a_.scale)), a_.dtype);
     Share share{{times_by_head(to_products, keys_)},
                 {widened(times_by_head(matrix_transpose(to_products), x[kQuery])),

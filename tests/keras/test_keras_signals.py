@@ -95,7 +95,8 @@ def test_parameters_have_the_names_and_defaults_of_keras(namespace):
         return [(p.name, p.default) for p in inspect.signature(function).parameters.values()]
 
     ours, theirs = vars(getattr(backend, namespace)), getattr(keras.src.ops, namespace)
-    # Keras passes the inputs of these two by position, and its backends name them otherwise.
-    for name in ours.keys() & vars(theirs).keys() - {"multi_hot", "unfold"}:
+    # Keras passes the inputs of two by position, and gives the third only some of its parameters.
+    exempt = {"multi_hot", "unfold", "layer_normalization"}
+    for name in ours.keys() & vars(theirs).keys() - exempt:
         if hasattr(function := getattr(theirs, name), "_api_export_path"):
             assert parameters(ours[name]) == parameters(function), name

@@ -152,3 +152,12 @@ def test_normalisation_and_its_derivatives(on_cpu):
         t.jvp(t.grad(lambda x, f=f: t.sum(f(x) ** 3)), (x,), (direction,)) for f in (ours, plain)
     )
     np.testing.assert_allclose(got, expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_causal_query_whose_past_is_all_padding_stays_finite(device, dtype):
+    q, k, v = (np.asarray(t.asarray(x, dtype=dtype)) for x in operands(1, 200, 200, 2, 2, 16, 16))
+    bias = np.where(np.arange(200) < 130, -np.inf, 0).astype(np.float32)
+    y = t.nn.attention(q, k, v, bias=bias, is_causal=True)
+    expected = reference(*(x.astype(float) for x in (q, k, v)), bias, is_causal=True)
+    np.testing.assert_allclose(np.asarray(y, float), expected, atol=0.03)

@@ -83,3 +83,31 @@ def test_other_threads_wait_for_it(on_cpu):
 def test_wrong_functions(on_cpu, f, error, words):
     with pytest.raises(error, match=words):
         t.callback(f, t.arange(3), t.arange(3))
+
+
+def test_it_is_called_at_each_run_and_turn_though_its_arguments_stay(device):
+    counter = iter(range(100))
+
+    def ask():
+        return t.callback(lambda: next(counter), "int32")
+
+    add = t.jit(lambda x: x + ask())
+    assert [int(add(t.asarray(10))) for _ in range(3)] == [10, 11, 12]
+    turns = t.jit(lambda: t.scan(lambda c, _: (c, ask()), 0, t.arange(3))[1])
+    assert [turns().tolist() for _ in range(2)] == [[3, 4, 5], [6, 7, 8]]
+
+
+def test_a_variable_is_passed_by_its_value(device):
+    cell = t.Variable(t.ones(()))
+
+    @t.jit
+    def step():
+        cell.assign(cell.value * 2)
+        return t.callback(lambda v: v + 1, "float32", cell)
+
+    assert [float(step()) for _ in range(3)] == [3, 5, 9]
+
+
+def test_an_integer_that_does_not_fit_is_an_error():
+    with pytest.raises(OverflowError, match="holds a number that int32 cannot"):
+        t.callback(lambda: 2**40 + 5, "int32")

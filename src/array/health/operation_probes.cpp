@@ -163,20 +163,28 @@ Probes attention_probes(DType dtype) {
     return noise(dtype, {2, count, 3, width}, seed, 2);
   };
   const auto attend = [](const Values& in) {
-    const Value y =
-        attention({in[0], in[1], in[2], in[3], cast(in[4], DType::Bool)}, {0.15, true})[0];
-    return joined(Values{y}, attention_grad(y->inputs[0], in[5], false));
+    const bool is_plain = in.size() == 4;
+    const Value bias = is_plain ? full({working_type(in[0]->dtype()), {1, 1, 1, 1}}, 0) : in[4];
+    const Value seen = is_plain ? full({DType::Bool, {1, 1, 1, 1}}, 1) : cast(in[5], DType::Bool);
+    const Value y = attention({in[0], in[1], in[2], bias, seen}, {0.15, true})[0];
+    return joined(Values{y}, attention_grad(y->inputs[0], in[3], false));
   };
   // The weights are rounded to the operands' type too.
   const double units = dtype == DType::BFloat16 ? 0x1p18 : dtype == DType::Float16 ? 0x1p15 : 256;
-  return {{.operation = "attention",
-           .inputs = {steps(77, 40, 0), steps(141, 40, 1), steps(141, 24, 2),
+  Probes probes(2, {.operation = "attention",
+                    .function = attend,
+                    .units = units,
+                    .spread = 4,
+                    .replaceable = Op::Attention});
+  probes[0].inputs = {steps(77, 40, 0),
+                      steps(141, 40, 1),
+                      steps(141, 24, 2),
+                      steps(77, 24, 5),
                       noise(working_type(dtype), {1, 3, 77, 141}, 3),
-                      noise(DType::Int32, {2, 1, 1, 141}, 4, 9), steps(77, 24, 5)},
-           .function = attend,
-           .units = units,
-           .spread = 4,
-           .replaceable = Op::Attention}};
+                      noise(DType::Int32, {2, 1, 1, 141}, 4, 9)};
+  // With no bias and no mask, the keys of the future are skipped.
+  probes[1].inputs = {steps(141, 64, 0), steps(141, 64, 1), steps(141, 64, 2), steps(141, 64, 5)};
+  return probes;
 }
 
 Probes factorisation_probes(DType dtype) {

@@ -41,7 +41,7 @@ Probes quick_probes(const backend::Device& device) {
 // For what few programs use, or needs a library loaded. It is checked when it is first chosen.
 Probes probes_at_first_use(const backend::Implementation& implementation) {
   if (implementation.op == ir::Op::Attention)
-    return joined(attention_probes(DType::Float16), attention_probes(DType::BFloat16));
+    return {attention_probes(DType::Float16)[0], attention_probes(DType::BFloat16)[1]};
   const bool convolves = implementation.op == ir::Op::Convolution;
   if (!implementation.library_version) return convolution_probes(DType::Float32, 2, 5);
   Probes probes;
@@ -131,12 +131,16 @@ std::string check_once(backend::Device& device, const Json& subject, FunctionRef
 void check_at_first_use(backend::Device& device, const Json& card,
                         const backend::Implementation& chosen) {
   const std::string library = chosen.library_version ? chosen.library_version() : "";
-  check_once(device, Json::list({card, chosen.name, library}), [&] {
+  const std::string fault = check_once(device, Json::list({card, chosen.name, library}), [&] {
     Probes probes = probes_at_first_use(chosen);
     std::erase_if(probes,
                   [&](const Probe& probe) { return implementation_for(probe, device) != &chosen; });
     return probes;
   });
+  if (fault.empty()) return;
+  // The device is in use by now, so a failure that names no implementation falls on this one.
+  switch_off(device, chosen.name);
+  notify_once(cat("not using ", chosen.name, " on ", device.facts().name, "; ", fault));
 }
 
 }  // namespace

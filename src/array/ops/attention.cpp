@@ -14,8 +14,7 @@ Array attention(const Array& query, const Array& key, const Array& value,
       part(k, 0, 3) != part(v, 0, 3) || k[2] == 0 || q[2] % k[2] != 0) {
     fail("attention: received a query of shape ", q, ", a key of ", k, " and a value of ", v,
          ", expected (batch, steps, heads, width) for each, with the query's batch and width for "
-         "the "
-         "key, and the key's steps and heads, which divide the query's, for the value");
+         "the key, and the key's steps and heads, which divide the query's, for the value");
   }
   const DType dtype = float_type(result_type({query, key, value}));
   const Shape scores{q[0], q[2], q[1], k[1]};
@@ -28,6 +27,8 @@ Array attention(const Array& query, const Array& key, const Array& value,
   const ir::Value bias =
       over_scores(options.bias ? Operand(*options.bias) : 0, working_type(dtype));
   const ir::Value seen = over_scores(options.mask ? Operand(*options.mask) : true, DType::Bool);
+  if (q[3] == 0)
+    fail("attention: received a query of shape ", q, ", expected a width of 1 or more");
   if (key.size() == 0 || value.size() == 0 || query.size() == 0)
     return zeros({q[0], q[1], q[2], v[3]}, dtype);
   const auto for_all_heads = [&](const Array& x) {

@@ -128,6 +128,17 @@ Array tap_numbers(const transforms::Phases& phases) {
       [](const ConvolutionAxis& a, const Array& tap) { return tap * a.dilation; });
 }
 
+Array is_tap(const transforms::Phases& phases, Array number) {
+  Array all = full(number.shape(), true, DType::Bool);
+  for (int i = kSpatialAxes - 1; i >= 0; --i) {
+    const ConvolutionAxis& a = phases.forward.axes[i];
+    const Array offset = remainder(number, a.span() + a.stride);
+    all = logical_and(all, logical_and(offset < a.span(), remainder(offset, a.dilation) == 0));
+    number = floor_divide(number, a.span() + a.stride);
+  }
+  return all;
+}
+
 // Each place gives `g` to the tap with the number `chosen`, or with none chosen, to all its taps.
 Array back_to_input(const transforms::Phases& phases, const Array& g,
                     const std::optional<Array>& chosen) {
@@ -150,10 +161,7 @@ Array back_to_input(const transforms::Phases& phases, const Array& g,
   const Array of_phase = offset_numbers(phases, phases.counts,
                                         [](const ConvolutionAxis&, const Array& r) { return r; });
   const Array numbers = reshape(of_tap, {1, taps, 1, 1}) + reshape(of_phase, {1, 1, count, 1});
-  const Array wanted =
-      chosen ? by_cell(*chosen)
-             : where(any(numbers == reshape(tap_numbers(phases), {1, 1, 1, -1}), -1, true), numbers,
-                     -1);
+  const Array wanted = chosen ? by_cell(*chosen) : where(is_tap(phases, numbers), numbers, -1);
   const Value total = transforms::over_taps(
       Op::Add, {spread(by_cell(g)), spread(wanted), spread(numbers)}, [](const ir::Values& v) {
         return node_of(where(array_of(v[1]) == array_of(v[2]), wide_floats(array_of(v[0])), 0));
@@ -166,7 +174,7 @@ Array pooled(Op combiner, const Array& x, const ir::Convolution& form) {
   if (form.type_of(Convolved::Output).size() == 0)
     return out_of_form(ir::full(form.type_of(Convolved::Output), 0), form, Convolved::Output,
                        x.ndim());
-  const double fill = combiner == Op::Max ? -HUGE_VAL : 0;
+  const double fill = combiner == Op::Max && form.dtype != DType::Bool ? -HUGE_VAL : 0;
   const auto totals = [&](const Value& taps) {
     return transforms::over_taps(combiner, {taps},
                                  [](const ir::Values& v) { return ir::widened(v[0]); });

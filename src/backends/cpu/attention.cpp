@@ -187,7 +187,8 @@ class Head {
   // Leaves the scaled queries and their scores, and returns how many keys have any weight.
   int64_t score(int64_t first, int64_t rows) {
     // Under a mask a query may see nothing, and then weighs even the later keys.
-    const int64_t seen = a_.is_causal && !a_.has_mask ? std::min(a_.keys, first + rows) : a_.keys;
+    const int64_t seen =
+        a_.is_causal && !a_.has_mask && !a_.has_bias ? std::min(a_.keys, first + rows) : a_.keys;
     packed(kQuery, first, rows, queries_);
     for (int64_t r = 0; r < rows; ++r)
       apply(Op::Mul, queries_ + r * pitch(a_.width), a_.width, a_.scale);

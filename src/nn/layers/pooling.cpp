@@ -46,6 +46,7 @@ Layer zero_padding(Settings& settings) {
     return list ? *list : Json::List(count, value);
   };
   const auto width = [&](const Json& value) {
+    if (value.is_null()) fail(settings.class_name(), ": received null for a width of the padding");
     return Settings(settings.class_name(), Json::object({{"padding", value}}))
         .integer("padding", 1, 0, 1 << 20);
   };

@@ -13,10 +13,12 @@ int64_t rows_of(const Array& x) {
 }
 
 Layer flatten(Settings& settings) {
-  settings.only("data_format", "channels_last");
-  return unary(settings, Mask::Drop, [](const Array& x) {
+  const bool moves = settings.take("data_format") == Json("channels_first");
+  if (!moves) settings.only("data_format", "channels_last");
+  return unary(settings, Mask::Drop, [moves](const Array& x) {
     const int64_t rows = rows_of(x);
-    return reshape(x, {rows, element_count(x.shape(), 1)});
+    return reshape(moves && x.ndim() > 2 ? moveaxis(x, 1, -1) : x,
+                   {rows, element_count(x.shape(), 1)});
   });
 }
 

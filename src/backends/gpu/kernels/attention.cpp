@@ -202,7 +202,7 @@ void add_pass(WaveSource& wave, const backend::Task& task, Pass pass,
                    {"scale", k.word(std::bit_cast<std::uint32_t>(static_cast<float>(a.scale)))},
                    {"is_causal", int{a.is_causal}},
                    // Under a mask a query may see nothing, and then weighs even the later keys.
-                   {"skips", int{a.is_causal && !a.has_mask}},
+                   {"skips", int{a.is_causal && !a.has_mask && !a.has_bias}},
                    {"is_seen", a.has_mask ? over_scores(k, task, kSeen) : "true"},
                    {"bias", a.has_bias ? over_scores(k, task, kBias) : "0.0f"},
                    {"own_x", in(owns_keys ? kKey : kQuery)},
