@@ -38,8 +38,10 @@ TEST_P(Kernels, MatmulInEveryLayout) {
 
 TEST_P(Kernels, LongAndTallMatmuls) {
   if (std::string_view(GetParam()) == "cpu") GTEST_SKIP() << "these are a GPU's kernels";
-  const int64_t count =
-      current_device().description().find("NVIDIA") != std::string::npos ? 70'001 : 3'001;
+  const bool is_card = current_device().description().find("NVIDIA") != std::string::npos;
+  const int64_t count = is_card ? 70'001 : 3'001;
+  // NVIDIA's OpenCL gives a block only 48 KiB of shared memory.
+  const int64_t deep = is_card && std::string_view(GetParam()) == "opencl" ? 16 : 32;
   const auto check = [](const Arrays& operands, bool is_long) {
     const Function product = [&](const Arrays& x) {
       return Arrays{matmul(is_long ? array_of(ir::matrix_transpose(node_of(x[0]))) : x[0], x[1])};
@@ -53,7 +55,7 @@ TEST_P(Kernels, LongAndTallMatmuls) {
   };
   for (const auto [m, n] : std::vector<std::array<int64_t, 2>>{{28, 396}, {100, 100}})
     check({noise({count, m}, 0.05), noise({count, n}, 0.05)}, true);
-  for (const auto [k, n] : std::vector<std::array<int64_t, 2>>{{32, 400}, {12, 300}})
+  for (const auto [k, n] : std::vector<std::array<int64_t, 2>>{{deep, 400}, {12, 300}})
     check({noise({count, k}, 0.5), noise({k, n}, 0.5)}, false);
 }
 

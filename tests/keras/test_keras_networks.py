@@ -28,7 +28,7 @@ def test_agrees_with_jax(device, name, tmp_path):
         pytest.skip("TINDRA_REFERENCE_PYTHON does not name a Python that has Keras and JAX")
     if name != "transformer" and not RUNS_ALL:
         pytest.skip("JAX takes minutes to compile it; TINDRA_TEST_ALL=1 runs it")
-    on_jax = {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
+    on_jax = {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu", "JAX_ENABLE_X64": "1"}
     expected = results(python, name, "float64", tmp_path / "jax.npz", **on_jax)
     # In float32 a few units land on the other side of a kink, and their gradients differ wholly.
     for dtype, tolerances in {"float64": (1e-6, 1e-5), "float32": (1e-3, 3e-2)}.items():
