@@ -137,7 +137,7 @@ def test_an_absent_device_is_an_error(cli, repeats):
     ("words", "message"),
     [
         ("", "no workload was given"),
-        ("--model=resnet51", "unknown workload 'resnet51'; expected one of lstm,"),
+        ("--model=inception3", "unknown workload 'inception3'; expected one of lstm,"),
         ("shools", "did you mean 'schools'?"),
         ("mlp --model=trivial", "two workloads"),
         ("a.json b.json", "need --compare"),

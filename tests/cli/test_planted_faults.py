@@ -38,7 +38,7 @@ def test_the_doctor_passes_a_healthy_device(cli, device):
     ("fault", "only", "words"),
     [
         ("exp", "element-wise, f", ["exp is wrong for float32(1237,)", "an error of"]),
-        ("matmul", "", ["(tiled matmul)", "float32(1, 67, 45), float32(1, 45, 71)"]),
+        ("matmul", "matmul", ["(tiled matmul)", "float32(1, 67, 45), float32(1, 45, 71)"]),
     ],
 )
 def test_the_doctor_names_the_first_wrong_operation(cli, card, fault, only, words):
