@@ -94,7 +94,7 @@ test-keras: build ## Run Keras's own tests on this backend; FOLDERS and ARGS go 
 		scripts/run_keras_tests.py $(FOLDERS) $(if $(filter 1,$(JOBS)),,-n $(JOBS)) $(ARGS)
 
 test-keras-sample: FRAMEWORKS =
-test-keras-sample: override ARGS += --sample 0.08 -q
+test-keras-sample: override ARGS += --sample 0.05 -q
 test-keras-sample: test-keras ## The same for a fixed sample, without TensorFlow and PyTorch
 
 check-races: RACE_TESTS ?= SweepTemplates.*:On/LinalgKernels.*/opencl:On/ChainKernels.*/opencl

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 
 import keras_suite_allowances as allowances
@@ -173,6 +174,12 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
             item.add_marker(pytest.mark.skip(allowances.NOT_RUN + "several devices"))
     config.hook.pytest_deselected(items=dropped)
     items[:] = kept
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    # Many tests draw their data with no seed, and now and then miss a tight tolerance.
+    random.seed(f"{item.config.option.sample_seed} {item.nodeid}")
+    np.random.seed(random.getrandbits(32))
 
 
 def pytest_collection_finish() -> None:
