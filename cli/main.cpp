@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "core/version.h"
 #include "help.h"
+#include "tindra/distributed.h"
 #include "wheels.h"
 
 namespace tindra::cli {
@@ -107,7 +108,9 @@ Exit run_and_print(const Words& words) {
   Outcome outcome;
   try {
     is_json = wants_json(words);
-    if (is_json) out = reserve_stdout();
+    // From here on, what other ranks print on stdout is dropped.
+    const bool prints = distributed::rank() == 0;
+    if (is_json && prints) out = reserve_stdout();
     outcome = run(words);
   } catch (const std::exception& error) {
     outcome = failure(error);

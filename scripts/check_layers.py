@@ -10,6 +10,7 @@ from pathlib import Path
 LAYERS = (
     "tindra",
     "core",
+    "distributed",
     "ir",
     "transforms",
     "device",
@@ -20,7 +21,6 @@ LAYERS = (
     "array",
     "nn",
     "mcmc",
-    "distributed",
     "io",
 )
 INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')

@@ -8,6 +8,7 @@
 #include "environment.h"
 #include "runtime/compiling.h"
 #include "runtime/profiler.h"
+#include "tindra/distributed.h"
 
 namespace tindra::cli::bench {
 namespace {
@@ -87,7 +88,7 @@ Report Meter::finish(const std::string& workload, const Json& settings, const Js
   run_.results = results;
   run_.kernels = time_kernels(work, least_calls);
   return {workload,
-          settings,
+          distributed::size() > 1 ? settings.with("ranks", distributed::size()) : settings,
           Json::object({{"host", describe_host().with("threads", thread_count())},
                         {"device", describe_device(device_)},
                         {"variables", describe_variables()}}),

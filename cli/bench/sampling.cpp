@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "distributed/accord.h"
 #include "tindra/ops/reductions.h"
 
 namespace tindra::cli::bench {
@@ -80,7 +81,7 @@ Report measure_sampling(const SamplingWorkload& workload, const SamplingOptions&
     const mcmc::Fit fit = sample(seeded);
     meter.add_stretch(fit.gradients(), fit.seconds());
     results.add(fit, posterior.parameters);
-    if (!options.seeds && now() + fit.seconds() > end) break;
+    if (!options.seeds && distributed::on_any_rank("bench", now() + fit.seconds() > end)) break;
   }
 
   mcmc::Options brief = whole;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "distributed/accord.h"
+#include "tindra/distributed.h"
 #include "tindra/transforms.h"
 
 namespace tindra::cli::bench {
@@ -32,7 +34,8 @@ Stepper trainer(const Network& network, const nn::Optimizer& optimizer) {
 }
 
 Stepper predictor(const Network& network, const Device& device) {
-  const Compiled forward = jit([&network](const Arrays& x) { return Arrays{network.model(x[0])}; });
+  const Compiled forward =
+      jit([&network](const Arrays& x) { return Arrays{network.model(distributed::split(x[0]))}; });
   return [&network, forward, device](std::int64_t steps) {
     std::ignore = forward.repeat({network.x}, steps);
     device.synchronize();
@@ -62,7 +65,7 @@ std::optional<double> warm_up(const Stepper& step, std::optional<std::int64_t> s
   const double end = now() + kWarmupSeconds;
   for (std::int64_t count = 1;; count *= 2) {
     const double seconds = timed(count);
-    if (now() >= end) return seconds;
+    if (distributed::on_any_rank("bench", now() >= end)) return seconds;
   }
 }
 
@@ -92,9 +95,10 @@ Report measure_training(const TrainingWorkload& workload, const TrainingOptions&
   const std::optional<double> first_loss = step(1);
   const double first_seconds = meter.end_phase(kFirstStep);
 
-  const double guess =
-      warm_up(step, options.warmup_steps ? options.warmup_steps : workload.warmup_steps)
-          .value_or(first_seconds);
+  // The ranks must take the same number of steps.
+  const double guess = distributed::from_first_rank(
+      "bench", warm_up(step, options.warmup_steps ? options.warmup_steps : workload.warmup_steps)
+                   .value_or(first_seconds));
   const std::int64_t steps = options.steps.value_or(
       workload.steps.value_or(fitting(kTimedSeconds, guess, kFewestSteps, kMostSteps)));
   const std::int64_t stretches =

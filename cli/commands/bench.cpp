@@ -11,6 +11,7 @@
 #include "command.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "tindra/distributed.h"
 
 namespace tindra::cli {
 namespace {
@@ -122,6 +123,9 @@ Report measure(const Arguments& arguments) {
   constexpr std::int64_t kMostRepeats = 100;
   const auto planned = plan(arguments);
   const std::int64_t repeats = arguments.integer("repeats", 1, kMostRepeats);
+  if (repeats > 1 && distributed::size() > 1)
+    fail<UsageError>(
+        "--repeats starts processes of its own, which ranks cannot; run mpirun again instead");
   if (repeats > 1) return measure_in_processes(words_for_one_process(arguments), repeats);
   Meter meter(device_name(arguments));
   return planned(meter);

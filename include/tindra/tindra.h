@@ -6,6 +6,7 @@
 #include "tindra/ctc.h"
 #include "tindra/defaults.h"
 #include "tindra/device.h"
+#include "tindra/distributed.h"
 #include "tindra/distributions.h"
 #include "tindra/dlpack.h"
 #include "tindra/dtype.h"

@@ -3,6 +3,7 @@
 
 namespace tindra::python {
 
+void bind_distributed(nb::module_& m);
 void bind_numeric(nb::module_& m);
 void bind_signals(nb::module_& m);
 
@@ -19,6 +20,8 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
     PyErr_SetString(PyExc_IndexError, error.what());
   } catch (const MemoryError& error) {
     PyErr_SetString(PyExc_MemoryError, error.what());
+  } catch (const FileError& error) {
+    PyErr_SetString(PyExc_OSError, error.what());
   } catch (const UnsupportedError& error) {
     PyErr_SetString(PyExc_NotImplementedError, error.what());
   }
@@ -46,6 +49,7 @@ void bind(nb::module_& m) {
   bind_signals(m);
   bind_statistics(m);
   bind_sampler(m);
+  bind_distributed(m);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@ import importlib as _importlib
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from tindra import _libraries, _standard, linalg, nn, random
+from tindra import _libraries, _ranks, _standard, linalg, nn, random
 from tindra._callback import callback
 from tindra._core import (
     Array,
@@ -270,6 +270,7 @@ __all__ = [
     "devices",
     "diff",
     "digamma",
+    "distributed",
     "distributions",
     "divide",
     "dynamic_slice",
@@ -434,14 +435,15 @@ __array_namespace_info__ = _standard.NamespaceInfo
 newaxis = None
 
 if TYPE_CHECKING:
-    from tindra import ctc, distributions, fourier, image, mcmc, special
+    from tindra import ctc, distributed, distributions, fourier, image, mcmc, special
 else:
 
     def __getattr__(name: str) -> object:
         """These modules are imported at first use, to keep `import tindra` quick."""
-        if name not in ("ctc", "distributions", "fourier", "image", "mcmc", "special"):
+        if name not in ("ctc", "distributed", "distributions", "fourier", "image", "mcmc", "special"):
             raise AttributeError(f"module 'tindra' has no attribute {name!r}")
         return _importlib.import_module(f"tindra.{name}")
 
 
 _libraries.find_wheels()
+_ranks.join()

@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from tindra._core_linalg import *  # noqa: F403
 from tindra._core_sampler import *  # noqa: F403
+from tindra._core_distributed import *  # noqa: F403
 from tindra._core_signals import *  # noqa: F403
 from tindra._core_statistics import *  # noqa: F403
 

@@ -12,10 +12,10 @@ namespace {
 
 using namespace ir;
 
-// The host may answer otherwise at each run.
+// The host may answer otherwise at each run, and the other ranks expect to be met at each.
 bool asks_the_host(const Node& node) {
   const auto asks = [](const Value& inner) { return asks_the_host(*inner); };
-  return node.op == Op::Callback ||
+  return node.op == Op::Callback || node.op == Op::Split || node.op == Op::Exchange ||
          (node.body && std::ranges::any_of(topological_order(node.body->results), asks));
 }
 

@@ -9,6 +9,7 @@
 #include "backends/cpu/device.h"
 #include "backends/gpu/driver_kinds.h"
 #include "core/text.h"
+#include "distributed/world.h"
 #include "runtime/check/checking.h"
 #include "runtime/interrupts.h"
 
@@ -24,7 +25,10 @@ runtime::Context* new_context(std::unique_ptr<backend::Device> device) {
 }
 
 std::vector<runtime::Context*>& contexts() {
-  static auto* all = new std::vector{new_context(cpu::make_device())};
+  static auto* all = [] {
+    distributed::process_world();  // The ranks on a machine divide its processors.
+    return new std::vector{new_context(cpu::make_device())};
+  }();
   return *all;
 }
 

@@ -11,6 +11,7 @@
 #include "array/contexts.h"
 #include "array/device_policy.h"
 #include "core/text.h"
+#include "distributed/world.h"
 
 namespace tindra {
 namespace {
@@ -66,7 +67,11 @@ class ThisMachine final : public Machine {
     return refused != refused_devices().end() ? refused->second
                                               : gpu::kind_of(kind).refusal(number);
   }
-  void notify(const std::string& message) const override { notify_once(message); }
+  void notify(const std::string& message) const override { notify_of_this_rank(message); }
+  [[nodiscard]] int local_rank() const override {
+    const distributed::World* world = distributed::process_world();
+    return world ? world->local_rank() : 0;
+  }
 };
 
 }  // namespace

@@ -86,6 +86,13 @@ struct Gpus {
   [[nodiscard]] const std::pair<std::string, double>& fastest() const {
     return *std::ranges::max_element(speeds, {}, &std::pair<std::string, double>::second);
   }
+
+  // Ranks take them in turn, from the fastest down.
+  [[nodiscard]] std::string for_rank(int local_rank) const {
+    auto ordered = speeds;
+    std::ranges::stable_sort(ordered, std::greater(), &std::pair<std::string, double>::second);
+    return ordered[local_rank % ordered.size()].first;
+  }
 };
 
 using Filter = FunctionRef<bool(const Candidate&, const std::vector<Candidate>& all)>;
@@ -179,7 +186,7 @@ void require_number(const std::string& kind, int number, const std::vector<Candi
 }
 
 std::string resolve(const Machine& machine, const Request& request) {
-  const int number = request.number.value_or(0);
+  int number = request.number.value_or(0);
   if (request.kind == "cpu") {
     if (number != 0) fail<DeviceError>("all processors make up one device, cpu");
     return "cpu";
@@ -187,11 +194,14 @@ std::string resolve(const Machine& machine, const Request& request) {
   if (request.kind == "gpu") {
     const Gpus gpus = find_gpus(machine);
     if (gpus.speeds.empty()) fail<DeviceError>(gpus.why_none);
-    if (!request.number) return gpus.fastest().first;
+    if (!request.number) return gpus.for_rank(machine.local_rank());
     if (std::cmp_less(number, gpus.speeds.size())) return gpus.speeds[number].first;
     fail<DeviceError>("the last GPU is gpu:", gpus.speeds.size() - 1);
   }
-  require_number(request.kind, number, candidates_of(machine, request.kind));
+  const std::vector<Candidate> devices = candidates_of(machine, request.kind);
+  const auto gpus = std::ranges::find(devices, false, &Candidate::is_gpu) - devices.begin();
+  if (!request.number && gpus > 0) number = machine.local_rank() % static_cast<int>(gpus);
+  require_number(request.kind, number, devices);
   if (const std::string refusal = machine.refusal(request.kind, number); !refusal.empty())
     throw DeviceError(refusal);
   return cat(request.kind, ':', number);
@@ -212,7 +222,7 @@ std::string default_device_name(const Machine& machine) {
   const std::string name = machine.variable("TINDRA_DEVICE").value_or("");
   if (name.empty()) {
     const Gpus gpus = find_gpus(machine);
-    return gpus.speeds.empty() ? "cpu" : gpus.fastest().first;
+    return gpus.speeds.empty() ? "cpu" : gpus.for_rank(machine.local_rank());
   }
   try {
     return resolve_device_name(machine, name);

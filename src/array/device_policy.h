@@ -24,6 +24,8 @@ class Machine {
   [[nodiscard]] virtual std::string refusal(std::string_view kind, int number) const = 0;
   // Tells the user of a GPU that is passed over.
   virtual void notify(const std::string& message) const = 0;
+  // This process's number among the machine's ranks, which take its GPUs in turn.
+  [[nodiscard]] virtual int local_rank() const { return 0; }
 };
 
 // As in device_choice.h.

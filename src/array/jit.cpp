@@ -9,6 +9,7 @@
 #include "array/trace.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "distributed/world.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "runtime/compiling.h"
@@ -141,6 +142,7 @@ struct Compiled::State {
     std::string key;
     append_bytes(key, device);
     append_bytes(key, default_float());
+    append_bytes(key, distributed::world() != nullptr);
     for (const Value& argument : arguments) {
       append_bytes(key, argument->dtype());
       append_bytes(key, argument->shape().size());

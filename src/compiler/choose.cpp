@@ -78,6 +78,14 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
   for (bool changed = true; changed;) {
     changed = false;
     const Values expanded = rewrite(chosen.results, [&](const Value&, const Value& node) -> Values {
+      // Those outside loops are gone by now.
+      if (node->op == Op::Exchange) {
+        fail<UnsupportedError>(
+            "all_reduce, broadcast and all_gather cannot be inside scan or while_loop; use a "
+            "Python or C++ loop, or `repeat`");
+      }
+      changed |= node->op == Op::Split;
+      if (node->op == Op::Split) return node->inputs;
       if (!needs_implementation(node->op)) return {};
       const Choice choice = choose(*node, device);
       if (choice.implementation && !choice.implementation->expand) return {};

@@ -283,7 +283,8 @@ class Grouper {
   void add_big_operation(const Value& node) {
     Group group;
     // What may be interrupted holds back updates just as a check does.
-    group.checks_indices = (node->body && checks_indices(*node->body)) || may_not_end(*node);
+    group.checks_indices = (node->body && checks_indices(*node->body)) || may_not_end(*node) ||
+                           (node->op == Op::AwaitSum && node->attributes[0] != 0);
     backend::Task& task = group.task;
     task.node = node;
     if (node->op != Op::Repeat) task.implementation = chosen_.implementations.at(node.get());

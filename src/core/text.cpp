@@ -6,6 +6,18 @@
 #include <unordered_set>
 
 namespace tindra {
+namespace {
+
+int notifying_rank = -1;
+
+void print_once(const std::string& message) {
+  static std::mutex mutex;
+  static std::unordered_set<std::string> said;
+  const std::lock_guard lock(mutex);
+  if (said.insert(message).second) std::fprintf(stderr, "tindra: %s\n", message.c_str());
+}
+
+}  // namespace
 
 void append_text(std::string& out, const Shape& shape) {
   out += '(';
@@ -43,10 +55,13 @@ std::string json_string(std::string_view text) {
 }
 
 void notify_once(const std::string& message) {
-  static std::mutex mutex;
-  static std::unordered_set<std::string> said;
-  const std::lock_guard lock(mutex);
-  if (said.insert(message).second) std::fprintf(stderr, "tindra: %s\n", message.c_str());
+  if (notifying_rank <= 0) print_once(message);
 }
+
+void notify_of_this_rank(const std::string& message) {
+  print_once(notifying_rank < 0 ? message : cat("rank ", notifying_rank, ": ", message));
+}
+
+void notify_as_rank(int rank) { notifying_rank = rank; }
 
 }  // namespace tindra

@@ -43,7 +43,12 @@ std::string format_bytes(double bytes);
 // `text` in quotes, escaped for JSON.
 std::string json_string(std::string_view text);
 
-// Prints "tindra: message" on stderr, unless this process has printed the same message.
+// Prints "tindra: message" on stderr, unless this process has printed the same message. Of several
+// ranks, only the first does.
 void notify_once(const std::string& message);
+// The same for what may hold of one rank alone, such as a fault in its device. Any rank prints it.
+void notify_of_this_rank(const std::string& message);
+// Says that this process is that one of several.
+void notify_as_rank(int rank);
 
 }  // namespace tindra

@@ -115,6 +115,7 @@ class Pool {
 };
 
 std::atomic<Pool*> process_pool = nullptr;
+int sharing_processes = 1;
 
 // Never freed: its threads run until the process ends.
 Pool& pool() {
@@ -148,7 +149,7 @@ int usable_processors() {
 int thread_count() {
   static const int count = [] {
     const char* text = std::getenv("TINDRA_NUM_THREADS");
-    if (!text || !*text) return usable_processors();
+    if (!text || !*text) return std::max(usable_processors() / sharing_processes, 1);
     char* end = nullptr;
     const long value = std::strtol(text, &end, 10);
     if (*end || value < 1 || value > 1024) {
@@ -158,6 +159,8 @@ int thread_count() {
   }();
   return count;
 }
+
+void share_processors(int processes) { sharing_processes = processes; }
 
 void parallel_for(std::int64_t count, Body body) {
   if (count > 1 && thread_count() > 1 && pool().run(count, body)) return;

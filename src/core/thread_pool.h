@@ -10,6 +10,8 @@ namespace tindra {
 // The threads that share work, the caller among them: TINDRA_NUM_THREADS, else the processors
 // that this process may use.
 int thread_count();
+// Says, before that is first asked, how many processes share those processors.
+void share_processors(int processes);
 
 // Calls `body` for each of [0, count) and returns when all calls have. If any throws, one of the
 // exceptions is rethrown. A call from inside a body runs on its own thread.

@@ -12,6 +12,7 @@
 #include <climits>
 #include <cstdio>
 
+#include "distributed/accord.h"
 #include "io/messages.h"
 #include "tindra/io.h"
 
@@ -113,6 +114,10 @@ bool is_stream(const std::string& path) {
   return !S_ISREG(status.st_mode);
 }
 
+void write_once(const std::string& path, FunctionRef<void()> write) {
+  distributed::once_for(path, [&] { concerning(path, write); });
+}
+
 }  // namespace
 
 std::uint64_t most_bytes() { return sysconf(_SC_PHYS_PAGES) / 3 * sysconf(_SC_PAGESIZE); }
@@ -149,7 +154,7 @@ std::string InputFile::all() const {
 }
 
 void write_file(const std::string& path, std::string_view bytes) {
-  concerning(path, [&] {
+  write_once(path, [&] {
     if (!is_stream(path)) return Replacement(path).commit(bytes);
     const Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (!stream) fail_with_errno("cannot be written");
@@ -158,7 +163,7 @@ void write_file(const std::string& path, std::string_view bytes) {
 }
 
 void check_writable(const std::string& path) {
-  concerning(path, [&] {
+  write_once(path, [&] {
     if (!is_stream(path)) const Replacement trial(path);
   });
 }

@@ -32,7 +32,7 @@ class InputFile {
 
 // Replaces `path` only once the new file is whole and on the disk. It follows a symbolic link and
 // keeps an existing file's mode. A device or a pipe is written to, not replaced. Throws FileError,
-// naming `path`.
+// naming `path`. Of ranks that name the same path, the first writes and the others wait for it.
 void write_file(const std::string& path, std::string_view bytes);
 
 }  // namespace tindra::io

@@ -24,12 +24,14 @@ constexpr std::array kOtherNames{"cast",
                                  "slice",
                                  "gather",
                                  "concat",
+                                 "split",
                                  "reduce",
                                  "cumulative",
                                  "segment",
                                  "argsort",
                                  "matmul",
                                  "convolution",
+                                 "exchange",
                                  "cholesky",
                                  "triangular_solve",
                                  "lu",
@@ -49,8 +51,10 @@ constexpr std::array kOtherNames{"cast",
                                  "write_row",
                                  "sweep",
                                  "forward_sweep",
-                                 "backward_sweep"};
-static_assert(kElementwise.size() + kOtherNames.size() == std::size_t(Op::BackwardSweep) + 1);
+                                 "backward_sweep",
+                                 "start_sum",
+                                 "await_sum"};
+static_assert(kElementwise.size() + kOtherNames.size() == std::size_t(Op::AwaitSum) + 1);
 
 }  // namespace
 

@@ -28,12 +28,14 @@ enum class Op : std::uint8_t {
   Slice,
   Gather,
   Concat,
+  Split,
   Reduce,
   Cumulative,
   Segment,
   Argsort,
   Matmul,
   Convolution,
+  Exchange,
   Cholesky,
   TriangularSolve,
   // These have several results, which Get picks from.
@@ -56,6 +58,8 @@ enum class Op : std::uint8_t {
   Sweep,
   ForwardSweep,
   BackwardSweep,
+  StartSum,
+  AwaitSum,
 };
 
 // The types that an element-wise primitive takes.

@@ -47,6 +47,15 @@ class Checker {
       case Op::Attention:
       case Op::AttentionGrad: return verify_attention(node_);
       case Op::Callback: return expect(at_.size() == 1, "one attribute");
+      case Op::Split:
+        counts(1, 0);
+        expect(!shape_.empty(), "rows");
+        return yields(in(0));
+      case Op::Exchange: counts(1, 2); return yields(in(0));
+      case Op::StartSum:
+      case Op::AwaitSum:
+        return expect(node_.inputs.size() == 2 && node_.results == types_of(node_.inputs),
+                      "a vector and a token");
       case Op::Scan: return scan();
       case Op::While: return while_loop();
       case Op::Custom: return custom();

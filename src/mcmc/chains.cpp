@@ -6,6 +6,7 @@
 
 #include "array/contexts.h"
 #include "core/text.h"
+#include "core/vectors.h"
 #include "mcmc/schedule.h"
 #include "mcmc/starts.h"
 
@@ -119,10 +120,28 @@ Chains::Chains(const Chains& earlier, int64_t draws) : Chains(earlier) {
   for (const chain::Counts& each : counts) draws = std::max<int64_t>(draws, each.kept);
   check_length(settings.warmup, draws, settings.thin);
   settings.draws = static_cast<int>(draws);
+  copy_rows(earlier, 0);
+}
+
+Chains::Chains(const Chains& all, int64_t first, int64_t count)
+    : dtype(all.dtype),
+      form(all.form),
+      settings(all.settings),
+      schedule(all.schedule),
+      counts(part(all.counts, first, count)),
+      memory_bytes(all.memory_bytes),
+      memory(part(all.memory, first * memory_bytes, count * memory_bytes)) {
+  const int64_t each = form.dimension * float_bytes();
+  positions = part(all.positions, first * each, count * each);
+  copy_rows(all, first);
+}
+
+void Chains::copy_rows(const Chains& from, int64_t first) {
   make_rows();
   const int64_t row = row_size() * float_bytes();
   for (int64_t i = 0; i < size(); ++i) {
-    std::memcpy(place(i).rows, earlier.rows->address().pointer() + i * earlier.settings.draws * row,
+    std::memcpy(place(i).rows,
+                from.rows->address().pointer() + (first + i) * from.settings.draws * row,
                 counts[i].kept * row);
   }
 }

@@ -12,6 +12,8 @@ struct Chains {
   Chains(const Model& model, const Options& options);
   // A copy of `earlier` that goes on to `draws` in all.
   Chains(const Chains& earlier, int64_t draws);
+  // A copy of `count` of them.
+  Chains(const Chains& all, int64_t first, int64_t count);
 
   [[nodiscard]] int64_t size() const { return std::ssize(counts); }
   [[nodiscard]] int64_t float_bytes() const { return static_cast<int64_t>(itemsize(dtype)); }
@@ -35,6 +37,8 @@ struct Chains {
 
  private:
   void make_rows();
+  // New rows, with the draws of the chains of `from` that start at `first`.
+  void copy_rows(const Chains& from, int64_t first);
 };
 
 // Throws for a mistake in `options` that shows without the model.

@@ -12,8 +12,10 @@
 #include "mcmc/placement.h"
 #include "mcmc/progress.h"
 
+#include "mcmc/share.h"
 #include "mcmc/warnings.h"
 #include "runtime/explain.h"
+#include "tindra/distributed.h"
 
 namespace tindra::mcmc {
 namespace {
@@ -24,10 +26,15 @@ double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-Fit run(std::shared_ptr<FitAccess::State> state, const Reporting& reporting,
-        const NamedArrays& initial, Clock::time_point called) {
+Fit run(std::shared_ptr<FitAccess::State> state, Reporting reporting, const NamedArrays& initial,
+        Clock::time_point called, distributed::World* world) {
+  if (world && world->rank() != 0) {
+    reporting.progress = false;
+    reporting.warn = false;
+  }
   const Model& model = *state->model;
   Chains& chains = state->chains;
+  Share share(model, chains, world);
   runtime::Context& context = context_of(state->device);
   // Other threads may use the engine between spells of work, and the monitor may wait for them.
   const auto release = [](Runner* runner) {
@@ -36,8 +43,9 @@ Fit run(std::shared_ptr<FitAccess::State> state, const Reporting& reporting,
   };
   std::unique_ptr<Runner, decltype(release)> runner;
   auto lock = lock_engine();
-  runner.reset(make_runner(model, chains, context).release());
-  state->explanation = cat(context.device().facts().name, ": ", runner->explanation);
+  if (share.own().size() > 0) runner.reset(make_runner(model, share.own(), context).release());
+  state->explanation = cat(context.device().facts().name, ": ",
+                           runner ? runner->explanation : "this rank has no chain");
   if (runtime::prints_explanations())
     std::fputs(cat("tindra: sampling on ", state->explanation, '\n').c_str(), stderr);
   state->compile_seconds += seconds_since(called);
@@ -45,23 +53,24 @@ Fit run(std::shared_ptr<FitAccess::State> state, const Reporting& reporting,
   const auto start = Clock::now();
   const bool checks_indices = ir::checks_indices(model.function.graph);
   std::optional<Reporter> reporter(std::in_place, reporting);
+  const auto report = [&] { return reporter->report(chains, seconds_since(start)); };
   for (bool goes_on = true; goes_on && !chains.are_over();) {
     if (checks_indices) context.expect_checks();
-    runner->work();
+    if (!share.own().are_over()) runner->work();
     if (checks_indices && context.queue().is_host()) context.synchronize();
     lock.unlock();
-    goes_on = reporter->report(chains, seconds_since(start));
+    goes_on = share.confer(report);
     lock.lock();
   }
-  runner->finish();
+  if (runner) runner->finish();
   context.synchronize();
+  share.gather();
   state->seconds += seconds_since(start);
   runner.reset();
   refuse_failed_chains(model, chains, initial);
   lock.unlock();
 
-  state->warnings =
-      warnings_of(model, chains, [&] { return reporter->report(chains, seconds_since(start)); });
+  state->warnings = warnings_of(model, chains, report);
   reporter.reset();
   for (const std::string& warning : state->warnings) {
     if (reporting.warn) std::fputs(cat("tindra: ", warning, '\n').c_str(), stderr);
@@ -76,11 +85,14 @@ Fit sample(const LogDensity& log_density, const Parameters& parameters, const Op
   if (is_tracing() || KeepGraphs::is_active())
     fail("sample: it cannot be called inside jit, grad or another transform");
   check_options(options);
+  // The ranks divide the chains, and not the work within a model.
+  distributed::World* const world = distributed::world();
+  const distributed::Local local;
   const auto model = std::make_shared<const Model>(
       trace_model(log_density, parameters, options.dtype, options.method != Method::Metropolis));
   return run(std::make_shared<FitAccess::State>(
                  FitAccess::State{model, Chains(*model, options), choose_device(*model, options)}),
-             options.reporting, options.initial, called);
+             options.reporting, options.initial, called, world);
 }
 
 Fit Fit::resume(std::optional<std::int64_t> more, const Reporting& reporting) const {
@@ -98,7 +110,7 @@ Fit Fit::resume(std::optional<std::int64_t> more, const Reporting& reporting) co
                                            {},
                                            state_->seconds,
                                            state_->compile_seconds}),
-             reporting, {}, called);
+             reporting, {}, called, distributed::world());
 }
 
 }  // namespace tindra::mcmc

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/text.h"
+#include "distributed/world.h"
 #include "ir/builder.h"
 #include "runtime/profiler.h"
 
@@ -93,8 +94,10 @@ void Context::settle_checks() {
   const std::shared_ptr<Verdict> verdict = std::exchange(pending_, nullptr);
   verdict->known = true;
   if (!fault.raised) return;
-  verdict->error = cat(ir::numbered_text(fault.operation), ": index ", fault.index,
-                       " is out of range for an axis of size ", fault.size);
+  const bool is_anothers = fault.size == 0 && distributed::process_world() != nullptr;
+  verdict->error = is_anothers ? "an index is out of range in another rank's rows"
+                               : cat(ir::numbered_text(fault.operation), ": index ", fault.index,
+                                     " is out of range for an axis of size ", fault.size);
   fault = {};
   queue().upload(device_->fault(), &fault, sizeof fault);
   throw IndexError(verdict->error);

@@ -281,8 +281,9 @@ void DiskCache::put(const std::string& key, std::string_view value) const {
   }
   const std::string reason = error ? std::strerror(error) : folder.refusal();
   if (reason.empty()) return;
-  notify_once(cat("cannot keep compiled kernels in ", folder_, " (", reason,
-                  "), so each run compiles them again; TINDRA_CACHE_DIR names another folder"));
+  notify_of_this_rank(
+      cat("cannot keep compiled kernels in ", folder_, " (", reason,
+          "), so each run compiles them again; TINDRA_CACHE_DIR names another folder"));
 }
 
 DiskCache::Usage DiskCache::usage() const {

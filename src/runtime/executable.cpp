@@ -6,6 +6,7 @@
 
 #include "compiler/repeat.h"
 #include "core/text.h"
+#include "distributed/world.h"
 #include "runtime/check/wave_check.h"
 #include "runtime/explain.h"
 #include "runtime/interrupts.h"
@@ -163,8 +164,10 @@ void Executable::check_with(const Checking& checking) {
   for (const Launch& launch : std::views::reverse(list_)) {
     if (launch.body) launch.body->check_with(checking);
     for (const backend::Part& part : launch.parts) {
-      const bool is_loop = part.task->node && part.task->node->op == ir::Op::Repeat;
-      if (!is_loop && seen.insert(part.task).second)
+      const ir::Op op = part.task->node ? part.task->node->op : ir::Op::Copy;
+      const bool is_its_own =
+          op != ir::Op::Repeat && op != ir::Op::StartSum && op != ir::Op::AwaitSum;
+      if (is_its_own && seen.insert(part.task).second)
         checks_[launch.wave]->add(*part.task, cat("kernel ", launch.number, ", ", part_name(part)));
     }
   }
@@ -179,6 +182,7 @@ std::vector<Address> Executable::bind(std::vector<Address> external, Address are
 
 void Executable::launch(backend::Buffers buffers, Address arena) const {
   backend::Queue& queue = device_.queue();
+  distributed::World* const world = distributed::process_world();
   for (const Launch& launch : list_) {
     const auto work = [&] {
       launch.kernel->launch(buffers,
@@ -195,6 +199,7 @@ void Executable::launch(backend::Buffers buffers, Address arena) const {
       work();
     }
     if (ends_wave) queue.rejoin();
+    if (world) world->advance_sums();
     if (ends_wave && !checks_.empty()) checks_[launch.wave]->after(buffers);
   }
 }

@@ -7,6 +7,7 @@
 #include "compiler/repeat.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "distributed/world.h"
 #include "ir/recurrence.h"
 
 namespace tindra::runtime {
@@ -59,6 +60,8 @@ std::string big_operation(const Task& task) {
                  node.inputs[1]->shape());
     }
     case Op::Callback: return "callback to the host, which waits for the device";
+    case Op::StartSum: return cat("start of a sum across ranks of ", node.results[0]);
+    case Op::AwaitSum: return cat("wait for a sum across ranks of ", node.results[0]);
     case Op::Reduce: {
       const std::string fused = operations(task.loop);
       return cat(combiner(), " along axis 1 of ", node.inputs[0]->type,
@@ -152,6 +155,7 @@ std::string launch_name(const Launch& launch) {
 }
 
 bool prints_explanations() {
+  if (const auto* world = distributed::process_world(); world && world->rank() != 0) return false;
   const char* setting = std::getenv("TINDRA_EXPLAIN");
   return setting && *setting && std::string_view(setting) != "0";
 }

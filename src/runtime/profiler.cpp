@@ -15,6 +15,7 @@
 #include <filesystem>
 
 #include "core/text.h"
+#include "distributed/world.h"
 
 namespace tindra::runtime {
 namespace {
@@ -40,7 +41,8 @@ std::string fixed(double value, int decimals, int width = 0) {
 Profiler* Profiler::get() {
   [[maybe_unused]] static const bool is_asked_for = [] {
     const char* path = std::getenv("TINDRA_PROFILE");
-    if (!path || !*path) return false;
+    const distributed::World* world = distributed::process_world();
+    if (!path || !*path || (world && world->rank() != 0)) return false;
     started = new Profiler(path);
     std::atexit(finish);
     return true;

@@ -1,6 +1,8 @@
 #include "runtime/program.h"
 
+#include "compiler/partition/partition.h"
 #include "core/text.h"
+#include "distributed/world.h"
 #include "runtime/check/checking.h"
 #include "runtime/compiling.h"
 #include "runtime/profiler.h"
@@ -22,13 +24,31 @@ void refuse_in_callback() {
         "callback: the function computed with Tindra's arrays, expected only host data");
 }
 
+void run_with_ranks(const std::string& digest, FunctionRef<void()> run) {
+  distributed::World* const world = distributed::process_world();
+  if (!world) fail<UnsupportedError>("a forked process cannot run a program that the ranks share");
+  world->meet("a step", digest);
+  try {
+    run();
+  } catch (...) {
+    world->spoil();
+    throw;
+  }
+}
+
 }  // namespace
 
 Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Context& context)
     : context_(context), graph_(graph), updates_(updates) {
-  compile(graph);
-  for (std::size_t i = 0; i < graph.results.size() - updates.parameters.size(); ++i) {
-    result_bytes_.push_back(graph.results[i]->type.bytes());
+  if (const distributed::World* world = distributed::process_world();
+      world && compiler::involves_ranks(graph)) {
+    compiler::Partition own = compiler::partition(graph, {world->rank(), world->size()});
+    graph_ = std::move(own.graph);
+    shared_digest_ = std::move(own.digest);
+  }
+  compile(graph_);
+  for (std::size_t i = 0; i < graph_.results.size() - updates.parameters.size(); ++i) {
+    result_bytes_.push_back(graph_.results[i]->type.bytes());
   }
 }
 
@@ -54,7 +74,7 @@ backend::Address Program::make_room() {
     try {
       const backend::Address arena = context_.arena(bytes);
       if (segments_ > segments) {
-        notify_once(
+        notify_of_this_rank(
             cat(format_bytes(static_cast<double>(wanted)), " of temporaries do not fit on ",
                 context_.device().facts().name,
                 ", so recurrences run in segments and their activations are computed twice"));
@@ -110,15 +130,18 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   if (!replay->recording) buffers = executable_->bind(std::move(external), arena);
   const auto launch = [&] { executable_->launch(buffers, arena); };
   const int64_t launches = executable_->launches();
-  for (int64_t i = 0; i < count; ++i) {
+  const auto run_once = [&] {
     // The first run is direct: it may be the only one, and libraries set themselves up in it.
     if (replay->runs++ == 1 && launches >= kFewestRecordedLaunches &&
         launches <= kMostRecordedLaunches && !executable_->waits()) {
       replay->recording = context_.queue().record(launch);
     }
     replay->recording ? replay->recording->replay() : launch();
-  }
+  };
+  for (int64_t i = 0; i < count; ++i)
+    shared_digest_.empty() ? run_once() : run_with_ranks(shared_digest_, run_once);
   context_.statistics.launches += count * launches;
+  if (!shared_digest_.empty()) results.erase(results.begin());
   return results;
 }
 

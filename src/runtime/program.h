@@ -34,6 +34,7 @@ class Program {
 
   Context& context_;
   ir::Graph graph_;
+  std::string shared_digest_;  // Empty unless the ranks run it together.
   compiler::Updates updates_;
   int64_t segments_ = 1;
   std::unique_ptr<Executable> executable_;

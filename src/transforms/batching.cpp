@@ -70,7 +70,9 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
   const std::vector<int64_t>& at = node.attributes;
   const Shape shape = with_leading(count, node.shape());
   const std::size_t rank = node.shape().size();
-  if (is_elementwise(node.op)) return make_node(node.op, {node.dtype(), shape}, in, at);
+  if (node.op == Op::Split) return in[0];
+  if (is_elementwise(node.op) || node.op == Op::Exchange)
+    return make_node(node.op, {node.dtype(), shape}, in, at);
   if (node.op == Op::TriangularSolve && !stacks[0]) return solve_for_all(node, stacks[1]);
   if (is_linalg(node.op) || node.op == Op::Argsort) {
     for (Value& operand : in) operand = merge_leading(operand);

@@ -6,6 +6,7 @@
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
+#include "ir/ranks.h"
 #include "ir/recurrence.h"
 #include "ir/scan.h"
 #include "transforms/attention_rules.h"
@@ -207,6 +208,8 @@ Value derivative(const Value& node, const Value& g, std::size_t input) {
       for (std::size_t i = 0; i < input; ++i) start += node->inputs[i]->shape()[at[0]];
       return slice_axis(g, at[0], start, x->shape()[at[0]]);
     }
+    case Op::Split: return g;
+    case Op::Exchange: return sum_over_ranks(g, static_cast<int64_t>(next_serial()));
     case Op::Reduce: return reduce_derivative(node, g);
     case Op::Cumulative: return cumulative_derivative(node, g);
     case Op::Segment: return segment_derivative(node, g);

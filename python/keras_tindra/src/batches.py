@@ -15,6 +15,7 @@ from keras.src.trainers.epoch_iterator import EpochIterator
 from numpy.typing import NDArray
 
 import tindra
+from keras_tindra.src import ranks
 from keras_tindra.src.feed import Feed
 from keras_tindra.src.steps import MetricStep, Outcome
 from keras_tindra.src.tensors import convert_to_tensor
@@ -114,6 +115,8 @@ class StreamedBatches:
             return [step(batch, with_logs) for batch in group][-1]
 
         for first, group in self.groups(size or 1):
+            if first == 0:
+                ranks.compare_data("fit or evaluate", group[0])
             yield Call(first, first + len(group) - 1, partial(run, group))
 
 
@@ -131,6 +134,7 @@ class ResidentBatches:
         self._data = tree.map_structure(_upload, sliceables, none_is_leaf=False)
         arrays = [x for x in tree.flatten(self._data) if x is not None]
         tindra.evaluate(*arrays)
+        ranks.compare_data("fit or evaluate", arrays)
         self.bytes_on_device = sum(x.size * x.dtype.itemsize for x in arrays)
         self._signature = (
             tindra.current_device().name,
@@ -200,7 +204,8 @@ class ResidentBatches:
         """Keras 3.16 seeds a shuffle with the epoch's number, and 3.15 uses NumPy's own state."""
         if hasattr(self._iterator.data_adapter, "_epoch"):
             return np.random.default_rng(self._epoch + index).permutation(count).astype(np.int32)
-        return np.random.permutation(count).astype(np.int32)
+        order: NDArray[np.int32] = np.random.permutation(count).astype(np.int32)
+        return ranks.from_first("a shuffle", order)
 
 
 Batches = StreamedBatches | ResidentBatches

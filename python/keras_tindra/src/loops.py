@@ -9,6 +9,7 @@ from keras.src import tree
 from keras.src.callbacks import BackupAndRestore, CallbackList, ModelCheckpoint, ProgbarLogger
 from keras.src.utils.python_utils import is_default
 
+from keras_tindra.src import ranks
 from keras_tindra.src.batches import Batches, StreamedBatches
 from keras_tindra.src.steps import MetricStep, Step
 from keras_tindra.src.turns import Turns
@@ -39,12 +40,19 @@ class _BatchHooks:
     def __init__(self, callbacks: CallbackList, mode: str) -> None:
         self.begin = getattr(callbacks, f"on_{mode}_batch_begin")
         self.end = getattr(callbacks, f"on_{mode}_batch_end")
-        self.watched = type(callbacks) is not CallbackList or any(
+        watched = type(callbacks) is not CallbackList or any(
             _needs_every_batch(callback, mode) for callback in callbacks.callbacks
         )
+        self.watched = ranks.on_any("the start of an epoch", watched)
         bar = getattr(callbacks, "_progbar", None)
         self._has_bar = bar and bar.verbose == 1 and not (mode == "test" and bar._called_in_fit)
         self._drawn_at = perf_counter()
+
+    def stops(self, is_asked: bool) -> bool:
+        """Ranks stop together, so only where they all pause: unwatched, each goes at its own pace."""
+        if not ranks.has_ranks():
+            return is_asked
+        return self.watched and ranks.on_any("the end of a batch", is_asked)
 
     def bar_is_due(self) -> bool:
         if not self._has_bar or perf_counter() - self._drawn_at < _SECONDS_PER_REDRAW:
@@ -63,7 +71,8 @@ def run_epoch(
 ) -> dict[str, Any]:
     """Trains or tests, and returns the logs. Reading them raises any error that a step met."""
     hooks = _BatchHooks(callbacks, mode)
-    size = steps_per_execution if hooks.watched or stopped() else None
+    was_stopped = ranks.on_any("the start of an epoch", stopped())
+    size = steps_per_execution if hooks.watched or was_stopped else None
     steps, last, outcome = batches.steps, 0, None
     for first, last, run in batches.calls(step, size):
         if hooks.watched:
@@ -73,7 +82,7 @@ def run_epoch(
             batches.prefetch()
             # Keras numbers a short last call as if it were whole.
             hooks.end(first + size - 1 if size else last, step.read(outcome))
-        if stopped():
+        if hooks.stops(stopped()) or (was_stopped and not hooks.watched):
             break
     if outcome is None:
         return {}
@@ -112,6 +121,8 @@ def run_predictions(
         if hooks.watched:
             hooks.begin(first)
         with turns:
+            if first == 0:
+                ranks.compare_data("predict", group[0], is_fatal=True)
             outputs = [step(batch) for batch in group]
         held += outputs
         arrays = [x for x in tree.flatten(outputs) if isinstance(x, Array)]
@@ -125,7 +136,7 @@ def run_predictions(
             hooks.end(first + steps_per_execution - 1, {"outputs": _joined(done[first:])})
         elif steps is None or hooks.bar_is_due():
             hooks.end(first)
-        if stopped():
+        if hooks.stops(stopped()):
             break
     with turns:
         done += read_outputs(held)

@@ -12,6 +12,7 @@ from keras.src.backend import config
 from keras.src.random.seed_generator import global_seed_generator
 
 import tindra
+from keras_tindra.src import ranks
 from keras_tindra.src.feed import Feed
 from keras_tindra.src.logs import Logs
 from keras_tindra.src.tensors import Variable
@@ -118,6 +119,7 @@ class Step:
         self._function = function
         self._mode = _Mode(model)
         self._on_batch = self._compile(self._call)
+        self._has_met_ranks = False
 
     def __call__(self, batch: Any) -> Any:
         return self._on_batch(batch)
@@ -125,6 +127,12 @@ class Step:
     def is_current(self, settings: list[Any]) -> bool:
         """Whether its traces hold. Each thread and each `set_random_seed` has a new generator."""
         return settings == self._settings and self._unseeded in (None, global_seed_generator())
+
+    def meet_ranks_once(self, place: str, with_optimizer: bool = False) -> None:
+        """For single batches, which are too quick to compare the ranks' models before each."""
+        if not self._has_met_ranks and ranks.has_ranks():
+            ranks.start_alike(place, self._model, with_optimizer)
+            self._has_met_ranks = True
 
     def _compile(self, function: Callable[..., Any]) -> _Program:
         return _Program(function, self._mode)
@@ -140,13 +148,14 @@ class Step:
 
         try:
             generator.next = draw
-            return self._function(batch)
+            return self._function(ranks.split(batch))
         finally:
             vars(generator).pop("next", None)
             self._model._clear_losses()  # They have no value outside the trace.
 
     def _call_eagerly(self, batch: Any) -> Any:
         """Computes all that the step assigned at once, and takes it back if the step fails."""
+        ranks.warn_of_eager_steps()
         optimizer = getattr(self._model, "optimizer", None)
         variables = [*self._model.variables, *self._model.metrics_variables]
         cells = [variable.cell for variable in variables + getattr(optimizer, "variables", [])]

@@ -17,6 +17,7 @@ from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils.traceback_utils import filter_traceback
 
 import tindra
+from keras_tindra.src import rank_files, ranks
 from keras_tindra.src.batches import (
     Batches,
     StreamedBatches,
@@ -34,11 +35,16 @@ from keras_tindra.src.turns import Turns
 from tindra import Array
 
 
+ranks.share_random_state()
+
+
 class Trainer(BaseTrainer):  # type: ignore[misc]
     """The part of `keras.Model` that depends on the backend."""
 
     def __init__(self) -> None:
         super().__init__()
+        if ranks.has_ranks():
+            rank_files.install()
         # `compile` sets these back to None.
         self.train_function: MetricStep | None = None
         self.test_function: MetricStep | None = None
@@ -134,7 +140,9 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
             logs: dict[str, Any] = {}
             callbacks.on_train_begin()
             # BackupAndRestore sets `_initial_epoch` when training begins.
-            for epoch in range(self._initial_epoch or initial_epoch, epochs):
+            first_epoch = ranks.from_first("fit", self._initial_epoch or initial_epoch)
+            ranks.start_alike("fit", self, with_optimizer=True)
+            for epoch in range(first_epoch, epochs):
                 logs = self._train_epoch(epoch, batches, callbacks)
                 if validation_data is not None and self._should_eval(epoch, validation_freq):
                     # Through `evaluate`, which a model may override.
@@ -150,7 +158,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                     )
                     logs.update({f"val_{name}": value for name, value in results.items()})
                 callbacks.on_epoch_end(epoch, logs)
-                if self.stop_training:
+                if ranks.on_any("the end of an epoch", self.stop_training):
+                    self.stop_training = True
                     break
         finally:
             self._validation_batches = None
@@ -176,6 +185,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         batches = self._validation_batches if kwargs.pop("_use_cached_eval_dataset", 0) else None
         if kwargs:
             raise ValueError(f"evaluate: received unknown arguments {sorted(kwargs)}")
+        is_validation = batches is not None
         batches = batches or open_batches(
             self._iterator(x, y, sample_weight, batch_size=batch_size, steps_per_epoch=steps)
         )
@@ -183,6 +193,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         callbacks = self._callback_list(callbacks, verbose, batches)
         self.stop_evaluating = False
         callbacks.on_test_begin()
+        if not is_validation:
+            ranks.start_alike("evaluate", self)
         step = self.make_test_function()
         step.reset_metrics()
         logs = run_epoch(
@@ -213,6 +225,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         callbacks.on_predict_begin()
         with turns:
             step = self.make_predict_function()
+            ranks.start_alike("predict", self)
         outputs = run_predictions(
             step, batches, callbacks, self.steps_per_execution, lambda: self.stop_predicting, turns
         )
@@ -234,20 +247,27 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                 raise ValueError("train_on_batch takes class_weight or sample_weight, not both")
             sample_weight = weigh_classes(y, class_weight)
         batch = self._prepare_batch(x, y, sample_weight)
-        return self._run_one_batch(self.make_train_function(), batch, return_dict)
+        step = self.make_train_function()
+        step.meet_ranks_once("train_on_batch", with_optimizer=True)
+        return self._run_one_batch(step, batch, return_dict)
 
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
     ) -> Any:
         self._assert_compile_called("test_on_batch")
         batch = self._prepare_batch(x, y, sample_weight)
-        return self._run_one_batch(self.make_test_function(), batch, return_dict)
+        step = self.make_test_function()
+        step.meet_ranks_once("test_on_batch")
+        return self._run_one_batch(step, batch, return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
         x, turns = to_tensors(x), Turns()
         with turns:
             self._build_for_prediction(x)
-            outputs = read_outputs(self.make_predict_function()((x,)))
+            step = self.make_predict_function()
+            step.meet_ranks_once("predict_on_batch")
+            ranks.compare_data("predict_on_batch", x, is_fatal=True)
+            outputs = read_outputs(step((x,)))
         turns.finish()
         return outputs
 

@@ -99,7 +99,8 @@ Verdict examine(backend::Device& device, FunctionRef<Probes()> probes) {
       switch_off(device, failure->implementation);
     }
   } catch (const MemoryError& error) {
-    notify_once(cat("the self-check of ", device.facts().name, " is put off: ", error.what()));
+    notify_of_this_rank(
+        cat("the self-check of ", device.facts().name, " is put off: ", error.what()));
     verdict.is_lasting = false;
   }
   return verdict;
@@ -121,9 +122,9 @@ std::string check_once(backend::Device& device, const Json& subject, FunctionRef
     return cat("it failed the self-check: ", verdict[""].as_string(), advice);
   for (const auto& [implementation, reason] : verdict.as_object()) {
     switch_off(device, implementation);
-    notify_once(cat("not using ", implementation, " on ", name,
-                    ", which will be slower; it failed the self-check: ", reason.as_string(),
-                    advice));
+    notify_of_this_rank(
+        cat("not using ", implementation, " on ", name,
+            ", which will be slower; it failed the self-check: ", reason.as_string(), advice));
   }
   return "";
 }
@@ -140,7 +141,7 @@ void check_at_first_use(backend::Device& device, const Json& card,
   if (fault.empty()) return;
   // The device is in use by now, so a failure that names no implementation falls on this one.
   switch_off(device, chosen.name);
-  notify_once(cat("not using ", chosen.name, " on ", device.facts().name, "; ", fault));
+  notify_of_this_rank(cat("not using ", chosen.name, " on ", device.facts().name, "; ", fault));
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "backends/cpu/vector_kernels.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "device/sums.h"
 #include "runtime/profiler.h"
 
 namespace tindra::cpu {
@@ -85,6 +86,7 @@ class CpuDevice : public backend::Device {
     };
     extend(implementations_, linalg_implementations());
     extend(implementations_, fused_recurrence());
+    extend(implementations_, backend::sums_across_ranks(queue_, {&fault_, 0}));
   }
 
   [[nodiscard]] const backend::Facts& facts() const override { return facts_; }

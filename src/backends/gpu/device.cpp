@@ -7,6 +7,7 @@
 #include "backends/gpu/packer.h"
 #include "backends/gpu/vendor_libraries.h"
 #include "core/vectors.h"
+#include "device/sums.h"
 
 namespace tindra::gpu {
 namespace {
@@ -99,6 +100,8 @@ class OnDriver : public GpuDevice {
       writers_.push_back(each.write);
     }
     extend(implementations_, fused_recurrence(driver_->facts()));
+    extend(implementations_,
+           backend::sums_across_ranks(*driver_, fault_, [this] { return driver_->vendor_sums(); }));
   }
 
   ~OnDriver() override { driver_->release(fault_.base); }
@@ -149,7 +152,7 @@ class OnDriver : public GpuDevice {
   Packer packer_{library_, driver_->facts()};
   Address fault_;
   std::vector<backend::Implementation> implementations_;
-  std::vector<decltype(Template::write)> writers_;  // For each of those but the recurrence's.
+  std::vector<decltype(Template::write)> writers_;  // For the first of those.
 };
 
 }  // namespace

@@ -12,6 +12,10 @@
 #include "device/queue.h"
 #include "tindra/dtype.h"
 
+namespace tindra::backend {
+class Sums;
+}
+
 namespace tindra::ir {
 struct Convolution;
 }
@@ -103,6 +107,10 @@ class Driver : public backend::Queue {
   virtual std::shared_ptr<VendorPlan> vendor_convolution(const ir::Convolution& /*form*/) {
     return nullptr;
   }
+
+  // The vendor's way to add arrays across ranks, which lives as long as the driver, or null if MPI
+  // is to. Every rank makes the first call at once.
+  virtual backend::Sums* vendor_sums() { return nullptr; }
 };
 
 }  // namespace tindra::gpu

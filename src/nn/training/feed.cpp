@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "nn/initializers.h"
+#include "tindra/distributed.h"
 #include "tindra/ops.h"
 
 namespace tindra::nn {
@@ -53,7 +54,7 @@ void Stepper::retrace() {
     if (is_ordered_) rows = take(order_for(arguments[1].shape()[0]).value(), rows);
     cursor_.assign(start + count);
     Arrays batch;
-    for (const Array& x : part(arguments, 1)) batch.push_back(take(x, rows, 0));
+    for (const Array& x : part(arguments, 1)) batch.push_back(distributed::split(take(x, rows, 0)));
     return on_batch_(batch);
   });
 }

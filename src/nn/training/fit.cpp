@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "array/replicas.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "distributed/accord.h"
 #include "nn/initializers.h"
 #include "nn/settings.h"
 #include "nn/training/measures.h"
 #include "nn/training/progress.h"
+#include "nn/training/replicas.h"
 #include "tindra/ops.h"
 
 namespace tindra::nn {
@@ -89,17 +92,28 @@ class Loop {
       if (!callback) fail("fit: received a null callback");
       if (keeper(callback)) keeper(callback)->attach(run_);
     }
+    start_alike("fit", run_.model, true);
+    distributed::compare_data("fit", run_.data, false);
     for (const auto& callback : run_.callbacks) callback->on_train_begin(run_);
+    distributed::require_alike(
+        "fit", "runs",
+        cat(run_.callbacks.size(), " callbacks\n", run_.epochs, " epochs of ", run_.steps_per_epoch,
+            " steps\nresumed after ", run_.epoch, " epochs and ", run_.step, " steps"));
+    agree_to_stop();
     while (run_.epoch < run_.epochs && (run_.step > 0 || !run_.stop)) epoch();
     for (const auto& callback : run_.callbacks) callback->on_train_end(run_);
     return run_.history;
   }
 
  private:
+  // A callback may decide by what only its own rank sees, such as the time.
+  void agree_to_stop() { run_.stop = distributed::on_any_rank("a callback of fit", run_.stop); }
+
   void epoch() {
     Graph& graph = graph_of(run_.model);
     if (run_.step == 0) {
       for (const auto& callback : run_.callbacks) callback->on_epoch_begin(run_);
+      agree_to_stop();
       if (run_.stop) return;
       trainer_.train_scores.reset();
     }
@@ -118,7 +132,10 @@ class Loop {
     ++graph.epochs_trained;
     run_.history.push_back(logs);
     progress_.end_epoch(logs);
-    for (const auto& callback : run_.callbacks) callback->on_epoch_end(run_, run_.history.back());
+    for (const auto& callback : run_.callbacks) {
+      callback->on_epoch_end(run_, run_.history.back());
+      agree_to_stop();
+    }
     ++run_.epoch;
     run_.step = 0;
   }
@@ -138,8 +155,10 @@ class Loop {
     const Logs logs = trainer_.train_scores.read();
     if (progress_.has_bar()) progress_.draw(logs);
     for (const auto& callback : run_.callbacks) {
-      if (const int64_t period = callback->steps_per_call(); period > 0 && last % period == 0)
+      if (const int64_t period = callback->steps_per_call(); period > 0 && last % period == 0) {
         callback->on_steps_end(run_, logs);
+        agree_to_stop();
+      }
     }
   }
 

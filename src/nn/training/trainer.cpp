@@ -8,6 +8,7 @@
 #include "core/vectors.h"
 #include "nn/settings.h"
 #include "nn/training/optimizer.h"
+#include "tindra/distributed.h"
 #include "tindra/ops.h"
 
 namespace tindra::nn {
@@ -60,7 +61,10 @@ void Trainer::refresh() {
   Access::state(optimizer_).variables_for(model.trainable_weights());
   training.retrace();
   testing.retrace();
-  on_batch_ = jit([this](const Arrays& batch) { return step(batch, true), Arrays{}; });
+  on_batch_ = jit([this](Arrays batch) {
+    for (Array& x : batch) x = distributed::split(x);
+    return step(batch, true), Arrays{};
+  });
 }
 
 void Trainer::step(const Arrays& batch, bool is_training) const {

@@ -1,0 +1,64 @@
+"""Has one rank write each of Keras's files, while the others wait for it."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+from tindra import _core, distributed
+
+_Function = Callable[..., Any]
+
+
+def _once(owner: Any, name: str, path_of: _Function) -> None:
+    write = getattr(owner, name)
+
+    @functools.wraps(write)
+    def wrapper(*args: Any, **kwargs: Any) -> None:
+        path = path_of(*args, **kwargs)
+        if isinstance(path, str | os.PathLike):
+            _core.once_for(os.fsencode(path), lambda: write(*args, **kwargs))
+        else:
+            write(*args, **kwargs)  # To a file object, which is this rank's own.
+
+    setattr(owner, name, wrapper)
+
+
+def _on_first_rank(hook: _Function) -> _Function:
+    @functools.wraps(hook)
+    def wrapper(*args: Any, **kwargs: Any) -> None:
+        if distributed.rank() == 0:
+            with distributed.local():
+                hook(*args, **kwargs)
+
+    return wrapper
+
+
+def _backup_folder(callback: Any, *_: Any, **__: Any) -> Any:
+    # The launcher may stop rank 0 in the middle of a write, because another rank has died.
+    callback.double_checkpoint = True
+    return callback.backup_dir
+
+
+@functools.cache
+def install() -> None:
+    # These modules import the backend, so they are not there yet when it loads.
+    from keras.src import callbacks
+    from keras.src.legacy.saving import legacy_h5_format
+    from keras.src.saving import saving_lib
+
+    for module, name in (
+        (saving_lib, "save_model"),
+        (saving_lib, "save_weights_only"),
+        (legacy_h5_format, "save_model_to_hdf5"),
+    ):
+        _once(module, name, lambda model, filepath, *_, **__: filepath)
+    _once(callbacks.ModelCheckpoint, "_save_model", lambda self, *_, **__: self.filepath)
+    for name in "on_train_begin", "_save_model", "on_train_end":
+        _once(callbacks.BackupAndRestore, name, _backup_folder)
+    for name in "on_train_begin", "on_epoch_end", "on_train_end":
+        _once(callbacks.CSVLogger, name, lambda self, *_, **__: self.filename)
+    for kind in callbacks.TensorBoard, callbacks.RemoteMonitor:
+        for name, hook in list(vars(kind).items()):
+            if name.startswith("on_") or name == "set_model":
+                setattr(kind, name, _on_first_rank(hook))

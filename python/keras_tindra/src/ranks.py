@@ -1,0 +1,80 @@
+"""What keeps the ranks of a distributed run in step. In one process, each of these does nothing."""
+
+import pickle
+import random
+import warnings
+from typing import Any, TypeVar
+
+import numpy as np
+from keras.src import tree
+from keras.src.random.seed_generator import global_seed_generator
+
+from tindra import Array, _core
+
+_Value = TypeVar("_Value")
+
+_EAGER = "The model runs eagerly, so every rank computes the whole of each batch."
+
+
+def has_ranks() -> bool:
+    return _core.has_ranks()
+
+
+def on_any(place: str, holds: object) -> bool:
+    return _core.on_any_rank(place, bool(holds))
+
+
+def from_first(place: str, value: _Value) -> _Value:
+    if has_ranks():
+        value = pickle.loads(_core.from_first_rank(place, pickle.dumps(value)))
+    return value
+
+
+def share_random_state() -> None:
+    """Keras's seeds and shuffles come from these, and so does much of a script's own data."""
+    if has_ranks():
+        python, numpy = from_first("the sharing of seeds", (random.getstate(), np.random.get_state()))
+        random.setstate(python)
+        np.random.set_state(numpy)
+
+
+def start_alike(place: str, model: Any, with_optimizer: bool = False) -> None:
+    """Refuses ranks whose models differ, and gives them all the state of rank 0's."""
+    if not has_ranks():
+        return
+    # Names are left out, since they count whatever layers a process has made before.
+    lines = [
+        f"{'' if layer.trainable else 'frozen '}{type(layer).__name__} "
+        f"with weights of {[tuple(x.shape) for x in layer._trainable_variables]}"
+        for layer in model._flatten_layers()
+    ]
+    variables = [*model.variables, global_seed_generator().state]
+    if with_optimizer:
+        lines.append(f"the optimizer {type(model.optimizer).__name__}")
+        variables += model.optimizer.variables
+    _core.start_alike(place, "\n".join(lines), [variable.cell for variable in variables])
+
+
+def compare_data(place: str, batch: Any, is_fatal: bool = False) -> None:
+    if has_ranks():
+        _core.compare_data(place, _arrays(batch), is_fatal)
+
+
+def split(batch: Any) -> Any:
+    """Lets the ranks divide each array that has a row for each example."""
+    if not has_ranks() or not (arrays := _arrays(batch)):
+        return batch
+    rows = arrays[0].shape[0]
+    return tree.map_structure(
+        lambda x: _core.split_rows(x) if isinstance(x, Array) and x.shape[:1] == (rows,) else x,
+        batch,
+    )
+
+
+def warn_of_eager_steps() -> None:
+    if _core.rank() == 0 and _core.rank_count() > 1:
+        warnings.warn(_EAGER, stacklevel=1)
+
+
+def _arrays(batch: Any) -> list[Array]:
+    return [x for x in tree.flatten(batch) if isinstance(x, Array) and x.ndim > 0]

@@ -1,0 +1,18 @@
+// Keeping the ranks' copies of a model's state equal.
+#pragma once
+
+#include <string_view>
+
+#include "tindra/variable.h"
+
+namespace tindra::distributed {
+
+// Refuses ranks whose models differ in `description` or in the types of their variables, and then
+// gives every variable the value that it has on rank 0.
+void start_alike(std::string_view place, std::string_view description, const Variables& variables);
+
+// Each rank uses only its rows of a batch, so all must be given the same data. It looks at the
+// first rows. If they differ it warns, or throws if the results would be those of mixed-up rows.
+void compare_data(std::string_view place, const Arrays& arrays, bool is_fatal);
+
+}  // namespace tindra::distributed

@@ -1,0 +1,156 @@
+#include "compiler/partition/partition.h"
+
+#include <algorithm>
+
+#include "compiler/partition/buckets.h"
+#include "compiler/partition/division.h"
+#include "core/sha256.h"
+#include "core/text.h"
+#include "core/vectors.h"
+#include "ir/builder.h"
+#include "ir/ranks.h"
+
+namespace tindra::compiler {
+namespace {
+
+using namespace ir;
+
+bool has_op(const Values& nodes, Op op) { return std::ranges::count(nodes, op, &Node::op) > 0; }
+
+// Builds what one rank does of a division, with an Exchange wherever it needs the others.
+class RankGraph {
+ public:
+  RankGraph(const Division& division, const Place& place)
+      : division_(division), place_(place), has_splits_(has_op(division.order, Op::Split)) {}
+
+  Graph build() {
+    Graph graph;
+    for (const Value& old : division_.graph.parameters) {
+      graph.parameters.push_back(parameter(place_.held(old->type, division_.form_of(*old))));
+      held_[old.get()] = {graph.parameters.back()};
+    }
+    for (const Value& node : division_.order) {
+      if (node->op == Op::Parameter) continue;
+      int64_t depth = 0;
+      for (const Value& input : node->inputs) depth = std::max(depth, depths_[input.get()]);
+      depths_[node.get()] = depth + (node->op >= Op::Reduce && node->op != Op::Get);
+      Values results = node->op == Op::Get
+                           ? Values{held_.at(node->inputs[0].get())[node->attributes[0]]}
+                           : results_for(*node);
+      held_[node.get()] = std::move(results);
+    }
+    graph.results = all_in(division_.graph.results, division_.results);
+    return graph;
+  }
+
+  // Whether an index may be found bad on this rank alone.
+  [[nodiscard]] bool checks_own_rows() const { return checks_own_rows_; }
+
+ private:
+  // The order of the sums comes from the whole graph, since the ranks' own graphs differ.
+  Value summed(const Value& own, const Node& of) {
+    return sum_over_ranks(own, ++sums_, depths_[&of]);
+  }
+
+  Value whole(const Node& node) {
+    const Form form = division_.form_of(node);
+    const Value& own = held_.at(&node)[0];
+    if (form.is_whole()) return own;
+    Value& all = wholes_[&node];
+    if (!all) all = summed(form.is_cut() ? place_.as_partial(own, form, node.shape()) : own, node);
+    return all;
+  }
+
+  Values all_in(const Values& values, const std::vector<Form>& forms) {
+    Values all;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const Node& node = *values[i];
+      all.push_back(division_.form_of(node) == forms[i] ? held_.at(&node)[0]
+                                                        : place_.part_of(whole(node), forms[i]));
+    }
+    return all;
+  }
+
+  void warn_if_costly(const Node& node) const {
+    constexpr int64_t kMostQuietBytes = 1 << 20;
+    for (const Value& input : node.inputs) {
+      if (place_.ranks == 1 || !division_.form_of(*input).is_cut() ||
+          (!node.body && input->type.bytes() <= kMostQuietBytes))
+        continue;
+      return notify_once(cat(op_name(node.op), " mixes the rows of a ", input->type,
+                             ", so every rank gathers them and does all of that work"));
+    }
+  }
+
+  Values results_for(const Node& node) {
+    const Way& way = division_.ways.at(&node);
+    const Values operands = all_in(node.inputs, way.operands);
+    if (combines_ranks(node, way)) return {combined(node, way, operands)};
+    if (!way.divides()) {
+      warn_if_costly(node);
+      const Value copy = with_inputs(node, operands);
+      return has_several_results(node.op) ? results_of(copy) : Values{copy};
+    }
+    checks_own_rows_ |= node.op == Op::CheckIndex || (node.body && checks_indices(*node.body));
+    const auto body = division_.bodies.find(&node);
+    if (body == division_.bodies.end()) return divided(node, way, operands, place_);
+    return divided(node, way, operands, place_,
+                   std::make_shared<Graph>(RankGraph(*body->second, place_).build()));
+  }
+
+  Value combined(const Node& node, const Way& way, const Values& operands) {
+    // With too few rows to divide, all work on those of rank 0, in case their batches differ.
+    if (node.op == Op::Split) return summed(place_.part_of(operands[0], Form::partial()), node);
+    if (node.op == Op::Exchange) {
+      // Without a Split the ranks' graphs may differ, and only the order of their calls is alike.
+      return has_splits_ ? summed(operands[0], node) : with_inputs(node, operands);
+    }
+    const Shape all = with_leading(place_.ranks, node.shape());
+    const Value own = divided(node, way, operands, place_)[0];
+    const Form one_each = cut_along({0, place_.ranks, 1}, all);
+    return reduce(static_cast<Op>(node.attributes[0]),
+                  summed(place_.as_partial(own, one_each, all), node), {0});
+  }
+
+  const Division& division_;
+  Place place_;
+  bool has_splits_;
+  NodeMap<Values> held_;
+  NodeMap<Value> wholes_;
+  NodeMap<int64_t> depths_;  // The most big operations on a path to it.
+  int64_t sums_ = 0;
+  bool checks_own_rows_ = false;
+};
+
+// The graph's structure, without the attributes that count a process's own texts and calls.
+void append_structure(std::string& text, const Graph& graph) {
+  NodeMap<std::size_t> numbers;
+  for (const Value& node : topological_order(graph.results)) {
+    Shape attributes = node->attributes;
+    if (node->op == Op::CheckIndex || node->op == Op::Scan || node->op == Op::Callback ||
+        node->op == Op::Exchange)
+      attributes.pop_back();
+    text += cat(op_name(node->op), node->type, attributes);
+    for (const Value& input : node->inputs) text += cat(numbers[input.get()], ' ');
+    if (node->body) append_structure(text, *node->body);
+    numbers.emplace(node.get(), numbers.size());
+  }
+}
+
+}  // namespace
+
+bool involves_ranks(const Graph& graph) {
+  const Values nodes = topological_order(graph.results);
+  return has_op(nodes, Op::Split) || has_op(nodes, Op::Exchange);
+}
+
+Partition partition(const Graph& graph, const Place& place) {
+  const Division division = divide(graph, place.ranks);
+  RankGraph builder(division, place);
+  const Graph own = builder.build();
+  Bucketed sums = bucket_sums(own.results, builder.checks_own_rows());
+  if (has_op(division.order, Op::Split)) append_structure(sums.schedule, division.graph);
+  return {{own.parameters, joined(Values{sums.token}, sums.results)}, sha256(sums.schedule)};
+}
+
+}  // namespace tindra::compiler

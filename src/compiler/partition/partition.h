@@ -1,0 +1,22 @@
+// From the graph of one process to the graph of one rank, which gives the same results.
+#pragma once
+
+#include <string>
+
+#include "compiler/partition/form.h"
+
+namespace tindra::compiler {
+
+// Whether it has a Split or an Exchange, outside its loops.
+bool involves_ranks(const ir::Graph& graph);
+
+struct Partition {
+  // It has one more result, before all the others, which means nothing.
+  ir::Graph graph;
+  // Equal on ranks whose programs can run together.
+  std::string digest;
+};
+
+Partition partition(const ir::Graph& graph, const Place& place);
+
+}  // namespace tindra::compiler

@@ -1,0 +1,226 @@
+#include "compiler/partition/ways.h"
+
+#include <algorithm>
+
+#include "core/vectors.h"
+#include "ir/attention.h"
+#include "ir/builder.h"
+#include "ir/convolution.h"
+#include "ir/graph.h"
+#include "ir/ranks.h"
+#include "ir/recurrence.h"
+
+namespace tindra::compiler {
+namespace {
+
+using namespace ir;
+
+constexpr int64_t kLacks = -1;
+
+// One direction of a node's work, as a letter of an einsum is: the axis that it runs along in each
+// operand and result. If it is cut, an operand that lacks it is needed whole, and a result that
+// lacks it is partial.
+struct Direction {
+  std::vector<int64_t> operands, results;
+};
+
+std::vector<Type> result_types(const Node& node) {
+  return has_several_results(node.op) ? node.results : std::vector{node.type};
+}
+
+bool adds(const Node& node) { return static_cast<Op>(node.attributes[0]) == Op::Add; }
+
+Direction along(const Node& node, int64_t axis) {
+  return {std::vector(node.inputs.size(), axis), std::vector(result_types(node).size(), axis)};
+}
+
+Direction attention_rows(const Node& node) {
+  Direction rows = along(node, 0);
+  for (const std::size_t i : {kBias, kSeen}) {
+    if (node.inputs[i]->shape()[0] == 1) rows.operands[i] = kLacks;
+  }
+  if (node.op == Op::AttentionGrad) rows.results = part(rows.operands, 0, node.results.size());
+  return rows;
+}
+
+Direction recurrence_rows(const Node& node) {
+  Direction rows = along(node, 0);
+  rows.operands[kRecurrentKernel] = kLacks;
+  for (const Feed& feed : recurrence_layout(node).feeds) {
+    if (feed.projected) rows.operands[feed.operand + 1] = kLacks;
+  }
+  if (node.op == Op::RecurrenceGrad) rows.results = part(rows.operands, 1, node.results.size());
+  return rows;
+}
+
+std::vector<Direction> gather_directions(const Node& node) {
+  const int64_t index_axes = std::ssize(node.inputs[1]->shape());
+  std::vector<Direction> all{{{0, kLacks}, {kLacks}}};
+  for (int64_t axis = 0; axis < std::ssize(node.shape()); ++axis) {
+    all.push_back(axis < index_axes ? Direction{{kLacks, axis}, {axis}}
+                                    : Direction{{axis - index_axes + 1, kLacks}, {axis}});
+  }
+  return all;
+}
+
+std::vector<Direction> directions_of(const Node& node) {
+  if (is_linalg(node.op)) return {along(node, 0)};
+  switch (node.op) {
+    case Op::Split: return {along(node, 0)};
+    case Op::Gather: return gather_directions(node);
+    case Op::Reduce: return {{{0}, {0}}, {{2}, {1}}, {{1}, {kLacks}}};
+    case Op::Cumulative:
+    case Op::Argsort: return {along(node, 0), along(node, 2)};
+    case Op::Segment: {
+      std::vector<Direction> all{{{1, kLacks}, {1}}, {{kLacks, kLacks}, {0}}};
+      if (adds(node)) all.push_back({{0, 0}, {kLacks}});
+      return all;
+    }
+    case Op::Matmul:
+      return {along(node, 0), {{1, kLacks}, {1}}, {{kLacks, 2}, {2}}, {{2, 1}, {kLacks}}};
+    case Op::Convolution:
+      if (convolution_of(node).gives == Convolved::Filter) return {{{0, 0}, {kLacks}}};
+      return {{{0, kLacks}, {0}}};
+    case Op::Attention:
+    case Op::AttentionGrad: return {attention_rows(node)};
+    case Op::Recurrence:
+    case Op::RecurrenceGrad: return {recurrence_rows(node)};
+    default: break;
+  }
+  std::vector<Direction> all;
+  if (!is_elementwise(node.op) && !is_view(node.op) && node.op != Op::Concat) return all;
+  for (int64_t axis = 0; axis < std::ssize(node.shape()); ++axis) {
+    Direction& direction = all.emplace_back(along(node, axis));
+    if (node.op == Op::Transpose) direction.operands[0] = node.attributes[axis];
+    if (node.op == Op::Broadcast && node.inputs[0]->shape()[axis] == 1)
+      direction.operands[0] = kLacks;
+  }
+  return all;
+}
+
+std::optional<Way> cut_in(const Node& node, const Direction& direction, const AxisCut& cut) {
+  const int64_t period = cut.rows * cut.inner;
+  if (node.op == Op::Slice) {
+    const int64_t start = node.attributes[cut.axis];
+    if (start % period != 0 || node.attributes[node.shape().size() + cut.axis] != 1)
+      return std::nullopt;
+  }
+  bool fits = true;
+  const auto forms = [&](const std::vector<Type>& types, const std::vector<int64_t>& axes,
+                         const Form& lacking) {
+    std::vector<Form> all;
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      const auto axis = static_cast<std::size_t>(axes[i]);
+      fits &= axes[i] == kLacks || (types[i].size() > 0 && types[i].shape[axis] % period == 0);
+      all.push_back(axes[i] == kLacks ? lacking
+                                      : cut_along({axis, cut.rows, cut.inner}, types[i].shape));
+    }
+    return all;
+  };
+  const bool combines_otherwise = node.op == Op::Reduce && !adds(node);
+  Way way{
+      forms(types_of(node.inputs), direction.operands, {}),
+      forms(result_types(node), direction.results, combines_otherwise ? Form{} : Form::partial())};
+  return fits ? std::optional(std::move(way)) : std::nullopt;
+}
+
+// `side` picks the operands or the results of a Direction.
+std::optional<Way> find_way(const Node& node, std::vector<int64_t> Direction::*side,
+                            std::size_t which, const Shape& shape, const Form& form) {
+  if (node.op == Op::Reshape) {
+    if (!locate(form, node.shape()) || !locate(form, node.inputs[0]->shape())) return std::nullopt;
+    return Way{{form}, {form}};
+  }
+  const std::optional<AxisCut> cut = locate(form, shape);
+  if (!cut) return std::nullopt;
+  for (const Direction& direction : directions_of(node)) {
+    if (std::cmp_equal((direction.*side)[which], cut->axis)) return cut_in(node, direction, *cut);
+  }
+  return std::nullopt;
+}
+
+// The rows of a cut array that this rank has, and nothing to add for the others.
+Value gather_own_rows(const Node& node, const AxisCut& cut, const Values& operands,
+                      const Place& place) {
+  const int64_t extent = node.inputs[0]->shape()[0];
+  const Value& given = operands[1];
+  const Value last = broadcast(integer_constant(DType::Int64, extent - 1), given->shape());
+  const Value clamped = binary(Op::Min, binary(Op::Max, given, like(given, 0)), last);
+  const Value own = place.own_positions(clamped, cut, extent);
+  Shape each = given->shape();
+  each.resize(node.shape().size(), 1);
+  const Value is_own = reshape(binary(Op::Less, like(own, -1), own), each);
+  return select(broadcast(is_own, node.shape()), gather(operands[0], own),
+                nothing_to_add(node.type));
+}
+
+}  // namespace
+
+Way Way::undivided(const Node& node) {
+  return {std::vector<Form>(node.inputs.size()), std::vector<Form>(result_types(node).size())};
+}
+
+bool Way::divides() const {
+  return !std::ranges::all_of(joined(operands, results), &Form::is_whole);
+}
+
+std::optional<Way> way_from_operand(const Node& node, std::size_t operand, const Form& form) {
+  return find_way(node, &Direction::operands, operand, node.inputs[operand]->shape(), form);
+}
+
+std::optional<Way> way_to_result(const Node& node, const Form& form) {
+  return find_way(node, &Direction::results, 0, node.shape(), form);
+}
+
+std::optional<Way> linear_way(const Node& node, const std::vector<Form>& operands,
+                              bool at_any_cost) {
+  const auto partial = std::ranges::count_if(operands, &Form::is_partial);
+  if (partial == 0 || std::ranges::any_of(operands, &Form::is_cut)) return std::nullopt;
+  Way way{std::vector(operands.size(), Form::partial()), {Form::partial()}};
+  const Op op = node.op;
+  const bool is_free =
+      op == Op::Add || op == Op::Reshape || op == Op::Transpose || op == Op::Concat;
+  if (is_free && partial == std::ssize(operands)) return way;
+  if (!at_any_cost || !is_floating(node.dtype())) return std::nullopt;
+  if (is_free || is_view(op) || op == Op::Sub || op == Op::Neg ||
+      (op == Op::Reduce && adds(node)) || (op == Op::Cast && is_floating(node.inputs[0]->dtype())))
+    return way;
+  if (op == Op::Select && operands[0].is_whole()) {
+    way.operands[0] = {};
+    return way;
+  }
+  const bool scales =
+      op == Op::Mul || op == Op::Matmul || (op == Op::Div && operands[1].is_whole());
+  if (scales && partial == 1) return Way{operands, way.results};
+  return std::nullopt;
+}
+
+Values divided(const Node& node, const Way& way, const Values& operands, const Place& place,
+               const std::shared_ptr<const Graph>& body) {
+  std::vector<Type> types = result_types(node);
+  for (std::size_t i = 0; i < types.size(); ++i) types[i] = place.held(types[i], way.results[i]);
+  if (has_several_results(node.op))
+    return make_results(node.op, std::move(types), operands, node.attributes,
+                        body ? body : node.body);
+
+  Values inputs = operands;
+  std::vector<int64_t> attributes = node.attributes;
+  const std::optional<AxisCut> taken = locate(way.operands[0], node.inputs[0]->shape());
+  const std::optional<AxisCut> given = locate(way.results[0], node.shape());
+  if (node.op == Op::Split) return operands;
+  if (node.op == Op::Reduce) return {reduce(static_cast<Op>(attributes[0]), operands[0], {1})};
+  if (node.op == Op::Gather && taken && taken->axis == 0)
+    return {gather_own_rows(node, *taken, operands, place)};
+  if (node.op == Op::Convolution) {
+    Convolution form = convolution_of(node);
+    form.batch = operands[0]->shape()[0];
+    return {convolution(form, operands[0], operands[1])};
+  }
+  if (node.op == Op::Segment && given && given->axis == 0)
+    inputs[1] = place.own_positions(inputs[1], *given, node.shape()[0]);
+  if (node.op == Op::Slice && taken)
+    attributes[taken->axis] = attributes[taken->axis] / taken->rows * place.own_rows(taken->rows);
+  return {make_node(node.op, types[0], std::move(inputs), std::move(attributes))};
+}
+
+}  // namespace tindra::compiler

@@ -1,0 +1,97 @@
+// Whether this process, and this thread, is one of several ranks.
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "core/text.h"
+#include "distributed/launcher.h"
+#include "distributed/world.h"
+#include "tindra/distributed.h"
+
+namespace tindra::distributed {
+namespace {
+
+thread_local int local_scopes = 0;
+bool is_forked = false;
+
+bool is_asked_for() {
+  const char* value = std::getenv("TINDRA_DISTRIBUTE");
+  const std::string_view kind = value ? value : "";
+  if (!kind.empty() && kind != "data")
+    fail("TINDRA_DISTRIBUTE is '", kind, "', expected 'data' or nothing");
+  return !kind.empty();
+}
+
+void silence_output() {
+  std::fflush(stdout);
+  const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+  if (nowhere < 0) return;
+  dup2(nowhere, STDOUT_FILENO);
+  close(nowhere);
+}
+
+void on_process_exit(int status, void* joined) {
+  if (is_forked) return;
+  try {
+    static_cast<World*>(joined)->leave(status);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "tindra: %s\n", error.what());
+    _exit(1);
+  }
+}
+
+// Never freed, as it is needed until the process has exited.
+World* join() {
+  if (!is_asked_for()) return nullptr;
+  const std::optional<Launcher> launcher = find_launcher();
+  if (!launcher) {
+    notify_once(
+        "1 rank, since neither mpirun nor srun started this process. For more, install Open MPI "
+        "or MPICH and start it with `mpirun -n N`");
+    return nullptr;
+  }
+  std::unique_ptr<Mpi> mpi = start_mpi(launcher->libraries);
+  if (launcher->size > 0 && mpi->size() != launcher->size) {
+    fail<DeviceError>("the launcher started ", launcher->size, " processes, but ", mpi->name(),
+                      " counts ", mpi->size(),
+                      ". Give the path of the launcher's own library in TINDRA_MPI_LIBRARY, or "
+                      "give srun the --mpi option that this one needs");
+  }
+  auto* joined = new World(std::move(mpi));
+  // A child of a rank inherits the launcher's variables, but is no rank.
+  unsetenv("TINDRA_DISTRIBUTE");
+  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
+  on_exit(on_process_exit, joined);
+  notify_as_rank(joined->rank());
+  notify_once(joined->description());
+  if (joined->rank() != 0) silence_output();
+  return joined;
+}
+
+}  // namespace
+
+World* process_world() {
+  static World* const joined = join();
+  return is_forked ? nullptr : joined;
+}
+
+World* world() { return local_scopes > 0 ? nullptr : process_world(); }
+
+int rank() { return world() ? world()->rank() : 0; }
+int size() { return world() ? world()->size() : 1; }
+
+void barrier() {
+  if (world()) world()->meet("a barrier");
+}
+
+Local::Local() {
+  process_world();
+  ++local_scopes;
+}
+
+Local::~Local() { --local_scopes; }
+
+}  // namespace tindra::distributed

@@ -1,0 +1,177 @@
+#include "distributed/world.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <set>
+#include <thread>
+
+#include "core/text.h"
+#include "core/thread_pool.h"
+
+namespace tindra::distributed {
+namespace {
+
+constexpr std::string_view kTheEnd = "the end";
+// MPI counts in `int`.
+constexpr std::size_t kMostBytesAtOnce = 1 << 30;
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::string allowed_processors() {
+  cpu_set_t set{};
+  sched_getaffinity(0, sizeof set, &set);
+  return {reinterpret_cast<const char*>(&set), sizeof set};
+}
+
+// FNV-1a, which unlike std::hash is the same in every build.
+std::uint64_t hash_of(std::string_view bytes) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char c : bytes) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return hash;
+}
+
+}  // namespace
+
+struct World::Arrival {
+  std::array<char, 80> place;
+  std::uint64_t detail, bytes;
+
+  [[nodiscard]] std::string_view where() const { return place.data(); }
+};
+
+World::World(std::unique_ptr<Mpi> mpi) : mpi_(std::move(mpi)) {
+  const std::string host = host_name(), processors = host + allowed_processors();
+  const std::vector<std::string> hosts = gather("the start", host);
+  local_rank_ = static_cast<int>(std::count(hosts.begin(), hosts.begin() + rank(), host));
+  machines_ = static_cast<int>(std::set(hosts.begin(), hosts.end()).size());
+  share_processors(
+      static_cast<int>(std::ranges::count(gather("the start", processors), processors)));
+}
+
+std::string World::description() const {
+  return cat(size(), size() == 1 ? " rank" : " ranks",
+             machines_ > 1 ? cat(" on ", machines_, " machines") : "", ", through ", mpi_->name());
+}
+
+void World::wait(Mpi::Request request, bool may_sleep) {
+  using namespace std::chrono_literals;
+  const auto patience = std::chrono::steady_clock::now() + 20ms;
+  // The rank that is waited for may need this very processor.
+  while (!mpi_->is_done(request)) {
+    if (may_sleep && std::chrono::steady_clock::now() > patience) {
+      std::this_thread::sleep_for(200us);
+    } else {
+      std::this_thread::yield();
+    }
+  }
+}
+
+std::vector<World::Arrival> World::arrive(std::string_view place, std::string_view detail,
+                                          std::size_t bytes) {
+  Arrival own{{}, hash_of(detail), bytes};
+  place.copy(own.place.data(), own.place.size() - 1);
+  std::vector<Arrival> all(size());
+  wait(mpi_->start_gather(&own, sizeof own, all.data()), true);
+  return all;
+}
+
+std::vector<World::Arrival> World::meet_with(std::string_view place, std::string_view detail,
+                                             std::size_t bytes) {
+  if (is_spoilt_)
+    fail<DeviceError>("the ranks cannot go on, because an error broke off a step that they shared");
+  std::vector<Arrival> all = arrive(place, detail, bytes);
+  const auto other = std::ranges::find_if(all, [&](const Arrival& each) {
+    return each.where() != all[0].where() || each.detail != all[0].detail;
+  });
+  if (other == all.end()) return all;
+  const auto state = [](const Arrival& each) {
+    return each.where() == kTheEnd ? std::string("has ended") : cat("is at ", each.where());
+  };
+  if (other->where() == all[0].where()) {
+    fail("the ranks are out of step: rank 0 and rank ", other - all.begin(), " are both at ", place,
+         ", but with different models, options, shapes or types");
+  }
+  fail("the ranks are out of step: rank 0 ", state(all[0]), ", but rank ", other - all.begin(), " ",
+       state(*other),
+       ". All must make the same calls; work for one rank alone goes in distributed.local()");
+}
+
+void World::meet(std::string_view place, std::string_view detail) {
+  const std::lock_guard lock(mutex_);
+  meet_with(place, detail, 0);
+}
+
+std::vector<std::string> World::gather(std::string_view place, std::string_view own) {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> all;
+  for (const Arrival& each : meet_with(place, "gather", own.size())) {
+    const int root = static_cast<int>(all.size());
+    std::string& bytes =
+        root == rank() ? all.emplace_back(own) : all.emplace_back(each.bytes, '\0');
+    send_from(root, bytes.data(), bytes.size());
+  }
+  return all;
+}
+
+void World::broadcast(std::string_view place, void* data, std::int64_t bytes, int root) {
+  const std::lock_guard lock(mutex_);
+  meet(place, cat("broadcast ", bytes, " from ", root));
+  send_from(root, static_cast<char*>(data), bytes);
+}
+
+void World::send_from(int root, char* data, std::size_t bytes) {
+  for (std::size_t done = 0; done < bytes; done += kMostBytesAtOnce) {
+    const int count = static_cast<int>(std::min(bytes - done, kMostBytesAtOnce));
+    wait(mpi_->start_broadcast(data + done, count, root), false);
+  }
+}
+
+void World::start_sum(void* data, int count, DType dtype) {
+  const std::lock_guard lock(mutex_);
+  sums_[data] = mpi_->start_sum(data, count, dtype);
+}
+
+void World::await_sum(void* data) {
+  const std::lock_guard lock(mutex_);
+  wait(sums_.at(data), false);
+  sums_.erase(data);
+}
+
+void World::advance_sums() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [data, request] : sums_) {
+    if (!mpi_->is_done(request)) return;
+  }
+}
+
+void World::spoil() {
+  const std::lock_guard lock(mutex_);
+  is_spoilt_ = true;
+}
+
+void World::leave(int status) {
+  if (mpi_->has_ended()) return;
+  std::fflush(nullptr);
+  // Another thread may be waiting for the ranks, and would never let go.
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (size() > 1 && (status != 0 || is_spoilt_ || !lock)) {
+    std::fprintf(stderr, "tindra: rank %d failed, so all %d ranks stop\n", rank(), size());
+    return mpi_->abort(status != 0 ? status : 1);
+  }
+  // A rank that still has work for the others learns of this, and fails.
+  const auto has_ended = [](const Arrival& each) { return each.where() == kTheEnd; };
+  while (!std::ranges::all_of(arrive(kTheEnd, "", 0), has_ended)) {
+  }
+  mpi_->end();
+}
+
+}  // namespace tindra::distributed

@@ -1,0 +1,64 @@
+// The ranks of a distributed run, and what they tell each other through the host.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string_view>
+
+#include "distributed/mpi.h"
+
+namespace tindra::distributed {
+
+class World {
+ public:
+  explicit World(std::unique_ptr<Mpi> mpi);
+
+  [[nodiscard]] int rank() const { return mpi_->rank(); }
+  [[nodiscard]] int size() const { return mpi_->size(); }
+  // Its number among the ranks on this machine.
+  [[nodiscard]] int local_rank() const { return local_rank_; }
+  // Such as "4 ranks on 2 machines, through MPICH".
+  [[nodiscard]] std::string description() const;
+
+  // Waits for the others. Unless all name the same `place` and `detail`, it throws on every rank.
+  // All else that they do together starts with this, so a mistake never hangs or mixes up data.
+  void meet(std::string_view place, std::string_view detail = "");
+  // Every rank's bytes, of any lengths.
+  std::vector<std::string> gather(std::string_view place, std::string_view own);
+  // Overwrites `data`, which has one length on every rank, with that of `root`.
+  void broadcast(std::string_view place, void* data, std::int64_t bytes, int root);
+
+  // Starts to add the ranks' `data`, in place. The caller has met the others.
+  void start_sum(void* data, int count, DType dtype);
+  void await_sum(void* data);
+  // MPI moves data only while it is being called.
+  void advance_sums();
+
+  // Says that this rank broke off work that the others went on with. Nothing can follow.
+  void spoil();
+  // Called as the process exits. A failure stops every rank.
+  void leave(int status);
+
+ private:
+  struct Arrival;
+
+  std::vector<Arrival> arrive(std::string_view place, std::string_view detail, std::size_t bytes);
+  std::vector<Arrival> meet_with(std::string_view place, std::string_view detail,
+                                 std::size_t bytes);
+  void send_from(int root, char* data, std::size_t bytes);
+  void wait(Mpi::Request request, bool may_sleep);
+
+  std::unique_ptr<Mpi> mpi_;
+  std::recursive_mutex mutex_;
+  std::map<void*, Mpi::Request> sums_;
+  int local_rank_ = 0, machines_ = 1;
+  bool is_spoilt_ = false;
+};
+
+// The ranks that this process is one of, or null. The first call joins them.
+World* process_world();
+// The same, but null inside a `Local`.
+World* world();
+
+}  // namespace tindra::distributed
