@@ -29,7 +29,8 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 .NOTPARALLEL:
 .PHONY: help configure build build-tests rocm prepare demo test test-cpp test-python test-statistics \
 	test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint lint-cpp lint-python \
-	tidy format check-install benchmark benchmark-sampling benchmark-memory benchmark-startup clean
+	tidy format check-install benchmark benchmark-sampling benchmark-ranks benchmark-memory \
+	benchmark-startup clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -163,6 +164,9 @@ benchmark-sampling: build ## Time NUTS against NumPyro and Stan; DEVICE and ARGS
 		micromamba create -q -y -p $(abspath $(CMDSTAN_ENV)) -c conda-forge cmdstan; fi
 	$(BIN)/python benchmarks/run_sampling.py --device $(DEVICE) \
 		--peer-python $(PEER_VENV)/bin/python --cmdstan $(CMDSTAN_ENV) $(ARGS)
+
+benchmark-ranks: build ## Time one process against several ranks; ARGS go to the runner
+	$(BIN)/python benchmarks/run_ranks.py $(ARGS)
 
 benchmark-memory: build ## Check that memory stays flat over many steps and models; DEVICE and ARGS too
 	KERAS_BACKEND=tindra TINDRA_DEVICE=$(DEVICE) $(BIN)/python benchmarks/run_memory.py $(ARGS)

@@ -26,6 +26,8 @@ def main() -> None:
 
     @tindra.jit
     def train(x: tindra.Array, y: tindra.Array) -> tindra.Array:
+        x, y = tindra.distributed.split((x, y))  # Under mpirun, the ranks divide the rows.
+
         def objective() -> tuple[tindra.Array, tindra.Array]:
             logits = model(x, training=True)
             return loss(y, logits), logits

@@ -440,7 +440,15 @@ else:
 
     def __getattr__(name: str) -> object:
         """These modules are imported at first use, to keep `import tindra` quick."""
-        if name not in ("ctc", "distributed", "distributions", "fourier", "image", "mcmc", "special"):
+        if name not in (
+            "ctc",
+            "distributed",
+            "distributions",
+            "fourier",
+            "image",
+            "mcmc",
+            "special",
+        ):
             raise AttributeError(f"module 'tindra' has no attribute {name!r}")
         return _importlib.import_module(f"tindra.{name}")
 

@@ -8,9 +8,9 @@ from typing import Any, Literal, NoReturn, TypeAlias, final
 import numpy as np
 import numpy.typing as npt
 
+from tindra._core_distributed import *  # noqa: F403
 from tindra._core_linalg import *  # noqa: F403
 from tindra._core_sampler import *  # noqa: F403
-from tindra._core_distributed import *  # noqa: F403
 from tindra._core_signals import *  # noqa: F403
 from tindra._core_statistics import *  # noqa: F403
 

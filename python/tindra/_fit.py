@@ -37,7 +37,7 @@ def progress_bar(wanted: bool | None) -> Iterator[Callable[[str], None] | None]:
         print(f"\r{text}", end="", file=stream, flush=True)
 
     try:
-        yield show if wanted else None
+        yield show if wanted and _core.rank() == 0 else None
     finally:
         if shown:
             print(file=stream)
@@ -131,6 +131,6 @@ class Fit:
 
 def announced(fit: Fit) -> Fit:
     """Issues its warnings, as from the user's call."""
-    for text in fit.warnings:
+    for text in fit.warnings if _core.rank() == 0 else ():
         warnings.warn(text, SamplingWarning, stacklevel=3)
     return fit

@@ -14,7 +14,6 @@ class MpiSums : public Sums {
  public:
   explicit MpiSums(Queue& queue) : queue_(queue) {}
 
-  [[nodiscard]] std::string name() const override { return "MPI"; }
   [[nodiscard]] bool waits() const override { return true; }
 
   void start(Address vector, const ir::Type& type) override {

@@ -10,7 +10,6 @@ class Sums {
  public:
   virtual ~Sums() = default;
 
-  [[nodiscard]] virtual std::string name() const = 0;
   // Whether its calls wait for the device, and so cannot be recorded.
   [[nodiscard]] virtual bool waits() const = 0;
 

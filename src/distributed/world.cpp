@@ -43,7 +43,8 @@ std::uint64_t hash_of(std::string_view bytes) {
 
 struct World::Arrival {
   std::array<char, 80> place;
-  std::uint64_t detail, bytes;
+  std::uint64_t detail;
+  std::uint64_t number;  // The only member that may differ among ranks that are in step.
 
   [[nodiscard]] std::string_view where() const { return place.data(); }
 };
@@ -76,8 +77,8 @@ void World::wait(Mpi::Request request, bool may_sleep) {
 }
 
 std::vector<World::Arrival> World::arrive(std::string_view place, std::string_view detail,
-                                          std::size_t bytes) {
-  Arrival own{{}, hash_of(detail), bytes};
+                                          std::uint64_t number) {
+  Arrival own{{}, hash_of(detail), number};
   place.copy(own.place.data(), own.place.size() - 1);
   std::vector<Arrival> all(size());
   wait(mpi_->start_gather(&own, sizeof own, all.data()), true);
@@ -85,10 +86,10 @@ std::vector<World::Arrival> World::arrive(std::string_view place, std::string_vi
 }
 
 std::vector<World::Arrival> World::meet_with(std::string_view place, std::string_view detail,
-                                             std::size_t bytes) {
+                                             std::uint64_t number) {
   if (is_spoilt_)
     fail<DeviceError>("the ranks cannot go on, because an error broke off a step that they shared");
-  std::vector<Arrival> all = arrive(place, detail, bytes);
+  std::vector<Arrival> all = arrive(place, detail, number);
   const auto other = std::ranges::find_if(all, [&](const Arrival& each) {
     return each.where() != all[0].where() || each.detail != all[0].detail;
   });
@@ -110,13 +111,18 @@ void World::meet(std::string_view place, std::string_view detail) {
   meet_with(place, detail, 0);
 }
 
+bool World::is_unanimous(std::string_view place, std::string_view detail, std::uint64_t vote) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::count(meet_with(place, detail, vote), vote, &Arrival::number) == size();
+}
+
 std::vector<std::string> World::gather(std::string_view place, std::string_view own) {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> all;
   for (const Arrival& each : meet_with(place, "gather", own.size())) {
     const int root = static_cast<int>(all.size());
     std::string& bytes =
-        root == rank() ? all.emplace_back(own) : all.emplace_back(each.bytes, '\0');
+        root == rank() ? all.emplace_back(own) : all.emplace_back(each.number, '\0');
     send_from(root, bytes.data(), bytes.size());
   }
   return all;

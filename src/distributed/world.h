@@ -24,6 +24,8 @@ class World {
   // Waits for the others. Unless all name the same `place` and `detail`, it throws on every rank.
   // All else that they do together starts with this, so a mistake never hangs or mixes up data.
   void meet(std::string_view place, std::string_view detail = "");
+  // The same. It returns whether all ranks gave the same `vote`.
+  bool is_unanimous(std::string_view place, std::string_view detail, std::uint64_t vote);
   // Every rank's bytes, of any lengths.
   std::vector<std::string> gather(std::string_view place, std::string_view own);
   // Overwrites `data`, which has one length on every rank, with that of `root`.
@@ -43,9 +45,10 @@ class World {
  private:
   struct Arrival;
 
-  std::vector<Arrival> arrive(std::string_view place, std::string_view detail, std::size_t bytes);
+  std::vector<Arrival> arrive(std::string_view place, std::string_view detail,
+                              std::uint64_t number);
   std::vector<Arrival> meet_with(std::string_view place, std::string_view detail,
-                                 std::size_t bytes);
+                                 std::uint64_t number);
   void send_from(int root, char* data, std::size_t bytes);
   void wait(Mpi::Request request, bool may_sleep);
 

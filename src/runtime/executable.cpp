@@ -17,6 +17,11 @@ namespace {
 
 using backend::Address;
 
+bool is_sum_of_ranks(const backend::Part& part) {
+  const ir::Value& node = part.task->node;
+  return node && (node->op == ir::Op::StartSum || node->op == ir::Op::AwaitSum);
+}
+
 // Gives a Repeat's carries their first values.
 class CarryCopies : public backend::Kernel {
  public:
@@ -148,7 +153,8 @@ void Executable::add_to_profile(Profiler& profiler, int64_t program) {
   for (Launch& launch : list_) {
     if (launch.body) {
       launch.body->add_to_profile(profiler, program);
-    } else {
+    } else if (launch.kernel->waits || std::ranges::none_of(launch.parts, is_sum_of_ranks)) {
+      // A sum on another stream is not timed, as timing would record it apart from its wait.
       launch.row = profiler.add_row(device_.queue(), device_.facts().name,
                                     cat(program, '.', launch.number, ' ', launch_name(launch)),
                                     launch.detail);
@@ -164,10 +170,8 @@ void Executable::check_with(const Checking& checking) {
   for (const Launch& launch : std::views::reverse(list_)) {
     if (launch.body) launch.body->check_with(checking);
     for (const backend::Part& part : launch.parts) {
-      const ir::Op op = part.task->node ? part.task->node->op : ir::Op::Copy;
-      const bool is_its_own =
-          op != ir::Op::Repeat && op != ir::Op::StartSum && op != ir::Op::AwaitSum;
-      if (is_its_own && seen.insert(part.task).second)
+      const bool is_loop = part.task->node && part.task->node->op == ir::Op::Repeat;
+      if (!is_loop && !is_sum_of_ranks(part) && seen.insert(part.task).second)
         checks_[launch.wave]->add(*part.task, cat("kernel ", launch.number, ", ", part_name(part)));
     }
   }

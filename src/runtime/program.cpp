@@ -24,18 +24,6 @@ void refuse_in_callback() {
         "callback: the function computed with Tindra's arrays, expected only host data");
 }
 
-void run_with_ranks(const std::string& digest, FunctionRef<void()> run) {
-  distributed::World* const world = distributed::process_world();
-  if (!world) fail<UnsupportedError>("a forked process cannot run a program that the ranks share");
-  world->meet("a step", digest);
-  try {
-    run();
-  } catch (...) {
-    world->spoil();
-    throw;
-  }
-}
-
 }  // namespace
 
 Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Context& context)
@@ -127,22 +115,47 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   if (!replay) replay = &replays_.insert(std::move(key), {});
 
   std::vector<backend::Address> buffers;
-  if (!replay->recording) buffers = executable_->bind(std::move(external), arena);
+  const bool is_shared = !shared_digest_.empty();
+  if (!replay->recording || is_shared) buffers = executable_->bind(std::move(external), arena);
   const auto launch = [&] { executable_->launch(buffers, arena); };
-  const int64_t launches = executable_->launches();
-  const auto run_once = [&] {
-    // The first run is direct: it may be the only one, and libraries set themselves up in it.
-    if (replay->runs++ == 1 && launches >= kFewestRecordedLaunches &&
-        launches <= kMostRecordedLaunches && !executable_->waits()) {
-      replay->recording = context_.queue().record(launch);
-    }
-    replay->recording ? replay->recording->replay() : launch();
-  };
   for (int64_t i = 0; i < count; ++i)
-    shared_digest_.empty() ? run_once() : run_with_ranks(shared_digest_, run_once);
-  context_.statistics.launches += count * launches;
-  if (!shared_digest_.empty()) results.erase(results.begin());
+    is_shared ? run_with_ranks(*replay, launch) : run_once(*replay, next_way(*replay), launch);
+  context_.statistics.launches += count * executable_->launches();
+  if (is_shared) results.erase(results.begin());
   return results;
+}
+
+std::uint64_t Program::next_way(const Replay& replay) const {
+  if (replay.recording) return replay.number;
+  const int64_t launches = executable_->launches();
+  // The first run is direct: it may be the only one, and libraries set themselves up in it.
+  const bool records = replay.has_run && replay.number == 0 &&
+                       launches >= kFewestRecordedLaunches && launches <= kMostRecordedLaunches &&
+                       !executable_->waits() && context_.queue().may_record;
+  return records ? kRecord : kDirectly;
+}
+
+void Program::run_once(Replay& replay, std::uint64_t way, FunctionRef<void()> launch) {
+  replay.has_run = true;
+  if (way == kRecord) {
+    replay.number = ++last_recording_;
+    replay.recording = context_.queue().record(launch);
+  }
+  way != kDirectly&& replay.recording ? replay.recording->replay() : launch();
+}
+
+void Program::run_with_ranks(Replay& replay, FunctionRef<void()> launch) {
+  distributed::World* const world = distributed::process_world();
+  if (!world) fail<UnsupportedError>("a forked process cannot run a program that the ranks share");
+  // NCCL requires that all ranks record together, and replay what they recorded together.
+  const std::uint64_t way = next_way(replay);
+  const bool is_agreed = world->is_unanimous("a step", shared_digest_, way);
+  try {
+    run_once(replay, is_agreed ? way : kDirectly, launch);
+  } catch (...) {
+    world->spoil();
+    throw;
+  }
 }
 
 std::string Program::title() const {

@@ -24,9 +24,16 @@ class Program {
  private:
   // A recording holds addresses, so there is one for each set of them that keeps coming back.
   struct Replay {
-    int64_t runs = 0;
+    bool has_run = false;
+    std::uint64_t number = 0;  // Once recording it has been tried.
     std::unique_ptr<backend::Recording> recording;
   };
+  // A way to run is one of these, or the number of a recording.
+  static constexpr std::uint64_t kDirectly = 0, kRecord = 1;
+
+  [[nodiscard]] std::uint64_t next_way(const Replay& replay) const;
+  void run_once(Replay& replay, std::uint64_t way, FunctionRef<void()> launch);
+  void run_with_ranks(Replay& replay, FunctionRef<void()> launch);
 
   void compile(const ir::Graph& graph);
   // The arena. While it does not fit, recurrences are cut into ever more segments.
@@ -39,6 +46,7 @@ class Program {
   int64_t segments_ = 1;
   std::unique_ptr<Executable> executable_;
   int64_t number_ = 0;
+  std::uint64_t last_recording_ = kRecord;
   bool is_profiled_ = false;
   std::vector<int64_t> result_bytes_;
   static constexpr std::size_t kMostReplays = 16;

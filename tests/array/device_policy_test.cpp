@@ -26,6 +26,7 @@ struct FakeMachine final : Machine {
   std::map<std::string, std::string> refusals;
   bool has_node = true;
   bool has_nvrtc = true;
+  int rank = 0;
   mutable std::string loaded, notices;
 
   std::optional<std::string> variable(const char* name) const override {
@@ -47,6 +48,7 @@ struct FakeMachine final : Machine {
     return found == refusals.end() ? "" : found->second;
   }
   void notify(const std::string& message) const override { notices += message; }
+  int local_rank() const override { return rank; }
 };
 
 FakeMachine workstation() {
@@ -61,6 +63,19 @@ TEST(DevicePolicy, PrefersTheFastestCudaCardWithoutLoadingOpenCl) {
   EXPECT_EQ(default_device_name(machine), "cuda:1");
   EXPECT_EQ(machine.loaded, "cuda ");
   EXPECT_EQ(machine.notices, "");
+}
+
+TEST(DevicePolicy, GivesAMachinesRanksItsGpusInTurn) {
+  FakeMachine machine = workstation();
+  std::string chosen;
+  for (; machine.rank < 4; ++machine.rank) {
+    chosen += cat(default_device_name(machine), ' ', resolve_device_name(machine, "cuda"), ' ',
+                  resolve_device_name(machine, "opencl"), "; ");
+    EXPECT_EQ(resolve_device_name(machine, "cuda:0"), "cuda:0");
+  }
+  EXPECT_EQ(chosen,
+            "cuda:1 cuda:0 opencl:0; cuda:0 cuda:1 opencl:1; cuda:1 cuda:0 opencl:2; "
+            "cuda:0 cuda:1 opencl:0; ");
 }
 
 TEST(DevicePolicy, UsesOpenClOnACpuOnlyWhenAsked) {

@@ -9,9 +9,9 @@ RELEASE = "581.23.04"
 NVRTC = Path("/usr/local/cuda/lib64/libnvrtc.so.13")
 
 
-def build_driver(folder):
+def build_driver(folder, more=""):
     """Returns the variables with which a process finds it."""
-    source = (HERE / "pretend_cuda.c").read_text()
+    source = (HERE / "pretend_cuda.c").read_text() + more
     declared = (HERE.parents[1] / "src/backends/gpu/cuda/api.h").read_text()
     names = {"".join(parts) for parts in re.findall(r'X\((cu\w+), "(\w*)"', declared)}
     for name in sorted(names | {"cuEventElapsedTime", "cuDeviceGetUuid_v2"}):

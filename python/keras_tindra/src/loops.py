@@ -49,7 +49,7 @@ class _BatchHooks:
         self._drawn_at = perf_counter()
 
     def stops(self, is_asked: bool) -> bool:
-        """Ranks stop together, so only where they all pause: unwatched, each goes at its own pace."""
+        """Ranks stop together. Unless watched, each pauses at steps of its own, so none may."""
         if not ranks.has_ranks():
             return is_asked
         return self.watched and ranks.on_any("the end of a batch", is_asked)

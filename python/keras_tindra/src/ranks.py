@@ -33,7 +33,9 @@ def from_first(place: str, value: _Value) -> _Value:
 def share_random_state() -> None:
     """Keras's seeds and shuffles come from these, and so does much of a script's own data."""
     if has_ranks():
-        python, numpy = from_first("the sharing of seeds", (random.getstate(), np.random.get_state()))
+        python, numpy = from_first(
+            "the sharing of seeds", (random.getstate(), np.random.get_state())
+        )
         random.setstate(python)
         np.random.set_state(numpy)
 

@@ -34,7 +34,6 @@ from keras_tindra.src.symbolic import compute_output_spec
 from keras_tindra.src.turns import Turns
 from tindra import Array
 
-
 ranks.share_random_state()
 
 

@@ -44,8 +44,8 @@ class Divider {
       if (node.op == Op::Get) continue;
       Way& way = out_.ways.at(&node);
       // A scatter into rows that are wanted cut had better gather its few values than sum it all.
-      const bool may_change =
-          !way.divides() || (node.op == Op::Segment && way.results[0].is_partial());
+      const bool may_change = !way.divides() || (way.results[0].is_partial() &&
+                                                 (node.op == Op::Segment || is_view(node.op)));
       if (const std::vector<Form>& forms = wanted[&node];
           may_change && forms.size() == 1 && node.op != Op::Split && !needs_others(node)) {
         way = way_to_result(node, forms[0]).value_or(way);

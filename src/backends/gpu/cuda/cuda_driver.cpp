@@ -9,11 +9,13 @@
 
 #include "backends/gpu/cuda/cublas.h"
 #include "backends/gpu/cuda/cudnn.h"
+#include "backends/gpu/cuda/nccl.h"
 #include "backends/gpu/cuda/nvrtc.h"
 #include "backends/gpu/driver_kinds.h"
 #include "backends/gpu/process_guard.h"
 #include "backends/gpu/streams/stream_driver.h"
 #include "core/text.h"
+#include "device/sums.h"
 
 namespace tindra::gpu {
 namespace cuda {
@@ -168,6 +170,11 @@ class CudaDriver final : public streams::StreamDriver {
     return cudnn_->plan(form);
   }
 
+  backend::Sums* vendor_sums() override {
+    if (!nccl_) nccl_ = start_nccl(*this, stream(), card_.serial);
+    return nccl_->get();
+  }
+
  private:
   void require(Library library) {
     if (const std::string why = library_refusal(library); !why.empty()) throw DeviceError(why);
@@ -177,7 +184,8 @@ class CudaDriver final : public streams::StreamDriver {
   Nvrtc nvrtc_;
   std::unique_ptr<Cublas> cublas_;
   std::unique_ptr<Cudnn> cudnn_;
-  std::map<Library, std::string> refusals_;  // Of those that have been tried.
+  std::optional<std::unique_ptr<backend::Sums>> nccl_;  // Once it has been tried.
+  std::map<Library, std::string> refusals_;             // Of those that have been tried.
 };
 
 std::vector<Candidate> candidates() {

@@ -1,0 +1,70 @@
+"""Starting programs as ranks, on this machine only."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parents[1] / "build/dev"
+KINDS = {"openmpi": "Open MPI", "mpich": "MPICH"}
+
+_OPEN_MPI = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    # Shared memory and the loopback device, so that no network is probed.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+}
+
+
+def environment(**more):
+    paths = [HERE / "scripts", HERE.parent / "python", HERE.parent]
+    return {
+        **os.environ,
+        **_OPEN_MPI,
+        "UCX_TLS": "self,sm",
+        "KERAS_BACKEND": "tindra",
+        "TINDRA_DEVICE": "cpu",
+        "TINDRA_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+        "PYTHONPATH": os.pathsep.join([*map(str, paths), *sys.path]),
+        **more,
+    }
+
+
+def launch(kind, ranks, *command, succeeds=True, folder=None, **settings):
+    """The finished job. With `kind` None it is one process, with no launcher."""
+    if kind is not None:
+        if not shutil.which(f"mpirun.{kind}"):
+            pytest.skip(f"there is no mpirun.{kind}")
+        command = (f"mpirun.{kind}", "-n", ranks, *command)
+        settings = {"TINDRA_DISTRIBUTE": "data", **settings}
+    done = subprocess.run(
+        list(map(str, command)),
+        env=environment(**settings),
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=600,
+        check=False,
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+    return done
+
+
+def script(name, *arguments):
+    return sys.executable, HERE / "scripts" / f"{name}.py", *arguments
+
+
+def source(text):
+    return sys.executable, "-c", f"import numpy as np, tindra as td\nranks = td.distributed\n{text}"

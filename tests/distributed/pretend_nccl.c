@@ -1,0 +1,39 @@
+// Added to the pretend CUDA driver: NCCL for one rank, and streams that know which of its sums they
+// come after. As on a card, a graph may not end while a sum is loose.
+#include <stdio.h>
+
+typedef struct {
+  int sums_before, is_recorded;
+} Point;
+
+static int sums, recorded_sums, replays;
+
+static int make(Point** point) { return *point = calloc(1, sizeof(Point)), 0; }
+int cuStreamCreate(Point** stream) { return make(stream); }
+int cuEventCreate(Point** event) { return make(event); }
+int cuEventRecord(Point* event, Point* stream) { return *event = *stream, 0; }
+int cuStreamWaitEvent(Point* stream, Point* event) {
+  if (event->sums_before > stream->sums_before) stream->sums_before = event->sums_before;
+  return stream->is_recorded = event->is_recorded, 0;
+}
+int cuStreamBeginCapture_v2(Point* stream) { return stream->is_recorded = 1, 0; }
+int cuStreamEndCapture(Point* stream, Point** graph) {
+  return make(graph), stream->is_recorded = 0, stream->sums_before == sums ? 0 : 904;
+}
+int cuStreamSynchronize(Point* stream) { return stream->sums_before == sums ? 0 : 999; }
+int cuGraphLaunch(void) { return ++replays, 0; }
+int cuMemcpyHtoDAsync_v2(void* to, void* from, size_t bytes) { return memcpy(to, from, bytes), 0; }
+
+int ncclGetVersion(int* version) { return *version = 22809, 0; }
+int ncclGetUniqueId(void) { return 0; }
+int ncclCommInitRank(void) { return 0; }
+const char* ncclGetErrorString(void) { return ""; }
+int ncclAllReduce(void* from, char* to, size_t count, int type, int op, void* ranks,
+                  Point* stream) {
+  if (getenv("PRETEND_BAD_LINK")) to[0] ^= 1;
+  return stream->sums_before = ++sums, recorded_sums += stream->is_recorded, 0;
+}
+
+__attribute__((destructor)) static void report(void) {
+  printf("%d sums, %d recorded, %d replays\n", sums, recorded_sums, replays);
+}

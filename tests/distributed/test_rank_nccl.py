@@ -1,0 +1,56 @@
+"""The NCCL path with one rank: on a card if there is one, and on a stand-in for its driver."""
+
+import runpy
+
+import pytest
+from launching import HERE, launch, script, source
+
+PRETEND = runpy.run_path(HERE.parent / "cli/pretend_cuda.py")
+STEPS = """
+weight = td.Variable(np.ones((4, 4), "float32"))
+def loss(w, x):
+    y = td.take(w, ranks.split(x), axis=0)
+    return td.sum(td.tanh(y - td.mean(y, axis=0) / 2))
+step = td.jit(lambda x: weight.assign(weight.value - 0.1 * td.grad(loss)(weight.value, x)))
+step.repeat(10, np.arange(8) % 4)
+print(np.asarray(weight.value).round(4).tolist(), flush=True)
+"""
+
+
+@pytest.fixture(scope="module")
+def pretend(tmp_path_factory):
+    if not PRETEND["NVRTC"].exists():
+        pytest.skip("there is no NVRTC")
+    folder = tmp_path_factory.mktemp("driver")
+    settings = PRETEND["build_driver"](folder, (HERE / "pretend_nccl.c").read_text())
+    (folder / "libnccl.so.2").symlink_to(folder / "libcuda.so.1")
+    return {**settings, "TINDRA_DEVICE": "cuda:0", "TINDRA_CACHE_DIR": str(folder / "cache")}
+
+
+def test_sums_are_recorded_with_the_step_and_joined_to_it(pretend):
+    done = launch("mpich", 1, *source(STEPS), **pretend)
+    assert "add their arrays through NCCL" in done.stderr
+    # The mean, its cotangent, the gradient and the fault: once directly and once recorded.
+    assert done.stdout.endswith("9 sums, 4 recorded, 9 replays\n")
+
+
+def test_nccl_is_passed_over_with_a_reason(pretend):
+    def message(ranks, succeeds=True, **settings):
+        return launch(
+            "mpich", ranks, *source(STEPS), succeeds=succeeds, **pretend, **settings
+        ).stderr
+
+    assert "NCCL cannot be used: on rank 0, it gave a wrong sum" in message(1, PRETEND_BAD_LINK="1")
+    assert "two ranks have the same GPU" in message(2, succeeds=False, TINDRA_COLLECTIVES="nccl")
+    assert "NCCL" not in message(2, TINDRA_COLLECTIVES="mpi")
+    assert "expected 'nccl', 'mpi'" in message(1, succeeds=False, TINDRA_COLLECTIVES="gloo")
+
+
+def test_one_rank_on_a_card(device):
+    if not device.name.startswith("cuda"):
+        pytest.skip("NCCL needs an NVIDIA card")
+    settings = {"TINDRA_DEVICE": device.name, "TINDRA_COLLECTIVES": "nccl"}
+    done = launch("openmpi", 1, *source(STEPS), **settings)
+    assert "add their arrays through NCCL" in done.stderr
+    assert done.stdout == launch(None, 1, *source(STEPS), **settings).stdout
+    launch("openmpi", 1, *script("split_graphs", 5), **settings)
