@@ -131,6 +131,6 @@ class Fit:
 
 def announced(fit: Fit) -> Fit:
     """Issues its warnings, as from the user's call."""
-    for text in fit.warnings if _core.rank() == 0 else ():
+    for text in fit.warnings:
         warnings.warn(text, SamplingWarning, stacklevel=3)
     return fit

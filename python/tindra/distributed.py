@@ -9,7 +9,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
-from tindra import _core, _tree
+from tindra import _core
 from tindra._core import Array
 
 __all__ = ["all_gather", "all_reduce", "barrier", "broadcast", "local", "rank", "size", "split"]
@@ -64,5 +64,11 @@ def local() -> Iterator[None]:
 
 
 def _each(x: Any, f: Callable[[Any], Array]) -> Any:
-    leaves, structure = _tree.flatten(x, lambda leaf: leaf is not None)
-    return _tree.unflatten(structure, [f(leaf) for leaf in leaves])
+    if isinstance(x, dict):
+        # The ranks may have filled theirs in different orders.
+        done = {key: _each(x[key], f) for key in sorted(x, key=repr)}
+        return {key: done[key] for key in x}
+    if isinstance(x, tuple | list):
+        items = [_each(item, f) for item in x]
+        return type(x)(*items) if hasattr(x, "_fields") else type(x)(items)
+    return None if x is None else f(x)

@@ -6,7 +6,9 @@
 #include "array/constants.h"
 #include "array/contexts.h"
 #include "array/evaluate.h"
+#include "array/replicas.h"
 #include "array/trace.h"
+#include "compiler/partition/partition.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "distributed/world.h"
@@ -37,6 +39,7 @@ struct Specialisation {
   Values captured;
   std::vector<Type> result_types;
   std::optional<runtime::Program> program;
+  bool is_replicated = false;  // Whether a run may give any of its variables rank 0's value.
 };
 
 runtime::Explanation explanation(const Specialisation& made, const Values& arguments) {
@@ -100,6 +103,12 @@ std::shared_ptr<Specialisation> specialise(const Function& f, const Values& argu
   backend::Precedents::Scope scope(precedents, context.device().facts().name);
   result->program.emplace(function.graph, updates, context);
   scope.commit();
+  result->is_replicated = distributed::world() && compiler::is_one_process(function.graph);
+  if (result->is_replicated) {
+    evaluate_nodes(result->captured, device);
+    result->program->replicate(arguments.size(), uses.size(),
+                               cat(distributed::fingerprint_of(arrays_of(result->captured))));
+  }
   explain_if_asked(*result, arguments);
   return result;
 }
@@ -192,7 +201,7 @@ Arrays Compiled::repeat(const Arrays& arguments, std::int64_t count) const {
   runtime::Storages storages;
   for (const Value& argument : given) storages.push_back(storage_on(device, *argument));
   for (const auto& [state, assigned] : chosen->variables)
-    storages.push_back(settle(*state, assigned, device));
+    storages.push_back(settle(*state, assigned || chosen->is_replicated, device));
   for (const Value& constant : chosen->captured) storages.push_back(storage_on(device, *constant));
 
   const runtime::Storages results = chosen->program->run(storages, count);

@@ -1,11 +1,10 @@
 #include "array/replicas.h"
 
-#include "array/access.h"
-#include "core/sha256.h"
+#include <algorithm>
+
 #include "core/text.h"
 #include "distributed/accord.h"
 #include "distributed/world.h"
-#include "ir/builder.h"
 
 namespace tindra::distributed {
 namespace {
@@ -36,22 +35,24 @@ void start_alike(std::string_view place, std::string_view description, const Var
   }
 }
 
+std::uint64_t fingerprint_of(const Arrays& arrays) {
+  std::string each;
+  for (const Array& x : arrays) each += cat(x.shape(), fingerprint(elements_of(x)));
+  return fingerprint(each);
+}
+
 void compare_data(std::string_view place, const Arrays& arrays, bool is_fatal) {
-  constexpr int64_t kMostRows = 64;
   if (!world()) return;
-  std::string digests;
-  for (const Array& x : arrays) {
-    const ir::Value first_rows =
-        ir::slice_axis(node_of(x), 0, 0, std::min(x.shape()[0], kMostRows));
-    digests += cat(x.shape(), sha256(elements_of(array_of(first_rows))));
-  }
-  if (!on_any_rank(place, from_first_rank(place, digests) != digests)) return;
-  const std::string message =
-      cat(place,
-          ": the ranks were given different data. Each uses only its own rows of a batch, so give "
-          "all of them all the data, in one order");
-  if (is_fatal) fail(message, ", or work inside distributed.local()");
-  notify_once(message);
+  const auto [least, most] =
+      std::ranges::minmax(world()->poll(place, "data", fingerprint_of(arrays)));
+  if (least == most) return;
+  const std::string message = cat(
+      place,
+      ": the ranks were given different data, but each uses only its own rows of a batch, so all "
+      "need all of it in one order. Look for a random generator with no seed, the order of a set "
+      "(PYTHONHASHSEED=0 fixes it) or of a folder's listing");
+  if (is_fatal) fail(message, "; or work inside distributed.local()");
+  notify_once(message + ". If only shuffling or augmentation differs, that does no harm");
 }
 
 }  // namespace tindra::distributed

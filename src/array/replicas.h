@@ -11,8 +11,11 @@ namespace tindra::distributed {
 // gives every variable the value that it has on rank 0.
 void start_alike(std::string_view place, std::string_view description, const Variables& variables);
 
-// Each rank uses only its rows of a batch, so all must be given the same data. It looks at the
-// first rows. If they differ it warns, or throws if the results would be those of mixed-up rows.
+// Of their shapes and elements.
+std::uint64_t fingerprint_of(const Arrays& arrays);
+
+// Each rank uses only its rows of a batch, so all should be given the same data. If they were not,
+// it throws or warns.
 void compare_data(std::string_view place, const Arrays& arrays, bool is_fatal);
 
 }  // namespace tindra::distributed

@@ -21,9 +21,7 @@ std::string quoted_line(std::string_view text, std::size_t at) {
 
 bool on_any_rank(std::string_view place, bool holds) {
   if (!world()) return holds;
-  // An empty message needs no second round.
-  const std::vector<std::string> votes = world()->gather(place, holds ? "y" : "");
-  return std::ranges::count(votes, "y") > 0;
+  return std::ranges::count(world()->poll(place, "any", holds), 1) > 0;
 }
 
 std::string from_first_rank(std::string_view place, std::string_view own) {
@@ -48,10 +46,9 @@ void once_for(const std::string& path, FunctionRef<void()> work) {
   World* const ranks = world();
   if (!ranks) return work();
   constexpr std::string_view kPlace = "the writing of a file";
-  const std::vector<std::string> paths = ranks->gather(kPlace, path);
   std::exception_ptr error;
   std::string message;
-  if (std::ranges::find(paths, path) - paths.begin() == ranks->rank()) {
+  const auto write = [&] {
     try {
       const Local local;
       work();
@@ -62,7 +59,16 @@ void once_for(const std::string& path, FunctionRef<void()> work) {
       message = cat("rank ", ranks->rank(), " could not write ", path, ": ",
                     text.substr(text.rfind('\n') + 1));
     }
-  }
+  };
+  // A mistake or an interrupt on the other ranks must not cost the user a trained model.
+  ranks->meet_or_rescue(kPlace, [&] {
+    if (ranks->rank() != 0) return;
+    write();
+    notify_once(error ? message
+                      : cat("wrote ", path, ", though the other ranks did not come to it"));
+  });
+  const std::vector<std::string> paths = ranks->gather(kPlace, path);
+  if (std::ranges::find(paths, path) - paths.begin() == ranks->rank()) write();
   const std::vector<std::string> messages = ranks->gather(kPlace, message);
   if (error) std::rethrow_exception(error);
   for (const std::string& each : messages) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <chrono>
 #include <cstdio>
 #include <set>
@@ -32,14 +33,18 @@ std::string allowed_processors() {
   return {reinterpret_cast<const char*>(&set), sizeof set};
 }
 
-// FNV-1a, which unlike std::hash is the same in every build.
-std::uint64_t hash_of(std::string_view bytes) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char c : bytes) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+}  // namespace
+
+std::uint64_t fingerprint(std::string_view bytes) {
+  std::uint64_t hash = bytes.size();
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof hash) {
+    std::array<char, sizeof hash> word{};
+    bytes.copy(word.data(), word.size(), at);
+    hash = (hash ^ std::bit_cast<std::uint64_t>(word)) * 0x9e3779b97f4a7c15;
+    hash ^= hash >> 32;
+  }
   return hash;
 }
-
-}  // namespace
 
 struct World::Arrival {
   std::array<char, 80> place;
@@ -78,7 +83,7 @@ void World::wait(Mpi::Request request, bool may_sleep) {
 
 std::vector<World::Arrival> World::arrive(std::string_view place, std::string_view detail,
                                           std::uint64_t number) {
-  Arrival own{{}, hash_of(detail), number};
+  Arrival own{{}, fingerprint(detail), number};
   place.copy(own.place.data(), own.place.size() - 1);
   std::vector<Arrival> all(size());
   wait(mpi_->start_gather(&own, sizeof own, all.data()), true);
@@ -86,20 +91,24 @@ std::vector<World::Arrival> World::arrive(std::string_view place, std::string_vi
 }
 
 std::vector<World::Arrival> World::meet_with(std::string_view place, std::string_view detail,
-                                             std::uint64_t number) {
-  if (is_spoilt_)
+                                             std::uint64_t number, FunctionRef<void()> rescue) {
+  if (is_spoilt_) {
+    rescue();
     fail<DeviceError>("the ranks cannot go on, because an error broke off a step that they shared");
+  }
   std::vector<Arrival> all = arrive(place, detail, number);
   const auto other = std::ranges::find_if(all, [&](const Arrival& each) {
     return each.where() != all[0].where() || each.detail != all[0].detail;
   });
   if (other == all.end()) return all;
+  rescue();
+  arrive(place, detail, number);
   const auto state = [](const Arrival& each) {
     return each.where() == kTheEnd ? std::string("has ended") : cat("is at ", each.where());
   };
   if (other->where() == all[0].where()) {
     fail("the ranks are out of step: rank 0 and rank ", other - all.begin(), " are both at ", place,
-         ", but with different models, options, shapes or types");
+         ", but their models, operations, constants, shapes or types differ");
   }
   fail("the ranks are out of step: rank 0 ", state(all[0]), ", but rank ", other - all.begin(), " ",
        state(*other),
@@ -111,9 +120,17 @@ void World::meet(std::string_view place, std::string_view detail) {
   meet_with(place, detail, 0);
 }
 
-bool World::is_unanimous(std::string_view place, std::string_view detail, std::uint64_t vote) {
+std::vector<std::uint64_t> World::poll(std::string_view place, std::string_view detail,
+                                       std::uint64_t vote) {
   const std::lock_guard lock(mutex_);
-  return std::ranges::count(meet_with(place, detail, vote), vote, &Arrival::number) == size();
+  std::vector<std::uint64_t> votes;
+  for (const Arrival& each : meet_with(place, detail, vote)) votes.push_back(each.number);
+  return votes;
+}
+
+void World::meet_or_rescue(std::string_view place, FunctionRef<void()> rescue) {
+  const std::lock_guard lock(mutex_);
+  meet_with(place, "", 0, rescue);
 }
 
 std::vector<std::string> World::gather(std::string_view place, std::string_view own) {

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string_view>
 
+#include "core/function_ref.h"
 #include "distributed/mpi.h"
 
 namespace tindra::distributed {
@@ -24,8 +25,12 @@ class World {
   // Waits for the others. Unless all name the same `place` and `detail`, it throws on every rank.
   // All else that they do together starts with this, so a mistake never hangs or mixes up data.
   void meet(std::string_view place, std::string_view detail = "");
-  // The same. It returns whether all ranks gave the same `vote`.
-  bool is_unanimous(std::string_view place, std::string_view detail, std::uint64_t vote);
+  // The same, and it returns every rank's `vote`.
+  std::vector<std::uint64_t> poll(std::string_view place, std::string_view detail,
+                                  std::uint64_t vote);
+  // The same as `meet`. If it is to throw, it first calls `rescue`, and the other ranks wait for
+  // that.
+  void meet_or_rescue(std::string_view place, FunctionRef<void()> rescue);
   // Every rank's bytes, of any lengths.
   std::vector<std::string> gather(std::string_view place, std::string_view own);
   // Overwrites `data`, which has one length on every rank, with that of `root`.
@@ -47,8 +52,9 @@ class World {
 
   std::vector<Arrival> arrive(std::string_view place, std::string_view detail,
                               std::uint64_t number);
-  std::vector<Arrival> meet_with(std::string_view place, std::string_view detail,
-                                 std::uint64_t number);
+  std::vector<Arrival> meet_with(
+      std::string_view place, std::string_view detail, std::uint64_t number,
+      FunctionRef<void()> rescue = [] {});
   void send_from(int root, char* data, std::size_t bytes);
   void wait(Mpi::Request request, bool may_sleep);
 
@@ -58,6 +64,9 @@ class World {
   int local_rank_ = 0, machines_ = 1;
   bool is_spoilt_ = false;
 };
+
+// Quick, and the same in every build. It tells mistakes apart, and is no defence against anyone.
+std::uint64_t fingerprint(std::string_view bytes);
 
 // The ranks that this process is one of, or null. The first call joins them.
 World* process_world();

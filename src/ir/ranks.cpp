@@ -6,8 +6,8 @@ namespace tindra::ir {
 
 Value split(const Value& x) { return make_node(Op::Split, x->type, {x}); }
 
-Value sum_over_ranks(const Value& x, int64_t number, int64_t depth) {
-  return make_node(Op::Exchange, x->type, {x}, {depth, number});
+Value sum_over_ranks(const Value& x, int64_t number, int64_t depth, int64_t purpose) {
+  return make_node(Op::Exchange, x->type, {x}, {depth, number, purpose});
 }
 
 Values start_sum(const Value& vector, const Value& token) {

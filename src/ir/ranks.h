@@ -10,7 +10,8 @@ Value split(const Value& x);
 
 // An Exchange: the sum of the ranks' `x`, which for bools is whether any holds. Its attributes
 // order it among the others: by `depth`, and then by `number`, which no two in a graph share.
-Value sum_over_ranks(const Value& x, int64_t number, int64_t depth = 0);
+// The last is a `purpose`, in which the ranks must agree.
+Value sum_over_ranks(const Value& x, int64_t number, int64_t depth = 0, int64_t purpose = 0);
 
 // The compiler's form of that sum, in two halves, between which other work goes on. Each takes and
 // gives a vector and a token. The token holds nothing: passing it on keeps every rank to one order.

@@ -51,7 +51,7 @@ class Checker {
         counts(1, 0);
         expect(!shape_.empty(), "rows");
         return yields(in(0));
-      case Op::Exchange: counts(1, 2); return yields(in(0));
+      case Op::Exchange: counts(1, 3); return yields(in(0));
       case Op::StartSum:
       case Op::AwaitSum:
         return expect(node_.inputs.size() == 2 && node_.results == types_of(node_.inputs),

@@ -11,22 +11,30 @@ namespace {
 
 constexpr std::string_view kSampling = "mcmc.sample";
 
-// It tells one model and its data from another. NaN if the model has none there.
+// It tells one model and its data from another: the sum of the log density at a few points, of
+// those at which the model has one.
 double density_somewhere(const Model& model) {
-  std::vector<double> position(model.dimension);
-  for (std::size_t i = 0; i < position.size(); ++i) position[i] = std::sin(1.0 + i) / 2;
   const auto lock = lock_engine();
+  std::vector<double> position(model.dimension);
+  double total = 0;
   try {
-    return Probe(model).move_to(position);
+    Probe probe(model);
+    for (const double centre : {0.0, 1.0, -1.0}) {
+      for (int64_t i = 0; i < model.dimension; ++i)
+        position[i] = centre + std::sin(static_cast<double>(i + 1)) / 2;
+      if (const double lp = probe.move_to(position); std::isfinite(lp)) total += lp;
+    }
   } catch (const Error&) {
-    return NAN;
+    return total;
   }
+  return total;
 }
 
 void require_same_run(const Model& model, const Chains& chains, distributed::World& world) {
   const chain::Settings& s = chains.settings;
   world.meet(kSampling, cat(chains.size(), ' ', chains.memory_bytes, ' ', chains.row_size(), ' ',
-                            s.warmup, ' ', s.draws, ' ', s.thin, ' ', chains.counts[0].key));
+                            s.warmup, ' ', s.draws, ' ', s.thin, ' ', s.steps, ' ', s.target, ' ',
+                            s.jitter, ' ', chains.form.method, ' ', chains.counts[0].key));
   const double own = density_somewhere(model);
   double first = own;
   world.broadcast(kSampling, &first, sizeof first, 0);
@@ -66,9 +74,9 @@ bool Share::confer(FunctionRef<bool()> report) {
   if (!own().are_over() && std::chrono::steady_clock::now() < conferred_ + kBetweenMeetings)
     return true;
   exchange(all_.counts.data(), own().counts.data(), sizeof(chain::Counts));
-  const std::vector<std::string> votes = world_->gather(kSampling, report() ? "" : "stop");
+  const std::vector<std::uint64_t> votes = world_->poll(kSampling, "go on", report());
   conferred_ = std::chrono::steady_clock::now();
-  return std::ranges::count(votes, "stop") == 0;
+  return std::ranges::count(votes, 0) == 0;
 }
 
 void Share::gather() {

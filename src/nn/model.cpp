@@ -5,9 +5,7 @@
 #include "core/shape.h"
 #include "core/text.h"
 #include "core/vectors.h"
-#include "distributed/world.h"
 #include "nn/initializers.h"
-#include "nn/training/replicas.h"
 #include "nn/training/trainer.h"
 
 namespace tindra::nn {
@@ -134,8 +132,7 @@ Logs Model::evaluate(const OneOrMore<Array>& x, const OneOrMore<Array>& y,
   Trainer& trainer = trainer_of(*this);
   const Rows rows(trainer.arrays_of({x, y, options.sample_weight}));
   trainer.refresh();
-  start_alike("evaluate", *this, false);
-  distributed::compare_data("evaluate", rows.arrays, false);
+  distributed::compare_data("evaluate", rows.arrays, true);
   Feed feed(trainer.testing, rows, 0, rows.count, options.batch_size);
   return trainer.test(feed);
 }
@@ -143,16 +140,15 @@ Logs Model::evaluate(const OneOrMore<Array>& x, const OneOrMore<Array>& y,
 Logs Model::train_on_batch(const OneOrMore<Array>& x, const OneOrMore<Array>& y,
                            const BatchOptions& options) const {
   Trainer& trainer = trainer_of(*this);
-  if (distributed::world() && !std::exchange(trainer.has_met_ranks, true))
-    start_alike("train_on_batch", *this, true);
-  return trainer.train_on_batch(trainer.arrays_of({x, y, options.sample_weight}), options.steps);
+  const Arrays batch = trainer.arrays_of({x, y, options.sample_weight});
+  distributed::compare_data("train_on_batch", batch, false);
+  return trainer.train_on_batch(batch, options.steps);
 }
 
 Arrays Model::predict_outputs(const OneOrMore<Array>& x, int64_t batch_size) const {
   if (x.items.size() != inputs().size())
     fail("predict: received ", x.items.size(), " inputs, expected ", inputs().size());
   const Rows rows(x.items);
-  start_alike("predict", *this, false);
   distributed::compare_data("predict", rows.arrays, true);
   Feed feed(predictor_of(graph_of(*this)), rows, 0, rows.count, batch_size);
   std::vector<Gathered> outputs;

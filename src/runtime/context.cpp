@@ -25,6 +25,7 @@ void Storage::read(void* destination) const {
 
 void Storage::copy_from(const Storage& source) {
   source.check_verdict();
+  is_replicated = false;
   if (bytes_ == 0) return;
   if (&source.context_ == &context_) {
     context_.queue().copy(address(), source.address(), bytes_);

@@ -38,6 +38,9 @@ class Storage {
 
   // The checks that the elements depend on, so that a spoilt array is never read as a good one.
   std::shared_ptr<const Verdict> verdict;
+  // Whether the ranks made their copies equal, and this one has since been changed only by them
+  // all.
+  bool is_replicated = false;
 
  private:
   Context& context_;

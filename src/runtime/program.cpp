@@ -118,8 +118,10 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   const bool is_shared = !shared_digest_.empty();
   if (!replay->recording || is_shared) buffers = executable_->bind(std::move(external), arena);
   const auto launch = [&] { executable_->launch(buffers, arena); };
+  for (const int updated : updates_.parameters) arguments[updated]->is_replicated &= replicas_ > 0;
   for (int64_t i = 0; i < count; ++i)
-    is_shared ? run_with_ranks(*replay, launch) : run_once(*replay, next_way(*replay), launch);
+    is_shared ? run_with_ranks(*replay, arguments, launch)
+              : run_once(*replay, next_way(*replay), launch);
   context_.statistics.launches += count * executable_->launches();
   if (is_shared) results.erase(results.begin());
   return results;
@@ -141,21 +143,26 @@ void Program::run_once(Replay& replay, std::uint64_t way, FunctionRef<void()> la
     replay.number = ++last_recording_;
     replay.recording = context_.queue().record(launch);
   }
-  way != kDirectly&& replay.recording ? replay.recording->replay() : launch();
+  if (way == kDirectly || !replay.recording) return launch();
+  replay.recording->replay();
 }
 
-void Program::run_with_ranks(Replay& replay, FunctionRef<void()> launch) {
-  distributed::World* const world = distributed::process_world();
-  if (!world) fail<UnsupportedError>("a forked process cannot run a program that the ranks share");
-  // NCCL requires that all ranks record together, and replay what they recorded together.
-  const std::uint64_t way = next_way(replay);
-  const bool is_agreed = world->is_unanimous("a step", shared_digest_, way);
+void Program::run_with_ranks(Replay& replay, const Storages& arguments,
+                             FunctionRef<void()> launch) {
+  const std::uint64_t way = agree_on_run(shared_digest_, next_way(replay),
+                                         std::span(arguments).subspan(first_replica_, replicas_));
   try {
-    run_once(replay, is_agreed ? way : kDirectly, launch);
+    run_once(replay, way, launch);
   } catch (...) {
-    world->spoil();
+    distributed::process_world()->spoil();
     throw;
   }
+}
+
+void Program::replicate(std::size_t first, std::size_t count, std::string_view constants) {
+  first_replica_ = first;
+  replicas_ = count;
+  shared_digest_ += constants;
 }
 
 std::string Program::title() const {

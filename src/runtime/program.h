@@ -4,6 +4,7 @@
 #include "core/lru_cache.h"
 #include "runtime/context.h"
 #include "runtime/executable.h"
+#include "runtime/lockstep.h"
 
 namespace tindra::runtime {
 
@@ -17,6 +18,10 @@ class Program {
   // and those that it updates are shared with no array.
   Storages run(const Storages& arguments, int64_t count);
 
+  // For a graph that `is_one_process`: `count` arguments from `first` on are state, which it keeps
+  // equal to rank 0's, and ranks whose `constants` differ are refused.
+  void replicate(std::size_t first, std::size_t count, std::string_view constants);
+
   [[nodiscard]] const Executable& executable() const { return *executable_; }
   // Such as "program 3 on cuda:0". A profile's rows start with that number.
   [[nodiscard]] std::string title() const;
@@ -28,12 +33,10 @@ class Program {
     std::uint64_t number = 0;  // Once recording it has been tried.
     std::unique_ptr<backend::Recording> recording;
   };
-  // A way to run is one of these, or the number of a recording.
-  static constexpr std::uint64_t kDirectly = 0, kRecord = 1;
 
   [[nodiscard]] std::uint64_t next_way(const Replay& replay) const;
   void run_once(Replay& replay, std::uint64_t way, FunctionRef<void()> launch);
-  void run_with_ranks(Replay& replay, FunctionRef<void()> launch);
+  void run_with_ranks(Replay& replay, const Storages& arguments, FunctionRef<void()> launch);
 
   void compile(const ir::Graph& graph);
   // The arena. While it does not fit, recurrences are cut into ever more segments.
@@ -42,6 +45,7 @@ class Program {
   Context& context_;
   ir::Graph graph_;
   std::string shared_digest_;  // Empty unless the ranks run it together.
+  std::size_t first_replica_ = 0, replicas_ = 0;
   compiler::Updates updates_;
   int64_t segments_ = 1;
   std::unique_ptr<Executable> executable_;

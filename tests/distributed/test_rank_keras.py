@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import shutil
+import zipfile
 
 import pytest
-from launching import launch, script
+from launching import launch, script, source
 from numpy.testing import assert_allclose, assert_array_equal
 
 MODELS = ["text", "tagger", "images", "streamed"]
@@ -61,13 +63,17 @@ def unbroken(tmp_path_factory):
     [
         ("openmpi", "kill", "rank 1 with PID"),
         ("mpich", "kill", "signal 9"),
-        ("openmpi", "raise", "tindra: rank 1 failed, so all 2 ranks stop"),
+        ("openmpi", "raise", "failed, so all 2 ranks stop"),
         ("mpich", "raise", "a fault of the user's own"),
     ],
 )
 def test_a_lost_rank_ends_the_run_and_a_restart_resumes(kind, fault, message, unbroken, tmp_path):
     broken = launch(kind, 2, *script("keras_run", fault), folder=tmp_path, succeeds=False)
     assert message in broken.stdout + broken.stderr
+    if (kind, fault) == ("mpich", "kill"):  # As if rank 0 had been stopped in a later backup.
+        for name in "latest.weights.h5", "training_metadata.json":
+            shutil.copy(tmp_path / "backup" / name, tmp_path / "backup" / f"{name}.bkp")
+        (tmp_path / "backup/training_metadata.json").write_text("")
     resumed = launch(kind, 2, *script("keras_run"), folder=tmp_path)
     assert resumed.stdout.startswith("Epoch 3/4")
     assert_allclose(printed(resumed, "weights"), printed(unbroken, "weights"), 1e-4, 1e-6)
@@ -88,3 +94,20 @@ def test_ranks_whose_models_differ_are_refused(tmp_path):
         "where rank 1 has 'Dense with weights of [(3, 6), (6,)]'"
     ) in done.stderr
     assert "Epoch" not in done.stdout
+
+
+def test_ranks_whose_data_differ_are_refused(tmp_path):
+    done = launch("mpich", 2, *script("keras_run", "data"), folder=tmp_path, succeeds=False)
+    assert "ValueError: fit or evaluate: the ranks were given different data" in done.stderr
+
+
+def test_a_model_that_rank_0_alone_saves_is_not_lost(tmp_path):
+    program = source(
+        """import keras
+model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+if ranks.rank() == 0: model.save("model.keras")"""
+    )
+    done = launch("mpich", 2, *program, folder=tmp_path, succeeds=False)
+    assert "rank 0 is at the writing of a file, but rank 1 has ended" in done.stderr
+    with zipfile.ZipFile(tmp_path / "model.keras") as archive:
+        assert "model.weights.h5" in archive.namelist()

@@ -134,7 +134,7 @@ class ResidentBatches:
         self._data = tree.map_structure(_upload, sliceables, none_is_leaf=False)
         arrays = [x for x in tree.flatten(self._data) if x is not None]
         tindra.evaluate(*arrays)
-        ranks.compare_data("fit or evaluate", arrays)
+        ranks.compare_data("fit or evaluate", arrays, is_fatal=True)
         self.bytes_on_device = sum(x.size * x.dtype.itemsize for x in arrays)
         self._signature = (
             tindra.current_device().name,
@@ -204,8 +204,7 @@ class ResidentBatches:
         """Keras 3.16 seeds a shuffle with the epoch's number, and 3.15 uses NumPy's own state."""
         if hasattr(self._iterator.data_adapter, "_epoch"):
             return np.random.default_rng(self._epoch + index).permutation(count).astype(np.int32)
-        order: NDArray[np.int32] = np.random.permutation(count).astype(np.int32)
-        return ranks.from_first("a shuffle", order)
+        return np.random.permutation(count).astype(np.int32)
 
 
 Batches = StreamedBatches | ResidentBatches

@@ -121,8 +121,7 @@ def run_predictions(
         if hooks.watched:
             hooks.begin(first)
         with turns:
-            if first == 0:
-                ranks.compare_data("predict", group[0], is_fatal=True)
+            ranks.compare_data("predict", group, is_fatal=True)
             outputs = [step(batch) for batch in group]
         held += outputs
         arrays = [x for x in tree.flatten(outputs) if isinstance(x, Array)]

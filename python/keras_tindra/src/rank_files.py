@@ -1,10 +1,14 @@
 """Has one rank write each of Keras's files, while the others wait for it."""
 
 import functools
+import json
 import os
+import sys
+import traceback
 from collections.abc import Callable
 from typing import Any
 
+from keras_tindra.src import ranks
 from tindra import _core, distributed
 
 _Function = Callable[..., Any]
@@ -16,10 +20,17 @@ def _once(owner: Any, name: str, path_of: _Function) -> None:
     @functools.wraps(write)
     def wrapper(*args: Any, **kwargs: Any) -> None:
         path = path_of(*args, **kwargs)
-        if isinstance(path, str | os.PathLike):
-            _core.once_for(os.fsencode(path), lambda: write(*args, **kwargs))
-        else:
+        if not isinstance(path, str | os.PathLike):
             write(*args, **kwargs)  # To a file object, which is this rank's own.
+            return
+        pending = sys.exception()
+        try:
+            _core.once_for(os.fsencode(path), lambda: write(*args, **kwargs))
+        except ValueError:
+            # As after `try: fit() finally: save()`, where Keras would hide what this rank raised.
+            if pending is not None:
+                traceback.print_exception(pending)
+            raise
 
     setattr(owner, name, wrapper)
 
@@ -40,6 +51,28 @@ def _backup_folder(callback: Any, *_: Any, **__: Any) -> Any:
     return callback.backup_dir
 
 
+def _falling_back(load: _Function) -> _Function:
+    """Keras turns to the previous backup only after an OSError."""
+
+    @functools.wraps(load)
+    def wrapper(callback: Any) -> None:
+        try:
+            load(callback)
+        except json.JSONDecodeError as error:
+            raise OSError(f"The backup in {callback.backup_dir} was cut short: {error}") from error
+
+    return wrapper
+
+
+def _sharing_best(save: _Function) -> _Function:
+    @functools.wraps(save)
+    def wrapper(callback: Any, *args: Any, **kwargs: Any) -> None:
+        save(callback, *args, **kwargs)
+        callback.best = ranks.from_first("a checkpoint", callback.best)
+
+    return wrapper
+
+
 @functools.cache
 def install() -> None:
     # These modules import the backend, so they are not there yet when it loads.
@@ -54,6 +87,8 @@ def install() -> None:
     ):
         _once(module, name, lambda model, filepath, *_, **__: filepath)
     _once(callbacks.ModelCheckpoint, "_save_model", lambda self, *_, **__: self.filepath)
+    callbacks.ModelCheckpoint._save_model = _sharing_best(callbacks.ModelCheckpoint._save_model)
+    callbacks.BackupAndRestore._load_model = _falling_back(callbacks.BackupAndRestore._load_model)
     for name in "on_train_begin", "_save_model", "on_train_end":
         _once(callbacks.BackupAndRestore, name, _backup_folder)
     for name in "on_train_begin", "on_epoch_end", "on_train_end":

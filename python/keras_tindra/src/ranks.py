@@ -73,9 +73,11 @@ def split(batch: Any) -> Any:
     )
 
 
-def warn_of_eager_steps() -> None:
-    if _core.rank() == 0 and _core.rank_count() > 1:
+def begin_eager_steps(model: Any) -> None:
+    """Only a compiled step keeps the ranks' variables equal by itself."""
+    if _core.rank_count() > 1:
         warnings.warn(_EAGER, stacklevel=1)
+        start_alike("an eager step", model)
 
 
 def _arrays(batch: Any) -> list[Array]:

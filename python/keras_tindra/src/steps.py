@@ -119,7 +119,7 @@ class Step:
         self._function = function
         self._mode = _Mode(model)
         self._on_batch = self._compile(self._call)
-        self._has_met_ranks = False
+        self._has_run_eagerly = False
 
     def __call__(self, batch: Any) -> Any:
         return self._on_batch(batch)
@@ -127,12 +127,6 @@ class Step:
     def is_current(self, settings: list[Any]) -> bool:
         """Whether its traces hold. Each thread and each `set_random_seed` has a new generator."""
         return settings == self._settings and self._unseeded in (None, global_seed_generator())
-
-    def meet_ranks_once(self, place: str, with_optimizer: bool = False) -> None:
-        """For single batches, which are too quick to compare the ranks' models before each."""
-        if not self._has_met_ranks and ranks.has_ranks():
-            ranks.start_alike(place, self._model, with_optimizer)
-            self._has_met_ranks = True
 
     def _compile(self, function: Callable[..., Any]) -> _Program:
         return _Program(function, self._mode)
@@ -155,7 +149,9 @@ class Step:
 
     def _call_eagerly(self, batch: Any) -> Any:
         """Computes all that the step assigned at once, and takes it back if the step fails."""
-        ranks.warn_of_eager_steps()
+        if ranks.has_ranks() and not self._has_run_eagerly:
+            self._has_run_eagerly = True
+            ranks.begin_eager_steps(self._model)
         optimizer = getattr(self._model, "optimizer", None)
         variables = [*self._model.variables, *self._model.metrics_variables]
         cells = [variable.cell for variable in variables + getattr(optimizer, "variables", [])]

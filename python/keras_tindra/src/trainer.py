@@ -184,7 +184,6 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         batches = self._validation_batches if kwargs.pop("_use_cached_eval_dataset", 0) else None
         if kwargs:
             raise ValueError(f"evaluate: received unknown arguments {sorted(kwargs)}")
-        is_validation = batches is not None
         batches = batches or open_batches(
             self._iterator(x, y, sample_weight, batch_size=batch_size, steps_per_epoch=steps)
         )
@@ -192,8 +191,6 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         callbacks = self._callback_list(callbacks, verbose, batches)
         self.stop_evaluating = False
         callbacks.on_test_begin()
-        if not is_validation:
-            ranks.start_alike("evaluate", self)
         step = self.make_test_function()
         step.reset_metrics()
         logs = run_epoch(
@@ -224,7 +221,6 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         callbacks.on_predict_begin()
         with turns:
             step = self.make_predict_function()
-            ranks.start_alike("predict", self)
         outputs = run_predictions(
             step, batches, callbacks, self.steps_per_execution, lambda: self.stop_predicting, turns
         )
@@ -246,27 +242,21 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                 raise ValueError("train_on_batch takes class_weight or sample_weight, not both")
             sample_weight = weigh_classes(y, class_weight)
         batch = self._prepare_batch(x, y, sample_weight)
-        step = self.make_train_function()
-        step.meet_ranks_once("train_on_batch", with_optimizer=True)
-        return self._run_one_batch(step, batch, return_dict)
+        return self._run_one_batch(self.make_train_function(), batch, return_dict)
 
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
     ) -> Any:
         self._assert_compile_called("test_on_batch")
         batch = self._prepare_batch(x, y, sample_weight)
-        step = self.make_test_function()
-        step.meet_ranks_once("test_on_batch")
-        return self._run_one_batch(step, batch, return_dict)
+        return self._run_one_batch(self.make_test_function(), batch, return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
         x, turns = to_tensors(x), Turns()
         with turns:
             self._build_for_prediction(x)
-            step = self.make_predict_function()
-            step.meet_ranks_once("predict_on_batch")
             ranks.compare_data("predict_on_batch", x, is_fatal=True)
-            outputs = read_outputs(step((x,)))
+            outputs = read_outputs(self.make_predict_function()((x,)))
         turns.finish()
         return outputs
 
@@ -339,6 +329,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         )
 
     def _run_one_batch(self, step: MetricStep, batch: Any, return_dict: bool) -> Any:
+        ranks.compare_data("train_on_batch or test_on_batch", batch)
         step.reset_metrics()
         logs = step.read(step(batch))
         return logs if return_dict else self._flatten_metrics_in_order(logs)

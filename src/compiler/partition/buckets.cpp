@@ -105,7 +105,7 @@ class Bucketer {
 
   void start(Bucket& bucket, Line& line) {
     if (bucket.sums.empty()) return;
-    for (const Value& sum : bucket.sums) schedule_ += cat(sum->type, ' ');
+    for (const Value& sum : bucket.sums) schedule_ += cat(sum->type, sum->attributes.back(), ' ');
     schedule_ += "start ";
     const Values started = start_sum(concat(bucket.vectors, 0), token_);
     bucket.started = started[0];

@@ -127,9 +127,9 @@ void append_structure(std::string& text, const Graph& graph) {
   NodeMap<std::size_t> numbers;
   for (const Value& node : topological_order(graph.results)) {
     Shape attributes = node->attributes;
-    if (node->op == Op::CheckIndex || node->op == Op::Scan || node->op == Op::Callback ||
-        node->op == Op::Exchange)
+    if (node->op == Op::CheckIndex || node->op == Op::Scan || node->op == Op::Callback)
       attributes.pop_back();
+    if (node->op == Op::Exchange) attributes = {attributes.back()};
     text += cat(op_name(node->op), node->type, attributes);
     for (const Value& input : node->inputs) text += cat(numbers[input.get()], ' ');
     if (node->body) append_structure(text, *node->body);
@@ -142,6 +142,11 @@ void append_structure(std::string& text, const Graph& graph) {
 bool involves_ranks(const Graph& graph) {
   const Values nodes = topological_order(graph.results);
   return has_op(nodes, Op::Split) || has_op(nodes, Op::Exchange);
+}
+
+bool is_one_process(const Graph& graph) {
+  const Values nodes = topological_order(graph.results);
+  return has_op(nodes, Op::Split) && !has_op(nodes, Op::Exchange);
 }
 
 Partition partition(const Graph& graph, const Place& place) {

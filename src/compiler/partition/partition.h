@@ -10,6 +10,9 @@ namespace tindra::compiler {
 // Whether it has a Split or an Exchange, outside its loops.
 bool involves_ranks(const ir::Graph& graph);
 
+// Whether it has a Split and no Exchange, so that all ranks together stand for one process.
+bool is_one_process(const ir::Graph& graph);
+
 struct Partition {
   // It has one more result, before all the others, which means nothing.
   ir::Graph graph;

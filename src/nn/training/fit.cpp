@@ -92,8 +92,8 @@ class Loop {
       if (!callback) fail("fit: received a null callback");
       if (keeper(callback)) keeper(callback)->attach(run_);
     }
-    start_alike("fit", run_.model, true);
-    distributed::compare_data("fit", run_.data, false);
+    start_alike(run_.model);
+    distributed::compare_data("fit", run_.data, true);
     for (const auto& callback : run_.callbacks) callback->on_train_begin(run_);
     distributed::require_alike(
         "fit", "runs",

@@ -31,7 +31,6 @@ class Trainer {
   Stepper training, testing;
   // If it was compiled from a file, the arguments there, which are saved as they are.
   Json arguments_read;
-  bool has_met_ranks = false;  // Before single batches, which do so only once.
 
  private:
   void step(const Arrays& batch, bool is_training) const;

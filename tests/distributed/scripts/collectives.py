@@ -41,6 +41,8 @@ def odd_values():
     nested = distributed.all_reduce({"a": [RANK, None], "b": (0.5,)})
     assert (int(nested["a"][0]), nested["a"][1]) == (sum(range(SIZE)), None)
     assert float(nested["b"][0]) == SIZE / 2
+    named = distributed.all_reduce(dict([("a", 1), ("b", 100)][:: -1 if RANK else 1]))
+    assert (int(named["a"]), int(named["b"])) == (SIZE, 100 * SIZE)
 
 
 def in_a_compiled_step():
@@ -85,8 +87,12 @@ def mistakes():
         return
     with pytest.raises(NotImplementedError, match="cannot be inside scan"):
         float(td.scan(lambda c, x: (c + distributed.all_reduce(x), None), 0.0, td.ones(3))[0])
-    with pytest.raises(ValueError, match=r"out of step.*shapes or types"):
+    with pytest.raises(ValueError, match="shapes or types differ"):
         distributed.all_reduce(np.ones(RANK + 1))
+    with pytest.raises(ValueError, match="out of step"):
+        distributed.broadcast(1.0, root=RANK)
+    with pytest.raises(ValueError, match="out of step"):
+        distributed.all_reduce(1.0, "sum" if RANK == 0 else "mean")
     with pytest.raises(ValueError, match="rank 0 is at a barrier, but rank 1 is at a step"):
         distributed.barrier() if RANK == 0 else distributed.all_reduce(1.0)
     assert int(distributed.all_reduce(1)) == SIZE  # They are in step again.

@@ -1,4 +1,4 @@
-"""Usage: keras_run.py [kill | raise | differ | stop]. A run with files, in which rank 1 may err."""
+"""Usage: keras_run.py [kill | raise | differ | data | stop]. A run with files, in which rank 1 may err."""
 
 import os
 import signal
@@ -23,7 +23,7 @@ class Saboteur(keras.callbacks.Callback):
         self.model.stop_training = FAULT == "stop"
 
 
-data = np.random.default_rng(0).normal(size=(32, 4))
+data = np.random.default_rng(int(FAULT == "data")).normal(size=(32, 4))
 # The ranks start from different weights, and rank 0's count.
 keras.utils.set_random_seed(distributed.rank())
 hidden = keras.layers.Dense(6 if FAULT == "differ" else 5, "tanh")
@@ -35,6 +35,9 @@ callbacks = [
     keras.callbacks.CSVLogger("log.csv", append=True),
     keras.callbacks.ModelCheckpoint("checkpoints/{epoch}.weights.h5", save_weights_only=True),
 ]
-model.fit(data[:, :3], data[:, 3], 8, epochs=4, shuffle=False, verbose=2, callbacks=callbacks)
+try:
+    model.fit(data[:, :3], data[:, 3], 8, epochs=4, shuffle=False, verbose=2, callbacks=callbacks)
+finally:
+    model.save("last.keras")
 print("steps", int(model.optimizer.iterations))
 print("weights", np.concatenate([w.ravel() for w in model.get_weights()]).tolist())

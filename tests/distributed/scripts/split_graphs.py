@@ -160,6 +160,25 @@ def a_bad_index_on_one_rank():
     assert_array_equal(total.value, np.zeros(4))
 
 
+def variables_are_those_of_rank_0():
+    rank = distributed.rank()
+    start = td.asarray(10.0 + rank)
+    total, scale = td.Variable(start), td.Variable(start)
+    step = td.jit(lambda x: total.assign(total.value + scale.value * td.sum(distributed.split(x))))
+    double = td.jit(lambda: scale.assign(scale.value * 2))
+    step(np.ones(8))
+    if rank == 0:
+        double()
+    else:
+        total.assign(td.asarray(-1.0))
+    step(np.ones(8))
+    assert (float(total.value), float(start)) == (10 + 80 + 160, 10 + rank)
+
+    own = td.asarray(np.full(8, rank + 1.0))
+    with pytest.raises(ValueError, match="constants"):
+        td.jit(lambda x: td.sum(distributed.split(x) * own))(np.ones(8))
+
+
 with td.default_float("float64"):
     WEIGHT = td.asarray(RNG.normal(size=(4, 4)))
     random_graphs(int(sys.argv[1]))
@@ -169,4 +188,5 @@ with td.default_float("float64"):
     activations_stay_where_they_are()
     gradients_leave_during_the_backward_pass()
     a_bad_index_on_one_rank()
+    variables_are_those_of_rank_0()
 print(f"checked by {distributed.size()}")

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <future>
 #include <map>
 #include <numeric>
 #include <set>
+#include <thread>
 
 #include "core/shared_library.h"
 #include "core/text.h"
@@ -141,10 +143,19 @@ void add_known_numbers(backend::Sums& sums, backend::Queue& queue,
   }
 }
 
-// Throws on every rank if `work` does on any.
+// Throws on every rank if `work` does on any. But a rank that waits inside NCCL for one that has
+// failed, or on a dead link, cannot be called back, so after a while the user is told.
 void on_every_rank(distributed::World& world, FunctionRef<void()> work) {
+  std::promise<void> ended;
+  const std::jthread watch([end = ended.get_future()] {
+    if (end.wait_for(std::chrono::minutes(1)) == std::future_status::ready) return;
+    notify_of_this_rank(
+        "NCCL has not started after a minute. NCCL_DEBUG=WARN may say why, and "
+        "TINDRA_COLLECTIVES=mpi does without it");
+  });
   std::string error;
   try {
+    const std::promise<void> until_it_returns = std::move(ended);
     work();
   } catch (const Error& failure) {
     error = cat("on rank ", world.rank(), ", ", failure.what());
