@@ -108,7 +108,7 @@ std::vector<World::Arrival> World::meet_with(std::string_view place, std::string
   };
   if (other->where() == all[0].where()) {
     fail("the ranks are out of step: rank 0 and rank ", other - all.begin(), " are both at ", place,
-         ", but their models, operations, constants, shapes or types differ");
+         ", but their models, options, constants, shapes or types differ");
   }
   fail("the ranks are out of step: rank 0 ", state(all[0]), ", but rank ", other - all.begin(), " ",
        state(*other),

@@ -11,17 +11,19 @@ namespace {
 
 constexpr std::string_view kSampling = "mcmc.sample";
 
-// It tells one model and its data from another: the sum of the log density at a few points, of
-// those at which the model has one.
-double density_somewhere(const Model& model) {
+// It tells one model and its data from another: the sum of the log density where the first few
+// chains are, of those at which the model has one.
+double density_somewhere(const Model& model, const Chains& chains) {
+  constexpr int64_t kMostPoints = 4;
   const auto lock = lock_engine();
-  std::vector<double> position(model.dimension);
   double total = 0;
   try {
     Probe probe(model);
-    for (const double centre : {0.0, 1.0, -1.0}) {
-      for (int64_t i = 0; i < model.dimension; ++i)
-        position[i] = centre + std::sin(static_cast<double>(i + 1)) / 2;
+    for (int64_t i = 0; i < std::min(chains.size(), kMostPoints); ++i) {
+      std::vector<double> position = chains.tuning(i).position;
+      // A start that is given is often zero, where the data may drop out of the density.
+      for (std::size_t k = 0; k < position.size(); ++k)
+        position[k] += std::sin(static_cast<double>(k + 1)) / 8;
       if (const double lp = probe.move_to(position); std::isfinite(lp)) total += lp;
     }
   } catch (const Error&) {
@@ -35,7 +37,7 @@ void require_same_run(const Model& model, const Chains& chains, distributed::Wor
   world.meet(kSampling, cat(chains.size(), ' ', chains.memory_bytes, ' ', chains.row_size(), ' ',
                             s.warmup, ' ', s.draws, ' ', s.thin, ' ', s.steps, ' ', s.target, ' ',
                             s.jitter, ' ', chains.form.method, ' ', chains.counts[0].key));
-  const double own = density_somewhere(model);
+  const double own = density_somewhere(model, chains);
   double first = own;
   world.broadcast(kSampling, &first, sizeof first, 0);
   const double tolerance = (model.dtype == DType::Float32 ? 1e-4 : 1e-9) * (1 + std::abs(first));

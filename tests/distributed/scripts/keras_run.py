@@ -1,4 +1,4 @@
-"""Usage: keras_run.py [kill | raise | differ | data | stop]. A run with files, in which rank 1 may err."""
+"""Usage: keras_run.py [kill | raise | differ | data | stop]. Rank 1 may err in a run with files."""
 
 import os
 import signal
