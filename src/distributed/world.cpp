@@ -188,6 +188,8 @@ void World::leave(int status) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (size() > 1 && (status != 0 || is_spoilt_ || !lock)) {
     std::fprintf(stderr, "tindra: rank %d failed, so all %d ranks stop\n", rank(), size());
+    // A launcher that is stopping its ranks drops what they printed and it has not yet passed on.
+    std::this_thread::sleep_for(std::chrono::milliseconds(700));
     return mpi_->abort(status != 0 ? status : 1);
   }
   // A rank that still has work for the others learns of this, and fails.

@@ -16,6 +16,7 @@ from keras_tindra.src.turns import Turns
 from tindra import Array
 
 _SECONDS_PER_REDRAW = 0.05
+_METHODS = {"train": "fit", "test": "evaluate", "predict": "predict"}
 
 # Predictions stay on the device until there are this many, because each read waits for it.
 _HELD_BYTES = 32 << 20
@@ -43,7 +44,7 @@ class _BatchHooks:
         watched = type(callbacks) is not CallbackList or any(
             _needs_every_batch(callback, mode) for callback in callbacks.callbacks
         )
-        self.watched = ranks.on_any("the start of an epoch", watched)
+        self.watched = ranks.on_any(_METHODS[mode], watched)
         bar = getattr(callbacks, "_progbar", None)
         self._has_bar = bar and bar.verbose == 1 and not (mode == "test" and bar._called_in_fit)
         self._drawn_at = perf_counter()
@@ -71,7 +72,7 @@ def run_epoch(
 ) -> dict[str, Any]:
     """Trains or tests, and returns the logs. Reading them raises any error that a step met."""
     hooks = _BatchHooks(callbacks, mode)
-    was_stopped = ranks.on_any("the start of an epoch", stopped())
+    was_stopped = ranks.on_any(_METHODS[mode], stopped())
     size = steps_per_execution if hooks.watched or was_stopped else None
     steps, last, outcome = batches.steps, 0, None
     for first, last, run in batches.calls(step, size):

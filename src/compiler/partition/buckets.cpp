@@ -84,8 +84,8 @@ class Bucketer {
     };
     for (const Value& node : topological_order(values, is_done)) {
       if (is_done(*node)) continue;
-      Values inputs = of(node->inputs);
-      done_[node.get()] = inputs == node->inputs ? node : with_inputs(*node, std::move(inputs));
+      const Values inputs = of(node->inputs);
+      done_[node.get()] = inputs == node->inputs ? node : with_inputs(*node, inputs);
     }
     return of(values);
   }

@@ -96,7 +96,7 @@ class NcclSums final : public backend::Sums {
       calls_.check(calls_.create_event(&spare_marks_.emplace_back(), streams::kUntimedEvent),
                    "create an event");
     }
-    const streams::Handle event = spare_marks_.back();
+    streams::Handle event = spare_marks_.back();
     spare_marks_.pop_back();
     calls_.check(calls_.record_event(event, stream), "record an event");
     return event;
