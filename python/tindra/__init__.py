@@ -439,16 +439,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """These modules are imported at first use, to keep `import tindra` quick."""
-        if name not in (
-            "ctc",
-            "distributed",
-            "distributions",
-            "fourier",
-            "image",
-            "mcmc",
-            "special",
-        ):
+        """The modules that are not here yet are imported at first use, for a quick start."""
+        if name not in __all__:
             raise AttributeError(f"module 'tindra' has no attribute {name!r}")
         return _importlib.import_module(f"tindra.{name}")
 

@@ -83,15 +83,11 @@ struct Gpus {
   int seen = 0;  // Usable or not.
   std::string why_none;
 
-  [[nodiscard]] const std::pair<std::string, double>& fastest() const {
-    return *std::ranges::max_element(speeds, {}, &std::pair<std::string, double>::second);
-  }
-
-  // Ranks take them in turn, from the fastest down.
-  [[nodiscard]] std::string for_rank(int local_rank) const {
+  // A machine's ranks take them in turn, from the fastest down.
+  [[nodiscard]] std::pair<std::string, double> fastest(int local_rank = 0) const {
     auto ordered = speeds;
     std::ranges::stable_sort(ordered, std::greater(), &std::pair<std::string, double>::second);
-    return ordered[local_rank % ordered.size()].first;
+    return ordered[local_rank % ordered.size()];
   }
 };
 
@@ -194,7 +190,7 @@ std::string resolve(const Machine& machine, const Request& request) {
   if (request.kind == "gpu") {
     const Gpus gpus = find_gpus(machine);
     if (gpus.speeds.empty()) fail<DeviceError>(gpus.why_none);
-    if (!request.number) return gpus.for_rank(machine.local_rank());
+    if (!request.number) return gpus.fastest(machine.local_rank()).first;
     if (std::cmp_less(number, gpus.speeds.size())) return gpus.speeds[number].first;
     fail<DeviceError>("the last GPU is gpu:", gpus.speeds.size() - 1);
   }
@@ -222,7 +218,7 @@ std::string default_device_name(const Machine& machine) {
   const std::string name = machine.variable("TINDRA_DEVICE").value_or("");
   if (name.empty()) {
     const Gpus gpus = find_gpus(machine);
-    return gpus.speeds.empty() ? "cpu" : gpus.for_rank(machine.local_rank());
+    return gpus.speeds.empty() ? "cpu" : gpus.fastest(machine.local_rank()).first;
   }
   try {
     return resolve_device_name(machine, name);

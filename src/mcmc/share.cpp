@@ -41,12 +41,11 @@ void require_same_run(const Model& model, const Chains& chains, distributed::Wor
   double first = own;
   world.broadcast(kSampling, &first, sizeof first, 0);
   const double tolerance = (model.dtype == DType::Float32 ? 1e-4 : 1e-9) * (1 + std::abs(first));
-  for (const std::string& verdict :
-       world.gather(kSampling, std::abs(own - first) > tolerance ? cat(world.rank()) : "")) {
-    if (verdict.empty()) continue;
-    fail("sample: the log densities of rank 0 and rank ", verdict,
-         " differ. The ranks pool their chains, so each needs the same model and all of the data");
-  }
+  const auto differs = world.poll(kSampling, "densities", std::abs(own - first) > tolerance);
+  const auto other = std::ranges::find(differs, 1);
+  if (other == differs.end()) return;
+  fail("sample: the log densities of rank 0 and rank ", other - differs.begin(),
+       " differ. The ranks pool their chains, so each needs the same model and all of the data");
 }
 
 }  // namespace

@@ -1,33 +1,27 @@
 """C++ programs and the command as ranks, and how a process becomes one."""
 
-import io
 import json
 import sys
-import zipfile
 
-import h5py
 import numpy as np
 import pytest
 from launching import BUILD, launch, source
 from numpy.testing import assert_allclose
+from saved_models import arrays_in
 
 DRIVER, COMMAND = BUILD / "tests/tindra_nn_driver", BUILD / "cli/tindra"
 MAPS = "print(any(name in open('/proc/self/maps').read() for name in ('libmpi', 'libnccl')))"
 
 
 def assert_same_weights(path, expected_path):
-    def arrays_in(model):
-        found = {}
-
-        def note(name, item):
-            if isinstance(item, h5py.Dataset) and name.startswith(("layers", "optimizer")):
-                found[name] = item[()]
-
-        with zipfile.ZipFile(model) as archive:
-            h5py.File(io.BytesIO(archive.read("model.weights.h5"))).visititems(note)
-        return found
-
-    got, expected = arrays_in(path), arrays_in(expected_path)
+    got, expected = (
+        {
+            name: x
+            for name, x in arrays_in(model).items()
+            if name.startswith(("layers", "optimizer"))
+        }
+        for model in (path, expected_path)
+    )
     assert got.keys() == expected.keys()
     for name, array in expected.items():
         assert_allclose(got[name], array, 1e-3, 1e-4, err_msg=name)

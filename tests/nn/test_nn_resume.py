@@ -1,26 +1,16 @@
 """A run that is killed at any moment ends with the bits of one that never was."""
 
-import io
 import os
 import random
 import subprocess
 import time
-import zipfile
 
-import h5py
 from nn_programs import DRIVER, run_driver
+from saved_models import arrays_in
 
 
-def arrays_in(path):
-    found = {}
-
-    def note(name, item):
-        if isinstance(item, h5py.Dataset):
-            found[name] = item[()].tobytes()
-
-    with zipfile.ZipFile(path) as archive:
-        h5py.File(io.BytesIO(archive.read("model.weights.h5"))).visititems(note)
-    return found
+def bytes_in(path):
+    return {name: array.tobytes() for name, array in arrays_in(path).items()}
 
 
 def identity_of(path):
@@ -64,5 +54,5 @@ def test_a_killed_run_resumes_to_the_same_bits(tmp_path):
     assert kills > 0
     assert (broken / "history.json").read_text() == (whole / "history.json").read_text()
     for name in ("final.keras", "best.keras"):
-        assert arrays_in(broken / name) == arrays_in(whole / name)
+        assert bytes_in(broken / name) == bytes_in(whole / name)
     assert not (broken / "backup.keras").exists()

@@ -165,9 +165,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         if epochs > 0:
             self.optimizer.finalize_variable_values(self.trainable_weights)
         callbacks.on_train_end(logs=logs)
-        ranks.start_alike(
-            "the end of fit", self
-        )  # Callbacks may have assigned since the last step.
+        # Callbacks may have assigned since the last step.
+        ranks.start_alike("the end of fit", self)
         return self.history
 
     @filter_traceback  # type: ignore[untyped-decorator]

@@ -47,7 +47,7 @@ class Divider {
       const bool may_change = !way.divides() || (way.results[0].is_partial() &&
                                                  (node.op == Op::Segment || is_view(node.op)));
       if (const std::vector<Form>& forms = wanted[&node];
-          may_change && forms.size() == 1 && node.op != Op::Split && !needs_others(node)) {
+          may_change && forms.size() == 1 && !needs_others(node)) {
         way = way_to_result(node, forms[0]).value_or(way);
       }
       for (std::size_t i = 0; i < node.inputs.size(); ++i)

@@ -66,7 +66,6 @@ std::vector<Direction> gather_directions(const Node& node) {
 std::vector<Direction> directions_of(const Node& node) {
   if (is_linalg(node.op)) return {along(node, 0)};
   switch (node.op) {
-    case Op::Split: return {along(node, 0)};
     case Op::Gather: return gather_directions(node);
     case Op::Reduce: return {{{0}, {0}}, {{2}, {1}}, {{1}, {kLacks}}};
     case Op::Cumulative:
