@@ -203,6 +203,12 @@ Value gather(const Value& x, const Value& indices) {
                    {x, indices});
 }
 
+Value clamp_indices(const Value& indices, int64_t rows) {
+  if (indices->op == Op::CheckIndex && indices->attributes[1] <= rows) return indices;
+  const Value last = broadcast(integer_constant(DType::Int64, rows - 1), indices->shape());
+  return binary(Op::Min, binary(Op::Max, indices, like(indices, 0)), last);
+}
+
 Value identity_of(Op combiner, DType dtype) {
   if (combiner == Op::Add || combiner == Op::Mul) return constant(dtype, combiner == Op::Mul);
   if (dtype == DType::Bool) return constant(dtype, combiner == Op::Min);

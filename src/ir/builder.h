@@ -63,6 +63,8 @@ Value concat(const Values& parts, std::size_t axis);
 // Rows of `x`: the shape is that of the int64 `indices`, then that of a row. An index out of range
 // is clamped, so pass the result of check_index to have an error instead.
 Value gather(const Value& x, const Value& indices);
+// The row that `gather` reads for each of `indices`, in an array with so many.
+Value clamp_indices(const Value& indices, int64_t rows);
 
 // Reduce, Cumulative and Segment combine with Op::Add, Mul, Max or Min, their one attribute.
 // The value that `combiner` leaves others unchanged with.

@@ -30,11 +30,6 @@ Value spread_indices(const Value& indices, int64_t rows) {
                 binary(Op::Mul, instance, like(instance, static_cast<double>(rows))));
 }
 
-Value clamped(const Value& indices, int64_t rows) {
-  return binary(Op::Max, binary(Op::Min, indices, like(indices, static_cast<double>(rows - 1))),
-                like(indices, 0));
-}
-
 // The instances become more rows, so that neither `right` nor its cotangent is ever repeated.
 Value times_shared(const Value& lefts, const Value& right) {
   const Shape& s = lefts->shape();
@@ -100,7 +95,7 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
         return move_to_front(gather(swap_leading(in[0]), indices), indices->shape().size());
       }
       const int64_t rows = node.inputs[0]->shape()[0];
-      return gather(merge_leading(in[0]), spread_indices(clamped(in[1], rows), rows));
+      return gather(merge_leading(in[0]), spread_indices(clamp_indices(in[1], rows), rows));
     }
     case Op::Reduce: return reduce(static_cast<Op>(at[0]), in[0], {2});
     case Op::Cumulative: return cumulative(static_cast<Op>(at[0]), in[0], 2);
@@ -109,7 +104,7 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
       if (!stacks[1])
         return swap_leading(
             segment(static_cast<Op>(at[0]), swap_leading(in[0]), node.inputs[1], rows));
-      const Value inside = binary(Op::Equal, clamped(in[1], rows), in[1]);
+      const Value inside = binary(Op::Equal, clamp_indices(in[1], rows), in[1]);
       const Value indices = select(inside, spread_indices(in[1], rows), like(in[1], -1));
       return reshape(segment(static_cast<Op>(at[0]), in[0], indices, count * rows), shape);
     }

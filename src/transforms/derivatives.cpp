@@ -194,15 +194,8 @@ Value derivative(const Value& node, const Value& g, std::size_t input) {
       return reshape(reduce(Op::Add, g, axes), x->shape());
     }
     case Op::Slice: return slice_derivative(*node, g);
-    case Op::Gather: {
-      const Value& given = node->inputs[1];
-      const int64_t rows = x->shape()[0];
-      const Value clamped = given->op == Op::CheckIndex && given->attributes[1] <= rows
-                                ? given
-                                : binary(Op::Min, binary(Op::Max, given, like(given, 0)),
-                                         like(given, static_cast<double>(rows - 1)));
-      return segment(Op::Add, g, clamped, rows);
-    }
+    case Op::Gather:
+      return segment(Op::Add, g, clamp_indices(node->inputs[1], x->shape()[0]), x->shape()[0]);
     case Op::Concat: {
       int64_t start = 0;
       for (std::size_t i = 0; i < input; ++i) start += node->inputs[i]->shape()[at[0]];

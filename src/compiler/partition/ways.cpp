@@ -143,9 +143,7 @@ Value gather_own_rows(const Node& node, const AxisCut& cut, const Values& operan
                       const Place& place) {
   const int64_t extent = node.inputs[0]->shape()[0];
   const Value& given = operands[1];
-  const Value last = broadcast(integer_constant(DType::Int64, extent - 1), given->shape());
-  const Value clamped = binary(Op::Min, binary(Op::Max, given, like(given, 0)), last);
-  const Value own = place.own_positions(clamped, cut, extent);
+  const Value own = place.own_positions(clamp_indices(given, extent), cut, extent);
   Shape each = given->shape();
   each.resize(node.shape().size(), 1);
   const Value is_own = reshape(binary(Op::Less, like(own, -1), own), each);
