@@ -113,24 +113,6 @@ std::shared_ptr<Specialisation> specialise(const Function& f, const Values& argu
   return result;
 }
 
-// The variable's value in its home on `device`. If `assigned`, no array shares that memory.
-std::shared_ptr<runtime::Storage> settle(VariableState& state, bool assigned, int device) {
-  runtime::Context& context = context_of(device);
-  const Node& value = *state.value;
-  const bool at_home = value.data == state.home;
-  const bool usable_in_place =
-      value.op == Op::Data && &value.data->context() == &context &&
-      (!assigned || (state.value.use_count() == 1 && value.data.use_count() == 1 + at_home));
-  if (usable_in_place && at_home) return state.home;
-  if (state.home.use_count() != 1 || &state.home->context() != &context) {
-    state.home = usable_in_place ? value.data
-                                 : std::make_shared<runtime::Storage>(context, state.type.bytes());
-  }
-  if (state.home != value.data) state.home->copy_from(*value.data);
-  state.value = data_node(state.type, state.home, value.placement == device ? device : kAnywhere);
-  return state.home;
-}
-
 bool is_inside_transform(const Arrays& arguments) {
   return is_tracing() || KeepGraphs::is_active() ||
          std::ranges::any_of(arguments, &Array::is_traced);

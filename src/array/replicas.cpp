@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
+#include "array/contexts.h"
+#include "array/evaluate.h"
+#include "array/trace.h"
 #include "core/text.h"
 #include "distributed/accord.h"
 #include "distributed/world.h"
+#include "runtime/lockstep.h"
 
 namespace tindra::distributed {
 namespace {
@@ -15,24 +19,46 @@ std::string elements_of(const Array& x) {
   return bytes;
 }
 
+// Arrays never change, and reading them back stalls a GPU, so a loop over one batch reads it once.
+std::uint64_t fingerprint_of_data(const Arrays& arrays) {
+  thread_local std::vector<std::uint64_t> last_serials;
+  thread_local std::uint64_t last = 0;
+  std::vector<std::uint64_t> serials;
+  for (const Array& x : arrays) serials.push_back(node_of(x)->serial);
+  if (serials != last_serials) {
+    last = fingerprint_of(arrays);
+    last_serials = std::move(serials);
+  }
+  return last;
+}
+
 }  // namespace
 
 void start_alike(std::string_view place, std::string_view description, const Variables& variables) {
   if (!world()) return;
   std::string types;
-  Arrays values;
-  for (const Variable& variable : variables) {
+  for (const Variable& variable : variables)
     types += cat("\na variable of ", variable.dtype(), variable.shape());
-    values.push_back(variable.value());
-  }
   require_alike(place, "models", cat(description, types));
-  evaluate(values);
-  for (const Variable& variable : variables) {
-    const std::string own = elements_of(variable.value());
-    std::string first = own;
-    world()->broadcast(place, first.data(), std::ssize(first), 0);
-    if (first != own) variable.assign({first.data(), variable.shape(), variable.dtype()});
+
+  const auto lock = lock_engine();
+  {
+    // An array that outlived this would make `settle` copy its variable.
+    Arrays values;
+    for (const Variable& variable : variables) values.push_back(variable.value());
+    evaluate(values);
   }
+  runtime::Storages homes;
+  for (const Variable& variable : variables) {
+    detail::VariableState& state = *detail::Access::state(variable);
+    const int pinned = state.value->placement;
+    const int device =
+        resolve_placement(pinned == ir::kAnywhere ? ir::current_placement() : pinned);
+    homes.push_back(settle(state, true, device));
+    // Shared steps keep the copies equal only if every rank's device rounds alike.
+    homes.back()->is_replicated = false;
+  }
+  runtime::take_first_ranks(*world(), place, homes);
 }
 
 std::uint64_t fingerprint_of(const Arrays& arrays) {
@@ -44,7 +70,7 @@ std::uint64_t fingerprint_of(const Arrays& arrays) {
 void compare_data(std::string_view place, const Arrays& arrays, bool is_fatal) {
   if (!world()) return;
   const auto [least, most] =
-      std::ranges::minmax(world()->poll(place, "data", fingerprint_of(arrays)));
+      std::ranges::minmax(world()->poll(place, "data", fingerprint_of_data(arrays)));
   if (least == most) return;
   const std::string message = cat(
       place,

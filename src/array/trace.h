@@ -59,6 +59,10 @@ class Trace {
 // do not fit in memory, they go back to their earlier values. The caller holds the engine's lock.
 void evaluate_with_variables(const ir::Values& nodes, int fallback = ir::kAnywhere);
 
+// The variable's evaluated value, in its home on `device`. If `assigned`, no array shares that
+// memory. The caller holds the engine's lock.
+std::shared_ptr<runtime::Storage> settle(detail::VariableState& state, bool assigned, int device);
+
 // Makes `value`, which has the variable's type, its value here, and evaluates nothing.
 void set_value(const Variable& variable, const ir::Value& value);
 

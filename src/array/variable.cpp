@@ -89,6 +89,24 @@ void evaluate_with_variables(const ir::Values& nodes, int fallback) {
   }
 }
 
+std::shared_ptr<runtime::Storage> settle(detail::VariableState& state, bool assigned, int device) {
+  runtime::Context& context = context_of(device);
+  const ir::Node& value = *state.value;
+  const bool at_home = value.data == state.home;
+  const bool usable_in_place =
+      value.op == ir::Op::Data && &value.data->context() == &context &&
+      (!assigned || (state.value.use_count() == 1 && value.data.use_count() == 1 + at_home));
+  if (usable_in_place && at_home) return state.home;
+  if (state.home.use_count() != 1 || &state.home->context() != &context) {
+    state.home = usable_in_place ? value.data
+                                 : std::make_shared<runtime::Storage>(context, state.type.bytes());
+  }
+  if (state.home != value.data) state.home->copy_from(*value.data);
+  state.value =
+      data_node(state.type, state.home, value.placement == device ? device : ir::kAnywhere);
+  return state.home;
+}
+
 void set_value(const Variable& variable, const ir::Value& value) {
   const auto lock = lock_engine();
   (innermost ? innermost->use(variable).value : detail::Access::state(variable)->value) = value;

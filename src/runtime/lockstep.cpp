@@ -10,11 +10,13 @@ namespace {
 
 constexpr std::string_view kStep = "a step";
 
-void take_first_ranks(distributed::World& world,
+}  // namespace
+
+void take_first_ranks(distributed::World& world, std::string_view place,
                       std::span<const std::shared_ptr<Storage>> replicas) {
   std::string own;
   for (const auto& storage : replicas) own += storage->is_replicated ? '=' : '?';
-  const std::vector<std::string> all = world.gather(kStep, own);
+  const std::vector<std::string> all = world.gather(place, own);
   for (std::size_t i = 0; i < replicas.size(); ++i) {
     Storage& storage = *replicas[i];
     storage.is_replicated = true;
@@ -24,12 +26,10 @@ void take_first_ranks(distributed::World& world,
     backend::Queue& queue = storage.context().queue();
     std::string bytes(storage.bytes(), '\0');
     if (world.rank() == 0) queue.download(bytes.data(), storage.address(), storage.bytes());
-    world.broadcast(kStep, bytes.data(), storage.bytes(), 0);
+    world.broadcast(place, bytes.data(), storage.bytes(), 0);
     if (world.rank() != 0) queue.upload(storage.address(), bytes.data(), storage.bytes());
   }
 }
-
-}  // namespace
 
 std::uint64_t agree_on_run(const std::string& digest, std::uint64_t own_way,
                            std::span<const std::shared_ptr<Storage>> replicas) {
@@ -38,7 +38,7 @@ std::uint64_t agree_on_run(const std::string& digest, std::uint64_t own_way,
   const bool has_changed = !std::ranges::all_of(replicas, &Storage::is_replicated);
   std::vector<std::uint64_t> ways = world->poll(kStep, digest, own_way << 1 | has_changed);
   if (std::ranges::any_of(ways, [](std::uint64_t vote) { return (vote & 1) != 0; }))
-    take_first_ranks(*world, replicas);
+    take_first_ranks(*world, kStep, replicas);
   for (std::uint64_t& way : ways) way >>= 1;
   // NCCL requires that all ranks record together, and replay what they recorded together.
   const auto [least, most] = std::ranges::minmax(ways);

@@ -5,7 +5,16 @@
 
 #include "runtime/context.h"
 
+namespace tindra::distributed {
+class World;
+}
+
 namespace tindra::runtime {
+
+// Gives rank 0's elements to each of `replicas` that is not marked as replicated on every rank, and
+// marks it.
+void take_first_ranks(distributed::World& world, std::string_view place,
+                      std::span<const std::shared_ptr<Storage>> replicas);
 
 // How a program is about to run: one of these, or the number of the recording that it replays.
 constexpr std::uint64_t kDirectly = 0, kRecord = 1;
