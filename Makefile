@@ -28,9 +28,9 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: help configure build build-tests rocm prepare demo test test-cpp test-python test-statistics \
-	test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint lint-cpp lint-python \
-	tidy format check-install benchmark benchmark-sampling benchmark-ranks benchmark-memory \
-	benchmark-startup clean
+	test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
+	lint-cpp lint-python tidy format check-install benchmark benchmark-sampling benchmark-ranks \
+	benchmark-memory benchmark-startup clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -78,6 +78,11 @@ test-python: build build-tests rocm
 	$(TEST_ENV) TINDRA_REFERENCE_PYTHON=$(abspath $(REFERENCE_VENV))/bin/python \
 		TINDRA_TEST_OLDER_KERAS=$(abspath $(OLDER_KERAS)) \
 		TINDRA_TEST_ROCM=$(abspath $(ROCM_ENV)) $(BIN)/python -m pytest $(ARGS)
+
+test-cluster: build build-tests ## Run the tests of several ranks through srun, on two nodes; needs root
+	@scripts/install-packages cluster
+	@scripts/make-venv $(VENV) test
+	$(TEST_ENV) scripts/in-cluster $(BIN)/python -m pytest tests/distributed $(ARGS)
 
 test-statistics: build ## Test the sampler and the distributions against SciPy and ArviZ
 	@scripts/install-packages test

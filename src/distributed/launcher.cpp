@@ -19,7 +19,8 @@ std::optional<Launcher> find_launcher() {
   } else if (const char* pmi_size = std::getenv("PMI_SIZE")) {
     launcher = {number(pmi_size), slurm_size ? joined(mpich, open_mpi) : mpich};
   } else if (slurm_size || std::getenv("PMIX_RANK")) {
-    launcher = {number(slurm_size), joined(open_mpi, mpich)};
+    launcher = {number(slurm_size), joined(open_mpi, mpich),
+                std::getenv("PMIX_RANK") || std::getenv("PMI_RANK")};
   } else {
     return std::nullopt;
   }

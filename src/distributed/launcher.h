@@ -10,6 +10,8 @@ namespace tindra::distributed {
 struct Launcher {
   int size = 0;                        // 0 if it does not say.
   std::vector<std::string> libraries;  // Those that may belong to it, the likeliest first.
+  // False under an srun with no --mpi option, where only an MPI that was built for Slurm can start.
+  bool introduces_ranks = true;
 };
 
 // Nothing if no launcher started this process.

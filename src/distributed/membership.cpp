@@ -53,6 +53,16 @@ World* join() {
         "or MPICH and start it with `mpirun -n N`");
     return nullptr;
   }
+  if (!launcher->introduces_ranks) {
+    if (launcher->size == 1) {
+      notify_once("1 rank");
+      return nullptr;
+    }
+    // Said beforehand, since Open MPI then aborts, and blames its own build.
+    notify_once(
+        "srun has no --mpi option. If MPI fails to start, add --mpi=pmix for Open MPI, or "
+        "--mpi=pmi2 for MPICH");
+  }
   std::unique_ptr<Mpi> mpi = start_mpi(launcher->libraries);
   if (launcher->size > 0 && mpi->size() != launcher->size) {
     fail<DeviceError>("the launcher started ", launcher->size, " processes, but ", mpi->name(),

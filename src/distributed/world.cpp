@@ -196,6 +196,9 @@ void World::leave(int status) {
   const auto has_ended = [](const Arrival& each) { return each.where() == kTheEnd; };
   while (!std::ranges::all_of(arrive(kTheEnd, "", 0), has_ended)) {
   }
+  // MPICH on UCX's TCP never ends if a rank that is still polling answers another's goodbye before
+  // it has sent its own: https://github.com/pmodels/mpich/pull/6596
+  if (machines_ > 1) std::this_thread::sleep_for(std::chrono::milliseconds(100));
   mpi_->end();
 }
 

@@ -12,14 +12,19 @@ HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build/dev"
 KINDS = {"openmpi": "Open MPI", "mpich": "MPICH"}
 
+# Under scripts/in-cluster, jobs go to its two nodes through srun.
+IN_CLUSTER = "TINDRA_TEST_CLUSTER" in os.environ
+_SLURM_PLUGINS = {"openmpi": "pmix", "mpich": "pmi2"}
+_NETWORK = ",tcp" if IN_CLUSTER else ""
+
 _OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
-    # Shared memory and the loopback device, so that no network is probed.
+    # Shared memory and the loopback device, so that no network is probed but the cluster's.
     "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl": f"self,vader{_NETWORK}",
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
@@ -31,7 +36,7 @@ def environment(**more):
     return {
         **os.environ,
         **_OPEN_MPI,
-        "UCX_TLS": "self,sm",
+        "UCX_TLS": f"self,sm{_NETWORK}",
         "KERAS_BACKEND": "tindra",
         "TINDRA_DEVICE": "cpu",
         "TINDRA_NUM_THREADS": "1",
@@ -41,12 +46,19 @@ def environment(**more):
     }
 
 
+def launcher(kind, ranks):
+    if IN_CLUSTER:
+        nodes = f"--nodes={min(ranks, 2)}"
+        return "srun", "--kill-on-bad-exit", f"--mpi={_SLURM_PLUGINS[kind]}", nodes, "-n", ranks
+    if not shutil.which(f"mpirun.{kind}"):
+        pytest.skip(f"there is no mpirun.{kind}")
+    return f"mpirun.{kind}", "-n", ranks
+
+
 def launch(kind, ranks, *command, succeeds=True, folder=None, **settings):
     """The finished job. With `kind` None it is one process, with no launcher."""
     if kind is not None:
-        if not shutil.which(f"mpirun.{kind}"):
-            pytest.skip(f"there is no mpirun.{kind}")
-        command = (f"mpirun.{kind}", "-n", ranks, *command)
+        command = (*launcher(kind, ranks), *command)
         settings = {"TINDRA_DISTRIBUTE": "data", **settings}
     done = subprocess.run(
         list(map(str, command)),

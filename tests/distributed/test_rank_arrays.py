@@ -4,7 +4,7 @@ import os
 import pickle
 
 import pytest
-from launching import KINDS, launch, script
+from launching import IN_CLUSTER, KINDS, launch, script
 from numpy.testing import assert_array_equal
 
 # More graphs find rarer faults: TINDRA_TEST_GRAPHS=2000 is a good soak after a change.
@@ -16,13 +16,21 @@ def test_collectives_match_numpy(kind, ranks):
     done = launch(kind, ranks, *script("collectives"))
     assert done.stdout == f"checked by {ranks}\n"
     if kind:
-        assert done.stderr.startswith(f"tindra: {ranks} ranks, through {KINDS[kind]}\n")
+        where = " on 2 machines" if IN_CLUSTER else ""
+        assert done.stderr.startswith(f"tindra: {ranks} ranks{where}, through {KINDS[kind]}\n")
         assert done.stderr.count("tindra: using cpu") == 1
 
 
 @pytest.mark.parametrize(("kind", "ranks"), [("openmpi", 2), ("mpich", 3), ("openmpi", 4)])
 def test_split_batches_give_the_results_of_one_process(kind, ranks):
     assert launch(kind, ranks, *script("split_graphs", GRAPHS)).stdout == f"checked by {ranks}\n"
+
+
+def test_one_rank_splits_batches_on_each_device(device):
+    """On an NVIDIA card, its sums go through NCCL."""
+    done = launch("openmpi", 1, *script("split_graphs", 5), TINDRA_DEVICE=device.name)
+    assert done.stdout == "checked by 1\n"
+    assert ("through NCCL" in done.stderr) == device.name.startswith("cuda")
 
 
 def draws_of(kind, ranks, folder):

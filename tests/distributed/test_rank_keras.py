@@ -6,7 +6,7 @@ import shutil
 import zipfile
 
 import pytest
-from launching import launch, script, source
+from launching import IN_CLUSTER, launch, script, source
 from numpy.testing import assert_allclose, assert_array_equal
 
 MODELS = ["text", "tagger", "images", "streamed"]
@@ -45,7 +45,16 @@ def test_ranks_reach_the_weights_and_metrics_of_one_process(kind, ranks, alone, 
 def test_ranks_on_another_device_go_through_the_host(device, alone, tmp_path):
     if device.name == "cpu":
         pytest.skip("the other tests run on the CPU")
-    check(train("mpich", 2, tmp_path, ["streamed"], TINDRA_DEVICE=device.name)[1], alone)
+    settings = {"TINDRA_DEVICE": device.name, "TINDRA_COLLECTIVES": "mpi"}
+    check(train("openmpi", 2, tmp_path, ["streamed"], **settings)[1], alone)
+
+
+def test_one_rank_trains_through_nccl(device, alone, tmp_path):
+    if not device.name.startswith("cuda"):
+        pytest.skip("NCCL needs an NVIDIA card")
+    done, every = train("openmpi", 1, tmp_path, TINDRA_DEVICE=device.name)
+    assert "add their arrays through NCCL" in done.stderr
+    check(every, alone)
 
 
 def printed(done, word):
@@ -69,6 +78,8 @@ def unbroken(tmp_path_factory):
 )
 def test_a_lost_rank_ends_the_run_and_a_restart_resumes(kind, fault, message, unbroken, tmp_path):
     broken = launch(kind, 2, *script("keras_run", fault), folder=tmp_path, succeeds=False)
+    if IN_CLUSTER and fault == "kill":
+        message = "task 1: Killed"
     assert message in broken.stdout + broken.stderr
     if (kind, fault) == ("mpich", "kill"):  # As if rank 0 had been stopped in a later backup.
         for name in "latest.weights.h5", "training_metadata.json":

@@ -3,7 +3,7 @@
 import runpy
 
 import pytest
-from launching import HERE, launch, script, source
+from launching import HERE, launch, source
 
 PRETEND = runpy.run_path(HERE.parent / "cli/pretend_cuda.py")
 STEPS = """
@@ -46,11 +46,14 @@ def test_nccl_is_passed_over_with_a_reason(pretend):
     assert "expected 'nccl', 'mpi'" in message(1, succeeds=False, TINDRA_COLLECTIVES="gloo")
 
 
-def test_one_rank_on_a_card(device):
+def test_nccl_is_not_called_by_a_replayed_step_on_a_card(device, tmp_path):
     if not device.name.startswith("cuda"):
         pytest.skip("NCCL needs an NVIDIA card")
+    log = tmp_path / "nccl.log"
     settings = {"TINDRA_DEVICE": device.name, "TINDRA_COLLECTIVES": "nccl"}
-    done = launch("openmpi", 1, *source(STEPS), **settings)
+    logging = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "COLL", "NCCL_DEBUG_FILE": str(log)}
+    done = launch("openmpi", 1, *source(STEPS), **settings, **logging)
     assert "add their arrays through NCCL" in done.stderr
     assert done.stdout == launch(None, 1, *source(STEPS), **settings).stdout
-    launch("openmpi", 1, *script("split_graphs", 5), **settings)
+    # The known sum at the start, and the step's four directly and recorded, in ten steps.
+    assert log.read_text().count("AllReduce: opCount") == 9

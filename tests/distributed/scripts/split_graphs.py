@@ -174,6 +174,9 @@ def variables_are_those_of_rank_0():
     step(np.ones(8))
     assert (float(total.value), float(start)) == (10 + 80 + 160, 10 + rank)
 
+
+def constants_that_differ_are_refused():
+    rank = distributed.rank()
     own = td.asarray(np.full(8, rank + 1.0))
     with pytest.raises(ValueError, match="constants"):
         td.jit(lambda x: td.sum(distributed.split(x) * own))(np.ones(8))
@@ -185,8 +188,10 @@ with td.default_float("float64"):
     for name, f in CASES.items():
         for rows in 3, 7:
             compare(f"{name}, of {rows} rows", f, RNG.normal(size=(rows, 3, 4)))
-    activations_stay_where_they_are()
     gradients_leave_during_the_backward_pass()
     a_bad_index_on_one_rank()
-    variables_are_those_of_rank_0()
+    if distributed.size() > 1:
+        activations_stay_where_they_are()
+        variables_are_those_of_rank_0()
+        constants_that_differ_are_refused()
 print(f"checked by {distributed.size()}")
