@@ -56,8 +56,9 @@ def weigh_classes(y: Any, class_weight: Any) -> NDArray[Any]:
             f"class_weight needs one class for each row, but the targets have shape {labels.shape}"
         )
     classes, rows = np.unique(labels, return_inverse=True)
-    weights: NDArray[Any] = data_adapter_utils.class_weight_to_sample_weights(classes, class_weight)
-    return weights[rows]
+    of_classes = data_adapter_utils.class_weight_to_sample_weights(classes, class_weight)
+    weights: NDArray[Any] = of_classes[rows]
+    return weights
 
 
 class StreamedBatches:
