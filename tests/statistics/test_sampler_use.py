@@ -27,6 +27,14 @@ SHORT = {"chains": 2, "warmup": 30}
 STATS = {"n_steps", "diverging", "tree_depth", "step_size", "energy", "acceptance_rate", "lp"}
 
 
+@pytest.fixture
+def ctrl_c_raises():
+    """A test run that was started in the background ignores Ctrl-C."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 def assert_same(a, b):
     for name, x in (a.draws | a.stats).items():
         np.testing.assert_array_equal(x, (b.draws | b.stats)[name], err_msg=name)
@@ -87,6 +95,7 @@ def test_thinning_and_resuming_are_parts_of_one_long_run(device):
         whole.resume()
 
 
+@pytest.mark.usefixtures("ctrl_c_raises")
 def test_ctrl_c_gives_the_draws_so_far(device, monkeypatch):
     class Impatient(io.StringIO):
         def write(self, text):
@@ -109,6 +118,7 @@ def test_ctrl_c_gives_the_draws_so_far(device, monkeypatch):
     )
 
 
+@pytest.mark.usefixtures("ctrl_c_raises")
 def test_ctrl_c_in_warm_up_can_be_resumed():
     options = {"warmup": 40_000, "draws": 10, "device": "cpu"}
 
@@ -284,6 +294,7 @@ def test_an_endless_loop_is_an_error(device):
         mcmc.sample(log_density, X, chains=2)
 
 
+@pytest.mark.usefixtures("ctrl_c_raises")
 def test_ctrl_c_in_the_closing_checks_keeps_the_draws(monkeypatch):
     class Impatient(io.StringIO):
         def write(self, text):
