@@ -270,6 +270,33 @@ def test_without_jit_compile_a_step_is_compiled_unless_it_reads_values(reads, re
     assert_same(model.predict(X, verbose=0), expected.predict(X, verbose=0), 1e-5)
 
 
+def test_keras_s_geometric_augmentation_is_compiled(recwarn):
+    images = np.random.default_rng(0).random((16, 10, 10, 1), "float32")
+
+    def train(**options):
+        keras.utils.set_random_seed(0)
+        calls = []
+        stack = [
+            layers.RandomRotation(0.2),
+            layers.RandomZoom(0.2),
+            layers.RandomTranslation(0.2, 0.2),
+            layers.RandomShear(0.2, 0.2),
+            layers.RandomPerspective(scale=0.2),
+            layers.Lambda(lambda x: calls.append(1) or ops.reshape(x, (-1, 100))),
+            layers.Dense(1),
+        ]
+        model = keras.Sequential([keras.Input((10, 10, 1)), *stack])
+        model.compile(keras.optimizers.SGD(0.01), "mse", **options)
+        forget = callbacks.LambdaCallback(on_epoch_begin=lambda *_: calls.clear())
+        model.fit(images, images[:, 5, 5], batch_size=4, epochs=3, verbose=0, callbacks=[forget])
+        return model.get_weights(), len(calls)
+
+    (weights, calls), (expected, eager_calls) = train(), train(run_eagerly=True)
+    assert_same(weights, expected, 1e-4)
+    assert (calls, eager_calls) == (0, 4)  # In the last epoch.
+    assert not any("runs eagerly" in str(warning.message) for warning in recwarn)
+
+
 def test_changed_settings_of_a_wrapped_optimizer_take_effect():
     inner = keras.optimizers.SGD(0.1)
     model = dense_model(optimizer=keras.optimizers.LossScaleOptimizer(inner))

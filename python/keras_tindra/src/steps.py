@@ -17,14 +17,21 @@ from keras_tindra.src.feed import Feed
 from keras_tindra.src.logs import Logs
 from keras_tindra.src.tensors import Variable
 
+_WARPS = {"RandomPerspective", "RandomRotation", "RandomShear", "RandomTranslation", "RandomZoom"}
 _FALLBACK = (
     "The model's step cannot be compiled, so it runs eagerly, which is much slower. "
     "To see why, compile the model without jit_compile=False."
 )
 
 
+def _can_be_traced(layer: Any) -> bool:
+    """Keras rules out these image layers too, but unlike RandomCrop they read no values."""
+    kind = type(layer)
+    return layer.supports_jit or (kind.__module__.startswith("keras.") and kind.__name__ in _WARPS)
+
+
 def runs_eagerly(model: Any) -> bool:
-    return bool(model.run_eagerly) or not all(x.supports_jit for x in model._flatten_layers())
+    return bool(model.run_eagerly) or not all(map(_can_be_traced, model._flatten_layers()))
 
 
 def may_read_values(model: Any) -> bool:
