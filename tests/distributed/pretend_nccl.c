@@ -1,6 +1,7 @@
 // Added to the pretend CUDA driver: NCCL for one rank, and streams that know which of its sums they
 // come after. As on a card, a graph may not end while a sum is loose.
 #include <stdio.h>
+#include <unistd.h>
 
 typedef struct {
   int sums_before, is_recorded;
@@ -26,7 +27,10 @@ int cuMemcpyHtoDAsync_v2(void* to, void* from, size_t bytes) { return memcpy(to,
 
 int ncclGetVersion(int* version) { return *version = 22809, 0; }
 int ncclGetUniqueId(void) { return 0; }
-int ncclCommInitRank(void) { return 0; }
+// With PRETEND_LOST_RANK each rank has a card of its own, and rank 0 waits for one that fails.
+static int card(void) { return getenv("PRETEND_LOST_RANK") ? atoi(getenv("PMI_RANK")) + 1 : 0; }
+int cuDeviceGetUuid_v2(char* uuid) { return memset(uuid, card(), 16), 0; }
+int ncclCommInitRank(void) { return card() == 1 ? pause() : card(); }
 const char* ncclGetErrorString(void) { return ""; }
 int ncclAllReduce(void* from, char* to, size_t count, int type, int op, void* ranks,
                   Point* stream) {

@@ -46,6 +46,12 @@ def test_nccl_is_passed_over_with_a_reason(pretend):
     assert "expected 'nccl', 'mpi'" in message(1, succeeds=False, TINDRA_COLLECTIVES="gloo")
 
 
+def test_a_rank_on_which_nccl_fails_stops_those_that_wait_for_it(pretend):
+    done = launch("mpich", 2, *source(STEPS), succeeds=False, PRETEND_LOST_RANK="1", **pretend)
+    assert "on rank 1, NCCL failed" in done.stderr
+    assert "TINDRA_COLLECTIVES=mpi" in done.stderr
+
+
 def test_nccl_is_not_called_by_a_replayed_step_on_a_card(device, tmp_path):
     if not device.name.startswith("cuda"):
         pytest.skip("NCCL needs an NVIDIA card")

@@ -24,10 +24,15 @@ TINDRA_NCCL_CONSTANTS(TINDRA_DECLARE)
 #undef TINDRA_DECLARE
 
 constexpr std::string_view kStartOfNccl = "the start of NCCL";
+// NCCL logs to stdout, which only rank 0 keeps.
+constexpr std::string_view kHowToLog = "NCCL_DEBUG=WARN NCCL_DEBUG_FILE=nccl.%h.%p.log tells more";
 
 NcclApi load_nccl() {
   // Older ones cannot mix recorded sums with others.
   constexpr int kOldest = 21400;
+  // NCCL would register a recorded sum's memory until its graph is destroyed, but recordings
+  // outlive memory that is freed and allocated again at the same address.
+  setenv("NCCL_GRAPH_REGISTER", "0", 0);
   NcclApi nccl{};
   try {
     const SharedLibrary library({"libnccl.so.2"});
@@ -88,7 +93,7 @@ class NcclSums final : public backend::Sums {
  private:
   void check(int status) const {
     if (status != ncclSuccess)
-      fail<DeviceError>("NCCL failed: ", nccl_.describe(status), "; NCCL_DEBUG=WARN tells more");
+      fail<DeviceError>("NCCL failed: ", nccl_.describe(status), "; ", kHowToLog);
   }
 
   streams::Handle mark(streams::Handle stream) {
@@ -143,24 +148,36 @@ void add_known_numbers(backend::Sums& sums, backend::Queue& queue,
   }
 }
 
-// Throws on every rank if `work` does on any. But a rank that waits inside NCCL for one that has
-// failed, or on a dead link, cannot be called back, so after a while the user is told.
-void on_every_rank(distributed::World& world, FunctionRef<void()> work) {
+// Calls `alarm` from another thread if `work` outlasts `patience`.
+void watch(FunctionRef<void()> work, std::chrono::seconds patience, FunctionRef<void()> alarm) {
   std::promise<void> ended;
-  const std::jthread watch([end = ended.get_future()] {
-    if (end.wait_for(std::chrono::minutes(1)) == std::future_status::ready) return;
-    notify_of_this_rank(
-        "NCCL has not started after a minute. NCCL_DEBUG=WARN may say why, and "
-        "TINDRA_COLLECTIVES=mpi does without it");
+  const std::jthread watcher([&, end = ended.get_future()] {
+    if (end.wait_for(patience) != std::future_status::ready) alarm();
   });
+  const std::promise<void> until_it_returns = std::move(ended);
+  work();
+}
+
+// Throws on every rank if `work` does on any. But a rank that waits inside NCCL cannot be called
+// back. If that is for one that has failed, all stop; on a dead link, the user is told.
+void on_every_rank(distributed::World& world, FunctionRef<void()> work) {
+  constexpr std::string_view kWayOut = ". TINDRA_COLLECTIVES=mpi does without NCCL";
   std::string error;
   try {
-    const std::promise<void> until_it_returns = std::move(ended);
-    work();
+    watch(work, std::chrono::minutes(1), [&] {
+      notify_of_this_rank(cat("NCCL has not started after a minute; ", kHowToLog, kWayOut));
+    });
   } catch (const Error& failure) {
     error = cat("on rank ", world.rank(), ", ", failure.what());
   }
-  for (const std::string& each : world.gather(kStartOfNccl, error)) {
+  std::vector<std::string> errors;
+  watch([&] { errors = world.gather(kStartOfNccl, error); }, std::chrono::seconds(10),
+        [&] {
+          if (error.empty()) return;
+          notify_of_this_rank(cat(error, ". The other ranks still wait for NCCL", kWayOut));
+          world.leave(1);
+        });
+  for (const std::string& each : errors) {
     if (!each.empty()) throw DeviceError(each);
   }
 }
