@@ -34,6 +34,7 @@ Fit run(std::shared_ptr<FitAccess::State> state, Reporting reporting, const Name
   }
   const Model& model = *state->model;
   Chains& chains = state->chains;
+  if (world && !initial.empty()) take_first_ranks_starts(chains, *world);
   Share share(model, chains, world);
   runtime::Context& context = context_of(state->device);
   // Other threads may use the engine between spells of work, and the monitor may wait for them.

@@ -50,6 +50,11 @@ void require_same_run(const Model& model, const Chains& chains, distributed::Wor
 
 }  // namespace
 
+void take_first_ranks_starts(Chains& chains, distributed::World& world) {
+  for (std::vector<char>* bytes : {&chains.memory, &chains.positions})
+    world.broadcast(kSampling, bytes->data(), std::ssize(*bytes), 0);
+}
+
 Share::Share(const Model& model, Chains& all, distributed::World* world)
     : all_(all), world_(world) {
   if (!world) return;

@@ -9,6 +9,9 @@
 
 namespace tindra::mcmc {
 
+// Initial values are often drawn at random, and so differ between the ranks.
+void take_first_ranks_starts(Chains& chains, distributed::World& world);
+
 class Share {
  public:
   // Without a `world` it is all of them. It refuses ranks whose models or options differ.

@@ -26,6 +26,8 @@ results = {}
 for chains in 5, 1:
     fit = mcmc.sample(density, PARAMETERS, chains=chains, warmup=100, draws=50, seed=3).resume(20)
     results[chains] = {**fit.draws, **fit.stats}
+own_start = {"scale": 1.0 + distributed.rank()}
+results["started"] = dict(mcmc.sample(density, PARAMETERS, draws=20, initial=own_start).draws)
 (Path(sys.argv[1]) / f"results-{os.getpid()}.pickle").write_bytes(pickle.dumps(results))
 
 with pytest.raises(ValueError, match="chain 3 cannot start"):
