@@ -61,6 +61,12 @@ void bind_distributed(nb::module_& m) {
     for (const nb::handle cell : cells) variables.push_back(nb::cast<Variable>(cell));
     start_alike(place, description, variables);
   });
+  m.def("stop_all_ranks", [] {
+    if (World* ranks = process_world()) ranks->leave(1);
+  });
+  m.def("data_differ", [](const char* place, nb::handle arrays) {
+    return data_differ(place, Argument{place, arrays}.as<Arrays>());
+  });
   m.def("compare_data", [](const char* place, nb::handle arrays, bool is_fatal) {
     compare_data(place, Argument{place, arrays}.as<Arrays>(), is_fatal);
   });

@@ -67,18 +67,22 @@ std::uint64_t fingerprint_of(const Arrays& arrays) {
   return fingerprint(each);
 }
 
-void compare_data(std::string_view place, const Arrays& arrays, bool is_fatal) {
-  if (!world()) return;
+bool data_differ(std::string_view place, const Arrays& arrays) {
+  if (!world()) return false;
   const auto [least, most] =
       std::ranges::minmax(world()->poll(place, "data", fingerprint_of_data(arrays)));
-  if (least == most) return;
+  return least != most;
+}
+
+void compare_data(std::string_view place, const Arrays& arrays, bool is_fatal) {
+  if (!data_differ(place, arrays)) return;
   const std::string message = cat(
       place,
       ": the ranks were given different data, but each uses only its own rows of a batch, so all "
       "need all of it in one order. Look for a random generator with no seed, the order of a set "
       "(PYTHONHASHSEED=0 fixes it) or of a folder's listing");
   if (is_fatal) fail(message, "; or work inside distributed.local()");
-  notify_once(message + ". If only shuffling or augmentation differs, that does no harm");
+  notify_once(message + ". As it is, the batch has some rows from each rank");
 }
 
 }  // namespace tindra::distributed

@@ -14,6 +14,8 @@ void start_alike(std::string_view place, std::string_view description, const Var
 // Of their shapes and elements.
 std::uint64_t fingerprint_of(const Arrays& arrays);
 
+bool data_differ(std::string_view place, const Arrays& arrays);
+
 // Each rank uses only its rows of a batch, so all should be given the same data. If they were not,
 // it throws or warns.
 void compare_data(std::string_view place, const Arrays& arrays, bool is_fatal);

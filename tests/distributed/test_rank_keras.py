@@ -122,3 +122,13 @@ if ranks.rank() == 0: model.save("model.keras")"""
     assert "rank 0 is at the writing of a file, but rank 1 has ended" in done.stderr
     with zipfile.ZipFile(tmp_path / "model.keras") as archive:
         assert "model.weights.h5" in archive.namelist()
+
+
+def test_ranks_with_other_memory_and_generators_follow_rank_0(tmp_path):
+    def run(kind, ranks):
+        (tmp_path / str(ranks)).mkdir()
+        return launch(kind, ranks, *script("unlike_ranks"), folder=tmp_path / str(ranks))
+
+    one, three = run(None, 1), run("mpich", 3)
+    assert_allclose(printed(three, "results"), printed(one, "results"), 1e-4, 1e-6)
+    assert "so all use rank 0's" in three.stderr

@@ -105,3 +105,25 @@ print(os.waitstatus_to_exitcode(os.wait()[1]), int(distributed.all_reduce(1)))""
     )
     done = launch("openmpi", 2, sys.executable, "-m", "tindra", tmp_path / "parent.py")
     assert done.stdout == "1\n1 2\n"
+
+
+def test_a_package_that_python_runs_joins_as_it_is_imported(tmp_path):
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study/__init__.py").write_text("import tindra")
+    (tmp_path / "study/train.py").write_text("import os; print('TINDRA_DISTRIBUTE' in os.environ)")
+    done = launch("mpich", 2, sys.executable, "-m", "study.train", folder=tmp_path)
+    assert done.stdout == "False\n"
+
+
+@pytest.mark.parametrize("worker", ["threading.Thread", "multiprocessing.Process"])
+def test_a_rank_that_raises_is_not_held_by_its_workers(worker):
+    program = source(
+        f"""import multiprocessing, threading, time
+if ranks.rank() == 1:
+    {worker}(target=time.sleep, args=[900]).start()
+    raise RuntimeError("a fault of the user's own")
+ranks.barrier()"""
+    )
+    done = launch("mpich", 2, *program, succeeds=False)
+    assert "a fault of the user's own" in done.stderr
+    assert "rank 1 failed, so all 2 ranks stop" in done.stderr

@@ -1,5 +1,6 @@
 """An epoch's batches: cut on the device from arrays that fit there, else streamed from the host."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -66,8 +67,9 @@ class StreamedBatches:
 
     bytes_on_device = 0
 
-    def __init__(self, iterator: EpochIterator) -> None:
+    def __init__(self, iterator: EpochIterator, are_scored: bool = False) -> None:
         self._iterator = iterator
+        self._are_scored = are_scored  # A score must count each row once, on any number of ranks.
         self._fetch: Callable[[], list[Any]] | None = None
         self._ahead: list[Any] | None = None
 
@@ -115,9 +117,7 @@ class StreamedBatches:
         def run(group: list[Any], with_logs: bool) -> Outcome:
             return [step(batch, with_logs) for batch in group][-1]
 
-        for first, group in self.groups(size or 1):
-            if first == 0:
-                ranks.compare_data("fit or evaluate", group[0])
+        for first, group in ranks.alike(self.groups(size or 1), self._are_scored):
             yield Call(first, first + len(group) - 1, partial(run, group))
 
 
@@ -135,7 +135,6 @@ class ResidentBatches:
         self._data = tree.map_structure(_upload, sliceables, none_is_leaf=False)
         arrays = [x for x in tree.flatten(self._data) if x is not None]
         tindra.evaluate(*arrays)
-        ranks.compare_data("fit or evaluate", arrays, is_fatal=True)
         self.bytes_on_device = sum(x.size * x.dtype.itemsize for x in arrays)
         self._signature = (
             tindra.current_device().name,
@@ -147,6 +146,9 @@ class ResidentBatches:
         self._batch = 0  # With steps_per_epoch, one pass over the rows can span several epochs.
         self._order: NDArray[np.int32] | None = None
         self._feed: Feed | None = None
+
+    def require_alike(self) -> None:
+        ranks.compare_data("fit or evaluate", self._data, is_fatal=True)
 
     def sample(self) -> Any:
         return tree.map_structure(lambda x: x[: self._batch_size], self._data, none_is_leaf=False)
@@ -253,16 +255,19 @@ def make_iterator(
     return iterator
 
 
-def open_batches(iterator: EpochIterator, bytes_taken: int = 0) -> Batches:
+def open_batches(iterator: EpochIterator, bytes_taken: int = 0, *, are_scored: bool) -> Batches:
     """Uploads arrays that fit beside the `bytes_taken` by other data, and streams anything else."""
     adapter = iterator.data_adapter
     if type(adapter) is ArrayDataAdapter:
         needed = sum(map(_bytes_when_dense, tree.flatten(adapter._inputs)))
         room = _SHARE_OF_MEMORY * tindra.current_device().memory - bytes_taken
+        resident = None
         if needed <= room and adapter._num_samples <= np.iinfo(np.int32).max:
-            try:
-                return ResidentBatches(iterator)
-            except MemoryError:
-                pass  # Something else holds the memory.
+            with contextlib.suppress(MemoryError):  # Something else may hold the memory.
+                resident = ResidentBatches(iterator)
+        # The ranks' devices may differ in their memory, but their steps may not.
+        if not ranks.on_any("fit or evaluate", resident is None) and resident is not None:
+            resident.require_alike()
+            return resident
         adapter._inputs = to_host(adapter._inputs)
-    return StreamedBatches(iterator)
+    return StreamedBatches(iterator, are_scored)

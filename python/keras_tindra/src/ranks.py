@@ -3,6 +3,7 @@
 import pickle
 import random
 import warnings
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +14,14 @@ from tindra import Array, _core
 
 _Value = TypeVar("_Value")
 
-_EAGER = "The model runs eagerly, so every rank computes the whole of each batch."
+_EAGER = (
+    "The model runs eagerly, so every rank computes the whole of each batch. The cause is "
+    "run_eagerly=True, or a step or layer that reads values, such as RandomCrop."
+)
+_UNLIKE = (
+    "The ranks were given different batches, so all use rank 0's, which takes time to send. "
+    "Every rank needs all of the data in one order: look for a random generator with no seed."
+)
 
 
 def has_ranks() -> bool:
@@ -26,7 +34,8 @@ def on_any(place: str, holds: object) -> bool:
 
 def from_first(place: str, value: _Value) -> _Value:
     if has_ranks():
-        value = pickle.loads(_core.from_first_rank(place, pickle.dumps(value)))
+        own = pickle.dumps(value) if _core.rank() == 0 else b""
+        value = pickle.loads(_core.from_first_rank(place, own))
     return value
 
 
@@ -60,6 +69,20 @@ def start_alike(place: str, model: Any, with_optimizer: bool = False) -> None:
 def compare_data(place: str, batch: Any, is_fatal: bool = False) -> None:
     if has_ranks():
         _core.compare_data(place, _arrays(batch), is_fatal)
+
+
+def alike(groups: Iterator[tuple[int, Any]], checks_all: bool) -> Iterator[tuple[int, Any]]:
+    """An epoch's numbered groups of batches: rank 0's, from the first that is found to differ.
+
+    A check reads the group back from the device, so without `checks_all` only the first has one.
+    """
+    place, differ = "a batch of fit or evaluate", False
+    for first, group in groups:
+        if not differ and (checks_all or first == 0) and has_ranks():
+            differ = _core.data_differ(place, _arrays(group))
+            if differ:
+                warnings.warn(_UNLIKE, stacklevel=1)
+        yield first, from_first(place, group) if differ else group
 
 
 def split(batch: Any) -> Any:

@@ -17,7 +17,7 @@ from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils.traceback_utils import filter_traceback
 
 import tindra
-from keras_tindra.src import rank_files, ranks
+from keras_tindra.src import downloads, rank_files, ranks
 from keras_tindra.src.batches import (
     Batches,
     StreamedBatches,
@@ -35,6 +35,8 @@ from keras_tindra.src.turns import Turns
 from tindra import Array
 
 ranks.share_random_state()
+if ranks.has_ranks():
+    downloads.install()
 
 
 class Trainer(BaseTrainer):  # type: ignore[misc]
@@ -123,7 +125,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                 (x, y, sample_weight), validation_split
             )
         options = {"batch_size": batch_size, "steps_per_epoch": steps_per_epoch, "shuffle": shuffle}
-        batches = open_batches(self._iterator(x, y, sample_weight, class_weight, **options))
+        iterator = self._iterator(x, y, sample_weight, class_weight, **options)
+        batches = open_batches(iterator, are_scored=False)
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches, epochs, add_history=True)
         try:
@@ -133,7 +136,9 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                 iterator = self._iterator(
                     val_x, val_y, val_weight, batch_size=val_size, steps_per_epoch=validation_steps
                 )
-                self._validation_batches = open_batches(iterator, batches.bytes_on_device)
+                self._validation_batches = open_batches(
+                    iterator, batches.bytes_on_device, are_scored=True
+                )
 
             self.stop_training = False
             logs: dict[str, Any] = {}
@@ -187,7 +192,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         if kwargs:
             raise ValueError(f"evaluate: received unknown arguments {sorted(kwargs)}")
         batches = batches or open_batches(
-            self._iterator(x, y, sample_weight, batch_size=batch_size, steps_per_epoch=steps)
+            self._iterator(x, y, sample_weight, batch_size=batch_size, steps_per_epoch=steps),
+            are_scored=True,
         )
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches)
