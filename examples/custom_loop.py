@@ -17,8 +17,8 @@ def main() -> None:
     x = rng.normal(size=(2048, 2)).astype("float32")
     y = (np.hypot(*x.T) > 1.2).astype("int32")  # Whether a point lies outside a circle.
 
-    stack = [layers.Dense(32), layers.BatchNormalization(), layers.ReLU(), layers.Dense(2)]
-    model = keras.Sequential([keras.Input((2,)), *stack])
+    hidden = [layers.Dense(32, use_bias=False), layers.BatchNormalization(), layers.ReLU()]
+    model = keras.Sequential([keras.Input((2,)), *hidden, layers.Dense(2)])
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     accuracy = keras.metrics.SparseCategoricalAccuracy()
     optimizer = keras.optimizers.Adam(0.01)
