@@ -9,6 +9,7 @@ OLDER_KERAS := build/keras-$(OLDER_KERAS_VERSION)
 PEER_VENV ?= build/peer-venv
 CMDSTAN_ENV ?= build/cmdstan
 ROCM_ENV ?= build/rocm
+POCL_ENV ?= build/pocl
 CLANG_TIDY ?= clang-tidy-22
 JOBS ?= $(shell nproc)
 
@@ -27,7 +28,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: help configure build build-tests rocm prepare demo test test-cpp test-python test-statistics \
+.PHONY: help configure build build-tests rocm pocl prepare demo test test-cpp test-python test-statistics \
 	test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
 	lint-cpp lint-python tidy format check-install benchmark benchmark-sampling benchmark-ranks \
 	benchmark-memory benchmark-startup clean
@@ -56,6 +57,11 @@ rocm: ## Install ROCm 6's compiler from conda-forge, for `tindra kernels` and it
 	@if [ ! -d $(ROCM_ENV) ] && [ "$$(uname -m)" = x86_64 ] && command -v micromamba >/dev/null; then \
 		micromamba create -q -y -p $(abspath $(ROCM_ENV)) -c conda-forge hip-runtime-amd=6.3.3; fi
 
+# The system's is one release, and each miscompiles in its own way.
+pocl: ## Install PoCL 7 from conda-forge, for its test
+	@if [ ! -d $(POCL_ENV) ] && [ "$$(uname -m)" = x86_64 ] && command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p $(abspath $(POCL_ENV)) -c conda-forge pocl-cpu=7.1; fi
+
 # Neither apt, pip nor Ninja can run twice in one place, so .ci/run starts with this.
 prepare: build build-tests
 	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages races lint tidy
@@ -69,7 +75,7 @@ test: test-cpp test-python test-statistics ## Run the C++ and the Python tests
 test-cpp: build-tests
 	$(TEST_ENV) ctest --preset dev -j $(JOBS)
 
-test-python: build build-tests rocm
+test-python: build build-tests rocm pocl
 	@scripts/install-packages test
 	@scripts/make-venv $(VENV) test
 	@scripts/make-venv $(REFERENCE_VENV) reference
@@ -77,7 +83,8 @@ test-python: build build-tests rocm
 		--no-deps --no-compile --target $(OLDER_KERAS) keras==$(OLDER_KERAS_VERSION)
 	$(TEST_ENV) TINDRA_REFERENCE_PYTHON=$(abspath $(REFERENCE_VENV))/bin/python \
 		TINDRA_TEST_OLDER_KERAS=$(abspath $(OLDER_KERAS)) \
-		TINDRA_TEST_ROCM=$(abspath $(ROCM_ENV)) $(BIN)/python -m pytest $(ARGS)
+		TINDRA_TEST_ROCM=$(abspath $(ROCM_ENV)) TINDRA_TEST_POCL=$(abspath $(POCL_ENV)) \
+		$(BIN)/python -m pytest $(ARGS)
 
 test-cluster: build build-tests ## Run the tests of several ranks through srun, on two nodes; needs root
 	@scripts/install-packages cluster

@@ -45,7 +45,7 @@ def test_lists_each_device_in_both_forms(cli, device):
 
 
 def test_says_what_to_install_for_opencl(cli, tmp_path):
-    report = cli.json("devices", env={"OCL_ICD_VENDORS": str(tmp_path)})
+    report = cli.json("devices", env={"OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""})
     assert "install" in report["unavailable"]["opencl"]
     assert not any(name.startswith("opencl") for name in by_name(report))
 

@@ -1,5 +1,8 @@
 """A card that computes wrongly is caught by the doctor, the self-check and TINDRA_CHECK."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 MODEL = """
@@ -32,6 +35,16 @@ def test_the_doctor_passes_a_healthy_device(cli, device):
     assert report["healthy"] is True, report["first_failure"]
     assert sum(group["checks"] for group in report["groups"]) > 300
     assert list(cli.folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("only", ["reductions, float64", "convolution, float64"])
+def test_a_recent_pocl_is_kept_from_miscompiling_barriers(cli, only):
+    drivers = Path(os.environ.get("TINDRA_TEST_POCL", "absent"), "etc/OpenCL/vendors")
+    if not drivers.exists():
+        pytest.skip("TINDRA_TEST_POCL does not name a PoCL; `make test` installs one")
+    env = {"OCL_ICD_VENDORS": str(drivers), "OCL_ICD_FILENAMES": ""}
+    report = cli.json("doctor", "--device=opencl", f"--only={only}", env=env)
+    assert report["healthy"] is True, report["first_failure"]
 
 
 @pytest.mark.parametrize(

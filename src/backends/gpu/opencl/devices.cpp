@@ -4,8 +4,10 @@
 #include <array>
 #include <bit>
 #include <cstdio>
+#include <cstdlib>
 
 #include "backends/gpu/llvm_clash.h"
+#include "backends/gpu/opencl/pocl.h"
 #include "core/text.h"
 
 namespace tindra::gpu::opencl {
@@ -95,11 +97,9 @@ DeviceInfo query_device(Handle platform, Handle device) {
                                       : Vendor::Other};
   info.largest_buffer = property<std::int64_t>(device, kDeviceLargestBuffer);
   info.build_options = "-cl-std=CL1.2 -w";
-  info.is_pocl = platform_name == "Portable Computing Language";
+  info.is_pocl = is_pocl(platform);
   info.facts.threads_take_turns = info.is_pocl && !is_gpu;
-  // On a CPU, PoCL 3.1 turns barriers into loops over threads, and gets that wrong once its
-  // optimiser has moved the branches around them. Without it, builds are also many times quicker.
-  if (info.is_pocl && !is_gpu) info.build_options += " -cl-opt-disable";
+  if (info.is_pocl && !is_gpu) info.build_options += pocl_cpu_options(platform);
   if ((property<Bits>(device, kDeviceSingleConfig) & kRoundsDivideSqrt) != 0) {
     info.build_options += " -cl-fp32-correctly-rounded-divide-sqrt";
   }
@@ -120,6 +120,16 @@ std::vector<Handle> list(Get function, Arguments... arguments) {
   return handles;
 }
 
+// Khronos's loader cuts this variable at its first colon, and a child would see only one driver.
+std::vector<Handle> list_platforms() {
+  constexpr const char* kDrivers = "OCL_ICD_FILENAMES";
+  const char* const drivers = std::getenv(kDrivers);
+  const std::string whole = drivers ? drivers : "";
+  std::vector<Handle> platforms = list(api().clGetPlatformIDs);
+  if (!whole.empty()) setenv(kDrivers, whole.c_str(), 1);
+  return platforms;
+}
+
 std::vector<DeviceInfo> find_devices() {
   const Api& cl = api();
   require_usable_drivers();
@@ -128,7 +138,8 @@ std::vector<DeviceInfo> find_devices() {
                       "to use OpenCL, choose it from the start, as with TINDRA_DEVICE=opencl");
   }
   std::vector<DeviceInfo> found;
-  for (Handle platform : list(cl.clGetPlatformIDs)) {
+  for (Handle platform : list_platforms()) {
+    prepare_pocl(platform);
     for (Handle device : list(cl.clGetDeviceIDs, platform, kTypeAll)) {
       if (is_usable(device)) found.push_back(query_device(platform, device));
     }
