@@ -21,4 +21,6 @@ def run_driver(*words, device="cpu"):
 
 
 def run_keras(python, backend, *words):
-    run([python, HERE / "keras_side.py", *words], KERAS_BACKEND=backend, TINDRA_DEVICE="cpu")
+    # On a card JAX would round its products to TF32, and be no reference.
+    on_cpu = {"TINDRA_DEVICE": "cpu", "JAX_PLATFORMS": "cpu"}
+    run([python, HERE / "keras_side.py", *words], KERAS_BACKEND=backend, **on_cpu)
