@@ -27,11 +27,12 @@ struct Choice {
 
 Choice choose(const Node& node, const backend::Device& device) {
   Choice choice;
-  const bool has_halves = !node.inputs.empty() && is_half(node.inputs[0]->dtype());
+  const DType operands = node.inputs.empty() ? DType::Bool : node.inputs[0]->dtype();
+  const bool has_halves = is_half(operands);
   for (const Implementation& candidate : device.implementations()) {
     if (candidate.op != node.op || (has_halves && !candidate.takes_halves)) continue;
     std::string why = candidate.refusal ? candidate.refusal(node) : "";
-    if (why.empty() && device.vet) device.vet(candidate);
+    if (why.empty() && device.vet) device.vet(candidate, operands);
     if (why.empty() && std::ranges::count(device.distrusted, candidate.name) > 0)
       why = "it failed the self-check";
     if (why.empty()) return {&candidate, choice.refusals};

@@ -62,8 +62,9 @@ class Device {
 
   // The names of implementations that have given wrong results here, and are not to be chosen.
   std::vector<std::string> distrusted;
-  // If set, it is told of an implementation that is about to be chosen, and may distrust it.
-  std::function<void(const Implementation&)> vet;
+  // If set, it is told of an implementation that is about to be chosen, and of the type of its
+  // operands, and may distrust it.
+  std::function<void(const Implementation&, DType)> vet;
 };
 
 }  // namespace tindra::backend

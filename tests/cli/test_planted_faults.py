@@ -23,6 +23,13 @@ for row in x:
     h, _ = step(h, row, np)
 np.testing.assert_allclose(np.asarray(got), h, atol=1e-4)
 """
+CONVOLUTIONS = """
+for dtype in "f4", "f8":
+    x, w = np.sin(np.arange(40, dtype=dtype)), np.cos(np.arange(5, dtype=dtype))
+    xs, ws = np.tile(x[:, None], (1, 1, 3)), np.tile(w[:, None, None], (1, 3, 2))
+    got = td.nn.conv(td.asarray(xs), td.asarray(ws))
+    np.testing.assert_allclose(np.asarray(got)[0, :, 1], 3 * np.correlate(x, w), atol=1e-4)
+"""
 MASKED = """
 x = np.random.default_rng(0).normal(size=(4, 50)).astype("f4")
 x[:, -1] = -np.inf
@@ -90,8 +97,12 @@ def test_the_self_check_passes_a_healthy_card_once(python, card):
 
 @pytest.mark.parametrize(
     ("fault", "script", "implementation"),
-    [("matmul", MODEL, "tiled matmul"), ("sweep", RECURRENCE, "fused recurrence")],
-    ids=["matmul", "sweep"],
+    [
+        ("matmul", MODEL, "tiled matmul"),
+        ("sweep", RECURRENCE, "fused recurrence"),
+        ("wide convolution", CONVOLUTIONS, "tiled convolution"),
+    ],
+    ids=["matmul", "sweep", "one type"],
 )
 def test_the_self_check_replaces_a_wrong_implementation(
     python, card, fault, script, implementation

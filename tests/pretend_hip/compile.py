@@ -16,6 +16,10 @@ FAULTS = {
         "const idx at = (matrix",
         "if (row0 + BM > m && column0 + BN > n) total *= 0.9f; const idx at = (matrix",
     ),
+    "wide convolution": (
+        "const idx at = ((cut",
+        "if (sizeof total == 8) total *= 0.9; const idx at = ((cut",
+    ),
     "exp": ("(exp(v", "(1.01f * exp(v"),
     "uncompilable": ("given[0] = ", "no_such_name = "),
     "sweep": ("given[0] = ", "given[0] = 0.99f * "),

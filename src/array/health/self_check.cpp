@@ -38,19 +38,14 @@ Probes quick_probes(const backend::Device& device) {
   return probes;
 }
 
-// For what few programs use, or needs a library loaded. It is checked when it is first chosen.
-Probes probes_at_first_use(const backend::Implementation& implementation) {
-  if (implementation.op == ir::Op::Attention)
-    return {attention_probes(DType::Float16)[0], attention_probes(DType::BFloat16)[1]};
-  const bool convolves = implementation.op == ir::Op::Convolution;
-  if (!implementation.library_version) return convolution_probes(DType::Float32, 2, 5);
-  Probes probes;
-  for (const DType dtype : {DType::Float32, DType::Float16, DType::BFloat16}) {
-    const Product product = is_half(dtype) ? Product{1, 264, 136, 200} : Product{1, 517, 451, 449};
-    extend(probes,
-           convolves ? large_convolution_probes(dtype) : Probes{matmul_probe(dtype, product)});
-  }
-  return probes;
+// For what few programs use, or needs a library loaded. It is checked when it is first chosen, for
+// each type apart: a library has other kernels for each, which are slow to load.
+Probes probes_at_first_use(const backend::Implementation& implementation, DType dtype) {
+  if (implementation.op == ir::Op::Attention) return attention_probes(dtype);
+  if (!implementation.library_version) return convolution_probes(dtype, 2, 5);
+  if (implementation.op == ir::Op::Convolution) return large_convolution_probes(dtype);
+  const Product product = is_half(dtype) ? Product{1, 264, 136, 200} : Product{1, 517, 451, 449};
+  return {matmul_probe(dtype, product)};
 }
 
 void switch_off(backend::Device& device, const std::string& implementation) {
@@ -130,10 +125,11 @@ std::string check_once(backend::Device& device, const Json& subject, FunctionRef
 }
 
 void check_at_first_use(backend::Device& device, const Json& card,
-                        const backend::Implementation& chosen) {
+                        const backend::Implementation& chosen, DType dtype) {
   const std::string library = chosen.library_version ? chosen.library_version() : "";
-  const std::string fault = check_once(device, Json::list({card, chosen.name, library}), [&] {
-    Probes probes = probes_at_first_use(chosen);
+  const Json subject = Json::list({card, chosen.name, cat(dtype), library});
+  const std::string fault = check_once(device, subject, [&] {
+    Probes probes = probes_at_first_use(chosen, dtype);
     std::erase_if(probes,
                   [&](const Probe& probe) { return implementation_for(probe, device) != &chosen; });
     return probes;
@@ -153,12 +149,13 @@ std::string self_check(gpu::GpuDevice& device, const gpu::About& about) {
       {kVerdictFormat, version(), about.serial.empty() ? facts.name : about.serial,
        facts.description, facts.uses_tf32, about.driver, device.driver().compiler_identity()});
   std::string fault = check_once(device, card, [&] { return quick_probes(device); });
-  device.vet = [&device, card,
-                seen = std::set<std::string>()](const backend::Implementation& chosen) mutable {
+  device.vet = [&device, card, seen = std::set<std::pair<std::string, DType>>()](
+                   const backend::Implementation& chosen, DType dtype) mutable {
     const bool has_probes = chosen.library_version ||
                             (chosen.op == ir::Op::Convolution && !chosen.expand) ||
                             chosen.op == ir::Op::Attention;
-    if (has_probes && seen.insert(chosen.name).second) check_at_first_use(device, card, chosen);
+    if (has_probes && seen.emplace(chosen.name, dtype).second)
+      check_at_first_use(device, card, chosen, dtype);
   };
   return fault;
 }
