@@ -11,6 +11,8 @@ import pytest
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build/dev"
 KINDS = {"openmpi": "Open MPI", "mpich": "MPICH"}
+# Open MPI's ranks, which NCCL takes for a machine each. So they may share a card, through sockets.
+APART = "apart"
 
 # Under scripts/in-cluster, jobs go to its two nodes through srun.
 IN_CLUSTER = "TINDRA_TEST_CLUSTER" in os.environ
@@ -28,6 +30,8 @@ _OPEN_MPI = {
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    # Otherwise the launcher loads OpenCL, and passes on only the first of OCL_ICD_FILENAMES.
+    "HWLOC_COMPONENTS": "-opencl",
 }
 
 
@@ -47,6 +51,9 @@ def environment(**more):
 
 
 def launcher(kind, ranks):
+    if kind == APART:
+        rename = 'NCCL_HOSTID=machine-$OMPI_COMM_WORLD_RANK exec "$@"'
+        return *launcher("openmpi", ranks), "sh", "-c", rename, "sh"
     if IN_CLUSTER:
         nodes = f"--nodes={min(ranks, 2)}"
         return "srun", "--kill-on-bad-exit", f"--mpi={_SLURM_PLUGINS[kind]}", nodes, "-n", ranks

@@ -4,7 +4,7 @@ import os
 import pickle
 
 import pytest
-from launching import IN_CLUSTER, KINDS, launch, script
+from launching import APART, IN_CLUSTER, KINDS, launch, script
 from numpy.testing import assert_array_equal
 
 # More graphs find rarer faults: TINDRA_TEST_GRAPHS=2000 is a good soak after a change.
@@ -31,6 +31,16 @@ def test_one_rank_splits_batches_on_each_device(device):
     done = launch("openmpi", 1, *script("split_graphs", 5), TINDRA_DEVICE=device.name)
     assert done.stdout == "checked by 1\n"
     assert ("through NCCL" in done.stderr) == device.name.startswith("cuda")
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_ranks_on_a_card_split_batches_through_nccl(nccl, ranks):
+    done = launch(APART, ranks, *script("split_graphs", 5), **nccl)
+    assert done.stdout == f"checked by {ranks}\n"
+
+
+def test_collectives_on_a_card_match_numpy(nccl):
+    assert launch(APART, 2, *script("collectives"), **nccl).stdout == "checked by 2\n"
 
 
 def draws_of(kind, ranks, folder):

@@ -6,7 +6,7 @@ import shutil
 import zipfile
 
 import pytest
-from launching import IN_CLUSTER, launch, script, source
+from launching import APART, IN_CLUSTER, launch, script, source
 from numpy.testing import assert_allclose, assert_array_equal
 
 MODELS = ["text", "tagger", "images", "streamed"]
@@ -49,10 +49,9 @@ def test_ranks_on_another_device_go_through_the_host(device, alone, tmp_path):
     check(train("openmpi", 2, tmp_path, ["streamed"], **settings)[1], alone)
 
 
-def test_one_rank_trains_through_nccl(device, alone, tmp_path):
-    if not device.name.startswith("cuda"):
-        pytest.skip("NCCL needs an NVIDIA card")
-    done, every = train("openmpi", 1, tmp_path, TINDRA_DEVICE=device.name)
+@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+def test_ranks_on_a_card_train_through_nccl(nccl, ranks, alone, tmp_path):
+    done, every = train(APART, ranks, tmp_path, **nccl)
     assert "add their arrays through NCCL" in done.stderr
     check(every, alone)
 
@@ -92,6 +91,17 @@ def test_a_lost_rank_ends_the_run_and_a_restart_resumes(kind, fault, message, un
     assert epochs == ["epoch", "0", "1", "2", "3"]
     assert len(list((tmp_path / "checkpoints").iterdir())) == 4
     assert not (tmp_path / "backup").exists()
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"), [("kill", "rank 1 with PID"), ("raise", "failed, so all 2 ranks stop")]
+)
+def test_a_rank_lost_to_nccl_ends_the_run(nccl, fault, message, unbroken, tmp_path):
+    broken = launch(APART, 2, *script("keras_run", fault), folder=tmp_path, succeeds=False, **nccl)
+    assert message in broken.stdout + broken.stderr
+    resumed = launch(APART, 2, *script("keras_run"), folder=tmp_path, **nccl)
+    assert resumed.stdout.startswith("Epoch 3/4")
+    assert_allclose(printed(resumed, "weights"), printed(unbroken, "weights"), 1e-4, 1e-6)
 
 
 def test_one_rank_may_stop_the_training_of_all(tmp_path):

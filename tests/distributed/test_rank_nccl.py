@@ -1,9 +1,9 @@
-"""The NCCL path with one rank: on a card if there is one, and on a stand-in for its driver."""
+"""The NCCL path: on a card if there is one, and on a stand-in for its driver."""
 
 import runpy
 
 import pytest
-from launching import HERE, launch, source
+from launching import APART, HERE, launch, source
 
 PRETEND = runpy.run_path(HERE.parent / "cli/pretend_cuda.py")
 STEPS = """
@@ -52,14 +52,16 @@ def test_a_rank_on_which_nccl_fails_stops_those_that_wait_for_it(pretend):
     assert "TINDRA_COLLECTIVES=mpi" in done.stderr
 
 
-def test_nccl_is_not_called_by_a_replayed_step_on_a_card(device, tmp_path):
-    if not device.name.startswith("cuda"):
-        pytest.skip("NCCL needs an NVIDIA card")
-    log = tmp_path / "nccl.log"
-    settings = {"TINDRA_DEVICE": device.name, "TINDRA_COLLECTIVES": "nccl"}
-    logging = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "COLL", "NCCL_DEBUG_FILE": str(log)}
-    done = launch("openmpi", 1, *source(STEPS), **settings, **logging)
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_nccl_is_not_called_by_a_replayed_step_on_a_card(nccl, ranks, tmp_path):
+    logs = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "COLL", "NCCL_DEBUG_FILE": "%p.log"}
+    done = launch(APART, ranks, *source(STEPS), folder=tmp_path, **nccl, **logs)
     assert "add their arrays through NCCL" in done.stderr
-    assert done.stdout == launch(None, 1, *source(STEPS), **settings).stdout
+    assert done.stdout == launch(None, 1, *source(STEPS)).stdout
     # The known sum at the start, and the step's four directly and recorded, in ten steps.
-    assert log.read_text().count("AllReduce: opCount") == 9
+    counts = [log.read_text().count("AllReduce: opCount") for log in tmp_path.glob("*.log")]
+    assert counts == [9] * ranks
+
+
+def test_ranks_may_end_while_their_card_has_sums_to_do(nccl):
+    assert launch(APART, 2, *source(f"{STEPS}step.repeat(50, np.arange(8) % 4)"), **nccl).stdout

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from launching import BUILD, launch, source
+from launching import APART, BUILD, launch, source
 from numpy.testing import assert_allclose
 from saved_models import arrays_in
 
@@ -66,6 +66,14 @@ def test_bench_counts_its_ranks():
     assert two["settings"] == {**one["settings"], "ranks": 2}
     assert two["runs"][0]["results"] == pytest.approx(one["runs"][0]["results"], rel=1e-3)
     assert "--repeats" in launch("mpich", 2, *bench, "--repeats=2", succeeds=False).stderr
+
+
+@pytest.mark.parametrize("workload", ["mlp", "lstm", "lstm-512"])
+def test_bench_on_a_card_gives_the_results_of_one_process(nccl, workload):
+    # With three steps the last stretch is one step, however long they take.
+    bench = [COMMAND, "bench", workload, "--num-batches=3", "--num-warmup-batches=3", "--json"]
+    one, two = (json.loads(launch(*how, *bench, **nccl).stdout) for how in [(None, 1), (APART, 2)])
+    assert two["runs"][0]["results"] == pytest.approx(one["runs"][0]["results"], rel=1e-3)
 
 
 def test_one_process_loads_no_library_for_ranks():

@@ -193,7 +193,10 @@ std::unique_ptr<backend::Sums> start_nccl(backend::Queue& queue, const streams::
   if (choice == "mpi") return nullptr;
   distributed::World& world = *distributed::process_world();
   try {
-    const std::vector<std::string> cards = world.gather(kStartOfNccl, card);
+    // NCCL lets ranks share a card only if it is told that they are on different machines.
+    const char* machine = std::getenv("NCCL_HOSTID");
+    const std::vector<std::string> cards =
+        world.gather(kStartOfNccl, cat(card, machine ? machine : ""));
     if (std::set(cards.begin(), cards.end()).size() < cards.size())
       fail<DeviceError>("two ranks have the same GPU");
     std::unique_ptr<NcclSums> sums;
