@@ -182,6 +182,7 @@ void World::spoil() {
 }
 
 void World::leave(int status) {
+  is_leaving_ = true;
   if (mpi_->has_ended()) return;
   std::fflush(nullptr);
   // Another thread may be waiting for the ranks, and would never let go.

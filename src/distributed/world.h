@@ -1,6 +1,7 @@
 // The ranks of a distributed run, and what they tell each other through the host.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -46,6 +47,8 @@ class World {
   void spoil();
   // Called as the process exits. A failure stops every rank.
   void leave(int status);
+  // Whether that has begun. Until it has here, no rank can have ended in good order.
+  [[nodiscard]] bool is_leaving() const { return is_leaving_; }
 
  private:
   struct Arrival;
@@ -63,6 +66,7 @@ class World {
   std::map<void*, Mpi::Request> sums_;
   int local_rank_ = 0, machines_ = 1;
   bool is_spoilt_ = false;
+  std::atomic<bool> is_leaving_ = false;
 };
 
 // Quick, and the same in every build. It tells mistakes apart, and is no defence against anyone.

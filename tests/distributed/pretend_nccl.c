@@ -31,10 +31,16 @@ int ncclGetUniqueId(void) { return 0; }
 static int card(void) { return getenv("PRETEND_LOST_RANK") ? atoi(getenv("PMI_RANK")) + 1 : 0; }
 int cuDeviceGetUuid_v2(char* uuid) { return memset(uuid, card(), 16), 0; }
 int ncclCommInitRank(void) { return card() == 1 ? pause() : card(); }
+int ncclCommGetAsyncError(void* ranks, int* status) {
+  return *status = getenv("PRETEND_BROKEN_LINK") && replays > 0 ? 6 : 0, 0;
+}
 const char* ncclGetErrorString(void) { return ""; }
 int ncclAllReduce(void* from, char* to, size_t count, int type, int op, void* ranks,
                   Point* stream) {
   if (getenv("PRETEND_BAD_LINK")) to[0] ^= 1;
+  // What two ranks' known numbers add up to.
+  for (size_t i = 0; getenv("PRETEND_BROKEN_LINK") && sums == 0 && i < count; ++i)
+    ((long long*)to)[i] = 2 * i + 1;
   return stream->sums_before = ++sums, recorded_sums += stream->is_recorded, 0;
 }
 

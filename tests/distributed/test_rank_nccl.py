@@ -52,6 +52,27 @@ def test_a_rank_on_which_nccl_fails_stops_those_that_wait_for_it(pretend):
     assert "TINDRA_COLLECTIVES=mpi" in done.stderr
 
 
+def test_a_link_that_nccl_reports_lost_stops_the_ranks(pretend):
+    program = source(f"{STEPS}import time; time.sleep(900)")
+    done = launch(APART, 2, *program, succeeds=False, PRETEND_BROKEN_LINK="1", **pretend)
+    assert "NCCL lost a link" in done.stderr
+
+
+def test_ranks_whose_sockets_are_cut_stop_on_a_card(nccl):
+    program = source(
+        f"""import contextlib, os, socket
+before = set(os.listdir("/proc/self/fd"))
+{STEPS}
+for name in set(os.listdir("/proc/self/fd")) - before:
+    with contextlib.suppress(OSError), socket.socket(fileno=os.dup(int(name))) as link:
+        if link.family != socket.AF_UNIX and link.getpeername():
+            link.shutdown(socket.SHUT_RDWR)
+step.repeat(10, np.arange(8) % 4)
+print(weight.value)"""
+    )
+    assert "NCCL lost a link" in launch(APART, 2, *program, succeeds=False, **nccl).stderr
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_nccl_is_not_called_by_a_replayed_step_on_a_card(nccl, ranks, tmp_path):
     logs = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "COLL", "NCCL_DEBUG_FILE": "%p.log"}

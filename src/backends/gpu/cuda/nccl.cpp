@@ -40,6 +40,7 @@ NcclApi load_nccl() {
     library.bind(nccl.get_unique_id, "ncclGetUniqueId");
     library.bind(nccl.join, "ncclCommInitRank");
     library.bind(nccl.all_reduce, "ncclAllReduce");
+    library.bind(nccl.get_later_error, "ncclCommGetAsyncError");
     library.bind(nccl.describe, "ncclGetErrorString");
     if (int version = 0; nccl.get_version(&version) != ncclSuccess || version < kOldest)
       fail<DeviceError>(library.path(), " is older than 2.14");
@@ -69,6 +70,22 @@ class NcclSums final : public backend::Sums {
   void join(const NcclApi::Id& id, const distributed::World& world) {
     stream_.enter();
     check(nccl_.join(&ranks_, world.size(), id, world.rank()));
+  }
+
+  // When a link breaks, NCCL's kernels spin for ever, and it tells only those who ask.
+  void stop_all_if_it_fails(distributed::World& world) const {
+    if (world.size() == 1) return;
+    std::thread([nccl = nccl_, ranks = ranks_, &world] {
+      for (int status = ncclSuccess; !world.is_leaving();) {
+        if (status != ncclSuccess) {
+          notify_of_this_rank(cat("NCCL lost a link: ", nccl.describe(status), "; ", kHowToLog));
+          return world.leave(1);
+        }
+        // The pause after a failure lets the launcher name a rank that was killed.
+        nccl.get_later_error(ranks, &status);
+        std::this_thread::sleep_for(std::chrono::seconds(1));
+      }
+    }).detach();
   }
 
   [[nodiscard]] bool waits() const override { return false; }
@@ -208,6 +225,7 @@ std::unique_ptr<backend::Sums> start_nccl(backend::Queue& queue, const streams::
     world.broadcast(kStartOfNccl, &id, sizeof id, 0);
     on_every_rank(world, [&] { sums->join(id, world); });
     on_every_rank(world, [&] { add_known_numbers(*sums, queue, world); });
+    sums->stop_all_if_it_fails(world);
     notify_once("the ranks add their arrays through NCCL");
     return sums;
   } catch (const DeviceError& error) {

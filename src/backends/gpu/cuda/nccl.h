@@ -27,6 +27,7 @@ struct NcclApi {
   int (*join)(streams::Handle* ranks, int size, Id, int rank);
   int (*all_reduce)(const void*, void*, std::size_t, int type, int op, streams::Handle ranks,
                     streams::Handle stream);
+  int (*get_later_error)(streams::Handle ranks, int* status);
   const char* (*describe)(int);
 };
 

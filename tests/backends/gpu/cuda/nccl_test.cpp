@@ -19,6 +19,7 @@ TEST(NcclDeclarations, MatchNvidiasHeader) {
   EXPECT_EQ(signature(ours.get_version), signature(decltype(&ncclGetVersion){}));
   EXPECT_EQ(signature(ours.get_unique_id), signature(decltype(&ncclGetUniqueId){}));
   EXPECT_EQ(signature(ours.all_reduce), signature(decltype(&ncclAllReduce){}));
+  EXPECT_EQ(signature(ours.get_later_error), signature(decltype(&ncclCommGetAsyncError){}));
   EXPECT_EQ(signature(ours.describe), signature(decltype(&ncclGetErrorString){}));
   // This one takes the id by value.
   EXPECT_TRUE((std::is_same_v<decltype(&ncclCommInitRank),
