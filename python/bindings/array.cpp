@@ -68,12 +68,16 @@ void define_operators(nb::class_<Array>& type) {
   type.attr("__pandas_priority__") = 5000;  // A DataFrame has 4000.
 }
 
+bool is_traced(nb::handle object) {
+  return nb::isinstance<Array>(object) && nb::cast<const Array&>(object).is_traced();
+}
+
 std::optional<int64_t> slice_bound(nb::handle bound) {
   if (bound.is_none()) return std::nullopt;
-  if (nb::isinstance<Array>(bound) && nb::cast<const Array&>(bound).is_traced()) {
+  if (is_traced(bound)) {
     fail<TypeError>(
-        "subscript: received a slice with a traced bound, expected a known one, since "
-        "it decides the shape; dynamic_slice takes a traced start");
+        "subscript: received a slice with a traced bound, expected known ones or a window like "
+        "i:i + 3, since they decide the shape; dynamic_slice takes any traced start");
   }
   // Like Python's own slices, this clamps a huge bound.
   const int64_t value = PyNumber_AsSsize_t(bound.ptr(), nullptr);
@@ -86,8 +90,11 @@ Index to_index(nb::handle object) {
   if (object.is_none()) return NewAxis{};
   if (object.ptr() == Py_Ellipsis) return Ellipsis{};
   if (PySlice_Check(object.ptr())) {
-    return Slice{slice_bound(object.attr("start")), slice_bound(object.attr("stop")),
-                 slice_bound(object.attr("step")).value_or(1)};
+    const nb::object start = object.attr("start"), stop = object.attr("stop");
+    const int64_t step = slice_bound(object.attr("step")).value_or(1);
+    if (step == 1 && is_traced(start) && is_traced(stop))
+      return Window{nb::cast<Array>(start), nb::cast<Array>(stop)};
+    return Slice{slice_bound(start), slice_bound(stop), step};
   }
   if (PyLong_CheckExact(object.ptr()) ||
       (!nb::isinstance<Array>(object) && nb::isinstance(object, numpy().attr("integer")))) {

@@ -282,7 +282,8 @@ def test_keras_s_geometric_augmentation_is_compiled(recwarn):
             layers.RandomTranslation(0.2, 0.2),
             layers.RandomShear(0.2, 0.2),
             layers.RandomPerspective(scale=0.2),
-            layers.Lambda(lambda x: calls.append(1) or ops.reshape(x, (-1, 100))),
+            layers.RandomCrop(7, 8),
+            layers.Lambda(lambda x: calls.append(1) or ops.reshape(x[:, :7, :8], (-1, 56))),
             layers.Dense(1),
         ]
         model = keras.Sequential([keras.Input((10, 10, 1)), *stack])

@@ -92,6 +92,8 @@ BAD_CALLS = [
     (lambda: t.asarray(X)[0.5], TypeError, "subscript", "float32", "integer"),
     (traced(lambda i: i[i > 0]), NotImplementedError, "subscript", "traced", "where"),
     (traced(lambda i: i[i[0, 0] :]), TypeError, "subscript", "traced", "dynamic_slice"),
+    (traced(lambda i: i[i[0, 0] : i[0, 1]]), TypeError, "subscript", "no known length"),
+    (traced(lambda i: i[i : i + 1]), TypeError, "subscript", "(2, 3)", "scalar"),
     (lambda: t.take(X[:0], I, axis=0), IndexError, "take", "size 0"),
     (lambda: t.take(X, I, axis=0, mode="clip"), ValueError, "take", "clip", "drop"),
     (lambda: t.take_along_axis(X, I[0]), ValueError, "take_along_axis", "(3,)", "(2, 3)"),

@@ -380,3 +380,32 @@ def test_a_variable_survives_a_value_too_large_to_compute(device):
     with pytest.raises(MemoryError):
         np.asarray(w.value)
     assert w.value.tolist() == [1, 1, 1]
+
+
+WINDOWS = [
+    lambda x, i: x[i : i + 3],
+    lambda x, i: x[None, 1:, 2 * i : (i + 1) * 2 + 1, ::-1],
+    lambda x, i: x[i - 5 : i - 3, ..., i : 1 + i],
+    lambda x, i: x[[0, 2], i : i + 2, [1, 3]],
+    lambda x, i: x[1, 4 - i : 6 - i],
+]
+
+
+def test_a_traced_window_of_known_length_is_numpys_slice(device):
+    x = np.random.default_rng(0).normal(size=(6, 7, 4)).astype("float32")
+    cut = t.jit(lambda x, i: [window(x, i) for window in WINDOWS])
+    slope = t.jit(t.grad(lambda x, i: t.sum(x[i : i + 3] ** 2) / 2))
+    for i in range(3):
+        for got, window in zip(cut(x, np.int32(i)), WINDOWS, strict=True):
+            np.testing.assert_array_equal(np.asarray(got), window(x, i), strict=True)
+        rows = np.arange(6)[:, None, None]
+        assert_allclose(slope(x, np.int32(i)), x * ((rows >= i) & (rows < i + 3)), rtol=1e-6)
+    each = t.vmap(lambda i: t.asarray(x)[i : i + 2])(t.arange(4))
+    np.testing.assert_array_equal(each, np.stack([x[i : i + 2] for i in range(4)]))
+
+
+@pytest.mark.parametrize("start", [5, -2, -1, -7])
+def test_a_traced_window_that_numpy_would_shorten_is_an_error(on_cpu, start):
+    assert len(np.arange(6)[start : start + 2]) < 2
+    with pytest.raises(IndexError):
+        np.asarray(t.jit(lambda i: t.arange(6)[i : i + 2])(np.int32(start)))

@@ -17,12 +17,17 @@ struct Slice {
   std::optional<std::int64_t> stop{};
   std::int64_t step = 1;
 };
+/// Python's `start:stop` for integer scalars that may be traced, and whose distance is a positive
+/// constant, as that of `i` and `i + 3` is. One that does not fit is an IndexError.
+struct Window {
+  Array start, stop;
+};
 /// Python's `None`: a new axis of extent 1.
 struct NewAxis {};
 /// Python's `...`: all axes that the other indices leave.
 struct Ellipsis {};
 
-using Index = std::variant<std::int64_t, Slice, NewAxis, Ellipsis, Array>;
+using Index = std::variant<std::int64_t, Slice, Window, NewAxis, Ellipsis, Array>;
 
 /// NumPy's `x[indices]`. A bool array decides the result's shape, so it is read and cannot be
 /// traced.

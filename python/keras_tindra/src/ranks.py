@@ -16,7 +16,7 @@ _Value = TypeVar("_Value")
 
 _EAGER = (
     "The model runs eagerly, so every rank computes the whole of each batch. The cause is "
-    "run_eagerly=True, or a step or layer that reads values, such as RandomCrop."
+    "run_eagerly=True, or a step or layer that reads values."
 )
 _UNLIKE = (
     "The ranks were given different batches, so all use rank 0's, which takes time to send. "

@@ -17,7 +17,9 @@ from keras_tindra.src.feed import Feed
 from keras_tindra.src.logs import Logs
 from keras_tindra.src.tensors import Variable
 
-_WARPS = {"RandomPerspective", "RandomRotation", "RandomShear", "RandomTranslation", "RandomZoom"}
+_GEOMETRIC = {
+    f"Random{kind}" for kind in ("Crop", "Perspective", "Rotation", "Shear", "Translation", "Zoom")
+}
 _FALLBACK = (
     "The model's step cannot be compiled, so it runs eagerly, which is much slower. "
     "To see why, compile the model without jit_compile=False."
@@ -25,9 +27,10 @@ _FALLBACK = (
 
 
 def _can_be_traced(layer: Any) -> bool:
-    """Keras rules out these image layers too, but unlike RandomCrop they read no values."""
+    """Keras rules out these image layers too, but here they read no values."""
     kind = type(layer)
-    return layer.supports_jit or (kind.__module__.startswith("keras.") and kind.__name__ in _WARPS)
+    is_geometric = kind.__module__.startswith("keras.") and kind.__name__ in _GEOMETRIC
+    return layer.supports_jit or is_geometric
 
 
 def runs_eagerly(model: Any) -> bool:

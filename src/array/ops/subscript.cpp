@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "array/ops/support.h"
+#include "ir/distance.h"
 
 namespace tindra {
 
@@ -11,7 +12,7 @@ std::size_t axes_used(const Index& index) {
   if (const auto* array = std::get_if<Array>(&index)) {
     return array->dtype() == DType::Bool ? array->shape().size() : 1;
   }
-  return std::holds_alternative<int64_t>(index) || std::holds_alternative<Slice>(index) ? 1 : 0;
+  return std::holds_alternative<NewAxis>(index) || std::holds_alternative<Ellipsis>(index) ? 0 : 1;
 }
 
 // The coordinates of the true elements of `mask`, one vector for each axis.
@@ -46,6 +47,30 @@ class Selection {
   void operator()(const Slice& slice) {
     keep(slice);
     in_run_ = false;
+  }
+
+  void operator()(const Window& window) {
+    for (const Array& bound : {window.start, window.stop}) {
+      require_integers("subscript", "bounds", bound.dtype());
+      if (bound.ndim() != 0)
+        fail<TypeError>("subscript: received a bound of shape ", bound.shape(),
+                        ", expected a scalar");
+    }
+    const int64_t length =
+        ir::known_distance(node_of(window.start), node_of(window.stop)).value_or(0);
+    if (length <= 0) {
+      fail<TypeError>(
+          "subscript: received a slice with traced bounds and no known length, expected one like "
+          "i:i + 3, since it decides the shape; dynamic_slice takes any traced start");
+    }
+    std::vector<Operand> starts(x_.shape().size(), 0);
+    Shape block = x_.shape();
+    // A stop of 0 is not the end to NumPy, so that must not fit.
+    const DType wide = is_unsigned(window.start.dtype()) ? DType::UInt64 : DType::Int64;
+    starts[starts_.size()] = where(window.stop == 0, next_extent(), astype(window.start, wide));
+    block[starts_.size()] = length;
+    x_ = dynamic_slice(x_, starts, block);
+    (*this)(Slice{});
   }
 
   void operator()(NewAxis) {
