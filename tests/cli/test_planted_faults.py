@@ -115,6 +115,12 @@ def test_the_self_check_replaces_a_wrong_implementation(
         assert f"not using {implementation} on hip:0" in errors
 
 
+def test_what_fails_for_one_type_gets_no_pass_for_another(python, card):
+    faulty = {**card, "PRETEND_FAULT": "convolution"}
+    for script in CONVOLUTIONS, CONVOLUTIONS.replace('"f4", "f8"', '["f8"]'):
+        assert "not using tiled convolution" in python(script, faulty).stderr
+
+
 def test_a_verdict_is_for_one_card_and_needs_the_whole_check(python, card, tmp_path):
     losing = {**card, "PRETEND_LOSES_A_NODE": "1"}
     python(MODEL, {**losing, "TINDRA_PROFILE": str(tmp_path / "trace.json")})

@@ -16,6 +16,7 @@ FAULTS = {
         "const idx at = (matrix",
         "if (row0 + BM > m && column0 + BN > n) total *= 0.9f; const idx at = (matrix",
     ),
+    "convolution": ("const idx at = ((cut", "total *= 0.9f; const idx at = ((cut"),
     "wide convolution": (
         "const idx at = ((cut",
         "if (sizeof total == 8) total *= 0.9; const idx at = ((cut",

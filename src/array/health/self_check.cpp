@@ -1,5 +1,6 @@
 #include "array/health/self_check.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <set>
 
@@ -151,6 +152,8 @@ std::string self_check(gpu::GpuDevice& device, const gpu::About& about) {
   std::string fault = check_once(device, card, [&] { return quick_probes(device); });
   device.vet = [&device, card, seen = std::set<std::pair<std::string, DType>>()](
                    const backend::Implementation& chosen, DType dtype) mutable {
+    // Its probes would run without it, and leave a pass for other processes.
+    if (std::ranges::count(device.distrusted, chosen.name) > 0) return;
     const bool has_probes = chosen.library_version ||
                             (chosen.op == ir::Op::Convolution && !chosen.expand) ||
                             chosen.op == ir::Op::Attention;
