@@ -55,7 +55,7 @@ def test_a_rank_on_which_nccl_fails_stops_those_that_wait_for_it(pretend):
 def test_a_link_that_nccl_reports_lost_stops_the_ranks(pretend):
     program = source(f"{STEPS}import time; time.sleep(900)")
     done = launch(APART, 2, *program, succeeds=False, PRETEND_BROKEN_LINK="1", **pretend)
-    assert "NCCL lost a link" in done.stderr
+    assert "NCCL broke off" in done.stderr
 
 
 def test_ranks_whose_sockets_are_cut_stop_on_a_card(nccl):
@@ -70,7 +70,7 @@ for name in set(os.listdir("/proc/self/fd")) - before:
 step.repeat(10, np.arange(8) % 4)
 print(weight.value)"""
     )
-    assert "NCCL lost a link" in launch(APART, 2, *program, succeeds=False, **nccl).stderr
+    assert "NCCL broke off" in launch(APART, 2, *program, succeeds=False, **nccl).stderr
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

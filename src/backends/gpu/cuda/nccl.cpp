@@ -77,8 +77,9 @@ class NcclSums final : public backend::Sums {
     if (world.size() == 1) return;
     std::thread([nccl = nccl_, ranks = ranks_, &world] {
       for (int status = ncclSuccess; !world.is_leaving();) {
-        if (status != ncclSuccess) {
-          notify_of_this_rank(cat("NCCL lost a link: ", nccl.describe(status), "; ", kHowToLog));
+        if (status != ncclSuccess && status != ncclInProgress) {
+          notify_of_this_rank(cat("NCCL broke off, as when a link is lost: ", nccl.describe(status),
+                                  "; ", kHowToLog));
           return world.leave(1);
         }
         // The pause after a failure lets the launcher name a rank that was killed.

@@ -8,6 +8,7 @@
 
 #define TINDRA_NCCL_CONSTANTS(X) \
   X(ncclSuccess, 0)              \
+  X(ncclInProgress, 7)           \
   X(ncclSum, 0)                  \
   X(ncclMax, 2)                  \
   X(ncclInt32, 2)                \
