@@ -20,10 +20,7 @@ from keras_tindra.src.tensors import Variable
 _GEOMETRIC = {
     f"Random{kind}" for kind in ("Crop", "Perspective", "Rotation", "Shear", "Translation", "Zoom")
 }
-_FALLBACK = (
-    "The model's step cannot be compiled, so it runs eagerly, which is much slower. "
-    "To see why, compile the model without jit_compile=False."
-)
+_FALLBACK = "The model's step cannot be compiled, so it runs eagerly, which is much slower. "
 
 
 def _can_be_traced(layer: Any) -> bool:
@@ -104,17 +101,18 @@ class _Program:
         return self.repeat(1, *arguments)
 
     def repeat(self, count: int, *arguments: Any) -> Any:
-        has_fallen_back = False
+        cause = None
         if not self._mode.eager:
             try:
                 return self._compiled.repeat(count, *arguments)
-            except Exception:
-                if not (has_fallen_back := self._mode.eager):
+            except Exception as error:
+                if not self._mode.eager:
                     raise
+                cause = f"The cause is this {type(error).__name__}: {error}"
         for _ in range(count):
             result = self._function(*arguments)
-        if has_fallen_back:
-            warnings.warn(_FALLBACK, stacklevel=2)
+        if cause:
+            warnings.warn(_FALLBACK + cause, stacklevel=2)
         return result
 
 
