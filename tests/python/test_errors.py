@@ -93,6 +93,7 @@ BAD_CALLS = [
     (traced(lambda i: i[i > 0]), NotImplementedError, "subscript", "traced", "where"),
     (traced(lambda i: i[i[0, 0] :]), TypeError, "subscript", "traced", "dynamic_slice"),
     (traced(lambda i: i[i[0, 0] : i[0, 1]]), TypeError, "subscript", "no known length"),
+    (traced(lambda i: i[i[0, 0] : i[0, 0] + 3]), IndexError, "window of 3", "size 2"),
     (traced(lambda i: i[i : i + 1]), TypeError, "subscript", "(2, 3)", "scalar"),
     (lambda: t.take(X[:0], I, axis=0), IndexError, "take", "size 0"),
     (lambda: t.take(X, I, axis=0, mode="clip"), ValueError, "take", "clip", "drop"),

@@ -385,7 +385,8 @@ def test_a_variable_survives_a_value_too_large_to_compute(device):
 WINDOWS = [
     lambda x, i: x[i : i + 3],
     lambda x, i: x[None, 1:, 2 * i : (i + 1) * 2 + 1, ::-1],
-    lambda x, i: x[i - 5 : i - 3, ..., i : 1 + i],
+    lambda x, i: x[i % 2 : i % 2 + 2, ..., i : 1 + i],
+    lambda x, i: x[i // 2 : i // 2 + np.int64(3), i * np.int32(2) : 2 * i + 1],
     lambda x, i: x[[0, 2], i : i + 2, [1, 3]],
     lambda x, i: x[1, 4 - i : 6 - i],
 ]
@@ -404,8 +405,8 @@ def test_a_traced_window_of_known_length_is_numpys_slice(device):
     np.testing.assert_array_equal(each, np.stack([x[i : i + 2] for i in range(4)]))
 
 
-@pytest.mark.parametrize("start", [5, -2, -1, -7])
-def test_a_traced_window_that_numpy_would_shorten_is_an_error(on_cpu, start):
-    assert len(np.arange(6)[start : start + 2]) < 2
-    with pytest.raises(IndexError):
+@pytest.mark.parametrize("start", [5, -1])
+def test_a_traced_window_outside_its_axis_is_an_error(on_cpu, start):
+    outside = 6 if start > 0 else start
+    with pytest.raises(IndexError, match=f"index {outside} is out of range for an axis of size 6"):
         np.asarray(t.jit(lambda i: t.arange(6)[i : i + 2])(np.int32(start)))

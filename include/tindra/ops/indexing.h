@@ -18,7 +18,8 @@ struct Slice {
   std::int64_t step = 1;
 };
 /// Python's `start:stop` for integer scalars that may be traced, and whose distance is a positive
-/// constant, as that of `i` and `i + 3` is. One that does not fit is an IndexError.
+/// constant, as that of `i` and `i + 3` is. One that starts below 0 or passes the end is an
+/// IndexError.
 struct Window {
   Array start, stop;
 };

@@ -1,8 +1,8 @@
 // NumPy's x[...]: one view for the numbers and slices, then one gather for the arrays.
 #include <algorithm>
 
+#include "array/ops/distance.h"
 #include "array/ops/support.h"
-#include "ir/distance.h"
 
 namespace tindra {
 
@@ -29,6 +29,28 @@ Arrays true_coordinates(const Array& mask, const Shape& expected) {
   return nonzero(mask);
 }
 
+Array positions_in(const Window& window, int64_t extent) {
+  for (const Array& bound : {window.start, window.stop}) {
+    require_integers("subscript", "bounds", bound.dtype());
+    if (bound.ndim() != 0)
+      fail<TypeError>("subscript: received a bound of shape ", bound.shape(),
+                      ", expected a scalar");
+  }
+  const int64_t length = known_distance(node_of(window.start), node_of(window.stop)).value_or(0);
+  if (length <= 0) {
+    fail<TypeError>(
+        "subscript: received a slice with traced bounds and no known length above 0, expected one "
+        "like i:i + 3 for an i of 32 or 64 bits; dynamic_slice takes any traced start");
+  }
+  if (length > extent)
+    fail<IndexError>("subscript: a traced window of ", length, " cannot fit an axis of size ",
+                     extent);
+  const Array wanted = positions({length}, 0) + astype(window.start, DType::Int64);
+  return array_of(
+      ir::check_index(node_of(wanted), 0, extent,
+                      "subscript, whose traced window may not count from the end or pass it"));
+}
+
 // Takes the indices from left to right.
 class Selection {
  public:
@@ -50,26 +72,7 @@ class Selection {
   }
 
   void operator()(const Window& window) {
-    for (const Array& bound : {window.start, window.stop}) {
-      require_integers("subscript", "bounds", bound.dtype());
-      if (bound.ndim() != 0)
-        fail<TypeError>("subscript: received a bound of shape ", bound.shape(),
-                        ", expected a scalar");
-    }
-    const int64_t length =
-        ir::known_distance(node_of(window.start), node_of(window.stop)).value_or(0);
-    if (length <= 0) {
-      fail<TypeError>(
-          "subscript: received a slice with traced bounds and no known length, expected one like "
-          "i:i + 3, since it decides the shape; dynamic_slice takes any traced start");
-    }
-    std::vector<Operand> starts(x_.shape().size(), 0);
-    Shape block = x_.shape();
-    // A stop of 0 is not the end to NumPy, so that must not fit.
-    const DType wide = is_unsigned(window.start.dtype()) ? DType::UInt64 : DType::Int64;
-    starts[starts_.size()] = where(window.stop == 0, next_extent(), astype(window.start, wide));
-    block[starts_.size()] = length;
-    x_ = dynamic_slice(x_, starts, block);
+    x_ = gather_axis(x_, positions_in(window, next_extent()), starts_.size());
     (*this)(Slice{});
   }
 
