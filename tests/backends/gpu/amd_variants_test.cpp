@@ -141,6 +141,8 @@ TEST_P(AmdTraining, AStepAgreesWithTheCpu) {
 
 // With the same random numbers, the first draws differ only by rounding.
 TEST_P(AmdSampling, TheFirstDrawsAgreeWithTheCpu) {
+  if (driver->compiler_identity().find("PoCL 5.") != std::string::npos)
+    GTEST_SKIP() << "PoCL 5 miscompiles a chain of several threads, unlike 3.1, 6.0 and 7.1";
   const DeviceScope on_host{Device("cpu")};
   const auto posterior = std::ranges::find(cli::bench::sampling_workloads(), GetParam().second,
                                            &cli::bench::SamplingWorkload::name)
