@@ -19,12 +19,15 @@ TEST(NcclDeclarations, MatchNvidiasHeader) {
   EXPECT_EQ(signature(ours.get_version), signature(decltype(&ncclGetVersion){}));
   EXPECT_EQ(signature(ours.get_unique_id), signature(decltype(&ncclGetUniqueId){}));
   EXPECT_EQ(signature(ours.all_reduce), signature(decltype(&ncclAllReduce){}));
-  EXPECT_EQ(signature(ours.get_later_error), signature(decltype(&ncclCommGetAsyncError){}));
   EXPECT_EQ(signature(ours.describe), signature(decltype(&ncclGetErrorString){}));
   // This one takes the id by value.
   EXPECT_TRUE((std::is_same_v<decltype(&ncclCommInitRank),
                               ncclResult_t (*)(ncclComm_t*, int, ncclUniqueId, int)>));
   EXPECT_EQ(sizeof(NcclApi::Id), sizeof(ncclUniqueId));
+  // And this one points to an enumeration.
+  EXPECT_TRUE((std::is_same_v<decltype(&ncclCommGetAsyncError),
+                              ncclResult_t (*)(ncclComm_t, ncclResult_t*)>));
+  EXPECT_EQ(sizeof(ncclResult_t), sizeof(int));
 #else
   GTEST_SKIP() << "nccl.h is not installed";
 #endif
