@@ -52,7 +52,7 @@ def environment(**more):
 
 def launcher(kind, ranks):
     if kind == APART:
-        rename = 'NCCL_HOSTID=machine-$OMPI_COMM_WORLD_RANK exec "$@"'
+        rename = 'NCCL_HOSTID=machine-$$ exec "$@"'
         return *launcher("openmpi", ranks), "sh", "-c", rename, "sh"
     if IN_CLUSTER:
         nodes = f"--nodes={min(ranks, 2)}"

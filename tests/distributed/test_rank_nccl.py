@@ -54,7 +54,8 @@ def test_a_rank_on_which_nccl_fails_stops_those_that_wait_for_it(pretend):
 
 def test_a_link_that_nccl_reports_lost_stops_the_ranks(pretend):
     program = source(f"{STEPS}import time; time.sleep(900)")
-    done = launch(APART, 2, *program, succeeds=False, PRETEND_BROKEN_LINK="1", **pretend)
+    broken = {"PRETEND_BROKEN_LINK": "1", "TINDRA_COLLECTIVES": "nccl"}
+    done = launch(APART, 2, *program, succeeds=False, **broken, **pretend)
     assert "NCCL broke off" in done.stderr
 
 
