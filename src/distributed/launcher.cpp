@@ -1,6 +1,8 @@
 #include "distributed/launcher.h"
 
+#include <chrono>
 #include <cstdlib>
+#include <thread>
 
 #include "core/vectors.h"
 
@@ -28,5 +30,7 @@ std::optional<Launcher> find_launcher() {
     launcher.libraries = {path};
   return launcher;
 }
+
+void let_output_pass() { std::this_thread::sleep_for(std::chrono::milliseconds(700)); }
 
 }  // namespace tindra::distributed

@@ -17,4 +17,8 @@ struct Launcher {
 // Nothing if no launcher started this process.
 std::optional<Launcher> find_launcher();
 
+// Before a rank that has failed exits: a launcher that is stopping its ranks drops what they
+// printed and it has not yet passed on.
+void let_output_pass();
+
 }  // namespace tindra::distributed

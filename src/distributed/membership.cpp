@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <tuple>
 
 #include "core/text.h"
 #include "distributed/launcher.h"
@@ -43,6 +44,23 @@ void on_process_exit(int status, void* joined) {
   }
 }
 
+std::unique_ptr<Mpi> start_mpi_of(const Launcher& launcher) {
+  try {
+    std::unique_ptr<Mpi> mpi = start_mpi(launcher.libraries);
+    if (launcher.size > 0 && mpi->size() != launcher.size) {
+      fail<DeviceError>("the launcher started ", launcher.size, " processes, but ", mpi->name(),
+                        " counts ", mpi->size(),
+                        ". Give the path of the launcher's own library in TINDRA_MPI_LIBRARY, or "
+                        "give srun the --mpi option that this one needs");
+    }
+    return mpi;
+  } catch (const Error&) {
+    static const int once = std::atexit(let_output_pass);
+    std::ignore = once;
+    throw;
+  }
+}
+
 // Never freed, as it is needed until the process has exited.
 World* join() {
   if (!is_asked_for()) return nullptr;
@@ -63,14 +81,7 @@ World* join() {
         "srun has no --mpi option. If MPI fails to start, add --mpi=pmix for Open MPI, or "
         "--mpi=pmi2 for MPICH");
   }
-  std::unique_ptr<Mpi> mpi = start_mpi(launcher->libraries);
-  if (launcher->size > 0 && mpi->size() != launcher->size) {
-    fail<DeviceError>("the launcher started ", launcher->size, " processes, but ", mpi->name(),
-                      " counts ", mpi->size(),
-                      ". Give the path of the launcher's own library in TINDRA_MPI_LIBRARY, or "
-                      "give srun the --mpi option that this one needs");
-  }
-  auto* joined = new World(std::move(mpi));
+  auto* joined = new World(start_mpi_of(*launcher));
   // A child of a rank inherits the launcher's variables, but is no rank.
   unsetenv("TINDRA_DISTRIBUTE");
   pthread_atfork(nullptr, nullptr, [] { is_forked = true; });

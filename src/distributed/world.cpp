@@ -13,6 +13,7 @@
 
 #include "core/text.h"
 #include "core/thread_pool.h"
+#include "distributed/launcher.h"
 
 namespace tindra::distributed {
 namespace {
@@ -189,8 +190,7 @@ void World::leave(int status) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (size() > 1 && (status != 0 || is_spoilt_ || !lock)) {
     std::fprintf(stderr, "tindra: rank %d failed, so all %d ranks stop\n", rank(), size());
-    // A launcher that is stopping its ranks drops what they printed and it has not yet passed on.
-    std::this_thread::sleep_for(std::chrono::milliseconds(700));
+    let_output_pass();
     return mpi_->abort(status != 0 ? status : 1);
   }
   // A rank that still has work for the others learns of this, and fails.
