@@ -31,6 +31,7 @@ class Failure:
     reason: str
     keras: str = ""  # The start of the versions that it holds for.
     faulty_zipfile: bool = False  # Whether it holds only for a Python that has that fault.
+    may_pass: bool = False  # Whether it is a matter of rounding, which differs between processors.
 
     def applies(self, keras_version: str) -> bool:
         if self.faulty_zipfile and not allowances.zipfile_is_faulty():
@@ -73,8 +74,9 @@ class Judge:
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
         report = yield
         listed = [failure for failure in self._failures if failure.covers(item.nodeid)]
-        if report.passed and report.when == "call" and listed:
-            report.outcome, report.longrepr = "failed", f"It passes, but {listed[0].file} lists it"
+        due = [failure for failure in listed if not failure.may_pass]
+        if report.passed and report.when == "call" and due:
+            report.outcome, report.longrepr = "failed", f"It passes, but {due[0].file} lists it"
         elif report.failed and call.excinfo is not None:
             causes = _causes(call.excinfo.value)
             text = "\n".join(f"{type(cause).__name__}: {cause}" for cause in causes)
