@@ -25,6 +25,10 @@ TINDRA_TEST_DEVICES ?= cpu,opencl$(if $(HAS_NVIDIA),$(comma)cuda)
 TEST_ENV := TINDRA_CACHE_DIR=$(CURDIR)/build/kernel-cache TINDRA_TEST_DEVICES=$(TINDRA_TEST_DEVICES)
 # Files that git would track, whether or not they have been added yet.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+# Installs conda-forge's package $(2) in the new folder $(1), if the test $(3) holds and it can.
+from_conda = if [ ! -d $(1) ] && $(3) && command -v micromamba >/dev/null; then \
+	micromamba create -q -y -p $(abspath $(1)) -c conda-forge $(2); fi
+ON_X86 := [ "$$(uname -m)" = x86_64 ]
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
@@ -54,13 +58,11 @@ build-tests: configure
 
 # Debian's hiprtc lacks gfx942 and gfx1100. Without micromamba, the tests of those are skipped.
 rocm: ## Install ROCm 6's compiler from conda-forge, for `tindra kernels` and its tests
-	@if [ ! -d $(ROCM_ENV) ] && [ "$$(uname -m)" = x86_64 ] && command -v micromamba >/dev/null; then \
-		micromamba create -q -y -p $(abspath $(ROCM_ENV)) -c conda-forge hip-runtime-amd=6.3.3; fi
+	@$(call from_conda,$(ROCM_ENV),hip-runtime-amd=6.3.3,$(ON_X86))
 
 # The system's is one release, and each miscompiles in its own way.
 pocl: ## Install PoCL 7 from conda-forge, for its test
-	@if [ ! -d $(POCL_ENV) ] && [ "$$(uname -m)" = x86_64 ] && command -v micromamba >/dev/null; then \
-		micromamba create -q -y -p $(abspath $(POCL_ENV)) -c conda-forge pocl-cpu=7.1; fi
+	@$(call from_conda,$(POCL_ENV),pocl-cpu=7.1,$(ON_X86))
 
 # Neither apt, pip nor Ninja can run twice in one place, so .ci/run starts with this.
 prepare: build build-tests
@@ -172,8 +174,7 @@ benchmark: build ## Time Tindra and its peers; DEVICE and ARGS go to benchmarks/
 
 benchmark-sampling: build ## Time NUTS against NumPyro and Stan; DEVICE and ARGS go to the runner
 	@scripts/make-venv $(PEER_VENV) peers $(if $(filter cuda,$(DEVICE)),peers-cuda)
-	@if [ $(DEVICE) = cpu ] && [ ! -d $(CMDSTAN_ENV) ] && command -v micromamba >/dev/null; then \
-		micromamba create -q -y -p $(abspath $(CMDSTAN_ENV)) -c conda-forge cmdstan; fi
+	@$(call from_conda,$(CMDSTAN_ENV),cmdstan,[ $(DEVICE) = cpu ])
 	$(BIN)/python benchmarks/run_sampling.py --device $(DEVICE) \
 		--peer-python $(PEER_VENV)/bin/python --cmdstan $(CMDSTAN_ENV) $(ARGS)
 
