@@ -36,8 +36,9 @@ def every_type():
 def odd_values():
     odd = np.array([-0.0, 0.0, np.inf, -np.inf, np.nan, 1e-45], "float32")
     got = np.asarray(distributed.broadcast(odd if RANK == 0 else np.full_like(odd, np.nan)))
-    # A GPU's sum gives a NaN other bits.
-    assert np.where(np.isnan(got), np.nan, got).tobytes() == odd.tobytes()
+    if td.current_device().name != "cpu":  # A GPU's sum gives a NaN other bits.
+        got = np.where(np.isnan(got), np.nan, got)
+    assert got.tobytes() == odd.tobytes()
     assert distributed.all_gather(np.zeros((0, 2))).shape == (SIZE, 0, 2)
     nested = distributed.all_reduce({"a": [RANK, None], "b": (0.5,)})
     assert (int(nested["a"][0]), nested["a"][1]) == (sum(range(SIZE)), None)
