@@ -23,9 +23,10 @@ if(TINDRA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With paths made relative, every checkout and pip's copy of one share their objects.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TINDRA_CCACHE})
 endif()
-if(CMAKE_UNITY_BUILD)
-  list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER ${PROJECT_SOURCE_DIR}/scripts/compile-batch)
-endif()
+include(cmake/batches.cmake)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-subobject-linkage)
+# For code that runs once for each trace or each command, where -O2 gains nothing to be measured.
+set(TINDRA_QUICKLY $<$<CONFIG:Release>:-O1> $<$<CXX_COMPILER_ID:GNU>:-fno-inline-functions-called-once>)
 
 add_subdirectory(src)
 if(TINDRA_CLI)

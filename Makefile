@@ -155,7 +155,8 @@ lint-cpp:
 tidy: FILES ?= $(call sources,'*.cpp')
 tidy: configure
 	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages tidy
-	@$(BIN)/python scripts/run_tidy.py --tool $(CLANG_TIDY) --build build/dev --jobs $(JOBS) $(FILES)
+	cmake --preset tidy -DPython_EXECUTABLE=$(BIN)/python --log-level=WARNING
+	@$(BIN)/python scripts/run_tidy.py --tool $(CLANG_TIDY) --build build/tidy --jobs $(JOBS) $(FILES)
 
 format: ## Format every source file
 	@scripts/install-packages lint

@@ -8,9 +8,9 @@ file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 if(NOT SKBUILD)
   set(symbols NOSTRIP)  # For profilers.
 endif()
-nanobind_add_module(_core ${symbols} NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_core ${symbols} NB_SUPPRESS_WARNINGS)
+add_batches(_core "" ${sources})
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_compile_options(_core PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
 target_link_libraries(_core PRIVATE tindra)
 
 if(SKBUILD)

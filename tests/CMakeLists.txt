@@ -5,7 +5,7 @@ function(add_tests name)
   add_executable(${name} ${ARGN})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src .)
   # Optimising the tests themselves would take longer than it saves.
-  target_compile_options(${name} PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
+  target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE tindra::tindra GTest::gtest_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()

@@ -144,13 +144,13 @@ Outcome compare_reports(const Arguments& arguments) {
   return outcome;
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run_bench(const Arguments& arguments) {
   if (arguments.is_on("compare")) return compare_reports(arguments);
   const Report report = measure(arguments);
   return {to_json(report), to_text(report)};
 }
 
-Command command() {
+Command bench_command() {
   std::string details = "Training workloads:";
   for (const TrainingWorkload& workload : training_workloads()) details += cat(' ', workload.name);
   details += "\nSampling workloads:";
@@ -167,10 +167,10 @@ Command command() {
           "Measure start-up and throughput, or compare two measurements",
           details,
           joined(kRunFlags, kTrainingFlags, kSamplingFlags, kCompareFlags),
-          run};
+          run_bench};
 }
 
-const Registration kRegistration(command);
+const Registration kBench(bench_command);
 
 }  // namespace
 }  // namespace tindra::cli

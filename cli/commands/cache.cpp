@@ -9,7 +9,7 @@ namespace {
 
 std::string size_text(std::int64_t bytes) { return format_bytes(static_cast<double>(bytes)); }
 
-Outcome run(const Arguments& arguments) {
+Outcome run_cache(const Arguments& arguments) {
   const bool clears = !arguments.operands().empty();
   if (clears && arguments.operands()[0] != "clear") {
     fail_unknown("action", arguments.operands()[0], {"clear"});
@@ -37,7 +37,7 @@ Outcome run(const Arguments& arguments) {
   return {json, cat("Kernel cache in ", cache.folder(), '\n', table.text())};
 }
 
-Command command() {
+Command cache_command() {
   return {
       "cache",
       "[clear]",
@@ -47,10 +47,10 @@ Command command() {
       "TINDRA_CACHE_DIR moves the cache. Clearing removes only the files that Tindra made, and\n"
       "is safe while other processes use them.\n",
       {},
-      run};
+      run_cache};
 }
 
-const Registration kRegistration(command);
+const Registration kCache(cache_command);
 
 }  // namespace
 }  // namespace tindra::cli

@@ -97,7 +97,7 @@ std::string text_of(const Json& report) {
   return missing.text().empty() ? text : cat(text, "\nUnavailable\n", missing.text());
 }
 
-Outcome run(const Arguments&) {
+Outcome run_devices(const Arguments&) {
   Survey survey;
   survey.add_cpu();
   for (const gpu::DriverKind* kind : gpu::kDriverKinds) survey.add_gpus(*kind);
@@ -113,7 +113,7 @@ Outcome run(const Arguments&) {
   return {report, text_of(report)};
 }
 
-Command command() {
+Command devices_command() {
   return {"devices",
           "",
           0,
@@ -121,10 +121,10 @@ Command command() {
           "List the devices, and say what is missing for others",
           "It loads every driver and library. A missing one is reported, and is no failure.\n",
           {},
-          run};
+          run_devices};
 }
 
-const Registration kRegistration(command);
+const Registration kDevices(devices_command);
 
 }  // namespace
 }  // namespace tindra::cli

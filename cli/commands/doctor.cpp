@@ -21,7 +21,7 @@ namespace {
 
 constexpr std::int64_t kDoctorFormat = 1;
 
-Json json_of(const health::Failure& failure) {
+Json failure_json(const health::Failure& failure) {
   return Json::object(
       {{"operation", failure.operation},
        {"implementation", failure.implementation.empty() ? Json() : Json(failure.implementation)},
@@ -40,12 +40,12 @@ Json examine(const health::ProbeGroup& group, backend::Device& device) {
   bool has_run = true;
   try {
     for (const health::Failure& failure : health::run_probes(probes, device))
-      failures.push_back(json_of(failure));
+      failures.push_back(failure_json(failure));
   } catch (const Error& error) {
     has_run = false;
     const std::string message = cat(group.name, " could not run: ", error.what());
     failures.push_back(
-        json_of({.operation = group.name, .detail = error.what()}).with("message", message));
+        failure_json({.operation = group.name, .detail = error.what()}).with("message", message));
   }
   const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
   std::printf("%s\n", failures.empty() ? "ok" : has_run ? "WRONG" : "COULD NOT RUN");
@@ -76,7 +76,7 @@ std::vector<health::ProbeGroup> chosen_groups(const Arguments& arguments,
   return chosen;
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run_doctor(const Arguments& arguments) {
   if (arguments.has("report")) io::check_writable(arguments.text("report"));
   const std::string name = arguments.has("device") ? resolve_device_name(arguments.text("device"))
                                                    : default_device_name();
@@ -124,7 +124,7 @@ Outcome run(const Arguments& arguments) {
   return {report.with("report", path), text, is_done ? Exit::Success : Exit::Failure};
 }
 
-Command command() {
+Command doctor_command() {
   return {
       "doctor",
       "",
@@ -136,10 +136,10 @@ Command command() {
       {{"device", "NAME", "cpu, gpu, hip:1 and so on (default: the best)"},
        {"only", "GROUP", "Run the groups whose names start so, such as matmul"},
        {"report", "FILE", "Write the report here, even if nothing is wrong"}},
-      run};
+      run_doctor};
 }
 
-const Registration kRegistration(command);
+const Registration kDoctor(doctor_command);
 
 }  // namespace
 }  // namespace tindra::cli

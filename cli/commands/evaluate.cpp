@@ -8,7 +8,7 @@
 namespace tindra::cli {
 namespace {
 
-Outcome run(const Arguments& arguments) {
+Outcome run_evaluate(const Arguments& arguments) {
   const nn::EvaluateOptions options{.batch_size = arguments.integer("batch-size", 1)};
   const DeviceScope scope(chosen_device(arguments));
   const nn::Model model = load_compiled(arguments, "sgd");
@@ -21,7 +21,7 @@ Outcome run(const Arguments& arguments) {
   return {Json::object({{"rows", data.rows()}, {"results", json_of(logs)}}), table.text()};
 }
 
-Command command() {
+Command evaluate_command() {
   return {"evaluate",
           "MODEL INPUT [TARGETS]",
           2,
@@ -29,10 +29,10 @@ Command command() {
           "Report a .keras model's loss and metrics on data",
           data_help(Purpose::Evaluate),
           joined({objective_flags(), run_flags(), data_flags(Purpose::Evaluate)}),
-          run};
+          run_evaluate};
 }
 
-const Registration kRegistration(command);
+const Registration kEvaluate(evaluate_command);
 
 }  // namespace
 }  // namespace tindra::cli

@@ -104,7 +104,7 @@ std::string text_of(const Json::List& kernels) {
   return table.text();
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run_kernels(const Arguments& arguments) {
   const std::string &workload = arguments.operands()[0], given = arguments.text("target"),
                     out = arguments.text("out");
   // As on a card, features such as ":xnack-" are dropped: code for the bare target runs with any.
@@ -139,7 +139,7 @@ Outcome run(const Arguments& arguments) {
               ". None was run.\n")};
 }
 
-Command command() {
+Command kernels_command() {
   return {"kernels",
           "WORKLOAD --target NAME --out DIR",
           1,
@@ -151,10 +151,10 @@ Command command() {
           {{"target", "NAME", "The architecture, such as gfx803, gfx906 or gfx1100 (required)"},
            {"out", "DIR", "The folder for the code objects (required)"},
            {"multiprocessors", "N", "As HIP counts them (default: a typical card's)"}},
-          run};
+          run_kernels};
 }
 
-const Registration kRegistration(command);
+const Registration kKernels(kernels_command);
 
 }  // namespace
 }  // namespace tindra::cli

@@ -26,7 +26,7 @@ void write_outputs(const std::string& path, const Names& names, const Arrays& ou
   io::write_npz(path, arrays);
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run_predict(const Arguments& arguments) {
   const std::string out = output_path(arguments, "out", {".npy", ".npz", ".csv", ".tsv"});
   const std::int64_t batch_size = arguments.integer("batch-size", 1);
   const DeviceScope scope(chosen_device(arguments));
@@ -47,7 +47,7 @@ Outcome run(const Arguments& arguments) {
           cat("Wrote ", data.rows(), data.rows() == 1 ? " row to " : " rows to ", out, '\n')};
 }
 
-Command command() {
+Command predict_command() {
   const std::vector<Flag> own{{"out", "FILE", "An .npy, .npz, .csv or .tsv to write (required)"}};
   return {"predict",
           "MODEL INPUT --out FILE",
@@ -56,10 +56,10 @@ Command command() {
           "Write a .keras model's predictions for data",
           data_help(Purpose::Predict),
           joined({own, run_flags(), data_flags(Purpose::Predict)}),
-          run};
+          run_predict};
 }
 
-const Registration kRegistration(command);
+const Registration kPredict(predict_command);
 
 }  // namespace
 }  // namespace tindra::cli

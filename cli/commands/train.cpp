@@ -74,7 +74,7 @@ nn::FitOptions fit_options(const Arguments& arguments, const std::string& checkp
   return options;
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run_train(const Arguments& arguments) {
   check_companions(arguments);
   const std::string out = output_path(arguments, "out", {".keras"});
   const std::string checkpoint =
@@ -110,7 +110,7 @@ Outcome run(const Arguments& arguments) {
       cat("Saved ", out, " after ", epochs.size(), " of ", options.epochs, " epochs\n")};
 }
 
-Command command() {
+Command train_command() {
   const std::vector<Flag> own{
       {"out", "FILE", "The .keras file to write (required)"},
       {"epochs", "N", "Passes over the data", "1"},
@@ -134,10 +134,10 @@ Command command() {
           "Train a .keras model, and save it as a new file",
           data_help(Purpose::Train),
           joined({own, objective_flags(), run_flags(), data_flags(Purpose::Train)}),
-          run};
+          run_train};
 }
 
-const Registration kRegistration(command);
+const Registration kTrain(train_command);
 
 }  // namespace
 }  // namespace tindra::cli

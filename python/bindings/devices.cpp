@@ -17,7 +17,7 @@ std::deque<DeviceScope>& open_scopes() {
   return scopes;
 }
 
-nb::str name_of(const Device& device) { return to_python(device.name()); }
+nb::str device_name(const Device& device) { return to_python(device.name()); }
 
 }  // namespace
 
@@ -41,21 +41,21 @@ void bind_devices(nb::module_& m) {
 
   nb::class_<Device>(m, "Device", nb::is_final())
       .def(nb::init<const char*>())
-      .def_prop_ro("name", name_of)
+      .def_prop_ro("name", device_name)
       .def_prop_ro("description", [](const Device& self) { return to_python(self.description()); })
       .def_prop_ro("memory", &Device::memory)
       .def("statistics", &Device::statistics)
       .def("synchronize", &Device::synchronize)
       .def("throttle", &Device::throttle)
-      .def("__str__", name_of)
+      .def("__str__", device_name)
       .def("__repr__",
            [](const Device& self) { return to_python(cat("Device('", self.name(), "')")); })
       .def(
           "__eq__", [](const Device& a, const Device& b) { return a == b; }, nb::is_operator())
-      .def("__hash__", [](const Device& self) { return nb::hash(name_of(self)); })
+      .def("__hash__", [](const Device& self) { return nb::hash(device_name(self)); })
       .def("__reduce__",
            [](const Device& self) {
-             return nb::make_tuple(nb::type<Device>(), nb::make_tuple(name_of(self)));
+             return nb::make_tuple(nb::type<Device>(), nb::make_tuple(device_name(self)));
            })
       .attr("__module__") = "tindra";
 

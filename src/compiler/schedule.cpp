@@ -11,7 +11,7 @@ namespace {
 
 using backend::kNone;
 
-constexpr int kMostWeight = 320;
+constexpr int kMostMergedWeight = 320;
 
 // The groups that become one task.
 struct Cluster {
@@ -75,7 +75,7 @@ class Scheduler {
       weight += clusters_[other].weight;
       big_operations += clusters_[other].big != kNone;
     }
-    if (!producers.empty() && (weight > kMostWeight || big_operations > 1)) {
+    if (!producers.empty() && (weight > kMostMergedWeight || big_operations > 1)) {
       ++cluster.wave;
     } else {
       cluster.weight = weight;

@@ -13,7 +13,7 @@
 namespace tindra::io {
 namespace {
 
-constexpr std::size_t kMostHeaderBytes = 1 << 16, kMostAxes = 64;
+constexpr std::size_t kMostHeaderBytes = 1 << 16, kMostNpyAxes = 64;
 constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
 
 struct Header {
@@ -88,7 +88,7 @@ class HeaderParser {
     Shape extents;
     expect("(");
     items(")", [&] {
-      if (extents.size() == kMostAxes) fail<FileError>("it has over ", kMostAxes, " axes");
+      if (extents.size() == kMostNpyAxes) fail<FileError>("it has over ", kMostNpyAxes, " axes");
       const auto [end, error] =
           std::from_chars(rest_.data(), rest_.data() + rest_.size(), extents.emplace_back());
       if (error != std::errc()) expected("an extent");
@@ -213,7 +213,7 @@ HostArray parse_npy(std::string file) {
 std::string npy_header(DType dtype, const Shape& shape) {
   if (dtype == DType::BFloat16)
     fail<TypeError>("an .npy file has no bfloat16; convert it to float32 with astype");
-  if (shape.size() > kMostAxes) fail("an .npy file holds at most ", kMostAxes, " axes");
+  if (shape.size() > kMostNpyAxes) fail("an .npy file holds at most ", kMostNpyAxes, " axes");
   std::string text = cat("{'descr': '", itemsize(dtype) == 1 ? '|' : kNativeOrder, type_code(dtype),
                          "', 'fortran_order': False, 'shape': ", shape, ", }");
   // The elements start at a multiple of 64 bytes.

@@ -10,7 +10,7 @@
 namespace tindra::io {
 namespace {
 
-using libzip::api, libzip::Handle;
+using libzip::Handle;
 using Owned = std::unique_ptr<void, void (*)(void*)>;
 
 // Deflate's shortest code for its longest run.
@@ -20,7 +20,7 @@ Handle open_archive(const InputFile& file) {
   Descriptor copy(fcntl(file.descriptor().number(), F_DUPFD_CLOEXEC, 0));
   if (!copy) fail_with_errno("cannot be read");
   int error = 0;
-  Handle archive = api().zip_fdopen(copy.number(), 0, &error);
+  Handle archive = libzip::api().zip_fdopen(copy.number(), 0, &error);
   if (!archive) {
     fail<FileError>("it is truncated or damaged: the zip's list of contents, which comes last, is ",
                     error == libzip::kNoMemory ? "too large" : "missing or inconsistent");
@@ -31,7 +31,7 @@ Handle open_archive(const InputFile& file) {
 
 std::string unpack(Handle archive, const ZipReader::Entry& entry) {
   libzip::Stat stat{};
-  api().zip_stat_index(archive, entry.index, 0, &stat);
+  libzip::api().zip_stat_index(archive, entry.index, 0, &stat);
   if (stat.encryption_method != 0) fail<FileError>("it is encrypted");
   if (stat.comp_method != libzip::kStored && stat.comp_method != libzip::kDeflated) {
     fail<FileError>("it is compressed by method ", stat.comp_method, "; only deflate is read");
@@ -39,16 +39,17 @@ std::string unpack(Handle archive, const ZipReader::Entry& entry) {
   if (entry.size / (stat.comp_method == libzip::kStored ? 1 : kMostRatio) > entry.packed_size) {
     fail<FileError>("it is damaged: ", entry.packed_size, " bytes cannot unpack to ", entry.size);
   }
-  const Owned file(api().zip_fopen_index(archive, entry.index, 0),
-                   [](Handle handle) { api().zip_fclose(handle); });
-  if (!file) fail<FileError>("it is damaged (", api().zip_strerror(archive), ")");
+  const Owned file(libzip::api().zip_fopen_index(archive, entry.index, 0),
+                   [](Handle handle) { libzip::api().zip_fclose(handle); });
+  if (!file) fail<FileError>("it is damaged (", libzip::api().zip_strerror(archive), ")");
 
   std::string bytes(entry.size, '\0');
-  const std::int64_t count = api().zip_fread(file.get(), bytes.data(), bytes.size());
+  const std::int64_t count = libzip::api().zip_fread(file.get(), bytes.data(), bytes.size());
   // The checksum is compared when a read meets the end.
   char extra = 0;
-  const std::int64_t more = count < 0 ? -1 : api().zip_fread(file.get(), &extra, 1);
-  if (more < 0) fail<FileError>("it is damaged (", api().zip_file_strerror(file.get()), ")");
+  const std::int64_t more = count < 0 ? -1 : libzip::api().zip_fread(file.get(), &extra, 1);
+  if (more < 0)
+    fail<FileError>("it is damaged (", libzip::api().zip_file_strerror(file.get()), ")");
   if (more > 0 || static_cast<std::uint64_t>(count) != entry.size) {
     fail<FileError>("it is damaged: it does not unpack to the ", entry.size, " bytes declared");
   }
@@ -56,8 +57,8 @@ std::string unpack(Handle archive, const ZipReader::Entry& entry) {
 }
 
 Owned buffer_source(std::string_view bytes) {
-  Owned source(api().zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr),
-               api().zip_source_free);
+  Owned source(libzip::api().zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr),
+               libzip::api().zip_source_free);
   if (!source) throw std::bad_alloc();
   return source;
 }
@@ -74,16 +75,17 @@ bool starts_as_zip(std::string_view head) {
   return head.starts_with("PK\3\4") || head.starts_with("PK\5\6");
 }
 
-ZipReader::ZipReader(const InputFile& file) : archive_(open_archive(file), api().zip_discard) {
-  const std::int64_t count = api().zip_get_num_entries(archive_.get(), 0);
+ZipReader::ZipReader(const InputFile& file)
+    : archive_(open_archive(file), libzip::api().zip_discard) {
+  const std::int64_t count = libzip::api().zip_get_num_entries(archive_.get(), 0);
   if (count > kMostEntries) {
     fail<FileError>("it has ", count, " entries, over the limit of ", kMostEntries);
   }
   std::uint64_t unclaimed = file.size();
   for (std::int64_t i = 0; i < count; ++i) {
     libzip::Stat stat{};
-    if (api().zip_stat_index(archive_.get(), i, 0, &stat) != 0) {
-      fail<FileError>("it is damaged (", api().zip_strerror(archive_.get()), ")");
+    if (libzip::api().zip_stat_index(archive_.get(), i, 0, &stat) != 0) {
+      fail<FileError>("it is damaged (", libzip::api().zip_strerror(archive_.get()), ")");
     }
     // This also stops entries that share their bytes, as those of a zip bomb do.
     if (stat.comp_size > unclaimed) {
@@ -108,7 +110,7 @@ std::string ZipReader::read(const std::string& name, std::uint64_t limit) const 
 std::string make_zip(const std::vector<std::pair<std::string, std::string_view>>& members) {
   // libzip writes nothing for an archive with no entries, which is only its closing record.
   if (members.empty()) return "PK\5\6" + std::string(18, '\0');
-  const libzip::Api& zip = api();
+  const libzip::Api& zip = libzip::api();
   const Owned result = buffer_source({});
   Owned archive(zip.zip_open_from_source(result.get(), libzip::kTruncate, nullptr),
                 zip.zip_discard);

@@ -19,8 +19,9 @@ namespace {
 
 using std::size_t;
 
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-constexpr Statistics kUnknown{kNaN, kNaN, kNaN, kNaN, kNaN, kNaN, kNaN, kNaN, kNaN, kNaN};
+constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
+constexpr Statistics kUnknown{kUndefined, kUndefined, kUndefined, kUndefined, kUndefined,
+                              kUndefined, kUndefined, kUndefined, kUndefined, kUndefined};
 constexpr size_t kFewestDraws = 4;
 // All threads' columns together take at most this, or a quarter of what the draws do.
 constexpr int64_t kWorkspaceBytes = 64 << 20;
@@ -142,7 +143,7 @@ class Column {
   // The distances from the median need no second sort: each side of it is already in order.
   double r_hat_of_spread(std::span<const Position> ranked) {
     const double centre = median(ranked);
-    if (!std::isfinite(centre)) return kNaN;
+    if (!std::isfinite(centre)) return kUndefined;
     const auto distance = [=](double x) { return std::abs(x - centre); };
     const auto half = std::ssize(ranked) / 2;
     std::merge(ranked.rbegin() + half, ranked.rend(), ranked.begin() + half, ranked.end(),

@@ -23,16 +23,16 @@ struct FitAccess {
 };
 
 // The names of the columns that follow a draw's values, and the types that they stand for.
-struct Column {
+struct Statistic {
   const char* name;
   std::optional<DType> dtype;  // None for the run's floats.
 };
-constexpr std::array<Column, chain::kStatistics> kColumns{{{"lp"},
-                                                           {"energy"},
-                                                           {"acceptance_rate"},
-                                                           {"step_size"},
-                                                           {"n_steps", DType::Int32},
-                                                           {"tree_depth", DType::Int32},
-                                                           {"diverging", DType::Bool}}};
+constexpr std::array<Statistic, chain::kStatistics> kColumns{{{"lp"},
+                                                              {"energy"},
+                                                              {"acceptance_rate"},
+                                                              {"step_size"},
+                                                              {"n_steps", DType::Int32},
+                                                              {"tree_depth", DType::Int32},
+                                                              {"diverging", DType::Bool}}};
 
 }  // namespace tindra::mcmc

@@ -87,7 +87,7 @@ class MatmulKernel : public backend::Kernel {
   int64_t batch_, m_, n_, k_, block_m_, block_n_;
 };
 
-std::string refusal(const ir::Node& node) {
+std::string blas_refusal(const ir::Node& node) {
   if (!is_floating(node.dtype())) return "it multiplies only floats";
   const int64_t longest = std::max({node.shape()[1], node.shape()[2], node.inputs[0]->shape()[2]});
   return longest > INT32_MAX ? "an extent is past its 32-bit limit" : "";
@@ -98,7 +98,7 @@ std::string refusal(const ir::Node& node) {
 backend::Implementation blas_matmul() {
   return {.name = "OpenBLAS",
           .op = ir::Op::Matmul,
-          .refusal = refusal,
+          .refusal = blas_refusal,
           .make_kernel = [](const backend::Task& task) -> KernelPointer {
             if (task.node->dtype() == DType::Float32)
               return std::make_unique<MatmulKernel<float>>(task);

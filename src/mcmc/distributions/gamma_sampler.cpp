@@ -10,7 +10,7 @@ namespace tindra::distributions {
 namespace {
 
 // Each accepts more than 95% of the time.
-constexpr int64_t kRounds = 10;
+constexpr int64_t kGammaRounds = 10;
 
 // log(1 + t) less the first three terms of its series.
 Term log_rest(const Term& t) {
@@ -22,12 +22,13 @@ Term log_rest(const Term& t) {
 // For a concentration of at least 1.
 Array by_rejection(Source& source, const Term& concentration) {
   const Term d = concentration - 1.0 / 3, c = 1 / (3 * sqrt(d));
-  const Arrays last = source.repeat(kRounds, {d.array()}, [&](Source& fresh, const Arrays& kept) {
-    const Term t = c * fresh.normal(), root = 1 + t;
-    // The terms of the usual test that grow with d cancel, and are left out.
-    const Term accepted = (root > 0) & (log(fresh.uniform()) < 3 * d * log_rest(t));
-    return Arrays{where(accepted, d * (root * root * root), kept[0]).array()};
-  });
+  const Arrays last =
+      source.repeat(kGammaRounds, {d.array()}, [&](Source& fresh, const Arrays& kept) {
+        const Term t = c * fresh.normal(), root = 1 + t;
+        // The terms of the usual test that grow with d cancel, and are left out.
+        const Term accepted = (root > 0) & (log(fresh.uniform()) < 3 * d * log_rest(t));
+        return Arrays{where(accepted, d * (root * root * root), kept[0]).array()};
+      });
   return last[0];
 }
 

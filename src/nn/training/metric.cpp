@@ -121,29 +121,30 @@ Tally accuracy(Settings& /*settings*/) {
   return mean_tally(Goal::Max, kMatches);
 }
 
-struct Kind {
+struct MetricKind {
   const char* class_name;
   Tally (*make)(Settings&);
 };
 
-constexpr std::array<Kind, 8> kKinds = {{{"BinaryAccuracy", binary_accuracy},
-                                         {"CategoricalAccuracy", accuracy<categorical_matches>},
-                                         {"SparseCategoricalAccuracy", accuracy<sparse_matches>},
-                                         {"RootMeanSquaredError", root_mean_square},
-                                         {"AUC", area},
-                                         {"AveragePrecision", precision_by_rank},
-                                         {"Precision", at_threshold<false>},
-                                         {"Recall", at_threshold<true>}}};
+constexpr std::array<MetricKind, 8> kMetricKinds = {
+    {{"BinaryAccuracy", binary_accuracy},
+     {"CategoricalAccuracy", accuracy<categorical_matches>},
+     {"SparseCategoricalAccuracy", accuracy<sparse_matches>},
+     {"RootMeanSquaredError", root_mean_square},
+     {"AUC", area},
+     {"AveragePrecision", precision_by_rank},
+     {"Precision", at_threshold<false>},
+     {"Recall", at_threshold<true>}}};
 
-const Kind* find_kind(const std::string& name) {
-  for (const Kind& kind : kKinds) {
+const MetricKind* find_kind(const std::string& name) {
+  for (const MetricKind& kind : kMetricKinds) {
     if (same_words(kind.class_name, name)) return &kind;
   }
   return nullptr;
 }
 
 std::string class_named(const std::string& name) {
-  if (const Kind* kind = find_kind(name)) return kind->class_name;
+  if (const MetricKind* kind = find_kind(name)) return kind->class_name;
   const MeasureKind* measure = find_measure(name);
   if (!measure || !*measure->metric_class)
     fail<UnsupportedError>("the metric '", name, "' is not supported");
@@ -174,7 +175,7 @@ Tally tally_of(const Metric& metric) {
   }
   const Json& own_class = config[kOwnClassKey];
   Settings settings(identifier_of(own_class.is_null() ? config : own_class), config["config"]);
-  const Kind* kind = find_kind(settings.class_name());
+  const MetricKind* kind = find_kind(settings.class_name());
   Tally tally = kind ? kind->make(settings) : of_measure(settings);
   tally.name = settings.text("name", "");
   settings.ignore({"dtype"});

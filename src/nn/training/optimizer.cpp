@@ -70,19 +70,19 @@ UpdateRule adam(Settings& settings) {
           }};
 }
 
-struct Kind {
+struct OptimizerKind {
   const char* class_name;
   double rate;
   UpdateRule (*make)(Settings&);
 };
 
-constexpr std::array<Kind, 4> kKinds = {{{"SGD", 0.01, sgd},
-                                         {"RMSprop", 0.001, rmsprop},
-                                         {"Adam", 0.001, adam},
-                                         {"AdamW", 0.001, adam}}};
+constexpr std::array<OptimizerKind, 4> kOptimizerKinds = {{{"SGD", 0.01, sgd},
+                                                           {"RMSprop", 0.001, rmsprop},
+                                                           {"Adam", 0.001, adam},
+                                                           {"AdamW", 0.001, adam}}};
 
-const Kind& kind_named(const std::string& name) {
-  for (const Kind& kind : kKinds) {
+const OptimizerKind& optimizer_named(const std::string& name) {
+  for (const OptimizerKind& kind : kOptimizerKinds) {
     if (same_words(kind.class_name, name)) return kind;
   }
   fail<UnsupportedError>("the optimizer '", name,
@@ -121,12 +121,12 @@ Json settings_of(const AdamOptions& options) {
 
 OptimizerState::OptimizerState(Settings settings)
     : iterations(Array(std::vector<std::int32_t>{0}, {})),
-      rate(scalar(
-          settings.number("learning_rate", kind_named(settings.class_name()).rate, 0, kMostRate),
-          default_float())),
+      rate(scalar(settings.number("learning_rate", optimizer_named(settings.class_name()).rate, 0,
+                                  kMostRate),
+                  default_float())),
       class_name_(settings.class_name()),
       settings_(settings.all()),
-      rule_(kind_named(class_name_).make(settings)),
+      rule_(optimizer_named(class_name_).make(settings)),
       weight_decay_(settings.optional_number("weight_decay", 0)) {
   if (class_name_ == "AdamW" && !weight_decay_) {
     weight_decay_ = 0.004;
@@ -208,7 +208,8 @@ Json OptimizerState::describe() const {
 Optimizer::Optimizer(const char* name) : Optimizer(std::string(name)) {}
 
 Optimizer::Optimizer(const std::string& name, const Json& settings)
-    : state_(std::make_shared<OptimizerState>(Settings(kind_named(name).class_name, settings))) {}
+    : state_(
+          std::make_shared<OptimizerState>(Settings(optimizer_named(name).class_name, settings))) {}
 
 void Optimizer::apply(const Arrays& gradients, const Variables& weights) const {
   state_->apply(gradients, weights);

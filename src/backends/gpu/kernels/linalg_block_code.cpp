@@ -9,7 +9,7 @@ namespace tindra::gpu {
 namespace {
 
 // As L D L', which takes one barrier a column. A row is shared among LANES_ threads.
-constexpr std::string_view kCholesky = R"({
+constexpr std::string_view kBlockCholesky = R"({
 enum { THREADS_ = ${threads}, COUNT_ = ${count}, N_ = ${n}, LANES_ = ${lanes} };
 const ${T} nan_ = f32_from_bits(0x7fc00000), infinity_ = f32_from_bits(0x7f800000);
 for (u32 e_ = THREAD; e_ < COUNT_ * N_ * N_; e_ += THREADS_) ${l}[e_] = e_ % N_ <= e_ / N_ % N_ ? ${a}[e_] : 0;
@@ -43,7 +43,7 @@ BARRIER();
 )";
 
 // The unknown that is found i-th is in row ROW_(i). A line is one column of one problem.
-constexpr std::string_view kSolve = R"({
+constexpr std::string_view kBlockSolve = R"({
 enum { THREADS_ = ${threads}, N_ = ${n}, K_ = ${k}, LINES_ = ${count} * K_ };
 #define ROW_(i) (${forwards} ? (i) : N_ - 1 - (i))
 #define A_(i, j) ${a}[line_ / K_ * N_ * N_ + (${transpose} ? ROW_(j) * N_ + ROW_(i) : ROW_(i) * N_ + ROW_(j))]
@@ -103,7 +103,7 @@ BARRIER();
 )";
 
 // Until the end, the magnitude of a matrix's sign is one more than the row of its latest pivot.
-constexpr std::string_view kLu = R"({
+constexpr std::string_view kBlockLu = R"({
 enum { THREADS_ = ${threads}, COUNT_ = ${count}, M_ = ${m}, N_ = ${n}, LANES_ = ${lanes} };
 for (u32 e_ = THREAD; e_ < COUNT_ * M_ * N_; e_ += THREADS_) ${lu}[e_] = ${a}[e_];
 for (u32 e_ = THREAD; e_ < COUNT_ * M_; e_ += THREADS_) ${order}[e_] = e_ % M_;
@@ -175,23 +175,23 @@ std::string linalg_block_code(const ir::Node& node, const std::vector<std::strin
   const Blank count("count", shape[0]), n("n", shape[2]), a("a", operands.at(0));
   const Blank lanes("lanes", std::clamp<int64_t>(threads / (shape[0] * shape[1]), 1, shape[2]));
   if (node.op == ir::Op::Cholesky)
-    return fill_in(kCholesky, {type, block, count, n, a, lanes, {"l", results.at(0)}});
+    return fill_in(kBlockCholesky, {type, block, count, n, a, lanes, {"l", results.at(0)}});
   if (node.op == ir::Op::Lu) {
     const Blank lu("lu", results.at(0)), order("order", results.at(1)), sign("sign", results.at(2));
-    return fill_in(kLu, {type, block, count, n, a, lanes, lu, order, sign, {"m", shape[1]}});
+    return fill_in(kBlockLu, {type, block, count, n, a, lanes, lu, order, sign, {"m", shape[1]}});
   }
   const ir::Triangle triangle = ir::triangle_of(node);
-  return fill_in(kSolve, {block,
-                          count,
-                          n,
-                          a,
-                          {"b", operands.at(1)},
-                          {"x", results.at(0)},
-                          {"k", node.shape()[2]},
-                          {"forwards", int(triangle.runs_forwards())},
-                          {"transpose", int(triangle.transpose)},
-                          {"unit", int(triangle.unit)},
-                          {"method", solve_method(node, threads)}});
+  return fill_in(kBlockSolve, {block,
+                               count,
+                               n,
+                               a,
+                               {"b", operands.at(1)},
+                               {"x", results.at(0)},
+                               {"k", node.shape()[2]},
+                               {"forwards", int(triangle.runs_forwards())},
+                               {"transpose", int(triangle.transpose)},
+                               {"unit", int(triangle.unit)},
+                               {"method", solve_method(node, threads)}});
 }
 
 }  // namespace tindra::gpu

@@ -58,34 +58,35 @@ for (int i = 0; i < TM * TN; i += 4) {
 }
 )";
 
-constexpr int64_t kThreads = 256, kDepth = 8;
+constexpr int64_t kLongThreads = 256, kDepth = 8;
 
-struct Tile {
+struct LongTile {
   int64_t tm = 0, tn = 0, ys = 0, xs = 0;
 
   [[nodiscard]] int64_t shared_bytes() const { return 2 * kDepth * (tm * ys + tn * xs) * 4; }
 };
 
 // The smallest tile for each thread that covers the result, if one keeps most of them busy.
-std::optional<Tile> fit(int64_t m, int64_t n, const backend::Facts& facts) {
+std::optional<LongTile> fit(int64_t m, int64_t n, const backend::Facts& facts) {
   const int64_t registers = facts.registers_per_thread ? facts.registers_per_thread : 128;
-  std::optional<Tile> best;
-  const auto cost = [](const Tile& t) { return t.tm * t.tn + t.tm + 2 * t.tn; };
+  std::optional<LongTile> best;
+  const auto cost = [](const LongTile& t) { return t.tm * t.tn + t.tm + 2 * t.tn; };
   for (int64_t tm = 4; tm <= 20; tm += 4) {
     for (int64_t tn = 4; tn <= 12; tn += 4) {
-      const Tile t{tm, tn, ceil_div(m, tm), ceil_div(n, tn)};
-      const bool fits = m + n <= 4 * kThreads && t.ys * t.xs <= kThreads &&
+      const LongTile t{tm, tn, ceil_div(m, tm), ceil_div(n, tn)};
+      const bool fits = m + n <= 4 * kLongThreads && t.ys * t.xs <= kLongThreads &&
                         tm * tn + 80 <= registers && t.shared_bytes() <= facts.shared_bytes;
-      if (fits && 3 * m * n >= 2 * kThreads * tm * tn && (!best || cost(t) < cost(*best))) best = t;
+      if (fits && 3 * m * n >= 2 * kLongThreads * tm * tn && (!best || cost(t) < cost(*best)))
+        best = t;
     }
   }
   return best;
 }
 
-std::string refusal(const ir::Node& node, const backend::Facts& facts) {
+std::string long_refusal(const ir::Node& node, const backend::Facts& facts) {
   const Shape& shape = node.shape();
   if (node.dtype() != DType::Float32 || facts.uses_tf32 ||
-      (facts.has_tf32 && !node.attributes.empty()) || facts.max_block_threads < kThreads ||
+      (facts.has_tf32 && !node.attributes.empty()) || facts.max_block_threads < kLongThreads ||
       shape[0] != 1 || !is_transposed(*node.inputs[0]) || is_transposed(*node.inputs[1]) ||
       shape[1] % 4 != 0 || shape[2] % 4 != 0 || !fit(shape[1], shape[2], facts)) {
     return backend::kNotItsKind;
@@ -97,11 +98,11 @@ std::string refusal(const ir::Node& node, const backend::Facts& facts) {
   return is_long == 1 ? "" : backend::kNotItsKind;
 }
 
-void write(WaveSource& wave, const backend::Task& task) {
+void write_long(WaveSource& wave, const backend::Task& task) {
   const backend::Operand &a = task.operands[0], &b = task.operands[1];
   const int64_t m = task.node->shape()[1], n = task.node->shape()[2],
                 depth = task.node->inputs[0]->shape()[2];
-  const Tile t = fit(m, n, wave.facts()).value();
+  const LongTile t = fit(m, n, wave.facts()).value();
   // A float32 sum of more than this in a row would lose accuracy.
   constexpr int64_t kLongestStretch = 16384;
   const int side_by_side = t.tm * t.tn <= 64 ? 2 : 1;
@@ -115,7 +116,7 @@ void write(WaveSource& wave, const backend::Task& task) {
 
   const ir::Type partial{DType::Float32, {1, blocks, m * n}};
   const int partials = wave.scratch(partial.bytes());
-  KernelSource& k = wave.own_kernel(0, kThreads);
+  KernelSource& k = wave.own_kernel(0, kLongThreads);
   k.share_registers_among(side_by_side);
   k.begin_part(0);
   k.end_part("long_matmul", blocks, t.shared_bytes(),
@@ -126,7 +127,7 @@ void write(WaveSource& wave, const backend::Task& task) {
                              {"ys", t.ys},
                              {"xs", t.xs},
                              {"bk", kDepth},
-                             {"threads", kThreads},
+                             {"threads", kLongThreads},
                              {"k", cat("(u64)", k.word(depth, true))},
                              {"stretch", k.word(stretch)},
                              {"a", k.input(a.buffer, DType::Float32)},
@@ -146,10 +147,10 @@ void write(WaveSource& wave, const backend::Task& task) {
 Template long_matmul(const backend::Facts& facts) {
   return {{.name = "long matmul",
            .op = ir::Op::Matmul,
-           .refusal = [facts](const ir::Node& node) { return refusal(node, facts); },
+           .refusal = [facts](const ir::Node& node) { return long_refusal(node, facts); },
            .takes_strides = true,
            .takes_epilogue = true},
-          write};
+          write_long};
 }
 
 }  // namespace tindra::gpu

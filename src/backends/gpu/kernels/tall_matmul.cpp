@@ -59,24 +59,27 @@ for (u32 round = 0; round <= ${rounds}; ++round) {
 }
 )";
 
-constexpr int64_t kThreads = 256;
+constexpr int64_t kTallThreads = 256;
 
 // A thread has eight rows of eight columns.
-struct Tile {
-  explicit Tile(const ir::Node& node)
-      : k(node.inputs[0]->shape()[2]), n(node.shape()[2]), xs(ceil_div(n, 8)), ys(kThreads / xs) {}
+struct TallTile {
+  explicit TallTile(const ir::Node& node)
+      : k(node.inputs[0]->shape()[2]),
+        n(node.shape()[2]),
+        xs(ceil_div(n, 8)),
+        ys(kTallThreads / xs) {}
 
   [[nodiscard]] int64_t shared_bytes() const { return (k * 8 * xs + 2 * 8 * ys * (k + 4)) * 4; }
 
   int64_t k, n, xs, ys;
 };
 
-std::string refusal(const ir::Node& node, const backend::Facts& facts) {
-  const Tile t(node);
+std::string tall_refusal(const ir::Node& node, const backend::Facts& facts) {
+  const TallTile t(node);
   // With a deeper product the arithmetic takes longer than the writing.
-  if (node.dtype() != DType::Float32 || facts.max_block_threads < kThreads ||
+  if (node.dtype() != DType::Float32 || facts.max_block_threads < kTallThreads ||
       node.shape()[0] != 1 || is_transposed(*node.inputs[0]) || t.k > 32 || t.n < 4 * t.k ||
-      t.k % 4 != 0 || t.n % 4 != 0 || 4 * t.xs * t.ys < 3 * kThreads ||
+      t.k % 4 != 0 || t.n % 4 != 0 || 4 * t.xs * t.ys < 3 * kTallThreads ||
       t.shared_bytes() > facts.shared_bytes + facts.more_shared_bytes) {
     return backend::kNotItsKind;
   }
@@ -86,12 +89,12 @@ std::string refusal(const ir::Node& node, const backend::Facts& facts) {
   return is_tall == 1 ? "" : backend::kNotItsKind;
 }
 
-void write(WaveSource& wave, const backend::Task& task) {
-  const Tile t(*task.node);
+void write_tall(WaveSource& wave, const backend::Task& task) {
+  const TallTile t(*task.node);
   const int64_t m = task.node->shape()[1], bands = ceil_div(m, 8 * t.ys);
   // With two on each multiprocessor, one writes while the other multiplies.
   const int64_t blocks = std::min(bands, int64_t{2} * wave.facts().multiprocessors);
-  KernelSource& k = wave.own_kernel(0, kThreads);
+  KernelSource& k = wave.own_kernel(0, kTallThreads);
   k.share_registers_among(2);
   k.begin_part(0);
   k.end_part("tall_matmul", blocks, t.shared_bytes(),
@@ -99,7 +102,7 @@ void write(WaveSource& wave, const backend::Task& task) {
                              {"n", t.n},
                              {"xs", t.xs},
                              {"ys", t.ys},
-                             {"threads", kThreads},
+                             {"threads", kTallThreads},
                              {"m", k.word(m, true)},
                              {"blocks", k.word(blocks)},
                              {"rounds", k.word(ceil_div(bands, blocks))},
@@ -114,8 +117,8 @@ void write(WaveSource& wave, const backend::Task& task) {
 Template tall_matmul(const backend::Facts& facts) {
   return {{.name = "tall matmul",
            .op = ir::Op::Matmul,
-           .refusal = [facts](const ir::Node& node) { return refusal(node, facts); }},
-          write};
+           .refusal = [facts](const ir::Node& node) { return tall_refusal(node, facts); }},
+          write_tall};
 }
 
 }  // namespace tindra::gpu

@@ -88,8 +88,8 @@ ${fill}
 #undef NTH
 )";
 
-// Both of these start with kTile.
-constexpr std::string_view kTile = R"(
+// Both of these start with kRowTile.
+constexpr std::string_view kRowTile = R"(
 enum { DEPTH = ${depth}, WIDTH = ${width}, COLUMNS = ${columns}, GROUPS = ${groups}, SLICES = ${slices} };
 enum { ROWS = ${rows}, IN_REGISTERS = ${in_registers}, ON_CHIP = ${on_chip}, ALL_SLICES = ${products} * SLICES };
 const u32 group = THREAD % GROUPS, slice = min(THREAD / GROUPS, (u32)ALL_SLICES - 1), top = slice % SLICES * ROWS;
@@ -100,7 +100,7 @@ GLOBAL const ${T}* matrix = ${matrix} + (${offset} + slice / SLICES * ${product_
 #define CACHED(r, c) (cached + (((r) - IN_REGISTERS) * COLUMNS + 4 * (c)) * THREADS)
 )";
 
-constexpr std::string_view kLoadWeights = R"(
+constexpr std::string_view kRowLoadWeights = R"(
 ${T} ${weights}[${count} + 1];
 {
   ${tile}
@@ -116,7 +116,7 @@ ${T} ${weights}[${count} + 1];
 }
 )";
 
-constexpr std::string_view kProduct = R"(
+constexpr std::string_view kRowProduct = R"(
 {
   ${tile}
   ${T} sums[COLUMNS], piece[4];
@@ -204,15 +204,15 @@ class RowWriter {
     for (int i = 0; i < last_; ++i) {
       const std::string weights = cat("weights", i), tile = tile_code(i);
       load_weights +=
-          fill_in(kLoadWeights, {{"T", type_name(s_.dtype)},
-                                 {"weights", weights},
-                                 {"tile", tile},
-                                 {"count", t_.tiles[i].in_registers * t_.tiles[i].columns}});
+          fill_in(kRowLoadWeights, {{"T", type_name(s_.dtype)},
+                                    {"weights", weights},
+                                    {"tile", tile},
+                                    {"count", t_.tiles[i].in_registers * t_.tiles[i].columns}});
       if (i > 0) products += cat("if (unit < H) {\n", phase(i), "}\nBARRIER();\n");
-      products += fill_in(kProduct, {{"T", type_name(s_.dtype)},
-                                     {"weights", weights},
-                                     {"tile", tile},
-                                     {"partial", offsets_[i].partial}});
+      products += fill_in(kRowProduct, {{"T", type_name(s_.dtype)},
+                                        {"weights", weights},
+                                        {"tile", tile},
+                                        {"partial", offsets_[i].partial}});
     }
     const Names states = elements_of("state", s_.state_count),
                 fetched = elements_of("fetched", s_.input_count);
@@ -302,22 +302,22 @@ class RowWriter {
   std::string tile_code(int stage) {
     const SweepStage& at = s_.stages[stage];
     const RowTile& tile = t_.tiles[stage];
-    return fill_in(kTile, {{"T", type_name(s_.dtype)},
-                           {"depth", at.reads * s_.units},
-                           {"width", at.gives * s_.units},
-                           {"products", at.products},
-                           {"columns", tile.columns},
-                           {"groups", tile.groups},
-                           {"slices", tile.slices},
-                           {"rows", tile.rows},
-                           {"in_registers", tile.in_registers},
-                           {"on_chip", tile.on_chip},
-                           {"vector", offsets_[stage].vector},
-                           {"cached", offsets_[stage].cached},
-                           {"matrix", places_.matrix()},
-                           {"offset", at.offset},
-                           {"product_stride", at.product_stride},
-                           {"row_stride", at.row_stride}});
+    return fill_in(kRowTile, {{"T", type_name(s_.dtype)},
+                              {"depth", at.reads * s_.units},
+                              {"width", at.gives * s_.units},
+                              {"products", at.products},
+                              {"columns", tile.columns},
+                              {"groups", tile.groups},
+                              {"slices", tile.slices},
+                              {"rows", tile.rows},
+                              {"in_registers", tile.in_registers},
+                              {"on_chip", tile.on_chip},
+                              {"vector", offsets_[stage].vector},
+                              {"cached", offsets_[stage].cached},
+                              {"matrix", places_.matrix()},
+                              {"offset", at.offset},
+                              {"product_stride", at.product_stride},
+                              {"row_stride", at.row_stride}});
   }
 
   const Sweep& s_;
