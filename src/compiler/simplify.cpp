@@ -32,6 +32,7 @@ Value drop_identity(const Node& node) {
   };
   switch (node.op) {
     case Op::Copy:
+    case Op::WithSlope:
     case Op::StopGradient: return in[0];
     case Op::Add: return is_zero(0, true) ? in[1] : is_zero(1, true) ? in[0] : nullptr;
     case Op::Sub: return is_zero(1, false) ? in[0] : nullptr;

@@ -5,7 +5,7 @@
 
 #include "ir/builder.h"
 #include "ir/graph.h"
-#include "transforms/derivatives.h"
+#include "transforms/cotangent.h"
 
 namespace tindra::transforms {
 
@@ -66,35 +66,42 @@ Values with_zeros(Values cotangents, const Values& primals) {
   return cotangents;
 }
 
-Values pull_back(const Values& outputs, const Values& cotangents, const Values& inputs) {
+Values pull_back(const Values& outputs, const Values& cotangents, const Values& inputs,
+                 Slopes slopes) {
   auto [order, sources, active] = find_activity(outputs, inputs);
   const auto is_active = [&found = active](const Value& node) {
     return found.contains(node.get());
   };
 
-  NodeMap<Value> totals;
+  NodeMap<Cotangent> totals;
   NodeMap<Values> result_totals;
-  NodeMap<std::vector<std::pair<Value, Value>>> slices;  // Of each node, with their cotangents.
-  const auto add_to = [&](const Value& node, const Value& cotangent) {
-    if (!cotangent || !is_active(node)) return;
-    Value& total = totals[node.get()];
-    total = add_cotangents(total, cotangent);
+  // Of each node, with their cotangents.
+  NodeMap<std::vector<std::pair<Value, Cotangent>>> slices;
+  const auto add_to = [&](const Value& node, const Cotangent& cotangent) {
+    if (!cotangent.value || !is_active(node)) return;
+    Cotangent& total = totals[node.get()];
+    total = total + cotangent;
   };
-  for (std::size_t i = 0; i < outputs.size(); ++i) add_to(outputs[i], cotangents.at(i));
+  // What a turn of a loop rules out reaches the turns before it, and the loop's operands, as zeros.
+  const auto add_all = [&](const Values& nodes, const Values& given, bool may_be_ruled_out) {
+    for (std::size_t i = 0; i < given.size(); ++i)
+      add_to(nodes.at(i),
+             may_be_ruled_out ? with_inferred_use(nodes[i], given[i]) : Cotangent{given[i]});
+  };
+  add_all(outputs, cotangents, rules_out(order));
 
   std::ranges::reverse(order);
   for (const Value& node : order) {
-    if (auto found = slices.extract(node.get()))
-      add_to(node, slices_derivative(std::move(found.mapped())));
+    if (auto found = slices.extract(node.get())) add_to(node, pull_through_slices(found.mapped()));
     if (sources.contains(node.get())) continue;
     if (const auto found = result_totals.find(node.get()); found != result_totals.end()) {
       std::vector<bool> wanted;
       for (const Value& input : node->inputs) wanted.push_back(is_active(input));
-      const Values pulled = derivatives(node, found->second, wanted);
-      for (std::size_t i = 0; i < pulled.size(); ++i) add_to(node->inputs[i], pulled[i]);
+      add_all(node->inputs, derivatives(node, found->second, wanted),
+              node->op == Op::Scan && rules_out(topological_order(node->body->results)));
     }
-    const Value cotangent = totals[node.get()];
-    if (!cotangent) continue;
+    const Cotangent cotangent = totals[node.get()];
+    if (!cotangent.value) continue;
     if (node->op == Op::Slice && node->size() > 0) {
       slices[node->inputs[0].get()].emplace_back(node, cotangent);
       continue;
@@ -102,16 +109,17 @@ Values pull_back(const Values& outputs, const Values& cotangents, const Values& 
     if (node->op == Op::Get) {
       Values& all = result_totals[node->inputs[0].get()];
       all.resize(node->inputs[0]->results.size());
-      all[node->attributes[0]] = add_cotangents(all[node->attributes[0]], cotangent);
+      all[node->attributes[0]] = add_cotangents(all[node->attributes[0]], cotangent.value);
       continue;
     }
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-      if (is_active(node->inputs[i])) add_to(node->inputs[i], derivative(node, cotangent, i));
+      if (is_active(node->inputs[i]))
+        add_to(node->inputs[i], pull_through(node, cotangent, i, slopes));
     }
   }
 
   Values results;
-  for (const Value& input : inputs) results.push_back(totals[input.get()]);
+  for (const Value& input : inputs) results.push_back(totals[input.get()].value);
   return results;
 }
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "ir/node.h"
+#include "transforms/derivatives.h"
 
 namespace tindra::transforms {
 
 // The cotangent of each of `inputs`, given one for each of `outputs`. Null stands for zero, both
 // ways. Differentiation stops at the inputs, so none should depend on another.
 ir::Values pull_back(const ir::Values& outputs, const ir::Values& cotangents,
-                     const ir::Values& inputs);
+                     const ir::Values& inputs, Slopes slopes = Slopes::FromOperands);
 
 // The tangent of each of `outputs`, given one for each of `inputs`. None is null.
 ir::Values push_forward(const ir::Values& outputs, const ir::Values& inputs,

@@ -70,8 +70,9 @@ CellPasses split_cell(const Graph& cell, const RecurrenceLayout& s) {
   }
   const Values results = joined(part(cell.results, 0, s.states + s.outputs), vectors);
   const Values seeds = parameters_like(results);
-  const Values pulled =
-      joined(with_zeros(pull_back(results, seeds, cell.parameters), cell.parameters), vectors);
+  const Values pulled = joined(
+      with_zeros(pull_back(results, seeds, cell.parameters, Slopes::FromResults), cell.parameters),
+      vectors);
 
   const Values order = topological_order(joined(cell.parameters, cell.results));
   std::unordered_set<const Node*> forward;

@@ -14,6 +14,7 @@
 #include "transforms/control_derivatives.h"
 #include "transforms/convolution_rules.h"
 #include "transforms/definitions.h"
+#include "transforms/linalg/formula.h"
 #include "transforms/linalg_rules.h"
 #include "transforms/windows.h"
 
@@ -21,44 +22,7 @@ namespace tindra::transforms {
 namespace {
 
 using namespace ir;
-
-// A value with arithmetic operators, so that derivatives read as formulas.
-struct Term {
-  Term(Value v = nullptr) : value(std::move(v)) {}
-  operator const Value&() const { return value; }
-  Value value;
-};
-
-Term operator-(const Term& a) { return unary(Op::Neg, a); }
-Term operator+(const Term& a, const Term& b) { return binary(Op::Add, a, b); }
-Term operator-(const Term& a, const Term& b) { return binary(Op::Sub, a, b); }
-Term operator*(const Term& a, const Term& b) { return binary(Op::Mul, a, b); }
-Term operator/(const Term& a, const Term& b) { return binary(Op::Div, a, b); }
-Term operator<(const Term& a, const Term& b) { return binary(Op::Less, a, b); }
-Term operator+(const Term& a, double b) { return a + like(a, b); }
-Term operator-(const Term& a, double b) { return a - like(a, b); }
-Term operator-(double a, const Term& b) { return like(b, a) - b; }
-Term operator*(const Term& a, double b) { return a * like(a, b); }
-Term operator<(const Term& a, double b) { return a < Term(like(a, b)); }
-Term operator>(const Term& a, double b) { return Term(like(a, b)) < a; }
-Term equal(const Term& a, double b) { return binary(Op::Equal, a, like(a, b)); }
-
-Value pick(std::size_t input, const Term& first, const Term& second = {}, const Term& third = {}) {
-  if (input == 0) return first;
-  return input == 1 ? second : third;
-}
-
-Value elementwise_derivative(const Value& node, const Term& g, std::size_t input) {
-  const Values& operands = node->inputs;
-  const Term y = node;
-  const Term a = operands[0];
-  const Term b = operands[operands.size() > 1 ? 1 : 0];
-  const Term none;
-#define TINDRA_ELEMENTWISE(which, name, arity, domain, result, cost, cpu, gpu, ...) \
-  if (node->op == Op::which) return pick(input, __VA_ARGS__);
-#include "ir/elementwise.def"
-  return node->op == Op::Cast ? cast(g, operands[0]->dtype()) : nullptr;
-}
+using namespace formula;
 
 Value flip(const Value& x, std::size_t axis) {
   const int64_t extent = x->shape()[axis];
@@ -173,10 +137,10 @@ Value segment_derivative(const Value& node, const Value& g) {
 
 }  // namespace
 
-Value derivative(const Value& node, const Value& g, std::size_t input) {
+Value derivative(const Value& node, const Value& g, std::size_t input, Slopes slopes) {
   const Value& x = node->inputs[input];
   if (x->size() == 0 || node->size() == 0) return nullptr;
-  if (is_elementwise(node->op)) return elementwise_derivative(node, g, input);
+  if (is_elementwise(node->op)) return elementwise_derivative(node, g, input, slopes);
   if (is_linalg(node->op)) return linalg_derivative(node, {g}, input);
   const std::vector<int64_t>& at = node->attributes;
   switch (node->op) {

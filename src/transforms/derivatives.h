@@ -5,9 +5,16 @@
 
 namespace tindra::transforms {
 
+// Where the slopes of tanh and sigmoid come from. Their results give them more cheaply than their
+// operands do, but only to within a rounding of 1.
+enum class Slopes : std::uint8_t { FromOperands, FromResults };
+
 // The cotangent of one floating-point input of `node`, given its result's, `g`. Null stands for
 // zero.
-ir::Value derivative(const ir::Value& node, const ir::Value& g, std::size_t input);
+ir::Value derivative(const ir::Value& node, const ir::Value& g, std::size_t input, Slopes slopes);
+// The case of an element-wise primitive.
+ir::Value elementwise_derivative(const ir::Value& node, const ir::Value& cotangent,
+                                 std::size_t input, Slopes slopes);
 
 // The sum of the derivatives of some slices of one array, given each with its cotangent. Slices
 // that lie side by side are concatenated, rather than each being padded to the whole.

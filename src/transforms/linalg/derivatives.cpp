@@ -1,4 +1,7 @@
 // The reverse-mode derivatives of ir/linalg.h. A prime is a transpose, and g a result's cotangent.
+#include <cfloat>
+#include <cmath>
+
 #include "core/text.h"
 #include "transforms/autodiff.h"
 #include "transforms/linalg/formula.h"
@@ -77,8 +80,36 @@ Value qr_derivative(const Value& node, const Values& results, const Values& cota
                 times(q, of_rest));
 }
 
-// 1 / x, but 0 for 0: vectors that share a value are taken not to turn into each other.
-Term inverse_or_zero(const Term& x) { return where(equal(x, 0), 0, 1 / non_zero(x)); }
+double epsilon_of(const Term& x) {
+  return x.value->dtype() == DType::Float64 ? DBL_EPSILON : FLT_EPSILON;
+}
+
+Term largest(const Term& x) { return total(total(magnitude(x), 2, Op::Max), 1, Op::Max); }
+
+// How much the result depends on each vector and its value, as a column. Forward mode asks for all.
+Term dependence(const Term& on_values, const Values& on_rows) {
+  Term sum = magnitude(on_values);
+  for (const Value& g : on_rows) sum = sum + total(magnitude(g), 2);
+  return is_pushing_forward() ? Term(like(sum, 1)) : sum;
+}
+
+// `turning` over the gap between each pair of a column of `values`.
+//
+// Where a gap is within rounding, the quotient's limit is a second derivative of the caller's
+// function, which cannot be had here. It is known to be 0 only if the function ignores both of the
+// pair, or reads no value and does not change, beyond `noise`, as the two vectors turn.
+Term over_gaps(const Term& turning, const Term& values, const Term& needs, const Value& noise) {
+  const Term gaps = values.t() - values;
+  const Term rounding =
+      combine(Op::Max, magnitude(values), magnitude(values.t())) * (256 * epsilon_of(values));
+  const Term is_repeated =
+      magnitude(gaps) <= combine(Op::Max, rounding, 16 * epsilon_of(values) * largest(values));
+  Term is_zero =
+      combine(Op::Or, equal(row_numbers(gaps), column_numbers(gaps)), equal(needs + needs.t(), 0));
+  if (noise && !is_pushing_forward())
+    is_zero = combine(Op::Or, is_zero, magnitude(turning) <= noise);
+  return where(is_repeated & is_zero, 0, turning / where(is_repeated, NAN, gaps));
+}
 
 // The cotangent of a diagonal matrix, whose diagonal has the cotangent `g`, which may be null.
 Term on_diagonal(const Value& g, const Term& square) {
@@ -89,24 +120,31 @@ Term on_diagonal(const Value& g, const Term& square) {
 Term eigh_derivative(const Values& results, const Values& g) {
   const Term values = as_column(results[0]), vt = results[1];
   if (!g[1]) return times(vt.t(), as_column(g[0]) * vt);
-  const Term turning = times(vt, Term(g[1]).t()) * inverse_or_zero(values.t() - values);
-  return times(vt.t(), times((turning + turning.t()) * 0.5 + on_diagonal(g[0], vt), vt));
+  const Term along = times(vt, Term(g[1]).t());
+  const Term needs = dependence(as_column(with_zeros(g, results)[0]), {g[1]});
+  const Value noise = g[0] ? nullptr : (256 * epsilon_of(vt) * largest(g[1])).value;
+  const Term turning = over_gaps((along - along.t()) * 0.5, values, needs, noise);
+  return times(vt.t(), times(turning + on_diagonal(g[0], vt), vt));
 }
 
 Term svd_derivative(const Values& results, const Values& g) {
   const Term u = results[0], s = as_column(results[1]), vt = results[2];
   if (!g[0] && !g[2]) return times(u, as_column(g[1]) * vt);
-  const Term gaps = inverse_or_zero((s.t() - s) * (s.t() + s));
-  Term middle = on_diagonal(g[1], vt);
-  if (g[2]) {
-    const Term turning = times(vt, Term(g[2]).t());
-    middle = middle + s * gaps * (turning - turning.t());
-  }
-  if (!g[0]) return times(u, times(middle, vt));
-  const Term turning = times(u.t(), g[0]);
-  Term left = times(u, middle + gaps * (turning - turning.t()) * s.t());
+  const Values all = with_zeros(g, results);
+  const Term along_u = g[0] ? times(u.t(), g[0]).value : like(vt, 0);
+  const Term along_v = g[2] ? times(vt, Term(g[2]).t()).value : like(vt, 0);
+  const Term of_u = (along_u - along_u.t()) * 0.5, of_v = (along_v - along_v.t()) * 0.5;
+  const Term needs = dependence(as_column(all[1]), {Term(all[0]).t(), all[2]});
+  const Value noise =
+      g[1] ? nullptr : (256 * epsilon_of(vt) * (largest(all[0]) + largest(all[2]))).value;
+  // U and V turn together as eigenvectors do. Turning apart costs the sum of their values.
+  const Term is_idle =
+      combine(Op::Or, equal(row_numbers(vt), column_numbers(vt)), equal(needs + needs.t(), 0));
+  const Term apart = where(is_idle & equal(s + s.t(), 0), 0, (of_u - of_v) / (s + s.t()));
+  Term left = times(u, over_gaps(of_u + of_v, s, needs, noise) + apart + on_diagonal(g[1], vt));
   // A tall U can also leave the space that it spans.
-  if (u.rows() > u.columns()) left = left + (g[0] - times(u, turning)) * inverse_or_zero(s.t());
+  if (g[0] && u.rows() > u.columns())
+    left = left + where(equal(needs + s, 0).t(), 0, (g[0] - times(u, along_u)) / s.t());
   return times(left, vt);
 }
 

@@ -235,6 +235,12 @@ template <class T>
 }
 
 template <class T>
+[[gnu::always_inline]] inline T tanh_slope(T x) {
+  const T e = exp(-2 * fabs(x));
+  return 4 * e / ((1 + e) * (1 + e));
+}
+
+template <class T>
 [[gnu::always_inline]] inline T sigmoid(T x) {
   return 1 / (1 + exp(-x));
 }
@@ -272,6 +278,12 @@ template <class T>
   const T lost = (x - (sum - 1)) / sum;  // What rounding the sum dropped, to first order.
   const T value = log(sum) + ((sum > 0) & (sum < Format<T>::kInfinity) ? lost : 0);
   return x == 0 ? x : value;
+}
+
+template <class T>
+[[gnu::always_inline]] inline T log1p_square(T x) {
+  const bool large = fabs(x) > T(0x1p60);
+  return log1p(large ? fabs(x) : x * x) * (large ? 2 : 1);
 }
 
 template <class To, class From>

@@ -219,8 +219,16 @@ constexpr std::string_view kFloat = R"(
 #define sigmoid_${T}(a) reciprocal_${T}(1 + exp(-(a)))
 )";
 
-// The methods are those of backends/cpu/isa/gamma.h. F ends a literal of the type.
-constexpr std::string_view kGamma = R"(
+// The methods are those of backends/cpu/isa. F ends a literal of the type.
+constexpr std::string_view kFunctions = R"(
+DEVICE ${T} tanh_slope_${T}(${T} x) {
+  const ${T} e = exp(-2 * fabs(x));
+  return 4 * e * reciprocal_${T}((1 + e) * (1 + e));
+}
+DEVICE ${T} log1p_square_${T}(${T} x) {
+  const bool large = fabs(x) > 0x1p60${F};
+  return log1p(large ? fabs(x) : x * x) * (large ? 2 : 1);
+}
 DEVICE ${T} digamma_${T}(${T} x) {
   ${T} z = x < 0 ? 1 - x : x, top = 0, bottom = 1;
   for (; z < 10; z += 1) { top = top * z + bottom; bottom *= z; }
@@ -292,8 +300,8 @@ std::string prelude(Language language, bool has_float64) {
                      {"W", itemsize(dtype) == 8 ? "u64" : "u32"},
                      {"S", is_unsigned(dtype) ? 0 : 1}});
   }
-  text += fill_in(kGamma, {{"T", "f32"}, {"F", "f"}});
-  if (has_float64) text += fill_in(kGamma, {{"T", "f64"}, {"F", ""}});
+  text += fill_in(kFunctions, {{"T", "f32"}, {"F", "f"}});
+  if (has_float64) text += fill_in(kFunctions, {{"T", "f64"}, {"F", ""}});
   return text;
 }
 

@@ -1,0 +1,66 @@
+// The derivative column of ir/elementwise.def, and the slopes that it names.
+#include <cmath>
+
+#include "ir/builder.h"
+#include "transforms/derivatives.h"
+#include "transforms/linalg/formula.h"
+
+namespace tindra::transforms {
+namespace {
+
+using namespace ir;
+using namespace formula;
+
+Term with_slope(const Term& value, const Term& x, const Term& slope) {
+  return make_node(Op::WithSlope, value.value->type, {value, x, slope});
+}
+
+// 2 a / (1 + a^2), without the square. That form has no derivative at 0.
+Term log1p_square_slope(const Term& a) {
+  const Term slope = 2 / (a + 1 / a);
+  return with_slope(slope, where(magnitude(a) < 1, 2 * a / (1 + a * a), slope), like(a, 1));
+}
+
+// b a^(b - 1). Where b is 0, a power of `a` that overflows must not meet that zero.
+Term slope_by_base(const Term& a, const Term& b) {
+  if (const auto known = uniform_value(b)) {
+    return *known == 0 ? Term(like(a, 0)) : b * combine(Op::Pow, a, b - 1);
+  }
+  const Term is_flat = equal(b, 0);
+  const Term base = where(is_flat & equal(a * a * a * a, 0), unary(Op::StopGradient, a), a);
+  const Term power = combine(Op::Pow, base, b - 1);
+  return b * where(is_flat & equal(magnitude(power) < HUGE_VAL, 0), 0, power);
+}
+
+// y log a, which tends to 0 with y.
+Term slope_by_exponent(const Term& a, const Term& y) {
+  const Term is_limit = equal(y, 0) & combine(Op::Or, equal(a, 0), equal(a, HUGE_VAL));
+  return y * unary(Op::Log, where(is_limit, 1, a));
+}
+
+// top / (a^2 + b^2), where `top` is one of them. The scale cancels, and keeps the squares in range.
+Term over_squares(const Term& top, const Term& a, const Term& b) {
+  const Term scale = unary(Op::StopGradient, combine(Op::Max, magnitude(a), magnitude(b)));
+  const Term u = a / scale, v = b / scale;
+  return where(equal(scale, HUGE_VAL), 0, top / scale / (u * u + v * v) / scale);
+}
+
+}  // namespace
+
+Value elementwise_derivative(const Value& node, const Value& cotangent, std::size_t input,
+                             Slopes slopes) {
+  const Values& operands = node->inputs;
+  const Term g = cotangent, y = node, none = Value();
+  const Term a = operands[0], b = operands[operands.size() > 1 ? 1 : 0], c = operands.back();
+  if (slopes == Slopes::FromResults && node->op == Op::Tanh) return g * (1 - y * y);
+  if (slopes == Slopes::FromResults && node->op == Op::Sigmoid) return g * (y * (1 - y));
+#define TINDRA_PICK(first, second, third, ...) \
+  (input == 0 ? Term(first) : input == 1 ? Term(second) : Term(third))
+#define TINDRA_ELEMENTWISE(which, name, arity, domain, result, cost, cpu, gpu, ...) \
+  if (node->op == Op::which) return TINDRA_PICK(__VA_ARGS__, none, none, none);
+#include "ir/elementwise.def"
+#undef TINDRA_PICK
+  return node->op == Op::Cast ? cast(g, operands[0]->dtype()) : nullptr;
+}
+
+}  // namespace tindra::transforms
