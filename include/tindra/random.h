@@ -30,7 +30,7 @@ Array randint(const Operand& key, const Shape& shape, const Operand& low, const 
 /// Bools that are true with chance `p`, whose shape is the default.
 Array bernoulli(const Operand& key, const std::optional<Shape>& shape, const Operand& p = 0.5);
 /// Positions along `axis` of `logits`, drawn with the chances softmax(logits). The other axes
-/// broadcast to `shape`, and are its default.
+/// broadcast to `shape`, and are its default. Logits with a NaN, or all -inf, give -1.
 Array categorical(const Operand& key, const Array& logits, const std::optional<Shape>& shape = {},
                   std::int64_t axis = -1);
 

@@ -1,7 +1,7 @@
 // Kinks are written as choices, not with maximum or abs, to fix which side's derivative they take.
 #include <numbers>
 
-#include "array/ops/support.h"
+#include "array/ops/precision.h"
 #include "tindra/nn/functions.h"
 
 namespace tindra::nn {
@@ -12,6 +12,17 @@ namespace {
 Array below_maximum(Name name, const Array& x, const Axes& axes) {
   const Array real = wide_floats(x);
   return real - reduce(name, ir::Op::Max, primitive(ir::Op::StopGradient, real), axes, true);
+}
+
+// x gate(x), for a gate that rises from 0 to 1. Far out neither sees an argument that could meet
+// its zero, or that of its slope, with an infinity.
+template <class Gate>
+Array gated(const Array& x, Gate gate) {
+  constexpr double kFar = 1e4;
+  return rounded_once(x, [&](const Array& real) {
+    const Array raised = where(real < -kFar, -kFar, real);
+    return raised * gate(where(real > kFar, kFar, raised));
+  });
 }
 
 }  // namespace
@@ -36,12 +47,12 @@ Array selu(const Array& x) {
 }
 
 Array gelu(const Array& x, bool approximate) {
-  if (is_half(x.dtype())) return astype(gelu(wide_floats(x), approximate), x.dtype());
-  const Array real = to_float(x);
-  if (!approximate) return 0.5 * real * erfc(real * -(std::numbers::sqrt2 / 2));
   // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the lower tail.
   constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return real * sigmoid(real * (kScale + kScale * 0.044715 * square(real)));
+  return gated(x, [=](const Array& z) {
+    return approximate ? sigmoid(z * (kScale + kScale * 0.044715 * square(z)))
+                       : 0.5 * erfc(z * -(std::numbers::sqrt2 / 2));
+  });
 }
 
 Array sigmoid(const Array& x) { return primitive(ir::Op::Sigmoid, to_float(x)); }
@@ -50,14 +61,8 @@ Array hard_sigmoid(const Array& x) {
   if (is_half(x.dtype())) return astype(hard_sigmoid(wide_floats(x)), x.dtype());
   return relu6(to_float(x) + 3) / 6;
 }
-Array silu(const Array& x) {
-  if (is_half(x.dtype())) return astype(silu(wide_floats(x)), x.dtype());
-  return x * sigmoid(x);
-}
-Array hard_silu(const Array& x) {
-  if (is_half(x.dtype())) return astype(hard_silu(wide_floats(x)), x.dtype());
-  return x * hard_sigmoid(x);
-}
+Array silu(const Array& x) { return gated(x, sigmoid); }
+Array hard_silu(const Array& x) { return gated(x, hard_sigmoid); }
 
 Array softplus(const Array& x) {
   if (is_half(x.dtype())) return astype(softplus(wide_floats(x)), x.dtype());
@@ -66,7 +71,12 @@ Array softplus(const Array& x) {
   return where(above, real, 0) + log1p(exp(where(above, -real, real)));
 }
 
-Array softsign(const Array& x) { return x / (1 + abs(to_float(x))); }
+Array softsign(const Array& x) {
+  return rounded_once(x, [](const Array& real) {
+    const Array divisor = 1 + abs(real);
+    return with_slope(where(isinf(real), sign(real), real / divisor), real, square(1 / divisor));
+  });
+}
 
 Array softmax(const Array& x, const Axes& axes) {
   const Array weights = exp(below_maximum("softmax", x, axes));
@@ -75,7 +85,7 @@ Array softmax(const Array& x, const Axes& axes) {
 
 Array log_softmax(const Array& x, const Axes& axes) {
   const Array shifted = below_maximum("log_softmax", x, axes);
-  return astype(shifted - log(sum(exp(shifted), axes, true)), float_type(x.dtype()));
+  return astype(shifted - log_total(shifted, axes), float_type(x.dtype()));
 }
 
 // The variance is taken about a mean with no gradient, which spares the backward pass a sum that is

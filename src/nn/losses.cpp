@@ -1,5 +1,6 @@
-#include "array/ops/support.h"
+#include "array/ops/precision.h"
 #include "tindra/nn/functions.h"
+#include "tindra/special.h"
 
 namespace tindra::nn {
 
@@ -33,10 +34,11 @@ Array binary_cross_entropy(const Array& scores, const Array& targets, const Scor
   if (options.from_logits) {
     // softplus(x) - x * t, arranged so that nothing large cancels.
     const Array above = x > 0;
-    return x * where(above, 1 - t, -t) + log1p(exp(where(above, -x, x)));
+    const Array missed = where(above, 1 - t, -t);
+    return where(isinf(x) & (missed == 0), 0, x) * missed + log1p(exp(where(above, -x, x)));
   }
   const Array p = clipped(kName, x, options.epsilon);
-  return -(t * log(p) + (1 - t) * log1p(-p));
+  return -(special::xlogy(t, p) + special::xlog1py(1 - t, -p));
 }
 
 Array categorical_cross_entropy(const Array& scores, const Array& targets, int64_t axis,
@@ -74,7 +76,7 @@ Array sparse_categorical_cross_entropy(const Array& scores, const Array& labels,
   return rounded_once(scores, [&](const Array& x) {
     if (!options.from_logits) return -log(clipped(kName, pick(x) / sum(x, axis), options.epsilon));
     const Array shifted = x - max(primitive(ir::Op::StopGradient, x), axis, true);
-    return log(sum(exp(shifted), axis)) - pick(shifted);
+    return squeeze(log_total(shifted, axis), axis) - pick(shifted);
   });
 }
 

@@ -131,8 +131,8 @@ for name in ["add", "multiply", "maximum", "minimum"]:
 add("subtract", None, SPREAD, FLOAT_PAIRS, case(2, real(3, 4)), edge(EMPTY, 1.5), *INTEGER_PAIRS)
 add("divide", None, SPREAD, FLOAT_PAIRS, edge(*pairs(extremes("int16"))))
 MODEST_PAIRS = edge(*pairs(np.resize([nan, inf, -inf, 0, 1, -1, 0.125, 2.5, -2.5, 7, -7, 1e4], N)))
-for name in ["floor_divide", "remainder"]:
-    add(name, None, SPREAD, MODEST_PAIRS, *INTEGER_PAIRS)
+for name, reference in ("floor_divide", ref.floor_divide), ("remainder", None):
+    add(name, reference, SPREAD, MODEST_PAIRS, *INTEGER_PAIRS)
 add(
     "pow",
     None,

@@ -131,6 +131,13 @@ def scatter_nd(indices, updates, shape, mode="error"):
     return scatter(np.zeros(shape, updates.dtype), positions, updates, "add", mode)
 
 
+def floor_divide(a, b):
+    """The standard's, which unlike NumPy's is the plain quotient where an operand is infinite."""
+    if np.result_type(a, b).kind != "f":
+        return np.floor_divide(a, b)
+    return np.where(np.isinf(a) | np.isinf(b), np.divide(a, b), np.floor_divide(a, b))
+
+
 def bincount(x, weights=None, minlength=0, length=None, mode="error"):
     kept = (x >= 0) & (x < length) if mode == "drop" else slice(None)
     return np.bincount(x[kept], None if weights is None else weights[kept], length or minlength)

@@ -411,7 +411,7 @@ def test_the_norm_of_a_zero_vector_has_a_zero_gradient():
 def test_integers_are_factored_as_floats_and_multiplied_as_integers():
     x = t.asarray([[2, 1], [1, 1]])
     assert {f(x).dtype for f in (la.cholesky, la.inv, la.det, la.pinv, la.svdvals)} == {t.float32}
-    assert la.matrix_power(x, 10).dtype == la.trace(x).dtype == t.int32
+    assert (la.matrix_power(x, 10).dtype, la.trace(x).dtype) == (t.int32, t.int64)
     assert int(la.matrix_power(x, 10)[0, 0]) == 10946
 
 

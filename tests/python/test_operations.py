@@ -83,12 +83,14 @@ def call_reference(name, case, floats):
 
 
 def expected_dtype(name, case, result, dtype):
-    """NumPy's, but that where it falls back on 64 bits Tindra falls back on 32."""
+    """NumPy's, but that where it falls back on 64 bits Tindra does on 32, except in totals."""
     given = [x.dtype for x in arrays_in(case)]
     if "dtype" in case.kwargs:
         return case.kwargs["dtype"]
     if result.dtype.kind == "f":
         return dtype if float in given else "float32"
+    if name.endswith(("sum", "prod")) and given[0].kind in "iu":
+        return "uint64" if given[0].kind == "u" else "int64"
     if result.dtype.itemsize == 8 and (result.dtype not in given or "arg" in name):
         return result.dtype.name.replace("64", "32")
     return result.dtype.name

@@ -68,7 +68,7 @@ Array scatter_nd(const Array& indices, const Array& updates, const Shape& shape,
 
 /// Row i of `count` combines the rows of `data` whose id is i. The shape of `ids` begins that of
 /// `data`, and a negative id is out of range. A row with no members holds 0, the type's lowest
-/// value or its highest, in turn.
+/// value or its highest, in turn. Sums are typed as `sum` is.
 Array segment_sum(const Array& data, const Array& ids, std::int64_t count,
                   OutOfRange mode = OutOfRange::Error);
 Array segment_max(const Array& data, const Array& ids, std::int64_t count,

@@ -5,8 +5,8 @@
 
 namespace tindra {
 
-/// These work in `dtype`: by default that of `x`, with bools and narrow integers widened to 32
-/// bits.
+/// These work in `dtype`: by default that of `x`, with integers widened to 64 bits. Bools give
+/// int32 if that can hold their number.
 Array sum(const Array& x, const Axes& axes = {}, bool keepdims = false,
           std::optional<DType> dtype = {});
 Array prod(const Array& x, const Axes& axes = {}, bool keepdims = false,

@@ -103,7 +103,8 @@ Array floor_divide(const Operand& a, const Operand& b) {
   if (is_integer(dtype)) return where(divisor == 0, 0, quotient - excess);
   // The rounded quotient can reach an integer that the true one falls short of, as in 1 // 0.1.
   const Array whole = copysign(round((a - rest) / divisor) - excess, quotient);
-  return primitive(Op::StopGradient, where(divisor == 0, quotient, whole));
+  const Array is_limit = isinf(quotient) | isinf(divisor);
+  return primitive(Op::StopGradient, where(is_limit, quotient, whole));
 }
 
 Array remainder(const Operand& a, const Operand& b) {

@@ -13,16 +13,18 @@
 namespace tindra::special {
 namespace {
 
-// x^a exp(-x) / gamma(a) for a large `a`, with the terms that cancel taken together.
+// x^a exp(-x) / gamma(a). For a large `a` the terms that cancel are taken together.
 Array gamma_kernel(const Array& a, const Array& x) {
   const Array is_near = x > a / 2;
-  const Array log_ratio = where(is_near, log1p(where(is_near, x - a, 0) / a), log(x) - log(a));
-  return sqrt(a / (2 * std::numbers::pi)) * exp(a * log_ratio + (a - x) - stirling_rest(a));
+  const Array log_ratio = where(is_near, log1p((x - a) / a), log(x) - log(a));
+  return where(a < kStirlingFrom, a * exp(a * log(x) - x - lgamma(a + 1)),
+               sqrt(a / (2 * std::numbers::pi)) * exp(a * log_ratio + (a - x) - stirling_rest(a)));
 }
 
-// For a large `a`. With t = x exp(u), the mass on the side of `x` away from the mode is the kernel
-// times the integral of exp(a u - x expm1(u)), which falls from 1. Writing u as a multiple of
-// exp(v - exp(-v)) makes it vanish so fast both ways in v that equal steps sum it to rounding.
+// For a large `a`, or an `x` well above it. With t = x exp(u), the mass on the side of `x` away
+// from the mode is the kernel times the integral of exp(a u - x expm1(u)), which falls from 1.
+// Writing u as a multiple of exp(v - exp(-v)) makes it vanish so fast both ways in v that equal
+// steps sum it to rounding.
 Array gammainc_of_large(const Array& a, const Array& x) {
   const bool is_double = x.dtype() == DType::Float64;
   const double step = is_double ? 0.1 : 0.2;
@@ -52,10 +54,8 @@ Array gammainc(const Operand& a, const Operand& x) {
   const Array is_regular = (shape >= 0) & (limit > 0) & isfinite(shape) & isfinite(limit);
   const Array p = astype(where(is_regular, shape, 1), dtype);
   const Array z = astype(where(is_regular, limit, 1), dtype);
-  const Array is_small = p < kStirlingFrom;
-  // Past 200 the first terms are below 1e-60, and their powers could overflow.
-  const Array first =
-      where(is_small, gammainc_first_terms(where(is_small, p, 1), minimum(z, 200)), 0);
+  const Array is_small = (p < kStirlingFrom) & (z < p + 4);
+  const Array first = where(is_small, gammainc_first_terms(p, z), 0);
   const Array value = first + gammainc_of_large(where(is_small, p + kStirlingFrom, p), z);
 
   const Array is_defined = (shape >= 0) & (limit >= 0) & (shape != limit);

@@ -1,7 +1,7 @@
 // Gathers and scatters. Each reduces to rows of a table, picked by one array of row numbers.
 #include <algorithm>
 
-#include "array/ops/support.h"
+#include "array/ops/totals.h"
 
 namespace tindra {
 
@@ -269,8 +269,7 @@ Array scatter_nd(const Array& indices, const Array& updates, const Shape& shape,
 }
 
 Array segment_sum(const Array& data, const Array& ids, int64_t count, OutOfRange mode) {
-  const Array numbers = data.dtype() == DType::Bool ? astype(data, DType::Int32) : data;
-  return segments("segment_sum", Op::Add, numbers, ids, count, mode);
+  return segments("segment_sum", Op::Add, astype(data, total_type(data)), ids, count, mode);
 }
 
 Array segment_max(const Array& data, const Array& ids, int64_t count, OutOfRange mode) {
@@ -284,10 +283,7 @@ Array segment_min(const Array& data, const Array& ids, int64_t count, OutOfRange
 Array bincount(const Array& x, const std::optional<Array>& weights, int64_t minlength,
                std::optional<int64_t> length, OutOfRange mode) {
   constexpr Name kName = "bincount";
-  const auto as_numbers = [](const Array& a) {
-    return a.dtype() == DType::Bool ? astype(a, DType::Int32) : a;
-  };
-  const Array ids = as_numbers(x);
+  const Array ids = x.dtype() == DType::Bool ? astype(x, DType::Int32) : x;
   require_integers(kName, "elements", ids.dtype());
   if (x.ndim() != 1) fail(kName, ": received shape ", x.shape(), ", expected a vector");
   if (weights && weights->shape() != x.shape())
@@ -304,8 +300,8 @@ Array bincount(const Array& x, const std::optional<Array>& weights, int64_t minl
     const int64_t most = x.size() == 0 ? -1 : max(as_int64(ids)).item<int64_t>();
     length = std::max(minlength, std::min(most, INT64_MAX - 1) + 1);
   }
-  const Array terms = weights ? as_numbers(*weights) : ones(x.shape(), position_type(x.size()));
-  return segments(kName, Op::Add, terms, ids, *length, mode);
+  const Array terms = weights ? *weights : ones(x.shape(), DType::Bool);
+  return segments(kName, Op::Add, astype(terms, total_type(terms)), ids, *length, mode);
 }
 
 }  // namespace tindra

@@ -2,6 +2,8 @@
 #include <cmath>
 
 #include "array/ops/linalg_support.h"
+#include "array/ops/precision.h"
+#include "tindra/transforms.h"
 
 namespace tindra::linalg {
 namespace {
@@ -15,8 +17,15 @@ Array extreme(Name name, bool is_largest, const Array& sizes, const Axes& axes, 
 // A power whose derivative at zero is taken for zero, as that of `abs` is.
 Array power_of_size(const Array& size, double exponent) {
   if (exponent < 0) return pow(size, exponent);
-  const Array is_zero = size == 0, safe = where(is_zero, 1, size);
-  return where(is_zero, 0, exponent == 0.5 ? sqrt(safe) : pow(safe, exponent));
+  return where(size == 0, 0, pow(size, exponent));
+}
+
+// What to divide by, so that the powers that count are in range. Lesser orders only narrow it.
+Array scale_for_powers(const Array& real, const Axes& axes, double ord) {
+  if (ord == 2) return scale_for_squares("vector_norm", real, axes);
+  if (std::abs(ord) < 1) return ones({}, real.dtype());
+  const Array leading = extreme("vector_norm", ord > 0, abs(stop_gradient(real)), axes, true);
+  return where((leading > 0) & (leading < kInfinite), leading, 1);
 }
 
 Array with_matrix_axes(const Array& norms, bool keepdims) {
@@ -36,7 +45,10 @@ Array vector_norm(const Array& x, const Axes& axes, bool keepdims, double ord) {
   if (std::isinf(ord)) return extreme("vector_norm", ord > 0, abs(real), axes, keepdims);
   if (ord == 0) return total(astype(real != 0, real.dtype()));
   if (ord == 1) return total(abs(real));
-  return power_of_size(total(ord == 2 ? square(real) : power_of_size(abs(real), ord)), 1 / ord);
+  const Array scale = scale_for_powers(real, axes, ord), scaled = real / scale;
+  const Array norm = ord == 2 ? root_of_squares(total(square(scaled)))
+                              : power_of_size(total(power_of_size(abs(scaled), ord)), 1 / ord);
+  return scale.ndim() == 0 ? norm * scale : norm * reshape(scale, norm.shape());
 }
 
 Array matrix_norm(const Array& x, MatrixNorm ord, bool keepdims) {

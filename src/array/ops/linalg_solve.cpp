@@ -1,4 +1,4 @@
-// Cholesky factors, linear systems and determinants.
+// Cholesky factors and linear systems.
 #include "array/ops/linalg_support.h"
 #include "transforms/linalg/formula.h"
 
@@ -44,18 +44,6 @@ ir::Value solve_by_lu(const ir::Value& a, const ir::Value& b) {
   return ir::triangular_solve(lu[0], y, {.lower = false});
 }
 
-// The determinant is the product of all these.
-struct Pivots {
-  Array sign;
-  Array values;
-};
-
-Pivots pivots_of(Name name, const Array& x) {
-  const Matrices matrices = square_matrices(name, x);
-  const ir::Values lu = ir::lu(matrices.stack);
-  return {matrices.unstacked(lu[2]), diagonal(matrices.unstacked(lu[0]))};
-}
-
 }  // namespace
 
 Array cholesky(const Array& x, bool upper) {
@@ -85,17 +73,6 @@ Array inv(const Array& x) {
   const Array ones = eye(matrices.rows, {}, 0, matrices.stack->dtype());
   return matrices.unstacked(
       solve_by_lu(matrices.stack, ir::broadcast(node_of(ones), matrices.stack->shape())));
-}
-
-Array det(const Array& x) {
-  const Pivots pivots = pivots_of("det", x);
-  return pivots.sign * prod(pivots.values, -1);
-}
-
-Slogdet slogdet(const Array& x) {
-  const Pivots pivots = pivots_of("slogdet", x);
-  const Array signs = sign(primitive(ir::Op::StopGradient, pivots.values));
-  return {pivots.sign * prod(signs, -1), sum(log(abs(pivots.values)), -1)};
 }
 
 }  // namespace tindra::linalg

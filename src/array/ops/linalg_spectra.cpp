@@ -51,7 +51,10 @@ Array pseudo_inverse(const Array& x, const Array& tolerance) {
     const Array p = pseudo_inverse(a, in[1]), pt = matrix_transpose(p), gt = matrix_transpose(g);
     // The parts of these that lie outside the spaces of a's columns and rows count.
     const Array left = matmul(gt, matmul(p, pt)), right = matmul(pt, matmul(p, gt));
-    return Arrays{left - matmul(a, matmul(p, left)) + right - matmul(right, matmul(p, a)) -
+    // The size cancels, and keeps a third power of p out of the products.
+    const Array top = reduce("", ir::Op::Max, abs(stop_gradient(p)), {-2, -1}, true);
+    const Array size = where(top > 0, top, 1), b = a * size, q = p / size;
+    return Arrays{left - matmul(b, matmul(q, left)) + right - matmul(right, matmul(q, b)) -
                       matmul(pt, matmul(g, pt)),
                   zeros_like(in[1])};
   };

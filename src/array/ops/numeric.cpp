@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "array/ops/support.h"
+#include "array/ops/precision.h"
 #include "tindra/transforms.h"
 
 namespace tindra {
@@ -17,6 +17,28 @@ Array same_bytes(const Array& x, DType dtype) {
     return astype(x, dtype);
   }
   return array_of(ir::bitcast(node_of(x), dtype));
+}
+
+// The modified Bessel function of the first kind, by the power series near zero and the asymptotic
+// one beyond.
+Array bessel_i(int order, const Array& x) {
+  const Array quarter_square = 0.25 * square(x);
+  Array near = ones_like(x);
+  for (int k = is_single(x) ? 17 : 38; k > 0; --k)
+    near = 1 + quarter_square * (1.0 / (k * (k + order))) * near;
+  for (int k = 1; k <= order; ++k) near = near * x * (0.5 / k);
+
+  // The function has overflowed long before this bound, which keeps infinity out of the quotient.
+  const Array distance = minimum(abs(x), 1000), reciprocal = 1 / distance;
+  Array series = ones_like(x);
+  for (int k = is_single(x) ? 10 : 26; k > 0; --k) {
+    series =
+        1 + reciprocal * (((2 * k - 1) * (2 * k - 1) - 4 * order * order) / (8.0 * k)) * series;
+  }
+  const Array root = exp(0.5 * distance);
+  const Array far = root * (series * rsqrt(2 * std::numbers::pi * distance)) * root;
+  return where(distance > (is_single(x) ? 9 : 20), order % 2 == 0 ? far : where(x < 0, -far, far),
+               near);
 }
 
 }  // namespace
@@ -85,26 +107,12 @@ Array bitcast(const Array& x, DType dtype) {
   return same_bytes(reshape(astype(regrouped, unsigned_like(dtype)), shape), dtype);
 }
 
-// The power series near zero and the asymptotic one beyond. All terms of both are positive.
+// The first two derivatives are Bessel functions too. The series' own would overflow sooner.
 Array special::i0(const Array& x) {
-  const Array real = wide_floats(x);
-  const bool single = real.dtype() == DType::Float32;
-  const Array far = abs(real) > (single ? 9 : 20);
-
-  const Array quarter_square = 0.25 * square(where(far, 0, real));
-  Array near = ones_like(real);
-  for (int k = single ? 17 : 38; k > 0; --k) near = 1 + quarter_square * (1.0 / (k * k)) * near;
-
-  // The function has overflowed long before this bound, which keeps infinity out of the quotient.
-  const Array distance = minimum(where(far, abs(real), 1), 1000);
-  const Array reciprocal = 1 / distance;
-  Array series = ones_like(real);
-  for (int k = single ? 10 : 26; k > 0; --k) {
-    series = 1 + reciprocal * ((2 * k - 1) * (2 * k - 1) / (8.0 * k)) * series;
-  }
-  const Array root = exp(0.5 * distance);
-  const Array large = root * (series * rsqrt(2 * std::numbers::pi * distance)) * root;
-  return astype(where(far, large, near), float_type(x.dtype()));
+  return rounded_once(x, [](const Array& real) {
+    const Array value = bessel_i(0, real), curvature = 0.5 * value + 0.5 * bessel_i(2, real);
+    return with_slope(value, real, with_slope(bessel_i(1, real), real, curvature));
+  });
 }
 
 }  // namespace tindra

@@ -90,11 +90,11 @@ Unique distinct_rows(const Array& matrix, int64_t size) {
   const Array sorted = gather_axis(matrix, order, 0);
   const Array is_first = any(sorted != roll(sorted, {1}, 0), 1) | (positions({rows}, 0) == 0);
   const Array groups = cumulative_sum(is_first, 0, counting) - 1;
-  const Array counts = segment_sum(ones({rows}, counting), groups, size, OutOfRange::Drop);
+  const Array counts = segment_sum(ones({rows}, DType::Bool), groups, size, OutOfRange::Drop);
   const Array starts = where(counts > 0, cumulative_sum(counts, 0, DType::Int64) - counts, 0);
   const Array firsts = gather_axis(order, starts, 0);
   return {gather_axis(matrix, firsts, 0), astype(firsts, counting),
-          segment_sum(groups, order, rows, OutOfRange::Drop), counts};
+          segment_max(groups, order, rows, OutOfRange::Drop), counts};
 }
 
 }  // namespace tindra

@@ -1,10 +1,12 @@
 #include "tindra/random.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
 
-#include "array/ops/support.h"
+#include "array/ops/precision.h"
+#include "array/ops/truncated_normal.h"
 
 namespace tindra::random {
 
@@ -88,10 +90,7 @@ Array parameter(Name name, const Operand& value, DType dtype, const Shape& shape
   return convert(name, value, dtype);
 }
 
-Array happens(Name name, const Operand& key, const Shape& shape, const Operand& chance) {
-  const DType dtype = working_type(float_type(chance.dtype()));
-  return unit(name, bits(name, key, shape), dtype) < parameter(name, chance, dtype, shape);
-}
+DType chance_type(const Operand& chance) { return working_type(float_type(chance.dtype())); }
 
 }  // namespace
 
@@ -112,8 +111,12 @@ Array uniform(const Operand& key, const Shape& shape, const Operand& low, const 
   const Array to = parameter(kName, high, dtype, shape);
   // The choice between the product and the sum stops a device from fusing the two into one
   // rounding.
-  const Array offset = draws * (wide_floats(to) - wide_floats(from));
-  const Array values = astype(from + where(offset < 0, 0, offset), dtype);
+  const Array start = wide_floats(from), end = wide_floats(to), offset = draws * (end - start);
+  // The width overflows only between bounds that are large and of opposite signs.
+  const Array values =
+      astype(where(isinf(end - start), 2 * (0.5 * start + draws * (0.5 * end - 0.5 * start)),
+                   start + where(offset < 0, 0, offset)),
+             dtype);
   return where(values >= to, from, values);
 }
 
@@ -137,14 +140,9 @@ Array truncated_normal(const Operand& key, const Shape& shape, const Operand& lo
   const Array draws = open_unit(kName, bits(kName, key, shape), dtype);
   const Array from = parameter(kName, low, dtype, shape);
   const Array to = parameter(kName, high, dtype, shape);
-  // erfc is precise only in the upper tail, so an interval on the negative side is mirrored.
-  const Array mirrored = from + to < 0;
-  const Array near = erfc(where(mirrored, -to, from) / std::numbers::sqrt2);
-  const Array far = erfc(where(mirrored, -from, to) / std::numbers::sqrt2);
-  const Array tail = far + draws * (near - far);
-  const Array x = inverse_erf(1 - tail, minimum(tail, 2 - tail)) * std::numbers::sqrt2;
-  // Where the whole interval's mass underflows, nearly all of it is at the near end.
-  return clip(where(tail == 0, 0, where(mirrored, -x, x)), from, to);
+  const double reach =
+      std::max(number_of(low).value_or(kInfinite), -number_of(high).value_or(-kInfinite));
+  return truncated_quantile(draws, from, to, reach);
 }
 
 Array randint(const Operand& key, const Shape& shape, const Operand& low, const Operand& high,
@@ -170,8 +168,14 @@ Array randint(const Operand& key, const Shape& shape, const Operand& low, const 
 }
 
 Array bernoulli(const Operand& key, const std::optional<Shape>& shape, const Operand& p) {
-  check_chance("bernoulli", "p", p);
-  return happens("bernoulli", key, shape.value_or(p.shape()), p);
+  constexpr Name kName = "bernoulli";
+  check_chance(kName, "p", p);
+  const DType dtype = chance_type(p);
+  const Array random = bits(kName, key, shape.value_or(p.shape()));
+  // The bits that a uniform leaves over decide for a chance that is less than its step.
+  const int used = precision(kName, dtype);
+  const Array finer = unit(kName, random << used, dtype) * std::ldexp(1.0, -used);
+  return finer < parameter(kName, p, dtype, random.shape()) - unit(kName, random, dtype);
 }
 
 // The largest of the logits, each moved by Gumbel noise, falls where softmax says.
@@ -184,14 +188,20 @@ Array categorical(const Operand& key, const Array& logits, const std::optional<S
   const Array last = moveaxis(wide_floats(logits), axis, -1);
   const Shape all = shape ? joined(*shape, Shape{classes}) : last.shape();
   const Array noise = -log(-log(open_unit(kName, bits(kName, key, all), last.dtype())));
-  return argmax(stretch(kName, last, last.dtype(), all) + noise, -1);
+  // Beside large logits the noise would be rounded away.
+  const Array top = max(last, -1, true), lowered = where(last == top, 0, last - top);
+  const Array drawn = argmax(stretch(kName, lowered, last.dtype(), all) + noise, -1);
+  return where(squeeze(top, -1) > -kInfinite, drawn, -1);
 }
 
 Array dropout(const Operand& key, const Array& x, const Operand& rate,
               const std::optional<Shape>& noise_shape) {
   constexpr Name kName = "dropout";
   check_chance(kName, "rate", rate);
-  const Array mask = happens(kName, key, noise_shape.value_or(x.shape()), rate);
+  const Shape shape = noise_shape.value_or(x.shape());
+  const DType dtype = chance_type(rate);
+  const Array mask =
+      unit(kName, bits(kName, key, shape), dtype) < parameter(kName, rate, dtype, shape);
   const Array dropped = stretch(kName, mask, DType::Bool, x.shape());
   Array real = to_float(x);
   if (number_of(rate) == 0) return real;

@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
-#include "array/ops/support.h"
+#include "array/ops/precision.h"
+#include "array/ops/totals.h"
 
 namespace tindra {
 
@@ -15,24 +18,35 @@ int64_t reduced_count(Name name, const Array& x, const Axes& axes) {
 // `x` in the type that its sums and products are kept in.
 Array widened(Name name, const Array& x, std::optional<DType> dtype) {
   if (dtype == DType::Bool) fail<TypeError>(name, ": received dtype bool, expected a numeric type");
-  if (dtype) return astype(x, *dtype);
-  if (is_floating(x.dtype()) || itemsize(x.dtype()) >= 4) return x;
-  return astype(x, is_unsigned(x.dtype()) ? DType::UInt32 : DType::Int32);
+  return astype(x, dtype.value_or(total_type(x)));
 }
 
-Array average(Name name, const Array& x, const Axes& axes, bool keepdims, double correction) {
-  const auto count = static_cast<double>(reduced_count(name, x, axes));
-  return rounded_once(x, [&](const Array& real) {
-    return reduce(name, Op::Add, real, axes, keepdims) / std::max(count - correction, 0.0);
-  });
+// The terms are first divided by a power of two, which is exact and keeps their sum in range.
+Array average(Name name, const Array& real, const Axes& axes, bool keepdims) {
+  const int64_t count = reduced_count(name, real, axes);
+  const double share = 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(count)));
+  return reduce(name, Op::Add, real * share, axes, keepdims) / (static_cast<double>(count) * share);
 }
 
-// Two passes: the mean of squares less the squared mean would cancel.
-Array variance(Name name, const Array& x, const Axes& axes, bool keepdims, double correction) {
-  return rounded_once(x, [&](const Array& real) {
-    const Array squares = square(real - average(name, real, axes, true, 0));
-    return average(name, squares, axes, keepdims, correction);
-  });
+// The mean of squares less the squared mean would cancel. The second mean is what the first lost to
+// rounding, which could be more than the spread.
+Array deviations(Name name, const Array& real, const Axes& axes) {
+  const Array rough = real - average(name, primitive(Op::StopGradient, real), axes, true);
+  return rough - average(name, rough, axes, true);
+}
+
+Array variance(Name name, const Array& real, const Axes& axes, bool keepdims, double correction) {
+  const double freedom =
+      std::max(static_cast<double>(reduced_count(name, real, axes)) - correction, 0.0);
+  const Array d = deviations(name, real, axes);
+  if (real.size() == 0 || freedom == 0)
+    return reduce(name, Op::Add, square(d), axes, keepdims) / freedom;
+  return reduce(name, Op::Add, d * (d / freedom), axes, keepdims);
+}
+
+// `x` without the `axes` of extent 1 that a reduction has kept, unless `keepdims`.
+Array as_asked(Name name, const Array& x, const Axes& axes, bool keepdims) {
+  return keepdims ? x : squeeze(x, resolve_axes(name, axes, x.shape().size()));
 }
 
 Array extreme(Name name, Op combiner, const Array& x, const Axes& axes, bool keepdims) {
@@ -80,31 +94,37 @@ Array sum(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> 
 }
 
 Array prod(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype) {
-  return reduce("prod", Op::Mul, widened("prod", x, dtype), axes, keepdims);
+  const Array factors = widened("prod", x, dtype);
+  if (!is_floating(factors.dtype())) return reduce("prod", Op::Mul, factors, axes, keepdims);
+  return rounded_once(factors, [&](const Array& real) {
+    return as_asked("prod", product_in_range("prod", real, axes), axes, keepdims);
+  });
 }
 
 Array mean(const Array& x, const Axes& axes, bool keepdims) {
-  return average("mean", x, axes, keepdims, 0);
+  return rounded_once(x, [&](const Array& real) { return average("mean", real, axes, keepdims); });
 }
 
 Array var(const Array& x, const Axes& axes, bool keepdims, double correction) {
-  return variance("var", x, axes, keepdims, correction);
+  return rounded_once(
+      x, [&](const Array& real) { return variance("var", real, axes, keepdims, correction); });
 }
 
 Array stddev(const Array& x, const Axes& axes, bool keepdims, double correction) {
   return rounded_once(x, [&](const Array& real) {
-    return sqrt(variance("std", real, axes, keepdims, correction));
+    const Array scale = scale_for_squares("std", real, axes);
+    const Array root = root_of_squares(variance("std", real / scale, axes, true, correction));
+    return as_asked("std", root * scale, axes, keepdims);
   });
 }
 
 Array logsumexp(const Array& x, const Axes& axes, bool keepdims) {
-  if (is_half(x.dtype())) return astype(logsumexp(wide_floats(x), axes, keepdims), x.dtype());
-  const Array real = to_float(x);
-  const Array top = reduce("logsumexp", Op::Max, primitive(Op::StopGradient, real), axes, true);
-  const Array shift = where(isfinite(top), top, 0);
-  const Array total = sum(exp(real - shift), axes, keepdims);
-  // A total of 0 would make the gradient NaN, so there the -inf comes from `top` instead.
-  return log(where(total == 0, 1, total)) + reshape(top, total.shape());
+  constexpr Name kName = "logsumexp";
+  return rounded_once(x, [&](const Array& real) {
+    const Array top = reduce(kName, Op::Max, primitive(Op::StopGradient, real), axes, true);
+    const Array shift = where(isfinite(top), top, 0);
+    return as_asked(kName, log_total(ruling_out(real) - shift, axes) + top, axes, keepdims);
+  });
 }
 
 Array max(const Array& x, const Axes& axes, bool keepdims) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numbers>
 
-#include "array/ops/support.h"
+#include "array/ops/precision.h"
 #include "tindra/image.h"
 #include "tindra/linalg.h"
 
@@ -9,11 +9,12 @@ namespace tindra::image {
 namespace {
 
 Array lanczos(const Array& distance, double radius) {
-  // Nearer than this the quotient loses its precision, and the filter is within 2e-6 of 1.
-  const Array is_central = distance < 1e-3;
-  const Array angle = std::numbers::pi * where(is_central, 1, distance);
+  const Array angle = std::numbers::pi * distance;
   const Array weight = radius * sin(angle) * sin(angle / radius) / square(angle);
-  return where(distance < radius, where(is_central, 1, weight), 0);
+  // Nearer than this the quotient's slope loses its precision, and two terms of its series have it.
+  const Array is_central = distance < (is_single(distance) ? 1e-2 : 1e-4);
+  const Array central = 1 - (1 + 1 / (radius * radius)) / 6 * square(angle);
+  return where(distance < radius, where(is_central, central, weight), 0);
 }
 
 Array filter_weight(Filter filter, const Array& d) {
@@ -50,13 +51,21 @@ Array resampled(const Array& x, const Shape& shape, std::vector<AxisMap> maps, F
   std::ranges::stable_sort(maps, {}, [&](const AxisMap& map) {
     return static_cast<double>(shape[map.axis]) / static_cast<double>(x.shape()[map.axis]);
   });
-  Array result = wide_floats(x);
+  // A weight of 0 would spread what is not finite along a whole axis, so that is resampled apart.
+  const Array real = wide_floats(x), is_finite = isfinite(real);
+  const bool is_exact = maps.empty() || !is_floating(x.dtype());
+  Array result = is_exact ? real : where(is_finite, real, 0);
+  Array spoilt = 1 - astype(is_finite, real.dtype());
   for (const AxisMap& map : maps) {
     const Array matrix =
         resampling_matrix(x.shape()[map.axis], shape[map.axis], map, filter, antialias);
-    result = moveaxis(tensordot(result, matrix, map.axis, 0), -1, map.axis);
+    const auto times = [&](const Array& a, const Array& weights) {
+      return moveaxis(tensordot(a, weights, map.axis, 0), -1, map.axis);
+    };
+    result = times(result, matrix);
+    spoilt = times(spoilt, astype(matrix != 0, real.dtype()));
   }
-  return astype(result, float_type(x.dtype()));
+  return astype(is_exact ? result : where(spoilt > 0, kNotANumber, result), float_type(x.dtype()));
 }
 
 void check_new_shape(Name name, const Array& x, const Shape& shape) {
@@ -121,9 +130,15 @@ struct Interpolation {
     };
     if (!is_floating(coordinates[axis].dtype())) return at(coordinates[axis]);
     const Array position = wide_floats(coordinates[axis]);
-    if (filter == Filter::Nearest) return at(round_half_away(position));
+    if (filter == Filter::Nearest) {
+      Array nearest = at(round_half_away(position));
+      if (!is_floating(fill.dtype())) return nearest;
+      return where(per_row(isnan(position)), kNotANumber, nearest);
+    }
     const Array below = floor(position), share = per_row(astype(position - below, fill.dtype()));
-    return (1 - share) * at(below) + share * at(below + 1);
+    // A neighbour with no share must not count, even if it is not finite.
+    const Array above = at(below + 1);
+    return (1 - share) * at(below) + share * where((share == 0) & ~isfinite(above), 0, above);
   }
 };
 

@@ -95,7 +95,7 @@ Unique unique(const Array& x) {
   const Array at = astype(starts, DType::Int64);
   const Array groups = cumulative_sum(is_first, 0, counting) - 1;
   return {gather_axis(sorted, at, 0), astype(gather_axis(order, at, 0), counting),
-          reshape(segment_sum(groups, order, size, OutOfRange::Drop), x.shape()),
+          reshape(segment_max(groups, order, size, OutOfRange::Drop), x.shape()),
           diff(starts, 0, 1, {}, size)};
 }
 

@@ -1,12 +1,10 @@
-// As in functions.cpp, each branch gets an argument that is safe for it.
 #include "tindra/special.h"
 
 #include <cmath>
-#include <limits>
 #include <numbers>
 
+#include "array/ops/precision.h"
 #include "array/ops/stirling.h"
-#include "array/ops/support.h"
 
 namespace tindra::special {
 
@@ -15,12 +13,38 @@ using std::numbers::sqrt2;
 
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kLogRootTwoPi = 0.9189385332046727;
 
 // `y`, or `neutral` where `x` is 0 and a logarithm that starts at `pole` is not finite. Elsewhere
 // the product needs no help, and keeps its derivative with respect to `x`.
 Array tamed(const Array& x, const Array& y, double pole, double neutral) {
-  return where((x == 0) & ((y <= pole) | (y == kInfinity)), neutral, y);
+  return where((x == 0) & ((y <= pole) | (y == kInfinite)), neutral, y);
+}
+
+// digamma(p + q) - digamma(q), for a large `q`.
+Array digamma_rise(const Array& p, const Array& q) {
+  // Each power's difference has p as a factor, so that a small `p` is not lost beside `q`.
+  const Array growth = log1p(p / q), r = 1 / q;
+  Array rise = growth - 0.5 * r * expm1(-growth), power = square(r);
+  int exponent = 2;
+  for (const double weight :
+       {1.0 / 12, -1.0 / 120, 1.0 / 252, -1.0 / 240, 1.0 / 132, -691.0 / 32760, 1.0 / 12}) {
+    rise = rise - weight * power * expm1(-exponent * growth);
+    power = power * square(r);
+    exponent += 2;
+  }
+  return rise;
+}
+
+// The slope of betaln(q, p) in `q`, for positive arguments.
+Array betaln_slope(const Array& q, const Array& p) {
+  const Array is_small = q < kStirlingFrom;
+  Array steps = zeros_like(q);
+  for (int k = 0; k < kStirlingFrom; ++k) {
+    const Array at = q + k;
+    steps = steps + where(p > at, 1 / (1 + at / p), p / (p + at)) / at;
+  }
+  return -digamma_rise(p, where(is_small, q + kStirlingFrom, q)) - where(is_small, steps, 0);
 }
 
 }  // namespace
@@ -42,11 +66,20 @@ Array betaln(const Operand& a, const Operand& b) {
   if (is_half(x.dtype())) return astype(betaln(wide_floats(x), wide_floats(y)), x.dtype());
   const Array low = where(x < y, x, y), high = where(x < y, y, x);
   const Array large = (high >= kStirlingFrom) & (low > 0);
-  const Array p = where(large, low, 1), q = where(large, high, kStirlingFrom);
+  const Array ratio = low / high, growth = log1p(ratio);
+  // lgamma(high) - lgamma(low + high), less low (1 - log(low + high)).
+  const Array rest = (stirling_rest(high) - stirling_rest(low + high)) -
+                     where(ratio < 0x1p-60, low, (high - 0.5) * growth);
+  // If both are large, their terms in low log(low) cancel too.
+  const Array both = (kLogRootTwoPi + stirling_rest(low)) - 0.5 * log(low) -
+                     low * (growth - where(ratio < 0x1p-60, log(low) - log(high), log(ratio)));
   const Array by_series =
-      p * (1 - log(p + q)) - (q - 0.5) * log1p(p / q) + (stirling_rest(q) - stirling_rest(p + q));
-  const Array result = lgamma(low) + where(large, by_series, lgamma(high) - lgamma(low + high));
-  return where(large & (high == kInfinity), -kInfinity, result);
+      rest + where(low >= kStirlingFrom, both, lgamma(low) + low * (1 - log(high) - growth));
+  const Array plain = lgamma(low) + (lgamma(high) - lgamma(low + high));
+  const Array value = where(large, where(high == kInfinite, -kInfinite, by_series), plain);
+  const Array smooth =
+      with_slope(value, x, betaln_slope(x, y)) + with_slope(value, y, betaln_slope(y, x));
+  return where(low > 0, refined(smooth, value), plain);
 }
 
 Array ndtr(const Array& x) {
@@ -55,28 +88,20 @@ Array ndtr(const Array& x) {
 }
 
 Array log_ndtr(const Array& x) {
-  if (is_half(x.dtype())) return astype(log_ndtr(wide_floats(x)), x.dtype());
-  const Array real = to_float(x);
-  // The series takes over while the square of the tail's mass, which a second derivative divides
-  // by, is still in range.
-  const bool single = real.dtype() == DType::Float32;
-  const Array far = real<(single ? -7 : -20), upper = real> 0;
-  const Array tail = ndtr(where(far, 0, where(upper, -real, real)));
-  const Array near = where(upper, log1p(-tail), log(where(upper, 1, tail)));
-
-  const Array distance = where(far, -real, 1);
-  const Array s = square(1 / distance);
-  Array series = ones_like(s);
-  for (int odd = single ? 11 : 15; odd > 1; odd -= 2) series = 1 - odd * s * series;
-  const Array asymptotic = -0.5 * distance * distance - log(distance) -
-                           0.5 * std::log(2 * std::numbers::pi) + log1p(where(far, -s * series, 0));
-  return where(far, asymptotic, near);
+  return rounded_once(x, [](const Array& real) {
+    const Array far = real < -normal_tail_start(real);
+    const Array log_density = -0.5 * real * real - kLogRootTwoPi;
+    const Array hazard = hazard_excess(-real) - real;
+    const Array near = where(real > 0, log1p(-ndtr(-real)), log(ndtr(real)));
+    return with_slope(where(far, log_density - log(hazard), near), real,
+                      where(far, hazard, exp(log_density) / ndtr(real)));
+  });
 }
 
 Array ndtri(const Array& p) {
-  if (is_half(p.dtype())) return astype(ndtri(wide_floats(p)), p.dtype());
-  const Array real = to_float(p);
-  return sqrt2 * inverse_erf(2 * real - 1, 2 * where(real < 0.5, real, 1 - real));
+  return rounded_once(p, [](const Array& real) {
+    return sqrt2 * inverse_erf(2 * real - 1, 2 * where(real < 0.5, real, 1 - real));
+  });
 }
 
 Array xlogy(const Operand& x, const Operand& y) {
@@ -91,10 +116,11 @@ Array xlog1py(const Operand& x, const Operand& y) {
 
 // The odds less 1 are exact enough from a quarter up, and keep the result's precision near a half.
 Array logit(const Array& p) {
-  if (is_half(p.dtype())) return astype(logit(wide_floats(p)), p.dtype());
-  const Array real = to_float(p);
-  const Array small = real < 0.25;
-  return where(small, log(real / (1 - real)), log1p(where(small, 0, (2 * real - 1) / (1 - real))));
+  return rounded_once(p, [](const Array& real) {
+    const Array value =
+        where(real < 0.25, log(real / (1 - real)), log1p((2 * real - 1) / (1 - real)));
+    return with_slope(value, real, 1 / where(isnan(value), kNotANumber, real * (1 - real)));
+  });
 }
 
 Array expit(const Array& x) { return primitive(Op::Sigmoid, to_float(x)); }
