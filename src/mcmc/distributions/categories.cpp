@@ -1,8 +1,8 @@
 // The distributions of choices among the positions of a last axis.
 #include <algorithm>
 
-#include "array/ops/support.h"
-#include "mcmc/distributions/definition.h"
+#include "array/ops/precision.h"
+#include "mcmc/distributions/deviance.h"
 #include "tindra/nn/functions.h"
 #include "tindra/transforms.h"
 
@@ -31,11 +31,15 @@ class Weights {
 
   // Of the same form, and scaled to a total chance of 1.
   [[nodiscard]] Array normalised(const Term& x) const {
-    return are_logits_ ? nn::log_softmax(x.array()) : x.array() / sum(x.array(), -1, true);
+    return are_logits_ ? nn::log_softmax(ruling_out(x.array()))
+                       : x.array() / sum(x.array(), -1, true);
   }
   // count * log(chance), from elements of `normalised`.
   [[nodiscard]] Term log_power(const Term& count, const Term& x) const {
     return are_logits_ ? times_log(count, x) : xlogy(count, x);
+  }
+  [[nodiscard]] Term logs(const Term& x) const {
+    return are_logits_ ? normalised(x) : log(Term(normalised(x)));
   }
   [[nodiscard]] Array chances(const Term& x) const {
     return are_logits_ ? exp(normalised(x)) : normalised(x);
@@ -64,9 +68,8 @@ Distribution one_choice(const Operand& value, bool are_logits) {
     if (!batch.empty()) {
       places = places + reshape(positions({element_count(batch)}, 0) * size, batch);
     }
-    // The logarithm comes last, so that a chance of 0 elsewhere adds no NaN to the gradient.
     const Term chosen = gather_axis(reshape(table, {table.size()}), places, 0);
-    return unless(outside, weights.log_power(1, kept_inside(outside, chosen, 1)));
+    return unless(outside, unless_impossible(1, weights.log_power(1, chosen)));
   };
   const auto sample = [=](Source& source, const Terms& p) {
     // Of exponential waits at these rates, each is the first to end with its own chance.
@@ -97,12 +100,22 @@ Distribution many_choices(const Operand& total_count, const Operand& value, bool
   const Weights weights("Multinomial", value, are_logits);
   const Shape event{weights.size()};
   const auto log_prob = [=](const Term& x, const Terms& p) {
-    const Term total = event_sum(x, event);
-    const Term outside = event_any(is_no_count(x), event) | (total < p[0]) | (total > p[0]);
+    const Term &n = p[0], total = event_sum(x, event);
+    // Counts past the type's whole numbers have been rounded, and so has their sum.
+    const Term rounding = floor(n * (default_float() == DType::Float64 ? 0x1p-53 : 0x1p-24));
+    const Term outside = event_any(is_no_count(x), event) |
+                         (abs(total - n) > rounding * static_cast<double>(weights.size()));
     const Term k = kept_inside(per_event(outside), x, 0);
-    const Term log_orders = lgamma(p[0] + 1) - event_sum(lgamma(k + 1), event);
-    return unless(outside,
-                  log_orders + event_sum(weights.log_power(k, weights.normalised(p[1])), event));
+    const auto of_many = [&] {
+      const Term mean = per_event(n) * weights.chances(p[1]);
+      const Expected expected{mean, log(per_event(n)) + weights.logs(p[1]), mean - k};
+      return log_factorial_excess(n) + event_sum(log_poisson_mass(k, expected), event);
+    };
+    const auto of_few = [&] {
+      const Term log_orders = lgamma(n + 1) - event_sum(lgamma(k + 1), event);
+      return log_orders + event_sum(weights.log_power(k, weights.normalised(p[1])), event);
+    };
+    return unless(outside, unless_impossible(1, either(is_many(n), of_many, of_few)));
   };
   const auto sample = [=](Source& source, const Terms& p) {
     const Array chances = weights.chances(p[1]);

@@ -29,7 +29,7 @@ constexpr Standard kNormal{-kLogRootTwoPi, 1 / std::numbers::sqrt2,
                            [](const Term& z) { return z * z; },
                            [](Source& source) { return source.normal(); }};
 
-constexpr Standard kCauchy{-kLogPi, 1, [](const Term& z) { return log1p(z * z); },
+constexpr Standard kCauchy{-kLogPi, 1, [](const Term& z) { return log1p_square(z); },
                            [](Source& source) -> Term {
                              // Half a turn would end on a rounded pi, where the sign may be wrong.
                              const Term size = 1 / tan((pi / 2 * source.uniform()).array());
@@ -42,7 +42,8 @@ constexpr Standard kLaplace{-ln2, 1, [](const Term& z) { return abs(z); },
                               return first - log(source.uniform());
                             }};
 
-constexpr Standard kGumbel{0, 1, [](const Term& z) { return z + exp(-z); },
+constexpr Standard kGumbel{0, 1,
+                           [](const Term& z) { return where(z < -1e3, kInfinity, z + exp(-z)); },
                            [](Source& source) { return -log(source.exponential()); }};
 
 Distribution shifted(Name name, const Standard& standard, const Operand& loc,
@@ -99,7 +100,7 @@ Distribution student_t(const Operand& df, const Operand& loc, const Operand& sca
     const Term half = 0.5 * p[0], power = half + 0.5;
     const Term constant = log_rising_excess(half, 0.5) - kLogRootTwoPi;
     const Term z = (x - p[1]) * (1 / (sqrt(p[0]) * p[2]));
-    return (constant - log(p[2])) - power * log1p(z * z);
+    return (constant - log(p[2])) - power * log1p_square(z);
   };
   const auto sample = [](Source& source, const Terms& p) {
     const GammaDraw g = draw_gamma(source, 0.5 * p[0]);
@@ -131,15 +132,16 @@ Distribution exponential(const Operand& rate) {
 }
 
 Distribution gamma(const Operand& concentration, const Operand& rate) {
-  return define({"Gamma",
-                 {{"concentration", concentration, Range::Positive}, {"rate", rate, Range::Scale}},
-                 [](const Term& x, const Terms& p) {
-                   const Term outside = x < 0, y = kept_inside(outside, x, 1);
-                   return unless(outside, log_gamma_density(y, p[0], p[1]));
-                 },
-                 [](Source& source, const Terms& p) {
-                   return above_zero(draw_gamma(source, p[0]).value() / p[1]);
-                 }});
+  return define(
+      {"Gamma",
+       {{"concentration", concentration, Range::Positive}, {"rate", rate, Range::Scale}},
+       [](const Term& x, const Terms& p) {
+         const Term outside = (x < 0) | equals(x, kInfinity), y = kept_inside(outside, x, 1);
+         return unless(outside, unless_impossible(x <= 0, log_gamma_density(y, p[0], p[1])));
+       },
+       [](Source& source, const Terms& p) {
+         return above_zero(draw_gamma(source, p[0]).value() / p[1]);
+       }});
 }
 
 Distribution inverse_gamma(const Operand& concentration, const Operand& scale) {
@@ -148,11 +150,13 @@ Distribution inverse_gamma(const Operand& concentration, const Operand& scale) {
        {{"concentration", concentration, Range::Positive}, {"scale", scale, Range::Scale}},
        [](const Term& x, const Terms& p) {
          const Term outside = x <= 0, y = kept_inside(outside, x, 1);
-         if (!is_large(p[0]).is(0)) {
-           return unless(outside, log_gamma_density(1 / y, p[0], p[1]) - 2 * log(y));
-         }
-         const Term constant = p[0] * log(p[1]) - lgamma(p[0]);
-         return unless(outside, constant - (p[0] + 1) * log(y) - p[1] / y);
+         const auto of_reciprocal = [&] {
+           return log_gamma_density(1 / y, p[0], p[1]) - 2 * log(y);
+         };
+         const auto plain = [&] {
+           return (p[0] * log(p[1]) - lgamma(p[0])) - (p[0] + 1) * log(y) - p[1] / y;
+         };
+         return unless(outside, either(is_large(p[0]), of_reciprocal, plain));
        },
        [](Source& source, const Terms& p) {
          return 1 / above_zero(draw_gamma(source, p[0]).value() / p[1]);
@@ -163,12 +167,12 @@ Distribution beta(const Operand& a, const Operand& b) {
   const auto log_prob = [](const Term& x, const Terms& p) {
     const Term outside = (x < 0) | (x > 1), y = kept_inside(outside, x, 0.5);
     const Term total = p[0] + p[1];
-    if (!(is_large(p[0]) | is_large(p[1])).is(0)) {
-      return unless(outside, log_share_constant(total) + log_gamma_density(y, p[0], total) +
-                                 log_gamma_density(1 - y, p[1], total));
-    }
-    const Term constant = lgamma(total) - lgamma(p[0]) - lgamma(p[1]);
-    return unless(outside, constant + xlogy(p[0] - 1, y) + xlog1my(p[1] - 1, y));
+    const Term inside = (is_large(p[0]) | is_large(p[1])).is(0)
+                            ? lgamma(total) - lgamma(p[0]) - lgamma(p[1]) + xlogy(p[0] - 1, y) +
+                                  xlog1my(p[1] - 1, y)
+                            : log_share_constant(total) + log_gamma_density(y, p[0], total) +
+                                  log_gamma_density(1 - y, p[1], total);
+    return unless(outside, unless_impossible((x <= 0) | (x >= 1), inside));
   };
   const auto sample = [](Source& source, const Terms& p) {
     const GammaDraw first = draw_gamma(source, p[0]), second = draw_gamma(source, p[1]);

@@ -67,13 +67,15 @@ Array by_mean(const Term& mean, const std::function<Array()>& small,
 
 Array draw_poisson(Source& source, const Term& rate) {
   const auto small = [&] { return count_events(source, rate, std::identity()); };
-  return by_mean(rate, small, [&] {
+  const Array count = by_mean(rate, small, [&] {
     const Term b = 0.931 + 2.53 * sqrt(rate), base = floor(rate);
     const Hat hat{0.02483 * b - 0.059, b, 0.43, log(1.1239 + 1.1328 / (b - 3.4))};
     return by_rejection(source, rate, hat, [&](const Term& offset) {
       return log_mass(rate, base + offset, offset - (rate - base));
     });
   });
+  const Term is_beyond_int64 = rate > 9e18;
+  return is_beyond_int64.is(0) ? count : tindra::where(is_beyond_int64.array(), -1, count);
 }
 
 Array draw_binomial(Source& source, const Term& trials, const Term& success, const Term& failure) {

@@ -1,7 +1,6 @@
 // The distributions of one count.
 #include "array/ops/support.h"
-#include "mcmc/distributions/definition.h"
-#include "mcmc/distributions/gammas.h"
+#include "mcmc/distributions/deviance.h"
 
 namespace tindra::distributions {
 namespace {
@@ -22,6 +21,14 @@ struct Chance {
   }
   [[nodiscard]] Term success(const Term& x) const { return is_logit ? sigmoid(x) : x; }
   [[nodiscard]] Term failure(const Term& x) const { return is_logit ? sigmoid(-x) : 1 - x; }
+  [[nodiscard]] Term log_success(const Term& x) const {
+    return is_logit ? where(x > 0, 0, x) - log1p(exp(where(x > 0, -x, x))) : log(x);
+  }
+  [[nodiscard]] Term log_failure(const Term& x) const {
+    return is_logit ? log_success(-x) : log1p(-x);
+  }
+  // Where an outcome is impossible although the parameter is finite.
+  [[nodiscard]] Term is_certain(const Term& x) const { return is_logit ? 0 : (x <= 0) | (x >= 1); }
 
   // The log chance of one sequence of `k` successes in `n` trials.
   [[nodiscard]] Term sequence(const Term& k, const Term& n, const Term& x) const {
@@ -36,7 +43,9 @@ constexpr Chance kProbs{false}, kLogits{true};
 
 Distribution one_trial(Chance chance, const Operand& value) {
   const auto log_prob = [=](const Term& x, const Terms& p) {
-    return on_counts(x, 1, [&](const Term& k) { return chance.sequence(k, 1, p[0]); });
+    return on_counts(x, 1, [&](const Term& k) {
+      return unless_impossible(chance.is_certain(p[0]), chance.sequence(k, 1, p[0]));
+    });
   };
   const auto sample = [=](Source& source, const Terms& p) -> Term {
     // The uniform is finest near 0, so it is compared with the smaller chance.
@@ -46,17 +55,41 @@ Distribution one_trial(Chance chance, const Operand& value) {
   return define({"Bernoulli", {chance.parameter(value)}, log_prob, sample});
 }
 
-Term log_choose(const Term& n, const Term& k) {
-  if (is_large(n).is(0)) return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1);
-  const Term fewer = where(k < n - k, k, n - k);
-  return log_rising(n - fewer + 1, fewer) - lgamma(fewer + 1);
+// The chances of a success and of a failure, and their logarithms.
+struct Odds {
+  Term success, failure, log_success, log_failure;
+};
+
+// The binomial log mass, where the mean number of successes exceeds theirs by `excess`.
+Term log_binomial_mass(const Term& successes, const Term& failures, const Odds& odds,
+                       const Term& excess) {
+  const Term n = successes + failures;
+  const Term orders =
+      (log_factorial_excess(n) - log_factorial_excess(successes)) - log_factorial_excess(failures);
+  return orders - deviance(successes, {n * odds.success, log(n) + odds.log_success, excess}) -
+         deviance(failures, {n * odds.failure, log(n) + odds.log_failure, -excess});
+}
+
+Term log_binomial_mass(const Term& successes, const Term& failures, Chance chance, const Term& x) {
+  const Odds odds{chance.success(x), chance.failure(x), chance.log_success(x),
+                  chance.log_failure(x)};
+  return log_binomial_mass(successes, failures, odds,
+                           failures * odds.success - successes * odds.failure);
 }
 
 Distribution trials(Chance chance, const Operand& total_count, const Operand& value) {
   const auto log_prob = [=](const Term& x, const Terms& p) {
     const Term& n = p[0];
-    return on_counts(x, n,
-                     [&](const Term& k) { return log_choose(n, k) + chance.sequence(k, n, p[1]); });
+    return on_counts(x, n, [&](const Term& k) {
+      const auto of_many = [&] {
+        const Term failures = count_difference(n, x);
+        return unless(failures < 0, log_binomial_mass(k, failures, chance, p[1]));
+      };
+      const auto of_few = [&] {
+        return (lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)) + chance.sequence(k, n, p[1]);
+      };
+      return unless_impossible(chance.is_certain(p[1]), either(is_many(n), of_many, of_few));
+    });
   };
   const auto sample = [=](Source& source, const Terms& p) -> Term {
     return draw_binomial(source, p[0], chance.success(p[1]), chance.failure(p[1]));
@@ -67,8 +100,15 @@ Distribution trials(Chance chance, const Operand& total_count, const Operand& va
                  sample});
 }
 
-// The log of the number of ways to mix k successes with all but the last of r failures.
-Term log_orders(const Term& k, const Term& r) { return log_rising(r, k) - lgamma(k + 1); }
+// `power` is k log(rate).
+Term log_events(const Term& k, const Term& rate, const Term& log_rate, const Term& power) {
+  return either(
+      is_many(k),
+      [&] {
+        return log_poisson_mass(k, {rate, log_rate, rate - k});
+      },
+      [&] { return power - rate - lgamma(k + 1); });
+}
 
 Term draw_mixture(Source& source, const Term& concentration, const Term& odds) {
   return draw_poisson(source, draw_gamma(source, concentration).value() * odds);
@@ -88,8 +128,9 @@ Distribution binomial_logits(const Operand& total_count, const Operand& logits) 
 
 Distribution poisson(const Operand& rate) {
   const auto log_prob = [](const Term& x, const Terms& p) {
-    return on_counts(x, kInfinity,
-                     [&](const Term& k) { return xlogy(k, p[0]) - p[0] - lgamma(k + 1); });
+    return on_counts(x, kInfinity, [&](const Term& k) {
+      return unless_impossible(p[0] <= 0, log_events(k, p[0], log(p[0]), xlogy(k, p[0])));
+    });
   };
   return define(
       {"Poisson",
@@ -100,8 +141,9 @@ Distribution poisson(const Operand& rate) {
 
 Distribution poisson_log(const Operand& log_rate) {
   const auto log_prob = [](const Term& x, const Terms& p) {
-    return on_counts(x, kInfinity,
-                     [&](const Term& k) { return times_log(k, p[0]) - exp(p[0]) - lgamma(k + 1); });
+    return on_counts(x, kInfinity, [&](const Term& k) {
+      return log_events(k, exp(p[0]), p[0], times_log(k, p[0]));
+    });
   };
   return define(
       {"Poisson",
@@ -110,11 +152,21 @@ Distribution poisson_log(const Operand& log_rate) {
        [](Source& source, const Terms& p) -> Term { return draw_poisson(source, exp(p[0])); }});
 }
 
+// Of the orders of k successes and r failures, a share of r / (k + r) end in a failure.
 Distribution negative_binomial(const Operand& mean, const Operand& concentration) {
   const auto log_prob = [](const Term& x, const Terms& p) {
-    const Term& r = p[1];
+    const Term &mean = p[0], &r = p[1];
     return on_counts(x, kInfinity, [&](const Term& k) {
-      return log_rising_excess(r, k) - lgamma(k + 1) + xlogy(k, p[0]) - (k + r) * log1p(p[0] / r);
+      const auto of_many = [&] {
+        const Odds odds{mean / (mean + r), r / (mean + r), -log1p_ratio(r, mean),
+                        -log1p_ratio(mean, r)};
+        return log_binomial_mass(k, r, odds, (mean - k) * odds.failure) - log1p_ratio(k, r);
+      };
+      const auto of_few = [&] {
+        return log_rising_excess(r, k) - lgamma(k + 1) + xlogy(k, mean) -
+               (k + r) * log1p_ratio(mean, r);
+      };
+      return unless_impossible(mean <= 0, either(is_many(k), of_many, of_few));
     });
   };
   return define(
@@ -127,7 +179,14 @@ Distribution negative_binomial(const Operand& mean, const Operand& concentration
 Distribution negative_binomial_probs(const Operand& total_count, const Operand& probs) {
   const auto log_prob = [](const Term& x, const Terms& p) {
     return on_counts(x, kInfinity, [&](const Term& k) {
-      return log_orders(k, p[0]) + xlogy(k, p[1]) + p[0] * log1p(-p[1]);
+      const Term& r = p[0];
+      const auto of_many = [&] {
+        return log_binomial_mass(k, r, kProbs, p[1]) - log1p_ratio(k, r);
+      };
+      const auto of_few = [&] {
+        return (lgamma(k + r) - lgamma(r) - lgamma(k + 1)) + xlogy(k, p[1]) + r * log1p(-p[1]);
+      };
+      return unless_impossible(p[1] <= 0, either(is_many(k) | is_many(r), of_many, of_few));
     });
   };
   return define({"NegativeBinomial",

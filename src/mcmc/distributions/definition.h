@@ -45,11 +45,15 @@ inline Distribution define(Distribution::Definition definition) {
   return Distribution(std::move(definition));
 }
 
-// -inf where `outside`. If a formula could give NaN there, its value must be `kept_inside` too, as
-// the NaN would reach the gradient.
+// -inf where `outside`, with no derivative.
 inline Term unless(const Term& outside, const Term& log_prob) {
   return where(outside, -kInfinity, log_prob);
 }
+// The same where a formula gives -inf, which it can only `at_edge` of its arguments' ranges.
+inline Term unless_impossible(const Term& at_edge, const Term& log_prob) {
+  return at_edge.is(0) ? log_prob : unless(equals(log_prob, -kInfinity), log_prob);
+}
+// `x` with a `member` of the support for whatever is outside it.
 inline Term kept_inside(const Term& outside, const Term& x, double member) {
   return where(outside, member, x);
 }

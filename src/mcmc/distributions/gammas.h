@@ -1,7 +1,5 @@
 // Sums of lgammas that would cancel at large arguments, where the rounding error makes false modes
 // for a sampler to fall into. Stirling's series lets the large parts cancel on paper instead.
-//
-// Each branch gets an argument that is safe for it, and one that the host rules out is not built.
 #pragma once
 
 #include "mcmc/distributions/definition.h"
@@ -21,9 +19,8 @@ inline Term series_rest(const Term& a) {
 
 template <class Plain, class Series>
 Term by_size(const Term& a, Plain plain, Series series) {
-  const Term large = is_large(a);
-  if (large.is_number()) return large.is(0) ? plain(a) : series(a);
-  return where(large, series(where(large, a, least_large())), plain(where(large, 1, a)));
+  return either(
+      is_large(a), [&] { return series(a); }, [&] { return plain(a); });
 }
 
 // lgamma(a) - (a log a - a), for a large `a`.
@@ -52,7 +49,11 @@ inline Term log_gamma_density(const Term& x, const Term& a, const Term& rate) {
       a, [&](const Term& r) { return r * log(rate) - lgamma(r); },
       [&](const Term& r) { return log(rate) - log(r) - lgamma_excess(r); });
   const Term t = x * (where(large, rate, 1) / where(large, a, 1));
-  return constant + (xlogy(a - 1, t) - where(large, a, rate) * (t - where(large, 1, 0)));
+  // Far below the mean the ratio may underflow, where its logarithm does not.
+  const Term power =
+      where(large & (t < 1e-30), (a - 1) * (log(x) + (log(rate) - log(a))), xlogy(a - 1, t));
+  const Term fall = where(large, a, rate) * (t - where(large, 1, 0));
+  return where(large & equals(t, kInfinity), -kInfinity, constant + (power - fall));
 }
 
 // What makes a Dirichlet density of its shares' gamma densities, whose rate is the `total`.

@@ -72,14 +72,15 @@ Distribution dirichlet(const Operand& concentration) {
     const Term total = event_sum(p[0], event);
     if (is_large(p[0]).is(0)) {
       const Term constant = lgamma(total) - event_sum(lgamma(p[0]), event);
-      return unless(outside, constant + event_sum(xlogy(p[0] - 1, y), event));
+      return unless(outside,
+                    unless_impossible(x <= 0, constant + event_sum(xlogy(p[0] - 1, y), event)));
     }
     // The usual formula has this term too, which is 0 but for rounding. It is kept while that is
     // harmless, for the sake of the usual gradient across the simplex.
     const Term slack =
         where(event_any(is_large(p[0]), event), 0, total) * (event_sum(y, event) - 1);
     const Term shares = event_sum(log_gamma_density(y, p[0], per_event(total)), event);
-    return unless(outside, log_share_constant(total) + shares + slack);
+    return unless(outside, unless_impossible(x <= 0, log_share_constant(total) + shares + slack));
   };
   const auto sample = [=](Source& source, const Terms& p) {
     Source wide = source.with_event(event);

@@ -48,15 +48,22 @@ std::optional<std::vector<double>> host_values(const Operand& x) {
 Term::Term(double number)
     : least_(number), greatest_(number), whole_(std::floor(number) == number) {}
 
+Term::Term(Array array) : array_(std::move(array)) {}
+Term::Term(const Term& other) = default;
+Term& Term::operator=(const Term& other) = default;
+Term::~Term() = default;
+
 Term Term::given(const Operand& x) {
   if (const auto number = number_of(x)) return *number;
   const Array array = asarray(x);
   Term term = astype(array, default_float());
   term.whole_ = !is_floating(array.dtype());
-  if (term.whole_) term.integers_ = array;
+  if (term.whole_) term.integers_.emplace(array);
   const ir::Value source = origin(array);
   if (source->op == Op::Exp) {
-    term.least_ = std::numeric_limits<double>::denorm_min();  // `log` sees past an underflow.
+    // `log` sees past an underflow or an overflow.
+    term.least_ = std::numeric_limits<double>::denorm_min();
+    term.greatest_ = std::numeric_limits<double>::max();
   } else if (source->op == Op::Sigmoid || array.dtype() == DType::Bool) {
     term.least_ = 0;
     term.greatest_ = 1;
@@ -89,6 +96,14 @@ Term operator+(const Term& a, const Term& b) {
 Term operator-(const Term& a, const Term& b) {
   if (a.is_number() && b.is_number()) return a.least_ - b.least_;
   return b.is(0) ? a : a.is(0) ? -b : subtract(a.operand(), b.operand());
+}
+
+Term count_difference(const Term& a, const Term& b) {
+  const auto is_integer = [](const Term& x) {
+    return x.integers_ || (x.is_number() && x.whole_ && std::abs(x.least_) < 0x1p62);
+  };
+  if ((a.is_number() && b.is_number()) || !is_integer(a) || !is_integer(b)) return a - b;
+  return astype(subtract(a.integers(), b.integers()), default_float());
 }
 
 Term operator*(const Term& a, const Term& b) {
@@ -165,6 +180,11 @@ Term log(const Term& a) {
 }
 Term log1p(const Term& a) {
   return a.map([](double x) { return std::log1p(x); }, tindra::log1p);
+}
+Term log1p_square(const Term& a) {
+  return a.map(
+      [](double x) { return std::abs(x) > 0x1p60 ? 2 * std::log(std::abs(x)) : std::log1p(x * x); },
+      [](const Array& x) { return primitive(Op::Log1pSquare, x); });
 }
 Term lgamma(const Term& a) {
   int sign = 0;  // std::lgamma would write it to a global.

@@ -25,8 +25,12 @@ class Term {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
   Term(double number);
-  Term(Array array) : array_(std::move(array)) {}
+  Term(Array array);
   // NOLINTEND(google-explicit-constructor)
+  // Out of line, as the formulas have hundreds of temporaries.
+  Term(const Term& other);
+  Term& operator=(const Term& other);
+  ~Term();
 
   // An argument of any type, with the range that its elements are known to lie in.
   static Term given(const Operand& x);
@@ -40,6 +44,8 @@ class Term {
   friend Term operator-(const Term& a);
   friend Term operator+(const Term& a, const Term& b);
   friend Term operator-(const Term& a, const Term& b);
+  // a - b, which is rounded only afterwards if both were given as integers.
+  friend Term count_difference(const Term& a, const Term& b);
   // The number 0 times anything is 0.
   friend Term operator*(const Term& a, const Term& b);
   friend Term operator/(const Term& a, const Term& b);
@@ -62,6 +68,8 @@ class Term {
   // Undoes an exponential, such as the one that keeps a parameter positive.
   friend Term log(const Term& a);
   friend Term log1p(const Term& a);
+  // log(1 + a^2).
+  friend Term log1p_square(const Term& a);
   friend Term lgamma(const Term& a);
   friend Term sigmoid(const Term& a);
 
@@ -77,6 +85,19 @@ class Term {
   double greatest_ = kInfinity;
   bool whole_ = false;
 };
+
+// `where`, which builds only the branches that the host cannot rule out.
+template <class IfTrue, class IfFalse>
+Term either(const Term& condition, IfTrue if_true, IfFalse if_false) {
+  if (condition.is_number()) return condition.is(0) ? if_false() : if_true();
+  return where(condition, if_true(), if_false());
+}
+
+// log(1 + a / b), even where the quotient overflows.
+inline Term log1p_ratio(const Term& a, const Term& b) {
+  const Term ratio = a / b;
+  return where(ratio > 1e30, log(a) - log(b), log1p(ratio));
+}
 
 inline Term is_no_count(const Term& k) { return (k < 0) | is_fractional(k); }
 
