@@ -112,7 +112,7 @@ test-keras-sample: FRAMEWORKS =
 test-keras-sample: override ARGS += --sample 0.05 -q
 test-keras-sample: test-keras ## The same for a fixed sample, without TensorFlow and PyTorch
 
-check-races: RACE_TESTS ?= SweepTemplates.*:On/LinalgKernels.*/opencl:On/ChainKernels.*/opencl
+check-races: RACE_TESTS ?= SweepTemplates.*:On/LinalgKernels.*/opencl:On/Kernels.RunningTotals*/opencl:On/ChainKernels.*/opencl
 check-races: configure ## Look for races and stray accesses in the hand-written kernels, with Oclgrind
 	@scripts/install-packages races
 	cmake --build --preset dev -j $(JOBS) --target tindra_tests

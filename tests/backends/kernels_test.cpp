@@ -1,4 +1,6 @@
 // Each kernel against plain loops, at sizes that cross its tiles, chunks and choices of method.
+#include <algorithm>
+
 #include "array/access.h"
 #include "ir/builder.h"
 #include "support/devices.h"
@@ -70,6 +72,58 @@ TEST_P(Kernels, SumsAndRunningSumsAlongTheMiddleAxis) {
     EXPECT_TRUE(is_close(values_of(sum(x, 1)), totals));
     EXPECT_TRUE(is_close(values_of(array_of(ir::cumulative(Op::Add, node_of(x), 1))), running));
   }
+}
+
+// Checks `combiner` on whole numbers that every type holds, so that results are exact.
+template <class T, class F>
+void check_running(Op combiner, DType dtype, const Shape& shape, F combine) {
+  std::vector<T> values(element_count(shape));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto mixed = static_cast<int>(i * 2654435761U >> 9 & 0xffff);
+    // The extremes drift, so that they keep changing along a line.
+    const auto drift = static_cast<int>(i / shape[2] % shape[1] * 50 / shape[1]);
+    values[i] = static_cast<T>(combiner == Op::Mul   ? mixed % 2 * 2 - 1
+                               : combiner == Op::Add ? mixed % 3
+                               : combiner == Op::Max ? mixed % 50 + drift
+                                                     : mixed % 50 + 50 - drift);
+  }
+  const Array x(values.data(), shape, dtype);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (i / shape[2] % shape[1] > 0) values[i] = combine(values[i - shape[2]], values[i]);
+  }
+  EXPECT_TRUE(array_of(ir::cumulative(combiner, node_of(x), 1)).to_vector<T>() == values)
+      << static_cast<int>(combiner) << " of " << ::testing::PrintToString(shape);
+}
+
+TEST_P(Kernels, RunningTotalsOfEachCombinerAcrossTilesAndChunks) {
+  for (const Shape& shape :
+       {Shape{700, 2, 1}, Shape{37, 9, 1}, Shape{5, 1'793, 1}, Shape{1, 9'001, 1},
+        Shape{3, 8'000, 1}, Shape{2, 2'500, 3}, Shape{1, 5, 300}, Shape{2, 300, 33}}) {
+    check_running<float>(Op::Add, DType::Float32, shape, std::plus());
+    check_running<std::int8_t>(Op::Mul, DType::Int8, shape, std::multiplies());
+    check_running<double>(Op::Max, DType::Float64, shape, std::ranges::max);
+    check_running<std::int64_t>(Op::Min, DType::Int64, shape, std::ranges::min);
+  }
+}
+
+TEST_P(Kernels, LongSumsKeepFloat32sAccuracy) {
+  constexpr int64_t kCount = 3'000'000;
+  const Array tenths(std::vector<float>(kCount, 0.1F), {kCount});
+  const std::vector<float> running = cumulative_sum(tenths).to_vector<float>();
+  double worst = 0;
+  for (int64_t i = 0; i < kCount; ++i)
+    worst = std::max(worst, std::abs(running[i] / (double{0.1F} * (i + 1)) - 1));
+  EXPECT_LT(worst, 1e-7);
+  EXPECT_TRUE(std::ranges::is_sorted(running));
+  const auto error_of = [](const Array& total, double terms) {
+    return std::abs(total.to_vector<float>()[0] / (0.1F * terms) - 1);
+  };
+  // Equal terms are the worst case, as their roundings do not cancel.
+  EXPECT_LT(error_of(sum(tenths), kCount), 5e-6);
+  EXPECT_LT(error_of(sum(reshape(tenths, {kCount / 100, 100}), 0), kCount / 100), 5e-6);
+  const Array ids(std::vector<int64_t>(kCount / 10), {kCount / 10});
+  const ir::Value rows = node_of(reshape(tenths, {kCount / 10, 10}));
+  EXPECT_LT(error_of(array_of(ir::segment(Op::Add, rows, node_of(ids), 2)), kCount / 10), 5e-6);
 }
 
 TEST_P(Kernels, SegmentsWithAHotIndexAndDroppedOnes) {
