@@ -40,6 +40,8 @@ struct CsvOptions {
   std::optional<char> delimiter{};
   /// '.' or ','.
   std::optional<char> decimal{};
+  /// That of a file with no byte-order mark, such as "cp1252". It matters only to names.
+  std::string encoding{};
 };
 
 class CsvTable;
@@ -52,7 +54,8 @@ class CsvFile {
 
   /// One for each column. They are empty strings if there is no header.
   [[nodiscard]] const std::vector<std::string>& names() const;
-  /// The column that has this name, or else this number in the file, where the first is "1".
+  /// The column that has this name, or else has it in another letter case, or else has this number
+  /// in the file, where the first is "1".
   [[nodiscard]] std::size_t column(const std::string& name) const;
 
   /// An array of rows by `columns`, which are positions in `names`. A cell that is missing, or is
@@ -68,6 +71,7 @@ class CsvFile {
 };
 
 /// Writes a matrix, with enough digits to read back the same bits, under `names` if there are any.
+/// A name that would pass for a formula or a number gets an apostrophe, which `CsvFile` drops.
 void write_csv(const std::string& path, const Array& matrix,
                const std::vector<std::string>& names = {}, char delimiter = ',');
 

@@ -60,6 +60,15 @@ bool names_a_total(std::string_view text) {
   return is_one_of(text, {"total", "total:", "totals", "grand total", "sum"});
 }
 
+bool needs_apostrophe(std::string_view name) {
+  name.remove_prefix(std::min(name.find_first_not_of("' \t\r\n"), name.size()));
+  // The full-width signs start a formula in East Asian locales.
+  constexpr std::string_view kStarts[] = {
+      "=", "+", "-", "@", "#", "sep=", "\uff1d", "\uff0b", "\uff0d", "\uff20", "SEP="};
+  return std::ranges::any_of(kStarts, [&](auto start) { return name.starts_with(start); }) ||
+         CsvCell(name).kind == CsvCell::Kind::Number;
+}
+
 bool may_be_thousands(std::string_view number) {
   take_sign(number);
   const std::size_t mark = number.find_first_of(".,");

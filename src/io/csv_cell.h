@@ -21,6 +21,10 @@ struct CsvCell {
 // Whether it is a spreadsheet's label for a row of totals.
 bool names_a_total(std::string_view text);
 
+// Whether a spreadsheet or our reader would take this name for a formula, a number or a remark,
+// unless an apostrophe came first. So too if it has apostrophes before such a name.
+bool needs_apostrophe(std::string_view name);
+
 // Whether a number's mark could as well part thousands, as in "1,234".
 bool may_be_thousands(std::string_view number);
 

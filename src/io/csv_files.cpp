@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/dispatch.h"
+#include "io/csv_cell.h"
 #include "io/csv_table.h"
 #include "io/file.h"
 #include "io/messages.h"
@@ -10,8 +11,9 @@
 namespace tindra::io {
 namespace {
 
-std::string quoted_if_need_be(const std::string& name) {
-  if (name.find_first_of("\",;|\t \r\n") == std::string::npos) return name;
+std::string cell_for(std::string name, char delimiter) {
+  if (needs_apostrophe(name)) name.insert(0, "'");
+  if (name.find_first_of(cat("\",;|\t \r\n", delimiter)) == std::string::npos) return name;
   std::string cell = "\"";
   for (const char c : name) cell.append(c == '"' ? 2 : 1, c);
   return cell + '"';
@@ -61,7 +63,7 @@ void write_csv(const std::string& path, const Array& matrix, const std::vector<s
   const auto append = dispatch(matrix.dtype(), []<class T>(T) { return &append_element<T>; });
   const auto end_cell = [&](std::size_t i) { text += (i + 1) % width ? delimiter : '\n'; };
   for (std::size_t i = 0; i < names.size(); ++i) {
-    text += quoted_if_need_be(names[i]);
+    text += cell_for(names[i], delimiter);
     end_cell(i);
   }
   for (std::size_t i = 0; i * size < elements.size(); ++i) {

@@ -18,4 +18,7 @@ struct CsvHeader {
 // Passes a `sep=` line, comments, titles and the header. `text` must outlive the result.
 CsvHeader read_csv_header(std::string_view text, const CsvOptions& options);
 
+// What is left of a column's name to compare: no letter case, and no mark of a comment.
+std::string column_key(std::string_view name);
+
 }  // namespace tindra::io

@@ -95,7 +95,7 @@ const CsvOptions& checked(const CsvOptions& options) {
 }  // namespace
 
 CsvTable::CsvTable(std::string file, const CsvOptions& options)
-    : text_(decode_text(std::move(file))),
+    : text_(decode_text(std::move(file), options.encoding)),
       header_(read_csv_header(text_, checked(options))),
       decimal_(options.decimal) {
   const std::vector<bool> is_filled = survey();
@@ -151,9 +151,13 @@ std::vector<bool> CsvTable::survey() {
 }
 
 std::size_t CsvTable::column(const std::string& name) const {
-  const auto matches = name.empty() ? 0 : std::ranges::count(names_, name);
-  if (matches > 1) fail<FileError>(matches, " columns are named ", quote(name), "; give a number");
-  if (matches == 1) return std::ranges::find(names_, name) - names_.begin();
+  for (const auto key : {escaped, column_key}) {
+    const std::string wanted = key(name);
+    const auto matches = wanted.empty() ? 0 : std::ranges::count(names_, wanted, key);
+    if (matches == 1) return std::ranges::find(names_, wanted, key) - names_.begin();
+    if (matches > 1)
+      fail<FileError>(matches, " columns are named ", quote(name), "; give a number");
+  }
   for (std::size_t i = 0; i < places_.size(); ++i) {
     if (cat(places_[i] + 1) == name) return i;
   }

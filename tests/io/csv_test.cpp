@@ -69,6 +69,8 @@ TEST_F(Csv, TellsAHeaderFromData) {
   EXPECT_EQ(values(",0,1\n0,5,6\n"), (Values{5, 6}));
   EXPECT_EQ(values("0,1,2,label\n5,6,7,8\n"), (Values{5, 6, 7, 8}));
   EXPECT_EQ(values("#,\n1,2\n"), (Values{1, 2}));
+  EXPECT_EQ(open("Report,\n,\n1,2\n").names(), (Names{"", ""}));
+  EXPECT_EQ(values("Report\n\n1,2\n3,4\n"), (Values{1, 2, 3, 4}));
 
   EXPECT_TRUE(refuses("0,1,2\n5,6,7\n", "row 1 counts up from 0"));
   EXPECT_TRUE(refuses("0\n0.5\n", "row 1 counts up from 0"));
@@ -78,6 +80,49 @@ TEST_F(Csv, TellsAHeaderFromData) {
   EXPECT_TRUE(refuses("1.5,2x\n3,4\n", "row 1, column 2: '2x' is not a number"));
   EXPECT_TRUE(refuses("NA,NA\n3,4\n", "row 1, column 1: 'NA' is a missing value"));
   EXPECT_TRUE(refuses("#N/A,2\n3,4\n", "row 1, column 1: '#N/A' is a missing value"));
+}
+
+TEST_F(Csv, DropsNoRowAsACommentOrAHeader) {
+  const auto last_column = [&](std::string_view text, const CsvOptions& options = {}) {
+    const CsvFile file = open(text, options);
+    return file.read({file.names().size() - 1}, DType::Float64).to_vector<double>();
+  };
+  for (const char* text : {"#7,1\n#8,2\n", "#7,1\n8,2\n", "#ff0000,1\nred,2\n", "# 7,1\n8,2\n",
+                           "# by hand\n#7;1\n#8;2\n", "#a 1\n#b 2\n"}) {
+    SCOPED_TRACE(text);
+    EXPECT_TRUE(refuses(text, "option header or no-header"));
+    EXPECT_EQ(last_column(text, {.header = false}), (Values{1, 2}));
+  }
+  for (const char* text :
+       {"id,v\n#7,1\n#8,2\n", "#id,v\n#7,1\n#8,2\n", "#id,v\n#7,1\nb,2\n", "#id,v\na,1\nb,2\n",
+        "#,v\n7,1\n8,2\n", "#3,4\nid,v\n7,1\n8,2\n", "# 2 rows\n# \"id\",\"v\"\n7,1\n8,2\n"}) {
+    SCOPED_TRACE(text);
+    EXPECT_EQ(open(text).names().back(), "v");
+    EXPECT_EQ(last_column(text), (Values{1, 2}));
+    EXPECT_EQ(last_column(text, {.header = true}), (Values{1, 2}));
+  }
+  EXPECT_TRUE(refuses("bob,NA\nann,2\n", "row 1 names no column of numbers"));
+  EXPECT_TRUE(refuses("0,1,2,cat\n5,6,7,dog\n", "row 1 counts up from 0"));
+  EXPECT_TRUE(refuses("2019,2020\n5,6\n", "row 1 has only years"));
+  EXPECT_EQ(values("2019,2020\n2001,2002\n"), (Values{2019, 2020, 2001, 2002}));
+}
+
+TEST_F(Csv, FindsAColumnInAnyLetterCase) {
+  const CsvFile file = open("Age,\u00c9T\u00c9,k,K\n1,2,3,4\n");
+  EXPECT_EQ(file.column("AGE"), 0);
+  EXPECT_EQ(file.column("\u00e9t\u00e9"), 1);
+  EXPECT_EQ(file.column("K"), 3);
+  EXPECT_EQ(open("\xc9t\xe9\n1\n", {.encoding = "cp1252"}).names(), Names{"\u00c9t\u00e9"});
+}
+
+TEST_F(Csv, WritesNamesThatStayText) {
+  const Names names{"#n", "=1+1", "+a", "-a", "@a", "2024", "'=a", "'a", "a=b"};
+  write_csv(path_, Array(std::vector<float>(9), {1, 9}), names);
+  EXPECT_EQ(testing::contents_of(path_),
+            "'#n,'=1+1,'+a,'-a,'@a,'2024,''=a,'a,a=b\n0,0,0,0,0,0,0,0,0\n");
+  EXPECT_EQ(CsvFile(path_).names(), names);
+  write_csv(path_, Array(std::vector<float>(2), {1, 2}), {"\t=a", "a:=b"}, ':');
+  EXPECT_EQ(testing::contents_of(path_), "\"'\t=a\":\"a:=b\"\n0:0\n");
 }
 
 TEST_F(Csv, NeverGuessesAtThousands) {
@@ -112,8 +157,8 @@ TEST_F(Csv, RefusesWhatIsNoTable) {
   EXPECT_TRUE(refuses("\n,,\n", "no rows"));
   EXPECT_TRUE(refuses("a,b\n\n", "no data"));
   EXPECT_TRUE(refuses("a,b\nx,1\nTotal,1\n\n", "row 3, the last, is a total"));
-  EXPECT_TRUE(refuses("PK\3\4", ".xlsx"));
-  EXPECT_TRUE(refuses("\x1f\x8b\x08", "gzip"));
+  EXPECT_TRUE(refuses("PK\3\4\x14\0"s, "save it as CSV"));
+  EXPECT_TRUE(refuses("\x1f\x8b\x08\0"s, "unpack it"));
   EXPECT_TRUE(refuses("1\0,\0"s, "not text"));
   EXPECT_TRUE(refuses(std::string(1'000'000, ','), "over 1000000 cells"));
 }
