@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "columns.h"
 #include "core/shape.h"
 #include "io/messages.h"
 #include "model_flags.h"
+#include "nn/graph.h"
+#include "splits.h"
 
 namespace tindra::cli {
 namespace {
@@ -13,6 +16,7 @@ io::CsvOptions csv_options(const Arguments& arguments) {
   io::CsvOptions options;
   if (arguments.has("header")) options.header = arguments.is_on("header");
   if (arguments.has("decimal")) options.decimal = arguments.choice("decimal", {".", ","})[0];
+  if (arguments.has("encoding")) options.encoding = arguments.text("encoding");
   if (!arguments.has("delimiter")) return options;
   const std::string text = arguments.text("delimiter");
   const bool is_tab = text == "tab" || text == "\\t";
@@ -24,14 +28,24 @@ io::CsvOptions csv_options(const Arguments& arguments) {
 }
 
 // `letter` is "x" or "y".
-Selection selection_of(const Arguments& arguments, Purpose purpose, const std::string& letter) {
+Selection selection_of(const Arguments& arguments, const nn::Model& model, Purpose purpose,
+                       const std::string& letter) {
   Selection selection{purpose == Purpose::Validate ? "validation-" + letter : letter};
-  selection.chosen = list_of(arguments, arguments.has(selection.flag) ? selection.flag : letter);
+  selection.is_stated = arguments.has(selection.flag);
+  selection.chosen = list_of(arguments, selection.is_stated ? selection.flag : letter);
+  const bool is_x = letter == "x";
+  selection.symbols = is_x ? model.inputs() : model.outputs();
+  selection.symbol_names = is_x ? model.input_names() : model.output_names();
+  if (purpose == Purpose::Validate || !arguments.is_on("by-position")) {
+    const nn::Graph& graph = nn::graph_of(model);
+    selection.trained_on = is_x ? graph.input_columns : graph.target_columns;
+  }
   if (purpose == Purpose::Train) selection.usual = {letter + "_train"};
-  if (purpose == Purpose::Validate) selection.usual = {letter + "_val", letter + "_valid"};
+  if (purpose == Purpose::Validate)
+    selection.usual = {letter + "_val", letter + "_valid", letter + "_validation"};
   if (purpose != Purpose::Train) selection.usual.push_back(letter + "_test");
   // The last is the name that numpy.savez gives when it is given none.
-  selection.usual.insert(selection.usual.end(), {letter, letter == "x" ? "arr_0" : "arr_1"});
+  selection.usual.insert(selection.usual.end(), {letter, is_x ? "arr_0" : "arr_1"});
   return selection;
 }
 
@@ -74,7 +88,7 @@ Selected read_rows(const DataSource& source, const Selection& selection) {
     }
     array = with_rows_of(array, without_leading(selection.symbols[i].shape()));
   }
-  if (!source.csv() && !source.is_npy() && selection.chosen.empty()) {
+  if (source.is_npz() && !selection.is_stated) {
     notify_once(cat("using ", io::quote_all(selected.names), " of ", source.path()));
   }
   return selected;
@@ -95,24 +109,32 @@ Selected read_inputs(const DataSource& source, const Selection& selection) {
 
 void check_holds_targets(const DataSource& source, const Selection& targets) {
   if (!targets.chosen.empty()) return;
+  if (source.csv() && has_columns(source.csv()->names(), targets.trained_on)) return;
   if (source.csv()) {
     fail<UsageError>("say with --y which columns of ", source.path(),
                      " are the targets, by name or by number, or give the targets' file too");
   }
-  if (source.is_npy() || io::npz_names(source.path()).size() == 1) {
+  if (source.is_npy() || source.arrays().size() == 1) {
     fail<UsageError>(source.path(), " holds only one array; give the targets' file too");
   }
 }
 
 // With an .npz the inputs may well be the targets, as for an autoencoder, and so may all columns.
-void refuse_leak(const DataSource& source, const Selection& inputs, const Selection& targets) {
-  if (!source.csv() || inputs.chosen == targets.chosen) return;
-  for (const std::string& input : inputs.chosen) {
-    for (const std::string& target : targets.chosen) {
-      if (source.csv()->column(input) != source.csv()->column(target)) continue;
-      fail<UsageError>("the column ", io::quote(target), " is in both --", inputs.flag, " and --",
-                       targets.flag, ", so the model would be given its answer");
-    }
+void refuse_leak(const DataSource& source, const Data& data) {
+  if (std::ranges::is_permutation(data.x.columns, data.y.columns)) return;
+  const auto both = std::ranges::find_first_of(data.x.columns, data.y.columns);
+  if (both == data.x.columns.end()) return;
+  fail<UsageError>(
+      "the column ",
+      data.x.names.empty() ? cat(*both + 1) : io::quote(source.csv()->names()[*both]),
+      " is in both the inputs and the targets, so the model would be given its answer");
+}
+
+// A validation file has the training file's columns by name, wherever --x and --y found those.
+void prefer_names(const DataSource& source, Selection& selection) {
+  if (!selection.is_stated && source.csv() && has_header(*source.csv()) &&
+      !selection.trained_on.empty()) {
+    selection.chosen.clear();
   }
 }
 
@@ -140,11 +162,14 @@ Names files_of(const Arguments& arguments, Purpose purpose) {
 std::vector<Flag> data_flags(Purpose purpose) {
   std::vector<Flag> flags{{"x", "NAMES", "The inputs' arrays or columns, with commas between"}};
   if (purpose != Purpose::Predict) flags.push_back({"y", "NAMES", "The same for the targets"});
-  flags.insert(flags.end(),
-               {{"ignore", "NAMES", "CSV columns that are not inputs"},
-                {"header", nullptr, "A CSV's first row names its columns; --no-header if not"},
-                {"delimiter", "CHAR", "What parts a CSV's cells, such as ';' or tab"},
-                {"decimal", "CHAR", "A CSV's decimal mark, '.' or ','"}});
+  flags.insert(
+      flags.end(),
+      {{"ignore", "NAMES", "CSV columns that are not inputs"},
+       {"by-position", nullptr, "Take a CSV's columns as they come, not by the model's names"},
+       {"header", nullptr, "A CSV's first row names its columns; --no-header if not"},
+       {"delimiter", "CHAR", "What parts a CSV's cells, such as ';' or tab"},
+       {"decimal", "CHAR", "A CSV's decimal mark, '.' or ','"},
+       {"encoding", "NAME", "A CSV's encoding, such as cp1252 (default: UTF-8)"}});
   if (purpose != Purpose::Train) return flags;
   flags.insert(flags.end(), {{"validation-data", "FILE", "Rows to validate on after each epoch"},
                              {"validation-targets", "FILE", "Their targets, if in another file"},
@@ -158,52 +183,55 @@ std::string data_help(Purpose purpose) {
       "MODEL is a .keras file. Data is .npy, .npz or CSV. Of an .npz it takes the arrays named\n",
       "after the model's layers, or x_", purpose == Purpose::Train ? "train" : "test", " or x",
       purpose == Purpose::Predict ? ". " : ", and the same for y.\n",
-      "A CSV's columns go by name or by number, from 1.\n");
+      "A CSV's columns go by name or by number, from 1. A model remembers the names that it was\n",
+      "trained on, and finds them in any order and letter case.\n");
 }
 
 Data read_data(const Arguments& arguments, const nn::Model& model, Purpose purpose) {
   const Names files = files_of(arguments, purpose);
   const io::CsvOptions options = csv_options(arguments);
-  const DataSource source(files[0], options);
-  Selection inputs = selection_of(arguments, purpose, "x");
-  inputs.symbols = model.inputs();
-  inputs.symbol_names = model.input_names();
+  Selection inputs = selection_of(arguments, model, purpose, "x");
+  const DataSource source(files[0], options, inputs.trained_on);
+  prefer_names(source, inputs);
   inputs.ignored = list_of(arguments, "ignore");
   if (!inputs.ignored.empty() && !source.csv() && purpose != Purpose::Validate) {
     fail<UsageError>("--ignore names columns, and ", source.path(), " is not CSV");
   }
   Data data;
-  if (purpose != Purpose::Predict) {
-    Selection targets = selection_of(arguments, purpose, "y");
-    targets.symbols = model.outputs();
-    targets.symbol_names = model.output_names();
-    if (files.size() == 1) {
-      check_holds_targets(source, targets);
-      refuse_leak(source, inputs, targets);
-      inputs.ignored.insert(inputs.ignored.end(), targets.chosen.begin(), targets.chosen.end());
-    }
-    data.y = files.size() == 1 ? read_rows(source, targets)
-                               : read_rows(DataSource(files[1], options), targets);
+  if (purpose == Purpose::Predict) {
+    choose_arrays(source, inputs);
+  } else {
+    Selection targets = selection_of(arguments, model, purpose, "y");
+    std::optional<DataSource> second;
+    if (files.size() > 1) second.emplace(files[1], options, targets.trained_on);
+    const DataSource& target_source = second ? *second : source;
+    prefer_names(target_source, targets);
+    if (!second) check_holds_targets(source, targets);
+    choose_paired_arrays(source, inputs, target_source, targets);
+    data.y = read_rows(target_source, targets);
+    const bool is_autoencoder = has_columns(inputs.trained_on, data.y.names);
+    if (!second && !is_autoencoder) inputs.taken = data.y.columns;
   }
   data.x = read_inputs(source, inputs);
+  if (files.size() == 1) refuse_leak(source, data);
   check_row_counts(data, source.path());
   return data;
 }
 
+void remember_columns(const nn::Model& model, const Data& data) {
+  const auto remember = [](Names& kept, const Selected& side) {
+    if (!side.columns.empty() && !side.names.empty()) kept = side.names;
+  };
+  remember(nn::graph_of(model).input_columns, data.x);
+  remember(nn::graph_of(model).target_columns, data.y);
+}
+
 void check_validation(const Arguments& arguments, const Data& training, const Data& validation) {
-  const std::string &own = arguments.operands()[1], other = arguments.text("validation-data");
-  const bool same_names = training.x.names == validation.x.names;
-  if (same_names && is_same_file(own, other)) {
+  if (training.x.names == validation.x.names &&
+      is_same_file(arguments.operands()[1], arguments.text("validation-data"))) {
     fail<UsageError>(
         "--validation-data gives the rows that are trained on; name other arrays with ",
         "--validation-x and --validation-y, or use --validation-split");
-  }
-  const bool both_have_headers = extension_of(own) != ".npz" && extension_of(other) != ".npz" &&
-                                 !training.x.names.empty() && !validation.x.names.empty();
-  if (both_have_headers && !same_names && !arguments.has("validation-x")) {
-    fail(other, " has the input columns ", io::quote_all(validation.x.names), ", and ", own,
-         " has ", io::quote_all(training.x.names),
-         "; choose and order them with --x or --validation-x");
   }
 }
 

@@ -24,7 +24,10 @@ std::string data_help(Purpose purpose);
 // their rows for `model`.
 Data read_data(const Arguments& arguments, const nn::Model& model, Purpose purpose);
 
-// Throws unless `validation` has the columns of `training` in their order, or other arrays.
+// Has `model` keep the names of the columns of `data`, if they have any.
+void remember_columns(const nn::Model& model, const Data& data);
+
+// Throws if `validation` is the very rows of `training`.
 void check_validation(const Arguments& arguments, const Data& training, const Data& validation);
 
 }  // namespace tindra::cli

@@ -18,31 +18,42 @@ std::string extension_of(const std::string& path);
 
 // The inputs, or the targets, that are wanted of a file.
 struct Selection {
-  std::string flag;     // The one that chooses them, for messages.
-  Names chosen;         // Its value: arrays of an .npz, or columns of a CSV.
-  Names ignored;        // Columns to leave out when none are chosen.
-  Names usual;          // Arrays to look for when none are chosen, the likeliest first.
-  nn::Symbols symbols;  // The model's inputs or outputs,
-  Names symbol_names;   // and their names.
+  std::string flag;                // The one that chooses them, for messages.
+  Names chosen;                    // Arrays of an .npz, or columns of a CSV.
+  bool is_stated = false;          // Whether that very flag chose them.
+  Names ignored;                   // Columns to leave out when none are chosen,
+  std::vector<std::size_t> taken;  // and those that the targets have.
+  Names trained_on;                // The columns that the model remembers.
+  Names usual;                     // Arrays to look for when none are chosen, the likeliest first.
+  nn::Symbols symbols;             // The model's inputs or outputs,
+  Names symbol_names;              // and their names.
 };
 
 struct Selected {
   Arrays arrays;
   // Those of the arrays or the columns, if the file has names.
   Names names;
+  // Empty unless the file is CSV.
+  std::vector<std::size_t> columns;
 };
+
+bool has_header(const io::CsvFile& file);
 
 class DataSource {
  public:
-  // The extension tells .npy and .npz. Any other file is CSV.
-  DataSource(std::string path, const io::CsvOptions& options);
+  // The extension tells .npy and .npz. Any other file is CSV, whose first row is a header if it has
+  // the names in `expected`, though they be numbers.
+  DataSource(std::string path, io::CsvOptions options, const Names& expected);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool is_npy() const { return extension_of(path_) == ".npy"; }
+  [[nodiscard]] bool is_npz() const { return extension_of(path_) == ".npz"; }
   // Null unless it is CSV.
   [[nodiscard]] const io::CsvFile* csv() const { return csv_.get(); }
+  // The names in an .npz.
+  [[nodiscard]] const Names& arrays() const { return arrays_; }
 
-  // An array for each symbol.
+  // An array for each symbol. Those of an .npz must have been chosen.
   [[nodiscard]] Selected read(const Selection& selection) const;
 
  private:
@@ -51,6 +62,7 @@ class DataSource {
 
   std::string path_;
   std::unique_ptr<io::CsvFile> csv_;
+  Names arrays_;
 };
 
 }  // namespace tindra::cli

@@ -91,6 +91,7 @@ Outcome run_train(const Arguments& arguments) {
     model.optimizer().set_learning_rate(arguments.number("learning-rate", 0, 1e30));
   }
   const Data data = read_data(arguments, model, Purpose::Train);
+  remember_columns(model, data);
   if (arguments.has("validation-data")) {
     const Data held_out = read_data(arguments, model, Purpose::Validate);
     check_validation(arguments, data, held_out);

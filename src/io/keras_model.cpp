@@ -19,7 +19,9 @@ namespace {
 using nn::Layer;
 using nn::Model;
 
-constexpr std::int64_t kFormatVersion = 1;
+// Format 2 adds the names of columns. A model with none is saved in format 1, which any release
+// reads.
+constexpr std::int64_t kFormatVersion = 2;
 
 // Runs `work`, for which a wrong value or type is the file's fault.
 void as_file_errors(const std::string& part, const std::function<void()>& work) {
@@ -93,6 +95,12 @@ std::vector<Place> stored_part(std::vector<Place> state, const KerasArchive& arc
   return state;
 }
 
+std::vector<std::string> texts_in(const Json& list) {
+  std::vector<std::string> texts;
+  for (const Json& item : list.as_list()) texts.push_back(item.as_string());
+  return texts;
+}
+
 std::string now() {
   const std::time_t time = std::time(nullptr);
   std::tm parts{};
@@ -126,10 +134,15 @@ HostArray to_host(const Array& array) {
 
 KerasArchive archive_of(const Model& model, const Json& run) {
   const nn::Graph& graph = nn::graph_of(model);
-  const Json ours = Json::object({{"version", kFormatVersion},
-                                  {"seed", graph.seed},
-                                  {"epochs_trained", graph.epochs_trained},
-                                  {"run", run}});
+  Json ours = Json::object({{"version", 1},
+                            {"seed", graph.seed},
+                            {"epochs_trained", graph.epochs_trained},
+                            {"run", run}});
+  if (!graph.input_columns.empty() || !graph.target_columns.empty()) {
+    const Json columns =
+        Json::object({{"inputs", graph.input_columns}, {"targets", graph.target_columns}});
+    ours = ours.with("version", kFormatVersion).with("columns", columns);
+  }
   const Json metadata =
       Json::object({{"keras_version", nn::kKerasVersion}, {"date_saved", now()}, {"tindra", ours}});
   KerasArchive archive{metadata.dump(), nn::describe_model(model).dump()};
@@ -169,7 +182,7 @@ void restore_model(const Model& model, const KerasArchive& archive) {
 Json run_of(const KerasArchive& archive) { return metadata_of(archive)["tindra"]["run"]; }
 
 Model model_from_archive(const KerasArchive& archive, const nn::LoadOptions& options) {
-  const Json version = metadata_of(archive)["keras_version"];
+  const Json metadata = metadata_of(archive), &version = metadata["keras_version"];
   std::optional<Model> model;
   as_file_errors("config.json: ", [&] {
     const Json config = Json::parse(archive.config);
@@ -185,6 +198,12 @@ Model model_from_archive(const KerasArchive& archive, const nn::LoadOptions& opt
     }
   });
   restore_model(model.value(), archive);
+  if (const Json& columns = metadata["tindra"]["columns"]; !columns.is_null()) {
+    as_file_errors("metadata.json: ", [&] {
+      nn::graph_of(*model).input_columns = texts_in(columns["inputs"]);
+      nn::graph_of(*model).target_columns = texts_in(columns["targets"]);
+    });
+  }
   return *model;
 }
 

@@ -29,6 +29,8 @@ class Graph final : public LayerBase {
   // With the number of epochs that it has been trained for, the seed decides the next shuffle.
   std::uint64_t seed = 0;
   std::int64_t epochs_trained = 0;
+  // The names of the columns that it was last trained on, if they had any.
+  std::vector<std::string> input_columns, target_columns;
   Json start_of_run;  // Of the last one that was backed up, so that it can be told as its own.
   std::shared_ptr<Trainer> trainer;  // Null until it is compiled.
   std::shared_ptr<Stepper> predictor;

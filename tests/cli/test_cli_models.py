@@ -168,13 +168,13 @@ MISTAKES = [
     (f"{TRAIN} --class-weight 0=1,0=2", 2, "not '0=2'"),
     (f"{TRAIN} --class-weight 1=-2", 2, "not '1=-2'"),
     (f"{TRAIN} --device xyzzy", 1, "xyzzy"),
-    (f"{TRAIN} --y y_test", 1, "64 rows of inputs, and there are 16 of targets"),
+    (f"{TRAIN} --x x_train --y y_test", 1, "64 rows of inputs, and there are 16 of targets"),
     (f"{TRAIN} --ignore a", 2, "is not CSV"),
     (f"{TRAIN} --validation-split 0.1 --validation-data data.npz", 2, "not both"),
     (f"{TRAIN} --x x_train --y y_train --validation-data data.npz", 2, "rows that are trained on"),
     ("train uncompiled.keras data.npz --out out.keras", 2, "give one with --loss"),
     ("train compiled.keras a.csv --out out.keras", 2, "say with --y"),
-    ("train compiled.keras a.csv --out out.keras --y 1 --validation-data b.csv", 1, "order them"),
+    ("train compiled.keras a.csv --out out.keras --y 1 --validation-data b.csv", 1, "is 'c'; name"),
     ("evaluate compiled.keras a.csv --y kind", 1, "no column 'kind'; it has 'label', 'a'"),
     ("evaluate compiled.keras a.csv --y label --x 1,a,b,c", 2, "'label' is in both"),
     ("evaluate compiled.keras x.npy", 2, "give the targets' file too"),
@@ -189,7 +189,7 @@ MISTAKES = [
 @pytest.mark.parametrize(("line", "code", "cause"), MISTAKES)
 def test_a_mistake_is_explained_before_any_work_and_changes_no_file(cli, line, code, cause):
     save_table("a.csv", "train")
-    save_table("b.csv", "test", header="label,b,a,c,d")
+    save_table("b.csv", "test", header="label,b,a,e,d")
     np.save("x.npy", np.zeros((2, 4)))
     Path("link.keras").symlink_to("compiled.keras")
     before = {path: path.read_bytes() for path in Path().iterdir()}

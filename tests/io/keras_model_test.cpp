@@ -74,7 +74,7 @@ TEST(KerasModel, ARateThatFloat32CannotHoldIsRefused) {
 
 TEST(KerasModel, ALaterFormatIsRefused) {
   KerasArchive archive = archive_of(small_model());
-  archive.metadata = R"({"keras_version": "3.16.0", "tindra": {"version": 2}})";
+  archive.metadata = R"({"keras_version": "3.16.0", "tindra": {"version": 3}})";
   EXPECT_TRUE(refuses<UnsupportedError>(archive, "later Tindra"));
 }
 
