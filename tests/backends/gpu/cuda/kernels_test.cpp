@@ -72,6 +72,21 @@ class CudaKernels : public ::testing::Test {
   std::unique_ptr<backend::Device> device_;
 };
 
+TEST_F(CudaKernels, RunningTotalsOfAnyShapeShareTwoKernels) {
+  const auto scan = [&](const Shape& shape) {
+    const Array x = placeholder(shape, DType::Float32);
+    return compile({x}, {cumulative_sum(x, 1)});
+  };
+  const Counts one_long_line = scan({1, 30'000'000, 1});
+  EXPECT_EQ(one_long_line.compiled, 2);
+  EXPECT_EQ(one_long_line.launches, 3);
+  for (const Shape& shape : {Shape{1'000'000, 10, 1}, Shape{8, 100, 100'000}}) {
+    const Counts many_lines = scan(shape);
+    EXPECT_EQ(many_lines.compiled, 0);
+    EXPECT_EQ(many_lines.launches, 1);
+  }
+}
+
 TEST_F(CudaKernels, EveryPrimitiveCompilesForEveryType) {
   Arrays parameters, results;
   for (int type = 0; type <= static_cast<int>(DType::Float64); ++type) {

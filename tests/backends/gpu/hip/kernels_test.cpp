@@ -91,5 +91,12 @@ INSTANTIATE_TEST_SUITE_P(For, HipKernels, ::testing::Values("gfx803", "gfx906"),
 TEST_P(HipKernels, LstmOnTheGridDoesNotSpill) { check_training_step(true, 1024, "grid_sweep"); }
 TEST_P(HipKernels, GruOnTheGridDoesNotSpill) { check_training_step(false, 1024, "grid_sweep"); }
 
+TEST_P(HipKernels, RunningTotalsDoNotSpill) {
+  const Array x = placeholder({30'000'000}, DType::Float32);
+  const std::vector<KernelUse> kernels = compile({x}, {cumulative_sum(x)});
+  EXPECT_EQ(kernels.size(), 2);
+  for (const KernelUse& kernel : kernels) expect_to_fit(kernel);
+}
+
 }  // namespace
 }  // namespace tindra::gpu
