@@ -37,6 +37,11 @@ void add_library_folder(const std::string& folder) {
   folders().push_back(folder);
 }
 
+std::vector<std::string> library_folders() {
+  const std::lock_guard lock(folders_mutex);
+  return folders();
+}
+
 SharedLibrary::SharedLibrary(const std::vector<std::string>& names) {
   std::vector<std::string> candidates;
   for (const std::string& name : names) {

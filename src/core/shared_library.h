@@ -8,6 +8,7 @@ namespace tindra {
 
 // A folder to try before the system's, such as the one that a wheel put OpenBLAS or NVRTC in.
 void add_library_folder(const std::string& folder);
+std::vector<std::string> library_folders();
 
 // A loaded library. It is never unloaded: drivers leave threads and exit handlers behind.
 class SharedLibrary {

@@ -79,11 +79,6 @@ const Api& api() {
   return h5;
 }
 
-std::mutex& library_mutex() {
-  static std::mutex mutex;
-  return mutex;
-}
-
 Id check(Id status, std::string_view what) {
   if (status >= 0) return status;
   std::string cause;

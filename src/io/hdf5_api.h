@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <string_view>
 #include <vector>
 
@@ -138,9 +137,6 @@ struct Api {
 
 // Loads the library at the first call. Throws DeviceError, saying what to install, if it is absent.
 const Api& api();
-
-// Held while the library is in use, since most builds of it are not safe for threads.
-std::mutex& library_mutex();
 
 // Throws FileError with `what` and the library's own account if `status` is negative.
 Id check(Id status, std::string_view what);

@@ -1,5 +1,6 @@
 #include <cstring>
 #include <set>
+#include <utility>
 
 #include "io/hdf5.h"
 #include "io/hdf5_api.h"
@@ -182,7 +183,7 @@ Datasets decode(std::string_view reply) {
       continue;
     }
     const std::uint64_t rank = number();
-    require(type < api().types.size() && rank <= kMostAxes);
+    require(type <= static_cast<std::uint64_t>(DType::Float64) && rank <= kMostAxes);
     HostArray& array = datasets.arrays[path] = {static_cast<DType>(type), Shape(rank)};
     for (std::int64_t& extent : array.shape) extent = number();
     array.bytes = take(byte_count(array.dtype, array.shape));
@@ -190,16 +191,19 @@ Datasets decode(std::string_view reply) {
   return datasets;
 }
 
+[[gnu::constructor(101)]] void serve_hdf5() {
+  serve_if_sandbox(
+      "hdf5", [] { api(); }, [](std::string_view image) { return Walk(image).reply; });
+}
+
 }  // namespace
 
 Datasets read_hdf5(std::string_view image) {
   if (!starts_as_hdf5(image)) fail<FileError>("it is not an HDF5 file");
-  const std::lock_guard lock(library_mutex());
-  api();  // The sandbox could not load it.
   // A sound file takes a twentieth of this time, be it many small objects or few large ones.
-  const auto mebibytes = static_cast<unsigned>(image.size() >> 20);
-  const Allowance allowance{.seconds = 2 + mebibytes / 4, .bytes = 4 * image.size() + (512 << 20)};
-  return decode(run_in_sandbox(allowance, [&] { return Walk(image).reply; }));
+  const Allowance allowance{.seconds = 2 + (image.size() >> 22),
+                            .bytes = 4 * image.size() + (512 << 20)};
+  return decode(run_in_sandbox("hdf5", allowance, image));
 }
 
 }  // namespace tindra::io

@@ -1,3 +1,5 @@
+#include <mutex>
+
 #include "io/hdf5.h"
 #include "io/hdf5_api.h"
 #include "io/messages.h"
@@ -25,7 +27,8 @@ void set_name(Id group, const std::string& name) {
 
 std::string make_hdf5(const std::map<std::string, HostArray>& arrays,
                       const std::map<std::string, std::string>& groups) {
-  const std::lock_guard lock(library_mutex());
+  static std::mutex mutex;  // Most builds of the library are not safe for threads.
+  const std::lock_guard lock(mutex);
   const Api& h5 = api();
   // The image grows by this much at a time, so it seldom moves.
   std::size_t expected = (1 << 16) + 2048 * (arrays.size() + groups.size());

@@ -1,10 +1,12 @@
 #include "io/sandbox.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <poll.h>
+#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -16,17 +18,31 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <optional>
+#include <tuple>
 #include <vector>
 
+#include "core/shared_library.h"
 #include "core/text.h"
 #include "io/descriptor.h"
 
 namespace tindra::io {
 namespace {
 
+constexpr const char* kSandboxVariable = "TINDRA_SANDBOX";
+// The child's descriptor. Its request is its stdin.
+constexpr int kReplyPipe = 3;
+
+// Before the folders that libraries are looked for in, each with a zero after it, and the input.
+struct RequestHeader {
+  Allowance allowance;
+  std::uint64_t folder_bytes, input_bytes;
+};
+
+enum class Ending : std::uint64_t { Parsed, BadFile, NoLibrary };
+
 struct ReplyHeader {
-  std::uint64_t failed, size;
+  Ending ending;
+  std::uint64_t size;
 };
 
 // Makes every system call fail but those for memory, time, ending, and writing to `pipe`.
@@ -80,120 +96,126 @@ std::uint64_t address_space() {
   return std::strtoull(text, nullptr, 10) * sysconf(_SC_PAGESIZE);
 }
 
-void confine(const Allowance& allowance, int pipe) {
-  // The program's own handlers must not run here.
-  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
+void confine(const Allowance& allowance) {
   if (const std::uint64_t now = address_space()) {
     const rlimit memory{now + allowance.bytes, now + allowance.bytes};
     setrlimit(RLIMIT_AS, &memory);
   }
   const rlimit time{allowance.seconds, allowance.seconds + 1};
   setrlimit(RLIMIT_CPU, &time);
-  // A child that sleeps uses no processor time, and its parent may be unable to tell, or gone.
-  alarm(30 * allowance.seconds);
   prctl(PR_SET_DUMPABLE, 0);
-  forbid_system_calls(pipe);
+  forbid_system_calls(kReplyPipe);
 }
 
-[[noreturn]] void serve(const Allowance& allowance, FunctionRef<std::string()> parse,
-                        const Descriptor& pipe) noexcept {
-  const auto reply = [&](bool failed, std::string_view text) {
-    const ReplyHeader header{failed, text.size()};
-    pipe.write({reinterpret_cast<const char*>(&header), sizeof header});
-    pipe.write(text);
+std::string read_text(const Descriptor& from, std::uint64_t bytes) {
+  std::string text(bytes, '\0');
+  text.resize(from.read(text.data(), text.size()));
+  return text;
+}
+
+template <class T>
+std::string_view bytes_of(const T& header) {
+  return {reinterpret_cast<const char*>(&header), sizeof header};
+}
+
+// Where Tindra is part of a shared library, the program may not load that by itself.
+std::string preload_setting() {
+  const char* others = std::getenv("LD_PRELOAD");
+  std::string setting = cat("LD_PRELOAD=", others ? others : "");
+  Dl_info info{};
+  link_map* module = nullptr;
+  dladdr1(kSandboxVariable, &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
+  if (!module || !*module->l_name) return setting;
+  // The loader would pass over such a path, and the program would then run a second time.
+  if (std::strpbrk(module->l_name, " :") || access(module->l_name, R_OK) != 0) {
+    fail<FileError>("cannot be read, as ", module->l_name,
+                    " has moved, or has a space or a colon in its path");
+  }
+  return cat(setting, ':', module->l_name);
+}
+
+pid_t spawn_self(std::string_view name, const Descriptor& request, const Descriptor& reply) {
+  std::string role = cat(kSandboxVariable, '=', name), preload = preload_setting();
+  std::vector<char*> variables{role.data(), preload.data()};
+  for (char** each = environ; *each; ++each) {
+    if (!std::string_view(*each).starts_with("LD_PRELOAD=")) variables.push_back(*each);
+  }
+  variables.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, request.number(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, reply.number(), kReplyPipe);
+  char* const words[] = {role.data(), nullptr};
+  pid_t child = 0;
+  errno = posix_spawn(&child, "/proc/self/exe", &actions, nullptr, words, variables.data());
+  if (errno != 0) child = 0;
+  posix_spawn_file_actions_destroy(&actions);
+  if (child == 0) fail_with_errno("cannot be read, as no process can be started to read it");
+  return child;
+}
+
+}  // namespace
+
+void serve_if_sandbox(std::string_view name, void (*load)(),
+                      std::string (*parse)(std::string_view)) {
+  const char* role = secure_getenv(kSandboxVariable);
+  if (!role || name != role) return;
+  const Descriptor in(STDIN_FILENO), out(kReplyPipe);
+  const auto reply = [&](Ending ending, std::string_view text) {
+    out.write(bytes_of(ReplyHeader{ending, text.size()}));
+    out.write(text);
   };
   try {
-    confine(allowance, pipe.number());
-    reply(false, parse());
+    RequestHeader request{};
+    in.read(&request, sizeof request);
+    const std::string folders = read_text(in, request.folder_bytes);
+    for (std::size_t at = 0; at < folders.size(); at = folders.find('\0', at) + 1)
+      add_library_folder(&folders[at]);
+    load();
+    const std::string input = read_text(in, request.input_bytes);
+    std::ignore = ftruncate(in.number(), 0);  // Frees that copy.
+    confine(request.allowance);
+    reply(Ending::Parsed, parse(input));
+  } catch (const DeviceError& error) {
+    reply(Ending::NoLibrary, error.what());
   } catch (const Error& error) {
-    reply(true, error.what());
+    reply(Ending::BadFile, error.what());
   } catch (...) {
-    reply(true, "it is damaged: reading it takes far more memory than its size");
+    reply(Ending::BadFile, "it is damaged: reading it takes far more memory than its size");
   }
   _exit(0);
 }
 
-class Child {
- public:
-  explicit Child(pid_t id) : id_(id) {}
-  ~Child() { wait(); }
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
-
-  // The signal that ended it, or 0.
-  int wait() {
-    while (id_ > 0 && waitpid(id_, &status_, 0) < 0 && errno == EINTR) {
-    }
-    id_ = 0;
-    return WIFSIGNALED(status_) ? WTERMSIG(status_) : 0;
-  }
-
- private:
-  pid_t id_;
-  int status_ = 0;
-};
-
-// Waits for the child's first word. Until then it sleeps only for a lock that another thread held
-// at the fork, such as an allocator's, which nothing will release.
-bool is_stuck(pid_t child, const Descriptor& pipe) {
-  constexpr int kMillisecondsBetweenLooks = 200;
-  pollfd wanted{pipe.number(), POLLIN, 0};
-  std::string before;  // Its status, which has its processor time and its page faults.
-  while (poll(&wanted, 1, kMillisecondsBetweenLooks) <= 0) {
-    const Descriptor file(open(cat("/proc/", child, "/stat").c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file) return false;
-    char text[512] = {};
-    // It may have been reaped by now, which is no error here.
-    if (::read(file.number(), text, sizeof text - 1) <= 0) return false;
-    const char* name_end = std::strrchr(text, ')');
-    const bool is_unchanged = std::exchange(before, text) == text;
-    if (is_unchanged && name_end && name_end[2] == 'S' && poll(&wanted, 1, 0) == 0) return true;
-  }
-  return false;
-}
-
-// Unless `is_last`, it gives nothing for a child that met such a lock.
-std::optional<std::string> attempt(const Allowance& allowance, FunctionRef<std::string()> parse,
-                                   bool is_last) {
+std::string run_in_sandbox(std::string_view name, const Allowance& allowance,
+                           std::string_view input) {
+  const Descriptor request(memfd_create("tindra", MFD_CLOEXEC));
   int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) fail_with_errno("cannot be read");
+  if (!request || pipe2(ends, O_CLOEXEC) != 0) fail_with_errno("cannot be read");
   Descriptor in(ends[0]), out(ends[1]);
-  const pid_t id = fork();
-  if (id < 0) fail_with_errno("cannot be read, as no process can be started to read it");
-  if (id == 0) {
-    in = Descriptor();
-    serve(allowance, parse, out);
-  }
+  std::string folders;
+  for (const std::string& folder : library_folders()) folders += folder + '\0';
+  request.write(bytes_of(RequestHeader{allowance, folders.size(), input.size()}));
+  request.write(folders);
+  request.write(input);
+  lseek(request.number(), 0, SEEK_SET);
+  const pid_t child = spawn_self(name, request, out);
   out = Descriptor();
-  Child child(id);
-  if (is_stuck(id, in)) {
-    kill(id, SIGKILL);
-    if (!is_last) return {};
-    fail<FileError>("cannot be read, as other threads always hold a lock that reading it needs");
-  }
 
   ReplyHeader header{};
-  std::string text;
-  bool whole = false;
-  {
-    // Closed before the wait, so that a child with more to say is not left blocked.
-    const Descriptor pipe = std::move(in);
-    if (pipe.read(&header, sizeof header) == sizeof header && header.size <= allowance.bytes) {
-      text.resize(header.size);
-      whole = pipe.read(text.data(), text.size()) == text.size();
-    }
+  const bool has_header =
+      in.read(&header, sizeof header) == sizeof header && header.size <= allowance.bytes;
+  std::string text = read_text(in, has_header ? header.size : 0);
+  in = Descriptor();  // So that a child with more to say is not left blocked.
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  const int signal = child.wait();
-  if (whole && header.failed) throw FileError(text);
-  if (whole) return text;
-#ifdef __SANITIZE_ADDRESS__
-  // Some of ASan's locks spin.
-  if (signal == SIGXCPU && !is_last) return {};
-#endif
-  if (signal == SIGXCPU || signal == SIGALRM) {
+  if (has_header && text.size() == header.size) {
+    if (header.ending == Ending::Parsed) return text;
+    if (header.ending == Ending::NoLibrary) throw DeviceError(text);
+    throw FileError(text);
+  }
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  if (signal == SIGXCPU) {
     fail<FileError>("it is damaged: reading it did not end within ", allowance.seconds, " s");
   }
   if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGKILL) {
@@ -201,15 +223,6 @@ std::optional<std::string> attempt(const Allowance& allowance, FunctionRef<std::
   }
   fail<FileError>("it is damaged: the library that reads it crashed",
                   signal ? cat(" (", strsignal(signal), ")") : "");
-}
-
-}  // namespace
-
-std::string run_in_sandbox(const Allowance& allowance, FunctionRef<std::string()> parse) {
-  constexpr int kAttempts = 4;
-  for (int number = 1;; ++number) {
-    if (auto reply = attempt(allowance, parse, number == kAttempts)) return *std::move(reply);
-  }
 }
 
 }  // namespace tindra::io
