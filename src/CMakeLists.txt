@@ -10,9 +10,22 @@ target_link_libraries(tindra PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 # These have options of their own. They come first because the vector kernels take longest.
 set(isa backends/cpu/isa)
 set(apart ${isa}/avx512.cpp ${isa}/avx2.cpp ${isa}/baseline.cpp backends/cpu/running_totals.cpp
-          core/version.cpp)
+          core/json_parser.cpp core/version.cpp)
 target_sources(tindra PRIVATE ${apart})
 set_property(SOURCE core/version.cpp PROPERTY COMPILE_DEFINITIONS TINDRA_VERSION="${PROJECT_VERSION}")
+
+# A build for Python takes nlohmann-json from its wheel, and any other finds the system's.
+if(Python_EXECUTABLE)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import nlohmann_json; print(nlohmann_json.__path__[0])"
+    OUTPUT_VARIABLE wheel OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+find_path(nlohmann_json_headers nlohmann/json.hpp HINTS ${wheel}/include NO_CACHE)
+if(NOT nlohmann_json_headers)
+  message(FATAL_ERROR "Tindra needs nlohmann-json, such as Debian's nlohmann-json3-dev")
+endif()
+set_source_files_properties(core/json_parser.cpp PROPERTIES COMPILE_OPTIONS "${TINDRA_QUICKLY}"
+                            INCLUDE_DIRECTORIES ${nlohmann_json_headers})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(TRANSFORM apart PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

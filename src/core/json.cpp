@@ -43,6 +43,8 @@ Json::Object without_repeats(Json::Object members) {
   return kept;
 }
 
+// Stored checkpoints hold digests of this text, so its spacing and its numbers must stay as they
+// are.
 std::string spelled(double number) {
   if (std::isnan(number)) return "NaN";
   if (std::isinf(number)) return number > 0 ? "Infinity" : "-Infinity";

@@ -1,6 +1,7 @@
-#include <algorithm>
-#include <charconv>
-#include <limits>
+// Json::parse, by nlohmann-json. This is the only file that includes it, as it is slow to compile.
+#include <cmath>
+#include <deque>
+#include <nlohmann/json.hpp>
 
 #include "core/text.h"
 #include "tindra/json.h"
@@ -8,144 +9,89 @@
 namespace tindra {
 namespace {
 
-void append_utf8(std::string& out, unsigned code) {
-  const int more = (code > 0x7f) + (code > 0x7ff) + (code > 0xffff);
-  constexpr unsigned kLead[] = {0x00, 0xc0, 0xe0, 0xf0};
-  out += static_cast<char>(kLead[more] | code >> 6 * more);
-  for (int i = more - 1; i >= 0; --i) out += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
+// Python writes NaN and Infinity, which JSON lacks. This spells them as null, and notes in
+// `meanings` what each null of the result stands for.
+std::string as_strict_json(std::string_view text, std::deque<Json>& meanings) {
+  const std::pair<std::string_view, Json> words[] = {
+      {"null", {}}, {"NaN", double{NAN}}, {"Infinity", HUGE_VAL}, {"-Infinity", -HUGE_VAL}};
+  std::string strict;
+  for (bool is_quoted = false; !text.empty();) {
+    const auto* word = std::ranges::find_if(
+        words, [&](const auto& each) { return !is_quoted && text.starts_with(each.first); });
+    const bool is_word = word != std::end(words);
+    const std::string_view part = is_word ? word->first : text.substr(0, text[0] == '\\' ? 2 : 1);
+    if (is_word) meanings.push_back(word->second);
+    is_quoted ^= part == "\"";
+    strict += is_word ? "null" : part;
+    text.remove_prefix(part.size());
+  }
+  return strict;
 }
 
-class Parser {
- public:
-  explicit Parser(std::string_view text) : text_(text), rest_(text) {}
-
-  Json document() {
-    accept("\xef\xbb\xbf");
-    const Json result = value(0);
-    skip_space();
-    if (!rest_.empty()) expected("the end");
-    return result;
-  }
-
- private:
-  [[noreturn]] void refuse(std::string_view problem) const {
-    const std::string_view before = text_.substr(0, text_.size() - rest_.size());
-    fail("invalid JSON at line ", std::ranges::count(before, '\n') + 1, ", column ",
-         before.size() - (before.rfind('\n') + 1) + 1, ": ", problem);
-  }
-  [[noreturn]] void expected(std::string_view what) const {
-    refuse(cat(rest_.empty() ? "the text ends early; " : "", "expected ", what));
-  }
-
-  void skip_space() {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
-  }
-  bool accept(std::string_view token) {
-    if (!rest_.starts_with(token)) return false;
-    rest_.remove_prefix(token.size());
+// Takes the parser's events.
+struct JsonBuilder {
+  bool null() {
+    add(meanings.front());
+    meanings.pop_front();
     return true;
   }
-  bool accept_mark(std::string_view mark) {
-    skip_space();
-    return accept(mark);
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(std::int64_t value) { return add(value); }
+  bool number_unsigned(std::uint64_t value) {
+    return value > INT64_MAX ? add(static_cast<double>(value)) : add(value);
   }
+  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool string(std::string& text) { return add(std::move(text)); }
+  bool key(std::string& name) { return string(name); }
+  static bool binary(nlohmann::json::binary_t& /*bytes*/) { return false; }
 
-  Json value(int depth) {
-    constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    if (accept_mark("[")) return list(depth + 1);
-    if (accept("{")) return object(depth + 1);
-    if (accept("\"")) return string();
-    if (accept("null")) return {};
-    if (accept("true")) return true;
-    if (accept("false")) return false;
-    if (accept("NaN")) return std::numeric_limits<double>::quiet_NaN();
-    if (accept("Infinity")) return kInfinity;
-    if (accept("-Infinity")) return -kInfinity;
-    return number();
+  bool start_array(std::size_t /*size*/) {
+    if (levels.size() > Json::kMostDepth)
+      fail("invalid JSON: it is nested over ", Json::kMostDepth, " deep");
+    levels.emplace_back();
+    return true;
   }
-
-  template <class F>
-  void items(int depth, std::string_view closing, F read_item) {
-    if (depth > Json::kMostDepth) refuse(cat("it is nested over ", Json::kMostDepth, " deep"));
-    if (accept_mark(closing)) return;
-    do {
-      read_item();
-    } while (accept_mark(","));
-    if (!accept(closing)) expected(cat("',' or '", closing, "'"));
-  }
-
-  Json list(int depth) {
-    Json::List list;
-    items(depth, "]", [&] { list.push_back(value(depth)); });
-    return list;
-  }
-
-  Json object(int depth) {
+  bool start_object(std::size_t size) { return start_array(size); }
+  bool end_array() { return add(close()); }
+  bool end_object() {
+    const Json::List items = close();
     Json::Object members;
-    items(depth, "}", [&] {
-      if (!accept_mark("\"")) expected("a name in quotes");
-      std::string name = string();
-      if (!accept_mark(":")) expected("':'");
-      members.emplace_back(std::move(name), value(depth));
-    });
-    return members;
+    for (std::size_t i = 0; i < items.size(); i += 2)
+      members.emplace_back(items[i].as_string(), items[i + 1]);
+    return add(std::move(members));
   }
 
-  Json number() {
-    const std::string_view token = rest_.substr(0, rest_.find_first_not_of("+-.0123456789eE"));
-    const auto reads_as = [&](auto& number) {
-      const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), number);
-      return error == std::errc() && end == token.data() + token.size() && accept(token);
-    };
-    if (std::int64_t integer = 0; reads_as(integer)) return integer;
-    if (double real = 0; reads_as(real)) return real;
-    expected(token.empty() ? "a value" : "a number that a float64 can hold");
+  static bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
+                          const std::exception& error) {
+    // Without the library's number for it, and the text that it quotes, which may be long.
+    std::string_view cause = error.what();
+    cause.remove_prefix(cause.find("] ") + 2);
+    fail("invalid JSON: ", cause.substr(0, std::min<std::size_t>(cause.find("; last read"), 200)));
   }
 
-  unsigned code_unit() {
-    unsigned unit = 0;
-    if (rest_.size() < 4 ||
-        std::from_chars(rest_.data(), rest_.data() + 4, unit, 16).ptr != rest_.data() + 4) {
-      expected("four hexadecimal digits");
-    }
-    rest_.remove_prefix(4);
-    return unit;
+  bool add(const Json& value) {
+    levels.back().push_back(value);
+    return true;
+  }
+  Json::List close() {
+    Json::List items = std::move(levels.back());
+    levels.pop_back();
+    return items;
   }
 
-  unsigned code_point() {
-    const unsigned first = code_unit();
-    if (first >> 11 != 0x1b) return first;
-    const unsigned second = first < 0xdc00 && accept("\\u") ? code_unit() : 0;
-    if (second >> 10 != 0x37) refuse("half of a surrogate pair stands alone");
-    return 0x10000 + ((first & 0x3ff) << 10 | (second & 0x3ff));
-  }
-
-  std::string string() {
-    constexpr std::string_view kLetters = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
-    std::string out;
-    while (!accept("\"")) {
-      if (rest_.empty() || static_cast<unsigned char>(rest_[0]) < ' ') expected("a closing quote");
-      if (accept("\\u")) {
-        append_utf8(out, code_point());
-        continue;
-      }
-      if (accept("\\")) {
-        const std::size_t which = rest_.empty() ? kLetters.npos : kLetters.find(rest_[0]);
-        if (which == kLetters.npos) expected("an escape such as \\n");
-        out += kMeanings[which];
-      } else {
-        out += rest_[0];
-      }
-      rest_.remove_prefix(1);
-    }
-    return out;
-  }
-
-  std::string_view text_, rest_;
+  std::deque<Json> meanings;
+  // The document, and each list or object that is open. An object's names and values take turns.
+  std::vector<Json::List> levels{1};
 };
 
 }  // namespace
 
-Json Json::parse(std::string_view text) { return Parser(text).document(); }
+Json Json::parse(std::string_view text) {
+  JsonBuilder builder;
+  // The parser would take a zero byte for the end.
+  if (text.find('\0') != text.npos) fail("invalid JSON: it has a zero byte");
+  nlohmann::json::sax_parse(as_strict_json(text, builder.meanings), &builder);
+  return builder.levels[0].at(0);
+}
 
 }  // namespace tindra
