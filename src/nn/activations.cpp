@@ -84,7 +84,7 @@ Array softmax(const Array& x, const Axes& axes) {
 }
 
 Array log_softmax(const Array& x, const Axes& axes) {
-  const Array shifted = below_maximum("log_softmax", x, axes);
+  const Array shifted = below_maximum("log_softmax", ruling_out(wide_floats(x)), axes);
   return astype(shifted - log_total(shifted, axes), float_type(x.dtype()));
 }
 

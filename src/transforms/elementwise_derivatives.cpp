@@ -32,10 +32,12 @@ Term slope_by_base(const Term& a, const Term& b) {
   return b * where(is_flat & equal(magnitude(power) < HUGE_VAL, 0), 0, power);
 }
 
-// y log a, which tends to 0 with y.
+// y log a, which tends to 0 with y. At a = 0 it starts with no slope only if b is above 1.
 Term slope_by_exponent(const Term& a, const Term& y) {
+  const Term b = y.value->inputs[1], zero = like(a, 0);
   const Term is_limit = equal(y, 0) & combine(Op::Or, equal(a, 0), equal(a, HUGE_VAL));
-  return y * unary(Op::Log, where(is_limit, 1, a));
+  const Term limit = with_slope(zero, a, where(equal(a, 0) & (b <= 1), -HUGE_VAL, zero));
+  return where(is_limit, limit, y * unary(Op::Log, a));
 }
 
 // top / (a^2 + b^2), where `top` is one of them. The scale cancels, and keeps the squares in range.

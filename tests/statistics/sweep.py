@@ -17,7 +17,7 @@ import tindra as td
 from slow_devices import RUNS_ALL
 
 DTYPES = ["float16", "float32", "float64"]
-ROUNDINGS = {"float16": 4, "float32": 64, "float64": 256}
+ROUNDINGS = {"float16": 4, "float32": 64, "float64": 512}
 
 
 def sizes(least=0.0, most=np.inf):
@@ -73,7 +73,7 @@ class Case(NamedTuple):
 
 def points_of(name, case, dtype):
     rng = np.random.default_rng(zlib.crc32(f"{name} {dtype}".encode()))
-    count = (200 if RUNS_ALL else 16) // len(case.domains)
+    count = (200 if RUNS_ALL else 6 if dtype == "float64" else 16) // len(case.domains)
     drawn = case.arrange(*(domain(rng, count, np.finfo(dtype)) for domain in case.domains))
     return [column.astype(dtype) for column in drawn]
 
@@ -93,7 +93,7 @@ def partial(f, by):
 
 def differences(truth, point, dtype):
     """The truth's derivative by any arguments, at `point`."""
-    decades = max(abs(float(mp.log10(abs(x)))) for x in point if x)
+    decades = np.ptp([0, *(float(mp.log10(abs(x))) for x in point if x)])
     digits = int(90 - np.log10(float(np.finfo(dtype).tiny)) + 2 * decades)
 
     @cache

@@ -40,6 +40,8 @@ LIMITS = {
     "tanh_gelu": (lambda x: nn.gelu(x, approximate=True), [-INF, INF], [0, INF], [0, 1]),
     "loss": (lambda x: nn.binary_cross_entropy(x, [0, 1]), [-INF, INF], [0, 0], [0, 0]),
     "power 0": (lambda x: x ** td.zeros_like(x), [0, 1e-42, INF], [1, 1, 1], [0, 0, 0]),
+    "gammainc": (lambda x: special.gammainc(1, x), [0, INF], [0, 1], [1, 0]),
+    "Uniform": (dist.Uniform(-1e38, 3e38).log_prob, [0], [-np.log(4e38)], [0]),
     "Gamma": (dist.Gamma(2, 1).log_prob, [0, INF], [-INF, -INF], [0, 0]),
 }
 
@@ -62,6 +64,12 @@ def test_mixed_derivatives_of_a_power_at_whole_exponents(on_cpu):
             return (first if order == 1 else slope(first))(x)
 
         np.testing.assert_allclose(slope(by_base)(td.full_like(x, y)), 1 / x, 1e-14)
+
+
+def test_mixed_derivatives_of_a_power_of_zero(on_cpu):
+    x, y = td.zeros(2), td.asarray([1.0, 2.0])
+    assert slope(lambda v: slope(lambda w: v**w)(y))(x).tolist() == [-INF, 0]
+    assert slope(lambda w: slope(lambda v: v**w)(x))(y).tolist() == [-INF, 0]
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
@@ -129,6 +137,20 @@ def test_truncated_normal_keeps_its_shape(device, dtype, low, high):
         assert stats.kstest(np.asarray(draws, "float64"), law.cdf).pvalue > 1e-3
 
 
+@pytest.mark.parametrize("low", [0.0, 2.0, 20.0])
+def test_the_mean_of_truncated_normal_draws_has_its_slope(on_cpu, low):
+    found = slope(lambda a: td.mean(td.random.truncated_normal(0, 20000, lower=a, upper=INF)))(low)
+    assert float(found) == pytest.approx(1 - stats.truncnorm.var(low, INF), abs=0.01)
+
+
+@pytest.mark.parametrize(("dtype", "a"), [("float32", 1e7), ("float32", 1e30), ("float64", 1e20)])
+def test_gammainc_of_a_narrow_distribution(on_cpu, dtype, a):
+    a = np.array(a, dtype)
+    x = (a + np.sqrt(a) * np.array([-2, 0, 1])).astype(dtype)
+    expected = stats.gamma.cdf(x.astype(float), float(a))
+    np.testing.assert_allclose(special.gammainc(a, x), expected, 1e-5)
+
+
 def test_draws_between_the_ends_of_the_type(device):
     draws = np.asarray(td.random.uniform(0, 5000, minval=-3e38, maxval=3e38), "float64")
     assert stats.kstest(draws, stats.uniform(-3e38, 6e38).cdf).pvalue > 1e-3
@@ -150,6 +172,7 @@ def test_categorical_draws_of_large_logits(device):
 # A family, given what makes a parameter of the type, and the law of its draws.
 LAWS = {
     "Gamma, flat": (lambda c: dist.Gamma(c(0.2), 1e-20), stats.gamma(0.2, scale=1e20)),
+    "Gamma, tiny": (lambda c: dist.Gamma(c(0.04), 1e-36), stats.gamma(0.04, scale=1e36)),
     "Gamma, narrow": (lambda c: dist.Gamma(c(1e7), 1), stats.gamma(1e7)),
     "InverseGamma": (lambda c: dist.InverseGamma(c(0.5), 1e-20), stats.invgamma(0.5, scale=1e-20)),
     "Beta": (lambda c: dist.Beta(c(0.3), 1e9), stats.beta(0.3, 1e9)),

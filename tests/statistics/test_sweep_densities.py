@@ -90,11 +90,67 @@ def around_mean(z, n, p):
 
 
 def two_ways(k, n, p):
-    counts, probs = td.stack([k, n - k], axis=-1), td.stack([p, td.ones_like(p)], axis=-1)
-    return dist.Multinomial(n, probs).log_prob(counts)
+    return dist.Multinomial(n, pair(p, td.ones_like(p))).log_prob(pair(k, n - k))
+
+
+def pair(a, b):
+    return td.stack([a, b], axis=-1)
+
+
+def factor_of(r):
+    return td.stack([pair(td.ones_like(r), 0 * r), pair(r, td.sqrt((1 - r) * (1 + r)))], axis=-2)
+
+
+def correlated(x, y, r):
+    return normal(x) + normal((y - r * x) / mp.sqrt(1 - r * r)) - log(1 - r * r) / 2
+
+
+def of_value(ours, *arguments, **options):
+    """For a value that is built from several arguments."""
+    return density(None, *arguments, **options)._replace(ours=ours)
 
 
 CASES = {
+    "Uniform": density(
+        lambda high: dist.Uniform(0, high),
+        lambda x, high: -log(high),
+        sizes(1e-3, 0.9),
+        WIDE,
+        arrange=lambda share, high: (share * high, high),
+    ),
+    "Dirichlet": of_value(
+        lambda x, a, b: dist.Dirichlet(pair(a, b)).log_prob(pair(x, 1 - x)),
+        beta,
+        CHANCE,
+        SHAPE,
+        SHAPE,
+        most=1,
+    ),
+    "MultivariateNormal": of_value(
+        lambda x, y, r: dist.MultivariateNormal(0, scale_tril=factor_of(r)).log_prob(pair(x, y)),
+        correlated,
+        signed(SIZE),
+        signed(SIZE),
+        signed(sizes(1e-8, 0.99)),
+    ),
+    "LKJCholesky": of_value(
+        lambda r, a: dist.LKJCholesky(2, a).log_prob(factor_of(r)),
+        lambda r, a: beta((1 + r) / 2, a, a) - log(2),
+        sizes(1e-8, 0.9),
+        SHAPE,
+    ),
+    "Categorical": of_value(
+        lambda a, b: dist.Categorical(pair(a, b)).log_prob(0),
+        lambda a, b: log(a / (a + b)),
+        SIZE,
+        SIZE,
+    ),
+    "Categorical of logits": of_value(
+        lambda a, b: dist.Categorical(logits=pair(a, b)).log_prob(0),
+        lambda a, b: log(sigmoid(a - b)),
+        signed(SIZE),
+        signed(SIZE),
+    ),
     "Normal": shifted(dist.Normal, normal, SIZE),
     "Cauchy": shifted(dist.Cauchy, cauchy, SIZE),
     # Where the square of the distance overflows, a factor of the second derivatives underflows.
@@ -180,15 +236,15 @@ CASES = {
         CHANCE,
         fixed=1,
     ),
-    "Multinomial": density(
-        None,
+    "Multinomial": of_value(
+        two_ways,
         lambda k, n, w: binomial(k, n, w / (1 + w)),
         standard,
         counts,
         sizes(1e-8, 1),
         fixed=2,
         arrange=lambda z, n, w: (*around_mean(z, n, w / (1 + w))[:2], w),
-    )._replace(ours=two_ways),
+    ),
 }
 ON_POCL = {"Cauchy's tails"}
 

@@ -16,6 +16,10 @@ TAME = mixed(signed(sizes(most=2e3)), lambda rng, n, info: np.clip(REAL(rng, n, 
 GAMMAS = POSITIVE if RUNS_ALL else sizes(1e-40, 1e40)
 
 
+def between_poles(rng, count, info):
+    return rng.uniform(0.1, 0.9, count) - rng.integers(1, 40, count)
+
+
 def unary(ours, truth, domain=TAME, **options):
     return Case(ours, truth, (domain,), **options)
 
@@ -153,6 +157,10 @@ CASES = {
         (sizes(1e-4, 1e3), sizes(1e-20, 2e3)),
         scale=lambda x, by: bool(by) / mp.fprod(min(x[i], 1) for i in by),
     ),
+    "negative lgamma": unary(special.lgamma, mp.loggamma, between_poles, scale=absolute),
+    "polygamma": unary(
+        lambda x: special.polygamma(3, x), lambda x: mp.polygamma(3, x), sizes(1e-9, 1e12)
+    ),
     "i0": unary(special.i0, lambda x: mp.besseli(0, x)),
     "xlogy": Case(special.xlogy, lambda x, y: x * mp.log(y), (ANY, POSITIVE)),
     "xlog1py": Case(special.xlog1py, lambda x, y: x * mp.log1p(y), (ANY, POSITIVE)),
@@ -161,6 +169,8 @@ CASES = {
     "softplus": unary(nn.softplus, softplus, REAL),
     "softsign": unary(nn.softsign, lambda x: x / (1 + abs(x)), REAL),
     "silu": unary(nn.silu, lambda x: x * sigmoid(x), REAL),
+    "leaky_relu": Case(nn.leaky_relu, lambda x, a: x if x > 0 else a * x, (ANY, UNIT)),
+    "hard_sigmoid": unary(nn.hard_sigmoid, lambda x: min(max(x + 3, 0), 6) / 6, REAL),
     "hard_silu": unary(nn.hard_silu, lambda x: x * min(max(x + 3, 0), 6) / 6, REAL),
     "gelu": unary(lambda x: nn.gelu(x, approximate=False), lambda x: x * ndtr(x)),
     "tanh_gelu": unary(

@@ -2,23 +2,29 @@
 // every argument with no loop, and its derivatives are as smooth as its value.
 #include "tindra/special/incomplete_gamma.h"
 
-#include <limits>
 #include <numbers>
 
+#include "array/ops/precision.h"
 #include "array/ops/stirling.h"
-#include "array/ops/support.h"
 #include "tindra/special.h"
 #include "tindra/transforms.h"
 
 namespace tindra::special {
 namespace {
 
+// expm1(u) - u, which cancels near 0.
+Array expm1_rest(const Array& u) {
+  Array series = ones_like(u);
+  for (int k = is_single(u) ? 7 : 12; k > 2; --k) series = 1 + u * series * (1.0 / k);
+  return where(abs(u) < 0.2, 0.5 * square(u) * series, expm1(u) - u);
+}
+
 // x^a exp(-x) / gamma(a). For a large `a` the terms that cancel are taken together.
 Array gamma_kernel(const Array& a, const Array& x) {
-  const Array is_near = x > a / 2;
-  const Array log_ratio = where(is_near, log1p((x - a) / a), log(x) - log(a));
+  const Array is_near = abs(x - a) < a / 2;
+  const Array fall = where(is_near, a * expm1_rest(log1p((x - a) / a)), (x - a) - a * log(x / a));
   return where(a < kStirlingFrom, a * exp(a * log(x) - x - lgamma(a + 1)),
-               sqrt(a / (2 * std::numbers::pi)) * exp(a * log_ratio + (a - x) - stirling_rest(a)));
+               sqrt(a / (2 * std::numbers::pi)) * exp(-fall - stirling_rest(a)));
 }
 
 // For a large `a`, or an `x` well above it. With t = x exp(u), the mass on the side of `x` away
@@ -34,7 +40,7 @@ Array gammainc_of_large(const Array& a, const Array& x) {
   const Array is_upper = x > a;
   const Array reach = stop_gradient(1 / (abs(a - x) + sqrt(x)));
   const Array u = expand_dims(where(is_upper, reach, -reach), -1) * nodes;
-  const Array heights = exp(expand_dims(a - x, -1) * u - expand_dims(x, -1) * (expm1(u) - u));
+  const Array heights = exp(expand_dims(a - x, -1) * u - expand_dims(x, -1) * expm1_rest(u));
   const Array tail = gamma_kernel(a, x) * reach * sum(weights * heights, -1);
   return where(is_upper, 1 - tail, tail);
 }
@@ -59,8 +65,11 @@ Array gammainc(const Operand& a, const Operand& x) {
   const Array value = first + gammainc_of_large(where(is_small, p + kStirlingFrom, p), z);
 
   const Array is_defined = (shape >= 0) & (limit >= 0) & (shape != limit);
-  const Array at_edge =
-      where(is_defined, astype(limit > shape, dtype), std::numeric_limits<double>::quiet_NaN());
+  const Array end = where(is_defined, astype(limit > shape, dtype), kNotANumber);
+  // Near 0 the function is x^a (1 - a x / (a + 1)) / gamma(a + 1), which has its first two slopes.
+  const Array k = astype(stop_gradient(shape), dtype), t = astype(limit, dtype);
+  const Array start = pow(t, k) * exp(-lgamma(k + 1)) * (1 - t * (k / (k + 1)));
+  const Array at_edge = where((t == 0) & (k > 0) & (k <= 2), start, end);
   return astype(where(is_regular, where(value > 1, 1, value), at_edge), limit.dtype());
 }
 

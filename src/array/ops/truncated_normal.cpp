@@ -42,7 +42,8 @@ Array truncated_quantile(const Array& share, const Array& from, const Array& to,
   const Array near = where(mirrored, -to, from), far = where(mirrored, -from, to);
   const double tail = normal_tail_start(share);
   Array x = by_inverse_erf(share, near, far);
-  if (reach > tail) x = where(near > tail, by_hazard(share, near, far), x);
+  if (reach > tail)
+    x = where(near > tail, by_hazard(share, maximum(near, tail), maximum(far, tail)), x);
   return clip(where(mirrored, -x, x), from, to);
 }
 

@@ -1,7 +1,7 @@
 // The distributions of choices among the positions of a last axis.
 #include <algorithm>
 
-#include "array/ops/precision.h"
+#include "array/ops/support.h"
 #include "mcmc/distributions/deviance.h"
 #include "tindra/nn/functions.h"
 #include "tindra/transforms.h"
@@ -31,8 +31,7 @@ class Weights {
 
   // Of the same form, and scaled to a total chance of 1.
   [[nodiscard]] Array normalised(const Term& x) const {
-    return are_logits_ ? nn::log_softmax(ruling_out(x.array()))
-                       : x.array() / sum(x.array(), -1, true);
+    return are_logits_ ? nn::log_softmax(x.array()) : x.array() / sum(x.array(), -1, true);
   }
   // count * log(chance), from elements of `normalised`.
   [[nodiscard]] Term log_power(const Term& count, const Term& x) const {

@@ -140,7 +140,7 @@ Distribution gamma(const Operand& concentration, const Operand& rate) {
          return unless(outside, unless_impossible(x <= 0, log_gamma_density(y, p[0], p[1])));
        },
        [](Source& source, const Terms& p) {
-         return above_zero(draw_gamma(source, p[0]).value() / p[1]);
+         return above_zero(draw_gamma(source, p[0]).over(p[1]));
        }});
 }
 
@@ -159,7 +159,7 @@ Distribution inverse_gamma(const Operand& concentration, const Operand& scale) {
          return unless(outside, either(is_large(p[0]), of_reciprocal, plain));
        },
        [](Source& source, const Terms& p) {
-         return 1 / above_zero(draw_gamma(source, p[0]).value() / p[1]);
+         return 1 / above_zero(draw_gamma(source, p[0]).over(p[1]));
        }});
 }
 
@@ -186,16 +186,19 @@ Distribution beta(const Operand& a, const Operand& b) {
 
 Distribution uniform(const Operand& low, const Operand& high) {
   check_bounds(low, high);
-  const auto width = [](const Terms& p) { return where(p[1] <= p[0], kNaN, p[1] - p[0]); };
+  // The whole width may overflow.
+  const auto radius = [](const Terms& p) {
+    return where(p[1] <= p[0], kNaN, 0.5 * p[1] - 0.5 * p[0]);
+  };
   return define({"Uniform",
                  {{"low", low, Range::Real}, {"high", high, Range::Real}},
                  [=](const Term& x, const Terms& p) {
                    // Every value is outside bounds that are out of order, and they give NaN.
                    return unless(((x < p[0]) | (x > p[1])) & (p[0] < p[1]),
-                                 where(equals(x, x), -log(width(p)), kNaN));
+                                 where(equals(x, x), -(log(radius(p)) + ln2), kNaN));
                  },
                  [=](Source& source, const Terms& p) {
-                   const Term x = p[0] + width(p) * source.uniform();
+                   const Term x = 2 * (0.5 * p[0] + radius(p) * source.uniform());
                    return where(x > p[1], p[1], x);
                  }});
 }

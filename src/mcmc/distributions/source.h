@@ -44,6 +44,11 @@ struct GammaDraw {
   Term exponent;
 
   [[nodiscard]] Term value() const { return factor * exp(exponent); }
+  // With another rate, which may bring it back into range.
+  [[nodiscard]] Term over(const Term& rate) const {
+    const Term root = exp(0.5 * exponent);
+    return factor * root / rate * root;
+  }
 };
 GammaDraw draw_gamma(Source& source, const Term& concentration);
 
