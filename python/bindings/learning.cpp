@@ -1,5 +1,6 @@
 // What tindra.random and tindra.nn export.
 #include "bindings.h"
+#include "nn/exact.h"
 #include "tindra/nn/functions.h"
 #include "tindra/random.h"
 #include "tindra/recurrent.h"
@@ -75,6 +76,7 @@ void bind_functions(nb::module_& m) {
   define(m, "softmax", nn::softmax, x, named, axis);
   define(m, "log_softmax", nn::log_softmax, x, named, axis);
   define(m, "embedding", nn::embedding, "table"_a, "ids"_a);
+  define(m, "exact_integers", nn::exact_integers);
   define(
       m, "one_hot",
       +[](const Array& indices, int64_t classes, int64_t along, Type type) {

@@ -109,15 +109,6 @@ std::string now() {
   return text.data();
 }
 
-void warn_of_masks(const Model& model) {
-  for (const Layer& layer : nn::all_layers(model)) {
-    const nn::LayerState& state = nn::state_of(layer);
-    if (state.passes_mask != true || !state.had_mask_to_pass) continue;
-    notify_once(cat("Keras 3.16 does not pass a mask on from the layer ", quote(state.name),
-                    "; for the same results there, set its supports_masking to True"));
-  }
-}
-
 }  // namespace
 
 void check_extension(const std::string& path) {
@@ -222,7 +213,6 @@ namespace tindra::nn {
 void Model::save(const std::string& path) const {
   io::check_extension(path);
   io::write_keras_archive(path, io::archive_of(*this));
-  io::warn_of_masks(*this);
 }
 
 Model load_model(const std::string& path, const LoadOptions& options) {

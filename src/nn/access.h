@@ -26,10 +26,6 @@ struct LayerState {
   std::vector<Weight> weights;  // The trainable ones first.
   Variables keys;
   std::vector<std::pair<std::string, Layer>> parts;
-
-  // For layers that give a sequence, whose mask Keras 3.16 drops and earlier releases pass on.
-  std::optional<bool> passes_mask;
-  bool had_mask_to_pass = false;
 };
 
 // What a symbol stands for.

@@ -7,6 +7,7 @@
 #include "core/shape.h"
 #include "core/text.h"
 #include "nn/config/nest.h"
+#include "nn/exact.h"
 #include "nn/initializers.h"
 #include "tindra/ops.h"
 
@@ -26,7 +27,8 @@ Array fitted(const Array& given, const Symbol& input) {
     fail("received the shape ", shape_text(shown), " for the input '",
          Access::source(input).layer.name(), "', expected ", shape_text(wanted));
   }
-  return astype(x, input.dtype());
+  return is_integer(input.dtype()) ? exact_integers(x, input.dtype(), "integer inputs")
+                                   : astype(x, input.dtype());
 }
 
 }  // namespace

@@ -84,6 +84,37 @@ TEST_P(Fit, LaterEpochsCompileNothing) {
   EXPECT_EQ(current_device().statistics().programs_compiled, programs);
 }
 
+TEST_P(Fit, NoFractionOrNaNIsTakenForAnIdOrALabel) {
+  const Model scored = Sequential(Input({1}), {Dense(1, "sigmoid")});
+  scored.compile("sgd", "mse", {"auc"});
+  for (const double bad : {0.5, double{NAN}}) {
+    const Array x = full({2, 1}, bad);
+    const auto is_refused = [](const std::function<void()>& work) {
+      return throws_saying<IndexError>(work, {"must be whole numbers"});
+    };
+    for (const DType dtype : {DType::Float32, DType::Int32}) {
+      const Model lookup = Sequential(Input({1}, {.dtype = dtype}), {Embedding(3, 1)});
+      EXPECT_TRUE(is_refused([&] { testing::values_of(lookup.predict(x)); }));
+    }
+    EXPECT_TRUE(is_refused([&] { static_cast<void>(scored.evaluate(ones({2, 1}), x)); }));
+    EXPECT_TRUE(is_refused([&] {
+      line(0).fit(ones({2, 1}), x, quiet({.class_weight = {{1, 2}}}));
+    }));
+  }
+}
+
+TEST_P(Fit, AClassThatTheLossIgnoresCostsItsMetricNothing) {
+  const Model model = Sequential(Input({2}), {Activation("linear")});
+  model.compile("sgd",
+                Loss("SparseCategoricalCrossentropy", Json::object({{"ignore_class", -100}})),
+                {"accuracy", "sparse_categorical_crossentropy"});
+  const Logs logs = model.evaluate(Array(std::vector<float>{0.5, 0.5, 0.25, 0.75}, {2, 2}),
+                                   Array(std::vector<std::int32_t>{-100, 1}, {2}));
+  EXPECT_NEAR(logs["loss"], -std::log(0.75), 1e-6);
+  EXPECT_NEAR(logs["sparse_categorical_crossentropy"], -std::log(0.75) / 2, 1e-6);
+  EXPECT_EQ(logs["accuracy"], 0.5);
+}
+
 TEST_P(Fit, AveragePrecisionAndAreaAgreeWithTheirDefinitions) {
   std::mt19937 generator(1);
   std::vector<float> scores, labels;

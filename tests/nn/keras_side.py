@@ -85,7 +85,7 @@ def classifier():
 
 
 def text():
-    """A Sequential model with a mask, which Keras 3.16 ends at the first recurrent layer."""
+    """A Sequential model with a mask that passes through each kind of sequence layer."""
     model = keras.Sequential(
         [
             keras.Input((None,)),
@@ -216,7 +216,12 @@ def fit(model, data, **options):
 
 
 def load(path):
-    return keras.saving.load_model(path, custom_objects={"Gate": Gate})
+    model = keras.saving.load_model(path, custom_objects={"Gate": Gate})
+    if keras.backend.backend() == "jax":  # The reference drops their masks unless it is told.
+        for layer in model._flatten_layers():
+            if isinstance(layer, (layers.RNN, layers.Bidirectional, layers.TimeDistributed)):
+                layer.supports_masking = True
+    return model
 
 
 def state_of(model):

@@ -243,10 +243,6 @@ Layer Reader::layer(const Json& entry) {
   LayerState& state = state_of(made);
   state.trainable = common.flag("trainable", true);
   state.name = common.text("name", state.name);
-  if (state.passes_mask) {
-    const Json& marked = entry["tindra_passes_mask"];
-    state.passes_mask = marked.is_bool() ? marked.as_bool() : is_before_3_16_;
-  }
   if (id.is_integer()) shared_.emplace(id.as_integer(), made);
   return made;
 }

@@ -111,7 +111,6 @@ Json describe_layer(const Layer& layer) {
                              {"config", config},
                              {"registered_name", state.registered_name}});
   if (is_layer) entry = entry.with("shared_object_id", state.serial);
-  if (state.passes_mask) entry = entry.with("tindra_passes_mask", state.passes_mask);
   if (!graph || !graph->is_sequential()) return entry;
   const Json shape = open_extents(graph->inputs[0].shape());
   return entry.with("build_config", Json::object({{"input_shape", shape}}));

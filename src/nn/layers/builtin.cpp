@@ -84,16 +84,6 @@ int64_t inner_axis(int64_t axis, int64_t rank) {
   return position;
 }
 
-std::optional<Array> passed_mask(const LayerBase& layer, const std::optional<Array>& mask) {
-  LayerState& state = Access::state(layer);
-  if (!mask) return {};
-  state.had_mask_to_pass = true;
-  if (state.passes_mask.value_or(true)) return mask;
-  notify_once(cat("the mask ends at the layer '", state.name,
-                  "', as it does in Keras 3.16, which saved the model"));
-  return {};
-}
-
 Regularizer regularizer_of(Settings& settings, std::string_view key) {
   const Json& object = settings.take(key);
   if (object.is_null()) return {};

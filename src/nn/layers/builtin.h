@@ -70,8 +70,6 @@ const Tensor& only_input(const Tensors& inputs, int least_rank = 0);
 Array aligned(const Array& mask, const Array& x);
 // `axis` of an array of `rank` axes, counted from 0. It cannot be the batch's.
 int64_t inner_axis(int64_t axis, int64_t rank);
-// The mask of a sequence that `layer` gives: `mask`, unless its file's Keras would drop it.
-std::optional<Array> passed_mask(const LayerBase& layer, const std::optional<Array>& mask);
 
 GateFunction activation_of(Settings& settings, std::string_view key, const std::string& fallback);
 Regularizer regularizer_of(Settings& settings, std::string_view key);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "nn/exact.h"
 #include "nn/layers/builtin.h"
 #include "tindra/linalg.h"
 #include "tindra/nn/functions.h"
@@ -60,9 +61,7 @@ class EmbeddingLayer final : public Builtin {
 
   Tensors call(const Tensors& inputs, Pass& /*pass*/) override {
     Array ids = only_input(inputs).values;
-    // NaN would otherwise become 0, which is a valid id.
-    if (is_floating(ids.dtype())) ids = where(isnan(ids), -1, ids);
-    if (!is_integer(ids.dtype())) ids = astype(ids, DType::Int32);
+    if (!is_integer(ids.dtype())) ids = exact_integers(ids, DType::Int32, "Embedding: ids");
     return {
         {embedding(table_[0].value(), ids), mask_zero_ ? std::optional(ids != 0) : std::nullopt}};
   }

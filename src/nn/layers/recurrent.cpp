@@ -39,7 +39,6 @@ class Recurrent final : public Builtin {
       options_.recurrent_activation = activation_of(settings, "recurrent_activation", "sigmoid");
     settings.only("stateful", false);
     settings.ignore({"unroll", "use_cudnn"});
-    Access::state(*this).passes_mask = true;
   }
 
   void build(const Shapes& shapes) override {
@@ -70,7 +69,7 @@ class Recurrent final : public Builtin {
                                    use_bias_ ? std::optional(weights_[2].value()) : std::nullopt};
     const RecurrentResult result = recur(cell_, x, weights, options, masks);
     Tensors results = {{result.output}};
-    if (return_sequences_) results = {{result.sequence, passed_mask(*this, options.mask)}};
+    if (return_sequences_) results = {{result.sequence, options.mask}};
     for (const Array& state : return_state_ ? result.state : Arrays{}) results.push_back({state});
     return results;
   }

@@ -39,9 +39,6 @@ class BothWays final : public Builtin {
       if (is_set(forward, key) != is_set(backward, key))
         fail("Bidirectional: its two layers differ in ", key);
     }
-    Access::state(*this).passes_mask = true;
-    // Their masks go no further than this layer, which alone decides on its own.
-    state_of(forward).passes_mask = state_of(backward).passes_mask = std::nullopt;
   }
 
   void build(const Shapes& shapes) override {
@@ -54,7 +51,7 @@ class BothWays final : public Builtin {
     const Tensors ahead = forward_(part(inputs, 0, 1 + half), pass);
     const Tensors back = backward_(joined(Tensors{inputs[0]}, part(inputs, 1 + half)), pass);
     const Array a = ahead[0].values, b = gives_sequence_ ? flip(back[0].values, 1) : back[0].values;
-    const auto mask = gives_sequence_ ? passed_mask(*this, inputs[0].mask) : std::nullopt;
+    const auto mask = gives_sequence_ ? inputs[0].mask : std::nullopt;
     Tensors outputs = {{a, mask}, {b, mask}};
     if (!mode_.empty()) outputs = {{merged(a, b), mask}};
     return joined(outputs, part(ahead, 1), part(back, 1));
@@ -81,9 +78,7 @@ class BothWays final : public Builtin {
 class EachStep final : public Builtin {
  public:
   EachStep(Settings& settings, const Layer& layer)
-      : Builtin(settings), layer_(add_layer("layer", layer)) {
-    Access::state(*this).passes_mask = true;
-  }
+      : Builtin(settings), layer_(add_layer("layer", layer)) {}
 
   void build(const Shapes& shapes) override {
     if (shapes[0].size() < 3)
@@ -97,7 +92,7 @@ class EachStep final : public Builtin {
     if (x.mask && x.mask->ndim() >= 2 && x.mask->ndim() == x.values.ndim() - 1)
       given.push_back(*x.mask);
     const Array y = pass.training && has_state() ? in_turn(given, pass) : at_once(given, pass);
-    return {{y, passed_mask(*this, x.mask && x.mask->ndim() < y.ndim() ? x.mask : std::nullopt)}};
+    return {{y, x.mask && x.mask->ndim() < y.ndim() ? x.mask : std::nullopt}};
   }
 
   [[nodiscard]] Json settings() const override {

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "distributed/accord.h"
+#include "nn/exact.h"
 #include "nn/initializers.h"
 #include "nn/settings.h"
 #include "nn/training/measures.h"
@@ -30,7 +31,7 @@ Array class_weights(const Model& model, const Array& y, const std::map<int64_t, 
   }
   Array labels = are_labels(y.shape(), outputs[0].shape()) ? y : argmax(y, -1);
   if (labels.ndim() > 1 && labels.shape().back() == 1) labels = squeeze(labels, -1);
-  labels = astype(is_floating(labels.dtype()) ? round(labels) : labels, DType::Int32);
+  labels = exact_integers(labels, DType::Int32, "fit: the labels of class weights");
   const Array weights = take(Array(table, {std::ssize(table)}), labels, 0, OutOfRange::Drop, 1);
   return where(labels < 0, 1, weights);
 }

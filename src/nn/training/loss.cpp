@@ -66,6 +66,11 @@ std::optional<Array> factors_for(const Array& values, const std::optional<Array>
   return product;
 }
 
+std::optional<int64_t> ignored_class_of(const Loss& loss) {
+  if (Access::measure(loss)) return {};
+  return Settings("", Access::config(loss)["config"]).optional_integer("ignore_class");
+}
+
 Array batch_loss(const Loss& loss, const Scored& batch) {
   const Measure& own = Access::measure(loss);
   const Array& predictions = batch.predictions.values;

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "nn/access.h"
+#include "nn/exact.h"
 #include "nn/naming.h"
 #include "tindra/nn/functions.h"
 #include "tindra/ops.h"
@@ -183,9 +184,7 @@ Array labels_for(const Array& targets, const Array& predictions) {
   if (predictions.ndim() < 2) fail("received predictions with no axis of classes");
   const Shape shape = part(predictions.shape(), 0, predictions.ndim() - 1);
   Array labels = in_shape(targets, shape, predictions, "; the sparse form takes integer labels");
-  // A fraction or a NaN is no class, and must not be truncated into one.
-  if (is_floating(labels.dtype())) labels = where(labels == floor(labels), labels, INT32_MIN);
-  return is_integer(labels.dtype()) ? labels : astype(labels, DType::Int32);
+  return is_integer(labels.dtype()) ? labels : exact_integers(labels, DType::Int32, "labels");
 }
 
 bool are_labels(const Shape& targets, const Shape& predictions) {

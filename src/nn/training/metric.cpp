@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/text.h"
+#include "nn/exact.h"
 #include "nn/naming.h"
 #include "nn/training/curves.h"
 #include "nn/training/measures.h"
@@ -71,10 +72,11 @@ Tally binned_tally(int64_t bins, const std::function<Array(const Array&)>& bin_o
   const auto of_batch = [=](const Scored& batch) {
     const Array& p = batch.predictions.values;
     const Array bin = clip(astype(bin_of(p), DType::Int32), 0, bins - 1);
-    const Array place =
-        where(isnan(p), 2 * bins, where(matched(batch.targets, p) != 0, bin + bins, bin));
     const Array factors =
         factors_for(p, batch.weights, {batch.predictions.mask}).value_or(ones_like(p));
+    const Array labels =
+        exact_integers(where(factors == 0, 0, matched(batch.targets, p)), DType::Int32, "labels");
+    const Array place = where(isnan(p), 2 * bins, where(labels != 0, bin + bins, bin));
     return segment_sum(broadcast_to(factors, p.shape()), place, 2 * bins + 1, OutOfRange::Drop);
   };
   return {"", Goal::Max, 2 * bins + 1, of_batch, [result](const std::vector<double>& totals) {
@@ -151,8 +153,27 @@ std::string class_named(const std::string& name) {
   return measure->metric_class;
 }
 
+// As in Keras, a label that is out of range and that only the loss ignores costs nothing.
+Tally label_tally(const RowMeasure& measure) {
+  Tally tally = mean_tally(Goal::Min, measure);
+  tally.of_batch = [measure](const Scored& batch) {
+    const auto forgiving = [&](const Array& y, const Array& p) {
+      const int64_t ignored = batch.ignored_class.value_or(0);
+      if (p.ndim() == 0 || (ignored >= 0 && ignored < p.shape().back())) return measure(y, p);
+      const Array labels = labels_for(y, p);
+      const Array is_ignored = astype(labels, DType::Int64) == ignored;
+      // The metric may have a class of its own to leave out.
+      const Tensor costs = measure(where(is_ignored, 0, labels), p);
+      return Tensor{where(is_ignored, 0, costs.values), measure(labels, p).mask};
+    };
+    return mean_tally(Goal::Min, forgiving).of_batch(batch);
+  };
+  return tally;
+}
+
 Tally of_measure(Settings& settings) {
   const RowMeasure measure = find_measure(settings.class_name())->make(settings);
+  if (settings.class_name() == "SparseCategoricalCrossentropy") return label_tally(measure);
   if (settings.class_name() != "CosineSimilarity") return mean_tally(Goal::Min, measure);
   return mean_tally(Goal::Max,
                     [=](const Array& y, const Array& p) { return Tensor{-measure(y, p).values}; });

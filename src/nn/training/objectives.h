@@ -10,12 +10,14 @@ struct Scored {
   Array targets;
   Tensor predictions;
   std::optional<Array> weights;
+  std::optional<std::int64_t> ignored_class;  // That of the output's loss.
 };
 
 // From Keras's description of one.
 Loss loss_from(const Json& object);
 Metric metric_from(const Json& object);
 
+std::optional<std::int64_t> ignored_class_of(const Loss& loss);
 Array batch_loss(const Loss& loss, const Scored& batch);
 // Says so if the loss would take them, but has no minimum for them.
 void warn_of_targets(const Loss& loss, const Array& targets);

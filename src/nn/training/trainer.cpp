@@ -85,6 +85,7 @@ void Trainer::step(const Arrays& batch, bool is_training) const {
                          has_weights ? std::optional(batch.back()) : std::nullopt});
       const std::optional<Loss>& loss = objectives_[i].loss;
       if (!loss) continue;
+      outputs[i].ignored_class = ignored_class_of(*loss);
       within(cat("the loss of '", Access::source(graph_.outputs[i]).layer.name(), "'"),
              [&] { losses.push_back(batch_loss(*loss, outputs[i])); });
       losses[0] = losses[0] + objectives_[i].loss_weight * losses.back();
