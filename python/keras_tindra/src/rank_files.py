@@ -1,7 +1,6 @@
 """Has one rank write each of Keras's files, while the others wait for it."""
 
 import functools
-import json
 import os
 import sys
 import traceback
@@ -45,25 +44,6 @@ def _on_first_rank(hook: _Function) -> _Function:
     return wrapper
 
 
-def _backup_folder(callback: Any, *_: Any, **__: Any) -> Any:
-    # The launcher may stop rank 0 in the middle of a write, because another rank has died.
-    callback.double_checkpoint = True
-    return callback.backup_dir
-
-
-def _falling_back(load: _Function) -> _Function:
-    """Keras turns to the previous backup only after an OSError."""
-
-    @functools.wraps(load)
-    def wrapper(callback: Any) -> None:
-        try:
-            load(callback)
-        except json.JSONDecodeError as error:
-            raise OSError(f"The backup in {callback.backup_dir} was cut short: {error}") from error
-
-    return wrapper
-
-
 def _sharing_best(save: _Function) -> _Function:
     @functools.wraps(save)
     def wrapper(callback: Any, *args: Any, **kwargs: Any) -> None:
@@ -88,9 +68,8 @@ def install() -> None:
         _once(module, name, lambda model, filepath, *_, **__: filepath)
     _once(callbacks.ModelCheckpoint, "_save_model", lambda self, *_, **__: self.filepath)
     callbacks.ModelCheckpoint._save_model = _sharing_best(callbacks.ModelCheckpoint._save_model)
-    callbacks.BackupAndRestore._load_model = _falling_back(callbacks.BackupAndRestore._load_model)
     for name in "on_train_begin", "_save_model", "on_train_end":
-        _once(callbacks.BackupAndRestore, name, _backup_folder)
+        _once(callbacks.BackupAndRestore, name, lambda self, *_, **__: self.backup_dir)
     for name in "on_train_begin", "on_epoch_end", "on_train_end":
         _once(callbacks.CSVLogger, name, lambda self, *_, **__: self.filename)
     for kind in callbacks.TensorBoard, callbacks.RemoteMonitor:

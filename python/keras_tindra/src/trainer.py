@@ -17,7 +17,7 @@ from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils.traceback_utils import filter_traceback
 
 import tindra
-from keras_tindra.src import downloads, rank_files, ranks
+from keras_tindra.src import downloads, rank_files, ranks, saving
 from keras_tindra.src.batches import (
     Batches,
     StreamedBatches,
@@ -34,6 +34,7 @@ from keras_tindra.src.symbolic import compute_output_spec
 from keras_tindra.src.turns import Turns
 from tindra import Array
 
+saving.install()
 ranks.share_random_state()
 if ranks.has_ranks():
     downloads.install()
