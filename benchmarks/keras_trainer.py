@@ -1,7 +1,6 @@
 """The workloads through `model.fit`, on the backend that KERAS_BACKEND names."""
 
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -134,8 +133,6 @@ class KerasTrainer:
         self._data = data
         self._batch = workload.batch
         self._options = {}
-        # Keras 3.16.0 says this of every recurrent layer that is given a mask, on every backend.
-        warnings.filterwarnings("ignore", "Layer .* was passed an input with a mask")
         keras.utils.set_random_seed(0)
         if isinstance(workload, Recurrent):
             self._model = _recurrent_model(workload)

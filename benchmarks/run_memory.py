@@ -45,9 +45,7 @@ def read() -> Reading:
 
 def make_model(units: int) -> Any:
     embedding = layers.Embedding(50, 8, mask_zero=True)
-    recurrent = layers.GRU(units)
-    recurrent.supports_masking = True  # Else Keras 3.16.0 warns of a mask that the layer does use.
-    stack = [embedding, recurrent, layers.Dropout(0.1), layers.Dense(1, "sigmoid")]
+    stack = [embedding, layers.GRU(units), layers.Dropout(0.1), layers.Dense(1, "sigmoid")]
     model = keras.Sequential([keras.Input((None,), dtype="int32"), *stack])
     model.compile("adam", "binary_crossentropy", metrics=["accuracy"])
     return model

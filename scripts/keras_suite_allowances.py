@@ -5,12 +5,10 @@ TensorFlow, PyTorch or Grain for the sake of a few of their cases.
 """
 
 import builtins
-import functools
 import io
 import re
 import socket
 import zipfile
-from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any, NoReturn
 
@@ -104,28 +102,9 @@ def _restore_private_names() -> None:
     ops.random = backend.random
 
 
-def _ignoring_recurrent_masking(run_layer_test: Callable[..., Any]) -> Callable[..., Any]:
-    """Keras 3.16.0 turned `supports_masking` off for recurrent layers, on every backend."""
-    from keras.src import layers
-
-    @functools.wraps(run_layer_test)
-    def adapted(case: Any, layer_cls: type, *args: Any, **options: Any) -> Any:
-        if issubclass(layer_cls, (layers.RNN, layers.Bidirectional, layers.TimeDistributed)):
-            options.pop("supports_masking", None)
-        return run_layer_test(case, layer_cls, *args, **options)
-
-    return adapted
-
-
 def adapt_to_keras(version: str) -> list[str]:
     """Makes the allowances that this release needs, and describes them."""
     if version.startswith("3.15."):
         return []
     _restore_private_names()
-    from keras.src.testing import TestCase
-
-    TestCase.run_layer_test = _ignoring_recurrent_masking(TestCase.run_layer_test)
-    return [
-        "private names that Keras has moved are put back",
-        "the flag supports_masking of recurrent layers is not checked",
-    ]
+    return ["private names that Keras has moved are put back"]

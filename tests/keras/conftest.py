@@ -16,8 +16,6 @@ os.environ["KERAS_BACKEND"] = "tindra"
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "opencl: a Keras test that runs on OpenCL too")
-    # Keras 3.16.0 says this of every recurrent layer that is given a mask, on every backend.
-    config.addinivalue_line("filterwarnings", "ignore:Layer .* was passed an input with a mask")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -268,7 +268,8 @@ def fit_text(cell):
 def fit_tagger(cell):
     """The mask must reach the loss."""
     recurrent = cell(4, return_sequences=True)
-    recurrent.supports_masking = True  # Keras 3.16.0 does not pass the mask on by default.
+    if keras.backend.backend() == "jax":  # The reference drops the mask unless it is told.
+        recurrent.supports_masking = True
     model = keras.Sequential([keras.Input((5, 2)), layers.Masking(), recurrent, layers.Dense(3)])
     loss = losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile("rmsprop", loss)

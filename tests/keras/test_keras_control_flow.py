@@ -89,7 +89,7 @@ def test_vectorized_map_batches_and_advances_a_seed_once():
 
     xs = np.arange(8, dtype="float32").reshape(4, 2)
     first, second = (np.asarray(noisy(xs)) - xs for _ in range(2))
-    assert_same(first, np.tile(keras.random.normal((2,), seed=3), (4, 1)), 1e-6)
+    assert len(np.unique(first.round(4))) == first.size
     assert seeds.state.numpy().tolist() == [3, 2]
     assert not np.allclose(first, second)
     assert "|" not in noisy.explain(xs)

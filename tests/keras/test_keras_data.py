@@ -43,7 +43,6 @@ def test_the_next_batch_is_prepared_before_the_host_waits_for_a_step(method, mod
 
 def test_a_generator_may_fill_one_buffer_again_and_again():
     def refilled():
-        yield from [(X[:8], Y[:8]), (X[:8], Y[:8])]  # Keras itself holds on to the first two.
         x, y = np.empty_like(X[:8]), np.empty_like(Y[:8])
         for start in 0, 8, 16:
             x[:], y[:] = X[start : start + 8], Y[start : start + 8]

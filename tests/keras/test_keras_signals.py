@@ -21,6 +21,23 @@ def test_istft_undoes_stft_to_the_very_ends(on_cpu, length, stride, points):
     assert ops.istft(spectrum, length, stride, points, 500).shape == (2, 500)
 
 
+def test_istft_undoes_stft_with_no_window(on_cpu):
+    x = np.sin(np.arange(64, dtype="float32"))
+    spectrum = ops.stft(x, 16, 4, 16, window=None)
+    np.testing.assert_allclose(ops.istft(spectrum, 16, 4, 16, window=None), x, atol=1e-5)
+
+
+def test_labels_that_cannot_fit_cost_infinity_and_leave_the_other_gradients(on_cpu):
+    def total(logits, labels):
+        return ops.sum(ops.ctc_loss(labels, logits, [2] * len(labels), [2] * len(labels)))
+
+    logits, labels = ops.zeros((2, 2, 3)), np.array([[1, 2], [1, 1]])
+    loss, gradient = tindra.value_and_grad(total)(logits, labels)
+    assert float(loss) == np.inf
+    expected = [1 / 3 - np.eye(3)[[1, 2]], np.zeros((2, 3))]
+    np.testing.assert_allclose(gradient, expected, atol=1e-6)
+
+
 def test_eig_and_its_gradient(on_cpu):
     basis = RANDOM.normal(size=(2, 3, 3)) + 2 * np.eye(3)
     x = tindra.asarray(basis * [1, 2, -3] @ np.linalg.inv(basis))

@@ -15,6 +15,7 @@ ids = np.random.default_rng(0).integers(0, 9, (24, 5))
 model = keras.Sequential([
     keras.Input((5,), dtype="int32"),
     layers.Embedding(9, 4, mask_zero=True),
+    layers.Bidirectional(layers.GRU(2, return_sequences=True)),
     layers.LSTM(3),
     layers.Rescaling(2.0),  # It finds its operations through DynamicBackend.
     layers.LayerNormalization(),

@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from keras.src import tree
-from keras.src.trainers.data_adapters import array_slicing, data_adapter_utils
-from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
+from keras.src.trainers.data_adapters.generator_data_adapter import GeneratorDataAdapter
 from keras.src.trainers.data_adapters.py_dataset_adapter import PyDatasetAdapter
 from keras.src.trainers.epoch_iterator import EpochIterator
 from numpy.typing import NDArray
 
 import tindra
 from keras_tindra.src import ranks
+from keras_tindra.src.adapters import ArrayAdapter
 from keras_tindra.src.feed import Feed
+from keras_tindra.src.host_data import plain
 from keras_tindra.src.steps import MetricStep, Outcome
-from keras_tindra.src.tensors import convert_to_tensor
+from keras_tindra.src.tensors import Variable, convert_to_tensor
 from tindra import Array
 
 # The rest is for the model, its optimizer and its activations.
@@ -34,41 +35,27 @@ class Call(NamedTuple):
     run: Callable[[bool], Outcome]
 
 
-def _to_dense_tensor(x: Any) -> Array:
-    return convert_to_tensor(x.todense() if hasattr(x, "todense") else x)
+def to_tensors(batch: Any, wide: bool) -> Any:
+    """Floats of 64 bits keep them if the model is `wide`."""
 
+    def convert(x: Any) -> Array:
+        x = x.todense() if hasattr(x, "todense") else x
+        if wide and not isinstance(x, (Array, Variable)) and (x := plain(x)).dtype == np.float64:
+            return convert_to_tensor(x, "float64")
+        return convert_to_tensor(x)
 
-def to_tensors(batch: Any) -> Any:
-    return tree.map_structure(_to_dense_tensor, batch, none_is_leaf=False)
-
-
-def to_host(data: Any) -> Any:
-    """Tindra's arrays as NumPy's, because cutting each batch from them would compile a program."""
-    return tree.map_structure(lambda x: np.asarray(x) if isinstance(x, Array) else x, data)
-
-
-def weigh_classes(y: Any, class_weight: Any) -> NDArray[Any]:
-    """Each row's weight. Keras loops over rows in Python, so it is asked once for each class."""
-    labels = np.asarray(y)
-    if labels.ndim == 2:
-        labels = labels[:, 0] if labels.shape[1] == 1 else labels.argmax(axis=1)
-    if labels.ndim != 1:
-        raise ValueError(
-            f"class_weight needs one class for each row, but the targets have shape {labels.shape}"
-        )
-    classes, rows = np.unique(labels, return_inverse=True)
-    of_classes = data_adapter_utils.class_weight_to_sample_weights(classes, class_weight)
-    weights: NDArray[Any] = of_classes[rows]
-    return weights
+    return tree.map_structure(convert, batch, none_is_leaf=False)
 
 
 class StreamedBatches:
     """Batches from any of Keras's data adapters, uploaded one by one."""
 
     bytes_on_device = 0
+    may_change = False  # Whether a callback could write to the arrays.
 
-    def __init__(self, iterator: EpochIterator, are_scored: bool = False) -> None:
+    def __init__(self, iterator: EpochIterator, wide: bool, are_scored: bool = False) -> None:
         self._iterator = iterator
+        self._wide = wide
         self._are_scored = are_scored  # A score must count each row once, on any number of ranks.
         self._fetch: Callable[[], list[Any]] | None = None
         self._ahead: list[Any] | None = None
@@ -83,23 +70,31 @@ class StreamedBatches:
         adapter = self._iterator.data_adapter
         if isinstance(adapter, PyDatasetAdapter):
             # Starting its workers and stopping them again would repeat batches in the first epoch.
-            return to_tensors(adapter._standardize_batch(adapter.py_dataset[0]))
+            return to_tensors(adapter._standardize_batch(adapter.py_dataset[0]), self._wide)
+        if isinstance(adapter, GeneratorDataAdapter):
+            return to_tensors(adapter._first_batches[0], self._wide)
         for _, _, (batch,) in self._iterator:
-            return to_tensors(batch)
+            return to_tensors(batch, self._wide)
         raise ValueError("The data holds no batches")
 
     def rewind(self) -> None:
         self._iterator.reset()
 
+    def follow_changes(self) -> None:
+        if self.may_change and isinstance(self._iterator.data_adapter, ArrayAdapter):
+            self._iterator.data_adapter.read_again()
+
     def groups(self, size: int) -> Iterator[tuple[int, list[Any]]]:
         """One epoch: the number of each group's first step, and up to `size` batches."""
         device = tindra.current_device()
-        batches = (to_tensors(batch) for _, _, (batch,) in self._iterator)
+        batches = (to_tensors(batch, self._wide) for _, _, (batch,) in self._iterator)
 
         def fetch() -> list[Any]:
             return list(itertools.islice(batches, size))
 
         first, group = 0, fetch()
+        if not group and not self._iterator.steps_per_epoch:  # With that, Keras has said so.
+            self._iterator._interrupted_warning()
         while group:
             # Asking for one too many would end a dataset's epoch before its last step's hooks.
             self._fetch, self._ahead = None if first + len(group) == self.steps else fetch, None
@@ -124,17 +119,17 @@ class StreamedBatches:
 class ResidentBatches:
     """Arrays uploaded once, and batched in the order in which Keras's adapter would batch them."""
 
-    def __init__(self, iterator: EpochIterator) -> None:
+    may_change = False
+
+    def __init__(self, iterator: EpochIterator, wide: bool) -> None:
         adapter = iterator.data_adapter
         self.steps: int = iterator.num_batches
         self._iterator = iterator
         self._rows: int = adapter._num_samples
         self._batch_size: int = adapter.batch_size
         self._shuffle = adapter._shuffle
-        sliceables = array_slicing.convert_to_sliceable(adapter._inputs, target_backend="numpy")
-        self._data = tree.map_structure(_upload, sliceables, none_is_leaf=False)
-        arrays = [x for x in tree.flatten(self._data) if x is not None]
-        tindra.evaluate(*arrays)
+        self._wide = wide
+        arrays = self._upload()
         self.bytes_on_device = sum(x.size * x.dtype.itemsize for x in arrays)
         self._signature = (
             tindra.current_device().name,
@@ -146,6 +141,13 @@ class ResidentBatches:
         self._batch = 0  # With steps_per_epoch, one pass over the rows can span several epochs.
         self._order: NDArray[np.int32] | None = None
         self._feed: Feed | None = None
+
+    def follow_changes(self) -> None:
+        if self.may_change:
+            self._iterator.data_adapter.read_again()
+            self._data = None  # The device may have no room for both.
+            self._upload()
+            self.require_alike()
 
     def require_alike(self) -> None:
         ranks.compare_data("fit or evaluate", self._data, is_fatal=True)
@@ -187,6 +189,12 @@ class ResidentBatches:
         self._batch = (self._batch + steps) % batches
         self._end_epoch()
 
+    def _upload(self) -> list[Array]:
+        self._data = to_tensors(self._iterator.data_adapter.whole(), self._wide)
+        arrays = [x for x in tree.flatten(self._data) if x is not None]
+        tindra.evaluate(*arrays)
+        return arrays
+
     def _end_epoch(self) -> None:
         """Shuffles for the next pass now, while the device is still busy with this one."""
         self._epoch += 1
@@ -217,57 +225,25 @@ def _divided(total: int, size: int) -> Iterator[int]:
     return (min(size, total - start) for start in range(0, total, size))
 
 
-def _upload(sliceable: Any) -> Array:
-    if isinstance(sliceable.array, Array):
-        return sliceable.array
-    return convert_to_tensor(sliceable.convert_to_numpy(sliceable[:]))
-
-
 def _bytes_when_dense(x: Any) -> int:
     itemsize = getattr(getattr(x, "dtype", None), "itemsize", 8)
     return 0 if x is None else int(math.prod(x.shape) * itemsize)
 
 
-def make_iterator(
-    x: Any,
-    y: Any = None,
-    sample_weight: Any = None,
-    class_weight: Any = None,
-    *,
-    steps_per_call: int,
-    **options: Any,
-) -> EpochIterator:
-    """Keras's iterator, which checks the arguments and picks the adapter."""
-    for name in ("batch_size", "steps_per_epoch"):
-        if options[name] is not None and options[name] < 0:
-            raise ValueError(f"Received {name}={options[name]}, expected a positive number")
-    if class_weight is not None and sample_weight is None and hasattr(y, "__array__"):
-        sample_weight, class_weight = weigh_classes(y, class_weight), None
-    iterator = EpochIterator(x, y, sample_weight, class_weight=class_weight, **options)
-    if iterator.data_adapter.num_batches == 0:
-        raise ValueError("The data holds no batches")
-    if steps := iterator.steps_per_epoch:
-        # As on Keras's own backends, an epoch ends with a whole call if there is data for one.
-        whole = math.ceil(steps / steps_per_call) * steps_per_call
-        iterator.steps_per_epoch = max(
-            steps, min(whole, iterator.data_adapter.num_batches or whole)
-        )
-    return iterator
-
-
-def open_batches(iterator: EpochIterator, bytes_taken: int = 0, *, are_scored: bool) -> Batches:
+def open_batches(
+    iterator: EpochIterator, bytes_taken: int = 0, *, wide: bool, are_scored: bool
+) -> Batches:
     """Uploads arrays that fit beside the `bytes_taken` by other data, and streams anything else."""
     adapter = iterator.data_adapter
-    if type(adapter) is ArrayDataAdapter:
+    if isinstance(adapter, ArrayAdapter):
         needed = sum(map(_bytes_when_dense, tree.flatten(adapter._inputs)))
         room = _SHARE_OF_MEMORY * tindra.current_device().memory - bytes_taken
         resident = None
         if needed <= room and adapter._num_samples <= np.iinfo(np.int32).max:
             with contextlib.suppress(MemoryError):  # Something else may hold the memory.
-                resident = ResidentBatches(iterator)
+                resident = ResidentBatches(iterator, wide)
         # The ranks' devices may differ in their memory, but their steps may not.
         if not ranks.on_any("fit or evaluate", resident is None) and resident is not None:
             resident.require_alike()
             return resident
-        adapter._inputs = to_host(adapter._inputs)
-    return StreamedBatches(iterator, are_scored)
+    return StreamedBatches(iterator, wide, are_scored)

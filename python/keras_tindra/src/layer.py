@@ -1,31 +1,95 @@
 """The base class that Keras gives every layer."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+from keras.src import tree
+from keras.src.backend.common import is_int_dtype
+
+from keras_tindra.src import added_losses
+from keras_tindra.src.labels import exact, whole
 from keras_tindra.src.rnn import zero_masked_outputs
+from keras_tindra.src.tensors import convert_to_tensor
+from tindra import Array
 
 # Embedding looks ids up with `take`, which would count an id of -1 from the end of the table.
 in_embedding = ContextVar("in_embedding", default=False)
 
 
-def _refusing_negative_ids(call: Callable[..., Any]) -> Callable[..., Any]:
+def _checking_ids(call: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(call)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
+    def wrapper(layer: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("reverse"):  # A ReversibleEmbedding then takes vectors.
+            return call(layer, inputs, *args, **kwargs)
         token = in_embedding.set(True)
         try:
-            return call(*args, **kwargs)
+            return call(layer, whole(inputs, "Embedding: ids"), *args, **kwargs)
         finally:
             in_embedding.reset(token)
 
     return wrapper
 
 
+def _holds_only_ids(symbol: Any) -> bool:
+    users = [node.operation for node in symbol._keras_history.operation._outbound_nodes]
+    kinds = [type(user).__mro__ for user in users if isinstance(user, BackendLayer)]
+    return bool(kinds) and all(any(x.__name__ == "Embedding" for x in mro) for mro in kinds)
+
+
+def _keeping_inputs_exact(convert: Callable[..., Any]) -> Callable[..., Any]:
+    """An Input's type would truncate a fraction if an integer, and round a large id if a float."""
+
+    def kept(given: Any, converted: Any, symbol: Any) -> Any:
+        if not isinstance(converted, Array) or converted is given:
+            return converted
+        if is_int_dtype(symbol.dtype):
+            return exact(given, "integer inputs", symbol.dtype)
+        return convert_to_tensor(given) if _holds_only_ids(symbol) else converted
+
+    @functools.wraps(convert)
+    def wrapper(model: Any, flat_inputs: Any) -> Any:
+        return list(map(kept, flat_inputs, convert(model, flat_inputs), model._inputs))
+
+    return wrapper
+
+
+def _setting(**attributes: Any) -> Callable[[Any], Any]:
+    def wrap(initialize: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(initialize)
+        def wrapper(layer: Any, /, *args: Any, **kwargs: Any) -> None:
+            initialize(layer, *args, **kwargs)
+            for name, value in attributes.items():
+                setattr(layer, name, value)
+
+        vars(wrapper)["__signature__"] = inspect.signature(initialize)  # Keras does not unwrap.
+        return wrapper
+
+    return wrap
+
+
+# Keras 3.16 turns this off, after which padding reaches the next layer and the loss.
+_passing_masks_on = _setting(supports_masking=True)
+
+
+def _leaving_states_out(compute_mask: Callable[..., Any]) -> Callable[..., Any]:
+    """States have no masks, and Bidirectional fails as it lists those of a stateful layer."""
+
+    @functools.wraps(compute_mask)
+    def wrapper(layer: Any, inputs: Any, mask: Any) -> Any:
+        if not (layer.return_state and layer.stateful):
+            return compute_mask(layer, inputs, mask)
+        sequences = (1 if layer.merge_mode else 2) if layer.return_sequences else 0
+        return tree.flatten(mask)[:1] * sequences
+
+    return wrapper
+
+
 def _telling_hooks(inner_loop: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(inner_loop)
-    def wrapper(layer: Any, *args: Any, **kwargs: Any) -> Any:
+    def wrapper(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
         token = zero_masked_outputs.set(bool(getattr(layer, "zero_output_for_mask", False)))
         try:
             return inner_loop(layer, *args, **kwargs)
@@ -40,6 +104,19 @@ def _telling_hooks(inner_loop: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
+# The methods of Keras's own classes that are wrapped as each class is made.
+_WRAPPERS: dict[str, dict[str, Callable[[Any], Any]]] = {
+    "Bidirectional": {"__init__": _passing_masks_on, "compute_mask": _leaving_states_out},
+    "Embedding": {"call": _checking_ids, "quantized_call": _checking_ids},
+    "Functional": {"_convert_inputs_to_tensors": _keeping_inputs_exact},
+    "Layer": {"add_loss": added_losses.noting},
+    "RNN": {"__init__": _passing_masks_on},
+    # Each layer casts its own inputs. A cast before that would round ids and float64 data.
+    "Sequential": {"__init__": _setting(autocast=False)},
+    "TimeDistributed": {"__init__": _passing_masks_on},
+}
+
+
 class BackendLayer:
     """Tells backend functions what they need to know and Keras's layers do not pass on."""
 
@@ -47,5 +124,6 @@ class BackendLayer:
         super().__init_subclass__(**kwargs)
         if "inner_loop" in vars(cls):
             cls.inner_loop = _telling_hooks(vars(cls)["inner_loop"])  # type: ignore[attr-defined]
-        if cls.__name__ == "Embedding" and cls.__module__.startswith("keras."):
-            cls.call = _refusing_negative_ids(vars(cls)["call"])  # type: ignore[attr-defined]
+        if cls.__module__.startswith("keras.src."):
+            for name, wrap in _WRAPPERS.get(cls.__name__, {}).items():
+                setattr(cls, name, wrap(getattr(cls, name)))

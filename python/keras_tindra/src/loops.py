@@ -78,6 +78,7 @@ def run_epoch(
     for first, last, run in batches.calls(step, size):
         if hooks.watched:
             hooks.begin(first)
+            step.refresh()
         outcome = run(hooks.watched)
         if hooks.watched or (last + 1 != steps and hooks.bar_is_due()):
             batches.prefetch()
@@ -123,6 +124,8 @@ def run_predictions(
             hooks.begin(first)
         with turns:
             ranks.compare_data("predict", group, is_fatal=True)
+            if hooks.watched:
+                step.refresh()
             outputs = [step(batch) for batch in group]
         held += outputs
         arrays = [x for x in tree.flatten(outputs) if isinstance(x, Array)]

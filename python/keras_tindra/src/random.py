@@ -1,6 +1,9 @@
 """`keras.random`. The state of a Keras seed generator serves as the Philox key."""
 
+import contextlib
 import math
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
 from keras.src.backend.common import is_float_dtype, standardize_dtype
@@ -20,8 +23,28 @@ def seed_dtype() -> str:
     return "uint32"
 
 
+_instance: ContextVar[Array | None] = ContextVar("instance", default=None)
+
+
+@contextlib.contextmanager
+def instance(number: Array, count: int) -> Iterator[None]:
+    """Inside it, seed generators give the draws of one of `count` instances that share them."""
+    outer = _instance.get()
+    token = _instance.set(number if outer is None else outer * count + number)
+    try:
+        yield
+    finally:
+        _instance.reset(token)
+
+
 def _key(seed: Any) -> Array:
-    return seed if isinstance(seed, Array) else convert_to_tensor(draw_seed(seed))
+    if isinstance(seed, Array):
+        return seed
+    key, number = convert_to_tensor(draw_seed(seed)), _instance.get()
+    if number is None or isinstance(seed, int):
+        return key
+    # A large odd step keeps these keys apart from those of generators with nearby seeds.
+    return tindra.stack([key[0] + (number + 1) * 0x61C88647, key[1]])
 
 
 def _drawing_dtype(operation: str, dtype: Any) -> str:

@@ -8,6 +8,7 @@ from keras.src import tree
 from keras.src.backend.common import StatelessScope
 
 import tindra
+from keras_tindra.src import added_losses
 from keras_tindra.src.tensors import cast, convert_to_tensor, optional
 from tindra import Array
 
@@ -150,7 +151,7 @@ def rnn(
             updated = _choose_rows(keep, updated, states)
         return (outputs, updated), outputs if return_all_outputs else None
 
-    (last, final), stacked = tindra.scan(
+    (last, final), stacked = added_losses.scan(
         turn, (zeros, initial), (sequences, mask), reverse=go_backwards
     )
     stacked = [by_time(x) for x in (stacked if return_all_outputs else [x[None] for x in last])]

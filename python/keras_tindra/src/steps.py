@@ -1,10 +1,11 @@
 """A model's train, test and predict steps as compiled programs."""
 
+import contextlib
 import functools
 import itertools
 import warnings
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
 
 from keras.src import tree
@@ -15,6 +16,7 @@ import tindra
 from keras_tindra.src import ranks
 from keras_tindra.src.feed import Feed
 from keras_tindra.src.logs import Logs
+from keras_tindra.src.python_values import PythonValues
 from keras_tindra.src.tensors import Variable
 
 _GEOMETRIC = {
@@ -126,8 +128,9 @@ class Step:
         self._model = model
         self._function = function
         self._mode = _Mode(model)
-        self._on_batch = self._compile(self._call)
+        self._python_values = PythonValues()
         self._has_run_eagerly = False
+        self._make_programs()
 
     def __call__(self, batch: Any) -> Any:
         return self._on_batch(batch)
@@ -135,6 +138,15 @@ class Step:
     def is_current(self, settings: list[Any]) -> bool:
         """Whether its traces hold. Each thread and each `set_random_seed` has a new generator."""
         return settings == self._settings and self._unseeded in (None, global_seed_generator())
+
+    def refresh(self) -> Self:
+        """Drops its traces if an attribute that they read, such as a dropout rate, has changed."""
+        if self._python_values.forget_if_changed():
+            self._make_programs()
+        return self
+
+    def _make_programs(self) -> None:
+        self._on_batch = self._compile(self._call)
 
     def _compile(self, function: Callable[..., Any]) -> _Program:
         return _Program(function, self._mode)
@@ -150,7 +162,8 @@ class Step:
 
         try:
             generator.next = draw
-            return self._function(ranks.split(batch))
+            with self._python_values.recording():
+                return self._function(ranks.split(batch))
         finally:
             vars(generator).pop("next", None)
             self._model._clear_losses()  # They have no value outside the trace.
@@ -181,9 +194,6 @@ class MetricStep(Step):
 
     def __init__(self, model: Any, function: Callable[[Any], Any], settings: list[Any]) -> None:
         super().__init__(model, function, settings)
-        self._on_batch = self._compile(self._run_batch)
-        self._on_feed = self._compile(self._run_feed)
-        self._metrics = self._compile(lambda: Logs.pack(model.get_metrics_result()))
         # A user's own reset may do things that a trace would do only once.
         plain = _resets_are_keras_own(model)
         self.reset_metrics = self._compile(model.reset_metrics) if plain else model.reset_metrics
@@ -213,6 +223,15 @@ class MetricStep(Step):
     def read(self, outcome: Outcome) -> dict[str, Any]:
         """The logs of the latest step."""
         return self.read_metrics() if outcome.logs is None else outcome.logs.read()
+
+    def _make_programs(self) -> None:
+        self._on_batch = self._compile(self._run_batch)
+        self._on_feed = self._compile(self._run_feed)
+        self._metrics = self._compile(self._pack_metrics)
+
+    def _pack_metrics(self) -> Logs:
+        with contextlib.nullcontext() if self._mode.eager else self._python_values.recording():
+            return Logs.pack(self._model.get_metrics_result())
 
     def _run_feed(self, feed: Feed, data: Any, rows: int, with_logs: bool) -> Outcome:
         return self._run_batch(feed.take(data, rows), with_logs)

@@ -11,6 +11,7 @@ from keras.src.backend.common.dtypes import BOOL_TYPES, FLOAT_TYPES, INT_TYPES, 
 from numpy.typing import NDArray
 
 import tindra
+from keras_tindra.src.host_data import has_gaps, plain
 from tindra import Array
 
 _DTYPES = frozenset(BOOL_TYPES + INT_TYPES + FLOAT_TYPES)
@@ -31,6 +32,13 @@ class Variable(KerasVariable):  # type: ignore[misc]
     @_value.setter
     def _value(self, value: Array | None) -> None:
         self.cell = None if value is None else tindra.Variable(value)
+
+    def __tindra_array__(self) -> Array:
+        value: Array = self.value
+        return value
+
+    def numpy(self) -> NDArray[Any]:
+        return convert_to_numpy(self)
 
     def _initialize(self, value: Array) -> None:
         self._value = cast(value, self._dtype)
@@ -99,7 +107,10 @@ def convert_to_tensor(
         if dtype is None and all(map(is_scalar, leaves)):
             kind = np.asarray(x).dtype.kind
             dtype = {"b": "bool", "f": config.floatx()}.get(kind, "int32")
-    values = np.asarray(x, dtype=dtype)
+    if dtype and not is_float_dtype(dtype) and has_gaps(x):
+        raise ValueError(f"Received masked or missing values, which {dtype} cannot hold")
+    is_typed = not isinstance(x, (list, tuple)) or not all(map(is_scalar, leaves))
+    values = np.asarray(plain(x) if is_typed else x, dtype=dtype)
     if values.dtype.name not in _DTYPES:
         _refuse(f"data of type {values.dtype}")
     return tindra.asarray(values if dtype else narrowed(values))
@@ -110,6 +121,10 @@ def cast(x: Any, dtype: Any) -> Array:
 
 
 def convert_to_numpy(x: Any) -> NDArray[Any]:
+    """An explicit read, so it is allowed for a value that is being differentiated."""
+    if isinstance(x, (list, tuple)) and any(isinstance(a, (Array, Variable)) for a in x):
+        return np.array([convert_to_numpy(item) for item in x])
+    x = x.value if isinstance(x, Variable) else x
     return np.array(x)
 
 

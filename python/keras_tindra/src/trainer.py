@@ -11,33 +11,33 @@ from keras.src import tree
 from keras.src.backend import config
 from keras.src.backend.common import KerasTensor, StatelessScope
 from keras.src.callbacks import CallbackList
-from keras.src.trainers.data_adapters.array_slicing import train_validation_split
 from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sample_weight
 from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils.traceback_utils import filter_traceback
 
 import tindra
-from keras_tindra.src import downloads, rank_files, ranks, saving
-from keras_tindra.src.batches import (
-    Batches,
-    StreamedBatches,
-    make_iterator,
-    open_batches,
-    to_host,
-    to_tensors,
-    weigh_classes,
-)
+from keras_tindra.src import downloads, labels, metrics, rank_files, ranks, saving
+from keras_tindra.src.adapters import make_iterator, rows_of, split_rows, weigh_classes
+from keras_tindra.src.batches import Batches, StreamedBatches, open_batches, to_tensors
 from keras_tindra.src.gradients import variable_grad
 from keras_tindra.src.loops import read_outputs, run_epoch, run_predictions
+from keras_tindra.src.reach import may_change_arrays
 from keras_tindra.src.steps import MetricStep, Step, baked_settings, may_read_values
 from keras_tindra.src.symbolic import compute_output_spec
 from keras_tindra.src.turns import Turns
 from tindra import Array
 
+# Keras loads this module after those that these amend, and before it publishes their names.
+labels.install()
+metrics.install()
 saving.install()
 ranks.share_random_state()
 if ranks.has_ranks():
     downloads.install()
+
+
+def _may_change_arrays(callbacks: CallbackList) -> bool:
+    return ranks.on_any("fit or evaluate", may_change_arrays([callbacks, *callbacks.callbacks]))
 
 
 class Trainer(BaseTrainer):  # type: ignore[misc]
@@ -79,23 +79,30 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
     def predict_step(self, data: Any) -> Any:
         return self._call_in_mode(unpack_x_y_sample_weight(data)[0], training=False)
 
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        token = labels.ignored_classes.set(labels.ignored_by(self.loss))
+        try:
+            return super().compute_metrics(x, y, y_pred, sample_weight)
+        finally:
+            labels.ignored_classes.reset(token)
+
     def make_train_function(self, force: bool = False) -> MetricStep:
         settings = baked_settings(self, training=True)
         if force or self.train_function is None or not self.train_function.is_current(settings):
             self.train_function = MetricStep(self, self.train_step, settings)
-        return self.train_function
+        return self.train_function.refresh()
 
     def make_test_function(self, force: bool = False) -> MetricStep:
         settings = baked_settings(self, training=False)
         if force or self.test_function is None or not self.test_function.is_current(settings):
             self.test_function = MetricStep(self, self.test_step, settings)
-        return self.test_function
+        return self.test_function.refresh()
 
     def make_predict_function(self, force: bool = False) -> Step:
         settings = baked_settings(self, training=False)
         if force or self.predict_function is None or not self.predict_function.is_current(settings):
             self.predict_function = Step(self, self.predict_step, settings)
-        return self.predict_function
+        return self.predict_function.refresh()
 
     @filter_traceback  # type: ignore[untyped-decorator]
     def fit(
@@ -121,25 +128,35 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         if (limit := config.max_epochs()) and limit < epochs:
             warnings.warn(f"Limiting epochs to {limit}", stacklevel=3)
             epochs = limit
+        data, rows, val_rows = (x, y, sample_weight), None, None
         if validation_split and validation_data is None:
-            (x, y, sample_weight), validation_data = train_validation_split(
-                (x, y, sample_weight), validation_split
-            )
-        options = {"batch_size": batch_size, "steps_per_epoch": steps_per_epoch, "shuffle": shuffle}
-        iterator = self._iterator(x, y, sample_weight, class_weight, **options)
-        batches = open_batches(iterator, are_scored=False)
+            validation_data, (rows, val_rows) = data, split_rows(data, validation_split)
+        batches = self._open(
+            *data,
+            class_weight,
+            rows=rows,
+            are_scored=False,
+            batch_size=batch_size,
+            steps_per_epoch=steps_per_epoch,
+            shuffle=shuffle,
+        )
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches, epochs, add_history=True)
+        batches.may_change = _may_change_arrays(callbacks)
         try:
             if validation_data is not None:
-                val_x, val_y, val_weight = unpack_x_y_sample_weight(validation_data)
+                held = unpack_x_y_sample_weight(validation_data)
                 val_size = validation_batch_size or batch_size
-                iterator = self._iterator(
-                    val_x, val_y, val_weight, batch_size=val_size, steps_per_epoch=validation_steps
+                self._validation_batches = self._open(
+                    *held,
+                    rows=val_rows,
+                    bytes_taken=batches.bytes_on_device,
+                    are_scored=True,
+                    batch_size=val_size,
+                    steps_per_epoch=validation_steps,
                 )
-                self._validation_batches = open_batches(
-                    iterator, batches.bytes_on_device, are_scored=True
-                )
+                self._validation_batches.may_change = batches.may_change
+                val_x, val_y, val_weight = held if val_rows is None else rows_of(held, val_rows)
 
             self.stop_training = False
             logs: dict[str, Any] = {}
@@ -192,14 +209,16 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         batches = self._validation_batches if kwargs.pop("_use_cached_eval_dataset", 0) else None
         if kwargs:
             raise ValueError(f"evaluate: received unknown arguments {sorted(kwargs)}")
-        batches = batches or open_batches(
-            self._iterator(x, y, sample_weight, batch_size=batch_size, steps_per_epoch=steps),
-            are_scored=True,
+        batches = batches or self._open(
+            x, y, sample_weight, are_scored=True, batch_size=batch_size, steps_per_epoch=steps
         )
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches)
+        if batches is not self._validation_batches:
+            batches.may_change = _may_change_arrays(callbacks)
         self.stop_evaluating = False
         callbacks.on_test_begin()
+        batches.follow_changes()
         step = self.make_test_function()
         step.reset_metrics()
         logs = run_epoch(
@@ -218,8 +237,9 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         callbacks: Any = None,
     ) -> Any:
         # Each row is used once, and streamed batches need no program for each number of rows.
-        iterator = self._iterator(to_host(x), batch_size=batch_size, steps_per_epoch=steps)
-        batches, turns = StreamedBatches(iterator), Turns()
+        wide = self._is_wide()
+        iterator = self._iterator(x, wide=wide, batch_size=batch_size, steps_per_epoch=steps)
+        batches, turns = StreamedBatches(iterator, wide), Turns()
         if not self.built:
             sample = unpack_x_y_sample_weight(batches.sample())[0]
             batches.rewind()
@@ -261,7 +281,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return self._run_one_batch(self.make_test_function(), batch, return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
-        x, turns = to_tensors(x), Turns()
+        x, turns = to_tensors(x, self._is_wide()), Turns()
         with turns:
             self._build_for_prediction(x)
             ranks.compare_data("predict_on_batch", x, is_fatal=True)
@@ -271,6 +291,16 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
 
     def _iterator(self, *data: Any, **options: Any) -> Any:
         return make_iterator(*data, steps_per_call=self.steps_per_execution, **options)
+
+    def _open(self, *data: Any, are_scored: bool, bytes_taken: int = 0, **options: Any) -> Batches:
+        wide = self._is_wide()
+        iterator = self._iterator(*data, wide=wide, **options)
+        return open_batches(iterator, bytes_taken, wide=wide, are_scored=are_scored)
+
+    def _is_wide(self) -> bool:
+        """Whether it does any work in float64, whose data must then not be narrowed to `floatx`."""
+        parts = [*self._flatten_layers(), *tree.flatten(self.loss)]
+        return any(getattr(part, "dtype", None) == "float64" for part in parts)
 
     def _call_in_mode(self, x: Any, training: bool) -> Any:
         return self(x, training=training) if self._call_has_training_arg else self(x)
@@ -292,18 +322,20 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         batches.rewind()
 
     def _prepare_batch(self, *parts: Any) -> Any:
-        batch = to_tensors(parts)
+        batch = to_tensors(parts, self._is_wide())
         self._build_for_training(batch)
         return batch
 
     def _build_for_training(self, batch: Any) -> None:
         try:
             self._symbolic_build(data_batch=batch)
-        except RuntimeError as error:
+        except (RuntimeError, TypeError) as error:
             if not may_read_values(self):
+                if isinstance(error, TypeError):
+                    raise
                 # Keras advises building by hand, which would not help: give the cause instead.
                 raise (error.__context__ or error) from None
-            # A model that reads values cannot be built from shapes alone.
+            # What reads values cannot be built from shapes. The first step builds the metrics.
             self._build_from_values(unpack_x_y_sample_weight(batch)[0])
             if self.optimizer is not None and not self.optimizer.built:
                 self.optimizer.build(self.trainable_variables)
@@ -332,6 +364,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
     def _train_epoch(self, epoch: int, batches: Batches, callbacks: CallbackList) -> dict[str, Any]:
         self.make_train_function().reset_metrics()
         callbacks.on_epoch_begin(epoch)
+        batches.follow_changes()
         step = self.make_train_function()  # That hook may have frozen a layer or compiled again.
         return run_epoch(
             step, batches, callbacks, "train", self.steps_per_execution, lambda: self.stop_training

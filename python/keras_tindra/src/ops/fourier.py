@@ -117,14 +117,13 @@ def istft(
     window: Any = "hann",
     center: bool = True,
 ) -> Array:
-    """The signal whose `stft` is nearest to `x`. With no window the frames are only added up."""
+    """The signal whose `stft` is nearest to `x`."""
     frames = fourier.irfft(*_parts("istft", x, 2), fft_length)
     weights = _window("istft", window, sequence_length, fft_length, frames)
     signal = fourier.overlap_add(frames * weights, sequence_stride)
-    if window is not None:
-        squares = tindra.broadcast_to(tindra.square(weights), frames.shape[-2:])
-        cover = fourier.overlap_add(squares, sequence_stride)
-        signal = signal / tindra.where(cover > 1e-10, cover, 1)
+    squares = tindra.broadcast_to(tindra.square(weights), frames.shape[-2:])
+    cover = fourier.overlap_add(squares, sequence_stride)
+    signal = signal / tindra.where(cover > 1e-10, cover, 1)
     margin = fft_length // 2 if center else 0
     if length is None:
         return signal[..., margin : signal.shape[-1] - margin]

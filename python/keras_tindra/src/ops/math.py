@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import tindra
+from keras_tindra.src.labels import exact
 from keras_tindra.src.missing import missing_from
 from keras_tindra.src.ops.fourier import (  # noqa: F401
     extract_sequences,
@@ -15,6 +16,7 @@ from keras_tindra.src.ops.fourier import (  # noqa: F401
     rfft,
     stft,
 )
+from keras_tindra.src.ops.totals import totalled
 from keras_tindra.src.tensors import axes_of, binary, cast, convert_to_tensor, unary
 from tindra import Array
 
@@ -41,6 +43,10 @@ def _by_segment(reduction: Callable[..., Array]) -> Callable[..., Array]:
     return reduce
 
 
+def _segment_sum(data: Array, ids: Array, count: int, mode: Any) -> Array:
+    return totalled("segment_sum", lambda x: tindra.segment_sum(x, ids, count, mode=mode), data)
+
+
 def _segment_prod(data: Array, ids: Array, count: int, mode: Any) -> Array:
     ones = tindra.ones((count, *data.shape[ids.ndim :]), dtype=data.dtype)
     rows = tindra.where(ids < 0, count, cast(ids, "int64"))  # `scatter` would count from the end.
@@ -50,7 +56,7 @@ def _segment_prod(data: Array, ids: Array, count: int, mode: Any) -> Array:
 segment_max = _by_segment(tindra.segment_max)
 segment_min = _by_segment(tindra.segment_min)
 segment_prod = _by_segment(_segment_prod)
-segment_sum = _by_segment(tindra.segment_sum)
+segment_sum = _by_segment(_segment_sum)
 
 
 def logsumexp(x: Any, axis: Any = None, keepdims: bool = False) -> Array:
@@ -69,9 +75,11 @@ def top_k(x: Any, k: int, sorted: bool = True, is_stable: bool = True) -> tuple[
 
 
 def in_top_k(targets: Any, predictions: Any, k: int) -> Array:
-    scores = convert_to_tensor(predictions)
-    own = tindra.take_along_axis(scores, cast(targets, "int32")[..., None], axis=-1)
-    return (tindra.sum(scores > own, axis=-1) < k) & ~tindra.isnan(own[..., 0])
+    """A target that is out of range, as an ignored class may be, is not among them."""
+    scores, labels = convert_to_tensor(predictions), exact(targets, "in_top_k: targets")
+    own = tindra.take_along_axis(scores, labels[..., None], axis=-1, mode="drop")
+    is_class = (labels >= 0) & (labels < scores.shape[-1])
+    return is_class & (tindra.sum(scores > own, axis=-1) < k) & ~tindra.isnan(own[..., 0])
 
 
 def cdist(x: Any, y: Any) -> Array:

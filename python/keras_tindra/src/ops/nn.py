@@ -3,9 +3,10 @@
 from typing import Any
 
 from keras.src.backend import config
-from keras.src.backend.common import standardize_dtype
+from keras.src.backend.common import is_float_dtype, is_int_dtype, standardize_dtype
 
 import tindra
+from keras_tindra.src.labels import exact, ignored_classes
 from keras_tindra.src.missing import missing_from
 from keras_tindra.src.ops.attention import *  # noqa: F403
 from keras_tindra.src.ops.windows import *  # noqa: F403
@@ -95,7 +96,10 @@ def sparsemax(x: Any, axis: int = -1) -> Array:
 def one_hot(
     x: Any, num_classes: int, axis: int = -1, dtype: Any = None, sparse: bool = False
 ) -> Array:
-    ids = convert_to_tensor(x, "int32", sparse)
+    ids = convert_to_tensor(x, sparse=sparse)
+    if is_float_dtype(ids.dtype):  # NaN or a fraction, like an id out of range, is of no class.
+        ids = tindra.where(ids == tindra.floor(ids), ids, -1)
+    ids = ids if is_int_dtype(ids.dtype) else cast(ids, "int32")
     return tindra.nn.one_hot(ids, int(num_classes), axis=axis, dtype=standardize_dtype(dtype))
 
 
@@ -125,12 +129,20 @@ def categorical_crossentropy(
 def sparse_categorical_crossentropy(
     target: Any, output: Any, from_logits: bool = False, axis: int = -1
 ) -> Array:
-    scores, labels = convert_to_tensor(output), cast(target, "int32")
+    scores, labels = convert_to_tensor(output), exact(target, "labels")
     if labels.ndim == scores.ndim > 0 and labels.shape[axis] == 1:
         labels = tindra.squeeze(labels, axis)
-    return tindra.nn.sparse_categorical_cross_entropy(
+    # As a metric it charges nothing for a label that is out of range and that the loss ignores.
+    classes = range(scores.shape[axis] if -scores.ndim <= axis < scores.ndim else 0)
+    ignored = [labels == each for each in ignored_classes.get() if each not in classes]
+    for is_ignored in ignored:
+        labels = tindra.where(is_ignored, 0, labels)
+    losses = tindra.nn.sparse_categorical_cross_entropy(
         scores, labels, axis=axis, from_logits=from_logits, epsilon=config.epsilon()
     )
+    for is_ignored in ignored:
+        losses = tindra.where(is_ignored, 0, losses)
+    return losses
 
 
 def ctc_loss(
@@ -138,13 +150,13 @@ def ctc_loss(
 ) -> Array:
     losses = tindra.ctc.loss(
         convert_to_tensor(output),
-        cast(output_length, "int32"),
-        cast(target, "int32"),
-        cast(target_length, "int32"),
+        exact(output_length, "ctc_loss: lengths"),
+        exact(target, "ctc_loss: labels"),
+        exact(target_length, "ctc_loss: lengths"),
         blank=mask_index,
     )
-    # As on JAX, labels too long for their row cost much, but leave an epoch's loss finite.
-    return tindra.where(tindra.isinf(losses), 1e5, losses)
+    # Labels too long for their row have no gradient, so the other rows still train.
+    return tindra.where(tindra.isinf(losses), tindra.inf, losses)
 
 
 def ctc_decode(
@@ -156,7 +168,7 @@ def ctc_decode(
     merge_repeated: bool = True,
     mask_index: int | None = 0,
 ) -> tuple[Array, Array]:
-    logits, lengths = convert_to_tensor(inputs), cast(sequence_lengths, "int32")
+    logits, lengths = convert_to_tensor(inputs), exact(sequence_lengths, "ctc_decode: lengths")
     blank = -1 if mask_index is None else mask_index
     if strategy == "greedy":
         labels, scores = tindra.ctc.greedy_decode(

@@ -1,12 +1,20 @@
 """Branches, loops and maps."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from keras.src import tree
-from keras.src.backend.common import StatelessScope, get_stateless_scope
+from keras.src.backend.common import (
+    StatelessScope,
+    get_keras_mask,
+    get_stateless_scope,
+    set_keras_mask,
+)
 
 import tindra
+from keras_tindra.src import added_losses, random
+from keras_tindra.src.added_losses import Added
 from keras_tindra.src.tensors import cast, convert_to_tensor, is_scalar, nested_tensors
 from tindra import Array, _core
 
@@ -15,7 +23,7 @@ class _RecordingScope(StatelessScope):  # type: ignore[misc]
     """Starts from the values of `outer`, if any, and notes which variables are assigned."""
 
     def __init__(self, outer: Any, assigned: dict[int, Any]) -> None:
-        super().__init__(collect_losses=outer is not None and outer.collect_losses)
+        super().__init__(collect_losses=outer is None or outer.collect_losses)
         if outer is not None:
             self.state_mapping = dict(outer.state_mapping)
             self.losses = outer.losses
@@ -29,19 +37,43 @@ class _RecordingScope(StatelessScope):  # type: ignore[misc]
 # Branches
 
 
-def _stateless_cond(pred: Array, scope: Any, *branches: Callable[[], Any]) -> Any:
-    """In a StatelessScope assignments go to the scope, out of sight of `tindra.cond`."""
+class _EffectsFound(Exception):
+    """A body has effects for which the results that were traced before it have no place."""
+
+
+def _traced_cond(pred: Array, *branches: Callable[[], Any]) -> Any:
+    """Masks, added losses and assignments in a StatelessScope are out of `tindra.cond`'s sight.
+
+    So both branches give all of them as further results.
+    """
+    scope = get_stateless_scope()
     assigned: dict[int, Any] = {}
-    outcomes = []
-    for branch in branches:
-        with _RecordingScope(scope, assigned) as inner:
-            result = nested_tensors(branch())
-        outcomes.append((result, inner.state_mapping))
-    if_true, if_false = (
-        (result, [values.get(key, variable.value) for key, variable in assigned.items()])
-        for result, values in outcomes
-    )
-    result, values = tindra.cond(pred, lambda: if_true, lambda: if_false)
+    added: list[list[Added]] = [[], []]
+    unmasked: dict[int, Array] = {}  # For each result that some branch masks.
+
+    def trace(index: int) -> Any:
+        expected = len(assigned), len(added[index]), len(unmasked)
+        inner = None if scope is None else _RecordingScope(scope, assigned)
+        with inner or contextlib.nullcontext(), added_losses.withheld() as added[index]:
+            result = nested_tensors(branches[index]())
+        masks = {i: get_keras_mask(x) for i, x in enumerate(tree.flatten(result))}
+        masks = {i: cast(mask, "bool") for i, mask in masks.items() if mask is not None}
+        unmasked.update({i: tindra.ones(mask.shape, dtype="bool") for i, mask in masks.items()})
+        if index == 1 and expected != (len(assigned), len(added[index]), len(unmasked)):
+            raise _EffectsFound
+        losses = [added_losses.zeros_for(each) for each in added]
+        losses[index] = [each.loss for each in added[index]]
+        state = {} if inner is None else inner.state_mapping
+        values = [state.get(key, each.value) for key, each in assigned.items()]
+        return result, unmasked | masks, losses, values
+
+    while True:
+        with contextlib.suppress(_EffectsFound):
+            result, masks, losses, values = tindra.cond(pred, lambda: trace(0), lambda: trace(1))
+            break
+    for i, mask in masks.items():
+        set_keras_mask(tree.flatten(result)[i], mask)
+    added_losses.hand_back(added[0] + added[1], losses[0] + losses[1])
     for variable, value in zip(assigned.values(), values, strict=True):
         variable.assign(value)
     return result
@@ -54,9 +86,7 @@ def _flag(x: Any) -> Array:
 def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> Any:
     if isinstance(pred, (bool, int)) or not (pred := _flag(pred))._is_traced:
         return true_fn() if pred else false_fn()
-    if (scope := get_stateless_scope()) is not None:
-        return _stateless_cond(pred, scope, true_fn, false_fn)
-    return tindra.cond(pred, lambda: nested_tensors(true_fn()), lambda: nested_tensors(false_fn()))
+    return _traced_cond(pred, true_fn, false_fn)
 
 
 def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -> Any:
@@ -131,7 +161,7 @@ def scan(
             carry, y = f(carry, x)
             return settled(carry), nested_tensors(y)
 
-        return tindra.scan(turn, first, nested_tensors(xs), length, reverse)
+        return added_losses.scan(turn, first, nested_tensors(xs), length, reverse)
 
     result: tuple[Any, Any] = _loop(run, init)
     return result
@@ -140,8 +170,26 @@ def scan(
 def _traced_while(
     going: Callable[[Any], Array], advance: Callable[[Any], Any], init: Any, bound: int | None
 ) -> Any:
+    added: list[Added] = []
+
     def run(first: Any, settled: Callable[[Any], Any]) -> Any:
-        return tindra.while_loop(going, lambda state: settled(advance(state)), first, bound)
+        """The carry also holds the sum of each loss that the body adds."""
+
+        def turn(carry: Any) -> Any:
+            nonlocal added
+            with added_losses.withheld() as added:
+                state = settled(advance(carry[0]))
+            if len(added) != len(carry[1]):
+                raise _EffectsFound
+            return state, [total + each.loss for total, each in zip(carry[1], added, strict=True)]
+
+        while True:
+            with contextlib.suppress(_EffectsFound):
+                start = first, added_losses.zeros_for(added)
+                last, totals = tindra.while_loop(lambda carry: going(carry[0]), turn, start, bound)
+                break
+        added_losses.hand_back(added, totals)
+        return last
 
     return _loop(run, init)
 
@@ -208,15 +256,23 @@ def map(f: Callable[[Any], Any], xs: Any) -> Any:
 
 
 def vectorized_map(function: Callable[[Any], Any], elements: Any) -> Any:
-    """The instances share whatever `function` assigns, such as the state of a seed generator."""
+    """The instances share whatever `function` assigns, but each has random draws of its own."""
     assigned: dict[int, Any] = {}
+    added: list[Added] = []
+    arrays = nested_tensors(elements)
+    count = next((len(x) for x in tree.flatten(arrays) if x is not None and x.ndim), 0)
 
-    def without_effects(element: Any) -> tuple[Any, list[Array]]:
-        with _RecordingScope(get_stateless_scope(), assigned) as scope:
+    def without_effects(element: Any, number: Array) -> tuple[Any, list[Array], list[Array]]:
+        nonlocal added
+        scope = _RecordingScope(get_stateless_scope(), assigned)
+        with scope, added_losses.withheld() as added, random.instance(number, count):
             result = nested_tensors(function(element))
-        return result, [scope.state_mapping[key] for key in assigned]
+        losses = [each.loss for each in added]
+        return result, losses, [scope.state_mapping[key] for key in assigned]
 
-    results, values = tindra.vmap(without_effects, out_axes=(0, None))(nested_tensors(elements))
+    numbers = tindra.arange(count, dtype="uint32")
+    results, losses, values = tindra.vmap(without_effects, out_axes=(0, 0, None))(arrays, numbers)
+    added_losses.hand_back(added, (tindra.sum(loss, axis=0) for loss in losses))
     for variable, value in zip(assigned.values(), values, strict=True):
         variable.assign(value)
     return results

@@ -1,5 +1,6 @@
 """Sorting, searching, sets and histograms."""
 
+import functools
 import math
 from typing import Any
 
@@ -8,6 +9,7 @@ from keras.src.backend.common.backend_utils import canonicalize_axis
 import tindra
 from keras_tindra.src.ops.numpy.arguments import along, counted, require_rank, widened
 from keras_tindra.src.ops.numpy.creation import linspace
+from keras_tindra.src.ops.totals import totalled
 from keras_tindra.src.tensors import cast, convert_to_tensor, floating
 from tindra import Array, _core
 
@@ -101,12 +103,12 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0, sparse: bool = Fal
             "values would decide the result's shape"
         )
 
-    def count(row: Array, shares: Array | None = None) -> Array:
-        return tindra.bincount(row, shares, length=length)
+    def count(*arrays: Array) -> Array:
+        of_row: Any = functools.partial(tindra.bincount, length=length)
+        totals: Array = (of_row if ids.ndim == 1 else tindra.vmap(of_row))(ids, *arrays)
+        return totals
 
-    arrays = [ids] if weights is None else [ids, counted(convert_to_tensor(weights))]
-    totals: Array = (count if ids.ndim == 1 else tindra.vmap(count))(*arrays)
-    return totals if weights is None else cast(totals, arrays[1].dtype)
+    return count() if weights is None else totalled("bincount", count, convert_to_tensor(weights))
 
 
 def histogram(x: Any, bins: int = 10, range: Any = None) -> tuple[Array, Array]:

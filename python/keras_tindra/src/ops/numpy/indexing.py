@@ -10,6 +10,7 @@ from keras.src.backend.common.backend_utils import vectorize_impl
 import tindra
 from keras_tindra.src.layer import in_embedding
 from keras_tindra.src.ops.numpy.arguments import along, require_rank
+from keras_tindra.src.ops.totals import totalled
 from keras_tindra.src.tensors import cast, convert_to_tensor, ints, promoted
 from tindra import Array
 
@@ -44,7 +45,8 @@ def diagflat(x: Any, k: int = 0) -> Array:
 
 
 def trace(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
-    return tindra.sum(diagonal(x, offset, axis1, axis2), axis=-1)
+    add_up = functools.partial(tindra.sum, axis=-1)
+    return totalled("trace", add_up, diagonal(x, offset, axis1, axis2))
 
 
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Array:

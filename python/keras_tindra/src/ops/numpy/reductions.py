@@ -1,5 +1,6 @@
 """Sums, products, extremes and differences along axes, with and without NaN."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,7 @@ from keras.src.backend.common import is_float_dtype
 
 import tindra
 from keras_tindra.src.ops.numpy.arguments import along, counted, optional_dtype, widened
+from keras_tindra.src.ops.totals import total_dtype, totalled
 from keras_tindra.src.tensors import axes_of, cast, convert_to_tensor, floating, promoted
 from tindra import Array
 
@@ -32,27 +34,32 @@ def _extreme(function: Callable[..., Array], pair: Callable[..., Array]) -> Call
     return reduce
 
 
-def _running(function: Callable[..., Array]) -> Callable[..., Array]:
-    def accumulate(x: Any, axis: int | None = None, dtype: Any = None) -> Array:
-        x, axis = along(x, axis)
-        return function(x, axis=axis, dtype=counted(convert_to_tensor(x, dtype)).dtype)
-
-    return accumulate
-
-
 all = _reduction(tindra.all)
 any = _reduction(tindra.any)
 max = amax = _extreme(tindra.max, tindra.maximum)
 min = amin = _extreme(tindra.min, tindra.minimum)
-sum = _reduction(tindra.sum)
-cumprod = _running(tindra.cumulative_prod)
-cumsum = _running(tindra.cumulative_sum)
+
+
+def sum(x: Any, axis: Any = None, keepdims: bool = False) -> Array:
+    add_up = functools.partial(tindra.sum, axis=axes_of(axis), keepdims=keepdims)
+    return totalled("sum", add_up, convert_to_tensor(x))
+
+
+def cumsum(x: Any, axis: int | None = None, dtype: Any = None) -> Array:
+    x, axis = along(convert_to_tensor(x, dtype), axis)
+    add_up = functools.partial(tindra.cumulative_sum, axis=axis)
+    return totalled("cumsum", add_up, x, dtype and counted(x).dtype)
+
+
+def cumprod(x: Any, axis: int | None = None, dtype: Any = None) -> Array:
+    x, axis = along(x, axis)
+    return tindra.cumulative_prod(x, axis=axis, dtype=counted(convert_to_tensor(x, dtype)).dtype)
 
 
 def prod(x: Any, axis: Any = None, keepdims: bool = False, dtype: Any = None) -> Array:
-    return tindra.prod(
-        convert_to_tensor(x), axis=axes_of(axis), keepdims=keepdims, dtype=optional_dtype(dtype)
-    )
+    x = convert_to_tensor(x)
+    dtype = optional_dtype(dtype) or total_dtype(x)
+    return tindra.prod(x, axis=axes_of(axis), keepdims=keepdims, dtype=dtype)
 
 
 def ptp(x: Any, axis: Any = None, keepdims: bool = False) -> Array:

@@ -1,0 +1,113 @@
+"""Ids and labels, which Keras truncates to integers, so that NaN becomes 0 and 1.5 becomes 1."""
+
+import functools
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+from keras.src import tree
+from keras.src.backend.common import KerasTensor, is_int_dtype, standardize_dtype
+
+import tindra
+from keras_tindra.src.host_data import plain
+from keras_tindra.src.tensors import Variable, convert_to_numpy, convert_to_tensor
+from tindra import Array, _core
+
+# The classes that a model's losses ignore, while its metrics are updated.
+ignored_classes: ContextVar[frozenset[int]] = ContextVar("ignored_classes", default=frozenset())
+
+
+def ignored_by(losses: Any) -> frozenset[int]:
+    classes = (getattr(loss, "_fn_kwargs", {}).get("ignore_class") for loss in tree.flatten(losses))
+    return frozenset(int(each) for each in classes if each is not None)
+
+
+def exact(x: Any, what: str, dtype: Any = "int32") -> Array:
+    """`x` as integers. The device raises an IndexError if that would change an element."""
+    return _core.exact_integers(convert_to_tensor(x), standardize_dtype(dtype), what)
+
+
+def whole(x: Any, what: str) -> Array:
+    """`x` in its own type, checked as by `exact`."""
+    values = convert_to_tensor(x)
+    if not tindra.isdtype(values.dtype, "real floating"):
+        return values
+    return tindra.astype(exact(values, what), values.dtype)
+
+
+def require_whole(x: Any, what: str) -> None:
+    """The same check on the host."""
+    values = convert_to_numpy(x) if isinstance(x, (Array, Variable)) else plain(x)
+    if values.dtype.kind == "f":
+        is_whole = np.isfinite(values) & (values == np.floor(values))
+        if not is_whole.all():
+            raise ValueError(
+                f"{what} must be whole numbers, but one is {values[~is_whole][0]}. "
+                "A masked or missing label counts as NaN."
+            )
+
+
+class _LabelOps:
+    """`keras.ops` for the modules of Keras in which only labels are converted to integers."""
+
+    def __init__(self, ops: Any) -> None:
+        self._ops = ops
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._ops, name)
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        return self._ops.cast(self._checked(x, dtype), dtype)
+
+    def convert_to_tensor(self, x: Any, dtype: Any = None, **options: Any) -> Any:
+        return self._ops.convert_to_tensor(self._checked(x, dtype), dtype, **options)
+
+    @staticmethod
+    def _checked(x: Any, dtype: Any) -> Any:
+        is_label = dtype is not None and is_int_dtype(dtype) and not isinstance(x, KerasTensor)
+        return whole(x, "labels") if is_label else x
+
+
+def _checking_categorical(encode: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(encode)
+    def wrapper(x: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(x, Array):
+            x = whole(x, "to_categorical: labels")
+        elif not isinstance(x, KerasTensor):
+            require_whole(x, "to_categorical: labels")
+        return encode(x, *args, **kwargs)
+
+    return wrapper
+
+
+def classes_of(y: Any) -> Any:
+    """The class of each row, for its class weight."""
+    labels = convert_to_numpy(y) if isinstance(y, Array) else plain(y)
+    if labels.ndim > 1 and labels.shape[-1] > 1:
+        labels = np.where(np.isnan(labels).any(axis=-1), np.nan, labels.argmax(axis=-1))[..., None]
+    require_whole(labels, "With class_weight, labels")
+    return labels[..., 0] if labels.ndim > 1 else labels
+
+
+def _checking_class_weights(weigh: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(weigh)
+    def wrapper(y: Any, class_weight: Any) -> Any:
+        classes_of(y)
+        return weigh(y, class_weight)
+
+    return wrapper
+
+
+def install() -> None:
+    from keras.src.losses import losses
+    from keras.src.metrics import accuracy_metrics
+    from keras.src.trainers.data_adapters import data_adapter_utils as adapters
+    from keras.src.utils import numerical_utils
+
+    for module in losses, accuracy_metrics:
+        module.ops = _LabelOps(module.ops)
+    numerical_utils.to_categorical = _checking_categorical(numerical_utils.to_categorical)
+    adapters.class_weight_to_sample_weights = _checking_class_weights(
+        adapters.class_weight_to_sample_weights
+    )

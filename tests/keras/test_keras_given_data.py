@@ -1,0 +1,169 @@
+"""Data is used as it is given: when it changes, batch by batch, and in its own types."""
+
+import functools
+import json
+import sys
+import types
+
+import keras
+import numpy as np
+import pytest
+from keras import callbacks, layers, ops
+from keras_support import assert_same
+
+from keras_tindra.src import batches
+
+pytestmark = pytest.mark.usefixtures("device")
+SHARED = {}
+
+
+def summing(width=1, dtype=None, loss="mae"):
+    layer = layers.Dense(1, kernel_initializer="ones", use_bias=False, dtype=dtype)
+    model = keras.Sequential([keras.Input((width,), dtype=dtype), layer])
+    model.compile(keras.optimizers.SGD(0.0), loss)
+    return model
+
+
+def double(array, *_):
+    array *= 2
+
+
+class Holder(callbacks.Callback):
+    def __init__(self, array):
+        self._box = types.SimpleNamespace(views=[array[:]])
+
+    @property
+    def array(self):
+        return self._box.views[0]
+
+    def on_epoch_end(self, epoch, logs=None):
+        double(self.array)
+
+
+class ThroughModel(callbacks.Callback):
+    def on_epoch_end(self, epoch, logs=None):
+        double(self.model.given)
+
+
+CHANGERS = {
+    "closure": lambda x: callbacks.LambdaCallback(on_epoch_end=lambda *_: double(x)),
+    "partial": lambda x: callbacks.LambdaCallback(on_epoch_end=functools.partial(double, x)),
+    "global": lambda x: callbacks.LambdaCallback(on_epoch_end=lambda *_: double(SHARED["x"])),
+    "by name": lambda x: callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: double(sys.modules[__name__].__dict__["SHARED"]["x"])
+    ),
+    "attribute": Holder,
+    "model": lambda x: ThroughModel(),
+}
+
+
+@pytest.mark.parametrize("name", CHANGERS)
+def test_fit_sees_what_a_callback_changes(name):
+    model = summing()
+    x = SHARED["x"] = model.given = np.ones((4, 1), "float32")
+    logs = model.fit(x, np.zeros(4), epochs=3, callbacks=[CHANGERS[name](x)], verbose=0).history
+    assert logs["loss"] == [1, 2, 4]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_changes_reach_converted_and_split_data_and_class_weights(monkeypatch, streamed):
+    if streamed:
+        monkeypatch.setattr(batches, "_SHARE_OF_MEMORY", 0)
+    x, y = np.array([[3.0], [3.0], [5.0], [5.0]]), np.zeros(4, "int64")
+
+    def change(*_):
+        x[:], y[:] = x + 4, 1
+
+    options = {"validation_split": 0.5, "class_weight": {1: 10.0}, "epochs": 2, "verbose": 0}
+    hook = callbacks.LambdaCallback(on_epoch_end=change)
+    logs = summing().fit(x, y, callbacks=[hook], **options).history
+    assert logs == {"loss": [3, 60], "val_loss": [5, 8]}
+
+
+def test_arrays_are_uploaded_once_beside_callbacks_that_cannot_reach_them(monkeypatch, tmp_path):
+    uploads, upload = [], batches.ResidentBatches._upload
+    monkeypatch.setattr(
+        batches.ResidentBatches, "_upload", lambda self: uploads.append(1) or upload(self)
+    )
+
+    class Logger(callbacks.Callback):
+        def __init__(self, x):
+            self.unused, self.lines = x, []
+
+        def on_epoch_end(self, epoch, logs=None):
+            self.lines.append(json.dumps(logs))
+            self.model.stop_training = np.isnan(logs["loss"])
+
+    class Experiment:
+        def __init__(self, x):
+            self.x, self.epochs = x, 0
+
+        def count(self, *_):
+            self.epochs += 1
+
+    x = np.ones((4, 1))
+    hooks = [
+        callbacks.LambdaCallback(on_epoch_end=Experiment(x).count),
+        Logger(x),
+        callbacks.EarlyStopping("loss", patience=9, restore_best_weights=True),
+        callbacks.LearningRateScheduler(lambda epoch: 0.0),
+        callbacks.CSVLogger(tmp_path / "log.csv"),
+        callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: print(epoch)),
+    ]
+    summing().fit(x, x, epochs=3, callbacks=hooks)
+    assert len(uploads) == 1
+
+
+def numbered(count):
+    x = np.zeros((1, 1), "float32")
+    for number in range(count):
+        x[:] = number
+        yield x, np.zeros(1)
+
+
+def test_each_batch_of_a_generator_is_used_once():
+    model, train, held = summing(), numbered(99), numbered(99)
+    options = {"steps_per_epoch": 1, "validation_steps": 3, "shuffle": False, "verbose": 0}
+    logs = model.fit(train, validation_data=held, epochs=3, **options).history
+    assert logs == {"loss": [0, 1, 2], "val_loss": [1, 4, 7]}
+    assert [model.evaluate(train, steps=1, verbose=0) for _ in range(2)] == [3, 4]
+    assert model.predict(train, steps=3, verbose=0)[:, 0].tolist() == [5, 6, 7]
+    assert next(train)[0].item() == 8
+
+
+def test_a_generator_that_has_ended_is_not_replayed():
+    model = summing()
+    with pytest.warns(UserWarning, match="ran out of data"):
+        model.fit(numbered(3), epochs=2, shuffle=False, verbose=0)
+    assert int(model.optimizer.iterations) == 3
+
+
+def test_a_masked_feature_is_nan():
+    x = np.ma.array([[1, 2], [3, 4]], mask=[[False, False], [True, False]])
+    assert_same(summing(2).predict(x, verbose=0), np.array([[3], [np.nan]]))
+
+
+def test_a_table_of_mixed_columns_trains():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame(
+        {
+            "count": [1, 2, 3, 4],
+            "flag": [True, False, True, False],
+            "nullable": pd.array([10, 20, 30, 40], "Int64"),
+            "maybe": pd.array([False, False, True, True], "boolean"),
+            "share": pd.array([0.5] * 4, "Float32"),
+            "level": pd.Categorical([100, 100, 200, 200]),
+        }
+    )
+    sums, model = np.array([[112.5], [122.5], [235.5], [245.5]]), summing(6)
+    for x in frame, frame.to_numpy(), ((frame[i : i + 2],) for i in (0, 2)):
+        assert_same(model.predict(x, verbose=0), sums)
+    logs = model.fit(frame, frame["nullable"], validation_split=0.5, verbose=0).history
+    assert logs == {"loss": [102.5], "val_loss": [205.5]}
+    frame.loc[0, "nullable"] = frame.loc[1, "maybe"] = pd.NA
+    sums[:2] = np.nan
+    assert_same(model.predict_on_batch(frame), sums)
+    with pytest.raises(IndexError, match="whole numbers"):
+        np.asarray(layers.Embedding(50, 1)(frame["nullable"]))
+    with pytest.raises(ValueError, match="missing"):
+        ops.cast(frame["nullable"], "int32")
