@@ -7,6 +7,7 @@ the padding is masked. With no file, the texts are the docstrings of Python's ow
 """
 
 import argparse
+import math
 import re
 import sys
 from collections import Counter
@@ -70,7 +71,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("path", nargs="?", type=Path, help="a file of label<TAB>text lines")
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--batch-size", type=int, default=32)
-    parser.add_argument("--learning-rate", type=float, default=1e-3)
+    parser.add_argument("--learning-rate", type=float, default=2e-3, help="at the first step")
     parser.add_argument("--l2", type=float, default=1e-5, help="the penalty on the embeddings")
     parser.add_argument("--seed", type=int, default=0)
     return parser.parse_args()
@@ -98,18 +99,20 @@ def main() -> None:
 
     keras.utils.set_random_seed(options.seed)
     penalty = keras.regularizers.L2(options.l2)
-    lstm = keras.layers.LSTM(100)
-    lstm.supports_masking = True  # Else Keras 3.16.0 warns of a mask that the layer does use.
     model = keras.Sequential(
         [
             keras.Input((None,), dtype="int32"),
             keras.layers.Embedding(VOCABULARY, 32, mask_zero=True, embeddings_regularizer=penalty),
-            lstm,
+            keras.layers.LSTM(100),
             keras.layers.Dense(1, activation="sigmoid"),
         ]
     )
+    # Long texts make an LSTM's gradient spike. Clipping it, and ending on small steps, keeps a late
+    # spike from undoing what was learned.
+    steps = options.epochs * math.ceil(len(train) / options.batch_size)
+    rate = keras.optimizers.schedules.CosineDecay(options.learning_rate, max(steps, 1))
     model.compile(
-        keras.optimizers.Adam(options.learning_rate),
+        keras.optimizers.Adam(rate, global_clipnorm=1.0),
         "binary_crossentropy",
         metrics=["accuracy", keras.metrics.AUC(name="auc")],
     )

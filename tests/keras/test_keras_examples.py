@@ -54,9 +54,7 @@ def test_film_reviews_are_learned_at_full_length(device, data_dir):
 
 
 def test_docstrings_are_learned_with_no_file(device):
-    """Gradients spike on so few texts, so rounding decides how good any one epoch is."""
-    by_epoch = re.findall(r"val_auc: ([\d.]+)", run("text_lstm.py", device))
-    assert max(map(float, by_epoch)) >= 0.85
+    assert figure(run("text_lstm.py", device), "held-out ROC AUC") >= 0.92
 
 
 @pytest.mark.parametrize("name", ["mnist_mlp.py", "text_lstm.py"])
