@@ -87,15 +87,16 @@ class Backup final : public RunKeeper {
     io::write_keras_archive(path_, archive);
   }
 
-  void check_same_run(const Json& saved) const {
+  void check_same_run(const Json& saved, const Json& config) const {
     const auto refuse = [](std::string_view what) {
       fail<FileError>("it is the backup of a run with another ", what,
                       "; remove it to start afresh");
     };
     if (saved.is_null())
       fail<FileError>("it is a model, not the backup of a run, so it is left alone");
+    const Json fingerprint = renewed_fingerprint(saved["fingerprint"], config, run_->model);
     for (const auto& [what, value] : fingerprint_.as_object()) {
-      if (saved["fingerprint"][what] != value) refuse(what);
+      if (fingerprint[what] != value) refuse(what);
     }
     // The model may be the one that the earlier run left, in memory or in the file.
     const bool is_same_rate =
@@ -109,7 +110,7 @@ class Backup final : public RunKeeper {
 
   void resume(const io::KerasArchive& archive) {
     const Json saved = io::run_of(archive);
-    check_same_run(saved);
+    check_same_run(saved, Json::parse(archive.config));
     const int64_t epoch = saved["epoch"].as_integer(), step = saved["step"].as_integer();
     const Json::List& values = saved["states"].as_list();
     if (epoch != std::ssize(saved["history"].as_list()) || step < 0 ||

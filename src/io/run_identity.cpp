@@ -14,18 +14,19 @@ namespace tindra::nn {
 namespace {
 
 // Leaves out what differs between two builds of one model, and the rate, which a run changes.
-Json essentials(const Json& value) {
+Json essentials(const Json& value, std::string_view also = "") {
   if (value.is_list()) {
     Json::List items;
-    for (const Json& item : value.as_list()) items.push_back(essentials(item));
+    for (const Json& item : value.as_list()) items.push_back(essentials(item, also));
     return items;
   }
   if (!value.is_object()) return value;
   Json::Object members;
   for (const auto& [key, member] : value.as_object()) {
     if (key != "name" && key != "shared_object_id" && key != "keras_history" &&
-        key != "learning_rate" && key != "input_layers" && key != "output_layers")
-      members.emplace_back(key, essentials(member));
+        key != "learning_rate" && key != "input_layers" && key != "output_layers" &&
+        (also.empty() || key != also))
+      members.emplace_back(key, essentials(member, also));
   }
   return members;
 }
@@ -79,6 +80,13 @@ Json fingerprint_of(const Run& run) {
        {"choice of shuffling", run.options.shuffle},
        {"set of class weights", class_weights},
        {"number of callbacks", run.callbacks.size()}});
+}
+
+Json renewed_fingerprint(const Json& saved, const Json& config, const Model& model) {
+  const Json layers = essentials(config, "compile_config");
+  const std::string wiring = wiring_of(model);
+  if (saved["model"] != Json(sha256(layers.dump() + wiring))) return saved;
+  return saved.with("model", sha256(essentials(layers, "tindra_passes_mask").dump() + wiring));
 }
 
 Json start_of(const Model& model) {

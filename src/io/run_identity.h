@@ -7,6 +7,9 @@ namespace tindra::nn {
 
 // What must be the same for a run to go on from a file, by what a message calls it.
 Json fingerprint_of(const Run& run);
+// The `saved` fingerprint of a file whose model is `config`, less the marks that release 0.1 put on
+// layers that give a sequence.
+Json renewed_fingerprint(const Json& saved, const Json& config, const Model& model);
 
 // The model's "seed", its learning "rate", and a sample of its "weights".
 Json start_of(const Model& model);
