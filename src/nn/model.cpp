@@ -141,7 +141,7 @@ Logs Model::train_on_batch(const OneOrMore<Array>& x, const OneOrMore<Array>& y,
                            const BatchOptions& options) const {
   Trainer& trainer = trainer_of(*this);
   const Arrays batch = trainer.arrays_of({x, y, options.sample_weight});
-  distributed::compare_data("train_on_batch", batch, false);
+  distributed::compare_data("train_on_batch", batch, true);
   return trainer.train_on_batch(batch, options.steps);
 }
 

@@ -71,6 +71,14 @@ def compare_data(place: str, batch: Any, is_fatal: bool = False) -> None:
         _core.compare_data(place, _arrays(batch), is_fatal)
 
 
+def first_if_unlike(place: str, batch: _Value) -> _Value:
+    """`batch`, or rank 0's if the ranks were given different ones."""
+    if not has_ranks() or not _core.data_differ(place, _arrays(batch)):
+        return batch
+    warnings.warn(_UNLIKE, stacklevel=1)
+    return from_first(place, batch)
+
+
 def alike(groups: Iterator[tuple[int, Any]], checks_all: bool) -> Iterator[tuple[int, Any]]:
     """An epoch's numbered groups of batches: rank 0's, from the first that is found to differ.
 

@@ -371,7 +371,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         )
 
     def _run_one_batch(self, step: MetricStep, batch: Any, return_dict: bool) -> Any:
-        ranks.compare_data("train_on_batch or test_on_batch", batch)
+        batch = ranks.first_if_unlike("train_on_batch or test_on_batch", batch)
         step.reset_metrics()
         logs = step.read(step(batch))
         return logs if return_dict else self._flatten_metrics_in_order(logs)

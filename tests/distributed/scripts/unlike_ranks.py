@@ -42,6 +42,7 @@ model = keras.Sequential([keras.Input((400,)), keras.layers.Dense(1)])
 model.compile("sgd", "mse")
 model.fit(x, y, batch_size=256, verbose=0)
 model.fit(batches(0), shuffle=False, verbose=0)
+model.train_on_batch(*next(batches(0)))
 print(
     "results",
     json.dumps([model.evaluate(batches(64), verbose=0), *model.get_weights()[0].ravel().tolist()]),
