@@ -1,6 +1,5 @@
-// Json::parse, by nlohmann-json. This is the only file that includes it, as it is slow to compile.
+// Parsing and quoting by nlohmann-json, which is slow to compile and so included only here.
 #include <cmath>
-#include <deque>
 #include <nlohmann/json.hpp>
 
 #include "core/text.h"
@@ -11,7 +10,7 @@ namespace {
 
 // Python writes NaN and Infinity, which JSON lacks. This spells them as null, and notes in
 // `meanings` what each null of the result stands for.
-std::string as_strict_json(std::string_view text, std::deque<Json>& meanings) {
+std::string as_strict_json(std::string_view text, Json::List& meanings) {
   const std::pair<std::string_view, Json> words[] = {
       {"null", {}}, {"NaN", double{NAN}}, {"Infinity", HUGE_VAL}, {"-Infinity", -HUGE_VAL}};
   std::string strict;
@@ -30,11 +29,7 @@ std::string as_strict_json(std::string_view text, std::deque<Json>& meanings) {
 
 // Takes the parser's events.
 struct JsonBuilder {
-  bool null() {
-    add(meanings.front());
-    meanings.pop_front();
-    return true;
-  }
+  bool null() { return add(meanings.at(nulls++)); }
   bool boolean(bool value) { return add(value); }
   bool number_integer(std::int64_t value) { return add(value); }
   bool number_unsigned(std::uint64_t value) {
@@ -79,12 +74,17 @@ struct JsonBuilder {
     return items;
   }
 
-  std::deque<Json> meanings;
+  Json::List meanings;
+  std::size_t nulls = 0;
   // The document, and each list or object that is open. An object's names and values take turns.
   std::vector<Json::List> levels{1};
 };
 
 }  // namespace
+
+std::string json_string(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
 
 Json Json::parse(std::string_view text) {
   JsonBuilder builder;

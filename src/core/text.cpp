@@ -40,20 +40,6 @@ std::string format_bytes(double bytes) {
   return text.data();
 }
 
-std::string json_string(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string out = "\"";
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) < 0x20) {
-      out += cat("\\u00", kDigits[c / 16], kDigits[c % 16]);
-    } else {
-      if (c == '"' || c == '\\') out += '\\';
-      out += c;
-    }
-  }
-  return out + '"';
-}
-
 void notify_once(const std::string& message) {
   if (notifying_rank <= 0) print_once(message);
 }

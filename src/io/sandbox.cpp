@@ -136,11 +136,10 @@ std::string preload_setting() {
 
 pid_t spawn_self(std::string_view name, const Descriptor& request, const Descriptor& reply) {
   std::string role = cat(kSandboxVariable, '=', name), preload = preload_setting();
-  std::vector<char*> variables{role.data(), preload.data()};
-  for (char** each = environ; *each; ++each) {
-    if (!std::string_view(*each).starts_with("LD_PRELOAD=")) variables.push_back(*each);
-  }
-  variables.push_back(nullptr);
+  std::vector<char*> variables;
+  for (char** each = environ; *each; ++each) variables.push_back(*each);
+  // The loader obeys the last LD_PRELOAD.
+  variables.insert(variables.end(), {role.data(), preload.data(), nullptr});
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, request.number(), STDIN_FILENO);
@@ -148,7 +147,6 @@ pid_t spawn_self(std::string_view name, const Descriptor& request, const Descrip
   char* const words[] = {role.data(), nullptr};
   pid_t child = 0;
   errno = posix_spawn(&child, "/proc/self/exe", &actions, nullptr, words, variables.data());
-  if (errno != 0) child = 0;
   posix_spawn_file_actions_destroy(&actions);
   if (child == 0) fail_with_errno("cannot be read, as no process can be started to read it");
   return child;

@@ -5,7 +5,7 @@
 namespace tindra {
 namespace {
 
-TEST(Text, EscapesJson) { EXPECT_EQ(json_string("a\"b\\c\n\x1f é"), R"("a\"b\\c\u000a\u001f é")"); }
+TEST(Text, EscapesJson) { EXPECT_EQ(json_string("a\"b\\c\n\x1f é"), R"("a\"b\\c\n\u001f é")"); }
 
 }  // namespace
 }  // namespace tindra
