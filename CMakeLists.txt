@@ -24,7 +24,11 @@ if(TINDRA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TINDRA_CCACHE})
 endif()
 include(cmake/batches.cmake)
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-subobject-linkage)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC takes a batched file for a header, and any copied std::optional for uninitialised.
+  add_compile_options(-Wno-subobject-linkage -Wno-maybe-uninitialized)
+endif()
 # For code that runs once for each trace or each command, where -O2 gains nothing to be measured.
 set(TINDRA_QUICKLY $<$<CONFIG:Release>:-O1> $<$<CXX_COMPILER_ID:GNU>:-fno-inline-functions-called-once>)
 

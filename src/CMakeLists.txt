@@ -31,7 +31,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(TRANSFORM apart PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM sources ${apart})
 # What runs at every step, or for each element of some data.
-set(hot "/src/(array|backends/cpu.*|backends/gpu/streams|core|ir|mcmc|mcmc/chain|runtime)/[^/]*$")
+set(hot "/src/(backends/cpu.*|backends/gpu/streams|core|ir|mcmc|mcmc/chain|runtime)/[^/]*$")
 set(cold ${sources})
 list(FILTER sources INCLUDE REGEX ${hot})
 list(FILTER cold EXCLUDE REGEX ${hot})

@@ -40,4 +40,8 @@ namespace special {
 Array i0(const Array& x);
 
 }  // namespace special
+
+/// `x` rounded to so many decimal places, which may be negative. A tie goes to the even digit.
+Array round_to(const Array& x, std::int64_t decimals);
+
 }  // namespace tindra

@@ -19,8 +19,8 @@ void define_operator(nb::class_<Array>& type, const std::string& name, Binary f,
         auto operand = argument.as<Operand>();
         // NumPy makes float64 unasked, and that must not widen a model.
         if (operand.array() && is_floating(self.dtype()) && is_floating(operand.dtype()) &&
-            !nb::isinstance<Array>(argument.object)) {
-          operand = astype(asarray(operand), self.dtype());
+            !is_engine_value(other)) {
+          operand = promoted_to(operand, self.dtype());
         }
         return to_python(reflected ? f(operand, self) : f(self, operand));
       },
@@ -142,17 +142,22 @@ void define_reading(nb::class_<Array>& type) {
                               " array. Use Tindra's function instead of NumPy's, or pass the NumPy "
                               "or pandas operand through `tindra.asarray` first");
             }
-            return numpy().attr("asarray")(to_numpy(self), dtype);
+            return numpy().attr("asarray")(to_numpy(outside_gradients("NumPy", self)), dtype);
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none())
+      .def("numpy", to_numpy)
       .def("item", [](const Array& self) { return only_element("item", self); })
       .def("tolist", [](const Array& self) { return to_numpy(self).attr("tolist")(); })
       .def("__bool__", [](const Array& self) { return nb::bool_(only_element("bool", self)); })
       .def("__int__", [](const Array& self) { return nb::int_(only_element("int", self)); })
-      .def("__float__", [](const Array& self) { return nb::float_(only_element("float", self)); })
+      .def("__float__",
+           [](const Array& self) {
+             return nb::float_(only_element("float", outside_gradients("`float` or `math`", self)));
+           })
       .def("__complex__",
            [](const Array& self) {
-             return nb::builtins()["complex"](only_element("complex", self));
+             return nb::builtins()["complex"](
+                 only_element("complex", outside_gradients("`complex`", self)));
            })
       .def("__index__",
            [](const Array& self) {
@@ -196,6 +201,7 @@ void bind_variable(nb::module_& m) {
              new (self) Variable(Argument{"Variable", initial}.as<Array>());
            })
       .def_prop_ro("value", &Variable::value)
+      .def("numpy", [](const Variable& self) { return to_numpy(self.value()); })
       .def_prop_ro("shape", [](const Variable& self) { return to_python(self.shape()); })
       .def_prop_ro("dtype", [](const Variable& self) { return to_python(self.dtype()); })
       .def("assign",
@@ -226,6 +232,8 @@ void bind_array(nb::module_& m) {
       .def_prop_ro("dtype", [](const Array& self) { return to_python(self.dtype()); })
       .def_prop_ro("ndim", &Array::ndim)
       .def_prop_ro("size", &Array::size)
+      .def_prop_ro("itemsize", [](const Array& self) { return itemsize(self.dtype()); })
+      .def_prop_ro("nbytes", [](const Array& self) { return node_of(self)->type.bytes(); })
       .def_prop_ro("device", &Array::device)
       .def_prop_ro("_is_traced", &Array::is_traced)
       .def_prop_ro("mT", matrix_transpose)

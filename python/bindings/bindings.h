@@ -85,6 +85,10 @@ template <> Operand Argument::convert() const;
 
 // Any array-like object as an array, of its own type by default.
 Array to_array(const Argument& argument, std::optional<DType> dtype);
+// The same for an operand that is to be promoted to `dtype`, and so stays weak if it is.
+Array promoted_to(const Operand& operand, DType dtype);
+// Whether it is one of Tindra's arrays or variables.
+bool is_engine_value(nb::handle object);
 // Whether it is an array, a variable, a number, a sequence, or NumPy's array or scalar.
 bool is_array_like(const Argument& argument);
 // NumPy's type. For bfloat16 that takes the ml_dtypes package.
@@ -105,6 +109,16 @@ nb::handle numpy();
 template <class>
 using Object = nb::handle;
 
+// `x`, which Python is about to read without having been asked to, and so would cut off from any
+// gradient in silence. Throws if it is being differentiated.
+const Array& outside_gradients(Name reader, const Array& x);
+
+// A result whose type was asked for by name is not weak.
+Array with_named_type(const Array& x);
+
+template <class T>
+constexpr bool kIsType = std::is_same_v<T, DType> || std::is_same_v<T, std::optional<DType>>;
+
 // Defines `name` as `f`, with its arguments and its result converted.
 template <class Scope, class R, class... Parameters, class... Annotations>
 void define(Scope& scope, const char* name, R (*f)(Parameters...),
@@ -112,8 +126,12 @@ void define(Scope& scope, const char* name, R (*f)(Parameters...),
   scope.def(
       name,
       [name, f](Object<Parameters>... objects) -> nb::object {
-        return to_python(
-            f(Argument{name, objects}.template as<std::remove_cvref_t<Parameters>>()...));
+        R result = f(Argument{name, objects}.template as<std::remove_cvref_t<Parameters>>()...);
+        if constexpr (std::is_same_v<R, Array>) {
+          if (((kIsType<Parameters> && !objects.is_none()) || ...))
+            result = with_named_type(result);
+        }
+        return to_python(std::move(result));
       },
       annotations...);
 }

@@ -1,6 +1,6 @@
 // Calling Python from a program. python/tindra adds the nesting and checks the results.
 #include "bindings.h"
-#include "runtime/interrupts.h"
+#include "gil.h"
 #include "tindra/transforms.h"
 
 namespace tindra::python {
@@ -10,7 +10,7 @@ namespace {
 std::shared_ptr<PyObject> shared(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* held) {
             if (!nb::is_alive()) return;
-            const nb::gil_scoped_acquire lock;
+            const WithGil held_meanwhile;
             Py_DECREF(held);
           }};
 }
@@ -21,7 +21,7 @@ Arrays call_back(const Argument& f, const Arrays& arguments, const Arrays& like)
   for (const Array& x : like) types.push_back({x.shape(), x.dtype()});
   const auto call = [function = shared(f.object)](const std::vector<Bytes>& in,
                                                   std::vector<Bytes>& out) {
-    const nb::gil_scoped_acquire lock;
+    const WithGil held_meanwhile;
     nb::list given;
     for (const Bytes& bytes : in) given.append(nb::bytearray(bytes.data(), bytes.size()));
     const nb::object returned = nb::handle(function.get())(given);
@@ -36,13 +36,6 @@ Arrays call_back(const Argument& f, const Arrays& arguments, const Arrays& like)
 
 }  // namespace
 
-void bind_callback(nb::module_& m) {
-  define(m, "callback", call_back);
-  runtime::set_waiter([](FunctionRef<void()> wait) {
-    std::optional<nb::gil_scoped_release> released;
-    if (PyGILState_Check() != 0) released.emplace();
-    wait();
-  });
-}
+void bind_callback(nb::module_& m) { define(m, "callback", call_back); }
 
 }  // namespace tindra::python

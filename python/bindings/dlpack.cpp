@@ -68,6 +68,7 @@ nb::object export_array(const Array& self, std::optional<int64_t> stream,
                              moves ? "another device needs a copy"
                                    : "only max_version=(1, 0) can mark shared memory read-only");
     }
+    outside_gradients("DLPack", self);
     const Array x = moves ? self.to(device) : self;
     return versioned ? Versioned::wrap(to_dlpack(x, moves || copy == true))
                      : Legacy::wrap(to_legacy_dlpack(x));

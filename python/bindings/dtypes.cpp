@@ -91,6 +91,12 @@ void bind_dtypes(nb::module_& m) {
   nb::class_<DTypeObject>(m, "DType", nb::is_final())
       .def_prop_ro("name", name_of)
       .def_prop_ro("itemsize", [](const DTypeObject& self) { return itemsize(self.dtype); })
+      .def_prop_ro(
+          "kind",
+          [](const DTypeObject& self) { return nb::object(numpy_dtype(self.dtype).attr("kind")); })
+      .def_prop_ro(
+          "type",
+          [](const DTypeObject& self) { return nb::object(numpy_dtype(self.dtype).attr("type")); })
       // This is what numpy.dtype looks for.
       .def_prop_ro("dtype", [](const DTypeObject& self) { return numpy_dtype(self.dtype); })
       .def("__str__", name_of)
@@ -103,8 +109,15 @@ void bind_dtypes(nb::module_& m) {
           "__eq__",
           [](const DTypeObject& self, nb::handle other) -> nb::object {
             if (PyUnicode_Check(other.ptr())) return nb::bool_(name_of(self).equal(other));
-            if (!nb::isinstance<DTypeObject>(other)) return nb::not_implemented();
-            return nb::bool_(nb::cast<const DTypeObject&>(other).dtype == self.dtype);
+            if (nb::isinstance<DTypeObject>(other))
+              return nb::bool_(nb::cast<const DTypeObject&>(other).dtype == self.dtype);
+            if (!names_a_type(other)) return nb::not_implemented();
+            try {
+              return nb::bool_(name_of(self).equal(numpy().attr("dtype")(other).attr("name")));
+            } catch (const nb::python_error& error) {
+              if (!error.matches(PyExc_TypeError)) throw;
+              return nb::bool_(false);  // An abstract type, such as numpy.floating.
+            }
           },
           nb::is_operator())
       .attr("__module__") = "tindra";

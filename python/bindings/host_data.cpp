@@ -1,5 +1,8 @@
 // Between arrays and Python's numbers, sequences and NumPy arrays.
+#include "array/ops/support.h"
+#include "array/watch.h"
 #include "bindings.h"
+#include "ir/weak.h"
 #include "tindra/ops.h"
 #include "tindra/variable.h"
 
@@ -29,8 +32,11 @@ class Memory {
   Py_buffer view_{};
 };
 
-bool is_engine_value(nb::handle object) {
-  return nb::isinstance<Array>(object) || nb::isinstance<Variable>(object);
+// What another library's object, such as a Keras variable, defines to give its array.
+constexpr const char* kArrayMethod = "__tindra_array__";
+
+bool gives_array(nb::handle object) {
+  return is_engine_value(object) || nb::hasattr(object.type(), kArrayMethod);
 }
 
 bool is_python_number(nb::handle object) {
@@ -46,7 +52,7 @@ void survey(const Argument& argument, Contents& contents, int depth = 0) {
   constexpr int kMostAxes = 64;
   if (is_python_number(argument.object)) return;
   if (!argument.is_sequence()) {
-    (is_engine_value(argument.object) ? contents.engine_values : contents.typed_values) = true;
+    (gives_array(argument.object) ? contents.engine_values : contents.typed_values) = true;
     return;
   }
   if (depth == kMostAxes) {
@@ -61,7 +67,8 @@ Array stack_items(const Argument& argument, std::optional<DType> dtype) {
   const auto operands = argument.each<Operand>(kExpected);
   const DType common = dtype.value_or(result_type(operands));
   Arrays parts;
-  for (const Operand& operand : operands) parts.push_back(asarray(operand, common));
+  for (const Operand& operand : operands)
+    parts.push_back(dtype ? asarray(operand, dtype) : promoted_to(operand, common));
   return stack(parts);
 }
 
@@ -91,6 +98,7 @@ Array upload(const Argument& argument, bool typed, std::optional<DType> dtype) {
     fail<TypeError>(argument.operation, ": received ", Py_TYPE(argument.object.ptr())->tp_name,
                     " of ", nb::str(found).c_str(), ", expected ", kExpected);
   }
+  const bool is_weak = !typed && !dtype && kind == 'f' && default_float() == DType::Float32;
   if (!typed) dtype = untyped_dtype(argument, host, kind, dtype);
   if (!dtype) dtype = Argument{argument.operation, found}.as<DType>();
   // NumPy converts, which may halve the upload, unless its result would be undefined.
@@ -98,9 +106,13 @@ Array upload(const Argument& argument, bool typed, std::optional<DType> dtype) {
   if (kind == 'f' && is_integer(*dtype)) {
     carried = nb::cast<int>(found.attr("itemsize")) > 4 ? DType::Float64 : DType::Float32;
   }
-  host = as_numpy(host, numpy_dtype(carried), "C");
-  const Memory memory(host);
-  return astype(Array(memory.data(), memory.shape(), carried), *dtype);
+  const auto copy_as = [&](DType type) {
+    const Memory memory(as_numpy(host, numpy_dtype(type), "C"));
+    return Array(memory.data(), memory.shape(), type);
+  };
+  const Array array = copy_as(carried);
+  if (is_weak) ir::make_weak(*node_of(array), node_of(copy_as(DType::Float64)));
+  return astype(array, *dtype);
 }
 
 }  // namespace
@@ -112,9 +124,13 @@ nb::handle numpy() {
   return module;
 }
 
+bool is_engine_value(nb::handle object) {
+  return nb::isinstance<Array>(object) || nb::isinstance<Variable>(object);
+}
+
 Array to_array(const Argument& argument, std::optional<DType> dtype) {
   const nb::handle object = argument.object;
-  if (is_engine_value(object) || is_python_number(object)) {
+  if (is_python_number(object) || gives_array(object)) {
     return asarray(argument.as<Operand>(), dtype);
   }
   Contents contents;
@@ -123,14 +139,32 @@ Array to_array(const Argument& argument, std::optional<DType> dtype) {
                                 : upload(argument, contents.typed_values, dtype);
 }
 
+Array promoted_to(const Operand& operand, DType dtype) {
+  if (operand.array() && operand.dtype() == DType::Float64 && dtype == DType::Float32)
+    return array_of(ir::weak_cast(node_of(*operand.array())));
+  return convert("asarray", operand, dtype);
+}
+
+Array with_named_type(const Array& x) { return array_of(ir::strong(node_of(x))); }
+
+const Array& outside_gradients(Name reader, const Array& x) {
+  if (Watch::passes_through(node_of(x))) {
+    fail<TypeError>(reader, " cannot read this ", x.dtype(), x.shape(),
+                    " array, since a gradient is being taken through it and would be cut. Use "
+                    "Tindra's or keras.ops's function instead; to read it with no gradient, call "
+                    "`.numpy()` or `.item()`, or pass it through `stop_gradient`");
+  }
+  return x;
+}
+
 bool is_array_like(const Argument& argument) {
   const nb::handle object = argument.object;
   if (is_engine_value(object) || is_python_number(object) || argument.is_sequence() ||
       PyFloat_Check(object.ptr())) {
     return true;
   }
-  // Not all that has `__array__`: reading a Keras variable that way would cut it off from its
-  // gradient, so it must get its own reflected operator's turn.
+  // Not all that has `__array__`: a Keras variable or tensor must get its own reflected operator's
+  // turn.
   return nb::isinstance(object, numpy().attr("ndarray")) ||
          nb::isinstance(object, numpy().attr("number")) ||
          nb::isinstance(object, numpy().attr("bool_")) ||
@@ -143,7 +177,10 @@ Operand Argument::convert() const {
   if (nb::isinstance<Variable>(object)) return nb::cast<const Variable&>(object).value();
   if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
   // NumPy's float64 scalar is a float too, so `x / numpy.sqrt(2)` does not widen x.
-  if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
+  if (PyFloat_CheckExact(object.ptr())) return PyFloat_AsDouble(object.ptr());
+  if (PyFloat_Check(object.ptr())) return Operand::float64(PyFloat_AsDouble(object.ptr()));
+  if (!PyLong_Check(object.ptr()) && gives_array(object))
+    return Argument{operation, object.attr(kArrayMethod)()}.as<Array>();
   if (!PyLong_Check(object.ptr())) return to_array(*this, {});
   std::uint64_t natural = 0;
   return nb::try_cast(object, natural) ? Operand(natural) : Operand(as<int64_t>());

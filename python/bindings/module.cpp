@@ -1,5 +1,6 @@
 #include "bindings.h"
 #include "core/shared_library.h"
+#include "gil.h"
 
 namespace tindra::python {
 
@@ -31,6 +32,7 @@ void bind(nb::module_& m) {
   // Arrays that are still alive at exit are no fault of the program's.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
+  install_host_hooks();
   nb::exception<DeviceError>(m, "DeviceError", PyExc_RuntimeError).attr("__module__") = "tindra";
   m.def("add_library_folder", [](const char* folder) { add_library_folder(folder); });
 

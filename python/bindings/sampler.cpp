@@ -1,41 +1,14 @@
 // The sampler. It runs without the GIL, which its two callbacks take.
 #include <nanobind/ndarray.h>
-#include <unistd.h>
 
 #include "bindings.h"
+#include "gil.h"
 #include "mcmc/fit.h"
 
 namespace tindra::python {
 namespace {
 
 using mcmc::Fit;
-
-// Python ends a daemon thread that wants the GIL at exit by unwinding it, which C++ cannot survive.
-// Such a thread sleeps instead, until the process ends.
-template <class Take>
-auto taking_gil(const Take& take) {
-  try {
-    return take();
-  } catch (...) {
-    for (;;) pause();
-  }
-}
-
-struct WithGil {
-  WithGil() = default;
-  WithGil(const WithGil&) = delete;
-  ~WithGil() { PyGILState_Release(state); }
-  PyGILState_STATE state = taking_gil(PyGILState_Ensure);
-};
-
-struct WithoutGil {
-  WithoutGil() = default;
-  WithoutGil(const WithoutGil&) = delete;
-  ~WithoutGil() {
-    taking_gil([&] { PyEval_RestoreThread(state); });
-  }
-  PyThreadState* state = PyEval_SaveThread();
-};
 
 // Runs without the GIL. A Ctrl-C that comes too late to stop anything must not lose the fit.
 template <class Work>

@@ -8,7 +8,7 @@
 #include "array/vmap.h"
 #include "bindings.h"
 #include "core/vectors.h"
-#include "runtime/interrupts.h"
+#include "ir/builder.h"
 
 namespace tindra::python {
 namespace {
@@ -31,7 +31,7 @@ class Program {
     const auto arrays = Argument{"jit", arguments}.as<Arrays>();
     const auto runs = Argument{"repeat", count}.as<int64_t>();
     const Loan loan(f);
-    // A long repetition goes in pieces, between which Ctrl-C can stop it.
+    // A long repetition goes in pieces, between which signal handlers run.
     for (int64_t left = runs, piece = is_tracing() ? runs : 1;;) {
       if (piece >= left) return to_list(compiled_.repeat(arrays, left));
       const auto start = std::chrono::steady_clock::now();
@@ -69,11 +69,18 @@ nb::object differentiate(const Argument& f, const Arrays& arguments) {
   return to_lists(result.values, result.gradients);
 }
 
-nb::object differentiate_variables(const Argument& f, const Argument& variables) {
+nb::object differentiate_variables(const Argument& f, const Argument& variables,
+                                   const Argument& unconnected) {
+  const bool zeros = unconnected.choice({"zero", "none"}) == 0;
   Variables cells;
   for (const nb::handle cell : variables.object) cells.push_back(nb::cast<const Variable&>(cell));
   const auto result = value_and_grad([&] { return call(f, {}); }, cells);
-  return to_lists(result.values, result.gradients);
+  nb::list gradients;
+  for (const Array& gradient : result.gradients) {
+    const bool is_connected = ir::uniform_value(node_of(gradient)) != 0.0;
+    gradients.append(is_connected || zeros ? to_python(gradient) : nb::none());
+  }
+  return nb::make_tuple(to_list(result.values), gradients);
 }
 
 nb::object pull_back(const Argument& f, const Arrays& arguments, const Arrays& cotangents) {
@@ -114,23 +121,6 @@ nb::object loop_while(const Argument& condition, const Argument& body, const Arr
                             max_steps));
 }
 
-struct Interrupted : std::exception {};
-
-// Python's handler may do anything, so it runs only once the engine has been left.
-void stop_at_ctrl_c() {
-  runtime::set_interrupt_check([] {
-    if (PyGILState_Check() != 0 && PyOS_InterruptOccurred() != 0) throw Interrupted();
-  });
-  nb::register_exception_translator([](const std::exception_ptr& exception, void*) {
-    try {
-      std::rethrow_exception(exception);
-    } catch (const Interrupted&) {
-      PyErr_SetInterrupt();
-      if (PyErr_CheckSignals() == 0) PyErr_SetNone(PyExc_KeyboardInterrupt);
-    }
-  });
-}
-
 // `body` takes the carry then the inputs, and returns the carry then the outputs.
 nb::object loop(const Argument& body, const Arrays& initial, const Arrays& inputs,
                 std::optional<int64_t> length, bool reverse, bool fuse) {
@@ -167,7 +157,6 @@ void bind_transforms(nb::module_& m) {
   define(m, "custom_vjp", call_custom);
   define(m, "vmap", map);
   define(m, "while_loop", loop_while, x, x, x, x.none());
-  stop_at_ctrl_c();
   define(m, "cond", branch);
   define(m, "placeholder", placeholder, "shape"_a, "dtype"_a);
   m.def("is_tracing", is_tracing);

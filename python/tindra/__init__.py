@@ -4,7 +4,7 @@ import importlib as _importlib
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from tindra import _libraries, _ranks, _standard, linalg, nn, random
+from tindra import _libraries, _methods, _ranks, _standard, linalg, nn, random
 from tindra._callback import callback
 from tindra._core import (
     Array,
@@ -445,5 +445,6 @@ else:
         return _importlib.import_module(f"tindra.{name}")
 
 
+_methods.install()
 _libraries.find_wheels()
 _ranks.join()

@@ -11,7 +11,8 @@ def callback(f: Callable[..., Any], like: Any, /, *args: Any, **kwargs: Any) -> 
     """`f(*args, **kwargs)`, called with NumPy arrays each time that its results are computed.
 
     `like` has the structure of those results: for each, an array of its shape and type, or just the
-    type of a scalar. They have no derivative. A call whose results nothing uses is dropped.
+    type of a scalar. Differentiating through them is an error, unless `custom_vjp` gives a rule.
+    A call whose results nothing uses is dropped.
     `f` must not compute with Tindra, or wait for a thread that does. If it raises, the program
     assigns no variable.
     """

@@ -95,18 +95,19 @@ def grad(
 
 
 def variable_grad(
-    f: Callable[[], Any], variables: Any, /, has_aux: bool = False
+    f: Callable[[], Any], variables: Any, /, has_aux: bool = False, unconnected: str = "zero"
 ) -> tuple[Any, Any]:
     """Calls `f` and returns `(value, gradients)`, or `((value, aux), gradients)` if `has_aux`.
 
     The gradients are with respect to the current values of `variables`, and are nested as they are.
+    That of a variable which `f` does not depend on is zeros, or None if `unconnected` is "none".
     """
     cells, structure = _tree.flatten(variables, lambda leaf: leaf is not None)
     for cell in cells:
         if not isinstance(cell, Variable):
             raise TypeError(f"variable_grad: received {type(cell).__name__}, expected a Variable")
     loss = _Loss("variable_grad", has_aux)
-    values, gradients = _core.variable_grad(lambda _: loss.flatten(f()), cells)
+    values, gradients = _core.variable_grad(lambda _: loss.flatten(f()), cells, unconnected)
     return loss.rebuild(values), _tree.unflatten(structure, gradients)
 
 
@@ -244,8 +245,7 @@ def while_loop(
     """Loops `carry = body_fun(carry)` while `cond_fun(carry)`, and returns the last carry.
 
     The host waits for the device at each turn, and `grad` cannot go through the loop. With
-    `max_steps` it is a `scan` of that many turns instead: it ends there whatever the condition,
-    never waits, and has every derivative.
+    `max_steps` it ends after that many turns at the latest, and has every derivative.
     """
     initial, carried = _tree.numbers(init)
 
@@ -264,8 +264,8 @@ def cond(
 ) -> Any:
     """`if_true(*operands)` or `if_false(*operands)`, by a scalar bool, without waiting for it.
 
-    Both are traced. The one not taken assigns no variable, raises no IndexError and adds nothing to
-    a gradient.
+    Both are traced. The one not taken assigns no variable, makes no callback, raises no
+    IndexError and adds nothing to a gradient.
     """
     first: list[_tree.Structure] = []
 

@@ -61,7 +61,9 @@ def _is_array(leaf: object) -> bool:
 
 
 def is_numeric(leaf: object) -> bool:
-    return _is_array(leaf) or isinstance(leaf, (int, float))
+    return (
+        _is_array(leaf) or isinstance(leaf, (int, float)) or hasattr(type(leaf), "__tindra_array__")
+    )
 
 
 def arrays(tree: object) -> tuple[list[Array], Structure]:

@@ -4,8 +4,10 @@
 #include "array/contexts.h"
 #include "array/evaluate.h"
 #include "array/trace.h"
+#include "array/watch.h"
 #include "core/text.h"
 #include "ir/builder.h"
+#include "ir/weak.h"
 
 namespace tindra {
 
@@ -59,10 +61,11 @@ Array Array::to(Device device) const {
   const int id = detail::Access::id(device);
   if (node_->placement == id) return *this;
   const DeviceScope scope(device);
-  if (node_->op != ir::Op::Data || KeepGraphs::is_active())
-    return Array(ir::unary(ir::Op::Copy, node_));
+  if (node_->op != ir::Op::Data || Watch::is_active()) return Array(ir::unary(ir::Op::Copy, node_));
   const auto lock = lock_engine();
-  return Array(data_node(node_->type, storage_on(id, *node_), id));
+  ir::Value moved = data_node(node_->type, storage_on(id, *node_), id);
+  if (node_->weakness) ir::make_weak(*moved, ir::unary(ir::Op::Copy, ir::exact_value(node_)));
+  return Array(std::move(moved));
 }
 
 void Array::copy_to(void* destination) const {

@@ -24,9 +24,7 @@ Arrays callback(std::function<void(const std::vector<Bytes>&, std::vector<Bytes>
       for (std::byte& flag : out[i]) flag = std::byte{flag != std::byte{0}};
     }
   };
-  ir::Values operands;
-  for (const Array& x : arguments) operands.push_back(node_of(stop_gradient(x)));
-  return arrays_of(ir::callback({checked}, operands, types));
+  return arrays_of(ir::callback({checked}, nodes_of(arguments), types));
 }
 
 }  // namespace tindra

@@ -7,8 +7,9 @@
 
 namespace tindra {
 
-// Graphs can be built from any thread without it. It may be taken again by its holder.
-[[nodiscard]] std::unique_lock<std::recursive_mutex> lock_engine();
+// Graphs can be built from any thread without it. It may be taken again by its holder. The wait
+// for it can be interrupted.
+[[nodiscard]] std::unique_lock<std::recursive_timed_mutex> lock_engine();
 
 // Returns its id. It is not checked, and lasts as long as the process.
 int add_device(std::unique_ptr<backend::Device> device);

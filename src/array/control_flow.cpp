@@ -9,6 +9,7 @@
 #include "tindra/transforms.h"
 #include "transforms/fusion/fused_scan.h"
 #include "transforms/guards.h"
+#include "tindra/ops.h"
 
 namespace tindra {
 namespace {
@@ -126,6 +127,19 @@ Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Fu
                   const Arrays& initial, std::optional<int64_t> max_steps) {
   if (max_steps && *max_steps < 0)
     fail("while_loop: received max_steps=", *max_steps, ", expected at least 0");
+  // A derivative would keep every turn's carry. Where none could, a count is bound enough.
+  constexpr int64_t kMostKept = int64_t{1} << 40;
+  if (max_steps && std::ranges::any_of(initial, [&](const Array& x) {
+        return *max_steps > kMostKept / std::max<int64_t>(x.size(), 1);
+      })) {
+    return part(while_loop([&](const Arrays& all) {
+                             const Array flag = condition(part(all, 1));
+                             require_flag("while_loop", "a condition", node_of(flag));
+                             return logical_and(all[0] > 0, flag);
+                           },
+                           [&](const Arrays& all) { return joined(Arrays{all[0] - 1}, body(part(all, 1))); },
+                           joined(Arrays{asarray(*max_steps, DType::Int64)}, initial)), 1);
+  }
   const auto with_flag = [&](const Arrays& state) {
     const Array flag = condition(state);
     require_flag("while_loop", "a condition", node_of(flag));
@@ -139,11 +153,13 @@ Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Fu
   };
   const Arrays first = with_flag(initial);
   if (max_steps) {
-    const auto turn = [&](const Arrays& carry, const Arrays&) {
+    const Loop loop = trace_loop("while_loop", first, [&](const Arrays& carry) {
       return Scanned{cond(
           carry[0], [&] { return step(carry); }, [&] { return carry; })};
-    };
-    return part(scan(turn, first, {}, {.length = max_steps, .fuse = false}).carry, 1);
+    });
+    const Values results = ir::scan({.length = *max_steps, .stops = true}, loop.carries, {},
+                                    loop.parameters, loop.results);
+    return part(loop.finish(results).carry, 1);
   }
   const std::uint64_t start = next_serial();
   const Loop loop =

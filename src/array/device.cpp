@@ -8,10 +8,10 @@
 #include "array/health/self_check.h"
 #include "backends/cpu/device.h"
 #include "backends/gpu/driver_kinds.h"
+#include "core/interrupts.h"
 #include "core/text.h"
 #include "distributed/world.h"
 #include "runtime/check/checking.h"
-#include "runtime/interrupts.h"
 
 namespace tindra {
 namespace {
@@ -61,17 +61,23 @@ int default_device() {
 
 }  // namespace
 
-std::unique_lock<std::recursive_mutex> lock_engine() {
-  static std::recursive_mutex mutex;
+std::unique_lock<std::recursive_timed_mutex> lock_engine() {
+  static std::recursive_timed_mutex mutex;
   // A fork waits for other threads' work. The child's thread is not the lock's owner, so the child
   // gets a new lock.
   [[maybe_unused]] static const int registered = pthread_atfork(
       [] {
-        if (!mutex.try_lock()) runtime::wait_politely([] { mutex.lock(); });
+        const Uninterrupted whole;
+        lock_engine().release();
       },
-      [] { mutex.unlock(); }, [] { new (&mutex) std::recursive_mutex; });
+      [] { mutex.unlock(); }, [] { new (&mutex) std::recursive_timed_mutex; });
   std::unique_lock lock(mutex, std::try_to_lock);
-  if (!lock) runtime::wait_politely([&] { lock.lock(); });
+  if (!lock) {
+    without_host_lock([&] {
+      while (!lock.try_lock_for(std::chrono::milliseconds(20))) check_for_interrupt();
+    });
+  }
+  await_abandoned_work();
   return lock;
 }
 

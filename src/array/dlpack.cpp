@@ -6,6 +6,7 @@
 #include "array/trace.h"
 #include "backends/gpu/cuda/api.h"
 #include "backends/gpu/driver_kinds.h"
+#include "core/interrupts.h"
 
 namespace tindra {
 namespace {
@@ -79,6 +80,7 @@ struct Loan {
   static void end(Managed* managed) noexcept {
     const std::unique_ptr<Loan> loan(static_cast<Loan*>(managed->owner));
     try {
+      const Uninterrupted whole;
       const auto lock = lock_engine();
       wait_for_every_stream(loan->storage->context());
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the device's next use reports it.
@@ -105,7 +107,7 @@ Managed* lend(const Array& x, bool copy) {
     loan->storage = own;
   }
   context.synchronize();
-  loan->storage->check_verdict();
+  loan->storage->await_verdict();
 
   loan->shape = x.shape();
   loan->strides = row_major_strides(x.shape());

@@ -1,6 +1,8 @@
-#include "array/evaluate.h"
+#include "array/contexts.h"
 #include "array/pure_trace.h"
 #include "array/trace.h"
+#include "array/watch.h"
+#include "core/interrupts.h"
 #include "core/text.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
@@ -12,19 +14,9 @@ namespace {
 
 using namespace ir;
 
-// A node of its own, so that other uses of the same array are constants to this derivative.
-Value watch(const Array& x) {
-  if (!is_floating(x.dtype())) {
-    fail<TypeError>("grad: cannot differentiate with respect to an array of ", x.dtype(),
-                    "; expected a floating-point one");
-  }
-  return unary(Op::Copy, node_of(x));
-}
-
-Values watch_all(const Arrays& arrays) {
-  Values watched;
-  for (const Array& array : arrays) watched.push_back(watch(array));
-  return watched;
+const Values& add_all(Watch& watch, const Arrays& arrays) {
+  for (const Array& array : arrays) watch.add(node_of(array));
+  return watch.values();
 }
 
 Arrays gradients(const Values& outputs, const Values& cotangents, const Values& watched) {
@@ -47,18 +39,20 @@ Differentiated differentiate_first(Arrays values, const Values& watched) {
 // Gives variables watched values, and afterwards their own again unless they were assigned.
 class WatchedVariables {
  public:
-  explicit WatchedVariables(const Variables& variables) : variables_(variables) {
+  WatchedVariables(Watch& watch, const Variables& variables) : variables_(variables) {
     std::unordered_map<const void*, Value> seen;  // A variable may be listed twice.
     for (const Variable& variable : variables) {
       originals_.push_back(node_of(variable.value()));
       watched_.push_back(
-          seen.try_emplace(detail::Access::state(variable).get(), watch(variable.value()))
+          seen.try_emplace(detail::Access::state(variable).get(), watch.add(originals_.back()))
               .first->second);
     }
+    const auto lock = lock_engine();
     for (std::size_t i = 0; i < variables.size(); ++i) set_value(variables[i], watched_[i]);
   }
 
   ~WatchedVariables() {
+    const Uninterrupted whole;
     for (std::size_t i = 0; i < variables_.size(); ++i) {
       if (node_of(variables_[i].value()) == watched_[i]) set_value(variables_[i], originals_[i]);
     }
@@ -78,20 +72,20 @@ class WatchedVariables {
 }  // namespace
 
 Differentiated value_and_grad(const Function& f, const Arrays& arguments) {
-  const KeepGraphs keep;
-  const Values watched = watch_all(arguments);
+  Watch watch;
+  const Values& watched = add_all(watch, arguments);
   return differentiate_first(f(arrays_of(watched)), watched);
 }
 
 Differentiated value_and_grad(const std::function<Arrays()>& f, const Variables& variables) {
-  const KeepGraphs keep;
-  const WatchedVariables scope(variables);
+  Watch watch;
+  const WatchedVariables scope(watch, variables);
   return differentiate_first(f(), scope.watched());
 }
 
 Differentiated vjp(const Function& f, const Arrays& arguments, const Arrays& cotangents) {
-  const KeepGraphs keep;
-  const Values watched = watch_all(arguments);
+  Watch watch;
+  const Values& watched = add_all(watch, arguments);
   Arrays values = f(arrays_of(watched));
   const Values outputs = nodes_of(values);
   const Values seeds = nodes_of(cotangents);
@@ -109,8 +103,8 @@ Differentiated vjp(const Function& f, const Arrays& arguments, const Arrays& cot
 }
 
 Linearised jvp(const Function& f, const Arrays& arguments, const Arrays& tangents) {
-  const KeepGraphs keep;
-  const Values watched = watch_all(arguments);
+  Watch watch;
+  const Values& watched = add_all(watch, arguments);
   const Values directions = nodes_of(tangents);
   require_same_types("jvp: the list of tangents", directions, watched);
   const Arrays values = f(arrays_of(watched));

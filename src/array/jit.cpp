@@ -8,6 +8,7 @@
 #include "array/evaluate.h"
 #include "array/replicas.h"
 #include "array/trace.h"
+#include "array/watch.h"
 #include "compiler/partition/partition.h"
 #include "core/text.h"
 #include "core/vectors.h"
@@ -114,8 +115,7 @@ std::shared_ptr<Specialisation> specialise(const Function& f, const Values& argu
 }
 
 bool is_inside_transform(const Arrays& arguments) {
-  return is_tracing() || KeepGraphs::is_active() ||
-         std::ranges::any_of(arguments, &Array::is_traced);
+  return is_tracing() || Watch::is_active() || std::ranges::any_of(arguments, &Array::is_traced);
 }
 
 int placement_of(const Values& arguments) {
@@ -176,7 +176,8 @@ Arrays Compiled::repeat(const Arrays& arguments, std::int64_t count) const {
 
   const auto lock = lock_engine();
   {
-    Values needed = joined(given, chosen->captured);
+    evaluate_nodes(chosen->captured, device);
+    Values needed = given;
     for (const auto& variable : chosen->variables) needed.push_back(variable.state->value);
     evaluate_with_variables(needed, device);
   }

@@ -4,6 +4,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
+#include "ir/weak.h"
 
 namespace tindra {
 namespace {
@@ -76,7 +77,7 @@ void evaluate_with_variables(const ir::Values& nodes, int fallback) {
     }
   }
   try {
-    evaluate_nodes(joined(nodes, values), fallback);
+    evaluate_nodes(joined(nodes, values), fallback, History::Shared);
   } catch (const MemoryError&) {
     try {
       evaluate_nodes(values, fallback);
@@ -114,7 +115,7 @@ void set_value(const Variable& variable, const ir::Value& value) {
 
 Variable::Variable(const Array& initial) : state_(std::make_shared<detail::VariableState>()) {
   state_->type = node_of(initial)->type;
-  state_->value = node_of(initial);
+  state_->value = ir::strong(node_of(initial));
   innermost ? innermost->notice(*this) : require_value(initial);
 }
 
@@ -141,7 +142,7 @@ void Variable::assign(const Array& value) const {
       state_->earlier = state_->value;
     }
   }
-  set_value(*this, node_of(value));
+  set_value(*this, ir::strong(node_of(value)));
 }
 
 const Shape& Variable::shape() const { return state_->type.shape; }

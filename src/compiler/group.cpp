@@ -4,7 +4,6 @@
 #include <map>
 #include <unordered_set>
 
-#include "compiler/repeat.h"
 #include "core/halves.h"
 #include "core/text.h"
 #include "device/precedents.h"
@@ -66,6 +65,16 @@ const Node* cut_that_divides(const Value& view) {
       found = whole.get();
   }
   return found;
+}
+
+// Only the CPU can leave a kernel halfway, and that matters only for one that takes long.
+bool may_be_interrupted(const Node& node, const backend::Facts& facts) {
+  if (node.op == Op::Repeat || node.op == Op::Callback) return true;
+  if (facts.name != "cpu") return false;
+  if (node.op == Op::ForwardSweep || node.op == Op::BackwardSweep) return true;
+  if (node.op != Op::Matmul && !is_linalg(node.op)) return false;
+  const double width = static_cast<double>(node.inputs.back()->shape().back());
+  return static_cast<double>(node.inputs[0]->size()) * width > (is_linalg(node.op) ? 1e9 : 2e10);
 }
 
 // Visits consumers before producers. A node that one group alone needs, at one position, joins it.
@@ -283,8 +292,8 @@ class Grouper {
   void add_big_operation(const Value& node) {
     Group group;
     // What may be interrupted holds back updates just as a check does.
-    group.checks_indices = (node->body && checks_indices(*node->body)) || may_not_end(*node) ||
-                           (node->op == Op::AwaitSum && node->attributes[0] != 0);
+    group.checks_indices =
+        may_be_interrupted(*node, facts_) || (node->op == Op::AwaitSum && node->attributes[0] != 0);
     backend::Task& task = group.task;
     task.node = node;
     if (node->op != Op::Repeat) task.implementation = chosen_.implementations.at(node.get());

@@ -49,7 +49,9 @@ Values lower_scan(const Node& scan, const std::set<int64_t>& used) {
   extend(arguments, part(body.parameters, layout.carries + 1 + layout.inputs));
   const Values turn = joined(inline_graph(*scan.body, arguments), carries);
 
-  body.results = live_carries(turn, carries, used);
+  std::set<int64_t> needed = used;
+  if (layout.stops) needed.insert(0);
+  body.results = live_carries(turn, carries, needed);
   body.results.push_back(binary(Op::Add, index, like(index, layout.reverse ? -1 : 1)));
   std::vector<std::size_t> stacked;
   for (std::size_t i = layout.carries; i < turn.size(); ++i) {
@@ -60,7 +62,8 @@ Values lower_scan(const Node& scan, const std::set<int64_t>& used) {
   }
   std::vector<Type> types = types_of(body.results);
   const Values repeated =
-      make_results(Op::Repeat, std::move(types), operands, {layout.length, std::ssize(carries) + 1},
+      make_results(Op::Repeat, std::move(types), operands,
+                   {layout.length, std::ssize(carries) + 1, layout.stops && stacked.empty()},
                    std::make_shared<Graph>(std::move(body)));
   Values results = part(repeated, 0, layout.carries);
   results.resize(turn.size());
@@ -74,21 +77,14 @@ Values lower_while(const Node& loop, const std::set<int64_t>& used) {
   std::set<int64_t> needed = used;
   needed.insert(0);
   body.results = live_carries(body.results, part(body.parameters, 0, loop.results.size()), needed);
-  return make_results(Op::Repeat, loop.results, loop.inputs, {kUnbounded, std::ssize(loop.results)},
+  return make_results(Op::Repeat, loop.results, loop.inputs,
+                      {kUnbounded, std::ssize(loop.results), 1},
                       std::make_shared<Graph>(std::move(body)));
 }
 
 bool is_loop(const Node& node) { return node.op == Op::Scan || node.op == Op::While; }
 
 }  // namespace
-
-bool may_not_end(const Node& node) {
-  if (node.op == Op::While || node.op == Op::Callback ||
-      (node.op == Op::Repeat && node.attributes[0] == kUnbounded))
-    return true;
-  const auto is_inside = [](const Value& x) { return may_not_end(*x); };
-  return node.body && std::ranges::any_of(topological_order(node.body->results), is_inside);
-}
 
 Values lower_loops(const Values& results) {
   NodeMap<std::set<int64_t>> used;

@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/interrupts.h"
 #include "core/text.h"
 
 namespace tindra {
@@ -84,7 +85,7 @@ class Pool {
     try {
       for (std::size_t i = 0; i < shares_.size(); ++i) {
         Share& share = shares_[(self + i) % shares_.size()];
-        for (std::int64_t item = 0; (item = share.next++) < share.end;) (*body_)(item);
+        for (std::int64_t item = 0; !failed_ && (item = share.next++) < share.end;) (*body_)(item);
       }
     } catch (...) {
       if (!failed_.exchange(true)) error_ = std::current_exception();
@@ -92,6 +93,7 @@ class Pool {
   }
 
   [[noreturn]] void serve(std::size_t self) {
+    stop_when(failed_);
     for (int seen = 0;;) {
       if (!spin_until([&] { return generation_ != seen; })) generation_.wait(seen);
       seen = generation_;

@@ -22,6 +22,17 @@ class CallbackKernel : public Kernel {
         queue_.download(bytes.data(), buffers[operands_[i].buffer], std::ssize(bytes));
     }
     for (const ir::Type& type : node_->results) results.emplace_back(type.bytes());
+    const bool is_enabled = arguments.front()[0] != std::byte{0};
+    arguments.erase(arguments.begin());
+    if (is_enabled) call(arguments, results);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (results_[i] != kNone && !results[i].empty())
+        queue_.upload(buffers[results_[i]], results[i].data(), std::ssize(results[i]));
+    }
+  }
+
+ private:
+  void call(const std::vector<ir::Bytes>& arguments, std::vector<ir::Bytes>& results) const {
     calling_back = true;
     try {
       node_->function->call(arguments, results);
@@ -30,13 +41,8 @@ class CallbackKernel : public Kernel {
       throw;
     }
     calling_back = false;
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (results_[i] != kNone && !results[i].empty())
-        queue_.upload(buffers[results_[i]], results[i].data(), std::ssize(results[i]));
-    }
   }
 
- private:
   ir::Value node_;
   std::vector<Operand> operands_;
   std::vector<int> results_;

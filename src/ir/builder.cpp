@@ -10,6 +10,7 @@
 #include "core/dispatch.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "ir/weak.h"
 
 namespace tindra::ir {
 namespace {
@@ -111,6 +112,7 @@ Value select(const Value& condition, const Value& if_true, const Value& if_false
 
 Value cast(const Value& x, DType dtype) {
   if (x->dtype() == dtype) return x;
+  if (x->weakness && dtype == DType::Float64) return exact_value(x);
   const bool is_direct = x->dtype() == DType::Float32 || dtype == DType::Float32 ||
                          !(is_half(x->dtype()) || is_half(dtype));
   return make_node(Op::Cast, {dtype, x->shape()}, {is_direct ? x : cast(x, DType::Float32)});

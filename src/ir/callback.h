@@ -15,7 +15,8 @@ struct HostFunction {
   std::function<void(const std::vector<Bytes>& operands, std::vector<Bytes>& results)> call;
 };
 
-// The attribute is a number that tells functions apart.
+// The node's first operand is a scalar bool, without which it calls nothing and gives zeros. Its
+// attribute is a number that tells functions apart.
 Values callback(HostFunction function, Values operands, std::vector<Type> results);
 
 }  // namespace tindra::ir

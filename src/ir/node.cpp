@@ -5,6 +5,7 @@
 
 #include "core/text.h"
 #include "ir/verify.h"
+#include "ir/weak.h"
 
 namespace tindra::ir {
 namespace {
@@ -16,13 +17,19 @@ Value finish(Value node, Op op, Values inputs, std::vector<int64_t> attributes) 
   node->serial = next_serial();
   node->placement = current_placement();
   node->traced = op == Op::Parameter;
-  node->unchecked = op == Op::CheckIndex || (node->body && checks_indices(*node->body));
+  // A bad index anywhere ends a While early.
+  node->unchecked =
+      op == Op::CheckIndex || op == Op::While || (node->body && checks_indices(*node->body));
+  const int64_t now = ++graph_clock();
+  if (!node->inputs.empty()) node->born = now;
   for (const Value& input : node->inputs) {
+    node->born = std::min(node->born, input->born);
     node->traced |= input->traced;
     node->unchecked |= input->unchecked;
     if (node->placement == kAnywhere) node->placement = input->placement;
   }
   verify(*node);
+  node->weakness = inherited_weakness(*node);
   return node;
 }
 
@@ -42,6 +49,11 @@ int& current_placement() {
 std::uint64_t next_serial() {
   static std::atomic<std::uint64_t> serial = 0;
   return ++serial;
+}
+
+int64_t& graph_clock() {
+  thread_local int64_t clock = 0;
+  return clock;
 }
 
 Node::~Node() {
@@ -83,6 +95,7 @@ Values results_of(const Value& node) {
   for (int64_t i = 0; i < std::ssize(node->results); ++i) {
     results.push_back(make_node(Op::Get, node->results[i], {node}, {i}));
   }
+  if (node->gets.empty()) node->gets.assign(results.begin(), results.end());
   return results;
 }
 

@@ -49,6 +49,20 @@ int& current_placement();
 // A number above the `serial` of every node made so far.
 std::uint64_t next_serial();
 
+// Counts the nodes that this thread has made, and in the same units the data.
+int64_t& graph_clock();
+constexpr int64_t kNeverBorn = INT64_MAX;
+
+// See weak.h.
+struct Weakness {
+  int depth = 0;              // Of the weak nodes that lead to this one. 0 if it is not weak.
+  bool holds_arrays = false;  // Whether its exact value needs arrays that are not weak.
+  double number = 0;          // A Constant's exact value.
+  Value exact;                // Data's.
+
+  explicit operator bool() const { return depth > 0; }
+};
+
 struct Node {
   Node() = default;
   Node(const Node&) = delete;
@@ -68,14 +82,19 @@ struct Node {
   std::shared_ptr<const Graph> body;
   std::shared_ptr<const HostFunction> function;  // Of a Callback.
 
+  std::vector<std::weak_ptr<Node>> gets;  // The first that were made for its several results.
+  Weakness weakness;
+
   std::uint64_t serial = 0;  // Grows with the time of creation.
+  // The graph's clock when the oldest node behind it that has no data was made.
+  int64_t born = kNeverBorn;
 
   int placement = kAnywhere;  // The device it is pinned to, itself or through an input.
   bool traced = false;        // Whether it depends on a Parameter.
   bool unchecked = false;  // Whether it depends on an index check that is not known to have passed.
 
-  // Its elements, once computed. Evaluation may then turn the node into a Data leaf, and clear
-  // `unchecked`, which are the only changes that a node ever sees.
+  // Its elements, once computed. Evaluation may then turn the node into a Data leaf with the same
+  // meaning, which is the only change that a node ever sees.
   std::shared_ptr<runtime::Storage> data;
 };
 

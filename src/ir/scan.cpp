@@ -9,8 +9,12 @@ namespace tindra::ir {
 
 ScanLayout scan_layout(const Node& node) {
   const auto& at = node.attributes;
-  return {at[0], at[1] != 0, static_cast<std::size_t>(at[2]), static_cast<std::size_t>(at[3]),
-          numbered_text(at[4])};
+  return {at[0],
+          at[1] != 0,
+          static_cast<std::size_t>(at[2]),
+          static_cast<std::size_t>(at[3]),
+          numbered_text(at[5]),
+          at[4] != 0};
 }
 
 Values scan(const ScanLayout& layout, const Values& carries, const Values& inputs,
@@ -27,7 +31,7 @@ Values scan(const ScanLayout& layout, const Values& carries, const Values& input
   const Closure body = close_body(parameters, results);
   return part(make_results(Op::Scan, std::move(types), joined(carries, inputs, body.captured),
                            {layout.length, layout.reverse, std::ssize(carries), std::ssize(inputs),
-                            text_number(layout.why_unfused)},
+                            layout.stops, text_number(layout.why_unfused)},
                            body.graph),
               0, results.size());
 }

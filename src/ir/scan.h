@@ -16,6 +16,8 @@ struct ScanLayout {
   std::size_t inputs = 0;
   // Why this loop of matrix products is not a Recurrence, if that is worth telling.
   std::string why_unfused;
+  // Whether carry 0 is of bools, and no turn changes a carry once they are all false.
+  bool stops = false;
 };
 
 ScanLayout scan_layout(const Node& node);

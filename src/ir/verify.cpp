@@ -199,7 +199,7 @@ class Checker {
   }
 
   void scan() const {
-    expect(node_.body && at_.size() == 5, "a body and five attributes");
+    expect(node_.body && at_.size() == 6, "a body and six attributes");
     const ScanLayout layout = scan_layout(node_);
     const Graph& body = *node_.body;
     expect(body.parameters.size() == node_.inputs.size() && body.results.size() >= layout.carries &&

@@ -81,6 +81,7 @@ class TogetherOnCpu : public Runner {
         program_(graph_, {}, host_context().device()),
         arena_(host_context(), program_.arena_bytes()) {
     program_.load();
+    is_interruptible = true;
     const int64_t number = ++host_context().statistics.programs_compiled;
     if (runtime::Profiler* profiler = runtime::Profiler::get()) {
       const auto held = profiler->lock();

@@ -157,7 +157,7 @@ class OnGpu : public Runner {
     if (has_long_loop) {
       notify_once(
           "a large while_loop in the log density makes the host wait at every turn; give it "
-          "max_steps");
+          "max_steps of at most 256");
     } else if (!middle_->waits() && middle_->launches() <= 100'000) {
       recording_ = queue().record([&] { take_steps(); });
     }

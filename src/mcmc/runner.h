@@ -14,6 +14,8 @@ class Runner {
   // Brings the chains up to date.
   virtual void finish() {}
 
+  // Whether `work` leaves every chain whole if it is interrupted.
+  bool is_interruptible = false;
   std::string explanation;
 };
 

@@ -4,7 +4,7 @@
 
 #include "array/access.h"
 #include "array/contexts.h"
-#include "array/evaluate.h"
+#include "array/watch.h"
 #include "core/text.h"
 
 #include "mcmc/failures.h"
@@ -12,6 +12,7 @@
 #include "mcmc/placement.h"
 #include "mcmc/progress.h"
 
+#include "core/interrupts.h"
 #include "mcmc/share.h"
 #include "mcmc/warnings.h"
 #include "runtime/explain.h"
@@ -39,6 +40,7 @@ Fit run(std::shared_ptr<FitAccess::State> state, Reporting reporting, const Name
   runtime::Context& context = context_of(state->device);
   // Other threads may use the engine between spells of work, and the monitor may wait for them.
   const auto release = [](Runner* runner) {
+    const Uninterrupted whole;
     const auto lock = lock_engine();
     delete runner;
   };
@@ -51,13 +53,23 @@ Fit run(std::shared_ptr<FitAccess::State> state, Reporting reporting, const Name
     std::fputs(cat("tindra: sampling on ", state->explanation, '\n').c_str(), stderr);
   state->compile_seconds += seconds_since(called);
 
+  // From here on, Ctrl-C reaches the reporter, which stops the run and keeps its draws.
+  std::optional<Uninterrupted> keeps_draws(std::in_place);
   const auto start = Clock::now();
   const bool checks_indices = ir::checks_indices(model.function.graph);
   std::optional<Reporter> reporter(std::in_place, reporting);
   const auto report = [&] { return reporter->report(chains, seconds_since(start)); };
   for (bool goes_on = true; goes_on && !chains.are_over();) {
+    context.claim();
     if (checks_indices) context.expect_checks();
-    if (!share.own().are_over()) runner->work();
+    if (!share.own().are_over()) {
+      if (runner->is_interruptible) keeps_draws.reset();
+      try {
+        runner->work();
+      } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): the reporter sees it next.
+      }
+      if (!keeps_draws) keeps_draws.emplace();
+    }
     if (checks_indices && context.queue().is_host()) context.synchronize();
     lock.unlock();
     goes_on = share.confer(report);
@@ -83,7 +95,7 @@ Fit run(std::shared_ptr<FitAccess::State> state, Reporting reporting, const Name
 
 Fit sample(const LogDensity& log_density, const Parameters& parameters, const Options& options) {
   const auto called = Clock::now();
-  if (is_tracing() || KeepGraphs::is_active())
+  if (is_tracing() || Watch::is_active())
     fail("sample: it cannot be called inside jit, grad or another transform");
   check_options(options);
   // The ranks divide the chains, and not the work within a model.

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/interrupts.h"
 #include "core/text.h"
 #include "distributed/world.h"
 #include "ir/builder.h"
@@ -14,13 +15,25 @@ Storage::Storage(Context& context, int64_t bytes)
 
 Storage::~Storage() { context_.allocator().release(block_); }
 
+void Verdict::check() const {
+  if (error.empty()) return;
+  is_reported = true;
+  throw IndexError(error);
+}
+
 void Storage::check_verdict() const {
-  if (verdict && !verdict->error.empty()) throw IndexError(verdict->error);
+  if (verdict) verdict->check();
+}
+
+void Storage::await_verdict() const {
+  if (verdict && !verdict->known) context_.synchronize();
+  check_verdict();
 }
 
 void Storage::read(void* destination) const {
   check_verdict();
   context_.download(destination, address(), bytes_);
+  check_verdict();
 }
 
 void Storage::copy_from(const Storage& source) {
@@ -34,7 +47,7 @@ void Storage::copy_from(const Storage& source) {
   }
   verdict = nullptr;
   if (source.context_.queue().is_host()) {
-    if (source.verdict) source.context_.synchronize();
+    source.await_verdict();
     context_.queue().upload(address(), source.address().pointer(), bytes_);
   } else if (context_.queue().is_host()) {
     source.read(address().pointer());
@@ -62,46 +75,71 @@ Allocator::Block Context::allocate(int64_t bytes) {
   }
 }
 
-backend::Address Context::arena(int64_t bytes) {
-  if (!arena_ || arena_->bytes() < bytes) {
+std::shared_ptr<Storage> Context::arena(int64_t bytes) {
+  if (arena_.use_count() != 1 || arena_->bytes() < bytes) {
     arena_.reset();
-    arena_.emplace(*this, bytes);
+    arena_ = std::make_shared<Storage>(*this, bytes);
   }
-  return arena_->address();
+  return arena_;
+}
+
+// A failure of a thread's checks that another thread came upon.
+struct Context::Inbox {
+  ~Inbox() {
+    if (failure && !failure->is_reported)
+      notify_of_this_rank(cat("a thread ended without meeting its error: ", failure->error));
+  }
+  std::shared_ptr<Verdict> failure;
+};
+
+const std::shared_ptr<Context::Inbox>& Context::inbox() {
+  thread_local const auto own = std::make_shared<Inbox>();
+  return own;
+}
+
+void Context::claim() {
+  const std::shared_ptr<Inbox>& own = inbox();
+  if (pending_ && pending_for_ != own) {
+    queue().synchronize();
+    const std::shared_ptr<Inbox> other = std::move(pending_for_);
+    if (auto verdict = settle_checks(); !verdict->error.empty()) other->failure = verdict;
+  }
+  if (const auto failure = std::move(own->failure); failure && !failure->is_reported)
+    failure->check();
 }
 
 std::shared_ptr<const Verdict> Context::expect_checks() {
-  if (!pending_) pending_ = std::make_shared<Verdict>();
+  claim();
+  if (!pending_) {
+    pending_ = std::make_shared<Verdict>();
+    pending_for_ = inbox();
+  }
   return pending_;
 }
 
-void Context::synchronize() {
-  ++statistics.waits;
-  queue().synchronize();
-  settle_checks();
-}
+void Context::synchronize() { download(nullptr, {}, 0); }
 
 void Context::download(void* to, backend::Address from, int64_t bytes) {
-  if (bytes == 0) return synchronize();
+  claim();
   ++statistics.waits;
-  queue().download(to, from, bytes);
-  settle_checks();
+  bytes == 0 ? queue().synchronize() : queue().download(to, from, bytes);
+  if (pending_) settle_checks()->check();
 }
 
-void Context::settle_checks() {
-  if (!pending_) return;
+std::shared_ptr<Verdict> Context::settle_checks() {
+  const Uninterrupted whole;
   backend::Fault fault;
   queue().download(&fault, device_->fault(), sizeof fault);
-  const std::shared_ptr<Verdict> verdict = std::exchange(pending_, nullptr);
+  std::shared_ptr<Verdict> verdict = std::exchange(pending_, nullptr);
   verdict->known = true;
-  if (!fault.raised) return;
+  if (!fault.raised) return verdict;
   const bool is_anothers = fault.size == 0 && distributed::process_world() != nullptr;
   verdict->error = is_anothers ? "an index is out of range in another rank's rows"
                                : cat(ir::numbered_text(fault.operation), ": index ", fault.index,
                                      " is out of range for an axis of size ", fault.size);
   fault = {};
   queue().upload(device_->fault(), &fault, sizeof fault);
-  throw IndexError(verdict->error);
+  return verdict;
 }
 
 }  // namespace tindra::runtime

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "runtime/allocator.h"
@@ -11,10 +10,14 @@ namespace tindra::runtime {
 
 class Context;
 
-// The outcome of the index checks queued between two waits of the host.
+// The outcome of the index checks queued by one thread between two waits of the host.
 struct Verdict {
+  // Throws IndexError if a check is known to have failed.
+  void check() const;
+
   bool known = false;
   std::string error;
+  mutable bool is_reported = false;
 };
 
 // The elements of an array, on one device.
@@ -31,7 +34,9 @@ class Storage {
 
   // Throws the IndexError that spoilt these elements, if the host knows of one.
   void check_verdict() const;
-  // Waits for the elements, and throws any IndexError that the device has met.
+  // The same, after waiting until it knows.
+  void await_verdict() const;
+  // Waits for the elements, and throws any IndexError that this thread's work has met.
   void read(void* destination) const;
   // Takes the elements of a storage of the same size, which may be on another device.
   void copy_from(const Storage& source);
@@ -62,7 +67,12 @@ class Context {
 
   // Programs run one after another, so they all keep their temporaries in one arena. It moves when
   // it grows.
-  backend::Address arena(int64_t bytes);
+  // Work that has been abandoned keeps its own.
+  std::shared_ptr<Storage> arena(int64_t bytes);
+
+  // Precedes a thread's work. The device has one fault, so this waits for the checks of any other
+  // thread, and leaves their failure for that one. It throws what has been left for this one.
+  void claim();
 
   // Says that work with index checks is being queued, and returns their verdict to come.
   std::shared_ptr<const Verdict> expect_checks();
@@ -77,12 +87,16 @@ class Context {
   backend::Device* reference = nullptr;
 
  private:
-  void settle_checks();
+  struct Inbox;
+  static const std::shared_ptr<Inbox>& inbox();
+  // Reads and clears the fault, once the device is idle.
+  std::shared_ptr<Verdict> settle_checks();
 
   std::unique_ptr<backend::Device> device_;
   Allocator allocator_;
-  std::optional<Storage> arena_;
+  std::shared_ptr<Storage> arena_;
   std::shared_ptr<Verdict> pending_;
+  std::shared_ptr<Inbox> pending_for_;
 };
 
 }  // namespace tindra::runtime

@@ -5,11 +5,11 @@
 #include <set>
 
 #include "compiler/repeat.h"
+#include "core/interrupts.h"
 #include "core/text.h"
 #include "distributed/world.h"
 #include "runtime/check/wave_check.h"
 #include "runtime/explain.h"
-#include "runtime/interrupts.h"
 #include "runtime/profiler.h"
 
 namespace tindra::runtime {
@@ -20,6 +20,11 @@ using backend::Address;
 bool is_sum_of_ranks(const backend::Part& part) {
   const ir::Value& node = part.task->node;
   return node && (node->op == ir::Op::StartSum || node->op == ir::Op::AwaitSum);
+}
+
+bool assigns_variables(const backend::Task& task) {
+  const backend::Loop& loop = task.epilogue ? *task.epilogue : task.loop;
+  return std::ranges::any_of(loop.stores, &backend::Store::guarded);
 }
 
 // Gives a Repeat's carries their first values.
@@ -51,9 +56,15 @@ class RepeatKernel : public backend::Kernel {
         carries_(task.node->attributes[1]),
         body_(*task.node->body, updates(), device, numbered) {
     scratch_bytes = body_.arena_bytes();
-    const bool unbounded = turns_ == compiler::kUnbounded;
-    launches = (unbounded ? 1 : turns_) * body_.launches();
-    waits = unbounded || body_.waits();
+    const bool unbounded = turns_ == compiler::kUnbounded, is_host = device.queue().is_host();
+    // A short loop is better replayed whole than waited for.
+    constexpr int64_t kMostUnwatchedTurns = 256, kTurnsBetweenWaits = 32;
+    if (task.node->attributes[2] != 0 && (unbounded || is_host || turns_ > kMostUnwatchedTurns))
+      turns_between_looks_ = unbounded || is_host ? 1 : kTurnsBetweenWaits;
+    // The count only has to tell few launches from many.
+    launches = std::min<int64_t>(std::abs(turns_), INT32_MAX) *
+               std::min<int64_t>(body_.launches(), INT16_MAX);
+    waits = unbounded || body_.waits() || (turns_between_looks_ > 0 && !is_host);
   }
 
   void load() override { body_.load(); }
@@ -66,20 +77,21 @@ class RepeatKernel : public backend::Kernel {
       (i < carries_ ? external[i] : external.emplace_back()) = buffers[task_.results[i]];
     }
     const std::vector<Address> bound = body_.bind(std::move(external), scratch);
-    for (int64_t turn = 0; turns_ == compiler::kUnbounded ? goes_on(turn, bound[0]) : turn < turns_;
-         ++turn)
-      body_.launch(bound, scratch);
+    for (int64_t turn = 0; goes_on(turn, bound[0]); ++turn) body_.launch(bound, scratch);
   }
 
   Executable& body() { return body_; }
 
  private:
-  [[nodiscard]] bool goes_on(int64_t turn, Address flag) const {
-    constexpr int64_t kTurnsBetweenLooks = 16;
-    std::uint8_t holds = 0;
-    device_.queue().download(&holds, flag, 1);
-    if (holds == 0 || turn % kTurnsBetweenLooks != kTurnsBetweenLooks - 1) return holds != 0;
-    check_for_interrupt();
+  [[nodiscard]] bool goes_on(int64_t turn, Address flags) {
+    if (turn == turns_) return false;
+    if (turns_between_looks_ == 0 || turn % turns_between_looks_ != 0) return true;
+    flags_.resize(task_.node->results[0].size());
+    device_.queue().download(flags_.data(), flags, std::ssize(flags_));
+    if (std::ranges::count(flags_, 0) == std::ssize(flags_)) return false;
+    constexpr int64_t kTurnsBetweenChecks = 16;
+    if (turns_ != compiler::kUnbounded || (turn + 1) % kTurnsBetweenChecks != 0) return true;
+    check_for_interrupt(Work::Endless);
     // After a bad index, in the loop or before it, the condition may hold for ever.
     backend::Fault fault;
     device_.queue().download(&fault, device_.fault(), sizeof fault);
@@ -100,6 +112,8 @@ class RepeatKernel : public backend::Kernel {
   int64_t turns_;
   std::size_t carries_;
   Executable body_;
+  int64_t turns_between_looks_ = 0;  // At whether it may stop; 0 for never.
+  std::vector<std::uint8_t> flags_;
 };
 
 }  // namespace
@@ -109,6 +123,8 @@ Executable::Executable(const ir::Graph& graph, const compiler::Updates& updates,
     : device_(device), plan_(compiler::make_plan(graph, updates, device)), numbered_(numbered) {
   for (int wave = 0; wave < std::ssize(plan_.waves); ++wave) {
     backend::Wave& tasks = plan_.waves[wave];
+    if (std::ranges::any_of(tasks, assigns_variables))
+      first_assigning_wave_ = std::min(first_assigning_wave_, wave);
     const auto loops = std::stable_partition(
         tasks.begin(), tasks.end(),
         [](const backend::Task& task) { return !task.node || task.node->op != ir::Op::Repeat; });
@@ -187,7 +203,11 @@ std::vector<Address> Executable::bind(std::vector<Address> external, Address are
 void Executable::launch(backend::Buffers buffers, Address arena) const {
   backend::Queue& queue = device_.queue();
   distributed::World* const world = distributed::process_world();
+  // A run assigns all of its variables or none.
+  std::optional<Uninterrupted> assigning;
   for (const Launch& launch : list_) {
+    check_for_interrupt();
+    if (!assigning && launch.wave >= first_assigning_wave_) assigning.emplace();
     const auto work = [&] {
       launch.kernel->launch(buffers,
                             arena + memory_.scratch_offsets[launch.wave] + launch.scratch_offset);

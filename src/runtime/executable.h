@@ -53,6 +53,7 @@ class Executable {
   std::vector<Launch> list_;
   std::vector<std::shared_ptr<WaveCheck>> checks_;  // None, or one for each wave.
   int numbered_;
+  int first_assigning_wave_ = INT32_MAX;
   int64_t launches_ = 0;
   bool waits_ = false;
 };

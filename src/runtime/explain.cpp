@@ -72,7 +72,8 @@ std::string big_operation(const Task& task) {
       return cat("segment ", combiner(), " of ", node.inputs[0]->type, " into ", node.shape());
     case Op::Repeat:
       if (node.attributes[0] == compiler::kUnbounded) return "loop whose condition the host reads";
-      return cat("loop of ", counted(node.attributes[0], "turn"));
+      return cat("loop of ", node.attributes[2] != 0 ? "at most " : "",
+                 counted(node.attributes[0], "turn"));
     case Op::Sweep: return "sweep";
     case Op::ForwardSweep:
     case Op::BackwardSweep: {

@@ -1,7 +1,9 @@
 #include "runtime/program.h"
 
 #include "compiler/partition/partition.h"
+#include "core/interrupts.h"
 #include "core/text.h"
+#include "core/vectors.h"
 #include "distributed/world.h"
 #include "runtime/check/checking.h"
 #include "runtime/compiling.h"
@@ -43,8 +45,11 @@ Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Conte
 void Program::compile(const ir::Graph& graph) {
   refuse_in_callback();
   const Compiling compiling;
-  auto executable = std::make_unique<Executable>(graph, updates_, context_.device());
-  context_.statistics.kernels_compiled += context_.device().finish_preparing();
+  auto executable = std::make_shared<Executable>(graph, updates_, context_.device());
+  if (!context_.queue().is_host()) {
+    without_host_lock(
+        [&] { context_.statistics.kernels_compiled += context_.device().finish_preparing(); });
+  }
   executable->load();
   replays_ = LruCache<Replay>(kMostReplays);
   executable_ = std::move(executable);
@@ -55,12 +60,12 @@ void Program::compile(const ir::Graph& graph) {
         {context_.reference, check_mode() == CheckMode::ValuesAndNans, title()});
 }
 
-backend::Address Program::make_room() {
+std::shared_ptr<Storage> Program::make_room() {
   const int64_t wanted = executable_->arena_bytes(), segments = segments_;
   for (int64_t before = INT64_MAX;;) {
     const int64_t bytes = executable_->arena_bytes();
     try {
-      const backend::Address arena = context_.arena(bytes);
+      std::shared_ptr<Storage> arena = context_.arena(bytes);
       if (segments_ > segments) {
         notify_of_this_rank(
             cat(format_bytes(static_cast<double>(wanted)), " of temporaries do not fit on ",
@@ -81,6 +86,11 @@ backend::Address Program::make_room() {
 
 Storages Program::run(const Storages& arguments, int64_t count) {
   refuse_in_callback();
+  context_.claim();
+  if (executable_.use_count() > 1) {  // Abandoned work is still inside its kernels.
+    compile(graph_);
+    segments_ = 1;
+  }
   // Everything that can fail comes before the first launch, so a failure changes no state.
   bool depends_on_checks = executable_->checks_indices();
   std::vector<backend::Address> external;
@@ -93,7 +103,8 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   for (const int64_t bytes : result_bytes_) {
     external.push_back(results.emplace_back(std::make_shared<Storage>(context_, bytes))->address());
   }
-  const backend::Address arena = make_room();
+  const std::shared_ptr<Storage> room = make_room();
+  const backend::Address arena = room->address();
   if (depends_on_checks) {
     const auto verdict = context_.expect_checks();
     for (const auto& result : results) result->verdict = verdict;
@@ -108,6 +119,15 @@ Storages Program::run(const Storages& arguments, int64_t count) {
     }
   }
 
+  for (const int updated : updates_.parameters) arguments[updated]->is_replicated &= replicas_ > 0;
+  context_.statistics.launches += count * executable_->launches();
+  const bool is_shared = !shared_digest_.empty();
+  if (context_.queue().is_host() && !is_shared) {
+    run_on_host(executable_->bind(std::move(external), arena), room, joined(arguments, results),
+                count);
+    return results;
+  }
+
   std::string key;
   append_bytes(key, arena.base);
   for (const backend::Address& address : external) append_bytes(key, address.base);
@@ -115,16 +135,46 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   if (!replay) replay = &replays_.insert(std::move(key), {});
 
   std::vector<backend::Address> buffers;
-  const bool is_shared = !shared_digest_.empty();
   if (!replay->recording || is_shared) buffers = executable_->bind(std::move(external), arena);
   const auto launch = [&] { executable_->launch(buffers, arena); };
-  for (const int updated : updates_.parameters) arguments[updated]->is_replicated &= replicas_ > 0;
-  for (int64_t i = 0; i < count; ++i)
-    is_shared ? run_with_ranks(*replay, arguments, launch)
-              : run_once(*replay, next_way(*replay), launch);
-  context_.statistics.launches += count * executable_->launches();
+  const auto run_all = [&] {
+    for (int64_t i = 0; i < count; ++i) {
+      check_for_interrupt();
+      is_shared ? run_with_ranks(*replay, arguments, launch)
+                : run_once(*replay, next_way(*replay), launch);
+    }
+  };
+  // A few launches are queued at once, and many wait for room in the device's queue.
+  constexpr int64_t kQuicklyQueued = 256;
+  const bool may_wait = is_shared || count * executable_->launches() > kQuicklyQueued;
+  may_wait ? without_host_lock(run_all) : run_all();
   if (is_shared) results.erase(results.begin());
   return results;
+}
+
+void Program::run_on_host(std::vector<backend::Address> buffers,
+                          const std::shared_ptr<Storage>& arena, Storages held, int64_t count) {
+  using namespace std::chrono_literals;
+  int64_t bytes = executable_->arena_bytes();
+  for (const auto& storage : held) bytes += storage->bytes();
+  const bool is_small = bytes < (256 << 10) && executable_->launches() < 1000;
+  const auto expected = count * duration_.value_or(is_small ? 10us : 1s);
+  // A callback expects the caller's thread, and the profiler's lock is the caller's.
+  const bool stays = executable_->waits() || Profiler::get() != nullptr;
+
+  auto work = [executable = executable_, buffers = std::move(buffers), arena,
+               held = std::move(held), count] {
+    for (int64_t i = 0; i < count; ++i) executable->launch(buffers, arena->address());
+  };
+  const auto start = std::chrono::steady_clock::now();
+  if (expected > 100ms && !stays) {
+    run_abandonably(std::move(work));
+  } else if (expected > 200us || stays) {
+    without_host_lock(work);
+  } else {
+    work();  // Getting the host's lock back could take far longer.
+  }
+  duration_ = (std::chrono::steady_clock::now() - start) / static_cast<double>(count);
 }
 
 std::uint64_t Program::next_way(const Replay& replay) const {
@@ -140,8 +190,8 @@ std::uint64_t Program::next_way(const Replay& replay) const {
 void Program::run_once(Replay& replay, std::uint64_t way, FunctionRef<void()> launch) {
   replay.has_run = true;
   if (way == kRecord) {
-    replay.number = ++last_recording_;
     replay.recording = context_.queue().record(launch);
+    replay.number = ++last_recording_;
   }
   if (way == kDirectly || !replay.recording) return launch();
   replay.recording->replay();

@@ -1,6 +1,8 @@
 // A compiled graph on one device.
 #pragma once
 
+#include <chrono>
+
 #include "core/lru_cache.h"
 #include "runtime/context.h"
 #include "runtime/executable.h"
@@ -37,10 +39,12 @@ class Program {
   [[nodiscard]] std::uint64_t next_way(const Replay& replay) const;
   void run_once(Replay& replay, std::uint64_t way, FunctionRef<void()> launch);
   void run_with_ranks(Replay& replay, const Storages& arguments, FunctionRef<void()> launch);
+  void run_on_host(std::vector<backend::Address> buffers, const std::shared_ptr<Storage>& arena,
+                   Storages held, int64_t count);
 
   void compile(const ir::Graph& graph);
   // The arena. While it does not fit, recurrences are cut into ever more segments.
-  backend::Address make_room();
+  std::shared_ptr<Storage> make_room();
 
   Context& context_;
   ir::Graph graph_;
@@ -48,7 +52,9 @@ class Program {
   std::size_t first_replica_ = 0, replicas_ = 0;
   compiler::Updates updates_;
   int64_t segments_ = 1;
-  std::unique_ptr<Executable> executable_;
+  std::shared_ptr<Executable> executable_;
+  // On the host, what its latest run took.
+  std::optional<std::chrono::duration<double>> duration_;
   int64_t number_ = 0;
   std::uint64_t last_recording_ = kRecord;
   bool is_profiled_ = false;

@@ -212,6 +212,11 @@ Values derivatives(const Value& node, const Values& cotangents, const std::vecto
   if (node->op == Op::Scan) return scan_derivatives(node, cotangents, wanted);
   if (node->op == Op::While) return while_derivatives(node, cotangents, wanted);
   if (node->op == Op::Custom) return custom_derivatives(node, cotangents, wanted);
+  if (node->op == Op::Callback) {
+    fail<UnsupportedError>(
+        "callback: the function has no derivative; give it one with custom_vjp, or pass its "
+        "arguments through stop_gradient");
+  }
   if (node->op == Op::Attention || node->op == Op::AttentionGrad)
     return attention_derivatives(node, cotangents, wanted);
   if (is_linalg(node->op)) return {linalg_derivative(node, cotangents, 0)};

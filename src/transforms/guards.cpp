@@ -15,7 +15,7 @@ Value choose(const Value& scalar, const Value& if_true, const Value& if_false) {
 Values guarded(const Value& node, const Value& taken) {
   if (node->op == Op::CheckIndex)
     return {with_inputs(*node, {choose(taken, node->inputs[0], like(node, 0))})};
-  if (node->op == Op::While) {
+  if (node->op == Op::While || node->op == Op::Callback) {
     Values operands = node->inputs;
     operands[0] = binary(Op::And, operands[0], taken);
     return results_of(with_inputs(*node, std::move(operands)));

@@ -8,8 +8,8 @@ namespace tindra::transforms {
 // One of two arrays, by a scalar bool.
 ir::Value choose(const ir::Value& scalar, const ir::Value& if_true, const ir::Value& if_false);
 
-// What stands for `node` so that, unless the scalar `taken` holds, its index checks pass and its
-// While loops take no turn. Nothing, if it needs no change.
+// What stands for `node` so that, unless the scalar `taken` holds, its index checks pass, its
+// While loops take no turn and its callbacks are not called. Nothing, if it needs no change.
 ir::Values guarded(const ir::Value& node, const ir::Value& taken);
 
 // The results of a closed graph, with every node guarded.

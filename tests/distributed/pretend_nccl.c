@@ -22,6 +22,7 @@ int cuStreamEndCapture(Point* stream, Point** graph) {
   return make(graph), stream->is_recorded = 0, stream->sums_before == sums ? 0 : 904;
 }
 int cuStreamSynchronize(Point* stream) { return stream->sums_before == sums ? 0 : 999; }
+int cuStreamQuery(Point* stream) { return cuStreamSynchronize(stream); }
 int cuGraphLaunch(void) { return ++replays, 0; }
 int cuMemcpyHtoDAsync_v2(void* to, void* from, size_t bytes) { return memcpy(to, from, bytes), 0; }
 

@@ -109,6 +109,7 @@ int hipStreamSynchronize(Stream* stream) {
   require(!stream->captured, "a stream was waited for during a capture");
   return stream->finish(), 0;
 }
+int hipStreamQuery(Stream* stream) { return hipStreamSynchronize(stream); }
 
 int hipEventCreateWithFlags(Event** event) { return *event = new Event, 0; }
 int hipEventDestroy(Event* event) { return delete event, 0; }
@@ -121,6 +122,7 @@ int hipEventRecord(Event* event, Stream* stream) {
   });
 }
 int hipEventSynchronize(Event* event) { return event->stream->finish(), 0; }
+int hipEventQuery(Event* event) { return hipEventSynchronize(event); }
 int hipEventElapsedTime(float* milliseconds, Event* from, Event* to) {
   return *milliseconds = static_cast<float>(1e3 * (*to->seconds - *from->seconds)), 0;
 }

@@ -35,6 +35,15 @@ class Operand {
     }
   }
 
+  /// A number that was computed in float64. It is weak, but a distribution of numbers keeps its
+  /// type.
+  static Operand float64(double number) {
+    Operand operand(number);
+    operand.is_float64_ = true;
+    return operand;
+  }
+  [[nodiscard]] bool is_float64() const { return is_float64_; }
+
   /// Empty for a number.
   [[nodiscard]] const std::optional<Array>& array() const { return array_; }
   /// Meaningless for an array.
@@ -47,6 +56,7 @@ class Operand {
  private:
   std::optional<Array> array_;
   Number number_;
+  bool is_float64_ = false;
 };
 
 /// The type that `operands`, of which there is at least one, are promoted to.

@@ -6,6 +6,7 @@
 
 #include "array/health/probes.h"
 #include "core/halves.h"
+#include "core/interrupts.h"
 #include "core/sha256.h"
 #include "core/text.h"
 #include "core/vectors.h"
@@ -105,6 +106,7 @@ Verdict examine(backend::Device& device, FunctionRef<Probes()> probes) {
 // Acts on the verdict that is kept for `subject`, or on a new one. Returns why the device cannot be
 // used, or "".
 std::string check_once(backend::Device& device, const Json& subject, FunctionRef<Probes()> probes) {
+  const Uninterrupted whole;  // Half a check must not count as one.
   const std::string key = sha256(subject.dump()), &name = device.facts().name;
   const DiskCache cache;
   const std::optional<std::string> kept = cache.get(key);

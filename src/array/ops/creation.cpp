@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "array/ops/support.h"
+#include "ir/weak.h"
 
 namespace tindra {
 
@@ -16,6 +17,11 @@ Array diagonal_numbers(const Shape& shape) {
 const Shape& matrices(Name name, const Array& x) {
   if (x.ndim() < 2) fail(name, ": received shape ", x.shape(), ", expected at least two axes");
   return x.shape();
+}
+
+// A type that was asked for by name is no default.
+Array typed_if(std::optional<DType> dtype, const Array& x) {
+  return dtype ? array_of(ir::strong(node_of(x))) : x;
 }
 
 Array counting(Name name, int64_t count, DType dtype) {
@@ -41,7 +47,7 @@ Array integer_range(int64_t start, int64_t stop, int64_t step, DType dtype) {
 }  // namespace
 
 Array asarray(const Operand& x, std::optional<DType> dtype) {
-  return convert("asarray", x, dtype.value_or(x.dtype()));
+  return typed_if(dtype, convert("asarray", x, dtype.value_or(x.dtype())));
 }
 
 Array astype(const Array& x, DType dtype) {
@@ -52,7 +58,7 @@ Array zeros(const Shape& shape, DType dtype) { return stretch("zeros", 0, dtype,
 Array ones(const Shape& shape, DType dtype) { return stretch("ones", 1, dtype, shape); }
 
 Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype) {
-  return stretch("full", value, dtype.value_or(value.dtype()), shape);
+  return typed_if(dtype, stretch("full", value, dtype.value_or(value.dtype()), shape));
 }
 
 Array zeros_like(const Array& x, std::optional<DType> dtype) { return full_like(x, 0, dtype); }
@@ -88,7 +94,8 @@ Array linspace(double start, double stop, int64_t count, DType dtype, bool endpo
   const int64_t intervals = std::max<int64_t>(endpoint ? count - 1 : count, 1);
   const double step = (stop - start) / static_cast<double>(intervals);
   const Array values =
-      astype(steps, is_floating(dtype) ? working_type(dtype) : DType::Float64) * step + start;
+      convert("linspace", steps, is_floating(dtype) ? working_type(dtype) : DType::Float64) * step +
+      start;
   const Array exact = where(steps == intervals, stop, values);
   return astype(is_floating(dtype) ? exact : floor(exact), dtype);
 }
@@ -96,7 +103,7 @@ Array linspace(double start, double stop, int64_t count, DType dtype, bool endpo
 Array eye(int64_t rows, std::optional<int64_t> columns, int64_t k, DType dtype) {
   const Shape shape{rows, columns.value_or(rows)};
   check_shape("eye", shape);
-  return astype(diagonal_numbers(shape) == k, dtype);
+  return convert("eye", diagonal_numbers(shape) == k, dtype);
 }
 
 Arrays meshgrid(const Arrays& vectors, bool cartesian) {

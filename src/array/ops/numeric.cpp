@@ -1,5 +1,6 @@
 #include "tindra/numeric.h"
 
+#include <cmath>
 #include <numbers>
 
 #include "array/ops/precision.h"
@@ -112,6 +113,24 @@ Array special::i0(const Array& x) {
   return rounded_once(x, [](const Array& real) {
     const Array value = bessel_i(0, real), curvature = 0.5 * value + 0.5 * bessel_i(2, real);
     return with_slope(value, real, with_slope(bessel_i(1, real), real, curvature));
+  });
+}
+
+Array round_to(const Array& x, int64_t decimals) {
+  if (decimals == 0) return round(x);
+  const double scale = std::pow(10.0, std::abs(decimals));
+  if (!is_floating(x.dtype())) {
+    if (decimals > 0) return x;
+    if (scale > 0x1p62) return zeros_like(x);
+    // A float would not hold a large integer.
+    const auto unit = static_cast<int64_t>(scale);
+    const Array whole = astype(x, DType::Int64), tens = floor_divide(whole, unit);
+    return astype((tens + (2 * remainder(whole, unit) + remainder(tens, 2) > unit)) * unit,
+                  x.dtype());
+  }
+  return rounded_once(x, [&](const Array& y) {
+    if (decimals < 0) return round(y / scale) * scale;
+    return where(isfinite(y * scale), round(y * scale) / scale, y);
   });
 }
 

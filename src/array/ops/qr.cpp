@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "array/evaluate.h"
 #include "array/ops/linalg_support.h"
+#include "array/watch.h"
 #include "ir/graph.h"
 
 namespace tindra::linalg {
@@ -9,7 +9,7 @@ namespace {
 
 // Whether a derivative is being taken through `x`. Transforms mark their arguments with a Copy.
 bool is_watched(const Array& x) {
-  return KeepGraphs::is_active() &&
+  return Watch::is_active() &&
          std::ranges::any_of(ir::topological_order({node_of(x)}), [](const ir::Value& node) {
            return node->op == ir::Op::Copy && is_floating(node->dtype());
          });

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/dispatch.h"
+#include "ir/weak.h"
 
 namespace tindra {
 namespace {
@@ -125,7 +126,7 @@ DType common_type(const Operand& a, const Operand& b) {
 
 DType float_type(DType dtype) { return is_floating(dtype) ? dtype : default_float(); }
 
-Array to_float(const Array& x) { return astype(x, float_type(x.dtype())); }
+Array to_float(const Array& x) { return convert({}, x, float_type(x.dtype())); }
 
 void require_integers(Name name, Name what, DType dtype) {
   if (!is_integer(dtype)) {
@@ -152,7 +153,11 @@ bool fits(const Operand& x, DType dtype) {
 }
 
 Array convert(Name name, const Operand& x, DType dtype) {
-  if (const auto& array = x.array()) return astype(*array, dtype);
+  if (const auto& array = x.array()) {
+    const bool is_weak =
+        dtype == DType::Float32 && !is_floating(array->dtype()) && !array->is_traced();
+    return is_weak ? array_of(ir::weak_cast(node_of(*array))) : astype(*array, dtype);
+  }
   if (!fits(x, dtype)) {
     fail(name, ": received the integer ", std::visit([](auto n) { return cat(n); }, x.number()),
          ", expected one that ", dtype, " can hold");
@@ -161,7 +166,9 @@ Array convert(Name name, const Operand& x, DType dtype) {
     const auto bits = std::visit([](auto n) { return static_cast<int64_t>(n); }, x.number());
     return array_of(ir::integer_constant(dtype, bits));
   }
-  return array_of(ir::constant(dtype, number_of(x).value_or(0)));
+  const double number = number_of(x).value_or(0);
+  return array_of(dtype == DType::Float32 ? ir::weak_constant(number)
+                                          : ir::constant(dtype, number));
 }
 
 Array stretch(Name name, const Operand& x, DType dtype, const Shape& shape) {
@@ -179,7 +186,7 @@ Array stretch(Name name, const Operand& x, DType dtype, const Shape& shape) {
 Array positions(const Shape& shape, std::size_t axis, DType dtype) {
   Shape along(shape.size(), 1);
   along[axis] = shape[axis];
-  return reshape(astype(array_of(ir::iota(shape[axis])), dtype), along);
+  return reshape(convert({}, array_of(ir::iota(shape[axis])), dtype), along);
 }
 
 DType position_type(int64_t count) { return Operand(count).dtype(); }

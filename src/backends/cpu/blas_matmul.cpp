@@ -2,6 +2,7 @@
 
 #include "backends/cpu/blas.h"
 #include "backends/cpu/kernels.h"
+#include "core/interrupts.h"
 #include "core/text.h"
 
 namespace tindra::cpu {
@@ -51,9 +52,11 @@ class MatmulKernel : public backend::Kernel {
         block_n_(n_) {
     if (!gemm_) fail<DeviceError>(openblas().path(), " has no CBLAS interface");
     // Each block packs its own operands, so there is one a thread, as square as can be.
-    constexpr int64_t kLeastWork = 1 << 17;
-    const int64_t wanted =
-        std::min(ceil_div(thread_count(), batch_), m_ * n_ / ceil_div(kLeastWork, k_));
+    // A huge product has more, between which it can be interrupted.
+    constexpr int64_t kLeastWork = 1 << 17, kMostWork = int64_t{1} << 35;
+    const int64_t threads = ceil_div(thread_count(), batch_);
+    const int64_t wanted = std::min(round_up(ceil_div(m_ * n_, ceil_div(kMostWork, k_)), threads),
+                                    m_ * n_ / ceil_div(kLeastWork, k_));
     for (int64_t down = 1; down <= wanted; ++down) {
       const int64_t block_m = std::min(m_, round_up(ceil_div(m_, down), 4));
       const int64_t block_n = std::min(n_, round_up(ceil_div(n_, wanted / down), 16));
@@ -67,6 +70,7 @@ class MatmulKernel : public backend::Kernel {
     const int64_t blocks = ceil_div(m_, block_m_) * across;
     parallel_ranges(batch_ * blocks, block_m_ * block_n_ * k_, 1, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) {
+        check_for_interrupt();
         const int64_t batch = i / blocks;
         const int64_t row = i % blocks / across * block_m_;
         const int64_t column = i % across * block_n_;

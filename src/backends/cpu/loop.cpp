@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/tile_program.h"
+#include "core/interrupts.h"
 
 namespace tindra::cpu {
 namespace {
@@ -31,8 +32,10 @@ void parallel_ranges(int64_t count, int64_t cost, int64_t unit,
       std::clamp<int64_t>(count * cost / kLeastWork, 1, int64_t{4} * thread_count());
   const int64_t length = round_up(ceil_div(count, wanted), unit);
   if (length >= count) return body(0, count);
-  parallel_for(ceil_div(count, length),
-               [&](int64_t i) { body(i * length, std::min(count, (i + 1) * length)); });
+  parallel_for(ceil_div(count, length), [&](int64_t i) {
+    check_for_interrupt();
+    body(i * length, std::min(count, (i + 1) * length));
+  });
 }
 
 KernelPointer make_loop(const backend::Task& task, backend::Fault& fault) {

@@ -74,6 +74,12 @@ struct Distribution::State : Definition {
 
   [[nodiscard]] DType dtype_with(std::vector<Operand> operands) const {
     for (const Parameter& parameter : parameters) operands.push_back(parameter.value);
+    const auto has_own_float = [](const Operand& x) {
+      return x.array() && is_floating(x.dtype()) && !node_of(*x.array())->weakness;
+    };
+    if (std::ranges::any_of(operands, &Operand::is_float64) &&
+        std::ranges::none_of(operands, has_own_float))
+      return DType::Float64;
     return float_type(result_type(operands));
   }
 };

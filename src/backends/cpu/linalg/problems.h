@@ -5,6 +5,7 @@
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/linalg/triangular.h"
+#include "core/interrupts.h"
 #include "device/matrices.h"
 
 namespace tindra::cpu {
@@ -24,7 +25,10 @@ class PiecewiseKernel : public backend::Kernel {
 
   void launch(backend::Buffers buffers, backend::Address scratch) override {
     const auto run = [&](int64_t first, int64_t last, char* memory) {
-      for (int64_t piece = first; piece < last; ++piece) work_.run(buffers, piece, memory);
+      for (int64_t piece = first; piece < last; ++piece) {
+        if (piece % 64 == 0 || work_.cost > 1e5) check_for_interrupt();
+        work_.run(buffers, piece, memory);
+      }
     };
     if (threads_ == 1) return run(0, work_.pieces, scratch.pointer());
     parallel_for(threads_, [&](int64_t i) {

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/recurrence/sweep.h"
 #include "compiler/simplify.h"
+#include "core/interrupts.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
 
@@ -221,6 +222,7 @@ class BackwardSweep : public Sweep {
     std::vector<int64_t> left(rows, s_.steps), places(kPendingRows);
     int64_t first = kPendingRows;
     for (int64_t turn = turns; turn-- > 0;) {
+      check_for_interrupt();
       const int64_t live = band.live[turn], before = turn > 0 ? band.live[turn - 1] : 0;
       upcoming.clear();
       slot -= live;

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/recurrence/sweep.h"
 #include "compiler/simplify.h"
+#include "core/interrupts.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
 
@@ -148,6 +149,7 @@ class ForwardSweep : public Sweep {
     PrefetchList upcoming;
     std::vector<int64_t> done(band.rows.size(), 0), places(band.rows.size());
     for (int64_t turn = 0; turn < turns; ++turn) {
+      check_for_interrupt();
       const int64_t live = band.live[turn];
       for (int64_t r = 0; r < live; ++r) {
         do {

@@ -65,6 +65,7 @@ int launch(Handle function, const Grid& grid, Handle stream, streams::Arguments 
 
 static_assert(CUDA_SUCCESS == streams::kSuccess &&
               CUDA_ERROR_OUT_OF_MEMORY == streams::kOutOfMemory &&
+              CUDA_ERROR_NOT_READY == streams::kNotReady &&
               CU_STREAM_NON_BLOCKING == streams::kNonBlockingStream &&
               CU_STREAM_CAPTURE_MODE_RELAXED == streams::kRelaxedCapture &&
               CU_EVENT_DEFAULT == streams::kTimedEvent &&
@@ -101,6 +102,7 @@ const streams::Calls& calls() {
       .create_stream = cu.cuStreamCreate,
       .destroy_stream = cu.cuStreamDestroy,
       .finish_stream = cu.cuStreamSynchronize,
+      .query_stream = cu.cuStreamQuery,
       .follow_event = cu.cuStreamWaitEvent,
       .create_event = cu.cuEventCreate,
       .destroy_event = cu.cuEventDestroy,
@@ -110,6 +112,7 @@ const streams::Calls& calls() {
             return api().cuEventRecordWithFlags(event, stream, CU_EVENT_RECORD_EXTERNAL);
           },
       .finish_event = cu.cuEventSynchronize,
+      .query_event = cu.cuEventQuery,
       .milliseconds_between = cu.cuEventElapsedTime,
       .begin_capture = cu.cuStreamBeginCapture,
       .end_capture = cu.cuStreamEndCapture,

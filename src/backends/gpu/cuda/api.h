@@ -18,6 +18,7 @@ using streams::Handle, streams::Pointer;
   X(CUDA_SUCCESS, 0)                                           \
   X(CUDA_ERROR_OUT_OF_MEMORY, 2)                               \
   X(CUDA_ERROR_NO_DEVICE, 100)                                 \
+  X(CUDA_ERROR_NOT_READY, 600)                                 \
   X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)              \
   X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8)        \
   X(CU_DEVICE_ATTRIBUTE_WARP_SIZE, 10)                         \
@@ -61,6 +62,7 @@ using streams::Handle, streams::Pointer;
   X(cuStreamDestroy, "_v2", Handle)                                                          \
   X(cuStreamWaitEvent, "", Handle, Handle, unsigned)                                         \
   X(cuStreamSynchronize, "", Handle)                                                         \
+  X(cuStreamQuery, "", Handle)                                                               \
   X(cuStreamBeginCapture, "_v2", Handle, int)                                                \
   X(cuStreamEndCapture, "", Handle, Handle*)                                                 \
   X(cuEventCreate, "", Handle*, unsigned)                                                    \
@@ -68,6 +70,7 @@ using streams::Handle, streams::Pointer;
   X(cuEventRecord, "", Handle, Handle)                                                       \
   X(cuEventRecordWithFlags, "", Handle, Handle, unsigned)                                    \
   X(cuEventSynchronize, "", Handle)                                                          \
+  X(cuEventQuery, "", Handle)                                                                \
   X(cuGraphInstantiate, "WithFlags", Handle*, Handle, unsigned long long)                    \
   X(cuGraphLaunch, "", Handle, Handle)                                                       \
   X(cuGraphDestroy, "", Handle)                                                              \

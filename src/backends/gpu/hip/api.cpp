@@ -85,6 +85,7 @@ int launch(Handle function, const Grid& grid, Handle stream, streams::Arguments 
 }
 
 static_assert(hipSuccess == streams::kSuccess && hipErrorOutOfMemory == streams::kOutOfMemory &&
+              hipErrorNotReady == streams::kNotReady &&
               kStreamNonBlocking == streams::kNonBlockingStream &&
               hipStreamCaptureModeRelaxed == streams::kRelaxedCapture &&
               kEventDefault == streams::kTimedEvent &&
@@ -132,12 +133,14 @@ const streams::Calls& calls() {
       .create_stream = hip.hipStreamCreateWithFlags,
       .destroy_stream = hip.hipStreamDestroy,
       .finish_stream = hip.hipStreamSynchronize,
+      .query_stream = hip.hipStreamQuery,
       .follow_event = hip.hipStreamWaitEvent,
       .create_event = hip.hipEventCreateWithFlags,
       .destroy_event = hip.hipEventDestroy,
       .record_event = hip.hipEventRecord,
       .record_event_in_graph = nullptr,
       .finish_event = hip.hipEventSynchronize,
+      .query_event = hip.hipEventQuery,
       .milliseconds_between = hip.hipEventElapsedTime,
       .begin_capture = trusts_graphs(hip.major, hip.minor) ? hip.hipStreamBeginCapture : nullptr,
       .end_capture = hip.hipStreamEndCapture,

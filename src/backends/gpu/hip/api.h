@@ -14,6 +14,7 @@ using streams::Handle;
 #define TINDRA_HIP_CONSTANTS(X)                    \
   X(hipSuccess, 0)                                 \
   X(hipErrorOutOfMemory, 2)                        \
+  X(hipErrorNotReady, 600)                         \
   X(hipErrorNoDevice, 100)                         \
   X(hipErrorInvalidDevice, 101)                    \
   X(hipDeviceAttributeClockRate, 5)                \
@@ -52,6 +53,7 @@ using streams::Handle;
   X(hipStreamCreateWithFlags, Handle*, unsigned)                                               \
   X(hipStreamDestroy, Handle)                                                                  \
   X(hipStreamSynchronize, Handle)                                                              \
+  X(hipStreamQuery, Handle)                                                                    \
   X(hipStreamWaitEvent, Handle, Handle, unsigned)                                              \
   X(hipStreamBeginCapture, Handle, int)                                                        \
   X(hipStreamEndCapture, Handle, Handle*)                                                      \
@@ -59,6 +61,7 @@ using streams::Handle;
   X(hipEventDestroy, Handle)                                                                   \
   X(hipEventRecord, Handle, Handle)                                                            \
   X(hipEventSynchronize, Handle)                                                               \
+  X(hipEventQuery, Handle)                                                                     \
   X(hipEventElapsedTime, float*, Handle, Handle)                                               \
   X(hipGraphInstantiate, Handle*, Handle, Handle*, char*, std::size_t)                         \
   X(hipGraphLaunch, Handle, Handle)                                                            \

@@ -8,6 +8,7 @@
 #include "backends/gpu/opencl/devices.h"
 #include "backends/gpu/opencl/programs.h"
 #include "backends/gpu/opencl/timer.h"
+#include "core/interrupts.h"
 #include "core/text.h"
 
 namespace tindra::gpu {
@@ -83,13 +84,11 @@ class OpenClDriver final : public Driver {
   }
 
   void download(void* to, Address from, std::int64_t bytes) override {
-    require_usable_drivers();
-    if (bytes > 0) {
-      check(cl_.clEnqueueReadBuffer(queue_.get(), from.base, 1, from.offset, bytes, to, 0, nullptr,
-                                    nullptr),
-            "download");
-    }
     synchronize();
+    if (bytes == 0) return;
+    check(cl_.clEnqueueReadBuffer(queue_.get(), from.base, 1, from.offset, bytes, to, 0, nullptr,
+                                  nullptr),
+          "download");
   }
 
   void copy(Address to, Address from, std::int64_t bytes) override {
@@ -104,18 +103,13 @@ class OpenClDriver final : public Driver {
   }
 
   void synchronize() override {
-    require_usable_drivers();
-    check(cl_.clFinish(queue_.get()), "finish queued work");
+    wait_for(mark());
     commands_ = 0;
     drop_finished_uploads();
   }
 
   void throttle() override {
-    require_usable_drivers();
-    Handle event = nullptr;
-    check(cl_.clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &event), "mark the queue");
-    const Owned previous = std::exchange(mark_, own_event(event));
-    check(cl_.clFlush(queue_.get()), "start queued work");
+    const Owned previous = std::exchange(mark_, mark());
     if (previous) wait_for(previous);
   }
 
@@ -265,8 +259,21 @@ class OpenClDriver final : public Driver {
 
   [[nodiscard]] Owned own_event(Handle event) const { return {event, Release{cl_.clReleaseEvent}}; }
 
+  // An event that follows all queued work, which is started.
+  [[nodiscard]] Owned mark() const {
+    require_usable_drivers();
+    Handle event = nullptr;
+    check(cl_.clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &event), "mark the queue");
+    Owned owned = own_event(event);
+    check(cl_.clFlush(queue_.get()), "start queued work");
+    return owned;
+  }
+
+  // The driver's own wait cannot be interrupted, but it reports a failure.
   void wait_for(const Owned& event) const {
     Handle handle = event.get();
+    check(cl_.clFlush(queue_.get()), "start queued work");
+    wait_until([&] { return query<int>(cl_.clGetEventInfo, handle, kEventStatus) <= kComplete; });
     check(cl_.clWaitForEvents(1, &handle), "finish queued work");
   }
 
@@ -274,6 +281,8 @@ class OpenClDriver final : public Driver {
   // command after a wait, when the device is idle, and then every few.
   void queued() {
     if (commands_++ % 8 == 0) check(cl_.clFlush(queue_.get()), "start queued work");
+    // Some drivers queue without limit.
+    if (commands_ % 1024 == 0) throttle();
   }
 
   void drop_finished_uploads() {

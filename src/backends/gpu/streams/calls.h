@@ -15,7 +15,7 @@ using Handle = void*;
 using Pointer = unsigned long long;
 
 // Both vendors give them these values, which each one's api.cpp asserts.
-constexpr int kSuccess = 0, kOutOfMemory = 2;
+constexpr int kSuccess = 0, kOutOfMemory = 2, kNotReady = 600;
 constexpr int kNonBlockingStream = 1, kRelaxedCapture = 2, kTimedEvent = 0, kUntimedEvent = 2;
 
 // A kernel's arguments, in the two forms that drivers take.
@@ -45,6 +45,7 @@ struct Calls {
   int (*create_stream)(Handle*, unsigned flags);
   int (*destroy_stream)(Handle);
   int (*finish_stream)(Handle);
+  int (*query_stream)(Handle);
   int (*follow_event)(Handle stream, Handle event, unsigned flags);
 
   int (*create_event)(Handle*, unsigned flags);
@@ -53,6 +54,7 @@ struct Calls {
   // As a node of the graph that is being recorded. Null if a graph cannot be timed.
   int (*record_event_in_graph)(Handle event, Handle stream);
   int (*finish_event)(Handle);
+  int (*query_event)(Handle);
   int (*milliseconds_between)(float*, Handle from, Handle to);
 
   // Null if graphs are not to be used.

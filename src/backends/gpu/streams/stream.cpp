@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/gpu/process_guard.h"
+#include "core/interrupts.h"
 #include "core/shape.h"
 #include "core/text.h"
 #include "runtime/profiler.h"
@@ -13,6 +14,13 @@ namespace tindra::gpu::streams {
 namespace {
 
 using backend::Address;
+
+// The driver's own waits cannot be interrupted.
+void finish(const Calls& calls, int (*query)(Handle), Handle work) {
+  int status = kSuccess;
+  wait_until([&] { return (status = query(work)) != kNotReady; });
+  calls.check(status, "finish queued work");
+}
 
 class Graph final : public backend::Recording {
  public:
@@ -75,7 +83,7 @@ class PinnedWatch final : public backend::Watch {
                  "download");
     calls_.check(calls_.record_event(arrived_[newer], stream), "record an event");
     if (!arrived_[older]) return false;
-    calls_.check(calls_.finish_event(arrived_[older]), "finish queued work");
+    finish(calls_, calls_.query_event, arrived_[older]);
     std::memcpy(to, copies + older * bytes_, bytes_);
     return true;
   }
@@ -164,7 +172,7 @@ void Stream::mark(Handle& event) {
 void Stream::advance_staging() {
   mark(staging_[current_staging_].drained);
   const std::size_t next = (current_staging_ + 1) % staging_.size();
-  if (staging_[next].drained) calls_.check(calls_.finish_event(staging_[next].drained), "upload");
+  if (staging_[next].drained) finish(calls_, calls_.query_event, staging_[next].drained);
   current_staging_ = next;
   staged_bytes_ = 0;
 }
@@ -186,9 +194,10 @@ void Stream::upload(Address to, const void* from, std::int64_t bytes) {
 
 void Stream::download(void* to, Address from, std::int64_t bytes) {
   enter_outside_recording("download");
-  if (bytes > 0)
-    calls_.check(calls_.download(to, device_pointer(from), bytes, stream_), "download");
   synchronize();
+  if (bytes == 0) return;
+  calls_.check(calls_.download(to, device_pointer(from), bytes, stream_), "download");
+  calls_.check(calls_.finish_stream(stream_), "download");
 }
 
 void Stream::copy(Address to, Address from, std::int64_t bytes) {
@@ -199,7 +208,7 @@ void Stream::copy(Address to, Address from, std::int64_t bytes) {
 
 void Stream::synchronize() {
   enter_outside_recording("wait");
-  calls_.check(calls_.finish_stream(stream_), "finish queued work");
+  finish(calls_, calls_.query_stream, stream_);
   // All staging is free again, so a program that uploads little never pins a second buffer.
   current_staging_ = 0;
   staged_bytes_ = 0;
@@ -209,7 +218,7 @@ void Stream::throttle() {
   enter_outside_recording("wait");
   std::swap(newer_mark_, older_mark_);
   mark(newer_mark_);
-  if (older_mark_) calls_.check(calls_.finish_event(older_mark_), "finish queued work");
+  if (older_mark_) finish(calls_, calls_.query_event, older_mark_);
 }
 
 std::unique_ptr<backend::Watch> Stream::watch(Address from, std::int64_t bytes) {

@@ -1,0 +1,161 @@
+"""NumPy's methods, for `Array`. Each passes its arguments on to the function that does the work."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tindra import _core
+from tindra._core import Array
+
+
+def _flat_unless(x: Array, axis: int | None) -> tuple[Array, int]:
+    return (_core.reshape(x, -1), 0) if axis is None else (x, axis)
+
+
+def _typed(x: Array, dtype: Any) -> Array:
+    return x if dtype is None else _core.astype(x, dtype)
+
+
+def _spread(arguments: tuple[Any, ...]) -> Any:
+    """A shape or axes, given as one argument or as several."""
+    return arguments[0] if len(arguments) == 1 else arguments
+
+
+def _reduction(f: Callable[..., Array]) -> Callable[..., Array]:
+    def method(x: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
+        return f(x, axis=axis, keepdims=keepdims)
+
+    return method
+
+
+def _total(f: Callable[..., Array]) -> Callable[..., Array]:
+    def method(x: Array, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+        return f(x, axis=axis, dtype=dtype, keepdims=keepdims)
+
+    return method
+
+
+def _running_total(f: Callable[..., Array]) -> Callable[..., Array]:
+    def method(x: Array, axis: int | None = None, dtype: Any = None) -> Array:
+        x, axis = _flat_unless(x, axis)
+        return f(x, axis=axis, dtype=dtype)
+
+    return method
+
+
+def _dispersion(f: Callable[..., Array]) -> Callable[..., Array]:
+    def method(
+        x: Array, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+    ) -> Array:
+        return f(_typed(x, dtype), axis=axis, correction=ddof, keepdims=keepdims)
+
+    return method
+
+
+def _from_linalg(name: str) -> Callable[..., Array]:
+    def method(x: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+        from tindra import linalg
+
+        result: Array = getattr(linalg, name)(
+            _core.moveaxis(x, (axis1, axis2), (-2, -1)), offset=offset
+        )
+        return result
+
+    return method
+
+
+class _Methods:
+    all = _reduction(_core.all)
+    any = _reduction(_core.any)
+    argmax = _reduction(_core.argmax)
+    argmin = _reduction(_core.argmin)
+    max = _reduction(_core.max)
+    min = _reduction(_core.min)
+    sum = _total(_core.sum)
+    prod = _total(_core.prod)
+    cumsum = _running_total(_core.cumulative_sum)
+    cumprod = _running_total(_core.cumulative_prod)
+    std = _dispersion(_core.std)
+    var = _dispersion(_core.var)
+    diagonal = _from_linalg("diagonal")
+    trace = _from_linalg("trace")
+
+    def mean(self: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+        return _core.mean(_typed(self, dtype), axis=axis, keepdims=keepdims)
+
+    def argsort(self: Any, axis: int | None = -1, kind: str | None = None) -> Array:
+        x, axis = _flat_unless(self, axis)
+        return _core.argsort(x, axis=axis)
+
+    def astype(self: Any, dtype: Any, *, copy: bool = True) -> Array:
+        return _core.astype(self, dtype, copy=copy)
+
+    def clip(self: Any, min: Any = None, max: Any = None) -> Array:
+        return _core.clip(self, min, max)
+
+    def copy(self: Any) -> Array:
+        return _core.asarray(self, copy=True)
+
+    def dot(self: Any, other: Any) -> Array:
+        b = _core.asarray(other)
+        if self.ndim == 0 or b.ndim == 0:
+            return _core.multiply(self, other)
+        return _core.tensordot(self, b, axes=([-1], [-2 if b.ndim > 1 else 0]))
+
+    def flatten(self: Any) -> Array:
+        return _core.reshape(self, -1)
+
+    ravel = flatten
+
+    def nonzero(self: Any) -> tuple[Array, ...]:
+        return _core.nonzero(self)
+
+    def repeat(self: Any, repeats: Any, axis: int | None = None) -> Array:
+        return _core.repeat(self, repeats, axis=axis)
+
+    def reshape(self: Any, *shape: Any) -> Array:
+        return _core.reshape(self, _spread(shape))
+
+    def round(self: Any, decimals: int = 0) -> Array:
+        return _core.round_to(self, decimals)
+
+    def searchsorted(self: Any, v: Any, side: Any = "left", sorter: Any = None) -> Array:
+        return _core.searchsorted(self, v, side=side, sorter=sorter)
+
+    def squeeze(self: Any, axis: Any = None) -> Array:
+        ones = tuple(i for i, extent in enumerate(self.shape) if extent == 1)
+        return _core.squeeze(self, ones if axis is None else axis)
+
+    def swapaxes(self: Any, axis1: int, axis2: int) -> Array:
+        order = list(range(self.ndim))
+        order[axis1], order[axis2] = order[axis2], order[axis1]
+        return _core.permute_dims(self, order)
+
+    def take(self: Any, indices: Any, axis: int | None = None) -> Array:
+        x, axis = _flat_unless(self, axis)
+        return _core.take(x, indices, axis=axis)
+
+    def transpose(self: Any, *axes: Any) -> Array:
+        order = _spread(axes) if axes else None
+        return _core.permute_dims(self, range(self.ndim)[::-1] if order is None else order)
+
+    def __round__(self: Any, ndigits: int | None = None) -> Any:
+        return round(self.item(), ndigits)
+
+    def __floor__(self: Any) -> int:
+        return int(_core.floor(self))
+
+    def __ceil__(self: Any) -> int:
+        return int(_core.ceil(self))
+
+    def __array_function__(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        """NumPy's functions read the array, where they would call its method of the same name."""
+        if function.__name__ not in ("ndim", "shape", "size", "result_type"):
+            args = [x.__array__() if isinstance(x, Array) else x for x in args]
+            kwargs = {k: x.__array__() if isinstance(x, Array) else x for k, x in kwargs.items()}
+        return function._implementation(*args, **kwargs)
+
+
+def install() -> None:
+    for name, method in vars(_Methods).items():
+        if callable(method):
+            setattr(Array, name, method)
