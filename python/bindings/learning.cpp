@@ -1,5 +1,7 @@
 // What tindra.random and tindra.nn export.
+#include "array/access.h"
 #include "bindings.h"
+#include "ir/weak.h"
 #include "nn/exact.h"
 #include "tindra/nn/functions.h"
 #include "tindra/random.h"
@@ -76,6 +78,10 @@ void bind_functions(nb::module_& m) {
   define(m, "softmax", nn::softmax, x, named, axis);
   define(m, "log_softmax", nn::log_softmax, x, named, axis);
   define(m, "embedding", nn::embedding, "table"_a, "ids"_a);
+  define(
+      m, "weak_floats", +[](const Array& rounded, const Array& exact) {
+        return ir::make_weak(*node_of(rounded), node_of(exact)), rounded;
+      });
   define(m, "exact_integers", nn::exact_integers);
   define(
       m, "one_hot",

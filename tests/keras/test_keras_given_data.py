@@ -167,3 +167,34 @@ def test_a_table_of_mixed_columns_trains():
         np.asarray(layers.Embedding(50, 1)(frame["nullable"]))
     with pytest.raises(ValueError, match="missing"):
         ops.cast(frame["nullable"], "int32")
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_float64_model_gets_its_data_unrounded(monkeypatch, streamed):
+    if streamed:
+        monkeypatch.setattr(batches, "_SHARE_OF_MEMORY", 0)
+    model = summing(dtype="float64", loss=keras.losses.MeanAbsoluteError(dtype="float64"))
+    x = np.full((2, 1), 1e8 + 0.1)
+    for outputs in model.predict(x, verbose=0), model.predict_on_batch(x), model(x):
+        assert outputs.tolist() == x.tolist()
+    logs = model.fit(x, x - 0.25, validation_split=0.5, verbose=0).history
+    assert_same(logs, {"loss": [0.25], "val_loss": [0.25]}, 1e-7)
+    assert model.train_on_batch(x, x - 0.25) == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("tenth", [0.1, [0.1], np.float64(0.1), np.array([0.1])], ids=repr)
+def test_operands_join_float64_work_unrounded(tenth):
+    one, vector = ops.ones(1, "float64"), np.reshape(tenth, 1) if np.ndim(tenth) == 0 else tenth
+    results = [
+        ops.multiply(one, tenth),
+        ops.minimum(tenth, one),
+        ops.where([False], one, tenth),
+        ops.matmul(one, vector),
+        ops.concatenate([one, vector])[1],
+        ops.solve(one[None], vector),
+        ops.cast(ops.convert_to_tensor(tenth), "float64"),
+        layers.Identity(dtype="float64")(np.reshape(tenth, 1)),
+    ]
+    assert [each.item() for each in results] == [0.1] * len(results)
+    assert ops.equal(one / 10, tenth).item()
+    assert ops.multiply(one, ops.cast(ops.array(tenth), "float32")).item() == float(np.float32(0.1))

@@ -6,6 +6,8 @@ import pytest
 from keras import callbacks, layers, ops
 from keras_support import assert_same
 
+import tindra
+
 pytestmark = pytest.mark.usefixtures("device")
 X = np.ones((4, 2), "float32")
 
@@ -70,6 +72,25 @@ def test_an_eager_metric_may_read_values(options):
     model = model_of(metrics=[largest], **options)
     logs = model.fit(X, np.zeros(4), validation_data=(X, np.ones(4)), verbose=0).history
     assert (logs["largest"], logs["val_largest"]) == ([2], [1])
+
+
+def read_out(x):
+    return ops.convert_to_tensor(ops.convert_to_numpy(x))
+
+
+@pytest.mark.parametrize(("cut", "eagerly"), [(ops.stop_gradient, False), (read_out, True)])
+def test_fit_names_the_weights_that_no_gradient_reaches(cut, eagerly):
+    last = layers.Dense(1, kernel_initializer="ones", name="last")
+    model = model_of(layers.Lambda(cut, (1,)), last, rate=0.5, run_eagerly=eagerly)
+    with pytest.warns(UserWarning, match="first/kernel.*first/bias") as caught:
+        model.fit(X, np.zeros(4), verbose=0)
+    assert "last" not in str(caught[0].message)
+    assert_same(last.get_weights(), [np.array([[0.0]]), np.array([-0.5])])
+
+
+def test_a_transform_takes_a_keras_variable():
+    variable = keras.Variable(np.array([1.0, 2.0], "float32"))
+    assert tindra.grad(lambda x: ops.sum(x * x))(variable).tolist() == [2, 4]
 
 
 def test_the_instances_of_a_map_have_their_own_draws():

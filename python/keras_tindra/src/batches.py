@@ -20,7 +20,7 @@ from keras_tindra.src.adapters import ArrayAdapter
 from keras_tindra.src.feed import Feed
 from keras_tindra.src.host_data import plain
 from keras_tindra.src.steps import MetricStep, Outcome
-from keras_tindra.src.tensors import Variable, convert_to_tensor
+from keras_tindra.src.tensors import Variable, convert_to_tensor, default_dtype
 from tindra import Array
 
 # The rest is for the model, its optimizer and its activations.
@@ -40,8 +40,9 @@ def to_tensors(batch: Any, wide: bool) -> Any:
 
     def convert(x: Any) -> Array:
         x = x.todense() if hasattr(x, "todense") else x
-        if wide and not isinstance(x, (Array, Variable)) and (x := plain(x)).dtype == np.float64:
-            return convert_to_tensor(x, "float64")
+        if not isinstance(x, (Array, Variable)) and (x := plain(x)).dtype == np.float64:
+            # Naming the type spares the unrounded copy that a narrow model would never use.
+            return convert_to_tensor(x, "float64" if wide else default_dtype(x.dtype))
         return convert_to_tensor(x)
 
     return tree.map_structure(convert, batch, none_is_leaf=False)

@@ -1,5 +1,6 @@
 """Gradients with respect to Keras variables."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,17 +17,29 @@ def variable_grad(
     """Calls `f` and returns `(loss, gradients)`, or `((loss, aux), gradients)` if `has_aux`.
 
     It is `tindra.variable_grad` for Keras's variables. Arrays in `aux` keep their Keras masks.
+    A variable that no gradient reaches gets zeros, and a warning names it.
     """
-    cells = [variable.cell for variable in variables]
-    if not has_aux:
-        return tindra.variable_grad(f, cells)
 
     def with_masks() -> tuple[Array, Any]:
-        loss, aux = f()
+        loss, aux = f() if has_aux else (f(), ())
         return loss, (aux, tree.map_structure(get_keras_mask, aux))
 
-    (loss, (aux, masks)), gradients = tindra.variable_grad(with_masks, cells, has_aux=True)
+    cells = [variable.cell for variable in variables]
+    (loss, (aux, masks)), found = tindra.variable_grad(
+        with_masks, cells, has_aux=True, unconnected="none"
+    )
     for array, mask in zip(tree.flatten(aux), tree.flatten(masks), strict=True):
         if mask is not None:
             set_keras_mask(array, mask)
-    return (loss, aux), gradients
+    if unreached := [x.path for x, each in zip(variables, found, strict=True) if each is None]:
+        warnings.warn(
+            f"No gradient reaches the weights {unreached}, so they do not learn. The loss does not "
+            "depend on them, or only through stop_gradient, integers or a value read to the host. "
+            "If that is meant, set trainable=False.",
+            stacklevel=2,
+        )
+    gradients = [
+        tindra.zeros(cell.shape, dtype=cell.dtype) if each is None else each
+        for cell, each in zip(cells, found, strict=True)
+    ]
+    return (loss, aux) if has_aux else loss, gradients

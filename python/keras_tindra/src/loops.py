@@ -12,7 +12,7 @@ from keras.src.utils.python_utils import is_default
 from keras_tindra.src import ranks
 from keras_tindra.src.batches import Batches, StreamedBatches
 from keras_tindra.src.steps import MetricStep, Step
-from keras_tindra.src.turns import Turns
+from keras_tindra.src.turns import turns
 from tindra import Array
 
 _SECONDS_PER_REDRAW = 0.05
@@ -95,7 +95,7 @@ def run_epoch(
 
 
 def read_outputs(outputs: Any) -> Any:
-    return tree.map_structure(lambda x: np.array(x) if isinstance(x, Array) else x, outputs)
+    return tree.map_structure(lambda x: x.numpy() if isinstance(x, Array) else x, outputs)
 
 
 def _joined(batches: list[Any]) -> Any:
@@ -111,7 +111,6 @@ def run_predictions(
     callbacks: CallbackList,
     steps_per_execution: int,
     stopped: Callable[[], bool],
-    turns: Turns,
 ) -> Any:
     """The outputs of all batches, as NumPy arrays."""
     hooks = _BatchHooks(callbacks, "predict")
@@ -132,8 +131,7 @@ def run_predictions(
         held_bytes += sum(x.size * x.dtype.itemsize for x in arrays)
         if hooks.watched or held_bytes > _HELD_BYTES or len(held) >= _HELD_BATCHES:
             batches.prefetch()
-            with turns:
-                done += read_outputs(held)
+            done += read_outputs(held)
             held, held_bytes = [], 0
         if hooks.watched:
             hooks.end(first + steps_per_execution - 1, {"outputs": _joined(done[first:])})
@@ -141,8 +139,7 @@ def run_predictions(
             hooks.end(first)
         if hooks.stops(stopped()):
             break
-    with turns:
-        done += read_outputs(held)
+    done += read_outputs(held)
     if not done:
         raise ValueError("The data holds no batches")
     return _joined(done)

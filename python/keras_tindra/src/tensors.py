@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import tindra
 from keras_tindra.src.host_data import has_gaps, plain
-from tindra import Array
+from tindra import Array, _core
 
 _DTYPES = frozenset(BOOL_TYPES + INT_TYPES + FLOAT_TYPES)
 
@@ -76,6 +76,17 @@ def narrowed(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(dtype, copy=False)
 
 
+def _python_floats(x: Any) -> Array:
+    """With no type named, the engine keeps their exact values for any later work in float64."""
+    is_default = config.floatx() == tindra.current_float().name
+    return tindra.asarray(x, dtype=None if is_default else config.floatx())
+
+
+def _weak_floats(values: NDArray[Any]) -> Array:
+    """float32 that gives the unrounded `values` if it meets float64."""
+    return _core.weak_floats(tindra.asarray(values, dtype="float32"), tindra.asarray(values))
+
+
 def _refuse(received: str) -> NoReturn:
     raise TypeError(
         f"convert_to_tensor: received {received}, expected numbers. The Tindra backend has no "
@@ -98,7 +109,9 @@ def convert_to_tensor(
         # The very same array, because Keras attaches masks to it.
         return x if dtype is None or x.dtype.name == dtype else tindra.astype(x, dtype)
     if is_scalar(x):
-        return tindra.asarray(x, dtype=dtype or (config.floatx() if type(x) is float else None))
+        return (
+            _python_floats(x) if type(x) is float and not dtype else tindra.asarray(x, dtype=dtype)
+        )
     if isinstance(x, (list, tuple)):
         leaves = tree.flatten(x)
         if any(isinstance(leaf, (Array, Variable)) for leaf in leaves):
@@ -106,13 +119,17 @@ def convert_to_tensor(
             return tindra.stack(items)
         if dtype is None and all(map(is_scalar, leaves)):
             kind = np.asarray(x).dtype.kind
-            dtype = {"b": "bool", "f": config.floatx()}.get(kind, "int32")
+            if kind == "f":
+                return _python_floats(x)
+            dtype = "bool" if kind == "b" else "int32"
     if dtype and not is_float_dtype(dtype) and has_gaps(x):
         raise ValueError(f"Received masked or missing values, which {dtype} cannot hold")
     is_typed = not isinstance(x, (list, tuple)) or not all(map(is_scalar, leaves))
     values = np.asarray(plain(x) if is_typed else x, dtype=dtype)
     if values.dtype.name not in _DTYPES:
         _refuse(f"data of type {values.dtype}")
+    if dtype is None and values.dtype == np.float64 and default_dtype(values.dtype) == "float32":
+        return _weak_floats(values)
     return tindra.asarray(values if dtype else narrowed(values))
 
 
@@ -120,12 +137,22 @@ def cast(x: Any, dtype: Any) -> Array:
     return convert_to_tensor(x, standardize_dtype(dtype))
 
 
+def rounding_cast(x: Any, dtype: Any) -> Array:
+    """The user's cast, after which float32 values are just those, wherever they came from."""
+    values = cast(x, dtype)
+    if values.dtype != tindra.float32:
+        return values
+    rounded = tindra.astype(values, tindra.float32)
+    vars(rounded).update(vars(values))  # Its mask.
+    return rounded
+
+
 def convert_to_numpy(x: Any) -> NDArray[Any]:
     """An explicit read, so it is allowed for a value that is being differentiated."""
     if isinstance(x, (list, tuple)) and any(isinstance(a, (Array, Variable)) for a in x):
         return np.array([convert_to_numpy(item) for item in x])
     x = x.value if isinstance(x, Variable) else x
-    return np.array(x)
+    return x.numpy() if isinstance(x, Array) else np.array(x)
 
 
 def is_tensor(x: Any) -> bool:

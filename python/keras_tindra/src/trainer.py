@@ -24,7 +24,7 @@ from keras_tindra.src.loops import read_outputs, run_epoch, run_predictions
 from keras_tindra.src.reach import may_change_arrays
 from keras_tindra.src.steps import MetricStep, Step, baked_settings, may_read_values
 from keras_tindra.src.symbolic import compute_output_spec
-from keras_tindra.src.turns import Turns
+from keras_tindra.src.turns import turns
 from tindra import Array
 
 # Keras loads this module after those that these amend, and before it publishes their names.
@@ -239,7 +239,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         # Each row is used once, and streamed batches need no program for each number of rows.
         wide = self._is_wide()
         iterator = self._iterator(x, wide=wide, batch_size=batch_size, steps_per_epoch=steps)
-        batches, turns = StreamedBatches(iterator, wide), Turns()
+        batches = StreamedBatches(iterator, wide)
         if not self.built:
             sample = unpack_x_y_sample_weight(batches.sample())[0]
             batches.rewind()
@@ -251,9 +251,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         with turns:
             step = self.make_predict_function()
         outputs = run_predictions(
-            step, batches, callbacks, self.steps_per_execution, lambda: self.stop_predicting, turns
+            step, batches, callbacks, self.steps_per_execution, lambda: self.stop_predicting
         )
-        turns.finish()
         callbacks.on_predict_end()
         return outputs
 
@@ -281,13 +280,12 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return self._run_one_batch(self.make_test_function(), batch, return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
-        x, turns = to_tensors(x, self._is_wide()), Turns()
+        x = to_tensors(x, self._is_wide())
         with turns:
             self._build_for_prediction(x)
             ranks.compare_data("predict_on_batch", x, is_fatal=True)
-            outputs = read_outputs(self.make_predict_function()((x,)))
-        turns.finish()
-        return outputs
+            outputs = self.make_predict_function()((x,))
+        return read_outputs(outputs)
 
     def _iterator(self, *data: Any, **options: Any) -> Any:
         return make_iterator(*data, steps_per_call=self.steps_per_execution, **options)

@@ -20,7 +20,8 @@ from keras_tindra.src.ops.core.slices import (
     slice_update,
     unstack,
 )
-from keras_tindra.src.tensors import cast, convert_to_numpy, convert_to_tensor, is_tensor
+from keras_tindra.src.tensors import convert_to_numpy, convert_to_tensor, is_tensor
+from keras_tindra.src.tensors import rounding_cast as cast
 
 # fmt: off
 __all__ = [
