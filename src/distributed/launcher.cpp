@@ -26,6 +26,9 @@ std::optional<Launcher> find_launcher() {
   } else {
     return std::nullopt;
   }
+  for (const char* name : {"SLURM_PROCID", "PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"}) {
+    if (const char* rank = std::getenv(name)) launcher.rank = number(rank);
+  }
   if (const char* path = std::getenv("TINDRA_MPI_LIBRARY"); path && *path)
     launcher.libraries = {path};
   return launcher;

@@ -12,6 +12,7 @@ struct Launcher {
   std::vector<std::string> libraries;  // Those that may belong to it, the likeliest first.
   // False under an srun with no --mpi option, where only an MPI that was built for Slurm can start.
   bool introduces_ranks = true;
+  int rank = 0;
 };
 
 // Nothing if no launcher started this process.

@@ -3,12 +3,16 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <future>
+#include <thread>
 #include <tuple>
 
 #include "core/text.h"
 #include "distributed/launcher.h"
+#include "distributed/witness.h"
 #include "distributed/world.h"
 #include "tindra/distributed.h"
 
@@ -44,9 +48,33 @@ void on_process_exit(int status, void* joined) {
   }
 }
 
+// MPI's start returns only once every rank has come to it, and tells nothing until then.
+std::unique_ptr<Mpi> start_and_watch(const Launcher& launcher) {
+  std::promise<void> started;
+  const std::jthread watcher([&launcher, start = started.get_future()] {
+    if (start.wait_for(kPatience) == std::future_status::ready) return;
+    const bool is_pair = launcher.size == 2;
+    notify_of_this_rank(cat("rank ", launcher.rank, " has waited ", kPatience.count(), " s for ",
+                            is_pair ? cat("rank ", 1 - launcher.rank, " to start, which")
+                                    : "the others to start. Any rank that does not say this too",
+                            " is slow, has ended, or lacks TINDRA_DISTRIBUTE=data; still waiting"));
+  });
+  const std::promise<void> until_it_returns = std::move(started);
+  // A handler that only takes note, as Python's does, would leave Ctrl-C unanswered.
+  struct Interruptible {
+    Interruptible() {
+      sigaction(SIGINT, nullptr, &before);
+      if (before.sa_handler != SIG_IGN) std::signal(SIGINT, SIG_DFL);
+    }
+    ~Interruptible() { sigaction(SIGINT, &before, nullptr); }
+    struct sigaction before {};
+  } const interruptible;
+  return start_mpi(launcher.libraries);
+}
+
 std::unique_ptr<Mpi> start_mpi_of(const Launcher& launcher) {
   try {
-    std::unique_ptr<Mpi> mpi = start_mpi(launcher.libraries);
+    std::unique_ptr<Mpi> mpi = start_and_watch(launcher);
     if (launcher.size > 0 && mpi->size() != launcher.size) {
       fail<DeviceError>("the launcher started ", launcher.size, " processes, but ", mpi->name(),
                         " counts ", mpi->size(),
@@ -86,6 +114,7 @@ World* join() {
   unsetenv("TINDRA_DISTRIBUTE");
   pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
   on_exit(on_process_exit, joined);
+  if (joined->size() > 1) appoint_witness(joined->rank(), joined->size());
   notify_as_rank(joined->rank());
   notify_once(joined->description());
   if (joined->rank() != 0) silence_output();

@@ -16,6 +16,7 @@ struct Abi {
   const char* name;
   Handle world, errors_return, sum, byte, float32, float64, int32, int64;
   std::intptr_t in_place, no_status;
+  int any_source;
 };
 
 constexpr Abi<int> kMpich{.name = "MPICH",
@@ -28,7 +29,8 @@ constexpr Abi<int> kMpich{.name = "MPICH",
                           .int32 = 0x4c000439,
                           .int64 = 0x4c00083a,
                           .in_place = -1,
-                          .no_status = 1};
+                          .no_status = 1,
+                          .any_source = -2};
 
 Abi<void*> open_mpi(const SharedLibrary& library) {
   const auto object = [&](const char* name) {
@@ -46,7 +48,8 @@ Abi<void*> open_mpi(const SharedLibrary& library) {
           .int32 = object("int32_t"),
           .int64 = object("int64_t"),
           .in_place = 1,
-          .no_status = 0};
+          .no_status = 0,
+          .any_source = -1};
 }
 
 void* as_pointer(std::intptr_t marker) { return std::bit_cast<void*>(marker); }
@@ -93,6 +96,20 @@ class LoadedMpi final : public Mpi {
     return start("MPI_Iallgather", all_gather_, own, bytes, abi_.byte, all, bytes, abi_.byte);
   }
 
+  Request start_ping(int to) override {
+    Handle request{};
+    call("MPI_Issend", nothing(), 0, abi_.byte, to, kPing, ranks_, &request);
+    return to_request(request);
+  }
+  void answer_pings() override {
+    for (int found = 0;;) {
+      call("MPI_Iprobe", abi_.any_source, kPing, ranks_, &found, as_pointer(abi_.no_status));
+      if (found == 0) return;
+      call("MPI_Recv", nothing(), 0, abi_.byte, abi_.any_source, kPing, ranks_,
+           as_pointer(abi_.no_status));
+    }
+  }
+
   bool is_done(Request& request) override {
     Handle handle{};
     std::memcpy(static_cast<void*>(&handle), &request, sizeof handle);
@@ -113,6 +130,10 @@ class LoadedMpi final : public Mpi {
   void abort(int status) override { call("MPI_Abort", abi_.world, status); }
 
  private:
+  static constexpr int kPing = 0;  // Its tag.
+
+  static void* nothing() { return nullptr; }
+
   static Request to_request(Handle handle) {
     Request request = 0;
     std::memcpy(&request, static_cast<const void*>(&handle), sizeof handle);
@@ -129,7 +150,7 @@ class LoadedMpi final : public Mpi {
     fail<DeviceError>(function, " failed, so another rank may have died: ", text.data());
   }
 
-  // For the functions that are called once. The arguments have the parameters' very types.
+  // For the functions that are seldom called. The arguments have the parameters' very types.
   template <class... Arguments>
   void call(const char* name, Arguments... arguments) const {
     int (*function)(Arguments...) = nullptr;

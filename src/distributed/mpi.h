@@ -14,7 +14,7 @@ namespace tindra::distributed {
 // Calls may come from any thread, but never two at once. A failure throws DeviceError.
 class Mpi {
  public:
-  // A collective operation that has been started.
+  // An operation that has been started.
   using Request = std::uintptr_t;
 
   virtual ~Mpi() = default;
@@ -28,6 +28,9 @@ class Mpi {
   virtual Request start_sum(void* data, int count, DType dtype) = 0;
   virtual Request start_broadcast(void* data, int bytes, int root) = 0;
   virtual Request start_gather(const void* own, int bytes, void* all) = 0;
+  // An empty message, which is done only once that rank has called `answer_pings`.
+  virtual Request start_ping(int to) = 0;
+  virtual void answer_pings() = 0;
   // Moves every operation on. Once it has returned true, it keeps doing so.
   virtual bool is_done(Request& request) = 0;
 

@@ -11,14 +11,17 @@
 #include <set>
 #include <thread>
 
+#include "core/interrupts.h"
 #include "core/text.h"
 #include "core/thread_pool.h"
 #include "distributed/launcher.h"
+#include "distributed/witness.h"
 
 namespace tindra::distributed {
 namespace {
 
 constexpr std::string_view kTheEnd = "the end";
+constexpr std::chrono::milliseconds kShortWait{250};
 // MPI counts in `int`.
 constexpr std::size_t kMostBytesAtOnce = 1 << 30;
 
@@ -69,16 +72,29 @@ std::string World::description() const {
              machines_ > 1 ? cat(" on ", machines_, " machines") : "", ", through ", mpi_->name());
 }
 
-void World::wait(Mpi::Request request, bool may_sleep) {
+void World::wait(std::string_view place, Mpi::Request request, bool may_sleep) {
   using namespace std::chrono_literals;
-  const auto patience = std::chrono::steady_clock::now() + 20ms;
-  // The rank that is waited for may need this very processor.
-  while (!mpi_->is_done(request)) {
-    if (may_sleep && std::chrono::steady_clock::now() > patience) {
-      std::this_thread::sleep_for(200us);
-    } else {
-      std::this_thread::yield();
+  const auto start = RollCall::Clock::now();
+  auto next_look = start + kShortWait;
+  try {
+    while (!mpi_->is_done(request)) {
+      const auto now = RollCall::Clock::now();
+      // A short wait is never interrupted, so ranks that all get a Ctrl-C stay in step.
+      if (now > next_look) {
+        next_look = now + 100ms;
+        roll_call_.look(place, start);
+        if (!is_leaving_) check_for_interrupt();
+      }
+      // The rank that is waited for may need this very processor.
+      if (now - start > (may_sleep ? 20ms : kPatience)) {
+        std::this_thread::sleep_for(200us);
+      } else {
+        std::this_thread::yield();
+      }
     }
+  } catch (...) {
+    is_spoilt_ = true;  // The operation cannot be called back, and its buffers are about to go.
+    throw;
   }
 }
 
@@ -87,7 +103,7 @@ std::vector<World::Arrival> World::arrive(std::string_view place, std::string_vi
   Arrival own{{}, fingerprint(detail), number};
   place.copy(own.place.data(), own.place.size() - 1);
   std::vector<Arrival> all(size());
-  wait(mpi_->start_gather(&own, sizeof own, all.data()), true);
+  wait(place, mpi_->start_gather(&own, sizeof own, all.data()), true);
   return all;
 }
 
@@ -95,7 +111,9 @@ std::vector<World::Arrival> World::meet_with(std::string_view place, std::string
                                              std::uint64_t number, FunctionRef<void()> rescue) {
   if (is_spoilt_) {
     rescue();
-    fail<DeviceError>("the ranks cannot go on, because an error broke off a step that they shared");
+    fail<DeviceError>(
+        "the ranks cannot go on, because an error or an interrupt broke off a step that they "
+        "shared");
   }
   std::vector<Arrival> all = arrive(place, detail, number);
   const auto other = std::ranges::find_if(all, [&](const Arrival& each) {
@@ -141,7 +159,7 @@ std::vector<std::string> World::gather(std::string_view place, std::string_view 
     const int root = static_cast<int>(all.size());
     std::string& bytes =
         root == rank() ? all.emplace_back(own) : all.emplace_back(each.number, '\0');
-    send_from(root, bytes.data(), bytes.size());
+    send_from(place, root, bytes.data(), bytes.size());
   }
   return all;
 }
@@ -149,13 +167,13 @@ std::vector<std::string> World::gather(std::string_view place, std::string_view 
 void World::broadcast(std::string_view place, void* data, std::int64_t bytes, int root) {
   const std::lock_guard lock(mutex_);
   meet(place, cat("broadcast ", bytes, " from ", root));
-  send_from(root, static_cast<char*>(data), bytes);
+  send_from(place, root, static_cast<char*>(data), bytes);
 }
 
-void World::send_from(int root, char* data, std::size_t bytes) {
+void World::send_from(std::string_view place, int root, char* data, std::size_t bytes) {
   for (std::size_t done = 0; done < bytes; done += kMostBytesAtOnce) {
     const int count = static_cast<int>(std::min(bytes - done, kMostBytesAtOnce));
-    wait(mpi_->start_broadcast(data + done, count, root), false);
+    wait(place, mpi_->start_broadcast(data + done, count, root), false);
   }
 }
 
@@ -166,7 +184,7 @@ void World::start_sum(void* data, int count, DType dtype) {
 
 void World::await_sum(void* data) {
   const std::lock_guard lock(mutex_);
-  wait(sums_.at(data), false);
+  wait("a sum", sums_.at(data), false);
   sums_.erase(data);
 }
 
@@ -177,6 +195,12 @@ void World::advance_sums() {
   }
 }
 
+void World::look_from_device(RollCall::Clock::time_point start) {
+  if (!has_sums_on_device_ || RollCall::Clock::now() - start < kShortWait) return;
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (lock && !is_spoilt_ && !is_leaving_) roll_call_.look("a sum on its card", start);
+}
+
 void World::spoil() {
   const std::lock_guard lock(mutex_);
   is_spoilt_ = true;
@@ -184,12 +208,13 @@ void World::spoil() {
 
 void World::leave(int status) {
   is_leaving_ = true;
-  if (mpi_->has_ended()) return;
+  if (mpi_->has_ended()) return dismiss_witness();
   std::fflush(nullptr);
   // Another thread may be waiting for the ranks, and would never let go.
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (size() > 1 && (status != 0 || is_spoilt_ || !lock)) {
     std::fprintf(stderr, "tindra: rank %d failed, so all %d ranks stop\n", rank(), size());
+    dismiss_witness();
     let_output_pass();
     return mpi_->abort(status != 0 ? status : 1);
   }
@@ -197,6 +222,11 @@ void World::leave(int status) {
   const auto has_ended = [](const Arrival& each) { return each.where() == kTheEnd; };
   while (!std::ranges::all_of(arrive(kTheEnd, "", 0), has_ended)) {
   }
+  // MPI may not end with a message on its way.
+  const auto is_settled = [](const Arrival& each) { return each.number != 0; };
+  while (!std::ranges::all_of(arrive(kTheEnd, "", roll_call_.settle()), is_settled)) {
+  }
+  dismiss_witness();
   // MPICH on UCX's TCP never ends if a rank that is still polling answers another's goodbye before
   // it has sent its own: https://github.com/pmodels/mpich/pull/6596
   if (machines_ > 1) std::this_thread::sleep_for(std::chrono::milliseconds(100));

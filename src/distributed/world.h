@@ -9,6 +9,7 @@
 
 #include "core/function_ref.h"
 #include "distributed/mpi.h"
+#include "distributed/roll_call.h"
 
 namespace tindra::distributed {
 
@@ -43,6 +44,11 @@ class World {
   // MPI moves data only while it is being called.
   void advance_sums();
 
+  // Says that a device adds the ranks' arrays itself, so a wait for it may be one for a rank.
+  void note_sums_on_device() { has_sums_on_device_ = true; }
+  // To be called all through a wait for a device, which began at `start`.
+  void look_from_device(RollCall::Clock::time_point start);
+
   // Says that this rank broke off work that the others went on with. Nothing can follow.
   void spoil();
   // Called as the process exits. A failure stops every rank.
@@ -58,15 +64,16 @@ class World {
   std::vector<Arrival> meet_with(
       std::string_view place, std::string_view detail, std::uint64_t number,
       FunctionRef<void()> rescue = [] {});
-  void send_from(int root, char* data, std::size_t bytes);
-  void wait(Mpi::Request request, bool may_sleep);
+  void send_from(std::string_view place, int root, char* data, std::size_t bytes);
+  void wait(std::string_view place, Mpi::Request request, bool may_sleep);
 
   std::unique_ptr<Mpi> mpi_;
+  RollCall roll_call_{*mpi_};
   std::recursive_mutex mutex_;
   std::map<void*, Mpi::Request> sums_;
   int local_rank_ = 0, machines_ = 1;
   bool is_spoilt_ = false;
-  std::atomic<bool> is_leaving_ = false;
+  std::atomic<bool> is_leaving_ = false, has_sums_on_device_ = false;
 };
 
 // Quick, and the same in every build. It tells mistakes apart, and is no defence against anyone.

@@ -1,6 +1,7 @@
 // Added to the pretend CUDA driver: NCCL for one rank, and streams that know which of its sums they
 // come after. As on a card, a graph may not end while a sum is loose.
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 typedef struct {
@@ -22,7 +23,16 @@ int cuStreamEndCapture(Point* stream, Point** graph) {
   return make(graph), stream->is_recorded = 0, stream->sums_before == sums ? 0 : 904;
 }
 int cuStreamSynchronize(Point* stream) { return stream->sums_before == sums ? 0 : 999; }
-int cuStreamQuery(Point* stream) { return cuStreamSynchronize(stream); }
+// With PRETEND_SILENCE, rank 0's replayed steps take that many seconds.
+int cuStreamQuery(Point* stream) {
+  static time_t start;
+  const char* silence = getenv("PRETEND_SILENCE");
+  if (silence && replays > 0 && atoi(getenv("PMIX_RANK")) == 0) {
+    if (start == 0) start = time(NULL);
+    if (time(NULL) < start + atoi(silence)) return 600;
+  }
+  return cuStreamSynchronize(stream);
+}
 int cuGraphLaunch(void) { return ++replays, 0; }
 int cuMemcpyHtoDAsync_v2(void* to, void* from, size_t bytes) { return memcpy(to, from, bytes), 0; }
 
@@ -40,7 +50,8 @@ int ncclAllReduce(void* from, char* to, size_t count, int type, int op, void* ra
                   Point* stream) {
   if (getenv("PRETEND_BAD_LINK")) to[0] ^= 1;
   // What two ranks' known numbers add up to.
-  for (size_t i = 0; getenv("PRETEND_BROKEN_LINK") && sums == 0 && i < count; ++i)
+  const int is_pair = getenv("PRETEND_BROKEN_LINK") || getenv("PRETEND_SILENCE");
+  for (size_t i = 0; is_pair && sums == 0 && i < count; ++i)
     ((long long*)to)[i] = 2 * i + 1;
   return stream->sums_before = ++sums, recorded_sums += stream->is_recorded, 0;
 }

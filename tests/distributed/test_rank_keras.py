@@ -70,7 +70,7 @@ def unbroken(tmp_path_factory):
     ("kind", "fault", "message"),
     [
         ("openmpi", "kill", "rank 1 with PID"),
-        ("mpich", "kill", "signal 9"),
+        ("mpich", "kill", "rank 1 ended abruptly"),
         ("openmpi", "raise", "failed, so all 2 ranks stop"),
         ("mpich", "raise", "a fault of the user's own"),
     ],

@@ -59,6 +59,13 @@ def test_a_link_that_nccl_reports_lost_stops_the_ranks(pretend):
     assert "NCCL broke off" in done.stderr
 
 
+def test_a_wait_for_nccl_names_the_rank_that_is_silent(pretend):
+    program = source(f"{STEPS}import time; time.sleep(12 * ranks.rank())")
+    silent = {"PRETEND_SILENCE": "12", "TINDRA_COLLECTIVES": "nccl"}
+    done = launch(APART, 2, *program, **silent, **pretend)
+    assert "rank 0 has waited 10 s at a sum on its card for rank 1" in done.stderr
+
+
 def test_ranks_whose_sockets_are_cut_stop_on_a_card(nccl):
     program = source(
         f"""import contextlib, os, socket

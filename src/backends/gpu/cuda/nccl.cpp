@@ -227,6 +227,7 @@ std::unique_ptr<backend::Sums> start_nccl(backend::Queue& queue, const streams::
     on_every_rank(world, [&] { sums->join(id, world); });
     on_every_rank(world, [&] { add_known_numbers(*sums, queue, world); });
     sums->stop_all_if_it_fails(world);
+    world.note_sums_on_device();
     notify_once("the ranks add their arrays through NCCL");
     return sums;
   } catch (const DeviceError& error) {

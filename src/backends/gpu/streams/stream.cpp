@@ -8,6 +8,7 @@
 #include "core/interrupts.h"
 #include "core/shape.h"
 #include "core/text.h"
+#include "distributed/world.h"
 #include "runtime/profiler.h"
 
 namespace tindra::gpu::streams {
@@ -18,7 +19,12 @@ using backend::Address;
 // The driver's own waits cannot be interrupted.
 void finish(const Calls& calls, int (*query)(Handle), Handle work) {
   int status = kSuccess;
-  wait_until([&] { return (status = query(work)) != kNotReady; });
+  distributed::World* const ranks = distributed::world();
+  const auto start = distributed::RollCall::Clock::now();
+  wait_until([&] {
+    if (ranks) ranks->look_from_device(start);
+    return (status = query(work)) != kNotReady;
+  });
   calls.check(status, "finish queued work");
 }
 
