@@ -24,6 +24,7 @@ if(TINDRA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TINDRA_CCACHE})
 endif()
 include(cmake/batches.cmake)
+include(cmake/embed.cmake)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC takes a batched file for a header, and any copied std::optional for uninitialised.

@@ -149,7 +149,7 @@ lint-cpp:
 	@scripts/install-packages lint
 	@scripts/make-venv $(VENV)
 	$(BIN)/python scripts/check_layers.py
-	@clang-format --dry-run --Werror $(call sources,'*.h' '*.cpp')
+	@clang-format --dry-run --Werror $(call sources,'*.h' '*.cpp' '*.cuh' '*.cl')
 
 # Set FILES to check only some.
 tidy: FILES ?= $(call sources,'*.cpp')
@@ -161,7 +161,7 @@ tidy: configure
 format: ## Format every source file
 	@scripts/install-packages lint
 	@scripts/make-venv $(VENV) lint
-	@clang-format -i $(call sources,'*.h' '*.cpp')
+	@clang-format -i $(call sources,'*.h' '*.cpp' '*.cuh' '*.cl')
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 

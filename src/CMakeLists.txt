@@ -2,10 +2,13 @@ find_package(Threads REQUIRED)
 
 add_library(tindra STATIC)
 add_library(tindra::tindra ALIAS tindra)
-target_include_directories(tindra PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                           PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_include_directories(tindra PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(tindra PUBLIC cxx_std_20)
 target_link_libraries(tindra PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+# GPU kernels are compiled at run time. The sampler's chain is one, and is host code too.
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cuh *.cl mcmc/chain/*.inc)
+embed_sources(tindra ${kernels})
 
 # These have options of their own. They come first because the vector kernels take longest.
 set(isa backends/cpu/isa)
@@ -37,15 +40,6 @@ list(FILTER sources INCLUDE REGEX ${hot})
 list(FILTER cold EXCLUDE REGEX ${hot})
 add_batches(tindra "" ${sources})
 add_batches(tindra "${TINDRA_QUICKLY}" ${cold})
-
-# The sampler's chain is compiled for the host, and kept as text for GPU kernels.
-foreach(part state memory scale warmup trajectory)
-  file(READ mcmc/chain/${part}.inc text)
-  string(APPEND chain_text "${text}")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS mcmc/chain/${part}.inc)
-endforeach()
-file(CONFIGURE OUTPUT generated/mcmc/chain/text.h @ONLY
-     CONTENT "#pragma once\nconstexpr const char* kText = R\"text(@chain_text@)text\";\n")
 
 # The vector kernels are one source, built for each instruction set and chosen at run time.
 # With the sanitizers, -O3 would triple their build time.

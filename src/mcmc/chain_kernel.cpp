@@ -8,102 +8,11 @@
 #include "backends/gpu/kernel_library.h"
 #include "backends/gpu/kernels/sizes.h"
 #include "core/vectors.h"
+#include "mcmc/chain_kernel.cuh.h"
 #include "mcmc/costs.h"
 
 namespace tindra::mcmc {
 namespace {
-
-// LANES threads, a power of two, are all that own an element. Every thread gets the same bits.
-constexpr std::string_view kSums = R"(
-DEVICE void sum_across(LOCAL real* shared, real* values, const int count) {
-#if SHUFFLES > 1
-  if (THREAD < max(LANES, SHUFFLES)) {
-    _Pragma("unroll") for (int apart = (THREADS > SHUFFLES ? min(LANES, SHUFFLES) : SHUFFLES) / 2; apart > 0; apart /= 2) {
-      _Pragma("unroll") for (int k = 0; k < count; ++k) values[k] += SHUFFLE_XOR(values[k], apart);
-    }
-  }
-  if (THREADS == SHUFFLES) return;
-  const int groups = (LANES + SHUFFLES - 1) / SHUFFLES;
-  if (THREAD % SHUFFLES == 0) {
-    _Pragma("unroll") for (int k = 0; k < count; ++k) shared[k * THREADS + THREAD / SHUFFLES] = values[k];
-  }
-#else
-  const int groups = min(LANES, 16);
-  for (int k = 0; k < count; ++k) shared[k * THREADS + THREAD] = values[k];
-#if LANES > 16
-  BARRIER();
-  for (int k = 0; k < count && THREAD < groups; ++k) {
-    for (int i = groups; i < LANES; i += groups) values[k] += shared[k * THREADS + THREAD + i];
-    shared[k * THREADS + THREAD] = values[k];
-  }
-#endif
-#endif
-  BARRIER();
-  _Pragma("unroll") for (int k = 0; k < count; ++k) {
-    values[k] = shared[k * THREADS];
-    for (int i = 1; i < groups; ++i) values[k] += shared[k * THREADS + i];
-  }
-  BARRIER();
-}
-)";
-
-// Other kernels may follow it in a module, so it leaves no macro behind.
-constexpr std::string_view kKernel = R"(
-typedef ${real} real;
-#define THREADS ${threads}
-#define LANES ${lanes}
-#define ROLLED _Pragma("unroll 1")
-#define CALLED ${called}
-${shuffles}
-${sums}
-${chain}
-KERNEL(THREADS) void ${name}(BUFFER(const char, plan), BUFFER(Counts, counts), BUFFER(const char, constants),
-    ALIASED_BUFFER(char, exchange), BUFFER(real, rows), BUFFER(i32, fault), WORDS(2)) {
-BIND(const char, plan) BIND(Counts, counts) BIND(const char, constants) BIND(char, exchange) BIND(real, rows) BIND(i32, fault)
-SHARED real sums[6 * THREADS];
-SHARED f32x4 pool[${pool}];
-LOCAL char* near = (LOCAL char*)pool;
-const u64 chains = WORD(0), number = BLOCK;
-GLOBAL char* far = ${far};
-Chain chain;
-Chain* c = &chain;
-const Form form = {${form}};
-c->form = form;
-c->settings = *(GLOBAL const Settings*)plan;
-c->counts = counts[number];
-c->schedule = (GLOBAL const u8*)plan + sizeof(Settings);
-c->memory = (GLOBAL real*)(${memory});
-c->numbers = *(GLOBAL const Numbers*)c->memory;
-c->rows = rows + number * c->settings.draws * (form.values + kStatistics);
-c->position = (GLOBAL real*)(${position});
-c->gradient = (GLOBAL const real*)(${gradient});
-c->values = (GLOBAL const real*)(${values});
-c->shared = sums;
-bool gave_up = false;
-BARRIER();
-for (u32 step = 0; step < WORD(1) && !is_idle(&c->counts, &c->settings); ++step) {
-  ${tail}
-  if (gave_up) break;
-  c->lp = *(GLOBAL const real*)(${lp});
-  advance(c);
-  BARRIER();
-}
-${head}
-if (gave_up) c->counts.phase = kEndlessLoop;
-if (THREAD == 0) {
-  counts[number] = c->counts;
-  *(GLOBAL Numbers*)c->memory = c->numbers;
-}
-}
-#undef THREADS
-#undef LANES
-#undef ROLLED
-#undef CALLED
-#undef SHUFFLES
-#undef SHUFFLE_XOR
-#undef EACH
-#undef EACH_OF
-)";
 
 int threads_up_to(int64_t wanted, int most) {
   return static_cast<int>(gpu::power_of_two(std::min<int64_t>(wanted, most)));
@@ -159,17 +68,15 @@ ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t me
   const std::string head =
       writer.write(split.head, joined(gpu::Places{place(position)}, shared), head_results);
   text = gpu::fill_in(
-      kKernel,
+      cat(chain_kernel_cuh::kDefinitions, gpu::shuffles(language, threads), chain_kernel_cuh::kSums,
+          chain::source(), chain_kernel_cuh::kKernel),
       {{"real", gpu::type_name(dtype)},
        {"threads", threads},
        {"called", language == gpu::Language::Cuda ? "static __device__ __noinline__" : "DEVICE"},
        {"lanes", threads_up_to(form.dimension, threads)},
-       {"shuffles", gpu::shuffles(language, threads)},
-       {"sums", kSums},
-       {"chain", chain::source()},
        {"name", gpu::KernelLibrary::kName},
-       {"pool", ceil_div(writer.near_bytes(), 16)},
-       {"far", place(region(writer.far_bytes()))},
+       {"pool", ceil_div(writer.shared_bytes(), 16)},
+       {"global_pool", place(region(writer.global_bytes()))},
        {"form", cat(form.dimension, ", ", form.values, ", ", form.method, ", ", form.is_dense, ", ",
                     form.uses_gradients, ", ", form.max_depth)},
        {"memory", place(memory)},

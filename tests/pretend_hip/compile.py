@@ -16,10 +16,10 @@ FAULTS = {
         "const idx at = (matrix",
         "if (row0 + BM > m && column0 + BN > n) total *= 0.9f; const idx at = (matrix",
     ),
-    "convolution": ("const idx at = ((cut", "total *= 0.9f; const idx at = ((cut"),
+    "convolution": ("const idx at = ((split", "total *= 0.9f; const idx at = ((split"),
     "wide convolution": (
-        "const idx at = ((cut",
-        "if (sizeof total == 8) total *= 0.9; const idx at = ((cut",
+        "const idx at = ((split",
+        "if (sizeof total == 8) total *= 0.9; const idx at = ((split",
     ),
     "exp": ("(exp(v", "(1.01f * exp(v"),
     "uncompilable": ("given[0] = ", "no_such_name = "),

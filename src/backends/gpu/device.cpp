@@ -71,7 +71,7 @@ class OnDriver : public GpuDevice {
                  : "";
     };
     for (const Template& each :
-         {long_matmul(driver_->facts()), tall_matmul(driver_->facts()), thin_matmul(),
+         {large_k_matmul(driver_->facts()), tall_skinny_matmul(driver_->facts()), gemv(),
           Template{vendor_matmul(*driver_)},
           Template{{.name = "tiled matmul",
           .op = Op::Matmul,

@@ -5,7 +5,12 @@
 #include <numbers>
 
 #include "backends/cpu/isa/scalar_math.h"
-#include "mcmc/chain/text.h"
+#include "core/text.h"
+#include "mcmc/chain/memory.inc.h"
+#include "mcmc/chain/scale.inc.h"
+#include "mcmc/chain/state.inc.h"
+#include "mcmc/chain/trajectory.inc.h"
+#include "mcmc/chain/warmup.inc.h"
 
 namespace tindra::mcmc::chain {
 namespace {
@@ -103,6 +108,9 @@ const Machine& machine(DType dtype) {
   return dtype == DType::Float32 ? OnHost<float>::kMachine : OnHost<double>::kMachine;
 }
 
-std::string_view source() { return kText; }
+std::string source() {
+  return cat(state_inc::kText, memory_inc::kText, scale_inc::kText, warmup_inc::kText,
+             trajectory_inc::kText);
+}
 
 }  // namespace tindra::mcmc::chain

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "tindra/dtype.h"
@@ -59,6 +59,6 @@ struct Machine {
 const Machine& machine(DType dtype);
 
 // All the .inc files, for a GPU kernel.
-std::string_view source();
+std::string source();
 
 }  // namespace tindra::mcmc::chain

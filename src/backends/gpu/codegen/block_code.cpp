@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "backends/gpu/codegen/block_code.cuh.h"
 #include "backends/gpu/codegen/loop_code.h"
 #include "backends/gpu/kernels/linalg.h"
 #include "backends/gpu/kernels/sizes.h"
@@ -17,83 +18,6 @@ namespace {
 
 using backend::Task;
 using ir::Op;
-
-// Tasks of a wave start on different warps, so that small ones run side by side.
-constexpr std::string_view kEach = R"(
-_Pragma("unroll 1") for (idx at = (THREAD + ${turn}) % ${threads}; at < ${size}; at += ${threads}) ${body}
-)";
-
-// Out of a loop, a compiler may lift a load to where every thread does it.
-constexpr std::string_view kOnce = R"(
-{ const idx at = (THREAD + ${turn}) % ${threads}; if (at < ${size}) ${body} }
-)";
-
-constexpr std::string_view kSerialReduce = R"({
-  const idx origin = at / ${inner} * (${length} * ${inner}) + at % ${inner};
-  ${T} total = ${identity}, value;
-  _Pragma("unroll 4") for (idx i = 0; i < ${length}; ++i) {
-    const idx at = origin + i * ${inner};
-    ${input}
-    total = ${combine};
-  }
-  ${epilogue}
-})";
-
-// There are threads enough for every line at once.
-constexpr std::string_view kSharedReduce = R"({
-  const u32 thread = (THREAD + ${turn}) % ${threads}, lane = thread % ${lanes}, line = thread / ${lanes};
-  const idx origin = line / ${inner} * (${length} * ${inner}) + line % ${inner};
-  ${T} total = ${identity}, value;
-  _Pragma("unroll 4") for (idx i = lane; i < (line < ${lines} ? ${length} : 0); i += ${lanes}) {
-    const idx at = origin + i * ${inner};
-    ${input}
-    total = ${combine};
-  }
-  LOCAL ${T}* totals = (LOCAL ${T}*)near;
-#if SHUFFLES > 1
-  if (${lanes} > SHUFFLES) {
-    totals[thread] = total;
-    BARRIER();
-    for (u32 i = SHUFFLES; i < ${lanes} && lane < SHUFFLES; i += SHUFFLES) { value = totals[thread + i]; total = ${combine}; }
-    BARRIER();
-  }
-  if (thread / SHUFFLES * SHUFFLES < ${lines} * ${lanes}) {
-    _Pragma("unroll") for (u32 apart = min(${lanes}, SHUFFLES) / 2; apart > 0; apart /= 2) {
-      value = SHUFFLE_XOR(total, apart);
-      total = ${combine};
-    }
-  }
-#else
-  for (u32 apart = ${lanes} / 2; apart > 0; apart /= 2) {
-    if (lane >= apart && lane < 2 * apart) totals[thread] = total;
-    BARRIER();
-    if (lane < apart) { value = totals[thread + apart]; total = ${combine}; }
-  }
-  BARRIER();
-#endif
-  if (lane == 0 && line < ${lines}) {
-    const idx at = line;
-    ${epilogue}
-  }
-})";
-
-constexpr std::string_view kCumulative = R"({
-  const idx origin = at / ${inner} * (${length} * ${inner}) + at % ${inner};
-  ${T} total = ${identity}, value;
-  for (idx i = origin; i < origin + ${length} * ${inner}; i += ${inner}) {
-    value = ${in}[i];
-    ${out}[i] = total = ${combine};
-  }
-})";
-
-constexpr std::string_view kSegment = R"({
-  ${T} total = ${identity}, value;
-  for (idx i = 0; i < ${count}; ++i) {
-    value = ${values}[i * ${width} + at % ${width}];
-    if (${indices}[i] == at / ${width}) total = ${combine};
-  }
-  ${epilogue}
-})";
 
 // What the compiler plans for. It runs nothing.
 class Block : public backend::Device {
@@ -125,7 +49,7 @@ class Block : public backend::Device {
 
 struct Buffer {
   std::string bytes;
-  bool is_near = false;
+  bool is_shared = false;
 };
 
 }  // namespace
@@ -133,28 +57,30 @@ struct Buffer {
 // One graph: the outermost, or a loop's body.
 class BlockWriter::Scope : public Spelling {
  public:
-  // `near` and `far` are the bytes that the scopes around it use.
+  // `shared` and `global` are the bytes that the scopes around it use.
   Scope(BlockWriter& writer, const ir::Graph& graph, const compiler::Updates& updates,
-        std::vector<Buffer> external, int64_t near, int64_t far)
+        std::vector<Buffer> external, int64_t shared, int64_t global)
       : writer_(writer),
         block_(writer.facts_, writer.threads_),
         plan_(compiler::make_plan({graph.parameters, transforms::with_plain_loops(graph.results)},
                                   updates, block_)),
         buffers_(std::move(external)),
-        near_(near),
-        far_(far) {
+        shared_(shared),
+        global_(global) {
     for (backend::Wave& wave : plan_.waves) {
       for (Task& task : wave) give_every_result_room(task);
     }
     const compiler::MemoryPlan memory =
         plan_memory(plan_, std::vector<int64_t>(plan_.waves.size()));
-    const bool is_near = near_ + memory.bytes <= writer.most_near_bytes_;
-    int64_t& used = is_near ? near_ : far_;
+    const bool is_shared = shared_ + memory.bytes <= writer.most_shared_bytes_;
+    int64_t& used = is_shared ? shared_ : global_;
     for (std::size_t i = buffers_.size(); i < plan_.bytes.size(); ++i)
-      buffers_.push_back({cat(is_near ? "near + " : "far + ", used + memory.offsets[i]), is_near});
+      buffers_.push_back(
+          {cat(is_shared ? "shared_pool + " : "global_pool + ", used + memory.offsets[i]),
+           is_shared});
     used += memory.bytes;
-    writer.near_bytes_ = std::max(writer.near_bytes_, near_);
-    writer.far_bytes_ = std::max(writer.far_bytes_, far_);
+    writer.shared_bytes_ = std::max(writer.shared_bytes_, shared_);
+    writer.global_bytes_ = std::max(writer.global_bytes_, global_);
   }
 
   std::string text() {
@@ -171,7 +97,7 @@ class BlockWriter::Scope : public Spelling {
   std::string output(int buffer, DType dtype) override {
     if (buffer == kFault) return "fault";
     const Buffer& place = buffers_.at(buffer);
-    return cat("((", place.is_near ? "LOCAL " : "GLOBAL ", type_name(dtype), "*)(", place.bytes,
+    return cat("((", place.is_shared ? "LOCAL " : "GLOBAL ", type_name(dtype), "*)(", place.bytes,
                "))");
   }
   std::string word(std::uint64_t value, bool wide) override {
@@ -200,10 +126,11 @@ class BlockWriter::Scope : public Spelling {
   }
 
   std::string each(int64_t size, const std::string& body) {
-    return fill_in(size <= writer_.threads_ ? kOnce : kEach, {{"turn", take_threads(size)},
-                                                              {"threads", writer_.threads_},
-                                                              {"size", size},
-                                                              {"body", body}});
+    return fill_in(size <= writer_.threads_ ? block_code_cuh::kOnce : block_code_cuh::kEach,
+                   {{"rotation", take_threads(size)},
+                    {"threads", writer_.threads_},
+                    {"size", size},
+                    {"body", body}});
   }
 
   std::string code(const Task& task) {
@@ -233,50 +160,52 @@ class BlockWriter::Scope : public Spelling {
     const Blank epilogue{"epilogue", task.epilogue ? loop_code(*this, *task.epilogue) : ""};
     if (node.op == Op::Segment) {
       return each(node.size(),
-                  fill_in(kSegment, {type,
-                                     identity,
-                                     combine,
-                                     epilogue,
-                                     {"count", shape[0]},
-                                     {"width", shape[1]},
-                                     {"values", input(task.operands[0].buffer, dtype)},
-                                     {"indices", input(task.operands[1].buffer, DType::Int64)}}));
+                  fill_in(block_code_cuh::kSegment,
+                          {type,
+                           identity,
+                           combine,
+                           epilogue,
+                           {"count", shape[0]},
+                           {"width", shape[1]},
+                           {"values", input(task.operands[0].buffer, dtype)},
+                           {"indices", input(task.operands[1].buffer, DType::Int64)}}));
     }
     const int64_t lines = shape[0] * shape[2];
     const Blank length{"length", shape[1]}, inner{"inner", shape[2]};
     if (node.op == Op::Cumulative) {
-      return each(lines, fill_in(kCumulative, {type,
-                                               identity,
-                                               combine,
-                                               length,
-                                               inner,
-                                               {"in", input(task.operands[0].buffer, dtype)},
-                                               {"out", output(task.results[0], dtype)}}));
+      return each(lines, fill_in(block_code_cuh::kCumulative,
+                                 {type,
+                                  identity,
+                                  combine,
+                                  length,
+                                  inner,
+                                  {"in", input(task.operands[0].buffer, dtype)},
+                                  {"out", output(task.results[0], dtype)}}));
     }
     const Blank loads{"input", loop_code(*this, task.loop)};
     const auto most =
         static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(writer_.threads_ / lines)));
     const int64_t lanes = std::min(most, power_of_two(shape[1]));
     if (lanes < 2 || shape[1] <= 4)
-      return each(
-          lines, fill_in(kSerialReduce, {type, identity, combine, length, inner, loads, epilogue}));
-    return fill_in(kSharedReduce, {type,
-                                   identity,
-                                   combine,
-                                   length,
-                                   inner,
-                                   loads,
-                                   epilogue,
-                                   {"lines", lines},
-                                   {"lanes", lanes},
-                                   {"threads", writer_.threads_},
-                                   {"turn", take_threads(lines * lanes)}}) +
+      return each(lines, fill_in(block_code_cuh::kSerialReduce,
+                                 {type, identity, combine, length, inner, loads, epilogue}));
+    return fill_in(block_code_cuh::kSharedReduce, {type,
+                                                   identity,
+                                                   combine,
+                                                   length,
+                                                   inner,
+                                                   loads,
+                                                   epilogue,
+                                                   {"lines", lines},
+                                                   {"lanes", lanes},
+                                                   {"threads", writer_.threads_},
+                                                   {"rotation", take_threads(lines * lanes)}}) +
            '\n';
   }
 
   std::string repeat(const Task& task) {
     const ir::Node& node = *task.node;
-    const int64_t turns = node.attributes[0];
+    const int64_t iterations = node.attributes[0];
     const std::size_t carries = node.attributes[1];
     std::string text;
     std::vector<Buffer> external;
@@ -295,25 +224,27 @@ class BlockWriter::Scope : public Spelling {
     }
     // Every thread must have read the condition before any changes it.
     const std::string head =
-        turns == compiler::kUnbounded
-            ? cat("for (u32 turn = 0; ", input(task.results[0], DType::Bool),
-                  "[0] && !gave_up; ++turn) {\nBARRIER();\n",
-                  "if (turn == ", transforms::kMostWholeTurns, ") gave_up = true;\n")
-            : cat("_Pragma(\"unroll 1\") for (u32 turn = 0; turn < ", turns, "; ++turn) {\n");
+        iterations == compiler::kUnbounded
+            ? cat("for (u32 iteration = 0; ", input(task.results[0], DType::Bool),
+                  "[0] && !gave_up; ++iteration) {\nBARRIER();\n",
+                  "if (iteration == ", transforms::kMostWholeTurns, ") gave_up = true;\n")
+            : cat("_Pragma(\"unroll 1\") for (u32 iteration = 0; iteration < ", iterations,
+                  "; ++iteration) {\n");
     return cat(text, "BARRIER();\n", head,
-               Scope(writer_, *node.body, updates, std::move(external), near_, far_).text(), "}\n");
+               Scope(writer_, *node.body, updates, std::move(external), shared_, global_).text(),
+               "}\n");
   }
 
   BlockWriter& writer_;
   Block block_;
   compiler::Plan plan_;
   std::vector<Buffer> buffers_;
-  int64_t near_, far_;
+  int64_t shared_, global_;
   int64_t busy_ = 0;  // The threads that the wave's tasks so far start on.
 };
 
-BlockWriter::BlockWriter(const backend::Facts& facts, int threads, int64_t most_near_bytes)
-    : facts_(facts), threads_(threads), most_near_bytes_(most_near_bytes) {}
+BlockWriter::BlockWriter(const backend::Facts& facts, int threads, int64_t most_shared_bytes)
+    : facts_(facts), threads_(threads), most_shared_bytes_(most_shared_bytes) {}
 
 std::string BlockWriter::write(const ir::Graph& graph, const Places& arguments,
                                const Places& results) {

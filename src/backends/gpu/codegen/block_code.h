@@ -14,26 +14,26 @@ namespace tindra::gpu {
 using Places = std::vector<std::string>;
 
 // The graphs that one writer is given run one after another, and share their temporary memory. The
-// kernel supplies `LOCAL char* near`, `GLOBAL char* far` and `GLOBAL i32* fault`, SHUFFLES as
-// `shuffles` defines it, and `bool gave_up`, which an endless loop sets.
+// kernel supplies `LOCAL char* shared_pool`, `GLOBAL char* global_pool` and `GLOBAL i32* fault`,
+// SHUFFLES as `shuffles` defines it, and `bool gave_up`, which an endless loop sets.
 class BlockWriter {
  public:
   // `threads` is a power of two.
-  BlockWriter(const backend::Facts& facts, int threads, int64_t most_near_bytes);
+  BlockWriter(const backend::Facts& facts, int threads, int64_t most_shared_bytes);
 
   // The statements need their arguments to be visible to all threads, and so leave their results.
   std::string write(const ir::Graph& graph, const Places& arguments, const Places& results);
 
-  [[nodiscard]] int64_t near_bytes() const { return near_bytes_; }
-  [[nodiscard]] int64_t far_bytes() const { return far_bytes_; }
+  [[nodiscard]] int64_t shared_bytes() const { return shared_bytes_; }
+  [[nodiscard]] int64_t global_bytes() const { return global_bytes_; }
 
  private:
   class Scope;
 
   backend::Facts facts_;
   int threads_;
-  int64_t most_near_bytes_;
-  int64_t near_bytes_ = 0, far_bytes_ = 0;
+  int64_t most_shared_bytes_;
+  int64_t shared_bytes_ = 0, global_bytes_ = 0;
 };
 
 // Defines SHUFFLES as the lanes that SHUFFLE_XOR(x, mask) exchanges among, or as 1 if there is

@@ -43,8 +43,8 @@ std::string cast_code(DType from, DType to, const std::string& x) {
   if (!is_floating(from) || is_floating(to)) return x;
   // C leaves a float beyond the integer's range undefined.
   return fill_in(
-      "${x} != ${x} ? 0 : ${x} <= (${F})${least} ? ${least} : ${x} >= (${F})${most} ? ${most} : "
-      "(${T})${x}",
+      "$x != $x ? 0 : $x <= ($F)$least ? $least : $x >= ($F)$most ? $most : "
+      "($T)$x",
       {{"x", x},
        {"F", type_name(from)},
        {"T", type_name(to)},
@@ -170,7 +170,7 @@ class LoopWriter {
       case Kind::Compute: break;
     }
     if (instruction.op != Op::CheckIndex) return compute_code(loop_, instruction);
-    return fill_in("check_index(${fault}, v${index}, (i64)${low}, (i64)${size}, (i32)${operation})",
+    return fill_in("check_index($fault, v$index, (i64)$low, (i64)$size, (i32)$operation)",
                    {{"fault", kernel_.output(kFault, DType::Int32)},
                     {"index", instruction.operands[0]},
                     {"low", kernel_.word(at[0], true)},

@@ -10,7 +10,11 @@
 //   SHARED, BARRIER()             declare shared memory; order all memory within a block
 //   THREAD, BLOCK                 a thread's number in its block, and the block's in the grid
 //   PREFETCH(p)                   a hint that device memory will be read soon
+//   UNROLLED(i, count)            a loop of `int i` from zero, wholly unrolled
 // and the functions that ir/elementwise.def and the templates name.
+//
+// A .cuh file holds such code beside the C++ that fills in its `$blanks`; see cmake/embed.cmake for
+// how it gets there. Most are statements for a KernelSource, and so cannot define functions.
 #pragma once
 
 #include "backends/gpu/driver.h"

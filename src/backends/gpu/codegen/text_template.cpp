@@ -1,6 +1,7 @@
 #include "backends/gpu/codegen/text_template.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "core/halves.h"
 
@@ -8,15 +9,16 @@ namespace tindra::gpu {
 
 std::string fill_in(std::string_view text, std::initializer_list<Blank> blanks) {
   std::string result;
-  for (std::size_t open = 0; (open = text.find("${")) != std::string_view::npos;) {
-    const std::size_t close = text.find('}', open);
-    const std::string_view name = text.substr(open + 2, close - open - 2);
+  const auto is_letter = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
+  for (std::size_t at = 0; (at = text.find('$')) != std::string_view::npos;) {
+    const auto first = text.begin() + at + 1;
+    const std::string_view name(first, std::find_if_not(first, text.end(), is_letter));
     const auto* blank = std::ranges::find(blanks, name, &Blank::name);
     if (blank == blanks.end()) fail<Error>("a kernel template has no value for ", name);
-    result += cat(text.substr(0, open), blank->text);
-    text.remove_prefix(close + 1);
+    result.append(text.substr(0, at)).append(blank->text);
+    text.remove_prefix(at + 1 + name.size());
   }
-  return cat(result, text);
+  return result.append(text);
 }
 
 std::string type_name(DType dtype) {

@@ -17,7 +17,8 @@ struct Blank {
   std::string text;
 };
 
-// `text` with each ${name} replaced. What goes in is not searched again.
+// `text` with each $name replaced, which may end a longer identifier, as in add_$T. What goes in is
+// not searched again.
 std::string fill_in(std::string_view text, std::initializer_list<Blank> blanks);
 
 // The dialect's name for a type: i8 to u64, f32 and f64. A bool is a u8.

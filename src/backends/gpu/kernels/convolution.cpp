@@ -1,6 +1,9 @@
 // Convolution as a tiled product, one of whose factors is the patches, read where they lie.
 #include "ir/convolution.h"
 
+#include <algorithm>
+
+#include "backends/gpu/kernels/convolution.cuh.h"
 #include "backends/gpu/kernels/tiled_product.h"
 #include "transforms/convolution_rules.h"
 
@@ -8,26 +11,6 @@ namespace tindra::gpu {
 namespace {
 
 using ir::Convolved;
-
-// What depends only on a row, or only on a column, is kept apart, so that the compiler can share it
-// among a thread's loads and move it out of the loop. Positions before an axis wrap to huge ones.
-constexpr std::string_view kPatches = R"(
-#define ${name}_NEXT
-#define ${name}_LOAD(to, is_inside, wide, deep) { \
-  idx r = ${row}, t = ${column}, rest, by_row = batch * ${channels}, by_column = t; \
-  t = ${by_channels}; \
-  by_column -= t * ${channels}; \
-  bool is_read = is_inside; \
-  ${axes} \
-  to = is_read ? ${widen}(${x}[by_row + r * ${image} + by_column]) : 0; \
-}
-)";
-
-constexpr std::string_view kPatchAxis =
-    "{ rest = ${by_places}; const idx corner = (r - rest * ${places}) * ${stride} - ${padding}; "
-    "r = rest; rest = ${by_taps}; const idx shift = (t - rest * ${taps}) * ${dilation}; t = rest; "
-    "is_read &= corner + shift < ${space}; by_row += corner * ${pitch}; by_column += shift * "
-    "${pitch}; } ";
 
 Factor patches(const ir::Convolution& form, int buffer) {
   const bool is_by_rows = form.gives == Convolved::Output;
@@ -37,27 +20,28 @@ Factor patches(const ir::Convolution& form, int buffer) {
     for (int i = ir::kSpatialAxes; i-- > 0; pitch *= form.axes[i].space) {
       const ir::ConvolutionAxis& a = form.axes[i];
       if (a.space == 1 && a.places == 1 && a.taps == 1 && a.padding == 0) continue;
-      axes += fill_in(kPatchAxis, {{"by_places", k.quotient("r", a.places)},
-                                   {"places", k.index(a.places)},
-                                   {"stride", k.index(a.stride)},
-                                   {"padding", k.index(a.padding)},
-                                   {"by_taps", k.quotient("t", a.taps)},
-                                   {"taps", k.index(a.taps)},
-                                   {"dilation", k.index(a.dilation)},
-                                   {"space", k.index(a.space)},
-                                   {"pitch", k.index(pitch)}});
+      axes += fill_in(convolution_cuh::kPatchAxis, {{"by_places", k.quotient("r", a.places)},
+                                                    {"places", k.index(a.places)},
+                                                    {"stride", k.index(a.stride)},
+                                                    {"padding", k.index(a.padding)},
+                                                    {"by_taps", k.quotient("t", a.taps)},
+                                                    {"taps", k.index(a.taps)},
+                                                    {"dilation", k.index(a.dilation)},
+                                                    {"space", k.index(a.space)},
+                                                    {"pitch", k.index(pitch)}});
     }
+    std::ranges::replace(axes, '\n', ' ');  // They go in a macro.
     const std::string across = origin + " + wide", along = "first + start + deep";
     const int64_t channels = form.channels / form.groups;
-    return fill_in(kPatches, {{"name", name},
-                              {"row", is_by_rows ? across : along},
-                              {"column", is_by_rows ? along : across},
-                              {"channels", k.index(channels)},
-                              {"by_channels", k.quotient("t", channels)},
-                              {"axes", axes},
-                              {"widen", widening_code(form.dtype)},
-                              {"image", k.index(pitch)},
-                              {"x", k.input(buffer, form.dtype)}});
+    return fill_in(convolution_cuh::kPatches, {{"name", name},
+                                               {"row", is_by_rows ? across : along},
+                                               {"column", is_by_rows ? along : across},
+                                               {"channels", k.index(channels)},
+                                               {"by_channels", k.quotient("t", channels)},
+                                               {"axes", axes},
+                                               {"widen", widening_code(form.dtype)},
+                                               {"image", k.index(pitch)},
+                                               {"x", k.input(buffer, form.dtype)}});
   };
   int64_t reach = form.type_of(Convolved::Input).size();
   for (const ir::ConvolutionAxis& a : form.axes)

@@ -2,6 +2,7 @@
 //
 // A block goes along a chunk of its lines, a tile at a time. Where a line has several chunks, a
 // first launch totals each, and the scan of those totals gives each chunk the value to start from.
+#include "backends/gpu/kernels/cumulative.cuh.h"
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/lanes.h"
 
@@ -12,60 +13,6 @@ namespace {
 constexpr int64_t kStretch = 7;
 // The tiles of a chunk, whose totals are combined one after another.
 constexpr int64_t kMostTiles = 64;
-
-// A tile passes through shared memory, so that neighbouring threads move neighbouring elements.
-// Each lane totals its stretch of it, the lanes scan their totals as Hillis and Steele do, and each
-// goes over its stretch again.
-constexpr std::string_view kScan = R"(
-const u32 stretch = ${stretch}, span = lanes * stretch, own = lane * stretch;
-LOCAL ${E}* tile = (LOCAL ${E}*)(totals + ${threads}) + ((THREAD >> ${line_shift}) & (lines - 1)) * (span | 1);
-const idx piece = chunk - outer * ${chunks};
-${T} carry = ${identity}, total, value;
-if (${has_starts} && live && piece > 0) carry = ${starts}[line - inner];
-for (u32 t = 0; t < ${tiles}; ++t) {
-  const idx first = (piece * ${tiles} + t) * span;
-  const u32 size = live && first < length ? (u32)min((idx)span, length - first) : 0;
-  #pragma unroll
-  for (u32 j = 0; j < ${most_stretch}; ++j) {
-    const u32 i = lane + j * lanes;
-    if (i < size) tile[i] = ${in}[origin + (first + i) * inner];
-  }
-  BARRIER();
-  const u32 end = min(size, own + stretch);
-  total = ${identity};
-  for (u32 i = own; i < end; ++i) {
-    value = tile[i];
-    total = ${combine};
-  }
-  totals[THREAD] = total;
-  BARRIER();
-  for (u32 apart = 1; apart < lanes; apart *= 2) {
-    value = lane >= apart ? totals[THREAD - (apart << lane_shift)] : ${identity};
-    total = ${combine};
-    BARRIER();
-    totals[THREAD] = total;
-    BARRIER();
-  }
-  total = carry;
-  value = lane > 0 ? totals[THREAD - (1u << lane_shift)] : ${identity};
-  total = ${combine};
-  for (u32 i = own; ${scans} && i < end; ++i) {
-    value = tile[i];
-    total = ${combine};
-    tile[i] = (${E})total;
-  }
-  total = carry;
-  value = totals[THREAD + ((lanes - 1 - lane) << lane_shift)];
-  carry = ${combine};
-  BARRIER();
-  #pragma unroll
-  for (u32 j = 0; j < ${most_stretch}; ++j) {
-    const u32 i = lane + j * lanes;
-    if (${scans} && i < size) ${out}[origin + (first + i) * inner] = tile[i];
-  }
-}
-if (!${scans} && live && lane == 0) ${sums}[line] = carry;
-)";
 
 // Scans `in` into `out` from `stage` on, and returns the next free stage.
 int add_scan(WaveSource& wave, int stage, ir::Op combiner, const ir::Type& type, int in, int out) {
@@ -93,22 +40,23 @@ int add_scan(WaveSource& wave, int stage, ir::Op combiner, const ir::Type& type,
     KernelSource& k = wave.shared_kernel(at);
     k.begin_part(type.size());
     std::string text = lanes.code(k, working);
-    text += fill_in(kScan, {{"T", type_name(working)},
-                            {"E", type_name(type.dtype)},
-                            {"threads", k.threads()},
-                            {"most_stretch", kStretch},
-                            {"stretch", k.word(stretch)},
-                            {"line_shift", k.word(lanes.line_shift())},
-                            {"chunks", k.index(lanes.chunks)},
-                            {"tiles", k.word(tiles)},
-                            {"scans", k.word(scans)},
-                            {"has_starts", k.word(scans && lanes.chunks > 1)},
-                            {"identity", identity_code(combiner, working)},
-                            {"combine", primitive_code(combiner, working, {"total", "value"})},
-                            {"in", k.input(in, type.dtype)},
-                            {"starts", k.input(starts, working)},
-                            {"out", k.output(out, type.dtype)},
-                            {"sums", k.output(sums, working)}});
+    text += fill_in(cumulative_cuh::kText,
+                    {{"T", type_name(working)},
+                     {"E", type_name(type.dtype)},
+                     {"threads", k.threads()},
+                     {"most_stretch", kStretch},
+                     {"stretch", k.word(stretch)},
+                     {"line_shift", k.word(lanes.line_shift())},
+                     {"chunks", k.index(lanes.chunks)},
+                     {"tiles", k.word(tiles)},
+                     {"scans", k.word(scans)},
+                     {"has_starts", k.word(scans && lanes.chunks > 1)},
+                     {"identity", identity_code(combiner, working)},
+                     {"combine", primitive_code(combiner, working, {"total", "value"})},
+                     {"in", k.input(in, type.dtype)},
+                     {"starts", k.input(starts, working)},
+                     {"out", k.output(out, type.dtype)},
+                     {"sums", k.output(sums, working)}});
     const int64_t shared_bytes = ir::Type{working, {k.threads()}}.bytes() +
                                  ir::Type{type.dtype, {k.threads(), kStretch + 1}}.bytes();
     k.end_part("cumulative", lanes.blocks(), shared_bytes, text);

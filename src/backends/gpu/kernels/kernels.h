@@ -12,9 +12,9 @@ struct Template {
 };
 
 // Products of shapes that square tiles, ours or a vendor's, suit badly.
-Template long_matmul(const backend::Facts& facts);
-Template tall_matmul(const backend::Facts& facts);
-Template thin_matmul();
+Template large_k_matmul(const backend::Facts& facts);
+Template tall_skinny_matmul(const backend::Facts& facts);
+Template gemv();
 Template tiled_convolution();
 // `op` is Attention or AttentionGrad.
 Template fused_attention(ir::Op op, const backend::Facts& facts);

@@ -5,28 +5,17 @@
 #include <algorithm>
 
 #include "backends/gpu/codegen/loop_code.h"
+#include "backends/gpu/kernels/lanes.cuh.h"
 #include "backends/gpu/kernels/sizes.h"
 
 namespace tindra::gpu {
-
-// Names the thread's `lane` and its `line` of (outer, chunks, inner).
-inline constexpr std::string_view kLanes = R"(
-const u32 lanes = ${lanes}, lane_shift = ${lane_shift}, lines = ${lines};
-const u32 lane = (THREAD >> lane_shift) & (lanes - 1);
-const idx line = (idx)block * lines + ((THREAD >> ${line_shift}) & (lines - 1));
-const bool live = line < ${count};
-const idx length = ${length}, inner = ${inner};
-const idx chunk = ${by_inner}, outer = ${by_chunks};
-const idx origin = outer * length * inner + (line - chunk * inner);
-LOCAL ${T}* totals = (LOCAL ${T}*)shared;
-)";
 
 struct Lanes {
   // Neighbouring threads read neighbouring elements: lanes if lines are contiguous, else lines.
   Lanes(const WaveSource& wave, const Shape& lines_shape, int64_t wanted)
       : shape(lines_shape), threads(wave.threads()) {
     const int64_t count = shape[0] * shape[2];
-    // Long lines are cut into chunks, which fill the device however few the lines are.
+    // Long lines are split into chunks, which fill the device however few the lines are.
     const bool is_few = count < int64_t{64} * wave.facts().multiprocessors &&
                         count * shape[1] < int64_t{4096} * wave.facts().multiprocessors;
     const int64_t side_by_side =
@@ -42,16 +31,17 @@ struct Lanes {
 
   std::string code(KernelSource& k, DType dtype) const {
     const bool contiguous = shape[2] == 1;
-    return fill_in(kLanes, {{"T", type_name(dtype)},
-                            {"lanes", k.word(lanes)},
-                            {"lines", k.word(threads / lanes)},
-                            {"lane_shift", k.word(contiguous ? 0 : log2_of(threads / lanes))},
-                            {"line_shift", k.word(line_shift())},
-                            {"count", k.index(shape[0] * chunks * shape[2])},
-                            {"length", k.index(shape[1])},
-                            {"inner", k.index(shape[2])},
-                            {"by_inner", k.quotient("line", shape[2])},
-                            {"by_chunks", k.quotient("chunk", chunks)}});
+    return fill_in(lanes_cuh::kText,
+                   {{"T", type_name(dtype)},
+                    {"lanes", k.word(lanes)},
+                    {"lines", k.word(threads / lanes)},
+                    {"lane_shift", k.word(contiguous ? 0 : log2_of(threads / lanes))},
+                    {"line_shift", k.word(line_shift())},
+                    {"count", k.index(shape[0] * chunks * shape[2])},
+                    {"length", k.index(shape[1])},
+                    {"inner", k.index(shape[2])},
+                    {"by_inner", k.quotient("line", shape[2])},
+                    {"by_chunks", k.quotient("chunk", chunks)}});
   }
 
   Shape shape;

@@ -1,14 +1,7 @@
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/kernels/loop.cuh.h"
 
 namespace tindra::gpu {
-namespace {
-
-constexpr std::string_view kLoop = R"(
-const idx at = ((idx)block * ${threads} + THREAD) * ${width};
-if (at < ${size}) ${body}
-)";
-
-}  // namespace
 
 void add_loop(WaveSource& wave, const backend::Task& task) {
   const backend::Loop& loop = task.loop;
@@ -16,11 +9,12 @@ void add_loop(WaveSource& wave, const backend::Task& task) {
   const int64_t blocks = ceil_div(loop.size(), width * wave.threads());
   KernelSource& k = wave.shared_kernel(0);
   k.begin_part(loop.reach);
-  k.end_part("loop", blocks, 0,
-             fill_in(kLoop, {{"threads", k.threads()},
-                             {"size", k.index(loop.size())},
-                             {"width", width},
-                             {"body", (width == 4 ? four_loop_code : loop_code)(k, loop)}}));
+  k.end_part(
+      "loop", blocks, 0,
+      fill_in(loop_cuh::kText, {{"threads", k.threads()},
+                                {"size", k.index(loop.size())},
+                                {"width", width},
+                                {"body", (width == 4 ? four_loop_code : loop_code)(k, loop)}}));
 }
 
 }  // namespace tindra::gpu

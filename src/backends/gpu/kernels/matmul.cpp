@@ -1,18 +1,9 @@
 // The matrix product in square tiles.
+#include "backends/gpu/kernels/matmul.cuh.h"
 #include "backends/gpu/kernels/sizes.h"
 #include "backends/gpu/kernels/tiled_product.h"
 
 namespace tindra::gpu {
-namespace {
-
-constexpr std::string_view kMatrixFactor = R"(
-const idx ${name}_stride = ${stride};
-GLOBAL const ${T}* ${name} = ${buffer} + (${offset} + batch * ${batch} + (${along_depth} ? ${origin} * ${name}_stride + first : first * ${name}_stride + ${origin}));
-#define ${name}_LOAD(to, is_inside, wide, deep) to = is_inside ? ${widen}(${name}[${along_depth} ? wide * ${name}_stride + deep : deep * ${name}_stride + wide]) : 0;
-#define ${name}_NEXT ${name} += ${along_depth} ? BK : BK * ${name}_stride;
-)";
-
-}  // namespace
 
 Factor matrix_factor(const backend::Operand& operand, const ir::Type& type, int depth_axis) {
   const Shape& shape = type.shape;
@@ -24,7 +15,7 @@ Factor matrix_factor(const backend::Operand& operand, const ir::Type& type, int 
       along_depth, operand_reach(operand, shape),
       [=, dtype = type.dtype](KernelSource& k, const std::string& name, const std::string& origin) {
         return fill_in(
-            kMatrixFactor,
+            matmul_cuh::kText,
             {{"name", name},
              {"origin", origin},
              {"widen", widening_code(dtype)},

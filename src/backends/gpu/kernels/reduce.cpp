@@ -3,71 +3,13 @@
 
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/lanes.h"
+#include "backends/gpu/kernels/reduce.cuh.h"
 #include "device/precedents.h"
 
 namespace tindra::gpu {
 namespace {
 
 using backend::Loop;
-
-constexpr std::string_view kReduce = R"(
-const idx first = (chunk - outer * ${chunks}) * ${chunk_length};
-const idx last = live ? min(length, first + ${chunk_length}) : 0;
-${T} total = ${identity}, value;
-#pragma unroll ${unrolled}
-for (idx i = first + lane; i < last; i += lanes) {
-  const idx at = origin + i * inner;
-  ${input}
-  total = ${combine};
-}
-for (u32 apart = lanes / 2; apart > 0; apart /= 2) {
-  if (lane >= apart && lane < 2 * apart) totals[THREAD] = total;
-  BARRIER();
-  if (lane < apart) {
-    value = totals[THREAD + (apart << lane_shift)];
-    total = ${combine};
-  }
-}
-if (live && lane == 0) {
-  const idx at = line;
-  ${epilogue}
-}
-)";
-
-// The same, where each element of a line is four: of WIDE lines side by side, or with WIDE of 1, in
-// a row.
-constexpr std::string_view kReduceFours = R"(
-enum { WIDE = ${wide} };
-const idx first = (chunk - outer * ${chunks}) * ${chunk_length};
-const idx last = live ? min(length, first + ${chunk_length}) : 0;
-${T} sums[4], values[4];
-#define COMBINE(j, other) { const ${T} total = sums[j], value = other; sums[j] = ${combine}; }
-#pragma unroll
-for (int j = 0; j < 4; ++j) sums[j] = ${identity};
-#pragma unroll ${unrolled}
-for (idx i = first + lane; i < last; i += lanes) {
-  const idx at = 4 * (origin + i * inner);
-  ${input}
-  #pragma unroll
-  for (int j = 0; j < 4; ++j) COMBINE(j, values[j])
-}
-#pragma unroll
-for (int j = WIDE; j < 4; ++j) COMBINE(0, sums[j])
-for (u32 apart = lanes / 2; apart > 0; apart /= 2) {
-  #pragma unroll
-  for (int j = 0; j < WIDE; ++j) if (lane >= apart && lane < 2 * apart) totals[j * ${threads} + THREAD] = sums[j];
-  BARRIER();
-  #pragma unroll
-  for (int j = 0; j < WIDE; ++j) if (lane < apart) COMBINE(j, totals[j * ${threads} + THREAD + (apart << lane_shift)])
-}
-#undef COMBINE
-#pragma unroll
-for (int j = 0; j < WIDE; ++j) if (live && lane == 0) {
-  const idx at = line * WIDE + j;
-  const ${T} total = sums[j];
-  ${epilogue}
-}
-)";
 
 }  // namespace
 
@@ -80,7 +22,7 @@ void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& sh
   Shape lines = shape;
   if (in_fours) lines[axis] /= 4;
   Lanes lanes(wave, lines, ceil_div(lines[1], 4));
-  // Cut lines into chunks to fill the device, and so that no thread's own sum is long.
+  // Split lines into chunks to fill the device, and so that no thread's own sum is long.
   const int64_t each = ceil_div(lines[1], lanes.lanes);
   const int64_t to_fill = int64_t{8} * wave.facts().multiprocessors / lanes.blocks();
   if (each > 32) lanes.chunks = std::max(ceil_div(each, 512), std::min(to_fill, each / 8));
@@ -97,7 +39,7 @@ void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& sh
   KernelSource& k = wave.shared_kernel(stage);
   k.begin_part(std::max(input.reach, epilogue.reach));
   std::string text = lanes.code(k, dtype);
-  text += fill_in(in_fours ? kReduceFours : kReduce,
+  text += fill_in(in_fours ? reduce_cuh::kReduceFours : reduce_cuh::kReduce,
                   {{"T", type_name(dtype)},
                    {"wide", wide},
                    // Copies of a long body would gain nothing, and take long to compile.

@@ -6,71 +6,10 @@
 #include <cmath>
 
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/kernels/segment.cuh.h"
 
 namespace tindra::gpu {
 namespace {
-
-// A thread for each element of a (rows, width) result.
-constexpr std::string_view kElement = R"(
-const idx at = (idx)block * ${threads} + THREAD;
-if (at < ${size}) {
-  const idx width = ${width}, row = ${by_width}, column = at - row * width;
-  ${T} total = ${identity}, value;
-  ${body}
-  ${epilogue}
-}
-)";
-
-// With few indices, looking at all of them is quicker than sorting.
-constexpr std::string_view kSearch = R"(
-#pragma unroll 8
-for (u32 i = 0; i < ${count}; ++i) {
-  value = ${values}[i * width + column];
-  if (${indices}[i] == (i64)row) total = ${combine};
-}
-)";
-
-constexpr std::string_view kRun = R"(
-if (${keys}[row * ${span}] == ${keys}[(row + 1) * ${span} - 1]) {
-  #pragma unroll 8
-  for (idx i = row * ${fan}; i < (row + 1) * ${fan}; ++i) {
-    value = ${values}[${source} * width + column];
-    total = ${combine};
-  }
-}
-)";
-
-// Where each row's indices start in the sorted order.
-constexpr std::string_view kStart = R"(
-const u32 row = block * ${threads} + THREAD;
-u32 first = 0;
-for (u32 step = ${top_step}; step > 0; step /= 2) {
-  if (first + step <= ${count} && ${keys}[first + step - 1] < row) first += step;
-}
-if (row <= ${rows}) ${starts}[row] = first;
-)";
-
-constexpr std::string_view kTotal = R"(
-u32 first = ${starts}[row], last = ${starts}[row + 1];
-#define ADD_RANGE(from, to, element) \
-  _Pragma("unroll 4") for (u32 i = (from); i < (to); ++i) { value = element; total = ${combine}; }
-#define ADD_ENDS(element) { \
-  const u32 head = min(last, (first + fan - 1) / fan * fan), tail = max(head, last / fan * fan); \
-  ADD_RANGE(first, head, element) \
-  ADD_RANGE(tail, last, element) \
-  first = head / fan; \
-  last = tail / fan; }
-const u32 fan = ${fan};
-if (last - first < fan) {
-  ADD_RANGE(first, last, ${values}[${positions}[i] * width + column])
-} else {
-  ADD_ENDS(${values}[${positions}[i] * width + column])
-  ADD_ENDS(${short_runs}[i * width + column])
-  ADD_RANGE(first, last, ${long_runs}[i * width + column])
-}
-#undef ADD_RANGE
-#undef ADD_ENDS
-)";
 
 class SegmentWriter {
  public:
@@ -96,25 +35,25 @@ class SegmentWriter {
     const int short_runs = searches ? wave_.scratch(8) : add_runs(sorted, 0, fan, values);
     const int long_runs = searches ? wave_.scratch(8) : add_runs(sorted, 1, fan, short_runs);
     const auto search = [&](KernelSource& k) {
-      return fill_in(kSearch, {{"count", k.word(count_)},
-                               {"values", k.input(values, dtype_)},
-                               {"indices", k.input(indices, DType::Int64)},
-                               {"combine", combine_}});
+      return fill_in(segment_cuh::kSearch, {{"count", k.word(count_)},
+                                            {"values", k.input(values, dtype_)},
+                                            {"indices", k.input(indices, DType::Int64)},
+                                            {"combine", combine_}});
     };
     const auto total = [&](KernelSource& k) {
-      return fill_in(kTotal, {{"starts", k.input(starts, DType::UInt32)},
-                              {"fan", k.word(fan)},
-                              {"positions", k.input(sorted.positions, DType::UInt32)},
-                              {"values", k.input(values, dtype_)},
-                              {"short_runs", k.input(short_runs, dtype_)},
-                              {"long_runs", k.input(long_runs, dtype_)},
-                              {"combine", combine_}});
+      return fill_in(segment_cuh::kTotal, {{"starts", k.input(starts, DType::UInt32)},
+                                           {"fan", k.word(fan)},
+                                           {"positions", k.input(sorted.positions, DType::UInt32)},
+                                           {"values", k.input(values, dtype_)},
+                                           {"short_runs", k.input(short_runs, dtype_)},
+                                           {"long_runs", k.input(long_runs, dtype_)},
+                                           {"combine", combine_}});
     };
     // One text does both, so that a short last batch needs no kernel of its own.
     add_part(searches ? "search" : "totals", searches ? 0 : sorted.next_stage + 2, rows_,
              task_.epilogue.value(), [&](KernelSource& k) {
                return fill_in(
-                   "if (${searches}) {${search}} else {${total}}",
+                   "if ($searches) {$search} else {$total}",
                    {{"searches", k.word(searches)}, {"search", search(k)}, {"total", total(k)}});
              });
   }
@@ -126,14 +65,14 @@ class SegmentWriter {
     KernelSource& k = wave_.shared_kernel(stage);
     k.begin_part(std::max(count_ * width_, epilogue.reach));
     k.end_part("segment", blocks, 0,
-               fill_in(kElement, {{"T", type_name(dtype_)},
-                                  {"threads", k.threads()},
-                                  {"size", k.index(rows * width_)},
-                                  {"width", k.index(width_)},
-                                  {"by_width", k.quotient("at", width_)},
-                                  {"identity", identity_code(combiner_, dtype_)},
-                                  {"body", body(k)},
-                                  {"epilogue", loop_code(k, epilogue)}}));
+               fill_in(segment_cuh::kElement, {{"T", type_name(dtype_)},
+                                               {"threads", k.threads()},
+                                               {"size", k.index(rows * width_)},
+                                               {"width", k.index(width_)},
+                                               {"by_width", k.quotient("at", width_)},
+                                               {"identity", identity_code(combiner_, dtype_)},
+                                               {"body", body(k)},
+                                               {"epilogue", loop_code(k, epilogue)}}));
     k.describe_part(method, &epilogue == &task_.epilogue.value());
   }
 
@@ -141,14 +80,14 @@ class SegmentWriter {
     const int starts = wave_.scratch(4 * (rows_ + 1));
     KernelSource& k = wave_.shared_kernel(sorted.next_stage);
     k.begin_part(0);
-    k.end_part(
-        "starts", ceil_div(rows_ + 1, k.threads()), 0,
-        fill_in(kStart, {{"threads", k.threads()},
-                         {"top_step", k.word(std::bit_floor(static_cast<std::uint64_t>(count_)))},
-                         {"count", k.word(count_)},
-                         {"rows", k.word(rows_)},
-                         {"keys", k.input(sorted.keys, DType::UInt32)},
-                         {"starts", k.output(starts, DType::UInt32)}}));
+    k.end_part("starts", ceil_div(rows_ + 1, k.threads()), 0,
+               fill_in(segment_cuh::kStart,
+                       {{"threads", k.threads()},
+                        {"top_step", k.word(std::bit_floor(static_cast<std::uint64_t>(count_)))},
+                        {"count", k.word(count_)},
+                        {"rows", k.word(rows_)},
+                        {"keys", k.input(sorted.keys, DType::UInt32)},
+                        {"starts", k.output(starts, DType::UInt32)}}));
     k.describe_part("starts of the rows", false);
     return starts;
   }
@@ -161,7 +100,7 @@ class SegmentWriter {
     add_part(level == 0 ? "short runs" : "long runs", sorted.next_stage + level, count_ / span,
              storing_loop(runs, dtype_, type.size()), [&](KernelSource& k) {
                return fill_in(
-                   kRun,
+                   segment_cuh::kRun,
                    {{"keys", k.input(sorted.keys, DType::UInt32)},
                     {"span", k.index(span)},
                     {"fan", k.index(fan)},

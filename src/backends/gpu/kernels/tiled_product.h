@@ -11,8 +11,8 @@ namespace tindra::gpu {
 struct Factor {
   bool along_depth;  // Whether that is the contiguous way.
   int64_t reach;
-  // Declares two macros, whose names begin with `name`. _LOAD(to, is_inside, wide, deep) assigns an
-  // element, counted from `origin` and from `first + start`, or zero. _NEXT is a statement for when
+  // Declares two macros, whose names end with `name`. LOAD_(to, is_inside, wide, deep) assigns an
+  // element, counted from `origin` and from `first + start`, or zero. NEXT_ is a statement for when
   // `start` is about to move by BK. It may use `batch`.
   std::function<std::string(KernelSource&, const std::string& name, const std::string& origin)>
       code;

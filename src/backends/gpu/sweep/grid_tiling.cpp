@@ -14,11 +14,12 @@ std::pair<GridTile, double> fit_stage(const Sweep& s, const SweepStage& stage, c
   std::pair<GridTile, double> best{{}, HUGE_VAL};
   // Wider tiles load less from shared memory for each multiply-add.
   for (const auto& [columns, efficiency] : {std::pair(128, 0.8), {64, 0.7}, {32, 0.55}}) {
-    for (int64_t cuts = 1; cuts <= std::min<int64_t>(all_chunks, 32); ++cuts) {
-      GridTile t{columns, ceil_div(stage.gives * s.units, columns), cuts,
-                 ceil_div(all_chunks, cuts), 0};
-      const int64_t fitting = room / g.chunk_elements(t), tiles = stage.products * t.across * cuts;
-      if (fitting == 0 || (cuts - 1) * t.chunks >= all_chunks) continue;
+    for (int64_t splits = 1; splits <= std::min<int64_t>(all_chunks, 32); ++splits) {
+      GridTile t{columns, ceil_div(stage.gives * s.units, columns), splits,
+                 ceil_div(all_chunks, splits), 0};
+      const int64_t fitting = room / g.chunk_elements(t),
+                    tiles = stage.products * t.across * splits;
+      if (fitting == 0 || (splits - 1) * t.chunks >= all_chunks) continue;
       if (g.one_launch && tiles <= g.blocks)
         t.resident = t.chunks <= fitting ? t.chunks : fitting - 1;
       const auto area = static_cast<double>(g.chunk * columns);

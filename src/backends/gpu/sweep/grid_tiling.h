@@ -8,10 +8,10 @@ namespace tindra::gpu {
 constexpr int kGridThreads = 256;
 constexpr int64_t kGridRows = 64;  // Of the batch, that a block multiplies at a time.
 
-// A block has `columns` of one cut through the depth of one product's matrix.
+// A block has `columns` of one split of the depth (split-K) of one product's matrix.
 struct GridTile {
   int64_t columns, across;
-  int64_t cuts, chunks;  // A cut has that many chunks of the depth.
+  int64_t splits, chunks;  // A split has that many chunks of the depth.
   // The chunks that stay in shared memory. The rest come through the cache at each step.
   int64_t resident;
 };

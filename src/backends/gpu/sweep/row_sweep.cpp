@@ -1,163 +1,13 @@
-// The row template: one block takes one row through all of its steps, in one launch.
-//
-// A step alternates between products and the cell, with a barrier after each. In a product, every
-// thread multiplies a slice of a vector in shared memory by its own tile of the matrix, which stays
-// on the chip. In the cell, one thread for each unit adds up the slices, does its arithmetic, and
-// writes the next vector. The end of one step and the start of the next lie between the same
-// barriers.
-//
-// The cell touches only shared memory. While it runs, threads that would be idle store what the
-// last step made and load what the next ones need, so no step waits for device memory.
+// Writes the cell and the products of a sweep into the row template.
 #include <map>
 
+#include "backends/gpu/sweep/row_sweep.cuh.h"
 #include "backends/gpu/sweep/row_tiling.h"
 #include "backends/gpu/sweep/templates.h"
 #include "core/vectors.h"
 
 namespace tindra::gpu {
 namespace {
-
-constexpr std::string_view kSweep = R"(
-enum { THREADS = ${threads}, INPUTS = ${inputs}, VALUES = INPUTS + ${outputs}, FIRST_MOVER = ${first_mover} };
-const u64 row = block;
-const u32 unit = THREAD;
-${list_steps}
-LOCAL ${T}* memory = (LOCAL ${T}*)shared;
-// Two turns' values are staged, so that one is moved while the other is used.
-#define STAGED(turn, i) memory[((turn) % 2 * VALUES + (i)) * H + unit]
-// A turn past the end repeats the last step's place, so that it can be fetched all the same.
-#define NTH(turn) order[${backward} ? live - 1 - min((u32)(turn), live - 1) : min((u32)(turn), live - 1)]
-${T} fetched[INPUTS + 1];
-u32 to_store = 0, to_fetch = 0, to_prefetch = 0, later = steps;
-${load_weights}
-if (THREAD - FIRST_MOVER < H && live > 0) {
-  const u32 unit = THREAD - FIRST_MOVER;
-  const u32 first[4] = {NTH(0), NTH(1), NTH(2), NTH(3)};
-  #pragma unroll
-  for (u32 turn = 0; turn < 3; ++turn) {
-    const u32 nth = first[turn];
-    ${fetch}
-    if (turn < 2) { ${stage} }
-  }
-  to_fetch = to_prefetch = first[3];
-}
-BARRIER();
-if (unit < H) {
-  const u32 turn = 0;
-  ${load_row}
-  if (live > 0) {
-    ${read_upcoming}
-    ${start_step}
-  } else {
-    ${store_states}
-  }
-}
-BARRIER();
-
-for (u32 done = 0; done < live; ++done) {
-  ${products}
-  if (unit < H) {
-    const u32 turn = done + 1;
-    ${read_upcoming}
-    ${finish_step}
-    ${start_step}
-    if (turn == live) { ${store_states} }
-  }
-  if (THREAD - FIRST_MOVER < H) {
-    const u32 unit = THREAD - FIRST_MOVER, turn = done;
-    ${stage}
-    u32 nth = to_store;
-    if (done > 0) { ${store} }
-    nth = to_prefetch;
-    ${prefetch}
-    nth = to_fetch;
-    ${fetch}
-    to_store = NTH(done);
-    to_fetch = NTH(done + 4);
-    to_prefetch = NTH(done + 8);
-  }
-  BARRIER();
-}
-if (THREAD - FIRST_MOVER < H && live > 0) {
-  const u32 unit = THREAD - FIRST_MOVER, nth = to_store, turn = live;
-  ${store}
-}
-BARRIER();
-${fill}
-#undef STAGED
-#undef NTH
-)";
-
-// Both of these start with kRowTile.
-constexpr std::string_view kRowTile = R"(
-enum { DEPTH = ${depth}, WIDTH = ${width}, COLUMNS = ${columns}, GROUPS = ${groups}, SLICES = ${slices} };
-enum { ROWS = ${rows}, IN_REGISTERS = ${in_registers}, ON_CHIP = ${on_chip}, ALL_SLICES = ${products} * SLICES };
-const u32 group = THREAD % GROUPS, slice = min(THREAD / GROUPS, (u32)ALL_SLICES - 1), top = slice % SLICES * ROWS;
-LOCAL ${T}* vector = memory + ${vector};
-LOCAL ${T}* cached = memory + ${cached} + 4 * THREAD;
-GLOBAL const ${T}* matrix = ${matrix} + (${offset} + slice / SLICES * ${product_stride} + top * ${row_stride} + group);
-#define WEIGHT(r, c) (top + (r) < DEPTH && group + (c) * GROUPS < WIDTH ? matrix[(r) * ${row_stride} + (c) * GROUPS] : 0)
-#define CACHED(r, c) (cached + (((r) - IN_REGISTERS) * COLUMNS + 4 * (c)) * THREADS)
-)";
-
-constexpr std::string_view kRowLoadWeights = R"(
-${T} ${weights}[${count} + 1];
-{
-  ${tile}
-  for (u32 i = THREAD; i < ALL_SLICES * ROWS; i += THREADS) vector[i] = 0;
-  #pragma unroll
-  for (int i = 0; i < IN_REGISTERS * COLUMNS; ++i) ${weights}[i] = WEIGHT(i / COLUMNS, i % COLUMNS);
-  #pragma unroll 1
-  for (int r = IN_REGISTERS; r < ON_CHIP; r += 4) {
-    for (int i = 0; i < 4 * COLUMNS; ++i) CACHED(r, i / 4)[i % 4] = WEIGHT(r + i % 4, i / 4);
-  }
-  #undef WEIGHT
-  #undef CACHED
-}
-)";
-
-constexpr std::string_view kRowProduct = R"(
-{
-  ${tile}
-  ${T} sums[COLUMNS], piece[4];
-  #pragma unroll
-  for (int c = 0; c < COLUMNS; ++c) sums[c] = 0;
-  #pragma unroll
-  for (int r = 0; r < IN_REGISTERS; r += 4) {
-    UNPACK4(${T}, piece, vector + slice * ROWS + r)
-    #pragma unroll
-    for (int i = 0; i < 4 * COLUMNS; ++i) {
-      sums[i % COLUMNS] = fma(piece[i / COLUMNS], ${weights}[r * COLUMNS + i], sums[i % COLUMNS]);
-    }
-  }
-  #pragma unroll
-  for (int r = IN_REGISTERS; r < ON_CHIP; r += 4) {
-    UNPACK4(${T}, piece, vector + slice * ROWS + r)
-    #pragma unroll
-    for (int c = 0; c < COLUMNS; ++c) {
-      ${T} column[4];
-      UNPACK4(${T}, column, CACHED(r, c))
-      #pragma unroll
-      for (int i = 0; i < 4; ++i) sums[c] = fma(piece[i], column[i], sums[c]);
-    }
-  }
-  #pragma unroll 1
-  for (int r = ON_CHIP; r < ROWS; r += 4) {
-    UNPACK4(${T}, piece, vector + slice * ROWS + r)
-    #pragma unroll
-    for (int i = 0; i < 4 * COLUMNS; ++i) {
-      const ${T} weight = WEIGHT(r + i / COLUMNS, i % COLUMNS);
-      sums[i % COLUMNS] = fma(piece[i / COLUMNS], weight, sums[i % COLUMNS]);
-    }
-  }
-  // Threads left over write slices that nobody reads, which is quicker than a branch.
-  #pragma unroll
-  for (int c = 0; c < COLUMNS; ++c) memory[${partial} + (THREAD / GROUPS * COLUMNS + c) * GROUPS + group] = sums[c];
-  #undef WEIGHT
-  #undef CACHED
-}
-BARRIER();
-)";
 
 class RowWriter {
  public:
@@ -186,8 +36,8 @@ class RowWriter {
     Names staged_outputs(s_.output_count);
     for (int64_t i = 0; i < s_.output_count; ++i) {
       if (stored[i].empty()) results_[s_.state_count + i] = "";
-      // The step that has just finished is the one before `turn`.
-      if (!stored[i].empty()) staged_outputs[i] = cat("STAGED(turn + 1, INPUTS + ", i, ")");
+      // The step that has just finished is the one before `iteration`.
+      if (!stored[i].empty()) staged_outputs[i] = cat("STAGED(iteration + 1, INPUTS + ", i, ")");
     }
     for (int i = 0; i < last_; ++i) extend(results_, vector_places(i));
 
@@ -197,22 +47,22 @@ class RowWriter {
     for (int64_t i = 0; i < s_.input_count; ++i) {
       if (!needed[i]) inputs[i] = "";
       if (!needed[i]) continue;
-      staged_inputs[i] = cat("STAGED(turn, ", i, ")");
+      staged_inputs[i] = cat("STAGED(iteration, ", i, ")");
       prefetch += cat("PREFETCH(&", inputs[i], ");\n");
     }
     std::string load_weights, products;
     for (int i = 0; i < last_; ++i) {
       const std::string weights = cat("weights", i), tile = tile_code(i);
-      load_weights +=
-          fill_in(kRowLoadWeights, {{"T", type_name(s_.dtype)},
-                                    {"weights", weights},
-                                    {"tile", tile},
-                                    {"count", t_.tiles[i].in_registers * t_.tiles[i].columns}});
+      load_weights += fill_in(row_sweep_cuh::kRowLoadWeights,
+                              {{"T", type_name(s_.dtype)},
+                               {"weights", weights},
+                               {"tile", tile},
+                               {"count", t_.tiles[i].in_registers * t_.tiles[i].columns}});
       if (i > 0) products += cat("if (unit < H) {\n", phase(i), "}\nBARRIER();\n");
-      products += fill_in(kRowProduct, {{"T", type_name(s_.dtype)},
-                                        {"weights", weights},
-                                        {"tile", tile},
-                                        {"partial", offsets_[i].partial}});
+      products += fill_in(row_sweep_cuh::kRowProduct, {{"T", type_name(s_.dtype)},
+                                                       {"weights", weights},
+                                                       {"tile", tile},
+                                                       {"partial", offsets_[i].partial}});
     }
     const Names states = elements_of("state", s_.state_count),
                 fetched = elements_of("fetched", s_.input_count);
@@ -222,30 +72,31 @@ class RowWriter {
       if (!needed[i]) used_upcoming[i] = "";
     }
     const std::string text = fill_in(
-        kSweep, {{"T", type_name(s_.dtype)},
-                 {"threads", t_.threads},
-                 {"inputs", s_.input_count},
-                 {"outputs", s_.output_count},
-                 {"first_mover", t_.threads - round_up(s_.units, wave.facts().warp_width)},
-                 {"backward", int(s_.backward)},
-                 {"list_steps", places_.list_steps(wave.scratch(8 * s_.batch * s_.steps))},
-                 {"load_weights", load_weights},
-                 {"load_row", assign(elements_of("fixed", s_.constant_count), places_.constants()) +
-                                  assign(states, places_.initial_states())},
-                 {"store_states", assign(places_.final_states(), states)},
-                 {"fetch", assign(fetched, inputs) + places_.add_held_inputs("fetched", needed) +
-                               "later = nth;\n"},
-                 {"prefetch", prefetch},
-                 {"stage", assign(staged_inputs, fetched)},
-                 {"store", assign(stored, staged_outputs)},
-                 {"read_upcoming", assign(upcoming, staged_inputs)},
-                 {"start_step", assign(elements_of("in", s_.input_count), used_upcoming) +
-                                    (last_ > 0 ? phase(0) : "")},
-                 {"products", products},
-                 {"finish_step", phase(last_) +
-                                     assign(staged_outputs, elements_of("out", s_.output_count)) +
-                                     assign(states, elements_of("next", s_.state_count))},
-                 {"fill", places_.fill_masked_steps()}});
+        row_sweep_cuh::kSweep,
+        {{"T", type_name(s_.dtype)},
+         {"threads", t_.threads},
+         {"inputs", s_.input_count},
+         {"outputs", s_.output_count},
+         {"first_mover", t_.threads - round_up(s_.units, wave.facts().warp_width)},
+         {"backward", int(s_.backward)},
+         {"list_steps", places_.list_steps(wave.scratch(8 * s_.batch * s_.steps))},
+         {"load_weights", load_weights},
+         {"load_row", assign(elements_of("fixed", s_.constant_count), places_.constants()) +
+                          assign(states, places_.initial_states())},
+         {"store_states", assign(places_.final_states(), states)},
+         {"fetch",
+          assign(fetched, inputs) + places_.add_held_inputs("fetched", needed) + "later = nth;\n"},
+         {"prefetch", prefetch},
+         {"stage", assign(staged_inputs, fetched)},
+         {"store", assign(stored, staged_outputs)},
+         {"read_upcoming", assign(upcoming, staged_inputs)},
+         {"start_step",
+          assign(elements_of("in", s_.input_count), used_upcoming) + (last_ > 0 ? phase(0) : "")},
+         {"products", products},
+         {"finish_step", phase(last_) +
+                             assign(staged_outputs, elements_of("out", s_.output_count)) +
+                             assign(states, elements_of("next", s_.state_count))},
+         {"fill", places_.fill_masked_steps()}});
     k_.end_part(s_.backward ? "backward_sweep" : "forward_sweep", s_.batch,
                 std::max(t_.shared_elements * s_.size, 5 * t_.threads),
                 cat(begin, text, Sweep::kEnd));
@@ -302,22 +153,22 @@ class RowWriter {
   std::string tile_code(int stage) {
     const SweepStage& at = s_.stages[stage];
     const RowTile& tile = t_.tiles[stage];
-    return fill_in(kRowTile, {{"T", type_name(s_.dtype)},
-                              {"depth", at.reads * s_.units},
-                              {"width", at.gives * s_.units},
-                              {"products", at.products},
-                              {"columns", tile.columns},
-                              {"groups", tile.groups},
-                              {"slices", tile.slices},
-                              {"rows", tile.rows},
-                              {"in_registers", tile.in_registers},
-                              {"on_chip", tile.on_chip},
-                              {"vector", offsets_[stage].vector},
-                              {"cached", offsets_[stage].cached},
-                              {"matrix", places_.matrix()},
-                              {"offset", at.offset},
-                              {"product_stride", at.product_stride},
-                              {"row_stride", at.row_stride}});
+    return fill_in(row_sweep_cuh::kRowTile, {{"T", type_name(s_.dtype)},
+                                             {"depth", at.reads * s_.units},
+                                             {"width", at.gives * s_.units},
+                                             {"products", at.products},
+                                             {"columns", tile.columns},
+                                             {"groups", tile.groups},
+                                             {"slices", tile.slices},
+                                             {"rows", tile.rows},
+                                             {"in_registers", tile.in_registers},
+                                             {"on_chip", tile.on_chip},
+                                             {"vector", offsets_[stage].vector},
+                                             {"cached", offsets_[stage].cached},
+                                             {"matrix", places_.matrix()},
+                                             {"offset", at.offset},
+                                             {"product_stride", at.product_stride},
+                                             {"row_stride", at.row_stride}});
   }
 
   const Sweep& s_;

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "backends/gpu/sweep/masked_steps.cuh.h"
 #include "core/vectors.h"
 #include "ir/graph.h"
 #include "transforms/cell_passes.h"
@@ -10,48 +11,6 @@ namespace tindra::gpu {
 namespace {
 
 using namespace ir;
-
-// `ranks` says how many unmasked steps come before each masked one.
-constexpr std::string_view kListSteps = R"(
-GLOBAL const u8* mask = ${mask} + row * steps;
-u32 live = 0;
-{
-  GLOBAL u32* ranks = order + steps;
-  LOCAL u32* counts = (LOCAL u32*)shared;
-  const u32 stretch = (steps + ${threads} - 1) / ${threads};
-  const u32 from = min(steps, THREAD * stretch), to = min(steps, from + stretch);
-  u32 rank = 0;
-  #pragma unroll 4
-  for (u32 nth = from; nth < to; ++nth) live += mask[STEP(nth)];
-  counts[THREAD] = live;
-  BARRIER();
-  // The earlier threads' steps, by sixteens and then one by one.
-  #pragma unroll 1
-  for (u32 other = THREAD / 16 * 16; other < THREAD; ++other) rank += counts[other];
-  if (THREAD % 16 == 15) counts[${threads} + THREAD / 16] = rank + live;
-  BARRIER();
-  live = 0;
-  for (u32 group = 0; group < ${threads} / 16; ++group) {
-    if (group == THREAD / 16) rank += live;
-    live += counts[${threads} + group];
-  }
-  #pragma unroll 1
-  for (u32 nth = from; nth < to; ++nth) {
-    const u32 place = mask[STEP(nth)] ? rank++ : live + nth - rank;
-    order[place] = nth;
-    ranks[place] = rank;
-  }
-  BARRIER();
-}
-)";
-
-constexpr std::string_view kFill = R"(
-for (u32 i = THREAD; i < (steps - live) * H; i += ${threads}) {
-  const u32 place = live + i / H, unit = i % H, nth = order[place], rank = order[steps + place];
-  const u32 before = order[max(rank, 1u) - 1];
-  ${fill}
-}
-)";
 
 SweepForm form_of(const Node& node) {
   auto at = node.attributes.begin();
@@ -215,7 +174,7 @@ std::string SweepPlaces::find_list(int lists) {
 
 std::string SweepPlaces::list_steps(int lists) {
   const std::string order = find_list(lists);
-  return order + fill_in(kListSteps,
+  return order + fill_in(masked_steps_cuh::kListSteps,
                          {{"mask", k_.input(task_.operands[s_.inputs.size()].buffer, DType::Bool)},
                           {"threads", k_.threads()}});
 }
@@ -229,7 +188,9 @@ std::string SweepPlaces::fill_masked_steps() {
       value = s_.outputs[i] == Masked::Held ? cat("rank == 0 ? 0 : ", value) : "0";
     fill += assign(results(i, 1, "nth"), values);
   }
-  return fill.empty() ? "" : fill_in(kFill, {{"threads", k_.threads()}, {"fill", fill}});
+  return fill.empty()
+             ? ""
+             : fill_in(masked_steps_cuh::kFill, {{"threads", k_.threads()}, {"fill", fill}});
 }
 
 Names elements_of(std::string_view name, int64_t count) {

@@ -75,7 +75,7 @@ class SweepTemplates : public ::testing::Test {
     [[nodiscard]] bool says(std::string_view words) const {
       return method.find(words) != method.npos;
     }
-    [[nodiscard]] int64_t tiles() const { return tile.across * tile.cuts; }
+    [[nodiscard]] int64_t tiles() const { return tile.across * tile.splits; }
   };
 
   void SetUp() override {
@@ -205,7 +205,7 @@ TEST_F(SweepTemplates, GridWithALaunchForEachTickAndMoreTilesThanBlocks) {
                                       {.units = 65, .steps = 2});
   for (const Pass& pass : all) EXPECT_GT(pass.launches, 2 * 2);
   EXPECT_GT(all.at(0).tiles(), all.at(0).blocks);
-  EXPECT_GT(all.at(1).tile.cuts, 1);
+  EXPECT_GT(all.at(1).tile.splits, 1);
 }
 
 TEST_F(SweepTemplates, GridInBothDirectionsSharesItsLaunches) {

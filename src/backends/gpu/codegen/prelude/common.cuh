@@ -1,0 +1,67 @@
+// What every kernel may use, written in the dialect itself.
+
+#define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < count; ++i)
+#define WIDE_WORD(i) ((u64)WORD(i) | (u64)WORD(i + 1) << 32)
+// Four elements between registers and aligned memory, in one access.
+#define GET4(SPACE, T, to, from)                                            \
+  {                                                                         \
+    const T##x4 four = *(SPACE const T##x4*)(from);                         \
+    (to)[0] = four.x, (to)[1] = four.y, (to)[2] = four.z, (to)[3] = four.w; \
+  }
+#define PUT4(SPACE, T, to, from)                                                    \
+  {                                                                                 \
+    T##x4 four;                                                                     \
+    four.x = (from)[0], four.y = (from)[1], four.z = (from)[2], four.w = (from)[3]; \
+    *(SPACE T##x4*)(to) = four;                                                     \
+  }
+#define UNPACK4(T, to, from) GET4(LOCAL, T, to, from)
+#define PACK4(T, to, from) PUT4(LOCAL, T, to, from)
+#define READ4(T, to, from) GET4(GLOBAL, T, to, from)
+#define WRITE4(T, to, from) PUT4(GLOBAL, T, to, from)
+DEVICE u64 philox(u64 key, u64 counter) {
+  u32 k0 = (u32)key, k1 = (u32)(key >> 32);
+  u32 x0 = (u32)counter, x1 = (u32)(counter >> 32), x2 = 0, x3 = 0;
+  UNROLLED(round, 10) {
+    const u32 y0 = mul_hi(0xCD9E8D57u, x2) ^ x1 ^ k0, y2 = mul_hi(0xD2511F53u, x0) ^ x3 ^ k1;
+    x1 = 0xCD9E8D57u * x2;
+    x3 = 0xD2511F53u * x0;
+    x0 = y0;
+    x2 = y2;
+    k0 += 0x9E3779B9u;
+    k1 += 0xBB67AE85u;
+  }
+  return x0 | (u64)x1 << 32;
+}
+// The methods are those of core/halves.h.
+DEVICE f32 widen_bfloat16(u16 bits) { return f32_from_bits((u32)bits << 16); }
+#ifndef HAS_BFLOAT16
+DEVICE u16 narrow_bfloat16(f32 x) {
+  const u32 bits = f32_bits(x);
+  return (u16)((x != x ? bits | 0x400000u : bits + 0x7FFFu + (bits >> 16 & 1)) >> 16);
+}
+#endif
+#ifndef HAS_FLOAT16
+DEVICE f32 widen_float16(u16 bits) {
+  const u32 size = bits & 0x7FFFu;
+  const u32 normal = (size << 13) + (size < 0x7C00 ? 112u << 23 : 224u << 23);
+  const u32 magnitude = size < 0x400 ? f32_bits((f32)size * 0x1p-24f) : normal;
+  return f32_from_bits(magnitude | (bits & 0x8000u) << 16);
+}
+DEVICE u16 narrow_float16(f32 x) {
+  const u32 size = f32_bits(x) & 0x7FFFFFFFu;
+  const u32 normal = (size - (112u << 23) + 0xFFFu + (size >> 13 & 1)) >> 13;
+  const u32 tiny = f32_bits(fabs(x) + 0.5f) - 0x3F000000u, large = x != x ? 0x7E00 : 0x7C00;
+  const u32 magnitude = size < 113u << 23 ? tiny : size < 143u << 23 ? normal : large;
+  return (u16)(magnitude | (f32_bits(x) >> 16 & 0x8000));
+}
+#endif
+// The words of `fault` are those of backend::Fault.
+DEVICE i64 check_index(GLOBAL i32* fault, i64 index, i64 low, i64 size, i32 operation) {
+  if (index >= low && index < size) return index < 0 ? index + size : index;
+  if (atomic_xchg(fault, 1) == 0) {
+    fault[1] = operation;
+    ((GLOBAL i64*)fault)[1] = index;
+    ((GLOBAL i64*)fault)[2] = size;
+  }
+  return 0;
+}

@@ -1,0 +1,49 @@
+// The dialect in OpenCL C 1.2.
+
+#pragma OPENCL FP_CONTRACT OFF
+typedef char i8;
+typedef short i16;
+typedef int i32;
+typedef long i64;
+typedef uchar u8;
+typedef ushort u16;
+typedef uint u32;
+typedef ulong u64;
+typedef char4 i8x4;
+typedef short4 i16x4;
+typedef int4 i32x4;
+typedef long4 i64x4;
+typedef uchar4 u8x4;
+typedef ushort4 u16x4;
+typedef uint4 u32x4;
+typedef ulong4 u64x4;
+typedef float f32;
+typedef float4 f32x4;
+#define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
+#define RESIDENT_KERNEL(threads, blocks) KERNEL(threads)
+#define DEVICE static inline
+#define BUFFER(T, name) __global char *name##_base, u64 name##_offset
+#define ALIASED_BUFFER BUFFER
+#define BIND(T, name) __global T* name = (__global T*)(name##_base + name##_offset);
+#define WORDS(n) __constant u32* words
+#define WORD(i) words[i]
+#define GLOBAL __global
+#define LOCAL __local
+#define SHARED __local
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define THREAD ((u32)get_local_id(0))
+#define BLOCK ((u32)get_group_id(0))
+// Some drivers stop just short of 1, which would leave a gradient where there is none.
+#define full_tanh(x) (fabs(x) > 20 ? sign(x) : tanh(x))
+#define PREFETCH(p) prefetch(p, 1)
+DEVICE f32 f32_from_bits(u32 bits) { return as_float(bits); }
+DEVICE u32 f32_bits(f32 x) { return as_uint(x); }
+DEVICE f32 reciprocal_f32(f32 x) { return 1 / x; }
+
+//: kFloat64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double f64;
+typedef double4 f64x4;
+DEVICE f64 f64_from_bits(u64 bits) { return as_double(bits); }
+DEVICE u64 f64_bits(f64 x) { return as_ulong(x); }
+DEVICE f64 reciprocal_f64(f64 x) { return 1 / x; }

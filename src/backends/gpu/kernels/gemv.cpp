@@ -1,0 +1,103 @@
+// GEMV: which shapes it suits, and how its depth is shared among lanes and blocks (split-K).
+#include "backends/gpu/kernels/gemv.cuh.h"
+#include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/kernels/sizes.h"
+#include "device/precedents.h"
+#include "device/thin_product.h"
+
+namespace tindra::gpu {
+namespace {
+
+constexpr int64_t kMostVectors = 8;
+
+void add_gemv(WaveSource& wave, const backend::Task& task) {
+  const backend::ThinProduct p(task);
+  const DType dtype = task.node->dtype();
+  const int64_t threads = wave.threads(), multiprocessors = wave.facts().multiprocessors;
+  // Enough lanes to fill the device, each with some eight elements; and whole sectors for a warp.
+  const int64_t to_fill = ceil_div(4 * multiprocessors * threads, p.batch * p.wide);
+  const int64_t wanted =
+      std::min(ceil_div(p.depth, 8), std::max<int64_t>(to_fill, p.along_depth ? 32 : 1));
+  const int64_t side_by_side = p.along_depth ? 1 : std::min<int64_t>(power_of_two(p.wide), 16);
+  const int64_t lanes =
+      std::min(power_of_two(wanted), std::max<int64_t>(threads / side_by_side, 1));
+  const int64_t lines = threads / lanes, across = ceil_div(p.wide, lines);
+  const int64_t each = ceil_div(p.depth, lanes);
+  int64_t splits = each <= 16
+                       ? 1
+                       : std::max(ceil_div(each, 4096),
+                                  std::min(4 * multiprocessors / (p.batch * across), each / 4));
+  const bool is_split =
+      backend::follow_precedent(backend::question_about("gemv", task.epilogue.value()), splits > 1,
+                                [&](int split) { return split == 1 || each <= 256; }) == 1;
+  const int64_t split_depth = round_up(ceil_div(p.depth, is_split ? splits : 1), lanes);
+  splits = ceil_div(p.depth, split_depth);
+  int64_t last_lanes = lanes;
+  while (last_lanes > 4) last_lanes /= 4;
+
+  const ir::Type partial{dtype, {1, splits, task.node->size()}};
+  const int partials = is_split ? wave.scratch(partial.bytes()) : backend::kNone;
+  const backend::Loop epilogue =
+      is_split ? storing_loop(partials, dtype, partial.size()) : task.epilogue.value();
+  const int64_t vectors = p.few == 1 ? 1 : round_up(p.few, 4);
+  KernelSource& k = wave.shared_kernel(0);
+  k.begin_part(std::max({operand_reach(p.small, {p.batch, p.few, p.depth}),
+                         operand_reach(p.large, {p.batch, p.depth, p.wide}), epilogue.reach}));
+  k.end_part("thin", p.batch * splits * across, ir::Type{dtype, {vectors, threads}}.bytes(),
+             fill_in(gemv_cuh::kText, {{"T", type_name(dtype)},
+                                       {"FEW", vectors},
+                                       {"threads", threads},
+                                       {"lanes", k.word(lanes)},
+                                       {"lines", k.word(lines)},
+                                       {"lines_shift", k.word(log2_of(lines))},
+                                       {"lane_shift", k.word(p.along_depth ? 0 : log2_of(lines))},
+                                       {"line_shift", k.word(p.along_depth ? log2_of(lanes) : 0)},
+                                       {"last_lanes", k.word(last_lanes)},
+                                       {"batch", k.index(p.batch)},
+                                       {"few", k.index(p.few)},
+                                       {"wide", k.index(p.wide)},
+                                       {"depth", k.index(p.depth)},
+                                       {"across", k.index(across)},
+                                       {"by_across", k.quotient("index", across)},
+                                       {"splits", k.index(splits)},
+                                       {"by_splits", k.quotient("piece", splits)},
+                                       {"split_depth", k.index(split_depth)},
+                                       {"a", k.input(p.small.buffer, dtype)},
+                                       {"a_offset", k.index(p.small.offset)},
+                                       {"a_batch", k.index(p.small.strides[0])},
+                                       {"a_row", k.index(p.small.strides[1])},
+                                       {"a_deep", k.index(p.small.strides[2])},
+                                       {"b", k.input(p.large.buffer, dtype)},
+                                       {"b_offset", k.index(p.large.offset)},
+                                       {"b_batch", k.index(p.large.strides[0])},
+                                       {"b_deep", k.index(p.large.strides[1])},
+                                       {"b_wide", k.index(p.large.strides[2])},
+                                       {"c_row", k.index(p.is_turned ? 1 : p.wide)},
+                                       {"c_column", k.index(p.is_turned ? p.few : 1)},
+                                       {"epilogue", loop_code(k, epilogue)}}));
+  k.describe_part(cat("thin", splits > 1 ? cat(", depth cut in ", splits) : ""), !is_split);
+  if (is_split) {
+    add_reduction(wave, 1, ir::Op::Add, partial.shape,
+                  loading_loop(partials, dtype, partial.size()), task.epilogue.value());
+  }
+}
+
+}  // namespace
+
+Template gemv() {
+  const auto refusal = [](const ir::Node& node) {
+    // A short last batch stays with the kernel that the full ones compiled.
+    const bool is_gemv = backend::is_thin(node, kMostVectors);
+    const int chosen = backend::follow_precedent(
+        "gemv", is_gemv, [&](int was_gemv) { return was_gemv == 0 || is_gemv; });
+    return chosen == 1 ? "" : backend::kNotItsKind;
+  };
+  return {{.name = "thin matmul",
+           .op = ir::Op::Matmul,
+           .refusal = refusal,
+           .takes_strides = true,
+           .takes_epilogue = true},
+          add_gemv};
+}
+
+}  // namespace tindra::gpu
