@@ -4,6 +4,8 @@
 #include "array/access.h"
 #include "backends/gpu/cuda/nvrtc.h"
 #include "backends/gpu/device.h"
+#include "core/text.h"
+#include "core/vectors.h"
 #include "device/precedents.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
@@ -24,16 +26,19 @@ const backend::Facts kHopper{.name = "cuda:0",
                              .more_shared_bytes = 179 << 10,
                              .registers_per_block = 64 << 10,
                              .registers_per_thread = 255,
-                             .runs_blocks_together = true};
+                             .runs_blocks_together = true,
+                             .has_tf32 = true};
 
 class CudaKernels : public ::testing::Test {
  protected:
   void SetUp() override {
     try {
       const auto nvrtc = std::make_shared<cuda::Nvrtc>(cuda::Target{90, 13});
-      device_ = make_device(testing::cardless_driver(
-          kHopper, Language::Cuda,
-          [nvrtc](const std::string& source) { return nvrtc->compile(source); }));
+      device_ = make_device(testing::cardless_driver(kHopper, Language::Cuda,
+                                                     [this, nvrtc](const std::string& source) {
+                                                       sources_ += source;
+                                                       return nvrtc->compile(source);
+                                                     }));
     } catch (const DeviceError& error) {
       GTEST_SKIP() << error.what();
     }
@@ -69,7 +74,12 @@ class CudaKernels : public ::testing::Test {
     return counts;
   }
 
+  void expect_in_sources(std::string_view text) const {
+    EXPECT_NE(sources_.find(text), sources_.npos) << text;
+  }
+
   std::unique_ptr<backend::Device> device_;
+  std::string sources_;  // All that NVRTC was given.
 };
 
 TEST_F(CudaKernels, RunningTotalsOfAnyShapeShareTwoKernels) {
@@ -108,6 +118,33 @@ TEST_F(CudaKernels, EveryPrimitiveCompilesForEveryType) {
         ir::reduce(ir::Op::Max, ir::cast(ir::cast(chain, DType::Float32), x->dtype()), {0})));
   }
   EXPECT_GT(compile(parameters, results).compiled, 0);
+}
+
+// Widths that fill no whole tile, which also keeps the kernels small.
+TEST_F(CudaKernels, AllPassesOfAttentionCompileForTensorCores) {
+  const Array mask = placeholder({2, 1, 100, 100}, DType::Bool);
+  const Array bias = placeholder({1, 3, 100, 100}, DType::Float32);
+  const auto check = [&](DType dtype, const nn::AttentionOptions& options, const char* mma) {
+    const Arrays inputs{placeholder({2, 100, 3, 8}, dtype), placeholder({2, 100, 3, 8}, dtype),
+                        placeholder({2, 100, 3, 24}, dtype)};
+    sources_.clear();
+    compile(joined(inputs, Arrays{mask, bias}), grad([&](const Arrays& x) {
+              return Arrays{sum(nn::attention(x[0], x[1], x[2], options))};
+            })(inputs));
+    expect_in_sources(mma);
+    for (const char* pass : {"PASS = 0", "PASS = 1", "PASS = 2"}) expect_in_sources(pass);
+  };
+  check(DType::Float16, {.is_causal = true}, "m16n8k16.row.col.f32.f16.f16");
+  check(DType::BFloat16, {.bias = bias, .mask = mask}, "m16n8k16.row.col.f32.bf16.bf16");
+}
+
+TEST_F(CudaKernels, ProductsOfBoth16BitTypesCompile) {
+  for (const DType dtype : {DType::Float16, DType::BFloat16}) {
+    const Array x = placeholder({32, 32}, dtype);
+    compile({x}, {matmul(x, x)});
+    expect_in_sources(cat("widen_", dtype, "(a["));
+    expect_in_sources(cat("narrow_", dtype, "(total"));
+  }
 }
 
 TEST_F(CudaKernels, ALongerLstmTakesNoMoreKernelsOrLaunchesAndMemoryInProportion) {
