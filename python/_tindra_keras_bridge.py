@@ -5,7 +5,8 @@ loaded already. It waits for Keras to read its settings, and acts only if they n
 
 Keras 3.16 loads `keras_tindra` as a plug-in, once it is on its list. Keras 3.15 has no plug-ins: a
 few of its modules branch on the backend's name. While one of those loads, the name is "openvino",
-and what that branch imports is served from `keras_tindra`.
+and what that branch imports is served from `keras_tindra`. This bridge to 3.15 stays only because
+KerasHub cannot yet be imported on 3.16.
 """
 
 import os

@@ -67,8 +67,8 @@ void bind_distributed(nb::module_& m) {
   m.def("data_differ", [](const char* place, nb::handle arrays) {
     return data_differ(place, Argument{place, arrays}.as<Arrays>());
   });
-  m.def("compare_data", [](const char* place, nb::handle arrays, bool is_fatal) {
-    compare_data(place, Argument{place, arrays}.as<Arrays>(), is_fatal);
+  m.def("compare_data", [](const char* place, nb::handle arrays) {
+    compare_data(place, Argument{place, arrays}.as<Arrays>());
   });
 }
 

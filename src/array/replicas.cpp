@@ -74,15 +74,12 @@ bool data_differ(std::string_view place, const Arrays& arrays) {
   return least != most;
 }
 
-void compare_data(std::string_view place, const Arrays& arrays, bool is_fatal) {
+void compare_data(std::string_view place, const Arrays& arrays) {
   if (!data_differ(place, arrays)) return;
-  const std::string message = cat(
-      place,
-      ": the ranks were given different data, but each uses only its own rows of a batch, so all "
-      "need all of it in one order. Look for a random generator with no seed, the order of a set "
-      "(PYTHONHASHSEED=0 fixes it) or of a folder's listing");
-  if (is_fatal) fail(message, "; or work inside distributed.local()");
-  notify_once(message + ". As it is, the batch has some rows from each rank");
+  fail(place,
+       ": the ranks were given different data, but each uses only its own rows of a batch, so all "
+       "need all of it in one order. Look for a random generator with no seed, the order of a set "
+       "(PYTHONHASHSEED=0 fixes it) or of a folder's listing; or work inside distributed.local()");
 }
 
 }  // namespace tindra::distributed

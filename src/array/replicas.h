@@ -16,8 +16,7 @@ std::uint64_t fingerprint_of(const Arrays& arrays);
 
 bool data_differ(std::string_view place, const Arrays& arrays);
 
-// Each rank uses only its rows of a batch, so all should be given the same data. If they were not,
-// it throws or warns.
-void compare_data(std::string_view place, const Arrays& arrays, bool is_fatal);
+// Each rank uses only its rows of a batch, so all must be given the same data. Throws otherwise.
+void compare_data(std::string_view place, const Arrays& arrays);
 
 }  // namespace tindra::distributed

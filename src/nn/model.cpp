@@ -132,7 +132,7 @@ Logs Model::evaluate(const OneOrMore<Array>& x, const OneOrMore<Array>& y,
   Trainer& trainer = trainer_of(*this);
   const Rows rows(trainer.arrays_of({x, y, options.sample_weight}));
   trainer.refresh();
-  distributed::compare_data("evaluate", rows.arrays, true);
+  distributed::compare_data("evaluate", rows.arrays);
   Feed feed(trainer.testing, rows, 0, rows.count, options.batch_size);
   return trainer.test(feed);
 }
@@ -141,7 +141,7 @@ Logs Model::train_on_batch(const OneOrMore<Array>& x, const OneOrMore<Array>& y,
                            const BatchOptions& options) const {
   Trainer& trainer = trainer_of(*this);
   const Arrays batch = trainer.arrays_of({x, y, options.sample_weight});
-  distributed::compare_data("train_on_batch", batch, true);
+  distributed::compare_data("train_on_batch", batch);
   return trainer.train_on_batch(batch, options.steps);
 }
 
@@ -149,7 +149,7 @@ Arrays Model::predict_outputs(const OneOrMore<Array>& x, int64_t batch_size) con
   if (x.items.size() != inputs().size())
     fail("predict: received ", x.items.size(), " inputs, expected ", inputs().size());
   const Rows rows(x.items);
-  distributed::compare_data("predict", rows.arrays, true);
+  distributed::compare_data("predict", rows.arrays);
   Feed feed(predictor_of(graph_of(*this)), rows, 0, rows.count, batch_size);
   std::vector<Gathered> outputs;
   for (int64_t step = 0; step < feed.steps(); ++step) {

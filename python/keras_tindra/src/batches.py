@@ -151,7 +151,7 @@ class ResidentBatches:
             self.require_alike()
 
     def require_alike(self) -> None:
-        ranks.compare_data("fit or evaluate", self._data, is_fatal=True)
+        ranks.compare_data("fit or evaluate", self._data)
 
     def sample(self) -> Any:
         return tree.map_structure(lambda x: x[: self._batch_size], self._data, none_is_leaf=False)

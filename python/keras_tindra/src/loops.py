@@ -122,7 +122,7 @@ def run_predictions(
         if hooks.watched:
             hooks.begin(first)
         with turns:
-            ranks.compare_data("predict", group, is_fatal=True)
+            ranks.compare_data("predict", group)
             if hooks.watched:
                 step.refresh()
             outputs = [step(batch) for batch in group]

@@ -66,9 +66,9 @@ def start_alike(place: str, model: Any, with_optimizer: bool = False) -> None:
     _core.start_alike(place, "\n".join(lines), [variable.cell for variable in variables])
 
 
-def compare_data(place: str, batch: Any, is_fatal: bool = False) -> None:
+def compare_data(place: str, batch: Any) -> None:
     if has_ranks():
-        _core.compare_data(place, _arrays(batch), is_fatal)
+        _core.compare_data(place, _arrays(batch))
 
 
 def first_if_unlike(place: str, batch: _Value) -> _Value:

@@ -283,7 +283,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         x = to_tensors(x, self._is_wide())
         with turns:
             self._build_for_prediction(x)
-            ranks.compare_data("predict_on_batch", x, is_fatal=True)
+            ranks.compare_data("predict_on_batch", x)
             outputs = self.make_predict_function()((x,))
         return read_outputs(outputs)
 

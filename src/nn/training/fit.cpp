@@ -94,7 +94,7 @@ class Loop {
       if (keeper(callback)) keeper(callback)->attach(run_);
     }
     start_alike(run_.model);
-    distributed::compare_data("fit", run_.data, true);
+    distributed::compare_data("fit", run_.data);
     for (const auto& callback : run_.callbacks) callback->on_train_begin(run_);
     distributed::require_alike(
         "fit", "runs",
