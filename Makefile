@@ -46,7 +46,7 @@ configure:
 	cmake --preset dev -DPython_EXECUTABLE=$(BIN)/python --log-level=WARNING
 
 build: configure ## Build the Python module, the command and the C++ examples
-	cmake --build --preset dev -j $(JOBS) --target _core tindra_cli examples
+	cmake --build --preset dev -j $(JOBS) --target stubs tindra_cli examples
 	@install build/dev/cli/tindra $(BIN)/tindra
 	@{ echo "$(CURDIR)/python"; cat python/tindra_keras.pth; } > "$$($(BIN)/python -c \
 		'import sysconfig; print(sysconfig.get_path("purelib"))')/tindra_checkout.pth"
@@ -139,8 +139,8 @@ fuzz: configure ## Run libFuzzer on each parser in TARGETS for FUZZ_SECONDS
 
 lint: lint-python lint-cpp tidy ## Check formatting, types, layering and clang-tidy's rules
 
-lint-python:
-	@scripts/make-venv $(VENV) $(RUNTIME) test lint
+lint-python: build
+	@scripts/make-venv $(VENV) test lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -191,4 +191,4 @@ benchmark-startup: build ## Time start-up and small workloads from C++; DEVICE a
 		--peer-python $(PEER_VENV)/bin/python $(ARGS)
 
 clean: ## Remove what was built
-	rm -rf build dist python/tindra/*.so
+	rm -rf build dist python/tindra/*.so python/tindra/_core.pyi

@@ -14,8 +14,17 @@ target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(_core PRIVATE tindra)
 
 if(SKBUILD)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR})
   install(TARGETS _core LIBRARY DESTINATION tindra)
+  install(FILES ${folder}/_core.pyi DESTINATION tindra)
 else()
   # Beside the Python sources, so that PYTHONPATH=python finds a whole package.
-  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tindra)
+  set(folder ${CMAKE_CURRENT_SOURCE_DIR}/tindra)
 endif()
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
+
+add_custom_command(
+  OUTPUT ${folder}/_core.pyi
+  COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/stubs/generate.py ${folder}
+  DEPENDS _core stubs/generate.py stubs/patterns.txt tindra/_methods.py)
+add_custom_target(stubs ALL DEPENDS ${folder}/_core.pyi)

@@ -67,7 +67,7 @@ Axes Argument::convert() const {
   return object.is_none() ? Axes() : Axes(as<Integers>());
 }
 
-nb::object to_python(const Shape& shape) {
+Typed<"tuple[int, ...]"> to_python(const Shape& shape) {
   nb::list extents;
   for (const int64_t extent : shape) extents.append(extent);
   return nb::tuple(extents);

@@ -13,7 +13,7 @@ using Binary = Array (*)(const Operand&, const Operand&);
 void define_operator(nb::class_<Array>& type, const std::string& name, Binary f, bool reflected) {
   type.def(
       name.c_str(),
-      [f, reflected](const Array& self, nb::handle other) -> nb::object {
+      [f, reflected](const Array& self, const Object<Operand>& other) -> ArrayResult {
         const Argument argument{"operator", other};
         if (!is_array_like(argument)) return nb::not_implemented();
         auto operand = argument.as<Operand>();
@@ -105,14 +105,14 @@ Index to_index(nb::handle object) {
   return to_array(argument, empty ? std::optional(DType::Int32) : std::nullopt);
 }
 
-Array get_item(const Array& self, nb::handle key) {
+Array get_item(const Array& self, const Typed<"_Index | tuple[_Index, ...]">& key) {
   if (!PyTuple_Check(key.ptr())) return subscript(self, {to_index(key)});
   std::vector<Index> indices;
   for (const nb::handle item : key) indices.push_back(to_index(item));
   return subscript(self, indices);
 }
 
-nb::object only_element(Name name, const Array& self) {
+AnyResult only_element(Name name, const Array& self) {
   if (self.size() != 1) fail(name, ": received shape ", self.shape(), ", expected one element");
   return to_numpy(self).attr("item")();
 }
@@ -134,7 +134,8 @@ nb::str represent(const Array& self) {
 void define_reading(nb::class_<Array>& type) {
   type.def(
           "__array__",
-          [](const Array& self, nb::handle dtype, nb::handle copy) {
+          [](const Array& self, const Typed<"DTypeLike">& dtype,
+             const Object<bool>& copy) -> NumpyResult {
             if (copy.ptr() == Py_False) fail("__array__: received copy=False, but reading copies");
             if (self.is_traced()) {
               fail<TypeError>("NumPy cannot read the value of a traced ", self.dtype(),
@@ -147,36 +148,36 @@ void define_reading(nb::class_<Array>& type) {
           "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def("numpy", to_numpy)
       .def("item", [](const Array& self) { return only_element("item", self); })
-      .def("tolist", [](const Array& self) { return to_numpy(self).attr("tolist")(); })
+      .def("tolist", [](const Array& self) -> AnyResult { return to_numpy(self).attr("tolist")(); })
       .def("__bool__", [](const Array& self) { return nb::bool_(only_element("bool", self)); })
       .def("__int__", [](const Array& self) { return nb::int_(only_element("int", self)); })
       .def("__float__",
            [](const Array& self) {
              return nb::float_(only_element("float", outside_gradients("`float` or `math`", self)));
            })
-      .def("__complex__",
-           [](const Array& self) {
-             return nb::builtins()["complex"](
-                 only_element("complex", outside_gradients("`complex`", self)));
-           })
-      .def("__index__",
-           [](const Array& self) {
-             if (!is_integer(self.dtype()) || self.ndim() != 0) {
-               fail<TypeError>("index: received ", self.dtype(), self.shape(),
-                               ", expected an integer scalar");
-             }
-             return only_element("index", self);
-           })
+      .def(
+          "__complex__", [](const Array& self) -> Typed<"complex"> {
+            return nb::builtins()["complex"](
+                only_element("complex", outside_gradients("`complex`", self)));
+          })
+      .def(
+          "__index__", [](const Array& self) -> Typed<"int"> {
+            if (!is_integer(self.dtype()) || self.ndim() != 0) {
+              fail<TypeError>("index: received ", self.dtype(), self.shape(),
+                              ", expected an integer scalar");
+            }
+            return only_element("index", self);
+          })
       .def("__repr__", represent)
       .def("__str__",
            [](const Array& self) {
              return self.is_traced() ? represent(self) : nb::str(to_numpy(self));
            })
-      .def("__format__",
-           [](nb::handle self, const nb::str& format) -> nb::object {
-             if (nb::len(format) == 0) return nb::str(self);
-             return to_numpy(nb::cast<const Array&>(self)).attr("__format__")(format);
-           })
+      .def(
+          "__format__", [](nb::handle self, const nb::str& format) -> Typed<"str"> {
+            if (nb::len(format) == 0) return nb::str(self);
+            return to_numpy(nb::cast<const Array&>(self)).attr("__format__")(format);
+          })
       .def("__copy__", [](const Array& self) { return self; })
       .def("__deepcopy__", [](const Array& self, nb::handle) { return self; })
       .def("__getstate__", [](const Array& self) { return nb::make_tuple(to_numpy(self)); })
@@ -186,7 +187,7 @@ void define_reading(nb::class_<Array>& type) {
 }
 
 // Each version of the standard that is named here holds the ones before it.
-nb::object array_namespace(const Array& /*self*/, nb::handle version) {
+Typed<"types.ModuleType"> array_namespace(const Array& /*self*/, const Typed<"str">& version) {
   if (!version.is_none()) {
     static_cast<void>(Argument{"__array_namespace__", version}.choice(
         {"2021.12", "2022.12", "2023.12", "2024.12"}));
@@ -197,7 +198,7 @@ nb::object array_namespace(const Array& /*self*/, nb::handle version) {
 void bind_variable(nb::module_& m) {
   nb::class_<Variable>(m, "Variable", nb::is_final(), nb::is_weak_referenceable())
       .def("__init__",
-           [](Variable* self, nb::handle initial) {
+           [](Variable* self, const Object<Array>& initial) {
              new (self) Variable(Argument{"Variable", initial}.as<Array>());
            })
       .def_prop_ro("value", &Variable::value)
@@ -205,7 +206,7 @@ void bind_variable(nb::module_& m) {
       .def_prop_ro("shape", [](const Variable& self) { return to_python(self.shape()); })
       .def_prop_ro("dtype", [](const Variable& self) { return to_python(self.dtype()); })
       .def("assign",
-           [](const Variable& self, nb::handle value) {
+           [](const Variable& self, const Object<Operand>& value) {
              // A number is weak here as elsewhere, so 0.1 suits a variable of any float type.
              const auto operand = Argument{"assign", value}.as<Operand>();
              const DType dtype = result_type({placeholder({}, self.dtype()), operand});
@@ -226,8 +227,9 @@ void bind_variable(nb::module_& m) {
 }  // namespace
 
 void bind_array(nb::module_& m) {
-  nb::class_<Array> type(m, "Array", nb::is_final(), nb::dynamic_attr(),
-                         nb::is_weak_referenceable());
+  nb::class_<Array> type(m, "Array",
+                         "An immutable array, computed when it is read. It hashes by identity.",
+                         nb::is_final(), nb::dynamic_attr(), nb::is_weak_referenceable());
   type.def_prop_ro("shape", [](const Array& self) { return to_python(self.shape()); })
       .def_prop_ro("dtype", [](const Array& self) { return to_python(self.dtype()); })
       .def_prop_ro("ndim", &Array::ndim)
@@ -244,36 +246,41 @@ void bind_array(nb::module_& m) {
                      return permute_dims(self, reversed);
                    })
       .def("__getitem__", get_item, nb::arg().none())
-      .def("__setitem__",
-           [](const Array&, const nb::args&) {
-             fail<TypeError>(
-                 "an array cannot be changed; scatter, where and dynamic_update_slice make a new "
-                 "one, and a Variable can be assigned");
-           })
+      .def(
+          "__setitem__",
+          [](const Array&, const nb::args&) {
+            fail<TypeError>(
+                "an array cannot be changed; scatter, where and dynamic_update_slice make a new "
+                "one, and a Variable can be assigned");
+          },
+          nb::sig("def __setitem__(self, key: object, value: object, /) -> typing.NoReturn"))
       .def("__array_namespace__", array_namespace, nb::kw_only(), "api_version"_a = nb::none())
       .def("__len__", length)
-      .def("__iter__",
-           [](nb::handle self) {
-             const auto builtins = nb::builtins();
-             const int64_t count = length(nb::cast<const Array&>(self));
-             return builtins["map"](self.attr("__getitem__"), builtins["range"](count));
-           })
+      .def(
+          "__iter__", [](nb::handle self) -> Typed<"typing.Iterator[Array]"> {
+            const auto builtins = nb::builtins();
+            const int64_t count = length(nb::cast<const Array&>(self));
+            return builtins["map"](self.attr("__getitem__"), builtins["range"](count));
+          })
       .def(
           "to_device",
-          [](const Array& self, nb::handle device, nb::handle stream) {
+          [](const Array& self, const Object<Device>& device, const Typed<"None">& stream) {
             if (!stream.is_none()) Argument{"to_device", stream}.refuse("stream=None");
             return self.to(Argument{"to_device", device}.as<Device>());
           },
-          nb::arg(), nb::kw_only(), "stream"_a = nb::none())
-      .attr("__module__") = "tindra";
+          nb::arg(), nb::kw_only(), "stream"_a = nb::none());
   define_operators(type);
   define_reading(type);
   bind_dlpack(m, type);
+  type.attr("__module__") = "tindra";  // Last, or stubgen takes later methods for imports.
   bind_variable(m);
 
-  m.def("evaluate", [](const nb::args& arrays) {
-    evaluate(Argument{"evaluate", arrays}.as<Arrays>());
-  });
+  m.def(
+      "evaluate",
+      [](const nb::args& arrays) {
+        evaluate(Argument{"evaluate", arrays}.as<Arrays>());
+      },
+      nb::sig("def evaluate(*arrays: Array) -> None"));
 }
 
 }  // namespace tindra::python

@@ -2,18 +2,13 @@
 // not by nanobind's casters, so that an error names the operation and what was wrong.
 #pragma once
 
-#include <nanobind/nanobind.h>
-
-#include <optional>
-#include <string>
 #include <string_view>
 
 #include "core/text.h"
-#include "tindra/ops/arguments.h"
+#include "typed.h"
 
 namespace tindra::python {
 
-namespace nb = nanobind;
 using nb::literals::operator""_a;
 using std::int64_t;
 
@@ -29,7 +24,7 @@ void bind_learning(nb::module_& m);
 void bind_windows(nb::module_& m);
 void bind_callback(nb::module_& m);
 void bind_transforms(nb::module_& m);
-void bind_precedents(nb::module_& m);
+void bind_jit(nb::module_& m);
 void bind_linalg(nb::module_& m);
 void bind_statistics(nb::module_& m);
 void bind_sampler(nb::module_& m);
@@ -43,6 +38,8 @@ struct Argument {
   [[nodiscard]] T as() const {
     if constexpr (requires { std::declval<T>().has_value(); }) {
       return object.is_none() ? T() : T(as<typename T::value_type>());
+    } else if constexpr (std::is_base_of_v<Argument, T>) {
+      return T{*this};
     } else {
       return convert<T>();
     }
@@ -68,8 +65,13 @@ struct Argument {
   [[nodiscard]] T convert() const;
 };
 
+// An argument that the operation converts itself, with its type in Python.
+template <Annotation annotation>
+struct Given : Argument {
+  static constexpr auto kShownAs = annotation;
+};
+
 // clang-format off
-template <> inline Argument Argument::convert() const { return *this; }
 template <> bool Argument::convert() const;
 template <> int64_t Argument::convert() const;
 template <> double Argument::convert() const;
@@ -94,20 +96,20 @@ bool is_array_like(const Argument& argument);
 // NumPy's type. For bfloat16 that takes the ml_dtypes package.
 nb::object numpy_dtype(DType dtype);
 // A NumPy array of its own.
-nb::object to_numpy(const Array& array);
+NumpyResult to_numpy(const Array& array);
 
-nb::object to_python(DType dtype);
-nb::object to_python(Array array);
-nb::object to_python(const Arrays& arrays);  // As a tuple.
-nb::object to_python(const Shape& shape);
-inline nb::object to_python(nb::object object) { return object; }
+Typed<"DType"> to_python(DType dtype);
+ArrayResult to_python(Array array);
+Typed<"tuple[Array, ...]"> to_python(const Arrays& arrays);
+Typed<"tuple[int, ...]"> to_python(const Shape& shape);
+template <Annotation annotation>
+Typed<annotation> to_python(Typed<annotation> object) {
+  return object;
+}
 inline nb::str to_python(std::string_view text) { return nb::str(text.data(), text.size()); }
 
 // Imported at first need, to keep `import tindra` quick.
 nb::handle numpy();
-
-template <class>
-using Object = nb::handle;
 
 // `x`, which Python is about to read without having been asked to, and so would cut off from any
 // gradient in silence. Throws if it is being differentiated.
@@ -125,7 +127,7 @@ void define(Scope& scope, const char* name, R (*f)(Parameters...),
             const Annotations&... annotations) {
   scope.def(
       name,
-      [name, f](Object<Parameters>... objects) -> nb::object {
+      [name, f](const Object<Parameters>&... objects) {
         R result = f(Argument{name, objects}.template as<std::remove_cvref_t<Parameters>>()...);
         if constexpr (std::is_same_v<R, Array>) {
           if (((kIsType<Parameters> && !objects.is_none()) || ...))

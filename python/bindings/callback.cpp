@@ -16,7 +16,8 @@ std::shared_ptr<PyObject> shared(nb::handle object) {
 }
 
 // `f` takes and returns a list with the bytes of each array. `like` are of the results' types.
-Arrays call_back(const Argument& f, const Arrays& arguments, const Arrays& like) {
+Arrays call_back(const Given<"Callable[[list[bytearray]], list[bytes]]">& f,
+                 const Arrays& arguments, const Arrays& like) {
   std::vector<ArrayType> types;
   for (const Array& x : like) types.push_back({x.shape(), x.dtype()});
   const auto call = [function = shared(f.object)](const std::vector<Bytes>& in,

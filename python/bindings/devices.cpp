@@ -51,7 +51,8 @@ void bind_devices(nb::module_& m) {
       .def("__repr__",
            [](const Device& self) { return to_python(cat("Device('", self.name(), "')")); })
       .def(
-          "__eq__", [](const Device& a, const Device& b) { return a == b; }, nb::is_operator())
+          "__eq__", [](const Device& a, const Device& b) { return a == b; }, nb::is_operator(),
+          nb::sig("def __eq__(self, other: object, /) -> bool"))
       .def("__hash__", [](const Device& self) { return nb::hash(device_name(self)); })
       .def("__reduce__",
            [](const Device& self) {
@@ -70,19 +71,20 @@ void bind_devices(nb::module_& m) {
         open_scopes().pop_back();
       });
 
-  m.def("device", [](nb::handle device) {
+  m.def("device", [](const Object<Device>& device) {
     return ScopeObject{Argument{"device", device}.as<Device>()};
   });
   m.def("current_device", current_device);
-  m.def("has_float64", [](nb::handle device) {
+  m.def("has_float64", [](const Object<Device>& device) {
     const int id = tindra::detail::Access::id(Argument{"dtypes", device}.as<Device>());
     return context_of(id).device().facts().has_float64;
   });
-  m.def("devices", [] {
-    nb::list devices;
-    for (const std::string& name : device_names()) devices.append(Device(name));
-    return devices;
-  });
+  m.def(
+      "devices", []() -> Typed<"list[Device]"> {
+        nb::list devices;
+        for (const std::string& name : device_names()) devices.append(Device(name));
+        return devices;
+      });
 }
 
 }  // namespace tindra::python

@@ -26,7 +26,7 @@ void bind_collectives(nb::module_& m) {
   m.def("rank_count", size);
   m.def("barrier", barrier, nb::call_guard<nb::gil_scoped_release>());
   define(
-      m, "all_reduce", +[](const Array& x, const Argument& op) {
+      m, "all_reduce", +[](const Array& x, const Given<"str">& op) {
         return all_reduce(x, static_cast<Reduction>(op.choice({"sum", "mean", "max", "min"})));
       });
   define(
@@ -53,21 +53,22 @@ void bind_distributed(nb::module_& m) {
     const std::string first = from_first_rank(place, view_of(own));
     return nb::bytes(first.data(), first.size());
   });
-  m.def("once_for", [](const nb::bytes& path, const nb::callable& work) {
+  m.def("once_for", [](const nb::bytes& path, const nb::typed<nb::callable, nb::object()>& work) {
     once_for(std::string(view_of(path)), [&] { work(); });
   });
-  m.def("start_alike", [](const char* place, const char* description, const nb::list& cells) {
-    Variables variables;
-    for (const nb::handle cell : cells) variables.push_back(nb::cast<Variable>(cell));
-    start_alike(place, description, variables);
-  });
+  m.def("start_alike",
+        [](const char* place, const char* description, const nb::typed<nb::list, Variable>& cells) {
+          Variables variables;
+          for (const nb::handle cell : cells) variables.push_back(nb::cast<Variable>(cell));
+          start_alike(place, description, variables);
+        });
   m.def("stop_all_ranks", [] {
     if (World* ranks = process_world()) ranks->leave(1);
   });
-  m.def("data_differ", [](const char* place, nb::handle arrays) {
+  m.def("data_differ", [](const char* place, const Object<Arrays>& arrays) {
     return data_differ(place, Argument{place, arrays}.as<Arrays>());
   });
-  m.def("compare_data", [](const char* place, nb::handle arrays) {
+  m.def("compare_data", [](const char* place, const Object<Arrays>& arrays) {
     compare_data(place, Argument{place, arrays}.as<Arrays>());
   });
 }

@@ -51,9 +51,9 @@ std::optional<DLPackDevice> to_pair(const Argument& argument) {
 }
 
 // An export waits for the device, which suits whatever stream the consumer names.
-nb::object export_array(const Array& self, std::optional<int64_t> stream,
-                        const std::optional<Integers>& max_version, const Argument& dl_device,
-                        std::optional<bool> copy) {
+AnyResult export_array(const Array& self, std::optional<int64_t> stream,
+                       const std::optional<Integers>& max_version,
+                       const Given<"tuple[int, int]">& dl_device, std::optional<bool> copy) {
   return exchange([&] {
     const std::optional<DLPackDevice> asked = to_pair(dl_device);
     const bool moves = asked && asked != to_dlpack_device(self.device());
@@ -94,7 +94,8 @@ nb::object ask_for_capsule(const Argument& x, std::optional<Device> device) {
   return ask();
 }
 
-nb::object import_array(const Argument& x, std::optional<Device> device, std::optional<bool> copy) {
+ArrayResult import_array(const Given<"object">& x, std::optional<Device> device,
+                         std::optional<bool> copy) {
   return exchange([&] {
     const auto placed = [&](const Array& array) {
       return to_python(device ? array.to(*device) : array);
@@ -121,10 +122,11 @@ void bind_dlpack(nb::module_& m, nb::class_<Array>& type) {
   const auto copy = "copy"_a = nb::none();
   define(type, "__dlpack__", export_array, nb::kw_only(), "stream"_a = nb::none(),
          "max_version"_a = nb::none(), "dl_device"_a = nb::none(), copy);
-  type.def("__dlpack_device__", [](const Array& self) {
-    const DLPackDevice device = to_dlpack_device(self.device());
-    return nb::make_tuple(device.type, device.id);
-  });
+  type.def(
+      "__dlpack_device__", [](const Array& self) -> Typed<"tuple[int, int]"> {
+        const DLPackDevice device = to_dlpack_device(self.device());
+        return nb::make_tuple(device.type, device.id);
+      });
   define(m, "from_dlpack", import_array, nb::arg(), nb::kw_only(), "device"_a = nb::none(), copy);
 }
 

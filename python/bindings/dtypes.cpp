@@ -53,7 +53,7 @@ void bind_default_float(nb::module_& m) {
         if (scopes.empty()) fail("default_float: this thread left a scope that it did not enter");
         scopes.pop_back();
       });
-  m.def("default_float", [](nb::handle dtype) {
+  m.def("default_float", [](const Object<DType>& dtype) {
     const DefaultFloatScope checked(Argument{"default_float", dtype}.as<DType>());
     return FloatScopeObject{default_float()};
   });
@@ -77,7 +77,7 @@ DType Argument::convert() const {
   }
 }
 
-nb::object to_python(DType dtype) {
+Typed<"DType"> to_python(DType dtype) {
   return nb::borrow(instances.at(static_cast<std::size_t>(dtype)));
 }
 
@@ -88,17 +88,24 @@ nb::object numpy_dtype(DType dtype) {
 }
 
 void bind_dtypes(nb::module_& m) {
-  nb::class_<DTypeObject>(m, "DType", nb::is_final())
+  nb::class_<DTypeObject>(
+      m, "DType",
+      "An element type. It equals and hashes like its name, and `numpy.dtype` accepts it.",
+      nb::is_final())
       .def_prop_ro("name", name_of)
       .def_prop_ro("itemsize", [](const DTypeObject& self) { return itemsize(self.dtype); })
       .def_prop_ro(
           "kind",
-          [](const DTypeObject& self) { return nb::object(numpy_dtype(self.dtype).attr("kind")); })
-      .def_prop_ro(
-          "type",
-          [](const DTypeObject& self) { return nb::object(numpy_dtype(self.dtype).attr("type")); })
+          [](const DTypeObject& self) { return nb::str(numpy_dtype(self.dtype).attr("kind")); })
+      .def_prop_ro("type",
+                   [](const DTypeObject& self) -> AnyResult {
+                     return nb::object(numpy_dtype(self.dtype).attr("type"));
+                   })
       // This is what numpy.dtype looks for.
-      .def_prop_ro("dtype", [](const DTypeObject& self) { return numpy_dtype(self.dtype); })
+      .def_prop_ro(
+          "dtype", [](const DTypeObject& self) -> Typed<"numpy.dtype[Any]"> {
+            return numpy_dtype(self.dtype);
+          })
       .def("__str__", name_of)
       .def("__repr__",
            [](const DTypeObject& self) { return to_python(cat("tindra.", self.dtype)); })
@@ -106,8 +113,7 @@ void bind_dtypes(nb::module_& m) {
       .def("__reduce__", name_of)
       .def("__hash__", [](const DTypeObject& self) { return nb::hash(name_of(self)); })
       .def(
-          "__eq__",
-          [](const DTypeObject& self, nb::handle other) -> nb::object {
+          "__eq__", [](const DTypeObject& self, nb::handle other) -> Typed<"bool"> {
             if (PyUnicode_Check(other.ptr())) return nb::bool_(name_of(self).equal(other));
             if (nb::isinstance<DTypeObject>(other))
               return nb::bool_(nb::cast<const DTypeObject&>(other).dtype == self.dtype);
@@ -127,7 +133,8 @@ void bind_dtypes(nb::module_& m) {
     instances.at(i) = nb::cast(object, nb::rv_policy::copy).release();
     m.attr(name_of(object)) = instances.at(i);
   }
-  m.def("result_type", promoted);
+  m.def("result_type", promoted,
+        nb::sig("def result_type(*arrays_and_dtypes: _Like | _Type) -> DType"));
   m.def(
       "dtype_of",
       [](const char* operation, nb::handle object) {

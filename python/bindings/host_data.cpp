@@ -196,15 +196,15 @@ Arrays Argument::convert() const {
   return each<Array>("a sequence of arrays");
 }
 
-nb::object to_numpy(const Array& array) {
+NumpyResult to_numpy(const Array& array) {
   nb::object host = numpy().attr("empty")(to_python(array.shape()), numpy_dtype(array.dtype()));
   array.copy_to(Memory(host).data());
   return host;
 }
 
-nb::object to_python(Array array) { return nb::cast(std::move(array)); }
+ArrayResult to_python(Array array) { return nb::cast(std::move(array)); }
 
-nb::object to_python(const Arrays& arrays) {
+Typed<"tuple[Array, ...]"> to_python(const Arrays& arrays) {
   nb::list objects;
   for (const Array& array : arrays) objects.append(to_python(array));
   return nb::tuple(objects);

@@ -109,12 +109,12 @@ nn::GateFunction to_activation(const Argument& f) {
 }
 
 template <auto layer>
-nb::object recurrent(const Array& inputs, const Array& kernel, const Array& recurrent_kernel,
-                     const std::optional<Array>& bias, const std::optional<Array>& mask,
-                     const std::optional<Arrays>& initial_state, bool go_backwards,
-                     bool zero_output_for_mask, const Argument& activation,
-                     const Argument& recurrent_activation, const std::optional<Array>& lengths,
-                     bool time_major) {
+Typed<"tuple[Array, Array, tuple[Array, ...]]"> recurrent(
+    const Array& inputs, const Array& kernel, const Array& recurrent_kernel,
+    const std::optional<Array>& bias, const std::optional<Array>& mask,
+    const std::optional<Arrays>& initial_state, bool go_backwards, bool zero_output_for_mask,
+    const Given<"_Activation">& activation, const Given<"_Activation">& recurrent_activation,
+    const std::optional<Array>& lengths, bool time_major) {
   const nn::RecurrentResult result =
       layer(inputs, {kernel, recurrent_kernel, bias},
             {mask, initial_state.value_or(Arrays()), go_backwards, zero_output_for_mask,

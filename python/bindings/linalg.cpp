@@ -23,7 +23,7 @@ void bind_systems(nb::module_& m) {
   define(
       m, "slogdet", +[](const Array& a) {
         const auto [sign, logabsdet] = linalg::slogdet(a);
-        return Arrays{sign, logabsdet};
+        return PairResult(to_python(Arrays{sign, logabsdet}));
       });
 }
 
@@ -33,14 +33,14 @@ void bind_spectra(nb::module_& m) {
   define(
       m, "eigh", +[](const Array& a) {
         const auto [values, vectors] = linalg::eigh(a);
-        return Arrays{values, vectors};
+        return PairResult(to_python(Arrays{values, vectors}));
       });
   define(m, "eigvalsh", linalg::eigvalsh);
   define(
       m, "svd",
       +[](const Array& a, bool full_matrices) {
         const auto [u, s, vh] = linalg::svd(a, full_matrices);
-        return Arrays{u, s, vh};
+        return Typed<"tuple[Array, Array, Array]">(to_python(Arrays{u, s, vh}));
       },
       x, named, "full_matrices"_a = true);
   define(m, "svdvals", linalg::svdvals);
@@ -48,7 +48,8 @@ void bind_spectra(nb::module_& m) {
   define(m, "pinv", linalg::pinv, x, named, "rtol"_a = nb::none());
 }
 
-Array matrix_norm(const Array& x, bool keepdims, const Argument& ord) {
+Array matrix_norm(const Array& x, bool keepdims,
+                  const Given<"float | Literal['fro', 'nuc']">& ord) {
   if (!nb::isinstance<nb::str>(ord.object))
     return linalg::matrix_norm(x, ord.as<double>(), keepdims);
   return linalg::matrix_norm(x, static_cast<linalg::MatrixNorm>(ord.choice({"fro", "nuc"})),

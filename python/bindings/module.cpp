@@ -46,7 +46,7 @@ void bind(nb::module_& m) {
   bind_windows(m);
   bind_callback(m);
   bind_transforms(m);
-  bind_precedents(m);
+  bind_jit(m);
   bind_linalg(m);
   bind_signals(m);
   bind_statistics(m);

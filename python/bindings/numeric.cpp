@@ -9,19 +9,19 @@ namespace tindra::python {
 namespace {
 
 template <auto Quantile>
-Array quantile_by_name(const Array& x, const Operand& q, const Axes& axes, const Argument& method,
-                       bool keepdims) {
+Array quantile_by_name(const Array& x, const Operand& q, const Axes& axes,
+                       const Given<"_Method">& method, bool keepdims) {
   const std::size_t choice = method.choice({"linear", "lower", "higher", "midpoint", "nearest"});
   return Quantile(x, q, axes, static_cast<QuantileMethod>(choice), keepdims);
 }
 
-Arrays distinct_rows_as_list(const Array& matrix, int64_t size) {
+FourResult distinct_rows_as_list(const Array& matrix, int64_t size) {
   const auto [values, indices, inverse, counts] = distinct_rows(matrix, size);
-  return {values, indices, inverse, counts};
+  return to_python(Arrays{values, indices, inverse, counts});
 }
 
 // `f` has its arguments already, as the very objects that the caller passed.
-Arrays call_with_remat(const Argument& f, const Arrays& arguments) {
+Arrays call_with_remat(const Given<"Callable[[], Sequence[Array]]">& f, const Arrays& arguments) {
   return remat([&](const Arrays&) {
     return Argument{"remat", f.object()}.as<Arrays>();
   })(arguments);

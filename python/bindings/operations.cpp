@@ -9,6 +9,7 @@ namespace {
 using Type = std::optional<DType>;
 using Place = std::optional<Device>;
 using Axis = std::optional<int64_t>;
+using Mode = Given<"_Mode">;
 
 // Calls `make` with its result pinned to `device`, if there is one.
 template <class F>
@@ -20,14 +21,14 @@ Array on(Place device, const F& make) {
 
 // Arrays are immutable, so a copy is only a new Python object. Keeping the old one keeps the
 // attributes that others have hung on it.
-nb::object converted(const Argument& x, Type dtype, Place device, bool copy) {
+ArrayResult converted(const Argument& x, Type dtype, Place device, bool copy) {
   const Array array = to_array(x, dtype);
   if (device) return to_python(array.to(*device));
   const bool same = nb::isinstance<Array>(x.object) && x.as<Array>().dtype() == array.dtype();
-  return same && !copy ? nb::borrow(x.object) : to_python(array);
+  return same && !copy ? nb::borrow<ArrayResult>(x.object) : to_python(array);
 }
 
-nb::object as_array(const Argument& x, Type dtype, Place device, std::optional<bool> copy) {
+ArrayResult as_array(const Given<"object">& x, Type dtype, Place device, std::optional<bool> copy) {
   if (copy == false) {
     const auto* array = nb::isinstance<Array>(x.object) ? nb::inst_ptr<Array>(x.object) : nullptr;
     if (array == nullptr || (dtype && dtype != array->dtype()) ||
@@ -72,7 +73,7 @@ void bind_creation(nb::module_& m) {
   define(m, "asarray", as_array, x, named, dtype, device, "copy"_a = nb::none());
   define(
       m, "astype",
-      +[](const Argument& a, DType type, bool copy, Place place) {
+      +[](const Given<"_Like">& a, DType type, bool copy, Place place) {
         return converted(a, type, place, copy);
       },
       x, x, named, "copy"_a = true, device);
@@ -118,8 +119,8 @@ void bind_creation(nb::module_& m) {
       x, "fill_value"_a, named, dtype, device);
   define(
       m, "arange",
-      +[](const Argument& start, const Argument& stop, const Argument& step, Type type,
-          Place place) {
+      +[](const Given<"float">& start, const Given<"float">& stop, const Given<"float">& step,
+          Type type, Place place) {
         const Operand first = stop.object.is_none() ? Operand(0) : to_number(start);
         const Operand end = to_number(stop.object.is_none() ? start : stop);
         return on(place, [&] { return arange(first, end, to_number(step), type); });
@@ -145,7 +146,9 @@ void bind_creation(nb::module_& m) {
         const bool cartesian = Argument{"meshgrid", indexing}.choice({"xy", "ij"}) == 0;
         return to_python(meshgrid(Argument{"meshgrid", vectors}.as<Arrays>(), cartesian));
       },
-      "arrays"_a, "indexing"_a = "xy");
+      "arrays"_a, "indexing"_a = "xy",
+      nb::sig("def meshgrid(*arrays: _Like, indexing: Literal['xy', 'ij'] = 'xy') "
+              "-> tuple[Array, ...]"));
   define(m, "tril", tril, x, named, "k"_a = 0);
   define(m, "triu", triu, x, named, "k"_a = 0);
 }
@@ -169,15 +172,18 @@ void bind_manipulation(nb::module_& m) {
   define(m, "expand_dims", expand_dims, x, first_axis);
   define(m, "squeeze", squeeze, x, "axis"_a.none());
   define(m, "broadcast_to", broadcast_to, x, "shape"_a);
-  m.def("broadcast_arrays", [](const nb::args& arrays) {
-    return to_python(broadcast_arrays(Argument{"broadcast_arrays", arrays}.as<Arrays>()));
-  });
+  m.def(
+      "broadcast_arrays",
+      [](const nb::args& arrays) {
+        return to_python(broadcast_arrays(Argument{"broadcast_arrays", arrays}.as<Arrays>()));
+      },
+      nb::sig("def broadcast_arrays(*arrays: _Like) -> tuple[Array, ...]"));
   define(m, "concat", concat, x, named, "axis"_a.none() = 0);
   define(m, "stack", stack, x, named, first_axis);
   define(m, "unstack", unstack, x, named, first_axis);
   define(
       m, "split",
-      +[](const Array& a, const Argument& cuts, int64_t axis) {
+      +[](const Array& a, const Given<"_Ints">& cuts, int64_t axis) {
         const bool count = !cuts.is_sequence() && cuts.as<Operand>().shape().empty();
         return count ? split(a, cuts.as<int64_t>(), axis) : split_at(a, cuts.as<Integers>(), axis);
       },
@@ -185,10 +191,16 @@ void bind_manipulation(nb::module_& m) {
   define(m, "flip", flip, x, named, no_axis);
   define(m, "roll", roll, x, "shift"_a, named, no_axis);
   define(m, "tile", tile);
-  define(m, "repeat", repeat, x, x, named, no_axis);
+  define(
+      m, "repeat",
+      +[](const Array& a, const Given<"_Ints | Array">& counts, Axis axis) {
+        return repeat(a, counts.as<Integers>(), axis);
+      },
+      x, x, named, no_axis);
   define(
       m, "pad",
-      +[](const Array& a, const Argument& widths, const Argument& mode, const Operand& value) {
+      +[](const Array& a, const Given<"_Ints | Sequence[Sequence[int]]">& widths,
+          const Given<"_PadMode">& mode, const Operand& value) {
         const std::size_t chosen =
             mode.choice({"constant", "edge", "reflect", "symmetric", "wrap"});
         return pad(a, to_widths(widths), static_cast<PadMode>(chosen), value);
@@ -223,7 +235,7 @@ void bind_reductions(nb::module_& m) {
 }
 
 template <auto f>
-Array segments(const Array& data, const Array& ids, int64_t count, const Argument& mode) {
+Array segments(const Array& data, const Array& ids, int64_t count, const Mode& mode) {
   return f(data, ids, count, to_mode(mode));
 }
 
@@ -233,26 +245,28 @@ void bind_indexing(nb::module_& m) {
   const nb::kw_only named;
   define(
       m, "take",
-      +[](const Array& a, const Array& indices, Axis axis, const Argument& how,
-          const Operand& fill) { return take(a, indices, axis, to_mode(how), fill); },
+      +[](const Array& a, const Array& indices, Axis axis, const Mode& how, const Operand& fill) {
+        return take(a, indices, axis, to_mode(how), fill);
+      },
       x, x, named, "axis"_a = nb::none(), mode, "fill_value"_a = 0);
   define(
       m, "take_along_axis",
-      +[](const Array& a, const Array& indices, int64_t axis, const Argument& how,
+      +[](const Array& a, const Array& indices, int64_t axis, const Mode& how,
           const Operand& fill) { return take_along_axis(a, indices, axis, to_mode(how), fill); },
       x, x, named, "axis"_a = -1, mode, "fill_value"_a = 0);
   define(
-      m, "dynamic_slice", +[](const Array& a, const Argument& starts, const Shape& shape) {
+      m, "dynamic_slice", +[](const Array& a, const Given<"_Like">& starts, const Shape& shape) {
         return dynamic_slice(a, starts.each<Operand>("a start for each axis"), shape);
       });
   define(
-      m, "dynamic_update_slice", +[](const Array& a, const Array& update, const Argument& starts) {
+      m, "dynamic_update_slice",
+      +[](const Array& a, const Array& update, const Given<"_Like">& starts) {
         return dynamic_update_slice(a, update, starts.each<Operand>("a start for each axis"));
       });
   define(
       m, "scatter",
-      +[](const Array& a, const Argument& indices, const Operand& updates, const Argument& combine,
-          const Argument& how) {
+      +[](const Array& a, const Given<"_Like">& indices, const Operand& updates,
+          const Given<"_Combine">& combine, const Mode& how) {
         const Arrays arrays = PyTuple_Check(indices.object.ptr()) ? indices.as<Arrays>()
                                                                   : Arrays{indices.as<Array>()};
         const std::size_t chosen = combine.choice({"set", "add", "multiply", "max", "min"});
@@ -261,12 +275,12 @@ void bind_indexing(nb::module_& m) {
       x, x, x, named, "combine"_a = "set", mode);
   define(
       m, "gather_nd",
-      +[](const Array& a, const Array& indices, int64_t batch_dims, const Argument& how,
+      +[](const Array& a, const Array& indices, int64_t batch_dims, const Mode& how,
           const Operand& fill) { return gather_nd(a, indices, batch_dims, to_mode(how), fill); },
       x, "indices"_a, "batch_dims"_a = 0, named, mode, "fill_value"_a = 0);
   define(
       m, "scatter_nd",
-      +[](const Array& indices, const Array& updates, const Shape& shape, const Argument& how) {
+      +[](const Array& indices, const Array& updates, const Shape& shape, const Mode& how) {
         return scatter_nd(indices, updates, shape, to_mode(how));
       },
       "indices"_a, "updates"_a, "shape"_a, named, mode);
@@ -274,7 +288,7 @@ void bind_indexing(nb::module_& m) {
       m, "bincount",
       +[](const Array& a, const std::optional<Array>& weights, int64_t minlength,
           std::optional<int64_t> length,
-          const Argument& how) { return bincount(a, weights, minlength, length, to_mode(how)); },
+          const Mode& how) { return bincount(a, weights, minlength, length, to_mode(how)); },
       x, "weights"_a = nb::none(), "minlength"_a = 0, "length"_a = nb::none(), named, mode);
   define(m, "segment_sum", segments<segment_sum>, x, x, "num_segments"_a, named, mode);
   define(m, "segment_max", segments<segment_max>, x, x, "num_segments"_a, named, mode);
@@ -296,7 +310,7 @@ void bind_sorting(nb::module_& m) {
   }
   define(
       m, "searchsorted",
-      +[](const Array& a, const Operand& values, const Argument& side,
+      +[](const Array& a, const Operand& values, const Given<"Literal['left', 'right']">& side,
           const std::optional<Array>& sorter) {
         return searchsorted(a, values, static_cast<Side>(side.choice({"left", "right"})), sorter);
       },
@@ -305,7 +319,8 @@ void bind_sorting(nb::module_& m) {
   define(
       m, "unique", +[](const Array& a) {
         const Unique found = unique(a);
-        return Arrays{found.values, found.indices, found.inverse_indices, found.counts};
+        return FourResult(
+            to_python(Arrays{found.values, found.indices, found.inverse_indices, found.counts}));
       });
 }
 
@@ -314,7 +329,7 @@ void bind_products(nb::module_& m) {
   define(m, "matmul", matmul);
   define(
       m, "tensordot",
-      +[](const Array& a, const Array& b, const Argument& axes) {
+      +[](const Array& a, const Array& b, const Given<"int | Sequence[_Ints]">& axes) {
         if (!axes.is_sequence()) return tensordot(a, b, axes.as<int64_t>());
         const auto lists = axes.each<Integers>("axes");
         if (lists.size() != 2)
@@ -322,14 +337,17 @@ void bind_products(nb::module_& m) {
         return tensordot(a, b, lists[0], lists[1]);
       },
       x, x, nb::kw_only(), "axes"_a = 2);
-  m.def("einsum", [](const char* subscripts, const nb::args& operands) {
-    return einsum(subscripts, Argument{"einsum", operands}.as<Arrays>());
-  });
+  m.def(
+      "einsum",
+      [](const char* subscripts, const nb::args& operands) {
+        return einsum(subscripts, Argument{"einsum", operands}.as<Arrays>());
+      },
+      nb::sig("def einsum(subscripts: str, /, *operands: _Like) -> Array"));
   define(
       m, "qr",
-      +[](const Array& a, const Argument& mode) {
+      +[](const Array& a, const Given<"str">& mode) {
         auto [q, r] = linalg::qr(a, mode.choice({"reduced", "complete"}) == 1);
-        return Arrays{q, r};
+        return PairResult(to_python(Arrays{q, r}));
       },
       x, nb::kw_only(), "mode"_a = "reduced");
 }

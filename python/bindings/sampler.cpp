@@ -82,8 +82,11 @@ mcmc::Options to_options(const nb::dict& given) {
   return options;
 }
 
-Fit sample(nb::handle log_density, const nb::dict& constraints, const nb::dict& given,
-           nb::handle show) {
+using Show = Typed<"Callable[[str], None]">;
+using ByName = nb::typed<nb::dict, nb::str, AnyResult>;
+
+Fit sample(const Typed<"Callable[..., Any]">& log_density, const ByName& constraints,
+           const ByName& given, const Show& show) {
   mcmc::Parameters parameters;
   for (const auto [name, constraint] : constraints) {
     if (!nb::isinstance<mcmc::Constraint>(constraint))
@@ -106,13 +109,13 @@ Fit sample(nb::handle log_density, const nb::dict& constraints, const nb::dict& 
   return finish([&] { return mcmc::sample(call, parameters, options); });
 }
 
-Fit resume(const Fit& fit, nb::handle more, nb::handle show) {
+Fit resume(const Fit& fit, const Object<int64_t>& more, const Show& show) {
   const auto draws = Argument{"resume", more}.as<std::optional<int64_t>>();
   return finish([&] { return fit.resume(draws, reporting_to(show)); });
 }
 
 // The fit's own memory, as (chains, draws, values and statistics). It outlives the rest of the fit.
-nb::object rows(const Fit& fit) {
+NumpyResult rows(const Fit& fit) {
   const mcmc::Chains& chains = mcmc::FitAccess::state(fit).chains;
   using Owner = std::shared_ptr<runtime::Storage>;
   const nb::capsule owner(new Owner(chains.rows),
@@ -134,12 +137,12 @@ void bind_sampler(nb::module_& m) {
   nb::class_<Fit>(m, "Run", nb::is_final())
       .def("rows", rows)
       .def("resume", resume, nb::arg().none(), nb::arg().none())
-      .def("warnings",
-           [](const Fit& fit) {
-             nb::list texts;
-             for (const std::string& text : fit.warnings()) texts.append(to_python(text));
-             return texts;
-           })
+      .def(
+          "warnings", [](const Fit& fit) -> Typed<"list[str]"> {
+            nb::list texts;
+            for (const std::string& text : fit.warnings()) texts.append(to_python(text));
+            return texts;
+          })
       .def("step_size",
            [](const Fit& fit) {
              const std::vector<double> steps = fit.step_size();
@@ -153,12 +156,13 @@ void bind_sampler(nb::module_& m) {
       .def("seconds", &Fit::seconds)
       .def("compile_seconds", &Fit::compile_seconds);
   m.def("sample", sample, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
-  m.def("statistic_columns", [] {
-    nb::dict columns;
-    for (const auto& [name, dtype] : mcmc::kColumns)
-      columns[name] = dtype ? nb::object(to_python(dtype_name(*dtype))) : nb::none();
-    return columns;
-  });
+  m.def(
+      "statistic_columns", []() -> Typed<"dict[str, str | None]"> {
+        nb::dict columns;
+        for (const auto& [name, dtype] : mcmc::kColumns)
+          columns[name] = dtype ? nb::object(to_python(dtype_name(*dtype))) : nb::none();
+        return columns;
+      });
 }
 
 }  // namespace tindra::python

@@ -10,13 +10,13 @@ namespace tindra::python {
 namespace {
 
 template <class Pair>
-Arrays both_fields(const Pair& pair) {
+PairResult both_fields(const Pair& pair) {
   const auto& [first, second] = pair;
-  return {first, second};
+  return to_python(Arrays{first, second});
 }
 
 template <auto transform>
-Arrays on_parts(const Array& real, const Array& imag) {
+PairResult on_parts(const Array& real, const Array& imag) {
   return both_fields(transform({real, imag}));
 }
 
@@ -51,22 +51,22 @@ void bind_resampling(nb::module_& m) {
   const auto smooth = "antialias"_a = true;
   define(
       m, "resize",
-      +[](const Array& a, const Shape& shape, const Argument& filter, bool antialias) {
+      +[](const Array& a, const Shape& shape, const Given<"str">& filter, bool antialias) {
         return image::resize(a, shape, to_filter(filter), antialias);
       },
       x, "shape"_a, named, linear, smooth);
   define(
       m, "scale_and_translate",
       +[](const Array& a, const Shape& shape, const Axes& axes, const Array& scale,
-          const Array& translation, const Argument& filter, bool antialias) {
+          const Array& translation, const Given<"str">& filter, bool antialias) {
         return image::scale_and_translate(a, shape, axes, scale, translation, to_filter(filter),
                                           antialias);
       },
       x, "shape"_a, "axes"_a, "scale"_a, "translation"_a, named, linear, smooth);
   define(
       m, "map_coordinates",
-      +[](const Array& a, const Arrays& coordinates, const Argument& filter, const Argument& mode,
-          const Operand& fill) {
+      +[](const Array& a, const Arrays& coordinates, const Given<"str">& filter,
+          const Given<"str">& mode, const Operand& fill) {
         const std::size_t chosen =
             mode.choice({"constant", "edge", "reflect", "symmetric", "wrap"});
         return image::map_coordinates(a, coordinates, to_filter(filter),

@@ -18,24 +18,31 @@ Operand to_bound(const Argument& bound) {
 }
 
 void bind_constraints(nb::module_& m) {
-  nb::class_<Constraint>(m, "Constraint", nb::is_final())
+  nb::class_<Constraint>(
+      m, "Constraint",
+      "A set of arrays of one shape, with a smooth map onto it from a vector of free reals.",
+      nb::is_final())
       .def_prop_ro("shape", [](const Constraint& self) { return to_python(self.shape()); })
       .def_prop_ro("free_size", &Constraint::free_size)
-      .def("constrain",
-           [](const Constraint& self, nb::handle free) {
-             const mcmc::Constrained result =
-                 self.constrain(Argument{"constrain", free}.as<Array>());
-             return to_python(Arrays{result.value, result.log_jacobian});
-           })
-      .def("unconstrain",
-           [](const Constraint& self, nb::handle value) {
-             return to_python(self.unconstrain(Argument{"unconstrain", value}.as<Array>()));
-           })
+      .def(
+          "constrain",
+          [](const Constraint& self, const Object<Array>& free) -> PairResult {
+            const mcmc::Constrained result =
+                self.constrain(Argument{"constrain", free}.as<Array>());
+            return to_python(Arrays{result.value, result.log_jacobian});
+          },
+          "The member that a free vector stands for, and the log determinant of the map there.")
+      .def(
+          "unconstrain",
+          [](const Constraint& self, const Object<Array>& value) {
+            return to_python(self.unconstrain(Argument{"unconstrain", value}.as<Array>()));
+          },
+          "The inverse. A value not strictly inside the set gives an element that is not finite.")
       .def("__repr__", [](const Constraint& self) { return to_python(self.describe()); })
       .attr("__module__") = "tindra.mcmc";
 
   const auto of_shape = [&](const char* name, Constraint (*factory)(const Shape&)) {
-    m.def(cat("constraint_", name).c_str(), [=](nb::handle shape) {
+    m.def(cat("constraint_", name).c_str(), [=](const Object<Shape>& shape) {
       return factory(Argument{name, shape}.as<Shape>());
     });
   };
@@ -46,7 +53,7 @@ void bind_constraints(nb::module_& m) {
   of_shape("positive_ordered", mcmc::positive_ordered);
   m.def(
       "constraint_interval",
-      [](nb::handle low, nb::handle high, nb::handle shape) {
+      [](const Object<Operand>& low, const Object<Operand>& high, const Object<Shape>& shape) {
         constexpr Name kName = "interval";
         return mcmc::interval(to_bound({kName, low}), to_bound({kName, high}),
                               Argument{kName, shape}.as<Shape>());
@@ -54,7 +61,7 @@ void bind_constraints(nb::module_& m) {
       nb::arg().none(), nb::arg().none(), nb::arg().none());
   m.def(
       "constraint_corr_cholesky",
-      [](nb::handle n, nb::handle batch) {
+      [](const Object<int64_t>& n, const Object<Shape>& batch) {
         constexpr Name kName = "corr_cholesky";
         return mcmc::corr_cholesky(Argument{kName, n}.as<int64_t>(),
                                    Argument{kName, batch}.as<Shape>());
@@ -63,7 +70,7 @@ void bind_constraints(nb::module_& m) {
 }
 
 // The draws stay where NumPy has them, as they may fill much of the memory.
-nb::object summarise(nb::handle draws, bool all) {
+NumpyResult summarise(const Typed<"NDArray[Any]">& draws, bool all) {
   const auto view =
       nb::cast<nb::ndarray<nb::ro, nb::ndim<3>, nb::c_contig, nb::device::cpu>>(draws);
   const auto dtype = Argument{"summarise", draws.attr("dtype")}.as<DType>();
@@ -98,7 +105,7 @@ void define_family(nb::module_& m, const char* function, Name family,
                    distributions::Distribution (*factory)(Parameters...)) {
   m.def(
       function,
-      [=](Object<Parameters>... objects) {
+      [=](const Object<Parameters>&... objects) {
         return factory(Argument{family, objects}.template as<std::remove_cvref_t<Parameters>>()...);
       },
       (static_cast<void>(sizeof(Parameters)), nb::arg().none())...);
@@ -113,13 +120,13 @@ void bind_distributions(nb::module_& m) {
                    [](const Distribution& self) { return to_python(self.event_shape()); })
       .def(
           "log_prob",
-          [](const Distribution& self, nb::handle value) {
+          [](const Distribution& self, const Object<Array>& value) {
             return to_python(self.log_prob(Argument{"log_prob", value}.as<Operand>()));
           },
           nb::arg().none())
       .def(
           "sample",
-          [](const Distribution& self, nb::handle key, nb::handle shape) {
+          [](const Distribution& self, const Object<Operand>& key, const Object<Shape>& shape) {
             return to_python(self.sample(Argument{"sample", key}.as<Operand>(),
                                          Argument{"sample", shape}.as<Shape>()));
           },

@@ -28,7 +28,7 @@ nn::Padding to_padding(const Argument& given) {
 
 template <auto f>
 Array pool(const Array& x, const Shape& size, const std::optional<Shape>& strides,
-           const Argument& padding, const Shape& dilation) {
+           const Given<"_Padding">& padding, const Shape& dilation) {
   return f(x, size, {strides.value_or(size), to_padding(padding), dilation});
 }
 
@@ -42,7 +42,7 @@ void bind_windows(nb::module_& m) {
   const auto none = [](const char* name) { return nb::arg(name) = nb::none(); };
   define(
       m, "conv",
-      +[](const Array& in, const Array& kernel, const Shape& steps, const Argument& pad,
+      +[](const Array& in, const Array& kernel, const Shape& steps, const Given<"_Padding">& pad,
           const Shape& rate) {
         return nn::conv(in, kernel, {steps, to_padding(pad), rate});
       },
@@ -50,7 +50,7 @@ void bind_windows(nb::module_& m) {
   define(
       m, "conv_transpose",
       +[](const Array& in, const Array& kernel, const Shape& space, const Shape& steps,
-          const Argument& pad, const Shape& rate, int64_t groups) {
+          const Given<"_Padding">& pad, const Shape& rate, int64_t groups) {
         return nn::conv_transpose(in, kernel, space, {steps, to_padding(pad), rate}, groups);
       },
       x, x, "space"_a, named, strides, padding, dilation, "groups"_a = 1);
@@ -62,7 +62,7 @@ void bind_windows(nb::module_& m) {
       m, "moments",
       +[](const Array& in, const Axes& axes) {
         const auto [mean, variance] = nn::moments(in, axes);
-        return Arrays{mean, variance};
+        return PairResult(to_python(Arrays{mean, variance}));
       },
       x, named, "axis"_a.none());
   define(

@@ -2,8 +2,7 @@
 
 import functools
 import weakref
-from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import MethodType
 from typing import Any, Generic, TypeVar
 
@@ -11,20 +10,6 @@ from tindra import _core, _tree
 from tindra._core import Array
 
 _Result = TypeVar("_Result")
-
-_SIGNATURES_KEPT = 512
-
-
-class _Trace:
-    """One signature's program. It never holds the function, so it hides no cycle from `gc`."""
-
-    __slots__ = ("precedents", "program", "results")
-
-    def __init__(self, sibling: "_Trace | None") -> None:
-        # A function's signatures choose alike, so that a new one compiles no new kernel.
-        self.precedents: _core.Precedents = sibling.precedents if sibling else _core.Precedents()
-        self.program = _core.Program()
-        self.results: _tree.Structure = None
 
 
 class Compiled(Generic[_Result]):
@@ -35,8 +20,8 @@ class Compiled(Generic[_Result]):
             raise TypeError(f"jit: received {type(f).__name__}, expected a function")
         functools.update_wrapper(self, f, updated=())
         self._f = f
-        self._traces: OrderedDict[object, _Trace] = OrderedDict()
-        self._traces_by_owner: dict[int, OrderedDict[object, _Trace]] = {}
+        self._programs = _core.ProgramCache()
+        self._programs_by_owner: dict[int, _core.ProgramCache] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> _Result:
         """Queues one run, and returns without waiting for it."""
@@ -44,50 +29,36 @@ class Compiled(Generic[_Result]):
 
     def repeat(self, count: int, /, *args: Any, **kwargs: Any) -> _Result:
         """Queues `count` runs and returns the last one's results. Runs differ through variables."""
-        trace, flat, arrays = self._prepare(args, kwargs)
-        leaves = trace.precedents.call(trace.program.run, flat, arrays, count)
-        result: _Result = _tree.unflatten(trace.results, leaves)
+        leaves, structure = self._programs.run(*self._flatten(args, kwargs), count)
+        result: _Result = _tree.unflatten(structure, leaves)
         return result
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """The kernels, implementations and memory of the program for these arguments."""
-        trace, flat, arrays = self._prepare(args, kwargs)
-        text: str = trace.precedents.call(trace.program.explain, flat, arrays)
-        return text
+        return self._programs.explain(*self._flatten(args, kwargs))
 
     def __get__(self, owner: object, kind: type | None = None) -> "Compiled[_Result]":
         """As a method it has separate programs for each object, which go when the object does."""
         if owner is None:
             return self
         bound: Compiled[_Result] = Compiled(MethodType(self._f, owner))
-        if id(owner) not in self._traces_by_owner:
-            weakref.finalize(owner, self._traces_by_owner.pop, id(owner), None)
-        bound._traces = self._traces_by_owner.setdefault(id(owner), bound._traces)
+        if id(owner) not in self._programs_by_owner:
+            weakref.finalize(owner, self._programs_by_owner.pop, id(owner), None)
+        bound._programs = self._programs_by_owner.setdefault(id(owner), bound._programs)
         return bound
 
-    def _prepare(
+    def _flatten(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[_Trace, Callable[[list[Array]], list[Array]], list[Array]]:
+    ) -> "tuple[_core._Traced, Sequence[Array], _tree.Structure]":
         # Plain arrays, the usual case, need no taking apart.
         plain = not kwargs and {Array}.issuperset(map(type, args))
-        arrays, structure = (list(args), None) if plain else _tree.arrays((args, kwargs))
-        # Shapes are in the key because the structure of the results may depend on them.
-        types = [(array.shape, array.dtype.name) for array in arrays]
-        key = structure, _core.current_float().name, *types
-        try:
-            trace = self._traces.pop(key, None) or _Trace(next(iter(self._traces.values()), None))
-            self._traces[key] = trace
-        except TypeError as error:
-            raise TypeError(f"jit: expected arrays or hashable arguments, but: {error}") from None
-        if len(self._traces) > _SIGNATURES_KEPT:
-            self._traces.popitem(last=False)
+        arrays, structure = (args, None) if plain else _tree.arrays((args, kwargs))
 
-        def flat(traced: list[Array]) -> list[Array]:
+        def flat(traced: list[Array]) -> tuple[list[Array], _tree.Structure]:
             positional, named = (traced, {}) if plain else _tree.unflatten(structure, traced)
-            leaves, trace.results = _tree.arrays(self._f(*positional, **named))
-            return leaves
+            return _tree.arrays(self._f(*positional, **named))
 
-        return trace, flat, arrays
+        return flat, arrays, structure
 
 
 def jit(f: Callable[..., _Result], /) -> Compiled[_Result]:

@@ -1,10 +1,15 @@
 """NumPy's methods, for `Array`. Each passes its arguments on to the function that does the work."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from tindra import _core
 from tindra._core import Array
+
+if TYPE_CHECKING:
+    from tindra._core import _Axes, _Ints, _Like, _Type
 
 
 def _flat_unless(x: Array, axis: int | None) -> tuple[Array, int]:
@@ -21,22 +26,24 @@ def _spread(arguments: tuple[Any, ...]) -> Any:
 
 
 def _reduction(f: Callable[..., Array]) -> Callable[..., Array]:
-    def method(x: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
-        return f(x, axis=axis, keepdims=keepdims)
+    def method(self: Array, axis: _Axes = None, *, keepdims: bool = False) -> Array:
+        return f(self, axis=axis, keepdims=keepdims)
 
     return method
 
 
 def _total(f: Callable[..., Array]) -> Callable[..., Array]:
-    def method(x: Array, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
-        return f(x, axis=axis, dtype=dtype, keepdims=keepdims)
+    def method(
+        self: Array, axis: _Axes = None, dtype: _Type | None = None, *, keepdims: bool = False
+    ) -> Array:
+        return f(self, axis=axis, dtype=dtype, keepdims=keepdims)
 
     return method
 
 
 def _running_total(f: Callable[..., Array]) -> Callable[..., Array]:
-    def method(x: Array, axis: int | None = None, dtype: Any = None) -> Array:
-        x, axis = _flat_unless(x, axis)
+    def method(self: Array, axis: int | None = None, dtype: _Type | None = None) -> Array:
+        x, axis = _flat_unless(self, axis)
         return f(x, axis=axis, dtype=dtype)
 
     return method
@@ -44,19 +51,24 @@ def _running_total(f: Callable[..., Array]) -> Callable[..., Array]:
 
 def _dispersion(f: Callable[..., Array]) -> Callable[..., Array]:
     def method(
-        x: Array, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+        self: Array,
+        axis: _Axes = None,
+        dtype: _Type | None = None,
+        *,
+        ddof: float = 0,
+        keepdims: bool = False,
     ) -> Array:
-        return f(_typed(x, dtype), axis=axis, correction=ddof, keepdims=keepdims)
+        return f(_typed(self, dtype), axis=axis, correction=ddof, keepdims=keepdims)
 
     return method
 
 
 def _from_linalg(name: str) -> Callable[..., Array]:
-    def method(x: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    def method(self: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
         from tindra import linalg
 
         result: Array = getattr(linalg, name)(
-            _core.moveaxis(x, (axis1, axis2), (-2, -1)), offset=offset
+            _core.moveaxis(self, (axis1, axis2), (-2, -1)), offset=offset
         )
         return result
 
@@ -79,23 +91,25 @@ class _Methods:
     diagonal = _from_linalg("diagonal")
     trace = _from_linalg("trace")
 
-    def mean(self: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+    def mean(
+        self: Any, axis: _Axes = None, dtype: _Type | None = None, *, keepdims: bool = False
+    ) -> Array:
         return _core.mean(_typed(self, dtype), axis=axis, keepdims=keepdims)
 
     def argsort(self: Any, axis: int | None = -1, kind: str | None = None) -> Array:
         x, axis = _flat_unless(self, axis)
         return _core.argsort(x, axis=axis)
 
-    def astype(self: Any, dtype: Any, *, copy: bool = True) -> Array:
+    def astype(self: Any, dtype: _Type, *, copy: bool = True) -> Array:
         return _core.astype(self, dtype, copy=copy)
 
-    def clip(self: Any, min: Any = None, max: Any = None) -> Array:
+    def clip(self: Any, min: _Like | None = None, max: _Like | None = None) -> Array:
         return _core.clip(self, min, max)
 
     def copy(self: Any) -> Array:
         return _core.asarray(self, copy=True)
 
-    def dot(self: Any, other: Any) -> Array:
+    def dot(self: Any, other: _Like) -> Array:
         b = _core.asarray(other)
         if self.ndim == 0 or b.ndim == 0:
             return _core.multiply(self, other)
@@ -109,19 +123,21 @@ class _Methods:
     def nonzero(self: Any) -> tuple[Array, ...]:
         return _core.nonzero(self)
 
-    def repeat(self: Any, repeats: Any, axis: int | None = None) -> Array:
+    def repeat(self: Any, repeats: _Ints | Array, axis: int | None = None) -> Array:
         return _core.repeat(self, repeats, axis=axis)
 
-    def reshape(self: Any, *shape: Any) -> Array:
+    def reshape(self: Any, *shape: _Ints) -> Array:
         return _core.reshape(self, _spread(shape))
 
     def round(self: Any, decimals: int = 0) -> Array:
         return _core.round_to(self, decimals)
 
-    def searchsorted(self: Any, v: Any, side: Any = "left", sorter: Any = None) -> Array:
+    def searchsorted(
+        self: Any, v: _Like, side: Literal["left", "right"] = "left", sorter: _Like | None = None
+    ) -> Array:
         return _core.searchsorted(self, v, side=side, sorter=sorter)
 
-    def squeeze(self: Any, axis: Any = None) -> Array:
+    def squeeze(self: Any, axis: _Axes = None) -> Array:
         ones = tuple(i for i, extent in enumerate(self.shape) if extent == 1)
         return _core.squeeze(self, ones if axis is None else axis)
 
@@ -130,11 +146,11 @@ class _Methods:
         order[axis1], order[axis2] = order[axis2], order[axis1]
         return _core.permute_dims(self, order)
 
-    def take(self: Any, indices: Any, axis: int | None = None) -> Array:
+    def take(self: Any, indices: _Like, axis: int | None = None) -> Array:
         x, axis = _flat_unless(self, axis)
         return _core.take(x, indices, axis=axis)
 
-    def transpose(self: Any, *axes: Any) -> Array:
+    def transpose(self: Any, *axes: _Ints) -> Array:
         order = _spread(axes) if axes else None
         return _core.permute_dims(self, range(self.ndim)[::-1] if order is None else order)
 

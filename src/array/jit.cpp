@@ -18,15 +18,11 @@
 #include "runtime/compiling.h"
 #include "runtime/explain.h"
 #include "tindra/defaults.h"
-#include "tindra/transforms.h"
 
 namespace tindra {
-namespace {
 
 using detail::VariableState;
 using namespace ir;
-
-thread_local backend::Precedents* lent_precedents = nullptr;
 
 // A function traced for one device and one set of types. The program takes the arguments, the
 // variables, and the captured arrays.
@@ -41,7 +37,10 @@ struct Specialisation {
   std::vector<Type> result_types;
   std::optional<runtime::Program> program;
   bool is_replicated = false;  // Whether a run may give any of its variables rank 0's value.
+  ProgramCache::Statics statics;
 };
+
+namespace {
 
 runtime::Explanation explanation(const Specialisation& made, const Values& arguments) {
   constexpr std::size_t kMostNamed = 4;
@@ -128,51 +127,52 @@ int placement_of(const Values& arguments) {
 
 }  // namespace
 
-struct Compiled::State {
-  std::shared_ptr<Specialisation> find(const Values& arguments, int device) {
-    std::string key;
-    append_bytes(key, device);
-    append_bytes(key, default_float());
-    append_bytes(key, distributed::world() != nullptr);
-    for (const Value& argument : arguments) {
-      append_bytes(key, argument->dtype());
-      append_bytes(key, argument->shape().size());
-      for (const int64_t extent : argument->shape()) append_bytes(key, extent);
-    }
-    if (const auto lock = lock_engine(); const auto* found = specialisations.find(key))
-      return *found;
-    // The function is traced without the lock, since it may wait for other threads.
-    std::shared_ptr<Specialisation> made =
-        specialise(function, arguments, device, lent_precedents ? *lent_precedents : precedents);
-    const auto lock = lock_engine();
-    return specialisations.insert(std::move(key), std::move(made));
+std::shared_ptr<Specialisation> ProgramCache::find(const Function& f, const Values& arguments,
+                                                   Statics& statics, int device) {
+  std::string key;
+  append_bytes(key, device);
+  append_bytes(key, default_float());
+  append_bytes(key, distributed::world() != nullptr);
+  append_bytes(key, statics ? statics->hash() : 0);
+  append_bytes(key, arguments.size());
+  for (const Value& argument : arguments) {
+    append_bytes(key, argument->dtype());
+    append_bytes(key, argument->shape().size());
+    for (const int64_t extent : argument->shape()) append_bytes(key, extent);
   }
-
-  Function function;
-  backend::Precedents precedents;
-  LruCache<std::shared_ptr<Specialisation>> specialisations{512};
-};
-
-Compiled::Compiled(Function f) : state_(std::make_shared<State>()) {
-  state_->function = std::move(f);
+  const auto look_up = [&] {
+    const auto lock = lock_engine();
+    const auto* found = specialisations_.find(key);
+    return found ? *found : nullptr;
+  };
+  // Comparing and tracing run the caller's code, which may wait for other threads, so neither has
+  // the lock. Unequal statics with one hash take successive keys.
+  for (; auto found = look_up(); key += '+') {
+    if (statics && !statics->equals(*found->statics)) continue;
+    statics = found->statics;
+    return found;
+  }
+  std::shared_ptr<Specialisation> made = specialise(f, arguments, device, precedents_);
+  made->statics = statics;
+  const auto lock = lock_engine();
+  return specialisations_.insert(std::move(key), std::move(made));
 }
 
-Arrays Compiled::operator()(const Arrays& arguments) const { return repeat(arguments, 1); }
-
-Arrays Compiled::repeat(const Arrays& arguments, std::int64_t count) const {
+Arrays ProgramCache::repeat(const Function& f, const Arrays& arguments, Statics& statics,
+                            std::int64_t count) {
   if (count < 1) fail("repeat: received a count of ", count, ", expected at least 1");
   if (is_inside_transform(arguments)) {
     const auto turn = [&](const Arrays&, const Arrays&) {
-      state_->function(arguments);
+      f(arguments);
       return Scanned{};
     };
     if (count > 1) scan(turn, {}, {}, {.length = count - 1, .fuse = false});
-    return state_->function(arguments);
+    return f(arguments);
   }
   const Values given = nodes_of(arguments);
   const int placement = placement_of(given);
   const int device = resolve_placement(placement);
-  const std::shared_ptr<Specialisation> chosen = state_->find(given, device);
+  const std::shared_ptr<Specialisation> chosen = find(f, given, statics, device);
 
   const auto lock = lock_engine();
   {
@@ -195,22 +195,32 @@ Arrays Compiled::repeat(const Arrays& arguments, std::int64_t count) const {
   return arrays;
 }
 
-std::string Compiled::explain(const Arrays& arguments) const {
+std::string ProgramCache::explain(const Function& f, const Arrays& arguments, Statics& statics) {
   const Values given = nodes_of(arguments);
   const runtime::Explanation text =
-      explanation(*state_->find(given, resolve_placement(placement_of(given))), given);
+      explanation(*find(f, given, statics, resolve_placement(placement_of(given))), given);
   return cat(text.headline, '\n', text.details);
 }
 
-void with_precedents(backend::Precedents& precedents, FunctionRef<void()> work) {
-  backend::Precedents* const outer = std::exchange(lent_precedents, &precedents);
-  try {
-    work();
-  } catch (...) {
-    lent_precedents = outer;
-    throw;
-  }
-  lent_precedents = outer;
+struct Compiled::State {
+  Function function;
+  ProgramCache programs;
+};
+
+Compiled::Compiled(Function f) : state_(std::make_shared<State>()) {
+  state_->function = std::move(f);
+}
+
+Arrays Compiled::operator()(const Arrays& arguments) const { return repeat(arguments, 1); }
+
+Arrays Compiled::repeat(const Arrays& arguments, std::int64_t count) const {
+  ProgramCache::Statics none;
+  return state_->programs.repeat(state_->function, arguments, none, count);
+}
+
+std::string Compiled::explain(const Arrays& arguments) const {
+  ProgramCache::Statics none;
+  return state_->programs.explain(state_->function, arguments, none);
 }
 
 Compiled jit(Function f) { return Compiled(std::move(f)); }

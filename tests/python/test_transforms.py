@@ -122,6 +122,34 @@ def test_compiled_functions_do_not_keep_their_owner_alive(device):
     assert reference() is None
 
 
+def test_a_cycle_through_a_static_argument_or_result_is_collected(device):
+    model = Model(0)
+    model.echo = t.jit(lambda x, owner: (x, owner))
+    assert model.echo(np.int32(1), model)[1] is model
+    reference = weakref.ref(model)
+    del model
+    gc.collect()
+    assert reference() is None
+
+
+def test_static_arguments_with_one_hash_have_their_own_programs(device):
+    traces = []
+    f = t.jit(lambda x, k: traces.append(k) or (x * k, k))
+    assert hash(-1) == hash(-2)
+    for k in [-1, -2, -1, -2]:
+        product, same = f(np.int32(3), k)
+        assert (product.item(), same) == (3 * k, k)
+    assert traces == [-1, -2]
+
+
+def test_jit_keeps_the_latest_512_signatures(device):
+    traces = []
+    f = t.jit(traces.append)
+    for k in [*range(512), 0, 512, 0, 2, 1]:
+        f(k)
+    assert traces == [*range(513), 1]
+
+
 def test_variables_under_jit(device):
     a, b = t.Variable([1.0]), t.Variable([2.0])
 
