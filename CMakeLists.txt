@@ -25,7 +25,7 @@ if(TINDRA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 include(cmake/batches.cmake)
 include(cmake/embed.cmake)
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Werror=switch)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC takes a batched file for a header, and any copied std::optional for uninitialised.
   add_compile_options(-Wno-subobject-linkage -Wno-maybe-uninitialized)

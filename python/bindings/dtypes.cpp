@@ -3,6 +3,7 @@
 
 #include "array/access.h"
 #include "bindings.h"
+#include "core/dtype_traits.h"
 #include "tindra/defaults.h"
 
 namespace tindra::python {
@@ -13,7 +14,7 @@ struct DTypeObject {
 };
 
 // The only instances. They live as long as the process.
-std::array<nb::handle, static_cast<std::size_t>(DType::BFloat16) + 1> instances;
+std::array<nb::handle, kDTypes.size()> instances;
 
 nb::str name_of(const DTypeObject& self) { return to_python(dtype_name(self.dtype)); }
 
@@ -129,7 +130,7 @@ void bind_dtypes(nb::module_& m) {
       .attr("__module__") = "tindra";
 
   for (std::size_t i = 0; i < instances.size(); ++i) {
-    const DTypeObject object{static_cast<DType>(i)};
+    const DTypeObject object{kDTypes.at(i).dtype};
     instances.at(i) = nb::cast(object, nb::rv_policy::copy).release();
     m.attr(name_of(object)) = instances.at(i);
   }

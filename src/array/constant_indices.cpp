@@ -76,7 +76,7 @@ WithConstants sort_constant_indices(const WithConstants& given, int device) {
         if (node->op != Op::Segment || varying.contains(old->inputs[1].get()) ||
             node->size() == 0 || node->inputs[0]->size() == 0)
           return {};
-        const auto combiner = static_cast<Op>(node->attributes[0]);
+        const auto combiner = node->as<Combining>().combiner;
         Value totals = node->inputs[0];
         for (const Value& positions : tables_for(old->inputs[1], node->shape()[0])) {
           const Value members = gather(totals, positions);

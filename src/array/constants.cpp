@@ -15,7 +15,7 @@ using namespace ir;
 // The host may answer otherwise at each run, and the other ranks expect to be met at each.
 bool asks_the_host(const Node& node) {
   const auto asks = [](const Value& inner) { return asks_the_host(*inner); };
-  return node.op == Op::Callback || node.op == Op::Split || node.op == Op::Exchange ||
+  return has(node.op, kHasEffects) ||
          (node.body && std::ranges::any_of(topological_order(node.body->results), asks));
 }
 

@@ -56,8 +56,8 @@ ElementType element_type(DType dtype) {
 }
 
 DType dtype_for(ElementType type) {
-  for (int i = 0; i <= static_cast<int>(DType::BFloat16); ++i) {
-    if (element_type(static_cast<DType>(i)) == type) return static_cast<DType>(i);
+  for (const DTypeTraits& each : kDTypes) {
+    if (element_type(each.dtype) == type) return each.dtype;
   }
   fail<UnsupportedError>("from_dlpack: received elements of code ", type.code, " with ",
                          type.bits * type.lanes,

@@ -87,7 +87,7 @@ void drop_inputs(const Value& node) {
   remember_exact_value(node);
   node->op = Op::Data;
   node->inputs.clear();
-  node->attributes.clear();
+  node->attributes = {};
 }
 
 void compute(int device, const Values& roots, NodePredicate is_leaf, History history) {

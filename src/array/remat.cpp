@@ -15,18 +15,6 @@ namespace {
 
 using namespace ir;
 
-// True, but the compiler cannot tell, and so cannot have it before the cotangents.
-Value true_after(const Values& cotangents) {
-  Value flag = constant(DType::Bool, 1);
-  for (const Value& cotangent : cotangents) {
-    const Value first = reshape(slice_axis(reshape(cotangent, {cotangent->size()}), 0, 0, 1), {});
-    flag =
-        binary(Op::And, flag,
-               binary(Op::Or, binary(Op::Equal, first, first), binary(Op::NotEqual, first, first)));
-  }
-  return flag;
-}
-
 // Weights stay in memory in any case, and a copy of them would only add to it.
 bool is_stored_float(const Value& x) {
   const Node* source = x.get();
@@ -39,14 +27,12 @@ bool is_stored_float(const Value& x) {
 Values with_recomputing_rule(const Values& results, const Values& inputs, const Values& arguments) {
   const Values parameters = parameters_like(inputs);
   const Values cotangents = parameters_like(results);
-  const Value ready = true_after(cotangents);
   Values copies;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Value& x = parameters[i];
     const bool shared =
         is_stored_float(inputs[i]) && std::ranges::find(arguments, inputs[i]) == arguments.end();
-    copies.push_back(shared ? unary(Op::Copy, x)
-                            : select(broadcast(ready, x->shape()), x, like(x, 0)));
+    copies.push_back(shared ? unary(Op::Copy, x) : barrier(x, cotangents));
   }
   const Values pulled =
       transforms::pull_back(substitute(results, inputs, copies), cotangents, copies);

@@ -15,11 +15,6 @@ namespace {
 using namespace ir;
 using backend::Implementation;
 
-bool needs_implementation(Op op) {
-  return op >= Op::Reduce && op != Op::Scan && op != Op::While && op != Op::Get &&
-         op != Op::Repeat && op != Op::WriteRow;
-}
-
 struct Choice {
   const Implementation* implementation = nullptr;  // Null for the definition.
   std::string refusals;
@@ -39,7 +34,7 @@ Choice choose(const Node& node, const backend::Device& device) {
     if (why != backend::kNotItsKind)
       choice.refusals += cat("; not ", candidate.name, ", because ", why);
   }
-  if (!transforms::has_definition(node.op)) {
+  if (!has(node.op, kDecomposes)) {
     fail<UnsupportedError>(device.facts().name, " cannot run ", op_name(node.op), choice.refusals);
   }
   return choice;
@@ -80,14 +75,14 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
     changed = false;
     const Values expanded = rewrite(chosen.results, [&](const Value&, const Value& node) -> Values {
       // Those outside loops are gone by now.
-      if (node->op == Op::Exchange) {
+      if (node->op == Op::AllReduce) {
         fail<UnsupportedError>(
             "all_reduce, broadcast and all_gather cannot be inside scan or while_loop; use a "
             "Python or C++ loop, or `repeat`");
       }
       changed |= node->op == Op::Split;
       if (node->op == Op::Split) return node->inputs;
-      if (!needs_implementation(node->op)) return {};
+      if (!has(node->op, kBig)) return {};
       const Choice choice = choose(*node, device);
       if (choice.implementation && !choice.implementation->expand) return {};
       changed = true;
@@ -99,7 +94,7 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
     if (changed) chosen.results = simplify(expanded);
   }
   for (const Value& node : topological_order(chosen.results)) {
-    const ScanLayout loop = node->op == Op::Scan ? scan_layout(*node) : ScanLayout{};
+    const ScanLayout loop = node->op == Op::Scan ? node->as<ScanLayout>() : ScanLayout{};
     if (loop.why_unfused.empty()) continue;
     const std::string why = cat("; not fused, because ", loop.why_unfused);
     chosen.notes.push_back(cat("scan of ", loop.length, " turns: a loop", why));
@@ -111,10 +106,10 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
     if (node->dtype() == DType::Float64 && !device.facts().has_float64) {
       fail<TypeError>(op_name(node->op), ": ", device.facts().name, " has no float64");
     }
-    if (!needs_implementation(node->op)) continue;
+    if (!has(node->op, kBig)) continue;
     const Choice choice = choose(*node, device);
     chosen.implementations[node.get()] = choice.implementation;
-    if (transforms::has_definition(node->op) || node->op == Op::Sweep)
+    if (has(node->op, kDecomposes) || node->op == Op::Sweep)
       position_of(chosen.notes, describe(*node, choice));
   }
   return chosen;

@@ -7,6 +7,7 @@
 #include "core/halves.h"
 #include "core/text.h"
 #include "device/precedents.h"
+#include "ir/ranks.h"
 
 namespace tindra::compiler {
 namespace {
@@ -244,7 +245,7 @@ class Grouper {
     } else if (node.op == Op::Get) {
       const Node& producer = *node.inputs[0];
       result_buffers_.try_emplace(&producer, producer.results.size(), kNone)
-          .first->second[node.attributes[0]] = buffer_of(node);
+          .first->second[node.as<Pick>().result] = buffer_of(node);
     } else if (node.op != Op::Parameter) {
       add_big_operation(value);
     }
@@ -254,7 +255,7 @@ class Grouper {
   // too, as in padding along several axes, goes straight to its place.
   void add_pieces(const Node& concat, const Node& whole, int64_t offset, int depth = 0) {
     constexpr int kMostNesting = 4;
-    const int64_t axis = concat.attributes[0];
+    const std::size_t axis = concat.as<Joining>().axis;
     View place{{}, row_major_strides(whole.shape()), offset};
     for (const Value& piece : concat.inputs) {
       place.shape = piece->shape();
@@ -292,8 +293,8 @@ class Grouper {
   void add_big_operation(const Value& node) {
     Group group;
     // What may be interrupted holds back updates just as a check does.
-    group.checks_indices =
-        may_be_interrupted(*node, facts_) || (node->op == Op::AwaitSum && node->attributes[0] != 0);
+    group.checks_indices = may_be_interrupted(*node, facts_) ||
+                           (node->op == Op::AwaitSum && node->as<SumEnding>().shares_fault);
     backend::Task& task = group.task;
     task.node = node;
     if (node->op != Op::Repeat) task.implementation = chosen_.implementations.at(node.get());

@@ -24,12 +24,12 @@ View view_of(const ir::Node& node) {
   View view{node.shape(), {}, 0};
   for (std::size_t i = 0; i < from.size(); ++i) {
     if (node.op == ir::Op::Transpose) {
-      view.strides.push_back(strides[node.attributes[i]]);
+      view.strides.push_back(strides[node.as<ir::Permutation>().order[i]]);
     } else if (node.op == ir::Op::Broadcast) {
       view.strides.push_back(from[i] == 1 ? 0 : strides[i]);
     } else {
-      view.offset += node.attributes[i] * strides[i];
-      view.strides.push_back(node.attributes[from.size() + i] * strides[i]);
+      view.offset += node.as<ir::Slicing>().starts[i] * strides[i];
+      view.strides.push_back(node.as<ir::Slicing>().steps[i] * strides[i]);
     }
   }
   return view;

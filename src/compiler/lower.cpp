@@ -49,7 +49,8 @@ class Lowering {
   // Index arithmetic with a constant.
   int compute(Op op, int value, int64_t constant) {
     const DType dtype = loop_.instructions[value].dtype;
-    const int other = emit({.kind = Kind::Constant, .dtype = dtype, .attributes = {constant}});
+    const int other =
+        emit({.kind = Kind::Constant, .dtype = dtype, .attributes = ir::Element{constant}});
     return emit({.dtype = dtype, .op = op, .operands = {value, other}});
   }
 
@@ -128,7 +129,7 @@ class Lowering {
     Index which;
     which.add(where[0], indices.size() > 1);
     int row = lower(indices, which);
-    if (indices.op != Op::CheckIndex || indices.attributes[1] > count) {
+    if (indices.op != Op::CheckIndex || indices.as<ir::IndexCheck>().size > count) {
       row = compute(Op::Min, compute(Op::Max, row, 0), count - 1);
     }
     Index source = where[1];

@@ -15,10 +15,10 @@ namespace {
 using namespace ir;
 
 // The new value of each carry. One that no used result depends on just stays as it is.
-Values live_carries(const Values& turn, const Values& carries, const std::set<int64_t>& used) {
+Values live_carries(const Values& turn, const Values& carries, const std::set<std::size_t>& used) {
   Values next = carries;
   Values roots;
-  for (const int64_t i : used) roots.push_back(i < std::ssize(carries) ? carries[i] : turn[i]);
+  for (const std::size_t i : used) roots.push_back(i < carries.size() ? carries[i] : turn[i]);
   std::unordered_set<const Node*> reached;
   while (!roots.empty()) {
     const auto is_known = [&](const Node& node) { return reached.contains(&node); };
@@ -33,8 +33,8 @@ Values live_carries(const Values& turn, const Values& carries, const std::set<in
 }
 
 // The results of a Repeat that stand for those of `scan`. Unused ones are null.
-Values lower_scan(const Node& scan, const std::set<int64_t>& used) {
-  const ScanLayout layout = scan_layout(scan);
+Values lower_scan(const Node& scan, const std::set<std::size_t>& used) {
+  const ScanLayout layout = scan.as<ScanLayout>();
   // The row's index is one more carry, so that every turn is the same launches.
   Values operands = scan.inputs;
   operands.insert(operands.begin() + static_cast<std::ptrdiff_t>(layout.carries),
@@ -49,13 +49,13 @@ Values lower_scan(const Node& scan, const std::set<int64_t>& used) {
   extend(arguments, part(body.parameters, layout.carries + 1 + layout.inputs));
   const Values turn = joined(inline_graph(*scan.body, arguments), carries);
 
-  std::set<int64_t> needed = used;
+  std::set<std::size_t> needed = used;
   if (layout.stops) needed.insert(0);
   body.results = live_carries(turn, carries, needed);
   body.results.push_back(binary(Op::Add, index, like(index, layout.reverse ? -1 : 1)));
   std::vector<std::size_t> stacked;
   for (std::size_t i = layout.carries; i < turn.size(); ++i) {
-    if (!used.contains(static_cast<int64_t>(i))) continue;
+    if (!used.contains(i)) continue;
     const Value stack = body.parameters.emplace_back(parameter(scan.results[i]));
     body.results.push_back(make_node(Op::WriteRow, stack->type, {stack, index, turn[i]}));
     stacked.push_back(i);
@@ -63,7 +63,7 @@ Values lower_scan(const Node& scan, const std::set<int64_t>& used) {
   std::vector<Type> types = types_of(body.results);
   const Values repeated =
       make_results(Op::Repeat, std::move(types), operands,
-                   {layout.length, std::ssize(carries) + 1, layout.stops && stacked.empty()},
+                   RepeatLayout{layout.length, carries.size() + 1, layout.stops && stacked.empty()},
                    std::make_shared<Graph>(std::move(body)));
   Values results = part(repeated, 0, layout.carries);
   results.resize(turn.size());
@@ -72,13 +72,13 @@ Values lower_scan(const Node& scan, const std::set<int64_t>& used) {
   return results;
 }
 
-Values lower_while(const Node& loop, const std::set<int64_t>& used) {
+Values lower_while(const Node& loop, const std::set<std::size_t>& used) {
   Graph body = *loop.body;
-  std::set<int64_t> needed = used;
+  std::set<std::size_t> needed = used;
   needed.insert(0);
   body.results = live_carries(body.results, part(body.parameters, 0, loop.results.size()), needed);
   return make_results(Op::Repeat, loop.results, loop.inputs,
-                      {kUnbounded, std::ssize(loop.results), 1},
+                      RepeatLayout{RepeatLayout::kUnbounded, loop.results.size(), true},
                       std::make_shared<Graph>(std::move(body)));
 }
 
@@ -87,10 +87,10 @@ bool is_loop(const Node& node) { return node.op == Op::Scan || node.op == Op::Wh
 }  // namespace
 
 Values lower_loops(const Values& results) {
-  NodeMap<std::set<int64_t>> used;
+  NodeMap<std::set<std::size_t>> used;
   for (const Value& node : topological_order(results)) {
     if (node->op == Op::Get && is_loop(*node->inputs[0])) {
-      used[node->inputs[0].get()].insert(node->attributes[0]);
+      used[node->inputs[0].get()].insert(node->as<Pick>().result);
     }
   }
   if (used.empty()) return results;

@@ -1,18 +1,14 @@
 // Turns a Scan or a While into a Repeat: a loop whose body only updates buffers in place.
 //
-// A Repeat's attributes are its number of turns and of carries, and whether it may stop once its
-// first carry, of bools, is all false. Its operands are the carries'
+// A Repeat's operands are the carries'
 // initial values and then what the body only reads. Its results are the carries and then the
 // stacked outputs. The body takes the operands and then the stacked outputs; it returns the new
 // carries and a WriteRow(stack, index, row) for each output.
 #pragma once
 
-#include "ir/node.h"
+#include "ir/scan.h"
 
 namespace tindra::compiler {
-
-// The turns of a Repeat that ends only by stopping.
-constexpr int64_t kUnbounded = -1;
 
 ir::Values lower_loops(const ir::Values& results);
 

@@ -84,22 +84,21 @@ Value simplify_view(const Node& node) {
   }
   if (node.op == Op::Transpose) {
     // Moving axes of extent 1 moves no element.
-    std::vector<int64_t> moved = node.attributes;
+    std::vector<int64_t> moved = node.as<Permutation>().order;
     std::erase_if(moved, [&](int64_t axis) { return input->shape()[axis] == 1; });
     if (std::ranges::is_sorted(moved)) return reshape(input, node.shape());
   }
   if (node.op == Op::Transpose && input->op == Op::Transpose) {
-    std::vector<int64_t> order;
-    order.reserve(node.attributes.size());
-    for (const int64_t axis : node.attributes) order.push_back(input->attributes[axis]);
+    std::vector<int64_t> order = node.as<Permutation>().order;
+    for (int64_t& axis : order) axis = input->as<Permutation>().order[axis];
     return transpose(input->inputs[0], std::move(order));
   }
   if (node.op == Op::Slice && input->op == Op::Slice) {
-    const std::size_t rank = node.shape().size();
-    Shape starts = part(input->attributes, 0, rank), steps = part(input->attributes, rank);
-    for (std::size_t i = 0; i < rank; ++i) {
-      starts[i] += node.attributes[i] * steps[i];
-      steps[i] *= node.attributes[rank + i];
+    const auto& outer = node.as<Slicing>();
+    auto [starts, steps] = input->as<Slicing>();
+    for (std::size_t i = 0; i < starts.size(); ++i) {
+      starts[i] += outer.starts[i] * steps[i];
+      steps[i] *= outer.steps[i];
     }
     return slice(input->inputs[0], starts, steps, node.shape());
   }
@@ -113,15 +112,15 @@ Value simplify_view(const Node& node) {
 Value rejoin_slices(const Node& concat) {
   const Node& first = *concat.inputs[0];
   if (first.op != Op::Slice) return nullptr;
-  const std::size_t axis = concat.attributes[0], rank = concat.shape().size();
-  std::vector<int64_t> expected = first.attributes;
+  const std::size_t axis = concat.as<Joining>().axis;
+  const auto& [starts, steps] = first.as<Slicing>();
+  Slicing expected{starts, steps};
   for (const Value& piece : concat.inputs) {
     if (piece->op != Op::Slice || piece->inputs != first.inputs || piece->attributes != expected)
       return nullptr;
-    expected[axis] += piece->shape()[axis] * expected[rank + axis];
+    expected.starts[axis] += piece->shape()[axis] * steps[axis];
   }
-  return slice(first.inputs[0], part(first.attributes, 0, rank), part(first.attributes, rank),
-               concat.shape());
+  return slice(first.inputs[0], starts, steps, concat.shape());
 }
 
 Value simplify_empty_operand(const Node& node) {
@@ -130,10 +129,9 @@ Value simplify_empty_operand(const Node& node) {
   if (node.op == Op::Concat) {
     Values parts = node.inputs;
     std::erase_if(parts, is_empty);
-    return concat(parts, node.attributes[0]);
+    return concat(parts, node.as<Joining>().axis);
   }
-  const bool combines = node.op == Op::Reduce || node.op == Op::Segment;
-  const Op combiner = combines ? static_cast<Op>(node.attributes[0]) : Op::Add;
+  const Op combiner = has(node.op, kCombines) ? node.as<Combining>().combiner : Op::Add;
   return broadcast(identity_of(combiner, node.dtype()), node.shape());
 }
 
@@ -159,7 +157,7 @@ class Simplifier {
     const auto is_finished = [&](const Node& node) { return finished_.contains(&node); };
     return rewrite(results, is_finished, [&](const Value&, const Value& copy) {
       if (copy->op == Op::Custom) {
-        if (custom_layout(*copy).kind != CustomKind::Unknown)
+        if (copy->as<CustomLayout>().kind != CustomKind::Unknown)
           return run(inline_custom(*copy, copy->inputs));
         met_unknown_ = true;
       }

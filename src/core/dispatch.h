@@ -8,6 +8,7 @@
 namespace tindra {
 
 [[noreturn]] void refuse_half(DType dtype);
+[[noreturn]] void refuse_size(std::size_t bytes);
 
 // Calls `f` with a zero of the element type. Throws TypeError for the 16-bit floats, which have
 // none.
@@ -29,6 +30,18 @@ auto dispatch(DType dtype, F&& f) {
     case DType::BFloat16: refuse_half(dtype);
   }
   return f(double{});
+}
+
+// Calls `f` with the size of an element as a constant, for code that only moves elements.
+template <class F>
+auto dispatch_size(std::size_t bytes, F&& f) {
+  switch (bytes) {
+    case 1: return f(std::integral_constant<int, 1>{});
+    case 2: return f(std::integral_constant<int, 2>{});
+    case 4: return f(std::integral_constant<int, 4>{});
+    case 8: return f(std::integral_constant<int, 8>{});
+    default: refuse_size(bytes);
+  }
 }
 
 }  // namespace tindra

@@ -4,13 +4,15 @@
 
 #include <cstdint>
 
-#include "tindra/dtype.h"
+#include "core/dtype_traits.h"
 
 namespace tindra {
 
-constexpr bool is_half(DType dtype) { return dtype >= DType::Float16; }
+[[gnu::always_inline]] constexpr bool is_half(DType dtype) {
+  return traits_of(dtype).working != dtype;
+}
 // The type that arithmetic on `dtype` is done in.
-constexpr DType working_type(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
+constexpr DType working_type(DType dtype) { return traits_of(dtype).working; }
 
 // These have no branches, so that loops over them vectorise, and are never emitted, so that files
 // built for other instruction sets share no code. Narrowing rounds to the nearest, ties to even.

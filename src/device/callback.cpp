@@ -35,7 +35,7 @@ class CallbackKernel : public Kernel {
   void call(const std::vector<ir::Bytes>& arguments, std::vector<ir::Bytes>& results) const {
     calling_back = true;
     try {
-      node_->function->call(arguments, results);
+      node_->as<ir::HostFunction>().call(arguments, results);
     } catch (...) {
       calling_back = false;
       throw;

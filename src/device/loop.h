@@ -4,8 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "core/shape.h"
-#include "ir/op.h"
+#include "ir/attributes.h"
 
 namespace tindra::backend {
 
@@ -23,7 +22,7 @@ struct Access {
 struct Instruction {
   enum class Kind : std::uint8_t {
     Compute,      // The element-wise `op` of `operands`, with the primitive's `attributes`.
-    Constant,     // The bits in attributes[0].
+    Constant,     // The ir::Element in `attributes`.
     Position,     // The element number of `access` itself, as int64.
     Load,         // The element at `access`.
     Accumulator,  // In an epilogue, the big operation's result at this position.
@@ -33,7 +32,7 @@ struct Instruction {
   DType dtype = DType::Float32;
   ir::Op op = ir::Op::Copy;
   std::vector<int> operands;
-  std::vector<int64_t> attributes;
+  ir::Attributes attributes;
   Access access;
 };
 

@@ -31,7 +31,7 @@ struct ForwardSystem {
       : a(Matrices::operand(task, 0)),
         b(Matrices::operand(task, 1)),
         x(Matrices::row_major(task.results[0], task.node->shape())) {
-    const ir::Triangle triangle = ir::triangle_of(*task.node);
+    const ir::Triangle triangle = task.node->as<ir::Triangle>();
     const int64_t n = task.node->shape()[1];
     if (triangle.transpose) a = a.transposed();
     if (triangle.runs_forwards()) return;

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "distributed/world.h"
+#include "ir/ranks.h"
 
 namespace tindra::backend {
 namespace {
@@ -78,7 +79,7 @@ class SumKernel : public Kernel {
       queue_.copy(buffers[result_], buffers[operand_], type.bytes());
     if (node_->op == ir::Op::StartSum) {
       sums_.start(buffers[result_], type);
-    } else if (node_->attributes[0] != 0) {
+    } else if (node_->as<ir::SumEnding>().shares_fault) {
       sums_.share_fault(fault_);
     }
   }

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <optional>
 
+#include "core/dtype_traits.h"
 #include "core/halves.h"
 #include "io/messages.h"
 
@@ -110,8 +111,8 @@ std::string type_code(DType dtype) {
 }
 
 DType dtype_of_code(std::string_view code) {
-  for (int i = 0; i <= static_cast<int>(DType::Float64); ++i) {
-    if (code == type_code(static_cast<DType>(i))) return static_cast<DType>(i);
+  for (const DTypeTraits& type : kDTypes) {
+    if (type.is_native() && code == type_code(type.dtype)) return type.dtype;
   }
   if (code.starts_with('O')) {
     fail<FileError>(

@@ -1,7 +1,6 @@
 #include "ir/attention.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/halves.h"
 #include "core/text.h"
@@ -12,10 +11,6 @@
 namespace tindra::ir {
 namespace {
 
-std::vector<int64_t> attention_attributes(const AttentionOptions& options) {
-  return {std::bit_cast<int64_t>(options.scale), options.is_causal, options.wants_bias};
-}
-
 std::vector<Type> attention_types(const Values& operands) {
   const Shape& q = operands.at(kQuery)->shape();
   const DType dtype = operands[kQuery]->dtype();
@@ -25,10 +20,15 @@ std::vector<Type> attention_types(const Values& operands) {
 
 }  // namespace
 
+void AttentionOptions::describe(Fields& fields) const {
+  fields.real("scale", scale);
+  fields.number("is_causal", is_causal);
+  fields.number("wants_bias", wants_bias);
+}
+
 Attention attention_of(const Node& node) {
-  const std::vector<int64_t>& at = node.attributes;
   const Shape &q = node.inputs.at(kQuery)->shape(), &v = node.inputs.at(kValue)->shape();
-  return {{std::bit_cast<double>(at.at(0)), at.at(1) != 0, at.at(2) != 0},
+  return {node.as<AttentionOptions>(),
           node.inputs[kQuery]->dtype(),
           q.at(0),
           q.at(2),
@@ -42,16 +42,15 @@ Attention attention_of(const Node& node) {
 
 Values attention(Values operands, const AttentionOptions& options) {
   std::vector<Type> types = attention_types(operands);
-  return make_results(Op::Attention, std::move(types), std::move(operands),
-                      attention_attributes(options), nullptr);
+  return make_results(Op::Attention, std::move(types), std::move(operands), options, nullptr);
 }
 
 Values attention_grad(const Value& forward, const Value& cotangent, bool wants_bias) {
-  Attention form = attention_of(*forward);
+  AttentionOptions form = forward->as<AttentionOptions>();
   form.wants_bias = wants_bias;
   return make_results(Op::AttentionGrad, types_of(part(forward->inputs, 0, kBias + wants_bias)),
-                      joined(forward->inputs, Values{cotangent}, results_of(forward)),
-                      attention_attributes(form), nullptr);
+                      joined(forward->inputs, Values{cotangent}, results_of(forward)), form,
+                      nullptr);
 }
 
 void verify_attention(const Node& node) {

@@ -29,11 +29,12 @@ enum AttentionOperand : std::uint8_t {
 // Finite, so that a query which sees no key weighs them all alike.
 constexpr double kMaskedScore = -0x1p127;
 
-// The attributes.
 struct AttentionOptions {
   double scale = 1;
   bool is_causal = false;  // Whether query i sees only the keys up to i.
   bool wants_bias = false;
+
+  void describe(Fields& fields) const;
 };
 
 struct Attention : AttentionOptions {

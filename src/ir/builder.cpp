@@ -19,7 +19,7 @@ template <class T>
 Value constant_of(T value) {
   int64_t bits = 0;
   std::memcpy(&bits, &value, sizeof value);
-  return make_node(Op::Constant, {dtype_of<T>(), {}}, {}, {bits});
+  return make_node(Op::Constant, {dtype_of<T>(), {}}, {}, Element{bits});
 }
 
 std::mutex texts_mutex;
@@ -37,17 +37,17 @@ Value as_three_axes(const Value& x, std::size_t first, std::size_t last) {
                      element_count(shape, last)});
 }
 
-Value matrix_product(const Value& a, const Value& b, const std::vector<int64_t>& attributes) {
+Value matrix_product(const Value& a, const Value& b, Precision precision) {
   const Shape &left = a->shape(), &right = b->shape();
   if (left.size() == 2 && right.size() == 2) {
     return reshape(matrix_product(reshape(a, with_leading(1, left)),
-                                  reshape(b, with_leading(1, right)), attributes),
+                                  reshape(b, with_leading(1, right)), precision),
                    {left[0], right[1]});
   }
   if (left.size() != 3 || right.size() != 3) {
     fail("matmul: received shapes ", left, " and ", right, ", expected both of 2 or of 3 axes");
   }
-  return make_node(Op::Matmul, {a->dtype(), {left[0], left[1], right[2]}}, {a, b}, attributes);
+  return make_node(Op::Matmul, {a->dtype(), {left[0], left[1], right[2]}}, {a, b}, precision);
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ Value parameter(Type type) { return make_node(Op::Parameter, std::move(type)); }
 Value constant(DType dtype, double value) {
   if (is_half(dtype))
     return make_node(Op::Constant, {dtype, {}}, {},
-                     {narrow_half(dtype, static_cast<float>(value))});
+                     Element{narrow_half(dtype, static_cast<float>(value))});
   return dispatch(dtype, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
       using Limits = std::numeric_limits<T>;
@@ -84,9 +84,9 @@ std::optional<double> uniform_value(const Value& x) {
   const Node* node = x.get();
   while (is_view(node->op)) node = node->inputs[0].get();
   if (node->op != Op::Constant) return std::nullopt;
-  if (is_half(node->dtype())) return widen_half(node->dtype(), node->attributes[0]);
+  if (is_half(node->dtype())) return widen_half(node->dtype(), node->as<Element>().bits);
   return dispatch(node->dtype(), [&]<class T>(T value) {
-    std::memcpy(&value, node->attributes.data(), sizeof value);
+    std::memcpy(&value, &node->as<Element>().bits, sizeof value);
     return static_cast<double>(value);
   });
 }
@@ -94,20 +94,30 @@ std::optional<double> uniform_value(const Value& x) {
 Value iota(int64_t count) { return make_node(Op::Iota, {DType::Int64, {count}}); }
 
 Value unary(Op op, const Value& a) {
-  if (is_half(a->dtype()) && !keeps_halves(op)) return cast(unary(op, widened(a)), a->dtype());
+  if (is_half(a->dtype()) && !has(op, kTakes16Bits)) return cast(unary(op, widened(a)), a->dtype());
   return make_node(op, a->type, {a});
 }
 
 Value binary(Op op, const Value& a, const Value& b) {
-  const bool compares = elementwise_info(op).result == Result::Bool;
+  const bool compares = has(op, kCompares);
   const DType dtype = compares ? DType::Bool : a->dtype();
-  if (is_half(a->dtype()) && a->dtype() == b->dtype())
+  if (is_half(a->dtype()) && a->dtype() == b->dtype() && !has(op, kTakes16Bits))
     return cast(binary(op, widened(a), widened(b)), dtype);
   return make_node(op, {dtype, a->shape()}, {a, b});
 }
 
 Value select(const Value& condition, const Value& if_true, const Value& if_false) {
   return make_node(Op::Select, if_true->type, {condition, if_true, if_false});
+}
+
+// One element of each is enough to order two kernels.
+Value barrier(const Value& x, const Values& earlier) {
+  Value token = constant(DType::Bool, 1);
+  for (const Value& y : earlier) {
+    const Value first = reshape(slice_axis(reshape(y, {y->size()}), 0, 0, 1), {});
+    token = binary(Op::And, token, cast(first, DType::Bool));
+  }
+  return binary(Op::Barrier, x, broadcast(cast(token, x->dtype()), x->shape()));
 }
 
 Value cast(const Value& x, DType dtype) {
@@ -134,7 +144,8 @@ Value check_index(const Value& indices, int64_t low, int64_t size, std::string_v
     wide = binary(Op::Min, wide, broadcast(most, wide->shape()));
   }
   wide = cast(wide, DType::Int64);
-  return make_node(Op::CheckIndex, wide->type, {wide}, {low, size, text_number(operation)});
+  return make_node(Op::CheckIndex, wide->type, {wide},
+                   IndexCheck{low, size, text_number(operation)});
 }
 
 int64_t text_number(std::string_view text) {
@@ -159,7 +170,8 @@ Value transpose(const Value& x, std::vector<int64_t> order) {
     shape.push_back(std::size_t(axis) < x->shape().size() ? x->shape()[axis] : 0);
   }
   const bool moves = !std::is_sorted(order.begin(), order.end());
-  Value result = make_node(Op::Transpose, {x->dtype(), std::move(shape)}, {x}, std::move(order));
+  Value result =
+      make_node(Op::Transpose, {x->dtype(), std::move(shape)}, {x}, Permutation{std::move(order)});
   return moves ? result : x;
 }
 
@@ -172,12 +184,12 @@ Value broadcast(const Value& x, const Shape& shape) {
 }
 
 Value slice(const Value& x, const Shape& starts, const Shape& steps, Shape shape) {
-  Shape attributes = joined(starts, steps);
+  Slicing slicing{starts, steps};
   for (std::size_t i = 0; i < std::min(shape.size(), steps.size()); ++i) {
-    if (shape[i] <= 1) attributes[starts.size() + i] = 1;  // Its step may be huge, and is unused.
+    if (shape[i] <= 1) slicing.steps[i] = 1;  // It may be huge, and is unused.
   }
-  const bool forwards = std::ranges::all_of(attributes, [](int64_t a) { return a >= 0; });
-  Value result = make_node(Op::Slice, {x->dtype(), std::move(shape)}, {x}, std::move(attributes));
+  const bool forwards = std::ranges::all_of(slicing.steps, [](int64_t step) { return step >= 0; });
+  Value result = make_node(Op::Slice, {x->dtype(), std::move(shape)}, {x}, std::move(slicing));
   return forwards && result->shape() == x->shape() ? x : result;
 }
 
@@ -196,7 +208,7 @@ Value concat(const Values& parts, std::size_t axis) {
   Type type = parts.at(0)->type;
   type.shape.at(axis) = 0;
   for (const Value& piece : parts) type.shape[axis] += piece->shape().at(axis);
-  return make_node(Op::Concat, std::move(type), parts, {static_cast<int64_t>(axis)});
+  return make_node(Op::Concat, std::move(type), parts, Joining{axis});
 }
 
 Value gather(const Value& x, const Value& indices) {
@@ -206,7 +218,7 @@ Value gather(const Value& x, const Value& indices) {
 }
 
 Value clamp_indices(const Value& indices, int64_t rows) {
-  if (indices->op == Op::CheckIndex && indices->attributes[1] <= rows) return indices;
+  if (indices->op == Op::CheckIndex && indices->as<IndexCheck>().size <= rows) return indices;
   const Value last = broadcast(integer_constant(DType::Int64, rows - 1), indices->shape());
   return binary(Op::Min, binary(Op::Max, indices, like(indices, 0)), last);
 }
@@ -230,7 +242,7 @@ Value reduce(Op combiner, const Value& x, const std::vector<int64_t>& axes) {
     const Shape& from = input->shape();
     result = reshape(from[1] == 1 ? input
                                   : make_node(Op::Reduce, {x->dtype(), {from[0], from[2]}}, {input},
-                                              {static_cast<int64_t>(combiner)}),
+                                              Combining{combiner}),
                      std::move(shape));
     end = begin;
   }
@@ -240,8 +252,7 @@ Value reduce(Op combiner, const Value& x, const std::vector<int64_t>& axes) {
 Value cumulative(Op combiner, const Value& x, std::size_t axis) {
   if (is_half(x->dtype())) return cast(cumulative(combiner, widened(x), axis), x->dtype());
   const Value input = as_three_axes(x, axis, axis + 1);
-  return reshape(make_node(Op::Cumulative, input->type, {input}, {static_cast<int64_t>(combiner)}),
-                 x->shape());
+  return reshape(make_node(Op::Cumulative, input->type, {input}, Combining{combiner}), x->shape());
 }
 
 Value segment(Op combiner, const Value& values, const Value& indices, int64_t rows) {
@@ -256,12 +267,14 @@ Value segment(Op combiner, const Value& values, const Value& indices, int64_t ro
   const Value result =
       make_node(Op::Segment, {values->dtype(), {rows, width}},
                 {reshape(values, {indices->size(), width}), reshape(indices, {indices->size()})},
-                {static_cast<int64_t>(combiner)});
+                Combining{combiner});
   return reshape(result, with_leading(rows, part(values->shape(), rank)));
 }
 
 Value matmul(const Value& a, const Value& b) { return matrix_product(a, b, {}); }
-Value coarse_matmul(const Value& a, const Value& b) { return matrix_product(a, b, {1}); }
+Value coarse_matmul(const Value& a, const Value& b) {
+  return matrix_product(a, b, {.allows_tf32 = true});
+}
 
 Value matrix_transpose(const Value& x) {
   std::vector<int64_t> order(x->shape().size());

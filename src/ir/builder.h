@@ -14,7 +14,7 @@ namespace tindra::ir {
 // An argument of a graph.
 Value parameter(Type type);
 
-// A scalar. Its one attribute holds the element's bytes, in the low bits.
+// A scalar.
 Value constant(DType dtype, double value);
 // The same, exact for 64-bit integers. An integer type wraps, so -1 sets every bit.
 Value integer_constant(DType dtype, int64_t value);
@@ -32,6 +32,10 @@ Value unary(Op op, const Value& a);
 Value binary(Op op, const Value& a, const Value& b);
 Value select(const Value& condition, const Value& if_true, const Value& if_false);
 
+// `x`, for work that must wait until all of `earlier` are computed, and must not be merged with the
+// same work on `x` itself.
+Value barrier(const Value& x, const Values& earlier);
+
 // To bool: whether non-zero. From a float to an integer: truncates and saturates, and NaN gives 0.
 Value cast(const Value& x, DType dtype);
 // `x` as float32 if it is a 16-bit float, else as it is.
@@ -41,23 +45,21 @@ Value bitcast(const Value& x, DType dtype);
 
 // Integer `indices` as int64, with `size` added to the negative ones. One outside [low, size)
 // gives 0 and raises the device's fault, whose message names `operation`. `low` is 0 or -size.
-// Attributes: low, size, and the operation's `text_number`.
 Value check_index(const Value& indices, int64_t low, int64_t size, std::string_view operation);
 
-// A number that stands for a text in a node's attributes, and back.
+// A number that stands for a text in a device's fault, and back.
 int64_t text_number(std::string_view text);
 std::string numbered_text(int64_t number);
 
 Value reshape(const Value& x, Shape shape);
-// Axis i of the result is axis order[i] of `x`. Attributes: the order.
+// Axis i of the result is axis order[i] of `x`.
 Value transpose(const Value& x, std::vector<int64_t> order);
 // Broadcasts by NumPy's rule. The node's own input has the rank of its result.
 Value broadcast(const Value& x, const Shape& shape);
 // Along axis k, element i of the result is element starts[k] + i * steps[k]. A step may be
-// negative. Attributes: the starts, then the steps.
+// negative.
 Value slice(const Value& x, const Shape& starts, const Shape& steps, Shape shape);
 Value slice_axis(const Value& x, std::size_t axis, int64_t start, int64_t count, int64_t step = 1);
-// Attribute: the axis.
 Value concat(const Values& parts, std::size_t axis);
 
 // Rows of `x`: the shape is that of the int64 `indices`, then that of a row. An index out of range
@@ -66,7 +68,7 @@ Value gather(const Value& x, const Value& indices);
 // The row that `gather` reads for each of `indices`, in an array with so many.
 Value clamp_indices(const Value& indices, int64_t rows);
 
-// Reduce, Cumulative and Segment combine with Op::Add, Mul, Max or Min, their one attribute.
+// Reduce, Cumulative and Segment combine with Op::Add, Mul, Max or Min.
 // The value that `combiner` leaves others unchanged with.
 Value identity_of(Op combiner, DType dtype);
 
@@ -82,8 +84,7 @@ Value segment(Op combiner, const Value& values, const Value& indices, int64_t ro
 
 // (m, k) by (k, n), or (batch, m, k) by (batch, k, n), which is the node's own form.
 Value matmul(const Value& a, const Value& b);
-// The same, of float32 operands that stand for 16-bit ones, and so may be rounded to TF32. The node
-// has one attribute, where the other has none.
+// The same, of float32 operands that stand for 16-bit ones, and so may be rounded to TF32.
 Value coarse_matmul(const Value& a, const Value& b);
 // Swaps the last two axes.
 Value matrix_transpose(const Value& x);

@@ -5,15 +5,6 @@
 #include "ir/graph.h"
 
 namespace tindra::ir {
-namespace {
-
-// The attributes are these, and then the members of each axis.
-constexpr int kCommonAttributes = 5;
-constexpr std::array kAxisMembers{&ConvolutionAxis::space,    &ConvolutionAxis::places,
-                                  &ConvolutionAxis::taps,     &ConvolutionAxis::stride,
-                                  &ConvolutionAxis::dilation, &ConvolutionAxis::padding};
-
-}  // namespace
 
 Shape Convolution::extents(int64_t ConvolutionAxis::*which) const {
   return {axes[0].*which, axes[1].*which, axes[2].*which};
@@ -38,28 +29,26 @@ Convolution Convolution::giving(Convolved which) const {
   return other;
 }
 
+void Convolution::describe(Fields& fields) const {
+  constexpr std::array kGiven{"output", "input", "filter"};
+  fields.text("gives", kGiven.at(static_cast<std::size_t>(gives)));
+  fields.number("groups", groups);
+  fields.numbers("stride", extents(&ConvolutionAxis::stride));
+  fields.numbers("dilation", extents(&ConvolutionAxis::dilation));
+  fields.numbers("padding", extents(&ConvolutionAxis::padding));
+}
+
 Convolution convolution_of(const Node& node) {
-  const std::vector<int64_t>& at = node.attributes;
-  Convolution form{static_cast<Convolved>(at[0]), node.dtype(), at[1], at[2], at[3], at[4]};
-  auto next = at.begin() + kCommonAttributes;
-  for (ConvolutionAxis& axis : form.axes) {
-    for (const auto member : kAxisMembers) axis.*member = *next++;
-  }
+  Convolution form = node.as<Convolution>();
+  form.dtype = node.dtype();
   return form;
 }
 
 Value convolution(const Convolution& form, const Value& first, const Value& second) {
-  std::vector<int64_t> at{static_cast<int64_t>(form.gives), form.batch, form.channels, form.filters,
-                          form.groups};
-  for (const ConvolutionAxis& axis : form.axes) {
-    for (const auto member : kAxisMembers) at.push_back(axis.*member);
-  }
-  return make_node(Op::Convolution, form.type_of(form.gives), {first, second}, std::move(at));
+  return make_node(Op::Convolution, form.type_of(form.gives), {first, second}, form);
 }
 
 void verify_convolution(const Node& node) {
-  if (node.attributes.size() != kCommonAttributes + kSpatialAxes * kAxisMembers.size())
-    fail("convolution: received another number of attributes than it expected");
   const Convolution form = convolution_of(node);
   std::vector<Type> operands;
   for (const Convolved which : {Convolved::Output, Convolved::Input, Convolved::Filter}) {

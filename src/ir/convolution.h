@@ -48,6 +48,8 @@ struct Convolution {
   [[nodiscard]] double multiply_adds() const;
   [[nodiscard]] Type type_of(Convolved which) const;
   [[nodiscard]] Convolution giving(Convolved which) const;
+  // The types of the operands and of the result tell the rest.
+  void describe(Fields& fields) const;
 };
 
 Convolution convolution_of(const Node& node);

@@ -5,17 +5,17 @@
 
 namespace tindra::ir {
 
-CustomLayout custom_layout(const Node& node) {
-  return {static_cast<std::size_t>(node.attributes[0]),
-          static_cast<CustomKind>(node.attributes[1])};
+void CustomLayout::describe(Fields& fields) const {
+  fields.number("arguments", static_cast<int64_t>(arguments));
+  fields.number("kind", static_cast<int64_t>(kind));
 }
 
 Values custom(const Values& arguments, const Values& parameters, const Values& results,
               CustomKind kind) {
   const Closure body = close_body(parameters, results);
   return make_results(Op::Custom, types_of(part(results, 0, results.size() - arguments.size())),
-                      joined(arguments, body.captured),
-                      {std::ssize(arguments), static_cast<int64_t>(kind)}, body.graph);
+                      joined(arguments, body.captured), CustomLayout{arguments.size(), kind},
+                      body.graph);
 }
 
 Values inline_custom(const Node& node, const Values& operands) {

@@ -18,13 +18,12 @@ enum class CustomKind : std::uint8_t {
   Unknown,      // A derivative of one without a rule. It is an error only to compute it.
 };
 
-// The attributes.
 struct CustomLayout {
   std::size_t arguments = 0;
   CustomKind kind = CustomKind::WithRule;
-};
 
-CustomLayout custom_layout(const Node& node);
+  void describe(Fields& fields) const;
+};
 
 // `parameters` stand for the cotangents and then for `arguments`, and `results` are the body's.
 Values custom(const Values& arguments, const Values& parameters, const Values& results,

@@ -73,7 +73,7 @@ Values rewrite(const Values& roots, NodePredicate is_leaf, Replacer replace) {
     Value copy = node;
     if (!is_leaf(*node)) {
       if (node->op == Op::Get && several.contains(node->inputs[0].get())) {
-        single[node.get()] = several[node->inputs[0].get()].at(node->attributes[0]);
+        single[node.get()] = several[node->inputs[0].get()].at(node->as<Pick>().result);
         continue;
       }
       Values inputs;
@@ -137,7 +137,7 @@ const Node* generated_source(const Node& node) {
 void append_signature(std::string& key, const Node& node) {
   append_bytes(key, node.op);
   append_type(key, node.type);
-  append_numbers(key, node.attributes);
+  node.attributes.append_to(key, Fields::Purpose::Key);
   if (!node.body) return;
   append_bytes(key, node.results.size());
   for (const Type& type : node.results) append_type(key, type);
@@ -180,10 +180,11 @@ std::string to_text(const Graph& graph) {
     for (const Value& input : node->inputs) text += cat(" %", numbers[input.get()]);
     if (node->op == Op::Constant) {
       text += cat(" ", uniform_value(node).value_or(0));
-    } else if (!node->attributes.empty()) {
-      text += cat(" ", node->attributes);
+    } else {
+      node->attributes.append_to(text, Fields::Purpose::Text);
     }
-    text += node->body ? cat(" {\n", to_text(*node->body), "}\n") : cat(" : ", node->type, "\n");
+    text += node->body ? cat(" {\n", to_text(*node->body), "}") : "";
+    text += has_several_results(node->op) ? "\n" : cat(" : ", node->type, "\n");
     numbers.emplace(node.get(), numbers.size());
   }
   text += "return";

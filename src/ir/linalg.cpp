@@ -9,17 +9,15 @@
 namespace tindra::ir {
 namespace {
 
-// Throws if the operands or the attributes do not suit `op`.
-std::vector<Type> result_types(Op op, const Values& inputs, const std::vector<int64_t>& at) {
+// Throws if the operands do not suit `op`.
+std::vector<Type> result_types(Op op, const Values& inputs, const Attributes& attributes) {
   const auto expect = [&](bool condition, std::string_view what) {
     if (condition) return;
     std::string received;
     for (const Value& input : inputs) received += cat(input->type, ", ");
     fail(op_name(op), ": received ", received, "expected ", what);
   };
-  const bool solves = op == Op::TriangularSolve;
-  expect(inputs.size() == (solves ? 2 : 1) && at.size() == (solves ? 3 : std::size_t{op == Op::Qr}),
-         "another number of operands or attributes");
+  expect(inputs.size() == (op == Op::TriangularSolve ? 2 : 1), "another number of operands");
   const Type& x = inputs[0]->type;
   for (const Value& input : inputs) {
     expect(input->shape().size() == 3 && is_floating(x.dtype) && input->dtype() == x.dtype,
@@ -27,7 +25,7 @@ std::vector<Type> result_types(Op op, const Values& inputs, const std::vector<in
   }
   const int64_t count = x.shape[0], m = x.shape[1], n = x.shape[2];
   if (op == Op::Qr) {
-    const int64_t width = at[0] != 0 ? m : std::min(m, n);
+    const int64_t width = attributes.as<QrMode>().complete ? m : std::min(m, n);
     return {{x.dtype, {count, m, width}}, {x.dtype, {count, width, n}}};
   }
   if (op == Op::Lu || op == Op::Svd) {
@@ -50,7 +48,7 @@ Value trivial_result(const Type& type) {
   return cast(binary(Op::Equal, columns, matrix_transpose(columns)), type.dtype);
 }
 
-Values build(Op op, const Values& inputs, const std::vector<int64_t>& attributes = {}) {
+Values build(Op op, const Values& inputs, const Attributes& attributes = {}) {
   std::vector<Type> types = result_types(op, inputs, attributes);
   if (inputs.back()->size() == 0) {
     Values results;
@@ -72,16 +70,18 @@ Values build(Op op, const Values& inputs, const std::vector<int64_t>& attributes
 
 Value cholesky(const Value& x) { return build(Op::Cholesky, {x})[0]; }
 
-Triangle triangle_of(const Node& solve) {
-  return {solve.attributes[0] != 0, solve.attributes[1] != 0, solve.attributes[2] != 0};
+void Triangle::describe(Fields& fields) const {
+  fields.number("lower", lower);
+  fields.number("transpose", transpose);
+  fields.number("unit", unit);
 }
 
 Value triangular_solve(const Value& a, const Value& b, Triangle triangle) {
-  return build(Op::TriangularSolve, {a, b}, {triangle.lower, triangle.transpose, triangle.unit})[0];
+  return build(Op::TriangularSolve, {a, b}, triangle)[0];
 }
 
 Values lu(const Value& x) { return build(Op::Lu, {x}); }
-Values qr(const Value& x, bool complete) { return build(Op::Qr, {x}, {complete}); }
+Values qr(const Value& x, bool complete) { return build(Op::Qr, {x}, QrMode{complete}); }
 Values eigh(const Value& x) { return build(Op::Eigh, {x}); }
 Values svd(const Value& x) { return build(Op::Svd, {x}); }
 

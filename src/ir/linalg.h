@@ -19,9 +19,8 @@ struct Triangle {
 
   // Whether the first unknown is found first.
   [[nodiscard]] bool runs_forwards() const { return lower != transpose; }
+  void describe(Fields& fields) const;
 };
-
-Triangle triangle_of(const Node& solve);
 
 // The x with a x = b, for an (n, n) `a` and an (n, k) `b`.
 Value triangular_solve(const Value& a, const Value& b, Triangle triangle);
@@ -33,8 +32,13 @@ Value triangular_solve(const Value& a, const Value& b, Triangle triangle);
 // A column with no pivot leaves a zero on U's diagonal.
 Values lu(const Value& x);
 
+struct QrMode {
+  bool complete;
+  void describe(Fields& fields) const { fields.number("complete", complete); }
+};
+
 // The (m, w) Q and the (w, n) R of an (m, n) `x`, by Householder reflections with LAPACK's signs.
-// w is min(m, n), or m if `complete`, which is the attribute.
+// w is min(m, n), or m if `complete`.
 Values qr(const Value& x, bool complete);
 
 // The (n) ascending eigenvalues of a symmetric matrix, and its (n, n) eigenvectors as rows, from

@@ -10,7 +10,7 @@
 namespace tindra::ir {
 namespace {
 
-Value finish(Value node, Op op, Values inputs, std::vector<int64_t> attributes) {
+Value finish(Value node, Op op, Values inputs, Attributes attributes) {
   node->op = op;
   node->inputs = std::move(inputs);
   node->attributes = std::move(attributes);
@@ -67,13 +67,13 @@ Node::~Node() {
   }
 }
 
-Value make_node(Op op, Type type, Values inputs, std::vector<int64_t> attributes) {
+Value make_node(Op op, Type type, Values inputs, Attributes attributes) {
   auto node = std::make_shared<Node>();
   node->type = std::move(type);
   return finish(std::move(node), op, std::move(inputs), std::move(attributes));
 }
 
-Values make_results(Op op, std::vector<Type> types, Values inputs, std::vector<int64_t> attributes,
+Values make_results(Op op, std::vector<Type> types, Values inputs, Attributes attributes,
                     std::shared_ptr<const Graph> body) {
   auto node = std::make_shared<Node>();
   node->results = std::move(types);
@@ -86,14 +86,13 @@ Value with_inputs(const Node& node, Values inputs) {
   copy->type = node.type;
   copy->results = node.results;
   copy->body = node.body;
-  copy->function = node.function;
   return finish(std::move(copy), node.op, std::move(inputs), node.attributes);
 }
 
 Values results_of(const Value& node) {
   Values results;
-  for (int64_t i = 0; i < std::ssize(node->results); ++i) {
-    results.push_back(make_node(Op::Get, node->results[i], {node}, {i}));
+  for (std::size_t i = 0; i < node->results.size(); ++i) {
+    results.push_back(make_node(Op::Get, node->results[i], {node}, Pick{i}));
   }
   if (node->gets.empty()) node->gets.assign(results.begin(), results.end());
   return results;

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/shape.h"
-#include "ir/op.h"
+#include "ir/attributes.h"
 
 namespace tindra::runtime {
 class Storage;
@@ -27,7 +26,6 @@ struct Type {
 // Such as "float32(2, 3)".
 void append_text(std::string& out, const Type& type);
 
-struct HostFunction;
 struct Node;
 using Value = std::shared_ptr<Node>;
 using Values = std::vector<Value>;
@@ -73,14 +71,17 @@ struct Node {
   [[nodiscard]] const Shape& shape() const { return type.shape; }
   [[nodiscard]] DType dtype() const { return type.dtype; }
   [[nodiscard]] int64_t size() const { return type.size(); }
+  template <class T>
+  [[nodiscard]] const T& as() const {
+    return attributes.as<T>();
+  }
 
   Op op = Op::Data;
   Type type;                  // Unused where there are several results.
   std::vector<Type> results;  // Used only there.
   Values inputs;
-  std::vector<int64_t> attributes;
+  Attributes attributes;
   std::shared_ptr<const Graph> body;
-  std::shared_ptr<const HostFunction> function;  // Of a Callback.
 
   std::vector<std::weak_ptr<Node>> gets;  // The first that were made for its several results.
   Weakness weakness;
@@ -99,10 +100,10 @@ struct Node {
 };
 
 // Makes a node and verifies it. Prefer the builder's functions.
-Value make_node(Op op, Type type, Values inputs = {}, std::vector<int64_t> attributes = {});
+Value make_node(Op op, Type type, Values inputs = {}, Attributes attributes = {});
 
 // Makes a node with several results, and returns a Get for each.
-Values make_results(Op op, std::vector<Type> types, Values inputs, std::vector<int64_t> attributes,
+Values make_results(Op op, std::vector<Type> types, Values inputs, Attributes attributes,
                     std::shared_ptr<const Graph> body);
 
 // A node like `node` on other inputs of the same types.

@@ -8,16 +8,22 @@
 
 namespace tindra::ir {
 
-// The attributes are `reverse`, the counts of states and of outputs, and `projected`.
+void RecurrenceForm::describe(Fields& fields) const {
+  fields.number("reverse", reverse);
+  fields.number("states", states);
+  fields.number("outputs", outputs);
+  fields.numbers("projected", {projected.begin(), projected.end()});
+}
+
 RecurrenceLayout recurrence_layout(const Node& node) {
-  const std::vector<int64_t>& at = node.attributes;
+  const auto& form = node.as<RecurrenceForm>();
   const auto extent = [&](std::size_t operand, std::size_t axis) {
     return node.inputs.at(operand)->shape().at(axis);
   };
   RecurrenceLayout s;
-  s.reverse = at.at(0) != 0;
-  s.states = at.at(1);
-  s.outputs = at.at(2);
+  s.reverse = form.reverse;
+  s.states = form.states;
+  s.outputs = form.outputs;
   s.dtype = node.inputs.at(kFirstState)->dtype();
   s.batch = extent(kMask, 0);
   s.steps = extent(kMask, 1);
@@ -25,11 +31,11 @@ RecurrenceLayout recurrence_layout(const Node& node) {
   s.gates = extent(kRecurrentKernel, 1) / s.units;
   s.constants = extent(kConstants, 1) / s.units;
   s.operands = kFirstState + s.states;
-  for (const int64_t flag : part(at, 3)) {
+  for (const bool flag : form.projected) {
     const int64_t features = extent(s.operands, 2);
     const int64_t inputs = (flag ? extent(s.operands + 1, 1) : features) / s.units;
 
-    s.feeds.push_back({s.operands, flag != 0, features, s.inputs, inputs});
+    s.feeds.push_back({s.operands, flag, features, s.inputs, inputs});
     s.inputs += inputs;
     s.operands += 1 + flag;
   }
@@ -43,10 +49,8 @@ Values recurrence(std::shared_ptr<const Graph> cell, Values operands, int64_t st
   const int64_t outputs = std::ssize(cell->results) - states -
                           operands[kRecurrentKernel]->shape().at(1) / state.shape[1];
   std::vector<Type> types = joined(std::vector(outputs, sequence), std::vector(states, state));
-  std::vector<int64_t> attributes{reverse, states, outputs};
-  attributes.insert(attributes.end(), projected.begin(), projected.end());
-  return make_results(Op::Recurrence, std::move(types), std::move(operands), std::move(attributes),
-                      std::move(cell));
+  return make_results(Op::Recurrence, std::move(types), std::move(operands),
+                      RecurrenceForm{reverse, states, outputs, projected}, std::move(cell));
 }
 
 Values recurrence_grad(const Node& forward, const Values& cotangents) {
@@ -55,8 +59,8 @@ Values recurrence_grad(const Node& forward, const Values& cotangents) {
 }
 
 Values recurrence_like(const Node& node, Values operands) {
-  const std::vector<int64_t>& at = node.attributes;
-  return recurrence(node.body, std::move(operands), at[1], {at.begin() + 3, at.end()}, at[0] != 0);
+  const auto& form = node.as<RecurrenceForm>();
+  return recurrence(node.body, std::move(operands), form.states, form.projected, form.reverse);
 }
 
 Value inputs_of(const Feed& feed, const Values& operands) {

@@ -33,6 +33,14 @@ struct Feed {
   int64_t features, first_input, inputs;
 };
 
+struct RecurrenceForm {
+  bool reverse;
+  int64_t states, outputs;
+  std::vector<bool> projected;  // For each feed.
+
+  void describe(Fields& fields) const;
+};
+
 struct RecurrenceLayout {
   bool reverse = false;
   DType dtype = DType::Float32;

@@ -7,14 +7,19 @@
 
 namespace tindra::ir {
 
-ScanLayout scan_layout(const Node& node) {
-  const auto& at = node.attributes;
-  return {at[0],
-          at[1] != 0,
-          static_cast<std::size_t>(at[2]),
-          static_cast<std::size_t>(at[3]),
-          numbered_text(at[5]),
-          at[4] != 0};
+void ScanLayout::describe(Fields& fields) const {
+  fields.number("length", length);
+  fields.number("reverse", reverse);
+  fields.number("carries", static_cast<int64_t>(carries));
+  fields.number("inputs", static_cast<int64_t>(inputs));
+  fields.number("stops", stops);
+  fields.text("why_unfused", why_unfused);
+}
+
+void RepeatLayout::describe(Fields& fields) const {
+  fields.number("iterations", iterations);
+  fields.number("carries", static_cast<int64_t>(carries));
+  fields.number("stops", stops);
 }
 
 Values scan(const ScanLayout& layout, const Values& carries, const Values& inputs,
@@ -30,8 +35,8 @@ Values scan(const ScanLayout& layout, const Values& carries, const Values& input
   }
   const Closure body = close_body(parameters, results);
   return part(make_results(Op::Scan, std::move(types), joined(carries, inputs, body.captured),
-                           {layout.length, layout.reverse, std::ssize(carries), std::ssize(inputs),
-                            layout.stops, text_number(layout.why_unfused)},
+                           ScanLayout{layout.length, layout.reverse, carries.size(), inputs.size(),
+                                      layout.why_unfused, layout.stops},
                            body.graph),
               0, results.size());
 }

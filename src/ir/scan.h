@@ -18,9 +18,20 @@ struct ScanLayout {
   std::string why_unfused;
   // Whether carry 0 is of bools, and no turn changes a carry once they are all false.
   bool stops = false;
+
+  void describe(Fields& fields) const;
 };
 
-ScanLayout scan_layout(const Node& node);
+// A Repeat is the compiler's form of any loop; see compiler/repeat.h.
+struct RepeatLayout {
+  static constexpr int64_t kUnbounded = -1;
+
+  int64_t iterations;
+  std::size_t carries;
+  bool stops;  // Whether it may end once its first carry, of bools, is all false.
+
+  void describe(Fields& fields) const;
+};
 
 // The final carries and the outputs of a loop whose body computes `results` from `parameters`: the
 // carries, then rows of the inputs. Whatever depends on neither is computed once, outside the loop.

@@ -7,51 +7,86 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/attention.h"
+#include "ir/callback.h"
 #include "ir/convolution.h"
 #include "ir/custom.h"
 #include "ir/graph.h"
 #include "ir/linalg.h"
+#include "ir/ranks.h"
 #include "ir/recurrence.h"
 #include "ir/scan.h"
 
 namespace tindra::ir {
 namespace {
 
+struct OfBackEnd;
+
+template <class T>
+bool are_of_type(const Attributes& attributes) {
+  if constexpr (std::is_void_v<T> || std::is_same_v<T, OfBackEnd>) {
+    return attributes.empty() == std::is_void_v<T>;
+  } else {
+    return attributes.holds<T>();
+  }
+}
+
+bool has_its_attributes(const Node& node) {
+  if (has(node.op, kTabled)) return node.attributes.empty();
+#define TINDRA_PRIMITIVE(which, name, traits, type) \
+  if (node.op == Op::which) return are_of_type<type>(node.attributes);
+#include "ir/primitives.def"
+  return false;
+}
+
 class Checker {
  public:
-  explicit Checker(const Node& node) : node_(node), shape_(node.shape()), at_(node.attributes) {}
+  explicit Checker(const Node& node) : node_(node), shape_(node.shape()) {}
 
   void check() const {
     check_shape(op_name(node_.op), shape_);
     for (const Value& input : node_.inputs)
-      expect<TypeError>(!is_half(input->dtype()) || keeps_halves(node_.op), "no 16-bit float");
-    if (is_elementwise(node_.op)) return elementwise();
-    if (is_view(node_.op)) return view();
-    if (is_linalg(node_.op)) return verify_linalg(node_);
+      expect<TypeError>(!is_half(input->dtype()) || has(node_.op, kTakes16Bits), "no 16-bit float");
+    expect(has_its_attributes(node_), "attributes of its own type");
     switch (node_.op) {
+#define TINDRA_ELEMENTWISE(op, ...) case Op::op:
+#include "ir/elementwise.def"
+      case Op::Cast:
+      case Op::Bitcast:
+      case Op::CheckIndex: return elementwise();
+      case Op::Reshape:
+      case Op::Transpose:
+      case Op::Broadcast:
+      case Op::Slice: return view();
+      case Op::Cholesky:
+      case Op::TriangularSolve:
+      case Op::Lu:
+      case Op::Qr:
+      case Op::Eigh:
+      case Op::Svd: return verify_linalg(node_);
       case Op::Parameter:
-      case Op::Data: return counts(0, 0);
-      case Op::Constant: counts(0, 1); return expect(shape_.empty(), "a scalar");
-      case Op::Iota: counts(0, 0); return yields({DType::Int64, {node_.size()}});
+      case Op::Data: return takes(0);
+      case Op::Constant: takes(0); return expect(shape_.empty(), "a scalar");
+      case Op::Iota: takes(0); return yields({DType::Int64, {node_.size()}});
       case Op::Gather: return gather();
       case Op::Concat: return concat();
       case Op::Reduce:
       case Op::Cumulative:
       case Op::Segment: return combination();
       case Op::Argsort:
-        counts(1, 0);
+        takes(1);
         expect(shape_.size() == 3, "three axes");
         return yields({DType::Int64, in(0).shape});
       case Op::Matmul: return matmul();
       case Op::Convolution: return verify_convolution(node_);
       case Op::Attention:
       case Op::AttentionGrad: return verify_attention(node_);
-      case Op::Callback: return expect(at_.size() == 1, "one attribute");
+      case Op::Callback:
+        return expect(!node_.inputs.empty() && in(0) == Type{DType::Bool, {}}, "a flag first");
       case Op::Split:
-        counts(1, 0);
+        takes(1);
         expect(!shape_.empty(), "rows");
         return yields(in(0));
-      case Op::Exchange: counts(1, 3); return yields(in(0));
+      case Op::AllReduce: takes(1); return yields(in(0));
       case Op::StartSum:
       case Op::AwaitSum:
         return expect(node_.inputs.size() == 2 && node_.results == types_of(node_.inputs),
@@ -63,7 +98,10 @@ class Checker {
       case Op::RecurrenceGrad: return recurrence();
       case Op::Get: return get();
       case Op::WriteRow: return write_row();
-      default: return expect(node_.body != nullptr, "a body");
+      case Op::Repeat:
+      case Op::Sweep:
+      case Op::ForwardSweep:
+      case Op::BackwardSweep: return expect(node_.body != nullptr, "a body");
     }
   }
 
@@ -80,9 +118,8 @@ class Checker {
 
   [[nodiscard]] const Type& in(std::size_t i) const { return node_.inputs[i]->type; }
 
-  void counts(std::size_t inputs, std::size_t attributes) const {
-    expect(node_.inputs.size() == inputs && at_.size() == attributes,
-           "another number of operands or attributes");
+  void takes(std::size_t inputs) const {
+    expect(node_.inputs.size() == inputs, "another number of operands");
   }
 
   void yields(const Type& type) const {
@@ -91,7 +128,7 @@ class Checker {
 
   void elementwise() const {
     const Op op = node_.op;
-    counts(in_table(op) ? elementwise_info(op).arity : 1, op == Op::CheckIndex ? 3 : 0);
+    takes(info_of(op).arity);
     for (const Value& input : node_.inputs) expect(input->shape() == shape_, "equal shapes");
     const DType dtype = node_.inputs.back()->dtype();
     if (op == Op::CheckIndex) {
@@ -105,20 +142,20 @@ class Checker {
                             working_type(dtype) == working_type(node_.dtype()),
                         "float32 beside a 16-bit float");
     } else {
-      const ElementwiseInfo& info = elementwise_info(op);
+      const OpInfo& info = info_of(op);
       for (std::size_t i = 0; i < node_.inputs.size(); ++i) {
         const bool condition = op == Op::Select && i == 0;
         expect<TypeError>(in(i).dtype == (condition ? DType::Bool : dtype), "matching dtypes");
       }
       expect<TypeError>(in_domain(info.domain, dtype), "a dtype for which it is defined");
-      expect<TypeError>(node_.dtype() == (info.result == Result::Bool ? DType::Bool : dtype),
+      expect<TypeError>(node_.dtype() == (has(op, kCompares) ? DType::Bool : dtype),
                         "another dtype of result");
     }
   }
 
   void view() const {
     const std::size_t rank = shape_.size();
-    counts(1, node_.op == Op::Transpose ? rank : node_.op == Op::Slice ? 2 * rank : 0);
+    takes(1);
     expect<TypeError>(in(0).dtype == node_.dtype(), "the same dtype");
     const Shape& from = in(0).shape;
     if (node_.op == Op::Reshape) return expect(in(0).size() == node_.size(), "the same size");
@@ -127,42 +164,46 @@ class Checker {
       if (node_.op == Op::Broadcast) {
         expect(from[i] == shape_[i] || from[i] == 1, "extents that are equal or 1");
       } else if (node_.op == Op::Transpose) {
-        expect(std::count(at_.begin(), at_.end(), i) == 1 && std::size_t(at_[i]) < rank &&
-                   from[at_[i]] == shape_[i],
+        const std::vector<int64_t>& order = node_.as<Permutation>().order;
+        expect(order.size() == rank && std::count(order.begin(), order.end(), i) == 1 &&
+                   std::size_t(order[i]) < rank && from[order[i]] == shape_[i],
                "a permutation of the axes");
-      } else if (shape_[i] > 0) {
-        const int64_t last = at_[i] + (shape_[i] - 1) * at_[rank + i];
-        expect(
-            at_[rank + i] != 0 && std::min(at_[i], last) >= 0 && std::max(at_[i], last) < from[i],
-            "a range inside the operand");
+      } else {
+        const auto& [starts, steps] = node_.as<Slicing>();
+        expect(starts.size() == rank && steps.size() == rank, "a start and a step for each axis");
+        const int64_t last = starts[i] + (shape_[i] - 1) * steps[i];
+        expect(shape_[i] == 0 || (steps[i] != 0 && std::min(starts[i], last) >= 0 &&
+                                  std::max(starts[i], last) < from[i]),
+               "a range inside the operand");
       }
     }
   }
 
   void gather() const {
-    counts(2, 0);
+    takes(2);
     expect(!in(0).shape.empty() && in(1).dtype == DType::Int64, "rows and int64 indices");
     yields({in(0).dtype, joined(in(1).shape, without_leading(in(0).shape))});
   }
 
   void concat() const {
-    expect(at_.size() == 1 && std::size_t(at_[0]) < shape_.size(), "an axis of the result");
+    const std::size_t axis = node_.as<Joining>().axis;
+    expect(axis < shape_.size(), "an axis of the result");
     int64_t extent = 0;
     for (const Value& input : node_.inputs) {
       Type type = input->type;
       expect(type.shape.size() == shape_.size(), "the same number of axes");
-      extent += std::exchange(type.shape[at_[0]], shape_[at_[0]]);
+      extent += std::exchange(type.shape[axis], shape_[axis]);
       expect(type == node_.type, "parts that differ only along the axis");
     }
-    expect(extent == shape_[at_[0]], "extents that add up");
+    expect(extent == shape_[axis], "extents that add up");
   }
 
   void combination() const {
-    counts(node_.op == Op::Segment ? 2 : 1, 1);
-    const auto combiner = static_cast<Op>(at_[0]);
+    takes(node_.op == Op::Segment ? 2 : 1);
+    const Op combiner = node_.as<Combining>().combiner;
     expect(combiner == Op::Add || combiner == Op::Mul || combiner == Op::Max || combiner == Op::Min,
            "add, multiply, maximum or minimum");
-    expect<TypeError>(in_domain(elementwise_info(combiner).domain, in(0).dtype), "numbers");
+    expect<TypeError>(in_domain(info_of(combiner).domain, in(0).dtype), "numbers");
     const Shape& from = in(0).shape;
     if (node_.op == Op::Segment) {
       expect(from.size() == 2 && shape_.size() == 2 && in(1) == Type{DType::Int64, {from[0]}},
@@ -174,7 +215,7 @@ class Checker {
   }
 
   void matmul() const {
-    counts(2, at_.empty() ? 0 : 1);
+    takes(2);
     const Shape &a = in(0).shape, &b = in(1).shape;
     expect(a.size() == 3 && b.size() == 3 && a[0] == b[0] && a[2] == b[1],
            "(batch, m, k) and (batch, k, n)");
@@ -183,14 +224,15 @@ class Checker {
   }
 
   void get() const {
-    counts(1, 1);
+    takes(1);
     const std::vector<Type>& results = node_.inputs[0]->results;
-    expect(std::size_t(at_[0]) < results.size(), "one of the operand's results");
-    yields(results[at_[0]]);
+    const std::size_t picked = node_.as<Pick>().result;
+    expect(picked < results.size(), "one of the operand's results");
+    yields(results[picked]);
   }
 
   void write_row() const {
-    counts(3, 0);
+    takes(3);
     expect(node_.inputs[0]->op == Op::Parameter && !in(0).shape.empty() &&
                in(1) == Type{DType::Int64, {}} &&
                in(2) == Type{in(0).dtype, without_leading(in(0).shape)},
@@ -199,8 +241,8 @@ class Checker {
   }
 
   void scan() const {
-    expect(node_.body && at_.size() == 6, "a body and six attributes");
-    const ScanLayout layout = scan_layout(node_);
+    expect(node_.body != nullptr, "a body");
+    const ScanLayout layout = node_.as<ScanLayout>();
     const Graph& body = *node_.body;
     expect(body.parameters.size() == node_.inputs.size() && body.results.size() >= layout.carries &&
                layout.carries + layout.inputs <= node_.inputs.size(),
@@ -217,29 +259,29 @@ class Checker {
   }
 
   void while_loop() const {
-    expect(node_.body && at_.size() == 1 && at_[0] >= 1 && at_[0] <= std::ssize(node_.inputs) &&
+    const std::size_t carries = node_.results.size();
+    expect(node_.body && carries >= 1 && carries <= node_.inputs.size() &&
                in(0) == Type{DType::Bool, {}},
            "a body, and carries that start with a scalar bool");
     const std::vector<Type> operands = types_of(node_.inputs);
     expect(types_of(node_.body->parameters) == operands, "a parameter for each operand");
-    expect(node_.results == part(operands, 0, at_[0]) &&
+    expect(node_.results == part(operands, 0, carries) &&
                types_of(node_.body->results) == node_.results,
            "carries that keep their types");
   }
 
   void custom() const {
-    expect(node_.body && at_.size() == 2 && at_[0] <= std::ssize(node_.inputs),
-           "a body and two attributes");
+    expect(node_.body && node_.as<CustomLayout>().arguments <= node_.inputs.size(),
+           "a body, and an operand for each argument");
     const std::vector<Type> operands = types_of(node_.inputs);
     expect(types_of(node_.body->parameters) == joined(node_.results, operands) &&
                types_of(node_.body->results) ==
-                   joined(node_.results, part(operands, 0, custom_layout(node_).arguments)),
+                   joined(node_.results, part(operands, 0, node_.as<CustomLayout>().arguments)),
            "a body with a cotangent for each result and argument");
   }
 
   void recurrence() const {
-    expect(node_.body && at_.size() >= 3 && node_.inputs.size() > kFirstState,
-           "a cell, a mask, weights and a state");
+    expect(node_.body && node_.inputs.size() > kFirstState, "a cell, a mask, weights and a state");
     const RecurrenceLayout s = recurrence_layout(node_);
     const auto wide = [&](const Shape& leading, int64_t count) {
       return Type{s.dtype, joined(leading, Shape{count * s.units})};
@@ -266,7 +308,6 @@ class Checker {
 
   const Node& node_;
   const Shape& shape_;
-  const std::vector<int64_t>& at_;
 };
 
 }  // namespace

@@ -13,8 +13,8 @@ constexpr int kMostWeakDepth = 64;
 constexpr int64_t kFewElements = 1024;
 
 bool passes_weakness(Op op) {
-  return in_table(op) || is_view(op) || op == Op::Concat || op == Op::Gather || op == Op::Reduce ||
-         op == Op::Cumulative || op == Op::Matmul;
+  return has(op, kTabled) || is_view(op) || op == Op::Concat || op == Op::Gather ||
+         op == Op::Reduce || op == Op::Cumulative || op == Op::Matmul;
 }
 
 Value widening_cast(const Value& x) {

@@ -7,8 +7,7 @@ namespace tindra::ir {
 
 Values while_loop(const Values& carries, const Values& parameters, const Values& next) {
   const Closure body = close_body(parameters, next);
-  return make_results(Op::While, types_of(carries), joined(carries, body.captured),
-                      {std::ssize(carries)}, body.graph);
+  return make_results(Op::While, types_of(carries), joined(carries, body.captured), {}, body.graph);
 }
 
 }  // namespace tindra::ir

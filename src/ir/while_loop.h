@@ -1,7 +1,7 @@
 // The loop whose number of turns is not known beforehand.
 //
 // A While's operands are its carries and then values that every turn shares. Its body takes the
-// same and returns the new carries, whose number is its one attribute. Carry 0 is a scalar bool:
+// same and returns the new carries. Carry 0 is a scalar bool:
 //     while (carries[0]) carries = body(carries, shared);
 // Its results are the final carries.
 #pragma once

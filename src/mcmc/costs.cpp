@@ -36,7 +36,7 @@ Tally tally(const Node& node) {
   }
   if (node.body) {
     const double turns =
-        node.op == Op::Scan ? static_cast<double>(scan_layout(node).length) : kGuessedTurns;
+        node.op == Op::Scan ? static_cast<double>(node.as<ScanLayout>().length) : kGuessedTurns;
     const Tally turn = tally(*node.body);
     return {turns * (turn.operations + 4), turns * turn.work, turns * (turn.stages + 2),
             turns * turn.rounds};

@@ -31,7 +31,7 @@ bool assigns_variables(const backend::Task& task) {
 class CarryCopies : public backend::Kernel {
  public:
   CarryCopies(const backend::Task& task, backend::Queue& queue) : task_(task), queue_(queue) {
-    launches = task.node->attributes[1];
+    launches = static_cast<int64_t>(task.node->as<ir::RepeatLayout>().carries);
   }
 
   void launch(backend::Buffers buffers, Address /*scratch*/) override {
@@ -52,14 +52,16 @@ class RepeatKernel : public backend::Kernel {
   RepeatKernel(const backend::Task& task, backend::Device& device, int numbered)
       : task_(task),
         device_(device),
-        turns_(task.node->attributes[0]),
-        carries_(task.node->attributes[1]),
+        turns_(task.node->as<ir::RepeatLayout>().iterations),
+        carries_(task.node->as<ir::RepeatLayout>().carries),
         body_(*task.node->body, updates(), device, numbered) {
     scratch_bytes = body_.arena_bytes();
-    const bool unbounded = turns_ == compiler::kUnbounded, is_host = device.queue().is_host();
+    const bool unbounded = turns_ == ir::RepeatLayout::kUnbounded,
+               is_host = device.queue().is_host();
     // A short loop is better replayed whole than waited for.
     constexpr int64_t kMostUnwatchedTurns = 256, kTurnsBetweenWaits = 32;
-    if (task.node->attributes[2] != 0 && (unbounded || is_host || turns_ > kMostUnwatchedTurns))
+    if (task.node->as<ir::RepeatLayout>().stops &&
+        (unbounded || is_host || turns_ > kMostUnwatchedTurns))
       turns_between_looks_ = unbounded || is_host ? 1 : kTurnsBetweenWaits;
     // The count only has to tell few launches from many.
     launches = std::min<int64_t>(std::abs(turns_), INT32_MAX) *
@@ -90,7 +92,8 @@ class RepeatKernel : public backend::Kernel {
     device_.queue().download(flags_.data(), flags, std::ssize(flags_));
     if (std::ranges::count(flags_, 0) == std::ssize(flags_)) return false;
     constexpr int64_t kTurnsBetweenChecks = 16;
-    if (turns_ != compiler::kUnbounded || (turn + 1) % kTurnsBetweenChecks != 0) return true;
+    if (turns_ != ir::RepeatLayout::kUnbounded || (turn + 1) % kTurnsBetweenChecks != 0)
+      return true;
     check_for_interrupt(Work::Endless);
     // After a bad index, in the loop or before it, the condition may hold for ever.
     backend::Fault fault;

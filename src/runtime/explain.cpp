@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "distributed/world.h"
+#include "ir/convolution.h"
 #include "ir/recurrence.h"
 
 namespace tindra::runtime {
@@ -49,15 +50,15 @@ std::string matrix(const Task& task, int which) {
 std::string big_operation(const Task& task) {
   const ir::Node& node = *task.node;
   const auto combiner = [&] {
-    const auto op = static_cast<Op>(node.attributes[0]);
+    const auto op = node.as<ir::Combining>().combiner;
     return op == Op::Add ? "sum" : op == Op::Mul ? "product" : ir::op_name(op);
   };
   switch (node.op) {
     case Op::Matmul: return cat("matmul ", node.dtype(), matrix(task, 0), " @ ", matrix(task, 1));
     case Op::Convolution: {
       constexpr std::array kKinds{"convolution", "transposed convolution", "filter gradient"};
-      return cat(kKinds.at(node.attributes[0]), " of ", node.inputs[0]->type, " and ",
-                 node.inputs[1]->shape());
+      return cat(kKinds.at(static_cast<std::size_t>(node.as<ir::Convolution>().gives)), " of ",
+                 node.inputs[0]->type, " and ", node.inputs[1]->shape());
     }
     case Op::Callback: return "callback to the host, which waits for the device";
     case Op::StartSum: return cat("start of a sum across ranks of ", node.results[0]);
@@ -71,9 +72,10 @@ std::string big_operation(const Task& task) {
     case Op::Segment:
       return cat("segment ", combiner(), " of ", node.inputs[0]->type, " into ", node.shape());
     case Op::Repeat:
-      if (node.attributes[0] == compiler::kUnbounded) return "loop whose condition the host reads";
-      return cat("loop of ", node.attributes[2] != 0 ? "at most " : "",
-                 counted(node.attributes[0], "turn"));
+      if (node.as<ir::RepeatLayout>().iterations == ir::RepeatLayout::kUnbounded)
+        return "loop whose condition the host reads";
+      return cat("loop of ", node.as<ir::RepeatLayout>().stops ? "at most " : "",
+                 counted(node.as<ir::RepeatLayout>().iterations, "turn"));
     case Op::Sweep: return "sweep";
     case Op::ForwardSweep:
     case Op::BackwardSweep: {

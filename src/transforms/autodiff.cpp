@@ -109,7 +109,7 @@ Values pull_back(const Values& outputs, const Values& cotangents, const Values& 
     if (node->op == Op::Get) {
       Values& all = result_totals[node->inputs[0].get()];
       all.resize(node->inputs[0]->results.size());
-      all[node->attributes[0]] = add_cotangents(all[node->attributes[0]], cotangent.value);
+      all[node->as<Pick>().result] = add_cotangents(all[node->as<Pick>().result], cotangent.value);
       continue;
     }
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {

@@ -72,7 +72,7 @@ class Batcher {
     for (const Value& node : topological_order(results, is_leaf)) {
       if (is_leaf(*node) || std::ranges::none_of(node->inputs, is_changed)) continue;
       done.emplace(node.get(), node->op == Op::Get
-                                   ? Batch{done[node->inputs[0].get()][node->attributes[0]]}
+                                   ? Batch{done[node->inputs[0].get()][node->as<Pick>().result]}
                                    : apply(*node, instances_of(node->inputs)));
     }
     return instances_of(results);
@@ -154,7 +154,7 @@ class Batcher {
   }
 
   [[nodiscard]] Batch scan(const Node& node, Batch operands) const {
-    const ScanLayout layout = scan_layout(node);
+    const auto& layout = node.as<ScanLayout>();
     // The loop's own axis comes before that of the instances.
     for (std::size_t i = layout.carries; i < layout.carries + layout.inputs; ++i) {
       if (operands[i].stacked) operands[i].value = swap_leading(operands[i].value);

@@ -40,7 +40,7 @@ Value times_shared(const Value& lefts, const Value& right) {
 }  // namespace
 
 bool can_batch(Op op) {
-  return is_elementwise(op) || (op >= Op::Reshape && !has_several_results(op) && op < Op::Get);
+  return !has(op, kLeaf | kSeveralResults) && op != Op::Get && op != Op::WriteRow;
 }
 
 Value repeated(const Value& x, int64_t count) {
@@ -62,31 +62,34 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
   Values in;
   for (std::size_t i = 0; i < stacks.size(); ++i)
     in.push_back(stacks[i] ? stacks[i] : repeated(node.inputs[i], count));
-  const std::vector<int64_t>& at = node.attributes;
   const Shape shape = with_leading(count, node.shape());
-  const std::size_t rank = node.shape().size();
-  if (node.op == Op::Split) return in[0];
-  if (is_elementwise(node.op) || node.op == Op::Exchange)
-    return make_node(node.op, {node.dtype(), shape}, in, at);
-  if (node.op == Op::TriangularSolve && !stacks[0]) return solve_for_all(node, stacks[1]);
-  if (is_linalg(node.op) || node.op == Op::Argsort) {
-    for (Value& operand : in) operand = merge_leading(operand);
-    Type merged = node.type;
-    merged.shape[0] *= count;
-    return reshape(make_node(node.op, merged, in, at), shape);
-  }
+  const auto alike = [&] { return make_node(node.op, {node.dtype(), shape}, in, node.attributes); };
+  if (is_elementwise(node.op)) return alike();
   switch (node.op) {
+    case Op::Split: return in[0];
+    case Op::AllReduce: return alike();
+    case Op::TriangularSolve:
+      if (!stacks[0]) return solve_for_all(node, stacks[1]);
+      [[fallthrough]];
+    case Op::Cholesky:
+    case Op::Argsort: {
+      for (Value& operand : in) operand = merge_leading(operand);
+      Type merged = node.type;
+      merged.shape[0] *= count;
+      return reshape(make_node(node.op, merged, in, node.attributes), shape);
+    }
     case Op::Reshape: return reshape(in[0], shape);
     case Op::Broadcast: return broadcast(in[0], shape);
     case Op::Transpose: {
       std::vector<int64_t> order{0};
-      for (const int64_t axis : at) order.push_back(axis + 1);
+      for (const int64_t axis : node.as<Permutation>().order) order.push_back(axis + 1);
       return transpose(in[0], std::move(order));
     }
-    case Op::Slice:
-      return slice(in[0], with_leading(0, part(at, 0, rank)), with_leading(1, part(at, rank)),
-                   shape);
-    case Op::Concat: return concat(in, at[0] + 1);
+    case Op::Slice: {
+      const auto& [starts, steps] = node.as<Slicing>();
+      return slice(in[0], with_leading(0, starts), with_leading(1, steps), shape);
+    }
+    case Op::Concat: return concat(in, node.as<Joining>().axis + 1);
     case Op::Gather: {
       if (!stacks[0]) return gather(node.inputs[0], in[1]);
       // Under shared indices the instances widen the rows, so that no index is repeated.
@@ -97,16 +100,16 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
       const int64_t rows = node.inputs[0]->shape()[0];
       return gather(merge_leading(in[0]), spread_indices(clamp_indices(in[1], rows), rows));
     }
-    case Op::Reduce: return reduce(static_cast<Op>(at[0]), in[0], {2});
-    case Op::Cumulative: return cumulative(static_cast<Op>(at[0]), in[0], 2);
+    case Op::Reduce: return reduce(node.as<Combining>().combiner, in[0], {2});
+    case Op::Cumulative: return cumulative(node.as<Combining>().combiner, in[0], 2);
     case Op::Segment: {
       const int64_t rows = node.shape()[0];
       if (!stacks[1])
         return swap_leading(
-            segment(static_cast<Op>(at[0]), swap_leading(in[0]), node.inputs[1], rows));
+            segment(node.as<Combining>().combiner, swap_leading(in[0]), node.inputs[1], rows));
       const Value inside = binary(Op::Equal, clamp_indices(in[1], rows), in[1]);
       const Value indices = select(inside, spread_indices(in[1], rows), like(in[1], -1));
-      return reshape(segment(static_cast<Op>(at[0]), in[0], indices, count * rows), shape);
+      return reshape(segment(node.as<Combining>().combiner, in[0], indices, count * rows), shape);
     }
     case Op::Matmul:
       if (!stacks[1]) return times_shared(stacks[0], node.inputs[1]);
@@ -115,8 +118,23 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
             times_shared(matrix_transpose(stacks[1]), matrix_transpose(node.inputs[0])));
       return reshape(matmul(merge_leading(in[0]), merge_leading(in[1])), shape);
     case Op::Convolution: return batch_convolution(node, stacks, count);
-    default: fail<UnsupportedError>(op_name(node.op), " cannot be batched");
+    // These have several results, and their rules in batch_graphs.cpp.
+    case Op::Lu:
+    case Op::Qr:
+    case Op::Eigh:
+    case Op::Svd:
+    case Op::Attention:
+    case Op::AttentionGrad:
+    case Op::Recurrence:
+    case Op::RecurrenceGrad:
+    case Op::Scan:
+    case Op::While:
+    case Op::Custom:
+    case Op::Callback:
+#include "ir/plain_cases.def"
+      break;
   }
+  fail<UnsupportedError>(op_name(node.op), " cannot be batched");
 }
 
 }  // namespace tindra::transforms

@@ -58,7 +58,7 @@ Values tangent_loop(const Node& node, const std::vector<bool>& active, const Val
 
 Values custom_derivatives(const Value& node, const Values& cotangents,
                           const std::vector<bool>& wanted) {
-  const CustomLayout layout = custom_layout(*node);
+  const auto& layout = node->as<CustomLayout>();
   const Graph& body = *node->body;
   const Values all = joined(with_zeros(cotangents, results_of(node)), node->inputs);
   if (layout.kind != CustomKind::WithRule) return unknown(node->inputs, all);

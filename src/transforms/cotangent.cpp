@@ -105,7 +105,7 @@ Cotangent pull_through(const Value& node, const Cotangent& g, std::size_t input,
     case Op::Segment: break;
     default: return {pulled};
   }
-  const auto combiner = static_cast<Op>(node->attributes[0]);
+  const auto combiner = node->as<Combining>().combiner;
   if (combiner == Op::Max || combiner == Op::Min) return with_inferred_use(x, pulled);
   if (!g.used) return {pulled};
   if (node->op != Op::Reduce) return with_inferred_use(x, pulled);

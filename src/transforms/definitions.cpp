@@ -91,12 +91,6 @@ Values differentiate_recurrence(const Node& gradient, FunctionRef<Values(const V
   return part(with_zeros(pull_back(forward(operands), cotangents, operands), operands), kMask + 1);
 }
 
-bool has_definition(Op op) {
-  return op == Op::Matmul || op == Op::Argsort || is_linalg(op) || op == Op::Recurrence ||
-         op == Op::RecurrenceGrad || op == Op::Convolution || op == Op::Attention ||
-         op == Op::AttentionGrad;
-}
-
 Values define(const Value& node) {
   if (is_linalg(node->op)) return define_linalg(node);
   switch (node->op) {

@@ -7,9 +7,7 @@
 
 namespace tindra::transforms {
 
-bool has_definition(ir::Op op);
-
-// One value for each result of `node`.
+// One value for each result of `node`, whose primitive has the trait kDecomposes.
 ir::Values define(const ir::Value& node);
 
 // The results of a RecurrenceGrad, from any function of its operands that equals the Recurrence.

@@ -34,8 +34,8 @@ Value slice_derivative(const Node& node, Value g) {
   const Shape& whole = node.inputs[0]->shape();
   for (std::size_t axis = 0; axis < whole.size(); ++axis) {
     const int64_t count = node.shape()[axis];
-    int64_t start = node.attributes[axis];
-    int64_t step = node.attributes[whole.size() + axis];
+    int64_t start = node.as<Slicing>().starts[axis];
+    int64_t step = node.as<Slicing>().steps[axis];
     if (step < 0) {
       g = flip(g, axis);
       start += (count - 1) * step;
@@ -58,7 +58,7 @@ int64_t cut_axis(const Node& slice) {
   const Shape& whole = slice.inputs[0]->shape();
   int64_t cut = -1;
   for (int64_t axis = 0; axis < std::ssize(whole); ++axis) {
-    if (slice.attributes[whole.size() + axis] != 1) return -1;
+    if (slice.as<Slicing>().steps[axis] != 1) return -1;
     if (slice.shape()[axis] != whole[axis] && std::exchange(cut, axis) != -1) return -1;
   }
   return cut;
@@ -84,7 +84,7 @@ Value reduce_derivative(const Value& node, const Value& g) {
   const auto spread = [&](const Value& result) {
     return broadcast(reshape(result, {x->shape()[0], 1, x->shape()[2]}), x->shape());
   };
-  switch (static_cast<Op>(node->attributes[0])) {
+  switch (node->as<Combining>().combiner) {
     case Op::Add: return spread(g);
     // No division, so it is right where elements are zero.
     case Op::Mul: return Term(spread(g)) * product_before(x) * flip(product_before(flip(x, 1)), 1);
@@ -95,7 +95,7 @@ Value reduce_derivative(const Value& node, const Value& g) {
 }
 
 Value cumulative_derivative(const Value& node, const Value& g) {
-  const auto combiner = static_cast<Op>(node->attributes[0]);
+  const auto combiner = node->as<Combining>().combiner;
   if (combiner == Op::Add) return flip(cumulative(Op::Add, flip(g, 1), 1), 1);
   // The others go through the loop that they stand for.
   const Values x = parameters_like(node->inputs);
@@ -120,7 +120,7 @@ Value segment_derivative(const Value& node, const Value& g) {
   };
   const auto spread = [&](const Value& result) { return gather(result, indices); };
   const auto total = [&](const Value& v) { return segment(Op::Add, v, indices, rows); };
-  switch (static_cast<Op>(node->attributes[0])) {
+  switch (node->as<Combining>().combiner) {
     case Op::Add: return only_kept(spread(g));
     case Op::Mul: {
       // The product of the others is that of the non-zeros among them, or zero.
@@ -141,13 +141,12 @@ Value derivative(const Value& node, const Value& g, std::size_t input, Slopes sl
   const Value& x = node->inputs[input];
   if (x->size() == 0 || node->size() == 0) return nullptr;
   if (is_elementwise(node->op)) return elementwise_derivative(node, g, input, slopes);
-  if (is_linalg(node->op)) return linalg_derivative(node, {g}, input);
-  const std::vector<int64_t>& at = node->attributes;
   switch (node->op) {
     case Op::Reshape: return reshape(g, x->shape());
     case Op::Transpose: {
-      std::vector<int64_t> inverse(at.size());
-      for (int64_t i = 0; i < std::ssize(at); ++i) inverse[at[i]] = i;
+      const std::vector<int64_t>& order = node->as<Permutation>().order;
+      std::vector<int64_t> inverse(order.size());
+      for (int64_t i = 0; i < std::ssize(order); ++i) inverse[order[i]] = i;
       return transpose(g, std::move(inverse));
     }
     case Op::Broadcast: {
@@ -161,29 +160,48 @@ Value derivative(const Value& node, const Value& g, std::size_t input, Slopes sl
     case Op::Gather:
       return segment(Op::Add, g, clamp_indices(node->inputs[1], x->shape()[0]), x->shape()[0]);
     case Op::Concat: {
+      const std::size_t axis = node->as<Joining>().axis;
       int64_t start = 0;
-      for (std::size_t i = 0; i < input; ++i) start += node->inputs[i]->shape()[at[0]];
-      return slice_axis(g, at[0], start, x->shape()[at[0]]);
+      for (std::size_t i = 0; i < input; ++i) start += node->inputs[i]->shape()[axis];
+      return slice_axis(g, axis, start, x->shape()[axis]);
     }
     case Op::Split: return g;
-    case Op::Exchange: return sum_over_ranks(g, static_cast<int64_t>(next_serial()));
+    case Op::AllReduce: return sum_over_ranks(g, static_cast<int64_t>(next_serial()));
     case Op::Reduce: return reduce_derivative(node, g);
     case Op::Cumulative: return cumulative_derivative(node, g);
     case Op::Segment: return segment_derivative(node, g);
     case Op::Matmul: {
-      const auto times = at.empty() ? matmul : coarse_matmul;
+      const auto times = node->as<Precision>().allows_tf32 ? coarse_matmul : matmul;
       return input == 0 ? times(g, matrix_transpose(node->inputs[1]))
                         : times(matrix_transpose(node->inputs[0]), g);
     }
     case Op::Convolution: return convolution_derivative(*node, g, input);
-    default: fail<UnsupportedError>(op_name(node->op), " has no derivative");
+    case Op::Cholesky:
+    case Op::TriangularSolve: return linalg_derivative(node, {g}, input);
+    // These have several results, and their rules in `derivatives`.
+    case Op::Lu:
+    case Op::Qr:
+    case Op::Eigh:
+    case Op::Svd:
+    case Op::Attention:
+    case Op::AttentionGrad:
+    case Op::Recurrence:
+    case Op::RecurrenceGrad:
+    case Op::Scan:
+    case Op::While:
+    case Op::Custom:
+    case Op::Callback:
+    case Op::Argsort:
+#include "ir/plain_cases.def"
+      break;
   }
+  fail<UnsupportedError>(op_name(node->op), " has no derivative");
 }
 
 Value slices_derivative(std::vector<std::pair<Value, Value>> slices) {
   const auto place = [](const auto& slice) {
     const int64_t axis = cut_axis(*slice.first);
-    return std::pair(axis, axis < 0 ? 0 : slice.first->attributes[axis]);
+    return std::pair(axis, axis < 0 ? 0 : slice.first->template as<Slicing>().starts[axis]);
   };
   std::ranges::stable_sort(slices, {}, place);
   Value total;

@@ -58,7 +58,7 @@ Value elementwise_derivative(const Value& node, const Value& cotangent, std::siz
   if (slopes == Slopes::FromResults && node->op == Op::Sigmoid) return g * (y * (1 - y));
 #define TINDRA_PICK(first, second, third, ...) \
   (input == 0 ? Term(first) : input == 1 ? Term(second) : Term(third))
-#define TINDRA_ELEMENTWISE(which, name, arity, domain, result, cost, cpu, gpu, ...) \
+#define TINDRA_ELEMENTWISE(which, name, arity, domain, traits, cost, cpu, gpu, ...) \
   if (node->op == Op::which) return TINDRA_PICK(__VA_ARGS__, none, none, none);
 #include "ir/elementwise.def"
 #undef TINDRA_PICK

@@ -14,7 +14,7 @@ using namespace ir;
 
 Values scan_derivatives(const Value& node, const Values& cotangents,
                         const std::vector<bool>& wanted) {
-  const ScanLayout layout = scan_layout(*node);
+  const auto& layout = node->as<ScanLayout>();
   const Graph& body = *node->body;
   const std::size_t first_shared = layout.carries + layout.inputs;
   const std::size_t first_history = body.results.size();

@@ -1,4 +1,5 @@
 #include "array/health/probes.h"
+#include "core/dtype_traits.h"
 #include "core/text.h"
 #include "core/vectors.h"
 
@@ -15,8 +16,9 @@ std::vector<ProbeGroup> all_probes(const backend::Facts& facts) {
   };
   const auto elementwise = [](DType dtype) { return elementwise_probes(dtype); };
   for_each("element-wise", floats, elementwise);
-  for (int i = 0; i <= static_cast<int>(DType::UInt64); ++i)
-    for_each("element-wise", {static_cast<DType>(i)}, elementwise);
+  for (const DTypeTraits& type : kDTypes) {
+    if (!is_floating(type.dtype)) for_each("element-wise", {type.dtype}, elementwise);
+  }
   groups.push_back({"conversions", std::bind_front(conversion_probes, facts.has_float64)});
   groups.push_back({"conversions, 16-bit floats", half_probes});
   groups.push_back({"views and gathers", movement_probes});

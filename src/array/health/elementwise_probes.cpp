@@ -42,7 +42,7 @@ HostValue operand(DType dtype, int which) {
 }
 
 Probe primitive_probe(Op op, DType dtype) {
-  const ElementwiseInfo& info = elementwise_info(op);
+  const OpInfo& info = info_of(op);
   Probe probe{.operation = std::string(info.name),
               .function =
                   [op](const Values& x) {
@@ -57,7 +57,7 @@ Probe primitive_probe(Op op, DType dtype) {
   for (int i = 0; i < info.arity; ++i)
     probe.inputs.push_back(operand(op == Op::Select && i == 0 ? DType::Bool : dtype, i));
   if (op == Op::Sin || op == Op::Cos) probe.floor = 1;
-  if (op < Op::Lgamma || op > Op::Polygamma) return probe;
+  if (!has(op, kHasPoles)) return probe;
   // Near their poles the least rounding is magnified, so they get positive numbers.
   std::vector<double> orders, arguments;
   for (int64_t i = 0; i < kCount; ++i) {
@@ -84,10 +84,11 @@ HostValue noise(DType dtype, const Shape& shape, int seed, double scale) {
 
 Probes elementwise_probes(DType dtype, int most_cost) {
   Probes probes;
-  for (auto op = Op::Neg; in_table(op); op = static_cast<Op>(static_cast<int>(op) + 1)) {
-    const ElementwiseInfo& info = elementwise_info(op);
-    if (in_domain(info.domain, dtype) && info.cost <= most_cost)
-      probes.push_back(primitive_probe(op, dtype));
+  for (const OpInfo& info : kOps) {
+    // What costs nothing never reaches a device.
+    if (has(info.op, kTabled) && in_domain(info.domain, dtype) && info.cost > 0 &&
+        info.cost <= most_cost)
+      probes.push_back(primitive_probe(info.op, dtype));
   }
   return probes;
 }

@@ -107,7 +107,7 @@ class Writer {
       const Values sources = sources_of(*node);
       Slots in;
       for (const Value& source : sources)
-        in.push_back(slots.at(source.get())[node->op == Op::Get ? node->attributes[0] : 0]);
+        in.push_back(slots.at(source.get())[node->op == Op::Get ? node->as<Pick>().result : 0]);
       slots[node.get()] = write_node(calls, node, in);
       for (const Value& source : sources) {
         if (--uses[source.get()] == 0) slots.erase(source.get());
@@ -173,8 +173,8 @@ class Writer {
   }
 
   Slots write_loop(Calls& calls, const Node& loop, Slots arguments) {
-    const int64_t turns = loop.attributes[0];
-    const std::size_t carries = loop.attributes[1];
+    const auto& layout = loop.as<RepeatLayout>();
+    const std::size_t carries = layout.carries;
     Slots out;
     for (const Type& type : loop.results) {
       const std::size_t i = out.size();
@@ -196,13 +196,15 @@ class Writer {
       if (next[i].at != out[i].at)
         turn.push_back(CallMaker::copy(out[i].at, next[i].at, loop.results[i]));
     }
-    calls.push_back(maker_.any([turns, turn = std::move(turn), goes_on = out[0].at] {
-      const bool is_bounded = turns != compiler::kUnbounded;
-      for (int64_t i = 0; is_bounded ? i < turns : *goes_on != 0; ++i) {
-        if (!is_bounded && i == transforms::kMostWholeTurns) throw EndlessLoop();
-        run_calls(turn);
-      }
-    }));
+    calls.push_back(maker_.any(
+        [layout, turn = std::move(turn), flags = out[0].at, count = loop.results[0].size()] {
+          const bool is_bounded = layout.iterations != RepeatLayout::kUnbounded;
+          for (int64_t i = 0; i != layout.iterations; ++i) {
+            if (layout.stops && std::count(flags, flags + count, 0) == count) break;
+            if (!is_bounded && i == transforms::kMostWholeTurns) throw EndlessLoop();
+            run_calls(turn);
+          }
+        }));
     return out;
   }
 

@@ -5,22 +5,13 @@
 #include <cstring>
 
 #include "compiler/index.h"
+#include "core/dispatch.h"
 
 namespace tindra::cpu {
 namespace {
 
 using ir::Node;
 using ir::Op;
-
-template <class F>
-TileFunction by_size(DType dtype, const F& f) {
-  switch (itemsize(dtype)) {
-    case 1: return f(std::integral_constant<int, 1>());
-    case 2: return f(std::integral_constant<int, 2>());
-    case 4: return f(std::integral_constant<int, 4>());
-    default: return f(std::integral_constant<int, 8>());
-  }
-}
 
 template <int Size>
 void copy_one(int64_t /*count*/, void* out, const void* in, const void*, const void*) {
@@ -49,7 +40,8 @@ void pick(int64_t count, void* out, const void* in, const void* rows, const void
 }
 
 TileFunction picker(DType dtype) {
-  return by_size(dtype, [](auto size) -> TileFunction { return pick<decltype(size)::value>; });
+  return dispatch_size(itemsize(dtype),
+                       [](auto size) -> TileFunction { return pick<decltype(size)::value>; });
 }
 
 int64_t bytes_of(DType dtype) { return static_cast<int64_t>(itemsize(dtype)); }
@@ -59,7 +51,7 @@ int64_t bytes_of(DType dtype) { return static_cast<int64_t>(itemsize(dtype)); }
 bool CallMaker::knows(const Node& node) {
   // Other types of sum are kept in a wider one.
   if (node.op == Op::Segment)
-    return node.dtype() == DType::Float64 && static_cast<Op>(node.attributes[0]) == Op::Add;
+    return node.dtype() == DType::Float64 && node.as<ir::Combining>().combiner == Op::Add;
   return is_elementwise(node.op) || is_view(node.op) || node.op == Op::Constant ||
          node.op == Op::Iota || node.op == Op::Gather || node.op == Op::Concat ||
          node.op == Op::Reduce;
@@ -67,8 +59,8 @@ bool CallMaker::knows(const Node& node) {
 
 Call CallMaker::copy(char* to, const char* from, const ir::Type& type) {
   if (type.size() != 1) return {copy_bytes, type.bytes(), to, from};
-  return {by_size(type.dtype,
-                  [](auto size) -> TileFunction { return copy_one<decltype(size)::value>; }),
+  return {dispatch_size(itemsize(type.dtype),
+                        [](auto size) -> TileFunction { return copy_one<decltype(size)::value>; }),
           1, to, from};
 }
 
@@ -91,7 +83,8 @@ Call CallMaker::view(const Node& node, char* out, const char* in) {
   const int64_t size = bytes_of(node.dtype());
   const char* first = in + view.offset * size;
   if (view.strides == Shape{0}) {
-    return {by_size(node.dtype(), [](auto n) -> TileFunction { return fill<decltype(n)::value>; }),
+    return {dispatch_size(itemsize(node.dtype()),
+                          [](auto n) -> TileFunction { return fill<decltype(n)::value>; }),
             node.size(), out, first};
   }
   if (view.shape.size() == 2 && view.strides[1] == 1) {
@@ -116,7 +109,7 @@ Call CallMaker::view(const Node& node, char* out, const char* in) {
 }
 
 Call CallMaker::reduce(const Node& node, char* out, const char* in) {
-  const auto combiner = static_cast<Op>(node.attributes[0]);
+  const auto combiner = node.as<ir::Combining>().combiner;
   const Shape& shape = node.inputs[0]->shape();
   const int64_t outer = shape[0], length = shape[1], inner = shape[2];
   if (inner == 1) {
@@ -136,26 +129,28 @@ Call CallMaker::reduce(const Node& node, char* out, const char* in) {
 
 void CallMaker::add(Calls& calls, const Node& node, char* out, const std::vector<char*>& in) {
   const VectorKernels& kernels = vector_kernels();
-  const std::vector<int64_t>& at = node.attributes;
   const int64_t count = node.size(), size = bytes_of(node.dtype());
-  if (ir::in_table(node.op)) {
+  if (has(node.op, ir::kTabled)) {
     calls.push_back({kernels.elementwise(node.op, node.inputs.back()->dtype()), count, out, in[0],
                      in[in.size() > 1], in.back()});
   } else if (node.op == Op::Cast) {
     calls.push_back({kernels.cast(node.inputs[0]->dtype(), node.dtype()), count, out, in[0]});
   } else if (node.op == Op::CheckIndex) {
-    calls.push_back(any([=, check = kernels.check_index, &fault = fault_] {
-      int64_t index = 0;
-      if (check(count, reinterpret_cast<int64_t*>(out), reinterpret_cast<int64_t*>(in[0]), at[0],
-                at[1], index) &&
-          std::atomic_ref(fault.raised).exchange(1) == 0) {
-        fault.operation = static_cast<std::int32_t>(at[2]);
-        fault.index = index;
-        fault.size = at[1];
-      }
-    }));
+    calls.push_back(
+        any([=, check = kernels.check_index, at = node.as<ir::IndexCheck>(), &fault = fault_] {
+          int64_t index = 0;
+          if (check(count, reinterpret_cast<int64_t*>(out), reinterpret_cast<int64_t*>(in[0]),
+                    at.low, at.size, index) &&
+              std::atomic_ref(fault.raised).exchange(1) == 0) {
+            fault.operation = static_cast<std::int32_t>(at.operation);
+            fault.index = index;
+            fault.size = at.size;
+          }
+        }));
   } else if (node.op == Op::Constant) {
-    calls.push_back(copy(out, reinterpret_cast<char*>(tables_.emplace_back(at).data()), node.type));
+    calls.push_back(copy(
+        out, reinterpret_cast<char*>(tables_.emplace_back(1, node.as<ir::Element>().bits).data()),
+        node.type));
   } else if (node.op == Op::Iota) {
     calls.push_back(
         any([=, f = kernels.count_from] { f(count, reinterpret_cast<int64_t*>(out), 0, 1); }));
@@ -164,7 +159,7 @@ void CallMaker::add(Calls& calls, const Node& node, char* out, const std::vector
   } else if (node.op == Op::Reduce) {
     calls.push_back(reduce(node, out, in[0]));
   } else if (node.op == Op::Concat) {
-    const int64_t outer = element_count(node.shape(), 0, at[0]);
+    const int64_t outer = element_count(node.shape(), 0, node.as<ir::Joining>().axis);
     for (std::size_t i = 0; i < in.size(); ++i) {
       const int64_t width = node.inputs[i]->type.bytes() / outer;
       calls.push_back(outer == 1 ? copy(out, in[i], node.inputs[i]->type)

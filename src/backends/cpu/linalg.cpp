@@ -50,7 +50,7 @@ struct SmallSolve : Problems<T> {
   explicit SmallSolve(const backend::Task& task)
       : Problems<T>(task),
         system(task),
-        unit(ir::triangle_of(*task.node).unit),
+        unit(task.node->as<ir::Triangle>().unit),
         k(task.node->shape()[2]),
         strips(ceil_div(k, kStrip)) {
     this->pieces *= strips;

@@ -88,7 +88,7 @@ class ReduceKernel : public backend::Kernel {
  public:
   ReduceKernel(const backend::Task& task, backend::Fault& fault)
       : fault_(fault), result_(task.results[0]) {
-    const auto combiner = static_cast<ir::Op>(task.node->attributes[0]);
+    const auto combiner = task.node->as<ir::Combining>().combiner;
     const DType dtype = task.node->dtype();
     stages_.emplace_back(task.loop, combiner, dtype, task.node->inputs[0]->shape());
     for (Shape shape; (shape = stages_.back().result_shape())[1] > 1;) {

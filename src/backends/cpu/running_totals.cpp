@@ -37,8 +37,8 @@ template <class T>
 class TotalsKernel : public backend::Kernel {
  public:
   explicit TotalsKernel(const backend::Task& task)
-      : task_(task), combiner_(static_cast<Op>(task.node->attributes[0])) {
-    std::memcpy(&identity_, ir::identity_of(combiner_, task.node->dtype())->attributes.data(),
+      : task_(task), combiner_(task.node->as<ir::Combining>().combiner) {
+    std::memcpy(&identity_, &ir::identity_of(combiner_, task.node->dtype())->as<ir::Element>().bits,
                 sizeof(T));
     if (task.node->op == Op::Segment)
       scratch_bytes = 8 * (task.node->inputs[1]->size() + task.node->shape()[0] + 2);

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "backends/cpu/aligned_memory.h"
+#include "core/dispatch.h"
 
 namespace tindra::cpu {
 namespace {
@@ -73,16 +74,6 @@ void for_each_element(const Patch& patch, const int64_t* dynamic, const F& f) {
       for (int64_t i = 0; i < patch.width; ++i) f(at + i, start + i * patch.stride);
     }
     at += patch.width;
-  }
-}
-
-template <class F>
-void with_size(int size, const F& f) {
-  switch (size) {
-    case 1: return f(std::integral_constant<int, 1>{});
-    case 2: return f(std::integral_constant<int, 2>{});
-    case 4: return f(std::integral_constant<int, 4>{});
-    default: return f(std::integral_constant<int, 8>{});
   }
 }
 
@@ -242,7 +233,7 @@ void TileProgram::Runner::load(int number, char* out, int64_t first, int64_t cou
       for (int64_t r = 0; r < patch.rows; ++r)
         kernels_.fill(patch.width, step.size, to + r * bytes, source(r));
     } else {
-      with_size(step.size, [&](auto n) {
+      dispatch_size(step.size, [&](auto n) {
         for_each_element(patch, dynamic, [=](int64_t at, int64_t from) {
           std::memcpy(out + at * n, base + from * n, n);
         });
@@ -266,7 +257,7 @@ void TileProgram::Runner::store(const backend::Store& store, int64_t first, int6
                          base + (patch.offset + (dynamic ? *dynamic : 0)) * size,
                          patch.row_stride * size, tile + patch.at * size, patch.width * size);
     } else {
-      with_size(static_cast<int>(size), [&](auto n) {
+      dispatch_size(size, [&](auto n) {
         for_each_element(patch, dynamic, [=](int64_t at, int64_t to) {
           std::memcpy(base + to * n, tile + at * n, n);
         });
@@ -295,7 +286,7 @@ void TileProgram::Runner::execute(int number, int64_t first, int64_t count) {
   } else if (instruction.kind == Kind::Load) {
     load(number, out, first, count);
   } else if (instruction.kind == Kind::Constant) {
-    kernels_.fill(count, step.size, out, instruction.attributes.data());
+    kernels_.fill(count, step.size, out, &instruction.attributes.as<ir::Element>().bits);
   } else if (instruction.kind == Kind::Position) {
     for_each_patch(
         program_.loop_.extents, instruction.access, first, count, [&](const Patch& patch) {
@@ -308,14 +299,14 @@ void TileProgram::Runner::execute(int number, int64_t first, int64_t count) {
               [=](int64_t at, int64_t element) { reinterpret_cast<int64_t*>(out)[at] = element; });
         });
   } else {
-    const std::vector<int64_t>& check = instruction.attributes;
+    const auto& check = instruction.attributes.as<ir::IndexCheck>();
     int64_t index = 0;
     if (kernels_.check_index(count, reinterpret_cast<int64_t*>(out), indices(step.operands[0]),
-                             check[0], check[1], index) &&
+                             check.low, check.size, index) &&
         !std::atomic_ref(fault_.raised).exchange(1)) {
-      fault_.operation = static_cast<std::int32_t>(check[2]);
+      fault_.operation = static_cast<std::int32_t>(check.operation);
       fault_.index = index;
-      fault_.size = check[1];
+      fault_.size = check.size;
     }
   }
 }

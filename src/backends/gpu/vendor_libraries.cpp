@@ -56,7 +56,7 @@ std::unique_ptr<VendorPlan> plan_product(Driver& driver, const backend::Task& ta
   const int64_t bytes = std::gcd(a.offset, b.offset) * static_cast<int64_t>(itemsize(node.dtype()));
   return driver.vendor_matmul(
       {node.dtype(), shape[0], shape[1], shape[2], node.inputs[0]->shape()[2], a.strides, b.strides,
-       !node.attributes.empty() && driver.facts().has_tf32},
+       node.as<ir::Precision>().allows_tf32 && driver.facts().has_tf32},
       static_cast<int>(std::gcd(bytes, 256)));
 }
 

@@ -38,8 +38,11 @@ class Bucketer {
   Bucketed run(const Values& results, bool shares_fault) {
     const Values order = topological_order(results);
     Values sums = order;
-    std::erase_if(sums, [](const Value& node) { return node->op != Op::Exchange; });
-    std::ranges::stable_sort(sums, {}, &Node::attributes);
+    std::erase_if(sums, [](const Value& node) { return node->op != Op::AllReduce; });
+    std::ranges::stable_sort(sums, {}, [](const Value& sum) {
+      const auto& order = sum->as<CollectiveOrder>();
+      return std::pair(order.depth, order.number);
+    });
     NodeMap<int> position, latest_needed;
     for (const Value& sum : sums) position.emplace(sum.get(), position.size() + 1);
     for (const Value& node : order) {
@@ -51,7 +54,7 @@ class Bucketer {
     NodeMap<bool> is_urgent;
     for (auto node = order.rbegin(); node != order.rend(); ++node) {
       for (const Value& input : (*node)->inputs)
-        is_urgent[input.get()] |= is_urgent[node->get()] || (*node)->op == Op::Exchange;
+        is_urgent[input.get()] |= is_urgent[node->get()] || (*node)->op == Op::AllReduce;
     }
 
     int first_unsettled = INT_MAX;
@@ -105,7 +108,8 @@ class Bucketer {
 
   void start(Bucket& bucket, Line& line) {
     if (bucket.sums.empty()) return;
-    for (const Value& sum : bucket.sums) schedule_ += cat(sum->type, sum->attributes.back(), ' ');
+    for (const Value& sum : bucket.sums)
+      schedule_ += cat(sum->type, sum->as<CollectiveOrder>().purpose, ' ');
     schedule_ += "start ";
     const Values started = start_sum(concat(bucket.vectors, 0), token_);
     bucket.started = started[0];

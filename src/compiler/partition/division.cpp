@@ -95,7 +95,7 @@ class Divider {
   // A loop is divided if each rank can take all its turns alone.
   std::optional<Way> way_of_loop(const Node& loop, const std::vector<Form>& given) {
     const ScanLayout layout =
-        loop.op == Op::Scan ? scan_layout(loop) : ScanLayout{.carries = loop.results.size()};
+        loop.op == Op::Scan ? loop.as<ScanLayout>() : ScanLayout{.carries = loop.results.size()};
     std::vector<Form> operands;
     for (std::size_t i = 0; i < given.size(); ++i) {
       if (given[i].is_cut() && !locate(given[i], loop.body->parameters[i]->shape()))
@@ -143,12 +143,12 @@ class Divider {
 }  // namespace
 
 Form Division::form_of(const Node& node) const {
-  if (node.op == Op::Get) return ways.at(node.inputs[0].get()).results[node.attributes[0]];
+  if (node.op == Op::Get) return ways.at(node.inputs[0].get()).results[node.as<Pick>().result];
   return ways.at(&node).results[0];
 }
 
 bool combines_ranks(const Node& node, const Way& way) {
-  return way.results[0].is_whole() && (node.op == Op::Split || node.op == Op::Exchange ||
+  return way.results[0].is_whole() && (node.op == Op::Split || node.op == Op::AllReduce ||
                                        (node.op == Op::Reduce && way.operands[0].is_cut()));
 }
 

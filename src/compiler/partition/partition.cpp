@@ -33,9 +33,9 @@ class RankGraph {
       if (node->op == Op::Parameter) continue;
       int64_t depth = 0;
       for (const Value& input : node->inputs) depth = std::max(depth, depths_[input.get()]);
-      depths_[node.get()] = depth + (node->op >= Op::Reduce && node->op != Op::Get);
+      depths_[node.get()] = depth + has(node->op, kBig | kLoop);
       Values results = node->op == Op::Get
-                           ? Values{held_.at(node->inputs[0].get())[node->attributes[0]]}
+                           ? Values{held_.at(node->inputs[0].get())[node->as<Pick>().result]}
                            : results_for(*node);
       held_[node.get()] = std::move(results);
     }
@@ -101,14 +101,14 @@ class RankGraph {
   Value combined(const Node& node, const Way& way, const Values& operands) {
     // With too few rows to divide, all work on those of rank 0, in case their batches differ.
     if (node.op == Op::Split) return summed(place_.part_of(operands[0], Form::partial()), node);
-    if (node.op == Op::Exchange) {
+    if (node.op == Op::AllReduce) {
       // Without a Split the ranks' graphs may differ, and only the order of their calls is alike.
       return has_splits_ ? summed(operands[0], node) : with_inputs(node, operands);
     }
     const Shape all = with_leading(place_.ranks, node.shape());
     const Value own = divided(node, way, operands, place_)[0];
     const Form one_each = cut_along({0, place_.ranks, 1}, all);
-    return reduce(static_cast<Op>(node.attributes[0]),
+    return reduce(node.as<Combining>().combiner,
                   summed(place_.as_partial(own, one_each, all), node), {0});
   }
 
@@ -122,31 +122,16 @@ class RankGraph {
   bool checks_own_rows_ = false;
 };
 
-// The graph's structure, without the attributes that count a process's own texts and calls.
-void append_structure(std::string& text, const Graph& graph) {
-  NodeMap<std::size_t> numbers;
-  for (const Value& node : topological_order(graph.results)) {
-    Shape attributes = node->attributes;
-    if (node->op == Op::CheckIndex || node->op == Op::Scan || node->op == Op::Callback)
-      attributes.pop_back();
-    if (node->op == Op::Exchange) attributes = {attributes.back()};
-    text += cat(op_name(node->op), node->type, attributes);
-    for (const Value& input : node->inputs) text += cat(numbers[input.get()], ' ');
-    if (node->body) append_structure(text, *node->body);
-    numbers.emplace(node.get(), numbers.size());
-  }
-}
-
 }  // namespace
 
 bool involves_ranks(const Graph& graph) {
   const Values nodes = topological_order(graph.results);
-  return has_op(nodes, Op::Split) || has_op(nodes, Op::Exchange);
+  return has_op(nodes, Op::Split) || has_op(nodes, Op::AllReduce);
 }
 
 bool is_one_process(const Graph& graph) {
   const Values nodes = topological_order(graph.results);
-  return has_op(nodes, Op::Split) && !has_op(nodes, Op::Exchange);
+  return has_op(nodes, Op::Split) && !has_op(nodes, Op::AllReduce);
 }
 
 Partition partition(const Graph& graph, const Place& place) {
@@ -154,7 +139,7 @@ Partition partition(const Graph& graph, const Place& place) {
   RankGraph builder(division, place);
   const Graph own = builder.build();
   Bucketed sums = bucket_sums(own.results, builder.checks_own_rows());
-  if (has_op(division.order, Op::Split)) append_structure(sums.schedule, division.graph);
+  if (has_op(division.order, Op::Split)) sums.schedule += to_text({{}, division.graph.results});
   return {{own.parameters, joined(Values{sums.token}, sums.results)}, sha256(sums.schedule)};
 }
 

@@ -28,7 +28,7 @@ std::vector<Type> result_types(const Node& node) {
   return has_several_results(node.op) ? node.results : std::vector{node.type};
 }
 
-bool adds(const Node& node) { return static_cast<Op>(node.attributes[0]) == Op::Add; }
+bool adds(const Node& node) { return node.as<Combining>().combiner == Op::Add; }
 
 Direction along(const Node& node, int64_t axis) {
   return {std::vector(node.inputs.size(), axis), std::vector(result_types(node).size(), axis)};
@@ -64,8 +64,13 @@ std::vector<Direction> gather_directions(const Node& node) {
 }
 
 std::vector<Direction> directions_of(const Node& node) {
-  if (is_linalg(node.op)) return {along(node, 0)};
   switch (node.op) {
+    case Op::Cholesky:
+    case Op::TriangularSolve:
+    case Op::Lu:
+    case Op::Qr:
+    case Op::Eigh:
+    case Op::Svd: return {along(node, 0)};
     case Op::Gather: return gather_directions(node);
     case Op::Reduce: return {{{0}, {0}}, {{2}, {1}}, {{1}, {kLacks}}};
     case Op::Cumulative:
@@ -84,13 +89,25 @@ std::vector<Direction> directions_of(const Node& node) {
     case Op::AttentionGrad: return {attention_rows(node)};
     case Op::Recurrence:
     case Op::RecurrenceGrad: return {recurrence_rows(node)};
-    default: break;
+    // Loops are divided as wholes, and the others need whole operands.
+    case Op::Scan:
+    case Op::While:
+    case Op::Custom:
+    case Op::Callback:
+    case Op::Split:
+    case Op::AllReduce: return {};
+    case Op::Reshape:
+    case Op::Transpose:
+    case Op::Broadcast:
+    case Op::Slice:
+    case Op::Concat: break;
+#include "ir/plain_cases.def"
+      if (!is_elementwise(node.op)) return {};
   }
   std::vector<Direction> all;
-  if (!is_elementwise(node.op) && !is_view(node.op) && node.op != Op::Concat) return all;
   for (int64_t axis = 0; axis < std::ssize(node.shape()); ++axis) {
     Direction& direction = all.emplace_back(along(node, axis));
-    if (node.op == Op::Transpose) direction.operands[0] = node.attributes[axis];
+    if (node.op == Op::Transpose) direction.operands[0] = node.as<Permutation>().order[axis];
     if (node.op == Op::Broadcast && node.inputs[0]->shape()[axis] == 1)
       direction.operands[0] = kLacks;
   }
@@ -100,9 +117,8 @@ std::vector<Direction> directions_of(const Node& node) {
 std::optional<Way> cut_in(const Node& node, const Direction& direction, const AxisCut& cut) {
   const int64_t period = cut.rows * cut.inner;
   if (node.op == Op::Slice) {
-    const int64_t start = node.attributes[cut.axis];
-    if (start % period != 0 || node.attributes[node.shape().size() + cut.axis] != 1)
-      return std::nullopt;
+    const auto& [starts, steps] = node.as<Slicing>();
+    if (starts[cut.axis] % period != 0 || steps[cut.axis] != 1) return std::nullopt;
   }
   bool fits = true;
   const auto forms = [&](const std::vector<Type>& types, const std::vector<int64_t>& axes,
@@ -201,11 +217,11 @@ Values divided(const Node& node, const Way& way, const Values& operands, const P
                         body ? body : node.body);
 
   Values inputs = operands;
-  std::vector<int64_t> attributes = node.attributes;
+  Attributes attributes = node.attributes;
   const std::optional<AxisCut> taken = locate(way.operands[0], node.inputs[0]->shape());
   const std::optional<AxisCut> given = locate(way.results[0], node.shape());
   if (node.op == Op::Split) return operands;
-  if (node.op == Op::Reduce) return {reduce(static_cast<Op>(attributes[0]), operands[0], {1})};
+  if (node.op == Op::Reduce) return {reduce(node.as<Combining>().combiner, operands[0], {1})};
   if (node.op == Op::Gather && taken && taken->axis == 0)
     return {gather_own_rows(node, *taken, operands, place)};
   if (node.op == Op::Convolution) {
@@ -215,8 +231,12 @@ Values divided(const Node& node, const Way& way, const Values& operands, const P
   }
   if (node.op == Op::Segment && given && given->axis == 0)
     inputs[1] = place.own_positions(inputs[1], *given, node.shape()[0]);
-  if (node.op == Op::Slice && taken)
-    attributes[taken->axis] = attributes[taken->axis] / taken->rows * place.own_rows(taken->rows);
+  if (node.op == Op::Slice && taken) {
+    Slicing own = node.as<Slicing>();
+    int64_t& start = own.starts[taken->axis];
+    start = start / taken->rows * place.own_rows(taken->rows);
+    attributes = own;
+  }
   return {make_node(node.op, types[0], std::move(inputs), std::move(attributes))};
 }
 

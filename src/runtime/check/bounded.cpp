@@ -52,8 +52,7 @@ Term over_all(Op combiner, const Value& x) {
 // What the two devices' own rounding of `y` may differ by. OpenCL allows 16 units in the last
 // place.
 Term rounding_of(Op op, const Value& y) {
-  const bool has_inexact_zeros =
-      op == Op::Sin || op == Op::Cos || (op >= Op::Lgamma && op <= Op::Polygamma);
+  const bool has_inexact_zeros = op == Op::Sin || op == Op::Cos || has(op, kHasPoles);
   const double units = element_cost(op) >= 32  ? 256
                        : element_cost(op) >= 8 ? 64
                        : element_cost(op) > 1  ? 4
@@ -124,7 +123,8 @@ Value inherited_slack(const Value& y, const std::vector<Bounded>& x) {
   if (op == Op::Cast) return slack_of_cast(y, x[0]);
   if (op == Op::Bitcast || !is_floating(x[0].value->dtype()))
     return anything_where(either(is_doubtful(x.front()), is_doubtful(x.back())), y);
-  if (y->dtype() != DType::Bool) return op <= Op::Abs ? x[0].slack : inherited(y, x).value;
+  if (y->dtype() != DType::Bool)
+    return has(op, kKeepsMagnitude) ? x[0].slack : inherited(y, x).value;
   const Term both = bound_of(x[0]) + bound_of(x[1]);
   return differs(both, 0) & equal(both < magnitude(Term(x[0].value) - x[1].value), 0);
 }
@@ -139,7 +139,7 @@ double sum_error(int64_t terms, DType dtype) {
 
 // Whether it is or holds a product that may use TF32.
 bool is_coarse(const Node& node) {
-  if (node.op == Op::Matmul) return !node.attributes.empty();
+  if (node.op == Op::Matmul) return node.as<Precision>().allows_tf32;
   const auto is_one = [](const Value& x) { return is_coarse(*x); };
   return node.body && std::ranges::any_of(topological_order(node.body->results), is_one);
 }
@@ -152,11 +152,11 @@ int64_t terms_of(const Convolution& form) {
 
 // A Reduce, a Cumulative or a Segment.
 Bounded combined(const Node& node, const std::vector<Bounded>& x) {
-  const auto combiner = static_cast<Op>(node.attributes[0]);
+  const auto combiner = node.as<Combining>().combiner;
   const auto combine_by = [&](Op op, const Value& values) {
     Values inputs{values};
     if (x.size() > 1) inputs.push_back(x[1].value);
-    return make_node(node.op, {values->dtype(), node.shape()}, inputs, {static_cast<int64_t>(op)});
+    return make_node(node.op, {values->dtype(), node.shape()}, inputs, Combining{op});
   };
   const Value y = combine_by(combiner, x[0].value);
   if (!is_floating(y->dtype())) return {y, x[0].slack ? combine_by(Op::Max, x[0].slack) : nullptr};
@@ -248,9 +248,8 @@ Bounded bounded_compute(const backend::Instruction& instruction,
   // Every device rounds the same number to the same 16 bits.
   if (op == Op::Cast && (is_half(values[0]->dtype()) || (is_exact && is_half(y->dtype()))))
     return {y, slack};
-  const bool rounds =
-      is_floating(y->dtype()) &&
-      (op == Op::Cast ? values[0]->dtype() != DType::Bool : op >= Op::Sqrt && op <= Op::Atan2);
+  const bool rounds = is_floating(y->dtype()) &&
+                      (op == Op::Cast ? values[0]->dtype() != DType::Bool : has(op, kRounds));
   if (!rounds) return {y, slack};
   return {y, slack ? rounding_of(op, y) + slack : rounding_of(op, y)};
 }
@@ -259,7 +258,7 @@ std::vector<Bounded> bounded_operation(const backend::Task& task,
                                        const std::vector<Bounded>& operands,
                                        double product_epsilon) {
   const Node& node = *task.node;
-  if (node.op <= Op::Segment) return {combined(node, operands)};
+  if (has(node.op, kCombines)) return {combined(node, operands)};
   if (node.op == Op::Argsort) return {{with_inputs(node, {operands[0].value})}};
   if (node.op == Op::Matmul || node.op == Op::Convolution) {
     const Value &a = operands[0].value, &b = operands[1].value;

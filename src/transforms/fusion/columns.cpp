@@ -27,10 +27,10 @@ std::optional<int64_t> slice_start(const Node& slice, int64_t rows) {
   bool must_be_whole = false;
   for (std::size_t i = 0; i < from.size(); ++i) {
     const bool whole = slice.shape()[i] == from[i];
-    if (slice.attributes[from.size() + i] != 1 || (!whole && (i < *axis || must_be_whole)))
+    if (slice.as<Slicing>().steps[i] != 1 || (!whole && (i < *axis || must_be_whole)))
       return std::nullopt;
     must_be_whole |= i >= *axis && slice.shape()[i] > 1;
-    start += slice.attributes[i] * element_count(from, i + 1);
+    start += slice.as<Slicing>().starts[i] * element_count(from, i + 1);
   }
   return start;
 }
@@ -41,9 +41,9 @@ bool moves_columns(const Node& node, int64_t rows) {
   switch (node.op) {
     case Op::Reshape: return true;
     case Op::Slice: return slice_start(node, rows).has_value();
-    case Op::Concat: return element_count(node.shape(), 0, node.attributes[0]) == rows;
+    case Op::Concat: return element_count(node.shape(), 0, node.as<Joining>().axis) == rows;
     case Op::Transpose: {
-      std::vector<int64_t> order = node.attributes;
+      std::vector<int64_t> order = node.as<Permutation>().order;
       std::erase_if(order, [&](int64_t axis) { return node.inputs[0]->shape()[axis] == 1; });
       return std::ranges::is_sorted(order);
     }

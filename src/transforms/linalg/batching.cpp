@@ -9,7 +9,7 @@ ir::Value solve_for_all(const ir::Node& solve, const ir::Value& stack) {
   const Shape& shape = inside->shape();
   const ir::Value solved = ir::triangular_solve(
       solve.inputs[0], ir::reshape(inside, {shape[0], shape[1], shape[2] * shape[3]}),
-      ir::triangle_of(solve));
+      solve.as<ir::Triangle>());
   return ir::transpose(ir::reshape(solved, shape), {2, 0, 1, 3});
 }
 

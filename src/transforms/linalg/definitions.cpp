@@ -90,7 +90,7 @@ Values define_linalg(const Value& node) {
   const Term x = node->inputs[0];
   switch (node->op) {
     case Op::Cholesky: return {define_cholesky(x)};
-    case Op::TriangularSolve: return {define_solve(x, node->inputs[1], triangle_of(*node))};
+    case Op::TriangularSolve: return {define_solve(x, node->inputs[1], node->as<Triangle>())};
     case Op::Lu: return define_lu(x);
     case Op::Qr: return define_qr(x, node->results[0].shape[2]);
     case Op::Eigh: return define_eigh(x);

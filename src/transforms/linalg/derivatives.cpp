@@ -32,7 +32,7 @@ Term cholesky_derivative(const Term& l, const Term& g) {
 }
 
 Term solve_derivative(const Value& node, const Term& g, std::size_t input) {
-  const Triangle triangle = triangle_of(*node);
+  const Triangle triangle = node->as<Triangle>();
   const Term x = node;
   Term of_b =
       triangular_solve(node->inputs[0], g, {triangle.lower, !triangle.transpose, triangle.unit});

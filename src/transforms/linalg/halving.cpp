@@ -67,7 +67,7 @@ Values halved_lu(const Term& x, int64_t most) {
 Values in_halves(const Node& node, int64_t most) {
   if (node.op == Op::Lu) return halved_lu(node.inputs[0], most);
   if (node.op == Op::Cholesky) return {halved_cholesky(node.inputs[0], most)};
-  return {halved_solve(node.inputs[0], node.inputs[1], triangle_of(node), most)};
+  return {halved_solve(node.inputs[0], node.inputs[1], node.as<Triangle>(), most)};
 }
 
 }  // namespace tindra::transforms

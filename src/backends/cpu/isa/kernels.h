@@ -27,21 +27,23 @@ constexpr bool is_in(Domain domain) {
   return !kIsFloat<T> || domain == Domain::Any || domain == Domain::Number;
 }
 
+using enum ir::Trait;
+
 template <Op op>
 struct Primitive;
 
-#define TINDRA_ELEMENTWISE(op, name, arity, domain, result, cost, cpu, ...)                  \
-  template <>                                                                                \
-  struct Primitive<Op::op> {                                                                 \
-    static constexpr int kArity = arity;                                                     \
-    static constexpr Domain kDomain = Domain::domain;                                        \
-    template <class T>                                                                       \
-    using Out = std::conditional_t<ir::Result::result == ir::Result::Bool, std::uint8_t, T>; \
-    template <class T, class First>                                                          \
-    [[gnu::always_inline]] static Out<T> apply(First a, [[maybe_unused]] T b,                \
-                                               [[maybe_unused]] T c) {                       \
-      return cpu;                                                                            \
-    }                                                                                        \
+#define TINDRA_ELEMENTWISE(op, name, arity, domain, traits, cost, cpu, ...)     \
+  template <>                                                                   \
+  struct Primitive<Op::op> {                                                    \
+    static constexpr int kArity = arity;                                        \
+    static constexpr Domain kDomain = Domain::domain;                           \
+    template <class T>                                                          \
+    using Out = std::conditional_t<((traits)&kCompares) != 0, std::uint8_t, T>; \
+    template <class T, class First>                                             \
+    [[gnu::always_inline]] static Out<T> apply(First a, [[maybe_unused]] T b,   \
+                                               [[maybe_unused]] T c) {          \
+      return cpu;                                                               \
+    }                                                                           \
   };
 #include "ir/elementwise.def"
 
@@ -77,7 +79,7 @@ TileFunction tile_function(DType dtype) {
 }
 
 inline TileFunction elementwise(Op op, DType dtype) {
-  if (dtype >= DType::Float16) dtype = DType::UInt16;  // They are only ever moved.
+  if (is_half(dtype)) dtype = DType::UInt16;  // They are only ever moved.
 #define TINDRA_ELEMENTWISE(name, ...) \
   if (op == Op::name) return tile_function<Op::name>(dtype);
 #include "ir/elementwise.def"
@@ -235,7 +237,8 @@ inline void fill(int64_t count, int size, void* to, const void* element) {
     case 1: return fill_with<std::uint8_t>(count, to, element);
     case 2: return fill_with<std::uint16_t>(count, to, element);
     case 4: return fill_with<std::uint32_t>(count, to, element);
-    default: return fill_with<std::uint64_t>(count, to, element);
+    case 8: return fill_with<std::uint64_t>(count, to, element);
+    default: refuse_size(size);
   }
 }
 

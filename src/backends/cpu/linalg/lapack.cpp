@@ -95,7 +95,7 @@ struct Solve : Problems<T> {
 
   explicit Solve(const backend::Task& task)
       : Problems<T>(task),
-        triangle(ir::triangle_of(*task.node)),
+        triangle(task.node->as<ir::Triangle>()),
         b(backend::Matrices::operand(task, 1)),
         k(task.node->shape()[2]),
         strip(round_up(ceil_div(k, ceil_div(thread_count(), this->pieces)), 32)),

@@ -154,7 +154,7 @@ class BlockWriter::Scope : public Spelling {
     const ir::Node& node = *task.node;
     const DType dtype = node.dtype();
     const Shape& shape = node.inputs[0]->shape();
-    const auto combiner = static_cast<Op>(node.attributes[0]);
+    const auto combiner = node.as<ir::Combining>().combiner;
     const Blank type{"T", type_name(dtype)}, identity{"identity", identity_code(combiner, dtype)};
     const Blank combine{"combine", primitive_code(combiner, dtype, {"total", "value"})};
     const Blank epilogue{"epilogue", task.epilogue ? loop_code(*this, *task.epilogue) : ""};
@@ -205,8 +205,7 @@ class BlockWriter::Scope : public Spelling {
 
   std::string repeat(const Task& task) {
     const ir::Node& node = *task.node;
-    const int64_t iterations = node.attributes[0];
-    const std::size_t carries = node.attributes[1];
+    const auto [iterations, carries, stops] = node.as<ir::RepeatLayout>();
     std::string text;
     std::vector<Buffer> external;
     compiler::Updates updates;
@@ -224,12 +223,14 @@ class BlockWriter::Scope : public Spelling {
     }
     // Every thread must have read the condition before any changes it.
     const std::string head =
-        iterations == compiler::kUnbounded
+        iterations == ir::RepeatLayout::kUnbounded
             ? cat("for (u32 iteration = 0; ", input(task.results[0], DType::Bool),
                   "[0] && !gave_up; ++iteration) {\nBARRIER();\n",
                   "if (iteration == ", transforms::kMostWholeTurns, ") gave_up = true;\n")
-            : cat("_Pragma(\"unroll 1\") for (u32 iteration = 0; iteration < ", iterations,
-                  "; ++iteration) {\n");
+        : stops && node.results[0].size() == 1
+            ? cat("for (u64 iteration = 0; iteration < ", iterations, " && ", input(task.results[0], DType::Bool),
+                  "[0]; ++iteration) {\nBARRIER();\n")
+            : cat("_Pragma(\"unroll 1\") for (u32 iteration = 0; iteration < ", iterations, "; ++iteration) {\n");
     return cat(text, "BARRIER();\n", head,
                Scope(writer_, *node.body, updates, std::move(external), shared_, global_).text(),
                "}\n");

@@ -18,10 +18,12 @@ using backend::Loop;
 using ir::Op;
 using Kind = Instruction::Kind;
 
-constexpr std::array<std::string_view, std::size_t(Op::Cast)> kExpressions{
-#define TINDRA_ELEMENTWISE(op, name, arity, domain, result, cost, cpu, gpu, ...) gpu,
+std::string_view expression_of(Op wanted) {
+#define TINDRA_ELEMENTWISE(op, name, arity, domain, traits, cost, cpu, gpu, ...) \
+  if (wanted == Op::op) return gpu;
 #include "ir/elementwise.def"
-};
+  fail<Error>(op_name(wanted), " has no expression");
+}
 
 // The 16-bit floats are kept as their bits.
 bool is_native_float(DType dtype) { return is_floating(dtype) && !is_half(dtype); }
@@ -158,24 +160,26 @@ class LoopWriter {
   }
 
   std::string expression(const Instruction& instruction) {
-    const std::vector<int64_t>& at = instruction.attributes;
     switch (instruction.kind) {
       case Kind::Accumulator:
         return is_half(instruction.dtype) ? cast_code(DType::Float32, instruction.dtype, "total")
                                           : "total";
       case Kind::Position: return cat("(idx)(", element(instruction.access), ")");
       case Kind::Constant:
-        return from_bits(instruction.dtype, kernel_.word(at[0], itemsize(instruction.dtype) == 8));
+        return from_bits(instruction.dtype,
+                         kernel_.word(instruction.attributes.as<ir::Element>().bits,
+                                      itemsize(instruction.dtype) == 8));
       case Kind::Load: return load(instruction);
       case Kind::Compute: break;
     }
     if (instruction.op != Op::CheckIndex) return compute_code(loop_, instruction);
+    const auto& check = instruction.attributes.as<ir::IndexCheck>();
     return fill_in("check_index($fault, v$index, (i64)$low, (i64)$size, (i32)$operation)",
                    {{"fault", kernel_.output(kFault, DType::Int32)},
                     {"index", instruction.operands[0]},
-                    {"low", kernel_.word(at[0], true)},
-                    {"size", kernel_.word(at[1], true)},
-                    {"operation", kernel_.word(at[2])}});
+                    {"low", kernel_.word(check.low, true)},
+                    {"size", kernel_.word(check.size, true)},
+                    {"operation", kernel_.word(check.operation)}});
   }
 
   Spelling& kernel_;
@@ -218,7 +222,8 @@ std::string scalar_code(const ir::Graph& graph, const std::vector<std::string>& 
     if (instruction.kind == Kind::Load) {
       text += definition(loop, i, arguments.at(instruction.access.buffer));
     } else if (instruction.kind == Kind::Constant) {
-      text += definition(loop, i, literal(instruction.dtype, instruction.attributes[0]));
+      text += definition(loop, i,
+                         literal(instruction.dtype, instruction.attributes.as<ir::Element>().bits));
     } else {
       text += definition(loop, i, compute_code(loop, instruction));
     }
@@ -229,7 +234,7 @@ std::string scalar_code(const ir::Graph& graph, const std::vector<std::string>& 
 }
 
 std::string primitive_code(Op op, DType dtype, const std::vector<std::string>& operands) {
-  const std::string_view pattern = kExpressions[std::size_t(op)];
+  const std::string_view pattern = expression_of(op);
   const auto is_letter = [&](std::size_t i) {
     return i < pattern.size() && (std::isalnum(pattern[i]) || pattern[i] == '_');
   };
@@ -247,7 +252,7 @@ std::string primitive_code(Op op, DType dtype, const std::vector<std::string>& o
 }
 
 std::string identity_code(Op combiner, DType dtype) {
-  return literal(dtype, ir::identity_of(combiner, dtype)->attributes[0]);
+  return literal(dtype, ir::identity_of(combiner, dtype)->as<ir::Element>().bits);
 }
 
 Loop loading_loop(int buffer, DType dtype, int64_t size) {

@@ -77,7 +77,7 @@ int add_scan(WaveSource& wave, int stage, ir::Op combiner, const ir::Type& type,
 }  // namespace
 
 void add_cumulative(WaveSource& wave, const backend::Task& task) {
-  add_scan(wave, 0, static_cast<ir::Op>(task.node->attributes[0]),
+  add_scan(wave, 0, task.node->as<ir::Combining>().combiner,
            {task.node->dtype(), task.node->shape()}, task.operands[0].buffer, task.results[0]);
 }
 

@@ -36,9 +36,10 @@ std::optional<LargeKTile> fit(int64_t m, int64_t n, const backend::Facts& facts)
 std::string large_k_refusal(const ir::Node& node, const backend::Facts& facts) {
   const Shape& shape = node.shape();
   if (node.dtype() != DType::Float32 || facts.uses_tf32 ||
-      (facts.has_tf32 && !node.attributes.empty()) || facts.max_block_threads < kLargeKThreads ||
-      shape[0] != 1 || !is_transposed(*node.inputs[0]) || is_transposed(*node.inputs[1]) ||
-      shape[1] % 4 != 0 || shape[2] % 4 != 0 || !fit(shape[1], shape[2], facts)) {
+      (facts.has_tf32 && node.as<ir::Precision>().allows_tf32) ||
+      facts.max_block_threads < kLargeKThreads || shape[0] != 1 || !is_transposed(*node.inputs[0]) ||
+      is_transposed(*node.inputs[1]) || shape[1] % 4 != 0 || shape[2] % 4 != 0 ||
+      !fit(shape[1], shape[2], facts)) {
     return backend::kNotItsKind;
   }
   // Each block writes a whole result, which must be little beside its arithmetic.

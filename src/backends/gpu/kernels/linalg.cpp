@@ -95,7 +95,7 @@ void add_solve(WaveSource& wave, const backend::Task& task) {
                                            {"k", k.index(shape[2])},
                                            {"strips", k.index(strips)},
                                            {"by_strips", k.quotient("piece", strips)},
-                                           {"unit", k.word(ir::triangle_of(*task.node).unit)},
+                                           {"unit", k.word(task.node->as<ir::Triangle>().unit)},
                                            {"by_rows", k.word(std::abs(a.column) == 1)},
                                            {"a", k.input(a.buffer, teams.dtype)},
                                            {"a_offset", k.index(a.offset)},

@@ -32,7 +32,7 @@ bool is_transposed(const ir::Node& operand) {
   const ir::Node* node = &operand;
   while (node->op == ir::Op::Reshape || node->op == ir::Op::Slice) node = node->inputs[0].get();
   return node->op == ir::Op::Transpose &&
-         node->attributes.back() + 1 != std::ssize(node->attributes);
+         node->as<ir::Permutation>().order.back() + 1 != std::ssize(node->shape());
 }
 
 void add_matmul(WaveSource& wave, const backend::Task& task) {

@@ -64,8 +64,8 @@ void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& sh
 }
 
 void add_reduce(WaveSource& wave, const backend::Task& task) {
-  add_reduction(wave, 0, static_cast<ir::Op>(task.node->attributes[0]),
-                task.node->inputs[0]->shape(), task.loop, task.epilogue.value());
+  add_reduction(wave, 0, task.node->as<ir::Combining>().combiner, task.node->inputs[0]->shape(),
+                task.loop, task.epilogue.value());
 }
 
 }  // namespace tindra::gpu

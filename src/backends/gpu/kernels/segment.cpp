@@ -17,7 +17,7 @@ class SegmentWriter {
       : wave_(wave),
         task_(task),
         dtype_(task.node->dtype()),
-        combiner_(static_cast<ir::Op>(task.node->attributes[0])),
+        combiner_(task.node->as<ir::Combining>().combiner),
         combine_(primitive_code(combiner_, dtype_, {"total", "value"})),
         count_(task.node->inputs[1]->size()),
         rows_(task.node->shape()[0]),

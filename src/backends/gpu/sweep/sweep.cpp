@@ -12,21 +12,6 @@ namespace {
 
 using namespace ir;
 
-SweepForm form_of(const Node& node) {
-  auto at = node.attributes.begin();
-  SweepForm form{at[0], at[1] != 0, at[2] != 0, at[3] != 0};
-  form.stages.resize(at[4]);
-  form.inputs.resize(at[5]);
-  form.outputs.resize(at[6]);
-  at += 7;
-  for (SweepStage& stage : form.stages) {
-    stage = {at[0], at[1], at[2], at[3], at[4], at[5]};
-    at += 6;
-  }
-  for (Masked& masked : form.inputs) masked = static_cast<Masked>(*at++);
-  for (Masked& masked : form.outputs) masked = static_cast<Masked>(*at++);
-  return form;
-}
 
 Graph named_results(const Graph& body, const Names& names) {
   Graph graph{body.parameters, {}};
@@ -38,24 +23,29 @@ Graph named_results(const Graph& body, const Names& names) {
 
 }  // namespace
 
+void SweepForm::describe(Fields& fields) const {
+  fields.number("units", units);
+  fields.number("reverse", reverse);
+  fields.number("backward", backward);
+  fields.number("is_coarse", is_coarse);
+  fields.number("stages", std::ssize(stages));
+  for (const SweepStage& s : stages)
+    fields.numbers("stage",
+                   {s.products, s.reads, s.gives, s.offset, s.product_stride, s.row_stride});
+  for (const auto& [name, all] : {std::pair("inputs", &inputs), std::pair("outputs", &outputs)}) {
+    std::vector<int64_t> kinds;
+    for (const Masked masked : *all) kinds.push_back(static_cast<int64_t>(masked));
+    fields.numbers(name, kinds);
+  }
+}
+
 Values make_sweep(const SweepForm& form, Graph body, Values operands, std::vector<Type> results) {
-  std::vector<int64_t> at{form.units,
-                          form.reverse,
-                          form.backward,
-                          form.is_coarse,
-                          std::ssize(form.stages),
-                          std::ssize(form.inputs),
-                          std::ssize(form.outputs)};
-  for (const SweepStage& s : form.stages)
-    extend(at, {s.products, s.reads, s.gives, s.offset, s.product_stride, s.row_stride});
-  for (const Masked masked : joined(form.inputs, form.outputs))
-    at.push_back(static_cast<int64_t>(masked));
-  return make_results(Op::Sweep, std::move(results), std::move(operands), std::move(at),
+  return make_results(Op::Sweep, std::move(results), std::move(operands), form,
                       std::make_shared<Graph>(std::move(body)));
 }
 
 Sweep::Sweep(const Node& node)
-    : SweepForm(form_of(node)),
+    : SweepForm(node.as<SweepForm>()),
       dtype(node.results.back().dtype),
       size(static_cast<int64_t>(itemsize(dtype))),
       batch(node.inputs[inputs.size()]->shape()[0]),

@@ -29,6 +29,8 @@ struct SweepForm {
   bool is_coarse = false;  // Whether it stands for one of 16-bit floats, and so may use TF32.
   std::vector<SweepStage> stages;
   std::vector<Masked> inputs, outputs;
+
+  void describe(ir::Fields& fields) const;
 };
 
 ir::Values make_sweep(const SweepForm& form, ir::Graph body, ir::Values operands,

@@ -103,10 +103,9 @@ TEST_F(CudaKernels, EveryPrimitiveCompilesForEveryType) {
     const ir::Value x =
         node_of(parameters.emplace_back(placeholder({8}, static_cast<DType>(type))));
     ir::Value chain = x;
-    for (int number = 0; ir::in_table(static_cast<ir::Op>(number)); ++number) {
-      const auto op = static_cast<ir::Op>(number);
-      const ir::ElementwiseInfo& info = ir::elementwise_info(op);
-      if (!ir::in_domain(info.domain, x->dtype())) continue;
+    for (const ir::OpInfo& info : ir::kOps) {
+      const ir::Op op = info.op;
+      if (!has(op, ir::kTabled) || !ir::in_domain(info.domain, x->dtype())) continue;
       if (info.arity == 3) {
         chain = ir::select(ir::cast(x, DType::Bool), chain, x);
       } else {
