@@ -28,11 +28,16 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 # Installs conda-forge's package $(2) in the new folder $(1), if the test $(3) holds and it can.
 from_conda = if [ ! -d $(1) ] && $(3) && command -v micromamba >/dev/null; then \
 	micromamba create -q -y -p $(abspath $(1)) -c conda-forge $(2); fi
+# Sets the variable $(1) to the path $(2), if that exists when the recipe runs.
+if_there = $(1)=$$([ ! -e $(2) ] || echo $(abspath $(2)))
+WORKERS = $(if $(filter 1,$(JOBS)),,-n $(JOBS) --dist worksteal)
+# These need SciPy and ArviZ, which Keras would import if they were in its environment.
+STATISTICS_TESTS := tests/prob tests/mcmc
 ON_X86 := [ "$$(uname -m)" = x86_64 ]
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: help configure build build-tests rocm pocl prepare demo test test-cpp test-python test-statistics \
+.PHONY: help configure build build-tests rocm pocl prepare demo test test-all environments test-cpp test-python test-statistics \
 	test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
 	lint-cpp lint-python tidy format check-install benchmark benchmark-sampling benchmark-ranks \
 	benchmark-memory benchmark-startup clean
@@ -65,28 +70,33 @@ pocl: ## Install PoCL 7 from conda-forge, for its test
 	@$(call from_conda,$(POCL_ENV),pocl-cpu=7.1,$(ON_X86))
 
 # Neither apt, pip nor Ninja can run twice in one place, so .ci/run starts with this.
-prepare: build build-tests
+prepare: build build-tests environments
 	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages races lint tidy
 	@scripts/make-venv $(VENV) test lint
 
 demo: build ## Train a masked LSTM with Keras
 	KERAS_BACKEND=tindra $(BIN)/python examples/text_lstm.py $(ARGS)
 
-test: test-cpp test-python test-statistics ## Run the C++ and the Python tests
+test: test-cpp test-python ## Run the C++ and the Python tests
+
+test-all: environments test test-statistics test-keras-sample ## The same, and all that needs other environments
 
 test-cpp: build-tests
 	$(TEST_ENV) ctest --preset dev -j $(JOBS)
 
-test-python: build build-tests rocm pocl
+# A test that needs one of the `environments` is skipped unless it is there.
+test-python: build build-tests
 	@scripts/install-packages test
 	@scripts/make-venv $(VENV) test
-	@scripts/make-venv $(REFERENCE_VENV) reference
+	$(TEST_ENV) $(call if_there,TINDRA_REFERENCE_PYTHON,$(REFERENCE_VENV)/bin/python) \
+		$(call if_there,TINDRA_TEST_OLDER_KERAS,$(OLDER_KERAS)) \
+		$(call if_there,TINDRA_TEST_ROCM,$(ROCM_ENV)) $(call if_there,TINDRA_TEST_POCL,$(POCL_ENV)) \
+		$(BIN)/python -m pytest $(WORKERS) $(addprefix --ignore=,$(STATISTICS_TESTS)) $(ARGS)
+
+environments: configure rocm pocl ## Install JAX, an older Keras, ROCm and a recent PoCL, for their tests
+	@PIP_COMPILE=0 scripts/make-venv $(REFERENCE_VENV) reference
 	@[ -d $(OLDER_KERAS) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 		--no-deps --no-compile --target $(OLDER_KERAS) keras==$(OLDER_KERAS_VERSION)
-	$(TEST_ENV) TINDRA_REFERENCE_PYTHON=$(abspath $(REFERENCE_VENV))/bin/python \
-		TINDRA_TEST_OLDER_KERAS=$(abspath $(OLDER_KERAS)) \
-		TINDRA_TEST_ROCM=$(abspath $(ROCM_ENV)) TINDRA_TEST_POCL=$(abspath $(POCL_ENV)) \
-		$(BIN)/python -m pytest $(ARGS)
 
 test-cluster: build build-tests ## Run the tests of several ranks through srun, on two nodes; needs root
 	@scripts/install-packages cluster
@@ -95,9 +105,9 @@ test-cluster: build build-tests ## Run the tests of several ranks through srun, 
 
 test-statistics: build ## Test the sampler and the distributions against SciPy and ArviZ
 	@scripts/install-packages test
-	@PYTHON=$(BIN)/python scripts/make-venv $(STATISTICS_VENV) statistics $(CUDA_WHEELS)
+	@PYTHON=$(BIN)/python PIP_COMPILE=0 scripts/make-venv $(STATISTICS_VENV) statistics $(CUDA_WHEELS)
 	$(TEST_ENV) PYTHONPATH=$(CURDIR)/python $(STATISTICS_VENV)/bin/python -m pytest \
-		tests/statistics $(ARGS)
+		$(WORKERS) $(STATISTICS_TESTS) $(ARGS)
 
 # Set FRAMEWORKS empty to do without TensorFlow and PyTorch. pip is told not to compile each module,
 # which would take longer than the rest of the installation.
@@ -106,7 +116,7 @@ test-keras: build ## Run Keras's own tests on this backend; FOLDERS and ARGS go 
 	@PYTHON=$(BIN)/python PIP_COMPILE=0 scripts/make-venv $(KERAS_VENV) project $(CUDA_WHEELS) \
 		test-keras $(FRAMEWORKS)
 	$(TEST_ENV) TINDRA_DEVICE=$(DEVICE) PYTHONPATH=$(CURDIR)/python $(KERAS_VENV)/bin/python \
-		scripts/run_keras_tests.py $(FOLDERS) $(if $(filter 1,$(JOBS)),,-n $(JOBS)) $(ARGS)
+		scripts/run_keras_tests.py $(FOLDERS) $(WORKERS) $(ARGS)
 
 test-keras-sample: FRAMEWORKS =
 test-keras-sample: override ARGS += --sample 0.05 -q

@@ -5,7 +5,7 @@
 #include <cstdio>
 
 #include "array/device_choice.h"
-#include "array/health/probes.h"
+#include "doctor/probes.h"
 #include "backends/cpu/device.h"
 #include "backends/gpu/device.h"
 #include "command.h"

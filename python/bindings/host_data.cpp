@@ -1,5 +1,5 @@
 // Between arrays and Python's numbers, sequences and NumPy arrays.
-#include "array/ops/support.h"
+#include "ops/support.h"
 #include "array/watch.h"
 #include "bindings.h"
 #include "ir/weak.h"

@@ -1,7 +1,7 @@
 // Quantiles, the rarer functions of numbers, and remat.
 #include "tindra/numeric.h"
 
-#include "array/ops/distinct_rows.h"
+#include "ops/distinct_rows.h"
 #include "bindings.h"
 #include "tindra/remat.h"
 

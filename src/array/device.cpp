@@ -5,7 +5,7 @@
 #include "array/access.h"
 #include "array/contexts.h"
 #include "array/device_choice.h"
-#include "array/health/self_check.h"
+#include "array/self_check.h"
 #include "backends/cpu/device.h"
 #include "backends/gpu/driver_kinds.h"
 #include "core/interrupts.h"

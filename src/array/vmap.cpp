@@ -1,16 +1,19 @@
 #include "array/vmap.h"
 
-#include "array/ops/support.h"
 #include "array/pure_trace.h"
 #include "ir/bodies.h"
 #include "transforms/batching.h"
+#include "core/text.h"
+#include "core/vectors.h"
+#include "ir/builder.h"
+#include "tindra/ops/manipulation.h"
 
 namespace tindra {
 namespace {
 
 using namespace ir;
 
-MappedAxes one_for_each(Name which, const MappedAxes& axes, std::size_t count) {
+MappedAxes one_for_each(std::string_view which, const MappedAxes& axes, std::size_t count) {
   if (axes.size() != 1 && axes.size() != count)
     fail("vmap: received ", axes.size(), " ", which, ", expected 1 or ", count);
   return axes.size() == count ? axes : MappedAxes(count, axes[0]);

@@ -39,4 +39,13 @@ Shape with_leading(int64_t extent, const Shape& shape) {
 
 Shape without_leading(const Shape& shape) { return {shape.begin() + 1, shape.end()}; }
 
+std::size_t resolve_axis(std::string_view name, int64_t axis, std::size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  if (rank == 0) fail(name, ": received axis ", axis, ", but a scalar has no axes");
+  if (axis < -count || axis >= count) {
+    fail(name, ": received axis ", axis, ", expected one from ", -count, " to ", count - 1);
+  }
+  return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
+}
+
 }  // namespace tindra

@@ -25,4 +25,7 @@ Shape without_leading(const Shape& shape);
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 
+// An axis of an array of `rank`, counted from the start. `name` is the operation, for the error.
+std::size_t resolve_axis(std::string_view name, int64_t axis, std::size_t rank);
+
 }  // namespace tindra

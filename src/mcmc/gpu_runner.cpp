@@ -134,7 +134,7 @@ class OnGpu : public Runner {
 
   void prepare_middle() {
     middle_->load();
-    const bool has_long_loop = middle_->waits();
+    const bool has_long_loop = is_interruptible = middle_->waits();
     // A trajectory that diverges makes NaNs, and no harm is done.
     if (context_.reference) middle_->check_with({context_.reference, false, "the model's program"});
     arena_.emplace(context_, std::max<int64_t>(middle_->arena_bytes(), 1));

@@ -1,7 +1,7 @@
 // Kinks are written as choices, not with maximum or abs, to fix which side's derivative they take.
 #include <numbers>
 
-#include "array/ops/precision.h"
+#include "ops/precision.h"
 #include "tindra/nn/functions.h"
 
 namespace tindra::nn {

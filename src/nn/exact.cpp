@@ -1,6 +1,6 @@
 #include "nn/exact.h"
 
-#include "array/ops/support.h"
+#include "ops/support.h"
 
 namespace tindra::nn {
 

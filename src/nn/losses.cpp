@@ -1,4 +1,4 @@
-#include "array/ops/precision.h"
+#include "ops/precision.h"
 #include "tindra/nn/functions.h"
 #include "tindra/special.h"
 

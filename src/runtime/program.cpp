@@ -8,7 +8,7 @@
 #include "runtime/check/checking.h"
 #include "runtime/compiling.h"
 #include "runtime/profiler.h"
-#include "transforms/segments.h"
+#include "transforms/checkpointing.h"
 
 namespace tindra::runtime {
 namespace {

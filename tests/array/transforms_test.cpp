@@ -1,4 +1,4 @@
-// How the transforms read in C++. The tests in tests/python check them on every device.
+// How the transforms read in C++. The Python tests check them on every device.
 #include <gtest/gtest.h>
 
 #include "tindra/tindra.h"

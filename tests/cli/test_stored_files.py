@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+
 from saved_models import arrays_in
 
 STORED = Path(__file__).parents[1] / "stored/format-1"

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from launching import APART, BUILD, launch, source
 from numpy.testing import assert_allclose
+
 from saved_models import arrays_in
 
 DRIVER, COMMAND = BUILD / "tests/tindra_nn_driver", BUILD / "cli/tindra"

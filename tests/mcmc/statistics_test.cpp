@@ -1,4 +1,4 @@
-// What only C++ can reach. tests/statistics checks the numbers against SciPy and ArviZ.
+// What only C++ can reach. The Python tests check the numbers against SciPy and ArviZ.
 #include <gtest/gtest.h>
 
 #include <cmath>

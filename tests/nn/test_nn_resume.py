@@ -6,6 +6,7 @@ import subprocess
 import time
 
 from nn_programs import DRIVER, run_driver
+
 from saved_models import arrays_in
 
 

@@ -1,0 +1,168 @@
+#include "array/self_check.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "doctor/probes.h"
+#include "core/halves.h"
+#include "core/interrupts.h"
+#include "core/sha256.h"
+#include "core/text.h"
+#include "core/vectors.h"
+#include "core/version.h"
+#include "device/precedents.h"
+#include "runtime/compiling.h"
+#include "runtime/disk_cache.h"
+#include "runtime/profiler.h"
+#include "tindra/json.h"
+
+namespace tindra::health {
+namespace {
+
+constexpr const char* kVerdictFormat = "self-check 1";
+
+bool is_wanted() {
+  const char* given = std::getenv("TINDRA_SELF_CHECK");
+  const std::string_view setting = given && *given ? given : "1";
+  if (setting != "0" && setting != "1")
+    fail("TINDRA_SELF_CHECK: received '", setting, "', expected 0 or 1");
+  return setting == "1";
+}
+
+// What nearly every model uses, in few enough kernels to compile in a second.
+Probes quick_probes(const backend::Device& device) {
+  Probes probes = elementwise_probes(DType::Float32, ir::element_cost(ir::Op::Tanh));
+  probes.push_back(combining_probe(ir::Op::Reduce, ir::Op::Add, DType::Float32, {37, 301, 1}));
+  probes.push_back(matmul_probe(DType::Float32, {1, 67, 45, 71}));
+  Probe recurrence = recurrence_probe(Cell::Plain, 7, false);
+  if (implementation_for(recurrence, device)) probes.push_back(std::move(recurrence));
+  return probes;
+}
+
+// For what few programs use, or needs a library loaded. It is checked when it is first chosen, for
+// each type apart: a library has other kernels for each, which are slow to load.
+Probes probes_at_first_use(const backend::Implementation& implementation, DType dtype) {
+  if (implementation.op == ir::Op::Attention) return attention_probes(dtype);
+  if (!implementation.library_version) return convolution_probes(dtype, 2, 5);
+  if (implementation.op == ir::Op::Convolution) return large_convolution_probes(dtype);
+  const Product product = is_half(dtype) ? Product{1, 264, 136, 200} : Product{1, 517, 451, 449};
+  return {matmul_probe(dtype, product)};
+}
+
+void switch_off(backend::Device& device, const std::string& implementation) {
+  if (implementation == kReplay) device.queue().may_record = false;
+  position_of(device.distrusted, implementation);
+}
+
+struct Verdict {
+  // The reason for each implementation that failed, where "" stands for the whole device.
+  Json reasons = Json::object();
+  bool is_lasting = true;  // Not if the cause may be a full disk or a busy card.
+};
+
+// If they cannot even run together, it finds out which cannot: those with no replacement, or one
+// other.
+std::optional<Failure> first_failure(const Probes& probes, backend::Device& device,
+                                     Verdict& verdict) {
+  if (probes.empty()) return {};
+  try {
+    const std::vector<Failure> failures = run_probes(probes, device);
+    return failures.empty() ? std::nullopt : std::optional(failures[0]);
+  } catch (const DeviceError& error) {
+    verdict.is_lasting = false;
+    if (!probes.back().replaceable || probes.size() == 1) {
+      const backend::Implementation* used = implementation_for(probes.back(), device);
+      return Failure{.implementation = used ? used->name : "", .detail = error.what()};
+    }
+  }
+  if (auto failure = first_failure(part(probes, 0, probes.size() - 1), device, verdict))
+    return failure;
+  return first_failure({probes.back()}, device, verdict);
+}
+
+// Only the first failure of a run is believed, as the later ones may follow from it.
+Verdict examine(backend::Device& device, FunctionRef<Probes()> probes) {
+  const runtime::Compiling compiling;
+  // The program that is being compiled meanwhile must not learn from these.
+  backend::Precedents none;
+  const backend::Precedents::Scope scope(none, device.facts().name);
+  // Under a profile, HIP replays nothing.
+  Verdict verdict{.is_lasting = runtime::Profiler::get() == nullptr};
+  try {
+    while (const std::optional<Failure> failure = first_failure(probes(), device, verdict)) {
+      verdict.reasons = verdict.reasons.with(failure->implementation, failure->text());
+      if (failure->implementation.empty()) break;
+      switch_off(device, failure->implementation);
+    }
+  } catch (const MemoryError& error) {
+    notify_of_this_rank(
+        cat("the self-check of ", device.facts().name, " is put off: ", error.what()));
+    verdict.is_lasting = false;
+  }
+  return verdict;
+}
+
+// Acts on the verdict that is kept for `subject`, or on a new one. Returns why the device cannot be
+// used, or "".
+std::string check_once(backend::Device& device, const Json& subject, FunctionRef<Probes()> probes) {
+  const Uninterrupted whole;  // Half a check must not count as one.
+  const std::string key = sha256(subject.dump()), &name = device.facts().name;
+  const DiskCache cache;
+  const std::optional<std::string> kept = cache.get(key);
+  const auto [verdict, is_lasting] = kept ? Verdict{Json::parse(*kept)} : examine(device, probes);
+  if (!kept && is_lasting) cache.put(key, verdict.dump());
+
+  const std::string advice = cat(". `tindra doctor --device ", name,
+                                 "` writes a report, `tindra cache clear` has it checked again, "
+                                 "and TINDRA_SELF_CHECK=0 skips the check");
+  if (!verdict[""].is_null())
+    return cat("it failed the self-check: ", verdict[""].as_string(), advice);
+  for (const auto& [implementation, reason] : verdict.as_object()) {
+    switch_off(device, implementation);
+    notify_of_this_rank(
+        cat("not using ", implementation, " on ", name,
+            ", which will be slower; it failed the self-check: ", reason.as_string(), advice));
+  }
+  return "";
+}
+
+void check_at_first_use(backend::Device& device, const Json& card,
+                        const backend::Implementation& chosen, DType dtype) {
+  const std::string library = chosen.library_version ? chosen.library_version() : "";
+  const Json subject = Json::list({card, chosen.name, cat(dtype), library});
+  const std::string fault = check_once(device, subject, [&] {
+    Probes probes = probes_at_first_use(chosen, dtype);
+    std::erase_if(probes,
+                  [&](const Probe& probe) { return implementation_for(probe, device) != &chosen; });
+    return probes;
+  });
+  if (fault.empty()) return;
+  // The device is in use by now, so a failure that names no implementation falls on this one.
+  switch_off(device, chosen.name);
+  notify_of_this_rank(cat("not using ", chosen.name, " on ", device.facts().name, "; ", fault));
+}
+
+}  // namespace
+
+std::string self_check(gpu::GpuDevice& device, const gpu::About& about) {
+  if (!is_wanted()) return "";
+  const backend::Facts& facts = device.facts();
+  const Json card = Json::list(
+      {kVerdictFormat, version(), about.serial.empty() ? facts.name : about.serial,
+       facts.description, facts.uses_tf32, about.driver, device.driver().compiler_identity()});
+  std::string fault = check_once(device, card, [&] { return quick_probes(device); });
+  device.vet = [&device, card, seen = std::set<std::pair<std::string, DType>>()](
+                   const backend::Implementation& chosen, DType dtype) mutable {
+    // Its probes would run without it, and leave a pass for other processes.
+    if (std::ranges::count(device.distrusted, chosen.name) > 0) return;
+    const bool has_probes = chosen.library_version ||
+                            (chosen.op == ir::Op::Convolution && !chosen.expand) ||
+                            chosen.op == ir::Op::Attention;
+    if (has_probes && seen.emplace(chosen.name, dtype).second)
+      check_at_first_use(device, card, chosen, dtype);
+  };
+  return fault;
+}
+
+}  // namespace tindra::health

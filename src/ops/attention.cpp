@@ -1,0 +1,46 @@
+#include "ir/attention.h"
+
+#include <cmath>
+
+#include "ops/support.h"
+#include "tindra/nn/functions.h"
+
+namespace tindra::nn {
+
+Array attention(const Array& query, const Array& key, const Array& value,
+                const AttentionOptions& options) {
+  const Shape &q = query.shape(), &k = key.shape(), &v = value.shape();
+  if (q.size() != 4 || k.size() != 4 || v.size() != 4 || q[0] != k[0] || q[3] != k[3] ||
+      part(k, 0, 3) != part(v, 0, 3) || k[2] == 0 || q[2] % k[2] != 0) {
+    fail("attention: received a query of shape ", q, ", a key of ", k, " and a value of ", v,
+         ", expected (batch, steps, heads, width) for each, with the query's batch and width for "
+         "the key, and the key's steps and heads, which divide the query's, for the value");
+  }
+  const DType dtype = float_type(result_type({query, key, value}));
+  const Shape scores{q[0], q[2], q[1], k[1]};
+  // It keeps the axes that it is the same along, which would make it quadratic.
+  const auto over_scores = [&](const Operand& x, DType type) {
+    stretch("attention", x, type, scores);
+    return node_of(
+        reshape(convert("attention", x, type), joined(Shape(4 - x.shape().size(), 1), x.shape())));
+  };
+  const ir::Value bias =
+      over_scores(options.bias ? Operand(*options.bias) : 0, working_type(dtype));
+  const ir::Value seen = over_scores(options.mask ? Operand(*options.mask) : true, DType::Bool);
+  if (q[3] == 0)
+    fail("attention: received a query of shape ", q, ", expected a width of 1 or more");
+  if (key.size() == 0 || value.size() == 0 || query.size() == 0)
+    return zeros({q[0], q[1], q[2], v[3]}, dtype);
+  const auto for_all_heads = [&](const Array& x) {
+    const Shape& s = x.shape();
+    const Array each =
+        broadcast_to(expand_dims(astype(x, dtype), 3), {s[0], s[1], s[2], q[2] / s[2], s[3]});
+    return node_of(s[2] == q[2] ? astype(x, dtype) : reshape(each, {s[0], s[1], q[2], s[3]}));
+  };
+  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(q[3])));
+  return array_of(
+      ir::attention({for_all_heads(query), for_all_heads(key), for_all_heads(value), bias, seen},
+                    {scale, options.is_causal})[0]);
+}
+
+}  // namespace tindra::nn

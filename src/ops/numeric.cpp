@@ -1,0 +1,137 @@
+#include "tindra/numeric.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "ops/precision.h"
+#include "tindra/transforms.h"
+
+namespace tindra {
+namespace {
+
+int64_t width_in_bits(DType dtype) { return 8 * static_cast<int64_t>(itemsize(dtype)); }
+
+DType unsigned_like(DType dtype) { return parse_dtype(cat("uint", width_in_bits(dtype))); }
+
+Array same_bytes(const Array& x, DType dtype) {
+  if (x.dtype() == DType::Bool || dtype == DType::Bool || x.dtype() == dtype) {
+    return astype(x, dtype);
+  }
+  return array_of(ir::bitcast(node_of(x), dtype));
+}
+
+// The modified Bessel function of the first kind, by the power series near zero and the asymptotic
+// one beyond.
+Array bessel_i(int order, const Array& x) {
+  const Array quarter_square = 0.25 * square(x);
+  Array near = ones_like(x);
+  for (int k = is_single(x) ? 17 : 38; k > 0; --k)
+    near = 1 + quarter_square * (1.0 / (k * (k + order))) * near;
+  for (int k = 1; k <= order; ++k) near = near * x * (0.5 / k);
+
+  // The function has overflowed long before this bound, which keeps infinity out of the quotient.
+  const Array distance = minimum(abs(x), 1000), reciprocal = 1 / distance;
+  Array series = ones_like(x);
+  for (int k = is_single(x) ? 10 : 26; k > 0; --k) {
+    series =
+        1 + reciprocal * (((2 * k - 1) * (2 * k - 1) - 4 * order * order) / (8.0 * k)) * series;
+  }
+  const Array root = exp(0.5 * distance);
+  const Array far = root * (series * rsqrt(2 * std::numbers::pi * distance)) * root;
+  return where(distance > (is_single(x) ? 9 : 20), order % 2 == 0 ? far : where(x < 0, -far, far),
+               near);
+}
+
+}  // namespace
+
+Array fmod(const Operand& a, const Operand& b) {
+  const DType common = common_type(a, b);
+  const DType dtype = common == DType::Bool ? DType::Int32 : common;
+  const Shape shape = broadcast_shapes("fmod", a.shape(), b.shape());
+  return array_of(ir::binary(ir::Op::Rem, node_of(stretch("fmod", a, dtype, shape)),
+                             node_of(stretch("fmod", b, dtype, shape))));
+}
+
+Array gcd(const Operand& a, const Operand& b) {
+  const DType dtype = common_type(a, b);
+  require_integers("gcd", "operands", dtype);
+  const Shape shape = broadcast_shapes("gcd", a.shape(), b.shape());
+  // The lowest integer's magnitude fits only an unsigned type.
+  const auto magnitude = [&](const Operand& x) {
+    return astype(abs(stretch("gcd", x, dtype, shape)), unsigned_like(dtype));
+  };
+  const auto euclid = [](const Arrays& pair, const Arrays&) {
+    const Array done = pair[1] == 0;
+    return Scanned{{where(done, pair[0], pair[1]), where(done, 0, pair[0] % pair[1])}};
+  };
+  // Fibonacci numbers take the most turns: 1.44 a bit, and one to put the larger first.
+  const int64_t turns = width_in_bits(dtype) * 3 / 2 + 1;
+  const Arrays pair{magnitude(a), magnitude(b)};
+  return astype(scan(euclid, pair, {}, {.length = turns, .fuse = false}).carry[0], dtype);
+}
+
+Array ldexp(const Operand& x, const Operand& exponent) {
+  require_integers("ldexp", "an exponent", exponent.dtype());
+  const DType dtype = float_type(x.array() ? x.dtype() : DType::Bool);
+  const DType wide = working_type(dtype);
+  const bool single = wide == DType::Float32;
+  const int64_t bias = single ? 127 : 1023, digits = single ? 23 : 52;
+  Array result = stretch("ldexp", x, wide, broadcast_shapes("ldexp", x.shape(), exponent.shape()));
+  // Three normal powers of two reach from the least subnormal number to infinity.
+  const Array given = convert("ldexp", exponent, DType::Int64);
+  Array left = where((given < 0) & (exponent > 0), 3 * bias, given);
+  for (int factor = 0; factor < 3; ++factor) {
+    const Array power = clip(left, 1 - bias, bias);
+    const Array bits = astype((power + bias) << digits, unsigned_like(wide));
+    result = result * same_bytes(bits, wide);
+    left = left - power;
+  }
+  return astype(result, dtype);
+}
+
+Array bitcast(const Array& x, DType dtype) {
+  const int64_t from = width_in_bits(x.dtype()), to = width_in_bits(dtype);
+  if (from == to) return same_bytes(x, dtype);
+  if (x.ndim() == 0 || x.shape().back() * from % to != 0) {
+    fail("bitcast: received ", node_of(x)->type, ", expected a last axis whose bytes make whole ",
+         dtype, " elements");
+  }
+  Shape shape = x.shape();
+  shape.back() = shape.back() * from / to;
+  const DType word = unsigned_like(from > to ? x.dtype() : dtype);
+  const int64_t pieces = from > to ? from / to : to / from;
+  const Array shifts = positions({pieces}, 0, word) * std::min(from, to);
+  const Array bits = astype(same_bytes(x, unsigned_like(x.dtype())), word);
+  const Array regrouped =
+      from > to ? reshape(bits, {x.size(), 1}) >> shifts
+                : sum(reshape(bits, {x.size() / pieces, pieces}) << shifts, 1, false, word);
+  return same_bytes(reshape(astype(regrouped, unsigned_like(dtype)), shape), dtype);
+}
+
+// The first two derivatives are Bessel functions too. The series' own would overflow sooner.
+Array special::i0(const Array& x) {
+  return rounded_once(x, [](const Array& real) {
+    const Array value = bessel_i(0, real), curvature = 0.5 * value + 0.5 * bessel_i(2, real);
+    return with_slope(value, real, with_slope(bessel_i(1, real), real, curvature));
+  });
+}
+
+Array round_to(const Array& x, int64_t decimals) {
+  if (decimals == 0) return round(x);
+  const double scale = std::pow(10.0, std::abs(decimals));
+  if (!is_floating(x.dtype())) {
+    if (decimals > 0) return x;
+    if (scale > 0x1p62) return zeros_like(x);
+    // A float would not hold a large integer.
+    const auto unit = static_cast<int64_t>(scale);
+    const Array whole = astype(x, DType::Int64), tens = floor_divide(whole, unit);
+    return astype((tens + (2 * remainder(whole, unit) + remainder(tens, 2) > unit)) * unit,
+                  x.dtype());
+  }
+  return rounded_once(x, [&](const Array& y) {
+    if (decimals < 0) return round(y / scale) * scale;
+    return where(isfinite(y * scale), round(y * scale) / scale, y);
+  });
+}
+
+}  // namespace tindra

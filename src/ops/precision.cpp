@@ -1,0 +1,93 @@
+#include "ops/precision.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "tindra/numeric.h"
+#include "tindra/transforms.h"
+
+namespace tindra {
+inline namespace ops {
+namespace {
+
+// fraction * 2^exponent.
+struct Scaled {
+  Array fraction;
+  Array exponent;
+};
+
+// A finite fraction other than 0 is within a factor of about the root of 2 from 1.
+Scaled split_exponent(const Array& x) {
+  const Array size = abs(x);
+  const Array power =
+      round(log(where((size > 0) & (size < kInfinite), size, 1)) * std::numbers::log2e);
+  return {ldexp(x, astype(-power, DType::Int32)), astype(power, DType::Int64)};
+}
+
+// Of the rows of a matrix.
+Array product_of_rows(const Array& rows) {
+  constexpr int64_t kRun = 128;  // So many fractions have a product within 2^64 of 1.
+  const int64_t count = rows.shape()[0];
+  Array fractions = rows, exponent = zeros({count}, DType::Int64);
+  while (fractions.shape()[1] > 1) {
+    const Scaled parts = split_exponent(fractions);
+    const int64_t length = fractions.shape()[1], run = std::min(length, kRun);
+    const int64_t runs = ceil_div(length, run);
+    const Array whole_runs =
+        pad(parts.fraction, {{0, 0}, {0, runs * run - length}}, PadMode::Constant, 1);
+    fractions = reduce("", ir::Op::Mul, reshape(whole_runs, {count, runs, run}), 2, false);
+    exponent = exponent + sum(parts.exponent, 1);
+  }
+  return ldexp(reshape(fractions, {count}), exponent);
+}
+
+}  // namespace
+
+Array with_slope(const Array& value, const Array& x, const Operand& slope) {
+  const auto beside = [&](const Operand& other) {
+    return node_of(stretch("with_slope", other, value.dtype(), value.shape()));
+  };
+  return array_of(ir::make_node(ir::Op::WithSlope, node_of(value)->type,
+                                {node_of(value), beside(x), beside(slope)}));
+}
+
+// A total near 1 has lost the last digits of its other terms, which are all that its logarithm has.
+Array log_total(const Array& shifted, const Axes& axes) {
+  const Array terms = exp(shifted), total = sum(terms, axes, true), plain = log(total);
+  const Array others = sum(where(shifted == 0, 0, terms), axes, true);
+  return refined(plain, where(total < 1.5, log1p(others), plain));
+}
+
+// Laplace's continued fraction.
+Array hazard_excess(const Array& x) {
+  Array rest = zeros_like(x);
+  for (int k = 18; k > 0; --k) rest = k / (x + rest);
+  return rest;
+}
+
+Array scale_for_squares(Name name, const Array& x, const Axes& axes) {
+  const Array top = reduce(name, ir::Op::Max, abs(stop_gradient(x)), axes, true);
+  const double bound = is_single(x) ? 0x1p20 : 0x1p200, scale = is_single(x) ? 0x1p80 : 0x1p600;
+  return where(top > bound * bound, scale, where(top < 1 / bound, 1 / scale, ones_like(top)));
+}
+
+Array root_of_squares(const Array& total) { return where(total == 0, 0, sqrt(total)); }
+
+Array product_in_range(Name name, const Array& x, const Axes& axes) {
+  const Integers reduced = resolve_axes(name, axes, x.shape().size());
+  const Integers kept = other_axes(reduced, x.shape().size());
+  const int64_t length = element_count(extents(x.shape(), reduced));
+  Array plain = reduce(name, ir::Op::Mul, x, axes, true);
+  if (length <= 2 || x.size() == 0) return plain;
+  const Array fixed = stop_gradient(x);
+  const Array rows =
+      reshape(permute_dims(fixed, joined(kept, reduced)), {x.size() / length, length});
+  const Array value = reshape(product_of_rows(rows), plain.shape());
+  // Each factor over its own value is 1, so the derivatives' products stay in range too.
+  const Array is_normal = (abs(value) > (is_single(x) ? 0x1p-126 : 0x1p-1022)) & isfinite(value);
+  const Array ratios = reduce(name, ir::Op::Mul, x / where(is_normal, fixed, 1), axes, true);
+  return refined(ratios * where(is_normal, value, 1), value);
+}
+
+}  // namespace ops
+}  // namespace tindra

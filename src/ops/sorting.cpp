@@ -1,0 +1,102 @@
+#include <algorithm>
+#include <bit>
+
+#include "ops/support.h"
+#include "ir/argsort.h"
+
+namespace tindra {
+namespace {
+
+Array order_of(Name name, const Array& x, int64_t axis, bool descending) {
+  const std::size_t along = resolve_axis(name, axis, x.shape().size());
+  const auto ascending = [&](const Array& a) { return array_of(ir::argsort(node_of(a), along)); };
+  if (!descending) return ascending(x);
+  // Reversing both before and after leaves equal elements in their order.
+  return (x.shape()[along] - 1) - flip(ascending(flip(x, axis)), axis);
+}
+
+// In the order of `sort`.
+Array precedes(const Array& a, const Array& b) {
+  return is_floating(a.dtype()) ? (a < b) | (isnan(a) < isnan(b)) : a < b;
+}
+
+void require_values(Name name, const Array& x) {
+  if (x.is_traced()) {
+    fail<TypeError>(name, ": received a traced array, expected one with known values, since they ",
+                    "decide the result's shape");
+  }
+}
+
+}  // namespace
+
+Array argsort(const Array& x, int64_t axis, bool descending) {
+  const Array order = order_of("argsort", x, axis, descending);
+  return astype(order, position_type(x.shape()[resolve_axis("argsort", axis, x.shape().size())]));
+}
+
+Array sort(const Array& x, int64_t axis, bool descending) {
+  // No position is out of range, so none need be checked.
+  return take_along_axis(x, order_of("sort", x, axis, descending), axis, OutOfRange::Drop);
+}
+
+Array searchsorted(const Array& sorted, const Operand& values, Side side,
+                   const std::optional<Array>& sorter) {
+  constexpr Name kName = "searchsorted";
+  if (sorted.ndim() != 1) fail(kName, ": received shape ", sorted.shape(), ", expected a vector");
+  if (sorter && sorter->shape() != sorted.shape())
+    fail(kName, ": received a sorter of shape ", sorter->shape(), ", expected ", sorted.shape());
+  DType dtype = common_type(sorted, values);
+  if (!fits(values, dtype)) dtype = promote_types(dtype, values.dtype());
+  const Array table = astype(sorter ? gather_leading(kName, sorted, {*sorter}) : sorted, dtype);
+  const Array wanted = convert(kName, values, dtype);
+  const int64_t length = sorted.size();
+  // The number of elements before each value is found bit by bit, from the highest.
+  Array count = zeros_like(wanted, DType::Int64);
+  for (auto step = std::bit_floor(static_cast<std::uint64_t>(length)); step > 0; step /= 2) {
+    const Array more = minimum(count + step, length);
+    const Array last = gather_axis(table, more - 1, 0);
+    count =
+        where(side == Side::Left ? precedes(last, wanted) : ~precedes(wanted, last), more, count);
+  }
+  return astype(count, position_type(length));
+}
+
+Arrays nonzero(const Array& x) {
+  require_values("nonzero", x);
+  if (x.ndim() == 0) fail("nonzero: received a scalar, expected an array with an axis");
+  std::vector<std::uint8_t> flags(x.size());
+  astype(x, DType::Bool).copy_to(flags.data());
+  Integers found;
+  for (int64_t i = 0; i < std::ssize(flags); ++i) {
+    if (flags[i] != 0) found.push_back(i);
+  }
+  const InheritedDevice device(x);
+  const Shape strides = row_major_strides(x.shape());
+  Arrays coordinates;
+  Integers along(found.size());
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    std::ranges::transform(found, along.begin(),
+                           [&](int64_t i) { return i / strides[axis] % x.shape()[axis]; });
+    coordinates.push_back(astype(Array(along, {std::ssize(along)}), position_type(x.size())));
+  }
+  return coordinates;
+}
+
+Unique unique(const Array& x) {
+  require_values("unique", x);
+  const int64_t size = x.size();
+  const DType counting = position_type(size);
+  const Array flat = reshape(x, {size});
+  const Array order = order_of("unique", flat, 0, false);
+  const Array sorted = gather_axis(flat, order, 0);
+  const Array is_first = (sorted != roll(sorted, {1})) | (positions({size}, 0) == 0);
+  evaluate({order, is_first});
+  const Array starts = nonzero(is_first)[0];
+  const Array at = astype(starts, DType::Int64);
+  const Array groups = cumulative_sum(is_first, 0, counting) - 1;
+  return {gather_axis(sorted, at, 0), astype(gather_axis(order, at, 0), counting),
+          reshape(segment_max(groups, order, size, OutOfRange::Drop), x.shape()),
+          diff(starts, 0, 1, {}, size)};
+}
+
+}  // namespace tindra
