@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "distributed/accord.h"
+#include "distributed/host_collectives.h"
 #include "tindra/ops/reductions.h"
 
 namespace tindra::cli::bench {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "distributed/accord.h"
+#include "distributed/host_collectives.h"
 #include "tindra/distributed.h"
 #include "tindra/transforms.h"
 

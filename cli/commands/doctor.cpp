@@ -5,12 +5,12 @@
 #include <cstdio>
 
 #include "array/device_choice.h"
-#include "doctor/probes.h"
 #include "backends/cpu/device.h"
 #include "backends/gpu/device.h"
 #include "command.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "doctor/probes.h"
 #include "doctor_report.h"
 #include "environment.h"
 #include "io/file.h"
@@ -64,11 +64,11 @@ std::string unused_report_name() {
 }
 
 std::vector<health::ProbeGroup> chosen_groups(const Arguments& arguments,
-                                              const backend::Facts& facts) {
+                                              const backend::DeviceProperties& properties) {
   const std::string start = arguments.has("only") ? arguments.text("only") : "";
   std::vector<health::ProbeGroup> chosen;
   std::vector<std::string> known;
-  for (const health::ProbeGroup& group : health::all_probes(facts)) {
+  for (const health::ProbeGroup& group : health::all_probes(properties)) {
     position_of(known, group.name.substr(0, group.name.find(',')));
     if (group.name.starts_with(start)) chosen.push_back(group);
   }
@@ -83,10 +83,10 @@ Outcome run_doctor(const Arguments& arguments) {
   // Without the self-check, which would hide what it switches off.
   const std::unique_ptr<backend::Device> device =
       name == "cpu" ? cpu::make_device() : gpu::make_device(open_driver(name));
-  const backend::Facts& facts = device->facts();
-  const std::vector<health::ProbeGroup> chosen = chosen_groups(arguments, facts);
+  const backend::DeviceProperties& properties = device->properties();
+  const std::vector<health::ProbeGroup> chosen = chosen_groups(arguments, properties);
   std::printf("Checking %s (%s) against the CPU in float64\n", name.c_str(),
-              facts.description.c_str());
+              properties.description.c_str());
 
   Json::List groups;
   Json first;
@@ -97,14 +97,15 @@ Outcome run_doctor(const Arguments& arguments) {
     if (first.is_null() && !result["failures"].as_list().empty())
       first = result["failures"].as_list().front();
   }
-  Json report = Json::object({{"format", "tindra-doctor"},
-                              {"version", kDoctorFormat},
-                              {"healthy", first.is_null()},
-                              {"first_failure", first},
-                              {"host", describe_host()},
-                              {"device", describe_device(name, facts.description, facts.memory)},
-                              {"variables", describe_variables()},
-                              {"groups", groups}});
+  Json report =
+      Json::object({{"format", "tindra-doctor"},
+                    {"version", kDoctorFormat},
+                    {"healthy", first.is_null()},
+                    {"first_failure", first},
+                    {"host", describe_host()},
+                    {"device", describe_device(name, properties.description, properties.memory)},
+                    {"variables", describe_variables()},
+                    {"groups", groups}});
   std::string text = first.is_null()
                          ? cat("\nAll ", checks, " checks passed.\n")
                          : cat("\nThe first fault: ", first["message"].as_string(), ".\n");

@@ -63,7 +63,7 @@ struct Built {
 };
 
 Built build(const std::function<void()>& first_step, const std::string& target,
-            const std::shared_ptr<Hiprtc>& compiler, backend::Facts facts) {
+            const std::shared_ptr<Hiprtc>& compiler, backend::DeviceProperties properties) {
   const auto built = std::make_shared<Built>();
   const auto on_load = [=](const std::string& code, const std::vector<std::string>& names) {
     const std::string file = cat(target, '-', sha256(code).substr(0, 12), ".hsaco");
@@ -74,7 +74,7 @@ Built build(const std::function<void()>& first_step, const std::string& target,
   };
   const auto compile = [=](const std::string& source) { return compiler->compile(source); };
   const int id = add_device(gpu::make_device(gpu::open_absent(
-      {std::move(facts), gpu::Language::Hip, compiler->identity(), compile, on_load})));
+      {std::move(properties), gpu::Language::Hip, compiler->identity(), compile, on_load})));
   // No kernel runs, so there is nothing for TINDRA_CHECK to compare.
   context_of(id).reference = nullptr;
   const DeviceScope scope(detail::Access::device(id));
@@ -110,11 +110,11 @@ Outcome run_kernels(const Arguments& arguments) {
   // As on a card, features such as ":xnack-" are dropped: code for the bare target runs with any.
   const std::string target = given.substr(0, given.find(':'));
   const std::function<void()> first_step = first_step_of(workload);
-  backend::Facts facts = gpu::hip::facts_of_target(target);
-  facts.name = facts.description = target;
-  facts.memory = std::int64_t{8} << 30;
+  backend::DeviceProperties properties = gpu::hip::properties_of_target(target);
+  properties.name = properties.description = target;
+  properties.memory = std::int64_t{8} << 30;
   if (arguments.has("multiprocessors"))
-    facts.multiprocessors = static_cast<int>(arguments.integer("multiprocessors", 1, 4096));
+    properties.multiprocessors = static_cast<int>(arguments.integer("multiprocessors", 1, 4096));
   const std::shared_ptr<Hiprtc> compiler = compiler_for(target);
   std::error_code error;
   std::filesystem::create_directories(out, error);
@@ -122,20 +122,20 @@ Outcome run_kernels(const Arguments& arguments) {
     fail<FileError>("--out: the folder ", json_string(out), " cannot be made: ", error.message());
   io::check_writable(cat(out, '/', target, ".hsaco"));
 
-  const Built built = build(first_step, target, compiler, facts);
+  const Built built = build(first_step, target, compiler, properties);
   for (const auto& [name, code] : built.files) io::write_file(cat(out, '/', name), code);
-  const Json limits = Json::object({{"threads", facts.max_block_threads},
-                                    {"shared_bytes", facts.shared_bytes},
-                                    {"registers_per_thread", facts.registers_per_thread},
-                                    {"registers_per_block", facts.registers_per_block}});
+  const Json limits = Json::object({{"threads", properties.max_block_threads},
+                                    {"shared_bytes", properties.shared_bytes},
+                                    {"registers_per_thread", properties.registers_per_thread},
+                                    {"registers_per_block", properties.registers_per_block}});
   return {Json::object({{"workload", workload},
                         {"target", target},
-                        {"multiprocessors", facts.multiprocessors},
+                        {"multiprocessors", properties.multiprocessors},
                         {"limits", limits},
                         {"out", out},
                         {"kernels", built.kernels}}),
           cat(text_of(built.kernels), "\nCompiled ", built.kernels.size(), " kernels of ", workload,
-              " for ", target, " with ", facts.multiprocessors, " multiprocessors, into ", out,
+              " for ", target, " with ", properties.multiprocessors, " multiprocessors, into ", out,
               ". None was run.\n")};
 }
 

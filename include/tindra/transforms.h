@@ -89,7 +89,8 @@ class Compiled {
 /// Compiles `f`. Arrays that it captures are constants; variables are not.
 Compiled jit(Function f);
 
-/// The state of a loop and what it emits: for one turn, or stacked along a new first axis for all.
+/// The state of a loop and what it emits: for one iteration, or stacked along a new first axis for
+/// all.
 struct Scanned {
   Arrays carry;
   Arrays outputs;
@@ -99,7 +100,7 @@ struct ScanOptions {
   std::optional<std::int64_t> length{};  ///< Needed when there are no inputs.
   bool reverse = false;                  ///< Go from last to first. Output i still matches input i.
   /// Run matrix products of the carry and element-wise work as fused recurrences, which stack the
-  /// rest of the body over all turns. Without it the loop runs as it is written.
+  /// rest of the body over all iterations. Without it the loop runs as it is written.
   bool fuse = true;
 };
 
@@ -109,9 +110,9 @@ Scanned scan(const std::function<Scanned(const Arrays& carry, const Arrays& inpu
              const Arrays& initial, const Arrays& inputs, const ScanOptions& options = {});
 
 /// Replaces `initial` by `body` of it for as long as `condition`, a scalar bool, holds. The host
-/// waits for the device at each turn, and there is no reverse-mode derivative. With `max_steps` it
-/// is instead a `scan` of that many turns, which ends there whatever the condition, and which has
-/// every derivative.
+/// waits for the device at each iteration, and there is no reverse-mode derivative. With
+/// `max_steps` it is instead a `scan` of that many iterations, which ends there whatever the
+/// condition, and which has every derivative.
 Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Function& body,
                   const Arrays& initial, std::optional<std::int64_t> max_steps = {});
 

@@ -77,7 +77,7 @@ void bind_devices(nb::module_& m) {
   m.def("current_device", current_device);
   m.def("has_float64", [](const Object<Device>& device) {
     const int id = tindra::detail::Access::id(Argument{"dtypes", device}.as<Device>());
-    return context_of(id).device().facts().has_float64;
+    return context_of(id).device().properties().has_float64;
   });
   m.def(
       "devices", []() -> Typed<"list[Device]"> {

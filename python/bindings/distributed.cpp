@@ -6,7 +6,7 @@
 
 #include "array/replicas.h"
 #include "bindings.h"
-#include "distributed/accord.h"
+#include "distributed/host_collectives.h"
 #include "distributed/world.h"
 
 namespace tindra::python {

@@ -85,14 +85,14 @@ ListResult loop_while(const Flat& condition, const Flat& body, const Arrays& ini
 // `body` takes the carry then the inputs, and returns the carry then the outputs.
 ListsResult loop(const Flat& body, const Arrays& initial, const Arrays& inputs,
                  std::optional<int64_t> length, bool reverse, bool fuse) {
-  const auto turn = [&](const Arrays& carry, const Arrays& slices) {
+  const auto iteration = [&](const Arrays& carry, const Arrays& slices) {
     Arrays arguments = carry;
     arguments.insert(arguments.end(), slices.begin(), slices.end());
     const Arrays results = call(body, arguments);
     const auto middle = results.begin() + std::min(std::ssize(carry), std::ssize(results));
     return Scanned{{results.begin(), middle}, {middle, results.end()}};
   };
-  const Scanned result = scan(turn, initial, inputs, {length, reverse, fuse});
+  const Scanned result = scan(iteration, initial, inputs, {length, reverse, fuse});
   return to_lists(result.carry, result.outputs);
 }
 

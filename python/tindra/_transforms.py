@@ -244,8 +244,8 @@ def while_loop(
 ) -> Any:
     """Loops `carry = body_fun(carry)` while `cond_fun(carry)`, and returns the last carry.
 
-    The host waits for the device at each turn, and `grad` cannot go through the loop. With
-    `max_steps` it ends after that many turns at the latest, and has every derivative.
+    The host waits for the device at each iteration, and `grad` cannot go through the loop. With
+    `max_steps` it ends after that many iterations at the latest, and has every derivative.
     """
     initial, carried = _tree.numbers(init)
 

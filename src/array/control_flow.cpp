@@ -6,10 +6,10 @@
 #include "ir/graph.h"
 #include "ir/scan.h"
 #include "ir/while_loop.h"
+#include "tindra/ops.h"
 #include "tindra/transforms.h"
 #include "transforms/fusion/fused_scan.h"
 #include "transforms/guards.h"
-#include "tindra/ops.h"
 
 namespace tindra {
 namespace {
@@ -38,7 +38,7 @@ void require_flag(std::string_view operation, std::string_view what, const Value
 }
 
 // A traced body. The variables that it assigns are more carries, after the given ones.
-struct Loop {
+struct TracedLoop {
   Values carries, parameters;
   Values results;  // The new carries, then the outputs.
   Variables assigned;
@@ -52,13 +52,14 @@ struct Loop {
   }
 };
 
-Loop trace_loop(std::string_view operation, const Arrays& initial,
-                FunctionRef<Scanned(const Arrays&)> body) {
-  Loop loop{nodes_of(initial)};
+TracedLoop trace_loop(std::string_view operation, const Arrays& initial,
+                      FunctionRef<Scanned(const Arrays&)> body) {
+  TracedLoop loop{nodes_of(initial)};
   loop.parameters = parameters_like(loop.carries);
-  Scanned turn;
-  const std::vector<Trace::Use> uses = Trace::run([&] { turn = body(arrays_of(loop.parameters)); });
-  Values next = nodes_of(turn.carry);
+  Scanned iteration;
+  const std::vector<Trace::Use> uses =
+      Trace::run([&] { iteration = body(arrays_of(loop.parameters)); });
+  Values next = nodes_of(iteration.carry);
   require_same_types(cat(operation, ": the carry that the body returns"), next, loop.carries);
 
   Values stand_ins, unchanging;
@@ -69,7 +70,7 @@ Loop trace_loop(std::string_view operation, const Arrays& initial,
     next.push_back(use.value);
     loop.assigned.push_back(use.variable);
   }
-  loop.results = substitute(joined(next, nodes_of(turn.outputs)), stand_ins, unchanging);
+  loop.results = substitute(joined(next, nodes_of(iteration.outputs)), stand_ins, unchanging);
   return loop;
 }
 
@@ -115,8 +116,8 @@ Scanned scan(const std::function<Scanned(const Arrays&, const Arrays&)>& body,
   Values rows;
   for (const Array& input : inputs)
     rows.push_back(parameter({input.dtype(), without_leading(input.shape())}));
-  const Loop loop = trace_loop("scan", initial,
-                               [&](const Arrays& carry) { return body(carry, arrays_of(rows)); });
+  const TracedLoop loop = trace_loop(
+      "scan", initial, [&](const Arrays& carry) { return body(carry, arrays_of(rows)); });
   const Values results = (options.fuse ? transforms::fused_scan : ir::scan)(
       {length, options.reverse}, loop.carries, nodes_of(inputs), joined(loop.parameters, rows),
       loop.results);
@@ -127,18 +128,21 @@ Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Fu
                   const Arrays& initial, std::optional<int64_t> max_steps) {
   if (max_steps && *max_steps < 0)
     fail("while_loop: received max_steps=", *max_steps, ", expected at least 0");
-  // A derivative would keep every turn's carry. Where none could, a count is bound enough.
+  // A derivative would keep every iteration's carry. Where none could, a count is bound enough.
   constexpr int64_t kMostKept = int64_t{1} << 40;
   if (max_steps && std::ranges::any_of(initial, [&](const Array& x) {
         return *max_steps > kMostKept / std::max<int64_t>(x.size(), 1);
       })) {
-    return part(while_loop([&](const Arrays& all) {
-                             const Array flag = condition(part(all, 1));
-                             require_flag("while_loop", "a condition", node_of(flag));
-                             return logical_and(all[0] > 0, flag);
-                           },
-                           [&](const Arrays& all) { return joined(Arrays{all[0] - 1}, body(part(all, 1))); },
-                           joined(Arrays{asarray(*max_steps, DType::Int64)}, initial)), 1);
+    return part(
+        while_loop(
+            [&](const Arrays& all) {
+              const Array flag = condition(part(all, 1));
+              require_flag("while_loop", "a condition", node_of(flag));
+              return logical_and(all[0] > 0, flag);
+            },
+            [&](const Arrays& all) { return joined(Arrays{all[0] - 1}, body(part(all, 1))); },
+            joined(Arrays{asarray(*max_steps, DType::Int64)}, initial)),
+        1);
   }
   const auto with_flag = [&](const Arrays& state) {
     const Array flag = condition(state);
@@ -153,7 +157,7 @@ Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Fu
   };
   const Arrays first = with_flag(initial);
   if (max_steps) {
-    const Loop loop = trace_loop("while_loop", first, [&](const Arrays& carry) {
+    const TracedLoop loop = trace_loop("while_loop", first, [&](const Arrays& carry) {
       return Scanned{cond(
           carry[0], [&] { return step(carry); }, [&] { return carry; })};
     });
@@ -162,10 +166,10 @@ Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Fu
     return part(loop.finish(results).carry, 1);
   }
   const std::uint64_t start = next_serial();
-  const Loop loop =
+  const TracedLoop loop =
       trace_loop("while_loop", first, [&](const Arrays& carry) { return Scanned{step(carry)}; });
   const Values results = ir::while_loop(loop.carries, loop.parameters, loop.results);
-  // What the body computes outside the loop must be harmless when the loop takes no turn.
+  // What the body computes outside the loop must be harmless when the loop takes no iteration.
   const Node& node = *results[0]->inputs[0];
   const auto is_older = [&](const Node& x) { return x.serial < start; };
   const Values operands = rewrite(node.inputs, is_older, [&](const Value& old, const Value& x) {

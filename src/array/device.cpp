@@ -38,7 +38,7 @@ int open_device(FunctionRef<std::string()> choose) {
   for (;;) {
     const std::string name = choose();
     for (int id = 0; id < std::ssize(contexts()); ++id) {
-      if (contexts()[id]->device().facts().name == name) return id;
+      if (contexts()[id]->device().properties().name == name) return id;
     }
     std::unique_ptr<gpu::GpuDevice> device = gpu::make_device(open_driver(name));
     const std::string fault =
@@ -53,8 +53,8 @@ int default_device() {
   static int id = ir::kAnywhere;
   if (id == ir::kAnywhere) {
     id = open_device([] { return default_device_name(); });
-    const backend::Facts& facts = context_of(id).device().facts();
-    notify_once(cat("using ", facts.name, " (", facts.description, ")"));
+    const backend::DeviceProperties& properties = context_of(id).device().properties();
+    notify_once(cat("using ", properties.name, " (", properties.description, ")"));
   }
   return id;
 }
@@ -102,8 +102,10 @@ int resolve_placement(int placement) {
 Device::Device(std::string_view name)
     : id_(open_device([&] { return resolve_device_name(name); })) {}
 
-std::string Device::name() const { return context_of(id_).device().facts().name; }
-std::string Device::description() const { return context_of(id_).device().facts().description; }
+std::string Device::name() const { return context_of(id_).device().properties().name; }
+std::string Device::description() const {
+  return context_of(id_).device().properties().description;
+}
 std::int64_t Device::memory() const { return context_of(id_).allocator().limit(); }
 
 DeviceStatistics Device::statistics() const {

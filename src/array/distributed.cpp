@@ -1,7 +1,7 @@
 #include "tindra/distributed.h"
 
 #include "array/access.h"
-#include "core/halves.h"
+#include "core/float16.h"
 #include "core/text.h"
 #include "distributed/world.h"
 #include "ir/builder.h"

@@ -66,7 +66,7 @@ void explain_if_asked(const Specialisation& made, const Values& arguments) {
 }
 
 std::shared_ptr<Specialisation> specialise(const Function& f, const Values& arguments, int device,
-                                           backend::Precedents& precedents) {
+                                           backend::TuningTable& tuning) {
   const runtime::Compiling compiling;
   auto result = std::make_shared<Specialisation>();
   const std::uint64_t start = next_serial();
@@ -100,7 +100,7 @@ std::shared_ptr<Specialisation> specialise(const Function& f, const Values& argu
   }
   result->captured = std::move(function.constants);
   runtime::Context& context = context_of(device);
-  backend::Precedents::Scope scope(precedents, context.device().facts().name);
+  backend::TuningTable::Scope scope(tuning, context.device().properties().name);
   result->program.emplace(function.graph, updates, context);
   scope.commit();
   result->is_replicated = distributed::world() && compiler::is_one_process(function.graph);
@@ -152,7 +152,7 @@ std::shared_ptr<Specialisation> ProgramCache::find(const Function& f, const Valu
     statics = found->statics;
     return found;
   }
-  std::shared_ptr<Specialisation> made = specialise(f, arguments, device, precedents_);
+  std::shared_ptr<Specialisation> made = specialise(f, arguments, device, tuning_);
   made->statics = statics;
   const auto lock = lock_engine();
   return specialisations_.insert(std::move(key), std::move(made));
@@ -162,11 +162,11 @@ Arrays ProgramCache::repeat(const Function& f, const Arrays& arguments, Statics&
                             std::int64_t count) {
   if (count < 1) fail("repeat: received a count of ", count, ", expected at least 1");
   if (is_inside_transform(arguments)) {
-    const auto turn = [&](const Arrays&, const Arrays&) {
+    const auto iteration = [&](const Arrays&, const Arrays&) {
       f(arguments);
       return Scanned{};
     };
-    if (count > 1) scan(turn, {}, {}, {.length = count - 1, .fuse = false});
+    if (count > 1) scan(iteration, {}, {}, {.length = count - 1, .fuse = false});
     return f(arguments);
   }
   const Values given = nodes_of(arguments);

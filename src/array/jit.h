@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/lru_cache.h"
-#include "device/precedents.h"
+#include "device/tuning_table.h"
 #include "ir/node.h"
 #include "tindra/transforms.h"
 
@@ -34,7 +34,7 @@ class ProgramCache {
   std::shared_ptr<Specialisation> find(const Function& f, const ir::Values& arguments,
                                        Statics& statics, int device);
 
-  backend::Precedents precedents_;
+  backend::TuningTable tuning_;
   LruCache<std::shared_ptr<Specialisation>> specialisations_{512};
 };
 

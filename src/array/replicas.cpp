@@ -6,7 +6,7 @@
 #include "array/evaluate.h"
 #include "array/trace.h"
 #include "core/text.h"
-#include "distributed/accord.h"
+#include "distributed/host_collectives.h"
 #include "distributed/world.h"
 #include "runtime/lockstep.h"
 

@@ -7,7 +7,7 @@
 #include "ir/builder.h"
 #include "ir/recurrence.h"
 #include "ir/scan.h"
-#include "transforms/definitions.h"
+#include "transforms/decompositions.h"
 
 namespace tindra::compiler {
 namespace {
@@ -16,26 +16,27 @@ using namespace ir;
 using backend::Implementation;
 
 struct Choice {
-  const Implementation* implementation = nullptr;  // Null for the definition.
+  const Implementation* implementation = nullptr;  // Null for the decomposition.
   std::string refusals;
 };
 
 Choice choose(const Node& node, const backend::Device& device) {
   Choice choice;
   const DType operands = node.inputs.empty() ? DType::Bool : node.inputs[0]->dtype();
-  const bool has_halves = is_half(operands);
+  const bool has_16_bits = is_half(operands);
   for (const Implementation& candidate : device.implementations()) {
-    if (candidate.op != node.op || (has_halves && !candidate.takes_halves)) continue;
+    if (candidate.op != node.op || (has_16_bits && !candidate.takes_16_bits)) continue;
     std::string why = candidate.refusal ? candidate.refusal(node) : "";
-    if (why.empty() && device.vet) device.vet(candidate, operands);
-    if (why.empty() && std::ranges::count(device.distrusted, candidate.name) > 0)
+    if (why.empty() && device.validate) device.validate(candidate, operands);
+    if (why.empty() && std::ranges::count(device.disabled, candidate.name) > 0)
       why = "it failed the self-check";
     if (why.empty()) return {&candidate, choice.refusals};
     if (why != backend::kNotItsKind)
       choice.refusals += cat("; not ", candidate.name, ", because ", why);
   }
   if (!has(node.op, kDecomposes)) {
-    fail<UnsupportedError>(device.facts().name, " cannot run ", op_name(node.op), choice.refusals);
+    fail<UnsupportedError>(device.properties().name, " cannot run ", op_name(node.op),
+                           choice.refusals);
   }
   return choice;
 }
@@ -89,7 +90,7 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
       chosen.notes.push_back(describe(*node, choice));
       if (choice.implementation) return choice.implementation->expand(node);
       if (node->op == Op::Recurrence) warn_of_loop(choice.refusals);
-      return transforms::define(node);
+      return transforms::decompose(node);
     });
     if (changed) chosen.results = simplify(expanded);
   }
@@ -97,14 +98,14 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
     const ScanLayout loop = node->op == Op::Scan ? node->as<ScanLayout>() : ScanLayout{};
     if (loop.why_unfused.empty()) continue;
     const std::string why = cat("; not fused, because ", loop.why_unfused);
-    chosen.notes.push_back(cat("scan of ", loop.length, " turns: a loop", why));
+    chosen.notes.push_back(cat("scan of ", loop.length, " iterations: a loop", why));
     warn_of_loop(why);
   }
   chosen.results = lower_loops(chosen.results);
 
   for (const Value& node : topological_order(chosen.results)) {
-    if (node->dtype() == DType::Float64 && !device.facts().has_float64) {
-      fail<TypeError>(op_name(node->op), ": ", device.facts().name, " has no float64");
+    if (node->dtype() == DType::Float64 && !device.properties().has_float64) {
+      fail<TypeError>(op_name(node->op), ": ", device.properties().name, " has no float64");
     }
     if (!has(node->op, kBig)) continue;
     const Choice choice = choose(*node, device);

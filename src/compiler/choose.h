@@ -18,11 +18,12 @@ struct Chosen {
   std::vector<std::string> notes;
 };
 
-// The one that a big operation would get, or null for its definition.
+// The one that a big operation would get, or null for its decomposition.
 const backend::Implementation* implementation_for(const ir::Node& node,
                                                   const backend::Device& device);
 
-// Simplifies `results` and expands big operations. Falling back on a costly definition warns once.
+// Simplifies `results` and expands big operations. Falling back on a costly decomposition warns
+// once.
 Chosen choose_implementations(const ir::Values& results, const backend::Device& device);
 
 }  // namespace tindra::compiler

@@ -4,9 +4,9 @@
 #include <map>
 #include <unordered_set>
 
-#include "core/halves.h"
+#include "core/float16.h"
 #include "core/text.h"
-#include "device/precedents.h"
+#include "device/tuning_table.h"
 #include "ir/ranks.h"
 
 namespace tindra::compiler {
@@ -69,9 +69,9 @@ const Node* cut_that_divides(const Value& view) {
 }
 
 // Only the CPU can leave a kernel halfway, and that matters only for one that takes long.
-bool may_be_interrupted(const Node& node, const backend::Facts& facts) {
+bool may_be_interrupted(const Node& node, const backend::DeviceProperties& properties) {
   if (node.op == Op::Repeat || node.op == Op::Callback) return true;
-  if (facts.name != "cpu") return false;
+  if (properties.name != "cpu") return false;
   if (node.op == Op::ForwardSweep || node.op == Op::BackwardSweep) return true;
   if (node.op != Op::Matmul && !is_linalg(node.op)) return false;
   const double width = static_cast<double>(node.inputs.back()->shape().back());
@@ -81,8 +81,9 @@ bool may_be_interrupted(const Node& node, const backend::Facts& facts) {
 // Visits consumers before producers. A node that one group alone needs, at one position, joins it.
 class Grouper {
  public:
-  Grouper(const Values& parameters, const Chosen& chosen, const backend::Facts& facts)
-      : chosen_(chosen), facts_(facts) {
+  Grouper(const Values& parameters, const Chosen& chosen,
+          const backend::DeviceProperties& properties)
+      : chosen_(chosen), properties_(properties) {
     for (const Value& parameter : parameters) buffer_of(*parameter);
     out_.first_result = static_cast<int>(parameters.size());
   }
@@ -175,7 +176,7 @@ class Grouper {
   // is. Then each consumer had better take that step than load a second array.
   [[nodiscard]] bool is_near_memory(const Node& node) {
     if (node.op == Op::Cast) return is_half(node.inputs[0]->dtype());
-    if (node.op != Op::Sub || node.size() <= facts_.launch_cost) return false;
+    if (node.op != Op::Sub || node.size() <= properties_.launch_cost) return false;
     const Node &x = *without_reshapes(node.inputs[0]), &shift = *node.inputs[1];
     return shift.op == Op::Broadcast && x.op != Op::Sub && consumers_[&x] > 1;
   }
@@ -204,9 +205,9 @@ class Grouper {
     const int64_t cost = positions * element_cost(node.op);
     const bool wasteful =
         node.size() < positions &&
-        backend::follow_precedent(
-            cat("wasteful ", op_name(node.op)), cost > facts_.launch_cost,
-            [&](int was) { return was == 1 || cost <= 4 * facts_.launch_cost; }) == 1;
+        backend::tuned_choice(
+            cat("wasteful ", op_name(node.op)), cost > properties_.launch_cost,
+            [&](int was) { return was == 1 || cost <= 4 * properties_.launch_cost; }) == 1;
     return !wasteful && group.weight < kMostWeight;
   }
 
@@ -219,7 +220,7 @@ class Grouper {
         std::ranges::all_of(uses, [](const auto& u) { return u.second.depth < kMostDepth; });
     const bool fusible = is_elementwise(node.op) || node.op == Op::Gather;
     const bool repeatable = is_view(node.op) || generated_.contains(&node) || is_near_memory(node);
-    if (is_view(node.op) && node.op != Op::Reshape && node.size() > facts_.launch_cost &&
+    if (is_view(node.op) && node.op != Op::Reshape && node.size() > properties_.launch_cost &&
         (wanted_whole ||
          std::ranges::any_of(uses, [](const auto& u) { return !u.second.is_moved; }))) {
       if (const Node* cut = cut_that_divides(value)) kept_.insert(cut);
@@ -293,7 +294,7 @@ class Grouper {
   void add_big_operation(const Value& node) {
     Group group;
     // What may be interrupted holds back updates just as a check does.
-    group.checks_indices = may_be_interrupted(*node, facts_) ||
+    group.checks_indices = may_be_interrupted(*node, properties_) ||
                            (node->op == Op::AwaitSum && node->as<SumEnding>().shares_fault);
     backend::Task& task = group.task;
     task.node = node;
@@ -321,7 +322,7 @@ class Grouper {
   }
 
   const Chosen& chosen_;
-  const backend::Facts& facts_;
+  const backend::DeviceProperties& properties_;
   Groups out_;
   NodeMap<int> buffers_;
   NodeMap<std::vector<int>> result_buffers_;
@@ -334,8 +335,8 @@ class Grouper {
 }  // namespace
 
 Groups group_nodes(const Values& parameters, const Chosen& chosen, const Updates& updates,
-                   const backend::Facts& facts) {
-  return Grouper(parameters, chosen, facts).run(updates);
+                   const backend::DeviceProperties& properties) {
+  return Grouper(parameters, chosen, properties).run(updates);
 }
 
 }  // namespace tindra::compiler

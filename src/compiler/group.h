@@ -34,6 +34,6 @@ struct Groups {
 };
 
 Groups group_nodes(const ir::Values& parameters, const Chosen& chosen, const Updates& updates,
-                   const backend::Facts& facts);
+                   const backend::DeviceProperties& properties);
 
 }  // namespace tindra::compiler

@@ -54,13 +54,13 @@ class Arena {
 };
 
 // Once for each mention.
-std::vector<int> buffers_touched(const backend::Wave& wave) {
+std::vector<int> buffers_touched(const backend::Stage& stage) {
   std::vector<int> buffers;
   const auto add_loop = [&](const backend::Loop& loop) {
     for (const auto& instruction : loop.instructions) buffers.push_back(instruction.access.buffer);
     for (const auto& store : loop.stores) buffers.push_back(store.access.buffer);
   };
-  for (const backend::Task& task : wave) {
+  for (const backend::Task& task : stage) {
     add_loop(task.loop);
     if (task.epilogue) add_loop(*task.epilogue);
     for (const auto& operand : task.operands) buffers.push_back(operand.buffer);
@@ -73,15 +73,15 @@ std::vector<int> buffers_touched(const backend::Wave& wave) {
 
 MemoryPlan plan_memory(const Plan& plan, const std::vector<int64_t>& scratch_bytes) {
   std::vector<std::vector<int>> touched;
-  std::vector<std::size_t> last_wave(plan.bytes.size());
-  for (const backend::Wave& wave : plan.waves) {
-    std::vector<int> buffers = buffers_touched(wave);
+  std::vector<std::size_t> last_stage(plan.bytes.size());
+  for (const backend::Stage& stage : plan.stages) {
+    std::vector<int> buffers = buffers_touched(stage);
     std::erase_if(buffers, [&](int buffer) { return buffer < plan.first_temporary; });
     // Large ones first, which leaves fewer holes.
     std::ranges::sort(buffers, [&](int a, int b) {
       return std::pair(plan.bytes[a], b) > std::pair(plan.bytes[b], a);
     });
-    for (const int buffer : buffers) last_wave[buffer] = touched.size();
+    for (const int buffer : buffers) last_stage[buffer] = touched.size();
     touched.push_back(std::move(buffers));
   }
 
@@ -89,27 +89,27 @@ MemoryPlan plan_memory(const Plan& plan, const std::vector<int64_t>& scratch_byt
   std::vector<bool> placed(plan.bytes.size());
   std::vector<bool> owns_space(plan.bytes.size());
   Arena arena;
-  for (std::size_t wave = 0; wave < plan.waves.size(); ++wave) {
-    for (const backend::Task& task : plan.waves[wave]) {
+  for (std::size_t stage = 0; stage < plan.stages.size(); ++stage) {
+    for (const backend::Task& task : plan.stages[stage]) {
       if (!task.implementation || task.implementation->overwrites_with == kNone) continue;
       const int from = task.operands[0].buffer;
       const int to = task.results[task.implementation->overwrites_with];
-      if (to >= plan.first_temporary && owns_space[from] && last_wave[from] == wave &&
-          plan.bytes[from] == plan.bytes[to] && std::ranges::count(touched[wave], from) == 1) {
+      if (to >= plan.first_temporary && owns_space[from] && last_stage[from] == stage &&
+          plan.bytes[from] == plan.bytes[to] && std::ranges::count(touched[stage], from) == 1) {
         memory.offsets[to] = memory.offsets[from];
         placed[to] = owns_space[to] = true;
         owns_space[from] = false;
       }
     }
-    for (const int buffer : touched[wave]) {
+    for (const int buffer : touched[stage]) {
       if (placed[buffer]) continue;
       memory.offsets[buffer] = arena.take(plan.bytes[buffer]);
       placed[buffer] = owns_space[buffer] = true;
     }
-    memory.scratch_offsets.push_back(arena.take(scratch_bytes[wave]));
-    arena.give_back(memory.scratch_offsets.back(), scratch_bytes[wave]);
-    for (const int buffer : touched[wave]) {
-      if (last_wave[buffer] != wave || !owns_space[buffer]) continue;
+    memory.scratch_offsets.push_back(arena.take(scratch_bytes[stage]));
+    arena.give_back(memory.scratch_offsets.back(), scratch_bytes[stage]);
+    for (const int buffer : touched[stage]) {
+      if (last_stage[buffer] != stage || !owns_space[buffer]) continue;
       arena.give_back(memory.offsets[buffer], plan.bytes[buffer]);
       owns_space[buffer] = false;
     }

@@ -7,11 +7,11 @@ namespace tindra::compiler {
 
 struct MemoryPlan {
   std::vector<int64_t> offsets;          // Of each buffer that is a temporary.
-  std::vector<int64_t> scratch_offsets;  // Of each wave.
+  std::vector<int64_t> scratch_offsets;  // Of each stage.
   int64_t bytes = 0;
 };
 
-// `scratch_bytes` has what each wave needs while it runs.
+// `scratch_bytes` has what each stage needs while it runs.
 MemoryPlan plan_memory(const Plan& plan, const std::vector<int64_t>& scratch_bytes);
 
 }  // namespace tindra::compiler

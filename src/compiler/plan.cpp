@@ -8,7 +8,8 @@ namespace tindra::compiler {
 
 Plan make_plan(const ir::Graph& graph, const Updates& updates, const backend::Device& device) {
   Chosen chosen = choose_implementations(graph.results, device);
-  Plan plan = schedule(group_nodes(graph.parameters, chosen, updates, device.facts()), updates);
+  Plan plan =
+      schedule(group_nodes(graph.parameters, chosen, updates, device.properties()), updates);
   plan.notes = std::move(chosen.notes);
   return plan;
 }

@@ -1,4 +1,4 @@
-// The compiler's front door: from a graph to waves of tasks over numbered buffers.
+// The compiler's front door: from a graph to stages of tasks over numbered buffers.
 #pragma once
 
 #include <string>
@@ -20,7 +20,7 @@ struct Plan {
   // The size of each buffer: the parameters, the returned results, then the temporaries.
   std::vector<int64_t> bytes;
   int first_temporary = 0;
-  std::vector<backend::Wave> waves;
+  std::vector<backend::Stage> stages;
   bool checks_indices = false;
   // The choice of implementation for each big operation, with reasons.
   std::vector<std::string> notes;

@@ -15,18 +15,19 @@ namespace {
 using namespace ir;
 
 // The new value of each carry. One that no used result depends on just stays as it is.
-Values live_carries(const Values& turn, const Values& carries, const std::set<std::size_t>& used) {
+Values live_carries(const Values& iteration, const Values& carries,
+                    const std::set<std::size_t>& used) {
   Values next = carries;
   Values roots;
-  for (const std::size_t i : used) roots.push_back(i < carries.size() ? carries[i] : turn[i]);
+  for (const std::size_t i : used) roots.push_back(i < carries.size() ? carries[i] : iteration[i]);
   std::unordered_set<const Node*> reached;
   while (!roots.empty()) {
     const auto is_known = [&](const Node& node) { return reached.contains(&node); };
     for (const Value& node : topological_order(std::exchange(roots, {}), is_known))
       reached.insert(node.get());
     for (std::size_t i = 0; i < carries.size(); ++i) {
-      if (next[i] != turn[i] && reached.contains(carries[i].get()))
-        roots.push_back(next[i] = turn[i]);
+      if (next[i] != iteration[i] && reached.contains(carries[i].get()))
+        roots.push_back(next[i] = iteration[i]);
     }
   }
   return next;
@@ -35,7 +36,7 @@ Values live_carries(const Values& turn, const Values& carries, const std::set<st
 // The results of a Repeat that stand for those of `scan`. Unused ones are null.
 Values lower_scan(const Node& scan, const std::set<std::size_t>& used) {
   const ScanLayout layout = scan.as<ScanLayout>();
-  // The row's index is one more carry, so that every turn is the same launches.
+  // The row's index is one more carry, so that every iteration is the same launches.
   Values operands = scan.inputs;
   operands.insert(operands.begin() + static_cast<std::ptrdiff_t>(layout.carries),
                   integer_constant(DType::Int64, layout.reverse ? layout.length - 1 : 0));
@@ -47,17 +48,17 @@ Values lower_scan(const Node& scan, const std::set<std::size_t>& used) {
     arguments.push_back(gather(rows, index));
   }
   extend(arguments, part(body.parameters, layout.carries + 1 + layout.inputs));
-  const Values turn = joined(inline_graph(*scan.body, arguments), carries);
+  const Values iteration = joined(inline_graph(*scan.body, arguments), carries);
 
   std::set<std::size_t> needed = used;
   if (layout.stops) needed.insert(0);
-  body.results = live_carries(turn, carries, needed);
+  body.results = live_carries(iteration, carries, needed);
   body.results.push_back(binary(Op::Add, index, like(index, layout.reverse ? -1 : 1)));
   std::vector<std::size_t> stacked;
-  for (std::size_t i = layout.carries; i < turn.size(); ++i) {
+  for (std::size_t i = layout.carries; i < iteration.size(); ++i) {
     if (!used.contains(i)) continue;
     const Value stack = body.parameters.emplace_back(parameter(scan.results[i]));
-    body.results.push_back(make_node(Op::WriteRow, stack->type, {stack, index, turn[i]}));
+    body.results.push_back(make_node(Op::WriteRow, stack->type, {stack, index, iteration[i]}));
     stacked.push_back(i);
   }
   std::vector<Type> types = types_of(body.results);
@@ -66,7 +67,7 @@ Values lower_scan(const Node& scan, const std::set<std::size_t>& used) {
                    RepeatLayout{layout.length, carries.size() + 1, layout.stops && stacked.empty()},
                    std::make_shared<Graph>(std::move(body)));
   Values results = part(repeated, 0, layout.carries);
-  results.resize(turn.size());
+  results.resize(iteration.size());
   for (std::size_t i = 0; i < stacked.size(); ++i)
     results[stacked[i]] = repeated[layout.carries + 1 + i];
   return results;

@@ -16,14 +16,14 @@ constexpr int kMostMergedWeight = 320;
 // The groups that become one task.
 struct Cluster {
   std::vector<int> groups;
-  int wave = 0;
+  int stage = 0;
   int weight = 0;
   int big = kNone;  // The one group that is a big operation.
 };
 
-// A group goes in the first wave that has its inputs. It joins the producers that it reads
-// element for element in their own wave, and anything else that it reads must come a wave earlier,
-// so merging can never make a cycle.
+// A group goes in the first stage that has its inputs. It joins the producers that it reads
+// element for element in their own stage, and anything else that it reads must come a stage
+// earlier, so merging can never make a cycle.
 class Scheduler {
  public:
   Scheduler(Groups groups, const Updates& updates)
@@ -38,13 +38,13 @@ class Scheduler {
     delay_updates();
     std::vector<std::pair<int, backend::Task>> tasks = settle_updates();
     for (const Cluster& cluster : clusters_) {
-      if (!cluster.groups.empty()) tasks.emplace_back(cluster.wave, make_task(cluster));
+      if (!cluster.groups.empty()) tasks.emplace_back(cluster.stage, make_task(cluster));
     }
-    for (auto& [wave, task] : tasks) {
-      if (wave >= std::ssize(plan.waves)) plan.waves.resize(wave + 1);
-      plan.waves[wave].push_back(std::move(task));
+    for (auto& [stage, task] : tasks) {
+      if (stage >= std::ssize(plan.stages)) plan.stages.resize(stage + 1);
+      plan.stages[stage].push_back(std::move(task));
     }
-    std::erase_if(plan.waves, [](const backend::Wave& wave) { return wave.empty(); });
+    std::erase_if(plan.stages, [](const backend::Stage& stage) { return stage.empty(); });
     plan.checks_indices = !checkers_.empty();
     return plan;
   }
@@ -64,11 +64,11 @@ class Scheduler {
       readers_[buffer].push_back({number, aligned});
       for (const int writer : writers_[buffer]) {
         const bool fuses = aligned && can_follow_in_place(in_.groups[writer]);
-        cluster.wave = std::max(cluster.wave, wave_of(writer) + !fuses);
+        cluster.stage = std::max(cluster.stage, stage_of(writer) + !fuses);
         producers.insert(cluster_of_[writer]);
       }
     }
-    std::erase_if(producers, [&](int other) { return clusters_[other].wave != cluster.wave; });
+    std::erase_if(producers, [&](int other) { return clusters_[other].stage != cluster.stage; });
     int weight = cluster.weight;
     int big_operations = 0;
     for (const int other : producers) {
@@ -76,7 +76,7 @@ class Scheduler {
       big_operations += clusters_[other].big != kNone;
     }
     if (!producers.empty() && (weight > kMostMergedWeight || big_operations > 1)) {
-      ++cluster.wave;
+      ++cluster.stage;
     } else {
       cluster.weight = weight;
       for (const int other : producers) {
@@ -100,7 +100,7 @@ class Scheduler {
     return buffers;
   }
 
-  [[nodiscard]] int wave_of(int group) const { return clusters_[cluster_of_[group]].wave; }
+  [[nodiscard]] int stage_of(int group) const { return clusters_[cluster_of_[group]].stage; }
 
   [[nodiscard]] bool is_read_elsewhere(int group) const {
     return std::ranges::any_of(written(in_.groups[group]), [&](int buffer) {
@@ -112,17 +112,17 @@ class Scheduler {
 
   // Latest first, so that an update need not look at them all.
   void sort_checkers() {
-    std::ranges::sort(checkers_, std::greater(), [&](int group) { return wave_of(group); });
+    std::ranges::sort(checkers_, std::greater(), [&](int group) { return stage_of(group); });
   }
 
-  // The first wave in which `group` may overwrite its parameter: after the old value's readers,
+  // The first stage in which `group` may overwrite its parameter: after the old value's readers,
   // and after the checks that guard it. Its own task counts only if it would race with itself.
-  [[nodiscard]] int first_safe_wave(int group, bool count_own_task = true) const {
-    int wave = 0;
+  [[nodiscard]] int first_safe_stage(int group, bool count_own_task = true) const {
+    int stage = 0;
     const auto after = [&](int other, bool harmless_in_own_task) {
       if (cluster_of_[other] == cluster_of_[group] && (harmless_in_own_task || !count_own_task))
         return;
-      wave = std::max(wave, wave_of(other) + 1);
+      stage = std::max(stage, stage_of(other) + 1);
     };
     for (const Reader& reader : readers_[in_.groups[group].updates])
       after(reader.group, reader.aligned);
@@ -130,7 +130,7 @@ class Scheduler {
       after(checkers_[i], false);
       if (cluster_of_[checkers_[i]] != cluster_of_[group]) break;
     }
-    return wave;
+    return stage;
   }
 
   // A task that nothing waits for, such as an optimizer's, can move to where its updates are safe.
@@ -144,7 +144,7 @@ class Scheduler {
           continue;
         for (const int group : cluster.groups) {
           if (in_.groups[group].updates == kNone) continue;
-          cluster.wave = std::max(cluster.wave, first_safe_wave(group, false));
+          cluster.stage = std::max(cluster.stage, first_safe_stage(group, false));
         }
       }
     }
@@ -157,8 +157,8 @@ class Scheduler {
     for (int number = 0; number < std::ssize(in_.groups); ++number) {
       Group& group = in_.groups[number];
       if (group.updates == kNone) continue;
-      const int safe = first_safe_wave(number);
-      if (safe <= wave_of(number)) {
+      const int safe = first_safe_stage(number);
+      if (safe <= stage_of(number)) {
         group.root.buffer = group.updates;
         group.root.guarded = guarded_;
         continue;

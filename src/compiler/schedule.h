@@ -1,4 +1,4 @@
-// The second half of fusion: merging groups into tasks, and putting those in waves.
+// The second half of fusion: merging groups into tasks, and putting those in stages.
 #pragma once
 
 #include "compiler/group.h"

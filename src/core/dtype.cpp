@@ -1,7 +1,7 @@
 #include "tindra/dtype.h"
 
 #include "core/dispatch.h"
-#include "core/halves.h"
+#include "core/float16.h"
 #include "core/text.h"
 
 namespace tindra {

@@ -56,7 +56,7 @@ Implementation host_callback(Queue& queue) {
           .op = ir::Op::Callback,
           .make_kernel =
               [&queue](const Task& task) { return std::make_unique<CallbackKernel>(task, queue); },
-          .takes_halves = true};
+          .takes_16_bits = true};
 }
 
 bool is_in_callback() { return calling_back; }

@@ -1,7 +1,7 @@
 // The interface that a back end fills.
 #pragma once
 
-#include "device/facts.h"
+#include "device/properties.h"
 #include "device/task.h"
 
 namespace tindra::backend {
@@ -9,7 +9,7 @@ namespace tindra::backend {
 // The first index out of range that a device met. It stays raised until the host clears it.
 struct Fault {
   std::int32_t raised = 0;
-  std::int32_t operation = 0;  // For ir::numbered_text.
+  std::int32_t operation = 0;  // For ir::describe_failure.
   std::int64_t index = 0;
   std::int64_t size = 0;
 };
@@ -26,7 +26,7 @@ struct Prepared {
   std::unique_ptr<Kernel> kernel;
   std::vector<Part> parts;
   std::string detail;  // For people: a generated kernel's name and grid.
-  // Whether it may overlap with the rest of its wave, in which case it gets scratch of its own.
+  // Whether it may overlap with the rest of its stage, in which case it gets scratch of its own.
   bool stands_alone = false;
 };
 
@@ -46,25 +46,25 @@ class Device {
  public:
   virtual ~Device() = default;
 
-  [[nodiscard]] virtual const Facts& facts() const = 0;
+  [[nodiscard]] virtual const DeviceProperties& properties() const = 0;
   virtual Queue& queue() = 0;
   // Where kernels keep the Fault.
   virtual Address fault() = 0;
 
-  // Best first. They must cover the big operations that have no definition to fall back on.
+  // Best first. They must cover the big operations that have no decomposition to fall back on.
   [[nodiscard]] virtual const std::vector<Implementation>& implementations() const = 0;
 
-  // The kernels that do a wave, in order. They share their scratch, and can be launched after
+  // The kernels that do a stage, in order. They share their scratch, and can be launched after
   // `finish_preparing`.
-  virtual std::vector<Prepared> prepare(std::span<const Task> wave) = 0;
+  virtual std::vector<Prepared> prepare(std::span<const Task> stage) = 0;
   // Compiles all that `prepare` left to do, together. Returns the number of kernels compiled.
   virtual int64_t finish_preparing() { return 0; }
 
   // The names of implementations that have given wrong results here, and are not to be chosen.
-  std::vector<std::string> distrusted;
+  std::vector<std::string> disabled;
   // If set, it is told of an implementation that is about to be chosen, and of the type of its
-  // operands, and may distrust it.
-  std::function<void(const Implementation&, DType)> vet;
+  // operands, and may disable it.
+  std::function<void(const Implementation&, DType)> validate;
 };
 
 }  // namespace tindra::backend

@@ -52,13 +52,13 @@ struct Task {
 };
 
 // Tasks that do not depend on each other, so may run in any order or all at once.
-using Wave = std::vector<Task>;
+using Stage = std::vector<Task>;
 
 // The refusal of an implementation for special cases, which is not worth telling the user.
 constexpr const char* kNotItsKind = "it is for another kind";
 
 // What a big operation computes, in primitives that the CPU has.
-struct Meaning {
+struct ReferenceResults {
   ir::Values results;
   // For each result, null or the bools that say which of its elements are written at all.
   ir::Values written;
@@ -80,14 +80,14 @@ struct Implementation {
   bool takes_strides = false;
   // Whether it takes an epilogue, in which case it always gets one.
   bool takes_epilogue = false;
-  // Whether it takes 16-bit floats. Otherwise the definition widens them.
-  bool takes_halves = false;
+  // Whether it takes 16-bit floats. Otherwise the decomposition widens them.
+  bool takes_16_bits = false;
   // For one that calls a vendor's library, that library's version. It requires an empty refusal.
   std::function<std::string()> library_version;
   // The result, if any, that may be written over the first operand, which is of the same size.
   int overwrites_with = kNone;
   // For an operation that only this device has, its meaning on other operands. It checks kernels.
-  std::function<Meaning(const ir::Node&, const ir::Values& operands)> meaning;
+  std::function<ReferenceResults(const ir::Node&, const ir::Values& operands)> reference;
 };
 
 }  // namespace tindra::backend

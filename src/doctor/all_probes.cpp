@@ -1,13 +1,13 @@
-#include "doctor/probes.h"
 #include "core/dtype_traits.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "doctor/probes.h"
 
 namespace tindra::health {
 
-std::vector<ProbeGroup> all_probes(const backend::Facts& facts) {
+std::vector<ProbeGroup> all_probes(const backend::DeviceProperties& properties) {
   std::vector<DType> floats{DType::Float32};
-  if (facts.has_float64) floats.push_back(DType::Float64);
+  if (properties.has_float64) floats.push_back(DType::Float64);
   std::vector<ProbeGroup> groups;
   const auto for_each = [&](const char* name, const std::vector<DType>& dtypes,
                             const std::function<Probes(DType)>& make) {
@@ -19,7 +19,7 @@ std::vector<ProbeGroup> all_probes(const backend::Facts& facts) {
   for (const DTypeTraits& type : kDTypes) {
     if (!is_floating(type.dtype)) for_each("element-wise", {type.dtype}, elementwise);
   }
-  groups.push_back({"conversions", std::bind_front(conversion_probes, facts.has_float64)});
+  groups.push_back({"conversions", std::bind_front(conversion_probes, properties.has_float64)});
   groups.push_back({"conversions, 16-bit floats", half_probes});
   groups.push_back({"views and gathers", movement_probes});
   floats.push_back(DType::Int32);
@@ -27,7 +27,7 @@ std::vector<ProbeGroup> all_probes(const backend::Facts& facts) {
   groups.push_back({"sorting", sorting_probes});
   const std::vector halves{DType::Float16, DType::BFloat16};
   for_each("matmul", joined(floats, halves),
-           [facts](DType dtype) { return matmul_probes(dtype, facts); });
+           [properties](DType dtype) { return matmul_probes(dtype, properties); });
   floats.pop_back();
   for_each("convolution", joined(floats, halves), [](DType dtype) {
     return dtype == DType::Float64 ? convolution_probes(dtype, 2, 5)

@@ -1,9 +1,9 @@
 // The probes of the big operations.
 #include <cmath>
 
-#include "doctor/probes.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "doctor/probes.h"
 #include "ir/argsort.h"
 #include "ir/attention.h"
 #include "ir/builder.h"
@@ -97,13 +97,14 @@ Probe matmul_probe(DType dtype, const Product& p) {
           .replaceable = Op::Matmul};
 }
 
-Probes matmul_probes(DType dtype, const backend::Facts& facts) {
+Probes matmul_probes(DType dtype, const backend::DeviceProperties& properties) {
   std::vector<Product> products{
       {1, 67, 45, 71}, {3, 17, 33, 65, true, true}, {1, 33, 4099, 17, true}, {1, 1, 257, 131}};
   if (is_half(dtype)) products = {{1, 67, 45, 71}, {1, 264, 136, 200}, {3, 131, 129, 133, true}};
   if (dtype == DType::Float32) {
     // The larger tiles are taken only where there are enough of them for every multiprocessor.
-    const int64_t count = facts.multiprocessors, side = std::lround(std::ceil(std::sqrt(count)));
+    const int64_t count = properties.multiprocessors,
+                  side = std::lround(std::ceil(std::sqrt(count)));
     products.insert(products.end(), {{1, 1, 1, 1},
                                      {1, 7, 1, 9},
                                      {1, 129, 255, 3, false, true},

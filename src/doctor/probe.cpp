@@ -148,7 +148,7 @@ std::vector<Failure> run_probes(const Probes& probes, backend::Device& device) {
     for (std::size_t i = 0; i < got.size(); ++i) {
       const Probe& probe = *owners[i];
       // TF32 keeps ten bits of each factor.
-      const double least_epsilon = device.facts().uses_tf32 && probe.spread > 0 ? 0.02 : 0;
+      const double least_epsilon = device.properties().uses_tf32 && probe.spread > 0 ? 0.02 : 0;
       std::string detail =
           &probe == last ? "" : Comparison(probe, got[i], expected[i], least_epsilon).detail();
       if (detail.empty()) continue;

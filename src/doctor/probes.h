@@ -26,7 +26,7 @@ struct Product {
 };
 Probe matmul_probe(DType dtype, const Product& product);
 // Shapes that reach the edges of each of the device's kernels.
-Probes matmul_probes(DType dtype, const backend::Facts& facts);
+Probes matmul_probes(DType dtype, const backend::DeviceProperties& properties);
 // All three arrays of a convolution of so many images.
 Probes convolution_probes(DType dtype, int64_t batch, int64_t channels);
 // Of a size that a vendor's library takes.
@@ -47,6 +47,6 @@ struct ProbeGroup {
   std::string name;
   std::function<Probes()> make;
 };
-std::vector<ProbeGroup> all_probes(const backend::Facts& facts);
+std::vector<ProbeGroup> all_probes(const backend::DeviceProperties& properties);
 
 }  // namespace tindra::health

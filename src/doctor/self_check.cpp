@@ -4,14 +4,14 @@
 #include <cstdlib>
 #include <set>
 
-#include "doctor/probes.h"
-#include "core/halves.h"
+#include "core/float16.h"
 #include "core/interrupts.h"
 #include "core/sha256.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "core/version.h"
-#include "device/precedents.h"
+#include "device/tuning_table.h"
+#include "doctor/probes.h"
 #include "runtime/compiling.h"
 #include "runtime/disk_cache.h"
 #include "runtime/profiler.h"
@@ -52,7 +52,7 @@ Probes probes_at_first_use(const backend::Implementation& implementation, DType 
 
 void switch_off(backend::Device& device, const std::string& implementation) {
   if (implementation == kReplay) device.queue().may_record = false;
-  position_of(device.distrusted, implementation);
+  position_of(device.disabled, implementation);
 }
 
 struct Verdict {
@@ -85,8 +85,8 @@ std::optional<Failure> first_failure(const Probes& probes, backend::Device& devi
 Verdict examine(backend::Device& device, FunctionRef<Probes()> probes) {
   const runtime::Compiling compiling;
   // The program that is being compiled meanwhile must not learn from these.
-  backend::Precedents none;
-  const backend::Precedents::Scope scope(none, device.facts().name);
+  backend::TuningTable none;
+  const backend::TuningTable::Scope scope(none, device.properties().name);
   // Under a profile, HIP replays nothing.
   Verdict verdict{.is_lasting = runtime::Profiler::get() == nullptr};
   try {
@@ -97,7 +97,7 @@ Verdict examine(backend::Device& device, FunctionRef<Probes()> probes) {
     }
   } catch (const MemoryError& error) {
     notify_of_this_rank(
-        cat("the self-check of ", device.facts().name, " is put off: ", error.what()));
+        cat("the self-check of ", device.properties().name, " is put off: ", error.what()));
     verdict.is_lasting = false;
   }
   return verdict;
@@ -107,7 +107,7 @@ Verdict examine(backend::Device& device, FunctionRef<Probes()> probes) {
 // used, or "".
 std::string check_once(backend::Device& device, const Json& subject, FunctionRef<Probes()> probes) {
   const Uninterrupted whole;  // Half a check must not count as one.
-  const std::string key = sha256(subject.dump()), &name = device.facts().name;
+  const std::string key = sha256(subject.dump()), &name = device.properties().name;
   const DiskCache cache;
   const std::optional<std::string> kept = cache.get(key);
   const auto [verdict, is_lasting] = kept ? Verdict{Json::parse(*kept)} : examine(device, probes);
@@ -140,22 +140,24 @@ void check_at_first_use(backend::Device& device, const Json& card,
   if (fault.empty()) return;
   // The device is in use by now, so a failure that names no implementation falls on this one.
   switch_off(device, chosen.name);
-  notify_of_this_rank(cat("not using ", chosen.name, " on ", device.facts().name, "; ", fault));
+  notify_of_this_rank(
+      cat("not using ", chosen.name, " on ", device.properties().name, "; ", fault));
 }
 
 }  // namespace
 
 std::string self_check(gpu::GpuDevice& device, const gpu::About& about) {
   if (!is_wanted()) return "";
-  const backend::Facts& facts = device.facts();
-  const Json card = Json::list(
-      {kVerdictFormat, version(), about.serial.empty() ? facts.name : about.serial,
-       facts.description, facts.uses_tf32, about.driver, device.driver().compiler_identity()});
+  const backend::DeviceProperties& properties = device.properties();
+  const Json card =
+      Json::list({kVerdictFormat, version(), about.serial.empty() ? properties.name : about.serial,
+                  properties.description, properties.uses_tf32, about.driver,
+                  device.driver().compiler_identity()});
   std::string fault = check_once(device, card, [&] { return quick_probes(device); });
-  device.vet = [&device, card, seen = std::set<std::pair<std::string, DType>>()](
-                   const backend::Implementation& chosen, DType dtype) mutable {
+  device.validate = [&device, card, seen = std::set<std::pair<std::string, DType>>()](
+                        const backend::Implementation& chosen, DType dtype) mutable {
     // Its probes would run without it, and leave a pass for other processes.
-    if (std::ranges::count(device.distrusted, chosen.name) > 0) return;
+    if (std::ranges::count(device.disabled, chosen.name) > 0) return;
     const bool has_probes = chosen.library_version ||
                             (chosen.op == ir::Op::Convolution && !chosen.expand) ||
                             chosen.op == ir::Op::Attention;

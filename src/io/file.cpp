@@ -12,7 +12,7 @@
 #include <climits>
 #include <cstdio>
 
-#include "distributed/accord.h"
+#include "distributed/host_collectives.h"
 #include "io/messages.h"
 #include "tindra/io.h"
 

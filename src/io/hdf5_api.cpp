@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/dtype_traits.h"
 #include "core/shared_library.h"
 #include "io/messages.h"
 
@@ -62,8 +63,9 @@ Api load() {
   const Id flag = bool_type(h5, global(library, "H5T_NATIVE_INT8"));
   h5.types.push_back({flag, flag});
   constexpr bool kLittle = std::endian::native == std::endian::little;
-  for (int i = static_cast<int>(DType::Int8); i <= static_cast<int>(DType::Float64); ++i) {
-    const auto dtype = static_cast<DType>(i);
+  for (const DTypeTraits& type : kDTypes) {
+    const DType dtype = type.dtype;
+    if (dtype == DType::Bool || !type.is_native()) continue;
     const char* kind = is_floating(dtype) ? "IEEE_F" : is_unsigned(dtype) ? "STD_U" : "STD_I";
     const std::string name = cat("H5T_", kind, 8 * itemsize(dtype));
     h5.types.push_back({global(library, name + (kLittle ? "LE" : "BE")),

@@ -2,6 +2,7 @@
 #include <set>
 #include <utility>
 
+#include "core/dtype_traits.h"
 #include "io/hdf5.h"
 #include "io/hdf5_api.h"
 #include "io/messages.h"
@@ -183,7 +184,7 @@ Datasets decode(std::string_view reply) {
       continue;
     }
     const std::uint64_t rank = number();
-    require(type <= static_cast<std::uint64_t>(DType::Float64) && rank <= kMostAxes);
+    require(type < kDTypes.size() && kDTypes.at(type).is_native() && rank <= kMostAxes);
     HostArray& array = datasets.arrays[path] = {static_cast<DType>(type), Shape(rank)};
     for (std::int64_t& extent : array.shape) extent = number();
     array.bytes = take(byte_count(array.dtype, array.shape));

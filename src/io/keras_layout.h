@@ -7,7 +7,7 @@
 
 namespace tindra::io {
 
-struct Place {
+struct StoredVariable {
   std::string path, owner;
   Variable variable;
 };
@@ -15,7 +15,7 @@ struct Place {
 struct KerasLayout {
   explicit KerasLayout(const nn::Model& model);
 
-  std::vector<Place> weights, optimizer, keys;
+  std::vector<StoredVariable> weights, optimizer, keys;
   std::map<std::string, std::string> groups;  // The name that each has as an attribute.
 };
 

@@ -51,7 +51,7 @@ Json metadata_of(const KerasArchive& archive) {
   return metadata;
 }
 
-Array value_for(const Place& place, const KerasArchive& archive) {
+Array value_for(const StoredVariable& place, const KerasArchive& archive) {
   if (const auto type = archive.unreadable.find(place.path); type != archive.unreadable.end())
     fail<UnsupportedError>(place.owner, " is ", quote(type->second), ", which is not supported");
   const auto found = archive.arrays.find(place.path);
@@ -67,9 +67,9 @@ Array value_for(const Place& place, const KerasArchive& archive) {
   return astype(Array(stored.bytes.data(), stored.shape, stored.dtype), variable.dtype());
 }
 
-void refuse_strays(const KerasArchive& archive, const std::vector<Place>& weights) {
+void refuse_strays(const KerasArchive& archive, const std::vector<StoredVariable>& weights) {
   std::set<std::string> known;
-  for (const Place& place : weights) known.insert(place.path);
+  for (const StoredVariable& place : weights) known.insert(place.path);
   const auto check = [&](const std::string& path) {
     if ((path.starts_with("layers/") || path.starts_with("vars/")) && !known.contains(path) &&
         path.find("/optimizer/") == std::string::npos && path.find("metrics/") == std::string::npos)
@@ -80,7 +80,8 @@ void refuse_strays(const KerasArchive& archive, const std::vector<Place>& weight
 }
 
 // An optimizer that has taken no step may have only its count and its rate.
-std::vector<Place> stored_part(std::vector<Place> state, const KerasArchive& archive) {
+std::vector<StoredVariable> stored_part(std::vector<StoredVariable> state,
+                                        const KerasArchive& archive) {
   const auto stored =
       static_cast<std::size_t>(std::ranges::count_if(archive.arrays, [](const auto& entry) {
         return entry.first.starts_with("optimizer/vars/");
@@ -140,7 +141,8 @@ KerasArchive archive_of(const Model& model, const Json& run) {
   const KerasLayout layout(model);
   archive.groups = layout.groups;
   for (const auto* places : {&layout.weights, &layout.optimizer, &layout.keys}) {
-    for (const Place& place : *places) archive.arrays[place.path] = to_host(place.variable.value());
+    for (const StoredVariable& place : *places)
+      archive.arrays[place.path] = to_host(place.variable.value());
   }
   return archive;
 }
@@ -149,13 +151,13 @@ void restore_model(const Model& model, const KerasArchive& archive) {
   const Json ours = metadata_of(archive)["tindra"];
   const KerasLayout layout(model);
   std::vector<std::pair<Variable, Array>> values;
-  const auto read = [&](const Place& place) {
+  const auto read = [&](const StoredVariable& place) {
     values.emplace_back(place.variable, value_for(place, archive));
   };
-  for (const Place& place : layout.weights) read(place);
+  for (const StoredVariable& place : layout.weights) read(place);
   refuse_strays(archive, layout.weights);
-  for (const Place& place : stored_part(layout.optimizer, archive)) read(place);
-  for (const Place& place : layout.keys) {
+  for (const StoredVariable& place : stored_part(layout.optimizer, archive)) read(place);
+  for (const StoredVariable& place : layout.keys) {
     if (archive.arrays.contains(place.path)) read(place);
   }
   if (!ours.is_null()) {

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/dtype_traits.h"
-#include "core/halves.h"
+#include "core/float16.h"
 #include "io/messages.h"
 
 namespace tindra::io {
@@ -152,7 +152,7 @@ std::string to_row_major(const std::string& bytes, const Shape& shape, std::size
   return out;
 }
 
-std::string widen_halves(const std::string& bytes) {
+std::string widen_16_bits(const std::string& bytes) {
   std::string out(2 * bytes.size(), '\0');
   for (std::size_t at = 0; at < bytes.size(); at += 2) {
     std::uint16_t half = 0;
@@ -207,7 +207,7 @@ HostArray parse_npy(std::string file) {
   file.erase(0, start);
   if (swapped) swap_bytes(file, itemsize(stored));
   if (*header.fortran_order && shape.size() > 1) file = to_row_major(file, shape, itemsize(stored));
-  if (halves) return {DType::Float32, shape, widen_halves(file)};
+  if (halves) return {DType::Float32, shape, widen_16_bits(file)};
   return {stored, shape, std::move(file)};
 }
 

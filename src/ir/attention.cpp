@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/halves.h"
+#include "core/float16.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"

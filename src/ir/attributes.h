@@ -77,7 +77,8 @@ struct Element {
 
 struct IndexCheck {
   int64_t low, size;
-  int64_t operation;  // Its name's `text_number`.
+  int64_t
+      operation;  // Stands for its name, or if negative for a whole message, in a device's fault.
   void describe(Fields& fields) const;
 };
 

@@ -23,7 +23,7 @@ std::unordered_set<const Node*> dependents(const Values& sources, const Values& 
 
 Closure close_body(const Values& parameters, const Values& results) {
   Values sources = parameters;
-  // The host may answer otherwise at each turn.
+  // The host may answer otherwise at each iteration.
   const auto is_older = [&](const Node& node) {
     return parameters.empty() || node.serial < parameters[0]->serial;
   };
@@ -31,7 +31,7 @@ Closure close_body(const Values& parameters, const Values& results) {
     if (node->op == Op::Callback && !is_older(*node)) sources.push_back(node);
   const auto varying = dependents(sources, results);
   // Constants and views cost nothing inside the loop, but would be copied outside it. A slice stays
-  // outside, so that its cotangent is padded once instead of at every turn.
+  // outside, so that its cotangent is padded once instead of at every iteration.
   return close_over(parameters, results, [&](const Node& node) {
     return !varying.contains(&node) && !generated_source(node) &&
            (!is_view(node.op) || node.op == Op::Slice);

@@ -29,6 +29,11 @@ std::vector<std::string>& texts() {
   return names;
 }
 
+int64_t text_number(std::string_view text) {
+  const std::lock_guard lock(texts_mutex);
+  return position_of(texts(), std::string(text));
+}
+
 // `x` as (outer, the axes [first, last), inner).
 Value as_three_axes(const Value& x, std::size_t first, std::size_t last) {
   const Shape& shape = x->shape();
@@ -148,14 +153,17 @@ Value check_index(const Value& indices, int64_t low, int64_t size, std::string_v
                    IndexCheck{low, size, text_number(operation)});
 }
 
-int64_t text_number(std::string_view text) {
-  const std::lock_guard lock(texts_mutex);
-  return position_of(texts(), std::string(text));
+Value require(const Value& holds, std::string_view complaint) {
+  const Value passed = cast(holds, DType::Int64);
+  return make_node(Op::CheckIndex, passed->type, {binary(Op::Sub, passed, like(passed, 1))},
+                   IndexCheck{0, 1, ~text_number(complaint)});
 }
 
-std::string numbered_text(int64_t number) {
+std::string describe_failure(int64_t operation, int64_t index, int64_t size) {
   const std::lock_guard lock(texts_mutex);
-  return texts().at(number);
+  if (operation < 0) return texts().at(~operation);
+  return cat(texts().at(operation), ": index ", index, " is out of range for an axis of size ",
+             size);
 }
 
 Value reshape(const Value& x, Shape shape) {

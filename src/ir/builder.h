@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/halves.h"
+#include "core/float16.h"
 #include "ir/node.h"
 
 namespace tindra::ir {
@@ -47,9 +47,10 @@ Value bitcast(const Value& x, DType dtype);
 // gives 0 and raises the device's fault, whose message names `operation`. `low` is 0 or -size.
 Value check_index(const Value& indices, int64_t low, int64_t size, std::string_view operation);
 
-// A number that stands for a text in a device's fault, and back.
-int64_t text_number(std::string_view text);
-std::string numbered_text(int64_t number);
+// Int64 zeros, which raise the fault with this whole message unless all of `holds` are true.
+Value require(const Value& holds, std::string_view complaint);
+// The message for a fault that a check has raised.
+std::string describe_failure(int64_t operation, int64_t index, int64_t size);
 
 Value reshape(const Value& x, Shape shape);
 // Axis i of the result is axis order[i] of `x`.

@@ -5,10 +5,10 @@
 
 namespace tindra::ir {
 
-// A Scan's operands are its carries, its inputs, and values that every turn shares. Its body takes
-// the same, with one row of each input, and returns the new carries and then a row of each output.
-// Its results are the final carries, the outputs, and the carries as each turn received them, which
-// derivatives need. Results that nothing uses are never stored.
+// A Scan's operands are its carries, its inputs, and values that every iteration shares. Its body
+// takes the same, with one row of each input, and returns the new carries and then a row of each
+// output. Its results are the final carries, the outputs, and the carries as each iteration
+// received them, which derivatives need. Results that nothing uses are never stored.
 struct ScanLayout {
   int64_t length = 0;
   bool reverse = false;
@@ -16,7 +16,7 @@ struct ScanLayout {
   std::size_t inputs = 0;
   // Why this loop of matrix products is not a Recurrence, if that is worth telling.
   std::string why_unfused;
-  // Whether carry 0 is of bools, and no turn changes a carry once they are all false.
+  // Whether carry 0 is of bools, and no iteration changes a carry once they are all false.
   bool stops = false;
 
   void describe(Fields& fields) const;

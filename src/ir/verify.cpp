@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "core/halves.h"
+#include "core/float16.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/attention.h"

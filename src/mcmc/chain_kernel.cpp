@@ -19,12 +19,12 @@ int threads_up_to(int64_t wanted, int most) {
 }
 
 // Every thread repeats the chain's scalar work, which costs nothing until blocks crowd each other.
-int threads_for(const Split& split, int64_t chains, const backend::Facts& facts) {
-  if (facts.threads_take_turns) return 1;
+int threads_for(const Split& split, int64_t chains, const backend::DeviceProperties& properties) {
+  if (properties.threads_are_a_loop) return 1;
   const int most =
-      std::min(chains > 2 * facts.multiprocessors ? 128 : 256, facts.max_block_threads);
+      std::min(chains > 2 * properties.multiprocessors ? 128 : 256, properties.max_block_threads);
   return threads_up_to(
-      std::max({widest(split.tail), widest(split.head), int64_t{facts.warp_width}}),
+      std::max({widest(split.tail), widest(split.head), int64_t{properties.warp_width}}),
       static_cast<int>(std::bit_floor(static_cast<unsigned>(most))));
 }
 
@@ -38,10 +38,11 @@ void drop_barriers(std::string& text) {
 }  // namespace
 
 ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t memory_bytes,
-                         int64_t chains, gpu::Language language, const backend::Facts& facts) {
+                         int64_t chains, gpu::Language language,
+                         const backend::DeviceProperties& properties) {
   const ir::Values& evaluation = split.tail.results;
   const DType dtype = evaluation[0]->dtype();
-  threads = threads_for(split, chains, facts);
+  threads = threads_for(split, chains, properties);
   const auto region = [&](int64_t bytes) {
     return Region{std::exchange(exchange_bytes, exchange_bytes + round_up(bytes, 256)), bytes};
   };
@@ -63,7 +64,8 @@ ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t me
   for (const ir::Value& x : evaluation) tail_results.push_back(place(region(x->type.bytes())));
 
   const int64_t sum_bytes = int64_t{6} * 8 * threads;
-  gpu::BlockWriter writer(facts, threads, std::min(facts.shared_bytes, 48 << 10) - sum_bytes - 256);
+  gpu::BlockWriter writer(properties, threads,
+                          std::min(properties.shared_bytes, 48 << 10) - sum_bytes - 256);
   const std::string tail = writer.write(split.tail, joined(tail_arguments, shared), tail_results);
   const std::string head =
       writer.write(split.head, joined(gpu::Places{place(position)}, shared), head_results);

@@ -11,7 +11,7 @@ namespace tindra::mcmc {
 // the rows and the fault. Its words are the number of chains, and the most steps to take.
 struct ChainKernel {
   ChainKernel(const Split& split, const chain::Form& form, int64_t memory_bytes, int64_t chains,
-              gpu::Language language, const backend::Facts& facts);
+              gpu::Language language, const backend::DeviceProperties& properties);
 
   // An array with a first axis of chains, at `offset` times their number in the exchange. So the
   // text serves any number.

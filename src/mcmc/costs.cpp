@@ -14,7 +14,7 @@ using namespace ir;
 
 constexpr double kHeavyWork = 1 << 15;
 constexpr int64_t kHeavySize = 1 << 12;
-constexpr double kGuessedTurns = 32;  // Of a loop that decides for itself.
+constexpr double kGuessedIterations = 32;  // Of a loop that decides for itself.
 
 // Of one chain.
 struct Tally {
@@ -35,11 +35,12 @@ Tally tally(const Node& node) {
             1, 4 * steps};
   }
   if (node.body) {
-    const double turns =
-        node.op == Op::Scan ? static_cast<double>(node.as<ScanLayout>().length) : kGuessedTurns;
-    const Tally turn = tally(*node.body);
-    return {turns * (turn.operations + 4), turns * turn.work, turns * (turn.stages + 2),
-            turns * turn.rounds};
+    const double iterations = node.op == Op::Scan
+                                  ? static_cast<double>(node.as<ScanLayout>().length)
+                                  : kGuessedIterations;
+    const Tally iteration = tally(*node.body);
+    return {iterations * (iteration.operations + 4), iterations * iteration.work,
+            iterations * (iteration.stages + 2), iterations * iteration.rounds};
   }
   if (node.inputs.empty() || is_view(node.op) || node.op == Op::Get) return {};
   if (is_linalg(node.op)) {

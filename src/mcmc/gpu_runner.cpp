@@ -32,11 +32,12 @@ class OnGpu : public Runner {
       : chains_(chains),
         context_(context),
         device_(dynamic_cast<gpu::GpuDevice&>(context.device())),
-        costs_(gpu_costs(model.function.graph, chains.size(), device_.facts().multiprocessors)),
+        costs_(
+            gpu_costs(model.function.graph, chains.size(), device_.properties().multiprocessors)),
         function_(sort_constant_indices(model.function, 0)),
         split_(split_model(function_, chains.size(), costs_.whole <= costs_.together)),
         kernel_(split_, chains.form, chains.memory_bytes, chains.size(),
-                device_.driver().language(), device_.facts()),
+                device_.driver().language(), device_.properties()),
         plan_(context, static_cast<int64_t>(sizeof chains.settings + chains.schedule.size())),
         counts_(context, chains.size() * static_cast<int64_t>(sizeof(chain::Counts))),
         constants_(context, std::max<int64_t>(kernel_.constant_bytes, 1)),
@@ -58,7 +59,7 @@ class OnGpu : public Runner {
     if (runtime::Profiler* profiler = runtime::Profiler::get()) {
       const auto held = profiler->lock();
       if (middle_) middle_->add_to_profile(*profiler, context.statistics.programs_compiled);
-      row_ = profiler->add_row(queue(), device_.facts().name, "chains", grid);
+      row_ = profiler->add_row(queue(), device_.properties().name, "chains", grid);
     }
     if (context.reference)
       notify_once("TINDRA_CHECK does not cover the kernel that runs the sampler's chains");
@@ -156,7 +157,7 @@ class OnGpu : public Runner {
                             kMostRecordedSteps);
     if (has_long_loop) {
       notify_once(
-          "a large while_loop in the log density makes the host wait at every turn; give it "
+          "a large while_loop in the log density makes the host wait at every iteration; give it "
           "max_steps of at most 256");
     } else if (!middle_->waits() && middle_->launches() <= 100'000) {
       recording_ = queue().record([&] { take_steps(); });
@@ -203,8 +204,8 @@ class OnGpu : public Runner {
 }  // namespace
 
 std::unique_ptr<Runner> run_on_gpu(const Model& model, Chains& chains, runtime::Context& context) {
-  if (model.dtype == DType::Float64 && !context.device().facts().has_float64)
-    fail<TypeError>("sample: ", context.device().facts().name,
+  if (model.dtype == DType::Float64 && !context.device().properties().has_float64)
+    fail<TypeError>("sample: ", context.device().properties().name,
                     " has no float64; sample on the CPU, or with dtype float32");
   return std::make_unique<OnGpu>(model, chains, context);
 }

@@ -19,8 +19,8 @@ constexpr size_t kDirectLags = 64;
 constexpr double kResolution = 1e-15;
 
 // Folds `term(i)` over [0, count) in independent lanes, so that no step waits for the one before.
-template <class Term, class Join>
-double fold(size_t count, double initial, Term term, Join join) {
+template <class Summand, class Join>
+double fold(size_t count, double initial, Summand term, Join join) {
   constexpr size_t kLanes = 8;
   std::array<double, kLanes> lanes{};
   lanes.fill(initial);
@@ -34,13 +34,13 @@ double fold(size_t count, double initial, Term term, Join join) {
   return result;
 }
 
-template <class Term>
-double total(size_t count, Term term) {
+template <class Summand>
+double total(size_t count, Summand term) {
   return fold(count, 0, term, std::plus());
 }
 
-template <class Term>
-double greatest(size_t count, Term term) {
+template <class Summand>
+double greatest(size_t count, Summand term) {
   return fold(count, -std::numeric_limits<double>::infinity(), term,
               [](double a, double b) { return a > b ? a : b; });
 }

@@ -29,8 +29,9 @@ int choose_device(const Model& model, const Options& options) {
       gpu_costs(model.function.graph, options.chains, kTypicalMultiprocessors).best();
   if (gain * steps < kStartMicroseconds) return kCpu;
   const int best = resolve_placement(ir::kAnywhere);
-  return model.dtype == DType::Float64 && !context_of(best).device().facts().has_float64 ? kCpu
-                                                                                         : best;
+  return model.dtype == DType::Float64 && !context_of(best).device().properties().has_float64
+             ? kCpu
+             : best;
 }
 
 std::unique_ptr<Runner> make_runner(const Model& model, Chains& chains, runtime::Context& context) {

@@ -47,7 +47,7 @@ Fit run(std::shared_ptr<FitAccess::State> state, Reporting reporting, const Name
   std::unique_ptr<Runner, decltype(release)> runner;
   auto lock = lock_engine();
   if (share.own().size() > 0) runner.reset(make_runner(model, share.own(), context).release());
-  state->explanation = cat(context.device().facts().name, ": ",
+  state->explanation = cat(context.device().properties().name, ": ",
                            runner ? runner->explanation : "this rank has no chain");
   if (runtime::prints_explanations())
     std::fputs(cat("tindra: sampling on ", state->explanation, '\n').c_str(), stderr);

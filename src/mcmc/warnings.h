@@ -1,4 +1,4 @@
-// Reasons to distrust a run's draws, each with advice.
+// Reasons to disable a run's draws, each with advice.
 #pragma once
 
 #include "mcmc/chains.h"

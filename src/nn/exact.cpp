@@ -15,8 +15,7 @@ Array exact_integers(const Array& x, DType dtype, const std::string& what) {
                                  : " must fit in ",
           dtype);
   // The check gives zeros. Adding them keeps it in every program that uses the result.
-  const Array index = astype(is_kept, DType::Int32) - 1;
-  return whole + astype(array_of(ir::check_index(node_of(index), 0, 1, complaint)), dtype);
+  return whole + astype(array_of(ir::require(node_of(is_kept), complaint)), dtype);
 }
 
 }  // namespace tindra::nn

@@ -159,7 +159,7 @@ RecurrentResult recur(Cell cell, const Array& inputs, const RecurrentWeights& we
   };
   const std::function project = [&](const Array& x, int64_t g) { return product(1, x, g, 1); };
   // The carry is the states and then the last output.
-  const auto turn = [&](const Arrays& carry, const Arrays& step) {
+  const auto iteration = [&](const Arrays& carry, const Arrays& step) {
     Arrays next = kind.step({gates(0, step[0]), gates(1, carry[0]), carry, options, project});
     next.push_back(next[0]);
     for (std::size_t i = 0; step.size() > 1 && i < next.size(); ++i) {
@@ -171,7 +171,7 @@ RecurrentResult recur(Cell cell, const Array& inputs, const RecurrentWeights& we
   Arrays initial = options.initial_state;
   initial.resize(kind.states + 1, nothing);
   const Scanned scanned =
-      scan(turn, initial, joined(Arrays{xs}, step_mask(kind, options, xs.shape()[0])),
+      scan(iteration, initial, joined(Arrays{xs}, step_mask(kind, options, xs.shape()[0])),
            {.reverse = options.go_backwards});
   const Array sequence = by_time(scanned.outputs[0], options);
   return {scanned.carry.back(),

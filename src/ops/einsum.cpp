@@ -11,7 +11,7 @@ namespace {
 // A letter's code, or for an axis under an ellipsis its negative distance from the ellipsis's end.
 using Labels = Integers;
 
-struct Term {
+struct Subscripted {
   Array array;
   Labels labels;
 };
@@ -28,7 +28,7 @@ Labels except(Labels labels, const Labels& others) {
   return labels;
 }
 
-Integers axes_of(const Term& term, const Labels& labels) {
+Integers axes_of(const Subscripted& term, const Labels& labels) {
   Integers axes;
   for (const int64_t label : labels) {
     axes.push_back(std::ranges::find(term.labels, label) - term.labels.begin());
@@ -36,7 +36,7 @@ Integers axes_of(const Term& term, const Labels& labels) {
   return axes;
 }
 
-Shape extents_of(const Term& term, const Labels& labels) {
+Shape extents_of(const Subscripted& term, const Labels& labels) {
   return extents(term.array.shape(), axes_of(term, labels));
 }
 
@@ -58,13 +58,13 @@ Labels parse(std::string_view text, int64_t hidden) {
   return labels;
 }
 
-std::vector<Term> parse_inputs(std::string_view text, const Arrays& operands) {
+std::vector<Subscripted> parse_inputs(std::string_view text, const Arrays& operands) {
   const auto count = std::ranges::count(text, ',') + 1;
   if (count != std::ssize(operands)) {
     fail("einsum: received ", operands.size(), " operands, expected ", count, " for '", text, "'");
   }
   const DType dtype = result_type({operands.begin(), operands.end()});
-  std::vector<Term> terms;
+  std::vector<Subscripted> terms;
   for (const Array& operand : operands) {
     const std::string_view term = text.substr(0, text.find(','));
     text.remove_prefix(std::min(term.size() + 1, text.size()));
@@ -79,7 +79,7 @@ std::vector<Term> parse_inputs(std::string_view text, const Arrays& operands) {
 }
 
 // Leaves one axis for a label that is repeated: the diagonal.
-Term without_repeats(const Term& term) {
+Subscripted without_repeats(const Subscripted& term) {
   Labels distinct;
   for (const int64_t label : term.labels) {
     if (!has(distinct, label)) distinct.push_back(label);
@@ -95,22 +95,23 @@ Term without_repeats(const Term& term) {
   return {gather_axis(reshape(term.array, {term.array.size()}), offsets, 0), distinct};
 }
 
-Term summed_down_to(const Term& term, const Labels& needed) {
+Subscripted summed_down_to(const Subscripted& term, const Labels& needed) {
   const ir::Op combiner = term.array.dtype() == DType::Bool ? ir::Op::Max : ir::Op::Add;
   return {reduce("einsum", combiner, term.array, axes_of(term, except(term.labels, needed)), false),
           among(term.labels, needed)};
 }
 
 // `term` as a stack of matrices.
-Array grouped(const Term& term, const Labels& stack, const Labels& rows, const Labels& columns) {
+Array grouped(const Subscripted& term, const Labels& stack, const Labels& rows,
+              const Labels& columns) {
   const auto count = [&](const Labels& labels) { return element_count(extents_of(term, labels)); };
   return reshape(permute_dims(term.array, axes_of(term, joined(stack, rows, columns))),
                  {count(stack), count(rows), count(columns)});
 }
 
-Term contract(const Term& first, const Term& second, const Labels& needed) {
-  const Term a = summed_down_to(first, joined(needed, second.labels));
-  const Term b = summed_down_to(second, joined(needed, first.labels));
+Subscripted contract(const Subscripted& first, const Subscripted& second, const Labels& needed) {
+  const Subscripted a = summed_down_to(first, joined(needed, second.labels));
+  const Subscripted b = summed_down_to(second, joined(needed, first.labels));
   const Labels shared = among(a.labels, b.labels);
   const Labels stack = among(shared, needed);
   const Labels summed = except(shared, needed);
@@ -129,11 +130,11 @@ Array einsum(std::string_view subscripts, const Arrays& operands) {
   std::string text(subscripts);
   std::erase(text, ' ');
   const std::size_t arrow = text.find("->");
-  std::vector<Term> terms = parse_inputs(std::string_view(text).substr(0, arrow), operands);
+  std::vector<Subscripted> terms = parse_inputs(std::string_view(text).substr(0, arrow), operands);
 
   Labels all;
   std::map<int64_t, int64_t> sizes;
-  for (const Term& term : terms) {
+  for (const Subscripted& term : terms) {
     all = joined(all, term.labels);
     for (std::size_t axis = 0; axis < term.labels.size(); ++axis) {
       const int64_t label = term.labels[axis];
@@ -165,12 +166,12 @@ Array einsum(std::string_view subscripts, const Arrays& operands) {
     }
   }
 
-  for (Term& term : terms) {
+  for (Subscripted& term : terms) {
     Shape shape;
     for (const int64_t label : term.labels) shape.push_back(sizes[label]);
     term = without_repeats({broadcast_to(term.array, shape), term.labels});
   }
-  Term result = terms[0];
+  Subscripted result = terms[0];
   for (std::size_t i = 1; i < terms.size(); ++i) {
     Labels needed = output;
     for (std::size_t j = i + 1; j < terms.size(); ++j) needed = joined(needed, terms[j].labels);

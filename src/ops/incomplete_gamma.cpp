@@ -1,5 +1,5 @@
-// A series or a continued fraction would need more turns as `a` grows. One quadrature rule serves
-// every argument with no loop, and its derivatives are as smooth as its value.
+// A series or a continued fraction would need more iterations as `a` grows. One quadrature rule
+// serves every argument with no loop, and its derivatives are as smooth as its value.
 #include "tindra/special/incomplete_gamma.h"
 
 #include <numbers>

@@ -65,9 +65,9 @@ Array gcd(const Operand& a, const Operand& b) {
     return Scanned{{where(done, pair[0], pair[1]), where(done, 0, pair[0] % pair[1])}};
   };
   // Fibonacci numbers take the most turns: 1.44 a bit, and one to put the larger first.
-  const int64_t turns = width_in_bits(dtype) * 3 / 2 + 1;
+  const int64_t iterations = width_in_bits(dtype) * 3 / 2 + 1;
   const Arrays pair{magnitude(a), magnitude(b)};
-  return astype(scan(euclid, pair, {}, {.length = turns, .fuse = false}).carry[0], dtype);
+  return astype(scan(euclid, pair, {}, {.length = iterations, .fuse = false}).carry[0], dtype);
 }
 
 Array ldexp(const Operand& x, const Operand& exponent) {

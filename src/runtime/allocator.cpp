@@ -29,7 +29,7 @@ int64_t memory_limit(int64_t memory) {
 }  // namespace
 
 Allocator::Allocator(backend::Device& device, DeviceStatistics& statistics)
-    : device_(device), statistics_(statistics), limit_(memory_limit(device.facts().memory)) {}
+    : device_(device), statistics_(statistics), limit_(memory_limit(device.properties().memory)) {}
 
 Allocator::Block Allocator::allocate(int64_t bytes) {
   const int64_t size = size_class(bytes);
@@ -50,7 +50,7 @@ Allocator::Block Allocator::allocate(int64_t bytes) {
     base = ask_driver();
   }
   if (!base) {
-    fail<MemoryError>(device_.facts().name, " is out of memory: ", format_bytes(double(size)),
+    fail<MemoryError>(device_.properties().name, " is out of memory: ", format_bytes(double(size)),
                       " more is needed, while Tindra uses ", format_bytes(double(in_use)),
                       " of at most ", format_bytes(double(limit_)), ". Try a smaller batch");
   }

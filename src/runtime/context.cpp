@@ -135,8 +135,7 @@ std::shared_ptr<Verdict> Context::settle_checks() {
   if (!fault.raised) return verdict;
   const bool is_anothers = fault.size == 0 && distributed::process_world() != nullptr;
   verdict->error = is_anothers ? "an index is out of range in another rank's rows"
-                               : cat(ir::numbered_text(fault.operation), ": index ", fault.index,
-                                     " is out of range for an axis of size ", fault.size);
+                               : ir::describe_failure(fault.operation, fault.index, fault.size);
   fault = {};
   queue().upload(device_->fault(), &fault, sizeof fault);
   return verdict;

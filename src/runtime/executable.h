@@ -6,17 +6,17 @@
 namespace tindra::runtime {
 
 class Profiler;
-class WaveCheck;
+class StageCheck;
 struct Checking;
 
 class Executable {
  public:
   struct Launch : backend::Prepared {
-    int wave = 0;
+    int stage = 0;
     Executable* body = nullptr;  // If it is a loop.
     int number = 0;              // From 1, through the whole program. A loop itself has none.
     int row = backend::kNone;    // In the profile.
-    int64_t scratch_offset = 0;  // In its wave's.
+    int64_t scratch_offset = 0;  // In its stage's.
   };
 
   // `numbered` counts the launches before it, if it is the body of a loop.
@@ -26,7 +26,7 @@ class Executable {
   void load();
   // Has its launches timed from now on.
   void add_to_profile(Profiler& profiler, int64_t program);
-  // Has its results checked from now on, and so `launch` waits, and throws what a WaveCheck does.
+  // Has its results checked from now on, and so `launch` waits, and throws what a StageCheck does.
   void check_with(const Checking& checking);
 
   // The address of every buffer, from those of the parameters and results.
@@ -35,7 +35,7 @@ class Executable {
   void launch(backend::Buffers buffers, backend::Address arena) const;
 
   [[nodiscard]] int64_t arena_bytes() const { return memory_.bytes; }
-  // A loop with no bound counts as one turn.
+  // A loop with no bound counts as one iteration.
   [[nodiscard]] int64_t launches() const { return launches_; }
   // Whether `launch` waits for the device, and so cannot be recorded.
   [[nodiscard]] bool waits() const { return waits_; }
@@ -44,16 +44,16 @@ class Executable {
   [[nodiscard]] const std::vector<std::string>& notes() const { return plan_.notes; }
 
  private:
-  void add(backend::Prepared prepared, int wave);
-  void add_loop(const backend::Task& task, int wave);
+  void add(backend::Prepared prepared, int stage);
+  void add_loop(const backend::Task& task, int stage);
 
   backend::Device& device_;
   compiler::Plan plan_;
   compiler::MemoryPlan memory_;
   std::vector<Launch> list_;
-  std::vector<std::shared_ptr<WaveCheck>> checks_;  // None, or one for each wave.
+  std::vector<std::shared_ptr<StageCheck>> checks_;  // None, or one for each stage.
   int numbered_;
-  int first_assigning_wave_ = INT32_MAX;
+  int first_assigning_stage_ = INT32_MAX;
   int64_t launches_ = 0;
   bool waits_ = false;
 };

@@ -75,7 +75,7 @@ std::string big_operation(const Task& task) {
       if (node.as<ir::RepeatLayout>().iterations == ir::RepeatLayout::kUnbounded)
         return "loop whose condition the host reads";
       return cat("loop of ", node.as<ir::RepeatLayout>().stops ? "at most " : "",
-                 counted(node.as<ir::RepeatLayout>().iterations, "turn"));
+                 counted(node.as<ir::RepeatLayout>().iterations, "iteration"));
     case Op::Sweep: return "sweep";
     case Op::ForwardSweep:
     case Op::BackwardSweep: {

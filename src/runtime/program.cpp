@@ -69,7 +69,7 @@ std::shared_ptr<Storage> Program::make_room() {
       if (segments_ > segments) {
         notify_of_this_rank(
             cat(format_bytes(static_cast<double>(wanted)), " of temporaries do not fit on ",
-                context_.device().facts().name,
+                context_.device().properties().name,
                 ", so recurrences run in segments and their activations are computed twice"));
       }
       return arena;
@@ -216,7 +216,7 @@ void Program::replicate(std::size_t first, std::size_t count, std::string_view c
 }
 
 std::string Program::title() const {
-  return cat("program ", number_, " on ", context_.device().facts().name);
+  return cat("program ", number_, " on ", context_.device().properties().name);
 }
 
 }  // namespace tindra::runtime

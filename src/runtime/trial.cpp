@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "core/dispatch.h"
-#include "core/halves.h"
+#include "core/float16.h"
 #include "core/text.h"
 #include "ir/graph.h"
 
@@ -26,7 +26,7 @@ class Blocks {
   backend::Address add(int64_t bytes) {
     void* base = device_.queue().allocate(std::max<int64_t>(bytes, 1));
     if (!base) {
-      fail<MemoryError>(device_.facts().name, " lacks the ",
+      fail<MemoryError>(device_.properties().name, " lacks the ",
                         format_bytes(static_cast<double>(bytes)), " that a check needs");
     }
     return {bases_.emplace_back(base), 0};

@@ -182,7 +182,7 @@ Values attention_derivatives(const Value& node, const Values& cotangents,
   form.wants_bias = false;
   const Value forward = attention(part(operands, 0, kAttentionCotangent), form)[0]->inputs[0];
   const Values first = part(operands, 0, cotangents.size());
-  const Values gradients = pull_back({define_attention(*forward)[0]}, {operands.back()}, first);
+  const Values gradients = pull_back({decompose_attention(*forward)[0]}, {operands.back()}, first);
   return pull_back(with_zeros(gradients, first), cotangents, operands);
 }
 
@@ -208,7 +208,7 @@ Values batch_attention(const Node& node, Values operands, const std::vector<bool
   return results;
 }
 
-Values define_attention(const Node& node) {
+Values decompose_attention(const Node& node) {
   return node.op == Op::Attention ? Definition(node).forward() : Definition(node).gradient();
 }
 

@@ -1,4 +1,4 @@
-// The derivatives, the batching and the plain definitions of ir/attention.h.
+// The derivatives, the batching and the plain decompositions of ir/attention.h.
 #pragma once
 
 #include "ir/node.h"
@@ -14,6 +14,6 @@ ir::Values batch_attention(const ir::Node& node, ir::Values operands,
                            const std::vector<bool>& shared, int64_t count);
 
 // Matrix products around a softmax. Where the scores would be many, it loops over the queries.
-ir::Values define_attention(const ir::Node& node);
+ir::Values decompose_attention(const ir::Node& node);
 
 }  // namespace tindra::transforms

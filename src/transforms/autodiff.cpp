@@ -82,7 +82,8 @@ Values pull_back(const Values& outputs, const Values& cotangents, const Values& 
     Cotangent& total = totals[node.get()];
     total = total + cotangent;
   };
-  // What a turn of a loop rules out reaches the turns before it, and the loop's operands, as zeros.
+  // What an iteration of a loop rules out reaches the iterations before it, and the loop's
+  // operands, as zeros.
   const auto add_all = [&](const Values& nodes, const Values& given, bool may_be_ruled_out) {
     for (std::size_t i = 0; i < given.size(); ++i)
       add_to(nodes.at(i),

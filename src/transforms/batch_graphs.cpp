@@ -11,7 +11,7 @@
 #include "ir/while_loop.h"
 #include "transforms/attention_rules.h"
 #include "transforms/batching.h"
-#include "transforms/definitions.h"
+#include "transforms/decompositions.h"
 #include "transforms/guards.h"
 
 namespace tindra::transforms {
@@ -137,7 +137,7 @@ class Batcher {
     Batch parameters, results;
   };
 
-  // A loop's body, after stacking the operand of every carry that some turn makes differ.
+  // A loop's body, after stacking the operand of every carry that some iteration makes differ.
   Body settle_carries(const Graph& body, std::size_t carries, Batch& operands) const {
     for (;;) {
       const Batch parameters = parameters_for(body.parameters, operands);
@@ -166,8 +166,8 @@ class Batcher {
       types[i].shape = with_leading(layout.length, types[i].shape);
     const Values looped = with_body(node, types, operands, body.parameters, body.results);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      const bool by_turn = i >= layout.carries && results[i].stacked;
-      results[i].value = by_turn ? swap_leading(looped[i]) : looped[i];
+      const bool by_iteration = i >= layout.carries && results[i].stacked;
+      results[i].value = by_iteration ? swap_leading(looped[i]) : looped[i];
     }
     return results;
   }
@@ -250,9 +250,9 @@ class Batcher {
     return as_stacks(ir::scan({count_}, {}, stacks, rows, results_of(with_inputs(node, operands))));
   }
 
-  [[nodiscard]] Batch by_definition(const Node& node, const Batch& in) const {
+  [[nodiscard]] Batch by_decomposition(const Node& node, const Batch& in) const {
     const Values operands = parameters_like(node.inputs);
-    return run(define(with_inputs(node, operands)), operands, in);
+    return run(decompose(with_inputs(node, operands)), operands, in);
   }
 
   [[nodiscard]] Batch recurrence(const Node& node, const Batch& in) const {
@@ -262,7 +262,7 @@ class Batcher {
     }
     std::vector<bool> weights(in.size());
     for (const std::size_t i : kernels) {
-      if (in[i].stacked) return by_definition(node, in);
+      if (in[i].stacked) return by_decomposition(node, in);
       weights[i] = true;
     }
     if (node.op == Op::Recurrence) return more_rows(node, in, weights, node.results);
@@ -270,7 +270,7 @@ class Batcher {
     std::vector<Type> types = node.results;
     for (const std::size_t i : kernels) types[i - 1] = {};
     Batch results = more_rows(node, in, weights, types);
-    const Batch apart = by_definition(node, in);
+    const Batch apart = by_decomposition(node, in);
     for (const std::size_t i : kernels) results[i - 1] = apart[i - 1];
     return results;
   }

@@ -7,7 +7,7 @@
 #include "ir/graph.h"
 #include "ir/recurrence.h"
 #include "ir/scan.h"
-#include "transforms/definitions.h"
+#include "transforms/decompositions.h"
 
 namespace tindra::transforms {
 namespace {

@@ -117,7 +117,7 @@ Value batch_convolution(const Node& node, const Values& stacks, int64_t count) {
   return transpose(reshape(in.give(form), beside), {4, 0, 1, 2, 3, 5});
 }
 
-Value define_convolution(const Node& node) {
+Value decompose_convolution(const Node& node) {
   Convolution form = convolution_of(node);
   Trio in(form.gives, node.inputs, nullptr);
   if (form.gives == Input) return input_by_phases(form, in[Output], in[Filter]);

@@ -1,4 +1,4 @@
-// The derivative, the batching and the plain definition of ir/convolution.h.
+// The derivative, the batching and the plain decomposition of ir/convolution.h.
 #pragma once
 
 #include "ir/node.h"
@@ -10,9 +10,9 @@ ir::Value convolution_derivative(const ir::Node& node, const ir::Value& g, std::
 // As `batch`: each of `stacks` is null if all instances share that operand.
 ir::Value batch_convolution(const ir::Node& node, const ir::Values& stacks, int64_t count);
 
-ir::Value define_convolution(const ir::Node& node);
+ir::Value decompose_convolution(const ir::Node& node);
 
-// Why the definition is as good as a kernel of its own could be, or "".
+// Why the decomposition is as good as a kernel of its own could be, or "".
 std::string why_plain_convolution(const ir::Node& node);
 
 }  // namespace tindra::transforms

@@ -13,7 +13,7 @@
 #include "transforms/autodiff.h"
 #include "transforms/control_derivatives.h"
 #include "transforms/convolution_rules.h"
-#include "transforms/definitions.h"
+#include "transforms/decompositions.h"
 #include "transforms/linalg/formula.h"
 #include "transforms/linalg_rules.h"
 #include "transforms/windows.h"
@@ -87,7 +87,7 @@ Value reduce_derivative(const Value& node, const Value& g) {
   switch (node->as<Combining>().combiner) {
     case Op::Add: return spread(g);
     // No division, so it is right where elements are zero.
-    case Op::Mul: return Term(spread(g)) * product_before(x) * flip(product_before(flip(x, 1)), 1);
+    case Op::Mul: return Expr(spread(g)) * product_before(x) * flip(product_before(flip(x, 1)), 1);
     default:
       return extremum_derivative(
           node, g, [](const Value& v) { return reduce(Op::Add, v, {1}); }, spread);
@@ -114,7 +114,7 @@ Value segment_derivative(const Value& node, const Value& g) {
   const Value& indices = node->inputs[1];
   const int64_t rows = node->shape()[0];
   const Value kept = binary(Op::And, binary(Op::LessEqual, like(indices, 0), indices),
-                            Term(indices) < static_cast<double>(rows));
+                            Expr(indices) < static_cast<double>(rows));
   const auto only_kept = [&](const Value& v) {
     return select(broadcast(reshape(kept, {kept->size(), 1}), x->shape()), v, like(x, 0));
   };
@@ -127,7 +127,7 @@ Value segment_derivative(const Value& node, const Value& g) {
       const Value is_zero = equal(x, 0);
       const Value zeros = cast(is_zero, x->dtype());
       const Value non_zero = select(is_zero, like(x, 1), x);
-      const Term others = Term(spread(segment(Op::Mul, non_zero, indices, rows))) / non_zero;
+      const Expr others = Expr(spread(segment(Op::Mul, non_zero, indices, rows))) / non_zero;
       return only_kept(
           select(binary(Op::Equal, spread(total(zeros)), zeros), others * spread(g), like(x, 0)));
     }
@@ -243,10 +243,10 @@ Values derivatives(const Value& node, const Values& cotangents, const std::vecto
     pulled.insert(pulled.begin() + kMask, nullptr);
     return pulled;
   }
-  // Anything else is differentiated through its definition, on copies that keep operands apart.
+  // Anything else is differentiated through its decomposition, on copies that keep operands apart.
   Values operands;
   for (const Value& input : node->inputs) operands.push_back(unary(Op::Copy, input));
-  return pull_back(define(with_inputs(*node, operands)), cotangents, operands);
+  return pull_back(decompose(with_inputs(*node, operands)), cotangents, operands);
 }
 
 }  // namespace tindra::transforms

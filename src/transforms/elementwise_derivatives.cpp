@@ -11,39 +11,39 @@ namespace {
 using namespace ir;
 using namespace formula;
 
-Term with_slope(const Term& value, const Term& x, const Term& slope) {
+Expr with_slope(const Expr& value, const Expr& x, const Expr& slope) {
   return make_node(Op::WithSlope, value.value->type, {value, x, slope});
 }
 
 // 2 a / (1 + a^2), without the square. That form has no derivative at 0.
-Term log1p_square_slope(const Term& a) {
-  const Term slope = 2 / (a + 1 / a);
+Expr log1p_square_slope(const Expr& a) {
+  const Expr slope = 2 / (a + 1 / a);
   return with_slope(slope, where(magnitude(a) < 1, 2 * a / (1 + a * a), slope), like(a, 1));
 }
 
 // b a^(b - 1). Where b is 0, a power of `a` that overflows must not meet that zero.
-Term slope_by_base(const Term& a, const Term& b) {
+Expr slope_by_base(const Expr& a, const Expr& b) {
   if (const auto known = uniform_value(b)) {
-    return *known == 0 ? Term(like(a, 0)) : b * combine(Op::Pow, a, b - 1);
+    return *known == 0 ? Expr(like(a, 0)) : b * combine(Op::Pow, a, b - 1);
   }
-  const Term is_flat = equal(b, 0);
-  const Term base = where(is_flat & equal(a * a * a * a, 0), unary(Op::StopGradient, a), a);
-  const Term power = combine(Op::Pow, base, b - 1);
+  const Expr is_flat = equal(b, 0);
+  const Expr base = where(is_flat & equal(a * a * a * a, 0), unary(Op::StopGradient, a), a);
+  const Expr power = combine(Op::Pow, base, b - 1);
   return b * where(is_flat & equal(magnitude(power) < HUGE_VAL, 0), 0, power);
 }
 
 // y log a, which tends to 0 with y. At a = 0 it starts with no slope only if b is above 1.
-Term slope_by_exponent(const Term& a, const Term& y) {
-  const Term b = y.value->inputs[1], zero = like(a, 0);
-  const Term is_limit = equal(y, 0) & combine(Op::Or, equal(a, 0), equal(a, HUGE_VAL));
-  const Term limit = with_slope(zero, a, where(equal(a, 0) & (b <= 1), -HUGE_VAL, zero));
+Expr slope_by_exponent(const Expr& a, const Expr& y) {
+  const Expr b = y.value->inputs[1], zero = like(a, 0);
+  const Expr is_limit = equal(y, 0) & combine(Op::Or, equal(a, 0), equal(a, HUGE_VAL));
+  const Expr limit = with_slope(zero, a, where(equal(a, 0) & (b <= 1), -HUGE_VAL, zero));
   return where(is_limit, limit, y * unary(Op::Log, a));
 }
 
 // top / (a^2 + b^2), where `top` is one of them. The scale cancels, and keeps the squares in range.
-Term over_squares(const Term& top, const Term& a, const Term& b) {
-  const Term scale = unary(Op::StopGradient, combine(Op::Max, magnitude(a), magnitude(b)));
-  const Term u = a / scale, v = b / scale;
+Expr over_squares(const Expr& top, const Expr& a, const Expr& b) {
+  const Expr scale = unary(Op::StopGradient, combine(Op::Max, magnitude(a), magnitude(b)));
+  const Expr u = a / scale, v = b / scale;
   return where(equal(scale, HUGE_VAL), 0, top / scale / (u * u + v * v) / scale);
 }
 
@@ -52,12 +52,12 @@ Term over_squares(const Term& top, const Term& a, const Term& b) {
 Value elementwise_derivative(const Value& node, const Value& cotangent, std::size_t input,
                              Slopes slopes) {
   const Values& operands = node->inputs;
-  const Term g = cotangent, y = node, none = Value();
-  const Term a = operands[0], b = operands[operands.size() > 1 ? 1 : 0], c = operands.back();
+  const Expr g = cotangent, y = node, none = Value();
+  const Expr a = operands[0], b = operands[operands.size() > 1 ? 1 : 0], c = operands.back();
   if (slopes == Slopes::FromResults && node->op == Op::Tanh) return g * (1 - y * y);
   if (slopes == Slopes::FromResults && node->op == Op::Sigmoid) return g * (y * (1 - y));
 #define TINDRA_PICK(first, second, third, ...) \
-  (input == 0 ? Term(first) : input == 1 ? Term(second) : Term(third))
+  (input == 0 ? Expr(first) : input == 1 ? Expr(second) : Expr(third))
 #define TINDRA_ELEMENTWISE(which, name, arity, domain, traits, cost, cpu, gpu, ...) \
   if (node->op == Op::which) return TINDRA_PICK(__VA_ARGS__, none, none, none);
 #include "ir/elementwise.def"

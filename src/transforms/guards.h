@@ -9,7 +9,7 @@ namespace tindra::transforms {
 ir::Value choose(const ir::Value& scalar, const ir::Value& if_true, const ir::Value& if_false);
 
 // What stands for `node` so that, unless the scalar `taken` holds, its index checks pass, its
-// While loops take no turn and its callbacks are not called. Nothing, if it needs no change.
+// While loops take no iteration and its callbacks are not called. Nothing, if it needs no change.
 ir::Values guarded(const ir::Value& node, const ir::Value& taken);
 
 // The results of a closed graph, with every node guarded.

@@ -1,4 +1,4 @@
-// The derivatives, the batching and the plain definitions of ir/linalg.h.
+// The derivatives, the batching and the plain decompositions of ir/linalg.h.
 #pragma once
 
 #include "ir/node.h"
@@ -13,6 +13,6 @@ ir::Value linalg_derivative(const ir::Value& node, const ir::Values& cotangents,
 ir::Value solve_for_all(const ir::Node& solve, const ir::Value& stack);
 
 // Its results, from loops and simpler primitives.
-ir::Values define_linalg(const ir::Value& node);
+ir::Values decompose_linalg(const ir::Value& node);
 
 }  // namespace tindra::transforms

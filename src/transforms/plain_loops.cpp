@@ -2,7 +2,7 @@
 
 #include "ir/graph.h"
 #include "ir/scan.h"
-#include "transforms/definitions.h"
+#include "transforms/decompositions.h"
 
 namespace tindra::transforms {
 
@@ -10,7 +10,7 @@ using namespace ir;
 
 Values with_plain_loops(const Values& results) {
   return rewrite(results, [](const Value&, const Value& node) -> Values {
-    if (node->op == Op::Recurrence || node->op == Op::RecurrenceGrad) return define(node);
+    if (node->op == Op::Recurrence || node->op == Op::RecurrenceGrad) return decompose(node);
     if (node->op != Op::Scan || node->as<ScanLayout>().why_unfused.empty()) return {};
     ScanLayout layout = node->as<ScanLayout>();
     layout.why_unfused.clear();

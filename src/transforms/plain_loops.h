@@ -5,8 +5,8 @@
 
 namespace tindra::transforms {
 
-// Nothing can interrupt such code, so it gives up on a While after this many turns.
-constexpr int kMostWholeTurns = 1 << 20;
+// Nothing can interrupt such code, so it gives up on a While after this many iterations.
+constexpr int kMostWholeIterations = 1 << 20;
 
 // `results` with each recurrence as the loop that defines it, and no loop marked as a slow one.
 // The bodies of loops are left as they are.

@@ -1,5 +1,5 @@
-// A loop's derivative is a loop in the other direction, which recomputes each turn from the carry
-// that it received.
+// A loop's derivative is a loop in the other direction, which recomputes each iteration from the
+// carry that it received.
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
@@ -46,7 +46,7 @@ Values scan_derivatives(const Value& node, const Values& cotangents,
   for (std::size_t i = layout.carries; i < seeds.size(); ++i) seeds[i] = add_input(cotangents[i]);
   // A carry gets a cotangent only if one can reach it. Zeros in its place would turn an infinite
   // derivative, of something that the result does not depend on, into NaN.
-  const Values turn = inline_graph(body, arguments);
+  const Values iteration = inline_graph(body, arguments);
   // The rest are left out, since what only they reach may have no derivative.
   const std::vector<bool> active = active_operands(body, layout.carries, wanted);
   Values sources = arguments;
@@ -64,7 +64,7 @@ Values scan_derivatives(const Value& node, const Values& cotangents,
       carried.push_back(i);
     }
     if (!first && carried.size() == before) break;
-    pulled = pull_back(turn, seeds, sources);
+    pulled = pull_back(iteration, seeds, sources);
   }
 
   // Carries pass their cotangent on, shared values add theirs up, and inputs emit theirs.

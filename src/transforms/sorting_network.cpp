@@ -80,7 +80,7 @@ Value by_network(const Value& keys) {
 
 }  // namespace
 
-Value define_argsort(const Node& node) {
+Value decompose_argsort(const Node& node) {
   const Shape& s = node.shape();
   const Value keys = reshape(transpose(node.inputs[0], {1, 0, 2}), {s[1], s[0] * s[2]});
   const Value order = s[1] <= kMostRanked ? by_ranks(keys) : by_network(keys);

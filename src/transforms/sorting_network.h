@@ -1,10 +1,10 @@
-// The plain definition of Argsort.
+// The plain decomposition of Argsort.
 #pragma once
 
 #include "ir/node.h"
 
 namespace tindra::transforms {
 
-ir::Value define_argsort(const ir::Node& node);
+ir::Value decompose_argsort(const ir::Node& node);
 
 }  // namespace tindra::transforms

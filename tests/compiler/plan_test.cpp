@@ -23,7 +23,7 @@ class Plans : public ::testing::Test {
 
   static std::size_t tasks(const Plan& plan) {
     std::size_t count = 0;
-    for (const backend::Wave& wave : plan.waves) count += wave.size();
+    for (const backend::Stage& stage : plan.stages) count += stage.size();
     return count;
   }
 
@@ -64,21 +64,21 @@ TEST_F(Plans, AnOptimizersUpdatesAreOnePassWithNoTemporary) {
   const Value moment = binary(Op::Mul, y_, like(y_, 0.9));
   const Plan step = plan({binary(Op::Sub, x_, moment), moment}, {{0, 1}, true});
   ASSERT_EQ(tasks(step), 1);
-  EXPECT_EQ(step.waves[0][0].loop.stores.size(), 2);
+  EXPECT_EQ(step.stages[0][0].loop.stores.size(), 2);
   EXPECT_EQ(plan_memory(step, {0}).bytes, 0);
 }
 
 TEST_F(Plans, GuardedUpdatesComeAfterEveryCheck) {
   const Plan step =
       plan({gather(y_, check_index(ids_, 0, 64, "take")), unary(Op::Neg, x_)}, {{0}, true});
-  const auto stores_in = [&](std::size_t wave, bool guarded) {
-    return std::ranges::count_if(step.waves.at(wave), [&](const backend::Task& task) {
+  const auto stores_in = [&](std::size_t stage, bool guarded) {
+    return std::ranges::count_if(step.stages.at(stage), [&](const backend::Task& task) {
       const backend::Store& store = task.loop.stores.at(0);
       return store.guarded == guarded && (store.access.buffer == 0) == guarded;
     });
   };
   // The update depends on nothing, yet it is not beside the check.
-  EXPECT_EQ(stores_in(0, false), std::ssize(step.waves[0]));
+  EXPECT_EQ(stores_in(0, false), std::ssize(step.stages[0]));
   EXPECT_EQ(stores_in(1, true), 1);
 }
 
@@ -86,7 +86,7 @@ TEST_F(Plans, TemporariesShareSpace) {
   Value chain = x_;
   for (int i = 0; i < 20; ++i) chain = matmul(chain, y_);
   const Plan products = plan({chain});
-  EXPECT_EQ(plan_memory(products, std::vector<int64_t>(products.waves.size())).bytes,
+  EXPECT_EQ(plan_memory(products, std::vector<int64_t>(products.stages.size())).bytes,
             2 * x_->type.bytes());
 }
 

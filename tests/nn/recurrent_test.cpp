@@ -1,12 +1,12 @@
 // The fused sweeps against the recurrence's definition, which tests/keras compares with NumPy.
-#include "support/definitions.h"
+#include "support/decompositions.h"
 #include "support/devices.h"
 #include "support/messages.h"
 
 namespace tindra {
 namespace {
 
-using testing::by_definition;
+using testing::by_decomposition;
 using testing::is_close;
 using testing::throws_saying;
 using testing::values_of;
@@ -53,7 +53,7 @@ class Recurrent : public testing::OnEveryDevice {
     const Function f = loss(c);
     Differentiated fused = value_and_grad(f, given);
     fused.gradients.push_back(fused.values[0]);
-    const Arrays plain = by_definition(fused.gradients);
+    const Arrays plain = by_decomposition(fused.gradients);
     evaluate(fused.gradients);
     evaluate(plain);
     for (std::size_t i = 0; i < plain.size(); ++i) {

@@ -10,7 +10,7 @@ namespace {
 
 using testing::all_results, testing::is_close, testing::random_matrices;
 
-class LinalgDefinitions : public ::testing::Test {
+class LinalgDecompositions : public ::testing::Test {
  protected:
   static std::vector<double> values(const Array& x) { return testing::comparable(node_of(x)); }
 
@@ -39,40 +39,40 @@ class LinalgDefinitions : public ::testing::Test {
   DeviceScope scope_{Device("cpu")};
 };
 
-TEST_F(LinalgDefinitions, EliminationsAgreeAndSoDoTheirHalves) {
+TEST_F(LinalgDecompositions, EliminationsAgreeAndSoDoTheirHalves) {
   for (const int64_t n : {1, 6, 13}) {
     for (const ir::Value& node : testing::eliminations(2, n, 3)) {
-      expect_same(node, define_linalg(node));
+      expect_same(node, decompose_linalg(node));
       expect_same(node, in_halves(*node, 2));
     }
   }
 }
 
-TEST_F(LinalgDefinitions, AFailureInAnyColumnSpoilsAllOfThatFactorOnly) {
+TEST_F(LinalgDecompositions, AFailureInAnyColumnSpoilsAllOfThatFactorOnly) {
   const Array one_hot = expand_dims(eye(6, 5, 0, DType::Float64), 1);
   for (const double pivot : {-1.0, 0.0, HUGE_VAL}) {
     const Array a = where(eye(5) == 0, 0, where(one_hot == 1, pivot, ones_like(one_hot)));
     const ir::Value node = ir::cholesky(node_of(a));
-    expect_same(node, define_linalg(node));
+    expect_same(node, decompose_linalg(node));
     expect_same(node, in_halves(*node, 2));
     EXPECT_EQ(values(sum(isnan(array_of(node)), {1, 2})),
               (std::vector<double>{15, 15, 15, 15, 15, 0}));
   }
 }
 
-TEST_F(LinalgDefinitions, QrHasLapacksSigns) {
+TEST_F(LinalgDecompositions, QrHasLapacksSigns) {
   for (const Shape& shape : {Shape{2, 7, 4}, Shape{2, 4, 7}, Shape{1, 5, 5}, Shape{1, 1, 1}}) {
     const Array x = array_of(random_matrices(shape, 0, DType::Float64));
     for (const Array& each : {x, x * 1e200, triu(x), zeros_like(x)}) {
       for (const bool complete : {false, true}) {
         const ir::Value node = ir::qr(node_of(each), complete)[0]->inputs[0];
-        expect_same(node, define_linalg(node));
+        expect_same(node, decompose_linalg(node));
       }
     }
   }
 }
 
-TEST_F(LinalgDefinitions, JacobiConvergesOnHardMatrices) {
+TEST_F(LinalgDecompositions, JacobiConvergesOnHardMatrices) {
   for (const auto& [dtype, tolerance] :
        {std::pair(DType::Float32, 1e-5), {DType::Float64, 1e-13}}) {
     for (const int64_t n : {1, 2, 3, 4, 8, 15, 32}) {
@@ -82,13 +82,13 @@ TEST_F(LinalgDefinitions, JacobiConvergesOnHardMatrices) {
         EXPECT_TRUE(is_close(values(a / scale), values(b / scale), most));
       };
       const ir::Values eigh = ir::eigh(node_of(x)), svd = ir::svd(node_of(x));
-      const Arrays e = arrays_of(define_linalg(eigh[0]->inputs[0]));
+      const Arrays e = arrays_of(decompose_linalg(eigh[0]->inputs[0]));
       evaluate(e);
       expect_near(expand_dims(e[0], 2), expand_dims(array_of(eigh[0]), 2));
       expect_near(matmul(matrix_transpose(e[1]), expand_dims(e[0], 2) * e[1]), x);
       expect_orthonormal(e[1], tolerance);
 
-      const Arrays s = arrays_of(define_linalg(svd[0]->inputs[0]));
+      const Arrays s = arrays_of(decompose_linalg(svd[0]->inputs[0]));
       evaluate(s);
       expect_near(expand_dims(s[1], 2), expand_dims(array_of(svd[1]), 2));
       expect_near(matmul(s[0], expand_dims(s[1], 2) * s[2]), x);

@@ -112,7 +112,7 @@ UNFUSED = {
         lambda w, h, x: td.scan(lambda c, _: (td.tanh(c @ w + x), None), h, length=2),
         STATE,
     ),
-    "changes from turn to turn": (lambda w, h, x: same(h @ w + (h @ x.T) @ x / 9), STATE),
+    "changes from step to step": (lambda w, h, x: same(h @ w + (h @ x.T) @ x / 9), STATE),
     "another loop": (
         lambda w, h, x: same(h @ w + td.scan(lambda c, row: same(c / 2 + row), x[0], x)[1]),
         STATE,
@@ -151,7 +151,7 @@ def test_these_are_fused(name, reverse):
 def test_a_counter_stays_a_loop_beside_the_fused_cell():
     text = explain_and_compare(counted, (STATE, td.asarray(0)), reverse=False)
     assert "fused recurrence" in text
-    assert "loop of 6 turns" in text
+    assert "loop of 6 iterations" in text
     assert "not fused" not in text
 
 

@@ -182,29 +182,29 @@ class Writer {
       if (i < carries) calls.push_back(CallMaker::copy(out[i].at, arguments[i].at, type));
       (i < carries ? arguments[i] : arguments.emplace_back()) = out[i];
     }
-    Calls turn;
-    Slots next = write(turn, *loop.body, arguments);
+    Calls iteration;
+    Slots next = write(iteration, *loop.body, arguments);
     // A new carry that is part of an old one must be saved before any is overwritten.
     for (std::size_t i = 0; i < carries; ++i) {
       if (next[i].at == out[i].at || std::ranges::count(out, next[i].lease, &Slot::lease) == 0)
         continue;
       const Slot saved = memory_.lend(loop.results[i].bytes());
-      turn.push_back(CallMaker::copy(saved.at, next[i].at, loop.results[i]));
+      iteration.push_back(CallMaker::copy(saved.at, next[i].at, loop.results[i]));
       next[i] = saved;
     }
     for (std::size_t i = 0; i < carries; ++i) {
       if (next[i].at != out[i].at)
-        turn.push_back(CallMaker::copy(out[i].at, next[i].at, loop.results[i]));
+        iteration.push_back(CallMaker::copy(out[i].at, next[i].at, loop.results[i]));
     }
-    calls.push_back(maker_.any(
-        [layout, turn = std::move(turn), flags = out[0].at, count = loop.results[0].size()] {
-          const bool is_bounded = layout.iterations != RepeatLayout::kUnbounded;
-          for (int64_t i = 0; i != layout.iterations; ++i) {
-            if (layout.stops && std::count(flags, flags + count, 0) == count) break;
-            if (!is_bounded && i == transforms::kMostWholeTurns) throw EndlessLoop();
-            run_calls(turn);
-          }
-        }));
+    calls.push_back(maker_.any([layout, iteration = std::move(iteration), flags = out[0].at,
+                                count = loop.results[0].size()] {
+      const bool is_bounded = layout.iterations != RepeatLayout::kUnbounded;
+      for (int64_t i = 0; i != layout.iterations; ++i) {
+        if (layout.stops && std::count(flags, flags + count, 0) == count) break;
+        if (!is_bounded && i == transforms::kMostWholeIterations) throw EndlessLoop();
+        run_calls(iteration);
+      }
+    }));
     return out;
   }
 

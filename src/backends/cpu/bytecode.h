@@ -13,7 +13,8 @@ namespace tindra::cpu {
 struct EndlessLoop : ValueError {
   EndlessLoop()
       : ValueError(
-            "a while_loop has not ended after a million turns. Loosen its condition, or give it "
+            "a while_loop has not ended after a million iterations. Loosen its condition, or give "
+            "it "
             "max_steps") {}
 };
 

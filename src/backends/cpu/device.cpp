@@ -64,13 +64,13 @@ int64_t usable_memory() {
 class CpuDevice : public backend::Device {
  public:
   CpuDevice() {
-    facts_.name = "cpu";
-    facts_.description = cat(thread_count(), thread_count() == 1 ? " thread, " : " threads, ",
-                             vector_kernels().name);
-    facts_.memory = usable_memory();
-    facts_.launch_cost = 2048;
+    properties_.name = "cpu";
+    properties_.description = cat(thread_count(), thread_count() == 1 ? " thread, " : " threads, ",
+                                  vector_kernels().name);
+    properties_.memory = usable_memory();
+    properties_.launch_cost = 2048;
     implementations_ = {
-        thin_matmul(),
+        gemv(),
         panel_matmul(fault_),
         blas_matmul(),
         strip_convolution(fault_),
@@ -89,16 +89,16 @@ class CpuDevice : public backend::Device {
     extend(implementations_, backend::sums_across_ranks(queue_, {&fault_, 0}));
   }
 
-  [[nodiscard]] const backend::Facts& facts() const override { return facts_; }
+  [[nodiscard]] const backend::DeviceProperties& properties() const override { return properties_; }
   backend::Queue& queue() override { return queue_; }
   Address fault() override { return {&fault_, 0}; }
   [[nodiscard]] const std::vector<backend::Implementation>& implementations() const override {
     return implementations_;
   }
 
-  std::vector<backend::Prepared> prepare(std::span<const backend::Task> wave) override {
+  std::vector<backend::Prepared> prepare(std::span<const backend::Task> stage) override {
     std::vector<backend::Prepared> kernels;
-    for (const backend::Task& task : wave) {
+    for (const backend::Task& task : stage) {
       kernels.push_back(task.node ? backend::prepare_whole(task)
                                   : backend::Prepared{make_loop(task, fault_), {{&task}}});
     }
@@ -106,7 +106,7 @@ class CpuDevice : public backend::Device {
   }
 
  private:
-  backend::Facts facts_;
+  backend::DeviceProperties properties_;
   HostQueue queue_;
   backend::Fault fault_;
   std::vector<backend::Implementation> implementations_;

@@ -14,7 +14,7 @@ KernelPointer make_running_totals(const backend::Task& task);
 backend::Implementation panel_matmul(backend::Fault& fault);
 backend::Implementation strip_convolution(backend::Fault& fault);
 backend::Implementation strip_attention(ir::Op op);
-backend::Implementation thin_matmul();
+backend::Implementation gemv();
 backend::Implementation blas_matmul();
 std::vector<backend::Implementation> fused_recurrence();
 std::vector<backend::Implementation> linalg_implementations();

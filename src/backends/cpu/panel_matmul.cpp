@@ -193,8 +193,8 @@ std::string refusal(const ir::Node& node) {
     return "the product is large";
   }
   // Packing would be all of the work, or most of each vector would be padding.
-  const bool is_thin = shape[1] < 4 || shape[2] < 4;
-  return is_thin && shape[1] * shape[2] * depth > 1 << 14 ? "an operand is nearly a vector" : "";
+  const bool is_gemv = shape[1] < 4 || shape[2] < 4;
+  return is_gemv && shape[1] * shape[2] * depth > 1 << 14 ? "an operand is nearly a vector" : "";
 }
 
 }  // namespace

@@ -16,7 +16,9 @@ class AbsentDriver final : public Driver {
  public:
   explicit AbsentDriver(AbsentCard card) : card_(std::move(card)) {}
 
-  [[nodiscard]] const backend::Facts& facts() const override { return card_.facts; }
+  [[nodiscard]] const backend::DeviceProperties& properties() const override {
+    return card_.properties;
+  }
   [[nodiscard]] Language language() const override { return card_.language; }
   [[nodiscard]] std::string compiler_identity() const override { return card_.compiler_identity; }
   [[nodiscard]] int parallel_compiles() const override { return 1; }

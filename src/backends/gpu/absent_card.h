@@ -8,7 +8,7 @@
 namespace tindra::gpu {
 
 struct AbsentCard {
-  backend::Facts facts;
+  backend::DeviceProperties properties;
   Language language = Language::Hip;
   // These two are as in Driver.
   std::string compiler_identity;

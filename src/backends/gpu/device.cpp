@@ -17,17 +17,18 @@ using ir::Op;
 
 class GeneratedKernel : public backend::Kernel {
  public:
-  GeneratedKernel(const WaveSource& wave, const PackedLaunch& launch, Driver& driver, Address fault)
+  GeneratedKernel(const StageSource& stage, const PackedLaunch& launch, Driver& driver,
+                  Address fault)
       : driver_(driver),
         fault_(fault),
         function_(*launch.function),
         grid_(launch.grid),
         words_(launch.words) {
-    scratch_bytes = wave.scratch_bytes();
+    scratch_bytes = stage.scratch_bytes();
     launches = launch.count;
     if (words_.empty()) words_.push_back(0);
     for (const int buffer : launch.buffers)
-      buffers_.emplace_back(buffer, buffer < kFault ? wave.scratch_offset(buffer) : 0);
+      buffers_.emplace_back(buffer, buffer < kFault ? stage.scratch_offset(buffer) : 0);
   }
 
   void load() override { launcher_ = driver_.launcher(function_, grid_, std::move(words_)); }
@@ -57,9 +58,9 @@ class OnDriver : public GpuDevice {
  public:
   explicit OnDriver(std::unique_ptr<Driver> driver)
       : driver_(std::move(driver)),
-        library_(*driver_, prelude(driver_->language(), driver_->facts().has_float64)),
+        library_(*driver_, prelude(driver_->language(), driver_->properties().has_float64)),
         fault_{driver_->allocate(sizeof(backend::Fault)), 0} {
-    if (!fault_.base) fail<MemoryError>(driver_->facts().name, " has no free memory");
+    if (!fault_.base) fail<MemoryError>(driver_->properties().name, " has no free memory");
     const backend::Fault clear;
     driver_->upload(fault_, &clear, sizeof clear);
     const auto floats = [](const ir::Node& node) {
@@ -71,18 +72,18 @@ class OnDriver : public GpuDevice {
                  : "";
     };
     for (const Template& each :
-         {large_k_matmul(driver_->facts()), tall_skinny_matmul(driver_->facts()), gemv(),
+         {large_k_matmul(driver_->properties()), tall_skinny_matmul(driver_->properties()), gemv(),
           Template{vendor_matmul(*driver_)},
           Template{{.name = "tiled matmul",
           .op = Op::Matmul,
           .refusal = floats,
           .takes_strides = true,
           .takes_epilogue = true,
-          .takes_halves = true},
+          .takes_16_bits = true},
                    add_matmul},
           Template{even_padding(*driver_)}, Template{vendor_convolution(*driver_)},
-          tiled_convolution(), fused_attention(Op::Attention, driver_->facts()),
-          fused_attention(Op::AttentionGrad, driver_->facts()),
+          tiled_convolution(), fused_attention(Op::Attention, driver_->properties()),
+          fused_attention(Op::AttentionGrad, driver_->properties()),
           Template{backend::host_callback(*driver_)},
           Template{{.name = "tree reduction", .op = Op::Reduce, .takes_epilogue = true},
                    add_reduce},
@@ -95,11 +96,11 @@ class OnDriver : public GpuDevice {
       implementations_.push_back(each.implementation);
       writers_.push_back(each.write);
     }
-    for (const Template& each : linalg_templates(driver_->facts())) {
+    for (const Template& each : linalg_templates(driver_->properties())) {
       implementations_.push_back(each.implementation);
       writers_.push_back(each.write);
     }
-    extend(implementations_, fused_recurrence(driver_->facts()));
+    extend(implementations_, fused_recurrence(driver_->properties()));
     extend(implementations_,
            backend::sums_across_ranks(*driver_, fault_, [this] { return driver_->vendor_sums(); }));
   }
@@ -108,7 +109,9 @@ class OnDriver : public GpuDevice {
   OnDriver(const OnDriver&) = delete;
   OnDriver& operator=(const OnDriver&) = delete;
 
-  [[nodiscard]] const backend::Facts& facts() const override { return driver_->facts(); }
+  [[nodiscard]] const backend::DeviceProperties& properties() const override {
+    return driver_->properties();
+  }
   backend::Queue& queue() override { return *driver_; }
   Address fault() override { return fault_; }
   Driver& driver() override { return *driver_; }
@@ -117,11 +120,11 @@ class OnDriver : public GpuDevice {
     return implementations_;
   }
 
-  std::vector<backend::Prepared> prepare(std::span<const backend::Task> wave) override {
+  std::vector<backend::Prepared> prepare(std::span<const backend::Task> stage) override {
     std::vector<backend::Prepared> kernels;
-    WaveSource source(facts());
+    StageSource source(properties());
     std::vector<const backend::Task*> sweeps;
-    for (const backend::Task& task : wave) {
+    for (const backend::Task& task : stage) {
       if (task.implementation && task.implementation->make_kernel) {
         kernels.emplace_back(backend::prepare_whole(task)).stands_alone = true;
       } else if (task.node && task.node->body) {
@@ -149,7 +152,7 @@ class OnDriver : public GpuDevice {
  private:
   std::unique_ptr<Driver> driver_;
   KernelLibrary library_;
-  Packer packer_{library_, driver_->facts()};
+  Packer packer_{library_, driver_->properties()};
   Address fault_;
   std::vector<backend::Implementation> implementations_;
   std::vector<decltype(Template::write)> writers_;  // For the first of those.

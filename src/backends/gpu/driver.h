@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "device/facts.h"
+#include "device/properties.h"
 #include "device/queue.h"
 #include "tindra/dtype.h"
 
@@ -51,13 +51,13 @@ struct MatmulShape {
   DType dtype;
   std::int64_t batch, m, n, k;
   Shape a_strides, b_strides;
-  bool is_coarse = false;  // Whether it may use TF32 whatever the facts say.
+  bool is_coarse = false;  // Whether it may use TF32 whatever the properties say.
 };
 
 enum class Library : std::uint8_t { Matmul, Convolution };
 
-// A vendor library's plan for one product or convolution, at the precision that the facts say and
-// with the same bits at every run.
+// A vendor library's plan for one product or convolution, at the precision that the properties say
+// and with the same bits at every run.
 class VendorPlan {
  public:
   virtual ~VendorPlan() = default;
@@ -70,7 +70,7 @@ class VendorPlan {
 
 class Driver : public backend::Queue {
  public:
-  [[nodiscard]] virtual const backend::Facts& facts() const = 0;
+  [[nodiscard]] virtual const backend::DeviceProperties& properties() const = 0;
   [[nodiscard]] virtual Language language() const = 0;
 
   // Everything but the source that decides what `compile` returns: target, options and versions.

@@ -18,7 +18,7 @@ struct Candidate {
   Vendor vendor = Vendor::Other;
 };
 
-// What a report says of a GPU, beyond the facts that shape its kernels.
+// What a report says of a GPU, beyond the properties that shape its kernels.
 struct About {
   std::string architecture;  // Such as "sm_90" or "gfx906".
   std::string driver;        // Such as "580.95.05 (CUDA 13.0)".

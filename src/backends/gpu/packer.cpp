@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "core/vectors.h"
-#include "device/precedents.h"
+#include "device/tuning_table.h"
 
 namespace tindra::gpu {
 namespace {
 
 using backend::kNone;
-using Scope = backend::Precedents::Scope;
+using Scope = backend::TuningTable::Scope;
 
 // The launches of earlier kernels that may stand in for one of a new kernel.
 constexpr std::size_t kMostStandIns = 2;
@@ -17,22 +17,21 @@ constexpr std::size_t kMostStandIns = 2;
 }  // namespace
 
 // A large part gains nothing from sharing, and would be held to the others' use of registers.
-Packer::Packer(KernelLibrary& library, const backend::Facts& facts)
-    : library_(library), most_shared_blocks_(std::max(8 * facts.multiprocessors, 256)) {}
+Packer::Packer(KernelLibrary& library, const backend::DeviceProperties& properties)
+    : library_(library), most_shared_blocks_(std::max(8 * properties.multiprocessors, 256)) {}
 
-std::vector<PackedLaunch> Packer::pack(const WaveSource& wave) {
+std::vector<PackedLaunch> Packer::pack(const StageSource& stage) {
   std::vector<PackedLaunch> launches;
-  for (const std::deque<KernelSource>& stage : wave.stages()) pack_stage(stage, launches);
+  for (const std::deque<KernelSource>& pass : stage.passes()) pack_pass(pass, launches);
   return launches;
 }
 
-void Packer::pack_stage(const std::deque<KernelSource>& stage,
-                        std::vector<PackedLaunch>& launches) {
+void Packer::pack_pass(const std::deque<KernelSource>& pass, std::vector<PackedLaunch>& launches) {
   Group all;
   std::vector<Group> groups;  // As they would best be launched.
   std::vector<const KernelSource*> small;
   std::size_t open = 0;
-  for (const KernelSource& kernel : stage) {
+  for (const KernelSource& kernel : pass) {
     if (!kernel.can_share()) {
       launches.push_back(request(kernel));
       continue;
@@ -73,7 +72,7 @@ PackedLaunch Packer::request(const KernelSource& kernel) {
 PackedLaunch Packer::join(const Group& group) {
   std::vector<const KernelSource*> parts;
   for (const Guest& guest : group) parts.push_back(guest.source);
-  std::vector<KernelSource::Place> places;
+  std::vector<KernelSource::Binding> places;
   const KernelSource kernel = KernelSource::join(parts, places);
   PackedLaunch launch = request(kernel);
   Scope* const scope = Scope::current();

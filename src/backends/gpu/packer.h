@@ -1,4 +1,4 @@
-// Turns the kernels that a wave's templates wrote into launches. Small ones share a launch.
+// Turns the kernels that a stage's templates wrote into launches. Small ones share a launch.
 //
 // A shared kernel serves any subset of its parts, by giving the others no blocks. So where a new
 // shape would only group the same parts differently, the function's earlier kernels do the work.
@@ -22,15 +22,15 @@ struct PackedLaunch {
 
 class Packer {
  public:
-  Packer(KernelLibrary& library, const backend::Facts& facts);
+  Packer(KernelLibrary& library, const backend::DeviceProperties& properties);
 
-  std::vector<PackedLaunch> pack(const WaveSource& wave);
+  std::vector<PackedLaunch> pack(const StageSource& stage);
 
  private:
   // A part of a kernel that has been requested.
   struct Slot {
     int text;
-    KernelSource::Place place;
+    KernelSource::Binding place;
   };
   struct Host {
     const FunctionHandle* function;
@@ -45,7 +45,7 @@ class Packer {
   };
   using Group = std::vector<Guest>;
 
-  void pack_stage(const std::deque<KernelSource>& stage, std::vector<PackedLaunch>& launches);
+  void pack_pass(const std::deque<KernelSource>& pass, std::vector<PackedLaunch>& launches);
   PackedLaunch request(const KernelSource& kernel);
   PackedLaunch join(const Group& group);
   // Adds at most `most` launches of earlier kernels that do all of `guests`, if there are such.

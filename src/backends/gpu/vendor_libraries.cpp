@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/halves.h"
-#include "device/precedents.h"
+#include "core/float16.h"
+#include "device/tuning_table.h"
 #include "ir/convolution.h"
 #include "transforms/convolution_rules.h"
 #include "transforms/windows.h"
@@ -16,7 +16,7 @@ namespace {
 // takes a part of a second to load.
 constexpr double kLeastProduct = 1e8, kLeastConvolution = 1e9;
 // Our kernels use no tensor cores, so for 16-bit floats a library pays sooner.
-constexpr double kHalvesFactor = 16;
+constexpr double k16BitFactor = 16;
 
 class VendorKernel : public backend::Kernel {
  public:
@@ -43,8 +43,8 @@ class VendorKernel : public backend::Kernel {
 
 // Near the threshold either will do, and staying with one needs no new kernel.
 bool is_large(const char* question, DType dtype, double work, double least) {
-  if (is_half(dtype)) work *= kHalvesFactor;
-  return backend::follow_precedent(question, work >= least, [&](int was_large) {
+  if (is_half(dtype)) work *= k16BitFactor;
+  return backend::tuned_choice(question, work >= least, [&](int was_large) {
            return was_large == 1 ? work >= least / 64 : work < 2 * least;
          }) == 1;
 }
@@ -56,7 +56,7 @@ std::unique_ptr<VendorPlan> plan_product(Driver& driver, const backend::Task& ta
   const int64_t bytes = std::gcd(a.offset, b.offset) * static_cast<int64_t>(itemsize(node.dtype()));
   return driver.vendor_matmul(
       {node.dtype(), shape[0], shape[1], shape[2], node.inputs[0]->shape()[2], a.strides, b.strides,
-       node.as<ir::Precision>().allows_tf32 && driver.facts().has_tf32},
+       node.as<ir::Precision>().allows_tf32 && driver.properties().has_tf32},
       static_cast<int>(std::gcd(bytes, 256)));
 }
 
@@ -122,7 +122,7 @@ backend::Implementation vendor_matmul(Driver& driver) {
                 static_cast<double>(node.size()) * static_cast<double>(node.inputs[0]->shape()[2]);
             if (!is_large("vendor", node.dtype(), work, kLeastProduct))
               return "the product is small";
-            if (node.dtype() == DType::BFloat16 && !driver.facts().has_tf32)
+            if (node.dtype() == DType::BFloat16 && !driver.properties().has_tf32)
               return "this card has no tensor cores for bfloat16";
             return driver.library_refusal(Library::Matmul);
           },
@@ -131,7 +131,7 @@ backend::Implementation vendor_matmul(Driver& driver) {
                 return std::make_unique<VendorKernel>(plan_product(driver, task), task);
               },
           .takes_strides = true,
-          .takes_halves = true,
+          .takes_16_bits = true,
           .library_version = [&driver] { return driver.library_version(Library::Matmul); }};
 }
 
@@ -142,7 +142,7 @@ backend::Implementation even_padding(Driver& driver) {
           .refusal =
               [&driver](const ir::Node& node) { return convolution_refusal(driver, node, false); },
           .expand = pad_evenly,
-          .takes_halves = true};
+          .takes_16_bits = true};
 }
 
 backend::Implementation vendor_convolution(Driver& driver) {
@@ -155,7 +155,7 @@ backend::Implementation vendor_convolution(Driver& driver) {
                 return std::make_unique<VendorKernel>(
                     driver.vendor_convolution(ir::convolution_of(*task.node)), task);
               },
-          .takes_halves = true,
+          .takes_16_bits = true,
           .library_version = [&driver] { return driver.library_version(Library::Convolution); }};
 }
 

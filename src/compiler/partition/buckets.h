@@ -15,7 +15,7 @@ struct Bucketed {
   std::string schedule;
 };
 
-// Replaces each Exchange. With `shares_fault`, the last sum also tells every rank of a bad index.
+// Replaces each AllReduce. With `shares_fault`, the last sum also tells every rank of a bad index.
 Bucketed bucket_sums(const ir::Values& results, bool shares_fault);
 
 }  // namespace tindra::compiler

@@ -17,16 +17,16 @@ using namespace ir;
 
 bool has_op(const Values& nodes, Op op) { return std::ranges::count(nodes, op, &Node::op) > 0; }
 
-// Builds what one rank does of a division, with an Exchange wherever it needs the others.
+// Builds what one rank does of a division, with an AllReduce wherever it needs the others.
 class RankGraph {
  public:
-  RankGraph(const Division& division, const Place& place)
+  RankGraph(const Division& division, const Rank& place)
       : division_(division), place_(place), has_splits_(has_op(division.order, Op::Split)) {}
 
   Graph build() {
     Graph graph;
     for (const Value& old : division_.graph.parameters) {
-      graph.parameters.push_back(parameter(place_.held(old->type, division_.form_of(*old))));
+      graph.parameters.push_back(parameter(place_.held(old->type, division_.sharding_of(*old))));
       held_[old.get()] = {graph.parameters.back()};
     }
     for (const Value& node : division_.order) {
@@ -53,20 +53,22 @@ class RankGraph {
   }
 
   Value whole(const Node& node) {
-    const Form form = division_.form_of(node);
+    const Sharding sharding = division_.sharding_of(node);
     const Value& own = held_.at(&node)[0];
-    if (form.is_whole()) return own;
+    if (sharding.is_whole()) return own;
     Value& all = wholes_[&node];
-    if (!all) all = summed(form.is_cut() ? place_.as_partial(own, form, node.shape()) : own, node);
+    if (!all)
+      all = summed(sharding.is_cut() ? place_.as_partial(own, sharding, node.shape()) : own, node);
     return all;
   }
 
-  Values all_in(const Values& values, const std::vector<Form>& forms) {
+  Values all_in(const Values& values, const std::vector<Sharding>& shardings) {
     Values all;
     for (std::size_t i = 0; i < values.size(); ++i) {
       const Node& node = *values[i];
-      all.push_back(division_.form_of(node) == forms[i] ? held_.at(&node)[0]
-                                                        : place_.part_of(whole(node), forms[i]));
+      all.push_back(division_.sharding_of(node) == shardings[i]
+                        ? held_.at(&node)[0]
+                        : place_.part_of(whole(node), shardings[i]));
     }
     return all;
   }
@@ -74,7 +76,7 @@ class RankGraph {
   void warn_if_costly(const Node& node) const {
     constexpr int64_t kMostQuietBytes = 1 << 20;
     for (const Value& input : node.inputs) {
-      if (place_.ranks == 1 || !division_.form_of(*input).is_cut() ||
+      if (place_.ranks == 1 || !division_.sharding_of(*input).is_cut() ||
           (!node.body && input->type.bytes() <= kMostQuietBytes))
         continue;
       return notify_once(cat(op_name(node.op), " mixes the rows of a ", input->type,
@@ -83,37 +85,37 @@ class RankGraph {
   }
 
   Values results_for(const Node& node) {
-    const Way& way = division_.ways.at(&node);
-    const Values operands = all_in(node.inputs, way.operands);
-    if (combines_ranks(node, way)) return {combined(node, way, operands)};
-    if (!way.divides()) {
+    const ShardingRule& rule = division_.rules.at(&node);
+    const Values operands = all_in(node.inputs, rule.operands);
+    if (combines_ranks(node, rule)) return {combined(node, rule, operands)};
+    if (!rule.divides()) {
       warn_if_costly(node);
       const Value copy = with_inputs(node, operands);
       return has_several_results(node.op) ? results_of(copy) : Values{copy};
     }
     checks_own_rows_ |= node.op == Op::CheckIndex || (node.body && checks_indices(*node.body));
     const auto body = division_.bodies.find(&node);
-    if (body == division_.bodies.end()) return divided(node, way, operands, place_);
-    return divided(node, way, operands, place_,
+    if (body == division_.bodies.end()) return divided(node, rule, operands, place_);
+    return divided(node, rule, operands, place_,
                    std::make_shared<Graph>(RankGraph(*body->second, place_).build()));
   }
 
-  Value combined(const Node& node, const Way& way, const Values& operands) {
+  Value combined(const Node& node, const ShardingRule& rule, const Values& operands) {
     // With too few rows to divide, all work on those of rank 0, in case their batches differ.
-    if (node.op == Op::Split) return summed(place_.part_of(operands[0], Form::partial()), node);
+    if (node.op == Op::Split) return summed(place_.part_of(operands[0], Sharding::partial()), node);
     if (node.op == Op::AllReduce) {
       // Without a Split the ranks' graphs may differ, and only the order of their calls is alike.
       return has_splits_ ? summed(operands[0], node) : with_inputs(node, operands);
     }
     const Shape all = with_leading(place_.ranks, node.shape());
-    const Value own = divided(node, way, operands, place_)[0];
-    const Form one_each = cut_along({0, place_.ranks, 1}, all);
+    const Value own = divided(node, rule, operands, place_)[0];
+    const Sharding one_each = cut_along({0, place_.ranks, 1}, all);
     return reduce(node.as<Combining>().combiner,
                   summed(place_.as_partial(own, one_each, all), node), {0});
   }
 
   const Division& division_;
-  Place place_;
+  Rank place_;
   bool has_splits_;
   NodeMap<Values> held_;
   NodeMap<Value> wholes_;
@@ -134,7 +136,7 @@ bool is_one_process(const Graph& graph) {
   return has_op(nodes, Op::Split) && !has_op(nodes, Op::AllReduce);
 }
 
-Partition partition(const Graph& graph, const Place& place) {
+Partition partition(const Graph& graph, const Rank& place) {
   const Division division = divide(graph, place.ranks);
   RankGraph builder(division, place);
   const Graph own = builder.build();

@@ -3,14 +3,14 @@
 
 #include <string>
 
-#include "compiler/partition/form.h"
+#include "compiler/partition/sharding.h"
 
 namespace tindra::compiler {
 
-// Whether it has a Split or an Exchange, outside its loops.
+// Whether it has a Split or an AllReduce, outside its loops.
 bool involves_ranks(const ir::Graph& graph);
 
-// Whether it has a Split and no Exchange, so that all ranks together stand for one process.
+// Whether it has a Split and no AllReduce, so that all ranks together stand for one process.
 bool is_one_process(const ir::Graph& graph);
 
 struct Partition {
@@ -20,6 +20,6 @@ struct Partition {
   std::string digest;
 };
 
-Partition partition(const ir::Graph& graph, const Place& place);
+Partition partition(const ir::Graph& graph, const Rank& place);
 
 }  // namespace tindra::compiler

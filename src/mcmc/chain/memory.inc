@@ -6,7 +6,7 @@
 
 typedef struct {
   real step_size;
-  real stride;  // The step of this trajectory.
+  real jittered_step;  // The step of this trajectory.
   real log_goal, mean_log_step, mean_shortfall;
   real first_energy;
   real lp, energy, candidate_lp, candidate_energy;
@@ -36,7 +36,7 @@ typedef struct {
 
 // The sampler works in coordinates where the mass matrix is the identity: a move of r there is one
 // of `scale` r in the position, and the force is the gradient times `scale`.
-enum { kMomentum, kForce, kFarPosition, kFarForce, kGiven, kFirstLevel };
+enum { kMomentum, kScaledGradient, kFarPosition, kFarScaledGradient, kGiven, kFirstLevel };
 
 DEVICE i64 matrix_size(const Chain* c) {
   return (i64)c->form.dimension * (c->form.is_dense ? c->form.dimension : 1);

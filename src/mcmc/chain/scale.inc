@@ -17,7 +17,7 @@ DEVICE real move_of(const Chain* c, GLOBAL const real* momentum, i32 i) {
   return row_times(c, scale + matrix_size(c), scale, momentum, i);
 }
 
-DEVICE real force_of(const Chain* c, GLOBAL const real* gradient, i32 i) {
+DEVICE real scaled_gradient_of(const Chain* c, GLOBAL const real* gradient, i32 i) {
   GLOBAL const real* scale = scale_of(c);
   if (!c->form.is_dense) return scale[i] * gradient[i];
   return row_times(c, scale, scale + matrix_size(c), gradient, i);

@@ -21,7 +21,7 @@ DEVICE void begin_trajectory(Chain* c) {
     const real r = normal_from(random_word(c->counts.key, c->counts.randoms + i));
     kinetic[0] += r * r;
     vector_at(c, kMomentum)[i] = tree[i] = tree[n + i] = tree[2 * n + i] = r;
-    vector_at(c, kForce)[i] = vector_at(c, kFarForce)[i] = force_of(c, point + n, i);
+    vector_at(c, kScaledGradient)[i] = vector_at(c, kFarScaledGradient)[i] = scaled_gradient_of(c, point + n, i);
     c->position[i] = vector_at(c, kFarPosition)[i] = point[i];
   }
   c->counts.randoms += n;
@@ -30,17 +30,17 @@ DEVICE void begin_trajectory(Chain* c) {
   x->first_energy = x->energy = kinetic[0] / 2 - x->lp;
   x->weight = 1;
   x->new_weight = x->acceptances = 0;
-  x->stride = x->step_size;
-  if (c->settings.jitter > 0) x->stride *= 1 + (real)c->settings.jitter * (2 * draw_uniform(c) - 1);
+  x->jittered_step = x->step_size;
+  if (c->settings.jitter > 0) x->jittered_step *= 1 + (real)c->settings.jitter * (2 * draw_uniform(c) - 1);
   c->counts.steps = 0;
 }
 
 // A leapfrog step up to where it needs the gradient.
 DEVICE void begin_step(const Chain* c) {
   GLOBAL real* momentum = vector_at(c, kMomentum);
-  EACH(i) momentum[i] += c->numbers.stride / 2 * vector_at(c, kForce)[i];
+  EACH(i) momentum[i] += c->numbers.jittered_step / 2 * vector_at(c, kScaledGradient)[i];
   share_vectors(c);
-  EACH(i) c->position[i] += c->numbers.stride * move_of(c, momentum, i);
+  EACH(i) c->position[i] += c->numbers.jittered_step * move_of(c, momentum, i);
 }
 
 // The rest of it. Returns the energy.
@@ -48,9 +48,9 @@ DEVICE real end_step(const Chain* c) {
   GLOBAL real* momentum = vector_at(c, kMomentum);
   real kinetic[1] = {0};
   EACH(i) {
-    const real force = force_of(c, c->gradient, i);
-    const real r = momentum[i] + c->numbers.stride / 2 * force;
-    vector_at(c, kForce)[i] = force;
+    const real scaled_gradient = scaled_gradient_of(c, c->gradient, i);
+    const real r = momentum[i] + c->numbers.jittered_step / 2 * scaled_gradient;
+    vector_at(c, kScaledGradient)[i] = scaled_gradient;
     momentum[i] = r;
     kinetic[0] += r * r;
   }
@@ -94,7 +94,7 @@ DEVICE void turn_round(const Chain* c, GLOBAL real* tree) {
     vector_at(c, kMomentum)[i] = tree[n + i] = -first;
     tree[2 * n + i] = -tree[2 * n + i];
     swap_elements(c->position + i, vector_at(c, kFarPosition) + i);
-    swap_elements(vector_at(c, kForce) + i, vector_at(c, kFarForce) + i);
+    swap_elements(vector_at(c, kScaledGradient) + i, vector_at(c, kFarScaledGradient) + i);
   }
 }
 
@@ -150,7 +150,7 @@ DEVICE void keep_draw(Chain* c, real acceptance, bool has_diverged) {
   row[kLp] = c->numbers.lp;
   row[kEnergy] = c->numbers.energy;
   row[kAcceptance] = acceptance;
-  row[kStepSize] = c->numbers.stride;
+  row[kStepSize] = c->numbers.jittered_step;
   row[kSteps] = (real)c->counts.steps;
   row[kDepth] = (real)depth;
   row[kDiverging] = has_diverged ? 1 : 0;

@@ -5,7 +5,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "nn/layers/builtin.h"
-#include "nn/training/measures.h"
+#include "nn/training/sample_losses.h"
 #include "tindra/linalg.h"
 #include "tindra/ops.h"
 

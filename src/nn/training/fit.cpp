@@ -6,13 +6,13 @@
 #include "array/replicas.h"
 #include "core/text.h"
 #include "core/vectors.h"
-#include "distributed/accord.h"
+#include "distributed/host_collectives.h"
 #include "nn/exact.h"
 #include "nn/initializers.h"
 #include "nn/settings.h"
-#include "nn/training/measures.h"
 #include "nn/training/progress.h"
 #include "nn/training/replicas.h"
+#include "nn/training/sample_losses.h"
 #include "tindra/ops.h"
 
 namespace tindra::nn {
@@ -49,9 +49,9 @@ int64_t training_rows(int64_t rows, const FitOptions& options) {
   return kept;
 }
 
-class Loop {
+class EpochLoop {
  public:
-  Loop(const Model& model, const Dataset& data, const FitOptions& options)
+  EpochLoop(const Model& model, const Dataset& data, const FitOptions& options)
       : owner_(graph_of(model).trainer),
         trainer_(*owner_),
         run_{{.model = model, .epochs = options.epochs}, options, options.callbacks},
@@ -176,7 +176,7 @@ History Model::fit(const OneOrMore<Array>& x, const OneOrMore<Array>& y,
                    const FitOptions& options) const {
   if (options.epochs < 0) fail("fit: received ", options.epochs, " epochs, expected at least 0");
   trainer_of(*this);
-  return Loop(*this, {x, y, options.sample_weight}, options).run();
+  return EpochLoop(*this, {x, y, options.sample_weight}, options).run();
 }
 
 }  // namespace tindra::nn

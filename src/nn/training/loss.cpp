@@ -1,6 +1,6 @@
 #include "core/text.h"
-#include "nn/training/measures.h"
 #include "nn/training/objectives.h"
+#include "nn/training/sample_losses.h"
 #include "tindra/ops.h"
 
 namespace tindra::nn {
@@ -9,18 +9,18 @@ namespace {
 enum class Reduction : std::uint8_t { Mean, Sum, WeightedMean };
 
 struct Resolved {
-  RowMeasure measure;
+  SampleLoss measure;
   Reduction reduction = Reduction::Mean;
 };
 
-const MeasureKind& kind_named(const std::string& name) {
-  const MeasureKind* kind = find_measure(name);
+const SampleLossKind& kind_named(const std::string& name) {
+  const SampleLossKind* kind = find_sample_loss(name);
   if (!kind) fail<UnsupportedError>("the loss '", name, "' is not supported");
   return *kind;
 }
 
 Resolved resolve(const Json& config) {
-  const MeasureKind& kind = kind_named(identifier_of(config));
+  const SampleLossKind& kind = kind_named(identifier_of(config));
   Settings settings(kind.loss_class, config["config"]);
   Resolved resolved{kind.make(settings)};
   const std::string reduction = settings.text("reduction", "mean");

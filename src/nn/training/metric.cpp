@@ -6,8 +6,8 @@
 #include "nn/exact.h"
 #include "nn/naming.h"
 #include "nn/training/curves.h"
-#include "nn/training/measures.h"
 #include "nn/training/objectives.h"
+#include "nn/training/sample_losses.h"
 #include "tindra/nn/functions.h"
 #include "tindra/ops.h"
 
@@ -16,7 +16,7 @@ namespace {
 
 constexpr const char* kOwnClassKey = "tindra_class_name";
 
-Tally mean_tally(Goal goal, const RowMeasure& measure) {
+Tally mean_tally(Goal goal, const SampleLoss& measure) {
   const auto of_batch = [measure](const Scored& batch) {
     const auto [given, counted] = measure(batch.targets, batch.predictions.values);
     const Array values =
@@ -147,14 +147,14 @@ const MetricKind* find_kind(const std::string& name) {
 
 std::string class_named(const std::string& name) {
   if (const MetricKind* kind = find_kind(name)) return kind->class_name;
-  const MeasureKind* measure = find_measure(name);
+  const SampleLossKind* measure = find_sample_loss(name);
   if (!measure || !*measure->metric_class)
     fail<UnsupportedError>("the metric '", name, "' is not supported");
   return measure->metric_class;
 }
 
 // As in Keras, a label that is out of range and that only the loss ignores costs nothing.
-Tally label_tally(const RowMeasure& measure) {
+Tally label_tally(const SampleLoss& measure) {
   Tally tally = mean_tally(Goal::Min, measure);
   tally.of_batch = [measure](const Scored& batch) {
     const auto forgiving = [&](const Array& y, const Array& p) {
@@ -172,7 +172,7 @@ Tally label_tally(const RowMeasure& measure) {
 }
 
 Tally of_measure(Settings& settings) {
-  const RowMeasure measure = find_measure(settings.class_name())->make(settings);
+  const SampleLoss measure = find_sample_loss(settings.class_name())->make(settings);
   if (settings.class_name() == "SparseCategoricalCrossentropy") return label_tally(measure);
   if (settings.class_name() != "CosineSimilarity") return mean_tally(Goal::Min, measure);
   return mean_tally(Goal::Max,

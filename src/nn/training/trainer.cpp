@@ -14,7 +14,7 @@
 namespace tindra::nn {
 namespace {
 
-Scoreboard scoreboard_for(const Model& model, const std::vector<Objective>& objectives) {
+MetricAccumulators accumulators_for(const Model& model, const std::vector<Objective>& objectives) {
   const Symbols outputs = model.outputs();
   if (objectives.size() != outputs.size())
     fail("compile: received ", objectives.size(), " objectives for ", outputs.size(), " outputs");
@@ -24,8 +24,8 @@ Scoreboard scoreboard_for(const Model& model, const std::vector<Objective>& obje
 }  // namespace
 
 Trainer::Trainer(const Model& model, Optimizer optimizer, std::vector<Objective> objectives)
-    : train_scores(scoreboard_for(model, objectives)),
-      test_scores(scoreboard_for(model, objectives)),
+    : train_scores(accumulators_for(model, objectives)),
+      test_scores(accumulators_for(model, objectives)),
       training([this](const Arrays& batch) { return step(batch, true), Arrays{}; }, true),
       testing([this](const Arrays& batch) { return step(batch, false), Arrays{}; }, false),
       graph_(graph_of(model)),

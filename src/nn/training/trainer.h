@@ -3,7 +3,7 @@
 
 #include "nn/graph.h"
 #include "nn/training/feed.h"
-#include "nn/training/scoreboard.h"
+#include "nn/training/metric_accumulators.h"
 
 namespace tindra::nn {
 
@@ -27,7 +27,7 @@ class Trainer {
   // A whole pass of a feed for `testing`.
   Logs test(Feed& feed) const;
 
-  const Scoreboard train_scores, test_scores;
+  const MetricAccumulators train_scores, test_scores;
   Stepper training, testing;
   // If it was compiled from a file, the arguments there, which are saved as they are.
   Json arguments_read;

@@ -23,42 +23,42 @@ double tiny_of(DType dtype) {
   return dtype == DType::Float16 ? 0x1p-24 : dtype == DType::Float64 ? DBL_MIN : FLT_MIN;
 }
 
-Term either(const Term& a, const Term& b) { return combine(Op::Or, a, b); }
-Term differs(const Term& a, const Term& b) { return combine(Op::NotEqual, a, b); }
-Term larger(const Term& a, const Term& b) { return combine(Op::Max, a, b); }
-Term is_finite(const Term& x) { return magnitude(x) < HUGE_VAL; }
-Term is_infinite(const Value& x) { return equal(magnitude(cast(x, DType::Float64)), HUGE_VAL); }
+Expr either(const Expr& a, const Expr& b) { return combine(Op::Or, a, b); }
+Expr differs(const Expr& a, const Expr& b) { return combine(Op::NotEqual, a, b); }
+Expr larger(const Expr& a, const Expr& b) { return combine(Op::Max, a, b); }
+Expr is_finite(const Expr& x) { return magnitude(x) < HUGE_VAL; }
+Expr is_infinite(const Value& x) { return equal(magnitude(cast(x, DType::Float64)), HUGE_VAL); }
 // `bound` times `factor`, where an exact operand adds nothing even to an infinity.
-Term scaled(const Term& bound, const Term& factor) {
+Expr scaled(const Expr& bound, const Expr& factor) {
   return where(equal(bound, 0), 0, bound * factor);
 }
 
-Term bound_of(const Bounded& x) { return x.slack ? x.slack : like(x.value, 0); }
+Expr bound_of(const Bounded& x) { return x.slack ? x.slack : like(x.value, 0); }
 // Whether an element of any type may differ.
-Term is_doubtful(const Bounded& x) {
+Expr is_doubtful(const Bounded& x) {
   if (!x.slack) return full({DType::Bool, x.value->shape()}, 0);
-  return is_floating(x.value->dtype()) ? differs(x.slack, 0) : Term(x.slack);
+  return is_floating(x.value->dtype()) ? differs(x.slack, 0) : Expr(x.slack);
 }
 
 // The slack of a result that may be anything where `doubt` holds.
-Value anything_where(const Term& doubt, const Value& y) {
+Value anything_where(const Expr& doubt, const Value& y) {
   return is_floating(y->dtype()) ? where(doubt, like(y, HUGE_VAL), 0) : doubt;
 }
 
-Term over_all(Op combiner, const Value& x) {
+Expr over_all(Op combiner, const Value& x) {
   return broadcast(reduce(combiner, reshape(x, {x->size()}), {0}), x->shape());
 }
 
 // What the two devices' own rounding of `y` may differ by. OpenCL allows 16 units in the last
 // place.
-Term rounding_of(Op op, const Value& y) {
+Expr rounding_of(Op op, const Value& y) {
   const bool has_inexact_zeros = op == Op::Sin || op == Op::Cos || has(op, kHasPoles);
   const double units = element_cost(op) >= 32  ? 256
                        : element_cost(op) >= 8 ? 64
                        : element_cost(op) > 1  ? 4
                                                : 1;
   // An infinity that comes from one, as in a masked softmax, is exact. An overflow need not be.
-  const Term is_exact =
+  const Expr is_exact =
       is_infinite(y) & either(is_infinite(y->inputs.front()), is_infinite(y->inputs.back()));
   return where(is_exact, 0,
                units * epsilon_of(y->dtype()) * (magnitude(y) + (has_inexact_zeros ? 1 : 0)) +
@@ -66,23 +66,23 @@ Term rounding_of(Op op, const Value& y) {
 }
 
 // How far `y` moves when its operands go to the ends of their bounds.
-Term spread_of(const Value& y, const std::vector<Bounded>& x) {
-  Term most = like(y, 0);
+Expr spread_of(const Value& y, const std::vector<Bounded>& x) {
+  Expr most = like(y, 0);
   for (unsigned corner = 0; corner < 1U << x.size(); ++corner) {
     Values moved;
     for (std::size_t i = 0; i < x.size(); ++i) {
       const Op way = (corner >> i & 1U) != 0 ? Op::Add : Op::Sub;
       moved.push_back(x[i].slack ? binary(way, x[i].value, x[i].slack) : x[i].value);
     }
-    const Term other = with_inputs(*y, moved);
+    const Expr other = with_inputs(*y, moved);
     most = larger(most, where(equal(other, y), 0, magnitude(other - y)));
   }
   return most;
 }
 
 // The slack that a float function of floats inherits.
-Term inherited(const Value& y, const std::vector<Bounded>& x) {
-  const Term a = bound_of(x.front()), b = bound_of(x.back());
+Expr inherited(const Value& y, const std::vector<Bounded>& x) {
+  const Expr a = bound_of(x.front()), b = bound_of(x.back());
   switch (y->op) {
     case Op::Add:
     case Op::Sub: return a + b;
@@ -100,8 +100,8 @@ Term inherited(const Value& y, const std::vector<Bounded>& x) {
 Value slack_of_select(const Value& y, const std::vector<Bounded>& x) {
   if (!is_floating(y->dtype()))
     return either(is_doubtful(x[0]), where(x[0].value, is_doubtful(x[1]), is_doubtful(x[2])));
-  const Term a = bound_of(x[1]), b = bound_of(x[2]);
-  return where(is_doubtful(x[0]), magnitude(Term(x[1].value) - x[2].value) + a + b,
+  const Expr a = bound_of(x[1]), b = bound_of(x[2]);
+  return where(is_doubtful(x[0]), magnitude(Expr(x[1].value) - x[2].value) + a + b,
                where(x[0].value, a, b));
 }
 
@@ -110,8 +110,8 @@ Value slack_of_cast(const Value& y, const Bounded& x) {
   if (!is_floating(from))
     return from == DType::Bool && is_floating(to) ? cast(x.slack, to) : anything_where(x.slack, y);
   if (is_floating(to)) return cast(x.slack, to);
-  const Term value = x.value;
-  const Term moves = to == DType::Bool
+  const Expr value = x.value;
+  const Expr moves = to == DType::Bool
                          ? magnitude(value) <= x.slack
                          : differs(cast(value - x.slack, to), cast(value + x.slack, to));
   return is_doubtful(x) & either(moves, equal(is_finite(x.slack), 0));
@@ -125,8 +125,8 @@ Value inherited_slack(const Value& y, const std::vector<Bounded>& x) {
     return anything_where(either(is_doubtful(x.front()), is_doubtful(x.back())), y);
   if (y->dtype() != DType::Bool)
     return has(op, kKeepsMagnitude) ? x[0].slack : inherited(y, x).value;
-  const Term both = bound_of(x[0]) + bound_of(x[1]);
-  return differs(both, 0) & equal(both < magnitude(Term(x[0].value) - x[1].value), 0);
+  const Expr both = bound_of(x[0]) + bound_of(x[1]);
+  return differs(both, 0) & equal(both < magnitude(Expr(x[0].value) - x[1].value), 0);
 }
 
 // The share of its terms' magnitudes by which two sums of them in different orders may differ.
@@ -161,13 +161,13 @@ Bounded combined(const Node& node, const std::vector<Bounded>& x) {
   const Value y = combine_by(combiner, x[0].value);
   if (!is_floating(y->dtype())) return {y, x[0].slack ? combine_by(Op::Max, x[0].slack) : nullptr};
   const double share = sum_error(x[0].value->shape()[node.op == Op::Segment ? 0 : 1], y->dtype());
-  const Term size = magnitude(x[0].value), bound = bound_of(x[0]);
+  const Expr size = magnitude(x[0].value), bound = bound_of(x[0]);
   if (combiner == Op::Add) return {y, combine_by(Op::Add, bound + share * size)};
   if (combiner != Op::Mul) return {y, larger(combine_by(Op::Max, bound), 0)};
-  const Term most = combine_by(Op::Mul, size + bound);
+  const Expr most = combine_by(Op::Mul, size + bound);
   // In some order of the factors, the product may leave the type's range on its way.
-  const Term stays_in_range =
-      (tiny_of(y->dtype()) < Term(combine_by(Op::Mul, combine(Op::Min, size, 1)))) &
+  const Expr stays_in_range =
+      (tiny_of(y->dtype()) < Expr(combine_by(Op::Mul, combine(Op::Min, size, 1)))) &
       is_finite(combine_by(Op::Mul, larger(size, 1)));
   return {y, where(stays_in_range, most * (1 + share) - magnitude(y), HUGE_VAL)};
 }
@@ -179,9 +179,9 @@ Values jostled(const std::vector<Bounded>& operands, double units, double produc
     moved.push_back(x);
     if (!is_floating(x->dtype()) || x->size() == 0) continue;
     const Value place = cast(reshape(iota(x->size()), x->shape()), DType::UInt64);
-    const Term is_up = equal(Term(binary(Op::Philox, like(place, moved.size()), place)) & 1, 1);
+    const Expr is_up = equal(Expr(binary(Op::Philox, like(place, moved.size()), place)) & 1, 1);
     const double share = units * (epsilon_of(x->dtype()) + product_epsilon / 16);
-    moved.back() = Term(x) * where(is_up, like(x, 1 + share), 1 - share);
+    moved.back() = Expr(x) * where(is_up, like(x, 1 + share), 1 - share);
   }
   return moved;
 }
@@ -207,8 +207,8 @@ std::vector<Bounded> by_experiment(FunctionRef<Values(const Values&)> f,
       result.slack = over_all(Op::Max, either(differs(up[i], y[i]), differs(down[i], y[i])));
       continue;
     }
-    const Term moves =
-        kUnits * larger(magnitude(Term(up[i]) - y[i]), magnitude(Term(down[i]) - y[i])) +
+    const Expr moves =
+        kUnits * larger(magnitude(Expr(up[i]) - y[i]), magnitude(Expr(down[i]) - y[i])) +
         4 * kUnits * epsilon_of(y[i]->dtype()) * magnitude(y[i]);
     result.slack = larger(moves, over_all(Op::Max, where(is_finite(moves), moves, 0)));
   }
@@ -273,15 +273,15 @@ std::vector<Bounded> bounded_operation(const backend::Task& task,
         is_half(a->dtype()) || is_coarse(node) ? epsilon_of(DType::Float16) : product_epsilon;
     const double share = sum_error(terms, dtype) + (dtype == DType::Float32 ? 2 * rounding : 0);
     const Value y = product(widened(a), widened(b));
-    const Term slack = share * Term(product(magnitude(widened(a)), magnitude(widened(b))));
+    const Expr slack = share * Expr(product(magnitude(widened(a)), magnitude(widened(b))));
     if (dtype == a->dtype()) return {{y, slack}};
     return {
         {cast(y, a->dtype()), cast(slack + 2 * epsilon_of(a->dtype()) * magnitude(y), a->dtype())}};
   }
   if (node.op == Op::Attention || node.op == Op::AttentionGrad) return attended(node, operands);
-  if (task.implementation->meaning) {
+  if (task.implementation->reference) {
     return by_experiment(
-        [&](const Values& x) { return task.implementation->meaning(node, x).results; }, operands,
+        [&](const Values& x) { return task.implementation->reference(node, x).results; }, operands,
         product_epsilon);
   }
   if (!is_linalg(node.op)) return {};
@@ -294,13 +294,13 @@ std::vector<Bounded> bounded_operation(const backend::Task& task,
 }
 
 Value is_out_of_bounds(const Value& got, const Bounded& expected) {
-  const Term is_other = differs(got, expected.value);
+  const Expr is_other = differs(got, expected.value);
   if (!is_floating(got->dtype())) return is_other & equal(is_doubtful(expected), 0);
   // Flushed terms of a sum add up.
-  const Term bound =
+  const Expr bound =
       bound_of(expected) + (is_half(got->dtype()) ? 1 : 1024) * tiny_of(got->dtype());
-  const Term is_near = either(magnitude(Term(got) - expected.value) <= bound,
-                              Term(is_nan(got)) & is_nan(expected.value));
+  const Expr is_near = either(magnitude(Expr(got) - expected.value) <= bound,
+                              Expr(is_nan(got)) & is_nan(expected.value));
   return is_other & is_finite(bound) & equal(is_near, 0);
 }
 

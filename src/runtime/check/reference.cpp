@@ -30,12 +30,12 @@ Value origin_of(const Value& y, const Value& earlier, int number) {
 Value given_origin(const Value& x) { return origin_of(x, code(x, Reference::kGivenNan), 0); }
 
 Value positions_of(const Access& access, const Shape& extents) {
-  Term positions = broadcast(integer_constant(DType::Int64, access.offset), extents);
+  Expr positions = broadcast(integer_constant(DType::Int64, access.offset), extents);
   for (std::size_t axis = 0; axis < extents.size(); ++axis) {
     if (access.strides[axis] == 0) continue;
     Shape along(extents.size(), 1);
     along[axis] = extents[axis];
-    const Value steps = Term(iota(extents[axis])) * static_cast<double>(access.strides[axis]);
+    const Value steps = Expr(iota(extents[axis])) * static_cast<double>(access.strides[axis]);
     positions = positions + broadcast(reshape(steps, along), extents);
   }
   return flat(positions);
@@ -64,7 +64,7 @@ Value Reference::read(const Snapshot& snapshot, const Access& access, const Shap
                    {bytes_[snapshot.buffer] / static_cast<int64_t>(itemsize(snapshot.dtype))}});
   if (!dynamic && access.strides == row_major_strides(extents))
     return slice_axis(buffer, 0, access.offset, count);
-  const Term positions = positions_of(access, extents);
+  const Expr positions = positions_of(access, extents);
   return gather(buffer, dynamic ? positions + dynamic : positions);
 }
 
@@ -112,7 +112,7 @@ Reference::Traced Reference::add_loop(const backend::Loop& loop, const Traced& a
       x.value = read({access.buffer, instruction.dtype, false}, access, loop.extents, dynamic);
     } else {
       x.value = positions_of(access, loop.extents);
-      if (dynamic) x.value = Term(x.value) + dynamic;
+      if (dynamic) x.value = Expr(x.value) + dynamic;
     }
     if (doubt)
       x.slack =
@@ -150,8 +150,8 @@ void Reference::add_operation(const backend::Task& task, double product_epsilon)
   }
 
   const std::vector<Bounded> results = bounded_operation(task, operands, product_epsilon);
-  const Values written = task.implementation->meaning
-                             ? task.implementation->meaning(node, values).written
+  const Values written = task.implementation->reference
+                             ? task.implementation->reference(node, values).written
                              : Values(task.results.size());
   const int number = static_cast<int>(steps.size());
   steps.push_back({});

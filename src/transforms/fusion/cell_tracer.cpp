@@ -28,16 +28,16 @@ struct Widths {
 
 class Tracer {
  public:
-  Tracer(const Turn& turn, const Cycle& cycle, Widths& widths)
-      : turn_(turn),
+  Tracer(const Iteration& iteration, const Cycle& cycle, Widths& widths)
+      : iteration_(iteration),
         cycle_(cycle),
         widths_(widths),
-        dtype_(turn.carries[cycle.carries[0]]->dtype()) {}
+        dtype_(iteration.carries[cycle.carries[0]]->dtype()) {}
 
   TracedCell run() {
     cell_.units = widths_.units;
     for (const std::size_t i : cycle_.carries) {
-      const Value& carry = turn_.carries[i];
+      const Value& carry = iteration_.carries[i];
       require_dtype(carry);
       widths_.cuts[carry.get()].insert(whole(carry).count);
       auto& runs = cell_.states.emplace_back();
@@ -94,14 +94,14 @@ class Tracer {
 
   // Whether a product is of the cycle's rows by one matrix, which may be on the left of a vector.
   [[nodiscard]] bool multiplies_rows(const Node& product) const {
-    const bool on_left = turn_.varies(product.inputs[0]);
-    return on_left != turn_.varies(product.inputs[1]) && product.shape()[0] == 1 &&
+    const bool on_left = iteration_.varies(product.inputs[0]);
+    return on_left != iteration_.varies(product.inputs[1]) && product.shape()[0] == 1 &&
            product.shape()[on_left ? 1 : 2] == cycle_.rows && (on_left || cycle_.rows == 1);
   }
 
   // Whether a value from outside the cycle is a sum with a product in it that a feed can do.
   [[nodiscard]] bool holds_projection(const Value& x, int depth = 0) const {
-    if (!turn_.varies(x) || depth > kDeepestProjection) return false;
+    if (!iteration_.varies(x) || depth > kDeepestProjection) return false;
     if (x->op == Op::Matmul) return multiplies_rows(*x) && x->inputs[0]->size() > 0;
     return (x->op == Op::Add || x->op == Op::Sub || moves_columns(*x, cycle_.rows)) &&
            std::ranges::any_of(x->inputs,
@@ -209,7 +209,7 @@ class Tracer {
       return constant(node->dtype(), *value);
     if (node->dtype() != DType::Bool) require_dtype(node);
     Value result = new_parameter();
-    if (!turn_.varies(node)) {
+    if (!iteration_.varies(node)) {
       cell_.constants.push_back({result, columns});
     } else if (const Value narrow = row_values(node, cycle_.rows); narrow && narrow != node) {
       // As a product, it is never spread out in memory on the CPU.
@@ -241,9 +241,9 @@ class Tracer {
   Value multiply(const Columns& columns) {
     const Node& node = *columns.node;
     require_dtype(columns.node);
-    const bool on_left = turn_.varies(node.inputs[0]);
-    if (on_left && turn_.varies(node.inputs[1]))
-      throw Unfusable{"its state is multiplied by a matrix that changes from turn to turn"};
+    const bool on_left = iteration_.varies(node.inputs[0]);
+    if (on_left && iteration_.varies(node.inputs[1]))
+      throw Unfusable{"its state is multiplied by a matrix that changes from step to step"};
     if (!multiplies_rows(node))
       throw Unfusable{"a product in it is not of the rows of its state by one matrix"};
     const Value matrix = on_left ? node.inputs[1] : matrix_transpose(node.inputs[0]);
@@ -260,7 +260,7 @@ class Tracer {
       Value part;
       if (is_in_cycle(source.node)) {
         part = add_gate(term, clean(scalar(run), run.count));
-      } else if (turn_.varies(source.node)) {
+      } else if (iteration_.varies(source.node)) {
         term.operand = source;
         while (term.operand.node->op == Op::Reshape)
           term.operand = source_of(term.operand, cycle_.rows);
@@ -273,7 +273,7 @@ class Tracer {
     return sum;
   }
 
-  const Turn& turn_;
+  const Iteration& iteration_;
   const Cycle& cycle_;
   Widths& widths_;
   DType dtype_;
@@ -288,13 +288,13 @@ class Tracer {
 
 }  // namespace
 
-TracedCell trace_cell(const Turn& turn, const Cycle& cycle) {
+TracedCell trace_cell(const Iteration& iteration, const Cycle& cycle) {
   if (cycle.nodes.size() > kMostNodes)
     throw Unfusable{cat("its cell has more than ", kMostNodes, " operations")};
 
   for (Widths widths;;) {
     try {
-      return Tracer(turn, cycle, widths).run();
+      return Tracer(iteration, cycle, widths).run();
     } catch (const StartAgain&) {
       continue;
     }

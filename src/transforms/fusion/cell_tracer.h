@@ -5,7 +5,7 @@
 #pragma once
 
 #include "transforms/fusion/columns.h"
-#include "transforms/fusion/turn.h"
+#include "transforms/fusion/iteration.h"
 
 namespace tindra::transforms {
 
@@ -30,6 +30,6 @@ struct TracedCell {
   std::vector<std::vector<Run>> exports;  // For each export.
 };
 
-TracedCell trace_cell(const Turn& turn, const Cycle& cycle);
+TracedCell trace_cell(const Iteration& iteration, const Cycle& cycle);
 
 }  // namespace tindra::transforms

@@ -41,24 +41,25 @@ std::vector<std::vector<Projection>> grouped(const std::vector<Projection>& item
 
 class Assembler {
  public:
-  Assembler(Turn& turn, const Cycle& cycle)
-      : turn_(turn),
+  Assembler(Iteration& iteration, const Cycle& cycle)
+      : iteration_(iteration),
         cycle_(cycle),
-        cell_(trace_cell(turn, cycle)),
+        cell_(trace_cell(iteration, cycle)),
         dtype_(cell_.states[0][0].scalar->dtype()) {}
 
   CycleResults run() {
     const Values feeds = add_feeds();
     const Value mask = cycle_.mask
-                           ? reshape(by_row({cycle_.mask, 0, 1}), {cycle_.rows, turn_.length})
-                           : full({DType::Bool, {cycle_.rows, turn_.length}}, 1);
+                           ? reshape(by_row({cycle_.mask, 0, 1}), {cycle_.rows, iteration_.length})
+                           : full({DType::Bool, {cycle_.rows, iteration_.length}}, 1);
     Values operands{mask, add_gates(), add_constants()};
     Values next, outputs;
     for (std::size_t i = 0; i < cell_.states.size(); ++i) {
       for (const Run& run : cell_.states[i]) {
         parameters_.push_back(run.scalar);
         operands.push_back(padded(
-            matrix({turn_.initial[cycle_.carries[i]], run.columns.first, run.columns.count}), 1));
+            matrix({iteration_.initial[cycle_.carries[i]], run.columns.first, run.columns.count}),
+            1));
       }
       for (const Run& run : cell_.exports[i]) next.push_back(run.scalar);
     }
@@ -73,7 +74,7 @@ class Assembler {
                         return false;
                       }).graph;
     const Values results =
-        recurrence(cell, joined(operands, feeds), std::ssize(next), projected_, turn_.reverse);
+        recurrence(cell, joined(operands, feeds), std::ssize(next), projected_, iteration_.reverse);
     CycleResults fused;
     auto final = results.begin() + std::ssize(outputs);
     for (const auto& runs : cell_.exports) {
@@ -84,8 +85,8 @@ class Assembler {
             slice_axis(results[position_of(outputs, run.scalar)], 2, 0, run.columns.count));
         if (final != results.end()) finals.push_back(slice_axis(*final++, 1, 0, run.columns.count));
       }
-      fused.stacks.push_back(
-          reshape(transpose(concat(sequences, 2), {1, 0, 2}), with_leading(turn_.length, shape)));
+      fused.stacks.push_back(reshape(transpose(concat(sequences, 2), {1, 0, 2}),
+                                     with_leading(iteration_.length, shape)));
       if (!finals.empty()) fused.finals.push_back(reshape(concat(finals, 1), shape));
     }
     return fused;
@@ -96,8 +97,8 @@ class Assembler {
 
   // As (rows, turns, columns).
   [[nodiscard]] Value by_row(const Columns& c) const {
-    const Value stack =
-        reshape(turn_.stacked(c.node), {turn_.length, cycle_.rows, c.node->size() / cycle_.rows});
+    const Value stack = reshape(iteration_.stacked(c.node),
+                                {iteration_.length, cycle_.rows, c.node->size() / cycle_.rows});
     return slice_axis(transpose(stack, {1, 0, 2}), 2, c.first, c.count);
   }
 
@@ -167,7 +168,7 @@ class Assembler {
     return side_by_side(parts, cycle_.rows);
   }
 
-  Turn& turn_;
+  Iteration& iteration_;
   const Cycle& cycle_;
   TracedCell cell_;
   DType dtype_;
@@ -177,6 +178,8 @@ class Assembler {
 
 }  // namespace
 
-CycleResults fuse_cycle(Turn& turn, const Cycle& cycle) { return Assembler(turn, cycle).run(); }
+CycleResults fuse_cycle(Iteration& iteration, const Cycle& cycle) {
+  return Assembler(iteration, cycle).run();
+}
 
 }  // namespace tindra::transforms

@@ -1,10 +1,10 @@
 // A cycle as a Recurrence.
 #pragma once
 
-#include "transforms/fusion/turn.h"
+#include "transforms/fusion/iteration.h"
 
 namespace tindra::transforms {
 
-CycleResults fuse_cycle(Turn& turn, const Cycle& cycle);
+CycleResults fuse_cycle(Iteration& iteration, const Cycle& cycle);
 
 }  // namespace tindra::transforms

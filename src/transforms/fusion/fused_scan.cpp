@@ -12,21 +12,24 @@ namespace {
 
 using namespace ir;
 
-// Fusing keeps values for all turns that the loop kept for one, perhaps to save that very memory.
-// Past this many bytes, and this many times its own inputs and outputs, it goes in chunks.
+// Fusing keeps values for all iterations that the loop kept for one, perhaps to save that very
+// memory. Past this many bytes, and this many times its own inputs and outputs, it goes in chunks.
 constexpr int64_t kMostStackedBytes = 256 << 20;
 constexpr int64_t kMostGrowth = 8;
 
-struct Loop {
+struct ScanParts {
   ScanLayout layout;
   Values carries, inputs;
   const Values &parameters, &results;
 
-  [[nodiscard]] Turn turn() const { return {layout, carries, inputs, parameters, results}; }
+  [[nodiscard]] Iteration iteration() const {
+    return {layout, carries, inputs, parameters, results};
+  }
 };
 
-// Whether some carry goes through a product on its way to the next turn, as in a recurrent layer.
-bool multiplies_state(const Loop& loop) {
+// Whether some carry goes through a product on its way to the next iteration, as in a recurrent
+// layer.
+bool multiplies_state(const ScanParts& loop) {
   std::unordered_set<const Node*> carried;
   std::uint64_t oldest = UINT64_MAX;
   for (const Value& carry : part(loop.parameters, 0, loop.carries.size())) {
@@ -47,13 +50,13 @@ bool multiplies_state(const Loop& loop) {
 
 // A loop with no product is fused only if it looks like a layer: a batch of states that is fed as
 // much as it holds. Any other is more likely an iteration that is best left as it is.
-bool is_elementwise_layer(const Turn& turn) {
+bool is_elementwise_layer(const Iteration& iteration) {
   int64_t fed = 0, held = 0;
-  for (const Value& node : turn.order) {
-    if (!turn.carries_in(node) && (node->op == Op::Parameter || node->op == Op::Matmul))
+  for (const Value& node : iteration.order) {
+    if (!iteration.carries_in(node) && (node->op == Op::Parameter || node->op == Op::Matmul))
       fed += node->size();
   }
-  for (const Value& carry : turn.carries) {
+  for (const Value& carry : iteration.carries) {
     if (carry->shape().size() != 2) return false;
     held += carry->size();
   }
@@ -62,17 +65,17 @@ bool is_elementwise_layer(const Turn& turn) {
 
 struct Fused {
   Values results;
-  int64_t stacked_bytes;  // For each turn.
+  int64_t stacked_bytes;  // For each iteration.
 };
 
-Fused fuse(const Loop& loop) {
-  const Turn turn = loop.turn();
+Fused fuse(const ScanParts& loop) {
+  const Iteration iteration = loop.iteration();
   const auto split = [&](const std::vector<Cycle>& cycles) {
-    Turn own = turn;
+    Iteration own = iteration;
     Values results = split_loop(own, cycles);
     return Fused{std::move(results), own.stacked_bytes};
   };
-  const std::vector<Cycle> cycles = find_cycles(turn), masked = with_masks(turn, cycles);
+  const std::vector<Cycle> cycles = find_cycles(iteration), masked = with_masks(iteration, cycles);
   try {
     if (!masked.empty()) return split(masked);
   } catch (const Unfusable&) {
@@ -81,11 +84,11 @@ Fused fuse(const Loop& loop) {
   return split(cycles);
 }
 
-// A plain loop over fused chunks of `length` turns, and then the turns that are left.
-Values fuse_in_chunks(const Loop& loop, int64_t length) {
+// A plain loop over fused chunks of `length` turns, and then the iterations that are left.
+Values fuse_in_chunks(const ScanParts& loop, int64_t length) {
   const bool reverse = loop.layout.reverse;
   const int64_t chunks = loop.layout.length / length, rest = loop.layout.length % length;
-  Loop chunk = loop, last = loop;
+  ScanParts chunk = loop, last = loop;
   chunk.layout.length = length;
   chunk.carries = parameters_like(loop.carries);
   Values inputs;
@@ -110,7 +113,7 @@ Values fuse_in_chunks(const Loop& loop, int64_t length) {
   return all;
 }
 
-Values fuse_within_memory(const Loop& loop) {
+Values fuse_within_memory(const ScanParts& loop) {
   const auto [results, stacked] = fuse(loop);
   int64_t own = 0;
   for (const Value& x :
@@ -119,15 +122,15 @@ Values fuse_within_memory(const Loop& loop) {
   if (stacked <= kMostGrowth * own || stacked <= kMostStackedBytes / loop.layout.length)
     return results;
   const int64_t length = kMostStackedBytes / 2 / stacked;
-  if (length < 2) throw Unfusable{"each turn computes too much to keep for several"};
+  if (length < 2) throw Unfusable{"each step computes too much to keep for several"};
   return fuse_in_chunks(loop, length);
 }
 
 // A fused recurrence keeps its state in float32, and rounds only what it gives out.
-Values fuse_widened(const Loop& loop) {
+Values fuse_widened(const ScanParts& loop) {
   const std::optional<WideLoop> body = widen_loop(loop.parameters, loop.results);
   if (!body) throw Unfusable{"it needs its 16-bit floats as they are"};
-  Loop wide{loop.layout, loop.carries, loop.inputs, body->parameters, body->results};
+  ScanParts wide{loop.layout, loop.carries, loop.inputs, body->parameters, body->results};
   for (Value& x : wide.carries) x = widened(x);
   for (Value& x : wide.inputs) x = widened(x);
   Values results = fuse_within_memory(wide);
@@ -140,7 +143,7 @@ Values fuse_widened(const Loop& loop) {
 
 Values fused_scan(const ScanLayout& layout, const Values& carries, const Values& inputs,
                   const Values& parameters, const Values& results) {
-  const Loop loop{layout, carries, inputs, parameters, results};
+  const ScanParts loop{layout, carries, inputs, parameters, results};
   ScanLayout plain = layout;
   const bool is_empty = layout.length == 0 || carries.empty() ||
                         std::ranges::any_of(carries, [](const Value& x) { return x->size() == 0; });
@@ -148,9 +151,9 @@ Values fused_scan(const ScanLayout& layout, const Values& carries, const Values&
   try {
     if (carries.size() > kMostCarries)
       throw Unfusable{cat("it has more than ", kMostCarries, " states")};
-    if (holds_halves(parameters, results)) {
+    if (holds_16_bits(parameters, results)) {
       if (has_products) return fuse_widened(loop);
-    } else if (has_products || (!is_empty && is_elementwise_layer(loop.turn()))) {
+    } else if (has_products || (!is_empty && is_elementwise_layer(loop.iteration()))) {
       return fuse_within_memory(loop);
     }
   } catch (const Unfusable& error) {

@@ -2,7 +2,7 @@
 //
 // Carries that depend on each other form a cycle, and each cycle is a loop of its own, so stacked
 // cells run one after another. A cycle of matrix products and element-wise work is a Recurrence.
-// Whatever lies in no cycle is done for all turns at once.
+// Whatever lies in no cycle is done for all iterations at once.
 #pragma once
 
 #include "ir/scan.h"

@@ -12,24 +12,24 @@ namespace {
 using namespace ir;
 
 // A cycle that cannot be fused, as a loop of its own.
-CycleResults loop_over(Turn& turn, const Cycle& cycle, const std::string& why) {
+CycleResults loop_over(Iteration& iteration, const Cycle& cycle, const std::string& why) {
   Values initial, parameters, given;
   for (const std::size_t i : cycle.carries) {
-    initial.push_back(turn.initial[i]);
-    parameters.push_back(turn.carries[i]);
+    initial.push_back(iteration.initial[i]);
+    parameters.push_back(iteration.carries[i]);
   }
-  for (const Value& node : turn.order) {
+  for (const Value& node : iteration.order) {
     for (const Value& input : cycle.nodes.contains(node.get()) ? node->inputs : Values{}) {
-      if (turn.varies(input) && !cycle.nodes.contains(input.get())) position_of(given, input);
+      if (iteration.varies(input) && !cycle.nodes.contains(input.get())) position_of(given, input);
     }
   }
   Values inputs;
-  for (const Value& x : given) inputs.push_back(turn.stacked(x));
+  for (const Value& x : given) inputs.push_back(iteration.stacked(x));
   const Values rows = parameters_like(given);
   const Values body =
       substitute(joined(part(cycle.exports, 0, initial.size()), cycle.exports), given, rows);
-  const Values results = scan({.length = turn.length,
-                               .reverse = turn.reverse,
+  const Values results = scan({.length = iteration.length,
+                               .reverse = iteration.reverse,
                                .why_unfused = cycle.has_products ? why : ""},
                               initial, inputs, joined(parameters, rows), body);
   return {part(results, initial.size()), part(results, 0, initial.size())};
@@ -44,7 +44,8 @@ Value unless_unseen(const Value& seen, const Value& x, const Value& initial) {
 
 class Splitter {
  public:
-  explicit Splitter(Turn& turn) : turn_(turn), finals_(turn_.carries.size()) {}
+  explicit Splitter(Iteration& iteration)
+      : iteration_(iteration), finals_(iteration_.carries.size()) {}
 
   Values run(const std::vector<Cycle>& cycles) {
     const bool masked =
@@ -58,19 +59,19 @@ class Splitter {
         continue;
       }
       try {
-        add(cycle, fuse_cycle(turn_, cycle));
+        add(cycle, fuse_cycle(iteration_, cycle));
         // Fusing only a sum beside the cell would leave the slow part as it was.
         is_worth_it |= cycle.has_products || !has_products;
       } catch (const Unfusable& error) {
         // A plain loop would compute with what a masked recurrence has skipped.
         if (masked) throw;
         if (cycle.has_products) refusal = error;
-        add(cycle, loop_over(turn_, cycle, error.why));
+        add(cycle, loop_over(iteration_, cycle, error.why));
       }
     }
     if (!is_worth_it) throw Unfusable(refusal);
     Values results = finals_;
-    for (const Value& output : turn_.outputs) results.push_back(turn_.stacked(output));
+    for (const Value& output : iteration_.outputs) results.push_back(iteration_.stacked(output));
     return results;
   }
 
@@ -82,10 +83,10 @@ class Splitter {
 
   // The next three take single carries that need no loop. This one never changes.
   bool add_fixed(const Cycle& cycle) {
-    if (cycle.exports[0] != turn_.carries[cycle.carries[0]]) return false;
-    const Value& initial = turn_.initial[cycle.carries[0]];
+    if (cycle.exports[0] != iteration_.carries[cycle.carries[0]]) return false;
+    const Value& initial = iteration_.initial[cycle.carries[0]];
     add({.carries = cycle.carries, .exports = {cycle.exports[0]}},
-        {{repeated(initial, turn_.length)}, {initial}});
+        {{repeated(initial, iteration_.length)}, {initial}});
     return true;
   }
 
@@ -95,7 +96,7 @@ class Splitter {
       return c.value == cycle.exports[0] && c.mask == cycle.mask;
     });
     if (twin == carried_.end()) return false;
-    const Value& initial = turn_.initial[cycle.carries[0]];
+    const Value& initial = iteration_.initial[cycle.carries[0]];
     const bool start_alike =
         uniform_value(initial) && uniform_value(initial) == uniform_value(twin->initial);
     const Value final =
@@ -106,52 +107,54 @@ class Splitter {
     return true;
   }
 
-  // It does not depend on itself, so it is a known value one turn later.
+  // It does not depend on itself, so it is a known value one iteration later.
   bool add_delay(const Cycle& cycle) {
     if (!cycle.nodes.empty()) return false;
-    const Value stack = turn_.stacked(cycle.exports[0]);
-    const Value last = slice_axis(stack, 0, turn_.reverse ? 0 : turn_.length - 1, 1);
+    const Value stack = iteration_.stacked(cycle.exports[0]);
+    const Value last = slice_axis(stack, 0, iteration_.reverse ? 0 : iteration_.length - 1, 1);
     add(cycle, {{stack}, {reshape(last, cycle.exports[0]->shape())}});
     return true;
   }
 
   Value flags(const Cycle& cycle) {
-    return reshape(turn_.stacked(cycle.mask), {turn_.length, cycle.rows});
+    return reshape(iteration_.stacked(cycle.mask), {iteration_.length, cycle.rows});
   }
 
   void add(const Cycle& cycle, const CycleResults& results) {
     for (std::size_t i = 0; i < cycle.exports.size(); ++i) {
       if (cycle.nodes.contains(cycle.exports[i].get()))
-        turn_.give(cycle.exports[i], results.stacks[i]);
+        iteration_.give(cycle.exports[i], results.stacks[i]);
     }
     for (std::size_t i = 0; i < cycle.carries.size(); ++i) {
       const std::size_t carry = cycle.carries[i];
-      const Value& initial = turn_.initial[carry];
+      const Value& initial = iteration_.initial[carry];
       finals_[carry] = results.finals[i];
       Value after = results.stacks[i];
       if (!cycle.nodes.empty())
         carried_.push_back({cycle.exports[i], cycle.mask, after, initial, finals_[carry]});
       if (cycle.mask && uniform_value(initial) != 0.0) {
-        const Value seen = steps_seen(flags(cycle), 0, turn_.reverse);
+        const Value seen = steps_seen(flags(cycle), 0, iteration_.reverse);
         after = unless_unseen(seen, after, initial);
       }
-      if (cycle.nodes.contains(turn_.next[carry].get())) turn_.give(turn_.next[carry], after);
+      if (cycle.nodes.contains(iteration_.next[carry].get()))
+        iteration_.give(iteration_.next[carry], after);
       const Value first = repeated(initial, 1);
-      const Value rest = slice_axis(after, 0, turn_.reverse && turn_.length > 1, turn_.length - 1);
-      turn_.give(turn_.carries[carry],
-                 concat(turn_.reverse ? Values{rest, first} : Values{first, rest}, 0));
+      const Value rest =
+          slice_axis(after, 0, iteration_.reverse && iteration_.length > 1, iteration_.length - 1);
+      iteration_.give(iteration_.carries[carry],
+                      concat(iteration_.reverse ? Values{rest, first} : Values{first, rest}, 0));
     }
   }
 
-  Turn& turn_;
+  Iteration& iteration_;
   Values finals_;
   std::vector<Carried> carried_;
 };
 
 }  // namespace
 
-Values split_loop(Turn& turn, const std::vector<Cycle>& cycles) {
-  return Splitter(turn).run(cycles);
+Values split_loop(Iteration& iteration, const std::vector<Cycle>& cycles) {
+  return Splitter(iteration).run(cycles);
 }
 
 }  // namespace tindra::transforms

@@ -1,12 +1,12 @@
 // Running a loop's cycles one after another.
 #pragma once
 
-#include "transforms/fusion/turn.h"
+#include "transforms/fusion/iteration.h"
 
 namespace tindra::transforms {
 
 // The loop's final carries and its outputs. A cycle that cannot be fused is a loop of its own, but
 // if no cycle that matters can, it throws Unfusable.
-ir::Values split_loop(Turn& turn, const std::vector<Cycle>& cycles);
+ir::Values split_loop(Iteration& iteration, const std::vector<Cycle>& cycles);
 
 }  // namespace tindra::transforms

@@ -9,7 +9,7 @@ namespace tindra::transforms {
 
 using namespace ir;
 
-bool holds_halves(const Values& parameters, const Values& results) {
+bool holds_16_bits(const Values& parameters, const Values& results) {
   return std::ranges::any_of(dependents(parameters, results),
                              [](const Node* node) { return is_half(node->dtype()); });
 }

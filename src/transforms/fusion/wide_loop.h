@@ -1,4 +1,4 @@
-// A loop of 16-bit floats as one of float32, which rounds nothing between its turns.
+// A loop of 16-bit floats as one of float32, which rounds nothing between its iterations.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@ struct WideLoop {
   ir::Values parameters, results;
 };
 
-bool holds_halves(const ir::Values& parameters, const ir::Values& results);
+bool holds_16_bits(const ir::Values& parameters, const ir::Values& results);
 
 // Nothing if the body needs the very bits of a 16-bit float, or gives one to a body of its own.
 std::optional<WideLoop> widen_loop(const ir::Values& parameters, const ir::Values& results);

@@ -11,9 +11,9 @@ namespace {
 
 using namespace ir;
 
-Shape common_shape(std::initializer_list<const Term*> terms) {
+Shape common_shape(std::initializer_list<const Expr*> terms) {
   Shape shape;
-  for (const Term* term : terms) {
+  for (const Expr* term : terms) {
     if (!term->value) continue;
     const Shape& own = term->value->shape();
     shape.resize(own.size(), 1);
@@ -24,88 +24,88 @@ Shape common_shape(std::initializer_list<const Term*> terms) {
   return shape;
 }
 
-Value stretched(const Term& x, const Term& other, const Shape& shape) {
+Value stretched(const Expr& x, const Expr& other, const Shape& shape) {
   return broadcast(x.value ? x.value : constant(other.value->dtype(), x.number), shape);
 }
 
 // The same rows, counted through the whole stack.
-Value through_stack(const Term& x, const Term& numbers) {
-  const Term first = Term(reshape(iota(x.count()), {x.count(), 1, 1})) * integer(x.rows());
+Value through_stack(const Expr& x, const Expr& numbers) {
+  const Expr first = Expr(reshape(iota(x.count()), {x.count(), 1, 1})) * integer(x.rows());
   return as_vectors(first + numbers);
 }
 
 }  // namespace
 
-Term combine(Op op, const Term& a, const Term& b) {
+Expr combine(Op op, const Expr& a, const Expr& b) {
   const Shape shape = common_shape({&a, &b});
   return binary(op, stretched(a, b, shape), stretched(b, a, shape));
 }
 
-Term where(const Term& condition, const Term& a, const Term& b) {
+Expr where(const Expr& condition, const Expr& a, const Expr& b) {
   const Shape shape = common_shape({&condition, &a, &b});
   return select(broadcast(condition, shape), stretched(a, b, shape), stretched(b, a, shape));
 }
 
-Term integer(int64_t value) { return reshape(integer_constant(DType::Int64, value), {1, 1, 1}); }
-Term row_numbers(const Term& x) { return reshape(iota(x.rows()), {1, x.rows(), 1}); }
-Term column_numbers(const Term& x) { return reshape(iota(x.columns()), {1, 1, x.columns()}); }
-Term as_column(const Value& vectors) {
+Expr integer(int64_t value) { return reshape(integer_constant(DType::Int64, value), {1, 1, 1}); }
+Expr row_numbers(const Expr& x) { return reshape(iota(x.rows()), {1, x.rows(), 1}); }
+Expr column_numbers(const Expr& x) { return reshape(iota(x.columns()), {1, 1, x.columns()}); }
+Expr as_column(const Value& vectors) {
   return reshape(vectors, joined(vectors->shape(), Shape{1}));
 }
-Value as_vectors(const Term& x) { return reshape(x, {x.count(), x.rows() * x.columns()}); }
+Value as_vectors(const Expr& x) { return reshape(x, {x.count(), x.rows() * x.columns()}); }
 
-Term identity(const Term& like, int64_t rows, int64_t columns) {
-  const Term zeros = full({like.value->dtype(), {like.count(), rows, columns}}, 0);
+Expr identity(const Expr& like, int64_t rows, int64_t columns) {
+  const Expr zeros = full({like.value->dtype(), {like.count(), rows, columns}}, 0);
   return where(equal(row_numbers(zeros), column_numbers(zeros)), 1, zeros);
 }
 
-Term times(const Term& a, const Term& b) {
+Expr times(const Expr& a, const Expr& b) {
   // An outer product fuses with its neighbours.
-  return a.columns() == 1 ? a * b : Term(matmul(a, b));
+  return a.columns() == 1 ? a * b : Expr(matmul(a, b));
 }
 
-Term total(const Term& x, int64_t axis, Op combiner) {
+Expr total(const Expr& x, int64_t axis, Op combiner) {
   Shape shape = x.value->shape();
   shape[axis] = 1;
   return reshape(reduce(combiner, x, {axis}), shape);
 }
 
-Term lower_part(const Term& x, bool strict) {
+Expr lower_part(const Expr& x, bool strict) {
   return where(combine(strict ? Op::Less : Op::LessEqual, column_numbers(x), row_numbers(x)), x, 0);
 }
 
-Term upper_part(const Term& x, bool strict) {
+Expr upper_part(const Expr& x, bool strict) {
   return where(combine(strict ? Op::Less : Op::LessEqual, row_numbers(x), column_numbers(x)), x, 0);
 }
 
-Term mirrored(const Term& x) { return where(column_numbers(x) <= row_numbers(x), x, x.t()); }
+Expr mirrored(const Expr& x) { return where(column_numbers(x) <= row_numbers(x), x, x.t()); }
 
-Term diagonal_of(const Term& x) {
+Expr diagonal_of(const Expr& x) {
   return as_column(slice_axis(as_vectors(x), 1, 0, x.columns(), x.columns() + 1));
 }
 
-Term row_range(const Term& x, int64_t first, int64_t last) {
+Expr row_range(const Expr& x, int64_t first, int64_t last) {
   return slice_axis(x, 1, first, last - first);
 }
 
-Term column_range(const Term& x, int64_t first, int64_t last) {
+Expr column_range(const Expr& x, int64_t first, int64_t last) {
   return slice_axis(x, 2, first, last - first);
 }
 
-Term rows_at(const Term& x, const Term& numbers) {
+Expr rows_at(const Expr& x, const Expr& numbers) {
   return gather(reshape(x, {x.count() * x.rows(), x.columns()}), through_stack(x, numbers));
 }
 
-Term rows_to(const Term& x, const Term& numbers) {
+Expr rows_to(const Expr& x, const Expr& numbers) {
   return reshape(segment(Op::Add, x, through_stack(x, numbers), x.count() * x.rows()),
                  x.value->shape());
 }
 
-Values loop(int64_t turns, const Values& state, Turn body, bool reverse) {
+Values loop(int64_t iterations, const Values& state, Iteration body, bool reverse) {
   const Values carries = parameters_like(state);
-  const Value turn = parameter({DType::Int64, {}});
-  return scan({turns, reverse}, state, {iota(turns)}, joined(carries, Values{turn}),
-              body(reshape(turn, {1, 1, 1}), carries));
+  const Value iteration = parameter({DType::Int64, {}});
+  return scan({iterations, reverse}, state, {iota(iterations)}, joined(carries, Values{iteration}),
+              body(reshape(iteration, {1, 1, 1}), carries));
 }
 
 }  // namespace tindra::transforms::formula

@@ -12,51 +12,51 @@ using namespace formula;
 int64_t first_half(int64_t n, int64_t most) { return round_up(n / 2, most); }
 
 struct Quarters {
-  Quarters(const Term& x, int64_t half)
+  Quarters(const Expr& x, int64_t half)
       : first(column_range(row_range(x, 0, half), 0, half)),
         above(column_range(row_range(x, 0, half), half, x.columns())),
         below(column_range(row_range(x, half, x.rows()), 0, half)),
         last(column_range(row_range(x, half, x.rows()), half, x.columns())) {}
 
-  Term first, above, below, last;
+  Expr first, above, below, last;
 };
 
-Term halved_cholesky(const Term& x, int64_t most) {
+Expr halved_cholesky(const Expr& x, int64_t most) {
   if (x.rows() <= most) return cholesky(x);
   const Quarters a(x, first_half(x.rows(), most));
-  const Term first = halved_cholesky(a.first, most);
-  const Term across = triangular_solve(first, a.below.t(), {});
-  const Term last = halved_cholesky(a.last - times(across.t(), across), most);
+  const Expr first = halved_cholesky(a.first, most);
+  const Expr across = triangular_solve(first, a.below.t(), {});
+  const Expr last = halved_cholesky(a.last - times(across.t(), across), most);
   // A failure in the first half reaches the second by itself. This carries one back.
-  const Term failure = column_range(row_range(last, 0, 1), 0, 1) * 0;
+  const Expr failure = column_range(row_range(last, 0, 1), 0, 1) * 0;
   return lower_part(stacked(beside(first, like(a.above, 0)), beside(across.t(), last)) + failure);
 }
 
-Term halved_solve(const Term& x, const Term& b, Triangle triangle, int64_t most) {
+Expr halved_solve(const Expr& x, const Expr& b, Triangle triangle, int64_t most) {
   if (x.rows() <= most) return triangular_solve(x, b, triangle);
   const int64_t half = first_half(x.rows(), most);
   const Quarters a(x, half);
-  const Term stored = triangle.lower ? a.below : a.above;
-  const Term between = triangle.transpose ? stored.t() : stored;
-  const Term top = row_range(b, 0, half), bottom = row_range(b, half, x.rows());
+  const Expr stored = triangle.lower ? a.below : a.above;
+  const Expr between = triangle.transpose ? stored.t() : stored;
+  const Expr top = row_range(b, 0, half), bottom = row_range(b, half, x.rows());
   if (triangle.runs_forwards()) {
-    const Term known = halved_solve(a.first, top, triangle, most);
+    const Expr known = halved_solve(a.first, top, triangle, most);
     return stacked(known, halved_solve(a.last, bottom - times(between, known), triangle, most));
   }
-  const Term known = halved_solve(a.last, bottom, triangle, most);
+  const Expr known = halved_solve(a.last, bottom, triangle, most);
   return stacked(halved_solve(a.first, top - times(between, known), triangle, most), known);
 }
 
-Values halved_lu(const Term& x, int64_t most) {
+Values halved_lu(const Expr& x, int64_t most) {
   const int64_t m = x.rows(), n = x.columns();
   if (n <= most) return lu(x);
   const int64_t half = first_half(n, most);
   const Values left = halved_lu(column_range(x, 0, half), most);
-  const Term order = as_column(left[1]), right = rows_at(column_range(x, half, n), order);
-  const Term first = row_range(left[0], 0, half), below = row_range(left[0], half, m);
-  const Term above = triangular_solve(first, row_range(right, 0, half), {.unit = true});
+  const Expr order = as_column(left[1]), right = rows_at(column_range(x, half, n), order);
+  const Expr first = row_range(left[0], 0, half), below = row_range(left[0], half, m);
+  const Expr above = triangular_solve(first, row_range(right, 0, half), {.unit = true});
   const Values last = halved_lu(row_range(right, half, m) - times(below, above), most);
-  const Term later = as_column(last[1]);
+  const Expr later = as_column(last[1]);
   return {stacked(beside(first, above), beside(rows_at(below, later), last[0])),
           as_vectors(stacked(row_range(order, 0, half), rows_at(row_range(order, half, m), later))),
           binary(Op::Mul, left[2], last[2])};

@@ -1,11 +1,11 @@
-// The definitions of Eigh and Svd: a fixed number of sweeps of plane rotations, many at a time.
+// The decompositions of Eigh and Svd: a fixed number of sweeps of plane rotations, many at a time.
 #pragma once
 
 #include "transforms/linalg/formula.h"
 
 namespace tindra::transforms {
 
-ir::Values define_eigh(const formula::Term& x);
-ir::Values define_svd(const formula::Term& x);
+ir::Values decompose_eigh(const formula::Expr& x);
+ir::Values decompose_svd(const formula::Expr& x);
 
 }  // namespace tindra::transforms

@@ -12,7 +12,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "nn/training/trainer.h"
-#include "support/driver_with_facts.h"
+#include "support/driver_with_properties.h"
 #include "tindra/tindra.h"
 
 namespace tindra::gpu {
@@ -21,9 +21,9 @@ namespace {
 using cli::bench::Network;
 
 // While `is_muted`, the programs that are compiled launch nothing.
-class MutableDriver : public testing::DriverWithFacts {
+class MutableDriver : public testing::DriverWithProperties {
  public:
-  using DriverWithFacts::DriverWithFacts;
+  using DriverWithProperties::DriverWithProperties;
 
   std::unique_ptr<Launcher> launcher(FunctionHandle function, const Grid& grid,
                                      std::vector<std::uint32_t> words) override {
@@ -31,13 +31,13 @@ class MutableDriver : public testing::DriverWithFacts {
       void launch(std::span<const backend::Address> /*buffers*/) override {}
     };
     return is_muted ? std::make_unique<Mute>()
-                    : DriverWithFacts::launcher(function, grid, std::move(words));
+                    : DriverWithProperties::launcher(function, grid, std::move(words));
   }
 
   std::vector<FunctionHandle> load(const std::string& binary,
                                    const std::vector<std::string>& names) override {
     for (const std::string& name : names) loaded += name + ' ';
-    return DriverWithFacts::load(binary, names);
+    return DriverWithProperties::load(binary, names);
   }
 
   bool is_muted = false;
@@ -49,14 +49,14 @@ using Variant = std::pair<std::string, std::string>;
 class AmdVariants : public ::testing::TestWithParam<Variant> {
  protected:
   void SetUp() override {
-    backend::Facts facts = hip::facts_of_target(GetParam().first);
-    facts.name = GetParam().first;
-    facts.memory = std::int64_t{8} << 30;
+    backend::DeviceProperties properties = hip::properties_of_target(GetParam().first);
+    properties.name = GetParam().first;
+    properties.memory = std::int64_t{8} << 30;
     try {
       std::unique_ptr<Driver> real = kOpenClKind.open(0);
-      if (real->facts().shared_bytes < facts.shared_bytes)
+      if (real->properties().shared_bytes < properties.shared_bytes)
         GTEST_SKIP() << "opencl:0 has less local memory than the card";
-      auto posing = std::make_unique<MutableDriver>(std::move(real), facts);
+      auto posing = std::make_unique<MutableDriver>(std::move(real), properties);
       driver = posing.get();
       id = add_device(make_device(std::move(posing)));
     } catch (const DeviceError& error) {
@@ -120,7 +120,7 @@ TEST_P(AmdTraining, AStepAgreesWithTheCpu) {
     }
     if (is_long) {
       for (Array& x : batch)
-        x = subscript(x, {Slice{.stop = std::max(2, driver->facts().multiprocessors / 32)}});
+        x = subscript(x, {Slice{.stop = std::max(2, driver->properties().multiprocessors / 32)}});
       batch[0] = where(arange(0, batch[0].shape()[1]) % 100 == 99, batch[0], 0);
     }
     driver->loaded.clear();

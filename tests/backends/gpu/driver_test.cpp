@@ -98,13 +98,13 @@ class DriverTest : public ::testing::TestWithParam<const char*> {
   std::vector<void*> buffers_;
 };
 
-TEST_P(DriverTest, ReportsPlausibleFacts) {
-  const backend::Facts& facts = driver->facts();
-  EXPECT_EQ(facts.name, name);
-  EXPECT_GE(facts.memory, 64 << 20);
-  EXPECT_GE(facts.max_block_threads, 64);
-  EXPECT_EQ(facts.max_block_threads % facts.warp_width, 0);
-  EXPECT_GE(facts.shared_bytes, 16 << 10);
+TEST_P(DriverTest, ReportsPlausibleProperties) {
+  const backend::DeviceProperties& properties = driver->properties();
+  EXPECT_EQ(properties.name, name);
+  EXPECT_GE(properties.memory, 64 << 20);
+  EXPECT_GE(properties.max_block_threads, 64);
+  EXPECT_EQ(properties.max_block_threads % properties.warp_width, 0);
+  EXPECT_GE(properties.shared_bytes, 16 << 10);
 }
 
 TEST_P(DriverTest, MovesDataAtOffsetsInOrder) {
@@ -131,7 +131,7 @@ TEST_P(DriverTest, UploadsMoreThanItsStagingHolds) {
 }
 
 TEST_P(DriverTest, RefusesTooMuchMemoryAndCarriesOn) {
-  EXPECT_EQ(driver->allocate(driver->facts().memory + 1), nullptr);
+  EXPECT_EQ(driver->allocate(driver->properties().memory + 1), nullptr);
   EXPECT_EQ(driver->allocate(std::int64_t{1} << 50), nullptr);
   EXPECT_EQ(get<int>(put<int>({7}), 1), std::vector{7});
 }

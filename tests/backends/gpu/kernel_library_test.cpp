@@ -44,7 +44,7 @@ class TextDriver final : public Driver {
     return handles;
   }
 
-  [[nodiscard]] const backend::Facts& facts() const override { return facts_; }
+  [[nodiscard]] const backend::DeviceProperties& properties() const override { return properties_; }
   [[nodiscard]] Language language() const override { return Language::Cuda; }
   std::unique_ptr<Launcher> launcher(FunctionHandle, const Grid&,
                                      std::vector<std::uint32_t>) override {
@@ -59,7 +59,7 @@ class TextDriver final : public Driver {
   void throttle() override {}
 
  private:
-  backend::Facts facts_;
+  backend::DeviceProperties properties_;
   std::mutex mutex_;
   std::deque<std::string> names_;
 };

@@ -109,13 +109,13 @@ TEST(LinalgOnHopper, CompilesAndAGaussianProcessTakesFewLaunches) {
   }
   EXPECT_FALSE(nvrtc->compile(prelude(Language::Cuda, true) + block_kernel(block_cases())).empty());
 
-  const backend::Facts facts{.name = "cuda:0",
-                             .launch_cost = 1 << 20,
-                             .multiprocessors = 132,
-                             .max_block_threads = 1024,
-                             .shared_bytes = 48 << 10};
+  const backend::DeviceProperties properties{.name = "cuda:0",
+                                             .launch_cost = 1 << 20,
+                                             .multiprocessors = 132,
+                                             .max_block_threads = 1024,
+                                             .shared_bytes = 48 << 10};
   const auto device = make_device(testing::cardless_driver(
-      facts, Language::Cuda,
+      properties, Language::Cuda,
       [nvrtc](const std::string& source) { return nvrtc->compile(source); }));
   const runtime::Executable small(testing::graph_of(eliminations(9, 3, 2, DType::Float32)), {},
                                   *device);

@@ -4,10 +4,10 @@
 #include "backends/cpu/isa/erf.h"
 #include "backends/cpu/isa/gamma.h"
 #include "backends/cpu/isa/gemm.h"
+#include "backends/cpu/isa/gemv.h"
 #include "backends/cpu/isa/scalar_math.h"
-#include "backends/cpu/isa/thin.h"
 #include "core/dispatch.h"
-#include "core/halves.h"
+#include "core/float16.h"
 
 namespace tindra::cpu {
 namespace {
@@ -258,7 +258,7 @@ inline bool check_index(int64_t count, int64_t* out, const int64_t* in, int64_t 
 }
 
 constexpr VectorKernels kernels_named(const char* name) {
-  return {name,        elementwise, cast,       fold, any_gemm,    any_thin,
+  return {name,        elementwise, cast,       fold, any_gemm,    any_gemv,
           copy_rows<>, transpose,   count_from, fill, check_index, kTileVectors * kVectorBytes};
 }
 

@@ -206,7 +206,7 @@ class BackwardSweep : public Sweep {
   }
 
   void run_band(const Band& band, Buffers buffers, const char* shared, char* own) const {
-    const int64_t rows = std::ssize(band.rows), turns = std::ssize(band.live);
+    const int64_t rows = std::ssize(band.rows), iterations = std::ssize(band.live);
     load_band(band, operand(buffers, ir::kConstants), constants_, own);
     for (const Rows& sum : sums_) std::memset(own + sum.offset, 0, rows * row_bytes_);
     // Turns alternate between two copies, and a row may come alive at either.
@@ -221,9 +221,10 @@ class BackwardSweep : public Sweep {
     PrefetchList upcoming;
     std::vector<int64_t> left(rows, s_.steps), places(kPendingRows);
     int64_t first = kPendingRows;
-    for (int64_t turn = turns; turn-- > 0;) {
+    for (int64_t iteration = iterations; iteration-- > 0;) {
       check_for_interrupt();
-      const int64_t live = band.live[turn], before = turn > 0 ? band.live[turn - 1] : 0;
+      const int64_t live = band.live[iteration],
+                    before = iteration > 0 ? band.live[iteration - 1] : 0;
       upcoming.clear();
       slot -= live;
       first -= live;
@@ -253,7 +254,7 @@ class BackwardSweep : public Sweep {
       }
       for (int64_t i = 0; i < s_.states; ++i)
         std::swap(cell[seeds_[i].buffer], cell[next_seeds_[i].buffer]);
-      if (turn == 0 || first < before)
+      if (iteration == 0 || first < before)
         flush(std::exchange(first, kPendingRows), places, buffers, shared, own);
     }
 
@@ -261,7 +262,7 @@ class BackwardSweep : public Sweep {
     store_band(band, cotangent(buffers, ir::kConstants), sums_, own);
     for (int64_t i = 0; i < s_.states; ++i)
       store_band(band, cotangent(buffers, ir::kFirstState + i),
-                 {(turns % 2 ? next_seeds_ : seeds_)[i]}, own);
+                 {(iterations % 2 ? next_seeds_ : seeds_)[i]}, own);
   }
 
   TileFunction add_;

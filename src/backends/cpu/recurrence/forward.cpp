@@ -125,32 +125,33 @@ class ForwardSweep : public Sweep {
   void run_band(const Band& band, Buffers buffers, const char* shared, char* own) const {
     const char* mask = operand(buffers, ir::kMask);
     char* tape = result(buffers, s_.outputs + s_.states);
-    const int64_t turns = std::ssize(band.live);
+    const int64_t iterations = std::ssize(band.live);
     int64_t slot = band.first_slot;
-    // Array i of the tape at the current slot. With no tape, the states of two turns alternate.
-    const auto slots = [&](int64_t i, int64_t turn) {
+    // Array i of the tape at the current slot. With no tape, the states of two iterations
+    // alternate.
+    const auto slots = [&](int64_t i, int64_t iteration) {
       return tape ? tape + (i * s_.slots + slot) * row_bytes_
-                  : own + (turn % 2 ? new_states_ : old_states_)[i].offset;
+                  : own + (iteration % 2 ? new_states_ : old_states_)[i].offset;
     };
-    const auto finish_rows = [&](int64_t first, int64_t last, int64_t turn) {
+    const auto finish_rows = [&](int64_t first, int64_t last, int64_t iteration) {
       for (int64_t i = 0; i < s_.states; ++i) {
         char* final = result(buffers, s_.outputs + i);
         for (int64_t r = first; r < last && final; ++r)
-          std::memcpy(final + band.rows[r] * row_bytes_, slots(i, turn) + r * row_bytes_,
+          std::memcpy(final + band.rows[r] * row_bytes_, slots(i, iteration) + r * row_bytes_,
                       row_bytes_);
       }
     };
     load_band(band, operand(buffers, ir::kConstants), constants_, own);
     for (int64_t i = 0; i < s_.states; ++i)
       load_band(band, operand(buffers, ir::kFirstState + i), {Rows{}}, slots(i, 0));
-    finish_rows(turns ? band.live[0] : 0, std::ssize(band.rows), 0);
+    finish_rows(iterations ? band.live[0] : 0, std::ssize(band.rows), 0);
 
     std::vector<Address> cell = bind(own);
     PrefetchList upcoming;
     std::vector<int64_t> done(band.rows.size(), 0), places(band.rows.size());
-    for (int64_t turn = 0; turn < turns; ++turn) {
+    for (int64_t iteration = 0; iteration < iterations; ++iteration) {
       check_for_interrupt();
-      const int64_t live = band.live[turn];
+      const int64_t live = band.live[iteration];
       for (int64_t r = 0; r < live; ++r) {
         do {
           places[r] = band.rows[r] * s_.steps + s_.step(done[r]++);
@@ -159,14 +160,17 @@ class ForwardSweep : public Sweep {
       upcoming.clear();
       gather_inputs(std::span(places).first(live), buffers, own, upcoming);
       for (int64_t i = 0; tape && i < s_.states + s_.cell.saved; ++i) {
-        upcoming.add(slots(i, turn) + (i < s_.states ? live * row_bytes_ : 0), live * row_bytes_);
+        upcoming.add(slots(i, iteration) + (i < s_.states ? live * row_bytes_ : 0),
+                     live * row_bytes_);
       }
       Upcoming pieces = upcoming.pieces();
-      for (int64_t i = 0; i < s_.states; ++i) cell[old_states_[i].buffer].base = slots(i, turn);
+      for (int64_t i = 0; i < s_.states; ++i)
+        cell[old_states_[i].buffer].base = slots(i, iteration);
       for (int64_t i = 0; i < std::ssize(saved_); ++i)
-        cell[saved_[i]].base = slots(s_.states + i, turn);
+        cell[saved_[i]].base = slots(s_.states + i, iteration);
       slot += live;
-      for (int64_t i = 0; i < s_.states; ++i) cell[new_states_[i].buffer].base = slots(i, turn + 1);
+      for (int64_t i = 0; i < s_.states; ++i)
+        cell[new_states_[i].buffer].base = slots(i, iteration + 1);
 
       for (const Product& feed : feeds_) multiply(feed, live, shared, own, pieces);
       for (int phase = 0, product = 0; phase <= s_.cell.stages; ++phase) {
@@ -180,7 +184,7 @@ class ForwardSweep : public Sweep {
           std::memcpy(result(buffers, i) + places[r] * row_bytes_,
                       own + outputs_[i].offset + r * row_bytes_, row_bytes_);
       }
-      finish_rows(turn + 1 < turns ? band.live[turn + 1] : 0, live, turn + 1);
+      finish_rows(iteration + 1 < iterations ? band.live[iteration + 1] : 0, live, iteration + 1);
     }
     for (int64_t i = 0; i < s_.outputs; ++i) {
       for (int64_t r = 0; result(buffers, i) && r < std::ssize(band.rows); ++r)

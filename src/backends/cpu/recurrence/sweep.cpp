@@ -13,7 +13,7 @@ namespace {
 
 using namespace ir;
 
-// Enough to reuse each weight many times; few enough that a turn's values stay in the cache.
+// Enough to reuse each weight many times; few enough that an iteration's values stay in the cache.
 constexpr int64_t kMostBandRows = 64;
 
 // While one lives, this thread takes subnormal floats as zero. A gradient that fades over a long
@@ -61,7 +61,7 @@ SweepShape::SweepShape(const Node& node)
       bands(round_up(ceil_div(batch, kMostBandRows), lanes)),
       // At least two, since a Loop of one position reads its loads once and not at each run.
       band_rows(std::max<int64_t>(2, ceil_div(batch, bands))),
-      // A turn writes its new states into the slots after its own.
+      // An iteration writes its new states into the slots after its own.
       slots(batch * (steps + 1)) {}
 
 std::vector<Band> SweepShape::make_bands(const bool* mask) const {

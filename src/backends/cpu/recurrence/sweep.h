@@ -20,8 +20,8 @@ namespace tindra::cpu {
 
 struct Band {
   std::vector<int64_t> rows;  // Longest first.
-  std::vector<int64_t> live;  // For each turn.
-  int64_t first_slot = 0;     // In the tape, which has a slot for each live row of each turn.
+  std::vector<int64_t> live;  // For each iteration.
+  int64_t first_slot = 0;     // In the tape, which has a slot for each live row of each iteration.
 };
 
 struct SweepShape : ir::RecurrenceLayout {

@@ -22,25 +22,26 @@ using ir::Op;
 // What the compiler plans for. It runs nothing.
 class Block : public backend::Device {
  public:
-  explicit Block(backend::Facts facts, int threads) : facts_(std::move(facts)) {
-    facts_.launch_cost = int64_t{32} * threads;
+  explicit Block(backend::DeviceProperties properties, int threads)
+      : properties_(std::move(properties)) {
+    properties_.launch_cost = int64_t{32} * threads;
     for (const Op op : {Op::Cholesky, Op::TriangularSolve, Op::Lu}) {
       if (has_linalg_block_code(op)) implementations_.push_back({.name = "block", .op = op});
     }
   }
 
-  [[nodiscard]] const backend::Facts& facts() const override { return facts_; }
+  [[nodiscard]] const backend::DeviceProperties& properties() const override { return properties_; }
   [[nodiscard]] const std::vector<backend::Implementation>& implementations() const override {
     return implementations_;
   }
   backend::Queue& queue() override { refuse(); }
   backend::Address fault() override { refuse(); }
-  std::vector<backend::Prepared> prepare(std::span<const Task> /*wave*/) override { refuse(); }
+  std::vector<backend::Prepared> prepare(std::span<const Task> /*stage*/) override { refuse(); }
 
  private:
   [[noreturn]] static void refuse() { fail<UnsupportedError>("a block runs only inside a kernel"); }
 
-  backend::Facts facts_;
+  backend::DeviceProperties properties_;
   std::vector<backend::Implementation> implementations_{
       {.name = "block", .op = Op::Reduce, .takes_epilogue = true},
       {.name = "block", .op = Op::Cumulative},
@@ -61,17 +62,17 @@ class BlockWriter::Scope : public Spelling {
   Scope(BlockWriter& writer, const ir::Graph& graph, const compiler::Updates& updates,
         std::vector<Buffer> external, int64_t shared, int64_t global)
       : writer_(writer),
-        block_(writer.facts_, writer.threads_),
+        block_(writer.properties_, writer.threads_),
         plan_(compiler::make_plan({graph.parameters, transforms::with_plain_loops(graph.results)},
                                   updates, block_)),
         buffers_(std::move(external)),
         shared_(shared),
         global_(global) {
-    for (backend::Wave& wave : plan_.waves) {
-      for (Task& task : wave) give_every_result_room(task);
+    for (backend::Stage& stage : plan_.stages) {
+      for (Task& task : stage) give_every_result_room(task);
     }
     const compiler::MemoryPlan memory =
-        plan_memory(plan_, std::vector<int64_t>(plan_.waves.size()));
+        plan_memory(plan_, std::vector<int64_t>(plan_.stages.size()));
     const bool is_shared = shared_ + memory.bytes <= writer.most_shared_bytes_;
     int64_t& used = is_shared ? shared_ : global_;
     for (std::size_t i = buffers_.size(); i < plan_.bytes.size(); ++i)
@@ -85,9 +86,9 @@ class BlockWriter::Scope : public Spelling {
 
   std::string text() {
     std::string text;
-    for (const backend::Wave& wave : plan_.waves) {
+    for (const backend::Stage& stage : plan_.stages) {
       busy_ = 0;
-      for (const Task& task : wave) text += code(task);
+      for (const Task& task : stage) text += code(task);
       text += "BARRIER();\n";
     }
     return text;
@@ -122,7 +123,8 @@ class BlockWriter::Scope : public Spelling {
   int64_t take_threads(int64_t count) {
     const int64_t threads = writer_.threads_;
     return threads -
-           std::exchange(busy_, (busy_ + round_up(count, block_.facts().warp_width)) % threads);
+           std::exchange(busy_,
+                         (busy_ + round_up(count, block_.properties().warp_width)) % threads);
   }
 
   std::string each(int64_t size, const std::string& body) {
@@ -226,11 +228,12 @@ class BlockWriter::Scope : public Spelling {
         iterations == ir::RepeatLayout::kUnbounded
             ? cat("for (u32 iteration = 0; ", input(task.results[0], DType::Bool),
                   "[0] && !gave_up; ++iteration) {\nBARRIER();\n",
-                  "if (iteration == ", transforms::kMostWholeTurns, ") gave_up = true;\n")
+                  "if (iteration == ", transforms::kMostWholeIterations, ") gave_up = true;\n")
         : stops && node.results[0].size() == 1
-            ? cat("for (u64 iteration = 0; iteration < ", iterations, " && ", input(task.results[0], DType::Bool),
-                  "[0]; ++iteration) {\nBARRIER();\n")
-            : cat("_Pragma(\"unroll 1\") for (u32 iteration = 0; iteration < ", iterations, "; ++iteration) {\n");
+            ? cat("for (u64 iteration = 0; iteration < ", iterations, " && ",
+                  input(task.results[0], DType::Bool), "[0]; ++iteration) {\nBARRIER();\n")
+            : cat("_Pragma(\"unroll 1\") for (u32 iteration = 0; iteration < ", iterations,
+                  "; ++iteration) {\n");
     return cat(text, "BARRIER();\n", head,
                Scope(writer_, *node.body, updates, std::move(external), shared_, global_).text(),
                "}\n");
@@ -241,11 +244,12 @@ class BlockWriter::Scope : public Spelling {
   compiler::Plan plan_;
   std::vector<Buffer> buffers_;
   int64_t shared_, global_;
-  int64_t busy_ = 0;  // The threads that the wave's tasks so far start on.
+  int64_t busy_ = 0;  // The threads that the stage's tasks so far start on.
 };
 
-BlockWriter::BlockWriter(const backend::Facts& facts, int threads, int64_t most_shared_bytes)
-    : facts_(facts), threads_(threads), most_shared_bytes_(most_shared_bytes) {}
+BlockWriter::BlockWriter(const backend::DeviceProperties& properties, int threads,
+                         int64_t most_shared_bytes)
+    : properties_(properties), threads_(threads), most_shared_bytes_(most_shared_bytes) {}
 
 std::string BlockWriter::write(const ir::Graph& graph, const Places& arguments,
                                const Places& results) {

@@ -2,7 +2,7 @@
 // middle axis of (outer, $length, $inner).
 
 //: kEach
-// Tasks of a wave start on different warps, so that small ones run side by side.
+// Tasks of a stage start on different warps, so that small ones run side by side.
 #pragma unroll 1
 for (idx at = (THREAD + $rotation) % $threads; at < $size; at += $threads) $body;
 

@@ -19,7 +19,7 @@ using Places = std::vector<std::string>;
 class BlockWriter {
  public:
   // `threads` is a power of two.
-  BlockWriter(const backend::Facts& facts, int threads, int64_t most_shared_bytes);
+  BlockWriter(const backend::DeviceProperties& properties, int threads, int64_t most_shared_bytes);
 
   // The statements need their arguments to be visible to all threads, and so leave their results.
   std::string write(const ir::Graph& graph, const Places& arguments, const Places& results);
@@ -30,7 +30,7 @@ class BlockWriter {
  private:
   class Scope;
 
-  backend::Facts facts_;
+  backend::DeviceProperties properties_;
   int threads_;
   int64_t most_shared_bytes_;
   int64_t shared_bytes_ = 0, global_bytes_ = 0;

@@ -11,7 +11,7 @@ namespace tindra::gpu {
 namespace {
 
 // A part's text, with its parameters and words called as they are at `place`.
-std::string renumbered(std::string_view text, const KernelSource::Place& place) {
+std::string renumbered(std::string_view text, const KernelSource::Binding& place) {
   const auto is_letter = [&](std::size_t i) {
     return i < text.size() && (std::isalnum(text[i]) || text[i] == '_');
   };
@@ -59,16 +59,16 @@ void KernelSource::add_label(std::string_view label) {
 }
 
 KernelSource KernelSource::join(std::span<const KernelSource* const> kernels,
-                                std::vector<Place>& places) {
+                                std::vector<Binding>& places) {
   KernelSource joined = *kernels[0];
-  Place& first = places.emplace_back();
+  Binding& first = places.emplace_back();
   for (int i = 0; i < std::ssize(joined.parameters_); ++i) first.parameters.push_back(i);
   for (const KernelSource* kernel : kernels.subspan(1)) places.push_back(joined.append(*kernel));
   return joined;
 }
 
-KernelSource::Place KernelSource::append(const KernelSource& other) {
-  Place place{.first_word = words_.size()};
+KernelSource::Binding KernelSource::append(const KernelSource& other) {
+  Binding place{.first_word = words_.size()};
   for (const auto& [buffer, dtype, written] : other.parameters_) {
     parameter(buffer, dtype, written);
     place.parameters.push_back(static_cast<int>(
@@ -169,18 +169,18 @@ std::string KernelSource::text() const {
   return text + "}\n";
 }
 
-KernelSource& WaveSource::own_kernel(int stage, int threads) {
-  if (stage >= std::ssize(stages_)) stages_.resize(stage + 1);
-  return stages_[stage].emplace_back(threads, facts_, current_);
+KernelSource& StageSource::own_kernel(int pass, int threads) {
+  if (pass >= std::ssize(passes_)) passes_.resize(pass + 1);
+  return passes_[pass].emplace_back(threads, properties_, current_);
 }
 
-KernelSource& WaveSource::shared_kernel(int stage) {
-  KernelSource& kernel = own_kernel(stage, threads());
+KernelSource& StageSource::shared_kernel(int pass) {
+  KernelSource& kernel = own_kernel(pass, threads());
   kernel.allow_sharing();
   return kernel;
 }
 
-int WaveSource::scratch(int64_t bytes) {
+int StageSource::scratch(int64_t bytes) {
   scratch_offsets_.push_back(std::exchange(scratch_bytes_, scratch_bytes_ + round_up(bytes, 256)));
   return kFault - static_cast<int>(scratch_offsets_.size());
 }

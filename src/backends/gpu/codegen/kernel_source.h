@@ -25,19 +25,19 @@ class KernelSource final : public Spelling {
   };
 
   // Where a part's own parameters and words lie in a kernel that it shares.
-  struct Place {
+  struct Binding {
     std::vector<int> parameters;
     std::size_t first_word = 0;
     std::optional<std::size_t> first_block;  // The word that holds it. The first part's is zero.
   };
 
   // `current` names the tasks that are being written, at any time.
-  KernelSource(int threads, const backend::Facts& facts, const Tasks& current)
-      : current_(current), threads_(threads), declarable_bytes_(facts.shared_bytes) {}
+  KernelSource(int threads, const backend::DeviceProperties& properties, const Tasks& current)
+      : current_(current), threads_(threads), declarable_bytes_(properties.shared_bytes) {}
 
   // One kernel that does all of `kernels`, which can share. Gives the place of each.
   static KernelSource join(std::span<const KernelSource* const> kernels,
-                           std::vector<Place>& places);
+                           std::vector<Binding>& places);
   // Whether one more may be joined with them.
   static bool has_room(std::span<const KernelSource* const> kernels);
 
@@ -92,7 +92,7 @@ class KernelSource final : public Spelling {
 
  private:
   std::string parameter(int buffer, DType dtype, bool written);
-  Place append(const KernelSource& other);
+  Binding append(const KernelSource& other);
   void add_label(std::string_view label);
 
   const Tasks& current_;
@@ -119,35 +119,35 @@ class KernelSource final : public Spelling {
   std::vector<Part> parts_;
 };
 
-// The kernels of a wave. Its tasks are independent, so small ones share launches. A task of several
-// stages has each in a later launch than the one before.
-class WaveSource {
+// The kernels of a stage. Its tasks are independent, so small ones share launches. A task of
+// several passes has each in a later launch than the one before.
+class StageSource {
  public:
-  explicit WaveSource(const backend::Facts& facts) : facts_(facts) {}
+  explicit StageSource(const backend::DeviceProperties& properties) : properties_(properties) {}
 
-  [[nodiscard]] const backend::Facts& facts() const { return facts_; }
+  [[nodiscard]] const backend::DeviceProperties& properties() const { return properties_; }
   // The threads of a block, for all but kernels that choose their own.
-  [[nodiscard]] int threads() const { return std::min(256, facts_.max_block_threads); }
+  [[nodiscard]] int threads() const { return std::min(256, properties_.max_block_threads); }
 
   // Says which tasks the parts to come belong to.
   void begin_tasks(Tasks tasks) { current_ = std::move(tasks); }
 
   // A kernel for one part, which shares a launch with others if it is small.
-  KernelSource& shared_kernel(int stage);
-  KernelSource& own_kernel(int stage, int threads);
-  // The number of a new buffer that lasts for the wave.
+  KernelSource& shared_kernel(int pass);
+  KernelSource& own_kernel(int pass, int threads);
+  // The number of a new buffer that lasts for the stage.
   int scratch(int64_t bytes);
 
-  [[nodiscard]] const std::deque<std::deque<KernelSource>>& stages() const { return stages_; }
+  [[nodiscard]] const std::deque<std::deque<KernelSource>>& passes() const { return passes_; }
   [[nodiscard]] int64_t scratch_offset(int buffer) const {
     return scratch_offsets_[kFault - 1 - buffer];
   }
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
 
  private:
-  const backend::Facts& facts_;
+  const backend::DeviceProperties& properties_;
   Tasks current_;
-  std::deque<std::deque<KernelSource>> stages_;
+  std::deque<std::deque<KernelSource>> passes_;
   std::vector<int64_t> scratch_offsets_;
   int64_t scratch_bytes_ = 0;
 };

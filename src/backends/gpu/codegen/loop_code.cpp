@@ -5,7 +5,7 @@
 #include <cctype>
 
 #include "compiler/lower.h"
-#include "device/precedents.h"
+#include "device/tuning_table.h"
 #include "ir/builder.h"
 
 namespace tindra::gpu {
@@ -202,10 +202,10 @@ std::string four_loop_code(Spelling& kernel, const Loop& loop) {
   return LoopWriter(kernel, loop, true).write();
 }
 
-bool goes_in_fours(const WaveSource& wave, const Loop& loop, bool is_possible) {
-  const int64_t enough = int64_t{16} * wave.threads() * wave.facts().multiprocessors;
+bool goes_in_fours(const StageSource& stage, const Loop& loop, bool is_possible) {
+  const int64_t enough = int64_t{16} * stage.threads() * stage.properties().multiprocessors;
   is_possible &= loop.extents.back() % 4 == 0;
-  return backend::follow_precedent(
+  return backend::tuned_choice(
              backend::question_about("fours", loop), is_possible && loop.size() >= enough,
              [&](int did) { return did == 1 ? is_possible : loop.size() < 8 * enough; }) == 1;
 }

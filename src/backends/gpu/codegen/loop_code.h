@@ -13,7 +13,7 @@ std::string loop_code(Spelling& kernel, const backend::Loop& loop);
 // Wide accesses and shared arithmetic let a large loop run at the speed of memory.
 std::string four_loop_code(Spelling& kernel, const backend::Loop& loop);
 // Whether `loop` can do so, and is large enough to gain.
-bool goes_in_fours(const WaveSource& wave, const backend::Loop& loop, bool is_possible = true);
+bool goes_in_fours(const StageSource& stage, const backend::Loop& loop, bool is_possible = true);
 
 // A block that assigns the results of a graph of scalars. Arguments are variables or expressions.
 std::string scalar_code(const ir::Graph& graph, const std::vector<std::string>& arguments,

@@ -7,6 +7,7 @@
 #include "backends/gpu/codegen/prelude/hip.cuh.h"
 #include "backends/gpu/codegen/prelude/opencl.cl.h"
 #include "backends/gpu/codegen/text_template.h"
+#include "core/dtype_traits.h"
 #include "core/text.h"
 
 namespace tindra::gpu {
@@ -23,9 +24,10 @@ std::string own_text(Language language, bool has_float64) {
 
 std::string prelude(Language language, bool has_float64) {
   std::string text = cat(own_text(language, has_float64), common_cuh::kText);
-  for (int number = 0; number <= static_cast<int>(DType::Float64); ++number) {
-    const auto dtype = static_cast<DType>(number);
-    if (dtype == DType::Bool || (dtype == DType::Float64 && !has_float64)) continue;
+  for (const DTypeTraits& type : kDTypes) {
+    const DType dtype = type.dtype;
+    if (!type.is_native() || dtype == DType::Bool || (dtype == DType::Float64 && !has_float64))
+      continue;
     const bool is_wide = itemsize(dtype) == 8;
     text += fill_in(is_floating(dtype) ? arithmetic_cuh::kFloat : arithmetic_cuh::kInteger,
                     {{"T", type_name(dtype)},

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/halves.h"
+#include "core/float16.h"
 
 namespace tindra::gpu {
 

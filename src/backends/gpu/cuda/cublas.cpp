@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "backends/gpu/process_guard.h"
-#include "core/halves.h"
+#include "core/float16.h"
 #include "core/shared_library.h"
 #include "core/text.h"
 

@@ -65,7 +65,7 @@ struct Heuristic {
   Algorithm algorithm;
   std::size_t workspace_bytes;
   int status;
-  float waves;
+  float stages;
   std::array<int, 4> reserved;
 };
 

@@ -24,7 +24,7 @@ namespace {
 struct Card {
   int device = 0;
   Target target;
-  backend::Facts facts;
+  backend::DeviceProperties properties;
   std::string serial;
 };
 
@@ -46,21 +46,22 @@ Card query_card(int number) {
                      attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
                  cu.version / 1000};
   card.serial = streams::serial_of(cu.cuDeviceGetUuid_v2, card.device);
-  backend::Facts& facts = card.facts;
-  facts.name = cat("cuda:", number);
-  facts.description = cat(name.data(), ", ", format_bytes(static_cast<double>(memory)));
-  facts.memory = static_cast<std::int64_t>(memory);
-  facts.launch_cost = 1 << 20;
-  facts.multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  facts.warp_width = attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE);
-  facts.max_block_threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-  facts.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
-  facts.registers_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
+  backend::DeviceProperties& properties = card.properties;
+  properties.name = cat("cuda:", number);
+  properties.description = cat(name.data(), ", ", format_bytes(static_cast<double>(memory)));
+  properties.memory = static_cast<std::int64_t>(memory);
+  properties.launch_cost = 1 << 20;
+  properties.multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  properties.warp_width = attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE);
+  properties.max_block_threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  properties.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
+  properties.registers_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
   // No attribute gives this. It holds for every architecture that CUDA 12 supports.
-  facts.registers_per_thread = 255;
-  facts.more_shared_bytes = std::max(
-      attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) - facts.shared_bytes, 0);
-  facts.runs_blocks_together = attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0;
+  properties.registers_per_thread = 255;
+  properties.more_shared_bytes = std::max(
+      attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) - properties.shared_bytes,
+      0);
+  properties.runs_blocks_together = attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0;
   return card;
 }
 
@@ -101,17 +102,17 @@ std::string driver_release() {
   return release == "1" || release.starts_with("1.") ? "" : release;
 }
 
-backend::Facts facts_of(const Card& card) {
-  backend::Facts facts = card.facts;
-  facts.has_tf32 = card.target.architecture >= 80;
-  facts.uses_tf32 = backend::allows_tf32() && facts.has_tf32;
-  return facts;
+backend::DeviceProperties properties_of(const Card& card) {
+  backend::DeviceProperties properties = card.properties;
+  properties.has_tf32 = card.target.architecture >= 80;
+  properties.uses_tf32 = backend::allows_tf32() && properties.has_tf32;
+  return properties;
 }
 
 class CudaDriver final : public streams::StreamDriver {
  public:
   explicit CudaDriver(const Card& card)
-      : StreamDriver(calls(), card.device, facts_of(card)), card_(card), nvrtc_(card.target) {}
+      : StreamDriver(calls(), card.device, properties_of(card)), card_(card), nvrtc_(card.target) {}
 
   // The library's products may still be running when it is shut down.
   ~CudaDriver() override {
@@ -143,9 +144,9 @@ class CudaDriver final : public streams::StreamDriver {
     const auto [found, is_new] = refusals_.try_emplace(library);
     try {
       if (is_new && library == Library::Matmul)
-        cublas_ = std::make_unique<Cublas>(stream(), card_.target, facts().uses_tf32);
+        cublas_ = std::make_unique<Cublas>(stream(), card_.target, properties().uses_tf32);
       if (is_new && library == Library::Convolution)
-        cudnn_ = std::make_unique<Cudnn>(stream(), facts().uses_tf32);
+        cudnn_ = std::make_unique<Cudnn>(stream(), properties().uses_tf32);
     } catch (const DeviceError& error) {
       found->second = error.what();
     } catch (...) {
@@ -191,8 +192,8 @@ class CudaDriver final : public streams::StreamDriver {
 std::vector<Candidate> candidates() {
   std::vector<Candidate> found;
   for (const Card& card : cards()) {
-    const double speed = 1.0 * card.facts.multiprocessors * card.target.architecture;
-    found.push_back({card.facts.description, true, speed, Vendor::Nvidia});
+    const double speed = 1.0 * card.properties.multiprocessors * card.target.architecture;
+    found.push_back({card.properties.description, true, speed, Vendor::Nvidia});
   }
   return found;
 }

@@ -16,7 +16,7 @@ namespace {
 
 struct Card {
   std::string target;
-  backend::Facts facts;
+  backend::DeviceProperties properties;
   double speed = 0;
   std::string serial;
 };
@@ -43,18 +43,18 @@ Card query_card(int number) {
   check(api().hipDeviceTotalMem(&memory, number), "query a device");
 
   Card card{query_target(number)};
-  backend::Facts& facts = card.facts = facts_of_target(card.target);
-  facts.name = cat("hip:", number);
-  facts.description = cat(name[0] ? name.data() : "AMD GPU", " (", card.target, "), ",
-                          format_bytes(static_cast<double>(memory)));
-  facts.memory = static_cast<std::int64_t>(memory);
-  facts.multiprocessors = attribute(hipDeviceAttributeMultiprocessorCount);
-  facts.max_block_threads =
-      std::min(facts.max_block_threads, attribute(hipDeviceAttributeMaxThreadsPerBlock));
-  facts.shared_bytes =
-      std::min(facts.shared_bytes, attribute(hipDeviceAttributeMaxSharedMemoryPerBlock));
-  const double lanes = facts.warp_width == 32 ? 128 : 64;
-  card.speed = lanes * facts.multiprocessors * attribute(hipDeviceAttributeClockRate) / 1000;
+  backend::DeviceProperties& properties = card.properties = properties_of_target(card.target);
+  properties.name = cat("hip:", number);
+  properties.description = cat(name[0] ? name.data() : "AMD GPU", " (", card.target, "), ",
+                               format_bytes(static_cast<double>(memory)));
+  properties.memory = static_cast<std::int64_t>(memory);
+  properties.multiprocessors = attribute(hipDeviceAttributeMultiprocessorCount);
+  properties.max_block_threads =
+      std::min(properties.max_block_threads, attribute(hipDeviceAttributeMaxThreadsPerBlock));
+  properties.shared_bytes =
+      std::min(properties.shared_bytes, attribute(hipDeviceAttributeMaxSharedMemoryPerBlock));
+  const double lanes = properties.warp_width == 32 ? 128 : 64;
+  card.speed = lanes * properties.multiprocessors * attribute(hipDeviceAttributeClockRate) / 1000;
   // Not every card has a UUID of its own, so its number is part of this.
   card.serial = cat(number, ' ', streams::serial_of(api().hipDeviceGetUuid, number));
   return card;
@@ -78,7 +78,7 @@ Hiprtc compiler_for(const Card& card) { return Hiprtc(card.target, api().major, 
 class HipDriver final : public streams::StreamDriver {
  public:
   HipDriver(int number, const Card& card)
-      : StreamDriver(calls(), number, card.facts), hiprtc_(compiler_for(card)) {}
+      : StreamDriver(calls(), number, card.properties), hiprtc_(compiler_for(card)) {}
 
   [[nodiscard]] Language language() const override { return Language::Hip; }
   [[nodiscard]] std::string compiler_identity() const override { return hiprtc_.identity(); }
@@ -97,7 +97,7 @@ class HipDriver final : public streams::StreamDriver {
 std::vector<Candidate> candidates() {
   std::vector<Candidate> found;
   for (const Card& card : cards())
-    found.push_back({card.facts.description, true, card.speed, Vendor::Amd});
+    found.push_back({card.properties.description, true, card.speed, Vendor::Amd});
   return found;
 }
 

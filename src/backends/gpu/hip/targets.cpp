@@ -25,7 +25,7 @@ int typical_multiprocessors(std::string_view target) {
 
 }  // namespace
 
-backend::Facts facts_of_target(std::string_view target) {
+backend::DeviceProperties properties_of_target(std::string_view target) {
   const bool is_rdna = target.starts_with("gfx1");
   // CDNA 2 doubled the registers of a compute unit. On RDNA a block has those of two.
   const bool has_double =

@@ -3,11 +3,11 @@
 
 #include <string_view>
 
-#include "device/facts.h"
+#include "device/properties.h"
 
 namespace tindra::gpu::hip {
 
 // Those of a typical card of a target such as "gfx906". It sets no name, description or memory.
-backend::Facts facts_of_target(std::string_view target);
+backend::DeviceProperties properties_of_target(std::string_view target);
 
 }  // namespace tindra::gpu::hip

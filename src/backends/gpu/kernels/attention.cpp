@@ -5,7 +5,7 @@
 
 #include "backends/gpu/kernels/attention.cuh.h"
 #include "backends/gpu/kernels/kernels.h"
-#include "core/halves.h"
+#include "core/float16.h"
 
 namespace tindra::gpu {
 namespace {
@@ -28,10 +28,10 @@ std::string over_scores(KernelSource& k, const backend::Task& task, int which) {
   return cat(k.input(task.operands[which].buffer, type.dtype), "[", at, "]");
 }
 
-void add_pass(WaveSource& wave, const backend::Task& task, Pass pass,
+void add_pass(StageSource& stage, const backend::Task& task, Pass pass,
               const std::vector<int>& results, int means) {
   const Attention a = attention_of(*task.node);
-  KernelSource& k = wave.own_kernel(pass == kKeys, kThreads);
+  KernelSource& k = stage.own_kernel(pass == kKeys, kThreads);
   int64_t reach = 0;
   for (const Value& input : task.node->inputs) reach = std::max(reach, input->size());
   k.begin_part(std::max(reach, a.batch * a.queries * a.heads * a.value_width));
@@ -87,15 +87,15 @@ void add_pass(WaveSource& wave, const backend::Task& task, Pass pass,
                   pass != kQueries);
 }
 
-void add_attention(WaveSource& wave, const backend::Task& task) {
+void add_attention(StageSource& stage, const backend::Task& task) {
   const Node& node = *task.node;
   std::vector<int> results = task.results;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    if (results[i] == backend::kNone) results[i] = wave.scratch(node.results[i].bytes());
+    if (results[i] == backend::kNone) results[i] = stage.scratch(node.results[i].bytes());
   }
-  if (node.op == Op::Attention) return add_pass(wave, task, kOutput, results, backend::kNone);
-  const int means = wave.scratch(node.inputs[kTotals]->type.bytes());
-  for (const Pass pass : {kQueries, kKeys}) add_pass(wave, task, pass, results, means);
+  if (node.op == Op::Attention) return add_pass(stage, task, kOutput, results, backend::kNone);
+  const int means = stage.scratch(node.inputs[kTotals]->type.bytes());
+  for (const Pass pass : {kQueries, kKeys}) add_pass(stage, task, pass, results, means);
 }
 
 std::string attention_refusal(const Node& node, bool has_tensor_cores) {
@@ -109,13 +109,13 @@ std::string attention_refusal(const Node& node, bool has_tensor_cores) {
 
 }  // namespace
 
-Template fused_attention(Op op, const backend::Facts& facts) {
-  return {
-      {.name = "fused attention",
-       .op = op,
-       .refusal = [has = facts.has_tf32](const Node& node) { return attention_refusal(node, has); },
-       .takes_halves = true},
-      add_attention};
+Template fused_attention(Op op, const backend::DeviceProperties& properties) {
+  return {{.name = "fused attention",
+           .op = op,
+           .refusal = [has = properties.has_tf32](
+                          const Node& node) { return attention_refusal(node, has); },
+           .takes_16_bits = true},
+          add_attention};
 }
 
 }  // namespace tindra::gpu

@@ -49,7 +49,7 @@ Factor patches(const ir::Convolution& form, int buffer) {
   return {is_by_rows, reach, code};
 }
 
-void add_convolution(WaveSource& wave, const backend::Task& task) {
+void add_convolution(StageSource& stage, const backend::Task& task) {
   const ir::Convolution form = ir::convolution_of(*task.node);
   const int64_t groups = form.groups, filters = form.filters / groups, depth = form.depth();
   const int first = task.operands[0].buffer, second = task.operands[1].buffer;
@@ -57,13 +57,14 @@ void add_convolution(WaveSource& wave, const backend::Task& task) {
     const Factor w = matrix_factor({second, 0, {filters * depth, depth, 1}},
                                    {form.dtype, {groups, filters, depth}}, 2);
     add_tiled_product(
-        wave, task,
+        stage, task,
         {"convolution", groups, form.rows(), filters, depth, patches(form, first), w, true});
   } else {
     const Factor y = matrix_factor({first, 0, {filters, form.filters, 1}},
                                    {form.dtype, {groups, form.rows(), filters}}, 1);
     add_tiled_product(
-        wave, task, {"convolution", groups, filters, depth, form.rows(), y, patches(form, second)});
+        stage, task,
+        {"convolution", groups, filters, depth, form.rows(), y, patches(form, second)});
   }
 }
 
@@ -79,7 +80,7 @@ Template tiled_convolution() {
                             : transforms::why_plain_convolution(node);
                },
            .takes_epilogue = true,
-           .takes_halves = true},
+           .takes_16_bits = true},
           add_convolution};
 }
 

@@ -14,21 +14,21 @@ constexpr int64_t kStretch = 7;
 // The tiles of a chunk, whose totals are combined one after another.
 constexpr int64_t kMostTiles = 64;
 
-// Scans `in` into `out` from `stage` on, and returns the next free stage.
-int add_scan(WaveSource& wave, int stage, ir::Op combiner, const ir::Type& type, int in, int out) {
+// Scans `in` into `out` from `pass` on, and returns the next free pass.
+int add_scan(StageSource& stage, int pass, ir::Op combiner, const ir::Type& type, int in, int out) {
   const Shape& shape = type.shape;
   const int64_t length = shape[1];
   // As on the CPU, so that each result is rounded once, and no partial product overflows by itself.
-  const bool widens = type.dtype == DType::Float32 && wave.facts().has_float64 &&
+  const bool widens = type.dtype == DType::Float32 && stage.properties().has_float64 &&
                       (combiner == ir::Op::Add || combiner == ir::Op::Mul);
   const DType working = widens ? DType::Float64 : type.dtype;
 
   // Eight lanes side by side fill a sector of memory.
   const int64_t fewest_lanes = shape[2] == 1 ? std::min<int64_t>(length, 8) : 1;
-  Lanes lanes(wave, shape, std::max(fewest_lanes, ceil_div(length, kStretch)));
+  Lanes lanes(stage, shape, std::max(fewest_lanes, ceil_div(length, kStretch)));
   const int64_t stretch = std::min(kStretch, ceil_div(length, lanes.lanes));
   const int64_t all_tiles = ceil_div(length, lanes.lanes * stretch);
-  const int64_t to_fill = int64_t{8} * wave.facts().multiprocessors / lanes.blocks();
+  const int64_t to_fill = int64_t{8} * stage.properties().multiprocessors / lanes.blocks();
   // A few tiles in a row take less time than two more launches.
   const int64_t tiles = all_tiles <= 4 || to_fill < 4
                             ? std::min(all_tiles, kMostTiles)
@@ -37,7 +37,7 @@ int add_scan(WaveSource& wave, int stage, ir::Op combiner, const ir::Type& type,
 
   // One text serves both passes and every shape, so what a pass does not use gets a spare buffer.
   const auto add_pass = [&](int at, bool scans, int starts, int sums) {
-    KernelSource& k = wave.shared_kernel(at);
+    KernelSource& k = stage.shared_kernel(at);
     k.begin_part(type.size());
     std::string text = lanes.code(k, working);
     text += fill_in(cumulative_cuh::kText,
@@ -65,19 +65,19 @@ int add_scan(WaveSource& wave, int stage, ir::Op combiner, const ir::Type& type,
   };
   const ir::Type partial{working, {shape[0], lanes.chunks, shape[2]}};
   const int64_t partial_bytes = lanes.chunks > 1 ? partial.bytes() : 8;
-  const int sums = wave.scratch(partial_bytes), starts = wave.scratch(partial_bytes);
+  const int sums = stage.scratch(partial_bytes), starts = stage.scratch(partial_bytes);
   if (lanes.chunks > 1) {
-    add_pass(stage, false, starts, sums);
-    stage = add_scan(wave, stage + 1, combiner, partial, sums, starts);
+    add_pass(pass, false, starts, sums);
+    pass = add_scan(stage, pass + 1, combiner, partial, sums, starts);
   }
-  add_pass(stage, true, starts, sums);
-  return stage + 1;
+  add_pass(pass, true, starts, sums);
+  return pass + 1;
 }
 
 }  // namespace
 
-void add_cumulative(WaveSource& wave, const backend::Task& task) {
-  add_scan(wave, 0, task.node->as<ir::Combining>().combiner,
+void add_cumulative(StageSource& stage, const backend::Task& task) {
+  add_scan(stage, 0, task.node->as<ir::Combining>().combiner,
            {task.node->dtype(), task.node->shape()}, task.operands[0].buffer, task.results[0]);
 }
 

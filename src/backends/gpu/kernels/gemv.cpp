@@ -1,19 +1,19 @@
 // GEMV: which shapes it suits, and how its depth is shared among lanes and blocks (split-K).
+#include "device/gemv.h"
 #include "backends/gpu/kernels/gemv.cuh.h"
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/sizes.h"
-#include "device/precedents.h"
-#include "device/thin_product.h"
+#include "device/tuning_table.h"
 
 namespace tindra::gpu {
 namespace {
 
 constexpr int64_t kMostVectors = 8;
 
-void add_gemv(WaveSource& wave, const backend::Task& task) {
-  const backend::ThinProduct p(task);
+void add_gemv(StageSource& stage, const backend::Task& task) {
+  const backend::Gemv p(task);
   const DType dtype = task.node->dtype();
-  const int64_t threads = wave.threads(), multiprocessors = wave.facts().multiprocessors;
+  const int64_t threads = stage.threads(), multiprocessors = stage.properties().multiprocessors;
   // Enough lanes to fill the device, each with some eight elements; and whole sectors for a warp.
   const int64_t to_fill = ceil_div(4 * multiprocessors * threads, p.batch * p.wide);
   const int64_t wanted =
@@ -28,19 +28,19 @@ void add_gemv(WaveSource& wave, const backend::Task& task) {
                        : std::max(ceil_div(each, 4096),
                                   std::min(4 * multiprocessors / (p.batch * across), each / 4));
   const bool is_split =
-      backend::follow_precedent(backend::question_about("gemv", task.epilogue.value()), splits > 1,
-                                [&](int split) { return split == 1 || each <= 256; }) == 1;
+      backend::tuned_choice(backend::question_about("gemv", task.epilogue.value()), splits > 1,
+                            [&](int split) { return split == 1 || each <= 256; }) == 1;
   const int64_t split_depth = round_up(ceil_div(p.depth, is_split ? splits : 1), lanes);
   splits = ceil_div(p.depth, split_depth);
   int64_t last_lanes = lanes;
   while (last_lanes > 4) last_lanes /= 4;
 
   const ir::Type partial{dtype, {1, splits, task.node->size()}};
-  const int partials = is_split ? wave.scratch(partial.bytes()) : backend::kNone;
+  const int partials = is_split ? stage.scratch(partial.bytes()) : backend::kNone;
   const backend::Loop epilogue =
       is_split ? storing_loop(partials, dtype, partial.size()) : task.epilogue.value();
   const int64_t vectors = p.few == 1 ? 1 : round_up(p.few, 4);
-  KernelSource& k = wave.shared_kernel(0);
+  KernelSource& k = stage.shared_kernel(0);
   k.begin_part(std::max({operand_reach(p.small, {p.batch, p.few, p.depth}),
                          operand_reach(p.large, {p.batch, p.depth, p.wide}), epilogue.reach}));
   k.end_part("thin", p.batch * splits * across, ir::Type{dtype, {vectors, threads}}.bytes(),
@@ -77,7 +77,7 @@ void add_gemv(WaveSource& wave, const backend::Task& task) {
                                        {"epilogue", loop_code(k, epilogue)}}));
   k.describe_part(cat("thin", splits > 1 ? cat(", depth cut in ", splits) : ""), !is_split);
   if (is_split) {
-    add_reduction(wave, 1, ir::Op::Add, partial.shape,
+    add_reduction(stage, 1, ir::Op::Add, partial.shape,
                   loading_loop(partials, dtype, partial.size()), task.epilogue.value());
   }
 }
@@ -87,8 +87,8 @@ void add_gemv(WaveSource& wave, const backend::Task& task) {
 Template gemv() {
   const auto refusal = [](const ir::Node& node) {
     // A short last batch stays with the kernel that the full ones compiled.
-    const bool is_gemv = backend::is_thin(node, kMostVectors);
-    const int chosen = backend::follow_precedent(
+    const bool is_gemv = backend::is_gemv(node, kMostVectors);
+    const int chosen = backend::tuned_choice(
         "gemv", is_gemv, [&](int was_gemv) { return was_gemv == 0 || is_gemv; });
     return chosen == 1 ? "" : backend::kNotItsKind;
   };

@@ -1,4 +1,4 @@
-// The kernel templates. Each `add_*` writes the kernels of one task into its wave.
+// The kernel templates. Each `add_*` writes the kernels of one task into its stage.
 #pragma once
 
 #include "backends/gpu/codegen/loop_code.h"
@@ -8,30 +8,30 @@ namespace tindra::gpu {
 // An implementation whose kernels are generated.
 struct Template {
   backend::Implementation implementation;
-  void (*write)(WaveSource& wave, const backend::Task& task);
+  void (*write)(StageSource& stage, const backend::Task& task);
 };
 
 // Products of shapes that square tiles, ours or a vendor's, suit badly.
-Template large_k_matmul(const backend::Facts& facts);
-Template tall_skinny_matmul(const backend::Facts& facts);
+Template large_k_matmul(const backend::DeviceProperties& properties);
+Template tall_skinny_matmul(const backend::DeviceProperties& properties);
 Template gemv();
 Template tiled_convolution();
 // `op` is Attention or AttentionGrad.
-Template fused_attention(ir::Op op, const backend::Facts& facts);
+Template fused_attention(ir::Op op, const backend::DeviceProperties& properties);
 // Whether a matmul's operand is a view whose last axis is not the contiguous one.
 bool is_transposed(const ir::Node& operand);
 
-void add_loop(WaveSource& wave, const backend::Task& task);
-void add_reduce(WaveSource& wave, const backend::Task& task);
-void add_cumulative(WaveSource& wave, const backend::Task& task);
-void add_segment(WaveSource& wave, const backend::Task& task);
-void add_matmul(WaveSource& wave, const backend::Task& task);
-// All of a wave's, so that those that fit side by side run at once.
-void add_sweeps(WaveSource& wave, const std::vector<const backend::Task*>& tasks);
+void add_loop(StageSource& stage, const backend::Task& task);
+void add_reduce(StageSource& stage, const backend::Task& task);
+void add_cumulative(StageSource& stage, const backend::Task& task);
+void add_segment(StageSource& stage, const backend::Task& task);
+void add_matmul(StageSource& stage, const backend::Task& task);
+// All of a stage's, so that those that fit side by side run at once.
+void add_sweeps(StageSource& stage, const std::vector<const backend::Task*>& tasks);
 
-// From `stage` on, combines the yields of `input`, taken as (outer, length, inner), along the
+// From `pass` on, combines the yields of `input`, taken as (outer, length, inner), along the
 // middle.
-void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& shape,
+void add_reduction(StageSource& stage, int pass, ir::Op combiner, const Shape& shape,
                    const backend::Loop& input, const backend::Loop& epilogue);
 
 // Keys in order, and the position that each came from, as uint32 scratch buffers.
@@ -42,9 +42,9 @@ struct Sorted {
 };
 
 // A stable sort of int64 `indices`. Those outside [0, rows) get the key `rows`.
-Sorted add_sort(WaveSource& wave, int indices, int64_t count, int64_t rows);
+Sorted add_sort(StageSource& stage, int indices, int64_t count, int64_t rows);
 
 // Recurrence and RecurrenceGrad, as matrix products around a sweep, and the sweeps.
-std::vector<backend::Implementation> fused_recurrence(const backend::Facts& facts);
+std::vector<backend::Implementation> fused_recurrence(const backend::DeviceProperties& properties);
 
 }  // namespace tindra::gpu

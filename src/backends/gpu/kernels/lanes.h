@@ -12,14 +12,14 @@ namespace tindra::gpu {
 
 struct Lanes {
   // Neighbouring threads read neighbouring elements: lanes if lines are contiguous, else lines.
-  Lanes(const WaveSource& wave, const Shape& lines_shape, int64_t wanted)
-      : shape(lines_shape), threads(wave.threads()) {
+  Lanes(const StageSource& stage, const Shape& lines_shape, int64_t wanted)
+      : shape(lines_shape), threads(stage.threads()) {
     const int64_t count = shape[0] * shape[2];
     // Long lines are split into chunks, which fill the device however few the lines are.
-    const bool is_few = count < int64_t{64} * wave.facts().multiprocessors &&
-                        count * shape[1] < int64_t{4096} * wave.facts().multiprocessors;
+    const bool is_few = count < int64_t{64} * stage.properties().multiprocessors &&
+                        count * shape[1] < int64_t{4096} * stage.properties().multiprocessors;
     const int64_t side_by_side =
-        std::min<int64_t>(power_of_two(shape[2]), is_few ? 8 : wave.facts().warp_width);
+        std::min<int64_t>(power_of_two(shape[2]), is_few ? 8 : stage.properties().warp_width);
     lanes = std::min(power_of_two(wanted), std::max<int64_t>(1, threads / side_by_side));
   }
 

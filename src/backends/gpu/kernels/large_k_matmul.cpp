@@ -3,7 +3,7 @@
 
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/large_k_matmul.cuh.h"
-#include "device/precedents.h"
+#include "device/tuning_table.h"
 
 namespace tindra::gpu {
 namespace {
@@ -17,15 +17,15 @@ struct LargeKTile {
 };
 
 // The smallest tile for each thread that covers the result, if one keeps most of them busy.
-std::optional<LargeKTile> fit(int64_t m, int64_t n, const backend::Facts& facts) {
-  const int64_t registers = facts.registers_per_thread ? facts.registers_per_thread : 128;
+std::optional<LargeKTile> fit(int64_t m, int64_t n, const backend::DeviceProperties& properties) {
+  const int64_t registers = properties.registers_per_thread ? properties.registers_per_thread : 128;
   std::optional<LargeKTile> best;
   const auto cost = [](const LargeKTile& t) { return t.tm * t.tn + t.tm + 2 * t.tn; };
   for (int64_t tm = 4; tm <= 20; tm += 4) {
     for (int64_t tn = 4; tn <= 12; tn += 4) {
       const LargeKTile t{tm, tn, ceil_div(m, tm), ceil_div(n, tn)};
       const bool fits = m + n <= 4 * kLargeKThreads && t.ys * t.xs <= kLargeKThreads &&
-                        tm * tn + 80 <= registers && t.shared_bytes() <= facts.shared_bytes;
+                        tm * tn + 80 <= registers && t.shared_bytes() <= properties.shared_bytes;
       if (fits && 3 * m * n >= 2 * kLargeKThreads * tm * tn && (!best || cost(t) < cost(*best)))
         best = t;
     }
@@ -33,41 +33,41 @@ std::optional<LargeKTile> fit(int64_t m, int64_t n, const backend::Facts& facts)
   return best;
 }
 
-std::string large_k_refusal(const ir::Node& node, const backend::Facts& facts) {
+std::string large_k_refusal(const ir::Node& node, const backend::DeviceProperties& properties) {
   const Shape& shape = node.shape();
-  if (node.dtype() != DType::Float32 || facts.uses_tf32 ||
-      (facts.has_tf32 && node.as<ir::Precision>().allows_tf32) ||
-      facts.max_block_threads < kLargeKThreads || shape[0] != 1 || !is_transposed(*node.inputs[0]) ||
-      is_transposed(*node.inputs[1]) || shape[1] % 4 != 0 || shape[2] % 4 != 0 ||
-      !fit(shape[1], shape[2], facts)) {
+  if (node.dtype() != DType::Float32 || properties.uses_tf32 ||
+      (properties.has_tf32 && node.as<ir::Precision>().allows_tf32) ||
+      properties.max_block_threads < kLargeKThreads || shape[0] != 1 ||
+      !is_transposed(*node.inputs[0]) || is_transposed(*node.inputs[1]) || shape[1] % 4 != 0 ||
+      shape[2] % 4 != 0 || !fit(shape[1], shape[2], properties)) {
     return backend::kNotItsKind;
   }
   // Each block writes a whole result, which must be little beside its arithmetic.
-  const int64_t stretch = node.inputs[0]->shape()[2] / facts.multiprocessors;
-  const int is_large = backend::follow_precedent(
+  const int64_t stretch = node.inputs[0]->shape()[2] / properties.multiprocessors;
+  const int is_large = backend::tuned_choice(
       "large-K", stretch >= 256, [&](int was) { return was == 0 ? stretch < 8192 : stretch >= 8; });
   return is_large == 1 ? "" : backend::kNotItsKind;
 }
 
-void write_large_k(WaveSource& wave, const backend::Task& task) {
+void write_large_k(StageSource& stage, const backend::Task& task) {
   const backend::Operand &a = task.operands[0], &b = task.operands[1];
   const int64_t m = task.node->shape()[1], n = task.node->shape()[2],
                 depth = task.node->inputs[0]->shape()[2];
-  const LargeKTile t = fit(m, n, wave.facts()).value();
+  const LargeKTile t = fit(m, n, stage.properties()).value();
   // A float32 sum of more than this in a row would lose accuracy.
   constexpr int64_t kLongestStretch = 16384;
   const int side_by_side = t.tm * t.tn <= 64 ? 2 : 1;
   const int64_t blocks = round_up(ceil_div(depth, kLongestStretch),
-                                  int64_t{wave.facts().multiprocessors} * side_by_side);
+                                  int64_t{stage.properties().multiprocessors} * side_by_side);
   const int64_t stretch = round_up(ceil_div(depth, blocks), kDepth);
   const bool aligned = a.strides[1] == 1 && b.strides[2] == 1 &&
                        (a.offset | b.offset | a.strides[2] | b.strides[1]) % 4 == 0;
   if (!aligned || std::max(a.strides[2], b.strides[1]) * stretch > INT32_MAX)
-    return add_matmul(wave, task);
+    return add_matmul(stage, task);
 
   const ir::Type partial{DType::Float32, {1, blocks, m * n}};
-  const int partials = wave.scratch(partial.bytes());
-  KernelSource& k = wave.own_kernel(0, kLargeKThreads);
+  const int partials = stage.scratch(partial.bytes());
+  KernelSource& k = stage.own_kernel(0, kLargeKThreads);
   k.share_registers_among(side_by_side);
   k.begin_part(0);
   k.end_part(
@@ -90,19 +90,20 @@ void write_large_k(WaveSource& wave, const backend::Task& task) {
                                           {"b_stride", k.word(b.strides[1])},
                                           {"partials", k.output(partials, DType::Float32)}}));
   k.describe_part(cat("depth cut in ", blocks), false);
-  add_reduction(wave, 1, ir::Op::Add, partial.shape,
+  add_reduction(stage, 1, ir::Op::Add, partial.shape,
                 loading_loop(partials, DType::Float32, partial.size()), task.epilogue.value());
 }
 
 }  // namespace
 
-Template large_k_matmul(const backend::Facts& facts) {
-  return {{.name = "long matmul",
-           .op = ir::Op::Matmul,
-           .refusal = [facts](const ir::Node& node) { return large_k_refusal(node, facts); },
-           .takes_strides = true,
-           .takes_epilogue = true},
-          write_large_k};
+Template large_k_matmul(const backend::DeviceProperties& properties) {
+  return {
+      {.name = "long matmul",
+       .op = ir::Op::Matmul,
+       .refusal = [properties](const ir::Node& node) { return large_k_refusal(node, properties); },
+       .takes_strides = true,
+       .takes_epilogue = true},
+      write_large_k};
 }
 
 }  // namespace tindra::gpu

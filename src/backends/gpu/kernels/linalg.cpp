@@ -18,9 +18,9 @@ using backend::Matrices;
 using ir::Op;
 
 // The side of the largest team, and the most rows that one of its threads has.
-int64_t widest_side(const backend::Facts& facts) {
+int64_t widest_side(const backend::DeviceProperties& properties) {
   int64_t side = 16;
-  while (side * side > facts.max_block_threads) side /= 2;
+  while (side * side > properties.max_block_threads) side /= 2;
   return side;
 }
 constexpr int64_t kMostCholeskyRows = 8, kMostSolveRows = 4;
@@ -39,10 +39,10 @@ int64_t reach_of(const backend::Task& task) {
 }
 
 struct Teams {
-  Teams(const WaveSource& wave, const backend::Task& task)
+  Teams(const StageSource& stage, const backend::Task& task)
       : dtype(task.node->dtype()),
         n(task.node->shape()[1]),
-        side(std::min(std::max<int64_t>(power_of_two(n), 2), widest_side(wave.facts()))),
+        side(std::min(std::max<int64_t>(power_of_two(n), 2), widest_side(stage.properties()))),
         each(ceil_div(n, side)) {}
 
   // Ends the part of `k` that does `pieces` by `text`, with `shared` elements for each team.
@@ -63,11 +63,11 @@ struct Teams {
   int64_t n, side, each;
 };
 
-void add_cholesky(WaveSource& wave, const backend::Task& task) {
-  const Teams teams(wave, task);
+void add_cholesky(StageSource& stage, const backend::Task& task) {
+  const Teams teams(stage, task);
   const Matrices a = Matrices::operand(task, 0);
   // Many registers would hold back any part beside it.
-  KernelSource& k = teams.each > 4 ? wave.own_kernel(0, wave.threads()) : wave.shared_kernel(0);
+  KernelSource& k = teams.each > 4 ? stage.own_kernel(0, stage.threads()) : stage.shared_kernel(0);
   k.begin_part(reach_of(task));
   teams.write(
       k, "cholesky", task.node->shape()[0], 2 * teams.side * teams.each,
@@ -79,14 +79,14 @@ void add_cholesky(WaveSource& wave, const backend::Task& task) {
                                               {"l", k.output(task.results[0], teams.dtype)}}));
 }
 
-void add_solve(WaveSource& wave, const backend::Task& task) {
-  const Teams teams(wave, task);
+void add_solve(StageSource& stage, const backend::Task& task) {
+  const Teams teams(stage, task);
   const Shape& shape = task.node->shape();
   const auto [a, b, x] = backend::ForwardSystem(task);
   const int64_t strips = ceil_div(shape[2], teams.side);
   // The padding moves the tiles that one warp reads into different banks.
   const int64_t tile = teams.each * teams.each + (teams.each % 2 == 0 ? 2 : 0);
-  KernelSource& k = wave.shared_kernel(0);
+  KernelSource& k = stage.shared_kernel(0);
   k.begin_part(reach_of(task));
   teams.write(
       k, "solve", shape[0] * strips,
@@ -122,23 +122,28 @@ int64_t lu_shared_bytes(const ir::Type& x) {
 }
 
 // Beyond this, matrix products on many multiprocessors are the quicker way.
-int64_t most_lu_bytes(const backend::Facts& facts) {
-  return std::min(facts.shared_bytes, 48 << 10);
+int64_t most_lu_bytes(const backend::DeviceProperties& properties) {
+  return std::min(properties.shared_bytes, 48 << 10);
 }
 
-void add_lu(WaveSource& wave, const backend::Task& task) {
+void add_lu(StageSource& stage, const backend::Task& task) {
   const ir::Type& type = task.node->results[0];
-  const int64_t m = type.shape[1], n = type.shape[2], most_bytes = most_lu_bytes(wave.facts());
+  const int64_t m = type.shape[1], n = type.shape[2],
+                most_bytes = most_lu_bytes(stage.properties());
   const bool in_place = lu_shared_bytes(type) > most_bytes;
-  const int threads = std::min(in_place ? 1024 : m <= 8 ? 64 : 256, wave.facts().max_block_threads);
+  const int threads = std::min(in_place ? 1024
+                               : m <= 8 ? 64
+                                        : 256,
+                               stage.properties().max_block_threads);
   int64_t searchers = 1;
   while (searchers * searchers < m && searchers < std::min<int64_t>(kMostSearchers, threads))
     ++searchers;
-  KernelSource& k = wave.own_kernel(0, threads);
+  KernelSource& k = stage.own_kernel(0, threads);
   const auto result = [&](int which) {
     const ir::Type& stored = task.node->results[which];
     const int buffer = task.results[which];
-    return k.output(buffer == backend::kNone ? wave.scratch(stored.bytes()) : buffer, stored.dtype);
+    return k.output(buffer == backend::kNone ? stage.scratch(stored.bytes()) : buffer,
+                    stored.dtype);
   };
   const Matrices a = Matrices::operand(task, 0);
   k.begin_part(reach_of(task));
@@ -168,11 +173,11 @@ void add_lu(WaveSource& wave, const backend::Task& task) {
 
 }  // namespace
 
-std::vector<Template> linalg_templates(const backend::Facts& facts) {
+std::vector<Template> linalg_templates(const backend::DeviceProperties& properties) {
   std::vector<Template> templates;
   // The kernel takes matrices of `most` columns, and for an Lu whatever fits in shared memory.
   const auto add = [&](Op op, decltype(Template::write) write, int64_t most) {
-    const auto refusal = [most, bytes = most_lu_bytes(facts)](const ir::Node& node) {
+    const auto refusal = [most, bytes = most_lu_bytes(properties)](const ir::Node& node) {
       const ir::Type& x = node.inputs[0]->type;
       const bool fits = x.shape[2] <= most || (node.op == Op::Lu && lu_shared_bytes(x) <= bytes);
       return fits ? "" : "the matrix is large";
@@ -183,7 +188,7 @@ std::vector<Template> linalg_templates(const backend::Facts& facts) {
          write});
     templates.push_back({{.name = "halving", .op = op, .expand = halve}});
   };
-  const int64_t side = widest_side(facts);
+  const int64_t side = widest_side(properties);
   add(Op::Cholesky, add_cholesky, side * kMostCholeskyRows);
   add(Op::TriangularSolve, add_solve, side * std::min(side, kMostSolveRows));
   add(Op::Lu, add_lu, kPanelColumns);

@@ -5,7 +5,7 @@
 
 namespace tindra::gpu {
 
-std::vector<Template> linalg_templates(const backend::Facts& facts);
+std::vector<Template> linalg_templates(const backend::DeviceProperties& properties);
 
 // Whether `linalg_block_code` does this primitive.
 bool has_linalg_block_code(ir::Op op);

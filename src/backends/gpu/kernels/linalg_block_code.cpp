@@ -42,7 +42,7 @@ std::string linalg_block_code(const ir::Node& node, const std::vector<std::strin
     return fill_in(linalg_block_code_cuh::kBlockLu,
                    {type, block, count, n, a, lanes, lu, order, sign, {"m", shape[1]}});
   }
-  const ir::Triangle triangle = ir::triangle_of(node);
+  const ir::Triangle triangle = node.as<ir::Triangle>();
   return fill_in(linalg_block_code_cuh::kBlockSolve, {block,
                                                       count,
                                                       n,

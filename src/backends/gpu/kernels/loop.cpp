@@ -3,11 +3,11 @@
 
 namespace tindra::gpu {
 
-void add_loop(WaveSource& wave, const backend::Task& task) {
+void add_loop(StageSource& stage, const backend::Task& task) {
   const backend::Loop& loop = task.loop;
-  const int64_t width = goes_in_fours(wave, loop) ? 4 : 1;
-  const int64_t blocks = ceil_div(loop.size(), width * wave.threads());
-  KernelSource& k = wave.shared_kernel(0);
+  const int64_t width = goes_in_fours(stage, loop) ? 4 : 1;
+  const int64_t blocks = ceil_div(loop.size(), width * stage.threads());
+  KernelSource& k = stage.shared_kernel(0);
   k.begin_part(loop.reach);
   k.end_part(
       "loop", blocks, 0,

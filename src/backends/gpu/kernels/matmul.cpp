@@ -35,9 +35,9 @@ bool is_transposed(const ir::Node& operand) {
          node->as<ir::Permutation>().order.back() + 1 != std::ssize(node->shape());
 }
 
-void add_matmul(WaveSource& wave, const backend::Task& task) {
+void add_matmul(StageSource& stage, const backend::Task& task) {
   const ir::Type &a = task.node->inputs[0]->type, &b = task.node->inputs[1]->type;
-  add_tiled_product(wave, task,
+  add_tiled_product(stage, task,
                     {"matmul", a.shape[0], a.shape[1], b.shape[2], a.shape[2],
                      matrix_factor(task.operands[0], a, 2), matrix_factor(task.operands[1], b, 1)});
 }

@@ -4,7 +4,7 @@
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/lanes.h"
 #include "backends/gpu/kernels/reduce.cuh.h"
-#include "device/precedents.h"
+#include "device/tuning_table.h"
 
 namespace tindra::gpu {
 namespace {
@@ -13,30 +13,30 @@ using backend::Loop;
 
 }  // namespace
 
-void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& shape,
+void add_reduction(StageSource& stage, int pass, ir::Op combiner, const Shape& shape,
                    const Loop& input, const Loop& epilogue) {
   const DType dtype = input.instructions[input.yield].dtype;
   const int axis = shape[2] == 1 ? 1 : 2;
-  const bool in_fours = stage == 0 && goes_in_fours(wave, input, shape[axis] % 4 == 0);
+  const bool in_fours = pass == 0 && goes_in_fours(stage, input, shape[axis] % 4 == 0);
   const int64_t wide = in_fours && axis == 2 ? 4 : 1;
   Shape lines = shape;
   if (in_fours) lines[axis] /= 4;
-  Lanes lanes(wave, lines, ceil_div(lines[1], 4));
+  Lanes lanes(stage, lines, ceil_div(lines[1], 4));
   // Split lines into chunks to fill the device, and so that no thread's own sum is long.
   const int64_t each = ceil_div(lines[1], lanes.lanes);
-  const int64_t to_fill = int64_t{8} * wave.facts().multiprocessors / lanes.blocks();
+  const int64_t to_fill = int64_t{8} * stage.properties().multiprocessors / lanes.blocks();
   if (each > 32) lanes.chunks = std::max(ceil_div(each, 512), std::min(to_fill, each / 8));
   // One more launch will always do, and so will a sum of a few more terms in a row.
   const bool is_split =
-      backend::follow_precedent(
-          backend::question_about(backend::question_about(cat("split", stage), input), epilogue),
+      backend::tuned_choice(
+          backend::question_about(backend::question_about(cat("split", pass), input), epilogue),
           lanes.chunks > 1, [&](int split) { return split == 1 || each <= 64; }) == 1;
   if (!is_split) lanes.chunks = 1;
 
   const Shape partial_shape{shape[0], lanes.chunks, shape[2]};
   const ir::Type partial{dtype, partial_shape};
-  const int totals = is_split ? wave.scratch(partial.bytes()) : backend::kNone;
-  KernelSource& k = wave.shared_kernel(stage);
+  const int totals = is_split ? stage.scratch(partial.bytes()) : backend::kNone;
+  KernelSource& k = stage.shared_kernel(pass);
   k.begin_part(std::max(input.reach, epilogue.reach));
   std::string text = lanes.code(k, dtype);
   text += fill_in(in_fours ? reduce_cuh::kReduceFours : reduce_cuh::kReduce,
@@ -55,16 +55,16 @@ void add_reduction(WaveSource& wave, int stage, ir::Op combiner, const Shape& sh
                    {"epilogue", loop_code(k, is_split ? storing_loop(totals, dtype, partial.size())
                                                       : epilogue)}});
   k.end_part("reduce", lanes.blocks(), ir::Type{dtype, {wide * k.threads()}}.bytes(), text);
-  if (!is_split && stage > 0) k.describe_part(cat("total of ", shape[1], " pieces"));
+  if (!is_split && pass > 0) k.describe_part(cat("total of ", shape[1], " pieces"));
   if (is_split) {
     k.describe_part(cat("in ", lanes.chunks, " pieces"), false);
-    add_reduction(wave, stage + 1, combiner, partial_shape,
+    add_reduction(stage, pass + 1, combiner, partial_shape,
                   loading_loop(totals, dtype, partial.size()), epilogue);
   }
 }
 
-void add_reduce(WaveSource& wave, const backend::Task& task) {
-  add_reduction(wave, 0, task.node->as<ir::Combining>().combiner, task.node->inputs[0]->shape(),
+void add_reduce(StageSource& stage, const backend::Task& task) {
+  add_reduction(stage, 0, task.node->as<ir::Combining>().combiner, task.node->inputs[0]->shape(),
                 task.loop, task.epilogue.value());
 }
 

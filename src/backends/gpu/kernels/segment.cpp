@@ -13,8 +13,8 @@ namespace {
 
 class SegmentWriter {
  public:
-  SegmentWriter(WaveSource& wave, const backend::Task& task)
-      : wave_(wave),
+  SegmentWriter(StageSource& stage, const backend::Task& task)
+      : stage_(stage),
         task_(task),
         dtype_(task.node->dtype()),
         combiner_(task.node->as<ir::Combining>().combiner),
@@ -27,13 +27,13 @@ class SegmentWriter {
     const int values = task_.operands[0].buffer;
     const int indices = task_.operands[1].buffer;
     const bool searches =
-        count_ <= 512 && rows_ * width_ * count_ <= 64 * wave_.facts().launch_cost;
+        count_ <= 512 && rows_ * width_ * count_ <= 64 * stage_.properties().launch_cost;
     const auto fan = std::max<int64_t>(1, static_cast<int64_t>(std::cbrt(count_)));
-    const Sorted sorted = searches ? Sorted{wave_.scratch(4), wave_.scratch(4)}
-                                   : add_sort(wave_, indices, count_, rows_);
-    const int starts = searches ? wave_.scratch(4) : add_starts(sorted);
-    const int short_runs = searches ? wave_.scratch(8) : add_runs(sorted, 0, fan, values);
-    const int long_runs = searches ? wave_.scratch(8) : add_runs(sorted, 1, fan, short_runs);
+    const Sorted sorted = searches ? Sorted{stage_.scratch(4), stage_.scratch(4)}
+                                   : add_sort(stage_, indices, count_, rows_);
+    const int starts = searches ? stage_.scratch(4) : add_starts(sorted);
+    const int short_runs = searches ? stage_.scratch(8) : add_runs(sorted, 0, fan, values);
+    const int long_runs = searches ? stage_.scratch(8) : add_runs(sorted, 1, fan, short_runs);
     const auto search = [&](KernelSource& k) {
       return fill_in(segment_cuh::kSearch, {{"count", k.word(count_)},
                                             {"values", k.input(values, dtype_)},
@@ -59,10 +59,10 @@ class SegmentWriter {
   }
 
  private:
-  void add_part(const char* method, int stage, int64_t rows, const backend::Loop& epilogue,
+  void add_part(const char* method, int pass, int64_t rows, const backend::Loop& epilogue,
                 FunctionRef<std::string(KernelSource&)> body) {
-    const int64_t blocks = ceil_div(rows * width_, wave_.threads());
-    KernelSource& k = wave_.shared_kernel(stage);
+    const int64_t blocks = ceil_div(rows * width_, stage_.threads());
+    KernelSource& k = stage_.shared_kernel(pass);
     k.begin_part(std::max(count_ * width_, epilogue.reach));
     k.end_part("segment", blocks, 0,
                fill_in(segment_cuh::kElement, {{"T", type_name(dtype_)},
@@ -77,8 +77,8 @@ class SegmentWriter {
   }
 
   int add_starts(const Sorted& sorted) {
-    const int starts = wave_.scratch(4 * (rows_ + 1));
-    KernelSource& k = wave_.shared_kernel(sorted.next_stage);
+    const int starts = stage_.scratch(4 * (rows_ + 1));
+    KernelSource& k = stage_.shared_kernel(sorted.next_stage);
     k.begin_part(0);
     k.end_part("starts", ceil_div(rows_ + 1, k.threads()), 0,
                fill_in(segment_cuh::kStart,
@@ -96,7 +96,7 @@ class SegmentWriter {
   int add_runs(const Sorted& sorted, int level, int64_t fan, int below) {
     const int64_t span = level == 0 ? fan : fan * fan;
     const ir::Type type{dtype_, {count_ / span, width_}};
-    const int runs = wave_.scratch(type.bytes());
+    const int runs = stage_.scratch(type.bytes());
     add_part(level == 0 ? "short runs" : "long runs", sorted.next_stage + level, count_ / span,
              storing_loop(runs, dtype_, type.size()), [&](KernelSource& k) {
                return fill_in(
@@ -111,7 +111,7 @@ class SegmentWriter {
     return runs;
   }
 
-  WaveSource& wave_;
+  StageSource& stage_;
   const backend::Task& task_;
   DType dtype_;
   ir::Op combiner_;
@@ -121,6 +121,8 @@ class SegmentWriter {
 
 }  // namespace
 
-void add_segment(WaveSource& wave, const backend::Task& task) { SegmentWriter(wave, task).write(); }
+void add_segment(StageSource& stage, const backend::Task& task) {
+  SegmentWriter(stage, task).write();
+}
 
 }  // namespace tindra::gpu

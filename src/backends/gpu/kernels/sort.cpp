@@ -7,13 +7,13 @@
 
 namespace tindra::gpu {
 
-Sorted add_sort(WaveSource& wave, int indices, int64_t count, int64_t rows) {
-  const int64_t threads = wave.threads();
+Sorted add_sort(StageSource& stage, int indices, int64_t count, int64_t rows) {
+  const int64_t threads = stage.threads();
   // Every block reads every block's counts, so there must not be many.
   const int64_t stretch =
       round_up(std::max(std::min(4 * threads, ceil_div(count, 32)), ceil_div(count, 256)), threads);
   const int64_t blocks = ceil_div(count, stretch);
-  const int counts = wave.scratch(4 * blocks * threads);
+  const int counts = stage.scratch(4 * blocks * threads);
   Sorted from;
   Sorted spare;
   const auto key = [&](KernelSource& k) {
@@ -23,8 +23,8 @@ Sorted add_sort(WaveSource& wave, int indices, int64_t count, int64_t rows) {
   };
   for (int shift = 0; rows >> shift != 0;
        shift += std::countr_zero(static_cast<std::uint64_t>(threads))) {
-    if (spare.keys == backend::kNone) spare = {wave.scratch(4 * count), wave.scratch(4 * count)};
-    KernelSource& c = wave.shared_kernel(from.next_stage);
+    if (spare.keys == backend::kNone) spare = {stage.scratch(4 * count), stage.scratch(4 * count)};
+    KernelSource& c = stage.shared_kernel(from.next_stage);
     c.begin_part(count);
     c.end_part("count", blocks, 4 * threads,
                fill_in(sort_cuh::kCount, {{"threads", threads},
@@ -34,7 +34,7 @@ Sorted add_sort(WaveSource& wave, int indices, int64_t count, int64_t rows) {
                                           {"key", key(c)},
                                           {"counts", c.output(counts, DType::UInt32)}}));
     c.describe_part(cat("count digits at bit ", shift), false);
-    KernelSource& m = wave.shared_kernel(from.next_stage + 1);
+    KernelSource& m = stage.shared_kernel(from.next_stage + 1);
     m.begin_part(count);
     m.end_part(
         "sort", blocks, 4 * threads * (1 + threads / 32),

@@ -1,7 +1,7 @@
 // The tall-skinny product: which shapes it suits, and its launch.
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/tall_skinny_matmul.cuh.h"
-#include "device/precedents.h"
+#include "device/tuning_table.h"
 
 namespace tindra::gpu {
 namespace {
@@ -21,27 +21,27 @@ struct TallSkinnyTile {
   int64_t k, n, xs, ys;
 };
 
-std::string tall_skinny_refusal(const ir::Node& node, const backend::Facts& facts) {
+std::string tall_skinny_refusal(const ir::Node& node, const backend::DeviceProperties& properties) {
   const TallSkinnyTile t(node);
   // With a deeper product the arithmetic takes longer than the writing.
-  if (node.dtype() != DType::Float32 || facts.max_block_threads < kTallSkinnyThreads ||
+  if (node.dtype() != DType::Float32 || properties.max_block_threads < kTallSkinnyThreads ||
       node.shape()[0] != 1 || is_transposed(*node.inputs[0]) || t.k > 32 || t.n < 4 * t.k ||
       t.k % 4 != 0 || t.n % 4 != 0 || 4 * t.xs * t.ys < 3 * kTallSkinnyThreads ||
-      t.shared_bytes() > facts.shared_bytes + facts.more_shared_bytes) {
+      t.shared_bytes() > properties.shared_bytes + properties.more_shared_bytes) {
     return backend::kNotItsKind;
   }
-  const int64_t bands = node.shape()[1] / (8 * t.ys * facts.multiprocessors);
-  const int chosen = backend::follow_precedent("tall-skinny", bands >= 4,
-                                               [&](int was) { return was == 1 || bands < 128; });
+  const int64_t bands = node.shape()[1] / (8 * t.ys * properties.multiprocessors);
+  const int chosen = backend::tuned_choice("tall-skinny", bands >= 4,
+                                           [&](int was) { return was == 1 || bands < 128; });
   return chosen == 1 ? "" : backend::kNotItsKind;
 }
 
-void write_tall_skinny(WaveSource& wave, const backend::Task& task) {
+void write_tall_skinny(StageSource& stage, const backend::Task& task) {
   const TallSkinnyTile t(*task.node);
   const int64_t m = task.node->shape()[1], bands = ceil_div(m, 8 * t.ys);
   // With two on each multiprocessor, one writes while the other multiplies.
-  const int64_t blocks = std::min(bands, int64_t{2} * wave.facts().multiprocessors);
-  KernelSource& k = wave.own_kernel(0, kTallSkinnyThreads);
+  const int64_t blocks = std::min(bands, int64_t{2} * stage.properties().multiprocessors);
+  KernelSource& k = stage.own_kernel(0, kTallSkinnyThreads);
   k.share_registers_among(2);
   k.begin_part(0);
   k.end_part("tall_matmul", blocks, t.shared_bytes(),
@@ -62,10 +62,11 @@ void write_tall_skinny(WaveSource& wave, const backend::Task& task) {
 
 }  // namespace
 
-Template tall_skinny_matmul(const backend::Facts& facts) {
+Template tall_skinny_matmul(const backend::DeviceProperties& properties) {
   return {{.name = "tall matmul",
            .op = ir::Op::Matmul,
-           .refusal = [facts](const ir::Node& node) { return tall_skinny_refusal(node, facts); }},
+           .refusal = [properties](
+                          const ir::Node& node) { return tall_skinny_refusal(node, properties); }},
           write_tall_skinny};
 }
 

@@ -8,8 +8,8 @@
 
 #include "backends/gpu/kernels/sizes.h"
 #include "backends/gpu/kernels/tiled_product.cuh.h"
-#include "core/halves.h"
-#include "device/precedents.h"
+#include "core/float16.h"
+#include "device/tuning_table.h"
 
 namespace tindra::gpu {
 namespace {
@@ -43,19 +43,19 @@ constexpr int kWays = 2 * kTilings.size();
 
 // The quickest tiling with the text `way`. Its time is infinite if there is none. `splits_finely`
 // also tries short splits, which spread a tile that is too large for the product over the device.
-Tiling fit_tiling(const WaveSource& wave, const TiledProduct& product, DType dtype, int way,
+Tiling fit_tiling(const StageSource& stage, const TiledProduct& product, DType dtype, int way,
                   bool splits_finely) {
   const int64_t k = product.k;
-  const int64_t multiprocessors = wave.facts().multiprocessors;
+  const int64_t multiprocessors = stage.properties().multiprocessors;
   Tiling t = kTilings[way / 2];
   t.is_split = way % 2 == 1;
   const auto fits = [&] {
-    return ir::Type{dtype, {t.shared_elements(wave.threads())}}.bytes() <=
-           wave.facts().shared_bytes;
+    return ir::Type{dtype, {t.shared_elements(stage.threads())}}.bytes() <=
+           stage.properties().shared_bytes;
   };
   while (t.bk > 32 && !fits()) t.bk /= 2;
   Tiling best = t;
-  if (t.layers(wave.threads()) == 0 || !fits()) return best;
+  if (t.layers(stage.threads()) == 0 || !fits()) return best;
   const int64_t tiles = product.batch * ceil_div(product.m, t.bm) * ceil_div(product.n, t.bn);
   // A float32 sum of more than this in a row would lose accuracy, too.
   constexpr int64_t kLongestSplit = 16384;
@@ -68,47 +68,49 @@ Tiling fit_tiling(const WaveSource& wave, const TiledProduct& product, DType dty
     const auto rounds = static_cast<double>(ceil_div(tiles * t.splits, multiprocessors));
     // In multiply-adds of one multiprocessor. Writing a tile costs about as much as 32 of depth.
     t.time = rounds * static_cast<double>(t.bm * t.bn * (depth + 32)) / t.efficiency +
-             (t.is_split ? static_cast<double>(wave.facts().launch_cost) / 2 : 0);
+             (t.is_split ? static_cast<double>(stage.properties().launch_cost) / 2 : 0);
     if (t.time < best.time) best = t;
   }
   return best;
 }
 
-Tiling choose_tiling(const WaveSource& wave, const backend::Task& task,
+Tiling choose_tiling(const StageSource& stage, const backend::Task& task,
                      const TiledProduct& product) {
   Tiling best = kTilings.back();
   int best_way = kWays - 2;
   for (int way = 0; way < kWays; ++way) {
-    const Tiling t = fit_tiling(wave, product, working_type(task.node->dtype()), way, false);
+    const Tiling t = fit_tiling(stage, product, working_type(task.node->dtype()), way, false);
     if (t.time < best.time) std::tie(best, best_way) = std::pair(t, way);
   }
-  const double bearable = 1.25 * best.time + 2 * static_cast<double>(wave.facts().launch_cost);
-  const int way = backend::follow_precedent(
+  const double bearable =
+      1.25 * best.time + 2 * static_cast<double>(stage.properties().launch_cost);
+  const int way = backend::tuned_choice(
       backend::question_about("tile", task.epilogue.value()), best_way, [&](int earlier) {
-        return fit_tiling(wave, product, working_type(task.node->dtype()), earlier, true).time <=
+        return fit_tiling(stage, product, working_type(task.node->dtype()), earlier, true).time <=
                bearable;
       });
   return way == best_way ? best
-                         : fit_tiling(wave, product, working_type(task.node->dtype()), way, true);
+                         : fit_tiling(stage, product, working_type(task.node->dtype()), way, true);
 }
 
 }  // namespace
 
-void add_tiled_product(WaveSource& wave, const backend::Task& task, const TiledProduct& product) {
+void add_tiled_product(StageSource& stage, const backend::Task& task, const TiledProduct& product) {
   const ir::Node& node = *task.node;
   const DType dtype = working_type(node.dtype());
   const auto& [label, batch, m, n, depth, a, b, is_side_by_side] = product;
-  const Tiling t = choose_tiling(wave, task, product);
+  const Tiling t = choose_tiling(stage, task, product);
   const int64_t down = ceil_div(m, t.bm);
   const int64_t across = ceil_div(n, t.bn);
   const int64_t blocks = t.splits * batch * down * across;
 
   const ir::Type partial{dtype, {1, t.splits, node.size()}};
-  const int partials = t.is_split ? wave.scratch(partial.bytes()) : backend::kNone;
+  const int partials = t.is_split ? stage.scratch(partial.bytes()) : backend::kNone;
   const backend::Loop epilogue =
       t.is_split ? storing_loop(partials, dtype, partial.size()) : task.epilogue.value();
   // A large tile's registers would hold back any part beside it.
-  KernelSource& k = t.tm * t.tn > 16 ? wave.own_kernel(0, wave.threads()) : wave.shared_kernel(0);
+  KernelSource& k =
+      t.tm * t.tn > 16 ? stage.own_kernel(0, stage.threads()) : stage.shared_kernel(0);
   k.begin_part(std::max({a.reach, b.reach, epilogue.reach}));
   k.end_part(
       label, blocks, ir::Type{dtype, {t.shared_elements(k.threads())}}.bytes(),
@@ -142,7 +144,7 @@ void add_tiled_product(WaveSource& wave, const backend::Task& task, const TiledP
       cat(t.bm, 'x', t.bn, " tiles", t.splits > 1 ? cat(", depth cut in ", t.splits) : ""),
       !t.is_split);
   if (t.is_split) {
-    add_reduction(wave, 1, ir::Op::Add, partial.shape,
+    add_reduction(stage, 1, ir::Op::Add, partial.shape,
                   loading_loop(partials, dtype, partial.size()), task.epilogue.value());
   }
 }

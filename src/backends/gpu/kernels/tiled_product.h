@@ -28,6 +28,6 @@ struct TiledProduct {
   bool is_side_by_side = false;  // Whether the result is (m, batch, n), not (batch, m, n).
 };
 
-void add_tiled_product(WaveSource& wave, const backend::Task& task, const TiledProduct& product);
+void add_tiled_product(StageSource& stage, const backend::Task& task, const TiledProduct& product);
 
 }  // namespace tindra::gpu

@@ -36,46 +36,48 @@ bool is_usable(Handle device) {
          property<unsigned>(device, kDeviceHasCompiler) != 0;
 }
 
-backend::Facts query_facts(Handle device, bool is_gpu, const std::string& platform_name) {
+backend::DeviceProperties query_properties(Handle device, bool is_gpu,
+                                           const std::string& platform_name) {
   const std::string extensions = cat(' ', text_property(device, kDeviceExtensions), ' ');
   const auto has = [&](const char* extension) {
     return extensions.find(cat(' ', extension, ' ')) != std::string::npos;
   };
   std::string name = text_property(device, kDeviceName);
 
-  backend::Facts facts;
-  facts.memory = property<std::int64_t>(device, kDeviceMemory);
-  facts.has_float64 = has("cl_khr_fp64");
-  facts.launch_cost = is_gpu ? 1 << 20 : 1 << 15;
-  facts.multiprocessors = std::max(property<int>(device, kDeviceComputeUnits), 1);
+  backend::DeviceProperties properties;
+  properties.memory = property<std::int64_t>(device, kDeviceMemory);
+  properties.has_float64 = has("cl_khr_fp64");
+  properties.launch_cost = is_gpu ? 1 << 20 : 1 << 15;
+  properties.multiprocessors = std::max(property<int>(device, kDeviceComputeUnits), 1);
   // Capped at a GPU's limits, so that a CPU driver runs the kernels that a GPU would. Reductions
   // and tiles need a power of two.
-  facts.max_block_threads = static_cast<int>(std::bit_floor(
+  properties.max_block_threads = static_cast<int>(std::bit_floor(
       std::min({property<size_t>(device, kDeviceGroupSize),
                 property<std::array<size_t, 16>>(device, kDeviceItemSizes)[0], size_t{1024}})));
-  facts.shared_bytes =
+  properties.shared_bytes =
       static_cast<int>(std::min<Bits>(property<Bits>(device, kDeviceLocalMemory), 64 << 10));
   // OpenCL 1.2 has no query for it, and kernels rely on it only for speed.
-  facts.warp_width = property<unsigned>(device, kDeviceVendorId) == kAmd ? 64 : 32;
+  properties.warp_width = property<unsigned>(device, kDeviceVendorId) == kAmd ? 64 : 32;
 
   if (has("cl_nv_device_attribute_query")) {
-    facts.warp_width = property<int>(device, kNvidiaWarpSize);
-    facts.registers_per_block = property<int>(device, kNvidiaRegisters);
-    facts.registers_per_thread = 255;
+    properties.warp_width = property<int>(device, kNvidiaWarpSize);
+    properties.registers_per_block = property<int>(device, kNvidiaRegisters);
+    properties.registers_per_thread = 255;
     // NVIDIA's compiler takes a few bytes of local memory for itself.
-    facts.shared_bytes -= 128;
+    properties.shared_bytes -= 128;
   } else if (has("cl_amd_device_attribute_query") && is_gpu) {
-    facts.warp_width = property<int>(device, kAmdWavefrontWidth);
+    properties.warp_width = property<int>(device, kAmdWavefrontWidth);
     // Every AMD GPU since GCN has at least 256 KiB of vector registers for a work-group.
-    facts.registers_per_block = 64 << 10;
-    facts.registers_per_thread = 256;
+    properties.registers_per_block = 64 << 10;
+    properties.registers_per_thread = 256;
     const std::string board = text_property(device, kAmdBoardName);
     if (!board.empty()) name = cat(board, " (", name, ")");
   }
-  facts.warp_width = std::max(std::min(facts.warp_width, facts.max_block_threads), 1);
-  facts.description =
-      cat(name, ", ", format_bytes(static_cast<double>(facts.memory)), ", through ", platform_name);
-  return facts;
+  properties.warp_width =
+      std::max(std::min(properties.warp_width, properties.max_block_threads), 1);
+  properties.description = cat(name, ", ", format_bytes(static_cast<double>(properties.memory)),
+                               ", through ", platform_name);
+  return properties;
 }
 
 DeviceInfo query_device(Handle platform, Handle device) {
@@ -87,18 +89,19 @@ DeviceInfo query_device(Handle platform, Handle device) {
   DeviceInfo info;
   info.platform = platform;
   info.device = device;
-  info.facts = query_facts(device, is_gpu, platform_name);
+  info.properties = query_properties(device, is_gpu, platform_name);
   // What a compute unit is differs between vendors: these are its usual float32 lanes.
   const double lanes = vendor == kNvidia ? 128 : vendor == kAmd ? 64 : 8;
   const double megahertz = std::max(property<unsigned>(device, kDeviceClock), 1U);
-  info.candidate = {info.facts.description, is_gpu, lanes * info.facts.multiprocessors * megahertz,
+  info.candidate = {info.properties.description, is_gpu,
+                    lanes * info.properties.multiprocessors * megahertz,
                     vendor == kNvidia ? Vendor::Nvidia
                     : vendor == kAmd  ? Vendor::Amd
                                       : Vendor::Other};
   info.largest_buffer = property<std::int64_t>(device, kDeviceLargestBuffer);
   info.build_options = "-cl-std=CL1.2 -w";
   info.is_pocl = is_pocl(platform);
-  info.facts.threads_take_turns = info.is_pocl && !is_gpu;
+  info.properties.threads_are_a_loop = info.is_pocl && !is_gpu;
   if (info.is_pocl && !is_gpu) info.build_options += pocl_cpu_options(platform);
   if ((property<Bits>(device, kDeviceSingleConfig) & kRoundsDivideSqrt) != 0) {
     info.build_options += " -cl-fp32-correctly-rounded-divide-sqrt";
@@ -152,7 +155,7 @@ std::vector<DeviceInfo> find_devices() {
   note_driver_started();
   std::stable_partition(found.begin(), found.end(),
                         [](const DeviceInfo& info) { return info.candidate.is_gpu; });
-  for (std::size_t i = 0; i < found.size(); ++i) found[i].facts.name = cat("opencl:", i);
+  for (std::size_t i = 0; i < found.size(); ++i) found[i].properties.name = cat("opencl:", i);
   return found;
 }
 

@@ -14,7 +14,7 @@ struct DeviceInfo {
   Handle platform = nullptr;
   Handle device = nullptr;
   Candidate candidate;
-  backend::Facts facts;
+  backend::DeviceProperties properties;
   std::int64_t largest_buffer = 0;
   std::string build_options;
   std::string versions;  // Of everything that compiles for it.

@@ -48,7 +48,8 @@ class OpenClDriver final : public Driver {
     require_usable_drivers();
     bytes = std::max<std::int64_t>(bytes, 1);
     // Drivers promise more memory than they have, and fail later, so count it here.
-    if (bytes > info_.largest_buffer || bytes > info_.facts.memory - allocated_) return nullptr;
+    if (bytes > info_.largest_buffer || bytes > info_.properties.memory - allocated_)
+      return nullptr;
     Handle buffer = try_allocate(bytes);
     if (!buffer) {
       // Released buffers stay until the work that uses them has ended.
@@ -128,7 +129,9 @@ class OpenClDriver final : public Driver {
   }
   void collect_times() override { timer_.collect(); }
 
-  [[nodiscard]] const backend::Facts& facts() const override { return info_.facts; }
+  [[nodiscard]] const backend::DeviceProperties& properties() const override {
+    return info_.properties;
+  }
   [[nodiscard]] Language language() const override { return Language::OpenCl; }
   [[nodiscard]] std::string compiler_identity() const override {
     return cat("opencl\n", info_.versions, '\n', info_.build_options);
@@ -149,10 +152,10 @@ class OpenClDriver final : public Driver {
                                      info_.device, kKernelGroupSize);
     // NVIDIA's driver reports 256 for every kernel, and runs larger groups if their registers fit.
     const size_t most =
-        info_.candidate.vendor == Vendor::Nvidia ? info_.facts.max_block_threads : limit;
+        info_.candidate.vendor == Vendor::Nvidia ? info_.properties.max_block_threads : limit;
     if (std::cmp_greater(grid.threads, most)) {
       fail<DeviceError>("kernel ", kernel.name, " needs ", grid.threads,
-                        " threads in a block, but ", facts().name, " can give it ", most);
+                        " threads in a block, but ", properties().name, " can give it ", most);
     }
     Owned buffer = create("store a kernel's arguments", cl_.clReleaseMemObject, cl_.clCreateBuffer,
                           context_.get(), kMemReadOnly | kMemCopyHost,

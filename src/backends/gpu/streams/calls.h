@@ -71,7 +71,7 @@ struct Calls {
   int (*unload_module)(Handle);
   int (*find_function)(Handle*, Handle module, const char* name);
   int (*most_threads)(int*, Handle function);
-  // Null if the facts offer no shared memory to ask for.
+  // Null if the properties offer no shared memory to ask for.
   int (*allow_shared_bytes)(Handle function, int bytes);
   int (*launch)(Handle function, const Grid&, Handle stream, Arguments);
   std::int64_t most_grid_threads;

@@ -28,23 +28,24 @@ void finish(const Calls& calls, int (*query)(Handle), Handle work) {
   calls.check(status, "finish queued work");
 }
 
-class Graph final : public backend::Recording {
+class RecordedGraph final : public backend::Recording {
  public:
-  Graph(const Stream& stream, Handle graph, Timer& timer, std::shared_ptr<Timer::Marks> marks)
+  RecordedGraph(const Stream& stream, Handle graph, Timer& timer,
+                std::shared_ptr<Timer::Marks> marks)
       : stream_(stream), timer_(timer), marks_(std::move(marks)), graph_(graph) {
     const int status = calls_.instantiate(&executable_, graph);
     if (status != kSuccess || calls_.counts_references)
       calls_.destroy_graph(std::exchange(graph_, nullptr));
     calls_.check(status, "instantiate a graph");
   }
-  ~Graph() override {
+  ~RecordedGraph() override {
     if (!stream_.try_enter()) return;
     if (!calls_.counts_references) calls_.finish_stream(stream_.handle());
     calls_.destroy_executable(executable_);
     if (graph_) calls_.destroy_graph(graph_);
   }
-  Graph(const Graph&) = delete;
-  Graph& operator=(const Graph&) = delete;
+  RecordedGraph(const RecordedGraph&) = delete;
+  RecordedGraph& operator=(const RecordedGraph&) = delete;
 
   void replay() override {
     const auto launch = [&] {
@@ -283,7 +284,7 @@ std::unique_ptr<backend::Recording> Stream::record(FunctionRef<void()> work) {
     throw;
   }
   calls_.check(end_recording(graph), "record a graph");
-  return std::make_unique<Graph>(*this, graph, timer_, std::move(marks_));
+  return std::make_unique<RecordedGraph>(*this, graph, timer_, std::move(marks_));
 }
 
 void Stream::time(int row, FunctionRef<void()> work) {

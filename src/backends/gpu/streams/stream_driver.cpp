@@ -47,8 +47,8 @@ class KernelLauncher final : public Launcher {
 
 }  // namespace
 
-StreamDriver::StreamDriver(const Calls& calls, int device, backend::Facts facts)
-    : calls_(calls), facts_(std::move(facts)), stream_(calls, device) {}
+StreamDriver::StreamDriver(const Calls& calls, int device, backend::DeviceProperties properties)
+    : calls_(calls), properties_(std::move(properties)), stream_(calls, device) {}
 
 StreamDriver::~StreamDriver() {
   if (!stream_.try_enter()) return;
@@ -81,8 +81,8 @@ std::unique_ptr<Launcher> StreamDriver::launcher(FunctionHandle function, const 
   stream_.enter();
   const auto require = [&](std::int64_t needed, std::int64_t most, const char* what) {
     if (needed <= most) return;
-    fail<DeviceError>("kernel ", names_[function], " needs ", needed, what, ", but ", facts_.name,
-                      " can give it ", most);
+    fail<DeviceError>("kernel ", names_[function], " needs ", needed, what, ", but ",
+                      properties_.name, " can give it ", most);
   };
   int most_threads = 0;
   calls_.check(calls_.most_threads(&most_threads, function), "query a kernel");
@@ -91,9 +91,9 @@ std::unique_ptr<Launcher> StreamDriver::launcher(FunctionHandle function, const 
           std::min<std::int64_t>(INT_MAX, calls_.most_grid_threads / std::max(grid.threads, 1)),
           " blocks");
   if (grid.asked_shared_bytes > 0) {
-    calls_.check(
-        calls_.allow_shared_bytes(function, facts_.shared_bytes + facts_.more_shared_bytes),
-        "give a kernel its shared memory");
+    calls_.check(calls_.allow_shared_bytes(
+                     function, properties_.shared_bytes + properties_.more_shared_bytes),
+                 "give a kernel its shared memory");
   }
   return std::make_unique<KernelLauncher>(stream_, function, grid, std::move(words));
 }

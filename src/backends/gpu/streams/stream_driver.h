@@ -9,7 +9,7 @@ namespace tindra::gpu::streams {
 
 class StreamDriver : public Driver {
  public:
-  StreamDriver(const Calls& calls, int device, backend::Facts facts);
+  StreamDriver(const Calls& calls, int device, backend::DeviceProperties properties);
   ~StreamDriver() override;
   StreamDriver(const StreamDriver&) = delete;
   StreamDriver& operator=(const StreamDriver&) = delete;
@@ -41,7 +41,7 @@ class StreamDriver : public Driver {
   }
   void collect_times() override { stream_.collect_times(); }
 
-  [[nodiscard]] const backend::Facts& facts() const override { return facts_; }
+  [[nodiscard]] const backend::DeviceProperties& properties() const override { return properties_; }
   std::vector<FunctionHandle> load(const std::string& binary,
                                    const std::vector<std::string>& names) override;
   std::unique_ptr<Launcher> launcher(FunctionHandle function, const Grid& grid,
@@ -52,7 +52,7 @@ class StreamDriver : public Driver {
 
  private:
   const Calls& calls_;
-  backend::Facts facts_;
+  backend::DeviceProperties properties_;
   Stream stream_;
   // By their binaries, as a module's kernels may be asked for at different times, and HIP may read
   // a binary until its module is unloaded.

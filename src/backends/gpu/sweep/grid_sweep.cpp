@@ -9,19 +9,19 @@
 namespace tindra::gpu {
 namespace {
 
-// The wave's stages that the kernels go in.
+// The stage's stages that the kernels go in.
 constexpr int kRowsPrepared = 0, kControlPrepared = 1, kSwept = 2, kFinished = 3;
 
 class GridWriter {
  public:
-  GridWriter(WaveSource& wave, const backend::Task& task, int64_t blocks)
-      : wave_(wave),
+  GridWriter(StageSource& kernels, const backend::Task& task, int64_t blocks)
+      : stage_(kernels),
         task_(task),
         s_(*task.node),
-        g_(tile_grid(s_, blocks, wave.facts())),
+        g_(tile_grid(s_, blocks, kernels.properties())),
         last_(static_cast<int>(s_.stages.size())) {
-    if (g_.cycles == HUGE_VAL || wave.facts().max_block_threads < kGridThreads)
-      fail<UnsupportedError>("the blocks of ", wave.facts().name,
+    if (g_.cycles == HUGE_VAL || kernels.properties().max_block_threads < kGridThreads)
+      fail<UnsupportedError>("the blocks of ", kernels.properties().name,
                              " are too small for a recurrence of ", s_.units, " units");
     shared_ = g_.vector_elements();
     for (int i = 0; i < last_; ++i) {
@@ -31,17 +31,17 @@ class GridWriter {
       partial_width_ += s_.stages[i].products * t.splits * t.across * t.columns;
       shared_ += g_.matrix_elements(t);
     }
-    lists_ = wave.scratch(8 * s_.batch * s_.steps);
-    routes_ = wave.scratch(4 * s_.batch * (s_.steps + 3));
-    lives_ = wave.scratch(4 * s_.batch);
-    control_ = wave.scratch(4 * (blocks + 1 + s_.batch));
-    states_ = wave.scratch(s_.batch * s_.state_count * s_.units * s_.size);
-    vectors_ = wave.scratch(s_.batch * std::max<int64_t>(vector_width_, 1) * s_.size);
-    partials_ = wave.scratch(s_.batch * partial_width_ * s_.size);
+    lists_ = kernels.scratch(8 * s_.batch * s_.steps);
+    routes_ = kernels.scratch(4 * s_.batch * (s_.steps + 3));
+    lives_ = kernels.scratch(4 * s_.batch);
+    control_ = kernels.scratch(4 * (blocks + 1 + s_.batch));
+    states_ = kernels.scratch(s_.batch * s_.state_count * s_.units * s_.size);
+    vectors_ = kernels.scratch(s_.batch * std::max<int64_t>(vector_width_, 1) * s_.size);
+    partials_ = kernels.scratch(s_.batch * partial_width_ * s_.size);
   }
 
   void write(KernelSource& k) {
-    wave_.begin_tasks({&task_});
+    stage_.begin_tasks({&task_});
     prepare();
     const std::string begin = s_.begin(k);
     SweepPlaces places(s_, task_, k);
@@ -103,7 +103,7 @@ class GridWriter {
   }
 
   void prepare() {
-    KernelSource& k = wave_.own_kernel(kRowsPrepared, kGridThreads);
+    KernelSource& k = stage_.own_kernel(kRowsPrepared, kGridThreads);
     const std::string begin = s_.begin(k);
     SweepPlaces places(s_, task_, k);
     const std::string text = fill_in(grid_sweep_cuh::kPrepareRow,
@@ -119,7 +119,7 @@ class GridWriter {
 
     k.describe_part("list its steps");
 
-    KernelSource& one = wave_.own_kernel(kControlPrepared, kGridThreads);
+    KernelSource& one = stage_.own_kernel(kControlPrepared, kGridThreads);
     one.begin_part(0);
     one.allow_aliasing();
     one.end_part(
@@ -130,11 +130,11 @@ class GridWriter {
                                                   {"batch", one.word(s_.batch)},
                                                   {"band", kGridRows},
                                                   {"blocks", g_.blocks}}));
-    one.describe_part("count its turns");
+    one.describe_part("count its steps");
   }
 
   void finish() {
-    KernelSource& k = wave_.own_kernel(kFinished, kGridThreads);
+    KernelSource& k = stage_.own_kernel(kFinished, kGridThreads);
     const std::string begin = s_.begin(k);
     SweepPlaces places(s_, task_, k);
     const std::string text =
@@ -264,7 +264,7 @@ class GridWriter {
                            {{"T", type}, {"partial_width", partial_width_}})}});
   }
 
-  WaveSource& wave_;
+  StageSource& stage_;
   const backend::Task& task_;
   Sweep s_;
   GridTiling g_;
@@ -276,21 +276,21 @@ class GridWriter {
 
 }  // namespace
 
-void add_grid_sweeps(WaveSource& wave, const Tasks& tasks) {
-  const int64_t all = wave.facts().multiprocessors;
+void add_grid_sweeps(StageSource& kernels, const Tasks& tasks) {
+  const int64_t all = kernels.properties().multiprocessors;
   const auto cycles = [&](std::size_t task, int64_t blocks) {
     const Sweep sweep(*tasks[task]->node);
-    return tile_grid(sweep, blocks, wave.facts()).cycles * static_cast<double>(sweep.steps);
+    return tile_grid(sweep, blocks, kernels.properties()).cycles * static_cast<double>(sweep.steps);
   };
   for (std::size_t i = 0; i < tasks.size(); ++i) {
-    KernelSource& kernel = wave.own_kernel(kSwept, kGridThreads);
+    KernelSource& kernel = kernels.own_kernel(kSwept, kGridThreads);
     // With at least two blocks each, both are launched in the same way.
     const bool pairs =
         i + 1 < tasks.size() && all >= 4 && !Sweep(*tasks[i]->node).stages.empty() &&
         !Sweep(*tasks[i + 1]->node).stages.empty() &&
         std::max(cycles(i, all / 2), cycles(i + 1, all / 2)) < cycles(i, all) + cycles(i + 1, all);
-    GridWriter(wave, *tasks[i], pairs ? all / 2 : all).write(kernel);
-    if (pairs) GridWriter(wave, *tasks[++i], all / 2).write(kernel);
+    GridWriter(kernels, *tasks[i], pairs ? all / 2 : all).write(kernel);
+    if (pairs) GridWriter(kernels, *tasks[++i], all / 2).write(kernel);
   }
 }
 

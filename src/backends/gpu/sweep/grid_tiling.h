@@ -36,6 +36,7 @@ struct GridTiling {
 };
 
 // With no tiles if the device's blocks are too small.
-GridTiling tile_grid(const Sweep& sweep, int64_t blocks, const backend::Facts& facts);
+GridTiling tile_grid(const Sweep& sweep, int64_t blocks,
+                     const backend::DeviceProperties& properties);
 
 }  // namespace tindra::gpu

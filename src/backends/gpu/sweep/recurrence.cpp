@@ -271,29 +271,33 @@ std::string refusal(const Node& node) {
 
 }  // namespace
 
-void add_sweeps(WaveSource& wave, const Tasks& tasks) {
+void add_sweeps(StageSource& kernels, const Tasks& tasks) {
   Tasks by_rows, by_grid;
   for (const backend::Task* task : tasks)
     (task->implementation->name == kByRows ? by_rows : by_grid).push_back(task);
-  add_row_sweeps(wave, by_rows);
-  add_grid_sweeps(wave, by_grid);
+  add_row_sweeps(kernels, by_rows);
+  add_grid_sweeps(kernels, by_grid);
 }
 
-std::vector<backend::Implementation> fused_recurrence(const backend::Facts& facts) {
+std::vector<backend::Implementation> fused_recurrence(const backend::DeviceProperties& properties) {
   return {
       {"fused recurrence", Op::Recurrence, refusal,
-       [tf32 = facts.has_tf32](const Value& node) { return Expansion(*node, tf32).forward(); }},
+       [tf32 = properties.has_tf32](const Value& node) {
+         return Expansion(*node, tf32).forward();
+       }},
       {"fused recurrence", Op::RecurrenceGrad, refusal,
-       [tf32 = facts.has_tf32](const Value& node) { return Expansion(*node, tf32).gradient(); }},
+       [tf32 = properties.has_tf32](const Value& node) {
+         return Expansion(*node, tf32).gradient();
+       }},
       {.name = kByRows,
        .op = Op::Sweep,
-       .refusal = [facts](const Node& node) { return row_sweep_refusal(node, facts); },
+       .refusal = [properties](const Node& node) { return row_sweep_refusal(node, properties); },
        .overwrites_with = 0,
-       .meaning = meaning_of_sweep},
+       .reference = reference_of_sweep},
       {.name = cat("all blocks together",
-                   facts.runs_blocks_together ? "" : ", with launches at each step"),
+                   properties.runs_blocks_together ? "" : ", with launches at each step"),
        .op = Op::Sweep,
-       .meaning = meaning_of_sweep},
+       .reference = reference_of_sweep},
   };
 }
 

@@ -29,7 +29,7 @@ class RowWriter {
     }
   }
 
-  void write(WaveSource& wave) {
+  void write(StageSource& kernels) {
     const std::string begin = s_.begin(k_);
     const Names stored = places_.outputs();
     results_ = joined(elements_of("next", s_.state_count), elements_of("out", s_.output_count));
@@ -77,9 +77,9 @@ class RowWriter {
          {"threads", t_.threads},
          {"inputs", s_.input_count},
          {"outputs", s_.output_count},
-         {"first_mover", t_.threads - round_up(s_.units, wave.facts().warp_width)},
+         {"first_mover", t_.threads - round_up(s_.units, kernels.properties().warp_width)},
          {"backward", int(s_.backward)},
-         {"list_steps", places_.list_steps(wave.scratch(8 * s_.batch * s_.steps))},
+         {"list_steps", places_.list_steps(kernels.scratch(8 * s_.batch * s_.steps))},
          {"load_weights", load_weights},
          {"load_row", assign(elements_of("fixed", s_.constant_count), places_.constants()) +
                           assign(states, places_.initial_states())},
@@ -182,25 +182,25 @@ class RowWriter {
 
 }  // namespace
 
-std::string row_sweep_refusal(const ir::Node& node, const backend::Facts& facts) {
+std::string row_sweep_refusal(const ir::Node& node, const backend::DeviceProperties& properties) {
   const Sweep sweep(node);
   // What a step of the other template takes: two waits for all blocks, or else two launches.
-  const int64_t most_cycles = facts.runs_blocks_together ? 6000 : 24000;
-  const std::optional<RowTiling> tiling = tile_rows(sweep, facts);
+  const int64_t most_cycles = properties.runs_blocks_together ? 6000 : 24000;
+  const std::optional<RowTiling> tiling = tile_rows(sweep, properties);
   if (tiling && tiling->cycles <= most_cycles * std::ssize(sweep.stages) + 100) return "";
   return cat(sweep.units, " units are too many for one multiprocessor");
 }
 
-void add_row_sweeps(WaveSource& wave, const Tasks& tasks) {
-  std::map<int64_t, KernelSource*> kernels;
+void add_row_sweeps(StageSource& kernels, const Tasks& tasks) {
+  std::map<int64_t, KernelSource*> by_threads;
   for (const backend::Task* task : tasks) {
     const Sweep sweep(*task->node);
-    const RowTiling tiling = tile_rows(sweep, wave.facts()).value();
-    KernelSource*& kernel = kernels[tiling.threads];
-    wave.begin_tasks({task});
+    const RowTiling tiling = tile_rows(sweep, kernels.properties()).value();
+    KernelSource*& kernel = by_threads[tiling.threads];
+    kernels.begin_tasks({task});
     if (!kernel || !KernelSource::has_room({&kernel, 1}))
-      kernel = &wave.own_kernel(0, static_cast<int>(tiling.threads));
-    RowWriter(sweep, tiling, *task, *kernel).write(wave);
+      kernel = &kernels.own_kernel(0, static_cast<int>(tiling.threads));
+    RowWriter(sweep, tiling, *task, *kernel).write(kernels);
   }
 }
 

@@ -48,13 +48,14 @@ Fit fit_stage(const Sweep& s, const SweepStage& stage, const Room& room) {
 
 }  // namespace
 
-std::optional<RowTiling> tile_rows(const Sweep& s, const backend::Facts& facts) {
-  const int64_t per_thread = facts.registers_per_thread ? facts.registers_per_thread : 128;
-  const int64_t per_block = facts.registers_per_block ? facts.registers_per_block : 32768;
+std::optional<RowTiling> tile_rows(const Sweep& s, const backend::DeviceProperties& properties) {
+  const int64_t per_thread =
+      properties.registers_per_thread ? properties.registers_per_thread : 128;
+  const int64_t per_block = properties.registers_per_block ? properties.registers_per_block : 32768;
   // A multiprocessor has four schedulers, each with a quarter of the registers.
-  const int64_t round_of_warps = int64_t{4} * facts.warp_width;
+  const int64_t round_of_warps = int64_t{4} * properties.warp_width;
   const int64_t staged = round_up(2 * (s.input_count + s.output_count) * s.units, 4);
-  const int64_t shared = (facts.shared_bytes + facts.more_shared_bytes) / s.size - staged;
+  const int64_t shared = (properties.shared_bytes + properties.more_shared_bytes) / s.size - staged;
   const int64_t cell_values =
       2 * s.input_count + s.given_count + s.constant_count + s.state_count + s.output_count;
   int64_t squares = 0;
@@ -63,8 +64,8 @@ std::optional<RowTiling> tile_rows(const Sweep& s, const backend::Facts& facts) 
 
   std::optional<RowTiling> best;
   // `list_steps` needs a multiple of sixteen threads.
-  const int64_t warp = round_up(facts.warp_width, 16), fewest = round_up(s.units, warp);
-  for (int64_t threads = fewest; threads <= facts.max_block_threads; threads += warp) {
+  const int64_t warp = round_up(properties.warp_width, 16), fewest = round_up(s.units, warp);
+  for (int64_t threads = fewest; threads <= properties.max_block_threads; threads += warp) {
     // It is slower for the cell's own threads to move its inputs and outputs.
     RowTiling tiling{
         .threads = threads, .shared_elements = staged, .cycles = threads < 2 * fewest ? 60 : 0};

@@ -26,7 +26,7 @@ struct RowTiling {
 };
 
 // Nothing if one block cannot do it.
-std::optional<RowTiling> tile_rows(const Sweep& sweep, const backend::Facts& facts);
+std::optional<RowTiling> tile_rows(const Sweep& sweep, const backend::DeviceProperties& properties);
 
 // The elements of shared memory in which a stage's threads leave their sums.
 inline int64_t partial_sums(const RowTile& tile, int64_t threads) {

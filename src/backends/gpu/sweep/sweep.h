@@ -37,7 +37,7 @@ ir::Values make_sweep(const SweepForm& form, ir::Graph body, ir::Values operands
                       std::vector<ir::Type> results);
 
 // A Sweep as a plain loop.
-backend::Meaning meaning_of_sweep(const ir::Node& node, const ir::Values& operands);
+backend::ReferenceResults reference_of_sweep(const ir::Node& node, const ir::Values& operands);
 
 using Names = std::vector<std::string>;
 

@@ -6,7 +6,7 @@
 #include "backends/gpu/device.h"
 #include "core/text.h"
 #include "core/vectors.h"
-#include "device/precedents.h"
+#include "device/tuning_table.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "runtime/executable.h"
@@ -17,17 +17,17 @@
 namespace tindra::gpu {
 namespace {
 
-const backend::Facts kHopper{.name = "cuda:0",
-                             .launch_cost = 1 << 20,
-                             .multiprocessors = 132,
-                             .warp_width = 32,
-                             .max_block_threads = 1024,
-                             .shared_bytes = 48 << 10,
-                             .more_shared_bytes = 179 << 10,
-                             .registers_per_block = 64 << 10,
-                             .registers_per_thread = 255,
-                             .runs_blocks_together = true,
-                             .has_tf32 = true};
+const backend::DeviceProperties kHopper{.name = "cuda:0",
+                                        .launch_cost = 1 << 20,
+                                        .multiprocessors = 132,
+                                        .warp_width = 32,
+                                        .max_block_threads = 1024,
+                                        .shared_bytes = 48 << 10,
+                                        .more_shared_bytes = 179 << 10,
+                                        .registers_per_block = 64 << 10,
+                                        .registers_per_thread = 255,
+                                        .runs_blocks_together = true,
+                                        .has_tf32 = true};
 
 class CudaKernels : public ::testing::Test {
  protected:
@@ -67,8 +67,8 @@ class CudaKernels : public ::testing::Test {
   }
 
   // As one more shape of a compiled function.
-  Counts retrace_lstm(backend::Precedents& precedents, int64_t batch, int64_t steps) {
-    backend::Precedents::Scope scope(precedents, device_->facts().name);
+  Counts retrace_lstm(backend::TuningTable& tuning, int64_t batch, int64_t steps) {
+    backend::TuningTable::Scope scope(tuning, device_->properties().name);
     const Counts counts = compile_lstm(batch, steps);
     scope.commit();
     return counts;
@@ -147,9 +147,9 @@ TEST_F(CudaKernels, ProductsOfBoth16BitTypesCompile) {
 }
 
 TEST_F(CudaKernels, ALongerLstmTakesNoMoreKernelsOrLaunchesAndMemoryInProportion) {
-  backend::Precedents precedents;
-  const Counts first = retrace_lstm(precedents, 128, 2384);
-  const Counts longer = retrace_lstm(precedents, 128, 23840);
+  backend::TuningTable tuning;
+  const Counts first = retrace_lstm(tuning, 128, 2384);
+  const Counts longer = retrace_lstm(tuning, 128, 23840);
   EXPECT_GT(first.compiled, 0);
   EXPECT_EQ(longer.compiled, 0);
   EXPECT_EQ(longer.launches, first.launches);
@@ -158,12 +158,12 @@ TEST_F(CudaKernels, ALongerLstmTakesNoMoreKernelsOrLaunchesAndMemoryInProportion
 }
 
 TEST_F(CudaKernels, ShortBatchesAndOtherLengthsCompileNothing) {
-  backend::Precedents precedents;
-  const Counts first = retrace_lstm(precedents, 64, 200);
+  backend::TuningTable tuning;
+  const Counts first = retrace_lstm(tuning, 64, 200);
   // A function's first shape gets the kernels that it would get alone.
   EXPECT_EQ(compile_lstm(64, 200).compiled, 0);
   const auto expect_nothing_new = [&](int64_t batch, int64_t steps) {
-    const Counts counts = retrace_lstm(precedents, batch, steps);
+    const Counts counts = retrace_lstm(tuning, batch, steps);
     EXPECT_EQ(counts.compiled, 0) << batch << " by " << steps;
     EXPECT_LE(counts.launches, first.launches + 3) << batch << " by " << steps;
   };
@@ -173,7 +173,7 @@ TEST_F(CudaKernels, ShortBatchesAndOtherLengthsCompileNothing) {
   int64_t compiled = 0;
   for (const int64_t batch : {1, 2, 7, 10, 40, 512}) {
     for (const int64_t steps : {2, 9, 70, 600, 3000})
-      compiled += retrace_lstm(precedents, batch, steps).compiled;
+      compiled += retrace_lstm(tuning, batch, steps).compiled;
   }
   EXPECT_LE(compiled, 10);
 }

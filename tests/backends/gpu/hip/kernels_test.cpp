@@ -27,8 +27,8 @@ class HipKernels : public ::testing::TestWithParam<std::string> {
 
   std::vector<KernelUse> compile(const Arrays& parameters, const Arrays& results) {
     std::vector<KernelUse> kernels;
-    const auto device =
-        make_device(testing::cardless_driver(facts_, Language::Hip, [&](const std::string& source) {
+    const auto device = make_device(
+        testing::cardless_driver(properties_, Language::Hip, [&](const std::string& source) {
           std::string code = compiler_->compile(source);
           extend(kernels, compiler_->comgr().kernels_of(code));
           return code;
@@ -60,11 +60,11 @@ class HipKernels : public ::testing::TestWithParam<std::string> {
     EXPECT_EQ(k.vector_spills, 0);
     EXPECT_EQ(k.scalar_spills, 0);
     EXPECT_EQ(k.scratch_bytes, 0);
-    EXPECT_LE(k.vector_registers, facts_.registers_per_thread);
+    EXPECT_LE(k.vector_registers, properties_.registers_per_thread);
     // Wavefronts are dealt to four SIMDs, which give out registers in fours.
-    EXPECT_LE(round_up(k.vector_registers, 4) * round_up(k.threads, 4 * facts_.warp_width),
-              facts_.registers_per_block);
-    EXPECT_LE(k.shared_bytes, facts_.shared_bytes);
+    EXPECT_LE(round_up(k.vector_registers, 4) * round_up(k.threads, 4 * properties_.warp_width),
+              properties_.registers_per_block);
+    EXPECT_LE(k.shared_bytes, properties_.shared_bytes);
   }
 
   // `sweep` is the label of the template that both passes should take.
@@ -80,7 +80,7 @@ class HipKernels : public ::testing::TestWithParam<std::string> {
   }
 
  private:
-  backend::Facts facts_ = hip::facts_of_target(GetParam());
+  backend::DeviceProperties properties_ = hip::properties_of_target(GetParam());
   std::unique_ptr<hip::Hiprtc> compiler_;
 };
 

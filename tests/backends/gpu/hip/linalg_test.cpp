@@ -22,9 +22,9 @@ TEST(HipLinalg, KernelsDoNotSpill) {
       EXPECT_EQ(kernel.scratch_bytes, 0) << kernel.name;
     return code;
   };
-  const backend::Facts facts{
+  const backend::DeviceProperties properties{
       .multiprocessors = 36, .max_block_threads = 1024, .shared_bytes = 64 << 10};
-  const auto device = make_device(testing::cardless_driver(facts, Language::Hip, compile));
+  const auto device = make_device(testing::cardless_driver(properties, Language::Hip, compile));
   const runtime::Executable executable(testing::graph_of(testing::eliminations(2, 64, 64)), {},
                                        *device);
   EXPECT_GE(device->finish_preparing(), 2);

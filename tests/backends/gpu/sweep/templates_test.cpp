@@ -4,7 +4,7 @@
 #include "backends/gpu/sweep/small_device.h"
 #include "core/vectors.h"
 #include "runtime/explain.h"
-#include "support/definitions.h"
+#include "support/decompositions.h"
 #include "support/devices.h"
 
 namespace tindra::gpu {
@@ -80,7 +80,7 @@ class SweepTemplates : public ::testing::Test {
 
   void SetUp() override {
     try {
-      if (!kOpenClKind.open(0)->facts().has_float64) GTEST_SKIP() << "opencl:0 has no float64";
+      if (!kOpenClKind.open(0)->properties().has_float64) GTEST_SKIP() << "opencl:0 has no float64";
     } catch (const DeviceError& error) {
       GTEST_SKIP() << error.what();
     }
@@ -104,13 +104,13 @@ class SweepTemplates : public ::testing::Test {
     const Arrays results = results_and_gradients(layer, parameters);
     runtime::Executable program({nodes_of(parameters), nodes_of(results)}, {}, *device);
     const auto got = run(program, *device, given, results);
-    const Arrays expected = testing::by_definition(results_and_gradients(layer, given));
+    const Arrays expected = testing::by_decomposition(results_and_gradients(layer, given));
     evaluate(expected);
     for (std::size_t i = 0; i < got.size(); ++i)
       EXPECT_TRUE(testing::is_close(got[i], testing::values_of(expected[i]))) << "result " << i;
 
     explanation_ = runtime::explain("", program, {}).details;
-    std::vector<Pass> found = passes(program, device->facts());
+    std::vector<Pass> found = passes(program, device->properties());
     EXPECT_EQ(found.size(), layer.both_directions ? 4 : 2);
     for (const Pass& pass : found) EXPECT_EQ(pass.blocks > 0, only == SweepTemplate::Grid);
     return found;
@@ -121,7 +121,8 @@ class SweepTemplates : public ::testing::Test {
   }
 
  private:
-  static std::vector<Pass> passes(const runtime::Executable& program, const backend::Facts& facts) {
+  static std::vector<Pass> passes(const runtime::Executable& program,
+                                  const backend::DeviceProperties& properties) {
     std::vector<Pass> found;
     for (const auto& launch : program.launch_list()) {
       for (const backend::Part& part : launch.parts) {
@@ -129,7 +130,7 @@ class SweepTemplates : public ::testing::Test {
         Pass pass{part.method, launch.kernel->launches, launch.parts.size()};
         if (const std::size_t at = part.method.find("over "); at != std::string::npos) {
           pass.blocks = std::stoi(part.method.substr(at + 5));
-          pass.tile = tile_grid(Sweep(*part.task->node), pass.blocks, facts).tiles.at(0);
+          pass.tile = tile_grid(Sweep(*part.task->node), pass.blocks, properties).tiles.at(0);
         }
         found.push_back(pass);
       }

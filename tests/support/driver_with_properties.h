@@ -5,12 +5,12 @@
 namespace tindra::testing {
 
 // A real driver with other limits, none of them beyond its own.
-class DriverWithFacts : public gpu::Driver {
+class DriverWithProperties : public gpu::Driver {
  public:
-  DriverWithFacts(std::unique_ptr<gpu::Driver> real, backend::Facts facts)
-      : real_(std::move(real)), facts_(std::move(facts)) {}
+  DriverWithProperties(std::unique_ptr<gpu::Driver> real, backend::DeviceProperties properties)
+      : real_(std::move(real)), properties_(std::move(properties)) {}
 
-  [[nodiscard]] const backend::Facts& facts() const override { return facts_; }
+  [[nodiscard]] const backend::DeviceProperties& properties() const override { return properties_; }
   [[nodiscard]] gpu::Language language() const override { return real_->language(); }
   [[nodiscard]] std::string compiler_identity() const override {
     return real_->compiler_identity();
@@ -41,7 +41,7 @@ class DriverWithFacts : public gpu::Driver {
 
  private:
   std::unique_ptr<gpu::Driver> real_;
-  backend::Facts facts_;
+  backend::DeviceProperties properties_;
 };
 
 }  // namespace tindra::testing

@@ -1,4 +1,4 @@
-#include "transforms/definitions.h"
+#include "transforms/decompositions.h"
 
 #include "core/text.h"
 #include "core/vectors.h"
@@ -25,7 +25,7 @@ Value widened_in_place(const Value& x) {
                    x->attributes);
 }
 
-Value define_matmul(const Value& a, const Value& b) {
+Value decompose_matmul(const Value& a, const Value& b) {
   if (is_half(a->dtype()))
     return cast(matmul(widened_in_place(a), widened_in_place(b)), a->dtype());
   const Shape all = joined(a->shape(), Shape{b->shape()[2]});
@@ -41,7 +41,7 @@ Values values_in(const Value& x, int64_t count, const Shape& shape) {
   return values;
 }
 
-Values define_recurrence(const RecurrenceLayout& s, const Graph& cell, const Values& operands) {
+Values decompose_recurrence(const RecurrenceLayout& s, const Graph& cell, const Values& operands) {
   const Shape shape{s.batch, s.units};
   const Value zeros = full({s.dtype, shape}, 0);
   // The states, and then the last outputs.
@@ -91,19 +91,19 @@ Values differentiate_recurrence(const Node& gradient, FunctionRef<Values(const V
   return part(with_zeros(pull_back(forward(operands), cotangents, operands), operands), kMask + 1);
 }
 
-Values define(const Value& node) {
-  if (is_linalg(node->op)) return define_linalg(node);
+Values decompose(const Value& node) {
+  if (is_linalg(node->op)) return decompose_linalg(node);
   switch (node->op) {
-    case Op::Argsort: return {define_argsort(*node)};
-    case Op::Matmul: return {define_matmul(node->inputs[0], node->inputs[1])};
-    case Op::Convolution: return {define_convolution(*node)};
+    case Op::Argsort: return {decompose_argsort(*node)};
+    case Op::Matmul: return {decompose_matmul(node->inputs[0], node->inputs[1])};
+    case Op::Convolution: return {decompose_convolution(*node)};
     case Op::Attention:
-    case Op::AttentionGrad: return define_attention(*node);
+    case Op::AttentionGrad: return decompose_attention(*node);
     case Op::Recurrence:
-      return define_recurrence(recurrence_layout(*node), *node->body, node->inputs);
+      return decompose_recurrence(recurrence_layout(*node), *node->body, node->inputs);
     case Op::RecurrenceGrad:
       return differentiate_recurrence(*node, [&](const Values& operands) {
-        return define_recurrence(recurrence_layout(*node), *node->body, operands);
+        return decompose_recurrence(recurrence_layout(*node), *node->body, operands);
       });
     default: fail<UnsupportedError>(op_name(node->op), " has no definition in other primitives");
   }

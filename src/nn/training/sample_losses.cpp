@@ -1,4 +1,4 @@
-#include "nn/training/measures.h"
+#include "nn/training/sample_losses.h"
 
 #include <array>
 #include <numbers>
@@ -35,9 +35,9 @@ Array in_shape(const Array& x, const Shape& shape, const Array& predictions, con
   return reshape(x, shape);
 }
 
-using Term = std::function<Array(const Array& y, const Array& p)>;
+using ElementLoss = std::function<Array(const Array& y, const Array& p)>;
 
-RowMeasure mean_of(const Term& term) {
+SampleLoss mean_of(const ElementLoss& term) {
   return [=](const Array& y, const Array& p) {
     const Array terms = term(matched(y, p), p);
     return Tensor{terms.ndim() > 1 ? mean(terms, -1) : terms};
@@ -69,25 +69,25 @@ Array hinge(const Array& y, const Array& p) {
 Array squared_hinge(const Array& y, const Array& p) { return square(hinge(y, p)); }
 
 template <Array (*kTerm)(const Array&, const Array&)>
-RowMeasure plain(Settings& /*settings*/) {
+SampleLoss plain(Settings& /*settings*/) {
   return mean_of(kTerm);
 }
 
-RowMeasure huber(Settings& settings) {
+SampleLoss huber(Settings& settings) {
   return mean_of([delta = settings.number("delta", 1, 0)](const Array& y, const Array& p) {
     const Array error = abs(p - y);
     return where(error <= delta, 0.5 * square(error), delta * (error - 0.5 * delta));
   });
 }
 
-RowMeasure divergence(Settings& /*settings*/) {
+SampleLoss divergence(Settings& /*settings*/) {
   return [](const Array& targets, const Array& p) {
     const Array y = clip(matched(targets, p), kEpsilon, 1);
     return Tensor{sum(y * log(y / clip(p, kEpsilon, 1)), -1)};
   };
 }
 
-RowMeasure cosine(Settings& settings) {
+SampleLoss cosine(Settings& settings) {
   settings.only("axis", -1);
   return [](const Array& y, const Array& p) {
     return Tensor{-sum(unit_vectors(matched(y, p)) * unit_vectors(p), -1)};
@@ -109,13 +109,13 @@ struct Crossentropy {
   double smoothing;
 };
 
-RowMeasure binary(Settings& settings) {
+SampleLoss binary(Settings& settings) {
   return mean_of([c = Crossentropy(settings)](const Array& y, const Array& p) {
     return binary_cross_entropy(p, c.smoothed(y, 2), c.scores);
   });
 }
 
-RowMeasure categorical(Settings& settings) {
+SampleLoss categorical(Settings& settings) {
   return [c = Crossentropy(settings)](const Array& targets, const Array& p) {
     const Array y = in_shape(targets, p.shape(), p, "; integer labels need the sparse form");
     if (p.ndim() < 2 || p.shape().back() < 2)
@@ -125,7 +125,7 @@ RowMeasure categorical(Settings& settings) {
   };
 }
 
-RowMeasure sparse(Settings& settings) {
+SampleLoss sparse(Settings& settings) {
   const std::optional<int64_t> ignored = settings.optional_integer("ignore_class");
   return [=, c = Crossentropy(settings)](const Array& y, const Array& p) {
     Array labels = labels_for(y, p);
@@ -141,7 +141,7 @@ RowMeasure sparse(Settings& settings) {
   };
 }
 
-constexpr std::array<MeasureKind, 14> kKinds = {{
+constexpr std::array<SampleLossKind, 14> kKinds = {{
     {"MeanSquaredError", "MeanSquaredError", "mse", plain<squared_error>},
     {"MeanAbsoluteError", "MeanAbsoluteError", "mae", plain<absolute_error>},
     {"MeanAbsolutePercentageError", "MeanAbsolutePercentageError", "mape", plain<percentage_error>},
@@ -161,8 +161,8 @@ constexpr std::array<MeasureKind, 14> kKinds = {{
 
 }  // namespace
 
-const MeasureKind* find_measure(const std::string& name) {
-  for (const MeasureKind& kind : kKinds) {
+const SampleLossKind* find_sample_loss(const std::string& name) {
+  for (const SampleLossKind& kind : kKinds) {
     for (const std::string_view known : {kind.loss_class, kind.metric_class, kind.short_name}) {
       if (!known.empty() && same_words(known, name)) return &kind;
     }
@@ -170,7 +170,7 @@ const MeasureKind* find_measure(const std::string& name) {
   return nullptr;
 }
 
-RowMeasure aligned(const Measure& own) {
+SampleLoss aligned(const Measure& own) {
   return [own](const Array& y, const Array& p) {
     return Tensor{own(are_alike(y.shape(), p.shape()) ? reshape(y, p.shape()) : y, p)};
   };

@@ -1,4 +1,4 @@
-// One turn of a loop, and its values over all turns.
+// One iteration of a loop, and its values over all iterations.
 #pragma once
 
 #include <string>
@@ -21,18 +21,19 @@ std::string kind_of(const ir::Node& node);
 using CarrySet = std::uint64_t;
 constexpr std::size_t kMostCarries = 64;
 
-class Turn {
+class Iteration {
  public:
   // Takes what ir::scan takes, with at most kMostCarries carries.
-  Turn(const ir::ScanLayout& layout, const ir::Values& first, const ir::Values& inputs,
-       const ir::Values& parameters, const ir::Values& results);
+  Iteration(const ir::ScanLayout& layout, const ir::Values& first, const ir::Values& inputs,
+            const ir::Values& parameters, const ir::Values& results);
 
   [[nodiscard]] bool varies(const ir::Value& x) const { return depends_.contains(x.get()); }
   [[nodiscard]] CarrySet carries_in(const ir::Value& x) const {
     return varies(x) ? depends_.at(x.get()) : 0;
   }
 
-  // `x` at every turn, along a new first axis. The cycles that it comes from must have been given.
+  // `x` at every iteration, along a new first axis. The cycles that it comes from must have been
+  // given.
   ir::Value stacked(const ir::Value& x);
   void give(const ir::Value& x, ir::Value stack) { stacks_[x.get()] = std::move(stack); }
 
@@ -40,7 +41,7 @@ class Turn {
   bool reverse;
   ir::Values initial, carries, next, outputs;
   ir::Values order;           // The nodes that vary, each after its inputs.
-  int64_t stacked_bytes = 0;  // What `stacked` has computed for each turn.
+  int64_t stacked_bytes = 0;  // What `stacked` has computed for each iteration.
 
  private:
   ir::NodeMap<CarrySet> depends_;

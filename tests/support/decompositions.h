@@ -3,15 +3,15 @@
 
 #include "array/access.h"
 #include "ir/graph.h"
-#include "transforms/definitions.h"
+#include "transforms/decompositions.h"
 
 namespace tindra::testing {
 
 // `arrays` with no recurrence left in them.
-inline Arrays by_definition(const Arrays& arrays) {
+inline Arrays by_decomposition(const Arrays& arrays) {
   return arrays_of(ir::rewrite(nodes_of(arrays), [](const ir::Value&, const ir::Value& node) {
     return node->op == ir::Op::Recurrence || node->op == ir::Op::RecurrenceGrad
-               ? transforms::define(node)
+               ? transforms::decompose(node)
                : ir::Values{};
   }));
 }

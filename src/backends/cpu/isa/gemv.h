@@ -9,11 +9,11 @@ namespace {
 
 // Lines of b that are read together: enough to hide a multiply-add's latency, and to share loads.
 template <int Few>
-inline constexpr int kThinLines = Few <= 2 || kTileVectors == 4 ? 4 : 2;
+inline constexpr int kGemvLines = Few <= 2 || kTileVectors == 4 ? 4 : 2;
 
 // Each element of c is a dot product of two contiguous lines.
-template <class T, int Few, int Lines = kThinLines<Few>>
-void thin_dots(const Thin& p, std::int64_t first = 0) {
+template <class T, int Few, int Lines = kGemvLines<Few>>
+void gemv_dots(const Thin& p, std::int64_t first = 0) {
   using Vector = typename Lanes<T>::Vector;
   constexpr int kLanes = Lanes<T>::kCount;
   const T* a = static_cast<const T*>(p.a);
@@ -48,12 +48,12 @@ void thin_dots(const Thin& p, std::int64_t first = 0) {
     for (int i = 0; i < Few * Lines; ++i)
       static_cast<T*>(p.c)[i / Lines * p.c_row + first + i % Lines] = totals[i];
   }
-  if constexpr (Lines > 1) thin_dots<T, Few, 1>(p, first);
+  if constexpr (Lines > 1) gemv_dots<T, Few, 1>(p, first);
 }
 
 // Each row of c is a weighted sum of contiguous lines.
-template <class T, int Few, int Lines = kThinLines<Few>>
-void thin_sums(const Thin& p, std::int64_t k = 0) {
+template <class T, int Few, int Lines = kGemvLines<Few>>
+void gemv_sums(const Thin& p, std::int64_t k = 0) {
   using Vector = typename Lanes<T>::Vector;
   constexpr int kLanes = Lanes<T>::kCount;
   T* c = static_cast<T*>(p.c);
@@ -89,7 +89,7 @@ void thin_sums(const Thin& p, std::int64_t k = 0) {
     }
   }
   if constexpr (Lines > 1) {
-    if (k < p.depth) thin_sums<T, Few, 1>(p, k);
+    if (k < p.depth) gemv_sums<T, Few, 1>(p, k);
   }
 }
 
@@ -98,10 +98,10 @@ void thin(const Thin& p) {
   if constexpr (Few > 1) {
     if (p.few < Few) return thin<T, Few - 1>(p);
   }
-  p.along_depth ? thin_dots<T, Few>(p) : thin_sums<T, Few>(p);
+  p.along_depth ? gemv_dots<T, Few>(p) : gemv_sums<T, Few>(p);
 }
 
-inline void any_thin(DType dtype, const Thin& product) {
+inline void any_gemv(DType dtype, const Thin& product) {
   dtype == DType::Float32 ? thin<float>(product) : thin<double>(product);
 }
 

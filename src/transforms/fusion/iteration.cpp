@@ -1,4 +1,4 @@
-#include "transforms/fusion/turn.h"
+#include "transforms/fusion/iteration.h"
 
 #include "core/text.h"
 #include "core/vectors.h"
@@ -15,8 +15,8 @@ std::string kind_of(const Node& node) {
   return cat(name.find_first_of("aeiou") == 0 ? "an " : "a ", name);
 }
 
-Turn::Turn(const ScanLayout& layout, const Values& first, const Values& inputs,
-           const Values& parameters, const Values& results)
+Iteration::Iteration(const ScanLayout& layout, const Values& first, const Values& inputs,
+                     const Values& parameters, const Values& results)
     : length(layout.length),
       reverse(layout.reverse),
       initial(first),
@@ -38,7 +38,7 @@ Turn::Turn(const ScanLayout& layout, const Values& first, const Values& inputs,
   }
 }
 
-Value Turn::stacked(const Value& x) {
+Value Iteration::stacked(const Value& x) {
   if (!varies(x)) return repeated(x, length);
   const auto is_done = [&](const Node& node) {
     return stacks_.contains(&node) || !depends_.contains(&node);

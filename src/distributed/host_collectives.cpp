@@ -1,4 +1,4 @@
-#include "distributed/accord.h"
+#include "distributed/host_collectives.h"
 
 #include <algorithm>
 #include <exception>

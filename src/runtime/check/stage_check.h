@@ -1,4 +1,4 @@
-// Checks the tasks of one wave, each from the buffers that the device itself gave it, so that an
+// Checks the tasks of one stage, each from the buffers that the device itself gave it, so that an
 // error shows in the kernel that makes it.
 #pragma once
 
@@ -10,10 +10,10 @@
 
 namespace tindra::runtime {
 
-class WaveCheck {
+class StageCheck {
  public:
   // `bytes` has the size of each buffer.
-  WaveCheck(backend::Device& device, Checking checking, const std::vector<int64_t>& bytes);
+  StageCheck(backend::Device& device, Checking checking, const std::vector<int64_t>& bytes);
 
   // `kernel` names the launch that finishes the task.
   void add(const backend::Task& task, std::string kernel);

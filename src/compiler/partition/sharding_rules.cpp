@@ -1,4 +1,4 @@
-#include "compiler/partition/ways.h"
+#include "compiler/partition/sharding_rules.h"
 
 #include <algorithm>
 
@@ -114,16 +114,17 @@ std::vector<Direction> directions_of(const Node& node) {
   return all;
 }
 
-std::optional<Way> cut_in(const Node& node, const Direction& direction, const AxisCut& cut) {
+std::optional<ShardingRule> cut_in(const Node& node, const Direction& direction,
+                                   const AxisCut& cut) {
   const int64_t period = cut.rows * cut.inner;
   if (node.op == Op::Slice) {
     const auto& [starts, steps] = node.as<Slicing>();
     if (starts[cut.axis] % period != 0 || steps[cut.axis] != 1) return std::nullopt;
   }
   bool fits = true;
-  const auto forms = [&](const std::vector<Type>& types, const std::vector<int64_t>& axes,
-                         const Form& lacking) {
-    std::vector<Form> all;
+  const auto shardings = [&](const std::vector<Type>& types, const std::vector<int64_t>& axes,
+                             const Sharding& lacking) {
+    std::vector<Sharding> all;
     for (std::size_t i = 0; i < axes.size(); ++i) {
       const auto axis = static_cast<std::size_t>(axes[i]);
       fits &= axes[i] == kLacks || (types[i].size() > 0 && types[i].shape[axis] % period == 0);
@@ -133,20 +134,22 @@ std::optional<Way> cut_in(const Node& node, const Direction& direction, const Ax
     return all;
   };
   const bool combines_otherwise = node.op == Op::Reduce && !adds(node);
-  Way way{
-      forms(types_of(node.inputs), direction.operands, {}),
-      forms(result_types(node), direction.results, combines_otherwise ? Form{} : Form::partial())};
-  return fits ? std::optional(std::move(way)) : std::nullopt;
+  ShardingRule rule{shardings(types_of(node.inputs), direction.operands, {}),
+                    shardings(result_types(node), direction.results,
+                              combines_otherwise ? Sharding{} : Sharding::partial())};
+  return fits ? std::optional(std::move(rule)) : std::nullopt;
 }
 
 // `side` picks the operands or the results of a Direction.
-std::optional<Way> find_way(const Node& node, std::vector<int64_t> Direction::*side,
-                            std::size_t which, const Shape& shape, const Form& form) {
+std::optional<ShardingRule> find_rule(const Node& node, std::vector<int64_t> Direction::*side,
+                                      std::size_t which, const Shape& shape,
+                                      const Sharding& sharding) {
   if (node.op == Op::Reshape) {
-    if (!locate(form, node.shape()) || !locate(form, node.inputs[0]->shape())) return std::nullopt;
-    return Way{{form}, {form}};
+    if (!locate(sharding, node.shape()) || !locate(sharding, node.inputs[0]->shape()))
+      return std::nullopt;
+    return ShardingRule{{sharding}, {sharding}};
   }
-  const std::optional<AxisCut> cut = locate(form, shape);
+  const std::optional<AxisCut> cut = locate(sharding, shape);
   if (!cut) return std::nullopt;
   for (const Direction& direction : directions_of(node)) {
     if (std::cmp_equal((direction.*side)[which], cut->axis)) return cut_in(node, direction, *cut);
@@ -156,7 +159,7 @@ std::optional<Way> find_way(const Node& node, std::vector<int64_t> Direction::*s
 
 // The rows of a cut array that this rank has, and nothing to add for the others.
 Value gather_own_rows(const Node& node, const AxisCut& cut, const Values& operands,
-                      const Place& place) {
+                      const Rank& place) {
   const int64_t extent = node.inputs[0]->shape()[0];
   const Value& given = operands[1];
   const Value own = place.own_positions(clamp_indices(given, extent), cut, extent);
@@ -169,65 +172,67 @@ Value gather_own_rows(const Node& node, const AxisCut& cut, const Values& operan
 
 }  // namespace
 
-Way Way::undivided(const Node& node) {
-  return {std::vector<Form>(node.inputs.size()), std::vector<Form>(result_types(node).size())};
+ShardingRule ShardingRule::undivided(const Node& node) {
+  return {std::vector<Sharding>(node.inputs.size()),
+          std::vector<Sharding>(result_types(node).size())};
 }
 
-bool Way::divides() const {
-  return !std::ranges::all_of(joined(operands, results), &Form::is_whole);
+bool ShardingRule::divides() const {
+  return !std::ranges::all_of(joined(operands, results), &Sharding::is_whole);
 }
 
-std::optional<Way> way_from_operand(const Node& node, std::size_t operand, const Form& form) {
-  return find_way(node, &Direction::operands, operand, node.inputs[operand]->shape(), form);
+std::optional<ShardingRule> rule_from_operand(const Node& node, std::size_t operand,
+                                              const Sharding& sharding) {
+  return find_rule(node, &Direction::operands, operand, node.inputs[operand]->shape(), sharding);
 }
 
-std::optional<Way> way_to_result(const Node& node, const Form& form) {
-  return find_way(node, &Direction::results, 0, node.shape(), form);
+std::optional<ShardingRule> rule_to_result(const Node& node, const Sharding& sharding) {
+  return find_rule(node, &Direction::results, 0, node.shape(), sharding);
 }
 
-std::optional<Way> linear_way(const Node& node, const std::vector<Form>& operands,
-                              bool at_any_cost) {
-  const auto partial = std::ranges::count_if(operands, &Form::is_partial);
-  if (partial == 0 || std::ranges::any_of(operands, &Form::is_cut)) return std::nullopt;
-  Way way{std::vector(operands.size(), Form::partial()), {Form::partial()}};
+std::optional<ShardingRule> linear_rule(const Node& node, const std::vector<Sharding>& operands,
+                                        bool at_any_cost) {
+  const auto partial = std::ranges::count_if(operands, &Sharding::is_partial);
+  if (partial == 0 || std::ranges::any_of(operands, &Sharding::is_cut)) return std::nullopt;
+  ShardingRule rule{std::vector(operands.size(), Sharding::partial()), {Sharding::partial()}};
   const Op op = node.op;
   const bool is_free =
       op == Op::Add || op == Op::Reshape || op == Op::Transpose || op == Op::Concat;
-  if (is_free && partial == std::ssize(operands)) return way;
+  if (is_free && partial == std::ssize(operands)) return rule;
   if (!at_any_cost || !is_floating(node.dtype())) return std::nullopt;
   if (is_free || is_view(op) || op == Op::Sub || op == Op::Neg ||
       (op == Op::Reduce && adds(node)) || (op == Op::Cast && is_floating(node.inputs[0]->dtype())))
-    return way;
+    return rule;
   if (op == Op::Select && operands[0].is_whole()) {
-    way.operands[0] = {};
-    return way;
+    rule.operands[0] = {};
+    return rule;
   }
   const bool scales =
       op == Op::Mul || op == Op::Matmul || (op == Op::Div && operands[1].is_whole());
-  if (scales && partial == 1) return Way{operands, way.results};
+  if (scales && partial == 1) return ShardingRule{operands, rule.results};
   return std::nullopt;
 }
 
-Values divided(const Node& node, const Way& way, const Values& operands, const Place& place,
-               const std::shared_ptr<const Graph>& body) {
+Values divided(const Node& node, const ShardingRule& rule, const Values& operands,
+               const Rank& place, const std::shared_ptr<const Graph>& body) {
   std::vector<Type> types = result_types(node);
-  for (std::size_t i = 0; i < types.size(); ++i) types[i] = place.held(types[i], way.results[i]);
+  for (std::size_t i = 0; i < types.size(); ++i) types[i] = place.held(types[i], rule.results[i]);
   if (has_several_results(node.op))
     return make_results(node.op, std::move(types), operands, node.attributes,
                         body ? body : node.body);
 
   Values inputs = operands;
   Attributes attributes = node.attributes;
-  const std::optional<AxisCut> taken = locate(way.operands[0], node.inputs[0]->shape());
-  const std::optional<AxisCut> given = locate(way.results[0], node.shape());
+  const std::optional<AxisCut> taken = locate(rule.operands[0], node.inputs[0]->shape());
+  const std::optional<AxisCut> given = locate(rule.results[0], node.shape());
   if (node.op == Op::Split) return operands;
   if (node.op == Op::Reduce) return {reduce(node.as<Combining>().combiner, operands[0], {1})};
   if (node.op == Op::Gather && taken && taken->axis == 0)
     return {gather_own_rows(node, *taken, operands, place)};
   if (node.op == Op::Convolution) {
-    Convolution form = convolution_of(node);
-    form.batch = operands[0]->shape()[0];
-    return {convolution(form, operands[0], operands[1])};
+    Convolution sharding = convolution_of(node);
+    sharding.batch = operands[0]->shape()[0];
+    return {convolution(sharding, operands[0], operands[1])};
   }
   if (node.op == Op::Segment && given && given->axis == 0)
     inputs[1] = place.own_positions(inputs[1], *given, node.shape()[0]);

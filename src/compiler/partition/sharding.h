@@ -7,7 +7,7 @@
 
 namespace tindra::compiler {
 
-struct Form {
+struct Sharding {
   enum class Kind : std::uint8_t {
     Whole,    // Each has all of it.
     Cut,      // Each has the elements that belong to its rows of a batch.
@@ -16,14 +16,14 @@ struct Form {
 
   Kind kind = Kind::Whole;
   // Element i of a Cut, in row-major order, belongs to row `i / stride % rows`. So a reshape, or
-  // taking one index of the first axis, leaves the form as it is.
+  // taking one index of the first axis, leaves the sharding as it is.
   int64_t rows = 0, stride = 0;
 
-  static Form partial() { return {Kind::Partial}; }
+  static Sharding partial() { return {Kind::Partial}; }
   [[nodiscard]] bool is_whole() const { return kind == Kind::Whole; }
   [[nodiscard]] bool is_cut() const { return kind == Kind::Cut; }
   [[nodiscard]] bool is_partial() const { return kind == Kind::Partial; }
-  bool operator==(const Form&) const = default;
+  bool operator==(const Sharding&) const = default;
 };
 
 // The rows of a Cut within one axis, which may merge others with them: it is (any, rows, inner).
@@ -32,12 +32,12 @@ struct AxisCut {
   int64_t rows, inner;
 };
 
-// Nothing if `form` is no Cut, or its rows do not lie within one axis.
-std::optional<AxisCut> locate(const Form& form, const Shape& shape);
-Form cut_along(const AxisCut& cut, const Shape& shape);
+// Nothing if `sharding` is no Cut, or its rows do not lie within one axis.
+std::optional<AxisCut> locate(const Sharding& sharding, const Shape& shape);
+Sharding cut_along(const AxisCut& cut, const Shape& shape);
 
 // One rank of several. Rows are dealt out in order, and as evenly as can be.
-struct Place {
+struct Rank {
   int rank = 0, ranks = 1;
 
   [[nodiscard]] int64_t first_row(int64_t rows) const { return rows * rank / ranks; }
@@ -46,11 +46,11 @@ struct Place {
   }
 
   // The type of what this rank holds.
-  [[nodiscard]] ir::Type held(const ir::Type& type, const Form& form) const;
-  // What it holds of `whole` in that form.
-  [[nodiscard]] ir::Value part_of(const ir::Value& whole, const Form& form) const;
+  [[nodiscard]] ir::Type held(const ir::Type& type, const Sharding& sharding) const;
+  // What it holds of `whole` in that sharding.
+  [[nodiscard]] ir::Value part_of(const ir::Value& whole, const Sharding& sharding) const;
   // From what it holds of a Cut to what it holds of the same array as a Partial.
-  [[nodiscard]] ir::Value as_partial(const ir::Value& own, const Form& form,
+  [[nodiscard]] ir::Value as_partial(const ir::Value& own, const Sharding& sharding,
                                      const Shape& shape) const;
   // Where it holds each index of the first axis, of `extent`, which `cut` divides; or -1.
   [[nodiscard]] ir::Value own_positions(const ir::Value& indices, const AxisCut& cut,

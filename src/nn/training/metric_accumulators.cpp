@@ -1,4 +1,4 @@
-#include "nn/training/scoreboard.h"
+#include "nn/training/metric_accumulators.h"
 
 #include <algorithm>
 
@@ -17,8 +17,8 @@ Array no_totals(int64_t size, DType dtype) {
 
 }  // namespace
 
-Scoreboard::Scoreboard(const std::vector<Objective>& objectives,
-                       const std::vector<std::string>& output_names, DType dtype) {
+MetricAccumulators::MetricAccumulators(const std::vector<Objective>& objectives,
+                                       const std::vector<std::string>& output_names, DType dtype) {
   const auto is_taken = [&](const std::string& name) {
     return std::ranges::any_of(entries_,
                                [&](const Entry& entry) { return entry.tally.name == name; });
@@ -43,7 +43,7 @@ Scoreboard::Scoreboard(const std::vector<Objective>& objectives,
   }
 }
 
-void Scoreboard::add(const Arrays& losses, const std::vector<Scored>& outputs) const {
+void MetricAccumulators::add(const Arrays& losses, const std::vector<Scored>& outputs) const {
   const int64_t rows = outputs[0].targets.shape()[0];
   for (const Entry& entry : entries_) {
     const auto of_batch = [&] {
@@ -58,12 +58,12 @@ void Scoreboard::add(const Arrays& losses, const std::vector<Scored>& outputs) c
   }
 }
 
-void Scoreboard::reset() const {
+void MetricAccumulators::reset() const {
   for (const Entry& entry : entries_)
     entry.totals.assign(no_totals(entry.tally.size, entry.totals.dtype()));
 }
 
-Logs Scoreboard::read() const {
+Logs MetricAccumulators::read() const {
   Logs logs;
   for (const Entry& entry : entries_) {
     const Array value = entry.totals.value();
@@ -79,13 +79,13 @@ Logs Scoreboard::read() const {
   return logs;
 }
 
-Variables Scoreboard::totals() const {
+Variables MetricAccumulators::totals() const {
   Variables all;
   for (const Entry& entry : entries_) all.push_back(entry.totals);
   return all;
 }
 
-Goal Scoreboard::goal_of(std::string_view name) const {
+Goal MetricAccumulators::goal_of(std::string_view name) const {
   for (const Entry& entry : entries_) {
     if (name == entry.tally.name || name == "val_" + entry.tally.name) return entry.tally.goal;
   }

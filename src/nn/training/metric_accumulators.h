@@ -5,10 +5,10 @@
 
 namespace tindra::nn {
 
-class Scoreboard {
+class MetricAccumulators {
  public:
-  Scoreboard(const std::vector<Objective>& objectives, const std::vector<std::string>& output_names,
-             DType dtype);
+  MetricAccumulators(const std::vector<Objective>& objectives,
+                     const std::vector<std::string>& output_names, DType dtype);
 
   // `losses` are the total, and then that of each output that has one. It is traced.
   void add(const Arrays& losses, const std::vector<Scored>& outputs) const;

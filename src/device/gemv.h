@@ -7,14 +7,14 @@ namespace tindra::backend {
 
 // Whether a Matmul of floats has at most `most` rows or columns, and neither is it an outer
 // product.
-inline bool is_thin(const ir::Node& node, int64_t most) {
+inline bool is_gemv(const ir::Node& node, int64_t most) {
   const int64_t few = std::min(node.shape()[1], node.shape()[2]);
   return is_floating(node.dtype()) && few <= most && few <= node.inputs[0]->shape()[2];
 }
 
 // (batch, few, depth) by (batch, depth, wide), with strides in that order.
-struct ThinProduct {
-  explicit ThinProduct(const Task& task)
+struct Gemv {
+  explicit Gemv(const Task& task)
       : is_turned(task.node->shape()[2] < task.node->shape()[1]),
         batch(task.node->shape()[0]),
         few(task.node->shape()[is_turned ? 2 : 1]),

@@ -1,4 +1,4 @@
-#include "runtime/check/wave_check.h"
+#include "runtime/check/stage_check.h"
 
 #include <algorithm>
 #include <set>
@@ -35,22 +35,23 @@ std::string operation_of(const backend::Task& task) {
 
 }  // namespace
 
-WaveCheck::WaveCheck(backend::Device& device, Checking checking, const std::vector<int64_t>& bytes)
+StageCheck::StageCheck(backend::Device& device, Checking checking,
+                       const std::vector<int64_t>& bytes)
     : device_(device), checking_(std::move(checking)), bytes_(bytes) {}
 
-void WaveCheck::add(const backend::Task& task, std::string kernel) {
+void StageCheck::add(const backend::Task& task, std::string kernel) {
   tasks_.push_back({&task, std::move(kernel),
-                    Reference(task, bytes_, device_.facts().uses_tf32 ? kTf32Epsilon : 0)});
+                    Reference(task, bytes_, device_.properties().uses_tf32 ? kTf32Epsilon : 0)});
 }
 
-std::unique_ptr<Trial> WaveCheck::prepare(const Checked& checked, const Values& results) const {
+std::unique_ptr<Trial> StageCheck::prepare(const Checked& checked, const Values& results) const {
   Graph graph{{}, results};
   for (const auto& [snapshot, parameter] : checked.reference.parameters)
     graph.parameters.push_back(parameter);
   return std::make_unique<Trial>(graph, *checking_.cpu);
 }
 
-HostValues WaveCheck::run(const Checked& checked, Trial& trial) const {
+HostValues StageCheck::run(const Checked& checked, Trial& trial) const {
   std::vector<const HostValue*> arguments;
   arguments.reserve(checked.reference.parameters.size());
   for (const auto& [snapshot, parameter] : checked.reference.parameters)
@@ -58,11 +59,11 @@ HostValues WaveCheck::run(const Checked& checked, Trial& trial) const {
   return trial.run(arguments);
 }
 
-HostValues WaveCheck::evaluate(const Checked& checked, const Values& results) const {
+HostValues StageCheck::evaluate(const Checked& checked, const Values& results) const {
   return run(checked, *prepare(checked, results));
 }
 
-void WaveCheck::take_snapshots(backend::Buffers buffers, bool is_after) {
+void StageCheck::take_snapshots(backend::Buffers buffers, bool is_after) {
   for (const Checked& checked : tasks_) {
     for (const auto& [snapshot, parameter] : checked.reference.parameters) {
       if (snapshot.is_after != is_after || snapshots_.contains(snapshot)) continue;
@@ -73,7 +74,7 @@ void WaveCheck::take_snapshots(backend::Buffers buffers, bool is_after) {
   }
 }
 
-void WaveCheck::before(backend::Buffers buffers) {
+void StageCheck::before(backend::Buffers buffers) {
   snapshots_.clear();
   take_snapshots(buffers, false);
   // What a task leaves unwritten of its results must not look like a NaN that it made.
@@ -92,7 +93,7 @@ void WaveCheck::before(backend::Buffers buffers) {
   }
 }
 
-void WaveCheck::after(backend::Buffers buffers) {
+void StageCheck::after(backend::Buffers buffers) {
   backend::Fault fault;
   device_.queue().download(&fault, device_.fault(), sizeof fault);
   // After a bad index some stores are held back, and the user gets an IndexError.
@@ -122,7 +123,7 @@ void WaveCheck::after(backend::Buffers buffers) {
 }
 
 // Tries each primitive alone on the device, with the operands that it should have had.
-std::string WaveCheck::find_culprit(const Checked& checked) const {
+std::string StageCheck::find_culprit(const Checked& checked) const {
   std::set<std::tuple<Op, DType, DType>> tried;
   for (const Reference::Step& step : checked.reference.steps) {
     const backend::Instruction* instruction = step.instruction;
@@ -144,23 +145,23 @@ std::string WaveCheck::find_culprit(const Checked& checked) const {
   return operation_of(*checked.task);
 }
 
-void WaveCheck::report_wrong(const Checked& checked, const Reference::Output& output,
-                             int64_t count) const {
+void StageCheck::report_wrong(const Checked& checked, const Reference::Output& output,
+                              int64_t count) const {
   const Value first = first_of(is_out_of_bounds(output.got, output.expected));
   Values wanted{first, gather(output.got, first), gather(output.expected.value, first)};
   const bool has_bound = output.expected.slack && is_floating(output.got->dtype());
   if (has_bound) wanted.push_back(gather(output.expected.slack, first));
   const HostValues found = evaluate(checked, wanted);
-  fail<DeviceError>("TINDRA_CHECK: ", find_culprit(checked), " is wrong on ", device_.facts().name,
-                    ". In ", checking_.title, ", ", checked.kernel, ": ", count, " of ",
-                    output.got->size(), " elements differ. That at ",
+  fail<DeviceError>("TINDRA_CHECK: ", find_culprit(checked), " is wrong on ",
+                    device_.properties().name, ". In ", checking_.title, ", ", checked.kernel, ": ",
+                    count, " of ", output.got->size(), " elements differ. That at ",
                     index_at(static_cast<int64_t>(found[0].at(0)), output.shape), " is ",
                     found[1].text_at(0), ", where the CPU has ", found[2].text_at(0),
                     has_bound ? cat(" and rounding explains ", found[3].text_at(0)) : "",
                     ". `tindra doctor` tests the device and writes a report.");
 }
 
-void WaveCheck::report_nan(const Checked& checked, const Reference::Output& output) const {
+void StageCheck::report_nan(const Checked& checked, const Reference::Output& output) const {
   const Value first = first_of(is_new_nan(output));
   const HostValues found = evaluate(checked, {first, gather(output.origin, first)});
   const auto number = static_cast<int>(found[1].at(0));

@@ -16,12 +16,12 @@
 
 namespace tindra::backend {
 
-class Precedents {
+class TuningTable {
  public:
   // While one lives, this thread is compiling one more program of the function.
   class Scope {
    public:
-    Scope(Precedents& precedents, const std::string& device);
+    Scope(TuningTable& tuning, const std::string& device);
     ~Scope();
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
@@ -57,7 +57,7 @@ class Precedents {
 // The oldest answer that an earlier program gave to this question and that `will_do`, else `best`.
 // A question that a program asks several times is matched by its turn. As the oldest wins, a shape
 // that is compiled again gets the same answers.
-int follow_precedent(std::string question, int best, FunctionRef<bool(int)> will_do);
+int tuned_choice(std::string question, int best, FunctionRef<bool(int)> will_do);
 
 // A question about the work that ends in `loop`, which is the same whatever the sizes.
 std::string question_about(std::string topic, const Loop& loop);

@@ -3,18 +3,18 @@
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/vector_kernels.h"
-#include "device/thin_product.h"
+#include "device/gemv.h"
 
 namespace tindra::cpu {
 namespace {
 
-using backend::ThinProduct;
+using backend::Gemv;
 
 // Pieces are cut by the shape alone, so the sums do not depend on the number of threads.
 template <class T>
-class ThinMatmul : public backend::Kernel {
+class GemvKernel : public backend::Kernel {
  public:
-  explicit ThinMatmul(const backend::Task& task) : p_(task), result_(task.results[0]) {
+  explicit GemvKernel(const backend::Task& task) : p_(task), result_(task.results[0]) {
     // A piece's share of the small operand and of the result stays in the first-level cache.
     const int64_t longest = (16 << 10) / (p_.few * static_cast<int64_t>(sizeof(T)));
     wide_ = round_up(ceil_div(p_.wide, ceil_div(p_.wide, longest)), 16);
@@ -70,7 +70,7 @@ class ThinMatmul : public backend::Kernel {
   }
 
  private:
-  ThinProduct p_;
+  Gemv p_;
   int result_;
   decltype(VectorKernels::thin) thin_ = vector_kernels().thin;
   TileFunction add_ = vector_kernels().elementwise(ir::Op::Add, dtype_of<T>());
@@ -81,17 +81,17 @@ class ThinMatmul : public backend::Kernel {
 
 }  // namespace
 
-backend::Implementation thin_matmul() {
+backend::Implementation gemv() {
   return {.name = "thin matmul",
           .op = ir::Op::Matmul,
           .refusal =
               [](const ir::Node& node) {
-                return backend::is_thin(node, Thin::kMostRows) ? "" : backend::kNotItsKind;
+                return backend::is_gemv(node, Thin::kMostRows) ? "" : backend::kNotItsKind;
               },
           .make_kernel = [](const backend::Task& task) -> KernelPointer {
             if (task.node->dtype() == DType::Float32)
-              return std::make_unique<ThinMatmul<float>>(task);
-            return std::make_unique<ThinMatmul<double>>(task);
+              return std::make_unique<GemvKernel<float>>(task);
+            return std::make_unique<GemvKernel<double>>(task);
           },
           .takes_strides = true};
 }

@@ -81,7 +81,7 @@ Type step_type(const Type& type) { return {type.dtype, {type.shape[0], type.shap
 
 // Besides the states, the loop carries for each input the sum of the masked steps just passed, and
 // for each output its last value. Only those that are held use theirs.
-backend::Meaning meaning_of_sweep(const Node& node, const Values& operands) {
+backend::ReferenceResults reference_of_sweep(const Node& node, const Values& operands) {
   const Sweep s(node);
   const std::size_t inputs = s.inputs.size(), outputs = s.outputs.size();
   const Value mask = reshape(operands[inputs], {s.batch, s.steps, 1});
@@ -119,14 +119,14 @@ backend::Meaning meaning_of_sweep(const Node& node, const Values& operands) {
   const ScanLayout layout{s.steps, s.reverse != s.backward, carries.size(), sequences.size()};
   const Values scanned = scan(layout, carries, sequences, joined(old, now), joined(next, emitted));
 
-  backend::Meaning meaning{.written = Values(node.results.size())};
+  backend::ReferenceResults reference{.written = Values(node.results.size())};
   for (std::size_t i = 0; i < outputs; ++i) {
-    meaning.results.push_back(transforms::swap_leading(scanned[carries.size() + i]));
+    reference.results.push_back(transforms::swap_leading(scanned[carries.size() + i]));
     if (s.outputs[i] == Masked::Ignored)
-      meaning.written[i] = broadcast(mask, node.results[i].shape);
+      reference.written[i] = broadcast(mask, node.results[i].shape);
   }
-  extend(meaning.results, part(scanned, 0, states));
-  return meaning;
+  extend(reference.results, part(scanned, 0, states));
+  return reference;
 }
 
 }  // namespace tindra::gpu

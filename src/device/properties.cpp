@@ -1,4 +1,4 @@
-#include "device/facts.h"
+#include "device/properties.h"
 
 #include <cstdlib>
 

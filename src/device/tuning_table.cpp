@@ -1,4 +1,4 @@
-#include "device/precedents.h"
+#include "device/tuning_table.h"
 
 #include <utility>
 
@@ -8,22 +8,22 @@
 namespace tindra::backend {
 namespace {
 
-thread_local Precedents::Scope* innermost = nullptr;
+thread_local TuningTable::Scope* innermost = nullptr;
 
 }  // namespace
 
-Precedents::Scope::Scope(Precedents& precedents, const std::string& device)
+TuningTable::Scope::Scope(TuningTable& tuning, const std::string& device)
     : outer_(innermost),
-      answers_(precedents.devices_[device].answers),
-      kernels_(precedents.devices_[device].kernels) {
+      answers_(tuning.devices_[device].answers),
+      kernels_(tuning.devices_[device].kernels) {
   innermost = this;
 }
 
-Precedents::Scope::~Scope() { innermost = outer_; }
+TuningTable::Scope::~Scope() { innermost = outer_; }
 
-Precedents::Scope* Precedents::Scope::current() { return innermost; }
+TuningTable::Scope* TuningTable::Scope::current() { return innermost; }
 
-int Precedents::Scope::choose(std::string question, int best, FunctionRef<bool(int)> will_do) {
+int TuningTable::Scope::choose(std::string question, int best, FunctionRef<bool(int)> will_do) {
   const int turn = asked_[question]++;
   append_bytes(question, turn);
   std::vector<int>& answers = answers_[question];
@@ -33,11 +33,11 @@ int Precedents::Scope::choose(std::string question, int best, FunctionRef<bool(i
   return answers.emplace_back(best);
 }
 
-void Precedents::Scope::commit() {
+void TuningTable::Scope::commit() {
   for (const int kernel : std::exchange(added_, {})) position_of(kernels_, kernel);
 }
 
-int follow_precedent(std::string question, int best, FunctionRef<bool(int)> will_do) {
+int tuned_choice(std::string question, int best, FunctionRef<bool(int)> will_do) {
   return innermost ? innermost->choose(std::move(question), best, will_do) : best;
 }
 

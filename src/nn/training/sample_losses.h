@@ -7,20 +7,20 @@
 namespace tindra::nn {
 
 // From targets and predictions. The result's mask marks the labels that count.
-using RowMeasure = std::function<Tensor(const Array&, const Array&)>;
+using SampleLoss = std::function<Tensor(const Array&, const Array&)>;
 
-struct MeasureKind {
+struct SampleLossKind {
   const char* loss_class;
   const char* metric_class;  // Empty if Keras has none.
   const char* short_name;
-  RowMeasure (*make)(Settings&);
+  SampleLoss (*make)(Settings&);
 };
 // By any of its names, in either case. Null if there is none.
-const MeasureKind* find_measure(const std::string& name);
+const SampleLossKind* find_sample_loss(const std::string& name);
 
 // A measure of the user's. Left as they are, targets of (n) would broadcast with predictions of (n,
 // 1).
-RowMeasure aligned(const Measure& own);
+SampleLoss aligned(const Measure& own);
 
 // `targets`, in the type and the shape of `predictions`. Nothing is broadcast.
 Array matched(const Array& targets, const Array& predictions);

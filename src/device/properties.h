@@ -6,7 +6,7 @@
 
 namespace tindra::backend {
 
-struct Facts {
+struct DeviceProperties {
   std::string name;         // Such as "cuda:0".
   std::string description;  // Such as "NVIDIA H100, 79.2 GiB".
   std::int64_t memory = 0;
@@ -25,8 +25,8 @@ struct Facts {
   int registers_per_thread = 0;
   // Whether the driver can promise to run one block on each multiprocessor, all at the same time.
   bool runs_blocks_together = false;
-  // Whether a block's threads are only the turns of a loop, as PoCL makes them on a CPU.
-  bool threads_take_turns = false;
+  // Whether a block's threads are only the iterations of a loop, as PoCL makes them on a CPU.
+  bool threads_are_a_loop = false;
   // Whether it has tensor cores for TF32, and whether the user allows them for float32 too.
   bool has_tf32 = false;
   bool uses_tf32 = false;
