@@ -1,9 +1,6 @@
 """Data is used as it is given: when it changes, batch by batch, and in its own types."""
 
 import functools
-import json
-import sys
-import types
 
 import keras
 import numpy as np
@@ -14,7 +11,6 @@ from keras_support import assert_same
 from keras_tindra.src import batches
 
 pytestmark = pytest.mark.usefixtures("device")
-SHARED = {}
 
 
 def summing(width=1, dtype=None, loss="mae"):
@@ -28,18 +24,6 @@ def double(array, *_):
     array *= 2
 
 
-class Holder(callbacks.Callback):
-    def __init__(self, array):
-        self._box = types.SimpleNamespace(views=[array[:]])
-
-    @property
-    def array(self):
-        return self._box.views[0]
-
-    def on_epoch_end(self, epoch, logs=None):
-        double(self.array)
-
-
 class ThroughModel(callbacks.Callback):
     def on_epoch_end(self, epoch, logs=None):
         double(self.model.given)
@@ -48,19 +32,19 @@ class ThroughModel(callbacks.Callback):
 CHANGERS = {
     "closure": lambda x: callbacks.LambdaCallback(on_epoch_end=lambda *_: double(x)),
     "partial": lambda x: callbacks.LambdaCallback(on_epoch_end=functools.partial(double, x)),
-    "global": lambda x: callbacks.LambdaCallback(on_epoch_end=lambda *_: double(SHARED["x"])),
-    "by name": lambda x: callbacks.LambdaCallback(
-        on_epoch_end=lambda *_: double(sys.modules[__name__].__dict__["SHARED"]["x"])
+    "schedule": lambda x: callbacks.LearningRateScheduler(lambda n: (n and double(x)) or 0.0),
+    "subclass": lambda x: ThroughModel(),
+    "file": lambda x: callbacks.LambdaCallback(
+        on_epoch_end=lambda *_, path=str(x.filename): double(np.load(path, "r+"))
     ),
-    "attribute": Holder,
-    "model": lambda x: ThroughModel(),
 }
 
 
 @pytest.mark.parametrize("name", CHANGERS)
-def test_fit_sees_what_a_callback_changes(name):
+def test_fit_sees_what_a_callback_changes(name, tmp_path):
     model = summing()
-    x = SHARED["x"] = model.given = np.ones((4, 1), "float32")
+    np.save(tmp_path / "x.npy", np.ones((4, 1), "float32"))
+    x = model.given = np.load(tmp_path / "x.npy", "r+")
     logs = model.fit(x, np.zeros(4), epochs=3, callbacks=[CHANGERS[name](x)], verbose=0).history
     assert logs["loss"] == [1, 2, 4]
 
@@ -80,38 +64,23 @@ def test_changes_reach_converted_and_split_data_and_class_weights(monkeypatch, s
     assert logs == {"loss": [3, 60], "val_loss": [5, 8]}
 
 
-def test_arrays_are_uploaded_once_beside_callbacks_that_cannot_reach_them(monkeypatch, tmp_path):
+def test_arrays_are_uploaded_once_beside_keras_own_callbacks(monkeypatch, tmp_path):
     uploads, upload = [], batches.ResidentBatches._upload
     monkeypatch.setattr(
         batches.ResidentBatches, "_upload", lambda self: uploads.append(1) or upload(self)
     )
-
-    class Logger(callbacks.Callback):
-        def __init__(self, x):
-            self.unused, self.lines = x, []
-
-        def on_epoch_end(self, epoch, logs=None):
-            self.lines.append(json.dumps(logs))
-            self.model.stop_training = np.isnan(logs["loss"])
-
-    class Experiment:
-        def __init__(self, x):
-            self.x, self.epochs = x, 0
-
-        def count(self, *_):
-            self.epochs += 1
-
-    x = np.ones((4, 1))
     hooks = [
-        callbacks.LambdaCallback(on_epoch_end=Experiment(x).count),
-        Logger(x),
-        callbacks.EarlyStopping("loss", patience=9, restore_best_weights=True),
-        callbacks.LearningRateScheduler(lambda epoch: 0.0),
+        callbacks.BackupAndRestore(tmp_path / "backup"),
         callbacks.CSVLogger(tmp_path / "log.csv"),
-        callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: print(epoch)),
+        callbacks.EarlyStopping("loss", patience=9, restore_best_weights=True),
+        callbacks.ModelCheckpoint(tmp_path / "model.keras", "loss", save_best_only=True),
+        callbacks.ReduceLROnPlateau("loss"),
+        callbacks.TerminateOnNaN(),
     ]
-    summing().fit(x, x, epochs=3, callbacks=hooks)
-    assert len(uploads) == 1
+    x, model = np.ones((4, 1)), summing()
+    for _ in range(2):  # By the second run the callbacks hold the functions that they choose.
+        model.fit(x, x, epochs=2, callbacks=hooks)
+    assert len(uploads) == 2
 
 
 def numbered(count):

@@ -52,7 +52,7 @@ class StreamedBatches:
     """Batches from any of Keras's data adapters, uploaded one by one."""
 
     bytes_on_device = 0
-    may_change = False  # Whether a callback could write to the arrays.
+    may_change = False  # Whether a callback runs the user's code, which could write to the arrays.
 
     def __init__(self, iterator: EpochIterator, wide: bool, are_scored: bool = False) -> None:
         self._iterator = iterator

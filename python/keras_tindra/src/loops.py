@@ -35,6 +35,19 @@ def _needs_every_batch(callback: Any, mode: str) -> bool:
     return not all(is_default(getattr(callback, hook, None)) for hook in hooks)
 
 
+def _is_keras_own(code: Any) -> bool:
+    return str(getattr(code, "__module__", "")).startswith(("keras.", "keras_tindra."))
+
+
+def runs_user_code(callbacks: CallbackList) -> bool:
+    """Whether any callback is the user's or holds a function of theirs, which may do anything."""
+    code = [type(callbacks)]
+    for callback in callbacks.callbacks:
+        held = [value for name, value in vars(callback).items() if name != "_model"]
+        code += [type(callback), *filter(callable, held)]
+    return ranks.on_any("fit or evaluate", not all(map(_is_keras_own, code)))
+
+
 class _BatchHooks:
     """The batch hooks for one of "train", "test" and "predict", and who listens to them."""
 

@@ -20,8 +20,7 @@ from keras_tindra.src import downloads, labels, metrics, rank_files, ranks, savi
 from keras_tindra.src.adapters import make_iterator, rows_of, split_rows, weigh_classes
 from keras_tindra.src.batches import Batches, StreamedBatches, open_batches, to_tensors
 from keras_tindra.src.gradients import variable_grad
-from keras_tindra.src.loops import read_outputs, run_epoch, run_predictions
-from keras_tindra.src.reach import may_change_arrays
+from keras_tindra.src.loops import read_outputs, run_epoch, run_predictions, runs_user_code
 from keras_tindra.src.steps import MetricStep, Step, baked_settings, may_read_values
 from keras_tindra.src.symbolic import compute_output_spec
 from keras_tindra.src.turns import turns
@@ -34,10 +33,6 @@ saving.install()
 ranks.share_random_state()
 if ranks.has_ranks():
     downloads.install()
-
-
-def _may_change_arrays(callbacks: CallbackList) -> bool:
-    return ranks.on_any("fit or evaluate", may_change_arrays([callbacks, *callbacks.callbacks]))
 
 
 class Trainer(BaseTrainer):  # type: ignore[misc]
@@ -142,7 +137,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         )
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches, epochs, add_history=True)
-        batches.may_change = _may_change_arrays(callbacks)
+        batches.may_change = runs_user_code(callbacks)
         try:
             if validation_data is not None:
                 held = unpack_x_y_sample_weight(validation_data)
@@ -215,7 +210,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches)
         if batches is not self._validation_batches:
-            batches.may_change = _may_change_arrays(callbacks)
+            batches.may_change = runs_user_code(callbacks)
         self.stop_evaluating = False
         callbacks.on_test_begin()
         batches.follow_changes()
