@@ -106,3 +106,19 @@ def test_the_instances_of_a_map_have_their_own_draws():
     assert len(np.unique(values)) > 1790
     assert_same([values.mean(), values.var()], [1 / 2, 1 / 12], 0.02)
     assert np.unique(draws(5)).tolist() == [float(keras.random.uniform((), seed=5))]
+
+
+def test_a_variable_has_numpys_methods_and_suits_its_functions():
+    values = np.array([[1.25, 2.0, 4.0], [8.0, 16.0, 32.0]], "float32")
+    variable = keras.Variable(values)
+    uses = [
+        lambda x: x.sum(),
+        lambda x: x.mean(axis=0),
+        lambda x: x.reshape(3, 2).T,
+        lambda x: x.round(1),
+        lambda x: x.size + x.argmax(),
+        lambda x: np.sum(x, axis=1) + np.mean(a=x),
+        lambda x: np.concatenate([x, np.transpose(x).T]),
+    ]
+    for use in uses:
+        assert_same(np.asarray(use(variable)), np.asarray(use(values)), 1e-6)

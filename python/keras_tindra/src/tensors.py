@@ -37,6 +37,12 @@ class Variable(KerasVariable):  # type: ignore[misc]
         value: Array = self.value
         return value
 
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        """NumPy's functions would call the method of the same name, with arguments it lacks."""
+        args = [x.value if isinstance(x, Variable) else x for x in args]
+        kwargs = {k: x.value if isinstance(x, Variable) else x for k, x in kwargs.items()}
+        return self.value.__array_function__(function, types, args, kwargs)
+
     def numpy(self) -> NDArray[Any]:
         return convert_to_numpy(self)
 
@@ -54,6 +60,16 @@ class Variable(KerasVariable):  # type: ignore[misc]
 
     def _convert_to_tensor(self, value: Any, dtype: Any = None) -> Array:
         return convert_to_tensor(value, dtype)
+
+
+def _of_value(name: str) -> property:
+    return property(lambda variable: getattr(variable.value, name))
+
+
+# NumPy's methods, and attributes such as `T`.
+for _name in set(dir(Array)) - set(dir(Variable)) - {"device", "to_device"}:
+    if not _name.startswith("_"):
+        setattr(Variable, _name, _of_value(_name))
 
 
 def default_dtype(dtype: np.dtype[Any]) -> str:

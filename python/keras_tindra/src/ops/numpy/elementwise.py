@@ -196,17 +196,7 @@ def clip(x: Any, x_min: Any, x_max: Any) -> Array:
 
 
 def round(x: Any, decimals: int = 0) -> Array:
-    x = convert_to_tensor(x)
-    if decimals == 0 or (decimals > 0 and not is_float_dtype(x.dtype)):
-        return tindra.round(x)
-    if decimals > 0:
-        return cast(tindra.round(widened(x) * 10.0**decimals) / 10.0**decimals, x.dtype)
-    if is_float_dtype(x.dtype):
-        return cast(tindra.round(widened(x) / 10.0**-decimals) * 10.0**-decimals, x.dtype)
-    # A float would not hold a large integer. Halves go to the even multiple.
-    whole, unit = cast(x, "int64"), 10**-decimals
-    tens, rest = whole // unit, whole % unit
-    return cast((tens + (2 * rest + tens % 2 > unit)) * unit, x.dtype)
+    return convert_to_tensor(x).round(decimals)
 
 
 def isclose(
