@@ -10,6 +10,7 @@ import tindra
 
 pytestmark = pytest.mark.usefixtures("device")
 X = np.ones((4, 2), "float32")
+WEIGHTS = [0.0]
 
 
 class Scale(layers.Layer):
@@ -22,6 +23,15 @@ class Scale(layers.Layer):
     def call(self, x):
         self.traces += 1
         return x * self.factor
+
+
+class Listed(layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self.factors = [0.0]
+
+    def call(self, x):
+        return x * self.factors[0]
 
 
 def model_of(*stack, loss="mae", rate=0.0, **options):
@@ -51,6 +61,32 @@ def test_a_batch_hook_may_change_a_setting():
     )
     logs = model.fit(X, np.zeros(4), batch_size=1, callbacks=[hook], verbose=0).history
     assert logs["loss"] == [2 * np.mean([1, 2, 3, 4])]
+
+
+class Weighted(keras.losses.Loss):
+    def __init__(self, settings):
+        super().__init__()
+        self.settings = settings
+
+    def call(self, y_true, y_pred):
+        return self.settings["weights"][0] * y_pred
+
+
+@pytest.mark.parametrize("holder", ["layer", "loss", "closure", "global"])
+def test_a_callback_may_change_an_item_of_a_list(holder):
+    weights = WEIGHTS if holder == "global" else [0]
+    if holder == "layer":
+        model = model_of(layer := Listed())
+        weights = layer.factors
+    elif holder == "loss":
+        model = model_of(loss=Weighted({"weights": weights}))
+    elif holder == "closure":
+        model = model_of(loss=lambda _, y: weights[0] * y)
+    else:
+        model = model_of(loss=lambda _, y: WEIGHTS[0] * y)
+    hook = callbacks.LambdaCallback(on_epoch_begin=lambda n, _: weights.__setitem__(0, n + 1.0))
+    logs = model.fit(X, np.zeros(4), epochs=3, callbacks=[hook], verbose=0).history
+    assert logs["loss"] == [2, 4, 6]
 
 
 def test_what_a_step_does_not_read_or_sets_itself_causes_no_trace():
