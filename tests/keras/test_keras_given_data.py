@@ -64,7 +64,7 @@ def test_changes_reach_converted_and_split_data_and_class_weights(monkeypatch, s
     assert logs == {"loss": [3, 60], "val_loss": [5, 8]}
 
 
-def test_arrays_are_uploaded_once_beside_keras_own_callbacks(monkeypatch, tmp_path):
+def test_data_that_cannot_change_is_uploaded_once(monkeypatch, tmp_path):
     uploads, upload = [], batches.ResidentBatches._upload
     monkeypatch.setattr(
         batches.ResidentBatches, "_upload", lambda self: uploads.append(1) or upload(self)
@@ -80,7 +80,9 @@ def test_arrays_are_uploaded_once_beside_keras_own_callbacks(monkeypatch, tmp_pa
     x, model = np.ones((4, 1)), summing()
     for _ in range(2):  # By the second run the callbacks hold the functions that they choose.
         model.fit(x, x, epochs=2, callbacks=hooks)
-    assert len(uploads) == 2
+    printing = callbacks.LambdaCallback(on_epoch_end=print)
+    model.fit(ops.array(x), ops.array(x), epochs=2, callbacks=[printing])
+    assert len(uploads) == 3
 
 
 def numbered(count):

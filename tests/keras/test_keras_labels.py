@@ -54,8 +54,7 @@ USES = {
     "accuracy": lambda y: metrics.SparseCategoricalAccuracy()(y, SCORES),
     "top k": lambda y: metrics.sparse_top_k_categorical_accuracy(y, SCORES, 2),
     "in_top_k": lambda y: ops.in_top_k(y, SCORES, 2),
-    "auc": lambda y: metrics.AUC()(y, SCORES[0]),
-    "recall": lambda y: metrics.Recall()(y, SCORES[0]),
+    "binary iou": lambda y: metrics.BinaryIoU()(y, SCORES[0]),
     "iou": lambda y: metrics.MeanIoU(3)(y, [0, 1, 2]),
     "class weights": lambda y: weighing(SCORES, y[:, None]),
     "dataset's class weights": lambda y: weighing(OneBatch(y[:, None])),
@@ -69,10 +68,78 @@ def test_only_whole_numbers_are_accepted(use):
         keras.utils.set_random_seed(0)
         return np.asarray(USES[use](y))
 
-    for bad in BAD.values():
+    # A loss narrows its labels as it does its scores.
+    is_loss = use in ("fit", "loss", "generalized", "circle")
+    for bad in BAD.values() if is_loss else [*BAD.values(), np.array([1, 1 + 1e-9, 0])]:
         with pytest.raises((IndexError, ValueError), match="whole numbers"):
             outcome(bad)
     assert_same(outcome(np.array([1.0, 1.0, 0.0])), outcome(np.array([1, 1, 0])))
+
+
+@pytest.mark.parametrize("weights", [None, np.array([1.0, 2.0, 0.5])], ids=["plain", "weighted"])
+@pytest.mark.parametrize("class_id", [None, 1])
+def test_a_soft_label_is_a_positive_and_a_negative_in_shares(weights, class_id):
+    y = np.array([[0.05, 0.95, 1], [0, 0.3, 0.6], [0.5, 0.8, 0.25]])
+    w = np.ones((3, 1)) if weights is None else weights[:, None]
+    taken = slice(None) if class_id is None else [class_id]
+    positive, negative, scores = (w * y)[:, taken], (w * (1 - y))[:, taken], SCORES[:, taken]
+    hits = positive[scores > 0.4].sum()
+    precision = hits / (positive + negative)[scores > 0.4].sum()
+    assert_same(metrics.Precision(0.4, class_id=class_id)(y, SCORES, weights), precision, 1e-6)
+    recall = metrics.Recall(0.4, class_id=class_id)(y, SCORES, weights)
+    assert_same(recall, hits / positive.sum(), 1e-6)
+    if class_id is None:
+        wins = (1 + np.sign(scores.reshape(-1, 1) - scores.ravel())) / 2
+        area = positive.ravel() @ wins @ negative.ravel() / positive.sum() / negative.sum()
+        assert_same(metrics.AUC()(y, SCORES, weights), area, 1e-6)
+
+
+def test_soft_labels_train_beside_metrics_that_count():
+    model = keras.Sequential([keras.Input((3,)), layers.Dense(1, "sigmoid")])
+    model.compile("sgd", "binary_crossentropy", metrics=["AUC", metrics.TruePositives(0.0)])
+    logs = model.train_on_batch(SCORES, np.array([0.05, 0.95, 0.5]), return_dict=True)
+    assert logs["true_positives"] == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize("bad", [np.nan, -1, 2, 1.5])
+def test_a_binary_label_is_from_0_to_1(bad):
+    for metric in metrics.AUC(), metrics.Recall():
+        with pytest.raises(IndexError, match="from 0 to 1"):
+            float(metric(np.array([1, bad, 0]), SCORES[0]))
+
+
+def test_a_one_hot_label_is_never_nan():
+    y = np.array([[1, 0, 0], [np.nan] * 3, [0, 1, 0]])
+    kinds = metrics.CategoricalAccuracy, metrics.TopKCategoricalAccuracy, metrics.OneHotMeanIoU
+    made = [kinds[0](), kinds[1](1), kinds[2](3)]
+    for metric in made:
+        assert float(metric(y, SCORES, np.array([1, 0, 1]))) == pytest.approx(1)
+    for metric in *made, metrics.categorical_accuracy:
+        with pytest.raises(IndexError, match="NaN"):
+            np.asarray(metric(y, SCORES))
+
+
+@pytest.mark.parametrize("way", ["predict", "predict_on_batch", "__call__"])
+def test_float64_ids_are_not_rounded_to_float32(way):
+    use = getattr(keras.Sequential([keras.Input((2,), dtype="int32"), layers.Identity()]), way)
+    assert use(np.array([[2.0**24 + 1, 1]])).tolist() == [[2**24 + 1, 1]]
+    with pytest.raises(IndexError, match="whole numbers"):
+        use(np.array([[9000000.5, 1]])).tolist()
+    table = pytest.importorskip("pandas").DataFrame({"id": [2**24 + 1], "share": [1.0]})
+    assert use(table).tolist() == [[2**24 + 1, 1]]
+
+
+def test_class_weights_round_no_label_of_a_tensorflow_dataset():
+    tf = pytest.importorskip("tensorflow")
+
+    def loss(y):
+        keras.utils.set_random_seed(0)
+        return weighing(tf.data.Dataset.from_tensors((SCORES, y[:, None])))
+
+    with pytest.raises(ValueError, match="whole numbers"):
+        loss(BAD["fraction"])
+    keras.utils.set_random_seed(0)
+    assert_same(weighing(SCORES, np.ones((3, 1))), loss(np.ones(3)), 1e-6)
 
 
 def test_a_bad_label_changes_no_weight():
@@ -104,8 +171,8 @@ def test_a_cast_truncates_but_makes_no_number_of_a_masked_one():
         ops.cast(BAD["masked"], "int32")
 
 
-@pytest.mark.parametrize("ignored", [-100, -1, 255])
-def test_an_ignored_class_is_a_miss_that_costs_nothing(ignored):
+@pytest.mark.parametrize(("ignored", "in_lambda"), [(-100, False), (-1, True), (255, False)])
+def test_an_ignored_class_is_a_miss_that_costs_nothing(ignored, in_lambda):
     model = keras.Sequential([keras.Input((3,)), layers.Identity()])
     scores = [
         "accuracy",
@@ -113,7 +180,10 @@ def test_an_ignored_class_is_a_miss_that_costs_nothing(ignored):
         "sparse_categorical_crossentropy",
         metrics.MeanIoU(3, ignore_class=ignored, sparse_y_pred=False),
     ]
-    model.compile("sgd", losses.SparseCategoricalCrossentropy(ignore_class=ignored), metrics=scores)
+    loss = losses.SparseCategoricalCrossentropy(ignore_class=ignored)
+    if in_lambda:
+        loss = lambda y, p: losses.sparse_categorical_crossentropy(y, p, ignore_class=ignored)  # noqa: E731
+    model.compile("sgd", loss, metrics=scores)
     total = -np.log(0.6 * 0.7)
     results = model.test_on_batch(SCORES, np.array([ignored, 2, 1]))
     assert_same(results, [total / 2, 2 / 3, 2 / 3, total / 3, 1.0], 1e-6)
@@ -121,16 +191,33 @@ def test_an_ignored_class_is_a_miss_that_costs_nothing(ignored):
         model.test_on_batch(SCORES, np.array([7, 2, 1]))
 
 
+class Lookup(keras.Model):
+    def __init__(self, stack):
+        super().__init__()
+        (self.embedding,) = stack
+
+    def call(self, x):
+        return self.embedding(x[:])
+
+
+@pytest.mark.parametrize("kind", [keras.Sequential, Lookup])
 @pytest.mark.parametrize("dtype", ["int32", "float32"])
-def test_mixed_precision_rounds_no_id(dtype):
+def test_mixed_precision_rounds_no_id(dtype, kind):
     keras.config.set_dtype_policy("mixed_bfloat16")
     try:
-        model = keras.Sequential([layers.Embedding(300, 1)])
-        model.build((None,))
+        model = kind([layers.Embedding(300, 1)])
+        model(np.zeros(1, dtype))
     finally:
         keras.config.set_dtype_policy("float32")
     model.set_weights([np.arange(300)[:, None] % 2])
     assert model.predict_on_batch(np.array([256, 257], dtype)).tolist() == [[0], [1]]
+
+
+def test_an_id_that_16_bits_may_have_rounded_is_refused():
+    embedding = layers.Embedding(300, 1)
+    assert_same(embedding(ops.cast([255], "bfloat16")), embedding(np.array([255])))
+    with pytest.raises(IndexError, match="below 256"):
+        embedding(ops.cast([257], "bfloat16")).tolist()
 
 
 def test_16_bit_scores_round_no_label():

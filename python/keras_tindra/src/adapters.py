@@ -3,7 +3,7 @@
 import copy
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import GeneratorType
 from typing import Any
 
@@ -11,12 +11,16 @@ import numpy as np
 from keras.src import tree
 from keras.src.trainers.data_adapters import array_slicing, data_adapter_utils
 from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter, can_convert_arrays
+from keras.src.trainers.data_adapters.tf_dataset_adapter import TFDatasetAdapter
 from keras.src.trainers.epoch_iterator import EpochIterator
 from numpy.typing import NDArray
 
 from keras_tindra.src.host_data import is_pandas, plain
 from keras_tindra.src.labels import classes_of
 from tindra import Array
+
+# Whether a model needs all the bits of this float64 data.
+Wide = Callable[[Any], bool]
 
 
 def weigh_classes(y: Any, class_weight: Any) -> NDArray[Any]:
@@ -55,13 +59,14 @@ def split_rows(data: Any, validation_split: float) -> tuple[slice, slice]:
 
 
 class ArrayAdapter(ArrayDataAdapter):  # type: ignore[misc]
-    """Arrays that can be read again, and that stay float64 for a model that is `wide`."""
+    """Arrays that can be read again, and that stay float64 where `wide` says so."""
 
     def __init__(
-        self, data: Any, rows: slice | None, class_weight: Any, wide: bool, **options: Any
+        self, data: Any, rows: slice | None, class_weight: Any, wide: Wide, **options: Any
     ) -> None:
         self._given = data, rows, class_weight
         self._wide = wide
+        self.is_mutable = not all(x is None or isinstance(x, Array) for x in tree.flatten(data))
         super().__init__(**self._arguments(), **options)
         self._sliceables: Any = None
 
@@ -98,7 +103,7 @@ class ArrayAdapter(ArrayDataAdapter):  # type: ignore[misc]
         return {"x": x, "y": y, "sample_weight": sample_weight, "class_weight": class_weight}
 
     def _narrows(self, x: Any) -> bool:
-        return not (self._wide and hasattr(x, "__array__") and "float64" in str(x.dtype))
+        return not (hasattr(x, "__array__") and "float64" in str(x.dtype) and self._wide(x))
 
     def _sliceable(self, x: Any) -> Any:
         # Cutting each batch from one of Tindra's arrays would compile a program.
@@ -118,6 +123,18 @@ def _over_generator(generator: Iterator[Any], *data: Any, **options: Any) -> Epo
     return iterator
 
 
+def _check_classes(adapter: TFDatasetAdapter) -> None:
+    """TensorFlow weighs a dataset's rows itself, and rounds their labels to do so."""
+    batches = adapter.get_numpy_iterator
+
+    def checked() -> Iterator[Any]:
+        for batch in batches():
+            classes_of(batch[1])
+            yield batch
+
+    adapter.get_numpy_iterator = checked
+
+
 def make_iterator(
     x: Any,
     y: Any = None,
@@ -125,7 +142,7 @@ def make_iterator(
     class_weight: Any = None,
     *,
     rows: slice | None = None,
-    wide: bool,
+    wide: Wide,
     steps_per_call: int,
     **options: Any,
 ) -> EpochIterator:
@@ -140,6 +157,8 @@ def make_iterator(
     else:
         make = _over_generator if isinstance(x, GeneratorType) else EpochIterator
         iterator = make(*data, class_weight=class_weight, **options)
+        if class_weight and isinstance(iterator.data_adapter, TFDatasetAdapter):
+            _check_classes(iterator.data_adapter)
     if iterator.data_adapter.num_batches == 0:
         raise ValueError("The data holds no batches")
     if steps := iterator.steps_per_epoch:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 import tindra
 from keras_tindra.src import ranks
-from keras_tindra.src.adapters import ArrayAdapter
+from keras_tindra.src.adapters import ArrayAdapter, Wide
 from keras_tindra.src.feed import Feed
 from keras_tindra.src.host_data import plain
 from keras_tindra.src.steps import MetricStep, Outcome
@@ -35,14 +35,13 @@ class Call(NamedTuple):
     run: Callable[[bool], Outcome]
 
 
-def to_tensors(batch: Any, wide: bool) -> Any:
-    """Floats of 64 bits keep them if the model is `wide`."""
+def to_tensors(batch: Any, wide: Wide) -> Any:
 
     def convert(x: Any) -> Array:
         x = x.todense() if hasattr(x, "todense") else x
         if not isinstance(x, (Array, Variable)) and (x := plain(x)).dtype == np.float64:
             # Naming the type spares the unrounded copy that a narrow model would never use.
-            return convert_to_tensor(x, "float64" if wide else default_dtype(x.dtype))
+            return convert_to_tensor(x, "float64" if wide(x) else default_dtype(x.dtype))
         return convert_to_tensor(x)
 
     return tree.map_structure(convert, batch, none_is_leaf=False)
@@ -54,7 +53,7 @@ class StreamedBatches:
     bytes_on_device = 0
     may_change = False  # Whether a callback runs the user's code, which could write to the arrays.
 
-    def __init__(self, iterator: EpochIterator, wide: bool, are_scored: bool = False) -> None:
+    def __init__(self, iterator: EpochIterator, wide: Wide, are_scored: bool = False) -> None:
         self._iterator = iterator
         self._wide = wide
         self._are_scored = are_scored  # A score must count each row once, on any number of ranks.
@@ -122,7 +121,7 @@ class ResidentBatches:
 
     may_change = False
 
-    def __init__(self, iterator: EpochIterator, wide: bool) -> None:
+    def __init__(self, iterator: EpochIterator, wide: Wide) -> None:
         adapter = iterator.data_adapter
         self.steps: int = iterator.num_batches
         self._iterator = iterator
@@ -144,7 +143,7 @@ class ResidentBatches:
         self._feed: Feed | None = None
 
     def follow_changes(self) -> None:
-        if self.may_change:
+        if self.may_change and self._iterator.data_adapter.is_mutable:
             self._iterator.data_adapter.read_again()
             self._data = None  # The device may have no room for both.
             self._upload()
@@ -232,7 +231,7 @@ def _bytes_when_dense(x: Any) -> int:
 
 
 def open_batches(
-    iterator: EpochIterator, bytes_taken: int = 0, *, wide: bool, are_scored: bool
+    iterator: EpochIterator, bytes_taken: int = 0, *, wide: Wide, are_scored: bool
 ) -> Batches:
     """Uploads arrays that fit beside the `bytes_taken` by other data, and streams anything else."""
     adapter = iterator.data_adapter

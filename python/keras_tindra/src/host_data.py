@@ -38,3 +38,10 @@ def has_gaps(x: Any) -> bool:
     if is_pandas(x):
         return bool(np.asarray(x.isna()).any())
     return np.ma.isMaskedArray(x) and bool(np.ma.is_masked(x))
+
+
+def rounds_to_other_integers(values: NDArray[Any]) -> bool:
+    """Whether float32 would take an element for a whole number that it is not."""
+    with np.errstate(over="ignore"):
+        rounded = values.astype(np.float32)
+    return bool(((rounded != values) & (rounded == np.floor(rounded))).any())

@@ -1,39 +1,78 @@
 """Ids and labels, which Keras truncates to integers, so that NaN becomes 0 and 1.5 becomes 1."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 from keras.src import tree
+from keras.src.api_export import register_internal_serializable
 from keras.src.backend.common import KerasTensor, is_int_dtype, standardize_dtype
 
 import tindra
 from keras_tindra.src.host_data import plain
-from keras_tindra.src.tensors import Variable, convert_to_numpy, convert_to_tensor
+from keras_tindra.src.tensors import Variable, convert_to_numpy, convert_to_tensor, unrounded
 from tindra import Array, _core
 
 # The classes that a model's losses ignore, while its metrics are updated.
 ignored_classes: ContextVar[frozenset[int]] = ContextVar("ignored_classes", default=frozenset())
+# Those that loss functions have been told to ignore so far in this step.
+_ignored_in_step: ContextVar[set[int] | None] = ContextVar("ignored_in_step", default=None)
+
+
+@contextlib.contextmanager
+def noting_ignored() -> Iterator[None]:
+    token = _ignored_in_step.set(set())
+    try:
+        yield
+    finally:
+        _ignored_in_step.reset(token)
 
 
 def ignored_by(losses: Any) -> frozenset[int]:
-    classes = (getattr(loss, "_fn_kwargs", {}).get("ignore_class") for loss in tree.flatten(losses))
+    classes = [getattr(loss, "_fn_kwargs", {}).get("ignore_class") for loss in tree.flatten(losses)]
+    classes += _ignored_in_step.get() or ()
     return frozenset(int(each) for each in classes if each is not None)
 
 
 def exact(x: Any, what: str, dtype: Any = "int32") -> Array:
     """`x` as integers. The device raises an IndexError if that would change an element."""
-    return _core.exact_integers(convert_to_tensor(x), standardize_dtype(dtype), what)
+    return _core.exact_integers(unrounded(x), standardize_dtype(dtype), what)
 
 
 def whole(x: Any, what: str) -> Array:
     """`x` in its own type, checked as by `exact`."""
-    values = convert_to_tensor(x)
+    values = unrounded(x)
     if not tindra.isdtype(values.dtype, "real floating"):
         return values
     return tindra.astype(exact(values, what), values.dtype)
+
+
+def ids_of(x: Any) -> Array:
+    """An Embedding's ids. One that its type cannot tell from the next may have been rounded."""
+    values = unrounded(x)
+    if not tindra.isdtype(values.dtype, "real floating"):
+        return values
+    limit = min(2**31, int(2 / tindra.finfo(values.dtype).eps))
+    what = f"Embedding: ids, which as {values.dtype.name} are safe only below {limit},"
+    return exact(tindra.where(values < limit, values, math.nan), what)
+
+
+def checked(x: Array, is_valid: Array, what: str) -> Array:
+    """`x`, but the device raises an IndexError unless all of `is_valid` holds."""
+    zeros = _core.exact_integers(tindra.where(is_valid, 0, 2), "bool", what)
+    return tindra.where(zeros, tindra.zeros_like(x), x)
+
+
+def one_hot_labels(x: Any, what: str) -> Array:
+    """`x`, checked for NaN, which `argmax` would take for a class."""
+    values = convert_to_tensor(x)
+    if not tindra.isdtype(values.dtype, "real floating"):
+        return values
+    return checked(values, values == values, f"{what} cannot be NaN or masked: as classes they")
 
 
 def require_whole(x: Any, what: str) -> None:
@@ -99,14 +138,56 @@ def _checking_class_weights(weigh: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
+def _checking_one_hot(score: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(score)
+    def wrapper(y_true: Any, y_pred: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(y_true, KerasTensor):
+            y_true = one_hot_labels(y_true, f"{score.__name__}: labels")
+        return score(y_true, y_pred, *args, **kwargs)
+
+    return wrapper
+
+
+def _noting_ignored_class(loss: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(loss)
+    def wrapper(
+        y_true: Any,
+        y_pred: Any,
+        from_logits: bool = False,
+        ignore_class: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        if (
+            isinstance(ignore_class, (int, np.integer))
+            and (noted := _ignored_in_step.get()) is not None
+        ):
+            noted.add(int(ignore_class))
+        return loss(y_true, y_pred, from_logits, ignore_class, *args, **kwargs)
+
+    return wrapper
+
+
+def _replace(module: Any, name: str, wrap: Callable[[Any], Any]) -> Any:
+    """Wraps a public function, which models then save under the same name."""
+    function = wrap(getattr(module, name))
+    setattr(module, name, function)
+    register_internal_serializable(function._api_export_path, function)
+    return function
+
+
 def install() -> None:
-    from keras.src.losses import losses
+    from keras.src.losses import ALL_OBJECTS, losses
     from keras.src.metrics import accuracy_metrics
     from keras.src.trainers.data_adapters import data_adapter_utils as adapters
     from keras.src.utils import numerical_utils
 
     for module in losses, accuracy_metrics:
         module.ops = _LabelOps(module.ops)
+    # As a metric, a function in that set is known to be better when lower.
+    ALL_OBJECTS.add(_replace(losses, "sparse_categorical_crossentropy", _noting_ignored_class))
+    for name in "categorical_accuracy", "top_k_categorical_accuracy":
+        _replace(accuracy_metrics, name, _checking_one_hot)
     numerical_utils.to_categorical = _checking_categorical(numerical_utils.to_categorical)
     adapters.class_weight_to_sample_weights = _checking_class_weights(
         adapters.class_weight_to_sample_weights

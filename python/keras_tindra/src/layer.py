@@ -7,16 +7,17 @@ from contextvars import ContextVar
 from typing import Any
 
 from keras.src import tree
-from keras.src.backend.common import is_int_dtype
+from keras.src.backend.common import is_int_dtype, standardize_dtype
 
 from keras_tindra.src import added_losses
-from keras_tindra.src.labels import exact, whole
+from keras_tindra.src.labels import exact, ids_of
 from keras_tindra.src.rnn import zero_masked_outputs
-from keras_tindra.src.tensors import convert_to_tensor
+from keras_tindra.src.tensors import unrounded
 from tindra import Array
 
 # Embedding looks ids up with `take`, which would count an id of -1 from the end of the table.
 in_embedding = ContextVar("in_embedding", default=False)
+_called: ContextVar[Any] = ContextVar("called", default=None)
 
 
 def _checking_ids(call: Callable[..., Any]) -> Callable[..., Any]:
@@ -26,17 +27,55 @@ def _checking_ids(call: Callable[..., Any]) -> Callable[..., Any]:
             return call(layer, inputs, *args, **kwargs)
         token = in_embedding.set(True)
         try:
-            return call(layer, whole(inputs, "Embedding: ids"), *args, **kwargs)
+            return call(layer, ids_of(inputs), *args, **kwargs)
         finally:
             in_embedding.reset(token)
 
     return wrapper
 
 
+def _is_embedding(layer: Any) -> bool:
+    return any(kind.__name__ == "Embedding" for kind in type(layer).__mro__)
+
+
+def takes_ids(layer: Any) -> bool:
+    return _is_embedding(layer) or (
+        type(layer).__name__ == "InputLayer" and is_int_dtype(layer.dtype)
+    )
+
+
+def _telling_policy(call: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(call)
+    def wrapper(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        token = _called.set(layer)
+        try:
+            return call(layer, *args, **kwargs)
+        finally:
+            _called.reset(token)
+
+    return wrapper
+
+
+def _sparing_ids(should_cast: Callable[..., bool]) -> Callable[..., bool]:
+    """The inputs of a layer that holds an Embedding may be ids. Its other layers cast their own."""
+
+    @functools.wraps(should_cast)
+    def wrapper(policy: Any, x: Any, autocast: bool, dtype: str) -> bool:
+        if not should_cast(policy, x, autocast, dtype):
+            return False
+        layer = _called.get()
+        rounds = dtype in ("bfloat16", "float16") and standardize_dtype(x.dtype) == "float32"
+        return not (
+            rounds and layer is not None and any(map(_is_embedding, layer._flatten_layers()))
+        )
+
+    return wrapper
+
+
 def _holds_only_ids(symbol: Any) -> bool:
     users = [node.operation for node in symbol._keras_history.operation._outbound_nodes]
-    kinds = [type(user).__mro__ for user in users if isinstance(user, BackendLayer)]
-    return bool(kinds) and all(any(x.__name__ == "Embedding" for x in mro) for mro in kinds)
+    layers = [user for user in users if isinstance(user, BackendLayer)]
+    return bool(layers) and all(map(_is_embedding, layers))
 
 
 def _keeping_inputs_exact(convert: Callable[..., Any]) -> Callable[..., Any]:
@@ -47,7 +86,7 @@ def _keeping_inputs_exact(convert: Callable[..., Any]) -> Callable[..., Any]:
             return converted
         if is_int_dtype(symbol.dtype):
             return exact(given, "integer inputs", symbol.dtype)
-        return convert_to_tensor(given) if _holds_only_ids(symbol) else converted
+        return unrounded(given) if _holds_only_ids(symbol) else converted
 
     @functools.wraps(convert)
     def wrapper(model: Any, flat_inputs: Any) -> Any:
@@ -109,7 +148,7 @@ _WRAPPERS: dict[str, dict[str, Callable[[Any], Any]]] = {
     "Bidirectional": {"__init__": _passing_masks_on, "compute_mask": _leaving_states_out},
     "Embedding": {"call": _checking_ids, "quantized_call": _checking_ids},
     "Functional": {"_convert_inputs_to_tensors": _keeping_inputs_exact},
-    "Layer": {"add_loss": added_losses.noting},
+    "Layer": {"__call__": _telling_policy, "add_loss": added_losses.noting},
     "RNN": {"__init__": _passing_masks_on},
     # Each layer casts its own inputs. A cast before that would round ids and float64 data.
     "Sequential": {"__init__": _setting(autocast=False)},
@@ -127,3 +166,9 @@ class BackendLayer:
         if cls.__module__.startswith("keras.src."):
             for name, wrap in _WRAPPERS.get(cls.__name__, {}).items():
                 setattr(cls, name, wrap(getattr(cls, name)))
+
+
+def install() -> None:
+    from keras.src.dtype_policies import DTypePolicy
+
+    DTypePolicy._should_cast = _sparing_ids(DTypePolicy._should_cast)

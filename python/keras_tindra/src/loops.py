@@ -41,7 +41,7 @@ def _is_keras_own(code: Any) -> bool:
 
 def runs_user_code(callbacks: CallbackList) -> bool:
     """Whether any callback is the user's or holds a function of theirs, which may do anything."""
-    code = [type(callbacks)]
+    code: list[Any] = [type(callbacks)]
     for callback in callbacks.callbacks:
         held = [value for name, value in vars(callback).items() if name != "_model"]
         code += [type(callback), *filter(callable, held)]

@@ -5,15 +5,26 @@ from collections.abc import Callable
 from typing import Any
 
 from keras.src.backend.common import get_keras_mask, set_keras_mask
-from keras.src.metrics import accuracy_metrics, confusion_metrics, iou_metrics, regression_metrics
+from keras.src.losses.loss import squeeze_or_expand_to_same_rank
+from keras.src.metrics import (
+    accuracy_metrics,
+    confusion_metrics,
+    iou_metrics,
+    metrics_utils,
+    regression_metrics,
+)
 
 import tindra
-from keras_tindra.src.labels import whole
+from keras_tindra.src.labels import checked, one_hot_labels, whole
 from keras_tindra.src.ops.numpy.arguments import widened
-from keras_tindra.src.tensors import convert_to_tensor
+from keras_tindra.src.tensors import cast, convert_to_tensor, unrounded
 from tindra import Array
 
 _Update = Callable[..., Any]
+_NO_PROBABILITY = (
+    "The labels of AUC, Precision, Recall and the like must be from 0 to 1, and not NaN or "
+    "masked: as classes they"
+)
 
 
 def _along_first_axes(x: Array, rank: int) -> Array:
@@ -38,25 +49,64 @@ def _skipping_masked(update: _Update) -> _Update:
     return wrapper
 
 
-def _labels(what: str, labels: Any, sample_weight: Any) -> Array:
+def _weighed(labels: Any, sample_weight: Any) -> Array:
     """A label with no weight counts for nothing, so it may be missing."""
-    values = convert_to_tensor(labels)
-    if sample_weight is not None and tindra.isdtype(values.dtype, "real floating"):
+    values = unrounded(labels)
+    if sample_weight is not None:
         weights = convert_to_tensor(sample_weight)
         if weights.shape == values.shape[: weights.ndim]:
-            values = tindra.where(_along_first_axes(weights == 0, values.ndim), 0, values)
-    return whole(values, what)
+            is_void = _along_first_axes(weights == 0, values.ndim)
+            values = tindra.where(is_void, tindra.zeros_like(values), values)
+    return values
 
 
 def _checking_labels(update: _Update) -> _Update:
     @functools.wraps(update)
     def wrapper(metric: Any, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         kind = type(metric).__name__
-        if getattr(metric, "sparse_y_true", True):
-            y_true = _labels(f"{kind}: labels", y_true, sample_weight)
-        if getattr(metric, "sparse_y_pred", False):
-            y_pred = _labels(f"{kind}: with sparse_y_pred, predictions", y_pred, sample_weight)
+        check = whole if getattr(metric, "sparse_y_true", True) else one_hot_labels
+        y_true = check(_weighed(y_true, sample_weight), f"{kind}: labels")
+        # A BinaryIoU makes classes of its scores itself.
+        if getattr(metric, "sparse_y_pred", False) and not hasattr(metric, "threshold"):
+            what = f"{kind}: with sparse_y_pred, predictions"
+            y_pred = whole(_weighed(y_pred, sample_weight), what)
         return update(metric, y_true, y_pred, sample_weight)
+
+    return wrapper
+
+
+def _dropping_void_labels(update: _Update) -> _Update:
+    @functools.wraps(update)
+    def wrapper(metric: Any, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        return update(metric, _weighed(y_true, sample_weight), y_pred, sample_weight)
+
+    return wrapper
+
+
+def _counting_soft_labels(count: _Update) -> _Update:
+    """A label p is a positive of weight p and a negative of weight 1 - p. Keras takes p != 0."""
+
+    @functools.wraps(count)
+    def wrapper(variables: Any, y_true: Any, y_pred: Any, *args: Any, **options: Any) -> Any:
+        if not variables:
+            return count(variables, y_true, y_pred, *args, **options)
+        dtype = next(iter(variables.values())).dtype
+        is_soft = tindra.isdtype(convert_to_tensor(y_true).dtype, "real floating")
+        y_pred, p = squeeze_or_expand_to_same_rank(cast(y_pred, dtype), cast(y_true, dtype))
+        weights: Any = options.get("sample_weight")
+        if weights is not None:  # As Keras aligns them.
+            weights = cast(weights, dtype)[..., None]
+            weights = squeeze_or_expand_to_same_rank(p, weights, expand_rank_1=False)[1]
+            p = tindra.where(weights == 0, 0, p)
+        p = checked(p, (p >= 0) & (p <= 1), _NO_PROBABILITY)
+        if not is_soft:
+            return count(variables, p, y_pred, *args, **options)
+        p, y_pred = (tindra.reshape(x, x.shape or (1,)) for x in (p, y_pred))
+        shares = p if options.get("class_id") is None else p[..., options["class_id"], None]
+        weights = 1 if weights is None else weights
+        options["sample_weight"] = tindra.concat([weights * shares, weights * (1 - shares)])
+        classes = tindra.concat([tindra.ones_like(p), tindra.zeros_like(p)])
+        return count(variables, classes, tindra.concat([y_pred, y_pred]), *args, **options)
 
     return wrapper
 
@@ -81,10 +131,16 @@ def install() -> None:
         confusion_metrics.Recall,
         confusion_metrics.SensitivitySpecificityBase,
         iou_metrics._IoUBase,
+        iou_metrics.BinaryIoU,
     )
     accuracy = accuracy_metrics.SparseCategoricalAccuracy
     accuracy.update_state = _in_32_bits(accuracy.update_state)
-    for kind in *counting, accuracy:
+    for kind in iou_metrics._IoUBase, iou_metrics.BinaryIoU, accuracy:
         kind.update_state = _checking_labels(kind.update_state)
-    for kind in *counting, iou_metrics.BinaryIoU, regression_metrics.RootMeanSquaredError:
+    for kind in accuracy_metrics.CategoricalAccuracy, accuracy_metrics.TopKCategoricalAccuracy:
+        kind.update_state = _dropping_void_labels(kind.update_state)
+    metrics_utils.update_confusion_matrix_variables = _counting_soft_labels(
+        metrics_utils.update_confusion_matrix_variables
+    )
+    for kind in *counting, regression_metrics.RootMeanSquaredError:
         kind.update_state = _skipping_masked(kind.update_state)

@@ -13,7 +13,7 @@ from keras.src.backend import config
 from keras.src.random.seed_generator import global_seed_generator
 
 import tindra
-from keras_tindra.src import ranks
+from keras_tindra.src import labels, ranks
 from keras_tindra.src.feed import Feed
 from keras_tindra.src.logs import Logs
 from keras_tindra.src.python_values import PythonValues
@@ -151,6 +151,7 @@ class Step:
     def _compile(self, function: Callable[..., Any]) -> _Program:
         return _Program(function, self._mode)
 
+    @labels.noting_ignored()
     def _call(self, batch: Any) -> Any:
         if self._mode.eager:
             return self._call_eagerly(batch)

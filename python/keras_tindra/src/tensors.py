@@ -11,7 +11,7 @@ from keras.src.backend.common.dtypes import BOOL_TYPES, FLOAT_TYPES, INT_TYPES, 
 from numpy.typing import NDArray
 
 import tindra
-from keras_tindra.src.host_data import has_gaps, plain
+from keras_tindra.src.host_data import has_gaps, plain, rounds_to_other_integers
 from tindra import Array, _core
 
 _DTYPES = frozenset(BOOL_TYPES + INT_TYPES + FLOAT_TYPES)
@@ -100,7 +100,16 @@ def _python_floats(x: Any) -> Array:
 
 def _weak_floats(values: NDArray[Any]) -> Array:
     """float32 that gives the unrounded `values` if it meets float64."""
-    return _core.weak_floats(tindra.asarray(values, dtype="float32"), tindra.asarray(values))
+    floats = _core.weak_floats(tindra.asarray(values, dtype="float32"), tindra.asarray(values))
+    if rounds_to_other_integers(values):
+        vars(floats)["_hides_integers"] = True
+    return floats
+
+
+def unrounded(x: Any) -> Array:
+    """`x` as an array, which is float64 where float32 would make other ids of its elements."""
+    values = convert_to_tensor(x)
+    return cast(values, "float64") if vars(values).get("_hides_integers") else values
 
 
 def _refuse(received: str) -> NoReturn:

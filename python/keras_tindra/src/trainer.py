@@ -7,6 +7,7 @@ them in place, so no state is passed around and callbacks always see current val
 import warnings
 from typing import Any
 
+import numpy as np
 from keras.src import tree
 from keras.src.backend import config
 from keras.src.backend.common import KerasTensor, StatelessScope
@@ -16,10 +17,11 @@ from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils.traceback_utils import filter_traceback
 
 import tindra
-from keras_tindra.src import downloads, labels, metrics, rank_files, ranks, saving
-from keras_tindra.src.adapters import make_iterator, rows_of, split_rows, weigh_classes
+from keras_tindra.src import downloads, labels, layer, metrics, rank_files, ranks, saving
+from keras_tindra.src.adapters import Wide, make_iterator, rows_of, split_rows, weigh_classes
 from keras_tindra.src.batches import Batches, StreamedBatches, open_batches, to_tensors
 from keras_tindra.src.gradients import variable_grad
+from keras_tindra.src.host_data import rounds_to_other_integers
 from keras_tindra.src.loops import read_outputs, run_epoch, run_predictions, runs_user_code
 from keras_tindra.src.steps import MetricStep, Step, baked_settings, may_read_values
 from keras_tindra.src.symbolic import compute_output_spec
@@ -28,6 +30,7 @@ from tindra import Array
 
 # Keras loads this module after those that these amend, and before it publishes their names.
 labels.install()
+layer.install()
 metrics.install()
 saving.install()
 ranks.share_random_state()
@@ -232,7 +235,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         callbacks: Any = None,
     ) -> Any:
         # Each row is used once, and streamed batches need no program for each number of rows.
-        wide = self._is_wide()
+        wide = self._wide()
         iterator = self._iterator(x, wide=wide, batch_size=batch_size, steps_per_epoch=steps)
         batches = StreamedBatches(iterator, wide)
         if not self.built:
@@ -275,7 +278,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return self._run_one_batch(self.make_test_function(), batch, return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
-        x = to_tensors(x, self._is_wide())
+        x = to_tensors(x, self._wide())
         with turns:
             self._build_for_prediction(x)
             ranks.compare_data("predict_on_batch", x)
@@ -286,14 +289,18 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return make_iterator(*data, steps_per_call=self.steps_per_execution, **options)
 
     def _open(self, *data: Any, are_scored: bool, bytes_taken: int = 0, **options: Any) -> Batches:
-        wide = self._is_wide()
+        wide = self._wide()
         iterator = self._iterator(*data, wide=wide, **options)
         return open_batches(iterator, bytes_taken, wide=wide, are_scored=are_scored)
 
-    def _is_wide(self) -> bool:
-        """Whether it does any work in float64, whose data must then not be narrowed to `floatx`."""
-        parts = [*self._flatten_layers(), *tree.flatten(self.loss)]
-        return any(getattr(part, "dtype", None) == "float64" for part in parts)
+    def _wide(self) -> Wide:
+        """Data is narrowed to `floatx`, but not for work in float64, nor if that changes an id."""
+        layers = self._flatten_layers()
+        parts = [*layers, *tree.flatten(self.loss)]
+        if any(getattr(part, "dtype", None) == "float64" for part in parts):
+            return lambda _: True
+        takes_ids = any(map(layer.takes_ids, layers))
+        return lambda x: takes_ids and rounds_to_other_integers(np.asarray(x))
 
     def _call_in_mode(self, x: Any, training: bool) -> Any:
         return self(x, training=training) if self._call_has_training_arg else self(x)
@@ -315,7 +322,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         batches.rewind()
 
     def _prepare_batch(self, *parts: Any) -> Any:
-        batch = to_tensors(parts, self._is_wide())
+        batch = to_tensors(parts, self._wide())
         self._build_for_training(batch)
         return batch
 
