@@ -117,6 +117,16 @@ AnyResult only_element(Name name, const Array& self) {
   return to_numpy(self).attr("item")();
 }
 
+// Whether Python's `%` operator is what runs, as in `"%.3f" % x`, which prints through `float`.
+bool is_formatting() {
+  const nb::object frame = nb::module_::import_("sys").attr("_getframe")();
+  const nb::object code = frame.attr("f_code").attr("co_code");
+  const int at = nb::cast<int>(frame.attr("f_lasti"));
+  constexpr int kRemainder = 6;
+  return code[at].equal(nb::module_::import_("opcode").attr("opmap")["BINARY_OP"]) &&
+         nb::cast<int>(code[at + 1]) == kRemainder;
+}
+
 int64_t length(const Array& self) {
   if (self.ndim() == 0) fail<TypeError>("len: received a scalar, expected an array with an axis");
   return self.shape()[0];
@@ -153,7 +163,9 @@ void define_reading(nb::class_<Array>& type) {
       .def("__int__", [](const Array& self) { return nb::int_(only_element("int", self)); })
       .def("__float__",
            [](const Array& self) {
-             return nb::float_(only_element("float", outside_gradients("`float` or `math`", self)));
+             const bool is_silent = node_of(self)->is_watched && !is_formatting();
+             return nb::float_(only_element(
+                 "float", is_silent ? outside_gradients("`float` or `math`", self) : self));
            })
       .def(
           "__complex__", [](const Array& self) -> Typed<"complex"> {
@@ -180,7 +192,10 @@ void define_reading(nb::class_<Array>& type) {
           })
       .def("__copy__", [](const Array& self) { return self; })
       .def("__deepcopy__", [](const Array& self, nb::handle) { return self; })
-      .def("__getstate__", [](const Array& self) { return nb::make_tuple(to_numpy(self)); })
+      .def("__getstate__",
+           [](const Array& self) {
+             return nb::make_tuple(to_numpy(outside_gradients("`pickle`", self)));
+           })
       .def("__setstate__", [](Array* self, const nb::tuple& state) {
         new (self) Array(to_array({"unpickling", state[0]}, {}));
       });

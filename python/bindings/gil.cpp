@@ -10,16 +10,38 @@
 namespace tindra::python {
 namespace {
 
-// A handler may do anything, so it runs only once the engine has been left.
-bool is_interrupted(Work work) {
+nb::object handler_of_ctrl_c() { return nb::module_::import_("_signal").attr("getsignal")(SIGINT); }
+
+bool is_handler_due = false;
+
+int call_handler(void* /*unused*/) {
+  is_handler_due = false;
+  try {
+    PyFrameObject* const frame = PyEval_GetFrame();
+    handler_of_ctrl_c()(SIGINT,
+                        frame ? nb::handle(reinterpret_cast<PyObject*>(frame)) : nb::none());
+  } catch (nb::python_error& error) {
+    error.restore();
+    return -1;
+  }
+  return 0;
+}
+
+// A handler may do anything, so it runs only once the engine has been left. One of the user's own
+// may want the work to go on, which therefore stops only at a second Ctrl-C.
+bool is_interrupted() {
   if (syscall(SYS_gettid) != getpid() || !nb::is_alive()) return false;
   const WithGil held;
   if (PyOS_InterruptOccurred() == 0) return false;
   const nb::error_scope pending;
-  const nb::object signals = nb::module_::import_("_signal");
-  const bool raises = signals.attr("getsignal")(SIGINT).is(signals.attr("default_int_handler"));
-  PyErr_SetInterrupt();  // Asking has cleared it.
-  return raises || work == Work::Endless;
+  if (is_handler_due ||
+      handler_of_ctrl_c().is(nb::module_::import_("_signal").attr("default_int_handler"))) {
+    PyErr_SetInterrupt();  // Asking has cleared it.
+    return true;
+  }
+  is_handler_due = true;
+  Py_AddPendingCall(call_handler, nullptr);
+  return false;
 }
 
 void unlocked(FunctionRef<void()> work) {

@@ -73,8 +73,13 @@ void bind_creation(nb::module_& m) {
   define(m, "asarray", as_array, x, named, dtype, device, "copy"_a = nb::none());
   define(
       m, "astype",
-      +[](const Given<"_Like">& a, DType type, bool copy, Place place) {
-        return converted(a, type, place, copy);
+      +[](const Given<"_Like">& a, const Given<"_Type">& asked, bool copy, Place place) {
+        // Python's `float` and `int` ask for a kind, and must not narrow an array that is of it.
+        const DType own = a.as<Operand>().dtype();
+        const bool is_kept =
+            itemsize(own) == 8 &&
+            asked.object.is(nb::handle(is_floating(own) ? &PyFloat_Type : &PyLong_Type));
+        return converted(a, is_kept ? own : asked.as<DType>(), place, copy);
       },
       x, x, named, "copy"_a = true, device);
   for (const char* name : {"zeros", "empty"}) {

@@ -101,10 +101,16 @@ class _Methods:
         return _core.argsort(x, axis=axis)
 
     def astype(self: Any, dtype: _Type, *, copy: bool = True) -> Array:
-        return _core.astype(self, dtype, copy=copy)
+        import numpy as np
+
+        is_code = isinstance(dtype, str) and len(dtype) <= 3
+        return _core.astype(self, np.dtype(dtype) if is_code else dtype, copy=copy)
 
     def clip(self: Any, min: _Like | None = None, max: _Like | None = None) -> Array:
         return _core.clip(self, min, max)
+
+    def conj(self: Any) -> Array:
+        return _core.conj(self)
 
     def copy(self: Any) -> Array:
         return _core.asarray(self, copy=True)
@@ -153,6 +159,9 @@ class _Methods:
     def transpose(self: Any, *axes: _Ints) -> Array:
         order = _spread(axes) if axes else None
         return _core.permute_dims(self, range(self.ndim)[::-1] if order is None else order)
+
+    def __divmod__(self: Any, other: Any) -> tuple[Array, Array]:
+        return self // other, self % other
 
     def __round__(self: Any, ndigits: int | None = None) -> Any:
         return round(self.item(), ndigits)

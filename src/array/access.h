@@ -1,7 +1,7 @@
 // Between the public handles and what they hold.
 #pragma once
 
-#include "ir/node.h"
+#include "array/history.h"
 #include "tindra/array.h"
 #include "tindra/variable.h"
 
@@ -20,14 +20,8 @@ struct detail::Access {
 };
 
 inline const ir::Value& node_of(const Array& array) { return detail::Access::node(array); }
-
-// How long a lazy graph may grow, by the graph's clock: 8,192 nodes, or 256 MiB of data.
-constexpr int64_t kMostLazyAge = 8192;
-// Evaluates `node` if it has that much behind it, so that a loop which never reads stays bounded.
-void limit_history(const ir::Value& node);
-
 inline Array array_of(ir::Value node) {
-  if (!node->traced && node->born < ir::graph_clock() - kMostLazyAge) limit_history(node);
+  if (!node->traced && !node->inputs.empty()) note_lazy_array(node);
   return detail::Access::array(std::move(node));
 }
 

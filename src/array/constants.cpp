@@ -14,9 +14,7 @@ using namespace ir;
 
 // The host may answer otherwise at each run, and the other ranks expect to be met at each.
 bool asks_the_host(const Node& node) {
-  const auto asks = [](const Value& inner) { return asks_the_host(*inner); };
-  return has(node.op, kHasEffects) ||
-         (node.body && std::ranges::any_of(topological_order(node.body->results), asks));
+  return is_or_holds(node, [](const Node& x) { return has(x.op, kHasEffects); });
 }
 
 // With rows of a few elements, both a product and its derivative would waste most of each vector.

@@ -5,6 +5,7 @@
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "ir/scan.h"
+#include "ir/weak.h"
 #include "ir/while_loop.h"
 #include "tindra/ops.h"
 #include "tindra/transforms.h"
@@ -113,14 +114,13 @@ Branch trace_branch(const std::function<Arrays()>& f, const Value& taken) {
 Scanned scan(const std::function<Scanned(const Arrays&, const Arrays&)>& body,
              const Arrays& initial, const Arrays& inputs, const ScanOptions& options) {
   const int64_t length = scan_length(inputs, options.length);
-  Values rows;
-  for (const Array& input : inputs)
-    rows.push_back(parameter({input.dtype(), without_leading(input.shape())}));
+  Values wholes = nodes_of(inputs), rows;
+  for (const Value& whole : wholes) rows.push_back(row_parameter(whole));
   const TracedLoop loop = trace_loop(
       "scan", initial, [&](const Arrays& carry) { return body(carry, arrays_of(rows)); });
+  add_exact_rows(wholes, rows, loop.results);
   const Values results = (options.fuse ? transforms::fused_scan : ir::scan)(
-      {length, options.reverse}, loop.carries, nodes_of(inputs), joined(loop.parameters, rows),
-      loop.results);
+      {length, options.reverse}, loop.carries, wholes, joined(loop.parameters, rows), loop.results);
   return loop.finish(results);
 }
 

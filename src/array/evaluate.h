@@ -1,4 +1,4 @@
-// Computing lazy nodes. But for `settle_checks` and `limit_history`, callers hold the engine's
+// Computing lazy nodes. But for `settle_checks`, callers hold the engine's
 // lock.
 #pragma once
 

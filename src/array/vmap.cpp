@@ -1,12 +1,13 @@
 #include "array/vmap.h"
 
 #include "array/pure_trace.h"
-#include "ir/bodies.h"
-#include "transforms/batching.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "ir/bodies.h"
 #include "ir/builder.h"
+#include "ir/weak.h"
 #include "tindra/ops/manipulation.h"
+#include "transforms/batching.h"
 
 namespace tindra {
 namespace {
@@ -36,11 +37,12 @@ Arrays map_over(const Function& f, const Arrays& arguments, const MappedAxes& in
       fail("vmap: received ", shape[0], " instances along axis ", *axis, " of shape ", x.shape(),
            ", expected ", stacks[0]->shape()[0], ", as in the first mapped argument");
     }
-    instance[i] = array_of(inputs.emplace_back(parameter({x.dtype(), without_leading(shape)})));
+    instance[i] = array_of(inputs.emplace_back(row_parameter(stacks.back())));
   }
   if (inputs.empty()) fail("vmap: received no mapped array, expected at least one");
 
   const Values one = trace_pure("vmap", [&] { return f(instance); });
+  add_exact_rows(stacks, inputs, one);
   const MappedAxes to = one_for_each("out_axes", out_axes(), one.size());
   Arrays results = arrays_of(transforms::batch_all(one, inputs, stacks, stacks[0]->shape()[0]));
   for (std::size_t i = 0; i < results.size(); ++i) {

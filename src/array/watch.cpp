@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "array/access.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
@@ -25,8 +24,6 @@ Watch::Watch() {
 }
 
 Watch::~Watch() {
-  // The gradients of one step of a large model are to stay lazy, and so be computed together.
-  ir::graph_clock() = std::min(ir::graph_clock(), clock_ + kMostLazyAge / 8);
   const std::lock_guard lock(watches_mutex);
   std::erase(watches, this);
   --watches_here;
@@ -38,17 +35,21 @@ ir::Value Watch::add(const ir::Value& x) {
                     "; expected a floating-point one");
   }
   const std::lock_guard lock(watches_mutex);
-  return values_.emplace_back(ir::unary(ir::Op::Copy, x));
+  values_.push_back(ir::unary(ir::Op::Copy, x));
+  values_.back()->is_watched = true;
+  return values_.back();
 }
 
 bool Watch::is_active() { return watches_here > 0; }
 
 bool Watch::may_pass_through(const ir::Node& node) {
+  if (!node.is_watched) return false;
   const std::lock_guard lock(watches_mutex);
   return std::ranges::any_of(watches, [&](const Watch* w) { return node.serial > w->start_; });
 }
 
 bool Watch::passes_through(const ir::Value& node) {
+  if (!node->is_watched) return false;
   ir::Values all;
   {
     const std::lock_guard lock(watches_mutex);

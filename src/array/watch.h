@@ -1,7 +1,7 @@
 // The values that derivatives are being taken with respect to.
 #pragma once
 
-#include "ir/node.h"
+#include "array/history.h"
 
 namespace tindra {
 
@@ -27,7 +27,8 @@ class Watch {
 
  private:
   std::uint64_t start_ = ir::next_serial();
-  std::int64_t clock_ = ir::graph_clock();
+  // The gradients of one step of a large model are to stay lazy, and so be computed together.
+  QuietGrowth growth_{1.0 / 8};
   ir::Values values_;
 };
 

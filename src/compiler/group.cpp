@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/float16.h"
+#include "core/interrupts.h"
 #include "core/text.h"
 #include "device/tuning_table.h"
 #include "ir/ranks.h"
@@ -212,6 +213,7 @@ class Grouper {
   }
 
   void visit(const Value& value) {
+    check_for_interrupt();
     const Node& node = *value;
     if (node.op == Op::WriteRow || (node.size() == 0 && node.op != Op::Get)) return;
     const auto uses = std::move(uses_[&node]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/interrupts.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
 
@@ -57,6 +58,7 @@ class Scheduler {
   }
 
   void place(int number) {
+    check_for_interrupt();
     const Group& group = in_.groups[number];
     Cluster cluster{{number}, 0, group.weight + 1, group.task.node ? number : kNone};
     std::set<int> producers;

@@ -54,10 +54,10 @@ void leave_at_once_if_busy(int status, void* /*unused*/) {
 void set_host_hooks(HostHooks hooks) {
   host = hooks;
   on_exit(leave_at_once_if_busy, nullptr);
-  pthread_atfork(nullptr, nullptr, [] { running_jobs = 0; });
+  pthread_atfork(nullptr, nullptr, [] { running_jobs = committed_jobs = 0; });
 }
 
-void check_for_interrupt(Work work) {
+void check_for_interrupt() {
   ThreadState& state = this_thread;
   if (state.shields > 0) return;
   if (state.stop) {
@@ -65,12 +65,10 @@ void check_for_interrupt(Work work) {
     return;
   }
   if (!host.is_interrupted) return;
-  if (work == Work::Bounded) {
-    const auto now = coarse_time();
-    if (now < state.next_look) return;
-    state.next_look = now + kBetweenLooks;
-  }
-  if (host.is_interrupted(work)) throw Interrupted();
+  const auto now = coarse_time();
+  if (now < state.next_look) return;
+  state.next_look = now + kBetweenLooks;
+  if (host.is_interrupted()) throw Interrupted();
 }
 
 void stop_when(const std::atomic<bool>& flag) { this_thread.stop = &flag; }

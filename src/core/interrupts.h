@@ -11,19 +11,16 @@ namespace tindra {
 // Unwinds work that was asked to stop. It is no std::exception, as nothing may take it for a fault.
 struct Interrupted {};
 
-// A signal handler of the user's own may want the work to go on, so only endless work stops for it.
-enum class Work : bool { Bounded, Endless };
-
 struct HostHooks {
   // Whether the calling thread is to stop. It must not use the engine.
-  bool (*is_interrupted)(Work) = nullptr;
+  bool (*is_interrupted)() = nullptr;
   // Calls its argument without the host's global lock.
   void (*unlocked)(FunctionRef<void()>) = nullptr;
 };
 void set_host_hooks(HostHooks hooks);
 
 // Throws Interrupted if this thread is to stop. It costs a few nanoseconds.
-void check_for_interrupt(Work work = Work::Bounded);
+void check_for_interrupt();
 // Makes this thread, which is none of the host's, stop whenever `flag` is set.
 void stop_when(const std::atomic<bool>& flag);
 

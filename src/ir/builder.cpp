@@ -127,7 +127,7 @@ Value barrier(const Value& x, const Values& earlier) {
 
 Value cast(const Value& x, DType dtype) {
   if (x->dtype() == dtype) return x;
-  if (x->weakness && dtype == DType::Float64) return exact_value(x);
+  if (x->weakness && x->dtype() == DType::Float32 && dtype == DType::Float64) return exact_value(x);
   const bool is_direct = x->dtype() == DType::Float32 || dtype == DType::Float32 ||
                          !(is_half(x->dtype()) || is_half(dtype));
   return make_node(Op::Cast, {dtype, x->shape()}, {is_direct ? x : cast(x, DType::Float32)});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/interrupts.h"
 #include "core/lru_cache.h"
 #include "core/text.h"
 #include "core/vectors.h"
@@ -70,6 +71,7 @@ Values rewrite(const Values& roots, NodePredicate is_leaf, Replacer replace) {
   NodeMap<Value> single;
   NodeMap<Values> several;
   for (const Value& node : topological_order(roots, is_leaf)) {
+    check_for_interrupt();
     Value copy = node;
     if (!is_leaf(*node)) {
       if (node->op == Op::Get && several.contains(node->inputs[0].get())) {
@@ -126,6 +128,12 @@ Closure close_over(const Values& parameters, const Values& results, NodePredicat
   });
   verify(graph);
   return {std::make_shared<Graph>(std::move(graph)), std::move(captured)};
+}
+
+bool is_or_holds(const Node& node, NodePredicate is_wanted) {
+  const auto holds = [&](const Value& inner) { return is_or_holds(*inner, is_wanted); };
+  return is_wanted(node) ||
+         (node.body && std::ranges::any_of(topological_order(node.body->results), holds));
 }
 
 const Node* generated_source(const Node& node) {

@@ -43,6 +43,9 @@ struct Closure {
 
 Closure close_over(const Values& parameters, const Values& results, NodePredicate is_captured);
 
+// Whether `node`, or any node of its body however deep, is as wanted.
+bool is_or_holds(const Node& node, NodePredicate is_wanted);
+
 // The constant or iota that `node` is, or is a short chain of views of; else null.
 const Node* generated_source(const Node& node);
 

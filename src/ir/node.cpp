@@ -20,10 +20,9 @@ Value finish(Value node, Op op, Values inputs, Attributes attributes) {
   // A bad index anywhere ends a While early.
   node->unchecked =
       op == Op::CheckIndex || op == Op::While || (node->body && checks_indices(*node->body));
-  const int64_t now = ++graph_clock();
-  if (!node->inputs.empty()) node->born = now;
+  ++graph_clock();
   for (const Value& input : node->inputs) {
-    node->born = std::min(node->born, input->born);
+    node->is_watched |= input->is_watched;
     node->traced |= input->traced;
     node->unchecked |= input->unchecked;
     if (node->placement == kAnywhere) node->placement = input->placement;

@@ -49,10 +49,12 @@ std::uint64_t next_serial();
 
 // Counts the nodes that this thread has made, and in the same units the data.
 int64_t& graph_clock();
-constexpr int64_t kNeverBorn = INT64_MAX;
 
 // See weak.h.
 struct Weakness {
+  // A bool or an index that was decided in float32, and so does not go with exact values.
+  static constexpr int kRounded = -1;
+
   int depth = 0;              // Of the weak nodes that lead to this one. 0 if it is not weak.
   bool holds_arrays = false;  // Whether its exact value needs arrays that are not weak.
   double number = 0;          // A Constant's exact value.
@@ -87,10 +89,9 @@ struct Node {
   Weakness weakness;
 
   std::uint64_t serial = 0;  // Grows with the time of creation.
-  // The graph's clock when the oldest node behind it that has no data was made.
-  int64_t born = kNeverBorn;
 
   int placement = kAnywhere;  // The device it is pinned to, itself or through an input.
+  bool is_watched = false;    // Whether it depends on a value that a derivative was taken by.
   bool traced = false;        // Whether it depends on a Parameter.
   bool unchecked = false;  // Whether it depends on an index check that is not known to have passed.
 

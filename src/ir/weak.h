@@ -1,6 +1,7 @@
 // Weak float32 values: those that are float32 only by default, as a Python float or a list of them
 // is. They stand for their float64 values, which a cast to float64 gives in place of rounded ones.
-// What is computed from weak values alone is weak too, up to a small depth.
+// What is computed from weak values alone is weak too, up to some depth. That includes comparisons
+// and indices, so that the exact value is that of the same work done wholly in float64.
 #pragma once
 
 #include "ir/node.h"
@@ -12,6 +13,11 @@ Value weak_constant(double value);
 Value weak_cast(const Value& x);
 // Says that the float32 data of a new node are the rounded elements of `exact`.
 void make_weak(Node& data, Value exact);
+
+// A parameter for one row of `whole`, which is weak if that is.
+Value row_parameter(const Value& whole);
+// Adds the exact counterparts of those of `rows` whose exact values `results` use.
+void add_exact_rows(Values& wholes, Values& rows, const Values& results);
 
 // The weakness that a new node takes from its inputs.
 Weakness inherited_weakness(const Node& node);

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "array/contexts.h"
-#include "ops/support.h"
 #include "core/dispatch.h"
+#include "ops/support.h"
 #include "tindra/defaults.h"
 #include "tindra/special.h"
 
@@ -56,7 +56,7 @@ Term::~Term() = default;
 Term Term::given(const Operand& x) {
   if (const auto number = number_of(x)) return *number;
   const Array array = asarray(x);
-  Term term = astype(array, default_float());
+  Term term = convert({}, array, default_float());
   term.whole_ = !is_floating(array.dtype());
   if (term.whole_) term.integers_.emplace(array);
   const ir::Value source = origin(array);

@@ -83,13 +83,23 @@ std::shared_ptr<Storage> Context::arena(int64_t bytes) {
   return arena_;
 }
 
-// A failure of a thread's checks that another thread came upon.
+// The failures of a thread's checks that other work came upon.
 struct Context::Inbox {
   ~Inbox() {
-    if (failure && !failure->is_reported)
-      notify_of_this_rank(cat("a thread ended without meeting its error: ", failure->error));
+    for (const auto& [context, failure] : failures) {
+      if (!failure->is_reported)
+        notify_of_this_rank(cat("a thread ended without meeting its error: ", failure->error));
+    }
   }
-  std::shared_ptr<Verdict> failure;
+
+  void throw_first(const Context* wanted, bool only_guarding) {
+    std::erase_if(failures, [](const auto& each) { return each.second->is_reported; });
+    for (const auto& [context, failure] : failures) {
+      if (context == wanted && (failure->guards_variables || !only_guarding)) failure->check();
+    }
+  }
+
+  std::vector<std::pair<const Context*, std::shared_ptr<Verdict>>> failures;
 };
 
 const std::shared_ptr<Context::Inbox>& Context::inbox() {
@@ -97,23 +107,24 @@ const std::shared_ptr<Context::Inbox>& Context::inbox() {
   return own;
 }
 
-void Context::claim() {
-  const std::shared_ptr<Inbox>& own = inbox();
-  if (pending_ && pending_for_ != own) {
+void Context::claim(bool assigns_unrelated) {
+  if (pending_ && (pending_for_ != inbox() || (assigns_unrelated && !pending_->guards_variables))) {
+    ++statistics.waits;
     queue().synchronize();
-    const std::shared_ptr<Inbox> other = std::move(pending_for_);
-    if (auto verdict = settle_checks(); !verdict->error.empty()) other->failure = verdict;
+    if (auto verdict = settle_checks(); !verdict->error.empty())
+      pending_for_->failures.emplace_back(this, std::move(verdict));
+    pending_for_ = nullptr;
   }
-  if (const auto failure = std::move(own->failure); failure && !failure->is_reported)
-    failure->check();
+  inbox()->throw_first(this, true);
 }
 
-std::shared_ptr<const Verdict> Context::expect_checks() {
+std::shared_ptr<const Verdict> Context::expect_checks(bool guard_variables) {
   claim();
   if (!pending_) {
     pending_ = std::make_shared<Verdict>();
     pending_for_ = inbox();
   }
+  pending_->guards_variables |= guard_variables;
   return pending_;
 }
 
@@ -121,6 +132,7 @@ void Context::synchronize() { download(nullptr, {}, 0); }
 
 void Context::download(void* to, backend::Address from, int64_t bytes) {
   claim();
+  inbox()->throw_first(this, false);
   ++statistics.waits;
   bytes == 0 ? queue().synchronize() : queue().download(to, from, bytes);
   if (pending_) settle_checks()->check();

@@ -17,6 +17,7 @@ struct Verdict {
 
   bool known = false;
   std::string error;
+  bool guards_variables = false;  // Whether a failure holds back assignments.
   mutable bool is_reported = false;
 };
 
@@ -70,12 +71,14 @@ class Context {
   // Work that has been abandoned keeps its own.
   std::shared_ptr<Storage> arena(int64_t bytes);
 
-  // Precedes a thread's work. The device has one fault, so this waits for the checks of any other
-  // thread, and leaves their failure for that one. It throws what has been left for this one.
-  void claim();
+  // Precedes work. The device has one fault, which another call's failure must not have raised. So
+  // this waits for the checks of any other thread and, if the work `assigns_unrelated` variables,
+  // for this thread's own that guard none. A failure is left for its thread's next read, but one
+  // that has held back variables is thrown at its next work.
+  void claim(bool assigns_unrelated = false);
 
   // Says that work with index checks is being queued, and returns their verdict to come.
-  std::shared_ptr<const Verdict> expect_checks();
+  std::shared_ptr<const Verdict> expect_checks(bool guard_variables = false);
 
   // Waits for all queued work. If it raised the fault, clears that and throws IndexError.
   void synchronize();

@@ -95,7 +95,6 @@ class RepeatKernel : public backend::Kernel {
     constexpr int64_t kBetweenChecks = 16;
     if (iterations_ != ir::RepeatLayout::kUnbounded || (iteration + 1) % kBetweenChecks != 0)
       return true;
-    check_for_interrupt(Work::Endless);
     // After a bad index, in the loop or before it, the condition may hold for ever.
     backend::Fault fault;
     device_.queue().download(&fault, device_.fault(), sizeof fault);
@@ -126,6 +125,7 @@ Executable::Executable(const ir::Graph& graph, const compiler::Updates& updates,
                        backend::Device& device, int numbered)
     : device_(device), plan_(compiler::make_plan(graph, updates, device)), numbered_(numbered) {
   for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) {
+    check_for_interrupt();
     backend::Stage& tasks = plan_.stages[stage];
     if (std::ranges::any_of(tasks, assigns_variables))
       first_assigning_stage_ = std::min(first_assigning_stage_, stage);

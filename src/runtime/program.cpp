@@ -5,6 +5,8 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "distributed/world.h"
+#include "ir/graph.h"
+#include "ir/scan.h"
 #include "runtime/check/checking.h"
 #include "runtime/compiling.h"
 #include "runtime/profiler.h"
@@ -35,6 +37,12 @@ Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Conte
     compiler::Partition own = compiler::partition(graph, {world->rank(), world->size()});
     graph_ = std::move(own.graph);
     shared_digest_ = std::move(own.digest);
+  }
+  for (const ir::Value& node : ir::topological_order(graph_.results)) {
+    calls_back_ |= is_or_holds(*node, [](const ir::Node& x) { return x.op == ir::Op::Callback; });
+    may_stop_early_ |= is_or_holds(*node, [](const ir::Node& x) {
+      return x.op == ir::Op::While || (x.op == ir::Op::Scan && x.as<ir::ScanLayout>().stops);
+    });
   }
   compile(graph_);
   for (std::size_t i = 0; i < graph_.results.size() - updates.parameters.size(); ++i) {
@@ -86,7 +94,9 @@ std::shared_ptr<Storage> Program::make_room() {
 
 Storages Program::run(const Storages& arguments, int64_t count) {
   refuse_in_callback();
-  context_.claim();
+  const auto is_suspect = [](const auto& x) { return x->verdict && !x->verdict->known; };
+  const bool assigns = !updates_.parameters.empty();
+  context_.claim(assigns && std::ranges::none_of(arguments, is_suspect));
   if (executable_.use_count() > 1) {  // Abandoned work is still inside its kernels.
     compile(graph_);
     segments_ = 1;
@@ -96,7 +106,7 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   std::vector<backend::Address> external;
   for (const auto& argument : arguments) {
     argument->check_verdict();
-    depends_on_checks |= argument->verdict && !argument->verdict->known;
+    depends_on_checks |= is_suspect(argument);
     external.push_back(argument->address());
   }
   Storages results;
@@ -106,7 +116,7 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   const std::shared_ptr<Storage> room = make_room();
   const backend::Address arena = room->address();
   if (depends_on_checks) {
-    const auto verdict = context_.expect_checks();
+    const auto verdict = context_.expect_checks(assigns);
     for (const auto& result : results) result->verdict = verdict;
   }
 
@@ -157,10 +167,14 @@ void Program::run_on_host(std::vector<backend::Address> buffers,
   using namespace std::chrono_literals;
   int64_t bytes = executable_->arena_bytes();
   for (const auto& storage : held) bytes += storage->bytes();
-  const bool is_small = bytes < (256 << 10) && executable_->launches() < 1000;
-  const auto expected = count * duration_.value_or(is_small ? 10us : 1s);
+  const bool is_small = bytes < (256 << 10);
+  // A loop that may stop takes another time at each run. If small, it can be left at any launch.
+  const auto expected =
+      may_stop_early_
+          ? (is_small ? 1ms : 1s)
+          : count * duration_.value_or(is_small && executable_->launches() < 1000 ? 10us : 1s);
   // A callback expects the caller's thread, and the profiler's lock is the caller's.
-  const bool stays = executable_->waits() || Profiler::get() != nullptr;
+  const bool stays = calls_back_ || context_.reference != nullptr || Profiler::get() != nullptr;
 
   auto work = [executable = executable_, buffers = std::move(buffers), arena,
                held = std::move(held), count] {

@@ -58,6 +58,7 @@ class Program {
   int64_t number_ = 0;
   std::uint64_t last_recording_ = kRecord;
   bool is_profiled_ = false;
+  bool calls_back_ = false, may_stop_early_ = false;
   std::vector<int64_t> result_bytes_;
   static constexpr std::size_t kMostReplays = 16;
   LruCache<Replay> replays_{kMostReplays};

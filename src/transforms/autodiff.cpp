@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/interrupts.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "transforms/cotangent.h"
@@ -95,6 +96,7 @@ Values pull_back(const Values& outputs, const Values& cotangents, const Values& 
   for (const Value& node : order) {
     if (auto found = slices.extract(node.get())) add_to(node, pull_through_slices(found.mapped()));
     if (sources.contains(node.get())) continue;
+    check_for_interrupt();
     if (const auto found = result_totals.find(node.get()); found != result_totals.end()) {
       std::vector<bool> wanted;
       for (const Value& input : node->inputs) wanted.push_back(is_active(input));

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from test_random_graphs import Graph, batches, check, few_seeds
 
 import tindra as t
+from random_graphs import Graph, batches, check, few_seeds
 
 X = np.array([0.3, -1.2, 2.0])
 

@@ -1,6 +1,7 @@
 """A gradient is never cut in silence, and a branch that is not taken has no effect."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -9,7 +10,16 @@ import tindra as td
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
 
-IMPLICIT = [np.exp, np.sum, np.asarray, np.from_dlpack, math.sin, float, lambda x: np.stack([x, x])]
+IMPLICIT = [
+    np.exp,
+    np.sum,
+    np.asarray,
+    np.from_dlpack,
+    math.sin,
+    float,
+    pickle.dumps,
+    lambda x: np.stack([x, x]),
+]
 
 
 @pytest.mark.parametrize("read", IMPLICIT)
@@ -32,10 +42,11 @@ def test_explicit_reads_and_constants_go_on_working():
         y = x * x
         seen.extend([y.item(), y.numpy(), y.tolist(), str(y), f"{y:.1f}", int(y), math.floor(y)])
         seen.extend([float(td.stop_gradient(y)), np.sqrt(other) + 7, float(y > 0) * 9])
+        seen.append("%.1f" % y)  # noqa: UP031
         return y
 
     value, slope = td.value_and_grad(f)(3.0)
-    assert seen == [9, 9, 9, "9.0", "9.0", 9, 9, 9, 9, 9]
+    assert seen == [9, 9, 9, "9.0", "9.0", 9, 9, 9, 9, 9, "9.0"]
     assert (float(value), float(slope)) == (9, 6)
 
 

@@ -66,7 +66,25 @@ def test_a_loop_that_never_reads_lets_its_batches_go(on_cpu):
 def test_a_loop_that_never_reads_computes_as_it_goes(on_cpu):
     device = td.current_device()
     x, before = td.asarray(0), device.statistics().launches
-    for _ in range(20_000):
+    for _ in range(30_000):
         x = x + 1
     assert device.statistics().launches > before
-    assert x.item() == 20_000
+    assert x.item() == 30_000
+
+
+def test_results_that_are_kept_unread_let_their_batches_go(on_cpu):
+    device = td.current_device()
+    batch, before = np.ones(1 << 22, "float32"), device.statistics().bytes_reserved
+    means = [td.mean(td.asarray(batch)) for _ in range(64)]
+    assert device.statistics().bytes_reserved - before < 24 * batch.nbytes
+    assert [mean.item() for mean in means] == [1] * 64
+
+
+def test_a_chain_of_views_does_not_grow(on_cpu):
+    device, x = td.current_device(), td.asarray(np.arange(4))
+    for step in range(80):
+        x = td.flip(x)
+        assert x[0].item() == (0 if step % 2 else 3)
+        if step == 39:
+            before = device.statistics().programs_compiled
+    assert device.statistics().programs_compiled == before

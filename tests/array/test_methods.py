@@ -16,7 +16,7 @@ CALLS = """
     x.clip(-1,1) x.clip(max=0) x.copy() x.round() x.round(1) x.round(-1) x.astype("int32").round(-1)
     x.dot(x[0,0]) x.dot(2) x.repeat(2) x.repeat(2,0) x.take([4,0]) x.take([1],0) x.argsort()
     x.diagonal(0,0,2) x.trace(0,0,2) (x>0).nonzero()[2] abs(x).cumsum().searchsorted(50)
-    x.nbytes x.itemsize round(x.sum(),2) round(x.max())
+    x.astype("f2") x.conj() divmod(x,7)[1] x.nbytes x.itemsize round(x.sum(),2) round(x.max())
 """.split()  # noqa: SIM905
 
 
@@ -38,3 +38,8 @@ def test_a_type_equals_numpys():
     assert td.float32 == np.float32 == td.float32 == np.dtype("float32")
     assert (td.float64, td.bool) == (float, bool)
     assert td.float32 not in (np.float64, float, np.floating, object, None)
+
+
+def test_pythons_types_narrow_nothing():
+    assert td.asarray(np.array([0.1])).astype(float).item() == 0.1
+    assert td.asarray(np.array([2**40 + 5])).astype(int).item() == 2**40 + 5

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from test_random_graphs import Graph, batches, check, few_seeds, next_state
 
 import tindra as t
+from random_graphs import Graph, batches, check, few_seeds, next_state
 
 rng = np.random.default_rng(0)
 

@@ -62,3 +62,28 @@ def test_distributions_keep_the_digits_of_lists_and_of_numpys_numbers(on_cpu):
     for location, value in ([1e9], np.array([1e9 + 3])), (np.float64(1e9), np.float64(1e9 + 3)):
         assert dist.Normal(location, 1).log_prob(value).item() == pytest.approx(expected, 1e-14)
     assert dist.Normal(np.float64(0), 1).log_prob(td.ones(1, dtype="float32")).dtype == td.float32
+
+
+TIMES = [1.7e9 + 30, 1.7e9 + 10, 1.7e9 + 20]
+
+
+@pytest.mark.parametrize(
+    ("ours", "numpys"),
+    [
+        (td.sort, np.sort),
+        (lambda t: t[td.argmin(t)], np.min),
+        (lambda t: td.where(t < 1.7e9 + 15, t, 0), lambda t: np.where(t < 1.7e9 + 15, t, 0)),
+        (td.std, np.std),
+        (lambda t: td.quantile(t, 0.5), np.median),
+        (lambda t: td.linalg.inv(td.eye(3) * t), lambda t: np.linalg.inv(np.diag(t))),
+    ],
+)
+def test_the_exact_value_is_that_of_the_same_work_in_float64(on_cpu, ours, numpys):
+    found = ours(td.asarray(TIMES)) * td.asarray(np.ones(()))
+    np.testing.assert_allclose(found, numpys(np.array(TIMES)), rtol=1e-12)
+
+
+def test_rows_of_a_list_stay_exact_in_scan_and_vmap(device):
+    origin, times = td.asarray(np.float64(1.7e9)), td.asarray(TIMES)
+    assert td.vmap(lambda t: t - origin)(times).tolist() == [30, 10, 20]
+    assert td.scan(lambda total, t: (total + (t - origin), None), origin * 0, times)[0].item() == 60

@@ -36,7 +36,7 @@ _OPEN_MPI = {
 
 
 def environment(**more):
-    paths = [HERE / "scripts", HERE.parent / "python", HERE.parent]
+    paths = [HERE / "scripts"]
     return {
         **os.environ,
         **_OPEN_MPI,

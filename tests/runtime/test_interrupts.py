@@ -62,9 +62,9 @@ def test_a_handler_that_does_not_raise_lets_bounded_work_end():
         threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
         total = t.scan(lambda c, _: (c + 1, None), 0, length=3 * 10**6)[0].item()
         while not seen: pass
-        print(total)
+        print(total, len(seen))
     """
-    assert run_python(script, td.Device("cpu")) == "3000000\n"
+    assert run_python(script, td.Device("cpu")) == "3000000 1\n"
 
 
 @pytest.mark.parametrize("bound", [10**11, 2**63 - 1])
@@ -116,3 +116,13 @@ def test_a_bad_index_spoils_no_array_that_does_not_depend_on_it(device):
     with pytest.raises(IndexError):
         doubled[td.asarray(5)].item()
     assert doubled.tolist() == [0, 2, 4]
+
+
+def test_a_bad_result_that_nobody_reads_costs_no_other_calls_update(device):
+    table, count = td.arange(4.0), td.Variable(0)
+    increment = td.jit(lambda: count.assign(count.value + 1))
+    td.jit(lambda i: table[i])(td.asarray(9))
+    increment.repeat(2)
+    with pytest.raises(IndexError, match="index 9"):
+        device.synchronize()
+    assert int(count.value) == 2

@@ -42,8 +42,8 @@ class LinalgDecompositions : public ::testing::Test {
 TEST_F(LinalgDecompositions, EliminationsAgreeAndSoDoTheirHalves) {
   for (const int64_t n : {1, 6, 13}) {
     for (const ir::Value& node : testing::eliminations(2, n, 3)) {
-      expect_same(node, decompose_linalg(node));
-      expect_same(node, in_halves(*node, 2));
+      for (const ir::Values& other : {decompose_linalg(node), in_halves(*node, 2)})
+        expect_same(node, other);
     }
   }
 }
@@ -53,8 +53,8 @@ TEST_F(LinalgDecompositions, AFailureInAnyColumnSpoilsAllOfThatFactorOnly) {
   for (const double pivot : {-1.0, 0.0, HUGE_VAL}) {
     const Array a = where(eye(5) == 0, 0, where(one_hot == 1, pivot, ones_like(one_hot)));
     const ir::Value node = ir::cholesky(node_of(a));
-    expect_same(node, decompose_linalg(node));
-    expect_same(node, in_halves(*node, 2));
+    for (const ir::Values& other : {decompose_linalg(node), in_halves(*node, 2)})
+      expect_same(node, other);
     EXPECT_EQ(values(sum(isnan(array_of(node)), {1, 2})),
               (std::vector<double>{15, 15, 15, 15, 15, 0}));
   }

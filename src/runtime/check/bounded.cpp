@@ -139,9 +139,8 @@ double sum_error(int64_t terms, DType dtype) {
 
 // Whether it is or holds a product that may use TF32.
 bool is_coarse(const Node& node) {
-  if (node.op == Op::Matmul) return node.as<Precision>().allows_tf32;
-  const auto is_one = [](const Value& x) { return is_coarse(*x); };
-  return node.body && std::ranges::any_of(topological_order(node.body->results), is_one);
+  return is_or_holds(
+      node, [](const Node& x) { return x.op == Op::Matmul && x.as<Precision>().allows_tf32; });
 }
 
 // That an element of its result sums, at most.

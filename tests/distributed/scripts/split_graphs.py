@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from test_random_graphs import Graph
 
 import tindra as td
+from random_graphs import Graph
 from tindra import distributed
 
 RNG = np.random.default_rng(0)
