@@ -85,8 +85,6 @@ TEST_P(Fit, LaterEpochsCompileNothing) {
 }
 
 TEST_P(Fit, NoFractionOrNaNIsTakenForAnIdOrALabel) {
-  const Model scored = Sequential(Input({1}), {Dense(1, "sigmoid")});
-  scored.compile("sgd", "mse", {"auc"});
   for (const double bad : {0.5, double{NAN}}) {
     const Array x = full({2, 1}, bad);
     const auto is_refused = [](const std::function<void()>& work) {
@@ -96,10 +94,25 @@ TEST_P(Fit, NoFractionOrNaNIsTakenForAnIdOrALabel) {
       const Model lookup = Sequential(Input({1}, {.dtype = dtype}), {Embedding(3, 1)});
       EXPECT_TRUE(is_refused([&] { testing::values_of(lookup.predict(x)); }));
     }
-    EXPECT_TRUE(is_refused([&] { static_cast<void>(scored.evaluate(ones({2, 1}), x)); }));
     EXPECT_TRUE(is_refused([&] {
       line(0).fit(ones({2, 1}), x, quiet({.class_weight = {{1, 2}}}));
     }));
+  }
+}
+
+TEST_P(Fit, ASoftLabelIsAPositiveAndANegativeInShares) {
+  const Model model = Sequential(Input({1}), {Activation("linear")});
+  model.compile("sgd", "mse", {"precision", "recall"});
+  const Array scores(std::vector<float>{0.25, 0.75}, {2, 1});
+  const Logs logs = model.evaluate(scores, Array(std::vector<float>{0.3F, 0.9F}, {2, 1}));
+  EXPECT_NEAR(logs["precision"], 0.9, 1e-6);
+  EXPECT_NEAR(logs["recall"], 0.9 / 1.2, 1e-6);
+  for (const double bad : {-1.0, 2.0, double{NAN}}) {
+    EXPECT_TRUE(throws_saying<IndexError>(
+        [&] {
+          static_cast<void>(model.evaluate(scores, full({2, 1}, bad)));
+        },
+        {"from 0 to 1"}));
   }
 }
 

@@ -3,11 +3,11 @@
 #include <limits>
 
 #include "core/text.h"
-#include "nn/exact.h"
 #include "nn/naming.h"
 #include "nn/training/curves.h"
 #include "nn/training/objectives.h"
 #include "nn/training/sample_losses.h"
+#include "ops/support.h"
 #include "tindra/nn/functions.h"
 #include "tindra/ops.h"
 
@@ -74,10 +74,14 @@ Tally binned_tally(int64_t bins, const std::function<Array(const Array&)>& bin_o
     const Array bin = clip(astype(bin_of(p), DType::Int32), 0, bins - 1);
     const Array factors =
         factors_for(p, batch.weights, {batch.predictions.mask}).value_or(ones_like(p));
-    const Array labels =
-        exact_integers(where(factors == 0, 0, matched(batch.targets, p)), DType::Int32, "labels");
-    const Array place = where(isnan(p), 2 * bins, where(labels != 0, bin + bins, bin));
-    return segment_sum(broadcast_to(factors, p.shape()), place, 2 * bins + 1, OutOfRange::Drop);
+    const Array labels = where(factors == 0, 0, matched(batch.targets, p));
+    // The check gives zeros. Adding them keeps it in the program.
+    const Array shares = labels + array_of(ir::require(node_of((labels >= 0) & (labels <= 1)),
+                                                       "labels must be from 0 to 1, and not NaN"));
+    // A soft label is a positive and a negative in shares.
+    const Array places = where(isnan(p), 2 * bins, stack({bin, bin + bins}));
+    const Array counts = stack({factors * (1 - shares), factors * shares});
+    return segment_sum(counts, places, 2 * bins + 1, OutOfRange::Drop);
   };
   return {"", Goal::Max, 2 * bins + 1, of_batch, [result](const std::vector<double>& totals) {
             if (totals.back() != 0) return std::numeric_limits<double>::quiet_NaN();
