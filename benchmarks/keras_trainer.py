@@ -153,10 +153,6 @@ class KerasTrainer:
             self._model.stop_training = stop(ends)
 
         x, y = (array[: steps * self._batch] for array in self._data)
-        if keras.backend.backend() == "tindra":
-            # `end_epoch` could change NumPy's arrays, so `fit` would upload them for each epoch.
-            # Tensors stay on the device, as arrays do in a run that nothing times.
-            x, y = map(keras.ops.convert_to_tensor, (x, y))
         self._model.fit(
             x,
             y,

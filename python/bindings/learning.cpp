@@ -1,6 +1,9 @@
 // What tindra.random and tindra.nn export.
+#include <nanobind/ndarray.h>
 #include "array/access.h"
 #include "bindings.h"
+#include "core/checksum.h"
+#include "ir/builder.h"
 #include "ir/weak.h"
 #include "nn/exact.h"
 #include "tindra/nn/functions.h"
@@ -83,6 +86,13 @@ void bind_functions(nb::module_& m) {
         return ir::make_weak(*node_of(rounded), node_of(exact)), rounded;
       });
   define(m, "exact_integers", nn::exact_integers);
+  define(
+      m, "require", +[](const Array& holds, const std::string& complaint) {
+        return array_of(ir::require(node_of(holds), complaint));
+      });
+  m.def("checksum", [](const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& x) {
+    return checksum({static_cast<const char*>(x.data()), x.nbytes()});
+  });
   define(
       m, "one_hot",
       +[](const Array& indices, int64_t classes, int64_t along, Type type) {

@@ -5,6 +5,7 @@
 #include "array/contexts.h"
 #include "array/evaluate.h"
 #include "array/trace.h"
+#include "core/checksum.h"
 #include "core/text.h"
 #include "distributed/host_collectives.h"
 #include "distributed/world.h"
@@ -63,8 +64,8 @@ void start_alike(std::string_view place, std::string_view description, const Var
 
 std::uint64_t fingerprint_of(const Arrays& arrays) {
   std::string each;
-  for (const Array& x : arrays) each += cat(x.shape(), fingerprint(elements_of(x)));
-  return fingerprint(each);
+  for (const Array& x : arrays) each += cat(x.shape(), checksum(elements_of(x)));
+  return checksum(each);
 }
 
 bool data_differ(std::string_view place, const Arrays& arrays) {

@@ -11,6 +11,7 @@
 #include <set>
 #include <thread>
 
+#include "core/checksum.h"
 #include "core/interrupts.h"
 #include "core/text.h"
 #include "core/thread_pool.h"
@@ -38,17 +39,6 @@ std::string allowed_processors() {
 }
 
 }  // namespace
-
-std::uint64_t fingerprint(std::string_view bytes) {
-  std::uint64_t hash = bytes.size();
-  for (std::size_t at = 0; at < bytes.size(); at += sizeof hash) {
-    std::array<char, sizeof hash> word{};
-    bytes.copy(word.data(), word.size(), at);
-    hash = (hash ^ std::bit_cast<std::uint64_t>(word)) * 0x9e3779b97f4a7c15;
-    hash ^= hash >> 32;
-  }
-  return hash;
-}
 
 struct World::Arrival {
   std::array<char, 80> place;
@@ -100,7 +90,7 @@ void World::wait(std::string_view place, Mpi::Request request, bool may_sleep) {
 
 std::vector<World::Arrival> World::arrive(std::string_view place, std::string_view detail,
                                           std::uint64_t number) {
-  Arrival own{{}, fingerprint(detail), number};
+  Arrival own{{}, checksum(detail), number};
   place.copy(own.place.data(), own.place.size() - 1);
   std::vector<Arrival> all(size());
   wait(place, mpi_->start_gather(&own, sizeof own, all.data()), true);

@@ -76,9 +76,6 @@ class World {
   std::atomic<bool> is_leaving_ = false, has_sums_on_device_ = false;
 };
 
-// Quick, and the same in every build. It tells mistakes apart, and is no defence against anyone.
-std::uint64_t fingerprint(std::string_view bytes);
-
 // The ranks that this process is one of, or null. The first call joins them.
 World* process_world();
 // The same, but null inside a `Local`.

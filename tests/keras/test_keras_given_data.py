@@ -64,7 +64,7 @@ def test_changes_reach_converted_and_split_data_and_class_weights(monkeypatch, s
     assert logs == {"loss": [3, 60], "val_loss": [5, 8]}
 
 
-def test_data_that_cannot_change_is_uploaded_once(monkeypatch, tmp_path):
+def test_data_that_does_not_change_is_uploaded_once(monkeypatch, tmp_path):
     uploads, upload = [], batches.ResidentBatches._upload
     monkeypatch.setattr(
         batches.ResidentBatches, "_upload", lambda self: uploads.append(1) or upload(self)
@@ -81,7 +81,7 @@ def test_data_that_cannot_change_is_uploaded_once(monkeypatch, tmp_path):
     for _ in range(2):  # By the second run the callbacks hold the functions that they choose.
         model.fit(x, x, epochs=2, callbacks=hooks)
     printing = callbacks.LambdaCallback(on_epoch_end=print)
-    model.fit(ops.array(x), ops.array(x), epochs=2, callbacks=[printing])
+    model.fit(x, ops.array(x), epochs=2, callbacks=[printing])
     assert len(uploads) == 3
 
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from keras_tindra.src.host_data import is_pandas, plain
 from keras_tindra.src.labels import classes_of
-from tindra import Array
+from tindra import Array, _core
 
 # Whether a model needs all the bits of this float64 data.
 Wide = Callable[[Any], bool]
@@ -58,6 +58,16 @@ def split_rows(data: Any, validation_split: float) -> tuple[slice, slice]:
     return slice(None, count), slice(count, None)
 
 
+def _checksum(x: Any) -> object:
+    """Equal for equal contents. For data that is not plain numbers it equals nothing."""
+    if x is None or isinstance(x, Array):
+        return None
+    values = plain(x) if isinstance(x, np.ndarray) or is_pandas(x) else None
+    if values is None or values.dtype.kind not in "biuf":
+        return object()
+    return _core.checksum(values.ravel("K").view(np.uint8))
+
+
 class ArrayAdapter(ArrayDataAdapter):  # type: ignore[misc]
     """Arrays that can be read again, and that stay float64 where `wide` says so."""
 
@@ -66,12 +76,22 @@ class ArrayAdapter(ArrayDataAdapter):  # type: ignore[misc]
     ) -> None:
         self._given = data, rows, class_weight
         self._wide = wide
-        self.is_mutable = not all(x is None or isinstance(x, Array) for x in tree.flatten(data))
+        self._checksums: list[Any] | None = None
         super().__init__(**self._arguments(), **options)
         self._sliceables: Any = None
 
-    def read_again(self) -> None:
+    def watch(self) -> None:
+        self._checksums = [_checksum(x) for x in tree.flatten(self._given[0])]
+
+    def follow_changes(self) -> bool:
+        """Reads the arrays again if they are watched and have changed, and says whether it did."""
+        before = self._checksums
+        if before is not None:
+            self.watch()
+        if before == self._checksums:
+            return False
         self._inputs, self._sliceables = ArrayDataAdapter(**self._arguments())._inputs, None
+        return True
 
     def whole(self) -> Any:
         def convert(x: Any) -> Any:

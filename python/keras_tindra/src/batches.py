@@ -51,7 +51,6 @@ class StreamedBatches:
     """Batches from any of Keras's data adapters, uploaded one by one."""
 
     bytes_on_device = 0
-    may_change = False  # Whether a callback runs the user's code, which could write to the arrays.
 
     def __init__(self, iterator: EpochIterator, wide: Wide, are_scored: bool = False) -> None:
         self._iterator = iterator
@@ -80,9 +79,14 @@ class StreamedBatches:
     def rewind(self) -> None:
         self._iterator.reset()
 
+    def watch(self) -> None:
+        """Has `follow_changes` see what a callback writes to the arrays."""
+        if isinstance(self._iterator.data_adapter, ArrayAdapter):
+            self._iterator.data_adapter.watch()
+
     def follow_changes(self) -> None:
-        if self.may_change and isinstance(self._iterator.data_adapter, ArrayAdapter):
-            self._iterator.data_adapter.read_again()
+        if isinstance(self._iterator.data_adapter, ArrayAdapter):
+            self._iterator.data_adapter.follow_changes()
 
     def groups(self, size: int) -> Iterator[tuple[int, list[Any]]]:
         """One epoch: the number of each group's first step, and up to `size` batches."""
@@ -119,8 +123,6 @@ class StreamedBatches:
 class ResidentBatches:
     """Arrays uploaded once, and batched in the order in which Keras's adapter would batch them."""
 
-    may_change = False
-
     def __init__(self, iterator: EpochIterator, wide: Wide) -> None:
         adapter = iterator.data_adapter
         self.steps: int = iterator.num_batches
@@ -142,11 +144,15 @@ class ResidentBatches:
         self._order: NDArray[np.int32] | None = None
         self._feed: Feed | None = None
 
+    def watch(self) -> None:
+        self._iterator.data_adapter.watch()
+
     def follow_changes(self) -> None:
-        if self.may_change and self._iterator.data_adapter.is_mutable:
-            self._iterator.data_adapter.read_again()
+        has_changed = self._iterator.data_adapter.follow_changes()
+        if has_changed:
             self._data = None  # The device may have no room for both.
             self._upload()
+        if ranks.on_any("fit or evaluate", has_changed):
             self.require_alike()
 
     def require_alike(self) -> None:

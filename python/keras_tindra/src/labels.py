@@ -61,10 +61,9 @@ def ids_of(x: Any) -> Array:
     return exact(tindra.where(values < limit, values, math.nan), what)
 
 
-def checked(x: Array, is_valid: Array, what: str) -> Array:
+def checked(x: Array, is_valid: Array, complaint: str) -> Array:
     """`x`, but the device raises an IndexError unless all of `is_valid` holds."""
-    zeros = _core.exact_integers(tindra.where(is_valid, 0, 2), "bool", what)
-    return tindra.where(zeros, tindra.zeros_like(x), x)
+    return tindra.where(_core.require(is_valid, complaint) != 0, tindra.zeros_like(x), x)
 
 
 def one_hot_labels(x: Any, what: str) -> Array:
@@ -72,7 +71,7 @@ def one_hot_labels(x: Any, what: str) -> Array:
     values = convert_to_tensor(x)
     if not tindra.isdtype(values.dtype, "real floating"):
         return values
-    return checked(values, values == values, f"{what} cannot be NaN or masked: as classes they")
+    return checked(values, values == values, f"{what} cannot be NaN or masked")
 
 
 def require_whole(x: Any, what: str) -> None:

@@ -22,8 +22,7 @@ from tindra import Array
 
 _Update = Callable[..., Any]
 _NO_PROBABILITY = (
-    "The labels of AUC, Precision, Recall and the like must be from 0 to 1, and not NaN or "
-    "masked: as classes they"
+    "The labels of AUC, Precision, Recall and the like must be from 0 to 1, and not NaN or masked"
 )
 
 

@@ -140,7 +140,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         )
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches, epochs, add_history=True)
-        batches.may_change = runs_user_code(callbacks)
+        if runs_user_code(callbacks):
+            batches.watch()
         try:
             if validation_data is not None:
                 held = unpack_x_y_sample_weight(validation_data)
@@ -153,7 +154,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                     batch_size=val_size,
                     steps_per_epoch=validation_steps,
                 )
-                self._validation_batches.may_change = batches.may_change
+                if runs_user_code(callbacks):
+                    self._validation_batches.watch()
                 val_x, val_y, val_weight = held if val_rows is None else rows_of(held, val_rows)
 
             self.stop_training = False
@@ -213,7 +215,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches)
         if batches is not self._validation_batches:
-            batches.may_change = runs_user_code(callbacks)
+            if runs_user_code(callbacks):
+                batches.watch()
         self.stop_evaluating = False
         callbacks.on_test_begin()
         batches.follow_changes()
