@@ -29,6 +29,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Werror=switch
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC takes a batched file for a header, and any copied std::optional for uninitialised.
   add_compile_options(-Wno-subobject-linkage -Wno-maybe-uninitialized)
+  # Collecting its garbage less often saves a tenth of its time.
+  add_compile_options(--param=ggc-min-heapsize=600000)
 endif()
 # For code that runs once for each trace or each command, where -O2 gains nothing to be measured.
 set(TINDRA_QUICKLY $<$<CONFIG:Release>:-O1> $<$<CXX_COMPILER_ID:GNU>:-fno-inline-functions-called-once>)

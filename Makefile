@@ -69,7 +69,6 @@ rocm: ## Install ROCm 6's compiler from conda-forge, for `tindra kernels` and it
 pocl: ## Install PoCL 7 from conda-forge, for its test
 	@$(call from_conda,$(POCL_ENV),pocl-cpu=7.1,$(ON_X86))
 
-# Neither apt, pip nor Ninja can run twice in one place, so .ci/run starts with this.
 prepare: build build-tests environments
 	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages races lint tidy
 	@scripts/make-venv $(VENV) test lint
@@ -119,8 +118,8 @@ test-keras: build ## Run Keras's own tests on this backend; FOLDERS and ARGS go 
 		scripts/run_keras_tests.py $(FOLDERS) $(WORKERS) $(ARGS)
 
 test-keras-sample: FRAMEWORKS =
-test-keras-sample: override ARGS += --sample 0.05 -q
-test-keras-sample: test-keras ## The same for a fixed sample, without TensorFlow and PyTorch
+test-keras-sample: override ARGS += --sample 0.05 --seed $(or $(TINDRA_TEST_SAMPLE),0) -q
+test-keras-sample: test-keras ## The same for a sample, without TensorFlow and PyTorch
 
 check-races: RACE_TESTS ?= SweepTemplates.*:On/LinalgKernels.*/opencl:On/Kernels.RunningTotals*/opencl:On/ChainKernels.*/opencl
 check-races: configure ## Look for races and stray accesses in the hand-written kernels, with Oclgrind
@@ -161,12 +160,10 @@ lint-cpp:
 	$(BIN)/python scripts/check_layers.py
 	@clang-format --dry-run --Werror $(call sources,'*.h' '*.cpp' '*.cuh' '*.cl')
 
-# Set FILES to check only some.
-tidy: FILES ?= $(call sources,'*.cpp')
+# It takes the batches that the compiler does. Set FILES to check only some.
 tidy: configure
 	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages tidy
-	cmake --preset tidy -DPython_EXECUTABLE=$(BIN)/python --log-level=WARNING
-	@$(BIN)/python scripts/run_tidy.py --tool $(CLANG_TIDY) --build build/tidy --jobs $(JOBS) $(FILES)
+	@$(BIN)/python scripts/run_tidy.py --tool $(CLANG_TIDY) --build build/dev --jobs $(JOBS) $(FILES)
 
 format: ## Format every source file
 	@scripts/install-packages lint

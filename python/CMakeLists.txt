@@ -10,6 +10,7 @@ if(NOT SKBUILD)
 endif()
 nanobind_add_module(_core ${symbols} NB_SUPPRESS_WARNINGS)
 add_batches(_core "" ${sources})
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(_core PRIVATE tindra)
 

@@ -23,6 +23,7 @@ OPTIONS = [
     "--quiet",
     "--extra-arg=-Wno-unknown-warning-option",
     "--extra-arg=-Wno-ignored-optimization-argument",
+    "--extra-arg=-Wno-unused-command-line-argument",
 ]
 KEPT_SECONDS = 30 * 24 * 3600
 
@@ -39,6 +40,18 @@ def compile_commands(build: Path, files: list[Path]) -> dict[Path, list[Command]
     for command in json.loads((build / "compile_commands.json").read_text()):
         commands.get(Path(command["file"]).resolve(), []).append(command)
     return commands
+
+
+def own_units(build: Path, wanted: list[Path]) -> list[Path]:
+    """The sources and batches that the build compiles, or those that are or hold `wanted` files."""
+    commands = json.loads((build / "compile_commands.json").read_text())
+    units = {Path(c["file"]).resolve() for c in commands if "nanobind" not in c["file"]}
+
+    def is_wanted(unit: Path) -> bool:
+        names = re.findall(r'#include "(.*\.cpp)"', unit.read_text())
+        return unit in wanted or any(file.match(name) for file in wanted for name in names)
+
+    return sorted(filter(is_wanted, units) if wanted else units)
 
 
 def included_files(tool: Path, commands: list[Command], jobs: int) -> dict[Path, set[Path]]:
@@ -99,13 +112,13 @@ def open_cache() -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("files", nargs="*", type=Path, help="by default, all of the project's")
     parser.add_argument("--tool", required=True, help="the clang-tidy to run")
     parser.add_argument("--build", required=True, type=Path, help="has compile_commands.json")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     tool = Path(shutil.which(options.tool) or sys.exit(f"Cannot find {options.tool}")).resolve()
-    files = [file.resolve() for file in options.files]
+    files = own_units(options.build, [file.resolve() for file in options.files])
 
     cache = open_cache()
     keys = fingerprints(tool, options.build, files, options.jobs)

@@ -33,8 +33,8 @@ set_source_files_properties(core/json_parser.cpp PROPERTIES COMPILE_OPTIONS "${T
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(TRANSFORM apart PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM sources ${apart})
-# What runs at every step, or for each element of some data.
-set(hot "/src/(backends/cpu.*|backends/gpu/streams|core|ir|mcmc|mcmc/chain|runtime)/[^/]*$")
+# What runs at every step, or for each node of a graph or element of some data.
+set(hot "/src/(backends/cpu.*|backends/gpu/streams|compiler|ir|mcmc/chain|runtime)/[^/]*$|/(checksum|sha256|thread_pool|interrupts|cpu_runners|diagnostics|mixing)\\.cpp$")
 set(cold ${sources})
 list(FILTER sources INCLUDE REGEX ${hot})
 list(FILTER cold EXCLUDE REGEX ${hot})

@@ -90,8 +90,8 @@ void bind_functions(nb::module_& m) {
       m, "require", +[](const Array& holds, const std::string& complaint) {
         return array_of(ir::require(node_of(holds), complaint));
       });
-  m.def("checksum", [](const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& x) {
-    return checksum({static_cast<const char*>(x.data()), x.nbytes()});
+  m.def("checksum", [](const nb::ndarray<const std::uint8_t, nb::c_contig, nb::device::cpu>& x) {
+    return checksum({reinterpret_cast<const char*>(x.data()), x.nbytes()});
   });
   define(
       m, "one_hot",

@@ -70,7 +70,7 @@ Array Array::to(Device device) const {
 
 void Array::copy_to(void* destination) const {
   if (node_->op == ir::Op::Constant) {
-    std::memcpy(destination, &node_->as<ir::Element>().bits, itemsize(dtype()));
+    std::memcpy(destination, &node_->as<ir::ConstantBits>().bits, itemsize(dtype()));
     return;
   }
   const auto lock = lock_engine();

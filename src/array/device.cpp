@@ -33,8 +33,7 @@ std::vector<runtime::Context*>& contexts() {
 }
 
 // `choose` gives a full name. A device that fails its self-check is refused, and it chooses again.
-int open_device(FunctionRef<std::string()> choose) {
-  const auto lock = lock_engine();
+int find_or_open(FunctionRef<std::string()> choose) {
   for (;;) {
     const std::string name = choose();
     for (int id = 0; id < std::ssize(contexts()); ++id) {
@@ -46,6 +45,14 @@ int open_device(FunctionRef<std::string()> choose) {
     if (fault.empty()) return add_device(std::move(device));
     refuse_device(name, fault);
   }
+}
+
+// A driver takes long to start.
+int open_device(FunctionRef<std::string()> choose) {
+  const auto lock = lock_engine();
+  int id = 0;
+  without_host_lock([&] { id = find_or_open(choose); });
+  return id;
 }
 
 int default_device() {

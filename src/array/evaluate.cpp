@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "array/access.h"
 #include "array/contexts.h"
 #include "array/history.h"
 #include "array/watch.h"

@@ -51,6 +51,7 @@ class WatchedVariables {
     for (std::size_t i = 0; i < variables.size(); ++i) set_value(variables[i], watched_[i]);
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): only an interrupt could, and none is let in.
   ~WatchedVariables() {
     const Uninterrupted whole;
     for (std::size_t i = 0; i < variables_.size(); ++i) {

@@ -50,7 +50,7 @@ class Lowering {
   int compute(Op op, int value, int64_t constant) {
     const DType dtype = loop_.instructions[value].dtype;
     const int other =
-        emit({.kind = Kind::Constant, .dtype = dtype, .attributes = ir::Element{constant}});
+        emit({.kind = Kind::Constant, .dtype = dtype, .attributes = ir::ConstantBits{constant}});
     return emit({.dtype = dtype, .op = op, .operands = {value, other}});
   }
 

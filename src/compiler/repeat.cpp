@@ -35,7 +35,7 @@ Values live_carries(const Values& iteration, const Values& carries,
 
 // The results of a Repeat that stand for those of `scan`. Unused ones are null.
 Values lower_scan(const Node& scan, const std::set<std::size_t>& used) {
-  const ScanLayout layout = scan.as<ScanLayout>();
+  const auto& layout = scan.as<ScanLayout>();
   // The row's index is one more carry, so that every iteration is the same launches.
   Values operands = scan.inputs;
   operands.insert(operands.begin() + static_cast<std::ptrdiff_t>(layout.carries),

@@ -22,7 +22,7 @@ struct Access {
 struct Instruction {
   enum class Kind : std::uint8_t {
     Compute,      // The element-wise `op` of `operands`, with the primitive's `attributes`.
-    Constant,     // The ir::Element in `attributes`.
+    Constant,     // The ir::ConstantBits in `attributes`.
     Position,     // The element number of `access` itself, as int64.
     Load,         // The element at `access`.
     Accumulator,  // In an epilogue, the big operation's result at this position.

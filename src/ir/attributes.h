@@ -70,7 +70,7 @@ class Attributes {
 
 // The attributes of the primitives in builder.h.
 
-struct Element {
+struct ConstantBits {
   int64_t bits;  // Its bytes, in the low bits.
   void describe(Fields& fields) const { fields.number("bits", bits); }
 };

@@ -19,7 +19,7 @@ template <class T>
 Value constant_of(T value) {
   int64_t bits = 0;
   std::memcpy(&bits, &value, sizeof value);
-  return make_node(Op::Constant, {dtype_of<T>(), {}}, {}, Element{bits});
+  return make_node(Op::Constant, {dtype_of<T>(), {}}, {}, ConstantBits{bits});
 }
 
 std::mutex texts_mutex;
@@ -62,7 +62,7 @@ Value parameter(Type type) { return make_node(Op::Parameter, std::move(type)); }
 Value constant(DType dtype, double value) {
   if (is_half(dtype))
     return make_node(Op::Constant, {dtype, {}}, {},
-                     Element{narrow_half(dtype, static_cast<float>(value))});
+                     ConstantBits{narrow_half(dtype, static_cast<float>(value))});
   return dispatch(dtype, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
       using Limits = std::numeric_limits<T>;
@@ -89,9 +89,9 @@ std::optional<double> uniform_value(const Value& x) {
   const Node* node = x.get();
   while (is_view(node->op)) node = node->inputs[0].get();
   if (node->op != Op::Constant) return std::nullopt;
-  if (is_half(node->dtype())) return widen_half(node->dtype(), node->as<Element>().bits);
+  if (is_half(node->dtype())) return widen_half(node->dtype(), node->as<ConstantBits>().bits);
   return dispatch(node->dtype(), [&]<class T>(T value) {
-    std::memcpy(&value, &node->as<Element>().bits, sizeof value);
+    std::memcpy(&value, &node->as<ConstantBits>().bits, sizeof value);
     return static_cast<double>(value);
   });
 }

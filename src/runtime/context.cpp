@@ -9,6 +9,14 @@
 #include "runtime/profiler.h"
 
 namespace tindra::runtime {
+namespace {
+
+void transfer(int64_t bytes, FunctionRef<void()> copy) {
+  constexpr int64_t kQuicklyCopied = 4 << 20;
+  bytes > kQuicklyCopied ? without_host_lock(copy) : copy();
+}
+
+}  // namespace
 
 Storage::Storage(Context& context, int64_t bytes)
     : context_(context), block_(context.allocate(bytes)), bytes_(bytes) {}
@@ -48,7 +56,8 @@ void Storage::copy_from(const Storage& source) {
   verdict = nullptr;
   if (source.context_.queue().is_host()) {
     source.await_verdict();
-    context_.queue().upload(address(), source.address().pointer(), bytes_);
+    transfer(bytes_,
+             [&] { context_.queue().upload(address(), source.address().pointer(), bytes_); });
   } else if (context_.queue().is_host()) {
     source.read(address().pointer());
   } else {
@@ -134,7 +143,7 @@ void Context::download(void* to, backend::Address from, int64_t bytes) {
   claim();
   inbox()->throw_first(this, false);
   ++statistics.waits;
-  bytes == 0 ? queue().synchronize() : queue().download(to, from, bytes);
+  transfer(bytes, [&] { bytes == 0 ? queue().synchronize() : queue().download(to, from, bytes); });
   if (pending_) settle_checks()->check();
 }
 

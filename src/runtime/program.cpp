@@ -53,12 +53,13 @@ Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Conte
 void Program::compile(const ir::Graph& graph) {
   refuse_in_callback();
   const Compiling compiling;
-  auto executable = std::make_shared<Executable>(graph, updates_, context_.device());
-  if (!context_.queue().is_host()) {
-    without_host_lock(
-        [&] { context_.statistics.kernels_compiled += context_.device().finish_preparing(); });
-  }
-  executable->load();
+  std::shared_ptr<Executable> executable;
+  const auto prepare = [&] {
+    executable = std::make_shared<Executable>(graph, updates_, context_.device());
+    context_.statistics.kernels_compiled += context_.device().finish_preparing();
+    executable->load();
+  };
+  context_.queue().is_host() ? prepare() : without_host_lock(prepare);
   replays_ = LruCache<Replay>(kMostReplays);
   executable_ = std::move(executable);
   number_ = ++context_.statistics.programs_compiled;
@@ -154,9 +155,11 @@ Storages Program::run(const Storages& arguments, int64_t count) {
                 : run_once(*replay, next_way(*replay), launch);
     }
   };
-  // A few launches are queued at once, and many wait for room in the device's queue.
+  // A few launches are queued at once, and many wait for room in the device's queue. In a first
+  // run, libraries set themselves up.
   constexpr int64_t kQuicklyQueued = 256;
-  const bool may_wait = is_shared || count * executable_->launches() > kQuicklyQueued;
+  const bool may_wait =
+      is_shared || !replay->has_run || count * executable_->launches() > kQuicklyQueued;
   may_wait ? without_host_lock(run_all) : run_all();
   if (is_shared) results.erase(results.begin());
   return results;

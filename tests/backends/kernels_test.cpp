@@ -120,10 +120,10 @@ TEST_P(Kernels, LongSumsKeepFloat32sAccuracy) {
   };
   // Equal terms are the worst case, as their roundings do not cancel.
   EXPECT_LT(error_of(sum(tenths), kCount), 5e-6);
-  EXPECT_LT(error_of(sum(reshape(tenths, {kCount / 100, 100}), 0), kCount / 100), 5e-6);
+  EXPECT_LT(error_of(sum(reshape(tenths, {kCount / 100, 100}), 0), kCount / 100.0), 5e-6);
   const Array ids(std::vector<int64_t>(kCount / 10), {kCount / 10});
   const ir::Value rows = node_of(reshape(tenths, {kCount / 10, 10}));
-  EXPECT_LT(error_of(array_of(ir::segment(Op::Add, rows, node_of(ids), 2)), kCount / 10), 5e-6);
+  EXPECT_LT(error_of(array_of(ir::segment(Op::Add, rows, node_of(ids), 2)), kCount / 10.0), 5e-6);
 }
 
 TEST_P(Kernels, SegmentsWithAHotIndexAndDroppedOnes) {

@@ -48,7 +48,7 @@ def test_the_doctor_passes_a_healthy_device(cli, device):
 def test_a_recent_pocl_is_kept_from_miscompiling_barriers(cli, only):
     drivers = Path(os.environ.get("TINDRA_TEST_POCL", "absent"), "etc/OpenCL/vendors")
     if not drivers.exists():
-        pytest.skip("TINDRA_TEST_POCL does not name a PoCL; `make test` installs one")
+        pytest.skip("TINDRA_TEST_POCL does not name a PoCL; `make environments` installs one")
     env = {"OCL_ICD_VENDORS": str(drivers), "OCL_ICD_FILENAMES": ""}
     report = cli.json("doctor", "--device=opencl", f"--only={only}", env=env)
     assert report["healthy"] is True, report["first_failure"]

@@ -1,6 +1,9 @@
 """Data is used as it is given: when it changes, batch by batch, and in its own types."""
 
 import functools
+import time
+from operator import attrgetter
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -8,7 +11,7 @@ import pytest
 from keras import callbacks, layers, ops
 from keras_support import assert_same
 
-from keras_tindra.src import batches
+from keras_tindra.src import adapters, batches
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -29,11 +32,16 @@ class ThroughModel(callbacks.Callback):
         double(self.model.given)
 
 
+def through_getter(box):
+    return callbacks.LambdaCallback(on_epoch_end=lambda *_: double(attrgetter("inner")(box)))
+
+
 CHANGERS = {
     "closure": lambda x: callbacks.LambdaCallback(on_epoch_end=lambda *_: double(x)),
     "partial": lambda x: callbacks.LambdaCallback(on_epoch_end=functools.partial(double, x)),
     "schedule": lambda x: callbacks.LearningRateScheduler(lambda n: (n and double(x)) or 0.0),
     "subclass": lambda x: ThroughModel(),
+    "getter": lambda x: through_getter(SimpleNamespace(inner=x)),
     "file": lambda x: callbacks.LambdaCallback(
         on_epoch_end=lambda *_, path=str(x.filename): double(np.load(path, "r+"))
     ),
@@ -80,9 +88,21 @@ def test_data_that_does_not_change_is_uploaded_once(monkeypatch, tmp_path):
     x, model = np.ones((4, 1)), summing()
     for _ in range(2):  # By the second run the callbacks hold the functions that they choose.
         model.fit(x, x, epochs=2, callbacks=hooks)
-    printing = callbacks.LambdaCallback(on_epoch_end=print)
+    printing = callbacks.LambdaCallback(on_epoch_end=lambda *_: print(x))
     model.fit(x, ops.array(x), epochs=2, callbacks=[printing])
     assert len(uploads) == 3
+
+
+def test_a_callback_that_only_keeps_time_costs_no_checksum(monkeypatch):
+    class Timer(callbacks.Callback):
+        def on_epoch_end(self, epoch, logs=None):
+            ends.append(time.monotonic())
+            self.model.stop_training = len(ends) == 2
+
+    monkeypatch.delattr(adapters, "_checksum")
+    x, ends = np.ones((4, 1)), []
+    summing().fit(x, x, epochs=9, callbacks=[Timer()], verbose=0)
+    assert len(ends) == 2
 
 
 def numbered(count):

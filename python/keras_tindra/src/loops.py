@@ -11,6 +11,7 @@ from keras.src.utils.python_utils import is_default
 
 from keras_tindra.src import ranks
 from keras_tindra.src.batches import Batches, StreamedBatches
+from keras_tindra.src.harmless import are_harmless
 from keras_tindra.src.steps import MetricStep, Step
 from keras_tindra.src.turns import turns
 from tindra import Array
@@ -35,17 +36,8 @@ def _needs_every_batch(callback: Any, mode: str) -> bool:
     return not all(is_default(getattr(callback, hook, None)) for hook in hooks)
 
 
-def _is_keras_own(code: Any) -> bool:
-    return str(getattr(code, "__module__", "")).startswith(("keras.", "keras_tindra."))
-
-
-def runs_user_code(callbacks: CallbackList) -> bool:
-    """Whether any callback is the user's or holds a function of theirs, which may do anything."""
-    code: list[Any] = [type(callbacks)]
-    for callback in callbacks.callbacks:
-        held = [value for name, value in vars(callback).items() if name != "_model"]
-        code += [type(callback), *filter(callable, held)]
-    return ranks.on_any("fit or evaluate", not all(map(_is_keras_own, code)))
+def may_change_data(callbacks: CallbackList) -> bool:
+    return ranks.on_any("fit or evaluate", not are_harmless(callbacks))
 
 
 class _BatchHooks:

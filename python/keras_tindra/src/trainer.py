@@ -22,7 +22,7 @@ from keras_tindra.src.adapters import Wide, make_iterator, rows_of, split_rows, 
 from keras_tindra.src.batches import Batches, StreamedBatches, open_batches, to_tensors
 from keras_tindra.src.gradients import variable_grad
 from keras_tindra.src.host_data import rounds_to_other_integers
-from keras_tindra.src.loops import read_outputs, run_epoch, run_predictions, runs_user_code
+from keras_tindra.src.loops import may_change_data, read_outputs, run_epoch, run_predictions
 from keras_tindra.src.steps import MetricStep, Step, baked_settings, may_read_values
 from keras_tindra.src.symbolic import compute_output_spec
 from keras_tindra.src.turns import turns
@@ -140,7 +140,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         )
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches, epochs, add_history=True)
-        if runs_user_code(callbacks):
+        if is_watched := may_change_data(callbacks):
             batches.watch()
         try:
             if validation_data is not None:
@@ -154,7 +154,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
                     batch_size=val_size,
                     steps_per_epoch=validation_steps,
                 )
-                if runs_user_code(callbacks):
+                if is_watched:
                     self._validation_batches.watch()
                 val_x, val_y, val_weight = held if val_rows is None else rows_of(held, val_rows)
 
@@ -214,9 +214,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         )
         self._prepare(batches)
         callbacks = self._callback_list(callbacks, verbose, batches)
-        if batches is not self._validation_batches:
-            if runs_user_code(callbacks):
-                batches.watch()
+        if batches is not self._validation_batches and may_change_data(callbacks):
+            batches.watch()
         self.stop_evaluating = False
         callbacks.on_test_begin()
         batches.follow_changes()

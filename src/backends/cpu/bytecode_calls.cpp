@@ -149,7 +149,8 @@ void CallMaker::add(Calls& calls, const Node& node, char* out, const std::vector
         }));
   } else if (node.op == Op::Constant) {
     calls.push_back(copy(
-        out, reinterpret_cast<char*>(tables_.emplace_back(1, node.as<ir::Element>().bits).data()),
+        out,
+        reinterpret_cast<char*>(tables_.emplace_back(1, node.as<ir::ConstantBits>().bits).data()),
         node.type));
   } else if (node.op == Op::Iota) {
     calls.push_back(

@@ -38,7 +38,8 @@ class TotalsKernel : public backend::Kernel {
  public:
   explicit TotalsKernel(const backend::Task& task)
       : task_(task), combiner_(task.node->as<ir::Combining>().combiner) {
-    std::memcpy(&identity_, &ir::identity_of(combiner_, task.node->dtype())->as<ir::Element>().bits,
+    std::memcpy(&identity_,
+                &ir::identity_of(combiner_, task.node->dtype())->as<ir::ConstantBits>().bits,
                 sizeof(T));
     if (task.node->op == Op::Segment)
       scratch_bytes = 8 * (task.node->inputs[1]->size() + task.node->shape()[0] + 2);

@@ -286,7 +286,7 @@ void TileProgram::Runner::execute(int number, int64_t first, int64_t count) {
   } else if (instruction.kind == Kind::Load) {
     load(number, out, first, count);
   } else if (instruction.kind == Kind::Constant) {
-    kernels_.fill(count, step.size, out, &instruction.attributes.as<ir::Element>().bits);
+    kernels_.fill(count, step.size, out, &instruction.attributes.as<ir::ConstantBits>().bits);
   } else if (instruction.kind == Kind::Position) {
     for_each_patch(
         program_.loop_.extents, instruction.access, first, count, [&](const Patch& patch) {

@@ -167,7 +167,7 @@ class LoopWriter {
       case Kind::Position: return cat("(idx)(", element(instruction.access), ")");
       case Kind::Constant:
         return from_bits(instruction.dtype,
-                         kernel_.word(instruction.attributes.as<ir::Element>().bits,
+                         kernel_.word(instruction.attributes.as<ir::ConstantBits>().bits,
                                       itemsize(instruction.dtype) == 8));
       case Kind::Load: return load(instruction);
       case Kind::Compute: break;
@@ -222,8 +222,8 @@ std::string scalar_code(const ir::Graph& graph, const std::vector<std::string>& 
     if (instruction.kind == Kind::Load) {
       text += definition(loop, i, arguments.at(instruction.access.buffer));
     } else if (instruction.kind == Kind::Constant) {
-      text += definition(loop, i,
-                         literal(instruction.dtype, instruction.attributes.as<ir::Element>().bits));
+      text += definition(
+          loop, i, literal(instruction.dtype, instruction.attributes.as<ir::ConstantBits>().bits));
     } else {
       text += definition(loop, i, compute_code(loop, instruction));
     }
@@ -252,7 +252,7 @@ std::string primitive_code(Op op, DType dtype, const std::vector<std::string>& o
 }
 
 std::string identity_code(Op combiner, DType dtype) {
-  return literal(dtype, ir::identity_of(combiner, dtype)->as<ir::Element>().bits);
+  return literal(dtype, ir::identity_of(combiner, dtype)->as<ir::ConstantBits>().bits);
 }
 
 Loop loading_loop(int buffer, DType dtype, int64_t size) {

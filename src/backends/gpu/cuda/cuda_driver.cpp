@@ -116,7 +116,7 @@ class CudaDriver final : public streams::StreamDriver {
 
   // The library's products may still be running when it is shut down.
   ~CudaDriver() override {
-    if (stream().try_enter()) api().cuStreamSynchronize(stream().handle());
+    if (stream().try_enter()) stream().calls().finish_stream(stream().handle());
   }
   CudaDriver(const CudaDriver&) = delete;
   CudaDriver& operator=(const CudaDriver&) = delete;

@@ -27,7 +27,7 @@ void add_cumulative(StageSource& stage, const backend::Task& task);
 void add_segment(StageSource& stage, const backend::Task& task);
 void add_matmul(StageSource& stage, const backend::Task& task);
 // All of a stage's, so that those that fit side by side run at once.
-void add_sweeps(StageSource& stage, const std::vector<const backend::Task*>& tasks);
+void add_sweeps(StageSource& kernels, const std::vector<const backend::Task*>& tasks);
 
 // From `pass` on, combines the yields of `input`, taken as (outer, length, inner), along the
 // middle.
