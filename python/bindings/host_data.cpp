@@ -1,8 +1,8 @@
 // Between arrays and Python's numbers, sequences and NumPy arrays.
-#include "ops/support.h"
 #include "array/watch.h"
 #include "bindings.h"
 #include "ir/weak.h"
+#include "ops/support.h"
 #include "tindra/ops.h"
 #include "tindra/variable.h"
 

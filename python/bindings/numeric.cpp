@@ -1,8 +1,8 @@
 // Quantiles, the rarer functions of numbers, and remat.
 #include "tindra/numeric.h"
 
-#include "ops/distinct_rows.h"
 #include "bindings.h"
+#include "ops/distinct_rows.h"
 #include "tindra/remat.h"
 
 namespace tindra::python {

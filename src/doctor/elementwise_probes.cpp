@@ -4,8 +4,8 @@
 #include <limits>
 #include <random>
 
-#include "doctor/probes.h"
 #include "core/text.h"
+#include "doctor/probes.h"
 #include "ir/builder.h"
 
 namespace tindra::health {

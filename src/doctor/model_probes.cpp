@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "array/access.h"
-#include "doctor/probes.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "doctor/probes.h"
 #include "ir/builder.h"
 #include "tindra/linalg.h"
 #include "tindra/ops.h"

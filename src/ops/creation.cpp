@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/support.h"
 #include "ir/weak.h"
+#include "ops/support.h"
 
 namespace tindra {
 

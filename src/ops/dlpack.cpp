@@ -2,11 +2,11 @@
 
 #include "array/contexts.h"
 #include "array/evaluate.h"
-#include "ops/support.h"
 #include "array/trace.h"
 #include "backends/gpu/cuda/api.h"
 #include "backends/gpu/driver_kinds.h"
 #include "core/interrupts.h"
+#include "ops/support.h"
 
 namespace tindra {
 namespace {

@@ -2,8 +2,8 @@
 // stacks.
 #pragma once
 
-#include "ops/support.h"
 #include "ir/linalg.h"
+#include "ops/support.h"
 #include "tindra/linalg.h"
 
 namespace tindra::linalg {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "ops/linalg_support.h"
 #include "array/watch.h"
 #include "ir/graph.h"
+#include "ops/linalg_support.h"
 
 namespace tindra::linalg {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "ops/support.h"
 #include "ir/argsort.h"
+#include "ops/support.h"
 
 namespace tindra {
 namespace {

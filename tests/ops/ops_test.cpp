@@ -1,4 +1,5 @@
-// How the operations read in C++. tests/support/operation_table.py checks their values on every device.
+// How the operations read in C++. tests/support/operation_table.py checks their values on every
+// device.
 #include <gtest/gtest.h>
 
 #include "tindra/tindra.h"

@@ -12,7 +12,6 @@ namespace {
 
 using namespace ir;
 
-
 Graph named_results(const Graph& body, const Names& names) {
   Graph graph{body.parameters, {}};
   for (std::size_t i = 0; i < names.size(); ++i) {
