@@ -22,8 +22,10 @@ def pretend(tmp_path_factory):
     if not PRETEND["NVRTC"].exists():
         pytest.skip("there is no NVRTC")
     folder = tmp_path_factory.mktemp("driver")
-    settings = PRETEND["build_driver"](folder, (HERE / "pretend_nccl.c").read_text())
-    (folder / "libnccl.so.2").symlink_to(folder / "libcuda.so.1")
+    # Once loaded, it answers to NCCL's name too, even where a launcher puts the real one first.
+    settings = PRETEND["build_driver"](
+        folder, (HERE / "pretend_nccl.c").read_text(), ["-Wl,-soname,libnccl.so.2"]
+    )
     return {**settings, "TINDRA_DEVICE": "cuda:0", "TINDRA_CACHE_DIR": str(folder / "cache")}
 
 
