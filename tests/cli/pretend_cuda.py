@@ -9,7 +9,7 @@ RELEASE = "581.23.04"
 NVRTC = Path("/usr/local/cuda/lib64/libnvrtc.so.13")
 
 
-def build_driver(folder, more="", options=()):
+def build_driver(folder, more=""):
     """Returns the variables with which a process finds it."""
     source = (HERE / "pretend_cuda.c").read_text() + more
     declared = (HERE.parents[1] / "src/backends/gpu/cuda/api.h").read_text()
@@ -18,7 +18,7 @@ def build_driver(folder, more="", options=()):
         if f"int {name}(" not in source:
             source += f"int {name}(void) {{ return 0; }}\n"
     library = folder / f"libcuda.so.{RELEASE}"
-    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library, *options]
+    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
     subprocess.run(command, input=source, text=True, check=True)
     (folder / "libcuda.so.1").symlink_to(library)
     return {"LD_LIBRARY_PATH": str(folder), "TINDRA_SELF_CHECK": "0"}

@@ -3,7 +3,7 @@
 import runpy
 
 import pytest
-from launching import APART, HERE, launch, source
+from launching import APART, HERE, environment, launch, source
 
 PRETEND = runpy.run_path(HERE.parent / "cli/pretend_cuda.py")
 STEPS = """
@@ -22,10 +22,12 @@ def pretend(tmp_path_factory):
     if not PRETEND["NVRTC"].exists():
         pytest.skip("there is no NVRTC")
     folder = tmp_path_factory.mktemp("driver")
-    # Once loaded, it answers to NCCL's name too, even where a launcher puts the real one first.
-    settings = PRETEND["build_driver"](
-        folder, (HERE / "pretend_nccl.c").read_text(), ["-Wl,-soname,libnccl.so.2"]
-    )
+    settings = PRETEND["build_driver"](folder, (HERE / "pretend_nccl.c").read_text())
+    # Laid out as NCCL's wheel, and ahead of a real one, because wheels are searched first.
+    wheel = folder / "nvidia/nccl/lib"
+    wheel.mkdir(parents=True)
+    (wheel / "libnccl.so.2").symlink_to(folder / "libcuda.so.1")
+    settings["PYTHONPATH"] = f"{folder}:{environment()['PYTHONPATH']}"
     return {**settings, "TINDRA_DEVICE": "cuda:0", "TINDRA_CACHE_DIR": str(folder / "cache")}
 
 
