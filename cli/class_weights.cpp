@@ -5,7 +5,7 @@
 
 #include "core/text.h"
 #include "model_flags.h"
-#include "tindra/ops.h"
+#include "nn/training/class_weights.h"
 
 namespace tindra::cli {
 namespace {
@@ -19,10 +19,7 @@ bool parse(std::string_view text, T& number) {
 
 // How many of the first `rows` rows each class has.
 std::map<std::int64_t, double> count_classes(const Array& targets, std::int64_t rows) {
-  const DeviceScope on_host{Device("cpu")};
-  const bool is_one_hot = targets.size() > targets.shape()[0];
-  const Array classes = is_one_hot ? argmax(targets, -1) : round(astype(targets, DType::Float64));
-  const auto labels = astype(classes, DType::Int64).to_vector<std::int64_t>();
+  const nn::Classes labels = nn::classes_of(targets, targets.ndim() > 1 ? targets.shape()[1] : 1);
   std::map<std::int64_t, double> counts;
   for (std::int64_t row = 0; row < rows; ++row) ++counts[labels[row]];
   return counts;

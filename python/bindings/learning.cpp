@@ -1,8 +1,6 @@
 // What tindra.random and tindra.nn export.
-#include <nanobind/ndarray.h>
 #include "array/access.h"
 #include "bindings.h"
-#include "core/checksum.h"
 #include "ir/builder.h"
 #include "ir/weak.h"
 #include "nn/exact.h"
@@ -90,9 +88,6 @@ void bind_functions(nb::module_& m) {
       m, "require", +[](const Array& holds, const std::string& complaint) {
         return array_of(ir::require(node_of(holds), complaint));
       });
-  m.def("checksum", [](const nb::ndarray<const std::uint8_t, nb::c_contig, nb::device::cpu>& x) {
-    return checksum({reinterpret_cast<const char*>(x.data()), x.nbytes()});
-  });
   define(
       m, "one_hot",
       +[](const Array& indices, int64_t classes, int64_t along, Type type) {

@@ -7,6 +7,7 @@ namespace tindra::python {
 void bind_distributed(nb::module_& m);
 void bind_numeric(nb::module_& m);
 void bind_signals(nb::module_& m);
+void bind_training(nb::module_& m);
 
 namespace {
 
@@ -52,6 +53,7 @@ void bind(nb::module_& m) {
   bind_statistics(m);
   bind_sampler(m);
   bind_distributed(m);
+  bind_training(m);
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ Logs Model::evaluate(const OneOrMore<Array>& x, const OneOrMore<Array>& y,
   const Rows rows(trainer.arrays_of({x, y, options.sample_weight}));
   trainer.refresh();
   distributed::compare_data("evaluate", rows.arrays);
-  Feed feed(trainer.testing, rows, 0, rows.count, options.batch_size);
+  Feed feed(trainer.testing.cursor, rows, 0, rows.count, options.batch_size);
   return trainer.test(feed);
 }
 
@@ -150,10 +150,11 @@ Arrays Model::predict_outputs(const OneOrMore<Array>& x, int64_t batch_size) con
     fail("predict: received ", x.items.size(), " inputs, expected ", inputs().size());
   const Rows rows(x.items);
   distributed::compare_data("predict", rows.arrays);
-  Feed feed(predictor_of(graph_of(*this)), rows, 0, rows.count, batch_size);
+  Stepper& predictor = predictor_of(graph_of(*this));
+  Feed feed(predictor.cursor, rows, 0, rows.count, batch_size);
   std::vector<Gathered> outputs;
   for (int64_t step = 0; step < feed.steps(); ++step) {
-    const Arrays batch = feed.run(step, step + 1);
+    const Arrays batch = predictor.run(feed, step, step + 1);
     for (std::size_t i = 0; i < batch.size(); ++i) {
       if (step == 0) outputs.emplace_back(batch[i], rows.count);
       outputs[i].append(batch[i]);

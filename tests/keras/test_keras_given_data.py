@@ -60,7 +60,7 @@ def test_fit_sees_what_a_callback_changes(name, tmp_path):
 @pytest.mark.parametrize("streamed", [False, True])
 def test_changes_reach_converted_and_split_data_and_class_weights(monkeypatch, streamed):
     if streamed:
-        monkeypatch.setattr(batches, "_SHARE_OF_MEMORY", 0)
+        monkeypatch.setattr(batches, "fits_on", lambda *_: False)
     x, y = np.array([[3.0], [3.0], [5.0], [5.0]]), np.zeros(4, "int64")
 
     def change(*_):
@@ -163,7 +163,7 @@ def test_a_table_of_mixed_columns_trains():
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_float64_model_gets_its_data_unrounded(monkeypatch, streamed):
     if streamed:
-        monkeypatch.setattr(batches, "_SHARE_OF_MEMORY", 0)
+        monkeypatch.setattr(batches, "fits_on", lambda *_: False)
     model = summing(dtype="float64", loss=keras.losses.MeanAbsoluteError(dtype="float64"))
     x = np.full((2, 1), 1e8 + 0.1)
     for outputs in model.predict(x, verbose=0), model.predict_on_batch(x), model(x):

@@ -129,6 +129,19 @@ def test_float64_ids_are_not_rounded_to_float32(way):
     assert use(table).tolist() == [[2**24 + 1, 1]]
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint64", "float16", "bfloat16", ">f8"])
+def test_class_weights_of_labels_and_of_one_hot_rows(dtype):
+    weigh = keras.src.trainers.data_adapters.data_adapter_utils.class_weight_to_sample_weights
+    labels, by_class = np.array([2, 0, 1, 2]), {"2": 0.5, 0: 3, -1: 7, 9: np.inf}
+    for y in labels, labels[:, None], np.eye(3)[:, labels].T:
+        assert weigh(y.astype(dtype), by_class).tolist() == [0.5, 3, 1, 0.5]
+    assert weigh(labels - 1, by_class).tolist() == [1, 7, 3, 1]
+    with pytest.raises(ValueError, match="one class for each row"):
+        weigh(np.zeros((4, 5, 3), dtype), by_class)
+    with pytest.raises(ValueError, match="whole numbers"):
+        weigh(np.array([[1, 0], [0, np.nan]]), by_class)
+
+
 def test_class_weights_round_no_label_of_a_tensorflow_dataset():
     tf = pytest.importorskip("tensorflow")
 

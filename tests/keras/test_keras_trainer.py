@@ -58,7 +58,7 @@ def test_every_way_of_running_gives_the_same_model(way, monkeypatch):
     if way in ("watched", "grouped"):
         options["callbacks"] = [Recorder()]
     if way == "streamed":
-        monkeypatch.setattr(batches, "_SHARE_OF_MEMORY", 0)
+        monkeypatch.setattr(batches, "fits_on", lambda *_: False)
     data = (ops.array(X), ops.array(Y)) if way == "tensors" else (X, Y)
     assert_same(outcome(model, *data, **options), expected, 1e-5)
 

@@ -46,10 +46,10 @@ std::vector<int> rows_fed(bool streams, bool shuffles, int64_t first, int64_t co
   rows.stay_on_host = streams;
   // As if seven rows filled a part.
   rows.bytes = rows.device.memory() / 16 / 7 * 40;
-  Feed feed(stepper, rows, first, count, 3);
+  Feed feed(stepper.cursor, rows, first, count, 3);
   if (shuffles) feed.shuffle(1);
-  feed.run(0, 3);
-  feed.run(3, feed.steps());
+  stepper.run(feed, 0, 3);
+  stepper.run(feed, 3, feed.steps());
   return seen.value().to_vector<int>();
 }
 
@@ -62,6 +62,29 @@ TEST_P(Fit, AFeedGivesEachRowOnceWhetherOrNotItStreams) {
   EXPECT_EQ(rows_fed(true, true, 5, 26), shuffled);
   EXPECT_EQ(rows_fed(false, false, 5, 26), in_order);
   EXPECT_EQ(rows_fed(true, false, 5, 26), in_order);
+}
+
+TEST_P(Fit, FeedsThatShareACursorKeepTheirOwnPlaces) {
+  Stepper stepper([](const Arrays& batch) { return batch; }, true);
+  const Rows rows({arange(0, 4)});
+  Feed forwards(stepper.cursor, rows, 0, 4, 2), backwards(stepper.cursor, rows, 0, 4, 2);
+  backwards.reorder({3, 2, 1, 0});
+  EXPECT_EQ(stepper.run(backwards, 0, 1)[0].to_vector<int>(), (std::vector{3, 2}));
+  EXPECT_EQ(stepper.run(forwards, 0, 1)[0].to_vector<int>(), (std::vector{0, 1}));
+  EXPECT_EQ(stepper.run(backwards, 1, 2)[0].to_vector<int>(), (std::vector{1, 0}));
+  EXPECT_THROW(forwards.reorder({0, 1}), ValueError);
+  EXPECT_THROW(forwards.next(1, 3), ValueError);
+}
+
+TEST_P(Fit, ClassWeightsTakeAnyIntegerForAClassAndNoNaN) {
+  const Model model = line(0);
+  const Array y(std::vector<float>{-1, 1}, {2, 1});
+  EXPECT_EQ(model.fit(y, y, quiet({.class_weight = {{-1, 5}}}))[0]["loss"], (5 + 1) / 2);
+
+  const Model pair = Sequential(Input({2}), {Dense(2)});
+  pair.compile("sgd", "mse");
+  const Array hot(std::vector<float>{1, 0, 0, NAN}, {2, 2});
+  EXPECT_THROW(pair.fit(ones({2, 2}), hot, quiet({.class_weight = {{1, 2}}})), IndexError);
 }
 
 TEST_P(Fit, ABadLabelIsAnErrorAndLeavesTheWeights) {

@@ -13,27 +13,13 @@ from keras.src.trainers.data_adapters import array_slicing, data_adapter_utils
 from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter, can_convert_arrays
 from keras.src.trainers.data_adapters.tf_dataset_adapter import TFDatasetAdapter
 from keras.src.trainers.epoch_iterator import EpochIterator
-from numpy.typing import NDArray
 
 from keras_tindra.src.host_data import is_pandas, plain
-from keras_tindra.src.labels import classes_of
+from keras_tindra.src.labels import class_weights_of
 from tindra import Array, _core
 
 # Whether a model needs all the bits of this float64 data.
 Wide = Callable[[Any], bool]
-
-
-def weigh_classes(y: Any, class_weight: Any) -> NDArray[Any]:
-    """Each row's weight. Keras loops over rows in Python, so it is asked once for each class."""
-    labels = classes_of(y)
-    if labels.ndim != 1:
-        raise ValueError(
-            f"class_weight needs one class for each row, but the targets have shape {np.shape(y)}"
-        )
-    classes, rows = np.unique(labels, return_inverse=True)
-    of_classes = data_adapter_utils.class_weight_to_sample_weights(classes, class_weight)
-    weights: NDArray[Any] = of_classes[rows]
-    return weights
 
 
 def rows_of(data: Any, rows: slice | None) -> Any:
@@ -119,7 +105,8 @@ class ArrayAdapter(ArrayDataAdapter):  # type: ignore[misc]
         data, rows, class_weight = self._given
         x, y, sample_weight = rows_of(data, rows)
         if class_weight is not None and sample_weight is None and hasattr(y, "__array__"):
-            sample_weight, class_weight = weigh_classes(y, class_weight), None
+            sample_weight = data_adapter_utils.class_weight_to_sample_weights(y, class_weight)
+            class_weight = None
         return {"x": x, "y": y, "sample_weight": sample_weight, "class_weight": class_weight}
 
     def _narrows(self, x: Any) -> bool:
@@ -149,7 +136,7 @@ def _check_classes(adapter: TFDatasetAdapter) -> None:
 
     def checked() -> Iterator[Any]:
         for batch in batches():
-            classes_of(batch[1])
+            class_weights_of(batch[1], {})
             yield batch
 
     adapter.get_numpy_iterator = checked

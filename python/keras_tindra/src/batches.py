@@ -17,14 +17,12 @@ from numpy.typing import NDArray
 import tindra
 from keras_tindra.src import ranks
 from keras_tindra.src.adapters import ArrayAdapter, Wide
-from keras_tindra.src.feed import Feed
+from keras_tindra.src.feed import Cursor, arrays_of
 from keras_tindra.src.host_data import plain
 from keras_tindra.src.steps import MetricStep, Outcome
 from keras_tindra.src.tensors import Variable, convert_to_tensor, default_dtype
 from tindra import Array
-
-# The rest is for the model, its optimizer and its activations.
-_SHARE_OF_MEMORY = 1 / 3
+from tindra._core import Feed, fits_on
 
 
 class Call(NamedTuple):
@@ -142,6 +140,7 @@ class ResidentBatches:
         self._epoch = 0
         self._batch = 0  # With steps_per_epoch, one pass over the rows can span several epochs.
         self._order: NDArray[np.int32] | None = None
+        self._cursor: Cursor | None = None
         self._feed: Feed | None = None
 
     def watch(self) -> None:
@@ -150,7 +149,7 @@ class ResidentBatches:
     def follow_changes(self) -> None:
         has_changed = self._iterator.data_adapter.follow_changes()
         if has_changed:
-            self._data = None  # The device may have no room for both.
+            self._data = self._feed = None  # The device may have no room for both.
             self._upload()
         if ranks.on_any("fit or evaluate", has_changed):
             self.require_alike()
@@ -170,34 +169,34 @@ class ResidentBatches:
 
     def calls(self, step: MetricStep, size: int | None) -> Iterator[Call]:
         """One epoch, in calls of `size` steps, or if that is None of as many as suit the device."""
-        feed = step.feed(self._signature, self._rows, bool(self._shuffle))
-        is_new = self._batch == 0 or feed is not self._feed
-        feed.seek(self._order if is_new else None, self._batch * self._batch_size)
-        self._feed = feed
-        whole_batches, rest = divmod(self._rows, self._batch_size)
-        batches = whole_batches + bool(rest)
-        steps = min(self.steps, batches - self._batch)
-        whole = min(steps, whole_batches - self._batch)
+        cursor = step.cursor(self._signature, bool(self._shuffle))
+        if self._feed is None or self._batch == 0 or cursor is not self._cursor:
+            self._feed = Feed(cursor, arrays_of(self._data), self._batch_size)
+            self._cursor = cursor
+            if self._order is not None:
+                self._feed.reorder(self._order)
+        feed, start = self._feed, self._batch
+        steps = min(self.steps, feed.steps - start)
 
-        def run(first: int, count: int, with_logs: bool) -> Outcome:
-            if repeats := min(count, whole - first):
-                outcome = step.repeat(repeats, feed, self._data, self._batch_size, with_logs)
-            if repeats < count:
-                outcome = step.repeat(1, feed, self._data, rest, with_logs)
+        def run(first: int, end: int, with_logs: bool) -> Outcome:
+            while first < end:
+                count, rows = feed.next(start + first, start + end)
+                outcome = step.repeat(count, cursor, self._data, rows, with_logs)
+                first += count
             return outcome
 
         first = 0
-        for count in feed.paced(steps) if size is None else _divided(steps, size):
-            yield Call(first, first + count - 1, partial(run, first, count))
+        for count in cursor.paced(steps) if size is None else _divided(steps, size):
+            yield Call(first, first + count - 1, partial(run, first, first + count))
             first += count
         if steps < self.steps:
             self._iterator._interrupted_warning()
-        self._batch = (self._batch + steps) % batches
+        self._batch = (start + steps) % feed.steps
         self._end_epoch()
 
     def _upload(self) -> list[Array]:
         self._data = to_tensors(self._iterator.data_adapter.whole(), self._wide)
-        arrays = [x for x in tree.flatten(self._data) if x is not None]
+        arrays = arrays_of(self._data)
         tindra.evaluate(*arrays)
         return arrays
 
@@ -243,9 +242,9 @@ def open_batches(
     adapter = iterator.data_adapter
     if isinstance(adapter, ArrayAdapter):
         needed = sum(map(_bytes_when_dense, tree.flatten(adapter._inputs)))
-        room = _SHARE_OF_MEMORY * tindra.current_device().memory - bytes_taken
+        fits = fits_on(tindra.current_device(), needed + bytes_taken)
         resident = None
-        if needed <= room and adapter._num_samples <= np.iinfo(np.int32).max:
+        if fits and adapter._num_samples <= np.iinfo(np.int32).max:
             with contextlib.suppress(MemoryError):  # Something else may hold the memory.
                 resident = ResidentBatches(iterator, wide)
         # The ranks' devices may differ in their memory, but their steps may not.

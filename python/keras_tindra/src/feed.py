@@ -4,38 +4,28 @@ from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 from keras.src import tree
-from numpy.typing import NDArray
 
 import tindra
+from tindra import Array, _core
 
 # Long enough to hide Python's share of the work, and short enough to answer Ctrl-C at once.
 _SECONDS_PER_CALL = 0.075
 
 
-class Feed:
-    """The order of an epoch's rows and the place reached in it, both on the device."""
+def arrays_of(data: Any) -> list[Array]:
+    return [x for x in tree.flatten(data) if x is not None]
 
-    def __init__(self, rows: int, shuffled: bool) -> None:
-        self._order = tindra.Variable(np.zeros(rows, "int32")) if shuffled else None
-        self._cursor = tindra.Variable(np.zeros((), "int32"))
-        self._steps_per_call: int | None = None
 
-    def seek(self, order: NDArray[np.int32] | None, row: int) -> None:
-        """Moves to a place in `order`, which if None stays as it was."""
-        if self._order is not None and order is not None:
-            self._order.assign(order)
-        self._cursor.assign(np.array(row, "int32"))
+class Cursor(_core.Cursor):
+    """The engine's cursor, for nested data and for steps that are queued from Python."""
 
-    def take(self, data: Any, count: int) -> Any:
+    _steps_per_call: int | None = None
+
+    def batch_of(self, data: Any, count: int) -> Any:
         """The next `count` rows of each array in `data`."""
-        start = self._cursor.value
-        rows = start + tindra.arange(count, dtype="int32")
-        if self._order is not None:
-            rows = tindra.take(self._order.value, rows)
-        self._cursor.assign(start + count)
-        return tree.map_structure(lambda x: tindra.take(x, rows, axis=0), data, none_is_leaf=False)
+        rows = iter(self.take(arrays_of(data), count))
+        return tree.map_structure(lambda _: next(rows), data, none_is_leaf=False)
 
     def paced(self, steps: int) -> Iterator[int]:
         """Divides `steps` among calls, and keeps the host at most two calls ahead of the device."""

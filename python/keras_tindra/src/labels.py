@@ -11,6 +11,7 @@ import numpy as np
 from keras.src import tree
 from keras.src.api_export import register_internal_serializable
 from keras.src.backend.common import KerasTensor, is_int_dtype, standardize_dtype
+from numpy.typing import NDArray
 
 import tindra
 from keras_tindra.src.host_data import plain
@@ -119,20 +120,30 @@ def _checking_categorical(encode: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
-def classes_of(y: Any) -> Any:
-    """The class of each row, for its class weight."""
-    labels = convert_to_numpy(y) if isinstance(y, Array) else plain(y)
-    if labels.ndim > 1 and labels.shape[-1] > 1:
-        labels = np.where(np.isnan(labels).any(axis=-1), np.nan, labels.argmax(axis=-1))[..., None]
-    require_whole(labels, "With class_weight, labels")
-    return labels[..., 0] if labels.ndim > 1 else labels
+def class_weights_of(y: Any, by_class: dict[int, float]) -> NDArray[Any]:
+    """The weight of each label of `y`, or of each of its one-hot vectors."""
+    targets = convert_to_numpy(y) if isinstance(y, Array) else plain(y)
+    # The engine reads neither 16-bit floats nor another byte order on the host.
+    dtype = "float32" if "float16" in targets.dtype.name else targets.dtype.name
+    *shape, width = targets.shape if targets.ndim > 1 else (*targets.shape, 1)
+    data = np.ascontiguousarray(targets, dtype).ravel().view(np.uint8)
+    try:
+        return _core.weigh_targets(data, dtype, width, by_class).reshape(shape)
+    except IndexError as error:
+        raise ValueError(str(error)) from None
 
 
-def _checking_class_weights(weigh: Callable[..., Any]) -> Callable[..., Any]:
+def _weighing_in_engine(weigh: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(weigh)
     def wrapper(y: Any, class_weight: Any) -> Any:
-        classes_of(y)
-        return weigh(y, class_weight)
+        dtype = weigh(np.empty(0), class_weight).dtype  # Keras checks `class_weight` here.
+        weights = class_weights_of(y, {int(key): each for key, each in class_weight.items()})
+        if weights.ndim != 1:
+            raise ValueError(
+                "class_weight needs one class for each row, but the targets have shape "
+                f"{np.shape(y)}"
+            )
+        return weights.astype(dtype)
 
     return wrapper
 
@@ -188,6 +199,6 @@ def install() -> None:
     for name in "categorical_accuracy", "top_k_categorical_accuracy":
         _replace(accuracy_metrics, name, _checking_one_hot)
     numerical_utils.to_categorical = _checking_categorical(numerical_utils.to_categorical)
-    adapters.class_weight_to_sample_weights = _checking_class_weights(
+    adapters.class_weight_to_sample_weights = _weighing_in_engine(
         adapters.class_weight_to_sample_weights
     )

@@ -14,7 +14,7 @@ from keras.src.random.seed_generator import global_seed_generator
 
 import tindra
 from keras_tindra.src import labels, ranks
-from keras_tindra.src.feed import Feed
+from keras_tindra.src.feed import Cursor
 from keras_tindra.src.logs import Logs
 from keras_tindra.src.python_values import PythonValues
 from keras_tindra.src.tensors import Variable
@@ -198,23 +198,23 @@ class MetricStep(Step):
         # A user's own reset may do things that a trace would do only once.
         plain = _resets_are_keras_own(model)
         self.reset_metrics = self._compile(model.reset_metrics) if plain else model.reset_metrics
-        # A feed lasts as long as a program that reads it.
-        self._feeds: WeakValueDictionary[Hashable, Feed] = WeakValueDictionary()
+        # A cursor lasts as long as a program that reads it.
+        self._cursors: WeakValueDictionary[Hashable, Cursor] = WeakValueDictionary()
 
     def __call__(self, batch: Any, with_logs: bool = True) -> Outcome:
         outcome: Outcome = self._on_batch(batch, with_logs)
         return outcome
 
-    def feed(self, signature: Hashable, rows: int, shuffled: bool) -> Feed:
-        """The same feed for data of the same signature, so that its programs serve again."""
-        feed = self._feeds.get(signature)
-        if feed is None:
-            feed = self._feeds[signature] = Feed(rows, shuffled)
-        return feed
+    def cursor(self, signature: Hashable, shuffled: bool) -> Cursor:
+        """The same cursor for data of the same signature, so that its programs serve again."""
+        cursor = self._cursors.get(signature)
+        if cursor is None:
+            cursor = self._cursors[signature] = Cursor(shuffled)
+        return cursor
 
-    def repeat(self, count: int, feed: Feed, data: Any, rows: int, with_logs: bool) -> Outcome:
+    def repeat(self, count: int, cursor: Cursor, data: Any, rows: int, with_logs: bool) -> Outcome:
         """Queues `count` steps, each on the next `rows` rows of `data`."""
-        outcome: Outcome = self._on_feed.repeat(count, feed, data, rows, with_logs)
+        outcome: Outcome = self._on_feed.repeat(count, cursor, data, rows, with_logs)
         return outcome
 
     def read_metrics(self) -> dict[str, Any]:
@@ -234,8 +234,8 @@ class MetricStep(Step):
         with contextlib.nullcontext() if self._mode.eager else self._python_values.recording():
             return Logs.pack(self._model.get_metrics_result())
 
-    def _run_feed(self, feed: Feed, data: Any, rows: int, with_logs: bool) -> Outcome:
-        return self._run_batch(feed.take(data, rows), with_logs)
+    def _run_feed(self, cursor: Cursor, data: Any, rows: int, with_logs: bool) -> Outcome:
+        return self._run_batch(cursor.batch_of(data, rows), with_logs)
 
     def _run_batch(self, batch: Any, with_logs: bool) -> Outcome:
         if _is_empty(batch):  # Its means are NaN, which would stay in the model for good.

@@ -12,13 +12,14 @@ from keras.src import tree
 from keras.src.backend import config
 from keras.src.backend.common import KerasTensor, StatelessScope
 from keras.src.callbacks import CallbackList
+from keras.src.trainers.data_adapters import data_adapter_utils
 from keras.src.trainers.data_adapters.data_adapter_utils import unpack_x_y_sample_weight
 from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils.traceback_utils import filter_traceback
 
 import tindra
 from keras_tindra.src import downloads, labels, layer, metrics, rank_files, ranks, saving
-from keras_tindra.src.adapters import Wide, make_iterator, rows_of, split_rows, weigh_classes
+from keras_tindra.src.adapters import Wide, make_iterator, rows_of, split_rows
 from keras_tindra.src.batches import Batches, StreamedBatches, open_batches, to_tensors
 from keras_tindra.src.gradients import variable_grad
 from keras_tindra.src.host_data import rounds_to_other_integers
@@ -268,7 +269,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         if class_weight is not None:
             if sample_weight is not None:
                 raise ValueError("train_on_batch takes class_weight or sample_weight, not both")
-            sample_weight = weigh_classes(y, class_weight)
+            sample_weight = data_adapter_utils.class_weight_to_sample_weights(y, class_weight)
         batch = self._prepare_batch(x, y, sample_weight)
         return self._run_one_batch(self.make_train_function(), batch, return_dict)
 

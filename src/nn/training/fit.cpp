@@ -7,33 +7,28 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "distributed/host_collectives.h"
-#include "nn/exact.h"
 #include "nn/initializers.h"
 #include "nn/settings.h"
+#include "nn/training/class_weights.h"
 #include "nn/training/progress.h"
 #include "nn/training/replicas.h"
 #include "nn/training/sample_losses.h"
-#include "tindra/ops.h"
 
 namespace tindra::nn {
 namespace {
 
-Array class_weights(const Model& model, const Array& y, const std::map<int64_t, double>& by_class) {
-  constexpr int64_t kMostClasses = 1 << 24;
+Array class_weights(const Model& model, const Array& y, const ClassWeights& by_class) {
   const Symbols outputs = model.outputs();
   if (outputs.size() != 1) fail("fit: class weights need a model with one output");
-  std::vector<float> table;
   for (const auto& [label, weight] : by_class) {
-    if (label < 0 || label >= kMostClasses || !std::isfinite(weight) || weight < 0)
+    if (!std::isfinite(weight) || weight < 0)
       fail("fit: received the weight ", weight, " for the class ", label);
-    table.resize(label + 1, 1);
-    table.back() = static_cast<float>(weight);
   }
-  Array labels = are_labels(y.shape(), outputs[0].shape()) ? y : argmax(y, -1);
-  if (labels.ndim() > 1 && labels.shape().back() == 1) labels = squeeze(labels, -1);
-  labels = exact_integers(labels, DType::Int32, "fit: the labels of class weights");
-  const Array weights = take(Array(table, {std::ssize(table)}), labels, 0, OutOfRange::Drop, 1);
-  return where(labels < 0, 1, weights);
+  const int64_t width = are_labels(y.shape(), outputs[0].shape()) ? 1 : y.shape().back();
+  const std::vector<double> weights = weights_of(classes_of(y, width), by_class);
+  Shape shape = y.shape();
+  if (shape.size() > 1 && shape.back() == width) shape.pop_back();
+  return {std::vector<float>(weights.begin(), weights.end()), shape};
 }
 
 int64_t training_rows(int64_t rows, const FitOptions& options) {
@@ -64,19 +59,20 @@ class EpochLoop {
     Rows weighted = given;
     if (!options.class_weight.empty()) {
       if (data.sample_weight) fail("fit: received both class weights and sample weights");
-      const DeviceScope scope(given.arrays.back().device());
-      weighted.arrays.push_back(class_weights(model, given.arrays.back(), options.class_weight));
+      const Array& y = given.arrays.back();
+      const DeviceScope scope(y.device());
+      weighted.arrays.push_back(class_weights(model, y, options.class_weight).to(y.device()));
       evaluate(weighted.arrays);
     }
-    feed_.emplace(trainer_.training, weighted, 0, kept, size);
+    feed_.emplace(trainer_.training.cursor, weighted, 0, kept, size);
     run_.steps_per_epoch = feed_->steps();
     run_.data = given.arrays;
     if (kept < given.count)
-      validation_.emplace(trainer_.testing, given, kept, given.count - kept, size);
+      validation_.emplace(trainer_.testing.cursor, given, kept, given.count - kept, size);
     run_.validates = validation_ || options.validation_data;
     if (options.validation_data) {
       const Rows held_out(trainer_.arrays_of(*options.validation_data));
-      validation_.emplace(trainer_.testing, held_out, 0, held_out.count, size);
+      validation_.emplace(trainer_.testing.cursor, held_out, 0, held_out.count, size);
       extend(run_.data, held_out.arrays);
       // A mistake in it must not wait for the end of an epoch.
       within("the validation data", [&] { trainer_.check_shapes(held_out.arrays); });
@@ -151,7 +147,7 @@ class EpochLoop {
     }
     if (graph_of(run_.model).trainer != owner_) fail("fit: the model was compiled again meanwhile");
     trainer_.refresh();
-    feed_.value().run(run_.step, last);
+    trainer_.training.run(feed_.value(), run_.step, last);
     run_.step = last;
     const Logs logs = trainer_.train_scores.read();
     if (progress_.has_bar()) progress_.draw(logs);

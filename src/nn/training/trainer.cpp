@@ -113,7 +113,7 @@ Logs Trainer::train_on_batch(const Arrays& batch, int64_t steps) {
 
 Logs Trainer::test(Feed& feed) const {
   test_scores.reset();
-  feed.run(0, feed.steps());
+  testing.run(feed, 0, feed.steps());
   return test_scores.read();
 }
 
