@@ -1,4 +1,6 @@
 // Conversions of plain Python values.
+#include <algorithm>
+
 #include "bindings.h"
 
 namespace tindra::python {
@@ -26,6 +28,16 @@ std::size_t Argument::choice(std::initializer_list<Name> choices) const {
     known += cat(position++ != 0 ? ", '" : "'", name, "'");
   }
   fail(operation, ": received '", given, "', expected one of ", known);
+}
+
+std::size_t Argument::position_in(Name literal) const {
+  const auto given = as<std::string>();
+  const Name names =
+      literal.substr(literal.find('\''), literal.rfind('\'') + 1 - literal.find('\''));
+  const std::size_t found = names.find(cat("'", given, "'"));
+  if (found == Name::npos || given.find(',') != Name::npos)
+    fail(operation, ": received '", given, "', expected one of ", names);
+  return std::ranges::count(names.substr(0, found), ',');
 }
 
 template <>

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/text.h"
+#include "tindra/defaults.h"
 #include "typed.h"
 
 namespace tindra::python {
@@ -40,6 +41,8 @@ struct Argument {
       return object.is_none() ? T() : T(as<typename T::value_type>());
     } else if constexpr (std::is_base_of_v<Argument, T>) {
       return T{*this};
+    } else if constexpr (std::is_enum_v<T> && !std::is_same_v<T, DType>) {
+      return static_cast<T>(position_in(kAnnotation<T>.text));
     } else {
       return convert<T>();
     }
@@ -63,6 +66,8 @@ struct Argument {
  private:
   template <class T>
   [[nodiscard]] T convert() const;
+  // `choice` among the strings of a `Literal[...]`.
+  [[nodiscard]] std::size_t position_in(Name literal) const;
 };
 
 // An argument that the operation converts itself, with its type in Python.
@@ -107,6 +112,21 @@ Typed<annotation> to_python(Typed<annotation> object) {
   return object;
 }
 inline nb::str to_python(std::string_view text) { return nb::str(text.data(), text.size()); }
+// A struct of two to four arrays becomes a tuple.
+template <class Struct>
+requires std::is_aggregate_v<Struct>
+auto to_python(const Struct& arrays) {
+  if constexpr (sizeof(Struct) == 2 * sizeof(Array)) {
+    const auto& [a, b] = arrays;
+    return PairResult(to_python(Arrays{a, b}));
+  } else if constexpr (sizeof(Struct) == 3 * sizeof(Array)) {
+    const auto& [a, b, c] = arrays;
+    return Typed<"tuple[Array, Array, Array]">(to_python(Arrays{a, b, c}));
+  } else {
+    const auto& [a, b, c, d] = arrays;
+    return Typed<"tuple[Array, Array, Array, Array]">(to_python(Arrays{a, b, c, d}));
+  }
+}
 
 // Imported at first need, to keep `import tindra` quick.
 nb::handle numpy();
@@ -121,6 +141,15 @@ Array with_named_type(const Array& x);
 template <class T>
 constexpr bool kIsType = std::is_same_v<T, DType> || std::is_same_v<T, std::optional<DType>>;
 
+// A parameter's value. As in C++, a type that is not given is the default float.
+template <class T>
+T parameter(const Argument& given) {
+  if constexpr (std::is_same_v<T, DType>) {
+    if (given.object.is_none()) return default_float();
+  }
+  return given.as<T>();
+}
+
 // Defines `name` as `f`, with its arguments and its result converted.
 template <class Scope, class R, class... Parameters, class... Annotations>
 void define(Scope& scope, const char* name, R (*f)(Parameters...),
@@ -128,7 +157,7 @@ void define(Scope& scope, const char* name, R (*f)(Parameters...),
   scope.def(
       name,
       [name, f](const Object<Parameters>&... objects) {
-        R result = f(Argument{name, objects}.template as<std::remove_cvref_t<Parameters>>()...);
+        R result = f(parameter<std::remove_cvref_t<Parameters>>({name, objects})...);
         if constexpr (std::is_same_v<R, Array>) {
           if (((kIsType<Parameters> && !objects.is_none()) || ...))
             result = with_named_type(result);

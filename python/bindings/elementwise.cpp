@@ -1,7 +1,6 @@
 #include "tindra/ops/elementwise.h"
 
 #include "bindings.h"
-#include "tindra/numeric.h"
 #include "tindra/ops/creation.h"
 
 namespace tindra::python {
@@ -86,7 +85,6 @@ void bind_elementwise(nb::module_& m) {
   for (const auto& [name, f] : kUnary) define(m, name, f);
   for (const auto& [name, f] : kBinary) define(m, name, f);
   define(m, "clip", clip, nb::arg(), "min"_a = nb::none(), "max"_a = nb::none());
-  define(m, "round_to", round_to);
   define(m, "where", where);
   // There are no complex types.
   define(m, "real", positive);

@@ -21,26 +21,10 @@ void bind_random(nb::module_& m) {
   const nb::kw_only named;
   define(m, "key", random::key);
   define(m, "split_key", random::split, x, "num"_a = 2);
-  define(
-      m, "uniform",
-      +[](const Operand& key, const Shape& size, const Operand& low, const Operand& high,
-          Type type) {
-        return random::uniform(key, size, low, high, type.value_or(default_float()));
-      },
-      x, shape, named, "minval"_a = 0.0, "maxval"_a = 1.0, dtype);
-  define(
-      m, "normal",
-      +[](const Operand& key, const Shape& size, Type type) {
-        return random::normal(key, size, type.value_or(default_float()));
-      },
-      x, shape, named, dtype);
-  define(
-      m, "truncated_normal",
-      +[](const Operand& key, const Shape& size, const Operand& low, const Operand& high,
-          Type type) {
-        return random::truncated_normal(key, size, low, high, type.value_or(default_float()));
-      },
-      x, shape, named, "lower"_a = -2.0, "upper"_a = 2.0, dtype);
+  define(m, "uniform", random::uniform, x, shape, named, "minval"_a = 0.0, "maxval"_a = 1.0, dtype);
+  define(m, "normal", random::normal, x, shape, named, dtype);
+  define(m, "truncated_normal", random::truncated_normal, x, shape, named, "lower"_a = -2.0,
+         "upper"_a = 2.0, dtype);
   define(
       m, "randint",
       +[](const Operand& key, const Shape& size, const Operand& low, const Operand& high,
@@ -88,12 +72,7 @@ void bind_functions(nb::module_& m) {
       m, "require", +[](const Array& holds, const std::string& complaint) {
         return array_of(ir::require(node_of(holds), complaint));
       });
-  define(
-      m, "one_hot",
-      +[](const Array& indices, int64_t classes, int64_t along, Type type) {
-        return nn::one_hot(indices, classes, along, type.value_or(default_float()));
-      },
-      x, "num_classes"_a, named, axis, "dtype"_a = nb::none());
+  define(m, "one_hot", nn::one_hot, x, "num_classes"_a, named, axis, "dtype"_a = nb::none());
   define(
       m, "binary_cross_entropy",
       +[](const Array& scores, const Array& targets, bool logits, double margin) {

@@ -2,6 +2,7 @@
 #include "tindra/linalg.h"
 
 #include "bindings.h"
+#include "tindra/linalg/lu.h"
 
 namespace tindra::python {
 namespace {
@@ -20,29 +21,22 @@ void bind_systems(nb::module_& m) {
   define(m, "cho_solve", linalg::cho_solve, x, x, named, "upper"_a = false);
   define(m, "inv", linalg::inv);
   define(m, "det", linalg::det);
+  define(m, "slogdet", linalg::slogdet);
+  define(m, "lu_factor", linalg::lu_factor);
   define(
-      m, "slogdet", +[](const Array& a) {
-        const auto [sign, logabsdet] = linalg::slogdet(a);
-        return PairResult(to_python(Arrays{sign, logabsdet}));
-      });
+      m, "qr",
+      +[](const Array& a, const Given<"str">& mode) {
+        return linalg::qr(a, mode.choice({"reduced", "complete"}) == 1);
+      },
+      x, named, "mode"_a = "reduced");
 }
 
 void bind_spectra(nb::module_& m) {
   const nb::arg x;
   const nb::kw_only named;
-  define(
-      m, "eigh", +[](const Array& a) {
-        const auto [values, vectors] = linalg::eigh(a);
-        return PairResult(to_python(Arrays{values, vectors}));
-      });
+  define(m, "eigh", linalg::eigh);
   define(m, "eigvalsh", linalg::eigvalsh);
-  define(
-      m, "svd",
-      +[](const Array& a, bool full_matrices) {
-        const auto [u, s, vh] = linalg::svd(a, full_matrices);
-        return Typed<"tuple[Array, Array, Array]">(to_python(Arrays{u, s, vh}));
-      },
-      x, named, "full_matrices"_a = true);
+  define(m, "svd", linalg::svd, x, named, "full_matrices"_a = true);
   define(m, "svdvals", linalg::svdvals);
   define(m, "matrix_rank", linalg::matrix_rank, x, named, "rtol"_a = nb::none());
   define(m, "pinv", linalg::pinv, x, named, "rtol"_a = nb::none());

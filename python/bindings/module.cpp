@@ -8,6 +8,7 @@ void bind_distributed(nb::module_& m);
 void bind_numeric(nb::module_& m);
 void bind_signals(nb::module_& m);
 void bind_training(nb::module_& m);
+void bind_wrapped(nb::module_& m);
 
 namespace {
 
@@ -29,6 +30,16 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   }
 }
 
+// `__all__` lists whatever is defined here, and so `tindra` has it under the same name.
+void bind_main_namespace(nb::module_& m) {
+  const nb::handle names = PyModule_GetDict(m.ptr());
+  const std::size_t earlier = nb::len(names);
+  bind_elementwise(m);
+  bind_operations(m);
+  bind_numeric(m);
+  m.attr("__all__") = nb::object(nb::list(names))[nb::slice(earlier, nb::len(names))];
+}
+
 void bind(nb::module_& m) {
   // Arrays that are still alive at exit are no fault of the program's.
   nb::set_leak_warnings(false);
@@ -40,9 +51,8 @@ void bind(nb::module_& m) {
   bind_dtypes(m);
   bind_devices(m);
   bind_array(m);
-  bind_elementwise(m);
-  bind_operations(m);
-  bind_numeric(m);
+  bind_main_namespace(m);
+  bind_wrapped(m);
   bind_learning(m);
   bind_windows(m);
   bind_callback(m);

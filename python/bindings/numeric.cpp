@@ -1,33 +1,13 @@
-// Quantiles, the rarer functions of numbers, and remat.
+// Quantiles, and the rarer functions of numbers.
 #include "tindra/numeric.h"
 
 #include "bindings.h"
-#include "ops/distinct_rows.h"
-#include "tindra/remat.h"
 
 namespace tindra::python {
-namespace {
 
-template <auto Quantile>
-Array quantile_by_name(const Array& x, const Operand& q, const Axes& axes,
-                       const Given<"_Method">& method, bool keepdims) {
-  const std::size_t choice = method.choice({"linear", "lower", "higher", "midpoint", "nearest"});
-  return Quantile(x, q, axes, static_cast<QuantileMethod>(choice), keepdims);
-}
-
-FourResult distinct_rows_as_list(const Array& matrix, int64_t size) {
-  const auto [values, indices, inverse, counts] = distinct_rows(matrix, size);
-  return to_python(Arrays{values, indices, inverse, counts});
-}
-
-// `f` has its arguments already, as the very objects that the caller passed.
-Arrays call_with_remat(const Given<"Callable[[], Sequence[Array]]">& f, const Arrays& arguments) {
-  return remat([&](const Arrays&) {
-    return Argument{"remat", f.object()}.as<Arrays>();
-  })(arguments);
-}
-
-}  // namespace
+template <>
+inline constexpr auto kAnnotation<QuantileMethod> =
+    Annotation("Literal['linear', 'lower', 'higher', 'midpoint', 'nearest']");
 
 void bind_numeric(nb::module_& m) {
   const nb::arg x;
@@ -36,14 +16,11 @@ void bind_numeric(nb::module_& m) {
   define(m, "gcd", tindra::gcd);
   define(m, "ldexp", tindra::ldexp);
   define(m, "bitcast", bitcast);
-  define(m, "i0", special::i0);
   const auto axis = "axis"_a = nb::none();
   const auto method = "method"_a = "linear";
   const auto keepdims = "keepdims"_a = false;
-  define(m, "quantile", quantile_by_name<quantile>, x, x, named, axis, method, keepdims);
-  define(m, "nanquantile", quantile_by_name<nanquantile>, x, x, named, axis, method, keepdims);
-  define(m, "distinct_rows", distinct_rows_as_list);
-  define(m, "remat", call_with_remat);
+  define(m, "quantile", quantile, x, x, named, axis, method, keepdims);
+  define(m, "nanquantile", nanquantile, x, x, named, axis, method, keepdims);
 }
 
 }  // namespace tindra::python

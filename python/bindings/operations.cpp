@@ -4,20 +4,32 @@
 #include "tindra/ops.h"
 
 namespace tindra::python {
+
+template <>
+inline constexpr auto kAnnotation<OutOfRange> = Annotation("Literal['error', 'drop']");
+template <>
+inline constexpr auto kAnnotation<Combine> =
+    Annotation("Literal['set', 'add', 'multiply', 'max', 'min']");
+template <>
+inline constexpr auto kAnnotation<Side> = Annotation("Literal['left', 'right']");
+
 namespace {
 
 using Type = std::optional<DType>;
 using Place = std::optional<Device>;
 using Axis = std::optional<int64_t>;
-using Mode = Given<"_Mode">;
 
-// Calls `make` with its result pinned to `device`, if there is one.
-template <class F>
-Array on(Place device, const F& make) {
-  if (!device) return make();
-  const DeviceScope scope(*device);
-  return make();
+// `f` with one more parameter: the device that its result is pinned to, if there is one.
+template <auto f, class... Parameters>
+constexpr auto with_device(Array (* /*f*/)(Parameters...)) {
+  return +[](Parameters... arguments, Place device) {
+    std::optional<DeviceScope> scope;
+    if (device) scope.emplace(*device);
+    return f(arguments...);
+  };
 }
+template <auto f>
+constexpr auto kPlaced = with_device<f>(f);
 
 // Arrays are immutable, so a copy is only a new Python object. Keeping the old one keeps the
 // attributes that others have hung on it.
@@ -46,6 +58,12 @@ Operand to_number(const Argument& x) {
   return is_floating(operand.dtype()) ? Operand(x.as<double>()) : Operand(x.as<int64_t>());
 }
 
+Array range(const Given<"float">& start, const Given<"float">& stop, const Given<"float">& step,
+            Type dtype) {
+  const Operand first = stop.object.is_none() ? Operand(0) : to_number(start);
+  return arange(first, to_number(stop.object.is_none() ? start : stop), to_number(step), dtype);
+}
+
 PadWidths to_widths(const Argument& widths) {
   const bool nested =
       widths.is_sequence()
@@ -59,10 +77,6 @@ PadWidths to_widths(const Argument& widths) {
     pairs.emplace_back(pair.front(), pair.back());
   }
   return pairs;
-}
-
-OutOfRange to_mode(const Argument& mode) {
-  return static_cast<OutOfRange>(mode.choice({"error", "drop"}));
 }
 
 void bind_creation(nb::module_& m) {
@@ -82,69 +96,18 @@ void bind_creation(nb::module_& m) {
         return converted(a, is_kept ? own : asked.as<DType>(), place, copy);
       },
       x, x, named, "copy"_a = true, device);
-  for (const char* name : {"zeros", "empty"}) {
-    define(
-        m, name,
-        +[](const Shape& shape, Type type, Place place) {
-          return on(place, [&] { return zeros(shape, type.value_or(default_float())); });
-        },
-        "shape"_a, named, dtype, device);
-  }
-  define(
-      m, "ones",
-      +[](const Shape& shape, Type type, Place place) {
-        return on(place, [&] { return ones(shape, type.value_or(default_float())); });
-      },
-      "shape"_a, named, dtype, device);
-  define(
-      m, "full",
-      +[](const Shape& shape, const Operand& value, Type type, Place place) {
-        return on(place, [&] { return full(shape, value, type); });
-      },
-      "shape"_a, "fill_value"_a, named, dtype, device);
-  for (const char* name : {"zeros_like", "empty_like"}) {
-    define(
-        m, name,
-        +[](const Array& a, Type type, Place place) {
-          return on(place, [&] { return zeros_like(a, type); });
-        },
-        x, named, dtype, device);
-  }
-  define(
-      m, "ones_like",
-      +[](const Array& a, Type type, Place place) {
-        return on(place, [&] { return ones_like(a, type); });
-      },
-      x, named, dtype, device);
-  define(
-      m, "full_like",
-      +[](const Array& a, const Operand& value, Type type, Place place) {
-        return on(place, [&] { return full_like(a, value, type); });
-      },
-      x, "fill_value"_a, named, dtype, device);
-  define(
-      m, "arange",
-      +[](const Given<"float">& start, const Given<"float">& stop, const Given<"float">& step,
-          Type type, Place place) {
-        const Operand first = stop.object.is_none() ? Operand(0) : to_number(start);
-        const Operand end = to_number(stop.object.is_none() ? start : stop);
-        return on(place, [&] { return arange(first, end, to_number(step), type); });
-      },
-      x, "stop"_a = nb::none(), "step"_a = 1, named, dtype, device);
-  define(
-      m, "linspace",
-      +[](double start, double stop, int64_t count, Type type, Place place, bool endpoint) {
-        return on(place, [&] {
-          return linspace(start, stop, count, type.value_or(default_float()), endpoint);
-        });
-      },
-      x, x, "num"_a, named, dtype, device, "endpoint"_a = true);
-  define(
-      m, "eye",
-      +[](int64_t rows, std::optional<int64_t> columns, int64_t k, Type type, Place place) {
-        return on(place, [&] { return eye(rows, columns, k, type.value_or(default_float())); });
-      },
-      x, nb::arg() = nb::none(), named, "k"_a = 0, dtype, device);
+  for (const char* name : {"zeros", "empty"})
+    define(m, name, kPlaced<zeros>, "shape"_a, named, dtype, device);
+  define(m, "ones", kPlaced<ones>, "shape"_a, named, dtype, device);
+  define(m, "full", kPlaced<full>, "shape"_a, "fill_value"_a, named, dtype, device);
+  for (const char* name : {"zeros_like", "empty_like"})
+    define(m, name, kPlaced<zeros_like>, x, named, dtype, device);
+  define(m, "ones_like", kPlaced<ones_like>, x, named, dtype, device);
+  define(m, "full_like", kPlaced<full_like>, x, "fill_value"_a, named, dtype, device);
+  define(m, "arange", kPlaced<range>, x, "stop"_a = nb::none(), "step"_a = 1, named, dtype, device);
+  define(m, "linspace", kPlaced<linspace>, x, x, "num"_a, named, dtype, "endpoint"_a = true,
+         device);
+  define(m, "eye", kPlaced<eye>, x, nb::arg() = nb::none(), named, "k"_a = 0, dtype, device);
   m.def(
       "meshgrid",
       [](const nb::args& vectors, nb::handle indexing) {
@@ -204,12 +167,8 @@ void bind_manipulation(nb::module_& m) {
       x, x, named, no_axis);
   define(
       m, "pad",
-      +[](const Array& a, const Given<"_Ints | Sequence[Sequence[int]]">& widths,
-          const Given<"_PadMode">& mode, const Operand& value) {
-        const std::size_t chosen =
-            mode.choice({"constant", "edge", "reflect", "symmetric", "wrap"});
-        return pad(a, to_widths(widths), static_cast<PadMode>(chosen), value);
-      },
+      +[](const Array& a, const Given<"_Ints | Sequence[Sequence[int]]">& widths, PadMode mode,
+          const Operand& value) { return pad(a, to_widths(widths), mode, value); },
       x, x, named, "mode"_a = "constant", "constant_values"_a = 0);
 }
 
@@ -239,26 +198,13 @@ void bind_reductions(nb::module_& m) {
   define(m, "cumulative_prod", cumulative_prod, x, named, axis, dtype, "include_initial"_a = false);
 }
 
-template <auto f>
-Array segments(const Array& data, const Array& ids, int64_t count, const Mode& mode) {
-  return f(data, ids, count, to_mode(mode));
-}
-
 void bind_indexing(nb::module_& m) {
   const auto mode = "mode"_a = "error";
   const nb::arg x;
   const nb::kw_only named;
-  define(
-      m, "take",
-      +[](const Array& a, const Array& indices, Axis axis, const Mode& how, const Operand& fill) {
-        return take(a, indices, axis, to_mode(how), fill);
-      },
-      x, x, named, "axis"_a = nb::none(), mode, "fill_value"_a = 0);
-  define(
-      m, "take_along_axis",
-      +[](const Array& a, const Array& indices, int64_t axis, const Mode& how,
-          const Operand& fill) { return take_along_axis(a, indices, axis, to_mode(how), fill); },
-      x, x, named, "axis"_a = -1, mode, "fill_value"_a = 0);
+  define(m, "take", take, x, x, named, "axis"_a = nb::none(), mode, "fill_value"_a = 0);
+  define(m, "take_along_axis", take_along_axis, x, x, named, "axis"_a = -1, mode,
+         "fill_value"_a = 0);
   define(
       m, "dynamic_slice", +[](const Array& a, const Given<"_Like">& starts, const Shape& shape) {
         return dynamic_slice(a, starts.each<Operand>("a start for each axis"), shape);
@@ -270,34 +216,21 @@ void bind_indexing(nb::module_& m) {
       });
   define(
       m, "scatter",
-      +[](const Array& a, const Given<"_Like">& indices, const Operand& updates,
-          const Given<"_Combine">& combine, const Mode& how) {
+      +[](const Array& a, const Given<"_Like">& indices, const Operand& updates, Combine combine,
+          OutOfRange how) {
         const Arrays arrays = PyTuple_Check(indices.object.ptr()) ? indices.as<Arrays>()
                                                                   : Arrays{indices.as<Array>()};
-        const std::size_t chosen = combine.choice({"set", "add", "multiply", "max", "min"});
-        return scatter(a, arrays, updates, static_cast<Combine>(chosen), to_mode(how));
+        return scatter(a, arrays, updates, combine, how);
       },
       x, x, x, named, "combine"_a = "set", mode);
-  define(
-      m, "gather_nd",
-      +[](const Array& a, const Array& indices, int64_t batch_dims, const Mode& how,
-          const Operand& fill) { return gather_nd(a, indices, batch_dims, to_mode(how), fill); },
-      x, "indices"_a, "batch_dims"_a = 0, named, mode, "fill_value"_a = 0);
-  define(
-      m, "scatter_nd",
-      +[](const Array& indices, const Array& updates, const Shape& shape, const Mode& how) {
-        return scatter_nd(indices, updates, shape, to_mode(how));
-      },
-      "indices"_a, "updates"_a, "shape"_a, named, mode);
-  define(
-      m, "bincount",
-      +[](const Array& a, const std::optional<Array>& weights, int64_t minlength,
-          std::optional<int64_t> length,
-          const Mode& how) { return bincount(a, weights, minlength, length, to_mode(how)); },
-      x, "weights"_a = nb::none(), "minlength"_a = 0, "length"_a = nb::none(), named, mode);
-  define(m, "segment_sum", segments<segment_sum>, x, x, "num_segments"_a, named, mode);
-  define(m, "segment_max", segments<segment_max>, x, x, "num_segments"_a, named, mode);
-  define(m, "segment_min", segments<segment_min>, x, x, "num_segments"_a, named, mode);
+  define(m, "gather_nd", gather_nd, x, "indices"_a, "batch_dims"_a = 0, named, mode,
+         "fill_value"_a = 0);
+  define(m, "scatter_nd", scatter_nd, "indices"_a, "updates"_a, "shape"_a, named, mode);
+  define(m, "bincount", bincount, x, "weights"_a = nb::none(), "minlength"_a = 0,
+         "length"_a = nb::none(), named, mode);
+  define(m, "segment_sum", segment_sum, x, x, "num_segments"_a, named, mode);
+  define(m, "segment_max", segment_max, x, x, "num_segments"_a, named, mode);
+  define(m, "segment_min", segment_min, x, x, "num_segments"_a, named, mode);
 }
 
 // The sort is stable whether or not that is asked for.
@@ -313,20 +246,8 @@ void bind_sorting(nb::module_& m) {
        {std::pair{"sort", &sorting<sort>}, std::pair{"argsort", &sorting<argsort>}}) {
     define(m, name, f, x, named, "axis"_a = -1, "descending"_a = false, "stable"_a = true);
   }
-  define(
-      m, "searchsorted",
-      +[](const Array& a, const Operand& values, const Given<"Literal['left', 'right']">& side,
-          const std::optional<Array>& sorter) {
-        return searchsorted(a, values, static_cast<Side>(side.choice({"left", "right"})), sorter);
-      },
-      x, x, named, "side"_a = "left", "sorter"_a = nb::none());
+  define(m, "searchsorted", searchsorted, x, x, named, "side"_a = "left", "sorter"_a = nb::none());
   define(m, "nonzero", nonzero);
-  define(
-      m, "unique", +[](const Array& a) {
-        const Unique found = unique(a);
-        return FourResult(
-            to_python(Arrays{found.values, found.indices, found.inverse_indices, found.counts}));
-      });
 }
 
 void bind_products(nb::module_& m) {
@@ -348,13 +269,6 @@ void bind_products(nb::module_& m) {
         return einsum(subscripts, Argument{"einsum", operands}.as<Arrays>());
       },
       nb::sig("def einsum(subscripts: str, /, *operands: _Like) -> Array"));
-  define(
-      m, "qr",
-      +[](const Array& a, const Given<"str">& mode) {
-        auto [q, r] = linalg::qr(a, mode.choice({"reduced", "complete"}) == 1);
-        return PairResult(to_python(Arrays{q, r}));
-      },
-      x, nb::kw_only(), "mode"_a = "reduced");
 }
 
 }  // namespace

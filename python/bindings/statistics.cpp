@@ -5,7 +5,9 @@
 #include "mcmc/diagnose.h"
 #include "tindra/distributions.h"
 #include "tindra/mcmc/constraints.h"
+#include "tindra/numeric.h"
 #include "tindra/special.h"
+#include "tindra/special/incomplete_gamma.h"
 
 namespace tindra::python {
 namespace {
@@ -26,10 +28,8 @@ void bind_constraints(nb::module_& m) {
       .def_prop_ro("free_size", &Constraint::free_size)
       .def(
           "constrain",
-          [](const Constraint& self, const Object<Array>& free) -> PairResult {
-            const mcmc::Constrained result =
-                self.constrain(Argument{"constrain", free}.as<Array>());
-            return to_python(Arrays{result.value, result.log_jacobian});
+          [](const Constraint& self, const Object<Array>& free) {
+            return to_python(self.constrain(Argument{"constrain", free}.as<Array>()));
           },
           "The member that a free vector stands for, and the log determinant of the map there.")
       .def(
@@ -98,6 +98,8 @@ void bind_special(nb::module_& m) {
   define(m, "xlog1py", special::xlog1py);
   define(m, "logit", special::logit);
   define(m, "expit", special::expit);
+  define(m, "gammainc", special::gammainc);
+  define(m, "i0", special::i0);
 }
 
 template <class... Parameters>

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "tindra/ops/arguments.h"
+#include "tindra/ops/manipulation.h"
 
 namespace tindra::python {
 
@@ -46,6 +46,9 @@ template <> inline constexpr auto kAnnotation<Device> = Annotation("Device | str
 template <> inline constexpr auto kAnnotation<Array> = Annotation("_Like");
 template <> inline constexpr auto kAnnotation<Operand> = Annotation("_Like");
 template <> inline constexpr auto kAnnotation<Arrays> = Annotation("Sequence[_Like]");
+// An enum's is a `Literal` of the names of its values, in their order.
+template <> inline constexpr auto kAnnotation<PadMode> =
+    Annotation("Literal['constant', 'edge', 'reflect', 'symmetric', 'wrap']");
 // clang-format on
 
 // A parameter that is yet to be converted to a `T`.
@@ -55,7 +58,6 @@ using Object = Typed<kAnnotation<std::remove_cvref_t<T>>>;
 using AnyResult = Typed<"Any">;
 using ArrayResult = Typed<"Array">;
 using PairResult = Typed<"tuple[Array, Array]">;
-using FourResult = Typed<"tuple[Array, Array, Array, Array]">;
 using NumpyResult = Typed<"NDArray[Any]">;
 
 }  // namespace tindra::python

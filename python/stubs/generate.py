@@ -16,7 +16,8 @@ CORRECTIONS = {
     r"(?<=[ \[])bool\b": "builtins.bool",
     # Unnamed parameters are positional, even if named ones follow.
     r"(\barg\d*: [^:*/\n]*)(, (?!arg\d)\w+: )": r"\1, /\2",
-    r"^class (?=\w+:)": "@final\nclass ",
+    r"^class (?!Cursor)(?=\w+:)": "@final\nclass ",
+    r"^__all__: list": "__all__",
     r"None \| None": "None",
     r"^( +def __(?:eq|ne)__.* -> Array: \.\.\.)$": r"\1  # type: ignore[override]",
 }

@@ -1,442 +1,91 @@
-"""Tindra's arrays and transforms. Names and signatures follow the Python array API standard."""
+"""Tindra's arrays and transforms. Names and signatures follow the Python array API standard.
+
+The operations are those that the bindings list in `_core.__all__`. The other names are imported
+`as` themselves, which tells a type checker that they are public.
+"""
 
 import importlib as _importlib
-from math import e, inf, nan, pi
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
 from typing import TYPE_CHECKING
 
-from tindra import _libraries, _methods, _ranks, _standard, linalg, nn, random
-from tindra._callback import callback
-from tindra._core import (
-    Array,
-    Device,
-    DeviceError,
-    DeviceStatistics,
-    DType,
-    Variable,
-    abs,
-    acos,
-    acosh,
-    add,
-    all,
-    any,
-    arange,
-    argmax,
-    argmin,
-    argsort,
-    asarray,
-    asin,
-    asinh,
-    astype,
-    atan,
-    atan2,
-    atanh,
-    bfloat16,
-    bincount,
-    bitcast,
-    bitwise_and,
-    bitwise_invert,
-    bitwise_left_shift,
-    bitwise_or,
-    bitwise_right_shift,
-    bitwise_xor,
-    bool,
-    broadcast_arrays,
-    broadcast_to,
-    ceil,
-    clip,
-    concat,
-    conj,
-    copysign,
-    cos,
-    cosh,
-    count_nonzero,
-    cumulative_prod,
-    cumulative_sum,
-    current_device,
-    current_float,
-    default_float,
-    device,
-    devices,
-    diff,
-    digamma,
-    divide,
-    dynamic_slice,
-    dynamic_update_slice,
-    einsum,
-    empty,
-    empty_like,
-    equal,
-    erf,
-    erfc,
-    erfinv,
-    evaluate,
-    exp,
-    expand_dims,
-    expm1,
-    eye,
-    flip,
-    float16,
-    float32,
-    float64,
-    floor,
-    floor_divide,
-    fmod,
-    from_dlpack,
-    full,
-    full_like,
-    gather_nd,
-    gcd,
-    greater,
-    greater_equal,
-    hypot,
-    imag,
-    int8,
-    int16,
-    int32,
-    int64,
-    isfinite,
-    isinf,
-    isnan,
-    ldexp,
-    less,
-    less_equal,
-    lgamma,
-    linspace,
-    log,
-    log1p,
-    log2,
-    log10,
-    log_ndtr,
-    logaddexp,
-    logical_and,
-    logical_not,
-    logical_or,
-    logical_xor,
-    logsumexp,
-    matmul,
-    matrix_transpose,
-    max,
-    maximum,
-    mean,
-    meshgrid,
-    min,
-    minimum,
-    moveaxis,
-    multiply,
-    nanquantile,
-    negative,
-    nextafter,
-    nonzero,
-    not_equal,
-    ones,
-    ones_like,
-    pad,
-    permute_dims,
-    positive,
-    pow,
-    prod,
-    quantile,
-    real,
-    reciprocal,
-    remainder,
-    repeat,
-    reshape,
-    result_type,
-    roll,
-    round,
-    rsqrt,
-    scatter,
-    scatter_nd,
-    searchsorted,
-    segment_max,
-    segment_min,
-    segment_sum,
-    sign,
-    signbit,
-    sin,
-    sinh,
-    sort,
-    split,
-    sqrt,
-    square,
-    squeeze,
-    stack,
-    std,
-    stop_gradient,
-    subtract,
-    sum,
-    take,
-    take_along_axis,
-    tan,
-    tanh,
-    tensordot,
-    tile,
-    tril,
-    triu,
-    trunc,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-    unstack,
-    var,
-    vecdot,
-    where,
-    zeros,
-    zeros_like,
-)
-from tindra._custom import custom_vjp
-from tindra._jit import Compiled, explain, jit
-from tindra._standard import (
-    can_cast,
-    finfo,
-    iinfo,
-    isdtype,
-    unique_all,
-    unique_counts,
-    unique_inverse,
-    unique_values,
-)
-from tindra._transforms import (
-    cond,
-    grad,
-    jvp,
-    remat,
-    scan,
-    value_and_grad,
-    variable_grad,
-    vjp,
-    vmap,
-    while_loop,
-)
-
-# fmt: off
-__all__ = [
-    "Array",
-    "Compiled",
-    "DType",
-    "Device",
-    "DeviceError",
-    "DeviceStatistics",
-    "Variable",
-    "abs",
-    "acos",
-    "acosh",
-    "add",
-    "all",
-    "any",
-    "arange",
-    "argmax",
-    "argmin",
-    "argsort",
-    "asarray",
-    "asin",
-    "asinh",
-    "astype",
-    "atan",
-    "atan2",
-    "atanh",
-    "bfloat16",
-    "bincount",
-    "bitcast",
-    "bitwise_and",
-    "bitwise_invert",
-    "bitwise_left_shift",
-    "bitwise_or",
-    "bitwise_right_shift",
-    "bitwise_xor",
-    "bool",
-    "broadcast_arrays",
-    "broadcast_to",
-    "callback",
-    "can_cast",
-    "ceil",
-    "clip",
-    "concat",
-    "cond",
-    "conj",
-    "copysign",
-    "cos",
-    "cosh",
-    "count_nonzero",
-    "ctc",
-    "cumulative_prod",
-    "cumulative_sum",
-    "current_device",
-    "current_float",
-    "custom_vjp",
-    "default_float",
-    "device",
-    "devices",
-    "diff",
-    "digamma",
-    "distributed",
-    "distributions",
-    "divide",
-    "dynamic_slice",
-    "dynamic_update_slice",
-    "e",
-    "einsum",
-    "empty",
-    "empty_like",
-    "equal",
-    "erf",
-    "erfc",
-    "erfinv",
-    "evaluate",
-    "exp",
-    "expand_dims",
-    "explain",
-    "expm1",
-    "eye",
-    "finfo",
-    "flip",
-    "float16",
-    "float32",
-    "float64",
-    "floor",
-    "floor_divide",
-    "fmod",
-    "fourier",
-    "from_dlpack",
-    "full",
-    "full_like",
-    "gather_nd",
-    "gcd",
-    "grad",
-    "greater",
-    "greater_equal",
-    "hypot",
-    "iinfo",
-    "imag",
-    "image",
-    "inf",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "isdtype",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "jit",
-    "jvp",
-    "ldexp",
-    "less",
-    "less_equal",
-    "lgamma",
-    "linalg",
-    "linspace",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "log_ndtr",
-    "logaddexp",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "logsumexp",
-    "matmul",
-    "matrix_transpose",
-    "max",
-    "maximum",
-    "mcmc",
-    "mean",
-    "meshgrid",
-    "min",
-    "minimum",
-    "moveaxis",
-    "multiply",
-    "nan",
-    "nanquantile",
-    "negative",
-    "newaxis",
-    "nextafter",
-    "nn",
-    "nonzero",
-    "not_equal",
-    "ones",
-    "ones_like",
-    "pad",
-    "permute_dims",
-    "pi",
-    "positive",
-    "pow",
-    "prod",
-    "quantile",
-    "random",
-    "real",
-    "reciprocal",
-    "remainder",
-    "remat",
-    "repeat",
-    "reshape",
-    "result_type",
-    "roll",
-    "round",
-    "rsqrt",
-    "scan",
-    "scatter",
-    "scatter_nd",
-    "searchsorted",
-    "segment_max",
-    "segment_min",
-    "segment_sum",
-    "sign",
-    "signbit",
-    "sin",
-    "sinh",
-    "sort",
-    "special",
-    "split",
-    "sqrt",
-    "square",
-    "squeeze",
-    "stack",
-    "std",
-    "stop_gradient",
-    "subtract",
-    "sum",
-    "take",
-    "take_along_axis",
-    "tan",
-    "tanh",
-    "tensordot",
-    "tile",
-    "tril",
-    "triu",
-    "trunc",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "unique_all",
-    "unique_counts",
-    "unique_inverse",
-    "unique_values",
-    "unstack",
-    "value_and_grad",
-    "var",
-    "variable_grad",
-    "vecdot",
-    "vjp",
-    "vmap",
-    "where",
-    "while_loop",
-    "zeros",
-    "zeros_like",
-]
-# fmt: on
+from tindra import _libraries, _methods, _ranks, _standard
+from tindra import linalg as linalg
+from tindra import nn as nn
+from tindra import random as random
+from tindra._callback import callback as callback
+from tindra._core import *  # noqa: F403
+from tindra._core import Array as Array
+from tindra._core import Device as Device
+from tindra._core import DeviceError as DeviceError
+from tindra._core import DeviceStatistics as DeviceStatistics
+from tindra._core import DType as DType
+from tindra._core import Variable as Variable
+from tindra._core import bfloat16 as bfloat16
+from tindra._core import bool as bool
+from tindra._core import current_device as current_device
+from tindra._core import current_float as current_float
+from tindra._core import default_float as default_float
+from tindra._core import device as device
+from tindra._core import devices as devices
+from tindra._core import digamma as digamma
+from tindra._core import evaluate as evaluate
+from tindra._core import float16 as float16
+from tindra._core import float32 as float32
+from tindra._core import float64 as float64
+from tindra._core import from_dlpack as from_dlpack
+from tindra._core import int8 as int8
+from tindra._core import int16 as int16
+from tindra._core import int32 as int32
+from tindra._core import int64 as int64
+from tindra._core import lgamma as lgamma
+from tindra._core import log_ndtr as log_ndtr
+from tindra._core import result_type as result_type
+from tindra._core import stop_gradient as stop_gradient
+from tindra._core import uint8 as uint8
+from tindra._core import uint16 as uint16
+from tindra._core import uint32 as uint32
+from tindra._core import uint64 as uint64
+from tindra._custom import custom_vjp as custom_vjp
+from tindra._jit import Compiled as Compiled
+from tindra._jit import explain as explain
+from tindra._jit import jit as jit
+from tindra._standard import can_cast as can_cast
+from tindra._standard import finfo as finfo
+from tindra._standard import iinfo as iinfo
+from tindra._standard import isdtype as isdtype
+from tindra._standard import unique_all as unique_all
+from tindra._standard import unique_counts as unique_counts
+from tindra._standard import unique_inverse as unique_inverse
+from tindra._standard import unique_values as unique_values
+from tindra._transforms import cond as cond
+from tindra._transforms import grad as grad
+from tindra._transforms import jvp as jvp
+from tindra._transforms import remat as remat
+from tindra._transforms import scan as scan
+from tindra._transforms import value_and_grad as value_and_grad
+from tindra._transforms import variable_grad as variable_grad
+from tindra._transforms import vjp as vjp
+from tindra._transforms import vmap as vmap
+from tindra._transforms import while_loop as while_loop
 
 __array_api_version__ = _standard.API_VERSION
 __array_namespace_info__ = _standard.NamespaceInfo
 newaxis = None
 
 if TYPE_CHECKING:
-    from tindra import ctc, distributed, distributions, fourier, image, mcmc, special
+    from tindra import ctc as ctc
+    from tindra import distributed as distributed
+    from tindra import distributions as distributions
+    from tindra import fourier as fourier
+    from tindra import image as image
+    from tindra import mcmc as mcmc
+    from tindra import special as special
 else:
+    __all__ = [name for name in dir() if name[0] != "_" and name != "TYPE_CHECKING"]
+    __all__ += ["ctc", "distributed", "distributions", "fourier", "image", "mcmc", "special"]
 
     def __getattr__(name: str) -> object:
         """The modules that are not here yet are imported at first use, for a quick start."""

@@ -37,7 +37,7 @@ _FILL_MODES = {
 }
 
 
-def _chosen(argument: str, given: Any, choices: Mapping[Any, str]) -> str:
+def _chosen(argument: str, given: Any, choices: Mapping[Any, str]) -> Any:
     if given not in choices:
         raise ValueError(
             f"Invalid value for argument `{argument}`: received {given!r}, expected one of "
