@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "tindra/array.h"
+#include "tindra/defaults.h"
+#include "tindra/ops/arguments.h"
 
 namespace tindra::fourier {
 
@@ -33,5 +34,24 @@ Array frame(const Array& x, std::int64_t length, std::int64_t stride);
 /// The transpose of `frame`: adds each frame to the result where it starts. The result ends with
 /// the last frame.
 Array overlap_add(const Array& frames, std::int64_t stride);
+
+enum class WindowKind : std::uint8_t { Bartlett, Blackman, Hamming, Hann };
+
+/// A symmetric window, or if `periodic`, one that is a point longer without its last point. A
+/// window of one point has the value of the middle.
+Array window(WindowKind kind, std::int64_t length, bool periodic = false,
+             DType dtype = default_float());
+/// The symmetric Kaiser window, which narrows as `beta` grows.
+Array kaiser(std::int64_t length, const Operand& beta, DType dtype = default_float());
+
+/// The `rfft` of each frame of `n` elements, weighted by the vector `window` in its middle. By
+/// default a frame is as long as that. With `center`, frame i has its middle at element i * stride,
+/// and `x` is reflected at its ends.
+Complex stft(const Array& x, const Array& window, std::int64_t stride,
+             std::optional<std::int64_t> n = {}, bool center = true);
+/// The signal whose `stft` is nearest to `x`, cut or padded with zeros to any given `length`.
+Array istft(const Complex& x, const Array& window, std::int64_t stride,
+            std::optional<std::int64_t> n = {}, bool center = true,
+            std::optional<std::int64_t> length = {});
 
 }  // namespace tindra::fourier

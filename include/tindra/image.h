@@ -1,4 +1,5 @@
-/// Resampling, along any axes. Gradients reach the values, and the positions that they are read at.
+/// Resampling along any axes, and operations on pixels. Gradients reach the values, and the
+/// positions that they are read at.
 #pragma once
 
 #include "tindra/ops/manipulation.h"
@@ -33,5 +34,22 @@ Array scale_and_translate(const Array& x, const Shape& shape, const Axes& axes, 
 /// The result has the type of `x`. Where it or a position is rounded, a half goes away from zero.
 Array map_coordinates(const Array& x, const Arrays& coordinates, Filter filter = Filter::Linear,
                       PadMode mode = PadMode::Constant, const Operand& fill = 0);
+
+/// The last axis holds the three channels of a colour, each from 0 to 1. A grey has a hue of 0.
+Array rgb_to_hsv(const Array& x);
+Array hsv_to_rgb(const Array& x);
+/// The luma of Rec. 601, in one channel and in the type of `x`.
+Array rgb_to_grayscale(const Array& x);
+
+/// For (batch, height, width, channels) with zeros around, the slopes downwards and to the right,
+/// along a new last axis.
+Array sobel_edges(const Array& x);
+
+/// Spreads the channels of each pixel of (batch, height, width, channels) over a square of `block`
+/// pixels a side, row by row. With `channels_first`, `x` is (batch, channels, height, width), and
+/// each run of channels fills the square of one new channel.
+Array depth_to_space(const Array& x, std::int64_t block, bool channels_first = false);
+/// Its inverse.
+Array space_to_depth(const Array& x, std::int64_t block, bool channels_first = false);
 
 }  // namespace tindra::image

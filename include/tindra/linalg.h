@@ -21,6 +21,21 @@ Array tensordot(const Array& a, const Array& b, std::int64_t count = 2);
 /// left to right, each pair by one matrix product.
 Array einsum(std::string_view subscripts, const Arrays& operands);
 
+/// The Kronecker product: a copy of `b` for each element of `a`, times that element.
+Array kron(const Array& a, const Array& b);
+
+/// The shifts that `correlate` keeps: those of a whole overlap, as many as the longer vector has
+/// elements, or all with any overlap.
+enum class Overlap : std::uint8_t { Valid, Same, Full };
+/// The dot product of two vectors at each shift, as floats.
+Array correlate(const Array& a, const Array& b, Overlap mode = Overlap::Valid);
+
+/// The Euclidean distance from each row of `a`, (..., m, d), to each of `b`, (..., n, d).
+Array cdist(const Array& a, const Array& b);
+
+/// Diagonal `k` of a matrix, or the square matrix that has a vector there and zeros elsewhere.
+Array diag(const Array& x, std::int64_t k = 0);
+
 /// These work on the matrices in the last two axes of an array, and the other axes broadcast. Those
 /// that factor or solve take integers for float32. No value throws: what has no answer gives NaN or
 /// an infinity.

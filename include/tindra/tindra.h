@@ -26,5 +26,6 @@
 #include "tindra/remat.h"
 #include "tindra/special.h"
 #include "tindra/special/incomplete_gamma.h"
+#include "tindra/statistics.h"
 #include "tindra/transforms.h"
 #include "tindra/variable.h"

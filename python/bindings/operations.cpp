@@ -12,6 +12,8 @@ inline constexpr auto kAnnotation<Combine> =
     Annotation("Literal['set', 'add', 'multiply', 'max', 'min']");
 template <>
 inline constexpr auto kAnnotation<Side> = Annotation("Literal['left', 'right']");
+template <>
+inline constexpr auto kAnnotation<Overlap> = Annotation("Literal['valid', 'same', 'full']");
 
 namespace {
 
@@ -225,10 +227,12 @@ void bind_indexing(nb::module_& m) {
       x, x, x, named, "combine"_a = "set", mode);
   define(m, "gather_nd", gather_nd, x, "indices"_a, "batch_dims"_a = 0, named, mode,
          "fill_value"_a = 0);
+  define(m, "unravel_index", unravel_index, x, "shape"_a);
   define(m, "scatter_nd", scatter_nd, "indices"_a, "updates"_a, "shape"_a, named, mode);
   define(m, "bincount", bincount, x, "weights"_a = nb::none(), "minlength"_a = 0,
          "length"_a = nb::none(), named, mode);
   define(m, "segment_sum", segment_sum, x, x, "num_segments"_a, named, mode);
+  define(m, "segment_prod", segment_prod, x, x, "num_segments"_a, named, mode);
   define(m, "segment_max", segment_max, x, x, "num_segments"_a, named, mode);
   define(m, "segment_min", segment_min, x, x, "num_segments"_a, named, mode);
 }
@@ -247,12 +251,20 @@ void bind_sorting(nb::module_& m) {
     define(m, name, f, x, named, "axis"_a = -1, "descending"_a = false, "stable"_a = true);
   }
   define(m, "searchsorted", searchsorted, x, x, named, "side"_a = "left", "sorter"_a = nb::none());
+  define(m, "top_k", top_k, x, "k"_a);
+  define(m, "in_top_k", in_top_k, x, x, "k"_a);
+  define(m, "digitize", digitize);
+  define(m, "isin", isin);
   define(m, "nonzero", nonzero);
 }
 
 void bind_products(nb::module_& m) {
   const nb::arg x;
   define(m, "matmul", matmul);
+  define(m, "kron", kron);
+  define(m, "correlate", correlate, x, x, "mode"_a = "valid");
+  define(m, "cdist", cdist);
+  define(m, "diag", diag, x, "k"_a = 0);
   define(
       m, "tensordot",
       +[](const Array& a, const Array& b, const Given<"int | Sequence[_Ints]">& axes) {

@@ -9,12 +9,20 @@ namespace tindra::python {
 template <>
 inline constexpr auto kAnnotation<image::Filter> =
     Annotation("Literal['nearest', 'linear', 'cubic', 'lanczos3', 'lanczos5']");
+template <>
+inline constexpr auto kAnnotation<fourier::WindowKind> =
+    Annotation("Literal['bartlett', 'blackman', 'hamming', 'hann']");
 
 namespace {
 
 template <auto transform>
 fourier::Complex on_parts(const Array& real, const Array& imag) {
   return transform({real, imag});
+}
+
+Array istft_of_parts(const Array& real, const Array& imag, const Array& window, int64_t stride,
+                     std::optional<int64_t> n, bool center, std::optional<int64_t> length) {
+  return fourier::istft({real, imag}, window, stride, n, center, length);
 }
 
 void bind_fourier(nb::module_& m) {
@@ -31,9 +39,17 @@ void bind_fourier(nb::module_& m) {
       x, x, length);
   define(m, "frame", fourier::frame, x, "length"_a, "stride"_a);
   define(m, "overlap_add", fourier::overlap_add, x, "stride"_a);
+  const nb::kw_only named;
+  const auto dtype = "dtype"_a = nb::none();
+  const auto center = "center"_a = true;
+  define(m, "window", fourier::window, x, "length"_a, named, "periodic"_a = false, dtype);
+  define(m, "kaiser", fourier::kaiser, "length"_a, "beta"_a, named, dtype);
+  define(m, "stft", fourier::stft, x, "window"_a, "stride"_a, named, length, center);
+  define(m, "istft", istft_of_parts, x, x, "window"_a, "stride"_a, named, length, center,
+         "length"_a = nb::none());
 }
 
-void bind_resampling(nb::module_& m) {
+void bind_image(nb::module_& m) {
   const nb::arg x;
   const nb::kw_only named;
   const auto linear = "filter"_a = "linear";
@@ -43,6 +59,13 @@ void bind_resampling(nb::module_& m) {
          "translation"_a, named, linear, smooth);
   define(m, "map_coordinates", image::map_coordinates, x, "coordinates"_a, named, linear,
          "mode"_a = "constant", "fill_value"_a = 0);
+  define(m, "rgb_to_hsv", image::rgb_to_hsv);
+  define(m, "hsv_to_rgb", image::hsv_to_rgb);
+  define(m, "rgb_to_grayscale", image::rgb_to_grayscale);
+  define(m, "sobel_edges", image::sobel_edges);
+  const auto channels_last = "channels_first"_a = false;
+  define(m, "depth_to_space", image::depth_to_space, x, "block"_a, named, channels_last);
+  define(m, "space_to_depth", image::space_to_depth, x, "block"_a, named, channels_last);
 }
 
 void bind_ctc(nb::module_& m) {
@@ -60,7 +83,7 @@ void bind_ctc(nb::module_& m) {
 
 void bind_signals(nb::module_& m) {
   bind_fourier(m);
-  bind_resampling(m);
+  bind_image(m);
   bind_ctc(m);
 }
 

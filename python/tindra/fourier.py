@@ -1,5 +1,9 @@
 """Fourier transforms and frames, along the last axis. Complex numbers are two real arrays."""
 
-from tindra._core import fft, frame, ifft, irfft, overlap_add, rfft
+from tindra._core import fft, frame, ifft, irfft, istft, kaiser, overlap_add, rfft, stft, window
 
-__all__ = ["fft", "frame", "ifft", "irfft", "overlap_add", "rfft"]
+# fmt: off
+__all__ = [
+    "fft", "frame", "ifft", "irfft", "istft", "kaiser", "overlap_add", "rfft", "stft", "window",
+]
+# fmt: on

@@ -1,5 +1,20 @@
-"""Resampling, along any axes."""
+"""Resampling along any axes, and operations on pixels."""
 
-from tindra._core import map_coordinates, resize, scale_and_translate
+from tindra._core import (
+    depth_to_space,
+    hsv_to_rgb,
+    map_coordinates,
+    resize,
+    rgb_to_grayscale,
+    rgb_to_hsv,
+    scale_and_translate,
+    sobel_edges,
+    space_to_depth,
+)
 
-__all__ = ["map_coordinates", "resize", "scale_and_translate"]
+# fmt: off
+__all__ = [
+    "depth_to_space", "hsv_to_rgb", "map_coordinates", "resize", "rgb_to_grayscale", "rgb_to_hsv",
+    "scale_and_translate", "sobel_edges", "space_to_depth",
+]
+# fmt: on

@@ -190,6 +190,17 @@ Array gather_nd(const Array& x, const Array& indices, int64_t batch_dims, OutOfR
   return pick(kName, as_table(x, batch + at.size()), rows, 0, mode, fill);
 }
 
+Arrays unravel_index(const Array& indices, const Shape& shape) {
+  check_shape("unravel_index", shape);
+  const Array flat =
+      resolve_indices("unravel_index", indices, element_count(shape), OutOfRange::Error);
+  const Shape strides = row_major_strides(shape);
+  Arrays coordinates;
+  for (std::size_t i = 0; i < shape.size(); ++i)
+    coordinates.push_back(astype(floor_divide(flat, strides[i]) % shape[i], indices.dtype()));
+  return coordinates;
+}
+
 Array dynamic_slice(const Array& x, const std::vector<Operand>& starts, const Shape& shape) {
   const std::vector<Operand> at = block_starts("dynamic_slice", x, starts, shape);
   Array block = x;
@@ -270,6 +281,10 @@ Array scatter_nd(const Array& indices, const Array& updates, const Shape& shape,
 
 Array segment_sum(const Array& data, const Array& ids, int64_t count, OutOfRange mode) {
   return segments("segment_sum", Op::Add, astype(data, total_type(data)), ids, count, mode);
+}
+
+Array segment_prod(const Array& data, const Array& ids, int64_t count, OutOfRange mode) {
+  return segments("segment_prod", Op::Mul, astype(data, total_type(data)), ids, count, mode);
 }
 
 Array segment_max(const Array& data, const Array& ids, int64_t count, OutOfRange mode) {

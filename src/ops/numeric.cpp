@@ -1,5 +1,6 @@
 #include "tindra/numeric.h"
 
+#include <cfloat>
 #include <cmath>
 #include <numbers>
 
@@ -12,6 +13,11 @@ namespace {
 int64_t width_in_bits(DType dtype) { return 8 * static_cast<int64_t>(itemsize(dtype)); }
 
 DType unsigned_like(DType dtype) { return parse_dtype(cat("uint", width_in_bits(dtype))); }
+
+double largest_float(DType dtype) {
+  if (is_half(dtype)) return dtype == DType::Float16 ? 0x1.FFCp15 : 0x1.FEp127;
+  return dtype == DType::Float32 ? FLT_MAX : DBL_MAX;
+}
 
 Array same_bytes(const Array& x, DType dtype) {
   if (x.dtype() == DType::Bool || dtype == DType::Bool || x.dtype() == dtype) {
@@ -70,6 +76,13 @@ Array gcd(const Operand& a, const Operand& b) {
   return astype(scan(euclid, pair, {}, {.length = iterations, .fuse = false}).carry[0], dtype);
 }
 
+Array lcm(const Operand& a, const Operand& b) {
+  const DType dtype = common_type(a, b);
+  require_integers("lcm", "operands", dtype);
+  broadcast_shapes("lcm", a.shape(), b.shape());
+  return floor_divide(abs(convert("lcm", a, dtype)), gcd(a, b)) * abs(convert("lcm", b, dtype));
+}
+
 Array ldexp(const Operand& x, const Operand& exponent) {
   require_integers("ldexp", "an exponent", exponent.dtype());
   const DType dtype = float_type(x.array() ? x.dtype() : DType::Bool);
@@ -87,6 +100,74 @@ Array ldexp(const Operand& x, const Operand& exponent) {
     left = left - power;
   }
   return astype(result, dtype);
+}
+
+Array cbrt(const Array& x) {
+  return rounded_once(x, [](const Array& real) {
+    const Array rough = copysign(pow(abs(real), 1.0 / 3), real);
+    // A third is not a float, so a large argument's root needs a step of Newton's method.
+    const Array is_ordinary = isfinite(real) & (real != 0);
+    const Array root = where(is_ordinary, rough, 1), cube = where(is_ordinary, real, 1);
+    return rough + stop_gradient((cube / (root * root) - root) / 3);
+  });
+}
+
+Array sinc(const Array& x) {
+  return rounded_once(x, [](const Array& real) {
+    // Near zero the quotient's derivative is a difference of nearly equal terms.
+    const Array is_near = abs(real) < (is_single(real) ? 0.1 : 0.01);
+    const Array s = square(std::numbers::pi * where(is_near, real, 0));
+    const Array series = 1 - s / 6 * (1 - s / 20 * (1 - s / 42 * (1 - s / 72)));
+    const Array angle = std::numbers::pi * where(is_near, 1, real);
+    return where(is_near, series, sin(angle) / angle);
+  });
+}
+
+Array logaddexp2(const Operand& a, const Operand& b) {
+  using std::numbers::ln2;
+  const auto [x, y] = as_floats("logaddexp2", a, b);
+  return astype(logaddexp(wide_floats(x) * ln2, wide_floats(y) * ln2) / ln2, x.dtype());
+}
+
+Array heaviside(const Operand& x, const Operand& at_zero) {
+  const auto [real, middle] = as_floats("heaviside", x, at_zero);
+  return where(real == 0, middle, maximum(sign(real), 0));
+}
+
+Array fmax(const Operand& a, const Operand& b) {
+  broadcast_shapes("fmax", a.shape(), b.shape());
+  return where((a > b) | isnan(asarray(b)), a, b);
+}
+
+Array fmin(const Operand& a, const Operand& b) {
+  broadcast_shapes("fmin", a.shape(), b.shape());
+  return where((a < b) | isnan(asarray(b)), a, b);
+}
+
+Array divide_no_nan(const Operand& a, const Operand& b) {
+  broadcast_shapes("divide_no_nan", a.shape(), b.shape());
+  if (number_of(b).value_or(0) != 0) return a / b;
+  const Array divisor = convert("divide_no_nan", b, float_type(common_type(a, b)));
+  return where(divisor == 0, 0, a / where(divisor == 0, 1, divisor));
+}
+
+Array nan_to_num(const Array& x, const Operand& nan, const std::optional<Operand>& posinf,
+                 const std::optional<Operand>& neginf) {
+  if (!is_floating(x.dtype())) return x;
+  const auto typed = [&](const Operand& y) {
+    return stretch("nan_to_num", y, x.dtype(), x.shape());
+  };
+  const double most = largest_float(x.dtype());
+  const Array bound = where(x > 0, typed(posinf.value_or(most)), typed(neginf.value_or(-most)));
+  return where(isnan(x), typed(nan), where(isinf(x), bound, x));
+}
+
+Array isclose(const Operand& a, const Operand& b, const Operand& rtol, const Operand& atol,
+              bool equal_nan) {
+  const auto [first, second] = as_floats("isclose", a, b);
+  const Array x = wide_floats(first), y = wide_floats(second);
+  const Array is_close = (x == y) | (isfinite(y) & (abs(x - y) <= atol + rtol * abs(y)));
+  return equal_nan ? is_close | (isnan(x) & isnan(y)) : is_close;
 }
 
 Array bitcast(const Array& x, DType dtype) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/support.h"
+#include "tindra/convolution.h"
 #include "tindra/linalg.h"
 
 namespace tindra {
@@ -79,6 +80,50 @@ Array tensordot(const Array& a, const Array& b, int64_t count) {
   }
   return tensordot(a, b, part(other_axes({}, a.shape().size()), a.ndim() - count),
                    other_axes({}, count));
+}
+
+Array kron(const Array& a, const Array& b) {
+  Shape outer, inner, shape;
+  for (int axis = -std::max(a.ndim(), b.ndim()); axis < 0; ++axis) {
+    const int64_t m = -axis > a.ndim() ? 1 : a.shape().end()[axis];
+    const int64_t n = -axis > b.ndim() ? 1 : b.shape().end()[axis];
+    extend(outer, {m, 1});
+    extend(inner, {1, n});
+    shape.push_back(m * n);
+  }
+  return reshape(reshape(a, outer) * reshape(b, inner), shape);
+}
+
+Array correlate(const Array& a, const Array& b, Overlap mode) {
+  if (a.ndim() != 1 || b.ndim() != 1 || a.size() == 0 || b.size() == 0) {
+    fail("correlate: received shapes ", a.shape(), " and ", b.shape(),
+         ", expected two vectors that are not empty");
+  }
+  if (a.size() < b.size()) return flip(correlate(b, a, mode));
+  const int64_t n = b.size();
+  nn::Sliding sliding;
+  if (mode == Overlap::Same) sliding.padding.widths = {{n / 2, (n - 1) / 2}};
+  if (mode == Overlap::Full) sliding.padding.widths = {{n - 1, n - 1}};
+  const DType dtype = float_type(common_type(a, b));
+  const Array signal = reshape(astype(a, dtype), {1, -1, 1});
+  return reshape(nn::conv(signal, reshape(astype(b, dtype), {n, 1, 1}), sliding), {-1});
+}
+
+Array cdist(const Array& a, const Array& b) {
+  if (a.ndim() < 2 || b.ndim() < 2 || a.shape().back() != b.shape().back()) {
+    fail("cdist: received shapes ", a.shape(), " and ", b.shape(),
+         ", expected (..., m, d) and (..., n, d)");
+  }
+  return linalg::vector_norm(expand_dims(a, -2) - expand_dims(b, -3), -1);
+}
+
+Array diag(const Array& x, int64_t k) {
+  if (x.ndim() == 2) return linalg::diagonal(x, k);
+  if (x.ndim() != 1) fail("diag: received shape ", x.shape(), ", expected a vector or a matrix");
+  const Array zero = zeros({}, x.dtype());
+  const Array row =
+      pad(x, {{std::max<int64_t>(k, 0), -std::min<int64_t>(k, 0)}}, PadMode::Constant, zero);
+  return where(eye(row.size(), {}, k, DType::Bool), row, zero);
 }
 
 }  // namespace tindra

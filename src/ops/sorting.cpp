@@ -61,6 +61,42 @@ Array searchsorted(const Array& sorted, const Operand& values, Side side,
   return astype(count, position_type(length));
 }
 
+TopK top_k(const Array& x, int64_t k) {
+  if (x.ndim() == 0 || k < 0 || k > x.shape().back()) {
+    fail("top_k: received k=", k, " for shape ", x.shape(),
+         ", expected one from 0 to the extent of the last axis");
+  }
+  const Array indices = subscript(argsort(x, -1, true), {Ellipsis{}, Slice{0, k}});
+  return {take_along_axis(x, indices), indices};
+}
+
+Array in_top_k(const Array& scores, const Array& targets, int64_t k) {
+  require_integers("in_top_k", "targets", targets.dtype());
+  if (targets.ndim() + 1 != scores.ndim()) {
+    fail("in_top_k: received targets of shape ", targets.shape(), " for scores of shape ",
+         scores.shape(), ", expected one axis fewer");
+  }
+  const Array own = take_along_axis(scores, expand_dims(targets, -1), -1, OutOfRange::Drop);
+  const Array is_class = (targets >= 0) & (targets < scores.shape().back());
+  return is_class & (sum(scores > own, -1) < k) & ~isnan(squeeze(own, -1));
+}
+
+Array digitize(const Array& x, const Array& edges) {
+  if (edges.ndim() != 1)
+    fail("digitize: received edges of shape ", edges.shape(), ", expected a vector");
+  if (edges.size() < 2) return searchsorted(edges, x, Side::Right);
+  const Array falls = subscript(edges, {0}) > subscript(edges, {-1});
+  const Array places = searchsorted(where(falls, flip(edges), edges), x, Side::Right);
+  return where(falls, edges.size() - places, places);
+}
+
+Array isin(const Array& x, const Array& members) {
+  if (members.size() == 0) return zeros_like(x, DType::Bool);
+  const Array sorted = sort(reshape(members, {members.size()}));
+  return take(sorted, minimum(searchsorted(sorted, x), sorted.size() - 1), 0, OutOfRange::Drop) ==
+         x;
+}
+
 Arrays nonzero(const Array& x) {
   require_values("nonzero", x);
   if (x.ndim() == 0) fail("nonzero: received a scalar, expected an array with an axis");

@@ -14,8 +14,8 @@ from slow_devices import skip_if_slow
 # Relative, then absolute.
 TOLERANCES = {"float32": (2e-5, 2e-6), "float64": (1e-12, 1e-14)}
 
-# They are composed of others, and would add a minute on PoCL.
-SLOW_FAMILIES = {"quantiles"}
+# They are composed of others, and would add minutes on PoCL.
+SLOW_FAMILIES = {"quantiles", "rarer products", "searching", "signals", "statistics"}
 
 # Other files test these.
 NOT_OPERATIONS = {

@@ -4,6 +4,7 @@ The operation and its reference get the same arguments. A float64 array stands f
 in turn, and is differentiated unless it is too wild for finite differences.
 """
 
+import colorsys
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -552,3 +553,113 @@ add(
     edge(KEY, CUBE, 0.5, noise_shape=(3, 1, 5)),
     *(edge(KEY, CUBE, rate) for rate in [0, 1]),
 )
+
+add = family("rarer functions")
+add("cbrt", None, case(real(N)), edge(WILD))
+add("sinc", None, case(np.array([0, 1e-9, 0.0099, 0.0101, 0.099, 0.101, -2.3])))
+add("logaddexp2", None, SPREAD, MODEST_PAIRS)
+add("heaviside", None, SPREAD, FLOAT_PAIRS)
+for name in ["fmax", "fmin"]:
+    add(name, None, SPREAD, FLOAT_PAIRS, INTEGER_PAIRS[0])
+add("lcm", None, edge(COUNTS, 6), edge(ids(0, -4, 2**30, 0), ids(5, 6, 2**29, 0)))
+add(
+    "divide_no_nan",
+    lambda a, b: np.where(b == 0, 0, a / b),
+    SPREAD,
+    FLOAT_PAIRS,
+    case(real(3), ids(0, 2, 0)),
+    *(case(real(3), b) for b in [0, 2]),
+)
+add("nan_to_num", None, case(real(3)), edge(WILD, nan=1.5, posinf=9, neginf=-7), edge(COUNTS))
+add(
+    "isclose",
+    None,
+    *(edge(*pairs(WILD), equal_nan=flag) for flag in [False, True]),
+    edge(COUNTS, 4, rtol=0.25, atol=1),
+)
+
+add = family("statistics")
+GAPS = np.where([[0, 1, 0, 0], [0, 0, 0, 0], [1, 0, 0, 1]], nan, real(3, 4))
+for name in ["nansum", "nanmean", "nanvar", "nanstd", "nanmax", "nanmin"]:
+    add(name, None, case(GAPS, axis=1), edge(HOLES[:1], axis=0, keepdims=True), edge(COUNTS))
+for name in ["nanargmax", "nanargmin"]:
+    add(name, None, edge(GAPS, axis=0, keepdims=True), edge(GAPS), edge(COUNTS, axis=1))
+add(
+    "average",
+    None,
+    case(CUBE, axis=(2, 0), weights=real(5, 3, low=0.5)),
+    case(real(3), weights=real(3, low=0.5)),
+    edge(COUNTS, axis=0),
+)
+for name in ["cov", "corrcoef"]:
+    add(name, None, case(real(3, 6)), edge(real(4)), edge(COUNTS[0]))
+add("trapezoid", None, case(CUBE, real(4), axis=1), case(CUBE, real(4, 5)), edge(COUNTS, dx=0.5))
+add(
+    "histogram",
+    None,
+    edge(CUBE, 4),
+    edge(np.array([-1, 0, 2, 4, 5, nan]), 2, (0, 4)),
+    edge(ids(3, 3), 2),
+    edge(ids(), 2),
+)
+
+add = family("searching")
+add("top_k", ref.top_k, edge(HOLES, 3), edge(COUNTS, 2), edge(CUBE, 0))
+add(
+    "in_top_k", ref.in_top_k, edge(COUNTS[..., 0].T, ids(2, -1, 3, 0), 2), edge(GAPS[:1], ids(1), 4)
+)
+add("digitize", None, *(edge(COUNTS, x) for x in [ids(-3, 0, 5), ids(5, 0, -3), ids(1)]))
+add("isin", None, edge(WILD, HOLES), edge(COUNTS, PICKS), edge(COUNTS, ids()))
+add("unravel_index", None, edge(ids(0, 13, 23), (2, 3, 4)))
+add(
+    "segment_prod",
+    lambda data, *rest, **mode: ref.segments("multiply")(data * np.int64(1), *rest, **mode),
+    edge(real(2, 3, 4), ids([2, 9, 0], [-1, 0, 2]), 3, mode="drop"),
+    edge(ids(100, 100, 3, dtype="int8"), ids(1, 1, 0), 3),
+)
+
+add = family("rarer products")
+add("kron", None, case(real(2), real(2, 3)), edge(COUNTS[0], PICKS))
+add(
+    "correlate",
+    None,
+    *(
+        case(real(m), real(n), mode)
+        for mode in ["valid", "same", "full"]
+        for m, n in [(5, 4), (2, 5)]
+    ),
+)
+add("cdist", lambda a, b: np.linalg.norm(a[:, :, None] - b, axis=-1), case(CUBE, real(2, 5)))
+add("diag", None, case(real(3), -2), case(real(3, 4), 1), edge(FLAGS[0, 0], 1))
+
+add = family("signals")
+KINDS = ["bartlett", "blackman", "hamming", "hann"]
+add(
+    "fourier.window",
+    ref.window,
+    *(edge(kind, n, periodic=flag) for kind in KINDS for n in [0, 1, 6] for flag in [False, True]),
+)
+add("fourier.kaiser", np.kaiser, *(edge(n, 5.0) for n in [0, 1, 7]))
+add(
+    "fourier.stft",
+    ref.stft,
+    case(real(2, 9), real(4), 2),
+    case(real(1, 9), real(3), 3, n=6, center=False),
+)
+add(
+    "fourier.istft",
+    ref.istft,
+    *(case(real(4, 3), real(4, 3), real(4, low=0.5), 2, center=flag) for flag in [False, True]),
+)
+PIXELS = real(2, 6, 3, low=0.05, high=0.95)
+GREYS = np.array([[0, 0, 0], [0.5, 0.5, 0.5], [1, 1, 0]])
+for name in ["rgb_to_hsv", "hsv_to_rgb"]:
+    add(f"image.{name}", ref.by_pixel(getattr(colorsys, name)), case(PIXELS), edge(GREYS))
+add("image.rgb_to_grayscale", lambda x: x @ [[0.2989], [0.587], [0.114]], case(PIXELS))
+add("image.sobel_edges", ref.sobel_edges, case(real(1, 3, 4, 2)), edge(COUNTS[None]))
+for name in ["depth_to_space", "space_to_depth"]:
+    add(
+        f"image.{name}",
+        getattr(ref, name),
+        *(case(real(1, 8, 2, 8), 2, channels_first=flag) for flag in [False, True]),
+    )

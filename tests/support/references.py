@@ -147,11 +147,71 @@ def segments(combine):
     def reference(data, ids, num_segments, mode="error"):
         limits = np.iinfo(data.dtype) if data.dtype.kind in "iu" else None
         low, high = (limits.min, limits.max) if limits else (-np.inf, np.inf)
-        empty = {"add": 0, "max": low, "min": high}[combine]
+        empty = {"add": 0, "multiply": 1, "max": low, "min": high}[combine]
         start = np.full((num_segments, *data.shape[ids.ndim :]), empty, data.dtype)
         return scatter(start, np.where(ids < 0, num_segments, ids), data, combine, mode)
 
     return reference
+
+
+def top_k(x, k):
+    indices = argsort(x, descending=True)[..., :k]
+    return np.take_along_axis(x, indices, -1), indices
+
+
+def in_top_k(scores, targets, k):
+    pairs = zip(scores, targets, strict=True)
+    return np.array([0 <= i < len(row) and row[i] >= np.sort(row)[-k] for row, i in pairs])
+
+
+def by_pixel(convert):
+    """One of `colorsys`'s functions, along the last axis."""
+    return lambda x: np.apply_along_axis(lambda pixel: convert(*pixel), -1, x)
+
+
+def sobel_edges(x):
+    padded = np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    down = np.outer([-1.0, 0, 1], [1, 2, 1])
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
+    return np.einsum("...ij,kij->...k", patches, [down, down.T])
+
+
+def space_to_depth(x, block, channels_first=False):
+    offsets = list(np.ndindex(block, block))
+    if not channels_first:
+        return np.concatenate([x[:, i::block, j::block] for i, j in offsets], -1)
+    return np.stack([x[:, c, i::block, j::block] for c in range(x.shape[1]) for i, j in offsets], 1)
+
+
+def depth_to_space(x, block, channels_first=False):
+    """Puts each element where `space_to_depth` would take it from."""
+    scales = [1, block**-2, block, block] if channels_first else [1, block, block, block**-2]
+    result = np.zeros(np.rint(np.multiply(x.shape, scales)).astype(int), x.dtype)
+    result.flat[space_to_depth(np.arange(x.size).reshape(result.shape), block, channels_first)] = x
+    return result
+
+
+def stft(x, window, stride, n=None, center=True):
+    n = n or len(window)
+    padded = np.pad(x, [(0, 0), (n // 2, n // 2)], "reflect") if center else x
+    frames = np.lib.stride_tricks.sliding_window_view(padded, n, -1)[:, ::stride]
+    spare = n - len(window)
+    spectra = np.fft.rfft(frames * np.pad(window, (spare // 2, spare - spare // 2)))
+    return spectra.real, spectra.imag
+
+
+def istft(real, imag, window, stride, center=True):
+    """The least-squares solution, for one signal."""
+    n = len(window)
+    unit = np.eye((len(real) - 1) * stride + n)
+    framing = np.concatenate([unit[i * stride :][:n] * window[:, None] for i in range(len(real))])
+    signal = np.linalg.lstsq(framing, np.fft.irfft(real + 1j * imag, n).ravel())[0]
+    return signal[n // 2 : -(n // 2)] if center else signal
+
+
+def window(kind, length, periodic=False):
+    symmetric = getattr(np, "hanning" if kind == "hann" else kind)
+    return symmetric(length + 1)[:-1] if periodic and length > 1 else symmetric(length)
 
 
 def recurrent(cell, states):

@@ -48,6 +48,9 @@ Array take_along_axis(const Array& x, const Array& indices, std::int64_t axis = 
 Array gather_nd(const Array& x, const Array& indices, std::int64_t batch_dims = 0,
                 OutOfRange mode = OutOfRange::Error, const Operand& fill = 0);
 
+/// The position along each axis of `shape` that row-major `indices` stand for, in their type.
+Arrays unravel_index(const Array& indices, const Shape& shape);
+
 /// The block of `shape` at `starts`, which are integer scalars, one for each axis, and may be
 /// traced. A block that does not fit is an IndexError.
 Array dynamic_slice(const Array& x, const std::vector<Operand>& starts, const Shape& shape);
@@ -67,10 +70,12 @@ Array scatter_nd(const Array& indices, const Array& updates, const Shape& shape,
                  OutOfRange mode = OutOfRange::Error);
 
 /// Row i of `count` combines the rows of `data` whose id is i. The shape of `ids` begins that of
-/// `data`, and a negative id is out of range. A row with no members holds 0, the type's lowest
-/// value or its highest, in turn. Sums are typed as `sum` is.
+/// `data`, and a negative id is out of range. A row with no members holds 0, 1, the type's
+/// lowest value or its highest, in turn. Sums and products are typed as `sum` is.
 Array segment_sum(const Array& data, const Array& ids, std::int64_t count,
                   OutOfRange mode = OutOfRange::Error);
+Array segment_prod(const Array& data, const Array& ids, std::int64_t count,
+                   OutOfRange mode = OutOfRange::Error);
 Array segment_max(const Array& data, const Array& ids, std::int64_t count,
                   OutOfRange mode = OutOfRange::Error);
 Array segment_min(const Array& data, const Array& ids, std::int64_t count,

@@ -1,6 +1,5 @@
 """The Fourier transforms of `keras.ops.math`, which take complex numbers as pairs of tensors."""
 
-from math import pi
 from typing import Any
 
 import tindra
@@ -9,8 +8,7 @@ from tindra import Array, fourier
 
 _Pair = tuple[Array, Array]
 
-# Each is a - (1 - a) cos(angle), over one period.
-_COSINE_WINDOWS = {"hann": 0.5, "hamming": 0.54}
+_WINDOWS: list[Any] = ["hann", "hamming"]
 
 
 def _parts(operation: str, x: Any, rank: int = 1) -> _Pair:
@@ -27,10 +25,6 @@ def _parts(operation: str, x: Any, rank: int = 1) -> _Pair:
 
 def _optional_int(n: Any) -> int | None:
     return None if n is None else int(n)
-
-
-def _pad_last(x: Array, before: int, after: int, mode: Any = "constant") -> Array:
-    return tindra.pad(x, [(0, 0)] * (x.ndim - 1) + [(before, after)], mode=mode)
 
 
 def fft(x: Any) -> _Pair:
@@ -61,32 +55,30 @@ def extract_sequences(x: Any, sequence_length: int, sequence_stride: int) -> Arr
     return fourier.frame(convert_to_tensor(x), int(sequence_length), int(sequence_stride))
 
 
-def _window(operation: str, window: Any, length: int, fft_length: int, like: Array) -> Array:
-    """The weights of a frame: `window` in its middle, or else ones throughout."""
+def _window(operation: str, window: Any, length: int, fft_length: int, dtype: Any) -> Array:
+    """With no window, the whole frame has ones."""
     if fft_length < length:
         raise ValueError(
             f"{operation}: `fft_length` must equal or exceed `sequence_length`, but received "
             f"{fft_length} and {length}"
         )
     if window is None:
-        return tindra.ones(fft_length, dtype=like.dtype)
+        return tindra.ones(fft_length, dtype=dtype)
     if isinstance(window, str):
-        if window not in _COSINE_WINDOWS:
+        if window not in _WINDOWS:
             raise ValueError(
                 f"{operation}: received the window {window!r}. If a string is passed to `window`, "
-                f"it must be one of {list(_COSINE_WINDOWS)}"
+                f"it must be one of {_WINDOWS}"
             )
-        a = _COSINE_WINDOWS[window] if length > 1 else 1.0  # One point would else be lost.
-        steps = tindra.arange(length, dtype=tindra.result_type(like, tindra.float32))
-        window = a - (1 - a) * tindra.cos(steps * (2 * pi / length))
-    weights = cast(window, like.dtype.name)
+        kind: Any = window
+        return fourier.window(kind, length, periodic=True, dtype=dtype)
+    weights = cast(window, dtype)
     if weights.shape != (length,):
         raise ValueError(
             f"{operation}: received a window of shape {weights.shape}. The shape of `window` must "
             f"be equal to ({length},)"
         )
-    spare = fft_length - length
-    return _pad_last(weights, spare // 2, spare - spare // 2)
+    return weights
 
 
 def stft(
@@ -102,10 +94,8 @@ def stft(
         raise TypeError(
             f"stft: received {signal.dtype.name}, expected floats, such as `float32` or `float64`"
         )
-    weights = _window("stft", window, sequence_length, fft_length, signal)
-    if center:
-        signal = _pad_last(signal, fft_length // 2, fft_length // 2, "reflect")
-    return fourier.rfft(fourier.frame(signal, fft_length, sequence_stride) * weights)
+    weights = _window("stft", window, sequence_length, fft_length, signal.dtype)
+    return fourier.stft(signal, weights, sequence_stride, n=fft_length, center=center)
 
 
 def istft(
@@ -117,14 +107,9 @@ def istft(
     window: Any = "hann",
     center: bool = True,
 ) -> Array:
-    """The signal whose `stft` is nearest to `x`."""
-    frames = fourier.irfft(*_parts("istft", x, 2), fft_length)
-    weights = _window("istft", window, sequence_length, fft_length, frames)
-    signal = fourier.overlap_add(frames * weights, sequence_stride)
-    squares = tindra.broadcast_to(tindra.square(weights), frames.shape[-2:])
-    cover = fourier.overlap_add(squares, sequence_stride)
-    signal = signal / tindra.where(cover > 1e-10, cover, 1)
-    margin = fft_length // 2 if center else 0
-    if length is None:
-        return signal[..., margin : signal.shape[-1] - margin]
-    return _pad_last(signal, 0, length)[..., margin : margin + length]
+    real, imag = _parts("istft", x, 2)
+    dtype = tindra.result_type(real, imag, 1.0)
+    weights = _window("istft", window, sequence_length, fft_length, dtype)
+    return fourier.istft(
+        real, imag, weights, sequence_stride, n=fft_length, center=center, length=length
+    )

@@ -1,19 +1,15 @@
-"""`keras.ops.image`: resizing, warping and filtering."""
+"""`keras.ops.image`: colours, resizing, warping and filtering."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
+
+from keras.src.backend.config import standardize_data_format
 
 import tindra
 from keras_tindra.src import random
 from keras_tindra.src.missing import missing_from
 from keras_tindra.src.ops import windows
-from keras_tindra.src.ops.pixels import (  # noqa: F401
-    as_batch,
-    hsv_to_rgb,
-    rgb_to_grayscale,
-    rgb_to_hsv,
-    widened,
-)
+from keras_tindra.src.ops.numpy.arguments import widened
 from keras_tindra.src.tensors import cast, convert_to_tensor, ints, weak
 from tindra import Array
 
@@ -46,6 +42,47 @@ def _chosen(argument: str, given: Any, choices: Mapping[Any, str]) -> Any:
     return choices[given]
 
 
+def _as_batch(images: Any, data_format: str | None) -> tuple[Array, Callable[[Array], Array]]:
+    """`images` as (batch, height, width, channels), and the way back to their own layout."""
+    x = convert_to_tensor(images)
+    if x.ndim not in (3, 4):
+        raise ValueError(
+            "Invalid images rank: expected rank 3 for one image or 4 for a batch, but received "
+            f"shape {x.shape}"
+        )
+    channels = 1 if standardize_data_format(data_format) == "channels_first" else 3
+    is_single = x.ndim == 3
+
+    def restore(result: Array) -> Array:
+        result = tindra.moveaxis(result, 3, channels)
+        return result[0] if is_single else result
+
+    return tindra.moveaxis(x[None] if is_single else x, channels, 3), restore
+
+
+def _of_floats(convert: Callable[[Array], Array]) -> Callable[..., Array]:
+    def converted(images: Any, data_format: str | None = None) -> Array:
+        x, restore = _as_batch(images, data_format)
+        if not tindra.isdtype(x.dtype, "real floating"):
+            raise ValueError(f"Invalid images dtype: expected float dtype. Received {x.dtype.name}")
+        return restore(convert(x))
+
+    return converted
+
+
+hsv_to_rgb = _of_floats(tindra.image.hsv_to_rgb)
+rgb_to_hsv = _of_floats(tindra.image.rgb_to_hsv)
+
+
+def rgb_to_grayscale(images: Any, data_format: str | None = None) -> Array:
+    x, restore = _as_batch(images, data_format)
+    if x.shape[-1] not in (1, 3):
+        raise ValueError(
+            f"Invalid channel size: expected 3 (RGB) or 1 (Grayscale). Received {x.shape[-1]}"
+        )
+    return restore(x if x.shape[-1] == 1 else tindra.image.rgb_to_grayscale(x))
+
+
 def _extents_in_proportion(x: Array, height: int, width: int) -> list[tuple[int, int]]:
     """The height and the width of `x`, each with what the other asks of it for the new ratio."""
     _, rows, columns, _ = x.shape
@@ -63,7 +100,7 @@ def resize(
     fill_value: Any = 0.0,
     data_format: str | None = None,
 ) -> Array:
-    x, restore = as_batch(images, data_format)
+    x, restore = _as_batch(images, data_format)
     method = _chosen("interpolation", interpolation, _RESIZE_FILTERS)
     _chosen("fill_mode", fill_mode, {"constant": "constant"})
     height, width = ints(size)
@@ -160,7 +197,7 @@ def affine_transform(
     fill_value: Any = 0,
     data_format: str | None = None,
 ) -> Array:
-    x, restore = as_batch(images, data_format)
+    x, restore = _as_batch(images, data_format)
     transform = convert_to_tensor(transform)
     if transform.ndim not in (1, 2):
         raise ValueError(
@@ -201,7 +238,7 @@ def perspective_transform(
     fill_value: Any = 0,
     data_format: str | None = None,
 ) -> Array:
-    x, restore = as_batch(images, data_format)
+    x, restore = _as_batch(images, data_format)
     transform = compute_homography_matrix(start_points, end_points)
     a0, a1, a2, b0, b1, b2, c0, c1 = _coefficients("perspective_transform", transform, x)
     i, j = _grid(x)
@@ -226,7 +263,7 @@ def elastic_transform(
     seed: Any = None,
     data_format: str | None = None,
 ) -> Array:
-    x, restore = as_batch(images, data_format)
+    x, restore = _as_batch(images, data_format)
     i, j = _grid(x)
     dtype = i.dtype.name
     alpha, sigma = cast(alpha, dtype), cast(sigma, dtype)
@@ -249,7 +286,7 @@ def elastic_transform(
 def gaussian_blur(
     images: Any, kernel_size: Any = (3, 3), sigma: Any = (1.0, 1.0), data_format: str | None = None
 ) -> Array:
-    x, restore = as_batch(images, data_format)
+    x, restore = _as_batch(images, data_format)
     blurred = widened(x)
     sizes, sigmas = ints(kernel_size), cast(sigma, blurred.dtype.name)
     if len(sizes) != 2 or min(sizes) < 1 or sigmas.shape != (2,):
@@ -267,9 +304,5 @@ def gaussian_blur(
 
 
 def sobel_edges(images: Any, data_format: str | None = None) -> Array:
-    x, restore = as_batch(images, data_format)
-    padded = tindra.pad(x * 1.0, [(0, 0), (1, 1), (1, 1), (0, 0)])
-    down, across = padded[:, 2:] - padded[:, :-2], padded[:, :, 2:] - padded[:, :, :-2]
-    dy = down[:, :, :-2] + 2 * down[:, :, 1:-1] + down[:, :, 2:]
-    dx = across[:, :-2] + 2 * across[:, 1:-1] + across[:, 2:]
-    return restore(tindra.stack([dy, dx], axis=-1))
+    x, restore = _as_batch(images, data_format)
+    return restore(tindra.image.sobel_edges(x))

@@ -48,9 +48,7 @@ def _segment_sum(data: Array, ids: Array, count: int, mode: Any) -> Array:
 
 
 def _segment_prod(data: Array, ids: Array, count: int, mode: Any) -> Array:
-    ones = tindra.ones((count, *data.shape[ids.ndim :]), dtype=data.dtype)
-    rows = tindra.where(ids < 0, count, cast(ids, "int64"))  # `scatter` would count from the end.
-    return tindra.scatter(ones, rows, data, combine="multiply", mode=mode)
+    return cast(tindra.segment_prod(data, ids, count, mode=mode), data.dtype)
 
 
 segment_max = _by_segment(tindra.segment_max)
@@ -64,31 +62,15 @@ def logsumexp(x: Any, axis: Any = None, keepdims: bool = False) -> Array:
 
 
 def top_k(x: Any, k: int, sorted: bool = True, is_stable: bool = True) -> tuple[Array, Array]:
-    values, k = convert_to_tensor(x), int(k)
-    if values.ndim == 0 or not 0 <= k <= values.shape[-1]:
-        raise ValueError(
-            f"top_k: received k={k} for shape {values.shape}, expected one from 0 to the extent of "
-            "the last axis"
-        )
-    indices = tindra.argsort(values, descending=True)[..., :k]
-    return tindra.take_along_axis(values, indices, axis=-1), indices
+    return tindra.top_k(convert_to_tensor(x), int(k))
 
 
 def in_top_k(targets: Any, predictions: Any, k: int) -> Array:
-    """A target that is out of range, as an ignored class may be, is not among them."""
-    scores, labels = convert_to_tensor(predictions), exact(targets, "in_top_k: targets")
-    own = tindra.take_along_axis(scores, labels[..., None], axis=-1, mode="drop")
-    is_class = (labels >= 0) & (labels < scores.shape[-1])
-    return is_class & (tindra.sum(scores > own, axis=-1) < k) & ~tindra.isnan(own[..., 0])
+    return tindra.in_top_k(convert_to_tensor(predictions), exact(targets, "in_top_k: targets"), k)
 
 
 def cdist(x: Any, y: Any) -> Array:
-    a, b = convert_to_tensor(x), convert_to_tensor(y)
-    if min(a.ndim, b.ndim) < 2 or a.shape[-1] != b.shape[-1]:
-        raise ValueError(
-            f"cdist: received shapes {a.shape} and {b.shape}, expected (..., m, d) and (..., n, d)"
-        )
-    return tindra.linalg.vector_norm(a[..., :, None, :] - b[..., None, :, :], axis=-1)
+    return tindra.cdist(convert_to_tensor(x), convert_to_tensor(y))
 
 
 def _get_complex_tensor_from_tuple(x: Any) -> NoReturn:

@@ -1,5 +1,6 @@
 """Activations, losses and normalisation."""
 
+from collections.abc import Callable
 from typing import Any
 
 from keras.src.backend import config
@@ -193,40 +194,13 @@ def psnr(x1: Any, x2: Any, max_val: Any) -> Array:
     return 20 * tindra.log10(cast(max_val, error.dtype.name)) - 10 * tindra.log10(error)
 
 
-def _four_axes(operation: str, x: Any, data_format: str | None) -> tuple[Array, bool]:
-    """`x`, and whether its channels are last."""
-    images = convert_to_tensor(x)
-    if images.ndim != 4:
-        raise ValueError(f"{operation}: received shape {images.shape}, expected four axes")
-    return images, config.standardize_data_format(data_format) == "channels_last"
+def _by_blocks(move: Callable[..., Array]) -> Callable[..., Array]:
+    def moved(x: Any, block_size: int, data_format: str = "channels_last") -> Array:
+        is_first = config.standardize_data_format(data_format) == "channels_first"
+        return move(convert_to_tensor(x), block_size, channels_first=is_first)
+
+    return moved
 
 
-def _regroup(x: Array, parts: tuple[int, ...], order: tuple[int, ...], shape: Any) -> Array:
-    return tindra.reshape(tindra.permute_dims(tindra.reshape(x, parts), order), shape)
-
-
-def depth_to_space(x: Any, block_size: int, data_format: str = "channels_last") -> Array:
-    """A pixel's channels hold its block row by row if they are last, else channel by channel."""
-    images, is_last = _four_axes("depth_to_space", x, data_format)
-    (n, h, w, depth), k = tindra.moveaxis(images, 3 if is_last else 1, 3).shape, block_size
-    c, spare = divmod(depth, k * k)
-    if spare:
-        raise ValueError(
-            f"depth_to_space: received {depth} channels, expected a multiple of {k * k}"
-        )
-    if is_last:
-        return _regroup(images, (n, h, w, k, k, c), (0, 1, 3, 2, 4, 5), (n, h * k, w * k, c))
-    return _regroup(images, (n, c, k, k, h, w), (0, 1, 4, 2, 5, 3), (n, c, h * k, w * k))
-
-
-def space_to_depth(x: Any, block_size: int, data_format: str = "channels_last") -> Array:
-    images, is_last = _four_axes("space_to_depth", x, data_format)
-    (n, height, width, c), k = tindra.moveaxis(images, 3 if is_last else 1, 3).shape, block_size
-    if height % k or width % k:
-        raise ValueError(
-            f"space_to_depth: received images of {height} by {width}, expected multiples of {k}"
-        )
-    h, w = height // k, width // k
-    if is_last:
-        return _regroup(images, (n, h, k, w, k, c), (0, 1, 3, 2, 4, 5), (n, h, w, k * k * c))
-    return _regroup(images, (n, c, h, k, w, k), (0, 1, 3, 5, 2, 4), (n, c * k * k, h, w))
+depth_to_space = _by_blocks(tindra.image.depth_to_space)
+space_to_depth = _by_blocks(tindra.image.space_to_depth)

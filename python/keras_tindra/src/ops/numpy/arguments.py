@@ -1,6 +1,5 @@
 """The conventions for arguments and types that NumPy's functions share."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -32,15 +31,9 @@ def widened(x: Any) -> Array:
     return tindra.astype(values, tindra.result_type(floating(values), tindra.float32))
 
 
-def in_full_precision(function: Callable[..., Array]) -> Callable[..., Array]:
-    """`function` of a real first argument, whose steps would lose too much in 16 bits."""
-
-    @functools.wraps(function)
-    def rounded_once(x: Any, *args: Any, **kwargs: Any) -> Array:
-        values = convert_to_tensor(x)
-        return tindra.astype(function(widened(values), *args, **kwargs), floating(values).dtype)
-
-    return rounded_once
+def rounded_once(function: Callable[..., Array], *arrays: Array) -> Array:
+    """`function` of arrays of one type. Integers become `floatx` only in the result."""
+    return tindra.astype(function(*map(widened, arrays)), floating(arrays[0]).dtype)
 
 
 def require_rank(operation: str, x: Any, least: int, most: float = float("inf")) -> Array:

@@ -8,7 +8,6 @@ from keras.src.backend.common.backend_utils import canonicalize_axis
 
 import tindra
 from keras_tindra.src.ops.numpy.arguments import along, counted, require_rank, widened
-from keras_tindra.src.ops.numpy.creation import linspace
 from keras_tindra.src.ops.totals import totalled
 from keras_tindra.src.tensors import cast, convert_to_tensor, floating
 from tindra import Array, _core
@@ -39,21 +38,11 @@ def searchsorted(sorted_sequence: Any, values: Any, side: Any = "left") -> Array
 
 
 def digitize(x: Any, bins: Any) -> Array:
-    values, edges = convert_to_tensor(x), require_rank("digitize", bins, 1, 1)
-    if edges.size < 2:
-        return tindra.searchsorted(edges, values, side="right")
-    falling = edges[0] > edges[-1]
-    rising = tindra.where(falling, tindra.flip(edges), edges)
-    places = tindra.searchsorted(rising, values, side="right")
-    return tindra.where(falling, edges.size - places, places)
+    return tindra.digitize(convert_to_tensor(x), convert_to_tensor(bins))
 
 
 def isin(x1: Any, x2: Any, assume_unique: bool = False, invert: bool = False) -> Array:
-    values, members = convert_to_tensor(x1), sort(x2, None)
-    if members.size == 0:
-        return tindra.full_like(values, invert, dtype=tindra.bool)
-    places = tindra.minimum(tindra.searchsorted(members, values), members.size - 1)
-    return (tindra.take(members, places, mode="drop") == values) != invert
+    return tindra.isin(convert_to_tensor(x1), convert_to_tensor(x2)) != invert
 
 
 def unique(
@@ -112,17 +101,8 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0, sparse: bool = Fal
 
 
 def histogram(x: Any, bins: int = 10, range: Any = None) -> tuple[Array, Array]:
-    if bins < 1:
-        raise ValueError(f"histogram: received bins={bins}, expected at least 1")
-    given = along(x, None)[0]
-    values = widened(given)
-    if range is None:
-        range = (tindra.min(values), tindra.max(values)) if values.size else (0, 1)
-    low, high = (cast(end, values.dtype) for end in range)
-    margin = tindra.where(low == high, 0.5, tindra.zeros_like(low))
-    edges = linspace(low - margin, high + margin, bins + 1)
-    # The last bin includes its upper edge.
-    places = tindra.searchsorted(edges, values, side="right") - 1 - (values == edges[-1])
-    counts = tindra.bincount(places, length=bins, mode="drop")
-    dtype = floating(given).dtype
+    given = convert_to_tensor(x)
+    values, dtype = widened(given), floating(given).dtype
+    ends = None if range is None else cast(range, values.dtype)
+    counts, edges = tindra.histogram(values, bins, ends)
     return cast(counts, dtype), cast(edges, dtype)

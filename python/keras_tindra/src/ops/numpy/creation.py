@@ -151,30 +151,19 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> Array:
 # Windows
 
 
-def _window(operation: str, length: Any, shape: Callable[[Array], Array]) -> Array:
-    """`shape` of evenly spaced points from -1 to 1. A window of one point has the middle."""
-    count = max(int(known(operation, "the length", length)), 0)
-    steps = widened(tindra.arange(count))
-    return cast(shape((2 * steps - (count - 1)) / max(count - 1, 1)), None)
+def _length(operation: str, x: Any) -> int:
+    return max(int(known(operation, "the length", x)), 0)
 
 
-def _cosines(operation: str, *weights: float) -> Callable[[Any], Array]:
-    def shape(t: Array) -> Array:
-        terms = (weight * tindra.cos(k * math.pi * t) for k, weight in enumerate(weights))
-        return sum(terms, start=tindra.zeros_like(t))
-
-    return lambda x: _window(operation, x, shape)
+def _window(operation: str, kind: Any) -> Callable[[Any], Array]:
+    return lambda x: tindra.fourier.window(kind, _length(operation, x), dtype=config.floatx())
 
 
-blackman = _cosines("blackman", 0.42, 0.5, 0.08)
-hamming = _cosines("hamming", 0.54, 0.46)
-hanning = _cosines("hanning", 0.5, 0.5)
-
-
-def bartlett(x: Any) -> Array:
-    return _window("bartlett", x, lambda t: 1 - tindra.abs(t))
+bartlett = _window("bartlett", "bartlett")
+blackman = _window("blackman", "blackman")
+hamming = _window("hamming", "hamming")
+hanning = _window("hanning", "hann")
 
 
 def kaiser(x: Any, beta: Any) -> Array:
-    i0, sharpness = tindra.special.i0, widened(beta)
-    return _window("kaiser", x, lambda t: i0(sharpness * tindra.sqrt(1 - t * t)) / i0(sharpness))
+    return tindra.fourier.kaiser(_length("kaiser", x), widened(beta), dtype=config.floatx())

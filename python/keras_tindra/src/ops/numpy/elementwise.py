@@ -4,10 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from keras.src.backend.common import is_float_dtype
-
 import tindra
-from keras_tindra.src.ops.numpy.arguments import counted, in_full_precision, widened
+from keras_tindra.src.ops.numpy.arguments import counted, rounded_once, widened
 from keras_tindra.src.tensors import (
     binary,
     cast,
@@ -68,6 +66,7 @@ arcsin = _real(tindra.asin)
 arcsinh = _real(tindra.asinh)
 arctan = _real(tindra.atan)
 arctanh = _real(tindra.atanh)
+cbrt = unary(lambda x: rounded_once(tindra.cbrt, x))
 ceil = _real(tindra.ceil)
 cos = _real(tindra.cos)
 cosh = _real(tindra.cosh)
@@ -85,6 +84,7 @@ log2 = _real(tindra.log2)
 rad2deg = _real(lambda x: x * (180 / math.pi))
 reciprocal = _real(tindra.reciprocal)
 sin = _real(tindra.sin)
+sinc = unary(lambda x: rounded_once(tindra.sinc, x))
 sinh = _real(tindra.sinh)
 sqrt = _real(tindra.sqrt)
 tan = _real(tindra.tan)
@@ -92,8 +92,11 @@ tanh = _real(tindra.tanh)
 
 add = binary(tindra.add)
 floor_divide = binary(tindra.floor_divide)
+fmax = binary(tindra.fmax)
+fmin = binary(tindra.fmin)
 fmod = binary(tindra.fmod)
 gcd = binary(tindra.gcd)
+lcm = binary(tindra.lcm)
 maximum = binary(tindra.maximum)
 minimum = binary(tindra.minimum)
 mod = binary(tindra.remainder)
@@ -104,9 +107,12 @@ subtract = binary(tindra.subtract)
 arctan2 = _of_reals(tindra.atan2)
 copysign = _of_reals(tindra.copysign)
 divide = true_divide = _of_reals(tindra.divide)
+divide_no_nan = _of_reals(tindra.divide_no_nan)
 float_power = _of_reals(tindra.pow)
+heaviside = _of_reals(tindra.heaviside)
 hypot = _of_reals(tindra.hypot)
 logaddexp = _of_reals(tindra.logaddexp)
+logaddexp2 = _of_reals(tindra.logaddexp2)
 nextafter = _of_reals(tindra.nextafter)
 
 equal = _comparison(tindra.equal)
@@ -127,60 +133,8 @@ bitwise_right_shift = right_shift = _bitwise(tindra.bitwise_right_shift)
 bitwise_xor = _bitwise(tindra.bitwise_xor)
 
 
-@in_full_precision
-def cbrt(x: Any) -> Array:
-    rough = tindra.copysign(tindra.abs(x) ** (1 / 3), x)
-    # A third is not a float, so a large argument's root needs a step of Newton's method.
-    ordinary = tindra.isfinite(x) & (x != 0)
-    root, cube = tindra.where(ordinary, rough, 1), tindra.where(ordinary, x, 1)
-    return rough + tindra.stop_gradient((cube / (root * root) - root) / 3)
-
-
-@in_full_precision
-def sinc(x: Any) -> Array:
-    # Near zero the quotient's derivative is a difference of nearly equal terms.
-    near = tindra.abs(x) < (0.1 if x.dtype == tindra.float32 else 0.01)
-    squared = tindra.square(math.pi * tindra.where(near, x, 0))
-    series = 1 - squared / 6 * (1 - squared / 20 * (1 - squared / 42 * (1 - squared / 72)))
-    turned = math.pi * tindra.where(near, 1, x)
-    return tindra.where(near, series, tindra.sin(turned) / turned)
-
-
-def logaddexp2(x1: Any, x2: Any) -> Array:
-    a, b = map(floating, promoted(x1, x2))
-    natural = tindra.logaddexp(widened(a) * math.log(2), widened(b) * math.log(2))
-    return tindra.astype(natural / math.log(2), a.dtype)
-
-
 def ldexp(x1: Any, x2: Any) -> Array:
     return tindra.ldexp(floating(x1), counted(convert_to_tensor(x2)))
-
-
-def lcm(x1: Any, x2: Any) -> Array:
-    a, b = promoted(x1, x2)
-    return tindra.abs(a) // tindra.gcd(a, b) * tindra.abs(b)
-
-
-def heaviside(x1: Any, x2: Any) -> Array:
-    x, at_zero = map(floating, promoted(x1, x2))
-    return tindra.where(x == 0, at_zero, tindra.maximum(tindra.sign(x), 0))
-
-
-def fmax(x1: Any, x2: Any) -> Array:
-    a, b = promoted(x1, x2)
-    return tindra.where((a > b) | tindra.isnan(b), a, b)
-
-
-def fmin(x1: Any, x2: Any) -> Array:
-    a, b = promoted(x1, x2)
-    return tindra.where((a < b) | tindra.isnan(b), a, b)
-
-
-def divide_no_nan(x1: Any, x2: Any) -> Array:
-    a, b = operands(x1, x2, real=True)
-    if not isinstance(b, Array):
-        return tindra.divide(a, b) if b else tindra.zeros_like(a)
-    return tindra.where(b == 0, 0, a / tindra.where(b == 0, 1, b))
 
 
 def where(condition: Any, x1: Any = None, x2: Any = None) -> Any:
@@ -203,8 +157,7 @@ def isclose(
     x1: Any, x2: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Array:
     a, b = map(widened, promoted(x1, x2))
-    close = (a == b) | (tindra.isfinite(b) & (tindra.abs(a - b) <= atol + rtol * tindra.abs(b)))
-    return close | (tindra.isnan(a) & tindra.isnan(b)) if equal_nan else close
+    return tindra.isclose(a, b, rtol=weak(rtol), atol=weak(atol), equal_nan=equal_nan)
 
 
 def allclose(
@@ -214,14 +167,8 @@ def allclose(
 
 
 def nan_to_num(x: Any, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Array:
-    values = convert_to_tensor(x)
-    if not is_float_dtype(values.dtype):
-        return values
-    largest = tindra.finfo(values).max
-    high, low = (largest if posinf is None else posinf), (-largest if neginf is None else neginf)
-    bounded = tindra.where(tindra.isinf(values), cast(low, values.dtype), values)
-    bounded = tindra.where(isposinf(values), cast(high, values.dtype), bounded)
-    return tindra.where(tindra.isnan(values), cast(nan, values.dtype), bounded)
+    high, low = (None if end is None else weak(end) for end in (posinf, neginf))
+    return tindra.nan_to_num(convert_to_tensor(x), nan=weak(nan), posinf=high, neginf=low)
 
 
 def view(x: Any, dtype: Any = None) -> Array:

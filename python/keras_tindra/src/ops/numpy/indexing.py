@@ -28,16 +28,11 @@ def take_along_axis(x: Any, indices: Any, axis: int | None = None) -> Array:
 
 
 def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
-    matrices = tindra.moveaxis(require_rank("diagonal", x, 2), (axis1, axis2), (-2, -1))
-    return tindra.linalg.diagonal(matrices, offset=offset)
+    return require_rank("diagonal", x, 2).diagonal(offset, axis1, axis2)
 
 
 def diag(x: Any, k: int = 0) -> Array:
-    x = require_rank("diag", x, 1, 2)
-    if x.ndim == 2:
-        return diagonal(x, k)
-    row = tindra.pad(x, [(k, 0) if k > 0 else (0, -k)], constant_values=cast(0, x.dtype))
-    return tindra.where(tindra.eye(row.size, k=k, dtype="bool"), row, tindra.zeros_like(row))
+    return tindra.diag(convert_to_tensor(x), k)
 
 
 def diagflat(x: Any, k: int = 0) -> Array:
@@ -69,13 +64,8 @@ def unravel_index(indices: Any, shape: Any) -> tuple[Array, ...]:
     """As on JAX, a negative index counts from the end, and one out of range is clipped."""
     given, extents = convert_to_tensor(indices), ints(shape)
     count = math.prod(extents)
-    flat = cast(given, "int64")
-    flat = tindra.clip(tindra.where(flat < 0, flat + count, flat), 0, count - 1)
-    coordinates = []
-    for extent in reversed(extents):
-        coordinates.append(cast(flat % extent, given.dtype))
-        flat //= extent
-    return tuple(reversed(coordinates))
+    flat = tindra.clip(cast(given, "int64"), -count, count - 1)
+    return tuple(cast(each, given.dtype) for each in tindra.unravel_index(flat, extents))
 
 
 def vectorize(

@@ -38,9 +38,7 @@ def expand_dims(x: Any, axis: Any) -> Array:
 
 
 def squeeze(x: Any, axis: Any = None) -> Array:
-    x = convert_to_tensor(x)
-    units = [i for i, extent in enumerate(x.shape) if extent == 1]
-    return tindra.squeeze(x, units if axis is None else ints(axis))
+    return convert_to_tensor(x).squeeze(axes_of(axis))
 
 
 def transpose(x: Any, axes: Any = None) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import tindra
-from keras_tindra.src.ops.numpy.arguments import along, require_rank, widened
+from keras_tindra.src.ops.numpy.arguments import along, widened
 from keras_tindra.src.tensors import convert_to_tensor, floating, promoted
 from tindra import Array
 
@@ -34,8 +34,7 @@ def tensordot(x1: Any, x2: Any, axes: Any = 2) -> Array:
 
 
 def dot(x1: Any, x2: Any) -> Array:
-    a, b = promoted(x1, x2)
-    return tensordot(a, b, (-1, max(b.ndim - 2, 0))) if a.ndim and b.ndim else a * b
+    return Array.dot(*promoted(x1, x2))
 
 
 def inner(x1: Any, x2: Any) -> Array:
@@ -44,8 +43,7 @@ def inner(x1: Any, x2: Any) -> Array:
 
 
 def outer(x1: Any, x2: Any) -> Array:
-    a, b = _flattened(x1, x2)
-    return a[:, None] * b
+    return tindra.linalg.outer(*_flattened(x1, x2))
 
 
 def vdot(x1: Any, x2: Any) -> Array:
@@ -53,12 +51,7 @@ def vdot(x1: Any, x2: Any) -> Array:
 
 
 def kron(x1: Any, x2: Any) -> Array:
-    a, b = promoted(x1, x2)
-    rank = max(a.ndim, b.ndim)
-    outer_shape, inner_shape = ((1,) * (rank - x.ndim) + x.shape for x in (a, b))
-    a = tindra.reshape(a, [n for extent in outer_shape for n in (extent, 1)])
-    b = tindra.reshape(b, [n for extent in inner_shape for n in (1, extent)])
-    return tindra.reshape(a * b, [m * n for m, n in zip(outer_shape, inner_shape, strict=True)])
+    return tindra.kron(*promoted(x1, x2))
 
 
 def cross(
@@ -77,17 +70,9 @@ def cross(
     return tindra.moveaxis(tindra.linalg.cross(a, b), -1, axisc)
 
 
-def correlate(x1: Any, x2: Any, mode: str = "valid") -> Array:
-    a, b = promoted(*(require_rank("correlate", x, 1, 1) for x in (x1, x2)))
-    if not (a.size and b.size):
-        raise ValueError("correlate: received an empty vector, expected at least one element")
-    if a.size < b.size:
-        return tindra.flip(correlate(b, a, mode))
-    margins = {"valid": (0, 0), "same": (b.size // 2, (b.size - 1) // 2), "full": (b.size - 1,) * 2}
-    if mode not in margins:
-        raise ValueError(f"correlate: received mode={mode!r}, expected one of {[*margins]}")
-    signal, kernel = floating(a)[None, :, None], floating(b)[:, None, None]
-    return tindra.nn.conv(signal, kernel, padding=[margins[mode]])[0, :, 0]
+def correlate(x1: Any, x2: Any, mode: Any = "valid") -> Array:
+    a, b = promoted(convert_to_tensor(x1), convert_to_tensor(x2))
+    return tindra.correlate(floating(a), floating(b), mode)
 
 
 def slogdet(x: Any) -> tuple[Array, Array]:
