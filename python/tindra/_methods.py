@@ -63,14 +63,9 @@ def _dispersion(f: Callable[..., Array]) -> Callable[..., Array]:
     return method
 
 
-def _from_linalg(name: str) -> Callable[..., Array]:
+def _of_matrices(f: Callable[..., Array]) -> Callable[..., Array]:
     def method(self: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
-        from tindra import linalg
-
-        result: Array = getattr(linalg, name)(
-            _core.moveaxis(self, (axis1, axis2), (-2, -1)), offset=offset
-        )
-        return result
+        return f(_core.moveaxis(self, (axis1, axis2), (-2, -1)), offset=offset)
 
     return method
 
@@ -88,8 +83,8 @@ class _Methods:
     cumprod = _running_total(_core.cumulative_prod)
     std = _dispersion(_core.std)
     var = _dispersion(_core.var)
-    diagonal = _from_linalg("diagonal")
-    trace = _from_linalg("trace")
+    diagonal = _of_matrices(_core.diagonal)
+    trace = _of_matrices(_core.trace)
 
     def mean(
         self: Any, axis: _Axes = None, dtype: _Type | None = None, *, keepdims: bool = False
@@ -144,8 +139,7 @@ class _Methods:
         return _core.searchsorted(self, v, side=side, sorter=sorter)
 
     def squeeze(self: Any, axis: _Axes = None) -> Array:
-        ones = tuple(i for i, extent in enumerate(self.shape) if extent == 1)
-        return _core.squeeze(self, ones if axis is None else axis)
+        return _core.squeeze(self, axis)
 
     def swapaxes(self: Any, axis1: int, axis2: int) -> Array:
         order = list(range(self.ndim))

@@ -1,7 +1,6 @@
 """What layers pass to `add_loss` in a traced branch or loop, which must leave it as a result."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from keras.src import tree
 from keras.src.backend.common import get_stateless_scope
 
 import tindra
+from keras_tindra.src.wrapping import Function, around
 from tindra import Array
 
 
@@ -22,16 +22,13 @@ class Added(NamedTuple):
 _added: ContextVar[list[Added] | None] = ContextVar("added_losses", default=None)
 
 
-def noting(add_loss: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
-    @functools.wraps(add_loss)
-    def wrapper(layer: Any, loss: Any) -> None:
-        add_loss(layer, loss)
-        if (added := _added.get()) is not None:
-            scope = get_stateless_scope()
-            store = layer._losses if scope is None else scope.losses
-            added.extend(Added(layer, x, store) for x in tree.flatten(loss))
-
-    return wrapper
+@around
+def noting(add_loss: Function, layer: Any, loss: Any) -> None:
+    add_loss(layer, loss)
+    if (added := _added.get()) is not None:
+        scope = get_stateless_scope()
+        store = layer._losses if scope is None else scope.losses
+        added.extend(Added(layer, x, store) for x in tree.flatten(loss))
 
 
 @contextlib.contextmanager

@@ -3,14 +3,14 @@
 They do not take turns through MPI, since a loader's threads, or one rank alone, may fetch files.
 """
 
-import functools
 import os
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from keras.src.utils import file_utils
+
+from keras_tindra.src.wrapping import Function, around
 
 
 def _move(source: Path, target: Path) -> None:
@@ -22,18 +22,15 @@ def _move(source: Path, target: Path) -> None:
         _move(entry, target / entry.name)
 
 
-def _staged(write: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(write)
-    def wrapper(source: Any, path: Any = ".", *args: Any, **kwargs: Any) -> Any:
-        target = Path(os.path.realpath(path))
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
-            staged = Path(folder, target.name)
-            result = write(source, str(staged), *args, **kwargs)
-            if staged.exists():
-                _move(staged, target)
-        return result
-
-    return wrapper
+@around
+def _staged(write: Function, /, source: Any, path: Any = ".", *args: Any, **kwargs: Any) -> Any:
+    target = Path(os.path.realpath(path))
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
+        staged = Path(folder, target.name)
+        result = write(source, str(staged), *args, **kwargs)
+        if staged.exists():
+            _move(staged, target)
+    return result
 
 
 def install() -> None:

@@ -1,9 +1,7 @@
 """Ids and labels, which Keras truncates to integers, so that NaN becomes 0 and 1.5 becomes 1."""
 
-import contextlib
-import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
@@ -16,26 +14,18 @@ from numpy.typing import NDArray
 import tindra
 from keras_tindra.src.host_data import plain
 from keras_tindra.src.tensors import Variable, convert_to_numpy, convert_to_tensor, unrounded
+from keras_tindra.src.wrapping import Function, around
 from tindra import Array, _core
 
 # The classes that a model's losses ignore, while its metrics are updated.
 ignored_classes: ContextVar[frozenset[int]] = ContextVar("ignored_classes", default=frozenset())
 # Those that loss functions have been told to ignore so far in this step.
-_ignored_in_step: ContextVar[set[int] | None] = ContextVar("ignored_in_step", default=None)
-
-
-@contextlib.contextmanager
-def noting_ignored() -> Iterator[None]:
-    token = _ignored_in_step.set(set())
-    try:
-        yield
-    finally:
-        _ignored_in_step.reset(token)
+ignored_in_step: ContextVar[set[int] | None] = ContextVar("ignored_in_step", default=None)
 
 
 def ignored_by(losses: Any) -> frozenset[int]:
     classes = [getattr(loss, "_fn_kwargs", {}).get("ignore_class") for loss in tree.flatten(losses)]
-    classes += _ignored_in_step.get() or ()
+    classes += ignored_in_step.get() or ()
     return frozenset(int(each) for each in classes if each is not None)
 
 
@@ -108,16 +98,13 @@ class _LabelOps:
         return whole(x, "labels") if is_label else x
 
 
-def _checking_categorical(encode: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(encode)
-    def wrapper(x: Any, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(x, Array):
-            x = whole(x, "to_categorical: labels")
-        elif not isinstance(x, KerasTensor):
-            require_whole(x, "to_categorical: labels")
-        return encode(x, *args, **kwargs)
-
-    return wrapper
+@around
+def _checking_categorical(encode: Function, /, x: Any, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(x, Array):
+        x = whole(x, "to_categorical: labels")
+    elif not isinstance(x, KerasTensor):
+        require_whole(x, "to_categorical: labels")
+    return encode(x, *args, **kwargs)
 
 
 def class_weights_of(y: Any, by_class: dict[int, float]) -> NDArray[Any]:
@@ -133,49 +120,40 @@ def class_weights_of(y: Any, by_class: dict[int, float]) -> NDArray[Any]:
         raise ValueError(str(error)) from None
 
 
-def _weighing_in_engine(weigh: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(weigh)
-    def wrapper(y: Any, class_weight: Any) -> Any:
-        dtype = weigh(np.empty(0), class_weight).dtype  # Keras checks `class_weight` here.
-        weights = class_weights_of(y, {int(key): each for key, each in class_weight.items()})
-        if weights.ndim != 1:
-            raise ValueError(
-                "class_weight needs one class for each row, but the targets have shape "
-                f"{np.shape(y)}"
-            )
-        return weights.astype(dtype)
-
-    return wrapper
+@around
+def _weighing_in_engine(weigh: Function, y: Any, class_weight: Any) -> Any:
+    dtype = weigh(np.empty(0), class_weight).dtype  # Keras checks `class_weight` here.
+    weights = class_weights_of(y, {int(key): each for key, each in class_weight.items()})
+    if weights.ndim != 1:
+        raise ValueError(
+            f"class_weight needs one class for each row, but the targets have shape {np.shape(y)}"
+        )
+    return weights.astype(dtype)
 
 
-def _checking_one_hot(score: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(score)
-    def wrapper(y_true: Any, y_pred: Any, *args: Any, **kwargs: Any) -> Any:
-        if not isinstance(y_true, KerasTensor):
-            y_true = one_hot_labels(y_true, f"{score.__name__}: labels")
-        return score(y_true, y_pred, *args, **kwargs)
+@around
+def _checking_one_hot(
+    score: Function, /, y_true: Any, y_pred: Any, *args: Any, **kwargs: Any
+) -> Any:
+    if not isinstance(y_true, KerasTensor):
+        y_true = one_hot_labels(y_true, f"{score.__name__}: labels")
+    return score(y_true, y_pred, *args, **kwargs)
 
-    return wrapper
 
-
-def _noting_ignored_class(loss: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(loss)
-    def wrapper(
-        y_true: Any,
-        y_pred: Any,
-        from_logits: bool = False,
-        ignore_class: Any = None,
-        *args: Any,
-        **kwargs: Any,
-    ) -> Any:
-        if (
-            isinstance(ignore_class, (int, np.integer))
-            and (noted := _ignored_in_step.get()) is not None
-        ):
-            noted.add(int(ignore_class))
-        return loss(y_true, y_pred, from_logits, ignore_class, *args, **kwargs)
-
-    return wrapper
+@around
+def _noting_ignored_class(
+    loss: Function,
+    /,
+    y_true: Any,
+    y_pred: Any,
+    from_logits: bool = False,
+    ignore_class: Any = None,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    if isinstance(ignore_class, (int, np.integer)) and (noted := ignored_in_step.get()) is not None:
+        noted.add(int(ignore_class))
+    return loss(y_true, y_pred, from_logits, ignore_class, *args, **kwargs)
 
 
 def _replace(module: Any, name: str, wrap: Callable[[Any], Any]) -> Any:

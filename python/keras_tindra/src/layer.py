@@ -13,6 +13,7 @@ from keras_tindra.src import added_losses
 from keras_tindra.src.labels import exact, ids_of
 from keras_tindra.src.rnn import zero_masked_outputs
 from keras_tindra.src.tensors import unrounded
+from keras_tindra.src.wrapping import Function, around, holding
 from tindra import Array
 
 # Embedding looks ids up with `take`, which would count an id of -1 from the end of the table.
@@ -20,18 +21,12 @@ in_embedding = ContextVar("in_embedding", default=False)
 _called: ContextVar[Any] = ContextVar("called", default=None)
 
 
-def _checking_ids(call: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(call)
-    def wrapper(layer: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        if kwargs.get("reverse"):  # A ReversibleEmbedding then takes vectors.
-            return call(layer, inputs, *args, **kwargs)
-        token = in_embedding.set(True)
-        try:
-            return call(layer, ids_of(inputs), *args, **kwargs)
-        finally:
-            in_embedding.reset(token)
-
-    return wrapper
+@around
+def _checking_ids(call: Function, /, layer: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+    if kwargs.get("reverse"):  # A ReversibleEmbedding then takes vectors.
+        return call(layer, inputs, *args, **kwargs)
+    with holding(in_embedding, True):
+        return call(layer, ids_of(inputs), *args, **kwargs)
 
 
 def _is_embedding(layer: Any) -> bool:
@@ -44,32 +39,20 @@ def takes_ids(layer: Any) -> bool:
     )
 
 
-def _telling_policy(call: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(call)
-    def wrapper(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
-        token = _called.set(layer)
-        try:
-            return call(layer, *args, **kwargs)
-        finally:
-            _called.reset(token)
-
-    return wrapper
+@around
+def _telling_policy(call: Function, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with holding(_called, layer):
+        return call(layer, *args, **kwargs)
 
 
-def _sparing_ids(should_cast: Callable[..., bool]) -> Callable[..., bool]:
+@around
+def _sparing_ids(should_cast: Function, policy: Any, x: Any, autocast: bool, dtype: str) -> bool:
     """The inputs of a layer that holds an Embedding may be ids. Its other layers cast their own."""
-
-    @functools.wraps(should_cast)
-    def wrapper(policy: Any, x: Any, autocast: bool, dtype: str) -> bool:
-        if not should_cast(policy, x, autocast, dtype):
-            return False
-        layer = _called.get()
-        rounds = dtype in ("bfloat16", "float16") and standardize_dtype(x.dtype) == "float32"
-        return not (
-            rounds and layer is not None and any(map(_is_embedding, layer._flatten_layers()))
-        )
-
-    return wrapper
+    if not should_cast(policy, x, autocast, dtype):
+        return False
+    layer = _called.get()
+    rounds = dtype in ("bfloat16", "float16") and standardize_dtype(x.dtype) == "float32"
+    return not (rounds and layer is not None and any(map(_is_embedding, layer._flatten_layers())))
 
 
 def _holds_only_ids(symbol: Any) -> bool:
@@ -113,34 +96,25 @@ def _setting(**attributes: Any) -> Callable[[Any], Any]:
 _passing_masks_on = _setting(supports_masking=True)
 
 
-def _leaving_states_out(compute_mask: Callable[..., Any]) -> Callable[..., Any]:
+@around
+def _leaving_states_out(compute_mask: Function, layer: Any, inputs: Any, mask: Any) -> Any:
     """States have no masks, and Bidirectional fails as it lists those of a stateful layer."""
-
-    @functools.wraps(compute_mask)
-    def wrapper(layer: Any, inputs: Any, mask: Any) -> Any:
-        if not (layer.return_state and layer.stateful):
-            return compute_mask(layer, inputs, mask)
-        sequences = (1 if layer.merge_mode else 2) if layer.return_sequences else 0
-        return tree.flatten(mask)[:1] * sequences
-
-    return wrapper
+    if not (layer.return_state and layer.stateful):
+        return compute_mask(layer, inputs, mask)
+    sequences = (1 if layer.merge_mode else 2) if layer.return_sequences else 0
+    return tree.flatten(mask)[:1] * sequences
 
 
-def _telling_hooks(inner_loop: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(inner_loop)
-    def wrapper(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
-        token = zero_masked_outputs.set(bool(getattr(layer, "zero_output_for_mask", False)))
-        try:
+@around
+def _telling_hooks(inner_loop: Function, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        with holding(zero_masked_outputs, bool(getattr(layer, "zero_output_for_mask", False))):
             return inner_loop(layer, *args, **kwargs)
-        except BaseException:
-            # Keras would keep the cell's dropout masks, which belong to the trace that has failed.
-            if hasattr(layer, "_maybe_reset_dropout_masks"):
-                layer._maybe_reset_dropout_masks(layer.cell)
-            raise
-        finally:
-            zero_masked_outputs.reset(token)
-
-    return wrapper
+    except BaseException:
+        # Keras would keep the cell's dropout masks, which belong to the trace that has failed.
+        if hasattr(layer, "_maybe_reset_dropout_masks"):
+            layer._maybe_reset_dropout_masks(layer.cell)
+        raise
 
 
 # The methods of Keras's own classes that are wrapped as each class is made.

@@ -1,8 +1,7 @@
 """`keras.random`. The state of a Keras seed generator serves as the Philox key."""
 
-import contextlib
 import math
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
 
@@ -11,6 +10,7 @@ from keras.src.random import seed_generator
 
 import tindra
 from keras_tindra.src.tensors import cast, convert_to_tensor, ints, is_scalar, weak
+from keras_tindra.src.wrapping import holding
 from tindra import Array
 
 # Keras looks for these in its backend.
@@ -26,15 +26,10 @@ def seed_dtype() -> str:
 _instance: ContextVar[Array | None] = ContextVar("instance", default=None)
 
 
-@contextlib.contextmanager
-def instance(number: Array, count: int) -> Iterator[None]:
+def instance(number: Array, count: int) -> AbstractContextManager[None]:
     """Inside it, seed generators give the draws of one of `count` instances that share them."""
     outer = _instance.get()
-    token = _instance.set(number if outer is None else outer * count + number)
-    try:
-        yield
-    finally:
-        _instance.reset(token)
+    return holding(_instance, number if outer is None else outer * count + number)
 
 
 def _key(seed: Any) -> Array:

@@ -4,16 +4,14 @@ import functools
 import os
 import sys
 import traceback
-from collections.abc import Callable
 from typing import Any
 
 from keras_tindra.src import ranks
+from keras_tindra.src.wrapping import Function, around
 from tindra import _core, distributed
 
-_Function = Callable[..., Any]
 
-
-def _once(owner: Any, name: str, path_of: _Function) -> None:
+def _once(owner: Any, name: str, path_of: Function) -> None:
     write = getattr(owner, name)
 
     @functools.wraps(write)
@@ -34,23 +32,17 @@ def _once(owner: Any, name: str, path_of: _Function) -> None:
     setattr(owner, name, wrapper)
 
 
-def _on_first_rank(hook: _Function) -> _Function:
-    @functools.wraps(hook)
-    def wrapper(*args: Any, **kwargs: Any) -> None:
-        if distributed.rank() == 0:
-            with distributed.local():
-                hook(*args, **kwargs)
-
-    return wrapper
+@around
+def _on_first_rank(hook: Function, /, *args: Any, **kwargs: Any) -> None:
+    if distributed.rank() == 0:
+        with distributed.local():
+            hook(*args, **kwargs)
 
 
-def _sharing_best(save: _Function) -> _Function:
-    @functools.wraps(save)
-    def wrapper(callback: Any, *args: Any, **kwargs: Any) -> None:
-        save(callback, *args, **kwargs)
-        callback.best = ranks.from_first("a checkpoint", callback.best)
-
-    return wrapper
+@around
+def _sharing_best(save: Function, /, callback: Any, *args: Any, **kwargs: Any) -> None:
+    save(callback, *args, **kwargs)
+    callback.best = ranks.from_first("a checkpoint", callback.best)
 
 
 @functools.cache

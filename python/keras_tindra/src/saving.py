@@ -1,10 +1,8 @@
 """Makes Keras's models, weights and backups replace the old ones whole or not at all."""
 
-import functools
 import json
 import os
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +10,8 @@ import h5py  # type: ignore[import-untyped]
 from keras.src.utils import file_utils
 
 from keras_tindra.src.staging import move, replacing, stage_in
+from keras_tindra.src.wrapping import Function, around
 
-_Function = Callable[..., Any]
 _PROGRESS = "tindra_training_metadata"
 
 
@@ -23,25 +21,22 @@ def _is_local(path: Any) -> bool:
     return not (file_utils.is_remote_path(path) or str(path).startswith("hf://"))
 
 
-def _saving_model(save: _Function) -> _Function:
-    @functools.wraps(save)
-    def wrapper(model: Any, filepath: Any, *args: Any, **kwargs: Any) -> None:
-        if not _is_local(filepath):
-            save(model, filepath, *args, **kwargs)
-        elif str(filepath).endswith((".keras", ".h5", ".hdf5")):
-            if not str(filepath).endswith(".keras"):
-                Path(filepath).parent.mkdir(parents=True, exist_ok=True)  # As Keras does for these.
-            with replacing(filepath) as staged:
-                save(model, str(staged), *args, **kwargs)
-        elif kwargs.get("zipped", True):
-            save(model, filepath, *args, **kwargs)  # It refuses the name.
-        else:
-            Path(filepath).mkdir(parents=True, exist_ok=True)
-            with stage_in(Path(filepath)) as stage:
-                save(model, str(stage), *args, **kwargs)
-                move(stage, Path(filepath))
-
-    return wrapper
+@around
+def _saving_model(save: Function, /, model: Any, filepath: Any, *args: Any, **kwargs: Any) -> None:
+    if not _is_local(filepath):
+        save(model, filepath, *args, **kwargs)
+    elif str(filepath).endswith((".keras", ".h5", ".hdf5")):
+        if not str(filepath).endswith(".keras"):
+            Path(filepath).parent.mkdir(parents=True, exist_ok=True)  # As Keras does for these.
+        with replacing(filepath) as staged:
+            save(model, str(staged), *args, **kwargs)
+    elif kwargs.get("zipped", True):
+        save(model, filepath, *args, **kwargs)  # It refuses the name.
+    else:
+        Path(filepath).mkdir(parents=True, exist_ok=True)
+        with stage_in(Path(filepath)) as stage:
+            save(model, str(stage), *args, **kwargs)
+            move(stage, Path(filepath))
 
 
 def _link(source: Path, target: Path) -> None:
@@ -74,23 +69,26 @@ def _move_shards(stage: Path, folder: Path) -> None:
             file.unlink()
 
 
-def _saving_weights(save: _Function) -> _Function:
-    @functools.wraps(save)
-    def wrapper(
-        model: Any, filepath: Any, max_shard_size: Any = None, *args: Any, **kwargs: Any
-    ) -> None:
-        ends = ".weights.h5" if max_shard_size is None else ("weights.h5", "weights.json")
-        if not (_is_local(filepath) and str(filepath).endswith(ends)):
-            save(model, filepath, max_shard_size, *args, **kwargs)
-        elif max_shard_size is None:
-            with replacing(filepath) as staged:
-                save(model, staged, None, *args, **kwargs)
-        else:
-            with stage_in(folder := Path(filepath).parent) as stage:
-                save(model, stage / Path(filepath).name, max_shard_size, *args, **kwargs)
-                _move_shards(stage, folder)
-
-    return wrapper
+@around
+def _saving_weights(
+    save: Function,
+    /,
+    model: Any,
+    filepath: Any,
+    max_shard_size: Any = None,
+    *args: Any,
+    **kwargs: Any,
+) -> None:
+    ends = ".weights.h5" if max_shard_size is None else ("weights.h5", "weights.json")
+    if not (_is_local(filepath) and str(filepath).endswith(ends)):
+        save(model, filepath, max_shard_size, *args, **kwargs)
+    elif max_shard_size is None:
+        with replacing(filepath) as staged:
+            save(model, staged, None, *args, **kwargs)
+    else:
+        with stage_in(folder := Path(filepath).parent) as stage:
+            save(model, stage / Path(filepath).name, max_shard_size, *args, **kwargs)
+            _move_shards(stage, folder)
 
 
 def _write_progress(callback: Any, progress: str) -> None:
@@ -98,47 +96,38 @@ def _write_progress(callback: Any, progress: str) -> None:
         staged.write_text(progress)
 
 
-def _backing_up(save: _Function) -> _Function:
+@around
+def _backing_up(save: Function, callback: Any) -> None:
     """A backup is two files. The weights hold a copy of the other, so one move commits both."""
-
-    @functools.wraps(save)
-    def wrapper(callback: Any) -> None:
-        if not _is_local(callback.backup_dir):
-            save(callback)
-            return
-        os.makedirs(callback.backup_dir, exist_ok=True)
-        for latest, previous in (
-            (callback._weights_path, callback._prev_weights_path),
-            (callback._training_metadata_path, callback._prev_training_metadata_path),
-        ):
-            if callback.double_checkpoint and os.path.exists(latest):
-                with replacing(previous) as staged:
-                    shutil.copyfile(latest, staged)
-        progress = json.dumps(
-            {"epoch": callback._current_epoch, "batch": callback._last_batch_seen}
-        )
-        with replacing(callback._weights_path) as staged:
-            callback.model.save_weights(filepath=str(staged), overwrite=True)
-            with h5py.File(staged, "r+") as file:
-                file.attrs[_PROGRESS] = progress
-        _write_progress(callback, progress)
-
-    return wrapper
+    if not _is_local(callback.backup_dir):
+        save(callback)
+        return
+    os.makedirs(callback.backup_dir, exist_ok=True)
+    for latest, previous in (
+        (callback._weights_path, callback._prev_weights_path),
+        (callback._training_metadata_path, callback._prev_training_metadata_path),
+    ):
+        if callback.double_checkpoint and os.path.exists(latest):
+            with replacing(previous) as staged:
+                shutil.copyfile(latest, staged)
+    progress = json.dumps({"epoch": callback._current_epoch, "batch": callback._last_batch_seen})
+    with replacing(callback._weights_path) as staged:
+        callback.model.save_weights(filepath=str(staged), overwrite=True)
+        with h5py.File(staged, "r+") as file:
+            file.attrs[_PROGRESS] = progress
+    _write_progress(callback, progress)
 
 
-def _restoring(load: _Function) -> _Function:
-    @functools.wraps(load)
-    def wrapper(callback: Any) -> None:
-        if _is_local(callback.backup_dir):
-            if not os.path.exists(callback._weights_path):  # The backup was half deleted.
-                Path(callback._training_metadata_path).unlink(missing_ok=True)
-            else:
-                with h5py.File(callback._weights_path, "r") as file:
-                    if _PROGRESS in file.attrs:
-                        _write_progress(callback, file.attrs[_PROGRESS])
-        load(callback)
-
-    return wrapper
+@around
+def _restoring(load: Function, callback: Any) -> None:
+    if _is_local(callback.backup_dir):
+        if not os.path.exists(callback._weights_path):  # The backup was half deleted.
+            Path(callback._training_metadata_path).unlink(missing_ok=True)
+        else:
+            with h5py.File(callback._weights_path, "r") as file:
+                if _PROGRESS in file.attrs:
+                    _write_progress(callback, file.attrs[_PROGRESS])
+    load(callback)
 
 
 def install() -> None:

@@ -18,6 +18,7 @@ from keras_tindra.src.feed import Cursor
 from keras_tindra.src.logs import Logs
 from keras_tindra.src.python_values import PythonValues
 from keras_tindra.src.tensors import Variable
+from keras_tindra.src.wrapping import holding
 
 _GEOMETRIC = {
     f"Random{kind}" for kind in ("Crop", "Perspective", "Rotation", "Shear", "Translation", "Zoom")
@@ -151,10 +152,11 @@ class Step:
     def _compile(self, function: Callable[..., Any]) -> _Program:
         return _Program(function, self._mode)
 
-    @labels.noting_ignored()
     def _call(self, batch: Any) -> Any:
-        if self._mode.eager:
-            return self._call_eagerly(batch)
+        with holding(labels.ignored_in_step, set()):
+            return self._call_eagerly(batch) if self._mode.eager else self._trace(batch)
+
+    def _trace(self, batch: Any) -> Any:
         generator = global_seed_generator()
 
         def draw(*args: Any, **kwargs: Any) -> Any:

@@ -27,6 +27,7 @@ from keras_tindra.src.loops import may_change_data, read_outputs, run_epoch, run
 from keras_tindra.src.steps import MetricStep, Step, baked_settings, may_read_values
 from keras_tindra.src.symbolic import compute_output_spec
 from keras_tindra.src.turns import turns
+from keras_tindra.src.wrapping import holding
 from tindra import Array
 
 # Keras loads this module after those that these amend, and before it publishes their names.
@@ -79,11 +80,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return self._call_in_mode(unpack_x_y_sample_weight(data)[0], training=False)
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        token = labels.ignored_classes.set(labels.ignored_by(self.loss))
-        try:
+        with holding(labels.ignored_classes, labels.ignored_by(self.loss)):
             return super().compute_metrics(x, y, y_pred, sample_weight)
-        finally:
-            labels.ignored_classes.reset(token)
 
     def make_train_function(self, force: bool = False) -> MetricStep:
         settings = baked_settings(self, training=True)
