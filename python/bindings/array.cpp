@@ -1,7 +1,6 @@
 // The classes Array and Variable.
 #include "array/access.h"
 #include "bindings.h"
-#include "dlpack.h"
 #include "tindra/linalg.h"
 #include "tindra/ops.h"
 

@@ -19,6 +19,7 @@ using Integers = std::vector<int64_t>;
 void bind_dtypes(nb::module_& m);
 void bind_devices(nb::module_& m);
 void bind_array(nb::module_& m);
+void bind_dlpack(nb::module_& m, nb::class_<Array>& type);
 void bind_elementwise(nb::module_& m);
 void bind_operations(nb::module_& m);
 void bind_learning(nb::module_& m);

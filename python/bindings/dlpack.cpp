@@ -1,6 +1,6 @@
-#include "dlpack.h"
-
 #include "tindra/dlpack.h"
+
+#include "bindings.h"
 
 namespace tindra::python {
 namespace {

@@ -30,14 +30,20 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   }
 }
 
-// `__all__` lists whatever is defined here, and so `tindra` has it under the same name.
+// `__all__` lists what is defined here, and so `tindra` has it under the same name.
 void bind_main_namespace(nb::module_& m) {
   const nb::handle names = PyModule_GetDict(m.ptr());
   const std::size_t earlier = nb::len(names);
+  bind_dtypes(m);
+  bind_devices(m);
+  bind_array(m);
   bind_elementwise(m);
   bind_operations(m);
   bind_numeric(m);
-  m.attr("__all__") = nb::object(nb::list(names))[nb::slice(earlier, nb::len(names))];
+  const nb::object added = nb::object(nb::list(names))[nb::slice(earlier, nb::len(names))];
+  for (const char* helper : {"DefaultFloatScope", "DeviceScope", "dtype_of", "has_float64"})
+    added.attr("remove")(helper);
+  m.attr("__all__") = added;
 }
 
 void bind(nb::module_& m) {
@@ -48,9 +54,6 @@ void bind(nb::module_& m) {
   nb::exception<DeviceError>(m, "DeviceError", PyExc_RuntimeError).attr("__module__") = "tindra";
   m.def("add_library_folder", [](const char* folder) { add_library_folder(folder); });
 
-  bind_dtypes(m);
-  bind_devices(m);
-  bind_array(m);
   bind_main_namespace(m);
   bind_wrapped(m);
   bind_learning(m);

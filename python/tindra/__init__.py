@@ -1,7 +1,7 @@
 """Tindra's arrays and transforms. Names and signatures follow the Python array API standard.
 
-The operations are those that the bindings list in `_core.__all__`. The other names are imported
-`as` themselves, which tells a type checker that they are public.
+The classes, types and operations are those in `_core.__all__`. The other names are imported `as`
+themselves, which tells a type checker that they are public.
 """
 
 import importlib as _importlib
@@ -17,37 +17,11 @@ from tindra import nn as nn
 from tindra import random as random
 from tindra._callback import callback as callback
 from tindra._core import *  # noqa: F403
-from tindra._core import Array as Array
-from tindra._core import Device as Device
 from tindra._core import DeviceError as DeviceError
-from tindra._core import DeviceStatistics as DeviceStatistics
-from tindra._core import DType as DType
-from tindra._core import Variable as Variable
-from tindra._core import bfloat16 as bfloat16
-from tindra._core import bool as bool
-from tindra._core import current_device as current_device
-from tindra._core import current_float as current_float
-from tindra._core import default_float as default_float
-from tindra._core import device as device
-from tindra._core import devices as devices
 from tindra._core import digamma as digamma
-from tindra._core import evaluate as evaluate
-from tindra._core import float16 as float16
-from tindra._core import float32 as float32
-from tindra._core import float64 as float64
-from tindra._core import from_dlpack as from_dlpack
-from tindra._core import int8 as int8
-from tindra._core import int16 as int16
-from tindra._core import int32 as int32
-from tindra._core import int64 as int64
 from tindra._core import lgamma as lgamma
 from tindra._core import log_ndtr as log_ndtr
-from tindra._core import result_type as result_type
 from tindra._core import stop_gradient as stop_gradient
-from tindra._core import uint8 as uint8
-from tindra._core import uint16 as uint16
-from tindra._core import uint32 as uint32
-from tindra._core import uint64 as uint64
 from tindra._custom import custom_vjp as custom_vjp
 from tindra._jit import Compiled as Compiled
 from tindra._jit import explain as explain

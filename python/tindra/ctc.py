@@ -1,6 +1,7 @@
 """Connectionist temporal classification: its loss and its decoders."""
 
-from tindra._core import beam_search, greedy_decode
-from tindra._core import ctc_loss as loss
+from tindra import _core
+from tindra._core import beam_search as beam_search
+from tindra._core import greedy_decode as greedy_decode
 
-__all__ = ["beam_search", "greedy_decode", "loss"]
+loss = _core.ctc_loss

@@ -1,9 +1,12 @@
 """Fourier transforms and frames, along the last axis. Complex numbers are two real arrays."""
 
-from tindra._core import fft, frame, ifft, irfft, istft, kaiser, overlap_add, rfft, stft, window
-
-# fmt: off
-__all__ = [
-    "fft", "frame", "ifft", "irfft", "istft", "kaiser", "overlap_add", "rfft", "stft", "window",
-]
-# fmt: on
+from tindra._core import fft as fft
+from tindra._core import frame as frame
+from tindra._core import ifft as ifft
+from tindra._core import irfft as irfft
+from tindra._core import istft as istft
+from tindra._core import kaiser as kaiser
+from tindra._core import overlap_add as overlap_add
+from tindra._core import rfft as rfft
+from tindra._core import stft as stft
+from tindra._core import window as window

@@ -3,64 +3,29 @@
 from typing import Literal, NamedTuple
 
 from tindra import _core
-from tindra._core import (
-    Array,
-    cho_solve,
-    cholesky,
-    cross,
-    det,
-    diagonal,
-    eigvalsh,
-    inv,
-    lu_factor,
-    matmul,
-    matrix_norm,
-    matrix_power,
-    matrix_rank,
-    matrix_transpose,
-    outer,
-    pinv,
-    solve,
-    solve_triangular,
-    svdvals,
-    tensordot,
-    trace,
-    vecdot,
-    vector_norm,
-)
-
-__all__ = [
-    "EighResult",
-    "QRResult",
-    "SVDResult",
-    "SlogdetResult",
-    "cho_solve",
-    "cholesky",
-    "cross",
-    "det",
-    "diagonal",
-    "eigh",
-    "eigvalsh",
-    "inv",
-    "lu_factor",
-    "matmul",
-    "matrix_norm",
-    "matrix_power",
-    "matrix_rank",
-    "matrix_transpose",
-    "outer",
-    "pinv",
-    "qr",
-    "slogdet",
-    "solve",
-    "solve_triangular",
-    "svd",
-    "svdvals",
-    "tensordot",
-    "trace",
-    "vecdot",
-    "vector_norm",
-]
+from tindra._core import Array
+from tindra._core import cho_solve as cho_solve
+from tindra._core import cholesky as cholesky
+from tindra._core import cross as cross
+from tindra._core import det as det
+from tindra._core import diagonal as diagonal
+from tindra._core import eigvalsh as eigvalsh
+from tindra._core import inv as inv
+from tindra._core import lu_factor as lu_factor
+from tindra._core import matmul as matmul
+from tindra._core import matrix_norm as matrix_norm
+from tindra._core import matrix_power as matrix_power
+from tindra._core import matrix_rank as matrix_rank
+from tindra._core import matrix_transpose as matrix_transpose
+from tindra._core import outer as outer
+from tindra._core import pinv as pinv
+from tindra._core import solve as solve
+from tindra._core import solve_triangular as solve_triangular
+from tindra._core import svdvals as svdvals
+from tindra._core import tensordot as tensordot
+from tindra._core import trace as trace
+from tindra._core import vecdot as vecdot
+from tindra._core import vector_norm as vector_norm
 
 
 class EighResult(NamedTuple):

@@ -1,45 +1,33 @@
 """Activations, losses, convolution, attention and fused recurrent layers."""
 
-from tindra._core import (
-    attention,
-    average_pool,
-    binary_cross_entropy,
-    categorical_cross_entropy,
-    conv,
-    conv_transpose,
-    elu,
-    embedding,
-    gelu,
-    gru,
-    hard_sigmoid,
-    hard_silu,
-    leaky_relu,
-    log_sigmoid,
-    log_softmax,
-    lstm,
-    max_pool,
-    moments,
-    normalize,
-    one_hot,
-    relu,
-    relu6,
-    selu,
-    sigmoid,
-    silu,
-    softmax,
-    softplus,
-    softsign,
-    sparse_categorical_cross_entropy,
-    tanh,
-    windows,
-)
-
-# fmt: off
-__all__ = [
-    "attention", "average_pool", "binary_cross_entropy", "categorical_cross_entropy", "conv",
-    "conv_transpose", "elu", "embedding", "gelu", "gru", "hard_sigmoid", "hard_silu", "leaky_relu",
-    "log_sigmoid", "log_softmax", "lstm", "max_pool", "moments", "normalize", "one_hot", "relu",
-    "relu6", "selu", "sigmoid", "silu", "softmax", "softplus", "softsign",
-    "sparse_categorical_cross_entropy", "tanh", "windows",
-]
-# fmt: on
+from tindra._core import attention as attention
+from tindra._core import average_pool as average_pool
+from tindra._core import binary_cross_entropy as binary_cross_entropy
+from tindra._core import categorical_cross_entropy as categorical_cross_entropy
+from tindra._core import conv as conv
+from tindra._core import conv_transpose as conv_transpose
+from tindra._core import elu as elu
+from tindra._core import embedding as embedding
+from tindra._core import gelu as gelu
+from tindra._core import gru as gru
+from tindra._core import hard_sigmoid as hard_sigmoid
+from tindra._core import hard_silu as hard_silu
+from tindra._core import leaky_relu as leaky_relu
+from tindra._core import log_sigmoid as log_sigmoid
+from tindra._core import log_softmax as log_softmax
+from tindra._core import lstm as lstm
+from tindra._core import max_pool as max_pool
+from tindra._core import moments as moments
+from tindra._core import normalize as normalize
+from tindra._core import one_hot as one_hot
+from tindra._core import relu as relu
+from tindra._core import relu6 as relu6
+from tindra._core import selu as selu
+from tindra._core import sigmoid as sigmoid
+from tindra._core import silu as silu
+from tindra._core import softmax as softmax
+from tindra._core import softplus as softplus
+from tindra._core import softsign as softsign
+from tindra._core import sparse_categorical_cross_entropy as sparse_categorical_cross_entropy
+from tindra._core import tanh as tanh
+from tindra._core import windows as windows

@@ -4,21 +4,14 @@ A key is an integer array of shape (2,), or an integer seed. Integers, uniforms 
 same bits on every device; other distributions agree to rounding.
 """
 
-from tindra._core import (
-    bernoulli,
-    categorical,
-    dropout,
-    key,
-    normal,
-    randint,
-    truncated_normal,
-    uniform,
-)
-from tindra._core import split_key as split
+from tindra import _core
+from tindra._core import bernoulli as bernoulli
+from tindra._core import categorical as categorical
+from tindra._core import dropout as dropout
+from tindra._core import key as key
+from tindra._core import normal as normal
+from tindra._core import randint as randint
+from tindra._core import truncated_normal as truncated_normal
+from tindra._core import uniform as uniform
 
-# fmt: off
-__all__ = [
-    "bernoulli", "categorical", "dropout", "key", "normal", "randint", "split", "truncated_normal",
-    "uniform",
-]
-# fmt: on
+split = _core.split_key

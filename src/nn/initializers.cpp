@@ -147,11 +147,6 @@ std::uint64_t next_bits(std::uint64_t& state) {
 void set_seed(std::uint64_t seed) { seed_state = seed; }
 std::uint64_t next_seed() { return next_bits(seed_state); }
 
-Array key_array(std::uint64_t seed) {
-  return {std::vector{static_cast<std::uint32_t>(seed), static_cast<std::uint32_t>(seed >> 32)},
-          {2}};
-}
-
 Initializer::Initializer(const char* name) : Initializer(std::string(name)) {}
 
 Initializer::Initializer(const std::string& name, const Json& settings)
@@ -169,7 +164,7 @@ Array initial_value(const Initializer& initializer, const Shape& shape, DType dt
   check_shape("a weight", shape);
   if (skips_initializers) return zeros(shape, dtype);
   const auto [draw, seed] = resolve(Access::config(initializer));
-  return draw(key_array(seed ? *seed : next_seed()), shape, dtype);
+  return draw(random::key(seed ? *seed : next_seed()), shape, dtype);
 }
 
 SkipInitializers::SkipInitializers() : outer_(std::exchange(skips_initializers, true)) {}

@@ -10,9 +10,6 @@ std::uint64_t next_bits(std::uint64_t& state);
 // The next of this thread's seeds.
 std::uint64_t next_seed();
 
-// A key held as data, so that kernels do not depend on the seed.
-Array key_array(std::uint64_t seed);
-
 // An initializer from a file. It is checked only if it is drawn from.
 Initializer initializer_from(const Json& config);
 Array initial_value(const Initializer& initializer, const Shape& shape, DType dtype);

@@ -9,6 +9,7 @@
 #include "nn/naming.h"
 #include "nn/settings.h"
 #include "tindra/ops.h"
+#include "tindra/random.h"
 
 namespace tindra::nn {
 namespace {
@@ -132,7 +133,7 @@ Layer LayerBase::add_layer(const std::string& attribute, const Layer& layer) {
 
 std::function<Array()> LayerBase::add_random_keys(std::optional<int64_t> seed) {
   // As in Keras, a key is the seed and the number of draws so far.
-  const Variable key(key_array(static_cast<std::uint32_t>(seed ? *seed : next_seed())));
+  const Variable key(random::key(static_cast<std::uint32_t>(seed ? *seed : next_seed())));
   state_->keys.push_back(key);
   return [key] {
     const Array now = key.value();

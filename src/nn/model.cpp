@@ -7,6 +7,7 @@
 #include "core/vectors.h"
 #include "nn/initializers.h"
 #include "nn/training/trainer.h"
+#include "tindra/random.h"
 
 namespace tindra::nn {
 namespace {
@@ -123,7 +124,7 @@ void Model::reseed(std::uint64_t seed) const {
   graph_of(*this).epochs_trained = 0;
   for (const Layer& layer : all_layers(*this)) {
     for (const Variable& key : state_of(layer).keys)
-      key.assign(key_array(static_cast<std::uint32_t>(next_bits(seed))));
+      key.assign(random::key(static_cast<std::uint32_t>(next_bits(seed))));
   }
 }
 

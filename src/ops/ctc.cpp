@@ -1,9 +1,7 @@
 // Each is one loop over the steps, for the whole batch, on logarithms of probabilities.
 #include "tindra/ctc.h"
 
-#include <limits>
-
-#include "ops/support.h"
+#include "ops/precision.h"
 #include "tindra/transforms.h"
 
 namespace tindra::ctc {
@@ -11,7 +9,6 @@ namespace {
 
 // The logarithm of no probability. Unlike minus infinity, it leaves gradients finite.
 constexpr double kNever = -1e30;
-constexpr double kEndless = std::numeric_limits<double>::infinity();
 
 Array is_possible(const Array& logarithm) { return ~(logarithm < kNever / 2); }
 
@@ -165,7 +162,7 @@ Array loss(const Array& logits, const Array& lengths, const Array& labels,
   const Array end = scan(step, {start}, {moveaxis(by_state, 2, 0)}, {.fuse = false}).carry[0];
   const Array total =
       logsumexp(where((state == 2 * sizes) | (state == 2 * sizes - 1), end, kNever), 1);
-  return where(is_possible(total), -total, kEndless);
+  return where(is_possible(total), -total, kInfinite);
 }
 
 Decoded greedy_decode(const Array& logits, const Array& lengths, int64_t blank,
@@ -201,7 +198,7 @@ Decoded beam_search(const Array& logits, const Array& lengths, int64_t width, in
       scan(step, start.arrays(), {moveaxis(x.log_probabilities(), 1, 0)}, {.fuse = false}).carry);
   const auto best = [&](const Array& a) { return subscript(a, {Slice{}, Slice{0, count}}); };
   const Array scores = best(logaddexp(end.in_blank, end.in_label)), found = is_possible(scores);
-  return {where(expand_dims(found, 2), best(end.labels), -1), where(found, scores, -kEndless)};
+  return {where(expand_dims(found, 2), best(end.labels), -1), where(found, scores, -kInfinite)};
 }
 
 }  // namespace tindra::ctc

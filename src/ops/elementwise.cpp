@@ -1,15 +1,11 @@
 // Arithmetic, comparisons, logic and choices. The functions of real numbers are in functions.cpp.
-#include <limits>
-
-#include "ops/support.h"
+#include "ops/precision.h"
 
 namespace tindra {
 
 using ir::Op;
 
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Array combine(Name name, Op op, const Operand& a, const Operand& b, DType dtype) {
   const Shape shape = broadcast_shapes(name, a.shape(), b.shape());
@@ -146,8 +142,8 @@ Array trunc(const Array& x) { return is_floating(x.dtype()) ? where(x < 0, ceil(
 Array round(const Array& x) { return is_floating(x.dtype()) ? primitive(Op::Round, x) : x; }
 
 Array isnan(const Array& x) { return not_equal(x, x); }
-Array isinf(const Array& x) { return abs(x) == kInfinity; }
-Array isfinite(const Array& x) { return abs(x) < kInfinity; }
+Array isinf(const Array& x) { return abs(x) == kInfinite; }
+Array isfinite(const Array& x) { return abs(x) < kInfinite; }
 
 Array signbit(const Array& x) {
   if (!is_floating(x.dtype())) return x < 0;

@@ -31,26 +31,22 @@ Array hyperbolic(const Array& x, bool is_sine, int orders = 3) {
 Array reciprocal(const Array& x) { return 1 / x; }
 Array sqrt(const Array& x) { return primitive(Op::Sqrt, to_float(x)); }
 Array rsqrt(const Array& x) {
-  if (is_half(x.dtype())) return astype(rsqrt(wide_floats(x)), x.dtype());
-  return 1 / sqrt(x);
+  return rounded_once(x, [](const Array& real) { return 1 / sqrt(real); });
 }
 Array exp(const Array& x) { return primitive(Op::Exp, to_float(x)); }
 Array expm1(const Array& x) { return primitive(Op::Expm1, to_float(x)); }
 Array log(const Array& x) { return primitive(Op::Log, to_float(x)); }
 Array log1p(const Array& x) { return primitive(Op::Log1p, to_float(x)); }
 Array log2(const Array& x) {
-  if (is_half(x.dtype())) return astype(log2(wide_floats(x)), x.dtype());
-  return log(x) / std::numbers::ln2;
+  return rounded_once(x, [](const Array& real) { return log(real) / std::numbers::ln2; });
 }
 Array log10(const Array& x) {
-  if (is_half(x.dtype())) return astype(log10(wide_floats(x)), x.dtype());
-  return log(x) / std::numbers::ln10;
+  return rounded_once(x, [](const Array& real) { return log(real) / std::numbers::ln10; });
 }
 Array sin(const Array& x) { return primitive(Op::Sin, to_float(x)); }
 Array cos(const Array& x) { return primitive(Op::Cos, to_float(x)); }
 Array tan(const Array& x) {
-  if (is_half(x.dtype())) return astype(tan(wide_floats(x)), x.dtype());
-  return sin(x) / cos(x);
+  return rounded_once(x, [](const Array& real) { return sin(real) / cos(real); });
 }
 Array asin(const Array& x) {
   return rounded_once(x, [](const Array& real) {

@@ -1,7 +1,7 @@
 // Gathers and scatters. Each reduces to rows of a table, picked by one array of row numbers.
 #include <algorithm>
 
-#include "ops/totals.h"
+#include "ops/support.h"
 
 namespace tindra {
 

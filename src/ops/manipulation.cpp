@@ -12,17 +12,6 @@ Array cut(const Array& x, std::size_t axis, int64_t start, int64_t count, int64_
   return array_of(ir::slice_axis(node_of(x), axis, start, count, step));
 }
 
-// The position in an axis of `extent` that the padding at `at` copies.
-Array padding_source(const Array& at, int64_t extent, PadMode mode) {
-  if (mode == PadMode::Wrap) return at % extent;
-  if (mode == PadMode::Edge || extent == 1) {
-    return clip(at, 0, extent - 1);
-  }
-  const int64_t period = mode == PadMode::Reflect ? 2 * extent - 2 : 2 * extent;
-  const Array phase = at % period;
-  return where(phase < extent, phase, (mode == PadMode::Reflect ? period : period - 1) - phase);
-}
-
 // Gives each axis a neighbour of extent copies[axis], before or after it, and merges the two.
 Array replicate(Name name, const Array& x, const Shape& copies, bool before) {
   Shape narrow;
@@ -241,6 +230,15 @@ Array repeat(const Array& x, const Integers& counts, std::optional<int64_t> axis
     sources.insert(sources.end(), counts[i], i);
   }
   return gather_axis(x, Array(sources, {std::ssize(sources)}), along);
+}
+
+Array ops::padding_source(const Array& at, int64_t extent, PadMode mode) {
+  if (mode == PadMode::Wrap) return at % extent;
+  if (mode == PadMode::Constant || mode == PadMode::Edge || extent == 1)
+    return clip(at, 0, extent - 1);
+  const int64_t period = mode == PadMode::Reflect ? 2 * extent - 2 : 2 * extent;
+  const Array phase = at % period;
+  return minimum(phase, (mode == PadMode::Reflect ? period : period - 1) - phase);
 }
 
 Array pad(const Array& x, const PadWidths& widths, PadMode mode, const Operand& value) {

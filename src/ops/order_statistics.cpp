@@ -1,14 +1,10 @@
-#include <limits>
-
 #include "ops/distinct_rows.h"
-#include "ops/support.h"
+#include "ops/precision.h"
 #include "tindra/numeric.h"
 #include "tindra/transforms.h"
 
 namespace tindra {
 namespace {
-
-constexpr double kNoQuantile = std::numeric_limits<double>::quiet_NaN();
 
 // The elements at the fractional `ranks` of each line of `sorted`.
 Array at_ranks(const Array& sorted, const Array& ranks, QuantileMethod method) {
@@ -40,7 +36,7 @@ Array quantiles_of(Name name, const Array& x, const Operand& q, const Axes& axes
   const int64_t length = element_count(extents(x.shape(), reduced));
   const DType dtype = float_type(x.dtype());
   const InheritedDevice device(x);
-  if (length == 0) return full(joined(q.shape(), shape), kNoQuantile, dtype);
+  if (length == 0) return full(joined(q.shape(), shape), kNotANumber, dtype);
 
   const DType wide = working_type(dtype);
   const Array lines =
@@ -49,7 +45,7 @@ Array quantiles_of(Name name, const Array& x, const Operand& q, const Axes& axes
   const Array counts = length - count_nonzero(isnan(lines), 1, true);
   const Array valid = (shares >= 0) & (shares <= 1) & (counts >= (skip_nan ? 1 : length));
   const Array ranks = where(valid, shares, 0) * astype(counts - 1, wide);
-  const Array found = where(valid, at_ranks(sort(lines), ranks, method), kNoQuantile);
+  const Array found = where(valid, at_ranks(sort(lines), ranks, method), kNotANumber);
   return astype(reshape(matrix_transpose(found), joined(q.shape(), shape)), dtype);
 }
 

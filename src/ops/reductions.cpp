@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "ops/precision.h"
-#include "ops/totals.h"
 
 namespace tindra {
 

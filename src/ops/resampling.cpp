@@ -91,17 +91,6 @@ Array round_half_away(const Array& x) {
   return where(abs(x - whole) >= 0.5, whole + sign(x), whole);
 }
 
-// The element that `index` names once an axis is continued. Constant padding is left to the caller.
-Array folded_index(const Array& index, int64_t extent, PadMode mode) {
-  if (mode == PadMode::Wrap) return index % extent;
-  if (mode == PadMode::Constant || mode == PadMode::Edge || extent == 1) {
-    return clip(index, 0, extent - 1);
-  }
-  const int64_t period = mode == PadMode::Reflect ? 2 * extent - 2 : 2 * extent;
-  const Array phase = index % period;
-  return minimum(phase, (mode == PadMode::Reflect ? period : period - 1) - phase);
-}
-
 // Interpolates along one axis after another, so it reads each corner of a position's cell once.
 struct Interpolation {
   Array table;  // With one axis for all that have coordinates.
@@ -125,7 +114,7 @@ struct Interpolation {
     const int64_t extent = extents[axis];
     const auto at = [&](const Array& whole) {
       const Array index = astype(whole, DType::Int64);
-      return from(axis + 1, row * extent + folded_index(index, extent, mode),
+      return from(axis + 1, row * extent + padding_source(index, extent, mode),
                   is_inside & (index >= 0) & (index < extent));
     };
     if (!is_floating(coordinates[axis].dtype())) return at(coordinates[axis]);

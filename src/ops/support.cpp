@@ -119,6 +119,12 @@ DType float_type(DType dtype) { return is_floating(dtype) ? dtype : default_floa
 
 Array to_float(const Array& x) { return convert({}, x, float_type(x.dtype())); }
 
+DType total_type(const Array& x) {
+  if (is_floating(x.dtype())) return x.dtype();
+  if (x.dtype() == DType::Bool) return position_type(x.size());
+  return is_unsigned(x.dtype()) ? DType::UInt64 : DType::Int64;
+}
+
 void require_integers(Name name, Name what, DType dtype) {
   if (!is_integer(dtype)) {
     fail<TypeError>(name, ": received ", what, " of ", dtype, ", expected an integer type");

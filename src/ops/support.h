@@ -32,6 +32,9 @@ DType common_type(const Operand& a, const Operand& b);
 // `dtype` if it is floating, else the default float.
 DType float_type(DType dtype);
 Array to_float(const Array& x);
+// The type that sums of the elements of `x` are kept in, so that those of narrow integers and
+// counts of bools do not wrap.
+DType total_type(const Array& x);
 // `x` as floats of at least 32 bits.
 inline Array wide_floats(const Array& x) { return array_of(ir::widened(node_of(to_float(x)))); }
 // `f` of those, as floats of `x`'s type, so that many steps round a 16-bit result only once.
@@ -65,6 +68,9 @@ DType position_type(int64_t count);
 Array gather_axis(const Array& x, const Array& indices, std::size_t axis);
 // x[indices], with one array for each leading axis. An index out of range is an error.
 Array gather_leading(Name name, const Array& x, const Arrays& indices);
+// The position in an axis of `extent` that the padding at `at` copies. A constant is left to the
+// caller.
+Array padding_source(const Array& at, int64_t extent, PadMode mode);
 
 // The elements that a slice picks from an axis.
 struct SliceRange {

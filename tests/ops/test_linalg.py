@@ -235,7 +235,7 @@ def in_one_program(functions, arguments):
 
 
 def test_every_function_has_cases():
-    assert set(CASES) == {name for name in la.__all__ if name.islower()}
+    assert set(CASES) == {name for name in dir(la) if name.islower() and name[0] != "_"}
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

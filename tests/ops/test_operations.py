@@ -34,7 +34,7 @@ NOT_OPERATIONS |= {"can_cast", "finfo", "from_dlpack", "iinfo", "isdtype", "next
 # These have files of their own.
 NOT_OPERATIONS |= {"callback", "nn.attention", "nn.moments", "nn.normalize", "nn.windows"}
 NOT_OPERATIONS |= {"nn.average_pool", "nn.conv", "nn.conv_transpose", "nn.max_pool"}
-NOT_OPERATIONS |= {f"special.{name}" for name in tindra.special.__all__}
+NOT_OPERATIONS |= {f"special.{name}" for name in dir(tindra.special) if name[0] != "_"}
 NOT_OPERATIONS |= {f"unique_{what}" for what in ["all", "counts", "inverse", "values"]}
 
 
@@ -168,9 +168,8 @@ def finite_differences(name, number):
 def test_every_public_operation_is_in_the_table():
     covered = [find(name) for name in [*TABLE, *NOT_OPERATIONS]]
     for module in [tindra, tindra.nn, tindra.random]:
-        for name in module.__all__:
-            item = getattr(module, name)
-            if callable(item) and not isinstance(item, type):
+        for name, item in vars(module).items():
+            if name[0] != "_" and callable(item) and not isinstance(item, type):
                 assert item in covered, f"{module.__name__}.{name} is not in the table"
 
 

@@ -7,11 +7,12 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "distributed/host_collectives.h"
+#include "distributed/world.h"
 #include "nn/initializers.h"
 #include "nn/settings.h"
 #include "nn/training/class_weights.h"
+#include "nn/training/optimizer.h"
 #include "nn/training/progress.h"
-#include "nn/training/replicas.h"
 #include "nn/training/sample_losses.h"
 
 namespace tindra::nn {
@@ -42,6 +43,21 @@ int64_t training_rows(int64_t rows, const FitOptions& options) {
          " rows leaves none for training or none for validation");
   }
   return kept;
+}
+
+// Refuses ranks whose models differ, and gives all of them rank 0's weights, random state and
+// optimizer.
+void start_alike(const Model& model) {
+  constexpr std::string_view kFit = "fit";
+  distributed::World* const world = distributed::world();
+  if (!world) return;
+  Variables variables = model.weights();
+  for (const Layer& layer : all_layers(model)) extend(variables, state_of(layer).keys);
+  extend(variables, Access::state(model.optimizer()).variables_for(model.trainable_weights()));
+  distributed::start_alike(kFit, "", variables);
+  Graph& graph = graph_of(model);
+  world->broadcast(kFit, &graph.seed, sizeof graph.seed, 0);
+  world->broadcast(kFit, &graph.epochs_trained, sizeof graph.epochs_trained, 0);
 }
 
 class EpochLoop {

@@ -19,6 +19,10 @@ def _reduction(function: Callable[..., Array]) -> Callable[..., Array]:
     return reduce
 
 
+def _total(add_up: Callable[..., Array]) -> Callable[..., Array]:
+    return _reduction(lambda x, **over: totalled("sum", functools.partial(add_up, **over), x))
+
+
 def _position(function: Callable[..., Array]) -> Callable[..., Array]:
     def find(x: Any, axis: int | None = None, keepdims: bool = False) -> Array:
         return function(convert_to_tensor(x), axis=axis, keepdims=keepdims)
@@ -49,11 +53,8 @@ nanargmax = _position(tindra.nanargmax)
 nanargmin = _position(tindra.nanargmin)
 nanmax = _reduction(tindra.nanmax)
 nanmin = _reduction(tindra.nanmin)
-
-
-def sum(x: Any, axis: Any = None, keepdims: bool = False) -> Array:
-    add_up = functools.partial(tindra.sum, axis=axes_of(axis), keepdims=keepdims)
-    return totalled("sum", add_up, convert_to_tensor(x))
+nansum = _total(tindra.nansum)
+sum = _total(tindra.sum)
 
 
 def cumsum(x: Any, axis: int | None = None, dtype: Any = None) -> Array:
@@ -97,11 +98,6 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Array:
 
 def _without_nan(x: Any, stand_in: float) -> Array:
     return tindra.nan_to_num(convert_to_tensor(x), nan=stand_in, posinf=math.inf, neginf=-math.inf)
-
-
-def nansum(x: Any, axis: Any = None, keepdims: bool = False) -> Array:
-    add_up = functools.partial(tindra.nansum, axis=axes_of(axis), keepdims=keepdims)
-    return totalled("sum", add_up, convert_to_tensor(x))
 
 
 def nanprod(x: Any, axis: Any = None, keepdims: bool = False) -> Array:
