@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "core/text.h"
+#include "core/format.h"
 
 namespace tindra::cli {
 namespace {
@@ -48,7 +48,6 @@ void fail_unknown(std::string_view kind, std::string_view word,
                   const std::vector<std::string>& known) {
   const std::string* nearest = nullptr;
   std::size_t least = 3;
-  std::string all;
   for (const std::string& name : known) {
     const bool is_shortened = word.size() > 3 && name.starts_with(word);
     const std::size_t distance = is_shortened ? 1 : edit_distance(word, name);
@@ -56,10 +55,10 @@ void fail_unknown(std::string_view kind, std::string_view word,
       least = distance;
       nearest = &name;
     }
-    all += cat(all.empty() ? "" : ", ", name);
   }
-  fail<UsageError>("unknown ", kind, " '", word, "'; ",
-                   nearest ? cat("did you mean '", *nearest, "'?") : "expected one of " + all);
+  fail<UsageError>(
+      "unknown ", kind, " '", word, "'; ",
+      nearest ? cat("did you mean '", *nearest, "'?") : "expected one of " + join(known));
 }
 
 Arguments::Arguments(std::span<const Flag> flags, std::span<const std::string> words)

@@ -3,9 +3,7 @@
 #include <cstdlib>
 
 #include "bench/leaves.h"
-#include "bench/units.h"
-#include "core/text.h"
-#include "table.h"
+#include "core/format.h"
 
 namespace tindra::cli {
 namespace {
@@ -34,18 +32,19 @@ std::string without_home(std::string text) {
 }  // namespace
 
 std::string doctor_markdown(const Json& report) {
-  Table environment("ll"), groups("lrrl");
+  TextTable environment;
+  TextTable groups;
   for (const char* part : {"device", "host", "variables"}) {
     for (const auto& [name, value] : bench::leaves(report[part]))
-      environment.add({cat(part, '.', name), bench::plain(value)});
+      environment.push_back({cat(part, '.', name), bench::plain(value)});
   }
   std::string failures;
-  groups.add({"group", "checks", "seconds", "result"});
+  groups.push_back({"group", "checks", "seconds", "result"});
   for (const Json& group : report["groups"].as_list()) {
     const Json::List& wrong = group["failures"].as_list();
-    groups.add({group["name"].as_string(), cat(group["checks"].as_integer()),
-                bench::fixed(group["seconds"].as_number(), 1),
-                wrong.empty() ? "ok" : cat(wrong.size(), " wrong")});
+    groups.push_back({group["name"].as_string(), cat(group["checks"].as_integer()),
+                      formatted("{:.1f}", group["seconds"].as_number()),
+                      wrong.empty() ? "ok" : cat(wrong.size(), " wrong")});
     for (const Json& failure : wrong)
       failures += cat(failures.empty() ? "" : "\n", as_code(failure["message"].as_string()));
   }
@@ -54,7 +53,8 @@ std::string doctor_markdown(const Json& report) {
                                                  "later ones may follow from the first.\n\n" +
                                                      failures;
   return without_home(cat("# tindra doctor\n\n", verdict, "\n## Environment\n\n",
-                          as_code(environment.text()), "\n## Checks\n\n", as_code(groups.text())));
+                          as_code(format_table("<<", environment)), "\n## Checks\n\n",
+                          as_code(format_table("<>><", groups))));
 }
 
 }  // namespace tindra::cli

@@ -1,7 +1,6 @@
 #include "help.h"
 
-#include "core/text.h"
-#include "table.h"
+#include "core/format.h"
 
 namespace tindra::cli {
 namespace {
@@ -13,9 +12,10 @@ constexpr const char* kExitCodes =
 }  // namespace
 
 std::string overview(const std::vector<Command>& commands) {
-  Table table("ll");
-  for (const Command& command : commands) table.add({command.name, command.summary});
-  return cat("Usage: tindra COMMAND [FLAGS]\n       tindra --version\n\nCommands:\n", table.text(),
+  TextTable table;
+  for (const Command& command : commands) table.push_back({command.name, command.summary});
+  return cat("Usage: tindra COMMAND [FLAGS]\n       tindra --version\n\nCommands:\n",
+             format_table("<<", table),
              "\nEach takes --help, and --json to print its result or its error as JSON.\n",
              kExitCodes);
 }
@@ -25,14 +25,15 @@ std::string usage(const Command& command) {
 }
 
 std::string help(const Command& command) {
-  Table table("ll");
+  TextTable table;
   for (const Flag& flag : command.flags) {
-    table.add({cat("--", flag.name, ' ', flag.value ? flag.value : ""),
-               flag.fallback ? cat(flag.help, " (default: ", flag.fallback, ')') : flag.help});
+    table.push_back(
+        {cat("--", flag.name, ' ', flag.value ? flag.value : ""),
+         flag.fallback ? cat(flag.help, " (default: ", flag.fallback, ')') : flag.help});
   }
   return cat("Usage: ", usage(command), "\n\n", command.summary, ".\n",
-             command.details.empty() ? "" : "\n", command.details, "\nFlags:\n", table.text(), '\n',
-             kExitCodes);
+             command.details.empty() ? "" : "\n", command.details, "\nFlags:\n",
+             format_table("<<", table), '\n', kExitCodes);
 }
 
 }  // namespace tindra::cli

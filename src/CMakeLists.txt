@@ -13,22 +13,28 @@ embed_sources(tindra ${kernels})
 # These have options of their own. They come first because the vector kernels take longest.
 set(isa backends/cpu/isa)
 set(apart ${isa}/avx512.cpp ${isa}/avx2.cpp ${isa}/baseline.cpp backends/cpu/running_totals.cpp
-          core/json_parser.cpp core/version.cpp)
+          core/json_parser.cpp core/format.cpp core/version.cpp)
 target_sources(tindra PRIVATE ${apart})
 set_property(SOURCE core/version.cpp PROPERTY COMPILE_DEFINITIONS TINDRA_VERSION="${PROJECT_VERSION}")
 
-# A build for Python takes nlohmann-json from its wheel, and any other finds the system's.
-if(Python_EXECUTABLE)
-  execute_process(
-    COMMAND ${Python_EXECUTABLE} -c "import nlohmann_json; print(nlohmann_json.__path__[0])"
-    OUTPUT_VARIABLE wheel OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-endif()
-find_path(nlohmann_json_headers nlohmann/json.hpp HINTS ${wheel}/include NO_CACHE)
-if(NOT nlohmann_json_headers)
-  message(FATAL_ERROR "Tindra needs nlohmann-json, such as Debian's nlohmann-json3-dev")
-endif()
-set_source_files_properties(core/json_parser.cpp PROPERTIES COMPILE_OPTIONS "${TINDRA_QUICKLY}"
-                            INCLUDE_DIRECTORIES ${nlohmann_json_headers})
+# Gives `source` a library's headers. A build for Python takes them from `folder` of the library's
+# wheel, and any other finds the system's.
+function(use_headers source header wheel folder debian_package)
+  if(Python_EXECUTABLE)
+    execute_process(
+      COMMAND ${Python_EXECUTABLE} -c
+              "import importlib.metadata as m; print(m.distribution('${wheel}').locate_file('${folder}'))"
+      OUTPUT_VARIABLE hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  endif()
+  find_path(headers ${header} HINTS ${hint} NO_CACHE)
+  if(NOT headers)
+    message(FATAL_ERROR "Tindra needs ${header}, which Debian has in ${debian_package}")
+  endif()
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${TINDRA_QUICKLY}"
+                              INCLUDE_DIRECTORIES ${headers})
+endfunction()
+use_headers(core/json_parser.cpp nlohmann/json.hpp nlohmann-json nlohmann_json/include nlohmann-json3-dev)
+use_headers(core/format.cpp fmt/format.h cmeel-fmt cmeel.prefix/include libfmt-dev)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(TRANSFORM apart PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

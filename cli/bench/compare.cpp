@@ -5,7 +5,7 @@
 #include <map>
 
 #include "bench/leaves.h"
-#include "core/text.h"
+#include "core/format.h"
 #include "core/vectors.h"
 
 namespace tindra::cli::bench {
@@ -159,9 +159,10 @@ std::vector<Difference> other_changes(const Report& before, const Report& after,
 void require_same_work(const Report& before, const Report& after) {
   if (before.workload != after.workload)
     fail("the reports are of different workloads, ", before.workload, " and ", after.workload);
-  std::string text;
-  for (const auto& [name, earlier, later] : differences(before.settings, after.settings))
-    text += cat(text.empty() ? "" : "; ", name, " is ", plain(earlier), " and ", plain(later));
+  const std::string text =
+      join(differences(before.settings, after.settings), "; ", [](const Difference& d) {
+        return cat(d.name, " is ", plain(d.before), " and ", plain(d.after));
+      });
   if (!text.empty()) fail("the reports have different settings: ", text);
 }
 

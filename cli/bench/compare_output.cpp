@@ -3,8 +3,7 @@
 #include "bench/leaves.h"
 #include "bench/report_json.h"
 #include "bench/units.h"
-#include "core/text.h"
-#include "table.h"
+#include "core/format.h"
 
 namespace tindra::cli::bench {
 namespace {
@@ -35,34 +34,34 @@ Json::List listed(const std::vector<Difference>& differences) {
 }
 
 std::string tabled(const std::vector<Timing>& timings, const char* what) {
-  Table table("rrrrll");
-  table.add({"before", "after", "change", "limit", "verdict", what});
+  TextTable table{{"before", "after", "change", "limit", "verdict", what}};
   for (const auto& [name, before, after, limit, verdict] : timings) {
-    table.add({duration(before), duration(after), change(before, after), duration(limit),
-               name_of(verdict), name});
+    table.push_back({duration(before), duration(after), change(before, after), duration(limit),
+                     name_of(verdict), name});
   }
-  return table.text();
+  return format_table(">>>><<", table);
 }
 
 std::string environment_text(const std::vector<Difference>& differences) {
   if (differences.empty()) return "\nThe environment is the same.\n";
-  Table table("ll");
+  TextTable table;
   for (const auto& [name, before, after] : differences)
-    table.add({name, cat(plain(before), " -> ", plain(after))});
-  return "\nChanges in the environment\n" + table.text();
+    table.push_back({name, cat(plain(before), " -> ", plain(after))});
+  return "\nChanges in the environment\n" + format_table("<<", table);
 }
 
 std::string other_text(const std::vector<Difference>& differences) {
   if (differences.empty()) return "";
-  Table table("llr");
+  TextTable table;
   for (const Difference& difference : differences) {
     const double before = difference.before.as_number(), after = difference.after.as_number();
     const auto shown = [&](double value) {
-      return difference.name.ends_with("_bytes") ? format_bytes(value) : fixed(value, 0);
+      return difference.name.ends_with("_bytes") ? format_bytes(value) : formatted("{:.0f}", value);
     };
-    table.add({difference.name, cat(shown(before), " -> ", shown(after)), change(before, after)});
+    table.push_back(
+        {difference.name, cat(shown(before), " -> ", shown(after)), change(before, after)});
   }
-  return "\nOther changes\n" + table.text();
+  return "\nOther changes\n" + format_table("<<>", table);
 }
 
 }  // namespace
@@ -89,13 +88,11 @@ std::string to_text(const Comparison& comparison) {
   text += environment_text(comparison.environment) + other_text(comparison.other) + '\n';
   for (const std::string& note : comparison.notes) text += cat("Note: ", note, ".\n");
   if (comparison.is_inconclusive()) return text + "Inconclusive.\n";
-  std::string slower;
-  for (const Timing& phase : comparison.phases) {
-    if (phase.verdict != Verdict::Slower) continue;
-    slower +=
-        cat(slower.empty() ? "" : ", ", phase.name, " +", duration(phase.after - phase.before));
+  std::vector<std::string> slower;
+  for (const auto& [name, before, after, limit, verdict] : comparison.phases) {
+    if (verdict == Verdict::Slower) slower.push_back(cat(name, " +", duration(after - before)));
   }
-  return text + (slower.empty() ? "No regression.\n" : cat("Regression: ", slower, ".\n"));
+  return text + (slower.empty() ? "No regression.\n" : cat("Regression: ", join(slower), ".\n"));
 }
 
 }  // namespace tindra::cli::bench

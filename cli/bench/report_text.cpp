@@ -4,8 +4,7 @@
 
 #include "bench/leaves.h"
 #include "bench/units.h"
-#include "core/text.h"
-#include "table.h"
+#include "core/format.h"
 
 namespace tindra::cli::bench {
 namespace {
@@ -26,25 +25,27 @@ std::string heading(const Report& report) {
 }
 
 std::string environment(const Report& report) {
-  Table table("ll");
+  TextTable table;
   for (const auto& [name, value] : leaves(report.environment)) {
-    table.add({name, name == "device.memory" ? format_bytes(value.as_number()) : plain(value)});
+    table.push_back(
+        {name, name == "device.memory" ? format_bytes(value.as_number()) : plain(value)});
   }
-  return "\nEnvironment\n" + table.text();
+  return "\nEnvironment\n" + format_table("<<", table);
 }
 
 std::string start_up(const Report& report) {
   const std::vector<Run> runs = report.start_up_runs();
-  Table table("lrl");
+  TextTable table;
   const auto add = [&](const char* name, const Samples& seconds) {
-    table.add({name, duration(median(seconds)), range(seconds)});
+    table.push_back({name, duration(median(seconds)), range(seconds)});
   };
   for (std::size_t i = 0; i < kPhaseNames.size(); ++i)
     add(kPhaseNames[i], each(runs, [&](const Run& run) { return run.start_up[i]; }));
   add("total", each(runs, [](const Run& run) { return run.start_up_seconds(); }));
   const std::size_t cold = report.runs.size() - runs.size();
   return cat("\nStart-up, kernel cache ", runs[0].kernel_cache,
-             cold > 0 ? cat(" (leaving out ", cold, " cold)") : "", '\n', table.text());
+             cold > 0 ? cat(" (leaving out ", cold, " cold)") : "", '\n',
+             format_table("<><", table));
 }
 
 std::string kernels(const Report& report) {
@@ -52,9 +53,10 @@ std::string kernels(const Report& report) {
   if (all.empty()) return "\nNo kernels: each chain runs whole, as bytecode.\n";
   double total = 0, rest = 0;
   for (const auto& kernel : all) total += median(kernel.second);
-  Table table("rrl");
+  TextTable table;
   const auto add = [&](double seconds, const std::string& name) {
-    table.add({fixed(total > 0 ? 100 * seconds / total : 0, 1) + '%', duration(seconds), name});
+    table.push_back(
+        {formatted("{:.1f}%", total > 0 ? 100 * seconds / total : 0), duration(seconds), name});
   };
   for (std::size_t i = 0; i < all.size(); ++i) {
     if (i < kPrintedKernels) {
@@ -65,7 +67,7 @@ std::string kernels(const Report& report) {
   }
   if (all.size() > kPrintedKernels) add(rest, cat(all.size() - kPrintedKernels, " more"));
   return cat("\nKernels of a ", report.is_sampling() ? "gradient" : "step",
-             ", timed in a separate pass\n", table.text());
+             ", timed in a separate pass\n", format_table(">><", table));
 }
 
 std::string steady(const Report& report, const Summary& summary) {
@@ -77,18 +79,18 @@ std::string steady(const Report& report, const Summary& summary) {
   const char* parts = report.runs.size() > 1 ? " processes"
                       : report.is_sampling() ? " seeds"
                                              : " stretches";
-  Table table("lrl");
-  table.add({report.is_sampling() ? "gradient" : "step", duration(summary.step_seconds),
-             steps.size() < 2 ? ""
-                              : cat("+- ", fixed(100 * deviation(steps) / median(steps), 1), "%, ",
-                                    range(steps), " over ", steps.size(), parts)});
+  TextTable table{{report.is_sampling() ? "gradient" : "step", duration(summary.step_seconds),
+                   steps.size() < 2
+                       ? ""
+                       : cat(formatted("+- {:.1f}%, ", 100 * deviation(steps) / median(steps)),
+                             range(steps), " over ", steps.size(), parts)}};
   for (const auto& [name, value] : leaves(first.results))
-    table.add({name, value.is_integer() ? plain(value) : cat(report.result(name))});
-  table.add({"peak device memory", format_bytes(summary.peak_device_bytes)});
-  table.add({"peak host memory", format_bytes(summary.peak_host_bytes)});
+    table.push_back({name, value.is_integer() ? plain(value) : cat(report.result(name))});
+  table.push_back({"peak device memory", format_bytes(summary.peak_device_bytes)});
+  table.push_back({"peak host memory", format_bytes(summary.peak_host_bytes)});
   return cat("\nSteady state, ", first.steps, report.is_sampling() ? " gradients" : " steps",
              " in ", duration(first.seconds), report.runs.size() > 1 ? " in the first process" : "",
-             '\n', table.text());
+             '\n', format_table("<><", table));
 }
 
 }  // namespace
@@ -97,7 +99,7 @@ std::string to_text(const Report& report) {
   const Summary summary(report);
   return cat(heading(report), environment(report), kernels(report), start_up(report),
              steady(report, summary), "\ntotal ", report.is_sampling() ? "gradients" : "images",
-             "/sec: ", fixed(summary.per_second, 2), '\n');
+             formatted("/sec: {:.2f}\n", summary.per_second));
 }
 
 }  // namespace tindra::cli::bench

@@ -1,17 +1,10 @@
 #include "bench/units.h"
 
 #include <array>
-#include <cstdio>
 
-#include "core/text.h"
+#include "core/format.h"
 
 namespace tindra::cli::bench {
-
-std::string fixed(double value, int decimals) {
-  std::array<char, 48> text{};
-  std::snprintf(text.data(), text.size(), "%.*f", decimals, value);
-  return text.data();
-}
 
 std::string duration(double seconds) {
   constexpr std::array kUnits{" s", " ms", " us", " ns"};
@@ -19,12 +12,11 @@ std::string duration(double seconds) {
   std::size_t unit = 0;
   double value = seconds;
   for (; value < 1 && unit + 1 < kUnits.size(); ++unit) value *= 1000;
-  return fixed(value, (value < 100) + (value < 10)) + kUnits[unit];
+  return formatted(value < 10 ? "{:.2f}" : value < 100 ? "{:.1f}" : "{:.0f}", value) + kUnits[unit];
 }
 
 std::string change(double before, double after) {
-  if (before == 0) return "";
-  return cat(after >= before ? "+" : "", fixed(100 * (after / before - 1), 1), '%');
+  return before == 0 ? "" : formatted("{:+.1f}%", 100 * (after / before - 1));
 }
 
 }  // namespace tindra::cli::bench

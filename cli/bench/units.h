@@ -5,7 +5,6 @@
 
 namespace tindra::cli::bench {
 
-std::string fixed(double value, int decimals);
 // Three digits and a unit, such as "65.2 us".
 std::string duration(double seconds);
 // Such as "+20.4%".

@@ -1,8 +1,7 @@
 // tindra cache
 #include "command.h"
-#include "core/text.h"
+#include "core/format.h"
 #include "runtime/disk_cache.h"
-#include "table.h"
 
 namespace tindra::cli {
 namespace {
@@ -25,16 +24,16 @@ Outcome run_cache(const Arguments& arguments) {
                             {"bytes", usage.bytes},
                             {"limit", cache.limit()},
                             {"ignored", refusal.empty() ? Json() : Json(refusal)}});
-  Table table("ll");
+  TextTable table;
   if (clears) {
     json = json.with("removed",
                      Json::object({{"entries", removed.entries}, {"bytes", removed.bytes}}));
-    table.add({"Removed", cat(removed.entries, " (", size_text(removed.bytes), ")")});
+    table.push_back({"Removed", cat(removed.entries, " (", size_text(removed.bytes), ")")});
   }
-  table.add({"Entries", cat(usage.entries)});
-  table.add({"Size", cat(size_text(usage.bytes), " of at most ", size_text(cache.limit()))});
-  if (!refusal.empty()) table.add({"Ignored", refusal});
-  return {json, cat("Kernel cache in ", cache.folder(), '\n', table.text())};
+  table.push_back({"Entries", cat(usage.entries)});
+  table.push_back({"Size", cat(size_text(usage.bytes), " of at most ", size_text(cache.limit()))});
+  if (!refusal.empty()) table.push_back({"Ignored", refusal});
+  return {json, cat("Kernel cache in ", cache.folder(), '\n', format_table("<<", table))};
 }
 
 Command cache_command() {

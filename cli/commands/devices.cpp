@@ -6,13 +6,12 @@
 #include "backends/gpu/device.h"
 #include "backends/gpu/driver_kinds.h"
 #include "command.h"
+#include "core/format.h"
 #include "core/function_ref.h"
-#include "core/text.h"
 #include "environment.h"
 #include "io/hdf5_api.h"
 #include "io/zip_api.h"
 #include "libraries.h"
-#include "table.h"
 
 namespace tindra::cli {
 namespace {
@@ -61,23 +60,19 @@ struct Survey {
 };
 
 std::string listed(const Json& libraries) {
-  std::string text;
-  for (const auto& [name, version] : libraries.as_object()) {
-    text += cat(text.empty() ? "" : ", ", name, ' ', version.as_string());
-  }
-  return text;
+  return join(libraries.as_object(), ", ",
+              [](const auto& each) { return cat(each.first, ' ', each.second.as_string()); });
 }
 
 std::string device_text(const Json& device, bool is_default) {
-  Table table("ll");
-  table.add({"Architecture", device["architecture"].as_string()});
-  table.add({"Memory", format_bytes(device["memory"].as_number())});
-  if (!device["driver"].is_null()) table.add({"Driver", device["driver"].as_string()});
+  TextTable table{{"Architecture", device["architecture"].as_string()},
+                  {"Memory", format_bytes(device["memory"].as_number())}};
+  if (!device["driver"].is_null()) table.push_back({"Driver", device["driver"].as_string()});
   if (const std::string text = listed(device["libraries"]); !text.empty()) {
-    table.add({"Libraries", text});
+    table.push_back({"Libraries", text});
   }
   return cat('\n', device["name"].as_string(), is_default ? " (default)" : "", ": ",
-             device["description"].as_string(), '\n', table.text());
+             device["description"].as_string(), '\n', format_table("<<", table));
 }
 
 std::string text_of(const Json& report) {
@@ -90,11 +85,11 @@ std::string text_of(const Json& report) {
   if (const std::string files = listed(report["file_libraries"]); !files.empty()) {
     text += cat("\nFor files: ", files, '\n');
   }
-  Table missing("ll");
+  TextTable missing;
   for (const auto& [part, reason] : report["unavailable"].as_object()) {
-    missing.add({part, reason.as_string()});
+    missing.push_back({part, reason.as_string()});
   }
-  return missing.text().empty() ? text : cat(text, "\nUnavailable\n", missing.text());
+  return missing.empty() ? text : cat(text, "\nUnavailable\n", format_table("<<", missing));
 }
 
 Outcome run_devices(const Arguments&) {

@@ -8,7 +8,7 @@
 #include "backends/cpu/device.h"
 #include "backends/gpu/device.h"
 #include "command.h"
-#include "core/text.h"
+#include "core/format.h"
 #include "core/vectors.h"
 #include "doctor/probes.h"
 #include "doctor_report.h"
@@ -32,7 +32,7 @@ Json failure_json(const health::Failure& failure) {
 
 // Its name is printed first, so that the last line tells where a driver crashed or hung.
 Json examine(const health::ProbeGroup& group, backend::Device& device) {
-  std::printf("  %-28s", group.name.c_str());
+  std::fputs(formatted("  {:28}", group.name).c_str(), stdout);
   std::fflush(stdout);
   const auto start = std::chrono::steady_clock::now();
   const health::Probes probes = group.make();
@@ -48,7 +48,7 @@ Json examine(const health::ProbeGroup& group, backend::Device& device) {
         failure_json({.operation = group.name, .detail = error.what()}).with("message", message));
   }
   const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-  std::printf("%s\n", failures.empty() ? "ok" : has_run ? "WRONG" : "COULD NOT RUN");
+  std::puts(failures.empty() ? "ok" : has_run ? "WRONG" : "COULD NOT RUN");
   return Json::object({{"name", group.name},
                        {"checks", probes.size()},
                        {"seconds", seconds.count()},
@@ -85,8 +85,8 @@ Outcome run_doctor(const Arguments& arguments) {
       name == "cpu" ? cpu::make_device() : gpu::make_device(open_driver(name));
   const backend::DeviceProperties& properties = device->properties();
   const std::vector<health::ProbeGroup> chosen = chosen_groups(arguments, properties);
-  std::printf("Checking %s (%s) against the CPU in float64\n", name.c_str(),
-              properties.description.c_str());
+  std::puts(
+      cat("Checking ", name, " (", properties.description, ") against the CPU in float64").c_str());
 
   Json::List groups;
   Json first;

@@ -1,9 +1,8 @@
 // tindra evaluate
 #include "command.h"
-#include "core/text.h"
+#include "core/format.h"
 #include "data.h"
 #include "model_flags.h"
-#include "table.h"
 
 namespace tindra::cli {
 namespace {
@@ -15,10 +14,10 @@ Outcome run_evaluate(const Arguments& arguments) {
   const Data data = read_data(arguments, model, Purpose::Evaluate);
   const nn::Logs logs = model.evaluate(data.x.arrays, data.y.arrays, options);
 
-  Table table("lr");
-  table.add({"rows", cat(data.rows())});
-  for (const auto& [name, value] : logs.entries) table.add({name, cat(value)});
-  return {Json::object({{"rows", data.rows()}, {"results", json_of(logs)}}), table.text()};
+  TextTable table{{"rows", cat(data.rows())}};
+  for (const auto& [name, value] : logs.entries) table.push_back({name, cat(value)});
+  return {Json::object({{"rows", data.rows()}, {"results", json_of(logs)}}),
+          format_table("<>", table)};
 }
 
 Command evaluate_command() {

@@ -11,10 +11,9 @@
 #include "bench/sampling.h"
 #include "bench/training.h"
 #include "command.h"
+#include "core/format.h"
 #include "core/sha256.h"
-#include "core/text.h"
 #include "io/file.h"
-#include "table.h"
 #include "tindra/io.h"
 
 namespace tindra::cli {
@@ -90,18 +89,18 @@ std::string text_of(const Json::List& kernels) {
                                                               {"VGPR spills", "vector_spills"},
                                                               {"SGPR spills", "scalar_spills"},
                                                               {"scratch bytes", "scratch_bytes"}};
-  Table table("lrrrrrrrl");
+  TextTable table;
   std::vector<std::string> row{"kernel"};
   for (const auto& [heading, key] : kColumns) row.emplace_back(heading);
   row.emplace_back("file");
-  table.add(row);
+  table.push_back(row);
   for (const Json& kernel : kernels) {
     row = {kernel["name"].as_string()};
     for (const auto& [heading, key] : kColumns) row.push_back(cat(kernel[key].as_integer()));
     row.push_back(kernel["file"].as_string());
-    table.add(row);
+    table.push_back(row);
   }
-  return table.text();
+  return format_table("<>>>>>>><", table);
 }
 
 Outcome run_kernels(const Arguments& arguments) {

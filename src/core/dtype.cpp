@@ -2,7 +2,7 @@
 
 #include "core/dispatch.h"
 #include "core/float16.h"
-#include "core/text.h"
+#include "core/format.h"
 
 namespace tindra {
 std::string_view dtype_name(DType dtype) { return traits_of(dtype).name; }
@@ -14,12 +14,11 @@ bool is_integer(DType dtype) {
 }
 
 DType parse_dtype(std::string_view name) {
-  std::string known;
   for (const DTypeTraits& type : kDTypes) {
     if (type.name == name) return type.dtype;
-    known += cat(known.empty() ? "" : ", ", type.name);
   }
-  fail<TypeError>("Tindra has no dtype '", name, "'; expected one of ", known);
+  fail<TypeError>("Tindra has no dtype '", name, "'; expected one of ",
+                  join(kDTypes, ", ", [](const DTypeTraits& type) { return type.name; }));
 }
 
 void refuse_half(DType dtype) {

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "core/format.h"
+
 namespace tindra {
 namespace {
 
@@ -71,11 +73,7 @@ std::string sha256(std::string_view bytes) {
   for (int shift = 56; shift >= 0; shift -= 8) tail += static_cast<char>(bits >> shift);
   for (std::size_t at = 0; at < tail.size(); at += kBlock) absorb(state, &tail[at]);
 
-  std::string digits;
-  for (const Word word : state) {
-    for (int shift = 28; shift >= 0; shift -= 4) digits += "0123456789abcdef"[word >> shift & 15];
-  }
-  return digits;
+  return join(state, "", [](Word word) { return hexadecimal(word, 8); });
 }
 
 }  // namespace tindra

@@ -6,7 +6,7 @@
 
 #include <mutex>
 
-#include "core/text.h"
+#include "core/format.h"
 
 namespace tindra {
 namespace {
@@ -52,7 +52,7 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& names) {
     }
     candidates.push_back(name);
   }
-  std::string reasons;
+  std::vector<std::string> reasons;
   for (const std::string& candidate : candidates) {
     handle_ = dlopen(candidate.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (handle_) {
@@ -60,9 +60,9 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& names) {
       return;
     }
     const char* reason = dlerror();
-    reasons += cat(reasons.empty() ? "" : "; ", reason ? reason : candidate);
+    reasons.push_back(reason ? reason : candidate);
   }
-  fail<DeviceError>(reasons);
+  fail<DeviceError>(join(reasons, "; "));
 }
 
 void* SharedLibrary::find(const std::string& symbol) const {

@@ -2,8 +2,11 @@
 
 #include <array>
 #include <cstdio>
+#include <functional>
 #include <mutex>
 #include <unordered_set>
+
+#include "core/format.h"
 
 namespace tindra {
 namespace {
@@ -20,24 +23,16 @@ void print_once(const std::string& message) {
 }  // namespace
 
 void append_text(std::string& out, const Shape& shape) {
-  out += '(';
-  for (std::size_t i = 0; i < shape.size(); ++i) out += cat(i ? ", " : "", shape[i]);
-  out += shape.size() == 1 ? ",)" : ")";
+  out += cat('(', join(shape, ", ", std::identity()), shape.size() == 1 ? ",)" : ")");
 }
 
-void append_text(std::string& out, double number) {
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%g", number);
-  out += text.data();
-}
+void append_text(std::string& out, double number) { out += formatted("{:g}", number); }
 
 std::string format_bytes(double bytes) {
   constexpr std::array units{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"};
   std::size_t unit = 0;
   for (; bytes >= 1024 && unit + 1 < units.size(); ++unit) bytes /= 1024;
-  std::array<char, 48> text{};
-  std::snprintf(text.data(), text.size(), "%.*f %s", unit ? 1 : 0, bytes, units[unit]);
-  return text.data();
+  return formatted(unit ? "{:.1f} " : "{:.0f} ", bytes) + units[unit];
 }
 
 void notify_once(const std::string& message) {

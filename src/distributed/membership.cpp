@@ -90,7 +90,7 @@ std::unique_ptr<Mpi> start_mpi_of(const Launcher& launcher) {
 }
 
 // Never freed, as it is needed until the process has exited.
-World* join() {
+World* join_ranks() {
   if (!is_asked_for()) return nullptr;
   const std::optional<Launcher> launcher = find_launcher();
   if (!launcher) {
@@ -124,7 +124,7 @@ World* join() {
 }  // namespace
 
 World* process_world() {
-  static World* const joined = join();
+  static World* const joined = join_ranks();
   return is_forked ? nullptr : joined;
 }
 

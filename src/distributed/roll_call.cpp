@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "core/text.h"
+#include "core/format.h"
 
 namespace tindra::distributed {
 
@@ -42,9 +42,8 @@ void RollCall::report(std::string_view place) const {
   for (int rank = 0; rank < mpi_.rank(); ++rank) {
     if (!unanswered_.contains(rank)) return;
   }
-  std::string absent;
-  for (const auto& [rank, ping] : unanswered_)
-    absent += cat(absent.empty() ? "" : ", ", "rank ", rank);
+  const std::string absent =
+      join(unanswered_, ", ", [](const auto& ping) { return cat("rank ", ping.first); });
   const std::string cause =
       absent.empty() ? ", though every rank answers, so the work is long or a link has gone silent"
                      : cat(" for ", absent, ", which may be busy, stalled or cut off");

@@ -1,15 +1,13 @@
 #include "doctor/probe.h"
 
 #include <algorithm>
-#include <array>
 #include <cfloat>
 #include <cmath>
-#include <cstdio>
 
 #include "array/trace.h"
 #include "backends/cpu/device.h"
 #include "compiler/choose.h"
-#include "core/text.h"
+#include "core/format.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
 
@@ -61,20 +59,18 @@ class Comparison {
       if (excess > most) std::tie(most, worst) = std::pair(excess, i);
     }
     if (count == 0) return "";
-    std::string operands;
+    std::vector<std::string> operands;
     for (const HostValue& x : probe_.inputs) {
       if (probe_.spread == 0 && x.type.shape == got_.type.shape)
-        operands += cat(operands.empty() ? "" : ", ", x.text_at(worst));
+        operands.push_back(x.text_at(worst));
     }
     std::string text = cat(count, " of the ", got_.type.size(), " elements of ", got_.type,
                            " differ; the worst, at ", runtime::index_at(worst, got_.type.shape),
-                           operands.empty() ? "" : cat(" for ", operands), ", is ",
+                           operands.empty() ? "" : " for " + join(operands), ", is ",
                            got_.text_at(worst), " and should be ", expected_.text_at(worst));
     if (!std::isfinite(most) || !is_floating(got_.type.dtype)) return text;
-    std::array<char, 80> errors{};
-    std::snprintf(errors.data(), errors.size(), ", an error of %.2g where %.2g is allowed",
-                  most * allowed_at(worst), allowed_at(worst));
-    return text + errors.data();
+    return cat(text, formatted(", an error of {:.2g}", most * allowed_at(worst)),
+               formatted(" where {:.2g} is allowed", allowed_at(worst)));
   }
 
  private:
@@ -103,8 +99,7 @@ class Comparison {
 };
 
 Failure failure_of(const Probe& probe, std::string implementation, std::string detail) {
-  std::string inputs;
-  for (const HostValue& x : probe.inputs) inputs += cat(inputs.empty() ? "" : ", ", x.type);
+  const std::string inputs = join(probe.inputs, ", ", [](const HostValue& x) { return x.type; });
   return {probe.operation, std::move(implementation), inputs, std::move(detail)};
 }
 

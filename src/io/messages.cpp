@@ -1,7 +1,7 @@
 #include "io/messages.h"
 
-#include <algorithm>
-
+#include "core/format.h"
+#include "core/vectors.h"
 #include "io/text_file.h"
 
 namespace tindra::io {
@@ -13,10 +13,7 @@ std::string quote(std::string_view text) {
 
 std::string quote_all(const std::vector<std::string>& names) {
   constexpr std::size_t kMost = 12;
-  std::string out;
-  for (std::size_t i = 0; i < std::min(names.size(), kMost); ++i) {
-    out += cat(i ? ", " : "", quote(names[i]));
-  }
+  std::string out = join(part(names, 0, kMost), ", ", quote);
   if (names.size() > kMost) out += cat(" and ", names.size() - kMost, " more");
   return names.empty() ? "none" : out;
 }

@@ -1,10 +1,10 @@
 #include "io/model_checkpoint.h"
 
-#include <algorithm>
-#include <array>
-#include <cstdio>
+#include <fnmatch.h>
+
 #include <filesystem>
 
+#include "core/format.h"
 #include "io/keras_model.h"
 #include "io/messages.h"
 #include "nn/config/config.h"
@@ -17,20 +17,13 @@ namespace {
 
 // `value` by one of Python's formats: a width and a precision of up to two digits, and d, e, f or
 // g.
-std::string formatted(double value, std::string_view format) {
-  const auto is_count = [](std::string_view digits) {
-    return digits.size() <= 2 && digits.find_first_not_of("0123456789") == digits.npos;
-  };
-  const std::string_view sizes = format.substr(0, format.size() - 1);
-  const std::size_t dot = std::min(sizes.find('.'), sizes.size());
-  if (format.empty() || std::string_view("defg").find(format.back()) == format.npos ||
-      !is_count(sizes.substr(0, dot)) ||
-      (dot < sizes.size() && (format.back() == 'd' || !is_count(sizes.substr(dot + 1)))))
+std::string by_python_format(double value, std::string_view format) {
+  const char* const allowed = "?(0|?(0)[1-9]|[1-9][0-9])@(d|?(.[0-9]?([0-9]))[efg])";
+  if (fnmatch(allowed, cat(format).c_str(), FNM_EXTMATCH) != 0)
     fail("the format '", format, "' is not one such as 02d or .3f");
-  std::array<char, 128> text{};
-  const std::string pattern = format.back() == 'd' ? cat("%", sizes, ".0f") : cat("%", format);
-  std::snprintf(text.data(), text.size(), pattern.c_str(), value);
-  return text.data();
+  const bool is_whole = format.ends_with('d');
+  return formatted(cat("{:", format.substr(0, format.size() - is_whole), is_whole ? ".0f}" : "}"),
+                   value);
 }
 
 class Checkpointing final : public Callback {
@@ -77,8 +70,8 @@ class Checkpointing final : public Callback {
         const bool is_epoch = name == "epoch";
         const std::string_view usual = is_epoch ? "d" : "g";
         path += rest.substr(0, open);
-        path += formatted(is_epoch ? static_cast<double>(epoch + 1) : logs[name],
-                          colon == field.npos ? usual : field.substr(colon + 1));
+        path += by_python_format(is_epoch ? static_cast<double>(epoch + 1) : logs[name],
+                                 colon == field.npos ? usual : field.substr(colon + 1));
         rest.remove_prefix(close + 1);
       }
     });

@@ -9,7 +9,7 @@
 #include <cwchar>
 #include <cwctype>
 
-#include "core/text.h"
+#include "core/format.h"
 
 namespace tindra::io {
 namespace {
@@ -32,7 +32,6 @@ std::string to_utf8(std::string& file, const std::string& encoding) {
 }
 
 std::string map_printable(std::string_view text, std::wint_t (*change)(std::wint_t)) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
   static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   const locale_t before = uselocale(utf8);
   std::string out;
@@ -44,8 +43,7 @@ std::string map_printable(std::string_view text, std::wint_t (*change)(std::wint
       std::array<char, MB_LEN_MAX> bytes{};
       out.append(bytes.data(), std::wcrtomb(bytes.data(), change(character), &state));
     } else {
-      const auto byte = static_cast<unsigned char>(text[0]);
-      out += cat("\\x", kDigits[byte / 16], kDigits[byte % 16]);
+      out += "\\x" + hexadecimal(static_cast<unsigned char>(text[0]), 2);
       length = 1;
     }
     text.remove_prefix(length);

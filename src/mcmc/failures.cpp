@@ -2,7 +2,8 @@
 
 #include <random>
 
-#include "core/text.h"
+#include "core/format.h"
+#include "core/vectors.h"
 #include "mcmc/probe.h"
 
 namespace tindra::mcmc {
@@ -65,9 +66,8 @@ std::string why_no_start(const Model& model, const std::vector<double>& position
   if (suspects.empty()) suspects = all;
   probe.move_to(position);
   constexpr std::size_t kMostNamed = 8;
-  std::string where;
-  for (std::size_t i = 0; i < std::min(suspects.size(), kMostNamed); ++i)
-    where += cat(i > 0 ? " and " : "", describe(suspects[i], probe));
+  const std::string where = join(part(suspects, 0, kMostNamed), " and ",
+                                 [&](const Span& span) { return describe(span, probe); });
   const bool were_given =
       std::ranges::all_of(suspects, [&](const Span& span) { return initial.contains(*span.name); });
   return cat(

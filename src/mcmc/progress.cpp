@@ -2,20 +2,18 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <cstdio>
 
-#include "core/text.h"
+#include "core/format.h"
 
 namespace tindra::mcmc {
 
 std::string Progress::text() const {
   constexpr int64_t kWidth = 24;
   const int64_t filled = total > 0 ? done * kWidth / total : kWidth;
-  std::array<char, 32> time{};
-  std::snprintf(time.data(), time.size(), "%.1f s", seconds);
   return cat(warming_up ? "warm-up  [" : "sampling [", std::string(filled, '#'),
-             std::string(kWidth - filled, '.'), "] ", done, '/', total, ", ", time.data(),
+             std::string(kWidth - filled, '.'), "] ", done, '/', total,
+             formatted(", {:.1f} s", seconds),
              divergences > 0 ? cat(", ", divergences, " diverged") : "");
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/text.h"
+#include "core/format.h"
 #include "core/vectors.h"
 #include "tindra/defaults.h"
 #include "tindra/linalg.h"
@@ -41,18 +41,16 @@ Starts::Starts(const Model& model, const Options& options)
       step_sizes_(options.step_size.empty() ? std::vector{1.0} : options.step_size) {
   const DeviceScope host(Device("cpu"));
   const DefaultFloatScope floats(DType::Float64);
-  std::string names;
   int64_t first = 0;
   NamedArrays unused = options.initial;
   for (const auto& [name, constraint] : model.parameters) {
     if (const auto given = unused.extract(name))
       add_initial(name, constraint, given.mapped(), first);
     first += constraint.free_size();
-    names += cat(names.empty() ? "'" : ", '", name, "'");
   }
   if (!unused.empty())
-    fail("sample: received an initial value for '", unused.begin()->first, "', expected one of ",
-         names);
+    fail("sample: received an initial value for '", unused.begin()->first, "', expected one of '",
+         join(model.parameters, "', '", [](const auto& each) { return each.first; }), "'");
 
   const bool is_dense = options.mass == Mass::Dense;
   if (options.inverse_mass) {

@@ -1,10 +1,7 @@
 #include "mcmc/warnings.h"
 
-#include <array>
-#include <cstdio>
-
 #include "array/contexts.h"
-#include "core/text.h"
+#include "core/format.h"
 #include "core/thread_pool.h"
 #include "core/vectors.h"
 #include "mcmc/diagnose.h"
@@ -12,12 +9,6 @@
 
 namespace tindra::mcmc {
 namespace {
-
-std::string rounded(double x, int digits = 3) {
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%.*g", digits, x);
-  return text.data();
-}
 
 class Inspector {
  public:
@@ -112,7 +103,7 @@ class Inspector {
     const double error =
         std::max(errors.empty() ? 0 : errors[errors.size() / 2] / 3, std::abs(lps[0]) * 0x1p-25);
     if (error > 0.02) {
-      add("float32 rounds the log density by about ", rounded(error, 1),
+      add("float32 rounds the log density by about ", formatted("{:.1g}", error),
           ", which distorts the posterior. Sample in float64");
     }
   }
@@ -134,7 +125,8 @@ class Inspector {
       add(divergences, " of ", iterations,
           " iterations after warm-up diverged, so the draws may miss part of the posterior. Raise "
           "target_acceptance from ",
-          rounded(chains_.settings.target), ", or reparameterise, as by non-centring a hierarchy");
+          formatted("{:.3g}", chains_.settings.target),
+          ", or reparameterise, as by non-centring a hierarchy");
     }
     if (saturations * 100 > iterations) {
       add(saturations, " of ", iterations,
@@ -160,7 +152,7 @@ class Inspector {
       }
     }
     if (jumps < 0.3 * spread) {
-      add("the energy changes slowly (E-BFMI ", rounded(jumps / spread, 2),
+      add("the energy changes slowly (E-BFMI ", formatted("{:.2g}", jumps / spread),
           ", below 0.3), so the tails are poorly explored. Reparameterise, or use lighter-tailed "
           "priors");
     }
@@ -174,7 +166,7 @@ class Inspector {
       const bool collapses = smallest_[i] < (far < overflowing ? largest_[i] : 1) / far;
       if (largest_[i] < far && !collapses) continue;
       return add("the posterior looks improper: ", value_name(model_, i), " reached a size of ",
-                 rounded(largest_[i] < far ? smallest_[i] : largest_[i]),
+                 formatted("{:.3g}", largest_[i] < far ? smallest_[i] : largest_[i]),
                  ". Give it a proper prior");
     }
   }
@@ -205,14 +197,14 @@ class Inspector {
     // The means of short chains differ by chance.
     const double most = std::max(1.01, 1 + 3 / static_cast<double>(kept_));
     if (r_hat > most) {
-      add("the chains disagree: R-hat is ", rounded(r_hat, 4), " for ", value_name(model_, unmixed),
-          ", above ", rounded(most),
+      add("the chains disagree: R-hat is ", formatted("{:.4g}", r_hat), " for ",
+          value_name(model_, unmixed), ", above ", formatted("{:.3g}", most),
           ". Warm up and draw for longer; if it stays, the posterior may have several "
           "modes");
     }
     const int64_t enough = 100 * std::min<int64_t>(chains_.size(), 4);
     if (ess < static_cast<double>(enough)) {
-      add("the chains mix poorly: the effective sample size is ", rounded(ess), " for ",
+      add("the chains mix poorly: the effective sample size is ", formatted("{:.3g}", ess), " for ",
           value_name(model_, slowest), ", below ", enough,
           ". Draw more, as with resume(), or reparameterise");
     }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/format.h"
 #include "ops/support.h"
 #include "prob/definition.h"
 #include "tindra/defaults.h"
@@ -133,13 +134,11 @@ Array Distribution::sample(const Operand& key, const Shape& shape) const {
 }
 
 std::string Distribution::describe() const {
-  std::string list;
-  for (const auto& [name, value, range, rank] : state_->parameters) {
-    const auto number = number_of(value);
-    list += cat(list.empty() ? "" : ", ", name, "=",
-                number ? cat(*number) : cat(value.dtype(), value.shape()));
-  }
-  return cat(state_->name, "(", list, ")");
+  const auto argument = [](const Parameter& p) {
+    const auto number = number_of(p.value);
+    return cat(p.name, "=", number ? cat(*number) : cat(p.value.dtype(), p.value.shape()));
+  };
+  return cat(state_->name, "(", join(state_->parameters, ", ", argument), ")");
 }
 
 int64_t vector_size(Name family, Name name, const Operand& value) {

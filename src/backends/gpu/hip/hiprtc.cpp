@@ -6,7 +6,7 @@
 #include <array>
 
 #include "backends/gpu/hip/rocm.h"
-#include "core/text.h"
+#include "core/format.h"
 
 namespace tindra::gpu::hip {
 namespace {
@@ -59,10 +59,8 @@ Hiprtc::Hiprtc(const std::string& target, int major, const std::string& folder)
 #undef TINDRA_BIND
   const std::vector<std::string> known = comgr_.targets();
   if (std::ranges::count(known, target) == 0) {
-    std::string list;
-    for (const std::string& name : known) list += cat(list.empty() ? "" : ", ", name);
     fail<UnsupportedError>("this release of ROCm does not know the target ", json_string(target),
-                           "; it knows ", list);
+                           "; it knows ", join(known));
   }
   identity_ = cat(file_identity(library_.find("hiprtcCompileProgram")), ' ', comgr_.identity(), ' ',
                   target_option_);

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "backends/gpu/llvm_clash.h"
-#include "core/text.h"
+#include "core/format.h"
 
 namespace tindra::gpu::hip {
 namespace {
@@ -23,8 +23,7 @@ SharedLibrary find_rocm_library(const std::vector<std::string>& names) {
   std::vector<std::string> folders{"", "/opt/rocm/lib/"};
   if (const char* home = std::getenv("ROCM_PATH"); home && *home)
     folders.insert(folders.begin(), cat(home, "/lib/"));
-  std::string reason = "there is no";
-  for (const std::string& name : names) reason += cat(&name == names.data() ? " " : " or ", name);
+  std::string reason = "there is no " + join(names, " or ");
   for (const std::string& folder : folders) {
     for (const std::string& name : names) {
       try {
