@@ -1,9 +1,8 @@
 #include "doctor_report.h"
 
-#include <cstdlib>
-
 #include "bench/leaves.h"
 #include "core/format.h"
+#include "core/system.h"
 
 namespace tindra::cli {
 namespace {
@@ -22,8 +21,7 @@ std::string as_code(const std::string& text) {
 
 // A report is made public, and a home folder names its owner.
 std::string without_home(std::string text) {
-  const char* given = std::getenv("HOME");
-  const std::string home = given ? given : "";
+  const std::string home = environment_variable("HOME");
   for (std::size_t at = 0; home.size() > 1 && (at = text.find(home + "/", at)) != text.npos;)
     text.replace(at, home.size(), "~");
   return text;

@@ -1,6 +1,5 @@
 #include "environment.h"
 
-#include <sched.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 
 #include "backends/cpu/vector_kernels.h"
 #include "backends/gpu/driver_kinds.h"
+#include "core/system.h"
 #include "core/text.h"
 #include "core/version.h"
 #include "libraries.h"
@@ -81,12 +81,10 @@ Json describe_variables() {
 
 Json describe_host() {
   const utsname names = system_names();
-  cpu_set_t allowed;
-  const bool is_counted = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
   return Json::object({{"tindra", version()},
                        {"kernel", cat(names.sysname, ' ', names.release)},
                        {"cpu", cpu_model()},
-                       {"processors", is_counted ? Json(CPU_COUNT(&allowed)) : Json()}});
+                       {"processors", allowed_processor_count()}});
 }
 
 }  // namespace tindra::cli

@@ -10,32 +10,24 @@
 namespace tindra::cli {
 namespace {
 
-template <class F>
-F* function(const SharedLibrary& library, const char* name) {
-  F* found = nullptr;
-  library.bind(found, name);
-  return found;
-}
-
 // Such as "0.3.28 (Haswell)": the kernels that it chose decide its speed as much as its release.
 std::string openblas_version(const SharedLibrary& library) {
-  const auto ask = [&](const char* what) {
-    const char* prefix = library.find("scipy_openblas_get_config") ? "scipy_" : "";
-    return std::string(function<char*()>(library, cat(prefix, "openblas_get_", what).c_str())());
-  };
-  const std::string config = ask("config");  // "OpenBLAS 0.3.28 DYNAMIC_ARCH ..."
+  const std::string get =
+      library.find("scipy_openblas_get_config") ? "scipy_openblas_get_" : "openblas_get_";
+  const std::string config = library.call<char*>(get + "config");  // "OpenBLAS 0.3.28 ..."
   const std::size_t start = config.find(' ') + 1;
-  return cat(config.substr(start, config.find(' ', start) - start), " (", ask("corename"), ")");
+  return cat(config.substr(start, config.find(' ', start) - start), " (",
+             library.call<char*>(get + "corename"), ")");
 }
 
 std::string nvrtc_version(const SharedLibrary& library) {
   int major = 0, minor = 0;
-  function<int(int*, int*)>(library, "nvrtcVersion")(&major, &minor);
+  library.call("nvrtcVersion", &major, &minor);
   return cat(major, '.', minor);
 }
 
 std::string nvidia_version(const SharedLibrary& library, const char* getter) {
-  const std::size_t number = function<std::size_t()>(library, getter)();
+  const auto number = library.call<std::size_t>(getter);
   return cat(number / 10000, '.', number / 100 % 100, '.', number % 100);
 }
 
@@ -48,19 +40,18 @@ std::string cudnn_version(const SharedLibrary& library) {
 
 std::string comgr_version(const SharedLibrary& library) {
   std::size_t major = 0, minor = 0;
-  function<void(std::size_t*, std::size_t*)>(library, "amd_comgr_get_version")(&major, &minor);
+  library.call<void>("amd_comgr_get_version", &major, &minor);
   return cat(major, '.', minor);
 }
 
 std::string hdf5_version(const SharedLibrary& library) {
   unsigned major = 0, minor = 0, release = 0;
-  function<int(unsigned*, unsigned*, unsigned*)>(library, "H5get_libversion")(&major, &minor,
-                                                                              &release);
+  library.call("H5get_libversion", &major, &minor, &release);
   return cat(major, '.', minor, '.', release);
 }
 
 std::string libzip_version(const SharedLibrary& library) {
-  return function<const char*()>(library, "zip_libzip_version")();
+  return library.call<const char*>("zip_libzip_version");
 }
 
 struct Known {

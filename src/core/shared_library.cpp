@@ -1,12 +1,12 @@
 #include "core/shared_library.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <unistd.h>
 
 #include <mutex>
 
 #include "core/format.h"
+#include "core/system.h"
 
 namespace tindra {
 namespace {
@@ -16,18 +16,6 @@ std::mutex folders_mutex;
 std::vector<std::string>& folders() {
   static std::vector<std::string> list;
   return list;
-}
-
-// A wheel puts a hash in the name of a library that it carries, so a name may have a `*`.
-std::string first_match(const std::string& folder, const std::string& name) {
-  if (name.find('*') == std::string::npos) return cat(folder, "/", name);
-  std::string pattern;
-  for (const char c : folder) pattern += c == '/' ? cat(c) : cat('\\', c);
-  glob_t found{};
-  const bool any = glob(cat(pattern, "/", name).c_str(), 0, nullptr, &found) == 0;
-  std::string path = any ? found.gl_pathv[0] : "";
-  globfree(&found);
-  return path;
 }
 
 }  // namespace
@@ -42,13 +30,20 @@ std::vector<std::string> library_folders() {
   return folders();
 }
 
-SharedLibrary::SharedLibrary(const std::vector<std::string>& names) {
+std::string file_of(const void* address) {
+  Dl_info found{};
+  return dladdr(address, &found) != 0 && found.dli_fname ? found.dli_fname : "";
+}
+
+SharedLibrary::SharedLibrary(const std::vector<std::string>& names, std::string_view message) {
   std::vector<std::string> candidates;
   for (const std::string& name : names) {
-    const std::lock_guard lock(folders_mutex);
-    for (const std::string& folder : folders()) {
-      std::string path = first_match(folder, name);
-      if (access(path.c_str(), R_OK) == 0) candidates.push_back(std::move(path));
+    for (const std::string& folder : library_folders()) {
+      // A wheel puts a hash in the name of a library that it carries.
+      const std::vector<std::string> paths = name.find('*') == name.npos
+                                                 ? std::vector{cat(folder, '/', name)}
+                                                 : matching_paths(folder, name);
+      if (!paths.empty() && access(paths[0].c_str(), R_OK) == 0) candidates.push_back(paths[0]);
     }
     candidates.push_back(name);
   }
@@ -62,17 +57,20 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& names) {
     const char* reason = dlerror();
     reasons.push_back(reason ? reason : candidate);
   }
-  fail<DeviceError>(join(reasons, "; "));
+  std::string text(message);
+  if (const std::size_t at = text.rfind("{}"); at != text.npos)
+    text.replace(at, 2, join(reasons, "; "));
+  throw DeviceError(text);
 }
 
 void* SharedLibrary::find(const std::string& symbol) const {
   return dlsym(handle_, symbol.c_str());
 }
 
-void* SharedLibrary::require(const std::string& symbol) const {
+SharedLibrary::Address SharedLibrary::operator[](const std::string& symbol) const {
   void* address = find(symbol);
   if (!address) fail<DeviceError>(path_, " lacks ", symbol, "; it may be too old");
-  return address;
+  return {address};
 }
 
 }  // namespace tindra

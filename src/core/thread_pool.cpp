@@ -1,7 +1,6 @@
 #include "core/thread_pool.h"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "core/interrupts.h"
+#include "core/system.h"
 #include "core/text.h"
 
 namespace tindra {
@@ -132,17 +132,13 @@ Pool& pool() {
 }
 
 int usable_processors() {
-  int count = static_cast<int>(std::thread::hardware_concurrency());
-#ifdef __linux__
-  cpu_set_t set;
-  if (sched_getaffinity(0, sizeof set, &set) == 0) count = CPU_COUNT(&set);
+  int count = allowed_processor_count();
   // A container's quota: threads beyond it would spend it spinning.
   int64_t quota = 0;
   int64_t period = 0;
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
     count = std::min(count, static_cast<int>((quota + period - 1) / period));
   }
-#endif
   return std::max(count, 1);
 }
 

@@ -6,10 +6,9 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <future>
-#include <thread>
 #include <tuple>
 
+#include "core/system.h"
 #include "core/text.h"
 #include "distributed/launcher.h"
 #include "distributed/witness.h"
@@ -23,8 +22,7 @@ thread_local int local_scopes = 0;
 bool is_forked = false;
 
 bool is_asked_for() {
-  const char* value = std::getenv("TINDRA_DISTRIBUTE");
-  const std::string_view kind = value ? value : "";
+  const std::string kind = environment_variable("TINDRA_DISTRIBUTE");
   if (!kind.empty() && kind != "data")
     fail("TINDRA_DISTRIBUTE is '", kind, "', expected 'data' or nothing");
   return !kind.empty();
@@ -50,16 +48,13 @@ void on_process_exit(int status, void* joined) {
 
 // MPI's start returns only once every rank has come to it, and tells nothing until then.
 std::unique_ptr<Mpi> start_and_watch(const Launcher& launcher) {
-  std::promise<void> started;
-  const std::jthread watcher([&launcher, start = started.get_future()] {
-    if (start.wait_for(kPatience) == std::future_status::ready) return;
+  const auto alarm = [&] {
     const bool is_pair = launcher.size == 2;
     notify_of_this_rank(cat("rank ", launcher.rank, " has waited ", kPatience.count(), " s for ",
                             is_pair ? cat("rank ", 1 - launcher.rank, " to start, which")
                                     : "the others to start. Any rank that does not say this too",
                             " is slow, has ended, or lacks TINDRA_DISTRIBUTE=data; still waiting"));
-  });
-  const std::promise<void> until_it_returns = std::move(started);
+  };
   // A handler that only takes note, as Python's does, would leave Ctrl-C unanswered.
   struct Interruptible {
     Interruptible() {
@@ -69,7 +64,9 @@ std::unique_ptr<Mpi> start_and_watch(const Launcher& launcher) {
     ~Interruptible() { sigaction(SIGINT, &before, nullptr); }
     struct sigaction before {};
   } const interruptible;
-  return start_mpi(launcher.libraries);
+  std::unique_ptr<Mpi> mpi;
+  with_watchdog([&] { mpi = start_mpi(launcher.libraries); }, kPatience, alarm);
+  return mpi;
 }
 
 std::unique_ptr<Mpi> start_mpi_of(const Launcher& launcher) {

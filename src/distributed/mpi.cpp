@@ -33,11 +33,7 @@ constexpr Abi<int> kMpich{.name = "MPICH",
                           .any_source = -2};
 
 Abi<void*> open_mpi(const SharedLibrary& library) {
-  const auto object = [&](const char* name) {
-    char* address = nullptr;
-    library.bind(address, cat("ompi_mpi_", name));
-    return address;
-  };
+  const auto object = [&](const char* name) { return library[cat("ompi_mpi_", name)].pointer; };
   return {.name = "Open MPI",
           .world = object("comm_world"),
           .errors_return = object("errors_return"),
@@ -58,10 +54,6 @@ template <class Handle>
 class LoadedMpi final : public Mpi {
  public:
   LoadedMpi(const SharedLibrary& library, const Abi<Handle>& abi) : library_(library), abi_(abi) {
-    library.bind(all_reduce_, "MPI_Iallreduce");
-    library.bind(broadcast_, "MPI_Ibcast");
-    library.bind(all_gather_, "MPI_Iallgather");
-    library.bind(test_, "MPI_Test");
     constexpr int kOneThreadAtATime = 2;
     int was_started = 0, provided = 0;
     call("MPI_Initialized", &was_started);
@@ -142,20 +134,15 @@ class LoadedMpi final : public Mpi {
 
   void check(int status, const char* function) const {
     if (status == 0) return;
-    int (*describe)(int, char*, int*) = nullptr;
-    library_.bind(describe, "MPI_Error_string");
     std::array<char, 1024> text{};
     int length = 0;
-    describe(status, text.data(), &length);
+    library_.call("MPI_Error_string", status, text.data(), &length);
     fail<DeviceError>(function, " failed, so another rank may have died: ", text.data());
   }
 
-  // For the functions that are seldom called. The arguments have the parameters' very types.
   template <class... Arguments>
   void call(const char* name, Arguments... arguments) const {
-    int (*function)(Arguments...) = nullptr;
-    library_.bind(function, name);
-    check(function(arguments...), name);
+    check(library_.call(name, arguments...), name);
   }
 
   template <class Function, class... Arguments>
@@ -167,31 +154,25 @@ class LoadedMpi final : public Mpi {
 
   SharedLibrary library_;
   Abi<Handle> abi_;
-  int (*all_reduce_)(const void*, void*, int, Handle, Handle, Handle, Handle*) = nullptr;
-  int (*broadcast_)(void*, int, Handle, int, Handle, Handle*) = nullptr;
-  int (*all_gather_)(const void*, int, Handle, void*, int, Handle, Handle, Handle*) = nullptr;
-  int (*test_)(Handle*, int*, void*) = nullptr;
+  int (*all_reduce_)(const void*, void*, int, Handle, Handle, Handle,
+                     Handle*) = library_["MPI_Iallreduce"];
+  int (*broadcast_)(void*, int, Handle, int, Handle, Handle*) = library_["MPI_Ibcast"];
+  int (*all_gather_)(const void*, int, Handle, void*, int, Handle, Handle,
+                     Handle*) = library_["MPI_Iallgather"];
+  int (*test_)(Handle*, int*, void*) = library_["MPI_Test"];
   Handle ranks_{};
   int rank_ = 0, size_ = 1;
   bool is_ours_ = false;
 };
 
-SharedLibrary load_mpi(const std::vector<std::string>& names) {
-  try {
-    return SharedLibrary(names);
-  } catch (const DeviceError& error) {
-    fail<DeviceError>(
-        "TINDRA_DISTRIBUTE needs the MPI library that belongs to the launcher. Install Open MPI "
-        "(apt install openmpi-bin) or MPICH (apt install mpich), or give the library's path in "
-        "TINDRA_MPI_LIBRARY: ",
-        error.what());
-  }
-}
-
 }  // namespace
 
 std::unique_ptr<Mpi> start_mpi(const std::vector<std::string>& libraries) {
-  const SharedLibrary library = load_mpi(libraries);
+  const SharedLibrary library(
+      libraries,
+      "TINDRA_DISTRIBUTE needs the MPI library that belongs to the launcher. Install Open MPI "
+      "(apt install openmpi-bin) or MPICH (apt install mpich), or give the library's path in "
+      "TINDRA_MPI_LIBRARY: {}");
   if (library.find("ompi_mpi_comm_world"))
     return std::make_unique<LoadedMpi<void*>>(library, open_mpi(library));
   // With any other interface, MPICH's numbers would be taken for pointers.

@@ -2,15 +2,14 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <spawn.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdlib>
 #include <utility>
 
+#include "core/system.h"
 #include "core/text.h"
 
 namespace tindra::distributed {
@@ -33,18 +32,11 @@ void appoint_witness(int rank, int size) {
   // Above both of the numbers that the script uses, so that neither copy overwrites the other.
   const int watched = fcntl(ends[0], F_DUPFD_CLOEXEC, 5);
   const int launcher = fcntl(static_cast<int>(std::strtol(pmi, nullptr, 10)), F_DUPFD_CLOEXEC, 5);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, watched, 3);
-  posix_spawn_file_actions_adddup2(&actions, launcher, 4);
   const std::string message = cat(
       "tindra: rank ", rank, " ended abruptly, by a signal or _exit, so all ", size, " ranks stop");
-  const std::array<const char*, 5> words{"sh", "-c", kScript, message.c_str()};
-  if (pid_t shell = 0; posix_spawn(&shell, "/bin/sh", &actions, nullptr,
-                                   const_cast<char**>(words.data()), environ) == 0) {
-    waitpid(shell, nullptr, 0);
-  }
-  posix_spawn_file_actions_destroy(&actions);
+  const pid_t shell =
+      spawn_process("/bin/sh", {"sh", "-c", kScript, message}, {{watched, 3}, {launcher, 4}});
+  if (shell != 0) await_process(shell);
   for (const int descriptor : {ends[0], watched, launcher}) close(descriptor);
   lifeline = ends[1];
   pthread_atfork(nullptr, nullptr, [] { close(std::exchange(lifeline, -1)); });

@@ -1,12 +1,12 @@
 #include "array/self_check.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include "core/float16.h"
 #include "core/interrupts.h"
 #include "core/sha256.h"
+#include "core/system.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "core/version.h"
@@ -23,11 +23,10 @@ namespace {
 constexpr const char* kVerdictFormat = "self-check 1";
 
 bool is_wanted() {
-  const char* given = std::getenv("TINDRA_SELF_CHECK");
-  const std::string_view setting = given && *given ? given : "1";
-  if (setting != "0" && setting != "1")
+  const std::string setting = environment_variable("TINDRA_SELF_CHECK");
+  if (!setting.empty() && setting != "0" && setting != "1")
     fail("TINDRA_SELF_CHECK: received '", setting, "', expected 0 or 1");
-  return setting == "1";
+  return setting != "0";
 }
 
 // What nearly every model uses, in few enough kernels to compile in a second.

@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "core/dtype_traits.h"
-#include "core/shared_library.h"
 #include "io/messages.h"
 
 namespace tindra::io::hdf5 {
@@ -17,19 +16,14 @@ SharedLibrary find_library() {
     names.push_back(cat("libhdf5.so.", version));
   }
   names.insert(names.end(), {"libhdf5_serial.so", "libhdf5.so"});
-  try {
-    return SharedLibrary(names);
-  } catch (const DeviceError&) {
-    fail<DeviceError>(".keras files need HDF5 1.10 or later, and no libhdf5 loads. Install ",
-                      "libhdf5-dev with apt, hdf5 with dnf or conda, or h5py with pip if pip ",
-                      "installed Tindra");
-  }
+  return SharedLibrary(names,
+                       ".keras files need HDF5 1.10 or later, and no libhdf5 loads. Install "
+                       "libhdf5-dev with apt, hdf5 with dnf or conda, or h5py with pip if pip "
+                       "installed Tindra");
 }
 
 Id global(const SharedLibrary& library, const std::string& name) {
-  const Id* id = nullptr;
-  library.bind(id, name + "_g");
-  return *id;
+  return *static_cast<const Id*>(library[name + "_g"]);
 }
 
 // h5py stores a bool as this enumeration.
@@ -43,17 +37,12 @@ Id bool_type(const Api& h5, Id int8) {
 
 Api load() {
   const SharedLibrary library = find_library();
-  Api h5;
   unsigned major = 0, minor = 0, release = 0;
-  library.bind(h5.H5get_libversion, "H5get_libversion");
-  h5.H5get_libversion(&major, &minor, &release);
+  library.call("H5get_libversion", &major, &minor, &release);
   if (major == 1 && minor < 10) {
     fail<DeviceError>(library.path(), " is HDF5 1.", minor, "; install 1.10 or later");
   }
-#define TINDRA_BIND(Result, name, ...) library.bind(h5.name, #name);
-  TINDRA_HDF5_FUNCTIONS(TINDRA_BIND)
-#undef TINDRA_BIND
-  library.bind(h5.H5Literate, library.find("H5Literate2") ? "H5Literate2" : "H5Literate");
+  Api h5{library};
   if (h5.H5open() < 0) fail<DeviceError>(library.path(), " did not start");
 
   h5.file_access = global(library, "H5P_CLS_FILE_ACCESS_ID");

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/shared_library.h"
 #include "tindra/dtype.h"
 
 namespace tindra::io::hdf5 {
@@ -113,18 +114,16 @@ using ErrorVisitor = int (*)(unsigned, const ErrorInfo*, void*);
   X(int, H5Tset_size, Id, size_t)                           \
   X(int, H5Tset_cset, Id, int)
 
-#define TINDRA_DECLARE(name, theirs, value) inline constexpr int name = value;
-TINDRA_HDF5_CONSTANTS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
+TINDRA_HDF5_CONSTANTS(TINDRA_RENAMED_CONSTANT)
 
 // A file in memory needs a name, which HDF5 looks for on the disk. Nothing can be at this one.
 inline constexpr const char* kNoPath = "/dev/null/memory.h5";
 
 struct Api {
-#define TINDRA_DECLARE(Result, name, ...) Result (*name)(__VA_ARGS__) = nullptr;
-  TINDRA_HDF5_FUNCTIONS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
-  int (*H5Literate)(Id, int, int, Size*, LinkVisitor, void*) = nullptr;
+  SharedLibrary library;
+  TINDRA_HDF5_FUNCTIONS(TINDRA_FUNCTION)
+  int (*H5Literate)(Id, int, int, Size*, LinkVisitor,
+                    void*) = library[library.find("H5Literate2") ? "H5Literate2" : "H5Literate"];
 
   // Classes of property lists, and the type of C strings.
   Id file_access = 0, link_creation = 0, dataset_creation = 0, c_string = 0;

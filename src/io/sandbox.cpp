@@ -6,12 +6,10 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -22,6 +20,7 @@
 #include <vector>
 
 #include "core/shared_library.h"
+#include "core/system.h"
 #include "core/text.h"
 #include "io/descriptor.h"
 
@@ -120,8 +119,7 @@ std::string_view bytes_of(const T& header) {
 
 // Where Tindra is part of a shared library, the program may not load that by itself.
 std::string preload_setting() {
-  const char* others = std::getenv("LD_PRELOAD");
-  std::string setting = cat("LD_PRELOAD=", others ? others : "");
+  std::string setting = "LD_PRELOAD=" + environment_variable("LD_PRELOAD");
   Dl_info info{};
   link_map* module = nullptr;
   dladdr1(kSandboxVariable, &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
@@ -132,24 +130,6 @@ std::string preload_setting() {
                     " has moved, or has a space or a colon in its path");
   }
   return cat(setting, ':', module->l_name);
-}
-
-pid_t spawn_self(std::string_view name, const Descriptor& request, const Descriptor& reply) {
-  std::string role = cat(kSandboxVariable, '=', name), preload = preload_setting();
-  std::vector<char*> variables;
-  for (char** each = environ; *each; ++each) variables.push_back(*each);
-  // The loader obeys the last LD_PRELOAD.
-  variables.insert(variables.end(), {role.data(), preload.data(), nullptr});
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, request.number(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, reply.number(), kReplyPipe);
-  char* const words[] = {role.data(), nullptr};
-  pid_t child = 0;
-  errno = posix_spawn(&child, "/proc/self/exe", &actions, nullptr, words, variables.data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (child == 0) fail_with_errno("cannot be read, as no process can be started to read it");
-  return child;
 }
 
 }  // namespace
@@ -196,7 +176,12 @@ std::string run_in_sandbox(std::string_view name, const Allowance& allowance,
   request.write(folders);
   request.write(input);
   lseek(request.number(), 0, SEEK_SET);
-  const pid_t child = spawn_self(name, request, out);
+  const std::string role = cat(kSandboxVariable, '=', name);
+  // The loader obeys the last LD_PRELOAD.
+  const pid_t child = spawn_process("/proc/self/exe", {role},
+                                    {{request.number(), STDIN_FILENO}, {out.number(), kReplyPipe}},
+                                    {role, preload_setting()});
+  if (child == 0) fail_with_errno("cannot be read, as no process can be started to read it");
   out = Descriptor();
 
   ReplyHeader header{};
@@ -204,15 +189,12 @@ std::string run_in_sandbox(std::string_view name, const Allowance& allowance,
       in.read(&header, sizeof header) == sizeof header && header.size <= allowance.bytes;
   std::string text = read_text(in, has_header ? header.size : 0);
   in = Descriptor();  // So that a child with more to say is not left blocked.
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
+  const int signal = await_process(child);
   if (has_header && text.size() == header.size) {
     if (header.ending == Ending::Parsed) return text;
     if (header.ending == Ending::NoLibrary) throw DeviceError(text);
     throw FileError(text);
   }
-  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   if (signal == SIGXCPU) {
     fail<FileError>("it is damaged: reading it did not end within ", allowance.seconds, " s");
   }

@@ -71,6 +71,14 @@ std::time_t fixed_time() {
 
 }  // namespace
 
+const libzip::Api& libzip::api() {
+  static const Api zip{
+      SharedLibrary({"libzip.so.5", "libzip.so.4"},
+                    ".keras and .npz files need libzip, which pip does not supply. Install "
+                    "libzip-dev with apt, or libzip with dnf or conda ({})")};
+  return zip;
+}
+
 bool starts_as_zip(std::string_view head) {
   return head.starts_with("PK\3\4") || head.starts_with("PK\5\6");
 }

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <ctime>
 
+#include "core/shared_library.h"
+
 namespace tindra::io::libzip {
 
 using Handle = void*;
@@ -48,14 +50,11 @@ struct Stat {
   X(int, zip_source_open, Handle)                                          \
   X(int64_t, zip_source_read, Handle, void*, uint64_t)
 
-#define TINDRA_DECLARE(name, theirs, value) inline constexpr int name = value;
-TINDRA_ZIP_CONSTANTS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
+TINDRA_ZIP_CONSTANTS(TINDRA_RENAMED_CONSTANT)
 
 struct Api {
-#define TINDRA_DECLARE(Result, name, ...) Result (*name)(__VA_ARGS__) = nullptr;
-  TINDRA_ZIP_FUNCTIONS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
+  SharedLibrary library;
+  TINDRA_ZIP_FUNCTIONS(TINDRA_FUNCTION)
 };
 
 // Loads the library at the first call. Throws DeviceError, saying what to install, if it is absent.

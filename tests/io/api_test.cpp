@@ -29,7 +29,7 @@ TEST(Hdf5Declarations, MatchItsHeaders) {
   TINDRA_HDF5_CONSTANTS(CHECK_CONSTANT)
   TINDRA_HDF5_FUNCTIONS(CHECK_FUNCTION)
   EXPECT_EQ(tindra::testing::signature(decltype(&::H5Literate){}),
-            tindra::testing::signature(Api().H5Literate));
+            tindra::testing::signature(decltype(Api::H5Literate){}));
   CHECK_FIELD(LinkInfo, type, H5L_info_t, type);
   EXPECT_EQ(offsetof(LinkInfo, address), offsetof(H5L_info_t, u));
   CHECK_FIELD(ErrorInfo, description, H5E_error2_t, desc);

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "backends/gpu/process_guard.h"
-#include "core/shared_library.h"
+#include "core/system.h"
 #include "core/text.h"
 
 namespace tindra::gpu::cuda {
@@ -17,30 +17,16 @@ std::string describe(const Api& cu, int status) {
   return name && meaning ? cat(meaning, " (", name, ")") : cat("error ", status);
 }
 
-SharedLibrary load_driver() {
-  try {
-    return SharedLibrary({"libcuda.so.1"});
-  } catch (const DeviceError& error) {
-    fail<DeviceError>("NVIDIA's driver is not installed; a card needs release 525 or later (",
-                      error.what(), ")");
-  }
-}
-
 Api start() {
-  const SharedLibrary library = load_driver();
+  const SharedLibrary library(
+      {"libcuda.so.1"}, "NVIDIA's driver is not installed; a card needs release 525 or later ({})");
   require_usable_drivers();
-  Api cu;
-  library.bind(cu.cuDriverGetVersion, "cuDriverGetVersion");
-  if (cu.cuDriverGetVersion(&cu.version) == CUDA_SUCCESS && cu.version < 12000) {
-    fail<DeviceError>("NVIDIA's driver runs CUDA ", cu.version / 1000, '.', cu.version % 1000 / 10,
+  int version = 0;
+  if (library.call("cuDriverGetVersion", &version) == CUDA_SUCCESS && version < 12000) {
+    fail<DeviceError>("NVIDIA's driver runs CUDA ", version / 1000, '.', version % 1000 / 10,
                       ", and Tindra needs 12 or later; install driver 525 or later");
   }
-#define TINDRA_BIND(name, suffix, ...) library.bind(cu.name, #name suffix);
-  TINDRA_CUDA_FUNCTIONS(TINDRA_BIND)
-#undef TINDRA_BIND
-  library.bind(cu.cuEventElapsedTime, "cuEventElapsedTime");
-  library.bind(cu.cuDeviceGetUuid_v2, "cuDeviceGetUuid_v2");
-
+  Api cu{library, version};
   const int status = cu.cuInit(0);
   if (status == CUDA_ERROR_NO_DEVICE) {
     const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
@@ -149,9 +135,8 @@ std::vector<int> toolkit_versions(Target target) {
 
 std::vector<std::string> toolkit_paths(const std::string& file_name) {
   std::vector<std::string> paths{file_name};
-  if (const char* home = std::getenv("CUDA_HOME"); home && *home) {
+  if (const std::string home = environment_variable("CUDA_HOME"); !home.empty())
     paths.push_back(cat(home, "/lib64/", file_name));
-  }
   paths.push_back("/usr/local/cuda/lib64/" + file_name);
   return paths;
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backends/gpu/streams/calls.h"
+#include "core/shared_library.h"
 
 namespace tindra::gpu::cuda {
 
@@ -85,20 +86,19 @@ using streams::Handle, streams::Pointer;
   X(cuLaunchKernel, "", Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
     unsigned, Handle, void**, void**)
 
-#define TINDRA_DECLARE(name, value) constexpr int name = value;
-TINDRA_CUDA_CONSTANTS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
+TINDRA_CUDA_CONSTANTS(TINDRA_CONSTANT)
 
 struct Api {
-#define TINDRA_DECLARE(name, suffix, ...) int (*name)(__VA_ARGS__) = nullptr;
+  SharedLibrary library;
+  int version = 0;  // Such as 12040 for CUDA 12.4.
+#define TINDRA_DECLARE(name, suffix, ...) int (*name)(__VA_ARGS__) = library[#name suffix];
   TINDRA_CUDA_FUNCTIONS(TINDRA_DECLARE)
 #undef TINDRA_DECLARE
   // Not the headers' cuEventElapsedTime_v2, which older drivers lack.
-  int (*cuEventElapsedTime)(float*, Handle, Handle) = nullptr;
+  int (*cuEventElapsedTime)(float*, Handle, Handle) = library["cuEventElapsedTime"];
   // Writes 16 bytes. CUDA 12's headers name an older symbol, which does not tell MIG instances
   // apart.
-  int (*cuDeviceGetUuid_v2)(void*, int) = nullptr;
-  int version = 0;  // Such as 12040 for CUDA 12.4.
+  int (*cuDeviceGetUuid_v2)(void*, int) = library["cuDeviceGetUuid_v2"];
 };
 
 // Loads and starts the driver at the first call. Throws DeviceError saying what is missing.

@@ -5,15 +5,13 @@
 
 #include "backends/gpu/process_guard.h"
 #include "core/float16.h"
-#include "core/shared_library.h"
-#include "core/text.h"
+#include "core/format.h"
+#include "core/vectors.h"
 
 namespace tindra::gpu::cuda {
 namespace {
 
-#define TINDRA_DECLARE(name, value) constexpr int name = value;
-TINDRA_CUBLAS_CONSTANTS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
+TINDRA_CUBLAS_CONSTANTS(TINDRA_CONSTANT)
 
 // What NVIDIA recommends for Hopper and later. A plan reports the part of it that it needs.
 constexpr std::uint64_t kMostWorkspace = std::uint64_t{32} << 20;
@@ -37,18 +35,12 @@ int cuda_type(DType dtype) {
 }
 
 SharedLibrary load_cublas(Target target) {
-  std::vector<std::string> paths;
-  std::string names;
-  for (const int major : toolkit_versions(target)) {
-    const std::string name = cat("libcublasLt.so.", major);
-    names += cat(names.empty() ? "" : " or ", name);
-    for (std::string& path : toolkit_paths(name)) paths.push_back(std::move(path));
-  }
-  try {
-    return SharedLibrary(paths);
-  } catch (const DeviceError&) {
-    fail<DeviceError>(names, " cannot be loaded; install it with `pip install 'tindra[cuda]'`");
-  }
+  std::vector<std::string> names, paths;
+  for (const int major : toolkit_versions(target))
+    extend(paths, toolkit_paths(names.emplace_back(cat("libcublasLt.so.", major))));
+  return SharedLibrary(
+      paths,
+      join(names, " or ") + " cannot be loaded; install it with `pip install 'tindra[cuda]'`");
 }
 
 }  // namespace
@@ -182,14 +174,8 @@ class Cublas::Plan final : public VendorPlan {
 };
 
 Cublas::Cublas(const streams::Stream& stream, Target target, bool uses_tf32)
-    : stream_(stream), uses_tf32_(uses_tf32) {
+    : library(load_cublas(target)), stream_(stream), uses_tf32_(uses_tf32) {
   stream_.enter();
-  const SharedLibrary library = load_cublas(target);
-#define TINDRA_BIND(function, ...) library.bind(function, #function);
-  TINDRA_CUBLAS_FUNCTIONS(TINDRA_BIND)
-#undef TINDRA_BIND
-  library.bind(cublasLtGetStatusString, "cublasLtGetStatusString");
-  library.bind(cublasLtGetVersion, "cublasLtGetVersion");
   check(cublasLtCreate(&handle_), "start");
   note_driver_started();
 }

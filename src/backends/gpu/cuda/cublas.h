@@ -96,11 +96,10 @@ class Cublas {
   class Plan;
   void check(int status, std::string_view action) const;
 
-#define TINDRA_DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
-  TINDRA_CUBLAS_FUNCTIONS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
-  const char* (*cublasLtGetStatusString)(int) = nullptr;
-  std::size_t (*cublasLtGetVersion)() = nullptr;
+  SharedLibrary library;
+  TINDRA_CUBLAS_FUNCTIONS(TINDRA_STATUS_FUNCTION)
+  const char* (*cublasLtGetStatusString)(int) = library["cublasLtGetStatusString"];
+  std::size_t (*cublasLtGetVersion)() = library["cublasLtGetVersion"];
   const streams::Stream& stream_;
   bool uses_tf32_;
   Handle handle_ = nullptr;

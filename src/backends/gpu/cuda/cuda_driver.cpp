@@ -1,7 +1,4 @@
 // NVIDIA GPUs through the CUDA driver API.
-#include <dlfcn.h>
-#include <sched.h>
-
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -14,6 +11,7 @@
 #include "backends/gpu/driver_kinds.h"
 #include "backends/gpu/process_guard.h"
 #include "backends/gpu/streams/stream_driver.h"
+#include "core/system.h"
 #include "core/text.h"
 #include "device/sums.h"
 
@@ -89,12 +87,8 @@ const Card& card_at(int number) {
 // Such as "580.95.05", or "". The driver API does not give it, but its library is named after it.
 std::string driver_release() {
   constexpr std::string_view kStem = "/libcuda.so.";
-  Dl_info found{};
   std::array<char, PATH_MAX> resolved{};
-  if (dladdr(reinterpret_cast<const void*>(api().cuInit), &found) == 0 ||
-      !realpath(found.dli_fname, resolved.data())) {
-    return "";
-  }
+  if (!realpath(file_of(api().library["cuInit"]).c_str(), resolved.data())) return "";
   const std::string path = resolved.data();
   const std::size_t at = path.rfind(kStem);
   const std::string release = at == std::string::npos ? "" : path.substr(at + kStem.size());
@@ -129,9 +123,7 @@ class CudaDriver final : public streams::StreamDriver {
   [[nodiscard]] int parallel_compiles() const override {
     // Each module parses NVRTC's own header again, so many small ones gain little.
     constexpr int kMost = 8;
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return kMost;
-    return std::min(CPU_COUNT(&allowed), kMost);
+    return std::min(allowed_processor_count(), kMost);
   }
 
   std::string compile(const std::string& source) override {

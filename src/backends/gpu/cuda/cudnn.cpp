@@ -4,7 +4,6 @@
 #include <deque>
 
 #include "backends/gpu/process_guard.h"
-#include "core/shared_library.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/convolution.h"
@@ -15,9 +14,7 @@ namespace {
 using ir::ConvolutionAxis;
 using ir::Convolved;
 
-#define TINDRA_DECLARE(name, value) constexpr int name = value;
-TINDRA_CUDNN_CONSTANTS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
+TINDRA_CUDNN_CONSTANTS(TINDRA_CONSTANT)
 
 constexpr std::size_t kMostPlans = 1024;
 constexpr int kMostSuggestions = 32;
@@ -249,21 +246,11 @@ class Cudnn::Plan final : public VendorPlan {
 };
 
 Cudnn::Cudnn(const streams::Stream& stream, bool uses_tf32)
-    : stream_(stream), uses_tf32_(uses_tf32) {
+    : library(toolkit_paths("libcudnn.so.9"),
+              "libcudnn.so.9 cannot be loaded; install it with `pip install 'tindra[cuda]'`"),
+      stream_(stream),
+      uses_tf32_(uses_tf32) {
   stream_.enter();
-  const SharedLibrary library = [] {
-    try {
-      return SharedLibrary(toolkit_paths("libcudnn.so.9"));
-    } catch (const DeviceError&) {
-      fail<DeviceError>(
-          "libcudnn.so.9 cannot be loaded; install it with `pip install 'tindra[cuda]'`");
-    }
-  }();
-#define TINDRA_BIND(function, ...) library.bind(function, #function);
-  TINDRA_CUDNN_FUNCTIONS(TINDRA_BIND)
-  TINDRA_BIND(cudnnGetErrorString, )
-  TINDRA_BIND(cudnnGetVersion, )
-#undef TINDRA_BIND
   check(cudnnCreate(&handle_), "start");
   note_driver_started();
 }

@@ -124,11 +124,10 @@ class Cudnn {
   class Plan;
   void check(int status, std::string_view action) const;
 
-#define TINDRA_DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
-  TINDRA_CUDNN_FUNCTIONS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
-  const char* (*cudnnGetErrorString)(int) = nullptr;
-  std::size_t (*cudnnGetVersion)() = nullptr;
+  SharedLibrary library;
+  TINDRA_CUDNN_FUNCTIONS(TINDRA_STATUS_FUNCTION)
+  const char* (*cudnnGetErrorString)(int) = library["cudnnGetErrorString"];
+  std::size_t (*cudnnGetVersion)() = library["cudnnGetVersion"];
   const streams::Stream& stream_;
   bool uses_tf32_;
   Handle handle_ = nullptr;

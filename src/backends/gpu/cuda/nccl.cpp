@@ -1,15 +1,14 @@
 #include "backends/gpu/cuda/nccl.h"
 
-#include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <future>
 #include <map>
 #include <numeric>
 #include <set>
 #include <thread>
 
 #include "core/shared_library.h"
+#include "core/system.h"
 #include "core/text.h"
 #include "device/sums.h"
 #include "distributed/world.h"
@@ -19,9 +18,7 @@ namespace {
 
 using backend::Address;
 
-#define TINDRA_DECLARE(name, value) constexpr int name = value;
-TINDRA_NCCL_CONSTANTS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
+TINDRA_NCCL_CONSTANTS(TINDRA_CONSTANT)
 
 constexpr std::string_view kStartOfNccl = "the start of NCCL";
 // NCCL logs to stdout, which only rank 0 keeps.
@@ -36,12 +33,12 @@ NcclApi load_nccl() {
   NcclApi nccl{};
   try {
     const SharedLibrary library({"libnccl.so.2"});
-    library.bind(nccl.get_version, "ncclGetVersion");
-    library.bind(nccl.get_unique_id, "ncclGetUniqueId");
-    library.bind(nccl.join, "ncclCommInitRank");
-    library.bind(nccl.all_reduce, "ncclAllReduce");
-    library.bind(nccl.get_later_error, "ncclCommGetAsyncError");
-    library.bind(nccl.describe, "ncclGetErrorString");
+    nccl.get_version = library["ncclGetVersion"];
+    nccl.get_unique_id = library["ncclGetUniqueId"];
+    nccl.join = library["ncclCommInitRank"];
+    nccl.all_reduce = library["ncclAllReduce"];
+    nccl.get_later_error = library["ncclCommGetAsyncError"];
+    nccl.describe = library["ncclGetErrorString"];
     if (int version = 0; nccl.get_version(&version) != ncclSuccess || version < kOldest)
       fail<DeviceError>(library.path(), " is older than 2.14");
   } catch (const DeviceError& error) {
@@ -166,35 +163,25 @@ void add_known_numbers(backend::Sums& sums, backend::Queue& queue,
   }
 }
 
-// Calls `alarm` from another thread if `work` outlasts `patience`.
-void watch(FunctionRef<void()> work, std::chrono::seconds patience, FunctionRef<void()> alarm) {
-  std::promise<void> ended;
-  const std::jthread watcher([&, end = ended.get_future()] {
-    if (end.wait_for(patience) != std::future_status::ready) alarm();
-  });
-  const std::promise<void> until_it_returns = std::move(ended);
-  work();
-}
-
 // Throws on every rank if `work` does on any. But a rank that waits inside NCCL cannot be called
 // back. If that is for one that has failed, all stop; on a dead link, the user is told.
 void on_every_rank(distributed::World& world, FunctionRef<void()> work) {
   constexpr std::string_view kWayOut = ". TINDRA_COLLECTIVES=mpi does without NCCL";
   std::string error;
   try {
-    watch(work, std::chrono::minutes(1), [&] {
+    with_watchdog(work, std::chrono::minutes(1), [&] {
       notify_of_this_rank(cat("NCCL has not started after a minute; ", kHowToLog, kWayOut));
     });
   } catch (const Error& failure) {
     error = cat("on rank ", world.rank(), ", ", failure.what());
   }
   std::vector<std::string> errors;
-  watch([&] { errors = world.gather(kStartOfNccl, error); }, std::chrono::seconds(10),
-        [&] {
-          if (error.empty()) return;
-          notify_of_this_rank(cat(error, ". The other ranks still wait for NCCL", kWayOut));
-          world.leave(1);
-        });
+  with_watchdog([&] { errors = world.gather(kStartOfNccl, error); }, std::chrono::seconds(10),
+                [&] {
+                  if (error.empty()) return;
+                  notify_of_this_rank(cat(error, ". The other ranks still wait for NCCL", kWayOut));
+                  world.leave(1);
+                });
   for (const std::string& each : errors) {
     if (!each.empty()) throw DeviceError(each);
   }
@@ -204,17 +191,15 @@ void on_every_rank(distributed::World& world, FunctionRef<void()> work) {
 
 std::unique_ptr<backend::Sums> start_nccl(backend::Queue& queue, const streams::Stream& stream,
                                           const std::string& card) {
-  const char* setting = std::getenv("TINDRA_COLLECTIVES");
-  const std::string_view choice = setting ? setting : "";
+  const std::string choice = environment_variable("TINDRA_COLLECTIVES");
   if (!choice.empty() && choice != "mpi" && choice != "nccl")
     fail("TINDRA_COLLECTIVES is '", choice, "', expected 'nccl', 'mpi' or nothing");
   if (choice == "mpi") return nullptr;
   distributed::World& world = *distributed::process_world();
   try {
     // NCCL lets ranks share a card only if it is told that they are on different machines.
-    const char* machine = std::getenv("NCCL_HOSTID");
     const std::vector<std::string> cards =
-        world.gather(kStartOfNccl, cat(card, machine ? machine : ""));
+        world.gather(kStartOfNccl, card + environment_variable("NCCL_HOSTID"));
     if (std::set(cards.begin(), cards.end()).size() < cards.size())
       fail<DeviceError>("two ranks have the same GPU");
     std::unique_ptr<NcclSums> sums;

@@ -1,6 +1,5 @@
 #include "backends/gpu/cuda/nvrtc.h"
 
-#include <dlfcn.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -8,8 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/shared_library.h"
-#include "core/text.h"
+#include "core/format.h"
 
 namespace tindra::gpu::cuda {
 namespace {
@@ -20,14 +18,13 @@ constexpr std::array kOptions{"--std=c++17", "--fmad=false", "--ftz=false", "--p
 
 }  // namespace
 
-Nvrtc::Nvrtc(Target target) {
-  std::string reasons;
+Nvrtc Nvrtc::newest(Target target) {
+  std::vector<std::string> reasons;
   for (const int major : toolkit_versions(target)) {
     try {
-      load(major, target.architecture);
-      return;
+      return {target, major};
     } catch (const DeviceError& error) {
-      reasons += cat(reasons.empty() ? "" : "; ", error.what());
+      reasons.emplace_back(error.what());
     }
   }
   const bool needs_13 = target.architecture > 121 || target.architecture / 10 == 11;
@@ -35,22 +32,13 @@ Nvrtc::Nvrtc(Target target) {
       "CUDA needs NVRTC, NVIDIA's compiler, for sm_", target.architecture,
       "; install it with `pip install ",
       needs_13 ? "nvidia-cuda-nvrtc nvidia-cublas nvidia-cudnn-cu13" : "'tindra[cuda]'",
-      "` or with the CUDA toolkit (", reasons, ")");
+      "` or with the CUDA toolkit (", join(reasons, "; "), ")");
 }
 
-void Nvrtc::load(int major, int architecture) {
-  const std::string name = cat("libnvrtc.so.", major);
-  const SharedLibrary library = [&] {
-    try {
-      return SharedLibrary(toolkit_paths(name));
-    } catch (const DeviceError&) {
-      fail<DeviceError>(name, " cannot be loaded");
-    }
-  }();
-#define TINDRA_BIND(function, ...) library.bind(function, #function);
-  TINDRA_NVRTC_FUNCTIONS(TINDRA_BIND)
-#undef TINDRA_BIND
-  library.bind(nvrtcGetErrorString, "nvrtcGetErrorString");
+Nvrtc::Nvrtc(Target target, int major)
+    : library(toolkit_paths(cat("libnvrtc.so.", major)),
+              cat("libnvrtc.so.", major, " cannot be loaded")) {
+  const int architecture = target.architecture;
   int minor = 0;
   check(nvrtcVersion(&major, &minor));
   has_cache_ = major >= 13;
@@ -70,16 +58,10 @@ void Nvrtc::load(int major, int architecture) {
   }
 
   // NVRTC opens its builtins by name alone, which fails in a wheel's folder unless they are loaded.
-  Dl_info found{};
-  const bool is_found = dladdr(library.find("nvrtcVersion"), &found) != 0 && found.dli_fname;
-  const std::string path = is_found ? found.dli_fname : library.path();
+  const std::string path = file_of(library["nvrtcVersion"]);
   const std::string builtins = cat("libnvrtc-builtins.so.", major, '.', minor);
-  try {
-    const SharedLibrary loaded({path.substr(0, path.rfind('/') + 1) + builtins, builtins});
-  } catch (const DeviceError&) {
-    architecture_ = 0;
-    fail<DeviceError>(path, " lacks its ", builtins);
-  }
+  const SharedLibrary loaded({path.substr(0, path.rfind('/') + 1) + builtins, builtins},
+                             cat(path, " lacks its ", builtins));
 
   // NVRTC does not tell its patch level, so the size of its file stands for that.
   struct stat file {};

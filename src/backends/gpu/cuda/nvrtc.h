@@ -25,7 +25,7 @@ namespace tindra::gpu::cuda {
 class Nvrtc {
  public:
   // Loads the newest NVRTC that serves `target`. Throws DeviceError saying what to install.
-  explicit Nvrtc(Target target);
+  explicit Nvrtc(Target target) : Nvrtc(newest(target)) {}
 
   // Its release and its options: all but the source and the target that decides a cubin.
   [[nodiscard]] const std::string& identity() const { return identity_; }
@@ -34,13 +34,13 @@ class Nvrtc {
   [[nodiscard]] std::string compile(const std::string& source) const;
 
  private:
-  void load(int major, int architecture);
+  Nvrtc(Target target, int major);
+  static Nvrtc newest(Target target);
   void check(int status) const;
 
-#define TINDRA_DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
-  TINDRA_NVRTC_FUNCTIONS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
-  const char* (*nvrtcGetErrorString)(int) = nullptr;
+  SharedLibrary library;
+  TINDRA_NVRTC_FUNCTIONS(TINDRA_STATUS_FUNCTION)
+  const char* (*nvrtcGetErrorString)(int) = library["nvrtcGetErrorString"];
   std::string identity_;
   int architecture_ = 0;
   bool has_cache_ = false;

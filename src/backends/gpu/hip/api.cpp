@@ -38,12 +38,7 @@ std::string why_no_card() {
 Api start() {
   const SharedLibrary library = load_runtime();
   require_usable_drivers();
-  Api hip;
-#define TINDRA_BIND(name, ...) library.bind(hip.name, #name);
-  TINDRA_HIP_FUNCTIONS(TINDRA_BIND)
-#undef TINDRA_BIND
-  library.bind(hip.hipGetErrorName, "hipGetErrorName");
-  if (library.find("hipDeviceGetUuid")) library.bind(hip.hipDeviceGetUuid, "hipDeviceGetUuid");
+  Api hip{library};
   hip.folder = folder_of(library.find("hipInit"));
   // With a card, the runtime would load it with no regard for a clash.
   if (access(kKernelDevice, R_OK | W_OK) == 0) load_comgr(hip.folder);
@@ -61,7 +56,7 @@ Api start() {
   hip.major = version / 10'000'000;
   hip.minor = version / 100'000 % 100;
   hip.patch = version % 100'000;
-  library.bind(hip.get_properties, properties_layout(hip.major).symbol);
+  hip.get_properties = library[properties_layout(hip.major).symbol];
   return hip;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/gpu/streams/calls.h"
+#include "core/shared_library.h"
 
 namespace tindra::gpu::hip {
 
@@ -74,12 +75,8 @@ using streams::Handle;
   X(hipModuleLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     unsigned, Handle, void**, void**)
 
-#define TINDRA_DECLARE(name, value) constexpr int name = value;
-TINDRA_HIP_CONSTANTS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
-#define TINDRA_DECLARE(name, theirs, value) constexpr int name = value;
-TINDRA_HIP_MACROS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
+TINDRA_HIP_CONSTANTS(TINDRA_CONSTANT)
+TINDRA_HIP_MACROS(TINDRA_RENAMED_CONSTANT)
 
 // Only hipDeviceProp_t has a card's target, and ROCm 6 changed its layout and its function's
 // symbol.
@@ -93,11 +90,11 @@ constexpr PropertiesLayout properties_layout(int major) {
 }
 
 struct Api {
-#define TINDRA_DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
-  TINDRA_HIP_FUNCTIONS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
-  const char* (*hipGetErrorName)(int) = nullptr;
-  int (*hipDeviceGetUuid)(void*, int) = nullptr;  // Null before ROCm 5.2.
+  SharedLibrary library;
+  TINDRA_HIP_FUNCTIONS(TINDRA_STATUS_FUNCTION)
+  const char* (*hipGetErrorName)(int) = library["hipGetErrorName"];
+  // Null before ROCm 5.2.
+  int (*hipDeviceGetUuid)(void*, int) = SharedLibrary::Address{library.find("hipDeviceGetUuid")};
   int (*get_properties)(void*, int) = nullptr;
   int major = 0, minor = 0, patch = 0;
   std::string folder;  // The runtime's, with a slash at its end.

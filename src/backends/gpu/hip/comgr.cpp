@@ -20,12 +20,7 @@ std::unique_ptr<void, int (*)(Handle)> obtain(int (*release)(Handle), Function f
 
 }  // namespace
 
-Comgr::Comgr(const std::string& folder) {
-  const SharedLibrary library = load_comgr(folder);
-#define TINDRA_BIND(name, ...) library.bind(name, "amd_comgr_" #name);
-  TINDRA_COMGR_FUNCTIONS(TINDRA_BIND)
-#undef TINDRA_BIND
-}
+Comgr::Comgr(const std::string& folder) : library(load_comgr(folder)) {}
 
 std::string Comgr::identity() const {
   return file_identity(reinterpret_cast<const void*>(get_isa_count));

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "core/shared_library.h"
+
 // The name, less "amd_comgr_", and the parameters. Each returns a status, which is zero for
 // success. A handle is a struct of one 64-bit word, which is passed as a pointer is.
 #define TINDRA_COMGR_FUNCTIONS(X)                      \
@@ -51,7 +53,8 @@ class Comgr {
   using Owned = std::unique_ptr<void, int (*)(Handle)>;
   [[nodiscard]] std::string field(const Owned& map, const char* key) const;
 
-#define TINDRA_DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
+  SharedLibrary library;
+#define TINDRA_DECLARE(name, ...) int (*name)(__VA_ARGS__) = library["amd_comgr_" #name];
   TINDRA_COMGR_FUNCTIONS(TINDRA_DECLARE)
 #undef TINDRA_DECLARE
 };

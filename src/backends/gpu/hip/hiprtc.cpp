@@ -23,11 +23,7 @@ SharedLibrary load_hiprtc(int major, const std::string& folder) {
   // Before ROCm 6 it may be a part of the runtime.
   if (major < 6) names.emplace_back("libamdhip64.so.5");
   try {
-    for (const std::string& name : names) {
-      if (!folder.empty() && access((folder + name).c_str(), F_OK) == 0)
-        return SharedLibrary({folder + name});
-    }
-    return find_rocm_library(names);
+    return find_rocm_library(names, folder);
   } catch (const DeviceError& error) {
     fail<DeviceError>(
         "HIP needs hiprtc, AMD's compiler; install ROCm's hip-runtime-amd, or Debian's ",
@@ -51,18 +47,15 @@ std::string read_output(Handle program, int (*get_size)(Handle, std::size_t*),
 }  // namespace
 
 Hiprtc::Hiprtc(const std::string& target, int major, const std::string& folder)
-    : library_(load_hiprtc(major, folder)),
-      comgr_(folder_of(library_.find("hiprtcCompileProgram"))),
+    : library(load_hiprtc(major, folder)),
+      comgr_(folder_of(library.find("hiprtcCompileProgram"))),
       target_option_("--offload-arch=" + target) {
-#define TINDRA_BIND(function, ...) library_.bind(function, #function);
-  TINDRA_HIPRTC_FUNCTIONS(TINDRA_BIND)
-#undef TINDRA_BIND
   const std::vector<std::string> known = comgr_.targets();
   if (std::ranges::count(known, target) == 0) {
     fail<UnsupportedError>("this release of ROCm does not know the target ", json_string(target),
                            "; it knows ", join(known));
   }
-  identity_ = cat(file_identity(library_.find("hiprtcCompileProgram")), ' ', comgr_.identity(), ' ',
+  identity_ = cat(file_identity(library.find("hiprtcCompileProgram")), ' ', comgr_.identity(), ' ',
                   target_option_);
   for (const char* option : kOptions) identity_ += cat(' ', option);
 }

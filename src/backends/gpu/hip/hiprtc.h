@@ -31,12 +31,10 @@ class Hiprtc {
   [[nodiscard]] std::string compile(const std::string& source) const;
 
  private:
-  SharedLibrary library_;
+  SharedLibrary library;
+  TINDRA_HIPRTC_FUNCTIONS(TINDRA_STATUS_FUNCTION)
   Comgr comgr_;
   std::string target_option_, identity_;
-#define TINDRA_DECLARE(name, ...) int (*name)(__VA_ARGS__) = nullptr;
-  TINDRA_HIPRTC_FUNCTIONS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
 };
 
 }  // namespace tindra::gpu::hip

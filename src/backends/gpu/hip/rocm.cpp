@@ -1,27 +1,23 @@
 #include "backends/gpu/hip/rocm.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <filesystem>
 
 #include "backends/gpu/llvm_clash.h"
 #include "core/format.h"
+#include "core/system.h"
 
 namespace tindra::gpu::hip {
-namespace {
 
-std::filesystem::path file_of(const void* symbol) {
-  Dl_info found{};
-  return dladdr(symbol, &found) != 0 && found.dli_fname ? found.dli_fname : "";
-}
-
-}  // namespace
-
-SharedLibrary find_rocm_library(const std::vector<std::string>& names) {
+SharedLibrary find_rocm_library(const std::vector<std::string>& names,
+                                const std::string& preferred) {
+  for (const std::string& name : names) {
+    if (!preferred.empty() && access((preferred + name).c_str(), F_OK) == 0)
+      return SharedLibrary({preferred + name});
+  }
   std::vector<std::string> folders{"", "/opt/rocm/lib/"};
-  if (const char* home = std::getenv("ROCM_PATH"); home && *home)
+  if (const std::string home = environment_variable("ROCM_PATH"); !home.empty())
     folders.insert(folders.begin(), cat(home, "/lib/"));
   std::string reason = "there is no " + join(names, " or ");
   for (const std::string& folder : folders) {
@@ -37,7 +33,9 @@ SharedLibrary find_rocm_library(const std::vector<std::string>& names) {
   throw DeviceError(reason);
 }
 
-std::string folder_of(const void* symbol) { return file_of(symbol).remove_filename(); }
+std::string folder_of(const void* symbol) {
+  return std::filesystem::path(file_of(symbol)).remove_filename();
+}
 
 std::string file_identity(const void* symbol) {
   std::error_code ignored;
@@ -47,11 +45,7 @@ std::string file_identity(const void* symbol) {
 
 SharedLibrary load_comgr(const std::string& folder) {
   const auto load = [&] {
-    const std::vector<std::string> names{"libamd_comgr.so.3", "libamd_comgr.so.2"};
-    for (const std::string& name : names) {
-      if (access((folder + name).c_str(), F_OK) == 0) return SharedLibrary({folder + name});
-    }
-    return find_rocm_library(names);
+    return find_rocm_library({"libamd_comgr.so.3", "libamd_comgr.so.2"}, folder);
   };
   if (is_loaded("libLLVM") && !is_loaded("libamd_comgr") && aborts_in_llvm([&] { load(); })) {
     fail<DeviceError>("this build of ROCm would abort a process that has loaded OpenCL's drivers; ",

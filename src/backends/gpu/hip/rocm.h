@@ -5,9 +5,10 @@
 
 namespace tindra::gpu::hip {
 
-// The first of `names` in $ROCM_PATH/lib, else on the library path, else in /opt/rocm/lib. Throws
-// DeviceError, naming them briefly, if there is none.
-SharedLibrary find_rocm_library(const std::vector<std::string>& names);
+// The first of `names` in `preferred`, else in $ROCM_PATH/lib, else on the library path, else in
+// /opt/rocm/lib. Throws DeviceError, naming them briefly, if there is none.
+SharedLibrary find_rocm_library(const std::vector<std::string>& names,
+                                const std::string& preferred = "");
 
 // The folder of the library that defines `symbol`, with a slash at its end.
 std::string folder_of(const void* symbol);

@@ -2,31 +2,16 @@
 
 #include <dlfcn.h>
 
-#include "core/shared_library.h"
 #include "core/text.h"
 
 namespace tindra::gpu::opencl {
 namespace {
 
 // Tools such as oclgrind preload their own OpenCL, which must not be mixed with the loader's.
-std::string library_name() {
-  Dl_info found{};
-  const void* symbol = dlsym(RTLD_DEFAULT, "clGetPlatformIDs");
-  return symbol && dladdr(symbol, &found) != 0 ? found.dli_fname : "libOpenCL.so.1";
-}
-
-Api load() {
-  try {
-    const SharedLibrary library({library_name()});
-    Api cl;
-#define TINDRA_BIND(Result, name, ...) library.bind(cl.name, #name);
-    TINDRA_OPENCL_FUNCTIONS(TINDRA_BIND)
-#undef TINDRA_BIND
-    return cl;
-  } catch (const DeviceError& error) {
-    fail<DeviceError>("OpenCL's loader, ocl-icd-libopencl1 on Debian, is not installed (",
-                      error.what(), ")");
-  }
+SharedLibrary load() {
+  const std::string preloaded = file_of(dlsym(RTLD_DEFAULT, "clGetPlatformIDs"));
+  return SharedLibrary({preloaded.empty() ? "libOpenCL.so.1" : preloaded},
+                       "OpenCL's loader, ocl-icd-libopencl1 on Debian, is not installed ({})");
 }
 
 std::string describe(int status) {
@@ -41,7 +26,7 @@ std::string describe(int status) {
 }  // namespace
 
 const Api& api() {
-  static const Api loaded = load();
+  static const Api loaded{load()};
   return loaded;
 }
 

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "backends/gpu/process_guard.h"
+#include "core/shared_library.h"
 
 namespace tindra::gpu::opencl {
 
@@ -119,14 +120,11 @@ using std::size_t;
   X(int, clSetKernelArg, Handle, unsigned, size_t, const void*)                                 \
   X(int, clReleaseKernel, Handle)
 
-#define TINDRA_DECLARE(name, standard, value) constexpr auto name = value;
-TINDRA_OPENCL_CONSTANTS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
+TINDRA_OPENCL_CONSTANTS(TINDRA_RENAMED_CONSTANT)
 
 struct Api {
-#define TINDRA_DECLARE(Result, name, ...) Result (*name)(__VA_ARGS__) = nullptr;
-  TINDRA_OPENCL_FUNCTIONS(TINDRA_DECLARE)
-#undef TINDRA_DECLARE
+  SharedLibrary library;
+  TINDRA_OPENCL_FUNCTIONS(TINDRA_FUNCTION)
 };
 
 // Loads the ICD loader at the first call. Throws DeviceError saying what is missing.

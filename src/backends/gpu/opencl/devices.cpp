@@ -8,6 +8,7 @@
 
 #include "backends/gpu/llvm_clash.h"
 #include "backends/gpu/opencl/pocl.h"
+#include "core/system.h"
 #include "core/text.h"
 
 namespace tindra::gpu::opencl {
@@ -126,8 +127,7 @@ std::vector<Handle> list(Get function, Arguments... arguments) {
 // Khronos's loader cuts this variable at its first colon, and a child would see only one driver.
 std::vector<Handle> list_platforms() {
   constexpr const char* kDrivers = "OCL_ICD_FILENAMES";
-  const char* const drivers = std::getenv(kDrivers);
-  const std::string whole = drivers ? drivers : "";
+  const std::string whole = environment_variable(kDrivers);
   std::vector<Handle> platforms = list(api().clGetPlatformIDs);
   if (!whole.empty()) setenv(kDrivers, whole.c_str(), 1);
   return platforms;
