@@ -1,12 +1,12 @@
 #include "arguments.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <numeric>
 #include <utility>
 
 #include "core/format.h"
+#include "io/text_file.h"
 
 namespace tindra::cli {
 namespace {
@@ -25,8 +25,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 bool parse_switch(std::string_view name, const std::string& given) {
-  std::string value = given;
-  for (char& c : value) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string value = io::lowercase(given);
   if (value == "true" || value == "t" || value == "1") return true;
   if (value == "false" || value == "f" || value == "0") return false;
   fail<UsageError>("--", name, " takes true or false, not '", given, "'");

@@ -1,4 +1,5 @@
-#include "columns.h"
+// Choosing the columns of a CSV file, in the order of those that a model was trained on.
+#include "data_sources.h"
 
 #include <algorithm>
 #include <map>

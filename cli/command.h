@@ -30,15 +30,19 @@ struct Command {
   Outcome (*run)(const Arguments&);
 };
 
-using CommandMaker = Command (*)();
-
-inline std::vector<CommandMaker>& command_makers() {
-  static std::vector<CommandMaker> makers;
-  return makers;
+inline std::vector<Command>& registered_commands() {
+  static std::vector<Command> commands;
+  return commands;
 }
 
 struct Registration {
-  explicit Registration(CommandMaker make) noexcept { command_makers().push_back(make); }
+  explicit Registration(Command command) { registered_commands().push_back(std::move(command)); }
 };
+
+// The text of --help, made from what the commands declare.
+std::string overview(const std::vector<Command>& commands);
+std::string help(const Command& command);
+// Such as "tindra predict MODEL INPUT [FLAGS]".
+std::string usage(const Command& command);
 
 }  // namespace tindra::cli

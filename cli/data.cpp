@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "columns.h"
 #include "core/shape.h"
+#include "data_sources.h"
 #include "io/messages.h"
 #include "model_flags.h"
 #include "nn/graph.h"
-#include "splits.h"
 
 namespace tindra::cli {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "arguments.h"
-#include "columns.h"
 #include "io/csv_cell.h"
 #include "io/messages.h"
 #include "io/text_file.h"

@@ -65,4 +65,19 @@ class DataSource {
   Names arrays_;
 };
 
+// Positions in `file.names()`, in the order of the columns that the model was trained on.
+std::vector<std::size_t> choose_columns(const io::CsvFile& file, const std::string& path,
+                                        const Selection& selection);
+
+// Whether `names` has each of `wanted`, of which there are some.
+bool has_columns(const Names& names, const Names& wanted);
+
+// Names the arrays of `selection`, if `source` is an .npz and the command line has named none.
+void choose_arrays(const DataSource& source, Selection& selection);
+
+// The same for both sides, of which one follows the other's split: train, val or test. Throws if it
+// cannot.
+void choose_paired_arrays(const DataSource& x_source, Selection& x, const DataSource& y_source,
+                          Selection& y);
+
 }  // namespace tindra::cli

@@ -13,7 +13,6 @@
 #include "core/system.h"
 #include "core/text.h"
 #include "core/version.h"
-#include "libraries.h"
 
 namespace tindra::cli {
 namespace {

@@ -17,4 +17,14 @@ Json describe_host();
 // The environment variables that are set, of those that can change speed or results.
 Json describe_variables();
 
+// Maps the loaded libraries, such as "NVRTC", to versions. `user` is "cpu", "cuda", "hip", "opencl"
+// or "files".
+Json loaded_libraries(std::string_view user);
+
+// The file that this process runs, or "" if the system does not say.
+std::string own_executable();
+
+// Lets the engine load from the wheels of the Python environment that holds this command.
+void find_wheels();
+
 }  // namespace tindra::cli

@@ -1,4 +1,5 @@
-#include "help.h"
+// The text of --help.
+#include "command.h"
 
 #include "core/format.h"
 

@@ -1,4 +1,5 @@
-#include "libraries.h"
+// The versions of the optional libraries that this process has loaded.
+#include "environment.h"
 
 #include <link.h>
 

@@ -10,17 +10,15 @@
 #include "command.h"
 #include "core/text.h"
 #include "core/version.h"
-#include "help.h"
+#include "environment.h"
 #include "tindra/distributed.h"
-#include "wheels.h"
 
 namespace tindra::cli {
 
 namespace {
 
 std::vector<Command> all_commands() {
-  std::vector<Command> commands;
-  for (const CommandMaker make : command_makers()) commands.push_back(make());
+  std::vector<Command> commands = registered_commands();
   std::ranges::sort(commands, {}, [](const Command& command) { return std::string(command.name); });
   for (Command& command : commands) {
     command.flags.push_back({"json", nullptr, "Print the result, or the error, as JSON"});

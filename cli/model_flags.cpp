@@ -44,13 +44,6 @@ nn::Model load_as_saved(const std::string& path) {
 
 }  // namespace
 
-std::vector<Flag> joined(std::initializer_list<std::vector<Flag>> groups) {
-  std::vector<Flag> flags;
-  for (const std::vector<Flag>& group : groups)
-    flags.insert(flags.end(), group.begin(), group.end());
-  return flags;
-}
-
 std::vector<Flag> run_flags() {
   return {{"batch-size", "N", "Rows in a batch", "32"},
           {"device", "NAME", "cpu, gpu, cuda:1 and so on (default: the best)"}};

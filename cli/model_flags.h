@@ -8,8 +8,6 @@
 
 namespace tindra::cli {
 
-std::vector<Flag> joined(std::initializer_list<std::vector<Flag>> groups);
-
 // --batch-size and --device.
 std::vector<Flag> run_flags();
 // --loss, --metrics and --from-logits.

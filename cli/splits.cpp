@@ -1,4 +1,5 @@
-#include "splits.h"
+// Choosing the arrays of an .npz so that inputs and targets are of one split: train, val or test.
+#include "data_sources.h"
 
 #include <algorithm>
 #include <cctype>

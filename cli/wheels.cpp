@@ -1,4 +1,5 @@
-#include "wheels.h"
+// The libraries that pip installs beside the command: OpenBLAS, NVIDIA's and HDF5.
+#include "environment.h"
 
 #include <unistd.h>
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "bench/leaves.h"
+#include "bench/values.h"
 #include "core/format.h"
 #include "core/vectors.h"
 

@@ -43,4 +43,7 @@ struct Comparison {
 // the same work.
 Comparison compare(const Report& before, const Report& after, double tolerance);
 
+Json to_json(const Comparison& comparison);
+std::string to_text(const Comparison& comparison);
+
 }  // namespace tindra::cli::bench

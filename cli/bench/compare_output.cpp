@@ -1,8 +1,8 @@
-#include "bench/compare_output.h"
+// A comparison as JSON and for a terminal.
+#include "bench/compare.h"
 
-#include "bench/leaves.h"
-#include "bench/report_json.h"
-#include "bench/units.h"
+#include "bench/report.h"
+#include "bench/values.h"
 #include "core/format.h"
 
 namespace tindra::cli::bench {

@@ -1,9 +1,14 @@
 #include "bench/meter.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
+#include <ctime>
+#include <fstream>
 
-#include "bench/process.h"
 #include "core/thread_pool.h"
 #include "environment.h"
 #include "runtime/compiling.h"
@@ -14,6 +19,50 @@ namespace tindra::cli::bench {
 namespace {
 
 using runtime::Profiler;
+
+double seconds_on(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+// Empty if it cannot be read.
+std::string contents_of(const char* path) {
+  std::string text;
+  std::getline(std::ifstream(path), text, '\0');
+  return text;
+}
+
+// Fields are numbered as in proc(5). The second is a name, which may hold spaces.
+std::int64_t stat_field(const std::string& stat, int number) {
+  std::size_t at = stat.rfind(')');
+  for (int field = 2; field < number && at != stat.npos; ++field) at = stat.find(' ', at + 1);
+  return at == stat.npos ? 0 : std::strtoll(&stat[at], nullptr, 10);
+}
+
+// The seconds since this process was started. Time spent waiting may be up to a tick of 10 ms
+// short.
+double process_age() {
+  constexpr int kFaultsOfChildren = 11, kStartTime = 22;
+  const std::string stat = contents_of("/proc/self/stat");
+  const double busy = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+  const std::int64_t start = stat_field(stat, kStartTime);
+  // A shell may run its last command in its own process, whose age includes the earlier commands.
+  if (start == 0 || stat_field(stat, kFaultsOfChildren) > 0) return busy;
+  const auto latest = static_cast<double>(start + 1) / static_cast<double>(sysconf(_SC_CLK_TCK));
+  return std::max(busy, seconds_on(CLOCK_BOOTTIME) - latest);
+}
+
+std::int64_t peak_resident_bytes() {
+  constexpr std::string_view kLabel = "VmHWM:";
+  const std::string status = contents_of("/proc/self/status");
+  if (const std::size_t at = status.find(kLabel); at != status.npos)
+    return 1024 * std::strtoll(&status[at + kLabel.size()], nullptr, 10);
+  // The second choice, as it also counts the parent's memory from before `exec`.
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return 1024 * usage.ru_maxrss;
+}
 
 std::vector<Profiler::Row> profile_so_far() {
   Profiler& profiler = Profiler::start();

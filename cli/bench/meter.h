@@ -37,4 +37,8 @@ class Meter {
   DeviceScope scope_;
 };
 
+// Each fresh process gives one sample of start-up. This runs the command `count` times in turn with
+// `words`, which must make it print a report.
+Report measure_in_processes(std::vector<std::string> words, std::int64_t count);
+
 }  // namespace tindra::cli::bench

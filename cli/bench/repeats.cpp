@@ -1,4 +1,5 @@
-#include "bench/repeats.h"
+// Running a benchmark in fresh processes.
+#include "bench/meter.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -6,11 +7,11 @@
 #include <cerrno>
 #include <cstring>
 
-#include "bench/report_json.h"
+#include "bench/report.h"
 #include "core/system.h"
 #include "core/text.h"
+#include "environment.h"
 #include "io/descriptor.h"
-#include "wheels.h"
 
 namespace tindra::cli::bench {
 namespace {

@@ -6,10 +6,16 @@
 #include <string>
 #include <vector>
 
-#include "bench/spread.h"
 #include "tindra/json.h"
 
 namespace tindra::cli::bench {
+
+using Samples = std::vector<double>;
+
+// Summaries that one stray timing does not move. Each needs at least one sample.
+double median(Samples samples);
+// The standard deviation, as the median distance from the median estimates it.
+double deviation(const Samples& samples);
 
 enum Phase : std::uint8_t { kProcess, kDriver, kModel, kCompile, kFirstStep };
 inline constexpr std::array kPhaseNames{"process", "driver", "model", "compile", "first_step"};
@@ -64,5 +70,15 @@ struct Summary {
 
   double start_up_seconds, step_seconds, per_second, peak_device_bytes, peak_host_bytes;
 };
+
+// docs/bench.md describes the JSON.
+inline constexpr int kFormatVersion = 1;
+
+Json to_json(const Report& report);
+// These throw FileError, naming the source and the field, for what is not a sound report.
+Report parse_report(const std::string& text, const std::string& source);
+Report read_report(const std::string& path);
+
+std::string to_text(const Report& report);
 
 }  // namespace tindra::cli::bench

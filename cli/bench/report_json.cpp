@@ -1,10 +1,10 @@
-#include "bench/report_json.h"
+// A report as JSON.
+#include "bench/report.h"
 
 #include <array>
 #include <cerrno>
-#include <cstdio>
 #include <cstring>
-#include <memory>
+#include <fstream>
 
 #include "core/text.h"
 
@@ -150,13 +150,11 @@ Report parse_report(const std::string& text, const std::string& source) {
 
 Report read_report(const std::string& path) {
   const std::string source = cat('\'', path, '\'');
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
-                                                             std::fclose);
+  std::ifstream file(path);
   std::string text;
-  std::array<char, 1 << 16> block{};
-  while (file && text.size() <= kMostBytes && !std::feof(file.get()) && !std::ferror(file.get()))
-    text.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
-  if (!file || std::ferror(file.get()))
+  for (std::array<char, 1 << 16> block{}; file && text.size() <= kMostBytes;)
+    text.append(block.data(), file.read(block.data(), block.size()).gcount());
+  if (!file.is_open() || file.bad())
     fail<FileError>("cannot read ", source, ": ", std::strerror(errno));
   if (text.size() > kMostBytes)
     fail<FileError>(source, " is over ", format_bytes(kMostBytes), ", too large for a report");

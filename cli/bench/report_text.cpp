@@ -1,9 +1,9 @@
-#include "bench/report_text.h"
+// A report for a terminal.
+#include "bench/report.h"
 
 #include <algorithm>
 
-#include "bench/leaves.h"
-#include "bench/units.h"
+#include "bench/values.h"
 #include "core/format.h"
 
 namespace tindra::cli::bench {

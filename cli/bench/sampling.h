@@ -1,10 +1,24 @@
-// Timing the sampler.
+// The posteriors that are sampled, with synthetic data, and timing the sampler on them.
 #pragma once
 
+#include <span>
+
 #include "bench/meter.h"
-#include "bench/sampling_workloads.h"
+#include "tindra/mcmc.h"
 
 namespace tindra::cli::bench {
+
+struct Posterior {
+  mcmc::LogDensity log_density;
+  mcmc::Parameters parameters;
+};
+
+struct SamplingWorkload {
+  const char* name;
+  Posterior (*make)();
+};
+
+std::span<const SamplingWorkload> sampling_workloads();
 
 struct SamplingOptions {
   std::int64_t chains, warmup, draws;

@@ -1,4 +1,4 @@
-#include "bench/sampling_workloads.h"
+#include "bench/sampling.h"
 
 #include <array>
 

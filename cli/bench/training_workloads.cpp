@@ -1,4 +1,4 @@
-#include "bench/training_workloads.h"
+#include "bench/training.h"
 
 #include "tindra/nn/layers.h"
 #include "tindra/ops.h"

@@ -1,16 +1,14 @@
 // tindra bench
-#include <algorithm>
-#include <cctype>
 
-#include "bench/compare_output.h"
-#include "bench/repeats.h"
-#include "bench/report_json.h"
-#include "bench/report_text.h"
+#include "bench/compare.h"
+#include "bench/meter.h"
+#include "bench/report.h"
 #include "bench/sampling.h"
 #include "bench/training.h"
 #include "command.h"
-#include "core/text.h"
+#include "core/format.h"
 #include "core/vectors.h"
+#include "io/text_file.h"
 #include "tindra/distributed.h"
 
 namespace tindra::cli {
@@ -70,9 +68,7 @@ std::string workload_name(const Arguments& arguments) {
 // tf_cnn_benchmarks also takes CPU and GPU.
 std::optional<std::string> device_name(const Arguments& arguments) {
   if (!arguments.has("device")) return {};
-  std::string name = arguments.text("device");
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return name;
+  return io::lowercase(arguments.text("device"));
 }
 
 TrainingOptions training_options(const Arguments& arguments) {
@@ -150,27 +146,21 @@ Outcome run_bench(const Arguments& arguments) {
   return {to_json(report), to_text(report)};
 }
 
-Command bench_command() {
-  std::string details = "Training workloads:";
-  for (const TrainingWorkload& workload : training_workloads()) details += cat(' ', workload.name);
-  details += "\nSampling workloads:";
-  for (const SamplingWorkload& workload : sampling_workloads()) details += cat(' ', workload.name);
-  details +=
-      "\n\nTo catch a slowdown:\n"
-      "  tindra bench mlp --repeats 5 --json > before.json\n"
-      "  tindra bench mlp --repeats 5 --json > after.json\n"
-      "  tindra bench --compare before.json after.json\n";
-  return {"bench",
-          "WORKLOAD | --compare BEFORE.json AFTER.json",
-          0,
-          2,
-          "Measure start-up and throughput, or compare two measurements",
-          details,
-          joined(kRunFlags, kTrainingFlags, kSamplingFlags, kCompareFlags),
-          run_bench};
+std::string bench_help() {
+  const auto name = [](const auto& workload) { return workload.name; };
+  return cat("Training workloads: ", join(training_workloads(), " ", name),
+             "\nSampling workloads: ", join(sampling_workloads(), " ", name),
+             "\n\nTo catch a slowdown:\n"
+             "  tindra bench mlp --repeats 5 --json > before.json\n"
+             "  tindra bench mlp --repeats 5 --json > after.json\n"
+             "  tindra bench --compare before.json after.json\n");
 }
 
-const Registration kBench(bench_command);
+const Registration kBench({"bench", "WORKLOAD | --compare BEFORE.json AFTER.json", 0, 2,
+                           "Measure start-up and throughput, or compare two measurements",
+                           bench_help(),
+                           joined(kRunFlags, kTrainingFlags, kSamplingFlags, kCompareFlags),
+                           run_bench});
 
 }  // namespace
 }  // namespace tindra::cli

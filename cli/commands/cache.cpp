@@ -36,20 +36,16 @@ Outcome run_cache(const Arguments& arguments) {
   return {json, cat("Kernel cache in ", cache.folder(), '\n', format_table("<<", table))};
 }
 
-Command cache_command() {
-  return {
-      "cache",
-      "[clear]",
-      0,
-      1,
-      "Show the size of the kernel cache, or clear it",
-      "TINDRA_CACHE_DIR moves the cache. Clearing removes only the files that Tindra made, and\n"
-      "is safe while other processes use them.\n",
-      {},
-      run_cache};
-}
-
-const Registration kCache(cache_command);
+const Registration kCache(
+    {"cache",
+     "[clear]",
+     0,
+     1,
+     "Show the size of the kernel cache, or clear it",
+     "TINDRA_CACHE_DIR moves the cache. Clearing removes only the files that Tindra made, and\n"
+     "is safe while other processes use them.\n",
+     {},
+     run_cache});
 
 }  // namespace
 }  // namespace tindra::cli

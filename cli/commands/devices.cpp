@@ -11,7 +11,6 @@
 #include "environment.h"
 #include "io/hdf5_api.h"
 #include "io/zip_api.h"
-#include "libraries.h"
 
 namespace tindra::cli {
 namespace {
@@ -108,18 +107,15 @@ Outcome run_devices(const Arguments&) {
   return {report, text_of(report)};
 }
 
-Command devices_command() {
-  return {"devices",
-          "",
-          0,
-          0,
-          "List the devices, and say what is missing for others",
-          "It loads every driver and library. A missing one is reported, and is no failure.\n",
-          {},
-          run_devices};
-}
-
-const Registration kDevices(devices_command);
+const Registration kDevices(
+    {"devices",
+     "",
+     0,
+     0,
+     "List the devices, and say what is missing for others",
+     "It loads every driver and library. A missing one is reported, and is no failure.\n",
+     {},
+     run_devices});
 
 }  // namespace
 }  // namespace tindra::cli

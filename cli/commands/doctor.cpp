@@ -7,11 +7,12 @@
 #include "array/device_choice.h"
 #include "backends/cpu/device.h"
 #include "backends/gpu/device.h"
+#include "bench/values.h"
 #include "command.h"
 #include "core/format.h"
+#include "core/system.h"
 #include "core/vectors.h"
 #include "doctor/probes.h"
-#include "doctor_report.h"
 #include "environment.h"
 #include "io/file.h"
 #include "tindra/io.h"
@@ -53,6 +54,53 @@ Json examine(const health::ProbeGroup& group, backend::Device& device) {
                        {"checks", probes.size()},
                        {"seconds", seconds.count()},
                        {"failures", failures}});
+}
+
+// An indented block, which nothing that a driver or a variable says can end.
+std::string as_code(const std::string& text) {
+  std::string block;
+  bool is_new_line = true;
+  for (const char c : text) {
+    if (is_new_line) block += "    ";
+    is_new_line = c == '\n';
+    block += is_new_line || static_cast<unsigned char>(c) >= ' ' ? c : '?';
+  }
+  return block + (is_new_line ? "" : "\n");
+}
+
+// A report is made public, and a home folder names its owner.
+std::string without_home(std::string text) {
+  const std::string home = environment_variable("HOME");
+  for (std::size_t at = 0; home.size() > 1 && (at = text.find(home + "/", at)) != text.npos;)
+    text.replace(at, home.size(), "~");
+  return text;
+}
+
+// The command's JSON, for a bug tracker.
+std::string doctor_markdown(const Json& report) {
+  TextTable environment;
+  TextTable groups;
+  for (const char* part : {"device", "host", "variables"}) {
+    for (const auto& [name, value] : bench::leaves(report[part]))
+      environment.push_back({cat(part, '.', name), bench::plain(value)});
+  }
+  std::string failures;
+  groups.push_back({"group", "checks", "seconds", "result"});
+  for (const Json& group : report["groups"].as_list()) {
+    const Json::List& wrong = group["failures"].as_list();
+    groups.push_back({group["name"].as_string(), cat(group["checks"].as_integer()),
+                      formatted("{:.1f}", group["seconds"].as_number()),
+                      wrong.empty() ? "ok" : cat(wrong.size(), " wrong")});
+    for (const Json& failure : wrong)
+      failures += cat(failures.empty() ? "" : "\n", as_code(failure["message"].as_string()));
+  }
+  const std::string verdict = failures.empty() ? "Every result agrees with the CPU's in float64.\n"
+                                               : "These disagree with the CPU in float64. The "
+                                                 "later ones may follow from the first.\n\n" +
+                                                     failures;
+  return without_home(cat("# tindra doctor\n\n", verdict, "\n## Environment\n\n",
+                          as_code(format_table("<<", environment)), "\n## Checks\n\n",
+                          as_code(format_table("<>><", groups))));
 }
 
 // An earlier report may be the only record of a fault that comes and goes.
@@ -125,22 +173,18 @@ Outcome run_doctor(const Arguments& arguments) {
   return {report.with("report", path), text, is_done ? Exit::Success : Exit::Failure};
 }
 
-Command doctor_command() {
-  return {
-      "doctor",
-      "",
-      0,
-      0,
-      "Check that a device computes right results",
-      "It compares every primitive, matmuls, recurrences and a short training run with the CPU in\n"
-      "float64. If one is wrong it writes tindra-doctor.md, and exits with 1.\n",
-      {{"device", "NAME", "cpu, gpu, hip:1 and so on (default: the best)"},
-       {"only", "GROUP", "Run the groups whose names start so, such as matmul"},
-       {"report", "FILE", "Write the report here, even if nothing is wrong"}},
-      run_doctor};
-}
-
-const Registration kDoctor(doctor_command);
+const Registration kDoctor(
+    {"doctor",
+     "",
+     0,
+     0,
+     "Check that a device computes right results",
+     "It compares every primitive, matmuls, recurrences and a short training run with the CPU in\n"
+     "float64. If one is wrong it writes tindra-doctor.md, and exits with 1.\n",
+     {{"device", "NAME", "cpu, gpu, hip:1 and so on (default: the best)"},
+      {"only", "GROUP", "Run the groups whose names start so, such as matmul"},
+      {"report", "FILE", "Write the report here, even if nothing is wrong"}},
+     run_doctor});
 
 }  // namespace
 }  // namespace tindra::cli

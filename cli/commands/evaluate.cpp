@@ -1,6 +1,7 @@
 // tindra evaluate
 #include "command.h"
 #include "core/format.h"
+#include "core/vectors.h"
 #include "data.h"
 #include "model_flags.h"
 
@@ -20,18 +21,11 @@ Outcome run_evaluate(const Arguments& arguments) {
           format_table("<>", table)};
 }
 
-Command evaluate_command() {
-  return {"evaluate",
-          "MODEL INPUT [TARGETS]",
-          2,
-          3,
-          "Report a .keras model's loss and metrics on data",
-          data_help(Purpose::Evaluate),
-          joined({objective_flags(), run_flags(), data_flags(Purpose::Evaluate)}),
-          run_evaluate};
-}
-
-const Registration kEvaluate(evaluate_command);
+const Registration kEvaluate({"evaluate", "MODEL INPUT [TARGETS]", 2, 3,
+                              "Report a .keras model's loss and metrics on data",
+                              data_help(Purpose::Evaluate),
+                              joined(objective_flags(), run_flags(), data_flags(Purpose::Evaluate)),
+                              run_evaluate});
 
 }  // namespace
 }  // namespace tindra::cli

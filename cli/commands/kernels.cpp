@@ -138,22 +138,19 @@ Outcome run_kernels(const Arguments& arguments) {
               ". None was run.\n")};
 }
 
-Command kernels_command() {
-  return {"kernels",
-          "WORKLOAD --target NAME --out DIR",
-          1,
-          1,
-          "Compile a workload's kernels for an AMD card, with no GPU",
-          "WORKLOAD is one of those of `tindra bench`. It needs hiprtc, and lists each kernel's "
-          "registers,\n"
-          "shared memory (LDS) and spills.\n",
-          {{"target", "NAME", "The architecture, such as gfx803, gfx906 or gfx1100 (required)"},
-           {"out", "DIR", "The folder for the code objects (required)"},
-           {"multiprocessors", "N", "As HIP counts them (default: a typical card's)"}},
-          run_kernels};
-}
-
-const Registration kKernels(kernels_command);
+const Registration kKernels(
+    {"kernels",
+     "WORKLOAD --target NAME --out DIR",
+     1,
+     1,
+     "Compile a workload's kernels for an AMD card, with no GPU",
+     "WORKLOAD is one of those of `tindra bench`. It needs hiprtc, and lists each kernel's "
+     "registers,\n"
+     "shared memory (LDS) and spills.\n",
+     {{"target", "NAME", "The architecture, such as gfx803, gfx906 or gfx1100 (required)"},
+      {"out", "DIR", "The folder for the code objects (required)"},
+      {"multiprocessors", "N", "As HIP counts them (default: a typical card's)"}},
+     run_kernels});
 
 }  // namespace
 }  // namespace tindra::cli

@@ -1,6 +1,7 @@
 // tindra predict
 #include "command.h"
 #include "core/shape.h"
+#include "core/vectors.h"
 #include "data.h"
 #include "io/messages.h"
 #include "model_flags.h"
@@ -47,19 +48,14 @@ Outcome run_predict(const Arguments& arguments) {
           cat("Wrote ", data.rows(), data.rows() == 1 ? " row to " : " rows to ", out, '\n')};
 }
 
-Command predict_command() {
-  const std::vector<Flag> own{{"out", "FILE", "An .npy, .npz, .csv or .tsv to write (required)"}};
-  return {"predict",
-          "MODEL INPUT --out FILE",
-          2,
-          2,
-          "Write a .keras model's predictions for data",
-          data_help(Purpose::Predict),
-          joined({own, run_flags(), data_flags(Purpose::Predict)}),
-          run_predict};
-}
+const std::vector<Flag> kPredictFlags{
+    {"out", "FILE", "An .npy, .npz, .csv or .tsv to write (required)"}};
 
-const Registration kPredict(predict_command);
+const Registration kPredict({"predict", "MODEL INPUT --out FILE", 2, 2,
+                             "Write a .keras model's predictions for data",
+                             data_help(Purpose::Predict),
+                             joined(kPredictFlags, run_flags(), data_flags(Purpose::Predict)),
+                             run_predict});
 
 }  // namespace
 }  // namespace tindra::cli

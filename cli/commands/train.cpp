@@ -5,6 +5,7 @@
 #include "class_weights.h"
 #include "command.h"
 #include "core/text.h"
+#include "core/vectors.h"
 #include "data.h"
 #include "model_flags.h"
 
@@ -111,34 +112,27 @@ Outcome run_train(const Arguments& arguments) {
       cat("Saved ", out, " after ", epochs.size(), " of ", options.epochs, " epochs\n")};
 }
 
-Command train_command() {
-  const std::vector<Flag> own{
-      {"out", "FILE", "The .keras file to write (required)"},
-      {"epochs", "N", "Passes over the data", "1"},
-      {"seed", "N", "Restart shuffling and dropout from this seed"},
-      {"shuffle", nullptr, "Shuffle before each epoch; --no-shuffle not to", "true"},
-      {"class-weight", "WEIGHTS", "Such as 0=1,1=6.5, or balanced"},
-      {"validation-split", "SHARE", "Validate on this share of the rows, from the end", "0"},
-      {"early-stopping", "N", "Stop after N epochs with no gain, and keep the best weights"},
-      {"monitor", "NAME", "What must gain (default: val_loss if validating, else loss)"},
-      {"min-delta", "X", "The least change that is a gain", "0"},
-      {"checkpoint", "FILE", "Save the run here after each epoch, and resume from it"},
-      {"checkpoint-every", "N", "Also save it every N steps", "0"},
-      {"quiet", nullptr, "Print nothing for each epoch"},
-      {"learning-rate", "X", "Replace the optimizer's"},
-      {"optimizer", "NAME", "With --loss: sgd, rmsprop, adam or adamw", "adam"},
-  };
-  return {"train",
-          "MODEL INPUT [TARGETS] --out FILE",
-          2,
-          3,
-          "Train a .keras model, and save it as a new file",
-          data_help(Purpose::Train),
-          joined({own, objective_flags(), run_flags(), data_flags(Purpose::Train)}),
-          run_train};
-}
+const std::vector<Flag> kTrainFlags{
+    {"out", "FILE", "The .keras file to write (required)"},
+    {"epochs", "N", "Passes over the data", "1"},
+    {"seed", "N", "Restart shuffling and dropout from this seed"},
+    {"shuffle", nullptr, "Shuffle before each epoch; --no-shuffle not to", "true"},
+    {"class-weight", "WEIGHTS", "Such as 0=1,1=6.5, or balanced"},
+    {"validation-split", "SHARE", "Validate on this share of the rows, from the end", "0"},
+    {"early-stopping", "N", "Stop after N epochs with no gain, and keep the best weights"},
+    {"monitor", "NAME", "What must gain (default: val_loss if validating, else loss)"},
+    {"min-delta", "X", "The least change that is a gain", "0"},
+    {"checkpoint", "FILE", "Save the run here after each epoch, and resume from it"},
+    {"checkpoint-every", "N", "Also save it every N steps", "0"},
+    {"quiet", nullptr, "Print nothing for each epoch"},
+    {"learning-rate", "X", "Replace the optimizer's"},
+    {"optimizer", "NAME", "With --loss: sgd, rmsprop, adam or adamw", "adam"},
+};
 
-const Registration kTrain(train_command);
+const Registration kTrain(
+    {"train", "MODEL INPUT [TARGETS] --out FILE", 2, 3,
+     "Train a .keras model, and save it as a new file", data_help(Purpose::Train),
+     joined(kTrainFlags, objective_flags(), run_flags(), data_flags(Purpose::Train)), run_train});
 
 }  // namespace
 }  // namespace tindra::cli
