@@ -8,7 +8,6 @@
 
 #include "arguments.h"
 #include "io/csv_header.h"
-#include "io/messages.h"
 #include "io/text_file.h"
 
 namespace tindra::cli {

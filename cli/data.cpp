@@ -4,7 +4,9 @@
 
 #include "core/shape.h"
 #include "data_sources.h"
-#include "io/messages.h"
+#include "io/file.h"
+#include "io/host_array.h"
+#include "io/text_file.h"
 #include "model_flags.h"
 #include "nn/graph.h"
 
@@ -73,9 +75,7 @@ Array with_rows_of(const Array& array, Shape wanted) {
     return array;
   }
   // `reshape` would send all of it to the device, which may be too small.
-  std::string bytes(array.size() * itemsize(array.dtype()), '\0');
-  array.copy_to(bytes.data());
-  return {bytes.data(), with_leading(array.shape()[0], wanted), array.dtype()};
+  return {io::to_host(array).bytes.data(), with_leading(array.shape()[0], wanted), array.dtype()};
 }
 
 Selected read_rows(const DataSource& source, const Selection& selection) {
@@ -227,7 +227,7 @@ void remember_columns(const nn::Model& model, const Data& data) {
 
 void check_validation(const Arguments& arguments, const Data& training, const Data& validation) {
   if (training.x.names == validation.x.names &&
-      is_same_file(arguments.operands()[1], arguments.text("validation-data"))) {
+      io::is_same_file(arguments.operands()[1], arguments.text("validation-data"))) {
     fail<UsageError>(
         "--validation-data gives the rows that are trained on; name other arrays with ",
         "--validation-x and --validation-y, or use --validation-split");

@@ -4,7 +4,6 @@
 
 #include "arguments.h"
 #include "io/csv_cell.h"
-#include "io/messages.h"
 #include "io/text_file.h"
 
 namespace tindra::cli {

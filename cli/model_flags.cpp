@@ -1,10 +1,10 @@
 #include "model_flags.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "data_sources.h"
-#include "io/messages.h"
+#include "io/file.h"
+#include "io/text_file.h"
 #include "tindra/io.h"
 
 namespace tindra::cli {
@@ -93,15 +93,6 @@ std::vector<std::string> list_of(const Arguments& arguments, std::string_view fl
   return parts;
 }
 
-bool is_same_file(const std::string& a, const std::string& b) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  const auto resolved = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, error), error);
-  };
-  return fs::equivalent(a, b, error) || (resolved(a) == resolved(b) && !error);
-}
-
 std::string output_path(const Arguments& arguments, std::string_view flag,
                         const std::vector<std::string>& extensions) {
   std::string path = arguments.text(flag);
@@ -111,7 +102,7 @@ std::string output_path(const Arguments& arguments, std::string_view flag,
                      ", not '", path, "'");
   }
   for (const std::string& operand : arguments.operands()) {
-    if (is_same_file(path, operand)) {
+    if (io::is_same_file(path, operand)) {
       fail<UsageError>("--", flag, " would overwrite ", operand, "; choose another name");
     }
   }

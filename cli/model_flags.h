@@ -22,9 +22,6 @@ nn::Model load_compiled(const Arguments& arguments, const std::string& optimizer
 // The parts of a flag's value between its commas, or none if it is not given.
 std::vector<std::string> list_of(const Arguments& arguments, std::string_view flag);
 
-// Whether two paths lead to one file, which need not exist yet.
-bool is_same_file(const std::string& a, const std::string& b);
-
 // The value of `flag`, which names a file to write. Throws unless it has one of `extensions`, can
 // be written, and is none of the operands.
 std::string output_path(const Arguments& arguments, std::string_view flag,

@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include "arguments.h"
-#include "io/messages.h"
 #include "io/text_file.h"
 
 namespace tindra::cli {

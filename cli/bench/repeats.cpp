@@ -11,7 +11,7 @@
 #include "core/system.h"
 #include "core/text.h"
 #include "environment.h"
-#include "io/descriptor.h"
+#include "io/file.h"
 
 namespace tindra::cli::bench {
 namespace {

@@ -3,7 +3,7 @@
 #include "core/shape.h"
 #include "core/vectors.h"
 #include "data.h"
-#include "io/messages.h"
+#include "io/text_file.h"
 #include "model_flags.h"
 #include "tindra/ops.h"
 

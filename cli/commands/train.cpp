@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "data.h"
+#include "io/file.h"
 #include "model_flags.h"
 
 namespace tindra::cli {
@@ -80,7 +81,7 @@ Outcome run_train(const Arguments& arguments) {
   const std::string out = output_path(arguments, "out", {".keras"});
   const std::string checkpoint =
       arguments.has("checkpoint") ? output_path(arguments, "checkpoint", {".keras"}) : "";
-  if (!checkpoint.empty() && is_same_file(out, checkpoint)) {
+  if (!checkpoint.empty() && io::is_same_file(out, checkpoint)) {
     fail<UsageError>("--checkpoint is removed at the end, so it must differ from --out");
   }
   nn::FitOptions options = fit_options(arguments, checkpoint);

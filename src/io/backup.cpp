@@ -1,12 +1,9 @@
 // BackupAndRestore.
 #include <unistd.h>
 
-#include <algorithm>
-
+#include "io/checkpoints.h"
 #include "io/keras_model.h"
-#include "io/messages.h"
-#include "io/model_checkpoint.h"
-#include "io/run_identity.h"
+#include "io/text_file.h"
 #include "tindra/ops.h"
 
 namespace tindra::nn {
@@ -125,7 +122,7 @@ class Backup final : public RunKeeper {
       Arrays arrays;
       for (auto at = archive.arrays.find(place(all.size(), 0)); at != archive.arrays.end();
            at = archive.arrays.find(place(all.size(), arrays.size())))
-        arrays.emplace_back(at->second.bytes.data(), at->second.shape, at->second.dtype);
+        arrays.push_back(at->second.to_array());
       all.push_back({value, arrays});
     }
     const Variables totals = trainer_of(run_->model).train_scores.totals();

@@ -6,7 +6,7 @@
 #include "io/csv_cell.h"
 #include "io/csv_table.h"
 #include "io/file.h"
-#include "io/messages.h"
+#include "io/text_file.h"
 
 namespace tindra::io {
 namespace {
@@ -41,8 +41,7 @@ std::size_t CsvFile::column(const std::string& name) const {
 }
 
 Array CsvFile::read(const std::vector<std::size_t>& columns, DType dtype) const {
-  const HostArray array = concerning(path_, [&] { return table_->read(columns, dtype); });
-  return {array.bytes.data(), array.shape, array.dtype};
+  return concerning(path_, [&] { return table_->read(columns, dtype); }).to_array();
 }
 
 Array CsvFile::read(DType dtype) const {
@@ -58,8 +57,8 @@ void write_csv(const std::string& path, const Array& matrix, const std::vector<s
          " names, expected a matrix with no names or one for each column");
   }
   const std::size_t width = matrix.shape()[1], size = itemsize(matrix.dtype());
-  std::string elements(matrix.size() * size, '\0'), text;
-  matrix.copy_to(elements.data());
+  const std::string elements = to_host(matrix).bytes;
+  std::string text;
   const auto append = dispatch(matrix.dtype(), []<class T>(T) { return &append_element<T>; });
   const auto end_cell = [&](std::size_t i) { text += (i + 1) % width ? delimiter : '\n'; };
   for (std::size_t i = 0; i < names.size(); ++i) {

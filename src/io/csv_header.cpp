@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "io/csv_cell.h"
-#include "io/messages.h"
 #include "io/text_file.h"
 
 namespace tindra::io {

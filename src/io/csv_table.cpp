@@ -9,7 +9,6 @@
 #include "core/function_ref.h"
 #include "io/csv_cell.h"
 #include "io/file.h"
-#include "io/messages.h"
 #include "io/text_file.h"
 
 namespace tindra::io {

@@ -9,11 +9,12 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <climits>
 #include <cstdio>
+#include <cstring>
+#include <filesystem>
 
 #include "distributed/host_collectives.h"
-#include "io/messages.h"
+#include "io/text_file.h"
 #include "tindra/io.h"
 
 namespace tindra::io {
@@ -30,10 +31,9 @@ std::string folder_of(const std::string& path) {
 // Unlike realpath, it follows a link to a file that does not exist yet.
 std::string follow_links(std::string path) {
   for (int hops = 0; hops < 40; ++hops) {
-    std::string target(PATH_MAX, '\0');
-    const ssize_t length = readlink(path.c_str(), target.data(), target.size());
-    if (length <= 0) return path;
-    target.resize(length);
+    std::error_code is_no_link;
+    const std::string target = std::filesystem::read_symlink(path, is_no_link);
+    if (is_no_link) return path;
     path = target[0] == '/' ? target : cat(folder_of(path), target);
   }
   fail<FileError>("cannot be written: its symbolic links form a loop");
@@ -97,8 +97,7 @@ class Replacement {
     if (!file_ && errno == EEXIST) return false;
     if (!file_ && errno == ENOENT) fail<FileError>("cannot be written: its folder does not exist");
     if (!file_) fail_with_errno("cannot be written");
-    while (flock(file_.number(), LOCK_EX) != 0 && errno == EINTR) {
-    }
+    TEMP_FAILURE_RETRY(flock(file_.number(), LOCK_EX));
     return access(path_.c_str(), F_OK) == 0;
   }
 
@@ -166,6 +165,40 @@ void check_writable(const std::string& path) {
   write_once(path, [&] {
     if (!is_stream(path)) const Replacement trial(path);
   });
+}
+
+void fail_with_errno(std::string_view what) { fail<FileError>(what, ": ", std::strerror(errno)); }
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+std::size_t Descriptor::read(void* destination, std::size_t size) const {
+  std::size_t done = 0;
+  while (done < size) {
+    const ssize_t moved = ::read(number_, static_cast<char*>(destination) + done, size - done);
+    if (moved == 0) break;
+    if (moved > 0) done += moved;
+    if (moved < 0 && errno != EINTR) fail_with_errno("cannot be read");
+  }
+  return done;
+}
+
+void Descriptor::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t moved = ::write(number_, bytes.data(), bytes.size());
+    if (moved > 0) bytes.remove_prefix(moved);
+    if (moved < 0 && errno != EINTR) fail_with_errno("cannot be written");
+  }
+}
+
+bool is_same_file(const std::string& a, const std::string& b) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const auto resolved = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, error), error);
+  };
+  return fs::equivalent(a, b, error) || (resolved(a) == resolved(b) && !error);
 }
 
 }  // namespace tindra::io

@@ -4,10 +4,35 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-
-#include "io/descriptor.h"
+#include <utility>
 
 namespace tindra::io {
+
+// Throws FileError with `what` and the meaning of errno.
+[[noreturn]] void fail_with_errno(std::string_view what);
+
+// An open file or pipe.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  explicit operator bool() const { return number_ >= 0; }
+  [[nodiscard]] int number() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
+
+  // Returns how many bytes were read, which is less than `size` only at the end.
+  std::size_t read(void* destination, std::size_t size) const;
+  void write(std::string_view bytes) const;
+
+ private:
+  int number_;
+};
 
 // The most that is read or unpacked from one file: a third of this machine's memory.
 std::uint64_t most_bytes();
@@ -34,5 +59,8 @@ class InputFile {
 // keeps an existing file's mode. A device or a pipe is written to, not replaced. Throws FileError,
 // naming `path`. Of ranks that name the same path, the first writes and the others wait for it.
 void write_file(const std::string& path, std::string_view bytes);
+
+// Whether two paths lead to one file, which need not exist yet.
+bool is_same_file(const std::string& a, const std::string& b);
 
 }  // namespace tindra::io

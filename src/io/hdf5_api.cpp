@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "core/dtype_traits.h"
-#include "io/messages.h"
+#include "io/text_file.h"
 
 namespace tindra::io::hdf5 {
 namespace {

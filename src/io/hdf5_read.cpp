@@ -5,8 +5,8 @@
 #include "core/dtype_traits.h"
 #include "io/hdf5.h"
 #include "io/hdf5_api.h"
-#include "io/messages.h"
 #include "io/sandbox.h"
+#include "io/text_file.h"
 
 namespace tindra::io {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "io/hdf5.h"
 #include "io/hdf5_api.h"
-#include "io/messages.h"
+#include "io/text_file.h"
 
 namespace tindra::io {
 namespace {

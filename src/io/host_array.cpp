@@ -19,4 +19,11 @@ std::uint64_t byte_count(DType dtype, const Shape& shape) {
   return std::ranges::count(shape, 0) > 0 ? 0 : bound;
 }
 
+HostArray to_host(const Array& array) {
+  HostArray host{array.dtype(), array.shape(),
+                 std::string(array.size() * itemsize(array.dtype()), '\0')};
+  array.copy_to(host.bytes.data());
+  return host;
+}
+
 }  // namespace tindra::io

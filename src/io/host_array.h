@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tindra/dtype.h"
+#include "tindra/array.h"
 
 namespace tindra::io {
 
@@ -11,7 +11,11 @@ struct HostArray {
   DType dtype = DType::Float32;
   Shape shape;
   std::string bytes;  // Row-major, in this machine's byte order.
+
+  [[nodiscard]] Array to_array() const { return {bytes.data(), shape, dtype}; }
 };
+
+HostArray to_host(const Array& array);
 
 // The size of an array whose shape a file declares. Throws FileError if no array can have it.
 std::uint64_t byte_count(DType dtype, const Shape& shape);

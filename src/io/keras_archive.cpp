@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "io/hdf5.h"
-#include "io/messages.h"
+#include "io/text_file.h"
 #include "io/zip.h"
 
 namespace tindra::io {

@@ -1,9 +1,10 @@
-#include "io/keras_layout.h"
+// Where Keras keeps a model's variables in its file of weights.
+#include "io/keras_model.h"
 
 #include <algorithm>
 #include <set>
 
-#include "io/messages.h"
+#include "io/text_file.h"
 #include "nn/graph.h"
 #include "nn/layers/builtin.h"
 #include "nn/naming.h"

@@ -6,8 +6,7 @@
 #include <set>
 
 #include "core/shape.h"
-#include "io/keras_layout.h"
-#include "io/messages.h"
+#include "io/text_file.h"
 #include "nn/config/config.h"
 #include "nn/graph.h"
 #include "nn/naming.h"
@@ -64,7 +63,7 @@ Array value_for(const StoredVariable& place, const KerasArchive& archive) {
     fail<FileError>(place.owner, " is ", stored.dtype, " of shape ", stored.shape,
                     ", but the model needs ", variable.dtype(), " of shape ", variable.shape());
   }
-  return astype(Array(stored.bytes.data(), stored.shape, stored.dtype), variable.dtype());
+  return astype(stored.to_array(), variable.dtype());
 }
 
 void refuse_strays(const KerasArchive& archive, const std::vector<StoredVariable>& weights) {
@@ -115,13 +114,6 @@ std::string now() {
 void check_extension(const std::string& path) {
   if (!path.ends_with(".keras"))
     fail("received the path '", path, "', expected one that ends in .keras, as Keras demands");
-}
-
-HostArray to_host(const Array& array) {
-  HostArray host{array.dtype(), array.shape(),
-                 std::string(array.size() * itemsize(array.dtype()), '\0')};
-  array.copy_to(host.bytes.data());
-  return host;
 }
 
 KerasArchive archive_of(const Model& model, const Json& run) {

@@ -9,6 +9,19 @@
 
 namespace tindra::io {
 
+struct StoredVariable {
+  std::string path, owner;
+  Variable variable;
+};
+
+// Where Keras keeps a model's variables in its file of weights.
+struct KerasLayout {
+  explicit KerasLayout(const nn::Model& model);
+
+  std::vector<StoredVariable> weights, optimizer, keys;
+  std::map<std::string, std::string> groups;  // The name that each has as an attribute.
+};
+
 // `run` is kept in the metadata, for a checkpoint.
 KerasArchive archive_of(const nn::Model& model, const Json& run = {});
 
@@ -23,7 +36,5 @@ void reading(const std::string& path, const std::function<void()>& work);
 
 // Throws unless Keras would open a model at `path`.
 void check_extension(const std::string& path);
-
-HostArray to_host(const Array& array);
 
 }  // namespace tindra::io

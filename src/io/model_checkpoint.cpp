@@ -1,12 +1,11 @@
-#include "io/model_checkpoint.h"
+#include "io/checkpoints.h"
 
 #include <fnmatch.h>
 
-#include <filesystem>
-
 #include "core/format.h"
+#include "io/file.h"
 #include "io/keras_model.h"
-#include "io/messages.h"
+#include "io/text_file.h"
 #include "nn/config/config.h"
 #include "nn/settings.h"
 #include "nn/training/fit.h"
@@ -91,12 +90,8 @@ void check_saving(const Model& model, const std::string& path) {
 }
 
 bool saves_to(const Callback& callback, const std::string& path) {
-  const auto resolved = [](const std::string& given) {
-    std::error_code ignored;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(given), ignored);
-  };
   const auto* saver = dynamic_cast<const Checkpointing*>(&callback);
-  return saver && resolved(saver->pattern()) == resolved(path);
+  return saver && io::is_same_file(saver->pattern(), path);
 }
 
 std::shared_ptr<Callback> ModelCheckpoint(const std::string& path,

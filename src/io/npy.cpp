@@ -9,7 +9,7 @@
 
 #include "core/dtype_traits.h"
 #include "core/float16.h"
-#include "io/messages.h"
+#include "io/text_file.h"
 
 namespace tindra::io {
 namespace {

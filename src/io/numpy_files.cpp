@@ -1,7 +1,6 @@
-#include <algorithm>
 
-#include "io/messages.h"
 #include "io/npy.h"
+#include "io/text_file.h"
 #include "io/zip.h"
 #include "tindra/io.h"
 
@@ -9,11 +8,6 @@ namespace tindra::io {
 namespace {
 
 constexpr std::string_view kExtension = ".npy";
-
-Array decode(std::string file) {
-  const HostArray array = parse_npy(std::move(file));
-  return {array.bytes.data(), array.shape, array.dtype};
-}
 
 std::string encode(const Array& array) {
   std::string file = npy_header(array.dtype(), array.shape());
@@ -57,7 +51,8 @@ std::map<std::string, Array> read_members(const ZipReader& zip,
   for (const std::string& name : names) {
     if (arrays.contains(name)) continue;
     std::string file = zip.read(cat(name, kExtension));
-    arrays.emplace(name, concerning(quote(name), [&] { return decode(std::move(file)); }));
+    arrays.emplace(name,
+                   concerning(quote(name), [&] { return parse_npy(std::move(file)).to_array(); }));
   }
   return arrays;
 }
@@ -65,7 +60,7 @@ std::map<std::string, Array> read_members(const ZipReader& zip,
 }  // namespace
 
 Array read_npy(const std::string& path) {
-  return concerning(path, [&] { return decode(InputFile(path).all()); });
+  return concerning(path, [&] { return parse_npy(InputFile(path).all()).to_array(); });
 }
 
 void write_npy(const std::string& path, const Array& array) { write_file(path, encode(array)); }

@@ -1,4 +1,5 @@
-#include "io/run_identity.h"
+// What tells one run of `fit` from another, so that a backup is resumed only by its own.
+#include "io/checkpoints.h"
 
 #include <algorithm>
 #include <cmath>

@@ -22,7 +22,7 @@
 #include "core/shared_library.h"
 #include "core/system.h"
 #include "core/text.h"
-#include "io/descriptor.h"
+#include "io/file.h"
 
 namespace tindra::io {
 namespace {

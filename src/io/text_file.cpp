@@ -10,6 +10,7 @@
 #include <cwctype>
 
 #include "core/format.h"
+#include "core/vectors.h"
 
 namespace tindra::io {
 namespace {
@@ -74,6 +75,18 @@ std::string escaped(std::string_view text) {
 // By way of upper case, as Greek has two small sigmas.
 std::string lowercase(std::string_view text) {
   return map_printable(text, [](std::wint_t c) { return std::towlower(std::towupper(c)); });
+}
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t kLongest = 120;
+  return cat('\'', escaped(text.substr(0, kLongest)), text.size() > kLongest ? "...'" : "'");
+}
+
+std::string quote_all(const std::vector<std::string>& names) {
+  constexpr std::size_t kMost = 12;
+  std::string out = join(part(names, 0, kMost), ", ", quote);
+  if (names.size() > kMost) out += cat(" and ", names.size() - kMost, " more");
+  return names.empty() ? "none" : out;
 }
 
 }  // namespace tindra::io

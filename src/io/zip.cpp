@@ -4,7 +4,7 @@
 
 #include <new>
 
-#include "io/messages.h"
+#include "io/text_file.h"
 #include "io/zip_api.h"
 
 namespace tindra::io {

@@ -7,7 +7,6 @@
 #include "array/contexts.h"
 #include "core/text.h"
 #include "core/vectors.h"
-#include "mcmc/schedule.h"
 #include "mcmc/starts.h"
 
 namespace tindra::mcmc {

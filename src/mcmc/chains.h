@@ -44,4 +44,11 @@ struct Chains {
 // Throws for a mistake in `options` that shows without the model.
 void check_options(const Options& options);
 
+// A shorter warm-up adapts only the step size.
+constexpr std::int64_t kLeastWarmupForMass = 20;
+
+// What a chain does at the end of each iteration.
+std::vector<chain::u8> warmup_schedule(std::int64_t warmup, const chain::Form& form,
+                                       bool adapts_mass);
+
 }  // namespace tindra::mcmc

@@ -1,4 +1,5 @@
-#include "mcmc/failures.h"
+// Why a chain gave up, in the modeller's terms.
+#include "mcmc/fit.h"
 
 #include <random>
 

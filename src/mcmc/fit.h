@@ -1,8 +1,9 @@
-// What a Fit holds.
+// What a Fit holds, and judging the chains that make one.
 #pragma once
 
 #include <array>
 
+#include "core/function_ref.h"
 #include "mcmc/chains.h"
 
 namespace tindra::mcmc {
@@ -34,5 +35,13 @@ constexpr std::array<Statistic, chain::kStatistics> kColumns{{{"lp"},
                                                               {"n_steps", DType::Int32},
                                                               {"tree_depth", DType::Int32},
                                                               {"diverging", DType::Bool}}};
+
+// Throws ValueError, saying why, if a chain has given up. The caller holds the engine's lock.
+void refuse_failed_chains(const Model& model, const Chains& chains, const NamedArrays& initial);
+
+// Reasons to distrust a run's draws, each with advice. Measuring how chains mix can be slow, so it
+// ends early unless `goes_on`.
+std::vector<std::string> warnings_of(const Model& model, const Chains& chains,
+                                     FunctionRef<bool()> goes_on);
 
 }  // namespace tindra::mcmc

@@ -1,4 +1,5 @@
-#include "mcmc/placement.h"
+// Where a model runs, and how.
+#include "mcmc/runner.h"
 
 #include <cstdlib>
 

@@ -26,4 +26,9 @@ std::unique_ptr<Runner> run_together_on_cpu(const Model& model, Chains& chains);
 // A block for each chain, and a batched program for what is too heavy for that.
 std::unique_ptr<Runner> run_on_gpu(const Model& model, Chains& chains, runtime::Context& context);
 
+// Where a model runs, and which of those it gets.
+int choose_device(const Model& model, const Options& options);
+
+std::unique_ptr<Runner> make_runner(const Model& model, Chains& chains, runtime::Context& context);
+
 }  // namespace tindra::mcmc

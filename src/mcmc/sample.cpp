@@ -5,16 +5,12 @@
 #include "array/access.h"
 #include "array/contexts.h"
 #include "array/watch.h"
-#include "core/text.h"
-
-#include "mcmc/failures.h"
-#include "mcmc/fit.h"
-#include "mcmc/placement.h"
-#include "mcmc/progress.h"
-
 #include "core/interrupts.h"
+#include "core/text.h"
+#include "mcmc/fit.h"
+#include "mcmc/progress.h"
+#include "mcmc/runner.h"
 #include "mcmc/share.h"
-#include "mcmc/warnings.h"
 #include "runtime/explain.h"
 #include "tindra/distributed.h"
 

@@ -1,4 +1,5 @@
-#include "mcmc/schedule.h"
+// When, in warm-up, the mass matrix is estimated, and from which draws.
+#include "mcmc/chains.h"
 
 #include <algorithm>
 

@@ -1,4 +1,5 @@
-#include "mcmc/warnings.h"
+// Reasons to distrust a run's draws, each with advice.
+#include "mcmc/fit.h"
 
 #include "array/contexts.h"
 #include "core/format.h"

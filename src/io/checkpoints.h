@@ -1,9 +1,15 @@
-// What tells one run of `fit` from another, so that a backup is resumed only by its own.
+// What BackupAndRestore needs of ModelCheckpoint, and to tell one run of `fit` from another.
 #pragma once
 
 #include "nn/training/fit.h"
 
 namespace tindra::nn {
+
+// Throws what saving would. A run must not find that out after an epoch.
+void check_saving(const Model& model, const std::string& path);
+
+// Whether `callback` is a ModelCheckpoint for that very file.
+bool saves_to(const Callback& callback, const std::string& path);
 
 // What must be the same for a run to go on from a file, by what a message calls it.
 Json fingerprint_of(const Run& run);
