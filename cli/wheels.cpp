@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include <array>
-#include <climits>
+#include <filesystem>
 
 #include "core/shared_library.h"
 #include "core/system.h"
@@ -21,16 +21,15 @@ constexpr std::array kSites{"lib*/python3*/*-packages/", ""};
 }  // namespace
 
 std::string own_executable() {
-  std::array<char, PATH_MAX> path{};
-  return readlink("/proc/self/exe", path.data(), path.size() - 1) > 0 ? path.data() : "";
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored);
 }
 
 void find_wheels() {
-  const std::string command = own_executable();
-  const std::string folder = command.substr(0, command.rfind('/'));
-  if (!folder.ends_with("/bin")) return;
+  const std::filesystem::path folder = std::filesystem::path(own_executable()).parent_path();
+  if (folder.filename() != "bin") return;
   for (const char* pattern : kSites) {
-    for (const std::string& site : matching_paths(folder.substr(0, folder.rfind('/')), pattern)) {
+    for (const std::string& site : matching_paths(folder.parent_path(), pattern)) {
       for (const char* libraries : kFolders) {
         if (access((site + libraries).c_str(), X_OK) == 0) add_library_folder(site + libraries);
       }

@@ -1,4 +1,4 @@
-// What mpirun or srun has told this process through its environment.
+// What mpirun or srun has told this process through its environment, and telling it of a failure.
 #pragma once
 
 #include <optional>
@@ -21,5 +21,12 @@ std::optional<Launcher> find_launcher();
 // Before a rank that has failed exits: a launcher that is stopping its ranks drops what they
 // printed and it has not yet passed on.
 void let_output_pass();
+
+// Starts a process that fails the job if this rank vanishes. It does nothing under a launcher with
+// no PMI socket, such as Open MPI's, which needs no witness.
+void appoint_witness(int rank, int size);
+
+// Says that this rank leaves in good order, or reports its own failure.
+void dismiss_witness();
 
 }  // namespace tindra::distributed

@@ -11,7 +11,6 @@
 #include "core/system.h"
 #include "core/text.h"
 #include "distributed/launcher.h"
-#include "distributed/witness.h"
 #include "distributed/world.h"
 #include "tindra/distributed.h"
 

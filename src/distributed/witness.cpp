@@ -1,4 +1,6 @@
-#include "distributed/witness.h"
+// MPICH's launcher ends a job with status 0, and no word, if a rank calls _exit(0). A witness is a
+// small process that outlives its rank, names it, and has the launcher fail the job.
+#include "distributed/launcher.h"
 
 #include <fcntl.h>
 #include <pthread.h>

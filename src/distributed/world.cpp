@@ -16,7 +16,6 @@
 #include "core/text.h"
 #include "core/thread_pool.h"
 #include "distributed/launcher.h"
-#include "distributed/witness.h"
 
 namespace tindra::distributed {
 namespace {

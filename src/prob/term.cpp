@@ -86,7 +86,9 @@ Array Term::integers() const {
   return asarray(operand(), DType::Int64);
 }
 
-Term operator-(const Term& a) { return a.map(std::negate(), negative); }
+Term operator-(const Term& a) {
+  return a.map([](double x) { return -x; }, negative);
+}
 
 Term operator+(const Term& a, const Term& b) {
   if (a.is_number() && b.is_number()) return a.least_ + b.least_;
@@ -156,39 +158,28 @@ Term where(const Term& condition, const Term& a, const Term& b) {
   return tindra::where(condition.operand(), a.operand(), b.operand());
 }
 
-template <class OnNumber>
-Term Term::map(OnNumber on_number, Array (*on_array)(const Array&)) const {
+Term Term::map(double (*on_number)(double), Array (*on_array)(const Array&)) const {
   if (array_) return on_array(*array_);
   return on_number(least_);
 }
 
-Term abs(const Term& a) {
-  return a.map([](double x) { return std::abs(x); }, tindra::abs);
-}
-Term floor(const Term& a) {
-  return a.map([](double x) { return std::floor(x); }, tindra::floor);
-}
-Term sqrt(const Term& a) {
-  return a.map([](double x) { return std::sqrt(x); }, tindra::sqrt);
-}
-Term exp(const Term& a) {
-  return a.map([](double x) { return std::exp(x); }, tindra::exp);
-}
+Term abs(const Term& a) { return a.map(::fabs, tindra::abs); }
+Term floor(const Term& a) { return a.map(::floor, tindra::floor); }
+Term sqrt(const Term& a) { return a.map(::sqrt, tindra::sqrt); }
+Term exp(const Term& a) { return a.map(::exp, tindra::exp); }
 Term log(const Term& a) {
   if (const auto exponent = a.array_ ? exponent_of(*a.array_) : std::nullopt) return *exponent;
-  return a.map([](double x) { return std::log(x); }, tindra::log);
+  return a.map(::log, tindra::log);
 }
-Term log1p(const Term& a) {
-  return a.map([](double x) { return std::log1p(x); }, tindra::log1p);
-}
+Term log1p(const Term& a) { return a.map(::log1p, tindra::log1p); }
 Term log1p_square(const Term& a) {
   return a.map(
       [](double x) { return std::abs(x) > 0x1p60 ? 2 * std::log(std::abs(x)) : std::log1p(x * x); },
       [](const Array& x) { return primitive(Op::Log1pSquare, x); });
 }
 Term lgamma(const Term& a) {
-  int sign = 0;  // std::lgamma would write it to a global.
-  return a.map([&](double x) { return lgamma_r(x, &sign); }, special::lgamma);
+  static thread_local int sign = 0;  // std::lgamma would write it to a global.
+  return a.map([](double x) { return lgamma_r(x, &sign); }, special::lgamma);
 }
 Term sigmoid(const Term& a) {
   return a.map([](double x) { return 1 / (1 + std::exp(-x)); }, special::expit);

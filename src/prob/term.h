@@ -75,8 +75,7 @@ class Term {
 
  private:
   [[nodiscard]] Operand operand() const;
-  template <class OnNumber>
-  [[nodiscard]] Term map(OnNumber on_number, Array (*on_array)(const Array&)) const;
+  [[nodiscard]] Term map(double (*on_number)(double), Array (*on_array)(const Array&)) const;
 
   std::optional<Array> array_;
   std::optional<Array> integers_;

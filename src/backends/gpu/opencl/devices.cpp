@@ -7,7 +7,6 @@
 #include <cstdlib>
 
 #include "backends/gpu/llvm_clash.h"
-#include "backends/gpu/opencl/pocl.h"
 #include "core/system.h"
 #include "core/text.h"
 

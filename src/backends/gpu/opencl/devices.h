@@ -26,4 +26,10 @@ struct DeviceInfo {
 const std::vector<DeviceInfo>& devices();
 About about(int number);
 
+bool is_pocl(Handle platform);
+// Call it before the platform's devices are listed. It does nothing to other platforms.
+void prepare_pocl(Handle platform);
+// What to add to the build options of PoCL's CPU device.
+std::string pocl_cpu_options(Handle platform);
+
 }  // namespace tindra::gpu::opencl

@@ -1,4 +1,5 @@
-#include "backends/gpu/opencl/pocl.h"
+// Steering PoCL round the faults of its compiler, each of which gives wrong results in silence.
+#include "backends/gpu/opencl/devices.h"
 
 #include <cstdio>
 #include <cstdlib>
