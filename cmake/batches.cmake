@@ -1,6 +1,6 @@
 # Parsing the standard headers and instantiating their templates is most of a small file's cost, so
 # the files of a folder are compiled a few at a time. Their private names must therefore differ.
-set(TINDRA_BATCH_SIZE 10 CACHE STRING "The most files that are compiled as one")
+set(TINDRA_BATCH_SIZE 16 CACHE STRING "The most files that are compiled as one")
 
 # Adds the files that follow `target` and `options`, a list, to the target.
 function(add_batches target options)
