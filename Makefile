@@ -18,7 +18,7 @@ HAS_NVIDIA := $(wildcard /dev/nvidiactl)
 # NVIDIA's wheels are large, so a toolkit on the machine is used instead.
 HAS_NVRTC := $(wildcard $(addsuffix /lib64/libnvrtc.so.1[23],/usr/local/cuda $(CUDA_HOME)))
 CUDA_WHEELS := $(if $(HAS_NVIDIA),$(if $(HAS_NVRTC),,cuda))
-RUNTIME := build project $(CUDA_WHEELS)
+RUNTIME := project $(CUDA_WHEELS)
 DEVICE ?= $(if $(HAS_NVIDIA),cuda,cpu)
 comma := ,
 TINDRA_TEST_DEVICES ?= cpu,opencl$(if $(HAS_NVIDIA),$(comma)cuda)
@@ -47,11 +47,15 @@ help: ## List the targets
 
 configure:
 	@scripts/install-packages build
-	@scripts/make-venv $(VENV) $(RUNTIME)
+	@scripts/make-venv $(VENV) build
 	cmake --preset dev -DPython_EXECUTABLE=$(BIN)/python --log-level=WARNING
 
+# pip uses one core, so it installs what only running needs while the compiler works.
 build: configure ## Build the Python module, the command and the C++ examples
-	cmake --build --preset dev -j $(JOBS) --target stubs tindra_cli examples
+	@scripts/make-venv $(VENV) $(RUNTIME) & \
+		cmake --build --preset dev -j $(JOBS) --target _core tindra_cli examples; \
+		status=$$?; wait $$! && exit $$status
+	@cmake --build --preset dev --target stubs
 	@install build/dev/cli/tindra $(BIN)/tindra
 	@{ echo "$(CURDIR)/python"; cat python/tindra_keras.pth; } > "$$($(BIN)/python -c \
 		'import sysconfig; print(sysconfig.get_path("purelib"))')/tindra_checkout.pth"
