@@ -33,6 +33,8 @@ if_there = $(1)=$$([ ! -e $(2) ] || echo $(abspath $(2)))
 WORKERS = $(if $(filter 1,$(JOBS)),,-n $(JOBS) --dist worksteal)
 # These need SciPy and ArviZ, which Keras would import if they were in its environment.
 STATISTICS_TESTS := tests/prob tests/mcmc
+# tests/conftest.py does the same for Python's.
+SKIP_LONG = $(if $(TINDRA_TEST_ALL)$(TINDRA_TEST_SAMPLE),,-E '$(shell grep '^^[A-Z]' tests/long_tests.txt | paste -sd'|')')
 ON_X86 := [ "$$(uname -m)" = x86_64 ]
 
 .DEFAULT_GOAL := build
@@ -80,12 +82,13 @@ prepare: build build-tests environments
 demo: build ## Train a masked LSTM with Keras
 	KERAS_BACKEND=tindra $(BIN)/python examples/text_lstm.py $(ARGS)
 
-test: test-cpp test-python ## Run the C++ and the Python tests
+test: test-cpp test-python ## Run the C++ and the Python tests, but for the long ones
 
-test-all: environments test test-statistics test-keras-sample ## The same, and all that needs other environments
+test-all: export TINDRA_TEST_SAMPLE ?= 0
+test-all: environments test test-statistics test-keras-sample ## The same with those, and all that needs other environments
 
 test-cpp: build-tests
-	$(TEST_ENV) ctest --preset dev -j $(JOBS)
+	$(TEST_ENV) ctest --preset dev -j $(JOBS) $(SKIP_LONG)
 
 # A test that needs one of the `environments` is skipped unless it is there.
 test-python: build build-tests
@@ -101,6 +104,7 @@ environments: configure rocm pocl ## Install JAX, an older Keras, ROCm and a rec
 	@[ -d $(OLDER_KERAS) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 		--no-deps --no-compile --target $(OLDER_KERAS) keras==$(OLDER_KERAS_VERSION)
 
+test-cluster: export TINDRA_TEST_SAMPLE ?= 0
 test-cluster: build build-tests ## Run the tests of several ranks through srun, on two nodes; needs root
 	@scripts/install-packages cluster
 	@scripts/make-venv $(VENV) test

@@ -1,12 +1,25 @@
-"""The `device` fixture, which runs a test on each back end that this machine has."""
+"""The `device` fixture, which runs a test on each back end that this machine has, and
+the skipping of long tests."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 
 import tindra
 
 DEVICES = os.environ.get("TINDRA_TEST_DEVICES", "cpu,opencl,cuda").replace(" ", "").split(",")
+
+
+def pytest_collection_modifyitems(items):
+    if os.environ.get("TINDRA_TEST_ALL") or os.environ.get("TINDRA_TEST_SAMPLE"):
+        return
+    lines = Path(__file__).with_name("long_tests.txt").read_text().splitlines()
+    long = re.compile("|".join(line for line in lines if line.startswith("^tests/")))
+    for item in items:
+        if long.search(item.nodeid):
+            item.add_marker(pytest.mark.skip("it is long; TINDRA_TEST_SAMPLE=0 runs it"))
 
 
 @pytest.fixture(params=DEVICES)
