@@ -27,5 +27,6 @@
 #include "tindra/special.h"
 #include "tindra/special/incomplete_gamma.h"
 #include "tindra/statistics.h"
+#include "tindra/trace.h"
 #include "tindra/transforms.h"
 #include "tindra/variable.h"

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "bindings.h"
+#include "tindra/trace.h"
 
 namespace tindra::python {
 namespace {
@@ -39,11 +40,12 @@ struct Nesting final : StaticArguments {
 };
 
 // `f` takes a list of arrays, and returns another with the structure that they came out of.
-using Traced = Typed<"_Traced">;
+using Flattened = Typed<"_Traced">;
 
 class PythonPrograms {
  public:
-  Typed<"tuple[tuple[Array, ...], _Structure]"> run(const Traced& f, const Object<Arrays>& leaves,
+  Typed<"tuple[tuple[Array, ...], _Structure]"> run(const Flattened& f,
+                                                    const Object<Arrays>& leaves,
                                                     const Typed<"_Structure">& structure,
                                                     const Object<int64_t>& count) {
     ProgramCache::Statics statics = std::make_shared<Nesting>(structure);
@@ -63,7 +65,7 @@ class PythonPrograms {
     return nb::make_tuple(results, static_cast<Nesting&>(*statics).results);
   }
 
-  nb::str explain(const Traced& f, const Object<Arrays>& leaves,
+  nb::str explain(const Flattened& f, const Object<Arrays>& leaves,
                   const Typed<"_Structure">& structure) {
     ProgramCache::Statics statics = std::make_shared<Nesting>(structure);
     return to_python(cache_.explain(noting_results(f, statics),
@@ -83,7 +85,7 @@ class PythonPrograms {
   }
 
  private:
-  Function noting_results(const Traced& f, const ProgramCache::Statics& statics) {
+  Function noting_results(const Flattened& f, const ProgramCache::Statics& statics) {
     return [this, &f, &statics](const Arrays& arguments) {
       const nb::object returned = f(nb::list(to_python(arguments)));
       auto& nesting = static_cast<Nesting&>(*statics);
@@ -98,6 +100,24 @@ class PythonPrograms {
   ProgramCache cache_;
 };
 
+Typed<"tuple[Traced, _Structure]"> trace_flattened(const Flattened& f,
+                                                   const Object<Arrays>& leaves) {
+  nb::object structure;
+  const auto flat = [&](const Arrays& arguments) {
+    const nb::object returned = f(nb::list(to_python(arguments)));
+    structure = returned[1];
+    return Argument{"trace", nb::object(returned[0])}.as<Arrays>();
+  };
+  Traced traced = trace(flat, Argument{"trace", leaves}.as<Arrays>());
+  return nb::make_tuple(std::move(traced), structure);
+}
+
+Typed<"tuple[Variable, ...]"> to_tuple(const Variables& variables) {
+  nb::list list;
+  for (const Variable& variable : variables) list.append(variable);
+  return nb::tuple(list);
+}
+
 }  // namespace
 
 void bind_jit(nb::module_& m) {
@@ -108,6 +128,18 @@ void bind_jit(nb::module_& m) {
       .def(nb::init<>())
       .def("run", &PythonPrograms::run, x, x, x.none(), x)
       .def("explain", &PythonPrograms::explain, x, x, x.none());
+  nb::class_<Traced>(m, "Traced", nb::is_final())
+      .def("run",
+           [](const Traced& self, const Object<Arrays>& leaves) {
+             return to_python(self(Argument{"trace", leaves}.as<Arrays>()));
+           })
+      .def("legalise", &Traced::legalise)
+      .def("text", [](const Traced& self) { return to_python(self.text()); })
+      .def("graph", [](const Traced& self) { return to_python(self.graph().dump()); })
+      .def("constants", [](const Traced& self) { return to_python(self.constants()); })
+      .def("variables", [](const Traced& self) { return to_tuple(self.variables()); })
+      .def("assigns", [](const Traced& self) { return to_python(self.assigns()); });
+  m.def("trace", trace_flattened);
 }
 
 }  // namespace tindra::python

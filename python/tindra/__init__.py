@@ -34,6 +34,8 @@ from tindra._standard import unique_all as unique_all
 from tindra._standard import unique_counts as unique_counts
 from tindra._standard import unique_inverse as unique_inverse
 from tindra._standard import unique_values as unique_values
+from tindra._trace import Traced as Traced
+from tindra._trace import trace as trace
 from tindra._transforms import cond as cond
 from tindra._transforms import grad as grad
 from tindra._transforms import jvp as jvp

@@ -29,13 +29,13 @@ class Compiled(Generic[_Result]):
 
     def repeat(self, count: int, /, *args: Any, **kwargs: Any) -> _Result:
         """Queues `count` runs and returns the last one's results. Runs differ through variables."""
-        leaves, structure = self._programs.run(*self._flatten(args, kwargs), count)
+        leaves, structure = self._programs.run(*flatten(self._f, args, kwargs), count)
         result: _Result = _tree.unflatten(structure, leaves)
         return result
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """The kernels, implementations and memory of the program for these arguments."""
-        return self._programs.explain(*self._flatten(args, kwargs))
+        return self._programs.explain(*flatten(self._f, args, kwargs))
 
     def __get__(self, owner: object, kind: type | None = None) -> "Compiled[_Result]":
         """As a method it has separate programs for each object, which go when the object does."""
@@ -47,18 +47,20 @@ class Compiled(Generic[_Result]):
         bound._programs = self._programs_by_owner.setdefault(id(owner), bound._programs)
         return bound
 
-    def _flatten(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> "tuple[_core._Traced, Sequence[Array], _tree.Structure]":
-        # Plain arrays, the usual case, need no taking apart.
-        plain = not kwargs and {Array}.issuperset(map(type, args))
-        arrays, structure = (args, None) if plain else _tree.arrays((args, kwargs))
 
-        def flat(traced: list[Array]) -> tuple[list[Array], _tree.Structure]:
-            positional, named = (traced, {}) if plain else _tree.unflatten(structure, traced)
-            return _tree.arrays(self._f(*positional, **named))
+def flatten(
+    f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> "tuple[_core._Traced, Sequence[Array], _tree.Structure]":
+    """`f` as a function of a list of arrays, this call's list, and the rest of the call."""
+    # Plain arrays, the usual case, need no taking apart.
+    plain = not kwargs and {Array}.issuperset(map(type, args))
+    arrays, structure = (args, None) if plain else _tree.arrays((args, kwargs))
 
-        return flat, arrays, structure
+    def flat(traced: list[Array]) -> tuple[list[Array], _tree.Structure]:
+        positional, named = (traced, {}) if plain else _tree.unflatten(structure, traced)
+        return _tree.arrays(f(*positional, **named))
+
+    return flat, arrays, structure
 
 
 def jit(f: Callable[..., _Result], /) -> Compiled[_Result]:

@@ -4,6 +4,7 @@
 #include "array/history.h"
 #include "tindra/array.h"
 #include "tindra/variable.h"
+#include "transforms/legalise.h"
 
 namespace tindra {
 
@@ -20,7 +21,9 @@ struct detail::Access {
 };
 
 inline const ir::Value& node_of(const Array& array) { return detail::Access::node(array); }
+// Only a traced array keeps what an exporter wants to see. Any other is legalised at once.
 inline Array array_of(ir::Value node) {
+  if (!node->traced && !node->is_legal) transforms::legalise({node});
   if (!node->traced && !node->inputs.empty()) note_lazy_array(node);
   return detail::Access::array(std::move(node));
 }

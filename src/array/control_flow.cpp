@@ -6,10 +6,8 @@
 #include "ir/graph.h"
 #include "ir/scan.h"
 #include "ir/weak.h"
-#include "ir/while_loop.h"
 #include "tindra/ops.h"
 #include "tindra/transforms.h"
-#include "transforms/fusion/fused_scan.h"
 #include "transforms/guards.h"
 
 namespace tindra {
@@ -119,9 +117,8 @@ Scanned scan(const std::function<Scanned(const Arrays&, const Arrays&)>& body,
   const TracedLoop loop = trace_loop(
       "scan", initial, [&](const Arrays& carry) { return body(carry, arrays_of(rows)); });
   add_exact_rows(wholes, rows, loop.results);
-  const Values results = (options.fuse ? transforms::fused_scan : ir::scan)(
-      {length, options.reverse}, loop.carries, wholes, joined(loop.parameters, rows), loop.results);
-  return loop.finish(results);
+  return loop.finish(ir::scan({.length = length, .reverse = options.reverse, .fuses = options.fuse},
+                              loop.carries, wholes, joined(loop.parameters, rows), loop.results));
 }
 
 Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Function& body,
@@ -168,14 +165,9 @@ Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Fu
   const std::uint64_t start = next_serial();
   const TracedLoop loop =
       trace_loop("while_loop", first, [&](const Arrays& carry) { return Scanned{step(carry)}; });
-  const Values results = ir::while_loop(loop.carries, loop.parameters, loop.results);
-  // What the body computes outside the loop must be harmless when the loop takes no iteration.
-  const Node& node = *results[0]->inputs[0];
-  const auto is_older = [&](const Node& x) { return x.serial < start; };
-  const Values operands = rewrite(node.inputs, is_older, [&](const Value& old, const Value& x) {
-    return is_older(*old) ? Values{} : transforms::guarded(x, loop.carries[0]);
-  });
-  return part(loop.finish(results_of(with_inputs(node, operands))).carry, 1);
+  const Values results =
+      transforms::guarded_while(loop.carries, {loop.parameters, loop.results}, start);
+  return part(loop.finish(results).carry, 1);
 }
 
 Arrays cond(const Array& predicate, const std::function<Arrays()>& if_true,

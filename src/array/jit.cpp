@@ -8,6 +8,7 @@
 #include "array/evaluate.h"
 #include "array/replicas.h"
 #include "array/trace.h"
+#include "array/traced.h"
 #include "array/watch.h"
 #include "compiler/partition/partition.h"
 #include "core/text.h"
@@ -65,31 +66,20 @@ void explain_if_asked(const Specialisation& made, const Values& arguments) {
       stderr);
 }
 
-std::shared_ptr<Specialisation> specialise(const Function& f, const Values& arguments, int device,
-                                           backend::TuningTable& tuning) {
+std::shared_ptr<Specialisation> specialise(
+    const Function& f, const Values& arguments, int device,
+    std::map<int, backend::CompileContext>& compile_contexts) {
   const runtime::Compiling compiling;
   auto result = std::make_shared<Specialisation>();
-  const std::uint64_t start = next_serial();
-  Values parameters = parameters_like(arguments);
-  Values results;
-  compiler::Updates updates{.guarded = true};
-  const std::vector<Trace::Use> uses =
-      Trace::run([&] { results = nodes_of(f(arrays_of(parameters))); });
-  result->result_types = types_of(results);
-  for (const Trace::Use& use : uses) {
-    result->variables.push_back({detail::Access::state(use.variable), use.is_assigned()});
-    if (use.is_assigned()) {
-      updates.parameters.push_back(static_cast<int>(parameters.size()));
-      results.push_back(use.value);
-    }
-    parameters.push_back(use.parameter);
-  }
+  detail::TracedFunction traced = trace_function(f, arguments);
+  const Values& results = traced.graph.results;
+  result->result_types = types_of(part(results, 0, results.size() - traced.assigned.size()));
+  for (const Variable& variable : traced.variables)
+    result->variables.push_back({detail::Access::state(variable), false});
+  for (const int position : traced.assigned)
+    result->variables[position - arguments.size()].assigned = true;
   const auto lock = lock_engine();
-  // Lazy arrays from before the trace are computed once, not at every call.
-  Closure closure = close_over(parameters, results, [&](const Node& node) {
-    return !node.traced && (node.data || node.serial < start) && !generated_source(node);
-  });
-  WithConstants function{*closure.graph, std::move(closure.captured)};
+  WithConstants function{std::move(traced.graph), std::move(traced.constants)};
   if (!function.constants.empty()) {
     // What is kept stays in proportion to the constants themselves.
     constexpr int64_t kMostGrowth = 4;
@@ -99,14 +89,16 @@ std::shared_ptr<Specialisation> specialise(const Function& f, const Values& argu
                                      device);
   }
   result->captured = std::move(function.constants);
-  runtime::Context& context = context_of(device);
-  backend::TuningTable::Scope scope(tuning, context.device().properties().name);
-  result->program.emplace(function.graph, updates, context);
-  scope.commit();
+  // A copy, so that no kernel of a program that fails to load is remembered.
+  backend::CompileContext context = compile_contexts[device];
+  context.earlier = context.kernels.size();
+  result->program.emplace(function.graph, compiler::Updates{traced.assigned, true},
+                          context_of(device), &context);
+  compile_contexts[device] = std::move(context);
   result->is_replicated = distributed::world() && compiler::is_one_process(function.graph);
   if (result->is_replicated) {
     evaluate_nodes(result->captured, device);
-    result->program->replicate(arguments.size(), uses.size(),
+    result->program->replicate(arguments.size(), traced.variables.size(),
                                cat(distributed::fingerprint_of(arrays_of(result->captured))));
   }
   explain_if_asked(*result, arguments);
@@ -152,7 +144,7 @@ std::shared_ptr<Specialisation> ProgramCache::find(const Function& f, const Valu
     statics = found->statics;
     return found;
   }
-  std::shared_ptr<Specialisation> made = specialise(f, arguments, device, tuning_);
+  std::shared_ptr<Specialisation> made = specialise(f, arguments, device, compile_contexts_);
   made->statics = statics;
   const auto lock = lock_engine();
   return specialisations_.insert(std::move(key), std::move(made));

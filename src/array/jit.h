@@ -1,8 +1,10 @@
 // The cache behind `jit`, for C++ and for the front ends.
 #pragma once
 
+#include <map>
+
 #include "core/lru_cache.h"
-#include "device/tuning_table.h"
+#include "device/compile_context.h"
 #include "ir/node.h"
 #include "tindra/transforms.h"
 
@@ -34,7 +36,7 @@ class ProgramCache {
   std::shared_ptr<Specialisation> find(const Function& f, const ir::Values& arguments,
                                        Statics& statics, int device);
 
-  backend::TuningTable tuning_;
+  std::map<int, backend::CompileContext> compile_contexts_;  // For each device.
   LruCache<std::shared_ptr<Specialisation>> specialisations_{512};
 };
 

@@ -7,7 +7,6 @@
 #include "core/float16.h"
 #include "core/interrupts.h"
 #include "core/text.h"
-#include "device/tuning_table.h"
 #include "ir/ranks.h"
 
 namespace tindra::compiler {
@@ -203,12 +202,8 @@ class Grouper {
     const Group& group = out_.groups[use.group];
     const int64_t positions = group.root.value->size();
     // Under a broadcast it would be computed many times over.
-    const int64_t cost = positions * element_cost(node.op);
     const bool wasteful =
-        node.size() < positions &&
-        backend::tuned_choice(
-            cat("wasteful ", op_name(node.op)), cost > properties_.launch_cost,
-            [&](int was) { return was == 1 || cost <= 4 * properties_.launch_cost; }) == 1;
+        node.size() < positions && positions * element_cost(node.op) > properties_.launch_cost;
     return !wasteful && group.weight < kMostWeight;
   }
 

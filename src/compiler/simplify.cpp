@@ -10,6 +10,7 @@
 #include "ir/builder.h"
 #include "ir/custom.h"
 #include "ir/graph.h"
+#include "transforms/legalise.h"
 
 namespace tindra::compiler {
 namespace {
@@ -197,6 +198,7 @@ class Simplifier {
 }  // namespace
 
 Values simplify(const Values& results) {
+  transforms::legalise(results);
   Simplifier simplifier;
   Values simpler = simplifier.run(results);
   if (!simplifier.met_unknown()) return simpler;

@@ -1,6 +1,7 @@
 // The interface that a back end fills.
 #pragma once
 
+#include "device/compile_context.h"
 #include "device/properties.h"
 #include "device/task.h"
 
@@ -55,8 +56,8 @@ class Device {
   [[nodiscard]] virtual const std::vector<Implementation>& implementations() const = 0;
 
   // The kernels that do a stage, in order. They share their scratch, and can be launched after
-  // `finish_preparing`.
-  virtual std::vector<Prepared> prepare(std::span<const Task> stage) = 0;
+  // `finish_preparing`. `context` is null for a program that is the only one of its function.
+  virtual std::vector<Prepared> prepare(std::span<const Task> stage, CompileContext* context) = 0;
   // Compiles all that `prepare` left to do, together. Returns the number of kernels compiled.
   virtual int64_t finish_preparing() { return 0; }
 

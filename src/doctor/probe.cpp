@@ -10,6 +10,7 @@
 #include "core/format.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
+#include "transforms/legalise.h"
 
 namespace tindra::health {
 namespace {
@@ -26,6 +27,7 @@ ir::Graph trace_probe(const Probe& probe, bool widens) {
     arguments.push_back(widens && is_floating(x->dtype()) ? ir::cast(x, DType::Float64) : x);
   }
   graph.results = probe.function(arguments);
+  transforms::legalise(graph.results);
   return graph;
 }
 

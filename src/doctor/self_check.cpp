@@ -10,7 +10,6 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "core/version.h"
-#include "device/tuning_table.h"
 #include "doctor/probes.h"
 #include "runtime/compiling.h"
 #include "runtime/disk_cache.h"
@@ -83,9 +82,6 @@ std::optional<Failure> first_failure(const Probes& probes, backend::Device& devi
 // Only the first failure of a run is believed, as the later ones may follow from it.
 Verdict examine(backend::Device& device, FunctionRef<Probes()> probes) {
   const runtime::Compiling compiling;
-  // The program that is being compiled meanwhile must not learn from these.
-  backend::TuningTable none;
-  const backend::TuningTable::Scope scope(none, device.properties().name);
   // Under a profile, HIP replays nothing.
   Verdict verdict{.is_lasting = runtime::Profiler::get() == nullptr};
   try {

@@ -2,29 +2,37 @@
 
 #include "core/lru_cache.h"
 #include "core/text.h"
+#include "tindra/json.h"
 
 namespace tindra::ir {
 
 void Fields::number(std::string_view name, int64_t value) {
-  purpose_ == Purpose::Key ? append_bytes(out_, value) : text(name, cat(value));
+  purpose_ == Purpose::Key ? append_bytes(out_, value) : json(name, value);
 }
 
 void Fields::numbers(std::string_view name, const std::vector<int64_t>& values) {
-  if (purpose_ != Purpose::Key) return text(name, cat(values));
+  if (purpose_ == Purpose::Json) return json(name, values);
+  if (purpose_ == Purpose::Text) return text(name, cat(values));
   append_bytes(out_, static_cast<std::uint32_t>(values.size()));
   for (const int64_t value : values) append_bytes(out_, value);
 }
 
 void Fields::real(std::string_view name, double value) {
-  purpose_ == Purpose::Key ? append_bytes(out_, value) : text(name, cat(value));
+  purpose_ == Purpose::Key ? append_bytes(out_, value) : json(name, value);
 }
 
 void Fields::text(std::string_view name, std::string_view value) {
   if (purpose_ == Purpose::Key) {
     out_.append(value).push_back('\0');
   } else if (!value.empty()) {
-    out_ += cat(" ", name, "=", value);
+    purpose_ == Purpose::Json ? json(name, std::string(value))
+                              : void(out_ += cat(" ", name, "=", value));
   }
+}
+
+void Fields::json(std::string_view name, const Json& value) {
+  if (purpose_ != Purpose::Json) return text(name, value.dump());
+  out_ += cat(", ", json_string(name), ": ", value.dump());
 }
 
 void Fields::local(std::string_view name, int64_t value) {

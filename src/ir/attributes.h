@@ -8,6 +8,10 @@
 #include "core/shape.h"
 #include "ir/op.h"
 
+namespace tindra {
+class Json;
+}
+
 namespace tindra::ir {
 
 // Writes out the named fields that a type of attributes lists in its `describe`.
@@ -16,6 +20,7 @@ class Fields {
   enum class Purpose : std::uint8_t {
     Key,   // Bytes that are equal exactly when the fields are.
     Text,  // For people. Another process would write the same.
+    Json,  // The members of an object, each after a comma.
   };
 
   Fields(std::string& out, Purpose purpose) : out_(out), purpose_(purpose) {}
@@ -24,6 +29,7 @@ class Fields {
   void numbers(std::string_view name, const std::vector<int64_t>& values);
   void real(std::string_view name, double value);
   void text(std::string_view name, std::string_view value);
+  void json(std::string_view name, const Json& value);
   // One that means something only in this process.
   void local(std::string_view name, int64_t value);
 

@@ -98,17 +98,10 @@ std::optional<double> uniform_value(const Value& x) {
 
 Value iota(int64_t count) { return make_node(Op::Iota, {DType::Int64, {count}}); }
 
-Value unary(Op op, const Value& a) {
-  if (is_half(a->dtype()) && !has(op, kTakes16Bits)) return cast(unary(op, widened(a)), a->dtype());
-  return make_node(op, a->type, {a});
-}
+Value unary(Op op, const Value& a) { return make_node(op, a->type, {a}); }
 
 Value binary(Op op, const Value& a, const Value& b) {
-  const bool compares = has(op, kCompares);
-  const DType dtype = compares ? DType::Bool : a->dtype();
-  if (is_half(a->dtype()) && a->dtype() == b->dtype() && !has(op, kTakes16Bits))
-    return cast(binary(op, widened(a), widened(b)), dtype);
-  return make_node(op, {dtype, a->shape()}, {a, b});
+  return make_node(op, {has(op, kCompares) ? DType::Bool : a->dtype(), a->shape()}, {a, b});
 }
 
 Value select(const Value& condition, const Value& if_true, const Value& if_false) {
@@ -238,7 +231,9 @@ Value identity_of(Op combiner, DType dtype) {
 }
 
 Value reduce(Op combiner, const Value& x, const std::vector<int64_t>& axes) {
-  if (is_half(x->dtype())) return cast(reduce(combiner, widened(x), axes), x->dtype());
+  // A sum in several nodes rounds only once.
+  if (is_half(x->dtype()) && !axes.empty() && axes.back() - axes[0] >= std::ssize(axes))
+    return cast(reduce(combiner, widened(x), axes), x->dtype());
   Value result = x;
   // One node for each run of adjacent axes, innermost first.
   for (std::size_t end = axes.size(); end > 0;) {
@@ -258,14 +253,11 @@ Value reduce(Op combiner, const Value& x, const std::vector<int64_t>& axes) {
 }
 
 Value cumulative(Op combiner, const Value& x, std::size_t axis) {
-  if (is_half(x->dtype())) return cast(cumulative(combiner, widened(x), axis), x->dtype());
   const Value input = as_three_axes(x, axis, axis + 1);
   return reshape(make_node(Op::Cumulative, input->type, {input}, Combining{combiner}), x->shape());
 }
 
 Value segment(Op combiner, const Value& values, const Value& indices, int64_t rows) {
-  if (is_half(values->dtype()))
-    return cast(segment(combiner, widened(values), indices, rows), values->dtype());
   const std::size_t rank = indices->shape().size();
   if (part(values->shape(), 0, rank) != indices->shape()) {
     fail("segment: received values of shape ", values->shape(),

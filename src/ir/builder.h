@@ -1,5 +1,4 @@
 // Builds primitives. Nothing here promotes or broadcasts by itself, and axes are never negative.
-// Arithmetic on 16-bit floats is built as that on float32, between casts.
 // A mistake throws, but in the primitive's terms: public operations check their arguments first.
 #pragma once
 

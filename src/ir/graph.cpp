@@ -180,24 +180,4 @@ std::string structure_key(const Values& roots, NodePredicate is_leaf, Values& le
   return key;
 }
 
-std::string to_text(const Graph& graph) {
-  NodeMap<std::size_t> numbers;
-  std::string text;
-  for (const Value& node : topological_order(joined(graph.parameters, graph.results))) {
-    text += cat("%", numbers.size(), " = ", op_name(node->op));
-    for (const Value& input : node->inputs) text += cat(" %", numbers[input.get()]);
-    if (node->op == Op::Constant) {
-      text += cat(" ", uniform_value(node).value_or(0));
-    } else {
-      node->attributes.append_to(text, Fields::Purpose::Text);
-    }
-    text += node->body ? cat(" {\n", to_text(*node->body), "}") : "";
-    text += has_several_results(node->op) ? "\n" : cat(" : ", node->type, "\n");
-    numbers.emplace(node.get(), numbers.size());
-  }
-  text += "return";
-  for (const Value& result : graph.results) text += cat(" %", numbers[result.get()]);
-  return text + "\n";
-}
-
 }  // namespace tindra::ir

@@ -55,7 +55,4 @@ void append_signature(std::string& key, const Node& node);
 // Equal exactly when two computations are the same function of their leaves, which are listed.
 std::string structure_key(const Values& roots, NodePredicate is_leaf, Values& leaves);
 
-// One line for each node.
-std::string to_text(const Graph& graph);
-
 }  // namespace tindra::ir

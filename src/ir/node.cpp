@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <atomic>
 
+#include "core/float16.h"
 #include "core/text.h"
+#include "ir/scan.h"
 #include "ir/verify.h"
 #include "ir/weak.h"
 
@@ -28,6 +30,7 @@ Value finish(Value node, Op op, Values inputs, Attributes attributes) {
     if (node->placement == kAnywhere) node->placement = input->placement;
   }
   verify(*node);
+  node->is_legal = std::ranges::all_of(node->inputs, &Node::is_legal) && !needs_legalising(*node);
   node->weakness = inherited_weakness(*node);
   return node;
 }
@@ -38,6 +41,15 @@ void append_text(std::string& out, const Type& type) { out += cat(type.dtype, ty
 
 bool checks_indices(const Graph& graph) {
   return std::ranges::any_of(graph.results, [](const Value& result) { return result->unchecked; });
+}
+
+bool needs_legalising(const Node& node) {
+  if (node.body) {
+    return node.op == Op::Named || (node.op == Op::Scan && node.as<ScanLayout>().fuses) ||
+           !std::ranges::all_of(node.body->results, &Node::is_legal);
+  }
+  return !has(node.op, kTakes16Bits) &&
+         std::ranges::any_of(node.inputs, [](const Value& x) { return is_half(x->dtype()); });
 }
 
 int& current_placement() {

@@ -37,6 +37,9 @@ struct Graph {
 };
 
 bool checks_indices(const Graph& graph);
+// Whether a node, apart from its inputs, is or holds a named operation, a loop that is yet to be
+// fused, or arithmetic on 16-bit floats.
+bool needs_legalising(const Node& node);
 
 // The id of no device.
 constexpr int kAnywhere = -1;
@@ -94,9 +97,10 @@ struct Node {
   bool is_watched = false;    // Whether it depends on a value that a derivative was taken by.
   bool traced = false;        // Whether it depends on a Parameter.
   bool unchecked = false;  // Whether it depends on an index check that is not known to have passed.
+  bool is_legal = true;    // Whether `legalise` has nothing to do in it or in its inputs.
 
   // Its elements, once computed. Evaluation may then turn the node into a Data leaf with the same
-  // meaning, which is the only change that a node ever sees.
+  // meaning. Besides that, only `legalise` changes a node.
   std::shared_ptr<runtime::Storage> data;
 };
 

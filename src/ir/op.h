@@ -28,7 +28,7 @@ enum Trait : Traits {
   kCombines = 1 << 7,        // It adds or multiplies elements, or finds their extreme.
   kLinalg = 1 << 8,          // Each operand and result has a first axis of independent problems.
   kSeveralResults = 1 << 9,  // Get picks from them.
-  kTakes16Bits = 1 << 10,    // As they are. For the others, the builder widens 16-bit floats.
+  kTakes16Bits = 1 << 10,    // As they are. For the others, `legalise` widens them.
   kHasEffects = 1 << 11,     // It meets the host or the other ranks, and so runs at every call.
 
   // Of element-wise primitives.

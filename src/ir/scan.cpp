@@ -13,6 +13,7 @@ void ScanLayout::describe(Fields& fields) const {
   fields.number("carries", static_cast<int64_t>(carries));
   fields.number("inputs", static_cast<int64_t>(inputs));
   fields.number("stops", stops);
+  if (fuses) fields.number("fuses", fuses);
   fields.text("why_unfused", why_unfused);
 }
 
@@ -36,7 +37,7 @@ Values scan(const ScanLayout& layout, const Values& carries, const Values& input
   const Closure body = close_body(parameters, results);
   return part(make_results(Op::Scan, std::move(types), joined(carries, inputs, body.captured),
                            ScanLayout{layout.length, layout.reverse, carries.size(), inputs.size(),
-                                      layout.why_unfused, layout.stops},
+                                      layout.why_unfused, layout.stops, layout.fuses},
                            body.graph),
               0, results.size());
 }

@@ -18,6 +18,8 @@ struct ScanLayout {
   std::string why_unfused;
   // Whether carry 0 is of bools, and no iteration changes a carry once they are all false.
   bool stops = false;
+  // Whether `legalise` is to look for recurrences in it.
+  bool fuses = false;
 
   void describe(Fields& fields) const;
 };

@@ -44,12 +44,14 @@ class Checker {
 
   void check() const {
     check_shape(op_name(node_.op), shape_);
+    const bool may_be_narrow = has(node_.op, kTakes16Bits | kTabled | kCombines);
     for (const Value& input : node_.inputs)
-      expect<TypeError>(!is_half(input->dtype()) || has(node_.op, kTakes16Bits), "no 16-bit float");
+      expect<TypeError>(may_be_narrow || !is_half(input->dtype()), "no 16-bit float");
     expect(has_its_attributes(node_), "attributes of its own type");
     switch (node_.op) {
 #define TINDRA_ELEMENTWISE(op, ...) case Op::op:
 #include "ir/elementwise.def"
+#include "ir/named.h"
       case Op::Cast:
       case Op::Bitcast:
       case Op::CheckIndex: return elementwise();
@@ -94,6 +96,10 @@ class Checker {
       case Op::Scan: return scan();
       case Op::While: return while_loop();
       case Op::Custom: return custom();
+      case Op::Named:
+        return expect(node_.body && types_of(node_.body->parameters) == types_of(node_.inputs) &&
+                          types_of(node_.body->results) == node_.results,
+                      "a decomposition of the same types");
       case Op::Recurrence:
       case Op::RecurrenceGrad: return recurrence();
       case Op::Get: return get();

@@ -25,6 +25,21 @@ Array gated(const Array& x, Gate gate) {
   });
 }
 
+Array normalized(const Array& x, const Moments& moments, double epsilon,
+                 const std::optional<Array>& scale, const std::optional<Array>& offset) {
+  Array gain = rsqrt(wide_floats(moments.variance) + epsilon);
+  if (scale &&
+      element_count(broadcast_shapes("normalize", gain.shape(), scale->shape())) >= x.size()) {
+    const Array y = (wide_floats(x) - moments.mean) * gain * *scale;
+    return offset ? y + *offset : y;
+  }
+  // The mean's gradient goes by a term that is zero, and so shares its sum with the offset's.
+  if (scale) gain = gain * *scale;
+  const Array fixed = primitive(ir::Op::StopGradient, moments.mean);
+  const Array shift = (fixed - moments.mean) * gain;
+  return (wide_floats(x) - fixed) * gain + (offset ? shift + *offset : shift);
+}
+
 }  // namespace
 
 Array relu(const Array& x) { return where(x <= 0, 0, x); }
@@ -79,37 +94,39 @@ Array softsign(const Array& x) {
 }
 
 Array softmax(const Array& x, const Axes& axes) {
-  const Array weights = exp(below_maximum("softmax", x, axes));
-  return astype(weights / sum(weights, axes, true), float_type(x.dtype()));
+  return along_axes("softmax", x, axes, [&](const Array& logits) {
+    const Array weights = exp(below_maximum("softmax", logits, axes));
+    return Arrays{astype(weights / sum(weights, axes, true), float_type(x.dtype()))};
+  })[0];
 }
 
 Array log_softmax(const Array& x, const Axes& axes) {
-  const Array shifted = below_maximum("log_softmax", ruling_out(wide_floats(x)), axes);
-  return astype(shifted - log_total(shifted, axes), float_type(x.dtype()));
+  return along_axes("log_softmax", x, axes, [&](const Array& logits) {
+    const Array shifted = below_maximum("log_softmax", ruling_out(wide_floats(logits)), axes);
+    return Arrays{astype(shifted - log_total(shifted, axes), float_type(x.dtype()))};
+  })[0];
 }
 
 // The variance is taken about a mean with no gradient, which spares the backward pass a sum that is
 // zero. The last term is zero too, and puts the higher derivatives right.
 Moments moments(const Array& x, const Axes& axes) {
-  const Array real = wide_floats(x), centre = mean(real, axes, true);
-  const Array fixed = primitive(ir::Op::StopGradient, centre);
-  return {centre, mean(square(real - fixed), axes, true) - square(centre - fixed)};
+  const Arrays both = along_axes("moments", x, axes, [&](const Array& values) {
+    const Array real = wide_floats(values), centre = mean(real, axes, true);
+    const Array fixed = primitive(ir::Op::StopGradient, centre);
+    return Arrays{centre, mean(square(real - fixed), axes, true) - square(centre - fixed)};
+  });
+  return {both[0], both[1]};
 }
 
 Array normalize(const Array& x, const Moments& moments, double epsilon,
                 const std::optional<Array>& scale, const std::optional<Array>& offset) {
-  Array gain = rsqrt(wide_floats(moments.variance) + epsilon);
-  if (scale &&
-      element_count(broadcast_shapes("normalize", gain.shape(), scale->shape())) >= x.size()) {
-    const Array y = (wide_floats(x) - moments.mean) * gain * *scale;
-    return astype(offset ? y + *offset : y, float_type(x.dtype()));
-  }
-  // The mean's gradient goes by a term that is zero, and so shares its sum with the offset's.
-  if (scale) gain = gain * *scale;
-  const Array fixed = primitive(ir::Op::StopGradient, moments.mean);
-  const Array shift = (fixed - moments.mean) * gain;
-  return astype((wide_floats(x) - fixed) * gain + (offset ? shift + *offset : shift),
-                float_type(x.dtype()));
+  Named named("normalize");
+  const Array values = named.operand("x", x);
+  const Moments own{named.operand("mean", moments.mean),
+                    named.operand("variance", moments.variance)};
+  const std::optional<Array> gain = named.operand("scale", scale);
+  const Array y = normalized(values, own, epsilon, gain, named.operand("offset", offset));
+  return named.finish(astype(y, float_type(x.dtype())), Json::object({{"epsilon", epsilon}}));
 }
 
 Array embedding(const Array& table, const Array& ids) {

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "array/access.h"
+#include "array/named.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
@@ -123,14 +123,16 @@ Arrays step_mask(const CellKind& kind, const RecurrentOptions& options, int64_t 
   return {array_of(ir::reshape(ir::iota(steps), {steps, 1})) < lengths};
 }
 
-}  // namespace
+// The name of the one operation that takes `x` to `y`, such as "tanh", or "" if there are more.
+std::string name_of_function(const Array& x, const Array& y) {
+  const ir::Value& node = node_of(y)->op == ir::Op::Get ? node_of(y)->inputs[0] : node_of(y);
+  return std::string(node->inputs == ir::Values{node_of(x)} ? ir::name_of(*node) : "");
+}
 
-CellShape shape_of(Cell cell) { return kCells[static_cast<std::size_t>(cell)]; }
-
-RecurrentResult recur(Cell cell, const Array& inputs, const RecurrentWeights& weights,
-                      const RecurrentOptions& options, const GateMasks& masks) {
+// The last output, the sequence and the states.
+Arrays decompose(Cell cell, const Array& inputs, const RecurrentWeights& weights,
+                 const RecurrentOptions& options, const GateMasks& masks) {
   const CellKind& kind = kCells[static_cast<std::size_t>(cell)];
-  check_arguments(kind, inputs, weights, options);
   const Array xs = by_time(inputs, options);
   const int64_t batch = xs.shape()[1], units = weights.recurrent_kernel.shape()[0];
   const Array nothing = zeros({batch, units}, inputs.dtype());
@@ -174,9 +176,54 @@ RecurrentResult recur(Cell cell, const Array& inputs, const RecurrentWeights& we
       scan(iteration, initial, joined(Arrays{xs}, step_mask(kind, options, xs.shape()[0])),
            {.reverse = options.go_backwards});
   const Array sequence = by_time(scanned.outputs[0], options);
-  return {scanned.carry.back(),
-          options.go_backwards ? flip(sequence, options.time_major ? 0 : 1) : sequence,
-          part(scanned.carry, 0, kind.states)};
+  return joined(
+      Arrays{scanned.carry.back(),
+             options.go_backwards ? flip(sequence, options.time_major ? 0 : 1) : sequence},
+      part(scanned.carry, 0, kind.states));
+}
+
+}  // namespace
+
+CellShape shape_of(Cell cell) { return kCells[static_cast<std::size_t>(cell)]; }
+
+RecurrentResult recur(Cell cell, const Array& inputs, const RecurrentWeights& weights,
+                      const RecurrentOptions& options, const GateMasks& masks) {
+  const CellKind& kind = kCells[static_cast<std::size_t>(cell)];
+  check_arguments(kind, inputs, weights, options);
+  Named named(kind.name);
+  const Array x = named.operand("x", inputs);
+  const RecurrentWeights own_weights{named.operand("kernel", weights.kernel),
+                                     named.operand("recurrent_kernel", weights.recurrent_kernel),
+                                     named.operand("bias", weights.bias)};
+  RecurrentOptions own = options;
+  own.mask = named.operand("mask", options.mask);
+  own.lengths = named.operand("lengths", options.lengths);
+  for (Array& state : own.initial_state) state = named.operand("initial_state", state);
+  GateMasks own_masks = masks;
+  for (Array& factor : own_masks.input) factor = named.operand("input_dropout", factor);
+  for (Array& factor : own_masks.state) factor = named.operand("state_dropout", factor);
+
+  // The activations' names are found as the loop is traced.
+  std::string activation = "tanh", recurrent_activation = "sigmoid";
+  const auto noting = [](const GateFunction& f, std::string& name) -> GateFunction {
+    if (!f) return f;
+    return [&](const Array& gate) {
+      Array result = f(gate);
+      name = name_of_function(gate, result);
+      return result;
+    };
+  };
+  own.activation = noting(options.activation, activation);
+  own.recurrent_activation = noting(options.recurrent_activation, recurrent_activation);
+  const Arrays decomposed = decompose(cell, x, own_weights, own, own_masks);
+  const Arrays results =
+      named.finish(decomposed, Json::object({{"go_backwards", options.go_backwards},
+                                             {"time_major", options.time_major},
+                                             {"zero_output_for_mask", options.zero_output_for_mask},
+                                             {"reset_after", cell == Cell::Gru},
+                                             {"activation", activation},
+                                             {"recurrent_activation", recurrent_activation}}));
+  return {results[0], results[1], part(results, 2)};
 }
 
 RecurrentResult lstm(const Array& inputs, const RecurrentWeights& weights,

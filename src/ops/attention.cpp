@@ -18,15 +18,19 @@ Array attention(const Array& query, const Array& key, const Array& value,
   }
   const DType dtype = float_type(result_type({query, key, value}));
   const Shape scores{q[0], q[2], q[1], k[1]};
+  Named named("attention");
+  const Arrays own{named.operand("query", query), named.operand("key", key),
+                   named.operand("value", value)};
+  const std::optional<Array> own_bias = named.operand("bias", options.bias),
+                             own_mask = named.operand("mask", options.mask);
   // It keeps the axes that it is the same along, which would make it quadratic.
   const auto over_scores = [&](const Operand& x, DType type) {
     stretch("attention", x, type, scores);
     return node_of(
         reshape(convert("attention", x, type), joined(Shape(4 - x.shape().size(), 1), x.shape())));
   };
-  const ir::Value bias =
-      over_scores(options.bias ? Operand(*options.bias) : 0, working_type(dtype));
-  const ir::Value seen = over_scores(options.mask ? Operand(*options.mask) : true, DType::Bool);
+  const ir::Value bias = over_scores(own_bias ? Operand(*own_bias) : 0, working_type(dtype));
+  const ir::Value seen = over_scores(own_mask ? Operand(*own_mask) : true, DType::Bool);
   if (q[3] == 0)
     fail("attention: received a query of shape ", q, ", expected a width of 1 or more");
   if (key.size() == 0 || value.size() == 0 || query.size() == 0)
@@ -38,9 +42,11 @@ Array attention(const Array& query, const Array& key, const Array& value,
     return node_of(s[2] == q[2] ? astype(x, dtype) : reshape(each, {s[0], s[1], q[2], s[3]}));
   };
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(q[3])));
-  return array_of(
-      ir::attention({for_all_heads(query), for_all_heads(key), for_all_heads(value), bias, seen},
-                    {scale, options.is_causal})[0]);
+  const ir::Values results = ir::attention(
+      {for_all_heads(own[0]), for_all_heads(own[1]), for_all_heads(own[2]), bias, seen},
+      {scale, options.is_causal});
+  return named.finish(array_of(results[0]),
+                      Json::object({{"scale", scale}, {"is_causal", options.is_causal}}));
 }
 
 }  // namespace tindra::nn

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <span>
 #include "ops/support.h"
 #include "tindra/transforms.h"
 #include "transforms/windows.h"
@@ -200,6 +201,17 @@ Array pooled(Op combiner, const Array& x, const ir::Convolution& form) {
   return out_of_form(node_of(y), form, Convolved::Output, x.ndim());
 }
 
+Json pool_options(const ir::Convolution& form, const Array& x) {
+  const std::size_t absent = kSpatialAxes + 2 - x.ndim();
+  Json::List padding;
+  for (const ConvolutionAxis& a : std::span(form.axes).subspan(absent))
+    padding.push_back(Json::list({a.padding, a.padding_after()}));
+  return Json::object({{"size", part(form.extents(&ConvolutionAxis::taps), absent)},
+                       {"strides", part(form.extents(&ConvolutionAxis::stride), absent)},
+                       {"dilation", part(form.extents(&ConvolutionAxis::dilation), absent)},
+                       {"padding", padding}});
+}
+
 }  // namespace
 
 Array conv(const Array& x, const Array& kernel, const Sliding& sliding) {
@@ -243,12 +255,16 @@ Array conv_transpose(const Array& x, const Array& kernel, const Shape& space,
 }
 
 Array max_pool(const Array& x, const Shape& size, const Sliding& sliding) {
-  return pooled(Op::Max, x, pool_form("max_pool", x, size, sliding));
+  const ir::Convolution form = pool_form("max_pool", x, size, sliding);
+  Named named("max_pool");
+  return named.finish(pooled(Op::Max, named.operand("x", x), form), pool_options(form, x));
 }
 
 Array average_pool(const Array& x, const Shape& size, const Sliding& sliding) {
-  return rounded_once(x, [&](const Array& real) {
-    ir::Convolution form = pool_form("average_pool", real, size, sliding);
+  Named named("average_pool");
+  ir::Convolution form = pool_form("average_pool", x, size, sliding);
+  const Array means = rounded_once(named.operand("x", x), [&](const Array& real) {
+    form.dtype = real.dtype();
     const Array sums = pooled(Op::Add, real, form);
     const auto is_padded = [](const ConvolutionAxis& a) {
       return a.padding > 0 || a.padding_after() > 0;
@@ -258,6 +274,7 @@ Array average_pool(const Array& x, const Shape& size, const Sliding& sliding) {
     const Shape one = joined(Shape{1}, space_of("average_pool", x), Shape{1});
     return sums / pooled(Op::Add, ones(one, real.dtype()), form);
   });
+  return named.finish(means, pool_options(form, x));
 }
 
 Array windows(const Array& x, const Shape& size, const Sliding& sliding) {

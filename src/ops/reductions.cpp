@@ -88,6 +88,13 @@ Array ops::reduce(Name name, Op combiner, const Array& x, const Axes& axes, bool
   return keepdims ? expand_dims(result, reduced) : result;
 }
 
+Arrays ops::along_axes(Name name, const Array& x, const Axes& axes,
+                       FunctionRef<Arrays(const Array&)> f) {
+  Named named(name);
+  const Json options = Json::object({{"axes", resolve_axes(name, axes, x.shape().size())}});
+  return named.finish(f(named.operand("x", x)), options);
+}
+
 Array sum(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype) {
   return reduce("sum", Op::Add, widened("sum", x, dtype), axes, keepdims);
 }
@@ -119,11 +126,13 @@ Array stddev(const Array& x, const Axes& axes, bool keepdims, double correction)
 
 Array logsumexp(const Array& x, const Axes& axes, bool keepdims) {
   constexpr Name kName = "logsumexp";
-  return rounded_once(x, [&](const Array& real) {
+  const auto total = [&](const Array& real) {
     const Array top = reduce(kName, Op::Max, primitive(Op::StopGradient, real), axes, true);
     const Array shift = where(isfinite(top), top, 0);
-    return as_asked(kName, log_total(ruling_out(real) - shift, axes) + top, axes, keepdims);
-  });
+    return log_total(ruling_out(real) - shift, axes) + top;
+  };
+  const auto rounded = [&](const Array& terms) { return Arrays{rounded_once(terms, total)}; };
+  return as_asked(kName, along_axes(kName, x, axes, rounded)[0], axes, keepdims);
 }
 
 Array max(const Array& x, const Axes& axes, bool keepdims) {

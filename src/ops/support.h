@@ -4,7 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include "array/access.h"
+#include "array/named.h"
+#include "core/function_ref.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
@@ -97,6 +98,9 @@ class InheritedDevice {
 Array primitive(ir::Op op, const Array& x);
 // A reduction in the type of `x`. Over no elements it is the combiner's identity.
 Array reduce(Name name, ir::Op combiner, const Array& x, const Axes& axes, bool keepdims);
+
+// The named operation whose decomposition is `f` of `x`, and whose one option is `axes`.
+Arrays along_axes(Name name, const Array& x, const Axes& axes, FunctionRef<Arrays(const Array&)> f);
 
 // The inverse of erf at `y`, given 1 - |y| as `tail`, which may be the more precise of the two.
 Array inverse_erf(const Array& y, const Array& tail);

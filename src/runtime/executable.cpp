@@ -49,12 +49,13 @@ class CarryCopies : public backend::Kernel {
 // Queues a Repeat's body once for each iteration. The body counts its own iterations on the device.
 class RepeatKernel : public backend::Kernel {
  public:
-  RepeatKernel(const backend::Task& task, backend::Device& device, int numbered)
+  RepeatKernel(const backend::Task& task, backend::Device& device, backend::CompileContext* context,
+               int numbered)
       : task_(task),
         device_(device),
         iterations_(task.node->as<ir::RepeatLayout>().iterations),
         carries_(task.node->as<ir::RepeatLayout>().carries),
-        body_(*task.node->body, updates(), device, numbered) {
+        body_(*task.node->body, updates(), device, context, numbered) {
     scratch_bytes = body_.arena_bytes();
     const bool unbounded = iterations_ == ir::RepeatLayout::kUnbounded,
                is_host = device.queue().is_host();
@@ -122,7 +123,7 @@ class RepeatKernel : public backend::Kernel {
 }  // namespace
 
 Executable::Executable(const ir::Graph& graph, const compiler::Updates& updates,
-                       backend::Device& device, int numbered)
+                       backend::Device& device, backend::CompileContext* context, int numbered)
     : device_(device), plan_(compiler::make_plan(graph, updates, device)), numbered_(numbered) {
   for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) {
     check_for_interrupt();
@@ -132,9 +133,9 @@ Executable::Executable(const ir::Graph& graph, const compiler::Updates& updates,
     const auto loops = std::stable_partition(
         tasks.begin(), tasks.end(),
         [](const backend::Task& task) { return !task.node || task.node->op != ir::Op::Repeat; });
-    for (backend::Prepared& prepared : device.prepare({tasks.begin(), loops}))
+    for (backend::Prepared& prepared : device.prepare({tasks.begin(), loops}, context))
       add(std::move(prepared), stage);
-    for (const backend::Task& task : std::span(loops, tasks.end())) add_loop(task, stage);
+    for (const backend::Task& task : std::span(loops, tasks.end())) add_loop(task, stage, context);
   }
   std::vector<int64_t> scratch_bytes(plan_.stages.size());
   for (const Launch& launch : list_) {
@@ -156,10 +157,10 @@ void Executable::add(backend::Prepared prepared, int stage) {
   list_.push_back({std::move(prepared), stage, nullptr, ++numbered_});
 }
 
-void Executable::add_loop(const backend::Task& task, int stage) {
+void Executable::add_loop(const backend::Task& task, int stage, backend::CompileContext* context) {
   add({std::make_unique<CarryCopies>(task, device_.queue()), {{&task, "copies of the carries"}}},
       stage);
-  auto loop = std::make_unique<RepeatKernel>(task, device_, numbered_);
+  auto loop = std::make_unique<RepeatKernel>(task, device_, context, numbered_);
   Executable& body = loop->body();
   numbered_ = body.numbered_;
   list_.push_back({{std::move(loop), {{&task}}}, stage, &body});

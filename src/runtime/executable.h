@@ -21,7 +21,7 @@ class Executable {
 
   // `numbered` counts the launches before it, if it is the body of a loop.
   Executable(const ir::Graph& graph, const compiler::Updates& updates, backend::Device& device,
-             int numbered = 0);
+             backend::CompileContext* context = nullptr, int numbered = 0);
   // Once the device has finished preparing, and before any launch.
   void load();
   // Has its launches timed from now on.
@@ -45,7 +45,7 @@ class Executable {
 
  private:
   void add(backend::Prepared prepared, int stage);
-  void add_loop(const backend::Task& task, int stage);
+  void add_loop(const backend::Task& task, int stage, backend::CompileContext* context);
 
   backend::Device& device_;
   compiler::Plan plan_;

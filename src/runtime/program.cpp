@@ -11,6 +11,7 @@
 #include "runtime/compiling.h"
 #include "runtime/profiler.h"
 #include "transforms/checkpointing.h"
+#include "transforms/legalise.h"
 
 namespace tindra::runtime {
 namespace {
@@ -30,11 +31,13 @@ void refuse_in_callback() {
 
 }  // namespace
 
-Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Context& context)
+Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Context& context,
+                 backend::CompileContext* compile_context)
     : context_(context), graph_(graph), updates_(updates) {
+  transforms::legalise(graph_.results);
   if (const distributed::World* world = distributed::process_world();
-      world && compiler::involves_ranks(graph)) {
-    compiler::Partition own = compiler::partition(graph, {world->rank(), world->size()});
+      world && compiler::involves_ranks(graph_)) {
+    compiler::Partition own = compiler::partition(graph_, {world->rank(), world->size()});
     graph_ = std::move(own.graph);
     shared_digest_ = std::move(own.digest);
   }
@@ -44,18 +47,18 @@ Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Conte
       return x.op == ir::Op::While || (x.op == ir::Op::Scan && x.as<ir::ScanLayout>().stops);
     });
   }
-  compile(graph_);
+  compile(graph_, compile_context);
   for (std::size_t i = 0; i < graph_.results.size() - updates.parameters.size(); ++i) {
     result_bytes_.push_back(graph_.results[i]->type.bytes());
   }
 }
 
-void Program::compile(const ir::Graph& graph) {
+void Program::compile(const ir::Graph& graph, backend::CompileContext* compile_context) {
   refuse_in_callback();
   const Compiling compiling;
   std::shared_ptr<Executable> executable;
   const auto prepare = [&] {
-    executable = std::make_shared<Executable>(graph, updates_, context_.device());
+    executable = std::make_shared<Executable>(graph, updates_, context_.device(), compile_context);
     context_.statistics.kernels_compiled += context_.device().finish_preparing();
     executable->load();
   };

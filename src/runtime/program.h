@@ -14,7 +14,8 @@ using Storages = std::vector<std::shared_ptr<Storage>>;
 
 class Program {
  public:
-  Program(const ir::Graph& graph, const compiler::Updates& updates, Context& context);
+  Program(const ir::Graph& graph, const compiler::Updates& updates, Context& context,
+          backend::CompileContext* compile_context = nullptr);
 
   // Queues `count` runs and returns the last one's results. Arguments are on the program's device,
   // and those that it updates are shared with no array.
@@ -42,7 +43,7 @@ class Program {
   void run_on_host(std::vector<backend::Address> buffers, const std::shared_ptr<Storage>& arena,
                    Storages held, int64_t count);
 
-  void compile(const ir::Graph& graph);
+  void compile(const ir::Graph& graph, backend::CompileContext* compile_context = nullptr);
   // The arena. While it does not fit, recurrences are cut into ever more segments.
   std::shared_ptr<Storage> make_room();
 

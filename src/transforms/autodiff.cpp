@@ -7,6 +7,7 @@
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "transforms/cotangent.h"
+#include "transforms/legalise.h"
 
 namespace tindra::transforms {
 
@@ -69,6 +70,7 @@ Values with_zeros(Values cotangents, const Values& primals) {
 
 Values pull_back(const Values& outputs, const Values& cotangents, const Values& inputs,
                  Slopes slopes) {
+  legalise(outputs);  // A recurrence's backward pass is derived from its fused cell.
   auto [order, sources, active] = find_activity(outputs, inputs);
   const auto is_active = [&found = active](const Value& node) {
     return found.contains(node.get());

@@ -13,6 +13,7 @@
 #include "transforms/batching.h"
 #include "transforms/decompositions.h"
 #include "transforms/guards.h"
+#include "transforms/legalise.h"
 
 namespace tindra::transforms {
 namespace {
@@ -291,6 +292,7 @@ Values batch_all(const Values& results, const Values& inputs, const Values& stac
     for (const Value& result : results) all.push_back(repeated(like(result, 0), 0));
     return all;
   }
+  legalise(results);
   const Batcher batcher(count);
   for (const Instances& result : batcher.run(results, inputs, as_stacks(stacks)))
     all.push_back(batcher.stack(result).value);

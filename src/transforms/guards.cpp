@@ -3,6 +3,7 @@
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
+#include "ir/while_loop.h"
 
 namespace tindra::transforms {
 
@@ -20,7 +21,7 @@ Values guarded(const Value& node, const Value& taken) {
     operands[0] = binary(Op::And, operands[0], taken);
     return results_of(with_inputs(*node, std::move(operands)));
   }
-  if (node->op != Op::Scan && node->op != Op::Custom) return {};
+  if (node->op != Op::Scan && node->op != Op::Custom && node->op != Op::Named) return {};
   Graph body = *node->body;
   body.results = all_guarded(body.results, body.parameters.emplace_back(parameter(taken->type)));
   if (body.results == node->body->results) return {};
@@ -30,6 +31,15 @@ Values guarded(const Value& node, const Value& taken) {
 
 Values all_guarded(const Values& results, const Value& taken) {
   return rewrite(results, [&](const Value&, const Value& node) { return guarded(node, taken); });
+}
+
+Values guarded_while(const Values& carries, const Graph& body, std::uint64_t start) {
+  const Value loop = while_loop(carries, body.parameters, body.results)[0]->inputs[0];
+  const auto is_older = [&](const Node& x) { return x.serial < start; };
+  const Values operands = rewrite(loop->inputs, is_older, [&](const Value& old, const Value& x) {
+    return is_older(*old) ? Values{} : guarded(x, carries[0]);
+  });
+  return results_of(with_inputs(*loop, operands));
 }
 
 }  // namespace tindra::transforms

@@ -15,4 +15,8 @@ ir::Values guarded(const ir::Value& node, const ir::Value& taken);
 // The results of a closed graph, with every node guarded.
 ir::Values all_guarded(const ir::Values& results, const ir::Value& taken);
 
+// ir::while_loop. What the body has made since the serial `start`, and computes outside the loop,
+// is harmless when the loop takes no iteration.
+ir::Values guarded_while(const ir::Values& carries, const ir::Graph& body, std::uint64_t start);
+
 }  // namespace tindra::transforms

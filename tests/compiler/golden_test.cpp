@@ -4,6 +4,7 @@
 #include "array/access.h"
 #include "compiler/simplify.h"
 #include "ir/graph.h"
+#include "ir/print.h"
 #include "tindra/tindra.h"
 
 namespace tindra {

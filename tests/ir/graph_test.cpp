@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "ir/builder.h"
+#include "ir/print.h"
 #include "ir/scan.h"
 #include "ir/verify.h"
 #include "support/messages.h"

@@ -24,6 +24,7 @@ NOT_OPERATIONS = {
     "grad",
     "jit",
     "scan",
+    "trace",
     "value_and_grad",
     "variable_grad",
     "vjp",

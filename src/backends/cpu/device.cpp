@@ -96,7 +96,8 @@ class CpuDevice : public backend::Device {
     return implementations_;
   }
 
-  std::vector<backend::Prepared> prepare(std::span<const backend::Task> stage) override {
+  std::vector<backend::Prepared> prepare(std::span<const backend::Task> stage,
+                                         backend::CompileContext* /*context*/) override {
     std::vector<backend::Prepared> kernels;
     for (const backend::Task& task : stage) {
       kernels.push_back(task.node ? backend::prepare_whole(task)

@@ -120,7 +120,8 @@ class OnDriver : public GpuDevice {
     return implementations_;
   }
 
-  std::vector<backend::Prepared> prepare(std::span<const backend::Task> stage) override {
+  std::vector<backend::Prepared> prepare(std::span<const backend::Task> stage,
+                                         backend::CompileContext* context) override {
     std::vector<backend::Prepared> kernels;
     StageSource source(properties());
     std::vector<const backend::Task*> sweeps;
@@ -137,7 +138,7 @@ class OnDriver : public GpuDevice {
     }
     source.begin_tasks(sweeps);
     add_sweeps(source, sweeps);
-    for (PackedLaunch& launch : packer_.pack(source)) {
+    for (PackedLaunch& launch : packer_.pack(source, context)) {
       kernels.push_back({std::make_unique<GeneratedKernel>(source, launch, *driver_, fault_),
                          std::move(launch.work),
                          cat(library_.name(*launch.function), ", ", launch.grid.blocks, " x ",

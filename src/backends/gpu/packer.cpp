@@ -3,13 +3,11 @@
 #include <algorithm>
 
 #include "core/vectors.h"
-#include "device/tuning_table.h"
 
 namespace tindra::gpu {
 namespace {
 
 using backend::kNone;
-using Scope = backend::TuningTable::Scope;
 
 // The launches of earlier kernels that may stand in for one of a new kernel.
 constexpr std::size_t kMostStandIns = 2;
@@ -20,24 +18,24 @@ constexpr std::size_t kMostStandIns = 2;
 Packer::Packer(KernelLibrary& library, const backend::DeviceProperties& properties)
     : library_(library), most_shared_blocks_(std::max(8 * properties.multiprocessors, 256)) {}
 
-std::vector<PackedLaunch> Packer::pack(const StageSource& stage) {
-  std::vector<PackedLaunch> launches;
-  for (const std::deque<KernelSource>& pass : stage.passes()) pack_pass(pass, launches);
-  return launches;
+std::vector<PackedLaunch> Packer::pack(const StageSource& stage, backend::CompileContext* context) {
+  Packing packing{context, {}};
+  for (const std::deque<KernelSource>& pass : stage.passes()) pack_pass(pass, packing);
+  return std::move(packing.launches);
 }
 
-void Packer::pack_pass(const std::deque<KernelSource>& pass, std::vector<PackedLaunch>& launches) {
+void Packer::pack_pass(const std::deque<KernelSource>& pass, Packing& packing) {
   Group all;
   std::vector<Group> groups;  // As they would best be launched.
   std::vector<const KernelSource*> small;
   std::size_t open = 0;
   for (const KernelSource& kernel : pass) {
     if (!kernel.can_share()) {
-      launches.push_back(request(kernel));
+      packing.launches.push_back(request(kernel));
       continue;
     }
     Guest& guest = all.emplace_back(Guest{&kernel, kNone});
-    if (Scope::current())
+    if (packing.context)
       guest.text = texts_.try_emplace(kernel.text(), static_cast<int>(texts_.size())).first->second;
     if (kernel.grid().blocks > most_shared_blocks_) {
       groups.push_back({guest});
@@ -52,9 +50,10 @@ void Packer::pack_pass(const std::deque<KernelSource>& pass, std::vector<PackedL
     groups[open].push_back(guest);
   }
   // Parts that have grown may stay with their old neighbours, which saves launches.
-  if (groups.size() > 1 && reuse(all, groups.size(), launches)) return;
+  if (groups.size() > 1 && reuse(all, groups.size(), packing)) return;
   for (const Group& group : groups) {
-    if (!reuse(group, kMostStandIns, launches)) launches.push_back(join(group));
+    if (!reuse(group, kMostStandIns, packing))
+      packing.launches.push_back(join(group, packing.context));
   }
 }
 
@@ -69,14 +68,13 @@ PackedLaunch Packer::request(const KernelSource& kernel) {
   return launch;
 }
 
-PackedLaunch Packer::join(const Group& group) {
+PackedLaunch Packer::join(const Group& group, backend::CompileContext* context) {
   std::vector<const KernelSource*> parts;
   for (const Guest& guest : group) parts.push_back(guest.source);
   std::vector<KernelSource::Binding> places;
   const KernelSource kernel = KernelSource::join(parts, places);
   PackedLaunch launch = request(kernel);
-  Scope* const scope = Scope::current();
-  if (!scope) return launch;
+  if (!context) return launch;
   const FunctionHandle* function = launch.function;
   const auto number = std::ranges::find(hosts_, function, &Host::function) - hosts_.begin();
   if (number == std::ssize(hosts_)) {
@@ -85,20 +83,19 @@ PackedLaunch Packer::join(const Group& group) {
     for (std::size_t i = 0; i < group.size(); ++i)
       hosts_.back().slots.push_back({group[i].text, std::move(places[i])});
   }
-  scope->add_kernel(static_cast<int>(number));
+  position_of(context->kernels, static_cast<int>(number));
   return launch;
 }
 
-bool Packer::reuse(Group guests, std::size_t most, std::vector<PackedLaunch>& launches) const {
-  const Scope* const scope = Scope::current();
-  if (!scope) return false;
+bool Packer::reuse(Group guests, std::size_t most, Packing& packing) const {
+  if (!packing.context) return false;
   std::vector<PackedLaunch> found;
   while (!guests.empty()) {
     if (found.size() == most) return false;
     // The host that leaves fewest guests, and then the smallest.
     const Host* best = nullptr;
     std::pair least(guests.size(), std::size_t{0});
-    for (const int number : scope->earlier_kernels()) {
+    for (const int number : std::span(packing.context->kernels).first(packing.context->earlier)) {
       Group left = guests;
       seat(hosts_[number], left);
       const std::pair cost(left.size(), hosts_[number].slots.size());
@@ -107,7 +104,7 @@ bool Packer::reuse(Group guests, std::size_t most, std::vector<PackedLaunch>& la
     if (!best) return false;
     found.push_back(seat(*best, guests));
   }
-  extend(launches, found);
+  extend(packing.launches, found);
   return true;
 }
 

@@ -24,7 +24,7 @@ class Packer {
  public:
   Packer(KernelLibrary& library, const backend::DeviceProperties& properties);
 
-  std::vector<PackedLaunch> pack(const StageSource& stage);
+  std::vector<PackedLaunch> pack(const StageSource& stage, backend::CompileContext* context);
 
  private:
   // A part of a kernel that has been requested.
@@ -45,11 +45,17 @@ class Packer {
   };
   using Group = std::vector<Guest>;
 
-  void pack_pass(const std::deque<KernelSource>& pass, std::vector<PackedLaunch>& launches);
+  // The launches of one stage so far.
+  struct Packing {
+    backend::CompileContext* context;
+    std::vector<PackedLaunch> launches;
+  };
+
+  void pack_pass(const std::deque<KernelSource>& pass, Packing& packing);
   PackedLaunch request(const KernelSource& kernel);
-  PackedLaunch join(const Group& group);
+  PackedLaunch join(const Group& group, backend::CompileContext* context);
   // Adds at most `most` launches of earlier kernels that do all of `guests`, if there are such.
-  bool reuse(Group guests, std::size_t most, std::vector<PackedLaunch>& launches) const;
+  bool reuse(Group guests, std::size_t most, Packing& packing) const;
   // A launch of `host` with as many of `guests` as it has slots for, which are removed.
   PackedLaunch seat(const Host& host, Group& guests) const;
   [[nodiscard]] bool suits(const Host& host, const KernelSource& part) const;

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "core/float16.h"
-#include "device/tuning_table.h"
 #include "ir/convolution.h"
 #include "transforms/convolution_rules.h"
 #include "transforms/windows.h"
@@ -41,12 +40,8 @@ class VendorKernel : public backend::Kernel {
   std::shared_ptr<VendorPlan> plan_;
 };
 
-// Near the threshold either will do, and staying with one needs no new kernel.
-bool is_large(const char* question, DType dtype, double work, double least) {
-  if (is_half(dtype)) work *= k16BitFactor;
-  return backend::tuned_choice(question, work >= least, [&](int was_large) {
-           return was_large == 1 ? work >= least / 64 : work < 2 * least;
-         }) == 1;
+bool is_large(DType dtype, double work, double least) {
+  return work * (is_half(dtype) ? k16BitFactor : 1) >= least;
 }
 
 std::unique_ptr<VendorPlan> plan_product(Driver& driver, const backend::Task& task) {
@@ -103,7 +98,7 @@ std::string convolution_refusal(Driver& driver, const ir::Node& node, bool wants
   const ir::Convolution form = ir::convolution_of(node);
   if (is_padded_evenly(form) != wants_even || !transforms::why_plain_convolution(node).empty())
     return backend::kNotItsKind;
-  if (!is_large("vendor convolution", form.dtype, form.multiply_adds(), kLeastConvolution))
+  if (!is_large(form.dtype, form.multiply_adds(), kLeastConvolution))
     return "the convolution is small";
   if (std::string why = driver.library_refusal(Library::Convolution); !why.empty()) return why;
   return driver.vendor_convolution(evenly_padded(form))
@@ -120,8 +115,7 @@ backend::Implementation vendor_matmul(Driver& driver) {
             if (!is_floating(node.dtype())) return "it multiplies only floats";
             const double work =
                 static_cast<double>(node.size()) * static_cast<double>(node.inputs[0]->shape()[2]);
-            if (!is_large("vendor", node.dtype(), work, kLeastProduct))
-              return "the product is small";
+            if (!is_large(node.dtype(), work, kLeastProduct)) return "the product is small";
             if (node.dtype() == DType::BFloat16 && !driver.properties().has_tf32)
               return "this card has no tensor cores for bfloat16";
             return driver.library_refusal(Library::Matmul);

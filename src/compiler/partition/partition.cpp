@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
+#include "ir/print.h"
 #include "ir/ranks.h"
 
 namespace tindra::compiler {

@@ -36,7 +36,10 @@ class Block : public backend::Device {
   }
   backend::Queue& queue() override { refuse(); }
   backend::Address fault() override { refuse(); }
-  std::vector<backend::Prepared> prepare(std::span<const Task> /*stage*/) override { refuse(); }
+  std::vector<backend::Prepared> prepare(std::span<const Task> /*stage*/,
+                                         backend::CompileContext* /*context*/) override {
+    refuse();
+  }
 
  private:
   [[noreturn]] static void refuse() { fail<UnsupportedError>("a block runs only inside a kernel"); }

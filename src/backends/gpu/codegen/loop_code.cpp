@@ -5,7 +5,6 @@
 #include <cctype>
 
 #include "compiler/lower.h"
-#include "device/tuning_table.h"
 #include "ir/builder.h"
 
 namespace tindra::gpu {
@@ -204,10 +203,7 @@ std::string four_loop_code(Spelling& kernel, const Loop& loop) {
 
 bool goes_in_fours(const StageSource& stage, const Loop& loop, bool is_possible) {
   const int64_t enough = int64_t{16} * stage.threads() * stage.properties().multiprocessors;
-  is_possible &= loop.extents.back() % 4 == 0;
-  return backend::tuned_choice(
-             backend::question_about("fours", loop), is_possible && loop.size() >= enough,
-             [&](int did) { return did == 1 ? is_possible : loop.size() < 8 * enough; }) == 1;
+  return is_possible && loop.extents.back() % 4 == 0 && loop.size() >= enough;
 }
 
 std::string scalar_code(const ir::Graph& graph, const std::vector<std::string>& arguments,

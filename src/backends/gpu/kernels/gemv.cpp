@@ -3,12 +3,11 @@
 #include "backends/gpu/kernels/gemv.cuh.h"
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/sizes.h"
-#include "device/tuning_table.h"
 
 namespace tindra::gpu {
 namespace {
 
-constexpr int64_t kMostVectors = 8;
+constexpr int64_t kMostVectors = 8, kLeastMatrix = 1 << 14;
 
 void add_gemv(StageSource& stage, const backend::Task& task) {
   const backend::Gemv p(task);
@@ -27,10 +26,8 @@ void add_gemv(StageSource& stage, const backend::Task& task) {
                        ? 1
                        : std::max(ceil_div(each, 4096),
                                   std::min(4 * multiprocessors / (p.batch * across), each / 4));
-  const bool is_split =
-      backend::tuned_choice(backend::question_about("gemv", task.epilogue.value()), splits > 1,
-                            [&](int split) { return split == 1 || each <= 256; }) == 1;
-  const int64_t split_depth = round_up(ceil_div(p.depth, is_split ? splits : 1), lanes);
+  const bool is_split = splits > 1;
+  const int64_t split_depth = round_up(ceil_div(p.depth, splits), lanes);
   splits = ceil_div(p.depth, split_depth);
   int64_t last_lanes = lanes;
   while (last_lanes > 4) last_lanes /= 4;
@@ -86,11 +83,10 @@ void add_gemv(StageSource& stage, const backend::Task& task) {
 
 Template gemv() {
   const auto refusal = [](const ir::Node& node) {
-    // A short last batch stays with the kernel that the full ones compiled.
-    const bool is_gemv = backend::is_gemv(node, kMostVectors);
-    const int chosen = backend::tuned_choice(
-        "gemv", is_gemv, [&](int was_gemv) { return was_gemv == 0 || is_gemv; });
-    return chosen == 1 ? "" : backend::kNotItsKind;
+    // Tiles read a small matrix as quickly, and then a short last batch needs no new kernel.
+    const int64_t matrix = node.inputs[0]->shape()[2] * std::max(node.shape()[1], node.shape()[2]);
+    return backend::is_gemv(node, matrix < kLeastMatrix ? 1 : kMostVectors) ? ""
+                                                                            : backend::kNotItsKind;
   };
   return {{.name = "thin matmul",
            .op = ir::Op::Matmul,

@@ -3,7 +3,6 @@
 
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/large_k_matmul.cuh.h"
-#include "device/tuning_table.h"
 
 namespace tindra::gpu {
 namespace {
@@ -44,9 +43,7 @@ std::string large_k_refusal(const ir::Node& node, const backend::DevicePropertie
   }
   // Each block writes a whole result, which must be little beside its arithmetic.
   const int64_t stretch = node.inputs[0]->shape()[2] / properties.multiprocessors;
-  const int is_large = backend::tuned_choice(
-      "large-K", stretch >= 256, [&](int was) { return was == 0 ? stretch < 8192 : stretch >= 8; });
-  return is_large == 1 ? "" : backend::kNotItsKind;
+  return stretch >= 256 ? "" : backend::kNotItsKind;
 }
 
 void write_large_k(StageSource& stage, const backend::Task& task) {

@@ -4,14 +4,10 @@
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/lanes.h"
 #include "backends/gpu/kernels/reduce.cuh.h"
-#include "device/tuning_table.h"
 
 namespace tindra::gpu {
-namespace {
 
 using backend::Loop;
-
-}  // namespace
 
 void add_reduction(StageSource& stage, int pass, ir::Op combiner, const Shape& shape,
                    const Loop& input, const Loop& epilogue) {
@@ -26,12 +22,7 @@ void add_reduction(StageSource& stage, int pass, ir::Op combiner, const Shape& s
   const int64_t each = ceil_div(lines[1], lanes.lanes);
   const int64_t to_fill = int64_t{8} * stage.properties().multiprocessors / lanes.blocks();
   if (each > 32) lanes.chunks = std::max(ceil_div(each, 512), std::min(to_fill, each / 8));
-  // One more launch will always do, and so will a sum of a few more terms in a row.
-  const bool is_split =
-      backend::tuned_choice(
-          backend::question_about(backend::question_about(cat("split", pass), input), epilogue),
-          lanes.chunks > 1, [&](int split) { return split == 1 || each <= 64; }) == 1;
-  if (!is_split) lanes.chunks = 1;
+  const bool is_split = lanes.chunks > 1;
 
   const Shape partial_shape{shape[0], lanes.chunks, shape[2]};
   const ir::Type partial{dtype, partial_shape};

@@ -1,7 +1,6 @@
 // The tall-skinny product: which shapes it suits, and its launch.
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/tall_skinny_matmul.cuh.h"
-#include "device/tuning_table.h"
 
 namespace tindra::gpu {
 namespace {
@@ -31,9 +30,7 @@ std::string tall_skinny_refusal(const ir::Node& node, const backend::DevicePrope
     return backend::kNotItsKind;
   }
   const int64_t bands = node.shape()[1] / (8 * t.ys * properties.multiprocessors);
-  const int chosen = backend::tuned_choice("tall-skinny", bands >= 4,
-                                           [&](int was) { return was == 1 || bands < 128; });
-  return chosen == 1 ? "" : backend::kNotItsKind;
+  return bands >= 4 ? "" : backend::kNotItsKind;
 }
 
 void write_tall_skinny(StageSource& stage, const backend::Task& task) {

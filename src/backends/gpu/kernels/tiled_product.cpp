@@ -9,7 +9,6 @@
 #include "backends/gpu/kernels/sizes.h"
 #include "backends/gpu/kernels/tiled_product.cuh.h"
 #include "core/float16.h"
-#include "device/tuning_table.h"
 
 namespace tindra::gpu {
 namespace {
@@ -18,9 +17,7 @@ struct Tiling {
   int64_t bm, bn, bk, tm, tn;
   // The share of a multiprocessor's multiply-adds that it keeps busy, roughly.
   double efficiency;
-  int64_t splits = 1;
-  // Whether a second kernel sums the splits and runs the epilogue.
-  bool is_split = false;
+  int64_t splits = 1;  // If there are several, a second kernel sums them and runs the epilogue.
   double time = HUGE_VAL;
 
   [[nodiscard]] int64_t layers(int64_t threads) const { return threads * tm * tn / (bm * bn); }
@@ -38,17 +35,10 @@ constexpr std::array<Tiling, 7> kTilings{{{128, 128, 16, 8, 8, 0.65},
                                           {32, 16, 128, 4, 4, 0.3},
                                           {16, 16, 128, 4, 4, 0.2}}};
 
-// Each tile gives two kernel texts: whole, and split.
-constexpr int kWays = 2 * kTilings.size();
-
-// The quickest tiling with the text `way`. Its time is infinite if there is none. `splits_finely`
-// also tries short splits, which spread a tile that is too large for the product over the device.
-Tiling fit_tiling(const StageSource& stage, const TiledProduct& product, DType dtype, int way,
-                  bool splits_finely) {
+// `t` with the splits that make it quickest. Its time is infinite if the device cannot hold it.
+Tiling fit_tiling(const StageSource& stage, const TiledProduct& product, DType dtype, Tiling t) {
   const int64_t k = product.k;
   const int64_t multiprocessors = stage.properties().multiprocessors;
-  Tiling t = kTilings[way / 2];
-  t.is_split = way % 2 == 1;
   const auto fits = [&] {
     return ir::Type{dtype, {t.shared_elements(stage.threads())}}.bytes() <=
            stage.properties().shared_bytes;
@@ -60,37 +50,25 @@ Tiling fit_tiling(const StageSource& stage, const TiledProduct& product, DType d
   // A float32 sum of more than this in a row would lose accuracy, too.
   constexpr int64_t kLongestSplit = 16384;
   const int64_t fewest = tiles >= 2 * multiprocessors ? 1 : ceil_div(k, kLongestSplit);
-  for (const int64_t splits : {fewest, std::min(2 * multiprocessors / tiles, k / 256),
-                               splits_finely ? std::min(multiprocessors / tiles, k / 64) : 0}) {
+  for (const int64_t splits : {fewest, std::min(2 * multiprocessors / tiles, k / 256)}) {
     const int64_t depth = round_up(ceil_div(k, std::max(splits, fewest)), t.bk);
     t.splits = ceil_div(k, depth);
-    if (t.splits > 1 && !t.is_split) continue;
     const auto rounds = static_cast<double>(ceil_div(tiles * t.splits, multiprocessors));
     // In multiply-adds of one multiprocessor. Writing a tile costs about as much as 32 of depth.
     t.time = rounds * static_cast<double>(t.bm * t.bn * (depth + 32)) / t.efficiency +
-             (t.is_split ? static_cast<double>(stage.properties().launch_cost) / 2 : 0);
+             (t.splits > 1 ? static_cast<double>(stage.properties().launch_cost) / 2 : 0);
     if (t.time < best.time) best = t;
   }
   return best;
 }
 
-Tiling choose_tiling(const StageSource& stage, const backend::Task& task,
-                     const TiledProduct& product) {
+Tiling choose_tiling(const StageSource& stage, const TiledProduct& product, DType dtype) {
   Tiling best = kTilings.back();
-  int best_way = kWays - 2;
-  for (int way = 0; way < kWays; ++way) {
-    const Tiling t = fit_tiling(stage, product, working_type(task.node->dtype()), way, false);
-    if (t.time < best.time) std::tie(best, best_way) = std::pair(t, way);
+  for (const Tiling& tiling : kTilings) {
+    const Tiling t = fit_tiling(stage, product, dtype, tiling);
+    if (t.time < best.time) best = t;
   }
-  const double bearable =
-      1.25 * best.time + 2 * static_cast<double>(stage.properties().launch_cost);
-  const int way = backend::tuned_choice(
-      backend::question_about("tile", task.epilogue.value()), best_way, [&](int earlier) {
-        return fit_tiling(stage, product, working_type(task.node->dtype()), earlier, true).time <=
-               bearable;
-      });
-  return way == best_way ? best
-                         : fit_tiling(stage, product, working_type(task.node->dtype()), way, true);
+  return best;
 }
 
 }  // namespace
@@ -99,15 +77,16 @@ void add_tiled_product(StageSource& stage, const backend::Task& task, const Tile
   const ir::Node& node = *task.node;
   const DType dtype = working_type(node.dtype());
   const auto& [label, batch, m, n, depth, a, b, is_side_by_side] = product;
-  const Tiling t = choose_tiling(stage, task, product);
+  const Tiling t = choose_tiling(stage, product, dtype);
+  const bool is_split = t.splits > 1;
   const int64_t down = ceil_div(m, t.bm);
   const int64_t across = ceil_div(n, t.bn);
   const int64_t blocks = t.splits * batch * down * across;
 
   const ir::Type partial{dtype, {1, t.splits, node.size()}};
-  const int partials = t.is_split ? stage.scratch(partial.bytes()) : backend::kNone;
+  const int partials = is_split ? stage.scratch(partial.bytes()) : backend::kNone;
   const backend::Loop epilogue =
-      t.is_split ? storing_loop(partials, dtype, partial.size()) : task.epilogue.value();
+      is_split ? storing_loop(partials, dtype, partial.size()) : task.epilogue.value();
   // A large tile's registers would hold back any part beside it.
   KernelSource& k =
       t.tm * t.tn > 16 ? stage.own_kernel(0, stage.threads()) : stage.shared_kernel(0);
@@ -142,8 +121,8 @@ void add_tiled_product(StageSource& stage, const backend::Task& task, const Tile
                {"epilogue", loop_code(k, epilogue)}}));
   k.describe_part(
       cat(t.bm, 'x', t.bn, " tiles", t.splits > 1 ? cat(", depth cut in ", t.splits) : ""),
-      !t.is_split);
-  if (t.is_split) {
+      !is_split);
+  if (is_split) {
     add_reduction(stage, 1, ir::Op::Add, partial.shape,
                   loading_loop(partials, dtype, partial.size()), task.epilogue.value());
   }

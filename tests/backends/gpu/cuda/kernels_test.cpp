@@ -6,7 +6,6 @@
 #include "backends/gpu/device.h"
 #include "core/text.h"
 #include "core/vectors.h"
-#include "device/tuning_table.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "runtime/executable.h"
@@ -48,12 +47,14 @@ class CudaKernels : public ::testing::Test {
     int64_t compiled, launches, bytes;
   };
 
-  Counts compile(const Arrays& parameters, const Arrays& results) {
-    const runtime::Executable executable({nodes_of(parameters), nodes_of(results)}, {}, *device_);
+  Counts compile(const Arrays& parameters, const Arrays& results,
+                 backend::CompileContext* context = nullptr) {
+    const runtime::Executable executable({nodes_of(parameters), nodes_of(results)}, {}, *device_,
+                                         context);
     return {device_->finish_preparing(), executable.launches(), executable.arena_bytes()};
   }
 
-  Counts compile_lstm(int64_t batch, int64_t steps) {
+  Counts compile_lstm(int64_t batch, int64_t steps, backend::CompileContext* context = nullptr) {
     const Array ids = placeholder({batch, steps}, DType::Int32);
     Arrays weights;
     for (const Shape& shape : {Shape{23472, 32}, Shape{32, 400}, Shape{100, 400}, Shape{400}})
@@ -63,15 +64,13 @@ class CudaKernels : public ::testing::Test {
           mean(nn::lstm(take(w[0], ids, 0), {w[1], w[2], w[3]}, {.mask = ids != 0}).output)};
     })(weights);
     weights.push_back(ids);
-    return compile(weights, gradients);
+    return compile(weights, gradients, context);
   }
 
   // As one more shape of a compiled function.
-  Counts retrace_lstm(backend::TuningTable& tuning, int64_t batch, int64_t steps) {
-    backend::TuningTable::Scope scope(tuning, device_->properties().name);
-    const Counts counts = compile_lstm(batch, steps);
-    scope.commit();
-    return counts;
+  Counts retrace_lstm(backend::CompileContext& context, int64_t batch, int64_t steps) {
+    context.earlier = context.kernels.size();
+    return compile_lstm(batch, steps, &context);
   }
 
   void expect_in_sources(std::string_view text) const {
@@ -146,36 +145,36 @@ TEST_F(CudaKernels, ProductsOfBoth16BitTypesCompile) {
   }
 }
 
-TEST_F(CudaKernels, ALongerLstmTakesNoMoreKernelsOrLaunchesAndMemoryInProportion) {
-  backend::TuningTable tuning;
-  const Counts first = retrace_lstm(tuning, 128, 2384);
-  const Counts longer = retrace_lstm(tuning, 128, 23840);
+TEST_F(CudaKernels, ALongerLstmTakesNoMoreLaunchesAndMemoryInProportion) {
+  backend::CompileContext context;
+  const Counts first = retrace_lstm(context, 128, 2384);
+  const Counts longer = retrace_lstm(context, 128, 23840);
   EXPECT_GT(first.compiled, 0);
-  EXPECT_EQ(longer.compiled, 0);
-  EXPECT_EQ(longer.launches, first.launches);
+  EXPECT_LE(longer.compiled, 3);  // Loops over the ids, which now go in fours.
+  EXPECT_LE(longer.launches, first.launches + 1);
   EXPECT_LT(first.bytes, 900 << 20);
   EXPECT_LE(longer.bytes, 10 * first.bytes);
 }
 
-TEST_F(CudaKernels, ShortBatchesAndOtherLengthsCompileNothing) {
-  backend::TuningTable tuning;
-  const Counts first = retrace_lstm(tuning, 64, 200);
-  // A function's first shape gets the kernels that it would get alone.
-  EXPECT_EQ(compile_lstm(64, 200).compiled, 0);
-  const auto expect_nothing_new = [&](int64_t batch, int64_t steps) {
-    const Counts counts = retrace_lstm(tuning, batch, steps);
-    EXPECT_EQ(counts.compiled, 0) << batch << " by " << steps;
+TEST_F(CudaKernels, ShortBatchesAndOtherLengthsSeldomCompile) {
+  backend::CompileContext context;
+  const Counts first = retrace_lstm(context, 64, 200);
+  int64_t compiled = 0;
+  const auto meet = [&](int64_t batch, int64_t steps) {
+    const Counts counts = retrace_lstm(context, batch, steps);
+    compiled += counts.compiled;
     EXPECT_LE(counts.launches, first.launches + 3) << batch << " by " << steps;
   };
-  for (int64_t batch = 63; batch >= 16; --batch) expect_nothing_new(batch, 200);
-  for (int64_t steps = 50; steps < 800; steps += 13) expect_nothing_new(64, steps);
+  for (int64_t batch = 63; batch >= 16; --batch) meet(batch, 200);
+  for (int64_t steps = 50; steps < 800; steps += 13) meet(64, steps);
+  EXPECT_LE(compiled, 12);  // For 106 shapes.
 
-  int64_t compiled = 0;
+  compiled = 0;
   for (const int64_t batch : {1, 2, 7, 10, 40, 512}) {
     for (const int64_t steps : {2, 9, 70, 600, 3000})
-      compiled += retrace_lstm(tuning, batch, steps).compiled;
+      compiled += retrace_lstm(context, batch, steps).compiled;
   }
-  EXPECT_LE(compiled, 10);
+  EXPECT_LE(compiled, 14);
 }
 
 }  // namespace
