@@ -139,7 +139,7 @@ void bind_jit(nb::module_& m) {
       .def("constants", [](const Traced& self) { return to_python(self.constants()); })
       .def("variables", [](const Traced& self) { return to_tuple(self.variables()); })
       .def("assigns", [](const Traced& self) { return to_python(self.assigns()); });
-  m.def("trace", trace_flattened);
+  m.def("trace_function", trace_flattened);
 }
 
 }  // namespace tindra::python

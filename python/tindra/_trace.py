@@ -115,5 +115,5 @@ def trace(f: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Traced[_Re
             f"trace: received {type(f).__name__}, expected a function; the sum of a diagonal is "
             "tindra.linalg.trace"
         )
-    traced, results = _core.trace(*flatten(f, args, kwargs)[:2])
+    traced, results = _core.trace_function(*flatten(f, args, kwargs)[:2])
     return Traced(traced, _tree.arrays((args, kwargs))[1], results)

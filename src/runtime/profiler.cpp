@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
@@ -14,6 +13,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "core/format.h"
 #include "core/text.h"
 #include "distributed/world.h"
 
@@ -28,12 +28,6 @@ std::atomic<Profiler*> started = nullptr;
 
 int open_for_writing(const std::string& path) {
   return open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-}
-
-std::string fixed(double value, int decimals, int width = 0) {
-  std::array<char, 48> text{};
-  std::snprintf(text.data(), text.size(), "%*.*f", width, decimals, value);
-  return text.data();
 }
 
 }  // namespace
@@ -180,13 +174,13 @@ std::string Profiler::table() const {
     }
     if (rows.empty()) continue;
     const double total = rest.total;
-    text += cat("tindra: ", fixed(total / 1e3, 3), " ms in ", rest.calls, " calls on ",
+    text += cat("tindra: ", formatted("{:.3f}", total / 1e3), " ms in ", rest.calls, " calls on ",
                 tracks_[track].device, "\n   share    total ms     mean us     calls  kernel\n");
     const auto print = [&](const Row& row) {
       const auto calls = static_cast<double>(row.calls);
-      text += cat(fixed(total > 0 ? 100 * row.total / total : 0, 1, 7), '%',
-                  fixed(row.total / 1e3, 3, 12), fixed(row.total / calls, 1, 12),
-                  fixed(calls, 0, 10), "  ", row.name, '\n');
+      text += cat(formatted("{:7.1f}%", total > 0 ? 100 * row.total / total : 0),
+                  formatted("{:12.3f}", row.total / 1e3), formatted("{:12.1f}", row.total / calls),
+                  formatted("{:10.0f}", calls), "  ", row.name, '\n');
     };
     std::ranges::stable_sort(rows, std::greater(), &Row::total);
     for (std::size_t i = 0; i < std::min(rows.size(), kPrintedRows); ++i) {

@@ -7,6 +7,7 @@
 
 #include "core/dispatch.h"
 #include "core/float16.h"
+#include "core/format.h"
 #include "core/text.h"
 #include "ir/graph.h"
 
@@ -74,10 +75,8 @@ double HostValue::at(int64_t position) const {
 std::string HostValue::text_at(int64_t position) const {
   if (type.dtype == DType::Int64) return cat(element<int64_t>(*this, position));
   if (type.dtype == DType::UInt64) return cat(element<std::uint64_t>(*this, position));
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%.*g", type.dtype == DType::Float64 ? 16 : 8,
-                at(position));
-  return std::isnan(at(position)) ? "NaN" : text.data();
+  if (std::isnan(at(position))) return "NaN";
+  return formatted(type.dtype == DType::Float64 ? "{:.16g}" : "{:.8g}", at(position));
 }
 
 Shape index_at(int64_t position, const Shape& shape) {

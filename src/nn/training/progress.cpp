@@ -4,27 +4,21 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdio>
 
+#include "core/format.h"
 #include "core/text.h"
 #include "nn/naming.h"
 
 namespace tindra::nn {
 namespace {
 
-std::string number(const char* format, double value) {
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), format, value);
-  return text.data();
-}
-
 std::string text_of(const Logs& logs) {
   std::string text;
   for (const auto& [name, value] : logs.entries) {
     const bool is_plain = value == 0 || (std::abs(value) >= 1e-3 && std::abs(value) < 1e6);
-    text += cat(" - ", printable(name), ": ", number(is_plain ? "%.4f" : "%.3e", value));
+    text += cat(" - ", printable(name), ": ", formatted(is_plain ? "{:.4f}" : "{:.3e}", value));
   }
   return text;
 }
@@ -69,7 +63,7 @@ void Progress::draw(const Logs& logs) {
   const std::string line =
       cat("Epoch ", training_.epoch + 1, "/", training_.epochs, " [", std::string(filled, '='),
           std::string(kCells - filled, ' '), "] ", done, "/", all, " - ",
-          number("%.0f", pace * static_cast<double>(all - done)), " s left", text_of(logs));
+          formatted("{:.0f}", pace * static_cast<double>(all - done)), " s left", text_of(logs));
   // A line that wraps could not be drawn over.
   const std::size_t room = terminal_width() - 1;
   const std::size_t end = line.size() <= room ? room : std::min(line.rfind(" - ", room), room);
@@ -81,8 +75,8 @@ void Progress::end_epoch(const Logs& logs) {
   if (is_silent_) return;
   erase();
   const double seconds = std::chrono::duration<double>(Clock::now() - began_).count();
-  print(cat("Epoch ", training_.epoch + 1, "/", training_.epochs, " - ", number("%.2f", seconds),
-            " s", text_of(logs), "\n"));
+  print(cat("Epoch ", training_.epoch + 1, "/", training_.epochs, " - ",
+            formatted("{:.2f}", seconds), " s", text_of(logs), "\n"));
 }
 
 }  // namespace tindra::nn
