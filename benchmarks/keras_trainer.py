@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from keras_networks import classifier
+from keras_networks import network
 from timing import MOST_EPOCHS, EngineUnavailableError, Stop
 from workloads import Data, Dense, Recurrent, Workload
 
@@ -134,6 +134,7 @@ class KerasTrainer:
         self._batch = workload.batch
         self._options = {}
         keras.utils.set_random_seed(0)
+        keras.config.set_dtype_policy(getattr(workload, "policy", "float32"))
         if isinstance(workload, Recurrent):
             self._model = _recurrent_model(workload)
             if workload.imbalanced:
@@ -141,7 +142,7 @@ class KerasTrainer:
         elif isinstance(workload, Dense):
             self._model = _dense_model(workload)
         else:
-            self._model = classifier(workload)
+            self._model = network(workload)
 
     def train(self, steps: int, stop: Stop) -> list[float]:
         ends: list[float] = []

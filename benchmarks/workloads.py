@@ -24,6 +24,7 @@ class Recurrent:
     learning_rate: float = 1e-4
     positive_share: float = 0.25
     masked: bool = True
+    policy: str = "float32"
     imbalanced: bool = True  # Whether it trains with class weights and tracks AUC.
     batch: int = 128
     batches: int = 11872 // 128
@@ -69,7 +70,7 @@ class Dense:
 class Images:
     """A convolutional classifier, with Adam and accuracy."""
 
-    network: Literal["convnet", "resnet50"]
+    network: Literal["convnet", "resnet50", "mobilenet", "vit"]
     shape: tuple[int, int, int]
     classes: int
     batch: int
@@ -102,7 +103,41 @@ class Transformer:
         return ids, ids[:, 0] % self.classes
 
 
-Workload = Recurrent | Dense | Images | Transformer
+@dataclass(frozen=True)
+class Tokens:
+    """A loss at every token, with Adam: a causal language model, or a BiLSTM that tags words."""
+
+    network: Literal["gpt", "tagger"]
+    length: int
+    vocabulary: int
+    classes: int
+    batch: int
+    batches: int
+    policy: str = "float32"
+
+    def data(self) -> Data:
+        shape = self.batches * self.batch, self.length
+        ids = np.random.default_rng(0).integers(0, self.vocabulary, shape, np.int32)
+        return ids, ids % self.classes
+
+
+@dataclass(frozen=True)
+class Series:
+    """Regression on sequences of vectors or of frames, with Adam."""
+
+    network: Literal["forecast", "normcell", "convlstm"]
+    shape: tuple[int, ...]
+    units: int
+    batch: int
+    batches: int
+    policy: str = "float32"
+
+    def data(self) -> Data:
+        x = np.random.default_rng(0).random((self.batches * self.batch, *self.shape), np.float32)
+        return x, x[..., :1] if self.network == "convlstm" else x[:, -1, :1]
+
+
+Workload = Recurrent | Dense | Images | Transformer | Tokens | Series
 
 
 def _sized(batch: int, length: int, features: int, units: int) -> Recurrent:
@@ -146,6 +181,34 @@ NETWORKS: dict[str, Workload] = {
     "transformer-bf16": Transformer(policy="mixed_bfloat16"),
 }
 
+_PHOTO = 224, 224, 3
+_ORDINARY: dict[str, Images | Tokens | Series] = {
+    "resnet50-64": Images("resnet50", _PHOTO, 100, batch=64, batches=16),
+    "mobilenet": Images("mobilenet", _PHOTO, 100, batch=64, batches=16),
+    "vit": Images("vit", _PHOTO, 100, batch=64, batches=16),
+    "gpt": Tokens("gpt", 1024, 50304, classes=50304, batch=8, batches=64),
+    "tagger": Tokens("tagger", 80, 30000, classes=17, batch=256, batches=64),
+    "forecast": Series("forecast", (365, 32), units=192, batch=1024, batches=12),
+    "normcell": Series("normcell", (300, 32), units=128, batch=64, batches=64),
+    "convlstm": Series("convlstm", (19, 64, 64, 1), units=48, batch=8, batches=32),
+}
+
+# Networks that users commonly bring.
+ORDINARY: dict[str, Workload] = {
+    **_ORDINARY,
+    **{
+        f"{name}-bf16": replace(_ORDINARY[name], policy="mixed_bfloat16")
+        for name in ("resnet50-64", "vit", "gpt")
+    },
+    **{
+        f"{name}-f16": replace(_ORDINARY[name], policy="mixed_float16")
+        for name in ("tagger", "forecast")
+    },
+    "lstm-256-f16": replace(_sized(64, 256, 256, 256), policy="mixed_float16"),
+    "lstm-512-f16": replace(_sized(64, 256, 512, 512), policy="mixed_float16"),
+    "lstm-1024-f16": replace(_sized(64, 128, 1024, 1024), policy="mixed_float16"),
+}
+
 WORKLOADS: dict[str, Workload] = {
     BASELINE: _LSTM,
     "lstm-full": replace(_LSTM, shortest=_LSTM.length),
@@ -158,4 +221,5 @@ WORKLOADS: dict[str, Workload] = {
     "mlp": Dense(),
     **VARIANTS,
     **NETWORKS,
+    **ORDINARY,
 }

@@ -6,6 +6,9 @@
 
 namespace tindra::backend {
 
+// NVIDIA's matrix instructions: `mma.sync` for one warp, or Hopper's `wgmma` for four.
+enum class TensorCores : std::uint8_t { None, Warp, WarpGroup };
+
 struct DeviceProperties {
   std::string name;         // Such as "cuda:0".
   std::string description;  // Such as "NVIDIA H100, 79.2 GiB".
@@ -30,6 +33,8 @@ struct DeviceProperties {
   // Whether it has tensor cores for TF32, and whether the user allows them for float32 too.
   bool has_tf32 = false;
   bool uses_tf32 = false;
+  // The instructions by which six bfloat16 products are quicker than one of float32, if any are.
+  TensorCores splits_float32 = TensorCores::None;
 };
 
 // Whether TINDRA_MATMUL_PRECISION lets float32 products round their operands to TF32.

@@ -82,6 +82,8 @@ struct Implementation {
   bool takes_epilogue = false;
   // Whether it takes 16-bit floats. Otherwise the decomposition widens them.
   bool takes_16_bits = false;
+  // Whether the self-check tries it when it is first chosen, as few programs need it.
+  bool is_checked_at_first_use = false;
   // For one that calls a vendor's library, that library's version. It requires an empty refusal.
   std::function<std::string()> library_version;
   // The result, if any, that may be written over the first operand, which is of the same size.

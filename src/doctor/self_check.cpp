@@ -42,8 +42,12 @@ Probes quick_probes(const backend::Device& device) {
 // each type apart: a library has other kernels for each, which are slow to load.
 Probes probes_at_first_use(const backend::Implementation& implementation, DType dtype) {
   if (implementation.op == ir::Op::Attention) return attention_probes(dtype);
-  if (!implementation.library_version) return convolution_probes(dtype, 2, 5);
-  if (implementation.op == ir::Op::Convolution) return large_convolution_probes(dtype);
+  if (implementation.op == ir::Op::Convolution) {
+    if (implementation.library_version) return large_convolution_probes(dtype);
+    // Only tensor cores have no form for 16-bit floats, and they take only larger ones.
+    return implementation.takes_16_bits ? convolution_probes(dtype, 2, 5)
+                                        : convolution_probes(dtype, 6, 44);
+  }
   const Product product = is_half(dtype) ? Product{1, 264, 136, 200} : Product{1, 517, 451, 449};
   return {matmul_probe(dtype, product)};
 }
@@ -153,9 +157,7 @@ std::string self_check(gpu::GpuDevice& device, const gpu::About& about) {
                         const backend::Implementation& chosen, DType dtype) mutable {
     // Its probes would run without it, and leave a pass for other processes.
     if (std::ranges::count(device.disabled, chosen.name) > 0) return;
-    const bool has_probes = chosen.library_version ||
-                            (chosen.op == ir::Op::Convolution && !chosen.expand) ||
-                            chosen.op == ir::Op::Attention;
+    const bool has_probes = chosen.library_version || chosen.is_checked_at_first_use;
     if (has_probes && seen.emplace(chosen.name, dtype).second)
       check_at_first_use(device, card, chosen, dtype);
   };

@@ -63,27 +63,19 @@ class OnDriver : public GpuDevice {
     if (!fault_.base) fail<MemoryError>(driver_->properties().name, " has no free memory");
     const backend::Fault clear;
     driver_->upload(fault_, &clear, sizeof clear);
-    const auto floats = [](const ir::Node& node) {
-      return is_floating(node.dtype()) ? "" : "it multiplies only floats";
-    };
     const auto sortable = [](const ir::Node& node) {
       return std::max(node.shape()[0], node.inputs[1]->size()) > 1 << 30
                  ? "it sorts at most 2^30 indices into as many rows"
                  : "";
     };
+    const backend::DeviceProperties& properties = driver_->properties();
     for (const Template& each :
-         {large_k_matmul(driver_->properties()), tall_skinny_matmul(driver_->properties()), gemv(),
-          Template{vendor_matmul(*driver_)},
-          Template{{.name = "tiled matmul",
-          .op = Op::Matmul,
-          .refusal = floats,
-          .takes_strides = true,
-          .takes_epilogue = true,
-          .takes_16_bits = true},
-                   add_matmul},
+         {split_matmul(properties), large_k_matmul(properties), tall_skinny_matmul(properties),
+          gemv(), Template{vendor_matmul(*driver_)}, tiled_matmul(),
+          convolution_by_phases(properties), split_convolution(properties),
           Template{even_padding(*driver_)}, Template{vendor_convolution(*driver_)},
-          tiled_convolution(), fused_attention(Op::Attention, driver_->properties()),
-          fused_attention(Op::AttentionGrad, driver_->properties()),
+          tiled_convolution(), fused_attention(Op::Attention, properties),
+          fused_attention(Op::AttentionGrad, properties),
           Template{backend::host_callback(*driver_)},
           Template{{.name = "tree reduction", .op = Op::Reduce, .takes_epilogue = true},
                    add_reduce},
@@ -96,11 +88,11 @@ class OnDriver : public GpuDevice {
       implementations_.push_back(each.implementation);
       writers_.push_back(each.write);
     }
-    for (const Template& each : linalg_templates(driver_->properties())) {
+    for (const Template& each : linalg_templates(properties)) {
       implementations_.push_back(each.implementation);
       writers_.push_back(each.write);
     }
-    extend(implementations_, fused_recurrence(driver_->properties()));
+    extend(implementations_, fused_recurrence(properties));
     extend(implementations_,
            backend::sums_across_ranks(*driver_, fault_, [this] { return driver_->vendor_sums(); }));
   }

@@ -160,9 +160,11 @@ class LoopWriter {
 
   std::string expression(const Instruction& instruction) {
     switch (instruction.kind) {
-      case Kind::Accumulator:
-        return is_half(instruction.dtype) ? cast_code(DType::Float32, instruction.dtype, "total")
-                                          : "total";
+      case Kind::Accumulator: {
+        const std::string total = in_fours_ ? "four_totals[quarter]" : "total";
+        return is_half(instruction.dtype) ? cast_code(DType::Float32, instruction.dtype, total)
+                                          : total;
+      }
       case Kind::Position: return cat("(idx)(", element(instruction.access), ")");
       case Kind::Constant:
         return from_bits(instruction.dtype,

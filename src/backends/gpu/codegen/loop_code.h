@@ -9,8 +9,8 @@ namespace tindra::gpu {
 // which is of the working type, and a yield is assigned to the variable `value`.
 std::string loop_code(Spelling& kernel, const backend::Loop& loop);
 
-// The same for four positions from `at`, a multiple of four, whose yields go to the array `values`.
-// Wide accesses and shared arithmetic let a large loop run at the speed of memory.
+// The same for four positions from `at`, a multiple of four, with the arrays `four_totals` and
+// `values`. Wide accesses and shared arithmetic let a large loop run at the speed of memory.
 std::string four_loop_code(Spelling& kernel, const backend::Loop& loop);
 // Whether `loop` can do so, and is large enough to gain.
 bool goes_in_fours(const StageSource& stage, const backend::Loop& loop, bool is_possible = true);

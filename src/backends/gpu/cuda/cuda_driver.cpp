@@ -100,6 +100,10 @@ backend::DeviceProperties properties_of(const Card& card) {
   backend::DeviceProperties properties = card.properties;
   properties.has_tf32 = card.target.architecture >= 80;
   properties.uses_tf32 = backend::allows_tf32() && properties.has_tf32;
+  // The other cards' tensor cores are less than six times as quick as their float32 units, or are
+  // so only through instructions that we lack.
+  if (card.target.architecture == 80) properties.splits_float32 = backend::TensorCores::Warp;
+  if (card.target.architecture == 90) properties.splits_float32 = backend::TensorCores::WarpGroup;
   return properties;
 }
 

@@ -79,7 +79,9 @@ std::string Nvrtc::compile(const std::string& source) const {
   check(nvrtcCreateProgram(&program, source.c_str(), "prelude", 0, nullptr, nullptr));
   const std::unique_ptr<Handle, int (*)(Handle*)> owner(&program, nvrtcDestroyProgram);
 
-  const std::string architecture = cat("--gpu-architecture=sm_", architecture_);
+  // Only the target that no later card runs has `wgmma`.
+  const std::string architecture =
+      cat("--gpu-architecture=sm_", architecture_, architecture_ == 90 ? "a" : "");
   std::vector<const char*> options(kOptions.begin(), kOptions.end());
   options.push_back(architecture.c_str());
   // It would only keep a second copy of what our cache holds.

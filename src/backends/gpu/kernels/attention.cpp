@@ -114,7 +114,8 @@ Template fused_attention(Op op, const backend::DeviceProperties& properties) {
            .op = op,
            .refusal = [has = properties.has_tf32](
                           const Node& node) { return attention_refusal(node, has); },
-           .takes_16_bits = true},
+           .takes_16_bits = true,
+           .is_checked_at_first_use = op == Op::Attention},
           add_attention};
 }
 

@@ -1,4 +1,4 @@
-// The patches of the image $x as a factor of tiled_product.cuh: an implicit GEMM.
+// The patches of the image $x as a factor of a tiled product: an implicit GEMM.
 
 //: kPatches
 // What depends only on a row, or only on a column, is kept apart, so that the compiler can share it
@@ -26,4 +26,36 @@
   is_read &= corner + shift < $space;
   by_row += corner * $pitch;
   by_column += shift * $pitch;
+}
+
+//: kPlaces
+// A row is a place of an image, and a column a channel of a tap.
+const f32* const $name = $x;
+const auto row_$name = [&](idx i) {
+  Place place{};
+  $row_axes;
+  place.at += i * $image;
+  return place;
+};
+const auto column_$name = [&](idx column) {
+  idx i = $by_channels;
+  Place place{column - i * $channels};
+  $column_axes;
+  return place;
+};
+const auto wide_$name = [&](idx batch, idx i) {
+  Place place = $is_by_rows ? row_$name(i) : column_$name(i);
+  place.at += batch * $channels;
+  return place;
+};
+const auto deep_$name = [&](idx i) { return $is_by_rows ? column_$name(i) : row_$name(i); };
+const auto holds_$name = [&](const Place& wide, const Place& deep) { return $holds; };
+
+//: kPlaceAxis
+// Takes the digit for one spatial axis off `i`.
+{
+  const idx rest = $quotient;
+  place.corner[$axis] = (i - rest * $count) * $step - $padding;
+  place.at += place.corner[$axis] * $pitch;
+  i = rest;
 }

@@ -15,7 +15,13 @@ struct Template {
 Template large_k_matmul(const backend::DeviceProperties& properties);
 Template tall_skinny_matmul(const backend::DeviceProperties& properties);
 Template gemv();
+Template tiled_matmul();
 Template tiled_convolution();
+// For float32 on tensor cores. The second turns an input's gradient into a convolution for the
+// third.
+Template split_matmul(const backend::DeviceProperties& properties);
+Template convolution_by_phases(const backend::DeviceProperties& properties);
+Template split_convolution(const backend::DeviceProperties& properties);
 // `op` is Attention or AttentionGrad.
 Template fused_attention(ir::Op op, const backend::DeviceProperties& properties);
 // Whether a matmul's operand is a view whose last axis is not the contiguous one.

@@ -1,5 +1,6 @@
-// A strided matrix in $buffer as a factor of tiled_product.cuh.
+// A strided matrix in $buffer as a factor of a tiled product.
 
+//: kLoads
 const idx stride_$name = $stride;
 GLOBAL const $T* $name =
     $buffer + ($offset + batch * $batch +
@@ -9,3 +10,9 @@ GLOBAL const $T* $name =
            ? $widen($name[$along_depth ? wide * stride_$name + deep : deep * stride_$name + wide]) \
            : 0;
 #define NEXT_$name $name += $along_depth ? BK : BK * stride_$name;
+
+//: kPlaces
+const f32* const $name = $buffer + $offset;
+const auto wide_$name = [&](idx batch, idx i) { return Place{batch * $batch + i * $wide_stride}; };
+const auto deep_$name = [&](idx i) { return Place{i * $deep_stride}; };
+const auto holds_$name = [](const Place&, const Place&) { return true; };

@@ -16,6 +16,12 @@ struct Factor {
   // `start` is about to move by BK. It may use `batch`.
   std::function<std::string(KernelSource&, const std::string& name, const std::string& origin)>
       code;
+  // For split_product.cuh, declares the pointer `name` and three functions that end with it.
+  // wide_(batch, i) and deep_(i) give Places, whose `at` add up to an element's position, and
+  // holds_ tells from both whether there is an element, rather than padding.
+  std::function<std::string(KernelSource&, const std::string& name)> places;
+  // Whether, along the contiguous way, it is made of aligned fours that are all inside or all not.
+  bool is_in_fours;
 };
 
 // `shape` is (batch, rows, columns), and one of the last two is the depth.
@@ -29,5 +35,10 @@ struct TiledProduct {
 };
 
 void add_tiled_product(StageSource& stage, const backend::Task& task, const TiledProduct& product);
+
+// The same for float32 on tensor cores, and whether that is the quicker way.
+void add_split_product(StageSource& stage, const backend::Task& task, const TiledProduct& product);
+bool splits_floats(const backend::DeviceProperties& properties, DType dtype, int64_t m, int64_t n,
+                   int64_t k, int64_t batch);
 
 }  // namespace tindra::gpu

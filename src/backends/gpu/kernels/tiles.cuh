@@ -1,0 +1,130 @@
+// The tile library: NVIDIA's matrix instructions, from sm_80 on, for a kernel to paste in.
+//
+// A core matrix is 8 rows of 8 16-bit floats. In shared memory its rows lie one after another. In a
+// warp's registers, thread 4 * line + quad has columns 2 * quad and the next of row `line`, in one
+// word. Sums have the same places, in two floats.
+
+const u32 lane = THREAD % 32, warp = THREAD / 32, line = lane / 4, quad = lane % 4;
+
+// N adjacent floats if `is_read`, else zeros. The load is issued here, however late it is used.
+const auto fetch = [](f32* to, int count, const f32* from, bool is_read) {
+  UNROLLED(i, count) to[i] = 0;
+  if (count == 4) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global$hint.v4.f32 {%0,%1,%2,%3}, [%4];}"
+                 : "+f"(to[0]), "+f"(to[1]), "+f"(to[2]), "+f"(to[3])
+                 : "l"(from), "r"((u32)is_read)
+                 : "memory");
+  } else if (count == 2) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p ld.global$hint.v2.f32 {%0,%1}, [%2];}"
+                 : "+f"(to[0]), "+f"(to[1])
+                 : "l"(from), "r"((u32)is_read)
+                 : "memory");
+  } else {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global$hint.f32 %0, [%1];}"
+                 : "+f"(to[0])
+                 : "l"(from), "r"((u32)is_read)
+                 : "memory");
+  }
+};
+
+// Two floats as the sums of three bfloat16 parts, largest first, with a word for each part.
+const auto split = [](u32* parts, f32 x, f32 y) {
+  UNROLLED(p, 3) {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(parts[p]) : "f"(y), "f"(x));
+    x -= f32_from_bits(parts[p] << 16);
+    y -= f32_from_bits(parts[p] & 0xFFFF0000u);
+  }
+};
+
+// Stores two core matrices, or their transposes, `apart` bytes from each other.
+const auto store_matrices = [=](u32 to, u32 apart, u32 first, u32 second, bool transposes) {
+#if $has_warp_groups
+  const u32 row = to + lane / 8 % 2 * apart + lane % 8 * 16;
+  if (transposes) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x2.trans.shared.b16 [%0], {%1,%2};"
+                 :
+                 : "r"(row), "r"(first), "r"(second)
+                 : "memory");
+  } else {
+    asm volatile("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1,%2};"
+                 :
+                 : "r"(row), "r"(first), "r"(second)
+                 : "memory");
+  }
+#else
+  UNROLLED(i, 2) {
+    u32 word = i ? second : first;
+    if (transposes) asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
+    asm volatile("st.shared.b32 [%0], %1;" : : "r"(to + i * apart + 4 * lane), "r"(word) : "memory");
+  }
+#endif
+};
+
+// A barrier in shared memory, at which a warp arrives when it has stored, and waits only later.
+const auto start_barrier = [](u32 barrier, u32 warps) {
+  asm volatile("mbarrier.init.shared.b64 [%0], %1;" : : "r"(barrier), "r"(warps) : "memory");
+};
+const auto arrive = [=](u32 barrier) {
+#if $has_warp_groups && !($flags & 32)
+  asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+#endif
+  __syncwarp();
+  if (lane == 0)
+    asm volatile("{.reg .b64 s; mbarrier.arrive.shared.b64 s, [%0];}" : : "r"(barrier) : "memory");
+};
+const auto await = [](u32 barrier, u32 phase) {
+  for (u32 is_over = 0; !is_over;) {
+    asm volatile(
+#if $has_warp_groups
+        "{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+#else
+        "{.reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+#endif
+        : "=r"(is_over)
+        : "r"(barrier), "r"(phase % 2)
+        : "memory");
+  }
+};
+
+// A warp's 16 by 16 matrix `a` times a 16 by $N one, into or onto `sums`. Of a's four words, odd ones
+// are of the lower rows and the last two of the right columns. The other lies transposed at `b`, as
+// two rows of core matrices, one for each half of the depth. Sums have four floats for each 8
+// columns. On Hopper four warps call it together, between the two functions below.
+const auto multiply = [=](f32* sums, const u32* a, u32 b, bool adds) {
+#if $has_warp_groups
+  // The descriptor holds, in units of 16 bytes: the start, the step along the depth, and that across.
+  const u64 described = (u64)(b / 16 + (($flags & 1 ? 8 : $N) << 16)) | (u64)($flags & 1 ? $N : 8) << 32;
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %$adds, 0;"
+      "wgmma.mma_async.sync.aligned.$shape.f32.bf16.bf16 $operands, p, 1, 1, 0;}"
+      : $sums
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(described), "r"((u32)adds));
+#else
+  UNROLLED(j, $N / 16) {
+    u32 words[4];
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "r"(b + (lane / 8 % 2 * $N + 16 * j + lane / 16 * 8 + lane % 8) * 16));
+    UNROLLED(h, 2) {
+      f32* c = sums + 8 * j + 4 * h;
+      if (!adds) UNROLLED(i, 4) c[i] = 0;
+      asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+          "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+          : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+          : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(words[2 * h]), "r"(words[2 * h + 1]));
+    }
+  }
+#endif
+};
+const auto begin_products = [] {
+#if $has_warp_groups
+  asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
+#endif
+};
+const auto finish_products = [](f32* sums) {
+#if $has_warp_groups
+  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" : : : "memory");
+  // Or the compiler could read them before the wait.
+  UNROLLED(i, $N / 2) asm volatile("" : "+f"(sums[i]));
+#endif
+};

@@ -1,0 +1,13 @@
+// The tile library, tiles.cuh, for one width of product.
+#pragma once
+
+#include <string>
+
+#include "device/properties.h"
+
+namespace tindra::gpu {
+
+// `columns` is a multiple of 16, up to 256.
+std::string tile_library(backend::TensorCores cores, int64_t columns, int flags);
+
+}  // namespace tindra::gpu
