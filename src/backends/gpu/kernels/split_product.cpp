@@ -24,7 +24,7 @@ struct SplitTiling {
   double cycles = HUGE_VAL;
 
   [[nodiscard]] int64_t shared_bytes() const {
-    return 4 * 6 * columns * kStepDepth + 4 * kTileRows * (columns + 4) + 32;
+    return 3 * 6 * columns * kStepDepth + 4 * kTileRows * (columns + 4) + 32;
   }
 };
 
@@ -99,6 +99,7 @@ void add_split_product(StageSource& stage, const backend::Task& task, const Tile
       fill_in(
           split_product_cuh::kText,
           {{"BN", t.columns},
+           {"zero", k.word(0)},
            {"flags", knob("TC_FLAGS")},
            {"tiles", tile_library(stage.properties().splits_float32, t.columns, knob("TC_FLAGS"))},
            {"a", a->places(k, "a")},

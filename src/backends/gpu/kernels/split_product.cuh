@@ -13,7 +13,7 @@
 // So that a thread can load four adjacent floats, each 16 of the depth and of the columns are
 // permuted: the number 4 * quad + 2 * half + i is at position 2 * quad + i of core matrix `half`.
 
-enum { BM = 128, BN = $BN, BK = 32, WARPS = 8, EACH = BN / 32, STAGES = 4, PITCH = BN + 4 };
+enum { BM = 128, BN = $BN, BK = 32, WARPS = 8, EACH = BN / 32, STAGES = 3, PITCH = BN + 4 };
 enum { PART_BYTES = 2 * BN * BK, STAGE_BYTES = 3 * PART_BYTES };
 // Whether a factor is contiguous along the depth, and how many floats one load of it takes.
 enum { A_DEEP = $a_deep, AV = $a_vector, B_DEEP = $b_deep, BV = $b_vector };
@@ -98,7 +98,6 @@ const auto store_b = [&](u32 stage) {
       store_matrices(ring + stage * STAGE_BYTES + own + p * PART_BYTES + 512 * e,
                      B_DEEP ? 16 * BN : 128, parts[0][p], parts[1][p], !B_DEEP);
   }
-  arrive(barriers + 8 * stage);
 };
 
 f32 totals[BN / 2] = {};
@@ -162,52 +161,65 @@ const auto finish_tile = [&](const Tile& tile) {
   __syncwarp();
 };
 
-// Step s is stored during step s - 1, and loaded during s - 2. When a warp has seen that all stored
-// s - 1, all have multiplied s - 3, whose stage it may then fill with s + 1.
-u32 a_parts[2][3][4];
-const auto split_a = [&] {
+// While step s is multiplied, s + 1 is split and s + 2 is fetched. A warp that has seen all store s
+// knows that all have multiplied s - 2, whose stage it may then fill.
+u32 a_parts[2][3][4] = {};
+idx multiplying = block, multiplied = 0;
+const auto split_a = [&](u32(&next)[2][3][4]) {
   UNROLLED(sixteen, 2)
     UNROLLED(i, 4) {
       u32 parts[3];
       split(parts, *a_float(i % 2, sixteen, i / 2 * 2) * scale,
             *a_float(i % 2, sixteen, i / 2 * 2 + 1) * scale);
-      UNROLLED(p, 3) a_parts[sixteen][p][i] = parts[p];
+      UNROLLED(p, 3) next[sixteen][p][i] = parts[p];
     }
 };
-const auto advance = [&] {
+const auto move_on = [&] {
   deep += BK;
-  if ((loaded += BK) == split_depth) loading += gridDim.x, loaded = 0;
+  if ((loaded += BK) == split_depth) {
+    loading += gridDim.x, loaded = 0;
+    begin_loading_tile();
+  }
 };
-idx multiplying = block, multiplied = 0;
-if ($flags & 2 && warp >= 4) asm volatile("bar.arrive 1, 256;");
+begin_loading_tile();
+fetch_a();
+fetch_b();
+move_on();
+split_a(a_parts);
+store_b(0);
+arrive(barriers);
+fetch_a();
+fetch_b();
 #pragma unroll 1
-for (u32 turn = 0; multiplying < $items; ++turn) {
-  const u32 step = turn - 2;
-  if (turn > 0) {
-    if (!($flags & 8)) split_a();
-    store_b((step + 1) % STAGES);
-    if (!($flags & 8)) fetch_a(), advance();
-  }
-  if (loaded == 0) begin_loading_tile();
-  fetch_b();
-  if (turn > 1) {
-    await(barriers + 8 * (step % STAGES), step / STAGES);
-    const u32 stage = ring + step % STAGES * STAGE_BYTES;
-    f32 sums[BN / 2];
-    if ($flags & 2) asm volatile("bar.sync %0, 256;" : : "r"(1 + warp / 4));
-    begin_products();
-    // The smallest products first, which the larger would otherwise truncate.
-    UNROLLED(i, 12) {
-      const int a_part = 0x010120 >> i / 2 * 4 & 3, b_part = 0x001102 >> i / 2 * 4 & 3;
-      multiply(sums, a_parts[i % 2][a_part], stage + b_part * PART_BYTES + i % 2 * 32 * BN, i > 0);
+for (u32 stage = 0, phase = 0; multiplying < $items;) {
+  await(barriers + 8 * stage, phase);
+  const u32 parts = ring + stage * STAGE_BYTES;
+  f32 sums[BN / 2];
+  begin_products();
+  UNROLLED(i, 6)
+    UNROLLED(s, 2) {
+      multiply(sums, a_parts[s][a_part(3, i)], parts + b_part(3, i) * PART_BYTES + s * 32 * BN, BN,
+               i + s > 0);
     }
-    if ($flags & 2) asm volatile("bar.arrive %0, 256;" : : "r"(2 - warp / 4));
-    finish_products(sums);
-    UNROLLED(i, BN / 2) totals[i] += sums[i];
-    multiplied += BK;
+  commit_products();
+  if (++stage == STAGES) stage = 0, ++phase;
+  u32 next[2][3][4];
+  if (!($flags & 2)) split_a(next);
+  store_b(stage);
+  if (!($flags & 1)) arrive(barriers + 8 * stage);
+  move_on();
+  if (!($flags & 2)) fetch_a();
+  fetch_b();
+  await_products(sums);
+  if ($flags & 1) arrive(barriers + 8 * stage);
+  if ($flags & 2) {
+    split_a(a_parts);
+    fetch_a();
+  } else {
+    UNROLLED(i, 24) asm volatile("xor.b32 %0, %1, %2;" : "=r"(a_parts[i / 12][i / 4 % 3][i % 4]) : "r"(next[i / 12][i / 4 % 3][i % 4]), "r"($zero));
   }
-  if ($flags & 8) split_a(), fetch_a(), advance();
-  if (multiplied == split_depth) {
+  UNROLLED(i, BN / 2) totals[i] += sums[i];
+  if ((multiplied += BK) == split_depth) {
     finish_tile(tile_at(multiplying));
     multiplying += gridDim.x, multiplied = 0;
   }

@@ -17,8 +17,6 @@ std::string tile_library(backend::TensorCores cores, int64_t columns, int flags)
       tiles_cuh::kText,
       {{"has_warp_groups", int{cores == backend::TensorCores::WarpGroup && !(flags & 4)}},
        {"N", columns},
-       {"flags", flags},
-       {"hint", flags & 16 ? ".L2::256B" : ""},
        {"shape", cat("m64n", columns, "k16")},
        {"operands", cat('{', registers, "}, {%", count, ",%", count + 1, ",%", count + 2, ",%",
                         count + 3, "}, %", count + 4)},

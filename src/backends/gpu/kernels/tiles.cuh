@@ -10,17 +10,17 @@ const u32 lane = THREAD % 32, warp = THREAD / 32, line = lane / 4, quad = lane %
 const auto fetch = [](f32* to, int count, const f32* from, bool is_read) {
   UNROLLED(i, count) to[i] = 0;
   if (count == 4) {
-    asm volatile("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global$hint.v4.f32 {%0,%1,%2,%3}, [%4];}"
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.v4.f32 {%0,%1,%2,%3}, [%4];}"
                  : "+f"(to[0]), "+f"(to[1]), "+f"(to[2]), "+f"(to[3])
                  : "l"(from), "r"((u32)is_read)
                  : "memory");
   } else if (count == 2) {
-    asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p ld.global$hint.v2.f32 {%0,%1}, [%2];}"
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p ld.global.v2.f32 {%0,%1}, [%2];}"
                  : "+f"(to[0]), "+f"(to[1])
                  : "l"(from), "r"((u32)is_read)
                  : "memory");
   } else {
-    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global$hint.f32 %0, [%1];}"
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.f32 %0, [%1];}"
                  : "+f"(to[0])
                  : "l"(from), "r"((u32)is_read)
                  : "memory");
@@ -28,13 +28,26 @@ const auto fetch = [](f32* to, int count, const f32* from, bool is_read) {
 };
 
 // Two floats as the sums of three bfloat16 parts, largest first, with a word for each part.
-const auto split = [](u32* parts, f32 x, f32 y) {
-  UNROLLED(p, 3) {
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(parts[p]) : "f"(y), "f"(x));
-    x -= f32_from_bits(parts[p] << 16);
-    y -= f32_from_bits(parts[p] & 0xFFFF0000u);
-  }
+const auto take_part = [](f32& x, f32& y, f32 high_x, f32 high_y) {
+  u32 part;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(part) : "f"(high_y), "f"(high_x));
+  x -= f32_from_bits(part << 16);
+  y -= f32_from_bits(part & 0xFFFF0000u);
+  return part;
 };
+const auto split = [=](u32* parts, f32 x, f32 y) {
+  UNROLLED(p, 3) parts[p] = take_part(x, y, x, y);
+};
+// The same for `count` parts of any floats. An infinity goes in the last, which meets only the other
+// operand's first, and so no zero that the operand itself is not.
+const auto split_any = [=](u32* parts, int count, f32 x, f32 y) {
+  const auto finite = [](f32 z) { return fabs(z) < 0x1.ffp127f ? z : 0; };
+  UNROLLED(p, count) parts[p] = p + 1 < count ? take_part(x, y, finite(x), finite(y)) : take_part(x, y, x, y);
+};
+// The parts of product i, of the three or the six that matter. The smallest come first, as the larger
+// would truncate them.
+const auto a_part = [](int parts, int i) { return (parts == 3 ? 0x010120 : 0x010) >> 4 * i & 3; };
+const auto b_part = [](int parts, int i) { return (parts == 3 ? 0x001102 : 0x001) >> 4 * i & 3; };
 
 // Stores two core matrices, or their transposes, `apart` bytes from each other.
 const auto store_matrices = [=](u32 to, u32 apart, u32 first, u32 second, bool transposes) {
@@ -60,14 +73,19 @@ const auto store_matrices = [=](u32 to, u32 apart, u32 first, u32 second, bool t
 #endif
 };
 
+// Between a thread's stores to shared memory and the barrier after which they are multiplied.
+const auto publish_to_tensor_cores = [] {
+#if $has_warp_groups
+  asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+#endif
+};
+
 // A barrier in shared memory, at which a warp arrives when it has stored, and waits only later.
 const auto start_barrier = [](u32 barrier, u32 warps) {
   asm volatile("mbarrier.init.shared.b64 [%0], %1;" : : "r"(barrier), "r"(warps) : "memory");
 };
 const auto arrive = [=](u32 barrier) {
-#if $has_warp_groups && !($flags & 32)
-  asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
-#endif
+  publish_to_tensor_cores();
   __syncwarp();
   if (lane == 0)
     asm volatile("{.reg .b64 s; mbarrier.arrive.shared.b64 s, [%0];}" : : "r"(barrier) : "memory");
@@ -86,33 +104,42 @@ const auto await = [](u32 barrier, u32 phase) {
   }
 };
 
+// The same between warps of different blocks, which count their arrivals in global memory.
+const auto signal = [=](u32* arrivals) {
+  __syncwarp();
+  if (lane == 0) asm volatile("red.release.gpu.add.u32 [%0], 1;" : : "l"(arrivals) : "memory");
+};
+const auto wait_for = [](const u32* arrivals, u32 expected) {
+  for (u32 seen = 0; seen < expected;)
+    asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(seen) : "l"(arrivals) : "memory");
+  __syncwarp();
+};
+
 // A warp's 16 by 16 matrix `a` times a 16 by $N one, into or onto `sums`. Of a's four words, odd ones
 // are of the lower rows and the last two of the right columns. The other lies transposed at `b`, as
-// two rows of core matrices, one for each half of the depth. Sums have four floats for each 8
-// columns. On Hopper four warps call it together, between the two functions below.
-const auto multiply = [=](f32* sums, const u32* a, u32 b, bool adds) {
+// two rows of core matrices `pitch` columns apart, one for each half of the depth. Sums have four floats for each 8
+// columns. On Hopper four warps call it together, between the first two functions below, and may do other work until the third.
+const auto multiply = [=](f32* sums, const u32* a, u32 b, u32 pitch, bool adds) {
 #if $has_warp_groups
   // The descriptor holds, in units of 16 bytes: the start, the step along the depth, and that across.
-  const u64 described = (u64)(b / 16 + (($flags & 1 ? 8 : $N) << 16)) | (u64)($flags & 1 ? $N : 8) << 32;
+  const u64 described = (u64)(b / 16 + (pitch << 16)) | (u64)8 << 32;
   asm volatile(
       "{.reg .pred p; setp.ne.u32 p, %$adds, 0;"
       "wgmma.mma_async.sync.aligned.$shape.f32.bf16.bf16 $operands, p, 1, 1, 0;}"
       : $sums
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(described), "r"((u32)adds));
 #else
-  UNROLLED(j, $N / 16) {
-    u32 words[4];
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
-                 : "r"(b + (lane / 8 % 2 * $N + 16 * j + lane / 16 * 8 + lane % 8) * 16));
-    UNROLLED(h, 2) {
-      f32* c = sums + 8 * j + 4 * h;
-      if (!adds) UNROLLED(i, 4) c[i] = 0;
-      asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
-          "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-          : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-          : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(words[2 * h]), "r"(words[2 * h + 1]));
-    }
+  UNROLLED(j, $N / 8) {
+    u32 low, high;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0,%1}, [%2];"
+                 : "=r"(low), "=r"(high)
+                 : "r"(b + (lane / 8 % 2 * pitch + 8 * j + lane % 8) * 16));
+    f32* c = sums + 4 * j;
+    if (!adds) UNROLLED(i, 4) c[i] = 0;
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+        "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(low), "r"(high));
   }
 #endif
 };
@@ -121,9 +148,14 @@ const auto begin_products = [] {
   asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
 #endif
 };
-const auto finish_products = [](f32* sums) {
+const auto commit_products = [] {
 #if $has_warp_groups
-  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" : : : "memory");
+  asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
+#endif
+};
+const auto await_products = [](f32* sums) {
+#if $has_warp_groups
+  asm volatile("wgmma.wait_group.sync.aligned 0;" : : : "memory");
   // Or the compiler could read them before the wait.
   UNROLLED(i, $N / 2) asm volatile("" : "+f"(sums[i]));
 #endif

@@ -2,21 +2,17 @@
 #include <cmath>
 
 #include "backends/gpu/sweep/grid_sweep.cuh.h"
-#include "backends/gpu/sweep/grid_tiling.h"
+#include "backends/gpu/sweep/routes.h"
 #include "backends/gpu/sweep/templates.h"
 #include "core/vectors.h"
 
 namespace tindra::gpu {
 namespace {
 
-// The stage's stages that the kernels go in.
-constexpr int kRowsPrepared = 0, kControlPrepared = 1, kSwept = 2, kFinished = 3;
-
 class GridWriter {
  public:
   GridWriter(StageSource& kernels, const backend::Task& task, int64_t blocks)
-      : stage_(kernels),
-        task_(task),
+      : task_(task),
         s_(*task.node),
         g_(tile_grid(s_, blocks, kernels.properties())),
         last_(static_cast<int>(s_.stages.size())) {
@@ -31,24 +27,17 @@ class GridWriter {
       partial_width_ += s_.stages[i].products * t.splits * t.across * t.columns;
       shared_ += g_.matrix_elements(t);
     }
-    lists_ = kernels.scratch(8 * s_.batch * s_.steps);
-    routes_ = kernels.scratch(4 * s_.batch * (s_.steps + 3));
-    lives_ = kernels.scratch(4 * s_.batch);
-    control_ = kernels.scratch(4 * (blocks + 1 + s_.batch));
-    states_ = kernels.scratch(s_.batch * s_.state_count * s_.units * s_.size);
-    vectors_ = kernels.scratch(s_.batch * std::max<int64_t>(vector_width_, 1) * s_.size);
+    routes_.emplace(kernels, task, s_, blocks, vector_width_);
     partials_ = kernels.scratch(s_.batch * partial_width_ * s_.size);
   }
 
   void write(KernelSource& k) {
-    stage_.begin_tasks({&task_});
-    prepare();
     const std::string begin = s_.begin(k);
     SweepPlaces places(s_, task_, k);
     std::string load_weights, work;
     for (int i = 0; i < std::max(last_, 1); ++i) {
       work += fill_in(grid_sweep_cuh::kCell, {{"tick", 2 * i},
-                                              {"routes", k.input(routes_, DType::UInt32)},
+                                              {"routes", k.input(routes_->routes, DType::UInt32)},
                                               {"work", cell(places, k, i)}});
       if (i == last_) break;
       const std::string tile = tile_code(places, i);
@@ -69,7 +58,7 @@ class GridWriter {
                  {"band", kGridRows},
                  {"chunk", g_.chunk},
                  {"batch", k.word(s_.batch)},
-                 {"control", k.output(control_, DType::UInt32)},
+                 {"control", k.output(routes_->control, DType::UInt32)},
                  {"one_launch", int(g_.one_launch)},
                  {"load_weights", load_weights},
                  {"work", work},
@@ -85,7 +74,6 @@ class GridWriter {
                         : streams  ? ", weights streamed"
                                    : ", weights in shared memory",
                         g_.tf32 ? ", on tensor cores" : ""));
-    finish();
   }
 
  private:
@@ -93,59 +81,6 @@ class GridWriter {
   struct Offsets {
     int64_t vector, partial, b_tiles;
   };
-
-  Names states(KernelSource& k) const {
-    Names names;
-    for (int64_t i = 0; i < s_.state_count; ++i)
-      names.push_back(
-          cat(k.output(states_, s_.dtype), "[(row * ", s_.state_count, " + ", i, ") * H + unit]"));
-    return names;
-  }
-
-  void prepare() {
-    KernelSource& k = stage_.own_kernel(kRowsPrepared, kGridThreads);
-    const std::string begin = s_.begin(k);
-    SweepPlaces places(s_, task_, k);
-    const std::string text = fill_in(grid_sweep_cuh::kPrepareRow,
-                                     {{"threads", kGridThreads},
-                                      {"list_steps", places.list_steps(lists_)},
-                                      {"lives", k.output(lives_, DType::UInt32)},
-                                      {"vectors", k.output(vectors_, s_.dtype)},
-                                      {"vector_width", vector_width_},
-                                      {"routes", k.output(routes_, DType::UInt32)},
-                                      {"backward", int(s_.backward)},
-                                      {"start", assign(states(k), places.initial_states())}});
-    k.end_part("list_steps", s_.batch, int64_t{5} * kGridThreads, cat(begin, text, Sweep::kEnd));
-
-    k.describe_part("list its steps");
-
-    KernelSource& one = stage_.own_kernel(kControlPrepared, kGridThreads);
-    one.begin_part(0);
-    one.allow_aliasing();
-    one.end_part(
-        "count_turns", 1, 0,
-        fill_in(grid_sweep_cuh::kPrepareControl, {{"threads", kGridThreads},
-                                                  {"control", one.output(control_, DType::UInt32)},
-                                                  {"lives", one.input(lives_, DType::UInt32)},
-                                                  {"batch", one.word(s_.batch)},
-                                                  {"band", kGridRows},
-                                                  {"blocks", g_.blocks}}));
-    one.describe_part("count its steps");
-  }
-
-  void finish() {
-    KernelSource& k = stage_.own_kernel(kFinished, kGridThreads);
-    const std::string begin = s_.begin(k);
-    SweepPlaces places(s_, task_, k);
-    const std::string text =
-        fill_in(grid_sweep_cuh::kFinishRow, {{"threads", kGridThreads},
-                                             {"lives", k.input(lives_, DType::UInt32)},
-                                             {"find_list", places.find_list(lists_)},
-                                             {"finish", assign(places.final_states(), states(k))},
-                                             {"fill", places.fill_masked_steps()}});
-    k.end_part("finish_sweep", s_.batch, 0, cat(begin, text, Sweep::kEnd));
-    k.describe_part("write its states and masked steps");
-  }
 
   // What the products of the stages before `phase` gave.
   Names given(KernelSource& k, int phase) const {
@@ -180,7 +115,7 @@ class GridWriter {
     const GridTile& t = g_.tiles[phase];
     const int64_t reads = s_.stages[phase].reads;
     for (int64_t i = 0; i < s_.stages[phase].products * reads; ++i) {
-      names.push_back(cat("(", k.output(vectors_, s_.dtype), " + (row * ", vector_width_,
+      names.push_back(cat("(", k.output(routes_->vectors, s_.dtype), " + (row * ", vector_width_,
                           " + unit))[",
                           offsets_[phase].vector + i / reads * t.splits * t.chunks * g_.chunk +
                               i % reads * s_.units,
@@ -201,15 +136,15 @@ class GridWriter {
     };
     const Names state = elements_of("state", s_.state_count),
                 next = elements_of("next", s_.state_count);
-    std::string loads =
-        assign(part(s_.arguments(), s_.input_count),
-               joined(given(k, phase == 0 ? last_ : phase), places.constants(), states(k)));
+    std::string loads = assign(
+        part(s_.arguments(), s_.input_count),
+        joined(given(k, phase == 0 ? last_ : phase), places.constants(), routes_->states(k)));
     std::string work;
     if (phase == 0) {
       const Names finals = results(places, k, last_);
       loads += load("in", finals, "finished", "route[-1]");
       work += cat(s_.compute(finals), "if (finished < steps) {\nconst u32 nth = finished;\n",
-                  assign(states(k), next), assign(state, next),
+                  assign(routes_->states(k), next), assign(state, next),
                   assign(places.outputs(), elements_of("out", s_.output_count)), "}\n");
     }
     if (phase < last_) {
@@ -251,7 +186,7 @@ class GridWriter {
         grid_sweep_cuh::kProduct,
         {{"T", type},
          {"tick", 2 * stage + 1},
-         {"vectors", k.output(vectors_, s_.dtype)},
+         {"vectors", k.output(routes_->vectors, s_.dtype)},
          {"vector_width", vector_width_},
          {"first_vector", offsets_[stage].vector},
          {"partials", k.output(partials_, s_.dtype)},
@@ -264,14 +199,14 @@ class GridWriter {
                            {{"T", type}, {"partial_width", partial_width_}})}});
   }
 
-  StageSource& stage_;
   const backend::Task& task_;
   Sweep s_;
   GridTiling g_;
   int last_;  // Phase.
   std::vector<Offsets> offsets_;
   int64_t vector_width_ = 0, partial_width_ = 0, shared_ = 0;
-  int lists_, routes_, lives_, control_, states_, vectors_, partials_;  // In the scratch.
+  std::optional<SweepRoutes> routes_;
+  int partials_;  // In the scratch.
 };
 
 }  // namespace
@@ -283,7 +218,7 @@ void add_grid_sweeps(StageSource& kernels, const Tasks& tasks) {
     return tile_grid(sweep, blocks, kernels.properties()).cycles * static_cast<double>(sweep.steps);
   };
   for (std::size_t i = 0; i < tasks.size(); ++i) {
-    KernelSource& kernel = kernels.own_kernel(kSwept, kGridThreads);
+    KernelSource& kernel = kernels.own_kernel(kSweepPass, kGridThreads);
     // With at least two blocks each, both are launched in the same way.
     const bool pairs =
         i + 1 < tasks.size() && all >= 4 && !Sweep(*tasks[i]->node).stages.empty() &&

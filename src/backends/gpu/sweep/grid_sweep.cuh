@@ -9,37 +9,6 @@
 // Between ticks the blocks wait for each other, but only where the driver promises to run them all
 // at once. Elsewhere each tick is a launch of the same kernel, so no wait can ever deadlock.
 
-//: kPrepareRow
-const u64 row = block;
-$list_steps;
-if (THREAD == 0) $lives[row] = live;
-// The route has the step of each iteration, with `steps` before the first and after the last.
-for (u32 i = THREAD; i < steps + 3; i += $threads) {
-  $routes[row * (steps + 3) + i] = i - 1 < live ? order[$backward ? live - i : i - 1] : steps;
-}
-for (u32 i = THREAD; i < $vector_width; i += $threads) $vectors[row * $vector_width + i] = 0;
-for (u32 unit = THREAD; unit < H; unit += $threads) {
-  $start;
-}
-
-//: kPrepareControl
-// `control` has the blocks' ticks or arrivals, the most iterations, and each band's most.
-GLOBAL u32* control = $control;
-const u32 batch = $batch, bands = (batch + $band - 1) / $band;
-for (u32 i = THREAD; i < $blocks; i += $threads) control[i] = 0;
-for (u32 band = THREAD; band < bands; band += $threads) {
-  u32 most = 0;
-  for (u32 row = band * $band; row < min(batch, (band + 1) * $band); ++row)
-    most = max(most, $lives[row]);
-  control[$blocks + 1 + band] = most;
-}
-BARRIER();
-if (THREAD == 0) {
-  u32 most = 0;
-  for (u32 band = 0; band < bands; ++band) most = max(most, control[$blocks + 1 + band]);
-  control[$blocks] = most;
-}
-
 //: kTicks
 enum { THREADS = $threads, BLOCKS = $blocks, TICKS = $ticks, BM = $band, BK = $chunk, AS = BK + 4 };
 const u32 batch = $batch, bands = (batch + BM - 1) / BM;
@@ -196,12 +165,3 @@ for (int i = 0; i < 4 * TM; i += 2) {
   const u32 x = THREAD / 32 % 4 * (BN / 4) + THREAD % 4 * 2 + i / 8 * 8;
   if (y < rows) *(float2*)(c + (y * $partial_width + x)) = make_float2(sums[i], sums[i + 1]);
 }
-
-//: kFinishRow
-const u64 row = block;
-const u32 live = $lives[row];
-$find_list;
-for (u32 unit = THREAD; unit < H; unit += $threads) {
-  $finish;
-}
-$fill;

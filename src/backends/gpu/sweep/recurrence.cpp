@@ -20,6 +20,7 @@ namespace {
 using namespace ir;
 
 constexpr const char* kByRows = "a block for each row";
+constexpr const char* kByTeams = "teams of blocks";
 
 Value as_matrix(const Value& x) {
   return reshape(x, {x->shape()[0] * x->shape()[1], x->shape()[2]});
@@ -272,10 +273,13 @@ std::string refusal(const Node& node) {
 }  // namespace
 
 void add_sweeps(StageSource& kernels, const Tasks& tasks) {
-  Tasks by_rows, by_grid;
-  for (const backend::Task* task : tasks)
-    (task->implementation->name == kByRows ? by_rows : by_grid).push_back(task);
+  Tasks by_rows, by_teams, by_grid;
+  for (const backend::Task* task : tasks) {
+    const std::string& name = task->implementation->name;
+    (name == kByRows ? by_rows : name == kByTeams ? by_teams : by_grid).push_back(task);
+  }
   add_row_sweeps(kernels, by_rows);
+  add_team_sweeps(kernels, by_teams);
   add_grid_sweeps(kernels, by_grid);
 }
 
@@ -292,6 +296,11 @@ std::vector<backend::Implementation> fused_recurrence(const backend::DevicePrope
       {.name = kByRows,
        .op = Op::Sweep,
        .refusal = [properties](const Node& node) { return row_sweep_refusal(node, properties); },
+       .overwrites_with = 0,
+       .reference = reference_of_sweep},
+      {.name = kByTeams,
+       .op = Op::Sweep,
+       .refusal = [properties](const Node& node) { return team_sweep_refusal(node, properties); },
        .overwrites_with = 0,
        .reference = reference_of_sweep},
       {.name = cat("all blocks together",

@@ -145,15 +145,20 @@ std::string SweepPlaces::matrix() {
   return k_.input(task_.operands[s_.inputs.size() + 1].buffer, s_.dtype);
 }
 
-std::string SweepPlaces::add_held_inputs(std::string_view array, const std::vector<bool>& needed) {
-  std::string sums;
-  for (std::size_t i = 0, input = 0; i < s_.inputs.size(); ++i) {
-    for (const std::string& place : operands(i, 1, "held")) {
-      if (s_.inputs[i] == Masked::Held && needed[input])
-        sums += cat(array, "[", input, "] += ", place, ";\n");
-      ++input;
-    }
+Names SweepPlaces::held_inputs() {
+  Names all;
+  for (std::size_t i = 0; i < s_.inputs.size(); ++i) {
+    const Names places = operands(i, 1, "held");
+    extend(all, s_.inputs[i] == Masked::Held ? places : Names(places.size()));
   }
+  return all;
+}
+
+std::string SweepPlaces::add_held_inputs(std::string_view array, const std::vector<bool>& needed) {
+  const Names places = held_inputs();
+  std::string sums;
+  for (std::size_t i = 0; i < places.size(); ++i)
+    if (!places[i].empty() && needed[i]) sums += cat(array, "[", i, "] += ", places[i], ";\n");
   return sums.empty() ? "" : cat("for (u32 held = nth + 1; held < later; ++held) {\n", sums, "}\n");
 }
 

@@ -93,6 +93,8 @@ class SweepPlaces {
   Names final_states();
   std::string matrix();
 
+  // The inputs at the step `held`, or "" for those that are not held.
+  Names held_inputs();
   // Adds to `array`, which holds a step's inputs, the held ones of the masked steps before `later`.
   std::string add_held_inputs(std::string_view array, const std::vector<bool>& needed);
   // Has a whole block count the row's unmasked steps in `live` and list them in `order`, followed
