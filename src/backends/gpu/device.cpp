@@ -76,6 +76,7 @@ class OnDriver : public GpuDevice {
           Template{even_padding(*driver_)}, Template{vendor_convolution(*driver_)},
           tiled_convolution(), fused_attention(Op::Attention, properties),
           fused_attention(Op::AttentionGrad, properties),
+          depthwise_convolution(properties),
           Template{backend::host_callback(*driver_)},
           Template{{.name = "tree reduction", .op = Op::Reduce, .takes_epilogue = true},
                    add_reduce},

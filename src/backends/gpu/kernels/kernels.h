@@ -17,6 +17,7 @@ Template tall_skinny_matmul(const backend::DeviceProperties& properties);
 Template gemv();
 Template tiled_matmul();
 Template tiled_convolution();
+Template depthwise_convolution(const backend::DeviceProperties& properties);
 // For float32 on tensor cores. The second turns an input's gradient into a convolution for the
 // third.
 Template split_matmul(const backend::DeviceProperties& properties);
