@@ -108,3 +108,11 @@ def test_an_infinite_input_reaches_only_the_taps_that_read_it(gpu: t.Device) -> 
     got = gradient(*(t.asarray(a, dtype="float32") for a in (w, x)))
     for tap, read in case.taps_of(x):
         np.testing.assert_allclose(np.asarray(got)[tap][0], read.sum((0, 1, 2)), atol=1e-4)
+
+
+def test_the_bits_of_the_filters_gradient_repeat(gpu: t.Device) -> None:
+    skip_if_slow(gpu)
+    case = CASES["many chunks"]
+    x, w = (t.asarray(a, dtype="float32") for a in case.operands())
+    gradient = t.jit(t.grad(lambda w, x: t.sum(t.nn.conv(x, w, **case.sliding) ** 2)))
+    assert len({np.asarray(gradient(w, x)).tobytes() for _ in range(4)}) == 1
