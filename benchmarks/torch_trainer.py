@@ -3,37 +3,51 @@
 import gc
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 
 from timing import EngineUnavailableError, Stop
-from workloads import Data, Dense, Recurrent, Workload
+from torch_networks import embedding, network
+from workloads import (
+    Data,
+    Dense,
+    Images,
+    Recurrent,
+    Series,
+    Tokens,
+    Transformer,
+    Workload,
+    why_not_in_torch,
+)
 
 # An optimizer, and a function from a batch to its loss that also updates the metrics.
 Problem = tuple[Any, Callable[[Any, Any], Any]]
 
 AUC_THRESHOLDS = 200  # As in Keras.
+AUTOCAST_TYPES = {"mixed_bfloat16": torch.bfloat16, "mixed_float16": torch.float16}
 
 
-def allow_tf32(allowed: bool) -> None:
-    torch.backends.cuda.matmul.allow_tf32 = allowed
-    torch.backends.cudnn.allow_tf32 = allowed
+def allow_tf32(allowed: bool | None) -> None:
+    """None leaves PyTorch's defaults, which allow it in cuDNN and not in matrix products."""
+    if allowed is not None:
+        torch.backends.cuda.matmul.allow_tf32 = allowed
+        torch.backends.cudnn.allow_tf32 = allowed
 
 
 def _recurrent(workload: Recurrent, device: str, capturable: bool) -> Problem:
-    embedding = torch.nn.Embedding(workload.vocabulary, workload.features, device=device)
-    torch.nn.init.uniform_(embedding.weight, -0.05, 0.05)
+    words = embedding(workload.vocabulary, workload.features).to(device)
     cell = getattr(torch.nn, workload.cell)(workload.features, workload.units, device=device)
     head = torch.nn.Linear(workload.units, 1, device=device)
-    layers = torch.nn.ModuleList([embedding, cell, head])
+    layers = torch.nn.ModuleList([words, cell, head])
     class_weights = torch.tensor(workload.class_weights, device=device)
     thresholds = torch.linspace(0, 1, AUC_THRESHOLDS, device=device)
     correct = torch.zeros((), device=device)
     above = torch.zeros(2, AUC_THRESHOLDS, device=device)
 
     def loss(x: Any, y: Any) -> Any:
-        _, state = cell(embedding(x.T))
+        _, state = cell(words(x.T))
         logits = head(state[0][0] if workload.cell == "LSTM" else state[0])[:, 0]
         scores = logits.detach().sigmoid()
         correct.add_(((scores > 0.5) == y).sum())
@@ -43,7 +57,7 @@ def _recurrent(workload: Recurrent, device: str, capturable: bool) -> Problem:
             above.index_add_(0, labels, (scores[:, None] > thresholds).float())
             weights = class_weights.index_select(0, labels)
         entropy = torch.nn.functional.binary_cross_entropy_with_logits(logits, y, weights)
-        return entropy + workload.l2 * embedding.weight.square().sum() if workload.l2 else entropy
+        return entropy + workload.l2 * words.weight.square().sum() if workload.l2 else entropy
 
     optimizer = torch.optim.Adam(
         layers.parameters(), workload.learning_rate, eps=1e-7, fused=True, capturable=capturable
@@ -71,19 +85,57 @@ def _dense(workload: Dense, device: str, capturable: bool) -> Problem:
     return optimizer, loss
 
 
+def _network(
+    workload: Images | Tokens | Series, device: str, capturable: bool, compiled: bool
+) -> Problem:
+    model = network(workload).to(device)
+    correct = torch.zeros((), device=device)
+
+    def loss_and_hits(x: Any, y: Any) -> tuple[Any, Any]:
+        outputs = model(x)
+        if isinstance(workload, Series):
+            return torch.nn.functional.mse_loss(outputs, y), None
+        entropy = torch.nn.functional.cross_entropy(outputs.flatten(0, -2), y.flatten().long())
+        return entropy, (outputs.argmax(dim=1) == y).sum() if isinstance(workload, Images) else None
+
+    # With the loss inside it, the compiler need not store the logits in float32.
+    forward = torch.compile(loss_and_hits, dynamic=False) if compiled else loss_and_hits
+
+    def loss(x: Any, y: Any) -> Any:
+        value, hits = forward(x, y)
+        if hits is not None:
+            correct.add_(hits)
+        return value
+
+    optimizer = torch.optim.Adam(
+        model.parameters(), 1e-4, eps=1e-7, fused=True, capturable=capturable
+    )
+    return optimizer, loss
+
+
 class TorchTrainer:
-    """Runs each step eagerly, or as one CUDA graph.
+    """Runs each step eagerly, or as one CUDA graph, with or without `torch.compile`.
 
     So that it can be captured, a step reads nothing on the host, and finds its own batch.
     """
 
     def __init__(
-        self, workload: Workload, data: Data, on_gpu: bool, tf32: bool, as_graph: bool
+        self,
+        workload: Workload,
+        data: Data,
+        on_gpu: bool,
+        tf32: bool | None,
+        as_graph: bool,
+        compiled: bool = False,
     ) -> None:
+        if reason := why_not_in_torch(workload):
+            raise EngineUnavailableError(reason)
+        assert not isinstance(workload, Transformer)
         if on_gpu and not torch.cuda.is_available():
             raise EngineUnavailableError("PyTorch finds no GPU")
         device = "cuda" if on_gpu else "cpu"
         allow_tf32(tf32)
+        torch.backends.cudnn.benchmark = True
         # A gradient that fades over a long sequence turns subnormal, which stalls a CPU. Tindra's
         # recurrence flushes such values too. Threads inherit this, so it comes before any starts.
         torch.set_flush_denormal(True)
@@ -100,7 +152,11 @@ class TorchTrainer:
         elif isinstance(workload, Dense):
             self._optimizer, self._loss_of = _dense(workload, device, as_graph)
         else:
-            raise EngineUnavailableError("it is written only in Keras")
+            self._optimizer, self._loss_of = _network(workload, device, as_graph, compiled)
+        narrow = AUTOCAST_TYPES.get(getattr(workload, "policy", "float32"))
+        self._autocast = partial(torch.autocast, device, narrow, enabled=narrow is not None)
+        # Keras scales a float16 loss too. With a fused optimizer, this reads nothing on the host.
+        self._scaler = torch.amp.GradScaler(device, 2.0**15, enabled=narrow == torch.float16)
         self._x, self._y = (torch.from_numpy(array).to(device) for array in data)
         self._order = torch.arange(len(self._x), device=device).view(-1, workload.batch)
         self._position = torch.zeros(1, dtype=torch.int64, device=device)
@@ -111,9 +167,11 @@ class TorchTrainer:
         rows = self._order.index_select(0, self._position)[0]
         self._position.add_(1)
         self._optimizer.zero_grad()
-        loss = self._loss_of(self._x.index_select(0, rows), self._y.index_select(0, rows))
-        loss.backward()
-        self._optimizer.step()
+        with self._autocast():
+            loss = self._loss_of(self._x.index_select(0, rows), self._y.index_select(0, rows))
+        self._scaler.scale(loss).backward()
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
         self._total_loss.add_(loss.detach())
 
     def _capture(self) -> Any:
@@ -128,12 +186,20 @@ class TorchTrainer:
         torch.cuda.current_stream().wait_stream(side)
         self._optimizer.zero_grad()
         gc.collect()  # An earlier workload's graph would spoil the capture if it died during it.
+        self._forget_peak()
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=side):
             self._step()
         return graph
 
+    def _forget_peak(self) -> None:
+        """The workspaces that cuDNN tries out in the first step are no part of a later one."""
+        if self._x.is_cuda:
+            torch.cuda.reset_peak_memory_stats()
+
     def train(self, steps: int, stop: Stop) -> list[float]:
+        if self._graph is None:
+            self._forget_peak()
         step = self._step if self._graph is None else self._graph.replay
         order = self._order[:steps]
         ends: list[float] = []
@@ -148,4 +214,4 @@ class TorchTrainer:
         return ends
 
     def peak_bytes(self) -> int | None:
-        return int(torch.cuda.max_memory_reserved()) if self._x.is_cuda else None
+        return int(torch.cuda.max_memory_allocated()) if self._x.is_cuda else None

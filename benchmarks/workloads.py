@@ -140,6 +140,22 @@ class Series:
 Workload = Recurrent | Dense | Images | Transformer | Tokens | Series
 
 
+def is_transformer(workload: Workload) -> bool:
+    return isinstance(workload, Transformer) or getattr(workload, "network", "") in ("vit", "gpt")
+
+
+def why_not_in_torch(workload: Workload) -> str | None:
+    """Why it has no form in plain PyTorch, if it has none."""
+    network = getattr(workload, "network", "")
+    if isinstance(workload, Transformer) or network in ("convnet", "normcell", "convlstm"):
+        return "it is written only in Keras"
+    if isinstance(workload, Recurrent) and workload.cell == "peephole":
+        return "torch.nn.LSTM has no peepholes"
+    if isinstance(workload, Recurrent) and workload.recurrent_dropout:
+        return "torch.nn.LSTM has no recurrent dropout"
+    return None
+
+
 def _sized(batch: int, length: int, features: int, units: int) -> Recurrent:
     """A bare LSTM, with nothing around it that cuDNN lacks."""
     return Recurrent(
@@ -172,7 +188,6 @@ VARIANTS = {
 
 _RESNET = Images("resnet50", (224, 224, 3), 1000, batch=32, batches=64)
 
-# These are written only in Keras.
 NETWORKS: dict[str, Workload] = {
     "convnet": Images("convnet", (28, 28, 1), 10, batch=128, batches=60000 // 128),
     "resnet50": _RESNET,
