@@ -1,18 +1,19 @@
-"""Draws the --json results of run.py as an SVG bar chart of milliseconds a step.
+"""Draws the --json results of run.py as an SVG chart of Tindra's speed against the best peer's.
 
-Workloads differ a thousandfold, so each has a scale of its own, on which its slowest engine fills
-the width. Engines that were not measured are left out, and so are workloads without Tindra.
+Each workload has a bar from 1 to its ratio on a logarithmic scale, so a loss is as long as the same
+gain. Workloads without Tindra, or without any peer, are left out.
 """
 
 import argparse
+import math
 from collections.abc import Iterator, Sequence
 from html import escape
 from pathlib import Path
 from statistics import median
 
-from report import Run, figure
+from comparison import Comparison, comparisons
+from report import PRECISIONS, Outcome, Run, figure
 from timing import Measurement
-from workloads import BASELINE, VARIANTS
 
 NAMES = {
     "tindra": "Tindra",
@@ -21,40 +22,37 @@ NAMES = {
     "torch": "Keras on PyTorch",
     "torch-eager": "PyTorch",
     "torch-graph": "PyTorch, CUDA graph",
+    "torch-compile": "PyTorch, compiled",
 }
-PRECISIONS = {"float32": "float32", "tf32": "TF32"}
 
 WIDTH, MARGIN, ROW = 760, 16, 17
-BARS_LEFT, LONGEST_BAR = 280, 300
+BARS_LEFT, BARS_WIDTH = 175, 235
+TINDRA_RIGHT, PEER_RIGHT = 520, 580  # Of the columns of times.
 
 # The chart paints its own background, as a page's theme need not be the one the browser reports.
 STYLE = """
 text { font: 12px system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif }
 text { fill: #1f2328 } .quiet { fill: #59636e } .strong { font-weight: bold }
-.page { fill: #ffffff } .tindra { fill: #0969da } .peer { fill: #afb8c1 }
+.page { fill: #ffffff } .gain { fill: #0969da } .loss { fill: #bc4c00 }
 @media (prefers-color-scheme: dark) {
   text { fill: #f0f6fc } .quiet { fill: #9198a1 }
-  .page { fill: #0d1117 } .tindra { fill: #4493f8 } .peer { fill: #59636e }
+  .page { fill: #0d1117 } .gain { fill: #4493f8 } .loss { fill: #db6d28 }
 }
 """
 
-Panel = dict[str, dict[str, Measurement]]  # By workload and engine.
 
-
-def panels(runs: Sequence[Run]) -> dict[str, Panel]:
-    """The measurements under a heading for each machine and precision. Later runs win."""
-    merged: dict[str, Panel] = {}
+def panels(runs: Sequence[Run]) -> dict[str, list[Comparison]]:
+    """The comparisons under a heading for each machine and precision. Later measurements win."""
+    merged: dict[str, dict[str, dict[str, Outcome]]] = {}
     for run in runs:
-        precision = PRECISIONS[run.precision]
-        heading = f"{'CPU' if run.device == 'cpu' else 'GPU'}, {precision}: {run.machine}"
+        device = "CPU" if run.device == "cpu" else "GPU"
+        results = merged.setdefault(f"{device}, {PRECISIONS[run.precision]}: {run.machine}", {})
         for workload, outcomes in run.results.items():
-            measured = {k: v for k, v in outcomes.items() if isinstance(v, Measurement)}
-            merged.setdefault(heading, {}).setdefault(workload, {}).update(measured)
-    kept = {
-        heading: {workload: results for workload, results in panel.items() if "tindra" in results}
-        for heading, panel in merged.items()
-    }
-    return {heading: panel for heading, panel in kept.items() if panel}
+            kept = results.setdefault(workload, {})
+            for engine, outcome in outcomes.items():
+                if isinstance(outcome, Measurement) or engine not in kept:
+                    kept[engine] = outcome
+    return {heading: rows for heading, results in merged.items() if (rows := comparisons(results))}
 
 
 def _text(x: float, top: int, words: str, style: str = "", anchor: str = "start") -> str:
@@ -62,51 +60,52 @@ def _text(x: float, top: int, words: str, style: str = "", anchor: str = "start"
     return f'<text {place} class="{style}">{escape(words)}</text>'
 
 
-def _bars(panel: Panel, workload: str, top: int, notes: list[str]) -> Iterator[str]:
-    """One workload's rows. Adds the footnotes that they refer to to `notes`."""
-    results = panel[workload]
-    times = {engine: median(result.step_milliseconds) for engine, result in results.items()}
-    baseline = None
-    if workload in VARIANTS and BASELINE in panel:
-        baseline = median(panel[BASELINE]["tindra"].step_milliseconds)
-    scale = LONGEST_BAR / max(times.values())
-    if baseline and len(times) == 1:
-        # A bar with no peer is drawn on its baseline's scale, where it fits.
-        slowest = max(median(result.step_milliseconds) for result in panel[BASELINE].values())
-        scale = min(scale, LONGEST_BAR / slowest)
+def _marks(one: Comparison, notes: list[str]) -> str:
+    """The marks of a row's footnotes, which it adds to `notes`."""
+    own = [f"{NAMES[one.engine]}: {one.peer.note}"] if one.peer.note else []
+    own += [f"{NAMES[engine]} failed" for engine in one.failed]
+    notes += [note for note in own if note not in notes]
+    return " ".join("*" * (notes.index(note) + 1) for note in own)
 
-    yield _text(MARGIN, top, workload)
-    for row, engine in enumerate(sorted(times, key=lambda name: (name != "tindra", times[name]))):
-        y, length = top + row * ROW, max(1.0, scale * times[engine])
-        name, label = NAMES.get(engine, engine), f"{figure(times[engine])} ms"
-        if note := results[engine].note:
-            if (footnote := f"{name}: {note}") not in notes:
-                notes.append(footnote)
-            name += "*" * (notes.index(footnote) + 1)
-        if engine != "tindra":
-            label += f" ({times[engine] / times['tindra']:.2f}\u00d7)"
-        elif baseline:
-            label += f" ({times[engine] / baseline:.2f}\u00d7 {BASELINE})"
-        bar, style = ("tindra", "strong") if engine == "tindra" else ("peer", "quiet")
-        yield _text(BARS_LEFT - 8, y, name, style, anchor="end")
-        yield f'<rect x="{BARS_LEFT}" y="{y + 1}" width="{length:.1f}" height="14" class="{bar}"/>'
-        yield _text(BARS_LEFT + length + 6, y, label, style)
+
+def _panel(rows: list[Comparison], top: int, notes: list[str]) -> Iterator[str]:
+    """A line of headings, and the workloads from the greatest gain to the greatest loss."""
+    logs = [0.0, *(math.log2(one.ratio) for one in rows)]
+    scale = BARS_WIDTH / max(max(logs) - min(logs), 1)
+    level = BARS_LEFT - scale * min(logs)
+    yield _text(MARGIN, top, f"Median {median(one.ratio for one in rows):.2f}\u00d7", "strong")
+    yield _text(level, top, "1\u00d7", "quiet", anchor="middle")
+    yield _text(TINDRA_RIGHT, top, "Tindra, ms", "quiet", anchor="end")
+    yield _text(PEER_RIGHT, top, "Peer, ms", "quiet", anchor="end")
+    yield _text(PEER_RIGHT + 12, top, "Best peer", "quiet")
+    for row, one in enumerate(sorted(rows, key=lambda one: -one.ratio), 1):
+        y, end = top + row * ROW, level + scale * math.log2(one.ratio)
+        place = f'x="{min(level, end):.1f}" y="{y + 1}" width="{max(abs(end - level), 1):.1f}"'
+        yield _text(MARGIN, y, one.workload)
+        yield f'<rect {place} height="14" class="{"gain" if one.ratio >= 1 else "loss"}"/>'
+        label = f"{one.ratio:.2f}\u00d7"
+        if one.ratio >= 1:
+            yield _text(end + 5, y, label, "strong")
+        else:
+            yield _text(end - 5, y, label, "strong", anchor="end")
+        yield _text(TINDRA_RIGHT, y, figure(one.tindra.milliseconds), anchor="end")
+        yield _text(PEER_RIGHT, y, figure(one.peer.milliseconds), anchor="end")
+        yield _text(PEER_RIGHT + 12, y, NAMES[one.engine] + _marks(one, notes), "quiet")
 
 
 def draw(runs: Sequence[Run]) -> str:
     if not (drawn := panels(runs)):
-        raise ValueError("Tindra was measured on no workload")
-    title = "Milliseconds a training step. Shorter is better."
+        raise ValueError("Tindra was measured beside a peer on no workload")
+    title = "Tindra's speed in training, against the fastest peer's. Further right is better."
     parts = [_text(MARGIN, MARGIN, title, "strong")]
     notes: list[str] = []
     y = MARGIN + ROW
-    for heading, panel in drawn.items():
-        parts.append(_text(MARGIN, y + 8, heading, "strong"))
-        y += ROW + 14
-        for workload, results in panel.items():
-            parts.extend(_bars(panel, workload, y, notes))
-            y += ROW * len(results) + 7
-    footer = ["Scales differ between workloads. A peer's ratio is its time over Tindra's."]
+    for heading, rows in drawn.items():
+        parts.append(_text(MARGIN, y + 4, heading))
+        y += ROW + 12
+        parts.extend(_panel(rows, y, notes))
+        y += ROW * (len(rows) + 1) + 7
+    footer = ["A ratio is the peer's time for a step over Tindra's. The scale is logarithmic."]
     footer += [f"{'*' * count} {note}." for count, note in enumerate(notes, 1)]
     parts += [_text(MARGIN, y + 4 + row * ROW, line, "quiet") for row, line in enumerate(footer)]
     height = y + ROW * len(footer) + MARGIN

@@ -10,20 +10,21 @@ from keras_networks import network
 from timing import MOST_EPOCHS, EngineUnavailableError, Stop
 from workloads import Data, Dense, Recurrent, Workload
 
-# A backend's version, and how to ask it for its peak device memory.
+# A backend's version, and how to ask it for the most device memory that has been in use.
 Backend = tuple[str, Callable[[], int | None]]
 
 
-def _tindra(on_gpu: bool, tf32: bool) -> Backend:
+def _tindra(on_gpu: bool, tf32: bool | None) -> Backend:
     import tindra
 
     device = tindra.current_device()
     if (device.name != "cpu") != on_gpu:
         raise EngineUnavailableError(f"Tindra chose {device.name}")
+    # This counts its small cache of free blocks too, so it can only overstate what is in use.
     return f"on {device.description}", lambda: device.statistics().peak_bytes_reserved
 
 
-def _jax(on_gpu: bool, tf32: bool) -> Backend:
+def _jax(on_gpu: bool, tf32: bool | None) -> Backend:
     import jax
 
     device = jax.devices()[0]
@@ -32,17 +33,18 @@ def _jax(on_gpu: bool, tf32: bool) -> Backend:
     return jax.__version__, lambda: (device.memory_stats() or {}).get("peak_bytes_in_use")
 
 
-def _tensorflow(on_gpu: bool, tf32: bool) -> Backend:
+def _tensorflow(on_gpu: bool, tf32: bool | None) -> Backend:
     import tensorflow as tf
 
     if on_gpu and not tf.config.list_physical_devices("GPU"):
         raise EngineUnavailableError("TensorFlow finds no GPU")
     options = tf.config.experimental
-    options.enable_tensor_float_32_execution(tf32)
+    if tf32 is not None:
+        options.enable_tensor_float_32_execution(tf32)
     return tf.__version__, lambda: options.get_memory_info("GPU:0")["peak"] if on_gpu else None
 
 
-def _torch(on_gpu: bool, tf32: bool) -> Backend:
+def _torch(on_gpu: bool, tf32: bool | None) -> Backend:
     import torch
 
     from torch_trainer import allow_tf32
@@ -50,7 +52,7 @@ def _torch(on_gpu: bool, tf32: bool) -> Backend:
     if on_gpu and not torch.cuda.is_available():
         raise EngineUnavailableError("PyTorch finds no GPU")
     allow_tf32(tf32)
-    return torch.__version__, lambda: torch.cuda.max_memory_reserved() if on_gpu else None
+    return torch.__version__, lambda: torch.cuda.max_memory_allocated() if on_gpu else None
 
 
 # Tindra and JAX take their precision from the environment, which run.py sets.
@@ -125,7 +127,7 @@ def _dense_model(workload: Dense) -> Any:
 
 
 class KerasTrainer:
-    def __init__(self, workload: Workload, data: Data, on_gpu: bool, tf32: bool) -> None:
+    def __init__(self, workload: Workload, data: Data, on_gpu: bool, tf32: bool | None) -> None:
         version, self._peak_bytes = _BACKENDS[keras.backend.backend()](on_gpu, tf32)
         self.version = f"{version}, Keras {keras.__version__}"
         self.note = ""

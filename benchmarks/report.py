@@ -6,11 +6,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
 
+from comparison import comparisons
 from timing import Measurement
-from workloads import BASELINE, VARIANTS
+from workloads import BASELINE, VARIANTS, WORKLOADS
 
 # A measurement, or why there is none.
 Outcome = Measurement | str
+
+PRECISIONS = {"default": "each engine at its defaults", "float32": "float32", "tf32": "TF32"}
 
 HEADINGS = (
     "Engine",
@@ -56,17 +59,17 @@ def _mebibytes(size: int | None) -> str:
 def summary(outcome: Outcome) -> str:
     if isinstance(outcome, str):
         return outcome
-    return f"{figure(median(outcome.step_milliseconds))} ms a step"
+    return f"{figure(outcome.milliseconds)} ms a step"
 
 
 def _row(engine: str, result: Measurement, tindra: Outcome | None) -> tuple[str, ...]:
     times = result.step_milliseconds
     ratio = "-"
     if isinstance(tindra, Measurement):
-        ratio = f"{median(times) / median(tindra.step_milliseconds):.2f}x"
+        ratio = f"{result.milliseconds / tindra.milliseconds:.2f}x"
     return (
         engine,
-        figure(median(times)),
+        figure(result.milliseconds),
         f"{figure(min(times))} to {figure(max(times))}",
         ratio,
         "-" if result.first_step_seconds is None else f"{result.first_step_seconds:.1f} s",
@@ -96,6 +99,46 @@ def table(workload: str, outcomes: dict[str, Outcome]) -> str:
     return "\n".join(["", f"### {workload}", "", markdown(rows), "", *notes])
 
 
+def against_best_peer(run: Run) -> str:
+    """A row for each workload that has a peer, and the median ratios. Empty if none has."""
+    if not (found := comparisons(run.results)):
+        return ""
+    rows = [
+        (
+            "Workload",
+            "Tindra, ms",
+            "Best peer",
+            "Its ms",
+            "vs Tindra",
+            "Tindra's memory",
+            "Its memory",
+        )
+    ]
+    rows += [
+        (
+            one.workload,
+            figure(one.tindra.milliseconds),
+            one.engine,
+            figure(one.peer.milliseconds),
+            f"{one.ratio:.2f}x",
+            _mebibytes(one.tindra.engine_bytes),
+            _mebibytes(one.peer.engine_bytes),
+        )
+        for one in found
+    ]
+    by_policy: dict[str, list[float]] = {}
+    for one in found:
+        policy = getattr(WORKLOADS[one.workload], "policy", "float32")
+        by_policy.setdefault(policy, []).append(one.ratio)
+    groups = {"all": [one.ratio for one in found]} | (by_policy if len(by_policy) > 1 else {})
+    notes = [
+        f"- Median of {name} ({len(ratios)}): {median(ratios):.2f}x; least {min(ratios):.2f}x"
+        for name, ratios in groups.items()
+    ]
+    notes += [f"- {one.workload}: {', '.join(one.failed)} failed" for one in found if one.failed]
+    return "\n".join(["", "### Tindra against the best peer", "", markdown(rows), "", *notes])
+
+
 def relative_to_baseline(run: Run) -> str:
     """What each variant costs Tindra, over its own baseline. Empty unless both were measured."""
     baseline = run.results.get(BASELINE, {}).get("tindra")
@@ -104,7 +147,7 @@ def relative_to_baseline(run: Run) -> str:
         variant = run.results.get(workload, {}).get("tindra")
         if isinstance(baseline, Measurement) and isinstance(variant, Measurement):
             pairs = {
-                "time": (median(variant.step_milliseconds), median(baseline.step_milliseconds)),
+                "time": (variant.milliseconds, baseline.milliseconds),
                 "engine memory": (variant.engine_bytes, baseline.engine_bytes),
                 "process memory": (variant.process_bytes, baseline.process_bytes),
             }

@@ -3,10 +3,13 @@
 A step's time is that of a whole epoch, without validation, over its steps: the median, least and
 greatest of the epochs after a warm-up. Epochs shrink to fit the budget. "vs Tindra" is an engine's
 time over Tindra's. "First step" counts from the launch of the process, imports and compilation
-included. "Engine memory" is the engine's own count of its peak on the device. "Process memory" is
-the peak resident size on the CPU, and on a GPU the rise in what the driver counts for the card.
+included. "Engine memory" is the most bytes in use on the device, by the engine's own count.
+"Process memory" is the peak resident size on the CPU, and on a GPU the rise in what the driver
+counts for the card. A last table sets Tindra against the fastest peer on each workload.
 
-With --one-process, figures that would count an earlier workload show "-".
+With --one-process, figures that would count an earlier workload show "-". With --side-by-side, so
+do the first step and process memory. Peers that choose kernels by timing them then do so on a busy
+device, and may choose worse.
 """
 
 import argparse
@@ -18,15 +21,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import asdict, replace
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import hardware
-from report import Outcome, Run, relative_to_baseline, summary, table
+from report import PRECISIONS, Outcome, Run, against_best_peer, relative_to_baseline, summary, table
 from timing import Measurement
-from worker import PLAIN_TORCH, Job, answer_path
-from workloads import NETWORKS, VARIANTS, WORKLOADS, Recurrent
+from worker import PLAIN_TORCH, Job, answer_path, warm_path
+from workloads import NETWORKS, ORDINARY, VARIANTS, WORKLOADS, is_transformer, why_not_in_torch
 
 # The packages that each engine needs.
 ENGINES = {
@@ -36,7 +40,10 @@ ENGINES = {
     "torch": ("keras", "torch"),
     "torch-eager": ("torch",),
     "torch-graph": ("torch",),
+    "torch-compile": ("torch",),
 }
+
+Pair = tuple[str, str]  # A workload and an engine.
 
 WORKER = Path(__file__).with_name("worker.py")
 
@@ -57,22 +64,26 @@ def environment(engine: str, options: argparse.Namespace, folder: Path) -> dict[
         "OPENBLAS_L2_SIZE",
         "NVIDIA_TF32_OVERRIDE",
         "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE",
+        "TINDRA_MATMUL_PRECISION",
+        "JAX_DEFAULT_MATMUL_PRECISION",
     }
-    tf32 = options.precision == "tf32"
     variables = {name: value for name, value in os.environ.items() if name not in dropped}
     variables |= {
         "KERAS_BACKEND": engine.partition("-")[0],
         "KERAS_HOME": str(folder),  # The user's keras.json could change the precision.
         "TINDRA_DEVICE": options.device,
-        "TINDRA_MATMUL_PRECISION": options.precision,
-        "JAX_DEFAULT_MATMUL_PRECISION": "tensorfloat32" if tf32 else "highest",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     }
+    if options.precision != "default":
+        variables["TINDRA_MATMUL_PRECISION"] = options.precision
+        in_jax = "tensorfloat32" if options.precision == "tf32" else "highest"
+        variables["JAX_DEFAULT_MATMUL_PRECISION"] = in_jax
     if options.device == "cpu":
         variables |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
     if not options.warm_cache:
         variables["TINDRA_CACHE_DIR"] = str(folder)
+        variables["TORCHINDUCTOR_CACHE_DIR"] = str(folder / "inductor")
     return variables
 
 
@@ -101,77 +112,145 @@ def read_answer(answer: Path, gpu_bytes: int, shared_process: bool) -> Outcome:
     return replace(result, process_bytes=gpu_bytes) if gpu_bytes > 0 else result
 
 
-def run_worker(
-    python: str, engine: str, workloads: list[str], options: argparse.Namespace, folder: Path
-) -> Iterator[tuple[str, Outcome]]:
-    """The outcomes from one process, up to the first workload that ends it."""
+@dataclass(frozen=True)
+class Worker:
+    process: "subprocess.Popen[bytes]"
+    folder: Path
+    idle_bytes: int  # What was in use on the GPU before it started.
+
+    def outcome(self, workload: str, options: argparse.Namespace) -> Outcome:
+        """Waits for it. If the workload then has no answer, the process is of no more use."""
+        answer = answer_path(self.folder, workload)
+        try:
+            busy = wait(self.process, answer, options.timeout, options.device != "cpu")
+        except TimeoutError:
+            return timed_out(options)
+        if not answer.exists():
+            last = (self.folder / "log").read_text(errors="replace").strip().rpartition("\n")[2]
+            return f"failed with status {self.process.returncode}: {last}"
+        is_shared = options.one_process or options.side_by_side > 0
+        return read_answer(answer, busy - self.idle_bytes, is_shared)
+
+    def give_turn(self) -> None:
+        assert self.process.stdin
+        with suppress(BrokenPipeError):  # It has ended, and its outcome will say why.
+            self.process.stdin.write(b"\n")
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+def timed_out(options: argparse.Namespace) -> str:
+    return f"failed: not done within --timeout {options.timeout:g}"
+
+
+def interpreters(engine: str, options: argparse.Namespace) -> list[str]:
+    return [sys.executable] if engine == "tindra" else list(options.peer_python)
+
+
+def python_for(engine: str, options: argparse.Namespace) -> str | None:
+    paths = interpreters(engine, options)
+    return next((path for path in paths if has_packages(path, ENGINES[engine])), None)
+
+
+@contextmanager
+def started(engine: str, workloads: list[str], options: argparse.Namespace) -> Iterator[Worker]:
+    python = python_for(engine, options)
+    assert python
     on_gpu = options.device != "cpu"
     idle = hardware.gpu_bytes_in_use() if on_gpu else 0
-    tf32 = options.precision == "tf32"
-    job = Job(engine, workloads, on_gpu, tf32, options.budget, time.monotonic())
-    log = folder / "log"
-    with log.open("wb") as output:
-        process = subprocess.Popen(
-            [python, WORKER, json.dumps(asdict(job)), folder],
-            env=environment(engine, options, folder),
-            stdout=output,
-            stderr=output,
-        )
-    try:
-        for workload in workloads:
-            answer = answer_path(folder, workload)
+    tf32 = None if options.precision == "default" else options.precision == "tf32"
+    takes_turns = options.side_by_side > 0
+    job = Job(engine, workloads, on_gpu, tf32, options.budget, time.monotonic(), takes_turns)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        log = folder / "log"
+        with (
+            log.open("wb") as output,
+            subprocess.Popen(
+                [python, WORKER, json.dumps(asdict(job)), folder],
+                bufsize=0,
+                env=environment(engine, options, folder),
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+            ) as process,
+        ):
+            worker = Worker(process, folder, idle)
             try:
-                busy = wait(process, answer, options.timeout, on_gpu)
-            except TimeoutError:
-                yield workload, f"failed: not done within --timeout {options.timeout:g}"
-                return
-            if not answer.exists():
-                last = log.read_text(errors="replace").strip().rpartition("\n")[2]
-                yield workload, f"failed with status {process.returncode}: {last}"
-                return
-            yield workload, read_answer(answer, busy - idle, options.one_process)
-    finally:
-        process.kill()
-        process.wait()
-        # Warnings too, as one may say that a recurrence was not fused.
-        for line in log.read_text(errors="replace").strip().splitlines()[-30:]:
-            print(f"  {engine}: {line}", file=sys.stderr)
+                yield worker
+            finally:
+                worker.stop()
+                # Warnings too, as one may say that a recurrence was not fused.
+                for line in log.read_text(errors="replace").strip().splitlines()[-30:]:
+                    print(f"  {engine}: {line}", file=sys.stderr)
 
 
-def refusal(engine: str, workload: str, device: str) -> str | None:
+def refusal(engine: str, workload: str, options: argparse.Namespace) -> str | None:
     """Why the engine cannot run the workload, if that is known without starting it."""
     definition = WORKLOADS[workload]
-    if engine == "torch-graph" and device == "cpu":
+    if engine == "torch-graph" and options.device == "cpu":
         return "it needs --device cuda"
-    if engine in PLAIN_TORCH and workload in NETWORKS:
-        return "it is written only in Keras"
-    if engine in PLAIN_TORCH and isinstance(definition, Recurrent):
-        if definition.cell == "peephole":
-            return "torch.nn.LSTM has no peepholes"
-        if definition.recurrent_dropout:
-            return "torch.nn.LSTM has no recurrent dropout"
+    if engine in PLAIN_TORCH and (reason := why_not_in_torch(definition)):
+        return reason
+    if engine == "torch-compile" and not is_transformer(definition):
+        return "it is for the Transformers"
+    if python_for(engine, options) is None:
+        return f"no {' with '.join(ENGINES[engine])} in {', '.join(interpreters(engine, options))}"
     return None
 
 
-def measure(
-    engine: str, workloads: list[str], options: argparse.Namespace
-) -> Iterator[tuple[str, Outcome]]:
-    """An outcome for each workload, from as few processes as their failures allow."""
-    pythons = [sys.executable] if engine == "tindra" else options.peer_python
-    python = next((path for path in pythons if has_packages(path, ENGINES[engine])), None)
-    pending = []
-    for workload in workloads:
-        if reason := refusal(engine, workload, options.device):
-            yield workload, f"not run: {reason}"
-        elif python is None:
-            yield workload, f"not run: no {' with '.join(ENGINES[engine])} in {', '.join(pythons)}"
-        else:
-            pending.append(workload)
-    while python and pending:
-        with tempfile.TemporaryDirectory() as folder:
-            for workload, outcome in run_worker(python, engine, [*pending], options, Path(folder)):
-                pending.remove(workload)
-                yield workload, outcome
+def in_turn(pairs: list[Pair], options: argparse.Namespace) -> Iterator[tuple[Pair, Outcome]]:
+    """One process at a time. With --one-process, as few of them as the failures allow."""
+    pending = [*pairs]
+    while pending:
+        engine = pending[0][1]
+        share = (
+            [pair for pair in pending if pair[1] == engine] if options.one_process else pending[:1]
+        )
+        with started(engine, [workload for workload, _ in share], options) as worker:
+            for pair in share:
+                outcome = worker.outcome(pair[0], options)
+                pending.remove(pair)
+                yield pair, outcome
+                if not answer_path(worker.folder, pair[0]).exists():
+                    break
+
+
+def side_by_side(pairs: list[Pair], options: argparse.Namespace) -> Iterator[tuple[Pair, Outcome]]:
+    """Several processes compile at once. Then each is timed while the others sleep."""
+    for first in range(0, len(pairs), options.side_by_side):
+        with ExitStack() as stack:
+            workers = {
+                (workload, engine): stack.enter_context(started(engine, [workload], options))
+                for workload, engine in pairs[first : first + options.side_by_side]
+            }
+            deadline = time.monotonic() + options.timeout
+            for pair, worker in [*workers.items()]:
+                try:
+                    wait(
+                        worker.process, warm_path(worker.folder), deadline - time.monotonic(), False
+                    )
+                except TimeoutError:
+                    workers.pop(pair).stop()
+                    yield pair, timed_out(options)
+            for pair, worker in workers.items():
+                worker.give_turn()
+                outcome = worker.outcome(pair[0], options)
+                worker.stop()
+                yield pair, outcome
+
+
+def measure(options: argparse.Namespace) -> Iterator[tuple[Pair, Outcome]]:
+    pairs = []
+    for workload in options.workloads:
+        for engine in options.engines:
+            if reason := refusal(engine, workload, options):
+                yield (workload, engine), f"not run: {reason}"
+            else:
+                pairs.append((workload, engine))
+    yield from (side_by_side if options.side_by_side else in_turn)(pairs, options)
 
 
 def _without(names: Iterable[str], excluded: Container[str]) -> list[str]:
@@ -184,10 +263,15 @@ def parse_options() -> argparse.Namespace:
     )
     add = parser.add_argument
     unusual = VARIANTS | NETWORKS
-    usual = f"all but {', '.join(unusual)}"
+    usual = f"all but {', '.join(unusual)}, and on the CPU all but {', '.join(ORDINARY)} too"
     add("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; by default {usual}")
     add("--device", choices=("cpu", "cuda"), default="cpu")
-    add("--precision", choices=("float32", "tf32"), default="float32", help="of matrix products")
+    add(
+        "--precision",
+        choices=PRECISIONS,
+        default="default",
+        help="of float32 products; by default each engine's own, which for JAX and cuDNN is TF32",
+    )
     add("--engines", metavar="A,B", help=f"any of {', '.join(ENGINES)}; by default all that suit")
     add(
         "--peer-python",
@@ -197,15 +281,27 @@ def parse_options() -> argparse.Namespace:
     )
     add("--budget", type=float, default=8, metavar="SECONDS", help="to time each engine for")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="to give up on one after")
-    add("--one-process", action="store_true", help="for each engine, to save its start-up time")
-    add("--warm-cache", action="store_true", help="keep Tindra's kernel cache, not an empty one")
+    saving = parser.add_mutually_exclusive_group().add_argument
+    saving("--one-process", action="store_true", help="for each engine, to save its start-up time")
+    saving(
+        "--side-by-side",
+        type=int,
+        default=0,
+        metavar="N",
+        help="warm N processes up at once, then time each alone; the device must hold them all",
+    )
+    add("--warm-cache", action="store_true", help="keep Tindra's and torch.compile's caches")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     options = parser.parse_args()
 
     if options.precision == "tf32" and options.device == "cpu":
         parser.error("--precision tf32 needs --device cuda")
-    unsuited = "torch-graph" if options.device == "cpu" else "torch-eager"
-    engines = options.engines.split(",") if options.engines else _without(ENGINES, [unsuited])
+    if options.side_by_side < 0:
+        parser.error(f"received --side-by-side {options.side_by_side}, expected a count")
+    if options.device == "cpu":
+        unusual |= ORDINARY
+    unsuited = ["torch-graph", "torch-compile"] if options.device == "cpu" else ["torch-eager"]
+    engines = options.engines.split(",") if options.engines else _without(ENGINES, unsuited)
     options.engines = list(dict.fromkeys(engines))
     options.workloads = list(dict.fromkeys(options.workloads)) or _without(WORKLOADS, unusual)
     options.peer_python = options.peer_python or [sys.executable]
@@ -218,22 +314,21 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     machine = hardware.describe(on_gpu=options.device != "cpu")
-    print(f"Device {options.device} in {options.precision}, on {machine}", flush=True)
+    print(f"Device {options.device}, {PRECISIONS[options.precision]}, on {machine}", flush=True)
     run = Run(options.device, options.precision, machine, {name: {} for name in options.workloads})
-    groups = [options.workloads] if options.one_process else [[name] for name in options.workloads]
     start = time.monotonic()
-    for group in groups:
-        for engine in options.engines:
-            for workload, outcome in measure(engine, group, options):
-                run.results[workload][engine] = outcome
-                progress = f"[{time.monotonic() - start:5.1f} s] {workload} on {engine}"
-                print(f"{progress}: {summary(outcome)}", file=sys.stderr, flush=True)
-                if options.json:  # After each, so that an interrupted run keeps what it has.
-                    run.save(options.json)
-        for workload in group:
-            print(table(workload, run.results[workload]), flush=True)
-    if relative := relative_to_baseline(run):
-        print(relative)
+    for (workload, engine), outcome in measure(options):
+        outcomes = run.results[workload]
+        outcomes[engine] = outcome
+        progress = f"[{time.monotonic() - start:5.1f} s] {workload} on {engine}"
+        print(f"{progress}: {summary(outcome)}", file=sys.stderr, flush=True)
+        if options.json:  # After each, so that an interrupted run keeps what it has.
+            run.save(options.json)
+        if len(outcomes) == len(options.engines):
+            print(table(workload, {name: outcomes[name] for name in options.engines}), flush=True)
+    for section in relative_to_baseline(run), against_best_peer(run):
+        if section:
+            print(section)
     if any(isinstance(outcomes.get("tindra"), str) for outcomes in run.results.values()):
         sys.exit("Tindra was not measured on every workload")
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median
 from typing import Protocol
 
 FEWEST_EPOCHS = 3
@@ -27,7 +28,7 @@ class Trainer(Protocol):
         """Runs epochs of `steps` batches, and returns when the device finished each."""
 
     def peak_bytes(self) -> int | None:
-        """The most device memory that the engine has held, by its own count."""
+        """The most device memory that has been in use at once, by the engine's own count."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Measurement:
     loss: float
     engine_bytes: int | None
     process_bytes: int | None
+
+    @property
+    def milliseconds(self) -> float:
+        return median(self.step_milliseconds)
 
 
 def time_steps(
