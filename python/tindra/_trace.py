@@ -59,27 +59,27 @@ class Traced(Generic[_Result]):
     """What `trace` returns. Printing it gives a line for each operation."""
 
     def __init__(
-        self, traced: _core.Traced, arguments: _tree.Structure, results: _tree.Structure
+        self, traced: _core.Traced, arguments: _tree.Structure, count: int, results: _tree.Structure
     ) -> None:
-        self._traced, self._arguments, self._results = traced, arguments, results
+        self._traced, self._results = traced, results
+        self._arguments, self._count = arguments, count  # With so many arrays.
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> _Result:
         """Does what the function does, for arguments like those that it was traced for."""
         arrays, structure = _tree.arrays((args, kwargs))
         if structure != self._arguments:
-            raise ValueError(
-                "trace: the arguments are nested otherwise than those that were traced, or one "
-                "that is not an array differs"
-            )
+            given = _tree.unflatten(structure, ["array"] * len(arrays))
+            traced = _tree.unflatten(self._arguments, ["array"] * self._count)
+            raise ValueError(f"trace: received the arguments {given}, expected {traced}")
         result: _Result = _tree.unflatten(self._results, self._traced.run(arrays))
         return result
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self._traced.text()
 
     def legalise(self) -> "Traced[_Result]":
         """The same function in the primitives that the compiler takes."""
-        return Traced(self._traced.legalise(), self._arguments, self._results)
+        return Traced(self._traced.legalise(), self._arguments, self._count, self._results)
 
     @property
     def graph(self) -> Graph:
@@ -116,4 +116,5 @@ def trace(f: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Traced[_Re
             "tindra.linalg.trace"
         )
     traced, results = _core.trace_function(*flatten(f, args, kwargs)[:2])
-    return Traced(traced, _tree.arrays((args, kwargs))[1], results)
+    arrays, arguments = _tree.arrays((args, kwargs))
+    return Traced(traced, arguments, len(arrays), results)

@@ -24,7 +24,8 @@ class Named {
 
  private:
   ir::NamedOperation operation_;
-  ir::Values operands_, parameters_;
+  std::uint64_t start_ = ir::next_serial();
+  ir::Values operands_, stand_ins_;
   bool is_kept_ = false;
 };
 

@@ -4,7 +4,7 @@
 #include "array/pure_trace.h"
 #include "array/trace.h"
 #include "core/vectors.h"
-#include "ir/bodies.h"
+#include "ir/graph.h"
 #include "ir/print.h"
 
 namespace tindra {
@@ -12,7 +12,7 @@ namespace tindra {
 using detail::TracedFunction;
 using namespace ir;
 
-TracedFunction trace_function(const Function& f, const Values& arguments) {
+TracedFunction trace_function(const Function& f, const Values& arguments, bool captures_traced) {
   TracedFunction traced{.arguments = arguments.size()};
   const std::uint64_t start = next_serial();
   Values parameters = parameters_like(arguments), results;
@@ -27,7 +27,8 @@ TracedFunction trace_function(const Function& f, const Values& arguments) {
   const auto lock = lock_engine();
   // Lazy arrays from before the trace are computed once, not at every call.
   Closure closure = close_over(parameters, results, [&](const Node& node) {
-    return !node.traced && (node.data || node.serial < start) && !generated_source(node);
+    if (node.traced) return captures_traced && node.serial < start;
+    return (node.data || node.serial < start) && !generated_source(node);
   });
   traced.graph = *closure.graph;
   traced.constants = std::move(closure.captured);
@@ -35,7 +36,7 @@ TracedFunction trace_function(const Function& f, const Values& arguments) {
 }
 
 Traced trace(const Function& f, const Arrays& arguments) {
-  return Traced(trace_function(f, nodes_of(arguments)));
+  return Traced(trace_function(f, nodes_of(arguments), is_tracing()));
 }
 
 Traced::Traced(TracedFunction function)

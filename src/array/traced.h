@@ -16,6 +16,8 @@ struct detail::TracedFunction {
   ir::Values constants;
 };
 
-detail::TracedFunction trace_function(const Function& f, const ir::Values& arguments);
+// With `captures_traced`, the arrays of an outer trace may be among its constants.
+detail::TracedFunction trace_function(const Function& f, const ir::Values& arguments,
+                                      bool captures_traced = false);
 
 }  // namespace tindra

@@ -176,7 +176,12 @@ class Grouper {
   // is. Then each consumer had better take that step than load a second array.
   [[nodiscard]] bool is_near_memory(const Node& node) {
     if (node.op == Op::Cast) return is_half(node.inputs[0]->dtype());
-    if (node.op != Op::Sub || node.size() <= properties_.launch_cost) return false;
+    if (node.size() <= properties_.launch_cost) return false;
+    // A GPU takes less time for a softmax's exponentials than to write and read them.
+    const bool is_gpu = properties_.warp_width > 1;
+    if (is_gpu && node.op == Op::Exp)
+      return node.inputs[0]->op == Op::Sub && is_near_memory(*node.inputs[0]);
+    if (node.op != Op::Sub && !(is_gpu && node.op == Op::Equal)) return false;
     const Node &x = *without_reshapes(node.inputs[0]), &shift = *node.inputs[1];
     return shift.op == Op::Broadcast && x.op != Op::Sub && consumers_[&x] > 1;
   }

@@ -1,5 +1,6 @@
 #include "compiler/plan.h"
 
+#include "compiler/chains.h"
 #include "compiler/choose.h"
 #include "compiler/group.h"
 #include "compiler/schedule.h"
@@ -10,6 +11,7 @@ Plan make_plan(const ir::Graph& graph, const Updates& updates, const backend::De
   Chosen chosen = choose_implementations(graph.results, device);
   Plan plan =
       schedule(group_nodes(graph.parameters, chosen, updates, device.properties()), updates);
+  if (device.runs_chains()) join_chains(plan, device.properties());
   plan.notes = std::move(chosen.notes);
   return plan;
 }

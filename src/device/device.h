@@ -55,6 +55,9 @@ class Device {
   // Best first. They must cover the big operations that have no decomposition to fall back on.
   [[nodiscard]] virtual const std::vector<Implementation>& implementations() const = 0;
 
+  // Whether `prepare` takes chains.
+  [[nodiscard]] virtual bool runs_chains() const { return false; }
+
   // The kernels that do a stage, in order. They share their scratch, and can be launched after
   // `finish_preparing`. `context` is null for a program that is the only one of its function.
   virtual std::vector<Prepared> prepare(std::span<const Task> stage, CompileContext* context) = 0;

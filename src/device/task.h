@@ -37,6 +37,17 @@ struct Operand {
 
 struct Implementation;
 
+// Loops and reductions of one stage that one kernel does, in their order there. Unlike other tasks
+// of a stage, a later one may read what an earlier one wrote.
+struct Chain {
+  int number = kNone;
+  // If not zero, each task is of this many rows, and a row needs only the same row of the others,
+  // as in a softmax. Otherwise the tasks' loops go in step, and a position needs only the same
+  // position.
+  int64_t rows = 0;
+  std::vector<int> exchanged;  // The buffers that are both written and read.
+};
+
 // A loop, or a big operation with the loops fused around it.
 struct Task {
   ir::Value node;  // Null for a plain loop.
@@ -49,9 +60,10 @@ struct Task {
   std::vector<int> results;
   // Runs on each element of the result, and does all the storing.
   std::optional<Loop> epilogue;
+  Chain chain;
 };
 
-// Tasks that do not depend on each other, so may run in any order or all at once.
+// Tasks and chains that do not depend on each other, so may run in any order or all at once.
 using Stage = std::vector<Task>;
 
 // The refusal of an implementation for special cases, which is not worth telling the user.

@@ -34,6 +34,8 @@ std::vector<ProbeGroup> all_probes(const backend::DeviceProperties& properties) 
                                    : large_convolution_probes(dtype);
   });
   groups.push_back({"convolution, small", [] { return convolution_probes(DType::Float32, 2, 5); }});
+  groups.push_back(
+      {"convolution, depthwise", [] { return convolution_probes(DType::Float32, 2, 12, true); }});
   for_each("attention", joined(std::vector{DType::Float32}, halves), attention_probes);
   for_each("factorisations", floats, factorisation_probes);
   groups.push_back({"loops", loop_probes});
@@ -43,6 +45,9 @@ std::vector<ProbeGroup> all_probes(const backend::DeviceProperties& properties) 
                                     recurrence_probe(Cell::Gru, 37, true),
                                     recurrence_probe(Cell::Lstm, 771, true)};
                     }});
+  if (properties.splits_float32 != backend::TensorCores::None)
+    groups.push_back({"recurrences on tensor cores",
+                      [] { return Probes{recurrence_probe(Cell::Lstm, 250, true)}; }});
   groups.push_back({"training", [] { return Probes{training_probe()}; }});
   return groups;
 }

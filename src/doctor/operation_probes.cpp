@@ -118,18 +118,20 @@ Probes matmul_probes(DType dtype, const backend::DeviceProperties& properties) {
                                      {1, 100, 256 * count + 3, 400, true},
                                      {1, 32, 256 * count + 3, 400, true},
                                      {1, 256 * count + 3, 32, 400},
-                                     {1, 517, 451, 449}});
+                                     {1, 517, 451, 449},
+                                     {2, 516, 452, 260, true, true}});
   }
   Probes probes;
   for (const Product& product : products) probes.push_back(matmul_probe(dtype, product));
   return probes;
 }
 
-Probes convolution_probes(DType dtype, int64_t batch, int64_t channels) {
+Probes convolution_probes(DType dtype, int64_t batch, int64_t channels, bool is_depthwise) {
   const Convolution form{.dtype = dtype,
                          .batch = batch,
                          .channels = channels,
-                         .filters = channels + 8,
+                         .filters = is_depthwise ? channels : channels + 8,
+                         .groups = is_depthwise ? channels : 1,
                          .axes = {{{}, {29, 29, 3, 1, 1, 1}, {61, 31, 3, 2, 1, 1}}}};
   const std::array kinds{Convolved::Output, Convolved::Input, Convolved::Filter};
   Probes probes;

@@ -28,7 +28,7 @@ Probe matmul_probe(DType dtype, const Product& product);
 // Shapes that reach the edges of each of the device's kernels.
 Probes matmul_probes(DType dtype, const backend::DeviceProperties& properties);
 // All three arrays of a convolution of so many images.
-Probes convolution_probes(DType dtype, int64_t batch, int64_t channels);
+Probes convolution_probes(DType dtype, int64_t batch, int64_t channels, bool is_depthwise = false);
 // Of a size that a vendor's library takes.
 Probes large_convolution_probes(DType dtype);
 // Its output and its gradients, with a bias and a mask.

@@ -38,16 +38,4 @@ Closure close_body(const Values& parameters, const Values& results) {
   });
 }
 
-Values instantiate(const Graph& graph, const Values& arguments) {
-  NodeMap<Value> given;
-  for (std::size_t i = 0; i < arguments.size(); ++i)
-    given[graph.parameters.at(i).get()] = arguments[i];
-  return rewrite(graph.results, [&](const Value& old, const Value& copy) -> Values {
-    if (old->op == Op::Parameter) return {given.at(old.get())};
-    if (copy != old) return {};
-    const Value own = with_inputs(*old, old->inputs);
-    return has_several_results(own->op) ? results_of(own) : Values{own};
-  });
-}
-
 }  // namespace tindra::ir

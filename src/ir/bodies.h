@@ -13,7 +13,4 @@ std::unordered_set<const Node*> dependents(const Values& sources, const Values& 
 // Captures whatever depends on none of `parameters`, so that it is computed once, outside.
 Closure close_body(const Values& parameters, const Values& results);
 
-// As `inline_graph`, but every node is a new one, even if it depends on no argument.
-Values instantiate(const Graph& graph, const Values& arguments);
-
 }  // namespace tindra::ir

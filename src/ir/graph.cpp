@@ -25,6 +25,62 @@ void append_type(std::string& key, const Type& type) {
   append_numbers(key, type.shape);
 }
 
+Values rewrite_in_order(const Values& roots, const Values& order, NodePredicate is_leaf,
+                        Replacer replace) {
+  NodeMap<Value> single;
+  NodeMap<Values> several;
+  for (const Value& node : order) {
+    check_for_interrupt();
+    Value copy = node;
+    if (!is_leaf(*node)) {
+      if (node->op == Op::Get && several.contains(node->inputs[0].get())) {
+        single[node.get()] = several[node->inputs[0].get()].at(node->as<Pick>().result);
+        continue;
+      }
+      Values inputs;
+      for (const Value& input : node->inputs) inputs.push_back(single[input.get()]);
+      if (inputs != node->inputs) copy = with_inputs(*node, std::move(inputs));
+    }
+    Values replacement = replace(node, copy);
+    if (replacement.empty()) {
+      single[node.get()] = std::move(copy);
+    } else if (has_several_results(node->op)) {
+      several[node.get()] = std::move(replacement);
+    } else {
+      single[node.get()] = std::move(replacement[0]);
+    }
+  }
+  Values results;
+  for (const Value& root : roots) results.push_back(single[root.get()]);
+  return results;
+}
+
+// Copies every node but the leaves, which `replace` is given first. The copies are made in the
+// order that the nodes were, from which fusion tells how the gates of a cell were written.
+Values copy_as_written(const Values& roots, NodePredicate is_leaf,
+                       FunctionRef<Value(const Value&)> replace) {
+  Values order = topological_order(roots, is_leaf);
+  NodeMap<std::uint64_t> ranks;  // A legalised node is older than its inputs.
+  for (const Value& node : order) {
+    std::uint64_t rank = is_leaf(*node) ? 0 : node->serial;
+    for (std::size_t i = 0; rank > 0 && i < node->inputs.size(); ++i)
+      rank = std::max(rank, ranks[node->inputs[i].get()]);
+    ranks[node.get()] = rank;
+  }
+  std::vector<std::pair<std::uint64_t, std::size_t>> keys;
+  for (const Value& node : order) keys.emplace_back(ranks[node.get()], keys.size());
+  std::ranges::sort(keys);
+  Values sorted;
+  for (const auto& [rank, position] : keys) sorted.push_back(std::move(order[position]));
+  return rewrite_in_order(roots, sorted, is_leaf,
+                          [&](const Value& old, const Value& copy) -> Values {
+                            if (is_leaf(*old)) return {replace(old)};
+                            if (copy != old || old->op == Op::Parameter) return {};
+                            const Value own = with_inputs(*old, old->inputs);
+                            return has_several_results(own->op) ? results_of(own) : Values{own};
+                          });
+}
+
 }  // namespace
 
 std::vector<Type> types_of(const Values& values) {
@@ -68,32 +124,7 @@ Values topological_order(const Values& roots, NodePredicate is_leaf) {
 Values topological_order(const Values& roots) { return topological_order(roots, kNoLeaves); }
 
 Values rewrite(const Values& roots, NodePredicate is_leaf, Replacer replace) {
-  NodeMap<Value> single;
-  NodeMap<Values> several;
-  for (const Value& node : topological_order(roots, is_leaf)) {
-    check_for_interrupt();
-    Value copy = node;
-    if (!is_leaf(*node)) {
-      if (node->op == Op::Get && several.contains(node->inputs[0].get())) {
-        single[node.get()] = several[node->inputs[0].get()].at(node->as<Pick>().result);
-        continue;
-      }
-      Values inputs;
-      for (const Value& input : node->inputs) inputs.push_back(single[input.get()]);
-      if (inputs != node->inputs) copy = with_inputs(*node, std::move(inputs));
-    }
-    Values replacement = replace(node, copy);
-    if (replacement.empty()) {
-      single[node.get()] = std::move(copy);
-    } else if (has_several_results(node->op)) {
-      several[node.get()] = std::move(replacement);
-    } else {
-      single[node.get()] = std::move(replacement[0]);
-    }
-  }
-  Values results;
-  for (const Value& root : roots) results.push_back(single[root.get()]);
-  return results;
+  return rewrite_in_order(roots, topological_order(roots, is_leaf), is_leaf, replace);
 }
 
 Values rewrite(const Values& roots, Replacer replace) { return rewrite(roots, kNoLeaves, replace); }
@@ -116,18 +147,22 @@ Values substitute(const Values& roots, const Values& from, const Values& to) {
 Closure close_over(const Values& parameters, const Values& results, NodePredicate is_captured) {
   Graph graph{parameters, {}};
   Values captured;
-  graph.results = rewrite(results, is_captured, [&](const Value& old, const Value& copy) -> Values {
-    if (is_captured(*old)) {
-      captured.push_back(old);
-      return {graph.parameters.emplace_back(parameter(old->type))};
-    }
-    // The graph shares no node with its source, which evaluation may turn into data.
-    if (copy != old || old->traced) return {};
-    const Value own = with_inputs(*old, old->inputs);
-    return has_several_results(own->op) ? results_of(own) : Values{own};
+  // The graph shares no node with its source, which evaluation and legalisation may change.
+  graph.results = copy_as_written(results, is_captured, [&](const Value& leaf) {
+    captured.push_back(leaf);
+    return graph.parameters.emplace_back(parameter(leaf->type));
   });
   verify(graph);
   return {std::make_shared<Graph>(std::move(graph)), std::move(captured)};
+}
+
+Values instantiate(const Graph& graph, const Values& arguments) {
+  NodeMap<Value> given;
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    given[graph.parameters.at(i).get()] = arguments[i];
+  return copy_as_written(
+      graph.results, [](const Node& node) { return node.op == Op::Parameter; },
+      [&](const Value& leaf) { return given.at(leaf.get()); });
 }
 
 bool is_or_holds(const Node& node, NodePredicate is_wanted) {

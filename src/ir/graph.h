@@ -35,6 +35,9 @@ inline Values inline_graph(const Graph& graph, const Values& arguments) {
   return substitute(graph.results, graph.parameters, arguments);
 }
 
+// The same, but every node is a new one, even if it depends on no argument.
+Values instantiate(const Graph& graph, const Values& arguments);
+
 // A closed graph whose parameters are the given ones and then one for each captured value.
 struct Closure {
   std::shared_ptr<const Graph> graph;

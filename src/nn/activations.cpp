@@ -42,7 +42,12 @@ Array normalized(const Array& x, const Moments& moments, double epsilon,
 
 }  // namespace
 
-Array relu(const Array& x) { return where(x <= 0, 0, x); }
+Array relu(const Array& x) {
+  Named named("relu");
+  const Array own = named.operand("x", x);
+  return named.finish(where(own <= 0, 0, own), Json::object());
+}
+
 Array relu6(const Array& x) { return where(x >= 6, 6, relu(x)); }
 
 Array leaky_relu(const Array& x, const Operand& slope) {

@@ -123,10 +123,12 @@ Arrays step_mask(const CellKind& kind, const RecurrentOptions& options, int64_t 
   return {array_of(ir::reshape(ir::iota(steps), {steps, 1})) < lengths};
 }
 
-// The name of the one operation that takes `x` to `y`, such as "tanh", or "" if there are more.
+// The name of the one function of each element that takes `x` to `y`, such as "tanh", or "".
 std::string name_of_function(const Array& x, const Array& y) {
+  if (node_of(x) == node_of(y)) return "linear";
   const ir::Value& node = node_of(y)->op == ir::Op::Get ? node_of(y)->inputs[0] : node_of(y);
-  return std::string(node->inputs == ir::Values{node_of(x)} ? ir::name_of(*node) : "");
+  const bool is_plain = has(node->op, ir::kTabled) || ir::name_of(*node) == "relu";
+  return std::string(is_plain && node->inputs == ir::Values{node_of(x)} ? ir::name_of(*node) : "");
 }
 
 // The last output, the sequence and the states.

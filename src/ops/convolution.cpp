@@ -201,15 +201,29 @@ Array pooled(Op combiner, const Array& x, const ir::Convolution& form) {
   return out_of_form(node_of(y), form, Convolved::Output, x.ndim());
 }
 
-Json pool_options(const ir::Convolution& form, const Array& x) {
+Json window_options(const ir::Convolution& form, const Array& x) {
   const std::size_t absent = kSpatialAxes + 2 - x.ndim();
   Json::List padding;
-  for (const ConvolutionAxis& a : std::span(form.axes).subspan(absent))
-    padding.push_back(Json::list({a.padding, a.padding_after()}));
+  for (const ConvolutionAxis& a : std::span(form.axes).subspan(absent)) {
+    // Up to a stride more at the end changes nothing, so an unread end needs no negative padding.
+    const int64_t after =
+        std::clamp<int64_t>(0, a.padding_after(), a.padding_after() + a.stride - 1);
+    padding.push_back(Json::list({a.padding, after}));
+  }
   return Json::object({{"size", part(form.extents(&ConvolutionAxis::taps), absent)},
                        {"strides", part(form.extents(&ConvolutionAxis::stride), absent)},
                        {"dilation", part(form.extents(&ConvolutionAxis::dilation), absent)},
                        {"padding", padding}});
+}
+
+Array convolved(Name name, const ir::Convolution& form, const Array& x, const Array& kernel) {
+  Named named(name);
+  const Convolved from = form.gives == Convolved::Output ? Convolved::Input : Convolved::Output;
+  const Value first = in_form(named.operand("x", x), form, from);
+  const Value filter =
+      in_form(moveaxis(named.operand("kernel", kernel), -1, 0), form, Convolved::Filter);
+  return named.finish(out_of_form(ir::convolution(form, first, filter), form, form.gives, x.ndim()),
+                      window_options(form, x).with("groups", form.groups));
 }
 
 }  // namespace
@@ -223,9 +237,7 @@ Array conv(const Array& x, const Array& kernel, const Sliding& sliding) {
          ", expected ", each, ", or that many for each of some groups that divide the filters");
   }
   check_shape("conv", form.type_of(Convolved::Output).shape);
-  const Value y = ir::convolution(form, in_form(x, form, Convolved::Input),
-                                  in_form(moveaxis(kernel, -1, 0), form, Convolved::Filter));
-  return out_of_form(y, form, Convolved::Output, x.ndim());
+  return convolved("conv", form, x, kernel);
 }
 
 Array conv_transpose(const Array& x, const Array& kernel, const Shape& space,
@@ -249,15 +261,13 @@ Array conv_transpose(const Array& x, const Array& kernel, const Shape& space,
   form.groups = groups;
   form.channels *= groups;
   check_shape(kName, form.type_of(Convolved::Input).shape);
-  const Value y = ir::convolution(form, in_form(x, form, Convolved::Output),
-                                  in_form(moveaxis(kernel, -1, 0), form, Convolved::Filter));
-  return out_of_form(y, form, Convolved::Input, x.ndim());
+  return convolved(kName, form, x, kernel);
 }
 
 Array max_pool(const Array& x, const Shape& size, const Sliding& sliding) {
   const ir::Convolution form = pool_form("max_pool", x, size, sliding);
   Named named("max_pool");
-  return named.finish(pooled(Op::Max, named.operand("x", x), form), pool_options(form, x));
+  return named.finish(pooled(Op::Max, named.operand("x", x), form), window_options(form, x));
 }
 
 Array average_pool(const Array& x, const Shape& size, const Sliding& sliding) {
@@ -274,7 +284,7 @@ Array average_pool(const Array& x, const Shape& size, const Sliding& sliding) {
     const Shape one = joined(Shape{1}, space_of("average_pool", x), Shape{1});
     return sums / pooled(Op::Add, ones(one, real.dtype()), form);
   });
-  return named.finish(means, pool_options(form, x));
+  return named.finish(means, window_options(form, x));
 }
 
 Array windows(const Array& x, const Shape& size, const Sliding& sliding) {

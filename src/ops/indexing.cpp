@@ -195,9 +195,15 @@ Arrays unravel_index(const Array& indices, const Shape& shape) {
   const Array flat =
       resolve_indices("unravel_index", indices, element_count(shape), OutOfRange::Error);
   const Shape strides = row_major_strides(shape);
+  // A negative index may stand for coordinates that its own type cannot hold.
+  const auto holds = [&](int64_t extent) {
+    return is_unsigned(indices.dtype()) || fits(extent - 1, indices.dtype());
+  };
+  const DType dtype =
+      std::ranges::all_of(shape, holds) ? indices.dtype() : position_type(element_count(shape));
   Arrays coordinates;
   for (std::size_t i = 0; i < shape.size(); ++i)
-    coordinates.push_back(astype(floor_divide(flat, strides[i]) % shape[i], indices.dtype()));
+    coordinates.push_back(astype(floor_divide(flat, strides[i]) % shape[i], dtype));
   return coordinates;
 }
 

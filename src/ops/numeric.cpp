@@ -166,6 +166,13 @@ Array isclose(const Operand& a, const Operand& b, const Operand& rtol, const Ope
               bool equal_nan) {
   const auto [first, second] = as_floats("isclose", a, b);
   const Array x = wide_floats(first), y = wide_floats(second);
+  if (is_integer(common_type(a, b))) {
+    // Large integers that differ may round to one float. Their distance is exact as an unsigned
+    // one.
+    const Array apart = maximum(a, b) - minimum(a, b);
+    return astype(same_bytes(apart, unsigned_like(apart.dtype())), y.dtype()) <=
+           atol + rtol * abs(y);
+  }
   const Array is_close = (x == y) | (isfinite(y) & (abs(x - y) <= atol + rtol * abs(y)));
   return equal_nan ? is_close | (isnan(x) & isnan(y)) : is_close;
 }

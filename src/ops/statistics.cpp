@@ -117,15 +117,30 @@ Histogram histogram(const Array& x, int64_t bins, const std::optional<Array>& ra
     fail("histogram: received bins=", bins, ", expected from 1 to ", INT32_MAX - 1);
   if (range && range->shape() != Shape{2})
     fail("histogram: received a range of shape ", range->shape(), ", expected its two ends");
-  const Array values = wide_floats(reshape(x, {x.size()}));
-  const DType dtype = values.dtype();
-  const Arrays ends = range || x.size() == 0 ? unstack(astype(range.value_or(arange(0, 2)), dtype))
-                                             : Arrays{min(values), max(values)};
-  const Array margin = 0.5 * astype(ends[0] == ends[1], dtype);
-  const Array low = ends[0] - margin, high = ends[1] + margin, steps = arange(0, bins + 1);
+  const Array flat = reshape(x, {x.size()});
+  const DType dtype = wide_floats(flat).dtype();
+  const Arrays given =
+      range || x.size() == 0 ? unstack(range.value_or(arange(0, 2))) : Arrays{min(flat), max(flat)};
+  // Large integers, such as times, are counted from the lower end, so that a float holds them.
+  const bool is_whole = is_integer(x.dtype()) && itemsize(x.dtype()) >= 4;
+  const Array origin = is_whole ? astype(given[0], x.dtype()) : zeros({}, dtype);
+  const auto from_origin = [&](const Array& y) {
+    if (!is_whole || !is_integer(y.dtype())) return astype(y, dtype) - astype(origin, dtype);
+    const Array apart =
+        astype(astype(maximum(y, origin) - minimum(y, origin), DType::Int64), dtype);
+    const Array rough = astype(y, dtype) - astype(origin, dtype);
+    return where(abs(rough) < 0x1p30, where(y < origin, -apart, apart), rough);
+  };
+  const Array values = from_origin(flat), first = from_origin(given[0]),
+              last = from_origin(given[1]);
+  const Array zero =
+      array_of(ir::require(node_of(logical_not(first > last)),
+                           "histogram: received a range that falls, expected its lower end first"));
+  const Array margin = 0.5 * astype(first == last, dtype) + astype(zero, dtype);
+  const Array low = first - margin, high = last + margin, steps = arange(0, bins + 1);
   const Array edges = where(steps == bins, high, low + steps * ((high - low) / bins));
   const Array places = searchsorted(edges, values, Side::Right) - 1 - (values == high);
-  return {bincount(places, {}, 0, bins, OutOfRange::Drop), edges};
+  return {bincount(places, {}, 0, bins, OutOfRange::Drop), edges + astype(origin, dtype)};
 }
 
 }  // namespace tindra

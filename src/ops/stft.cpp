@@ -51,7 +51,18 @@ Array window(WindowKind kind, int64_t length, bool periodic, DType dtype) {
 Array kaiser(int64_t length, const Operand& beta, DType dtype) {
   const Array t = window_points("kaiser", length, false, dtype);
   const Array sharpness = stretch("kaiser", beta, t.dtype(), {});
-  return astype(special::i0(sharpness * sqrt(1 - t * t)) / special::i0(sharpness), dtype);
+  // Where I0 would overflow, its asymptotic series gives it without the factor exp(z).
+  const double limit = t.dtype() == DType::Float64 ? 700 : 80;
+  const auto reduced = [&](const Array& z) {
+    const Array far = maximum(z, limit), r = 1 / (8 * far);
+    const Array series = 1 + r * (1 + r * (4.5 + r * (37.5 + r * 459.375)));
+    return where(z < limit, special::i0(minimum(z, limit)),
+                 series * rsqrt(2 * std::numbers::pi * far));
+  };
+  const auto exponent = [&](const Array& z) { return where(z < limit, 0, z); };
+  const Array top = abs(sharpness), z = top * sqrt(1 - t * t);
+  const Array half = exp((exponent(z) - exponent(top)) / 2);
+  return astype(reduced(z) * half / reduced(top) * half, dtype);
 }
 
 Complex stft(const Array& x, const Array& window, int64_t stride, std::optional<int64_t> n,

@@ -3,12 +3,13 @@
 #include "core/float16.h"
 #include "core/interrupts.h"
 #include "core/vectors.h"
-#include "ir/bodies.h"
 #include "ir/builder.h"
+#include "ir/graph.h"
 #include "ir/named.h"
 #include "ir/scan.h"
 #include "transforms/fusion/fused_scan.h"
 #include "transforms/guards.h"
+#include "transforms/sibling_convolutions.h"
 
 namespace tindra::transforms {
 namespace {
@@ -30,7 +31,7 @@ Values legal_scan(const Node& node) {
   const Values carries = part(node.inputs, 0, layout.carries),
                inputs = part(node.inputs, layout.carries, layout.inputs);
   if (std::exchange(layout.fuses, false))
-    return fused_scan(layout, carries, inputs, body.parameters, body.results);
+    return fused_scan(layout, carries, inputs, body.parameters, with_joined_convolutions(body));
   return results_of(scan(layout, carries, inputs, body.parameters, body.results)[0]->inputs[0]);
 }
 

@@ -105,7 +105,10 @@ def test_pooling_and_attention_keep_their_options():
     assert (operation.attributes["scale"], operation.attributes["is_causal"]) == (0.5, True)
 
 
-@pytest.mark.parametrize(("f", "name"), [(t.sin, "sin"), (lambda x: t.sin(t.sin(x)), "")])
+@pytest.mark.parametrize(
+    ("f", "name"),
+    [(t.sin, "sin"), (t.nn.relu, "relu"), (lambda x: x, "linear"), (t.nn.softmax, ""), (t.flip, "")],
+)
 def test_a_layer_names_an_activation_that_is_one_operation(f, name):
     weights = normal(3, 12), normal(4, 12)
     traced = t.trace(lambda x: t.nn.gru(x, *weights, activation=f)[0], normal(2, 5, 3))
@@ -148,7 +151,7 @@ def test_tracing_assigns_nothing_and_calling_does():
     step.assign(4)
     assert traced([t.asarray(5), t.asarray(6)], times=3)["sum"].item() == 11
     assert total.value.item() == 22
-    with pytest.raises(ValueError, match="not an array differs"):
+    with pytest.raises(ValueError, match=r"'times': 4.*expected .*'times': 3"):
         traced([t.asarray(5), t.asarray(6)], times=4)
     with pytest.raises(ValueError, match=r"int32\(2,\) at position 0, expected int32\(\)"):
         traced([t.asarray([5, 5]), t.asarray(6)], times=3)
@@ -183,3 +186,43 @@ def test_a_recurrence_that_a_loop_both_differentiates_and_returns_runs_once():
 def test_a_matrix_is_sent_to_linalg():
     with pytest.raises(TypeError, match=r"tindra\.linalg\.trace"):
         t.trace(t.eye(2))
+
+
+def test_an_activation_may_assign_a_variable():
+    calls = t.Variable(0)
+
+    def counting(gate):
+        calls.assign(calls.value + 1)
+        return t.tanh(gate)
+
+    x, kernel = normal(1, 3, 2), normal(2, 8)
+    output = t.jit(lambda x: t.nn.lstm(x, kernel, kernel, activation=counting)[0])(x)
+    assert calls.value.item() == 6
+    assert_allclose(output.numpy(), t.nn.lstm(x, kernel, kernel)[0].numpy(), rtol=1e-5)
+
+
+def test_a_window_that_leaves_the_end_unread_has_no_negative_padding():
+    traced = t.trace(lambda x, w: t.nn.conv(x, w, strides=2), normal(1, 5, 6, 4), normal(2, 3, 2, 6))
+    attributes = only(traced, "conv").attributes
+    assert (attributes["padding"], attributes["groups"]) == ([[0, 0], [0, 0]], 2)
+
+
+def test_a_trace_inside_another_captures_its_arrays():
+    doubled = t.jit(lambda a: t.trace(lambda b: a + b, a)(a))
+    assert doubled(t.asarray([1.0, 2.0])).tolist() == [2, 4]
+
+
+def test_gates_with_a_product_each_keep_the_order_that_they_were_written_in():
+    def launches(order):
+        def step(h, x, w):
+            gates = [x[:, 4 * k : 4 * k + 4] + h @ w[:, 4 * k : 4 * k + 4] for k in range(3)]
+            a, b, c = (t.tanh(gates[k]) for k in order)
+            return a * b + c, None
+
+        def loss(w, xs):
+            return t.sum(t.scan(lambda h, x: step(h, x, w), t.zeros((2, 4)), xs)[0])
+
+        plan = t.explain(t.grad(loss), normal(4, 12), normal(5, 2, 12))
+        return plan.split(": ")[1].split(",")[0]
+
+    assert launches([2, 0, 1]) == launches([0, 1, 2])

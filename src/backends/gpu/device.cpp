@@ -1,7 +1,8 @@
 #include "backends/gpu/device.h"
 
-#include "backends/gpu/codegen/prelude.h"
+#include <map>
 
+#include "backends/gpu/codegen/prelude.h"
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/linalg.h"
 #include "backends/gpu/packer.h"
@@ -75,11 +76,11 @@ class OnDriver : public GpuDevice {
           convolution_by_phases(properties), split_convolution(properties),
           Template{even_padding(*driver_)}, Template{vendor_convolution(*driver_)},
           tiled_convolution(), fused_attention(Op::Attention, properties),
-          fused_attention(Op::AttentionGrad, properties),
-          depthwise_convolution(properties),
+          fused_attention(Op::AttentionGrad, properties), depthwise_convolution(properties),
           Template{backend::host_callback(*driver_)},
-          Template{{.name = "tree reduction", .op = Op::Reduce, .takes_epilogue = true},
-                   add_reduce},
+          Template{
+              {.name = "tree reduction", .op = Op::Reduce, .takes_epilogue = true},
+              [](StageSource&stage, const backend::Task&task) { add_reductions(stage, {&task}); }},
           Template{{.name = "running total", .op = Op::Cumulative}, add_cumulative},
           Template{{.name = "sorted segments",
           .op = Op::Segment,
@@ -113,13 +114,18 @@ class OnDriver : public GpuDevice {
     return implementations_;
   }
 
+  [[nodiscard]] bool runs_chains() const override { return true; }
+
   std::vector<backend::Prepared> prepare(std::span<const backend::Task> stage,
                                          backend::CompileContext* context) override {
     std::vector<backend::Prepared> kernels;
     StageSource source(properties());
     std::vector<const backend::Task*> sweeps;
+    std::map<int, Tasks> chains;
     for (const backend::Task& task : stage) {
-      if (task.implementation && task.implementation->make_kernel) {
+      if (task.chain.number != backend::kNone) {
+        chains[task.chain.number].push_back(&task);
+      } else if (task.implementation && task.implementation->make_kernel) {
         kernels.emplace_back(backend::prepare_whole(task)).stands_alone = true;
       } else if (task.node && task.node->body) {
         sweeps.push_back(&task);
@@ -128,6 +134,10 @@ class OnDriver : public GpuDevice {
         (task.node ? writers_[task.implementation - implementations_.data()] : add_loop)(source,
                                                                                          task);
       }
+    }
+    for (const auto& [number, tasks] : chains) {
+      source.begin_tasks(tasks);
+      (tasks[0]->chain.rows > 0 ? add_row_chain : add_reductions)(source, tasks);
     }
     source.begin_tasks(sweeps);
     add_sweeps(source, sweeps);

@@ -45,7 +45,7 @@ Value positions_of(const Access& access, const Shape& extents) {
 
 Reference::Reference(const backend::Task& task, const std::vector<int64_t>& bytes,
                      double product_epsilon)
-    : bytes_(bytes) {
+    : bytes_(bytes), exchanged_(task.chain.exchanged) {
   if (task.node) {
     add_operation(task, product_epsilon);
   } else {
@@ -109,7 +109,9 @@ Reference::Traced Reference::add_loop(const backend::Loop& loop, const Traced& a
           broadcast(make_node(Op::Constant, {instruction.dtype, {}}, {}, instruction.attributes),
                     {loop.size()});
     } else if (instruction.kind == Kind::Load) {
-      x.value = read({access.buffer, instruction.dtype, false}, access, loop.extents, dynamic);
+      // What its chain has written is there only afterwards.
+      const bool is_after = std::ranges::count(exchanged_, access.buffer) > 0;
+      x.value = read({access.buffer, instruction.dtype, is_after}, access, loop.extents, dynamic);
     } else {
       x.value = positions_of(access, loop.extents);
       if (dynamic) x.value = Expr(x.value) + dynamic;

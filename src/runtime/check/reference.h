@@ -56,6 +56,7 @@ class Reference {
   void add_operation(const backend::Task& task, double product_epsilon);
 
   const std::vector<int64_t>& bytes_;
+  const std::vector<int>& exchanged_;
 };
 
 }  // namespace tindra::runtime

@@ -69,8 +69,9 @@ KernelSource KernelSource::join(std::span<const KernelSource* const> kernels,
 
 KernelSource::Binding KernelSource::append(const KernelSource& other) {
   Binding place{.first_word = words_.size()};
-  for (const auto& [buffer, dtype, written] : other.parameters_) {
+  for (const auto& [buffer, dtype, written, is_shared] : other.parameters_) {
     parameter(buffer, dtype, written);
+    if (is_shared) share_between_threads(buffer);
     place.parameters.push_back(static_cast<int>(
         std::ranges::find(parameters_, buffer, &Parameter::buffer) - parameters_.begin()));
   }
@@ -96,6 +97,10 @@ std::string KernelSource::parameter(int buffer, DType dtype, bool written) {
   if (position == std::ssize(parameters_)) parameters_.push_back({buffer, dtype, false});
   parameters_[position].written |= written;
   return cat("p", position);
+}
+
+void KernelSource::share_between_threads(int buffer) {
+  std::ranges::find(parameters_, buffer, &Parameter::buffer)->is_shared = true;
 }
 
 std::string KernelSource::word(std::uint64_t value, bool wide) {
@@ -151,7 +156,8 @@ std::string KernelSource::text() const {
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const std::string arguments = cat(parameters_[i].written ? "(" : "(const ",
                                       type_name(parameters_[i].dtype), ", p", i, ")");
-    text += cat(aliased_ ? "ALIASED_BUFFER" : "BUFFER", arguments, ", ");
+    text +=
+        cat(aliased_ || parameters_[i].is_shared ? "ALIASED_BUFFER" : "BUFFER", arguments, ", ");
     bindings += cat("BIND", arguments, " ");
   }
   text += cat("WORDS(", std::max<std::size_t>(words_.size(), 1), ")) {\n", bindings, "\n");

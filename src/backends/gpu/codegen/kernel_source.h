@@ -22,6 +22,7 @@ class KernelSource final : public Spelling {
     int buffer;
     DType dtype;
     bool written;
+    bool is_shared = false;  // Whether a thread reads what another has written.
   };
 
   // Where a part's own parameters and words lie in a kernel that it shares.
@@ -68,6 +69,9 @@ class KernelSource final : public Spelling {
 
   // Says that two buffers may be the same memory.
   void allow_aliasing() { aliased_ = true; }
+
+  // Says of one of its buffers that a thread reads, after a barrier, what another has written.
+  void share_between_threads(int buffer);
 
   // Says that its blocks wait for each other. There must be no more of them than multiprocessors.
   void run_blocks_together() { together_ = true; }

@@ -204,7 +204,8 @@ std::string four_loop_code(Spelling& kernel, const Loop& loop) {
 }
 
 bool goes_in_fours(const StageSource& stage, const Loop& loop, bool is_possible) {
-  const int64_t enough = int64_t{16} * stage.threads() * stage.properties().multiprocessors;
+  const int64_t enough = std::max<int64_t>(
+      int64_t{16} * stage.threads() * stage.properties().multiprocessors, 1 << 17);
   return is_possible && loop.extents.back() % 4 == 0 && loop.size() >= enough;
 }
 

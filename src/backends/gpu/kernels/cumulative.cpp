@@ -39,7 +39,7 @@ int add_scan(StageSource& stage, int pass, ir::Op combiner, const ir::Type& type
   const auto add_pass = [&](int at, bool scans, int starts, int sums) {
     KernelSource& k = stage.shared_kernel(at);
     k.begin_part(type.size());
-    std::string text = lanes.code(k, working);
+    std::string text = lanes.code(k);
     text += fill_in(cumulative_cuh::kText,
                     {{"T", type_name(working)},
                      {"E", type_name(type.dtype)},

@@ -5,6 +5,7 @@
 // Each lane totals its stretch of it, the lanes scan their totals as Hillis and Steele do, and each
 // goes over its stretch again.
 const u32 stretch = $stretch, span = lanes * stretch, own = lane * stretch;
+LOCAL $T* totals = (LOCAL $T*)shared;
 LOCAL $E* tile =
     (LOCAL $E*)(totals + $threads) + ((THREAD >> $line_shift) & (lines - 1)) * (span | 1);
 const idx piece = chunk - outer * $chunks;

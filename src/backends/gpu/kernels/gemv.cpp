@@ -2,6 +2,7 @@
 #include "device/gemv.h"
 #include "backends/gpu/kernels/gemv.cuh.h"
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/kernels/partial_totals.h"
 #include "backends/gpu/kernels/sizes.h"
 
 namespace tindra::gpu {
@@ -26,20 +27,18 @@ void add_gemv(StageSource& stage, const backend::Task& task) {
                        ? 1
                        : std::max(ceil_div(each, 4096),
                                   std::min(4 * multiprocessors / (p.batch * across), each / 4));
-  const bool is_split = splits > 1;
   const int64_t split_depth = round_up(ceil_div(p.depth, splits), lanes);
   splits = ceil_div(p.depth, split_depth);
   int64_t last_lanes = lanes;
   while (last_lanes > 4) last_lanes /= 4;
 
-  const ir::Type partial{dtype, {1, splits, task.node->size()}};
-  const int partials = is_split ? stage.scratch(partial.bytes()) : backend::kNone;
-  const backend::Loop epilogue =
-      is_split ? storing_loop(partials, dtype, partial.size()) : task.epilogue.value();
+  const PartialTotals totals(stage, dtype, {1, splits, task.node->size()}, false);
+  const backend::Loop& epilogue = task.epilogue.value();
   const int64_t vectors = p.few == 1 ? 1 : round_up(p.few, 4);
   KernelSource& k = stage.shared_kernel(0);
   k.begin_part(std::max({operand_reach(p.small, {p.batch, p.few, p.depth}),
-                         operand_reach(p.large, {p.batch, p.depth, p.wide}), epilogue.reach}));
+                         operand_reach(p.large, {p.batch, p.depth, p.wide}), epilogue.reach,
+                         splits * task.node->size()}));
   k.end_part("thin", p.batch * splits * across, ir::Type{dtype, {vectors, threads}}.bytes(),
              fill_in(gemv_cuh::kText, {{"T", type_name(dtype)},
                                        {"FEW", vectors},
@@ -71,12 +70,9 @@ void add_gemv(StageSource& stage, const backend::Task& task) {
                                        {"b_wide", k.index(p.large.strides[2])},
                                        {"c_row", k.index(p.is_turned ? 1 : p.wide)},
                                        {"c_column", k.index(p.is_turned ? p.few : 1)},
-                                       {"epilogue", loop_code(k, epilogue)}}));
-  k.describe_part(cat("thin", splits > 1 ? cat(", depth cut in ", splits) : ""), !is_split);
-  if (is_split) {
-    add_reduction(stage, 1, ir::Op::Add, partial.shape,
-                  loading_loop(partials, dtype, partial.size()), task.epilogue.value());
-  }
+                                       {"epilogue", totals.code(k, epilogue)}}));
+  k.describe_part(cat("thin", splits > 1 ? cat(", depth cut in ", splits) : ""), splits == 1);
+  if (splits > 1) add_reduction(stage, 1, ir::Op::Add, totals.shape(), totals.loading(), epilogue);
 }
 
 }  // namespace

@@ -29,7 +29,9 @@ Template fused_attention(ir::Op op, const backend::DeviceProperties& properties)
 bool is_transposed(const ir::Node& operand);
 
 void add_loop(StageSource& stage, const backend::Task& task);
-void add_reduce(StageSource& stage, const backend::Task& task);
+// One Reduce, or a chain whose loops go in step.
+void add_reductions(StageSource& stage, const Tasks& tasks);
+void add_row_chain(StageSource& stage, const Tasks& tasks);
 void add_cumulative(StageSource& stage, const backend::Task& task);
 void add_segment(StageSource& stage, const backend::Task& task);
 void add_matmul(StageSource& stage, const backend::Task& task);
@@ -40,6 +42,10 @@ void add_sweeps(StageSource& kernels, const std::vector<const backend::Task*>& t
 // middle.
 void add_reduction(StageSource& stage, int pass, ir::Op combiner, const Shape& shape,
                    const backend::Loop& input, const backend::Loop& epilogue);
+
+// A block that combines the yields of `input` at position `at`, or at four, into the array `sums`.
+std::string accumulation_code(Spelling& kernel, ir::Op combiner, const backend::Loop& input,
+                              bool in_fours, std::string_view sums);
 
 // Keys in order, and the position that each came from, as uint32 scratch buffers.
 struct Sorted {

@@ -8,4 +8,3 @@ const bool live = line < $count;
 const idx length = $length, inner = $inner;
 const idx chunk = $by_inner, outer = $by_chunks;
 const idx origin = outer * length * inner + (line - chunk * inner);
-LOCAL $T* totals = (LOCAL $T*)shared;

@@ -12,14 +12,17 @@ namespace tindra::gpu {
 
 struct Lanes {
   // Neighbouring threads read neighbouring elements: lanes if lines are contiguous, else lines.
-  Lanes(const StageSource& stage, const Shape& lines_shape, int64_t wanted)
+  Lanes(const StageSource& stage, const Shape& lines_shape, int64_t wanted, bool is_cached = false)
       : shape(lines_shape), threads(stage.threads()) {
     const int64_t count = shape[0] * shape[2];
     // Long lines are split into chunks, which fill the device however few the lines are.
     const bool is_few = count < int64_t{64} * stage.properties().multiprocessors &&
                         count * shape[1] < int64_t{4096} * stage.properties().multiprocessors;
+    // For a few partial totals, a short wait counts for more than whole sectors do.
     const int64_t side_by_side =
-        std::min<int64_t>(power_of_two(shape[2]), is_few ? 8 : stage.properties().warp_width);
+        std::min<int64_t>(power_of_two(shape[2]), !is_few     ? stage.properties().warp_width
+                                                  : is_cached ? 2
+                                                              : 8);
     lanes = std::min(power_of_two(wanted), std::max<int64_t>(1, threads / side_by_side));
   }
 
@@ -29,11 +32,10 @@ struct Lanes {
 
   [[nodiscard]] int line_shift() const { return shape[2] == 1 ? log2_of(lanes) : 0; }
 
-  std::string code(KernelSource& k, DType dtype) const {
+  std::string code(KernelSource& k) const {
     const bool contiguous = shape[2] == 1;
     return fill_in(lanes_cuh::kText,
-                   {{"T", type_name(dtype)},
-                    {"lanes", k.word(lanes)},
+                   {{"lanes", k.word(lanes)},
                     {"lines", k.word(threads / lanes)},
                     {"lane_shift", k.word(contiguous ? 0 : log2_of(threads / lanes))},
                     {"line_shift", k.word(line_shift())},

@@ -1,7 +1,6 @@
 // Chooses the tiles of a float32 product on tensor cores, and says which products gain from them.
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include "backends/gpu/kernels/sizes.h"
 #include "backends/gpu/kernels/split_product.cuh.h"
@@ -10,11 +9,6 @@
 
 namespace tindra::gpu {
 namespace {
-
-int knob(const char* name) {
-  const char* v = std::getenv(name);
-  return v ? std::atoi(v) : 0;
-}
 
 constexpr int64_t kTileRows = 128, kStepDepth = 32, kSplitThreads = 256;
 
@@ -32,7 +26,8 @@ double cycles_of(const SplitTiling& t, const TiledProduct& p, int64_t multiproce
   const auto [m, n] = t.is_transposed ? std::pair(p.n, p.m) : std::pair(p.m, p.n);
   const int64_t tiles = p.batch * ceil_div(m, kTileRows) * ceil_div(n, t.columns);
   const int64_t steps = ceil_div(ceil_div(p.k, t.splits), kStepDepth);
-  const int64_t step = 500 + 10 * t.columns, ending = (t.is_transposed ? 40 : 20) * t.columns;
+  // As measured on an H200. Splitting the rows' operand costs the same under any width.
+  const int64_t step = 1000 + 11 * t.columns, ending = (t.is_transposed ? 60 : 25) * t.columns;
   const int64_t partials = t.splits * p.batch * m * n / multiprocessors;
   return static_cast<double>(ceil_div(tiles * t.splits, multiprocessors) * (steps * step + ending) +
                              (t.splits > 1 ? 4000 + partials / 3 : 0));
@@ -48,13 +43,13 @@ SplitTiling choose_split_tiling(const TiledProduct& p,
   SplitTiling best;
   for (const bool is_transposed : {false, true}) {
     for (const int64_t columns : {128, 96, 64, 32}) {
-      if (knob("TC_BN") && knob("TC_BN") != columns) continue;
-      if (knob("TC_T") && knob("TC_T") - 1 != is_transposed) continue;
       for (int64_t splits = fewest; splits <= most; ++splits) {
         SplitTiling t{columns, splits, is_transposed};
         if (t.shared_bytes() > properties.shared_bytes + properties.more_shared_bytes) break;
         t.cycles = cycles_of(t, p, properties.multiprocessors);
-        if (t.cycles < best.cycles) best = t;
+        // Another tile is another kernel, which a near tie is not worth.
+        const bool is_same_tile = columns == best.columns && is_transposed == best.is_transposed;
+        if (t.cycles < best.cycles * (is_same_tile ? 1 : 0.94)) best = t;
       }
     }
   }
@@ -66,11 +61,10 @@ SplitTiling choose_split_tiling(const TiledProduct& p,
 bool splits_floats(const backend::DeviceProperties& properties, DType dtype, int64_t m, int64_t n,
                    int64_t k, int64_t batch) {
   // Below this many multiply-adds, the plain kernel has finished before this one is under way.
-  const double least = knob("TC_LEAST") ? knob("TC_LEAST") : 1e8;
+  constexpr double kLeastProduct = 1e8;
   return properties.splits_float32 != backend::TensorCores::None && !properties.uses_tf32 &&
-         !knob("TC_OFF") && dtype == DType::Float32 && std::min(m, n) >= 16 &&
-         std::max(m, n) >= 48 && k >= 16 &&
-         static_cast<double>(batch * m * n) * static_cast<double>(k) >= least;
+         dtype == DType::Float32 && std::min(m, n) >= 12 && std::max(m, n) >= 48 && k >= 16 &&
+         static_cast<double>(batch * m * n) * static_cast<double>(k) >= kLeastProduct;
 }
 
 void add_split_product(StageSource& stage, const backend::Task& task, const TiledProduct& product) {
@@ -96,41 +90,38 @@ void add_split_product(StageSource& stage, const backend::Task& task, const Tile
   k.begin_part(std::max({a->reach, b->reach, epilogue.reach}));
   k.end_part(
       product.label, std::min<int64_t>(items, stage.properties().multiprocessors), t.shared_bytes(),
-      fill_in(
-          split_product_cuh::kText,
-          {{"BN", t.columns},
-           {"zero", k.word(0)},
-           {"flags", knob("TC_FLAGS")},
-           {"tiles", tile_library(stage.properties().splits_float32, t.columns, knob("TC_FLAGS"))},
-           {"a", a->places(k, "a")},
-           {"a_deep", int{a->along_depth}},
-           {"a_vector", !a->is_in_fours  ? 1
-                        : a->along_depth ? 4
-                                         : 2},
-           {"b", b->places(k, "b")},
-           {"b_deep", int{b->along_depth}},
-           {"b_vector", b->is_in_fours ? 4 : 1},
-           {"m", k.index(m)},
-           {"n", k.index(n)},
-           {"k", k.index(product.k)},
-           {"split_depth", k.index(split_depth)},
-           {"items", k.index(items)},
-           {"tile_count", k.index(down * across)},
-           {"by_tiles", k.quotient("index", down * across)},
-           {"batch", k.index(batch)},
-           {"by_batch", k.quotient("matrix", batch)},
-           {"band_tiles", k.index(8 * across)},
-           {"by_band", k.quotient("within", 8 * across)},
-           {"down", k.index(down)},
-           {"split_pitch", k.index(size)},
-           {"batch_pitch", k.index(batch_pitch)},
-           {"row_pitch", k.index(row_pitch)},
-           {"column_pitch", k.index(column_pitch)},
-           {"is_transposed", int{t.is_transposed}},
-           {"in_fours", int{in_fours}},
-           // Several rows' loads are then in flight at once. Long code would gain nothing.
-           {"unrolled", epilogue.instructions.size() > 24 ? 2 : 4},
-           {"epilogue", (in_fours ? four_loop_code : loop_code)(k, epilogue)}}));
+      fill_in(split_product_cuh::kText,
+              {{"BN", t.columns},
+               {"tiles", tile_library(stage.properties().splits_float32, t.columns)},
+               {"a", a->places(k, "a")},
+               {"a_deep", int{a->along_depth}},
+               {"a_vector", !a->is_in_fours  ? 1
+                            : a->along_depth ? 4
+                                             : 2},
+               {"b", b->places(k, "b")},
+               {"b_deep", int{b->along_depth}},
+               {"b_vector", b->is_in_fours ? 4 : 1},
+               {"m", k.index(m)},
+               {"n", k.index(n)},
+               {"k", k.index(product.k)},
+               {"split_depth", k.index(split_depth)},
+               {"items", k.index(items)},
+               {"tile_count", k.index(down * across)},
+               {"by_tiles", k.quotient("index", down * across)},
+               {"batch", k.index(batch)},
+               {"by_batch", k.quotient("matrix", batch)},
+               {"band_tiles", k.index(8 * across)},
+               {"by_band", k.quotient("within", 8 * across)},
+               {"down", k.index(down)},
+               {"split_pitch", k.index(size)},
+               {"batch_pitch", k.index(batch_pitch)},
+               {"row_pitch", k.index(row_pitch)},
+               {"column_pitch", k.index(column_pitch)},
+               {"is_transposed", int{t.is_transposed}},
+               {"in_fours", int{in_fours}},
+               // Several rows' loads are then in flight at once. Long code would gain nothing.
+               {"unrolled", epilogue.instructions.size() > 24 ? 2 : 4},
+               {"epilogue", (in_fours ? four_loop_code : loop_code)(k, epilogue)}}));
   k.describe_part(
       cat(t.is_transposed ? cat(t.columns, 'x', kTileRows) : cat(kTileRows, 'x', t.columns),
           " tiles on tensor cores", splits > 1 ? cat(", depth cut in ", splits) : ""),

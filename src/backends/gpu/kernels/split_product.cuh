@@ -161,17 +161,17 @@ const auto finish_tile = [&](const Tile& tile) {
   __syncwarp();
 };
 
-// While step s is multiplied, s + 1 is split and s + 2 is fetched. A warp that has seen all store s
+// While step s is multiplied, s + 1 is stored and s + 2 is fetched. A warp that has seen all store s
 // knows that all have multiplied s - 2, whose stage it may then fill.
-u32 a_parts[2][3][4] = {};
+u32 a_parts[2][3][4];
 idx multiplying = block, multiplied = 0;
-const auto split_a = [&](u32(&next)[2][3][4]) {
+const auto split_a = [&] {
   UNROLLED(sixteen, 2)
     UNROLLED(i, 4) {
       u32 parts[3];
       split(parts, *a_float(i % 2, sixteen, i / 2 * 2) * scale,
             *a_float(i % 2, sixteen, i / 2 * 2 + 1) * scale);
-      UNROLLED(p, 3) next[sixteen][p][i] = parts[p];
+      UNROLLED(p, 3) a_parts[sixteen][p][i] = parts[p];
     }
 };
 const auto move_on = [&] {
@@ -185,7 +185,7 @@ begin_loading_tile();
 fetch_a();
 fetch_b();
 move_on();
-split_a(a_parts);
+split_a();
 store_b(0);
 arrive(barriers);
 fetch_a();
@@ -203,21 +203,13 @@ for (u32 stage = 0, phase = 0; multiplying < $items;) {
     }
   commit_products();
   if (++stage == STAGES) stage = 0, ++phase;
-  u32 next[2][3][4];
-  if (!($flags & 2)) split_a(next);
   store_b(stage);
-  if (!($flags & 1)) arrive(barriers + 8 * stage);
+  arrive(barriers + 8 * stage);
   move_on();
-  if (!($flags & 2)) fetch_a();
   fetch_b();
   await_products(sums);
-  if ($flags & 1) arrive(barriers + 8 * stage);
-  if ($flags & 2) {
-    split_a(a_parts);
-    fetch_a();
-  } else {
-    UNROLLED(i, 24) asm volatile("xor.b32 %0, %1, %2;" : "=r"(a_parts[i / 12][i / 4 % 3][i % 4]) : "r"(next[i / 12][i / 4 % 3][i % 4]), "r"($zero));
-  }
+  split_a();
+  fetch_a();
   UNROLLED(i, BN / 2) totals[i] += sums[i];
   if ((multiplied += BK) == split_depth) {
     finish_tile(tile_at(multiplying));

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "backends/gpu/kernels/partial_totals.h"
 #include "backends/gpu/kernels/sizes.h"
 #include "backends/gpu/kernels/tiled_product.cuh.h"
 #include "core/float16.h"
@@ -62,13 +63,28 @@ Tiling fit_tiling(const StageSource& stage, const TiledProduct& product, DType d
   return best;
 }
 
+bool is_small(const TiledProduct& p) {
+  return static_cast<double>(p.batch * p.m * p.n) * static_cast<double>(p.k) < 1e8;
+}
+
+// A small product takes a few microseconds in any tile that is near its best. So its rows and its
+// depth, either of which may be a batch, count only by their buckets.
+TiledProduct typical_of(TiledProduct p) {
+  if (!is_small(p)) return p;
+  if (p.m > 8 && p.m <= 256) p.m = p.m <= 32 ? 32 : 128;
+  if (p.k <= 4096) p.k = p.k <= 32 ? 32 : p.k <= 256 ? 128 : 768;
+  return p;
+}
+
 Tiling choose_tiling(const StageSource& stage, const TiledProduct& product, DType dtype) {
+  const TiledProduct typical = typical_of(product);
   Tiling best = kTilings.back();
   for (const Tiling& tiling : kTilings) {
-    const Tiling t = fit_tiling(stage, product, dtype, tiling);
+    const Tiling t = fit_tiling(stage, typical, dtype, tiling);
     if (t.time < best.time) best = t;
   }
-  return best;
+  best.time = HUGE_VAL;
+  return fit_tiling(stage, product, dtype, best);
 }
 
 }  // namespace
@@ -83,14 +99,13 @@ void add_tiled_product(StageSource& stage, const backend::Task& task, const Tile
   const int64_t across = ceil_div(n, t.bn);
   const int64_t blocks = t.splits * batch * down * across;
 
-  const ir::Type partial{dtype, {1, t.splits, node.size()}};
-  const int partials = is_split ? stage.scratch(partial.bytes()) : backend::kNone;
-  const backend::Loop epilogue =
-      is_split ? storing_loop(partials, dtype, partial.size()) : task.epilogue.value();
+  const PartialTotals totals(stage, dtype, {1, t.splits, node.size()},
+                             is_small(product) && depth > 256 && t.tm * t.tn <= 16);
+  const backend::Loop& epilogue = task.epilogue.value();
   // A large tile's registers would hold back any part beside it.
   KernelSource& k =
       t.tm * t.tn > 16 ? stage.own_kernel(0, stage.threads()) : stage.shared_kernel(0);
-  k.begin_part(std::max({a.reach, b.reach, epilogue.reach}));
+  k.begin_part(std::max({a.reach, b.reach, epilogue.reach, t.splits * node.size()}));
   k.end_part(
       label, blocks, ir::Type{dtype, {t.shared_elements(k.threads())}}.bytes(),
       fill_in(tiled_product_cuh::kText,
@@ -118,14 +133,11 @@ void add_tiled_product(StageSource& stage, const backend::Task& task, const Tile
                {"b_deep", int(b.along_depth)},
                {"line", is_side_by_side ? cat("((split * m + row) * ", k.index(batch), " + batch)")
                                         : "(matrix * m + row)"},
-               {"epilogue", loop_code(k, epilogue)}}));
+               {"epilogue", totals.code(k, epilogue)}}));
   k.describe_part(
       cat(t.bm, 'x', t.bn, " tiles", t.splits > 1 ? cat(", depth cut in ", t.splits) : ""),
       !is_split);
-  if (is_split) {
-    add_reduction(stage, 1, ir::Op::Add, partial.shape,
-                  loading_loop(partials, dtype, partial.size()), task.epilogue.value());
-  }
+  if (is_split) add_reduction(stage, 1, ir::Op::Add, totals.shape(), totals.loading(), epilogue);
 }
 
 }  // namespace tindra::gpu

@@ -5,7 +5,7 @@
 
 namespace tindra::gpu {
 
-std::string tile_library(backend::TensorCores cores, int64_t columns, int flags) {
+std::string tile_library(backend::TensorCores cores, int64_t columns) {
   // `wgmma` names each of its registers.
   const int64_t count = columns / 2;
   std::string registers, sums;
@@ -15,7 +15,7 @@ std::string tile_library(backend::TensorCores cores, int64_t columns, int flags)
   }
   return fill_in(
       tiles_cuh::kText,
-      {{"has_warp_groups", int{cores == backend::TensorCores::WarpGroup && !(flags & 4)}},
+      {{"has_warp_groups", int{cores == backend::TensorCores::WarpGroup}},
        {"N", columns},
        {"shape", cat("m64n", columns, "k16")},
        {"operands", cat('{', registers, "}, {%", count, ",%", count + 1, ",%", count + 2, ",%",

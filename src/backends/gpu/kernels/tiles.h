@@ -7,7 +7,7 @@
 
 namespace tindra::gpu {
 
-// `columns` is a multiple of 16, up to 256.
-std::string tile_library(backend::TensorCores cores, int64_t columns, int flags);
+// `columns` is a multiple of 8, up to 256.
+std::string tile_library(backend::TensorCores cores, int64_t columns);
 
 }  // namespace tindra::gpu

@@ -1,6 +1,5 @@
 // Chooses the teams of a sweep, and writes its cell into the team template.
 #include <cmath>
-#include <cstdlib>
 
 #include "backends/gpu/kernels/tiles.h"
 #include "backends/gpu/sweep/routes.h"
@@ -10,11 +9,6 @@
 
 namespace tindra::gpu {
 namespace {
-
-int sweep_knob(const char* name) {
-  const char* v = std::getenv(name);
-  return v ? std::atoi(v) : 0;
-}
 
 constexpr int kTeamThreads = 256, kBandsAtOnce = kTeamThreads / 128;
 
@@ -98,7 +92,7 @@ void write_teams(StageSource& stage, KernelSource& k, const backend::Task& task,
       team_sweep_cuh::kText,
       {{"threads", kTeamThreads},
        {"tiles",
-        tile_library(stage.properties().splits_float32, t.columns, sweep_knob("TC_FLAGS"))},
+        tile_library(stage.properties().splits_float32, t.columns)},
        {"units", t.units},
        {"parts", t.parts},
        {"columns", t.columns},
@@ -139,15 +133,17 @@ void write_teams(StageSource& stage, KernelSource& k, const backend::Task& task,
 std::string team_sweep_refusal(const ir::Node& node, const backend::DeviceProperties& properties) {
   const Sweep s(node);
   if (properties.splits_float32 == backend::TensorCores::None || !properties.runs_blocks_together ||
-      s.dtype != DType::Float32 || s.stages.empty() || sweep_knob("TS_OFF"))
+      s.dtype != DType::Float32 || s.stages.empty())
     return backend::kNotItsKind;
   const SweepStage& stage = s.stages[0];
   if (s.stages.size() > 1 || stage.products > 1 || std::min(stage.reads, stage.gives) > 1)
     return "a step has several products";
   if (s.units % 2 != 0) return "the number of units is odd";
-  return tile_teams(s, properties.multiprocessors, properties).cycles == HUGE_VAL
-             ? "the matrix does not fit in the shared memory of all blocks"
-             : "";
+  const TeamTiling t = tile_teams(s, properties.multiprocessors, properties);
+  if (t.cycles == HUGE_VAL) return "the matrix does not fit in the shared memory of all blocks";
+  // All blocks together have TF32's quicker products, and exchange less.
+  constexpr int64_t kMostCoarseScatters = 96;
+  return !gathers(s) && t.parts == 2 && t.team > kMostCoarseScatters ? "a team would have too many partial sums" : "";
 }
 
 void add_team_sweeps(StageSource& kernels, const Tasks& tasks) {

@@ -1,0 +1,85 @@
+"""Kernels with several reductions."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import tindra as t
+
+RNG = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return RNG.normal(size=shape).astype(np.float32)
+
+
+def launches(f, *arrays):
+    return int(f.explain(*map(t.asarray, arrays)).split(": ")[1].split()[0])
+
+
+def softmax(x):
+    weights = np.exp(x - x.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+@pytest.mark.parametrize("shape", [(1, 7), (37, 10), (3, 5, 132), (70, 1001), (300, 16388)])
+def test_a_softmax_and_its_gradient_are_one_kernel(device, shape):
+    x, g = normal(*shape), normal(*shape)
+    f = t.jit(lambda x, g: t.vjp(t.nn.softmax, (x,), g))
+    y, (pulled,) = f(t.asarray(x), t.asarray(g))
+    expected = softmax(x.astype(np.float64))
+    assert_allclose(y.numpy(), expected, rtol=1e-5)
+    slope = expected * (g - (g * expected).sum(-1, keepdims=True))
+    assert_allclose(pulled.numpy(), slope, rtol=1e-4, atol=1e-6 * expected.max())
+    assert device.name == "cpu" or launches(f, x, g) == 1
+
+
+def test_a_layer_norm_is_one_kernel(device):
+    x, scale = normal(33, 96) + 100, normal(96)
+    f = t.jit(lambda x, s: t.nn.normalize(x, *t.nn.moments(x, axis=-1), scale=s, epsilon=1e-3))
+    wide = x.astype(np.float64)
+    expected = (wide - wide.mean(1, keepdims=True)) / np.sqrt(wide.var(1, keepdims=True) + 1e-3)
+    assert_allclose(f(t.asarray(x), t.asarray(scale)).numpy(), expected * scale, atol=1e-4)
+    assert device.name == "cpu" or launches(f, x, scale) == 1
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda xp, x, sums: x - sums,
+        lambda xp, x, sums: x - xp.flip(sums)[:, None],
+        lambda xp, x, sums: x[1:] - sums[:-1, None],
+        lambda xp, x, sums: xp.sum(xp.exp(x / sums[:, None] ** 2).T, axis=1),
+    ],
+)
+def test_a_row_that_needs_another_waits_for_it(device, use):
+    x = normal(300, 300) + 1
+    got = t.jit(lambda x: use(t, x, t.sum(x, axis=1)))(t.asarray(x))
+    assert_allclose(got.numpy(), use(np, x, x.astype(np.float64).sum(1)), rtol=1e-5)
+
+
+def test_sums_down_the_columns_share_a_pass_with_what_makes_their_terms(device):
+    def sums(xp, x, g):
+        y = xp.tanh(x) * g
+        return y, xp.sum(y, axis=0), xp.sum(y * x, axis=0), xp.max(y, axis=0)
+
+    x, g = normal(30001, 40), normal(30001, 40)
+    f = t.jit(lambda x, g: sums(t, x, g))
+    for got, expected in zip(
+        f(t.asarray(x), t.asarray(g)), sums(np, x.astype(np.float64), g), strict=True
+    ):
+        assert_allclose(got.numpy(), expected, rtol=1e-5, atol=1e-6 * abs(expected).max())
+    assert device.name == "cpu" or launches(f, x, g) == 2
+
+
+def test_a_variable_is_not_overwritten_while_others_read_it(device):
+    start = normal(64, 64)
+    w = t.Variable(start)
+
+    def step():
+        old = w.value
+        w.assign(old - t.mean(old, axis=1, keepdims=True))
+        return t.sum(old * old.T, axis=0)
+
+    assert_allclose(t.jit(step)().numpy(), (start * start.T).sum(0), atol=1e-4)
+    assert_allclose(w.numpy(), start - start.mean(1, keepdims=True), atol=1e-6)
