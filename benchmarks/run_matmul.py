@@ -1,41 +1,56 @@
-"""Times a square float32 product on each device. On cuda that is cuBLAS, and on opencl our own."""
+"""Times a square float32 product on each device, and measures its error against float64.
+
+The error is the greatest in the last 64 rows, relative to the sum of |a||b|.
+"""
 
 import argparse
 import statistics
 import time
 
 import numpy as np
+from numpy.typing import NDArray
 
 import tindra as td
 
+Matrix = NDArray[np.float32]
 
-def seconds(device: str, size: int, repeats: int) -> float:
-    """The median of five timings, after the result has been checked."""
-    a, b = np.random.default_rng(0).standard_normal((2, size, size), dtype=np.float32)
-    with td.device(device):
-        product = td.jit(td.matmul)
-        operands = td.asarray(a), td.asarray(b)
-        row = np.asarray(product(*operands)[-1])
-        np.testing.assert_allclose(row, a[-1].astype(np.float64) @ b, atol=1e-4 * size**0.5)
-        times = []
-        for _ in range(5):
-            start = time.perf_counter()
-            product.repeat(repeats, *operands)
-            td.current_device().synchronize()
-            times.append((time.perf_counter() - start) / repeats)
+
+def seconds(a: Matrix, b: Matrix, repeats: int) -> float:
+    """The median of five timings."""
+    product = td.jit(td.matmul)
+    operands = td.asarray(a), td.asarray(b)
+    product(*operands)
+    times = []
+    for _ in range(5):
+        td.current_device().synchronize()
+        start = time.perf_counter()
+        product.repeat(repeats, *operands)
+        td.current_device().synchronize()
+        times.append((time.perf_counter() - start) / repeats)
     return statistics.median(times)
+
+
+def error(a: Matrix, b: Matrix) -> float:
+    got = td.matmul(td.asarray(a), td.asarray(b)).numpy()[-64:]
+    rows = a[-64:].astype(np.float64)
+    return float((abs(got - rows @ b) / (abs(rows) @ abs(b))).max())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("devices", nargs="+", help="the first is the one that others are held to")
+    parser.add_argument("devices", nargs="+")
     parser.add_argument("--size", type=int, default=4096)
     parser.add_argument("--repeats", type=int, default=20)
     options = parser.parse_args()
-    times = [seconds(device, options.size, options.repeats) for device in options.devices]
-    for device, each in zip(options.devices, times, strict=True):
-        rate = 2 * options.size**3 / each / 1e12
-        print(f"{device}: {1e3 * each:.3f} ms, {rate:.3f} TFLOP/s, {times[0] / each:.0%}")
+    size = options.size
+    a, b = np.random.default_rng(0).standard_normal((2, size, size), dtype=np.float32)
+    for device in options.devices:
+        with td.device(device):
+            each = seconds(a, b, options.repeats)
+            print(
+                f"{device}: {1e3 * each:.3f} ms, {2 * size**3 / each / 1e12:.3f} TFLOP/s, error "
+                f"{error(a, b):.1e} on normal data and {error(abs(a), abs(b)):.1e} on positive"
+            )
 
 
 if __name__ == "__main__":

@@ -107,7 +107,13 @@ def test_pooling_and_attention_keep_their_options():
 
 @pytest.mark.parametrize(
     ("f", "name"),
-    [(t.sin, "sin"), (t.nn.relu, "relu"), (lambda x: x, "linear"), (t.nn.softmax, ""), (t.flip, "")],
+    [
+        (t.sin, "sin"),
+        (t.nn.relu, "relu"),
+        (lambda x: x, "linear"),
+        (t.nn.softmax, ""),
+        (t.flip, ""),
+    ],
 )
 def test_a_layer_names_an_activation_that_is_one_operation(f, name):
     weights = normal(3, 12), normal(4, 12)
@@ -202,7 +208,9 @@ def test_an_activation_may_assign_a_variable():
 
 
 def test_a_window_that_leaves_the_end_unread_has_no_negative_padding():
-    traced = t.trace(lambda x, w: t.nn.conv(x, w, strides=2), normal(1, 5, 6, 4), normal(2, 3, 2, 6))
+    traced = t.trace(
+        lambda x, w: t.nn.conv(x, w, strides=2), normal(1, 5, 6, 4), normal(2, 3, 2, 6)
+    )
     attributes = only(traced, "conv").attributes
     assert (attributes["padding"], attributes["groups"]) == ([[0, 0], [0, 0]], 2)
 

@@ -50,7 +50,9 @@ TEST_P(Kernels, LongAndTallMatmuls) {
     };
     const Arrays floats{astype(operands[0], DType::Float32), astype(operands[1], DType::Float32)};
     const std::string text = jit(product).explain(floats);
-    EXPECT_NE(text.find(is_long ? "long matmul" : "tall matmul"), text.npos) << text;
+    const bool is_split = text.find("split matmul on tensor cores") != text.npos;
+    EXPECT_TRUE(is_split || text.find(is_long ? "long matmul" : "tall matmul") != text.npos)
+        << text;
     const std::vector<double> got = values_of(astype(jit(product)(floats)[0], DType::Float64));
     const DeviceScope reference(Device("cpu"));
     EXPECT_TRUE(is_close(got, values_of(product(operands)[0]), 1e-5));

@@ -1,13 +1,11 @@
 """What a program computes depends on nothing but its graph and its device."""
 
 import numpy as np
-import pytest
 from numpy.testing import assert_array_equal
 
 import tindra as t
 
 
-@pytest.mark.opencl
 def test_the_shapes_that_came_before_change_no_bit(device):
     def f(x, w):
         return x.T @ t.tanh(x @ w), t.sum(x, axis=0)

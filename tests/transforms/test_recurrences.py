@@ -191,14 +191,14 @@ def test_activations_that_do_not_fit_are_computed_again(device, reverse):
     np.testing.assert_allclose(json.loads(cut), json.loads(whole), rtol=1e-9)
 
 
-def test_tensor_cores_are_used_only_when_allowed(device):
+def test_products_are_rounded_only_when_allowed(device):
     if not device.name.startswith("cuda"):
         pytest.skip("only NVIDIA's cards have TF32")
     script = """
         from test_recurrences import Case, cells, check
         for cell, units, batch in [(cells.lstm, 512, 70), (cells.gru, 300, 5)]:
             case = Case(cell, batch, 4, units=units, dtype="float32")
-            print("tensor cores" in check(case, 2e-2))
+            print("tensor cores, rounded" in check(case, 2e-2))
     """
     assert run_python(script, device, TINDRA_MATMUL_PRECISION="tf32").split() == ["True"] * 2
     assert run_python(script, device).split() == ["False"] * 2

@@ -54,8 +54,7 @@ void add_in_step(StageSource& stage, int pass, const Shape& shape, const std::ve
     }
     const DType dtype = x.dtype();
     const std::string sums = cat("sums", &x - all.data());
-    const PartialTotals totals(stage, dtype, partial,
-                               pass == 0 && element_count(shape) <= 1 << 20);
+    const PartialTotals totals(stage, dtype, partial, pass == 0 && element_count(shape) <= 1 << 20);
     if (is_split) unfinished.emplace_back(&x, totals);
     element_bytes = std::max(element_bytes, ir::Type{dtype, {}}.bytes());
     starts += fill_in(

@@ -1,8 +1,9 @@
-// After lanes.cuh, each lane combines values along a chunk of its line, for one or more reductions. A
-// tree in shared memory joins the lanes of each, and its $epilogue takes the total.
+// After lanes.cuh, each lane combines values along a chunk of its line, for one or more reductions.
+// A tree in shared memory joins the lanes of each, and its $epilogue takes the total.
 
 //: kLines
-// Each element of a line is QUARTERS positions: of WIDE lines side by side, or with WIDE of 1, in a row.
+// Each element of a line is QUARTERS positions: of WIDE lines side by side, or with WIDE of 1, in a
+// row.
 enum { QUARTERS = $quarters, WIDE = $wide };
 const idx first = (chunk - outer * $chunks) * $chunk_length;
 const idx last = live ? min(length, first + $chunk_length) : 0;

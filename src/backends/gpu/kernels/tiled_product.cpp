@@ -72,6 +72,7 @@ bool is_small(const TiledProduct& p) {
 TiledProduct typical_of(TiledProduct p) {
   if (!is_small(p)) return p;
   if (p.m > 8 && p.m <= 256) p.m = p.m <= 32 ? 32 : 128;
+  if (p.m > 256 && p.m <= 8192 && p.n * p.k <= 4096) p.m = 2048;
   if (p.k <= 4096) p.k = p.k <= 32 ? 32 : p.k <= 256 ? 128 : 768;
   return p;
 }

@@ -13,15 +13,14 @@ std::string tile_library(backend::TensorCores cores, int64_t columns) {
     registers += cat(i ? ",%" : "%", i);
     sums += cat(i ? ", " : "", "\"+f\"(sums[", i, "])");
   }
-  return fill_in(
-      tiles_cuh::kText,
-      {{"has_warp_groups", int{cores == backend::TensorCores::WarpGroup}},
-       {"N", columns},
-       {"shape", cat("m64n", columns, "k16")},
-       {"operands", cat('{', registers, "}, {%", count, ",%", count + 1, ",%", count + 2, ",%",
-                        count + 3, "}, %", count + 4)},
-       {"adds", count + 5},
-       {"sums", sums}});
+  return fill_in(tiles_cuh::kText,
+                 {{"has_warp_groups", int{cores == backend::TensorCores::WarpGroup}},
+                  {"N", columns},
+                  {"shape", cat("m64n", columns, "k16")},
+                  {"operands", cat('{', registers, "}, {%", count, ",%", count + 1, ",%", count + 2,
+                                   ",%", count + 3, "}, %", count + 4)},
+                  {"adds", count + 5},
+                  {"sums", sums}});
 }
 
 }  // namespace tindra::gpu

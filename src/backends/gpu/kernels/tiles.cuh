@@ -38,14 +38,15 @@ const auto take_part = [](f32& x, f32& y, f32 high_x, f32 high_y) {
 const auto split = [=](u32* parts, f32 x, f32 y) {
   UNROLLED(p, 3) parts[p] = take_part(x, y, x, y);
 };
-// The same for `count` parts of any floats. An infinity goes in the last, which meets only the other
-// operand's first, and so no zero that the operand itself is not.
+// The same for `count` parts of any floats. An infinity goes in the last, which meets only the
+// other operand's first, and so no zero that the operand itself is not.
 const auto split_any = [=](u32* parts, int count, f32 x, f32 y) {
   const auto finite = [](f32 z) { return fabs(z) < 0x1.ffp127f ? z : 0; };
-  UNROLLED(p, count) parts[p] = p + 1 < count ? take_part(x, y, finite(x), finite(y)) : take_part(x, y, x, y);
+  UNROLLED(p, count)
+    parts[p] = p + 1 < count ? take_part(x, y, finite(x), finite(y)) : take_part(x, y, x, y);
 };
-// The parts of product i, of the three or the six that matter. The smallest come first, as the larger
-// would truncate them.
+// The parts of product i, of the three or the six that matter. The smallest come first, as the
+// larger would truncate them.
 const auto a_part = [](int parts, int i) { return (parts == 3 ? 0x010120 : 0x010) >> 4 * i & 3; };
 const auto b_part = [](int parts, int i) { return (parts == 3 ? 0x001102 : 0x001) >> 4 * i & 3; };
 
@@ -68,7 +69,10 @@ const auto store_matrices = [=](u32 to, u32 apart, u32 first, u32 second, bool t
   UNROLLED(i, 2) {
     u32 word = i ? second : first;
     if (transposes) asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
-    asm volatile("st.shared.b32 [%0], %1;" : : "r"(to + i * apart + 4 * lane), "r"(word) : "memory");
+    asm volatile("st.shared.b32 [%0], %1;"
+                 :
+                 : "r"(to + i * apart + 4 * lane), "r"(word)
+                 : "memory");
   }
 #endif
 };
@@ -85,7 +89,6 @@ const auto start_barrier = [](u32 barrier, u32 warps) {
   asm volatile("mbarrier.init.shared.b64 [%0], %1;" : : "r"(barrier), "r"(warps) : "memory");
 };
 const auto arrive = [=](u32 barrier) {
-  publish_to_tensor_cores();
   __syncwarp();
   if (lane == 0)
     asm volatile("{.reg .b64 s; mbarrier.arrive.shared.b64 s, [%0];}" : : "r"(barrier) : "memory");
@@ -104,7 +107,19 @@ const auto await = [](u32 barrier, u32 phase) {
   }
 };
 
-// The same between warps of different blocks, which count their arrivals in global memory.
+// On Hopper, has the copy engine fill shared memory, and complete a barrier of one arrival.
+const auto copy_in_bulk = [](u32 to, const void* from, u32 bytes, u32 barrier) {
+#if $has_warp_groups
+  asm volatile(
+      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%3], %2;"
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+      :
+      : "r"(to), "l"(from), "r"(bytes), "r"(barrier)
+      : "memory");
+#endif
+};
+
+// A barrier between warps of different blocks, which count their arrivals in global memory.
 const auto signal = [=](u32* arrivals) {
   __syncwarp();
   if (lane == 0) asm volatile("red.release.gpu.add.u32 [%0], 1;" : : "l"(arrivals) : "memory");
@@ -115,13 +130,15 @@ const auto wait_for = [](const u32* arrivals, u32 expected) {
   __syncwarp();
 };
 
-// A warp's 16 by 16 matrix `a` times a 16 by $N one, into or onto `sums`. Of a's four words, odd ones
-// are of the lower rows and the last two of the right columns. The other lies transposed at `b`, as
-// two rows of core matrices `pitch` columns apart, one for each half of the depth. Sums have four floats for each 8
-// columns. On Hopper four warps call it together, between the first two functions below, and may do other work until the third.
+// A warp's 16 by 16 matrix `a` times a 16 by $N one, into or onto `sums`. Of a's four words, odd
+// ones are of the lower rows and the last two of the right columns. The other lies transposed at
+// `b`, as two rows of core matrices `pitch` columns apart, one for each half of the depth. Sums
+// have four floats for each 8 columns. On Hopper four warps call it together, between the first two
+// functions below, and may do other work until the third.
 const auto multiply = [=](f32* sums, const u32* a, u32 b, u32 pitch, bool adds) {
 #if $has_warp_groups
-  // The descriptor holds, in units of 16 bytes: the start, the step along the depth, and that across.
+  // The descriptor holds, in units of 16 bytes: the start, the step along the depth, and that
+  // across.
   const u64 described = (u64)(b / 16 + (pitch << 16)) | (u64)8 << 32;
   asm volatile(
       "{.reg .pred p; setp.ne.u32 p, %$adds, 0;"
@@ -135,7 +152,8 @@ const auto multiply = [=](f32* sums, const u32* a, u32 b, u32 pitch, bool adds) 
                  : "=r"(low), "=r"(high)
                  : "r"(b + (lane / 8 % 2 * pitch + 8 * j + lane % 8) * 16));
     f32* c = sums + 4 * j;
-    if (!adds) UNROLLED(i, 4) c[i] = 0;
+    if (!adds)
+      UNROLLED(i, 4) c[i] = 0;
     asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
         "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
         : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])

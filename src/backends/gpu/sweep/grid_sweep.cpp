@@ -73,7 +73,7 @@ class GridWriter {
                         last_ == 0 ? ""
                         : streams  ? ", weights streamed"
                                    : ", weights in shared memory",
-                        g_.tf32 ? ", on tensor cores" : ""));
+                        g_.tf32 ? ", on tensor cores, rounded" : ""));
   }
 
  private:

@@ -91,8 +91,7 @@ void write_teams(StageSource& stage, KernelSource& k, const backend::Task& task,
   const std::string text = fill_in(
       team_sweep_cuh::kText,
       {{"threads", kTeamThreads},
-       {"tiles",
-        tile_library(stage.properties().splits_float32, t.columns)},
+       {"tiles", tile_library(stage.properties().splits_float32, t.columns)},
        {"units", t.units},
        {"parts", t.parts},
        {"columns", t.columns},
@@ -125,7 +124,8 @@ void write_teams(StageSource& stage, KernelSource& k, const backend::Task& task,
   k.run_blocks_together();
   k.end_part(s.backward ? "backward_team_sweep" : "forward_team_sweep", t.team * t.teams,
              t.shared_bytes, cat(begin, text, Sweep::kEnd));
-  k.describe_part(cat(s.describe(), ", over ", t.teams, " x ", t.team, " blocks, on tensor cores"));
+  k.describe_part(cat(s.describe(), ", over ", t.teams, " x ", t.team, " blocks, on tensor cores",
+                      t.parts < 3 ? ", rounded" : ""));
 }
 
 }  // namespace
@@ -143,7 +143,9 @@ std::string team_sweep_refusal(const ir::Node& node, const backend::DeviceProper
   if (t.cycles == HUGE_VAL) return "the matrix does not fit in the shared memory of all blocks";
   // All blocks together have TF32's quicker products, and exchange less.
   constexpr int64_t kMostCoarseScatters = 96;
-  return !gathers(s) && t.parts == 2 && t.team > kMostCoarseScatters ? "a team would have too many partial sums" : "";
+  return !gathers(s) && t.parts == 2 && t.team > kMostCoarseScatters
+             ? "a team would have too many partial sums"
+             : "";
 }
 
 void add_team_sweeps(StageSource& kernels, const Tasks& tasks) {

@@ -1,19 +1,23 @@
 // The team template: a persistent RNN on tensor cores, for many rows.
 //
-// A team of blocks holds the whole matrix in shared memory, as bfloat16 parts, and takes its own bands
-// of 64 rows through all their steps. A block has U of the units, and a warp 16 rows of a band, whose
-// states stay in its registers. Once a step, it waits for the warps that have the same rows in the
-// rest of its team, and for nothing else. What they exchange goes through the device's cache, as it
-// lies in their registers, and into one of two buffers in turn.
+// A team of blocks holds the whole matrix in shared memory, as bfloat16 parts, and takes its own
+// bands of 64 rows through all their steps. A block has U of the units, and a warp 16 rows of a
+// band, whose states stay in its registers. Once a step, it waits for the warps that have the same
+// rows in the rest of its team, and for nothing else. What they exchange goes through the device's
+// cache, as it lies in their registers, and into one of two buffers in turn.
 //
-// Where one vector gives several gates, a block has its units' columns of the matrix, and gathers the
-// whole vector. Where several give one, as in the backward pass, it has its units' rows instead, and
-// scatters partial sums. Either way about one value for each unit passes between the blocks.
+// Where one vector gives several gates, a block has its units' columns of the matrix, and gathers
+// the whole vector. Where several give one, as in the backward pass, it has its units' rows
+// instead, and scatters partial sums. Either way about one value for each unit passes between the
+// blocks.
 
 enum { U = $units, G = U / 8, TEAM = (H + U - 1) / U, PARTS = $parts, N = $columns };
 enum { GATES = $gates, STATES = $state_count, GATHERS = $gathers };
 // The block's share of the matrix.
-enum { DEPTH = ((GATHERS ? H : GATES * U) + 15) / 16 * 16, WIDTH = GATHERS ? N : (H + N - 1) / N * N };
+enum {
+  DEPTH = ((GATHERS ? H : GATES * U) + 15) / 16 * 16,
+  WIDTH = GATHERS ? N : (H + N - 1) / N * N
+};
 enum { PART_BYTES = 2 * DEPTH * WIDTH };
 $tiles;
 const u32 member = block % TEAM, unit0 = member * U;
@@ -24,20 +28,24 @@ for (u32 e = THREAD; e < DEPTH / 2 * WIDTH; e += $threads) {
   const u32 n = e % WIDTH, k = e / WIDTH * 2, own = GATHERS ? n : k;
   const u32 gated = own / U * H + unit0 + own % U, other = GATHERS ? k : n;
   const bool exists = own < GATES * U && unit0 + own % U < H && other < H;
-  const f32* from = $matrix + ($offset + (u64)(GATHERS ? other : gated) * $row_stride + (GATHERS ? gated : other));
+  const f32* from = $matrix + ($offset + (u64)(GATHERS ? other : gated) * $row_stride +
+                               (GATHERS ? gated : other));
   u32 parts[3];
   split_any(parts, PARTS, exists ? from[0] : 0, exists ? from[$row_stride] : 0);
-  UNROLLED(p, PARTS) ((u32*)shared)[p * PART_BYTES / 4 + (k / 8 * WIDTH + n) * 4 + k / 2 % 4] = parts[p];
+  UNROLLED(p, PARTS)
+    ((u32*)shared)[p * PART_BYTES / 4 + (k / 8 * WIDTH + n) * 4 + k / 2 % 4] = parts[p];
 }
 publish_to_tensor_cores();
 BARRIER();
 
 // The products of `count` sixteens of the depth from `first` on, for N columns, smallest first.
-const auto products = [&](f32* sums, const u32* a, int part_words, int first, int count, u32 column) {
+const auto products = [&](f32* sums, const u32* a, int part_words, int first, int count,
+                          u32 column) {
   begin_products();
   UNROLLED(i, PARTS * (PARTS + 1) / 2)
     UNROLLED(s, count) {
-      const u32 b = weights + b_part(PARTS, i) * PART_BYTES + ((first + s) * 2 * WIDTH + column) * 16;
+      const u32 b =
+          weights + b_part(PARTS, i) * PART_BYTES + ((first + s) * 2 * WIDTH + column) * 16;
       multiply(sums, a + a_part(PARTS, i) * part_words + 4 * s, b, WIDTH, i + s > 0);
     }
   commit_products();
@@ -45,25 +53,26 @@ const auto products = [&](f32* sums, const u32* a, int part_words, int first, in
 };
 
 // A thread has two rows, and in each two adjacent units of every eight.
-#define EACH_PAIR                                                     \
-  UNROLLED(r, 2)                                                      \
-    UNROLLED(j, G)                                                    \
+#define EACH_PAIR                                                           \
+  UNROLLED(r, 2)                                                            \
+    UNROLLED(j, G)                                                          \
       if (const u32 unit = min(unit0 + 8 * j + 2 * quad, (u32)H - 2); true) \
         if (const u64 row = min(row0 + 8 * r, batch - 1); true)
 #define IS_OWN (unit0 + 8 * j + 2 * quad < H && row0 + 8 * r < batch)
-#define GET2(array, i, place)                                                  \
-  {                                                                            \
-    const float2 two = *(const float2*)&(place);                               \
-    array[r][j][0][i] = two.x, array[r][j][1][i] = two.y;                      \
+#define GET2(array, i, place)                             \
+  {                                                       \
+    const float2 two = *(const float2*)&(place);          \
+    array[r][j][0][i] = two.x, array[r][j][1][i] = two.y; \
   }
-#define ADD2(array, i, place)                                                  \
-  {                                                                            \
-    const float2 two = *(const float2*)&(place);                               \
-    array[r][j][0][i] += two.x, array[r][j][1][i] += two.y;                    \
+#define ADD2(array, i, place)                               \
+  {                                                         \
+    const float2 two = *(const float2*)&(place);            \
+    array[r][j][0][i] += two.x, array[r][j][1][i] += two.y; \
   }
-#define PUT2(array, i, place) *(float2*)&(place) = make_float2(array[r][j][0][i], array[r][j][1][i]);
-#define ARGUMENTS                                                  \
-  const f32 *in = ins[r][j][e], *fixed = fixeds[r][j][e];          \
+#define PUT2(array, i, place) \
+  *(float2*)&(place) = make_float2(array[r][j][0][i], array[r][j][1][i]);
+#define ARGUMENTS                                         \
+  const f32 *in = ins[r][j][e], *fixed = fixeds[r][j][e]; \
   f32 *state = states[r][j][e], *next = nexts[r][j][e], *out = outs[r][j][e];
 
 const u32 batch = $batch, bands = (batch + 63) / 64, teams = $teams;
@@ -71,13 +80,16 @@ for (u32 band = block / TEAM + warp / 4 * teams; band < bands; band += $threads 
   const u32 strip = 4 * band + warp % 4, row0 = 16 * strip + line;
   const u32 iterations = $control[4 * bands + 1 + band];
   f32 states[2][G][2][STATES], nexts[2][G][2][STATES], outs[2][G][2][$output_count + 1];
-  f32 ins[2][G][2][$input_count + 1], upcomings[2][G][2][$input_count + 1], fixeds[2][G][2][$constant_count + 1];
+  f32 ins[2][G][2][$input_count + 1], upcomings[2][G][2][$input_count + 1],
+      fixeds[2][G][2][$constant_count + 1];
   // The steps of each row's iterations: the last one, this one, and the next two.
   u32 finished[2], current[2], following[2], afterwards[2];
   const auto route = [&](int r, u32 iteration) {
-    return row0 + 8 * r < batch ? $routes[(u64)(row0 + 8 * r) * (steps + 3) + 1 + iteration] : steps;
+    return row0 + 8 * r < batch ? $routes[(u64)(row0 + 8 * r) * (steps + 3) + 1 + iteration]
+                                : steps;
   };
-  const auto load_inputs = [&](f32(&to)[2][G][2][$input_count + 1], const u32* step, const u32* before) {
+  const auto load_inputs = [&](f32(&to)[2][G][2][$input_count + 1], const u32* step,
+                               const u32* before) {
     EACH_PAIR {
       const u32 nth = min(step[r], steps - 1);
       $load_inputs;
@@ -125,9 +137,12 @@ for (u32 band = block / TEAM + warp / 4 * teams; band < bands; band += $threads 
     f32 totals[(GATHERS ? GATES : 1) * G * 4] = {};
     u32* const arrivals = $control + strip;
 #if $gathers
-    uint2* const exchange = (uint2*)$exchange + ((u64)(2 * strip + iteration % 2) * (TEAM * G * PARTS * 32) + lane);
+    uint2* const exchange =
+        (uint2*)$exchange + ((u64)(2 * strip + iteration % 2) * (TEAM * G * PARTS * 32) + lane);
     UNROLLED(j, G)
-      UNROLLED(p, PARTS) __stcg(exchange + ((member * G + j) * PARTS + p) * 32, make_uint2(a[p][2 * j], a[p][2 * j + 1]));
+      UNROLLED(p, PARTS)
+        __stcg(exchange + ((member * G + j) * PARTS + p) * 32,
+               make_uint2(a[p][2 * j], a[p][2 * j + 1]));
     signal(arrivals);
     // These wait until now, so that the team does not wait for them.
     EACH_PAIR if (const u32 nth = finished[r]; IS_OWN && nth < steps) { $store_late_outputs; }
@@ -147,13 +162,15 @@ for (u32 band = block / TEAM + warp / 4 * teams; band < bands; band += $threads 
       UNROLLED(q, 4)
         UNROLLED(p, PARTS) {
           const int eight = 4 * turn + q;
-          const uint2 two = 8 * eight < H ? __ldcg(exchange + (eight * PARTS + p) * 32) : make_uint2(0, 0);
+          const uint2 two =
+              8 * eight < H ? __ldcg(exchange + (eight * PARTS + p) * 32) : make_uint2(0, 0);
           runs[turn % AHEAD][p][2 * q] = two.x, runs[turn % AHEAD][p][2 * q + 1] = two.y;
         }
     }
 #else
     EACH_PAIR if (const u32 nth = current[r]; IS_OWN && nth < steps) { $store_early_outputs; }
-    float4* const exchange = (float4*)$exchange + ((u64)(2 * strip + iteration % 2) * (WIDTH / 8 * TEAM * 32) + lane);
+    float4* const exchange =
+        (float4*)$exchange + ((u64)(2 * strip + iteration % 2) * (WIDTH / 8 * TEAM * 32) + lane);
 #pragma unroll 1
     for (u32 column = 0; column < WIDTH; column += N) {
       f32 sums[N / 2];
@@ -168,8 +185,10 @@ for (u32 band = block / TEAM + warp / 4 * teams; band < bands; band += $threads 
 #pragma unroll $ahead
     for (u32 other = 0; other < TEAM; ++other)
       UNROLLED(j, G) {
-        const float4 four = __ldcg(exchange + (min(member * G + j, (u32)WIDTH / 8 - 1) * TEAM + other) * 32);
-        totals[4 * j] += four.x, totals[4 * j + 1] += four.y, totals[4 * j + 2] += four.z, totals[4 * j + 3] += four.w;
+        const float4 four =
+            __ldcg(exchange + (min(member * G + j, (u32)WIDTH / 8 - 1) * TEAM + other) * 32);
+        totals[4 * j] += four.x, totals[4 * j + 1] += four.y, totals[4 * j + 2] += four.z,
+            totals[4 * j + 3] += four.w;
       }
 #endif
 
@@ -181,12 +200,14 @@ for (u32 band = block / TEAM + warp / 4 * teams; band < bands; band += $threads 
         $after_product;
         UNROLLED(i, STATES) state[i] = current[r] < steps ? next[i] : state[i];
       }
-      if (const u32 nth = current[r]; (!GATHERS || iteration + 1 == iterations) && IS_OWN && nth < steps) {
+      if (const u32 nth = current[r];
+          (!GATHERS || iteration + 1 == iterations) && IS_OWN && nth < steps) {
         $store_late_outputs;
       }
     }
     if (GATHERS) load_inputs(upcomings, following, current);
-    UNROLLED(r, 2) finished[r] = current[r], current[r] = following[r], following[r] = afterwards[r];
+    UNROLLED(r, 2)
+      finished[r] = current[r], current[r] = following[r], following[r] = afterwards[r];
   }
   EACH_PAIR if (IS_OWN) { $store_states; }
 }

@@ -167,7 +167,7 @@ TEST_F(CudaKernels, ShortBatchesAndOtherLengthsSeldomCompile) {
   };
   for (int64_t batch = 63; batch >= 16; --batch) meet(batch, 200);
   for (int64_t steps = 50; steps < 800; steps += 13) meet(64, steps);
-  EXPECT_LE(compiled, 12);  // For 106 shapes.
+  EXPECT_LE(compiled, 14);  // For 106 shapes.
 
   compiled = 0;
   for (const int64_t batch : {1, 2, 7, 10, 40, 512}) {

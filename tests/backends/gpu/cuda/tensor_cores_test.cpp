@@ -1,0 +1,87 @@
+// The kernels that split float32 for tensor cores compile, in both of their forms.
+#include <gtest/gtest.h>
+
+#include "array/access.h"
+#include "backends/gpu/cuda/nvrtc.h"
+#include "backends/gpu/device.h"
+#include "runtime/executable.h"
+#include "support/cardless_driver.h"
+#include "tindra/tindra.h"
+
+namespace tindra::gpu {
+namespace {
+
+class TensorCoreKernels : public ::testing::TestWithParam<int> {
+ protected:
+  void SetUp() override {
+    try {
+      const auto nvrtc = std::make_shared<cuda::Nvrtc>(cuda::Target{GetParam(), 13});
+      const backend::DeviceProperties card{.name = "cuda:0",
+                                           .launch_cost = 1 << 20,
+                                           .multiprocessors = is_hopper() ? 132 : 108,
+                                           .warp_width = 32,
+                                           .max_block_threads = 1024,
+                                           .shared_bytes = 48 << 10,
+                                           .more_shared_bytes = (is_hopper() ? 179 : 115) << 10,
+                                           .registers_per_block = 64 << 10,
+                                           .registers_per_thread = 255,
+                                           .runs_blocks_together = true,
+                                           .has_tf32 = true,
+                                           .splits_float32 = is_hopper()
+                                                                 ? backend::TensorCores::WarpGroup
+                                                                 : backend::TensorCores::Warp};
+      device_ = make_device(
+          testing::cardless_driver(card, Language::Cuda, [this, nvrtc](const std::string& source) {
+            sources_ += source;
+            return nvrtc->compile(source);
+          }));
+    } catch (const DeviceError& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  static bool is_hopper() { return GetParam() == 90; }
+
+  // Compiles the gradients of the sum of the squares of `f`, and returns how each task is done.
+  std::string methods_of(const std::vector<Shape>& shapes,
+                         const std::function<Array(const Arrays&)>& f) {
+    Arrays inputs;
+    for (const Shape& shape : shapes) inputs.push_back(placeholder(shape, DType::Float32));
+    const Arrays slopes = grad([&](const Arrays& x) { return Arrays{sum(square(f(x)))}; })(inputs);
+    const runtime::Executable executable({nodes_of(inputs), nodes_of(slopes)}, {}, *device_);
+    EXPECT_GT(device_->finish_preparing(), 0);
+    EXPECT_NE(sources_.find(is_hopper() ? "#if 1\n  const u64 described"
+                                        : "#if 0\n  const u64 described"),
+              sources_.npos);
+    std::string methods;
+    for (const auto& launch : executable.launch_list())
+      for (const backend::Part& part : launch.parts) methods += part.method + '\n';
+    return methods;
+  }
+
+  std::unique_ptr<backend::Device> device_;
+  std::string sources_;
+};
+
+TEST_P(TensorCoreKernels, Convolutions) {
+  const std::string methods = methods_of(
+      {{64, 14, 14, 256}, {3, 3, 256, 256}},
+      [](const Arrays& x) { return nn::conv(x[0], x[1], {.padding = {nn::Padding::Rule::Same}}); });
+  EXPECT_NE(methods.find("tiles on tensor cores"), methods.npos) << methods;
+  EXPECT_EQ(methods.find("shared out") != methods.npos, is_hopper()) << methods;
+}
+
+TEST_P(TensorCoreKernels, RecurrencesAndUnalignedProducts) {
+  const std::string methods =
+      methods_of({{64, 51, 33}, {33, 1000}, {250, 1000}}, [](const Arrays& x) {
+        return nn::lstm(x[0], {x[1], x[2]}).sequence;
+      });
+  EXPECT_NE(methods.find("tiles on tensor cores"), methods.npos) << methods;
+  EXPECT_NE(methods.find("blocks, on tensor cores"), methods.npos) << methods;
+}
+
+INSTANTIATE_TEST_SUITE_P(ForSm, TensorCoreKernels, ::testing::Values(80, 90),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace tindra::gpu
