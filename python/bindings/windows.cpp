@@ -75,10 +75,11 @@ void bind_windows(nb::module_& m) {
   define(
       m, "attention",
       +[](const Array& query, const Array& key, const Array& value, Optional bias, Optional mask,
-          std::optional<double> scale, bool is_causal) {
-        return nn::attention(query, key, value, {bias, mask, scale, is_causal});
+          std::optional<double> scale, bool is_causal, double dropout, Optional seed) {
+        return nn::attention(query, key, value, {bias, mask, scale, is_causal, dropout, seed});
       },
-      x, x, x, named, none("bias"), none("mask"), none("scale"), "is_causal"_a = false);
+      x, x, x, named, none("bias"), none("mask"), none("scale"), "is_causal"_a = false,
+      "dropout"_a = 0.0, none("seed"));
 }
 
 }  // namespace tindra::python

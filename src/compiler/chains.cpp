@@ -243,6 +243,7 @@ class Chainer {
                                   const std::vector<Touch>& exchanges) const {
     const int64_t size = element_count(shapes[0]);
     std::vector<const Loop*> loops;
+    loops.reserve(chain.members.size());
     for (const int member : chain.members) loops.push_back(&items_[member].task->loop);
     return size >= properties_.launch_cost &&
            std::ranges::count(shapes, shapes[0]) == std::ssize(shapes) &&

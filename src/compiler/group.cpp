@@ -183,7 +183,9 @@ class Grouper {
       return node.inputs[0]->op == Op::Sub && is_near_memory(*node.inputs[0]);
     if (node.op != Op::Sub && !(is_gpu && node.op == Op::Equal)) return false;
     const Node &x = *without_reshapes(node.inputs[0]), &shift = *node.inputs[1];
-    return shift.op == Op::Broadcast && x.op != Op::Sub && consumers_[&x] > 1;
+    // The comparison of a column with a row, as in a one-hot code, reads next to nothing.
+    const bool is_outer = node.op == Op::Equal && x.op == Op::Broadcast;
+    return shift.op == Op::Broadcast && x.op != Op::Sub && (is_outer || consumers_[&x] > 1);
   }
 
   void add_use(const Node& node, Use use) {

@@ -169,7 +169,9 @@ Probes attention_probes(DType dtype) {
     const bool is_plain = in.size() == 4;
     const Value bias = is_plain ? full({working_type(in[0]->dtype()), {1, 1, 1, 1}}, 0) : in[4];
     const Value seen = is_plain ? full({DType::Bool, {1, 1, 1, 1}}, 1) : cast(in[5], DType::Bool);
-    const Value y = attention({in[0], in[1], in[2], bias, seen}, {0.15, true})[0];
+    const Value kept = is_plain ? seen : cast(in[6], DType::Bool);
+    const Value y =
+        attention({in[0], in[1], in[2], bias, seen, kept}, {0.15, true, is_plain ? 1 : 1.25})[0];
     return joined(Values{y}, attention_grad(y->inputs[0], in[3], false));
   };
   // The weights are rounded to the operands' type too.
@@ -184,7 +186,8 @@ Probes attention_probes(DType dtype) {
                       steps(141, 24, 2),
                       steps(77, 24, 5),
                       noise(working_type(dtype), {1, 3, 77, 141}, 3),
-                      noise(DType::Int32, {2, 1, 1, 141}, 4, 9)};
+                      noise(DType::Int32, {2, 1, 1, 141}, 4, 9),
+                      noise(DType::Int32, {2, 3, 77, 141}, 6, 3)};
   // With no bias and no mask, the keys of the future are skipped.
   probes[1].inputs = {steps(141, 64, 0), steps(141, 64, 1), steps(141, 64, 2), steps(141, 64, 5)};
   return probes;

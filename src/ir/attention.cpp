@@ -23,6 +23,7 @@ std::vector<Type> attention_types(const Values& operands) {
 void AttentionOptions::describe(Fields& fields) const {
   fields.real("scale", scale);
   fields.number("is_causal", is_causal);
+  fields.real("gain", gain);
   fields.number("wants_bias", wants_bias);
 }
 
@@ -37,7 +38,8 @@ Attention attention_of(const Node& node) {
           q.at(3),
           v.at(3),
           uniform_value(node.inputs.at(kBias)) != 0.0,
-          uniform_value(node.inputs.at(kSeen)) != 1.0};
+          uniform_value(node.inputs.at(kSeen)) != 1.0,
+          uniform_value(node.inputs.at(kKept)) != 1.0 || node.as<AttentionOptions>().gain != 1};
 }
 
 Values attention(Values operands, const AttentionOptions& options) {
@@ -66,7 +68,8 @@ void verify_attention(const Node& node) {
                              {a.dtype, {a.batch, a.keys, a.heads, a.width}},
                              {a.dtype, {a.batch, a.keys, a.heads, a.value_width}},
                              over_scores(working_type(a.dtype), node.inputs[kBias]),
-                             over_scores(DType::Bool, node.inputs[kSeen])};
+                             over_scores(DType::Bool, node.inputs[kSeen]),
+                             over_scores(DType::Bool, node.inputs[kKept])};
   std::vector<Type> results = attention_types(node.inputs);
   if (node.op == Op::AttentionGrad) {
     operands = joined(operands, part(results, 0, 1), results);

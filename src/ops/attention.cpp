@@ -4,6 +4,7 @@
 
 #include "ops/support.h"
 #include "tindra/nn/functions.h"
+#include "tindra/random.h"
 
 namespace tindra::nn {
 
@@ -18,11 +19,17 @@ Array attention(const Array& query, const Array& key, const Array& value,
   }
   const DType dtype = float_type(result_type({query, key, value}));
   const Shape scores{q[0], q[2], q[1], k[1]};
+  const double rate = options.dropout;
+  if (!(rate >= 0 && rate <= 1))
+    fail("attention: received dropout ", rate, ", expected a rate from 0 to 1");
+  if (rate > 0 && !options.seed)
+    fail("attention: received dropout ", rate, ", expected a seed too");
   Named named("attention");
   const Arrays own{named.operand("query", query), named.operand("key", key),
                    named.operand("value", value)};
   const std::optional<Array> own_bias = named.operand("bias", options.bias),
-                             own_mask = named.operand("mask", options.mask);
+                             own_mask = named.operand("mask", options.mask),
+                             seed = named.operand("seed", options.seed);
   // It keeps the axes that it is the same along, which would make it quadratic.
   const auto over_scores = [&](const Operand& x, DType type) {
     stretch("attention", x, type, scores);
@@ -31,6 +38,9 @@ Array attention(const Array& query, const Array& key, const Array& value,
   };
   const ir::Value bias = over_scores(own_bias ? Operand(*own_bias) : 0, working_type(dtype));
   const ir::Value seen = over_scores(own_mask ? Operand(*own_mask) : true, DType::Bool);
+  const ir::Value kept = over_scores(
+      rate > 0 ? Operand(random::dropout(*seed, ones(scores, DType::Float32), rate) > 0) : true,
+      DType::Bool);
   if (q[3] == 0)
     fail("attention: received a query of shape ", q, ", expected a width of 1 or more");
   if (key.size() == 0 || value.size() == 0 || query.size() == 0)
@@ -43,10 +53,11 @@ Array attention(const Array& query, const Array& key, const Array& value,
   };
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(q[3])));
   const ir::Values results = ir::attention(
-      {for_all_heads(own[0]), for_all_heads(own[1]), for_all_heads(own[2]), bias, seen},
-      {scale, options.is_causal});
-  return named.finish(array_of(results[0]),
-                      Json::object({{"scale", scale}, {"is_causal", options.is_causal}}));
+      {for_all_heads(own[0]), for_all_heads(own[1]), for_all_heads(own[2]), bias, seen, kept},
+      {scale, options.is_causal, rate < 1 ? 1 / (1 - rate) : 1});
+  return named.finish(
+      array_of(results[0]),
+      Json::object({{"scale", scale}, {"is_causal", options.is_causal}, {"dropout", rate}}));
 }
 
 }  // namespace tindra::nn

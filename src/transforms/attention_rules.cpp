@@ -59,7 +59,7 @@ class Definition {
                        const Value top = unary(Op::StopGradient, along_keys(Op::Max, s));
                        const Value total =
                            along_keys(Op::Add, unary(Op::Exp, with_stretched(Op::Sub, s, top)));
-                       const Value p = cast(weights(s, top, total), a_.dtype);
+                       const Value p = cast(dropped(x, weights(s, top, total)), a_.dtype);
                        return {{times_by_head(p, values_), top, total}};
                      }).rows;
     const Shape statistic = part(a_.scores(), 0, 3);
@@ -97,6 +97,12 @@ class Definition {
     return select(seen, s, like(s, otherwise));
   }
 
+  [[nodiscard]] Value dropped(const Values& x, const Value& p) const {
+    if (!a_.has_dropout) return p;
+    return select(broadcast(x[kKept], p->shape()), binary(Op::Mul, p, like(p, a_.gain)),
+                  like(p, 0));
+  }
+
   [[nodiscard]] Value scores(const Values& x) const {
     const Value q = widened(x[kQuery]), s = products(binary(Op::Mul, q, like(q, a_.scale)), keys_);
     return where_seen(x, a_.has_bias ? with_stretched(Op::Add, s, x[kBias]) : s, kMaskedScore);
@@ -111,9 +117,13 @@ class Definition {
 
   [[nodiscard]] Share pull(const Values& x) const {
     const Value& g = x[kAttentionCotangent];
-    const Value p = cast(weights(scores(x), x[kTopScores], x[kTotals]), a_.dtype);
-    const Value to_scores = where_seen(
-        x, binary(Op::Mul, widened(p), with_stretched(Op::Sub, products(g, values_), x[kMean])), 0);
+    const Value whole = weights(scores(x), x[kTopScores], x[kTotals]);
+    const Value p = cast(dropped(x, whole), a_.dtype);
+    const Value to_weights = dropped(x, products(g, values_));
+    const Value to_scores = where_seen(x,
+                                       binary(Op::Mul, widened(cast(whole, a_.dtype)),
+                                              with_stretched(Op::Sub, to_weights, x[kMean])),
+                                       0);
     const Value to_products = cast(binary(Op::Mul, to_scores, like(to_scores, a_.scale)), a_.dtype);
     Share share{{times_by_head(to_products, keys_)},
                 {widened(times_by_head(matrix_transpose(to_products), x[kQuery])),
@@ -191,7 +201,7 @@ Values batch_attention(const Node& node, Values operands, const std::vector<bool
   const Attention a = attention_of(node);
   for (std::size_t i = 0; i < operands.size(); ++i) {
     Value& x = operands[i];
-    const bool broadcasts = i == kSeen || (i == kBias && !a.wants_bias);
+    const bool broadcasts = i == kSeen || i == kKept || (i == kBias && !a.wants_bias);
     if (shared[i] && broadcasts && x->shape()[0] == 1) continue;
     const Shape one = with_leading(a.batch, without_leading(node.inputs[i]->shape()));
     x = merge_leading(broadcast(x, with_leading(count, one)));

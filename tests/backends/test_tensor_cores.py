@@ -154,3 +154,27 @@ def test_an_infinite_state_saturates_its_gates():
     i, f, g, o = np.split(x[:, 0] @ kernel + h.astype(np.float64) @ recurrent, 4, axis=1)
     i, f, o = (0.5 + 0.5 * np.tanh(z / 2) for z in (i, f, o))
     assert_allclose(got.numpy(), o * np.tanh(f * c + i * np.tanh(g)), atol=1e-5)
+
+
+@pytest.mark.parametrize("is_positive", [False, True])
+def test_attention_is_as_accurate_as_on_plain_arithmetic(is_positive):
+    q, k, v, g = (abs(x) if is_positive else x for x in normal(4, 2, 1000, 3, 64))
+
+    def formula(q, k, v, g):
+        q, k, v, g = (x.swapaxes(1, 2) for x in (q, k, v, g))
+        scores = q @ k.mT / 8
+        weights = np.exp(scores - scores.max(-1, keepdims=True))
+        weights /= weights.sum(-1, keepdims=True)
+        y = weights @ v
+        pulled = weights * (g @ v.mT - (g * y).sum(-1, keepdims=True)) / 8
+        return [x.swapaxes(1, 2) for x in (y, pulled @ k, pulled.mT @ q, weights.mT @ g)]
+
+    def fused(q, k, v, g):
+        y, gradients = t.vjp(t.nn.attention, (q, k, v), g)
+        return y, *gradients
+
+    exact = formula(*(x.astype(np.float64) for x in (q, k, v, g)))
+    with t.device("cpu"):
+        plain = [x.numpy() for x in fused(*map(t.asarray, (q, k, v, g)))]
+    for got, on_cpu, expected in zip(on_tensor_cores(fused, q, k, v, g), plain, exact, strict=True):
+        assert np.linalg.norm(got.numpy() - expected) <= 2 * np.linalg.norm(on_cpu - expected)

@@ -43,6 +43,15 @@ def test_a_layer_norm_is_one_kernel(device):
     assert device.name == "cpu" or launches(f, x, scale) == 1
 
 
+def test_a_cross_entropy_stores_nothing_as_large_as_its_scores(device):
+    x, labels = normal(2048, 1000), RNG.integers(0, 1000, 2048, dtype=np.int32)
+    f = t.jit(t.grad(lambda x, y: t.sum(t.nn.sparse_categorical_cross_entropy(x, y))))
+    expected = softmax(x.astype(np.float64)) - np.eye(1000)[labels]
+    assert_allclose(f(x, labels).numpy(), expected, atol=1e-6)
+    temporaries = f.explain(x, labels).partition("temporaries")[2].splitlines()[0]
+    assert device.name == "cpu" or "MiB" not in temporaries
+
+
 @pytest.mark.parametrize(
     "use",
     [

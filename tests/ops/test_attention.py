@@ -11,13 +11,18 @@ from slow_devices import skip_if_slow
 RANDOM = np.random.default_rng(0)
 
 
-def reference(q, k, v, bias=0.0, mask=True, scale=None, is_causal=False):
+def reference(q, k, v, bias=0.0, mask=True, scale=None, is_causal=False, dropout=0, seed=None):
     k, v = (np.repeat(x, q.shape[2] // x.shape[2], 2) for x in (k, v))
     products = q.transpose(0, 2, 1, 3) @ k.transpose(0, 2, 3, 1)
     seen = mask & (np.tri(*products.shape[2:], dtype=bool) | (not is_causal))
     scores = np.where(seen, products * (scale or q.shape[3] ** -0.5) + bias, -1e30)
     weights = np.exp(scores - scores.max(-1, keepdims=True))
-    return (weights / weights.sum(-1, keepdims=True) @ v.transpose(0, 2, 1, 3)).swapaxes(1, 2)
+    weights /= weights.sum(-1, keepdims=True)
+    if dropout:
+        weights *= (t.random.uniform(seed, weights.shape).numpy() >= np.float32(dropout)) / (
+            1 - dropout
+        )
+    return (weights @ v.transpose(0, 2, 1, 3)).swapaxes(1, 2)
 
 
 def operands(batch=2, queries=7, keys=9, heads=4, shared=4, width=5, value_width=3):
@@ -55,7 +60,14 @@ BLIND = (RANDOM.random((2, 1, 7, 9)) < 0.6) & (np.arange(7) != 3)[:, None]  # Qu
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"is_causal": True, "scale": 0.3}, {"mask": BLIND}, {"mask": BLIND[0, 0, 0]}]
+    "options",
+    [
+        {},
+        {"mask": BLIND, "dropout": 0.4, "seed": 5},
+        {"is_causal": True, "scale": 0.3},
+        {"mask": BLIND},
+        {"mask": BLIND[0, 0, 0]},
+    ],
 )
 def test_options(device, options):
     skip_if_slow(device)
@@ -76,7 +88,7 @@ def test_types(device, dtype, tolerance):
     check(operands(3, 200, 260, 2, 2, 64, 64), dtype, tolerance, is_causal=True)
 
 
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
 @pytest.mark.parametrize(
     ("sizes", "options"),
     [
@@ -88,11 +100,14 @@ def test_types(device, dtype, tolerance):
             {"mask": RANDOM.random((2, 1, 99, 99)) < 0.5, "is_causal": True},
         ),
         ((3, 5, 70, 2, 2, 16, 16), {"mask": RANDOM.random((3, 1, 5, 1)) < 0.6}),
+        ((2, 133, 71, 3, 3, 64, 64), {"dropout": 0.3, "seed": 1}),
+        ((2, 40, 196, 2, 1, 24, 88), {"dropout": 0.1, "seed": 2, "mask": RANDOM.random(196) < 0.7}),
     ],
 )
 def test_the_edges_of_fused_kernels(device, dtype, sizes, options):
     skip_if_slow(device)
-    check(operands(*sizes), dtype, {"float16": 6e-3, "bfloat16": 5e-2}.get(dtype, 1e-7), **options)
+    tolerance = {"float16": 6e-3, "bfloat16": 5e-2, "float32": 5e-6, "float64": 1e-7}[dtype]
+    check(operands(*sizes), dtype, tolerance, **options)
 
 
 @pytest.mark.parametrize("bias_shape", [(30, 1, 1, 1100), (30, 1, 1200, 1)])
@@ -105,6 +120,30 @@ def test_many_scores_go_in_blocks(device, bias_shape):
     (y, gradients), (expected_y, expected) = run(*given), run(*last_row)
     for got, wanted in zip((y, *gradients), (expected_y, *expected), strict=True):
         np.testing.assert_allclose(got[-1:], wanted, atol=1e-4)
+
+
+def test_dropout_in_blocks_of_queries(on_cpu):
+    # A gradient for the bias takes it away from the CPU's own kernel.
+    arrays = [*operands(30, 1200, 1000, 1, 1, 2, 2), RANDOM.normal(size=1000)]
+    options = {"dropout": 0.5, "seed": 3}
+
+    def loss(q, k, v, bias):
+        return t.sum(t.nn.attention(q, k, v, bias=bias, **options) ** 2)
+
+    blocks = t.jit(t.grad(loss, argnums=(0, 1, 2, 3)))
+    assert "loop of" in blocks.explain(*arrays)
+    for got, expected in zip(
+        blocks(*arrays), t.grad(loss, argnums=(0, 1, 2))(*arrays), strict=False
+    ):
+        np.testing.assert_allclose(got, expected, atol=1e-9)
+
+
+def test_each_seed_of_a_stack_drops_its_own_weights(on_cpu):
+    q, k, v = operands()
+    outputs = t.vmap(lambda seed: t.nn.attention(q, k, v, dropout=0.5, seed=seed))(t.arange(3))
+    for seed, y in enumerate(outputs.numpy()):
+        np.testing.assert_allclose(y, reference(q, k, v, dropout=0.5, seed=seed), atol=1e-12)
+    assert not t.nn.attention(q, k, v, dropout=1, seed=0).numpy().any()
 
 
 def test_memory_is_linear_in_the_length(on_cpu):
@@ -132,6 +171,10 @@ def test_errors():
         t.nn.attention(q, k[:, :, :3], v[:, :, :3])
     with pytest.raises(ValueError, match=r"broadcasts to \(2, 4, 7, 9\)"):
         t.nn.attention(q, k, v, mask=np.ones((9, 7), bool))
+    with pytest.raises(ValueError, match="expected a seed too"):
+        t.nn.attention(q, k, v, dropout=0.1)
+    with pytest.raises(ValueError, match="expected a rate from 0 to 1"):
+        t.nn.attention(q, k, v, dropout=1.5, seed=0)
 
 
 def test_normalisation_and_its_derivatives(on_cpu):

@@ -9,7 +9,7 @@ from typing import Any
 from keras.src import tree
 from keras.src.backend.common import is_int_dtype, standardize_dtype
 
-from keras_tindra.src import added_losses
+from keras_tindra.src import added_losses, attention_layers
 from keras_tindra.src.labels import exact, ids_of
 from keras_tindra.src.rnn import zero_masked_outputs
 from keras_tindra.src.tensors import unrounded
@@ -122,7 +122,9 @@ _WRAPPERS: dict[str, dict[str, Callable[[Any], Any]]] = {
     "Bidirectional": {"__init__": _passing_masks_on, "compute_mask": _leaving_states_out},
     "Embedding": {"call": _checking_ids, "quantized_call": _checking_ids},
     "Functional": {"_convert_inputs_to_tensors": _keeping_inputs_exact},
+    "GroupedQueryAttention": {"_compute_attention": attention_layers.with_dropout},
     "Layer": {"__call__": _telling_policy, "add_loss": added_losses.noting},
+    "MultiHeadAttention": {"_compute_attention": attention_layers.with_dropout},
     "RNN": {"__init__": _passing_masks_on},
     # Each layer casts its own inputs. A cast before that would round ids and float64 data.
     "Sequential": {"__init__": _setting(autocast=False)},

@@ -32,7 +32,7 @@ def instance(number: Array, count: int) -> AbstractContextManager[None]:
     return holding(_instance, number if outer is None else outer * count + number)
 
 
-def _key(seed: Any) -> Array:
+def key_of(seed: Any) -> Array:
     if isinstance(seed, Array):
         return seed
     key, number = convert_to_tensor(draw_seed(seed)), _instance.get()
@@ -53,7 +53,7 @@ def normal(
     shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
 ) -> Array:
     wide = _drawing_dtype("normal", dtype)
-    noise = tindra.random.normal(_key(seed), ints(shape), dtype=wide)
+    noise = tindra.random.normal(key_of(seed), ints(shape), dtype=wide)
     return cast(noise * cast(stddev, wide) + cast(mean, wide), dtype)
 
 
@@ -61,7 +61,7 @@ def truncated_normal(
     shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
 ) -> Array:
     wide = _drawing_dtype("truncated_normal", dtype)
-    noise = tindra.random.truncated_normal(_key(seed), ints(shape), dtype=wide)
+    noise = tindra.random.truncated_normal(key_of(seed), ints(shape), dtype=wide)
     return cast(noise * cast(stddev, wide) + cast(mean, wide), dtype)
 
 
@@ -69,7 +69,9 @@ def uniform(
     shape: Any, minval: Any = 0.0, maxval: Any = 1.0, dtype: Any = None, seed: Any = None
 ) -> Array:
     low, high = cast(minval, dtype), cast(maxval, dtype)
-    return tindra.random.uniform(_key(seed), ints(shape), minval=low, maxval=high, dtype=low.dtype)
+    return tindra.random.uniform(
+        key_of(seed), ints(shape), minval=low, maxval=high, dtype=low.dtype
+    )
 
 
 def randint(shape: Any, minval: Any, maxval: Any, dtype: Any = "int32", seed: Any = None) -> Array:
@@ -77,13 +79,13 @@ def randint(shape: Any, minval: Any, maxval: Any, dtype: Any = "int32", seed: An
     if isinstance(low, int) and isinstance(high, int) and low == high:
         high += 1  # As on JAX, and as for bounds that are tensors, every draw is then `minval`.
     dtype = standardize_dtype(dtype)
-    return tindra.random.randint(_key(seed), ints(shape), minval=low, maxval=high, dtype=dtype)
+    return tindra.random.randint(key_of(seed), ints(shape), minval=low, maxval=high, dtype=dtype)
 
 
 def categorical(logits: Any, num_samples: int, dtype: Any = "int32", seed: Any = None) -> Array:
     scores = convert_to_tensor(logits)
     shape = scores.shape[0], num_samples
-    return cast(tindra.random.categorical(_key(seed), scores[:, None, :], shape), dtype)
+    return cast(tindra.random.categorical(key_of(seed), scores[:, None, :], shape), dtype)
 
 
 def dropout(inputs: Any, rate: Any, noise_shape: Any = None, seed: Any = None) -> Array:
@@ -93,14 +95,14 @@ def dropout(inputs: Any, rate: Any, noise_shape: Any = None, seed: Any = None) -
     if noise_shape is not None:
         extents = x.shape[x.ndim - len(noise_shape) :]
         noise_shape = ints(m if n is None else n for n, m in zip(noise_shape, extents, strict=True))
-    return tindra.random.dropout(_key(seed), x, weak(rate), noise_shape=noise_shape)
+    return tindra.random.dropout(key_of(seed), x, weak(rate), noise_shape=noise_shape)
 
 
 def shuffle(x: Any, axis: int = 0, seed: Any = None) -> Array:
     """As on JAX, each line along `axis` gets an order of its own."""
     values = convert_to_tensor(x)
     # With 62 bits a tie, which would favour the given order, all but never happens.
-    ranks = tindra.random.randint(_key(seed), values.shape, maxval=1 << 62, dtype="int64")
+    ranks = tindra.random.randint(key_of(seed), values.shape, maxval=1 << 62, dtype="int64")
     return tindra.take_along_axis(values, tindra.argsort(ranks, axis=axis), axis=axis, mode="drop")
 
 
@@ -112,17 +114,17 @@ def _parameters(operation: str, shape: Any, dtype: Any, *values: Any) -> list[Ar
 
 def gamma(shape: Any, alpha: Any, dtype: Any = None, seed: Any = None) -> Array:
     family = tindra.distributions.Gamma(*_parameters("gamma", shape, dtype, alpha))
-    return cast(family.sample(_key(seed)), dtype)
+    return cast(family.sample(key_of(seed)), dtype)
 
 
 def beta(shape: Any, alpha: Any, beta: Any, dtype: Any = None, seed: Any = None) -> Array:
     family = tindra.distributions.Beta(*_parameters("beta", shape, dtype, alpha, beta))
-    return cast(family.sample(_key(seed)), dtype)
+    return cast(family.sample(key_of(seed)), dtype)
 
 
 def binomial(
     shape: Any, counts: Any, probabilities: Any, dtype: Any = None, seed: Any = None
 ) -> Array:
     trials, chances = _parameters("binomial", shape, dtype, counts, probabilities)
-    draws = tindra.distributions.Binomial(tindra.floor(trials), chances).sample(_key(seed))
+    draws = tindra.distributions.Binomial(tindra.floor(trials), chances).sample(key_of(seed))
     return tindra.where(draws < 0, math.nan, cast(draws, dtype))

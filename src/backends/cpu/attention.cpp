@@ -49,6 +49,7 @@ class Head {
           tops[number_ * a_.queries + first + r] = top;
         if (T* all = elements<T>(buffers_, task_.results[2]))
           all[number_ * a_.queries + first + r] = totals[r];
+        drop(row, first + r, seen);
       }
       multiply({rows, a_.value_width, seen, weights_, keys_, 1, values}, sums_);
       for (int64_t r = 0; r < rows; ++r)
@@ -76,9 +77,11 @@ class Head {
         apply(Op::Mul, weights, seen, 1 / operand<T>(kTotals)[query]);
         combine(Op::Mul, a_.value_width, sums_, g + r * value_width, row_of(kAttended, first + r));
         kernels_.fold(Op::Add, a_.dtype)(1, a_.value_width, &mean, sums_);
+        drop(row, first + r, seen);
         apply(Op::Sub, row, seen, mean);
         combine(Op::Mul, seen, row, row, weights);
         hide(row, first + r, seen, 0);
+        drop(weights, first + r, seen);
       }
       multiply({seen, a_.value_width, rows, weights_, 1, keys_, g}, to_values, true);
       multiply({seen, a_.width, rows, pulled, 1, keys_, queries_}, to_keys, true);
@@ -165,7 +168,7 @@ class Head {
     combine(Op::Exp, count, row, row, row);
   }
 
-  // A query's row of the bias or the mask, and the step along it.
+  // A query's row of the bias or of flags, and the step along it.
   template <class E>
   [[nodiscard]] std::pair<const E*, int64_t> over_keys(int which, int64_t query) const {
     const Shape& s = task_.node->inputs[which]->shape();
@@ -174,14 +177,23 @@ class Head {
     return {operand<E>(which) + row * s[3], s[3] > 1};
   }
 
-  void hide(T* row, int64_t query, int64_t seen, T otherwise) const {
-    if (a_.is_causal && query < seen) std::fill(row + query + 1, row + seen, otherwise);
-    if (!a_.has_mask) return;
-    const auto [flags, step] = over_keys<std::uint8_t>(kSeen, query);
+  void unless_flagged(int which, T* row, int64_t query, int64_t seen, T otherwise) const {
+    const auto [flags, step] = over_keys<std::uint8_t>(which, query);
     if (step == 0 && !*flags) std::fill_n(row, seen, otherwise);
     if (step == 0) return;
     kernels_.fill(seen, sizeof(T), same_, &otherwise);
     kernels_.elementwise(Op::Select, a_.dtype)(seen, row, flags, row, same_);
+  }
+
+  void hide(T* row, int64_t query, int64_t seen, T otherwise) const {
+    if (a_.is_causal && query < seen) std::fill(row + query + 1, row + seen, otherwise);
+    if (a_.has_mask) unless_flagged(kSeen, row, query, seen, otherwise);
+  }
+
+  void drop(T* row, int64_t query, int64_t seen) const {
+    if (!a_.has_dropout) return;
+    apply(Op::Mul, row, seen, a_.gain);
+    unless_flagged(kKept, row, query, seen, 0);
   }
 
   // Leaves the scaled queries and their scores, and returns how many keys have any weight.

@@ -88,8 +88,8 @@ Arrays state_of(const nn::Model& model) {
   return values;
 }
 
-// A full batch of long texts would take minutes. A later shape keeps the kernels of the first, so
-// the full one is only compiled, and a few rows that are mostly padding are run.
+// A full batch of long texts would take minutes. It is only compiled, and a few rows that are
+// mostly padding are run, with the same sweeps.
 TEST_P(AmdTraining, AStepAgreesWithTheCpu) {
   const auto& workload = *std::ranges::find(cli::bench::training_workloads(), GetParam().second,
                                             &cli::bench::TrainingWorkload::name);
@@ -126,8 +126,7 @@ TEST_P(AmdTraining, AStepAgreesWithTheCpu) {
     driver->loaded.clear();
     if (device == card()) check_each_kernel();
     step();
-    for (const char* kind : {"matmul", "sweep"})
-      EXPECT_TRUE(!is_long || driver->loaded.find(kind) == std::string::npos) << driver->loaded;
+    EXPECT_TRUE(!is_long || driver->loaded.find("sweep") == std::string::npos) << driver->loaded;
     Arrays& change = changes.emplace_back(state_of(model));
     for (std::size_t i = 0; i < change.size(); ++i) change[i] = change[i] - before[i];
   }

@@ -23,8 +23,9 @@ void estimate(SplitTiling& t, int64_t multiprocessors) {
   }
   // A multiprocessor moves about 13 bytes of memory in a cycle.
   const auto pass_over = [&](int64_t bytes) { return kLaunch + bytes / (13 * multiprocessors); };
+  const int64_t whole_rounds = t.tiles() / multiprocessors;
   t.cycles =
-      static_cast<double>(t.tiles() / multiprocessors * tile + last_round +
+      static_cast<double>(whole_rounds * tile + last_round +
                           (t.splits > 1 ? pass_over(4 * t.splits * t.batch * t.m * t.n) : 0) +
                           (t.is_split_ahead ? pass_over(t.images() * t.stage_bytes() * 5 / 3) : 0));
 }

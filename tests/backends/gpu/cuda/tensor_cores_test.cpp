@@ -80,6 +80,13 @@ TEST_P(TensorCoreKernels, RecurrencesAndUnalignedProducts) {
   EXPECT_NE(methods.find("blocks, on tensor cores"), methods.npos) << methods;
 }
 
+TEST_P(TensorCoreKernels, AttentionWithDropout) {
+  const std::string methods = methods_of({{2, 100, 3, 16}}, [](const Arrays& x) {
+    return nn::attention(x[0], x[0], x[0], {.dropout = 0.5, .seed = random::key(0)});
+  });
+  EXPECT_NE(methods.find("on tensor cores, split"), methods.npos) << methods;
+}
+
 INSTANTIATE_TEST_SUITE_P(ForSm, TensorCoreKernels, ::testing::Values(80, 90),
                          ::testing::PrintToStringParamName());
 

@@ -1,0 +1,63 @@
+"""Attention layers with dropout, against Keras's own formula, which a subclass still gets."""
+
+import keras
+import numpy as np
+import pytest
+
+import tindra
+
+RANDOM = np.random.default_rng(0)
+MASK = (RANDOM.random((2, 20, 23)) < 0.6) & (np.arange(20) != 3)[:, None]  # Query 3 sees no key.
+LAYERS = {
+    "heads": (keras.layers.MultiHeadAttention, {"num_heads": 4, "key_dim": 8, "value_dim": 16}),
+    "groups": (
+        keras.layers.GroupQueryAttention,
+        {"head_dim": 8, "num_query_heads": 4, "num_key_value_heads": 2},
+    ),
+}
+
+
+def pair(name):
+    kind, options = LAYERS[name]
+    layers = [each(dropout=0.3, seed=1, **options) for each in (kind, type("Own", (kind,), {}))]
+    x, y = (RANDOM.normal(size=(2, steps, 6)).astype("float32") for steps in (20, 23))
+    for layer in layers:
+        layer(x, y)
+        layer.set_weights(layers[0].get_weights())
+    return layers, tindra.asarray(x), tindra.asarray(y)
+
+
+@pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"training": True},
+        {"training": True, "use_causal_mask": True},
+        {"training": True, "attention_mask": MASK, "use_causal_mask": True},
+        {"attention_mask": MASK},
+    ],
+)
+def test_the_same_weights_are_dropped_with_no_scores_formed(on_cpu, name, options):
+    layers, x, y = pair(name)
+    ours, theirs = (
+        tindra.jit(
+            tindra.value_and_grad(
+                lambda x, y, layer=layer: tindra.sum(layer(x, y, **options) ** 2), argnums=(0, 1)
+            )
+        )
+        for layer in layers
+    )
+    assert "attention" in ours.explain(x, y)
+    assert "attention" not in theirs.explain(x, y)
+    for _ in range(2):
+        got, expected = (keras.tree.flatten(f(x, y)) for f in (ours, theirs))
+        for a, b in zip(got, expected, strict=True):
+            np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_scores_are_still_given_when_asked_for(on_cpu, name):
+    (layer, _), x, y = pair(name)
+    output, scores = layer(x, y, return_attention_scores=True)
+    np.testing.assert_allclose(np.sum(scores.numpy(), -1), np.ones((2, 4, 20)), rtol=1e-5)
+    np.testing.assert_allclose(output, layer(x, y), atol=1e-5)
