@@ -61,3 +61,35 @@ def test_scores_are_still_given_when_asked_for(on_cpu, name):
     output, scores = layer(x, y, return_attention_scores=True)
     np.testing.assert_allclose(np.sum(scores.numpy(), -1), np.ones((2, 4, 20)), rtol=1e-5)
     np.testing.assert_allclose(output, layer(x, y), atol=1e-5)
+
+
+def always_dropping(layer):
+    call = layer._dropout_layer.call
+    layer._dropout_layer.call = lambda x, training=False: call(x, training=True)
+
+
+def without_dropout(layer):
+    setattr(layer, "_dropout" if hasattr(layer, "_dropout") else "dropout", 0.0)
+
+
+def unscaled(layer):
+    layer._inverse_sqrt_key_dim = layer._inverse_sqrt_head_dim = 1.0
+
+
+@pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.parametrize("change", [always_dropping, without_dropout, unscaled])
+def test_changes_to_a_layer_are_obeyed(on_cpu, name, change):
+    layers, x, y = pair(name)
+    for layer in layers:
+        change(layer)
+    for training in (False, True):
+        got, expected = (layer(x, y, training=training) for layer in layers)
+        np.testing.assert_allclose(got, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_one_query_for_a_whole_batch_and_a_mask_of_fractions(on_cpu, name):
+    layers, x, y = pair(name)
+    for queries in (x[:1], x):
+        got, expected = (layer(queries, y, attention_mask=0.7 * MASK + 0.2) for layer in layers)
+        np.testing.assert_allclose(got, expected, atol=1e-5)

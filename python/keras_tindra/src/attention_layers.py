@@ -8,6 +8,12 @@ from keras_tindra.src.tensors import cast
 from keras_tindra.src.wrapping import Function, around
 
 
+def _is_as_keras_made_it(layer: Any) -> bool:
+    """A subclass, or a part that was replaced, may read the scores or weigh them in its own way."""
+    parts = type(layer), layer._masked_softmax, layer._softmax.call, layer._dropout_layer.call
+    return all(getattr(part, "__module__", "").startswith("keras.src.") for part in parts)
+
+
 @around
 def with_dropout(
     compute: Function,
@@ -26,13 +32,18 @@ def with_dropout(
     wants_scores = any([*rest, options.get("return_attention_scores")]) or getattr(
         layer, "_return_attention_scores", False
     )
-    # A subclass may read the scores, or weigh them in its own way.
-    is_plain = type(layer).__module__.startswith("keras.src.") and query.ndim == 4
-    along_steps = tuple(getattr(layer, "_attention_axes", (1,))) == (1,)
-    if wants_scores or not (is_plain and along_steps and dropout.rate > 0):
+    scale = getattr(layer, "_inverse_sqrt_head_dim", None) or layer._inverse_sqrt_key_dim
+    is_plain = (
+        query.ndim == 4
+        and tuple(getattr(layer, "_attention_axes", (1,))) == (1,)
+        and query.shape[0] == key.shape[0] == value.shape[0]
+        and isinstance(scale, float)
+        and _is_as_keras_made_it(layer)
+    )
+    if wants_scores or not (layer.dropout > 0 and is_plain and dropout.rate > 0):
         return compute(layer, query, key, value, attention_mask, training, *rest, **options)
 
-    mask = None if attention_mask is None else cast(attention_mask, "bool")
+    mask = None if attention_mask is None else cast(attention_mask, "float32") > 0.5
     while mask is not None and mask.ndim < 4:
         mask = tindra.expand_dims(mask, -3)
     output = tindra.nn.attention(
@@ -40,6 +51,7 @@ def with_dropout(
         key,
         value,
         mask=mask,
+        scale=scale,
         is_causal=options.get("use_causal_mask", False),
         dropout=dropout.rate if training else 0.0,
         seed=key_of(dropout.seed_generator) if training else None,

@@ -126,7 +126,7 @@ std::string attention_refusal(const Node& node, const backend::DeviceProperties&
   if (a.wants_bias) return "the bias needs a gradient";
   if (is_split && a.queries < kFewestSplit) return "there are few queries";
   if (is_split && round_up(a.width, 16) + round_up(a.value_width, 16) > kWidestSplit)
-    return cat("in float32 it takes heads whose two widths add up to ", kWidestSplit, " at most");
+    return cat("in float32 its two widths, in whole 16s, add up to ", kWidestSplit, " at most");
   const bool fits =
       a.width % 8 == 0 && a.value_width % 8 == 0 && std::max(a.width, a.value_width) <= kWidest;
   return fits ? "" : cat("it takes heads whose widths are multiples of 8, up to ", kWidest);
