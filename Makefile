@@ -6,6 +6,8 @@ STATISTICS_VENV ?= build/statistics-venv
 KERAS_VENV ?= build/keras-venv
 OLDER_KERAS_VERSION := 3.15.1
 OLDER_KERAS := build/keras-$(OLDER_KERAS_VERSION)
+KERAS_HUB_VERSION := 0.32.0
+KERAS_HUB := build/keras-hub-$(KERAS_HUB_VERSION)
 PEER_VENV ?= build/peer-venv
 CMDSTAN_ENV ?= build/cmdstan
 ROCM_ENV ?= build/rocm
@@ -96,13 +98,17 @@ test-python: build build-tests
 	@scripts/make-venv $(VENV) test
 	$(TEST_ENV) $(call if_there,TINDRA_REFERENCE_PYTHON,$(REFERENCE_VENV)/bin/python) \
 		$(call if_there,TINDRA_TEST_OLDER_KERAS,$(OLDER_KERAS)) \
+		$(call if_there,TINDRA_TEST_KERAS_HUB,$(KERAS_HUB)) \
 		$(call if_there,TINDRA_TEST_ROCM,$(ROCM_ENV)) $(call if_there,TINDRA_TEST_POCL,$(POCL_ENV)) \
 		$(BIN)/python -m pytest $(WORKERS) $(addprefix --ignore=,$(STATISTICS_TESTS)) $(ARGS)
 
-environments: configure rocm pocl ## Install JAX, an older Keras, ROCm and a recent PoCL, for their tests
+environments: configure rocm pocl ## Install JAX, an older Keras, KerasHub, ROCm and a recent PoCL, for their tests
 	@PIP_COMPILE=0 scripts/make-venv $(REFERENCE_VENV) reference
 	@[ -d $(OLDER_KERAS) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 		--no-deps --no-compile --target $(OLDER_KERAS) keras==$(OLDER_KERAS_VERSION)
+	@[ -d $(KERAS_HUB) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
+		--no-deps --no-compile --target $(KERAS_HUB) keras-hub==$(KERAS_HUB_VERSION) \
+		regex sentencepiece 'tokenizers<1'
 
 test-cluster: export TINDRA_TEST_SAMPLE ?= 0
 test-cluster: build build-tests ## Run the tests of several ranks through srun, on two nodes; needs root

@@ -19,7 +19,7 @@ from keras.src.regularizers import Regularizer
 
 from keras_tindra.src.layer import BackendLayer
 
-_OWNERS = BackendLayer, BaseOptimizer, Constraint, LearningRateSchedule, Loss, Metric, Regularizer
+_owners: list[Any] = [BackendLayer, BaseOptimizer, Constraint, LearningRateSchedule, Loss, Metric, Regularizer]
 _LIBRARIES = "keras", "keras_tindra", "numpy", "tindra"
 _PLAIN = int, float, str
 _ABSENT = object()
@@ -114,16 +114,25 @@ def _noting(visits: _Visits) -> Iterator[None]:
     token = _visits.set(visits)
     with _lock:
         _traces.append(visits)
-        for kind in _OWNERS if len(_traces) == 1 else ():
-            kind.__getattribute__ = _get_noting  # type: ignore[method-assign]
+        for kind in _owners if len(_traces) == 1 else ():
+            kind.__getattribute__ = _get_noting
     try:
         yield
     finally:
         _visits.reset(token)
         with _lock:
             _traces.pop()
-            for kind in () if _traces else _OWNERS:
+            for kind in () if _traces else _owners:
                 del kind.__getattribute__
+
+
+def watch(kind: Any) -> None:
+    """Has traces note what they read from one more class's objects."""
+    with _lock:
+        if kind not in _owners:
+            _owners.append(kind)
+            if _traces:
+                kind.__getattribute__ = _get_noting
 
 
 def _are_equal(a: Any, b: Any) -> bool:

@@ -156,6 +156,9 @@ class Step:
         with holding(labels.ignored_in_step, set()):
             return self._call_eagerly(batch) if self._mode.eager else self._trace(batch)
 
+    def _share_of(self, batch: Any) -> Any:
+        return ranks.split(batch)
+
     def _trace(self, batch: Any) -> Any:
         generator = global_seed_generator()
 
@@ -166,7 +169,7 @@ class Step:
         try:
             generator.next = draw
             with self._python_values.recording():
-                return self._function(ranks.split(batch))
+                return self._function(self._share_of(batch))
         finally:
             vars(generator).pop("next", None)
             self._model._clear_losses()  # They have no value outside the trace.

@@ -82,7 +82,7 @@ TEST_P(TensorCoreKernels, RecurrencesAndUnalignedProducts) {
 
 TEST_P(TensorCoreKernels, AttentionWithDropout) {
   const std::string methods = methods_of({{2, 100, 3, 16}}, [](const Arrays& x) {
-    return nn::attention(x[0], x[0], x[0], {.dropout = 0.5, .seed = random::key(0)});
+    return nn::attention(x[0], x[0], x[0], {.dropout = 0.5, .seed = zeros({2}, DType::UInt32)});
   });
   EXPECT_NE(methods.find("on tensor cores, split"), methods.npos) << methods;
 }

@@ -1,0 +1,118 @@
+"""KerasHub's `generate`, compiled, against KerasHub's own Python loop. It needs Keras 3.15."""
+
+import os
+
+import pytest
+from keras_support import run_code
+
+MODELS = """
+import warnings
+import keras, keras_hub, numpy as np, tindra
+from keras_hub import models, samplers
+warnings.filterwarnings("error", "The model's step")
+keras.utils.set_random_seed(0)
+SIZES = dict(vocabulary_size=50, num_layers=2, hidden_dim=16, intermediate_dim=32)
+
+def prompt(*lengths, prefix=""):
+    mask = np.arange(12) < np.array(lengths)[:, None]
+    ids = np.random.default_rng(0).integers(1, 50, mask.shape, dtype="int32") * mask
+    return {prefix + "token_ids": ids, prefix + "padding_mask": mask}
+
+def spread(model):
+    for weight in model.weights:
+        weight.assign(keras.random.normal(weight.shape, stddev=0.5))
+    return model
+
+def gpt():
+    backbone = models.GPT2Backbone(num_heads=2, max_sequence_length=12, **SIZES)
+    return spread(models.GPT2CausalLM(backbone))
+
+def generate(model, inputs, stop=None):
+    return [value.tolist() for value in model.generate(inputs, stop_token_ids=stop).values()]
+
+def eagerly(model, inputs, stop=None):
+    return [value.numpy().tolist() for value in model.generate_step(inputs, stop).values()]
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    folders = [os.environ.get(f"TINDRA_TEST_{name}") for name in ("OLDER_KERAS", "KERAS_HUB")]
+    if not all(folders):
+        pytest.skip("TINDRA_TEST_OLDER_KERAS and TINDRA_TEST_KERAS_HUB do not both name a folder")
+    path = os.pathsep.join(filter(None, [*folders, os.environ.get("PYTHONPATH")]))
+    return lambda code: run_code(tmp_path, MODELS + code, PYTHONPATH=path, TINDRA_DEVICE="cpu")
+
+
+def test_every_sampler_and_kind_of_model_gives_the_same_tokens(run):
+    assert "done" in run("""
+llama = spread(models.LlamaCausalLM(
+    models.LlamaBackbone(num_query_heads=4, num_key_value_heads=2, **SIZES)))
+bart = spread(models.BartSeq2SeqLM(
+    models.BartBackbone(num_heads=2, max_sequence_length=12, **SIZES)))
+pair = prompt(7, 9, prefix="encoder_") | prompt(2, 3, prefix="decoder_")
+kinds = [
+    samplers.GreedySampler,
+    lambda: samplers.TopKSampler(seed=1),
+    lambda: samplers.TopPSampler(p=0.8, seed=1),
+    lambda: samplers.RandomSampler(seed=1),
+    lambda: samplers.BeamSampler(num_beams=2),
+    lambda: samplers.ContrastiveSampler(k=2),
+]
+for model, inputs, some in [(gpt(), prompt(3, 5), 6), (llama, prompt(4, 2), 2), (bart, pair, 2)]:
+    for kind in kinds[:some]:
+        results = []
+        for method in (generate, eagerly):
+            model.compile(sampler=kind())
+            first = method(model, inputs)
+            results.append([first, method(model, inputs, [first[0][0][7]])])
+        assert results[0] == results[1], (model, model.sampler)
+print("done")
+""")
+
+
+def test_it_is_traced_once_and_sees_what_changes(run):
+    assert "done" in run("""
+model, calls = gpt(), []
+step = model.call_with_cache
+def counted(*arguments):
+    calls.append(tindra._core.is_tracing())
+    return step(*arguments)
+model.call_with_cache = counted
+model.compile(sampler=samplers.TopKSampler(k=20, seed=1))
+drawn = generate(model, prompt(3))
+count = len(calls)
+generate(model, prompt(8))
+assert generate(model, prompt(3)) != drawn
+assert len(calls) == count and all(calls)
+
+model.sampler.k = 1
+greedy = generate(model, prompt(3))
+assert greedy == eagerly(model, prompt(3))
+model.backbone.enable_lora(2, ["query", "value"])
+assert greedy != generate(spread(model), prompt(3)) == eagerly(model, prompt(3))
+
+calls.clear()
+model.run_eagerly = True
+generate(model, prompt(3))
+assert len(calls) == 10 and not any(calls)
+print("done")
+""")
+
+
+def test_a_sampler_that_reads_values_runs_eagerly_with_a_warning(run):
+    assert "done" in run("""
+class Own(samplers.Sampler):
+    def get_next_token(self, probabilities):
+        return np.argmax(keras.ops.convert_to_numpy(probabilities), -1).astype("int32")
+
+model = gpt()
+model.compile(sampler="greedy")
+expected = generate(model, prompt(3))
+model.compile(sampler=Own())
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+    assert generate(model, prompt(3)) == expected
+assert any("runs eagerly" in str(each.message) for each in caught)
+print("done")
+""")
