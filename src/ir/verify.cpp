@@ -76,8 +76,9 @@ class Checker {
       case Op::Segment: return combination();
       case Op::Argsort:
         takes(1);
-        expect(shape_.size() == 3, "three axes");
-        return yields({DType::Int64, in(0).shape});
+        expect(shape_.size() == 3 && in(0).shape.size() == 3, "three axes");
+        return yields(
+            {DType::Int64, {in(0).shape[0], std::min(shape_[1], in(0).shape[1]), in(0).shape[2]}});
       case Op::Matmul: return matmul();
       case Op::Convolution: return verify_convolution(node_);
       case Op::Attention:

@@ -7,12 +7,17 @@
 namespace tindra {
 namespace {
 
+// Reversing both before and after leaves equal elements in their order.
+Array places_of_greatest(const Array& x, std::size_t along, int64_t count) {
+  const auto axis = static_cast<int64_t>(along);
+  return (x.shape()[along] - 1) -
+         flip(array_of(ir::argsort(node_of(flip(x, axis)), along, count)), axis);
+}
+
 Array order_of(Name name, const Array& x, int64_t axis, bool descending) {
   const std::size_t along = resolve_axis(name, axis, x.shape().size());
-  const auto ascending = [&](const Array& a) { return array_of(ir::argsort(node_of(a), along)); };
-  if (!descending) return ascending(x);
-  // Reversing both before and after leaves equal elements in their order.
-  return (x.shape()[along] - 1) - flip(ascending(flip(x, axis)), axis);
+  return descending ? places_of_greatest(x, along, x.shape()[along])
+                    : array_of(ir::argsort(node_of(x), along));
 }
 
 // In the order of `sort`.
@@ -66,7 +71,8 @@ TopK top_k(const Array& x, int64_t k) {
     fail("top_k: received k=", k, " for shape ", x.shape(),
          ", expected one from 0 to the extent of the last axis");
   }
-  const Array indices = subscript(argsort(x, -1, true), {Ellipsis{}, Slice{0, k}});
+  const Array indices =
+      astype(places_of_greatest(x, x.shape().size() - 1, k), position_type(x.shape().back()));
   return {take_along_axis(x, indices), indices};
 }
 

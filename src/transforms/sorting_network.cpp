@@ -81,10 +81,12 @@ Value by_network(const Value& keys) {
 }  // namespace
 
 Value decompose_argsort(const Node& node) {
-  const Shape& s = node.shape();
+  const Shape& s = node.inputs[0]->shape();
+  const int64_t count = node.shape()[1];
   const Value keys = reshape(transpose(node.inputs[0], {1, 0, 2}), {s[1], s[0] * s[2]});
   const Value order = s[1] <= kMostRanked ? by_ranks(keys) : by_network(keys);
-  return cast(transpose(reshape(order, {s[1], s[0], s[2]}), {1, 0, 2}), DType::Int64);
+  const Value last = count < s[1] ? slice_axis(order, 0, s[1] - count, count) : order;
+  return cast(transpose(reshape(last, {count, s[0], s[2]}), {1, 0, 2}), DType::Int64);
 }
 
 }  // namespace tindra::transforms
