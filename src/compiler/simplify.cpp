@@ -39,7 +39,11 @@ Value drop_identity(const Node& node) {
     case Op::Sub: return is_zero(1, false) ? in[0] : nullptr;
     case Op::Mul: return is(0, 1) ? in[1] : is(1, 1) ? in[0] : nullptr;
     case Op::Div: return is(1, 1) ? in[0] : nullptr;
-    case Op::Pow: return is(1, 1) ? in[0] : is(1, 2) ? binary(Op::Mul, in[0], in[0]) : nullptr;
+    case Op::Pow: {
+      if (!is(1, 2) && !is(1, 3) && !is(1, 4)) return is(1, 1) ? in[0] : nullptr;
+      const Value square = binary(Op::Mul, in[0], in[0]);
+      return is(1, 2) ? square : binary(Op::Mul, square, is(1, 3) ? in[0] : square);
+    }
     case Op::Select: return is(0, 1) || in[1] == in[2] ? in[1] : is(0, 0) ? in[2] : nullptr;
     case Op::Cast: {
       const Value& x = in[0];

@@ -24,7 +24,7 @@ Expr log1p_square_slope(const Expr& a) {
 // b a^(b - 1). Where b is 0, a power of `a` that overflows must not meet that zero.
 Expr slope_by_base(const Expr& a, const Expr& b) {
   if (const auto known = uniform_value(b)) {
-    return *known == 0 ? Expr(like(a, 0)) : b * combine(Op::Pow, a, b - 1);
+    return *known == 0 ? Expr(like(a, 0)) : b * combine(Op::Pow, a, like(b, *known - 1));
   }
   const Expr is_flat = equal(b, 0);
   const Expr base = where(is_flat & equal(a * a * a * a, 0), unary(Op::StopGradient, a), a);

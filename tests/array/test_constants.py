@@ -49,3 +49,13 @@ def test_a_constant_index_out_of_range_fails_at_every_call(on_cpu):
                 np.asarray(f(td.ones(2)))
     guarded = td.jit(lambda x: td.cond(x[0] < 0, lambda: x[ids], lambda: x))
     np.testing.assert_array_equal(guarded(td.ones(2)), [1, 1])
+
+
+@pytest.mark.parametrize("exponent", [2, 3, 4])
+def test_a_small_constant_power_and_its_slope_are_products(on_cpu, exponent):
+    x = np.array([-2.5, 0, 0.5, 3], np.float32)
+    f = td.jit(lambda x: td.vjp(lambda x: x ** td.full((), float(exponent)), (x,), td.ones(4)))
+    y, (slope,) = f(td.asarray(x))
+    assert y.tolist() == (x**exponent).tolist()
+    assert slope.tolist() == (exponent * x ** (exponent - 1)).tolist()
+    assert "pow" not in f.explain(td.asarray(x))

@@ -27,7 +27,9 @@ def descending(x):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("shape", [(5, 24, 1), (2, 25, 3), (3, 700, 2), (2, 40000, 1), (1, 300001, 1)])
+@pytest.mark.parametrize(
+    "shape", [(5, 64, 1), (2, 65, 3), (3, 700, 2), (2, 40000, 1), (1, 300001, 1)]
+)
 def test_every_type_and_length(on_cpu, dtype, shape):
     x = any_bits(dtype, *shape)
     assert_array_equal(t.argsort(t.asarray(x), axis=1), np.argsort(x, axis=1, kind="stable"))
@@ -44,7 +46,11 @@ def test_keys_that_crowd_together(on_cpu, spread):
 @pytest.mark.parametrize("k", [0, 1, 7, 900, 1300, 5000])
 def test_top_k(on_cpu, dtype, k):
     x = any_bits(dtype, 4, 5000)
-    x[1], x[2], x[3] = np.sort(x[1]), np.sort(x[2])[::-1], np.where(x[3] == x[3], x[3], x.dtype.type(1))
+    x[1], x[2], x[3] = (
+        np.sort(x[1]),
+        np.sort(x[2])[::-1],
+        np.where(x[3] == x[3], x[3], x.dtype.type(1)),
+    )
     values, indices = t.top_k(t.asarray(x), k)
     assert_array_equal(indices, descending(x)[:, :k])
     assert_array_equal(values, np.take_along_axis(x, descending(x)[:, :k], 1))

@@ -19,7 +19,15 @@ from keras.src.regularizers import Regularizer
 
 from keras_tindra.src.layer import BackendLayer
 
-_owners: list[Any] = [BackendLayer, BaseOptimizer, Constraint, LearningRateSchedule, Loss, Metric, Regularizer]
+_owners: list[Any] = [
+    BackendLayer,
+    BaseOptimizer,
+    Constraint,
+    LearningRateSchedule,
+    Loss,
+    Metric,
+    Regularizer,
+]
 _LIBRARIES = "keras", "keras_tindra", "numpy", "tindra"
 _PLAIN = int, float, str
 _ABSENT = object()

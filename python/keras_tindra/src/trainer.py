@@ -18,7 +18,16 @@ from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils.traceback_utils import filter_traceback
 
 import tindra
-from keras_tindra.src import downloads, generation, labels, layer, metrics, rank_files, ranks, saving
+from keras_tindra.src import (
+    downloads,
+    generation,
+    labels,
+    layer,
+    metrics,
+    rank_files,
+    ranks,
+    saving,
+)
 from keras_tindra.src.adapters import Wide, make_iterator, rows_of, split_rows
 from keras_tindra.src.batches import Batches, StreamedBatches, open_batches, to_tensors
 from keras_tindra.src.gradients import variable_grad

@@ -46,7 +46,7 @@ class RadixSort {
   }
 
  private:
-  static constexpr std::size_t kMostInserted = 24, kMostCached = 1 << 15;
+  static constexpr std::size_t kMostInserted = 64, kMostCached = 1 << 15;
   static constexpr int kWidest = 11, kMostPasses = 4;
 
   struct Digit {
