@@ -86,7 +86,15 @@ generate(model, prompt(8))
 assert generate(model, prompt(3)) != drawn
 assert len(calls) == count and all(calls)
 
+model.sampler.k = 60
+try:
+    generate(model, prompt(3))
+except ValueError:
+    calls.clear()
 model.sampler.k = 1
+generate(model, prompt(3))
+assert len(calls) == count and all(calls)
+
 greedy = generate(model, prompt(3))
 assert greedy == eagerly(model, prompt(3))
 model.backbone.enable_lora(2, ["query", "value"])
@@ -100,16 +108,30 @@ print("done")
 """)
 
 
-def test_a_sampler_that_reads_values_runs_eagerly_with_a_warning(run):
+def test_a_sampler_of_ones_own_is_called_for_each_token(run):
     assert "done" in run("""
-class Own(samplers.Sampler):
+class Counting(samplers.Sampler):
+    count = 0
     def get_next_token(self, probabilities):
-        return np.argmax(keras.ops.convert_to_numpy(probabilities), -1).astype("int32")
+        self.count += 1
+        return keras.ops.full((1,), self.count, "int32")
 
 model = gpt()
+model.compile(sampler=Counting())
+assert generate(model, prompt(3))[0][0][3:] == list(range(1, 10))
+print("done")
+""")
+
+
+def test_a_step_that_reads_values_runs_eagerly_with_a_warning(run):
+    assert "done" in run("""
+model = gpt()
 model.compile(sampler="greedy")
-expected = generate(model, prompt(3))
-model.compile(sampler=Own())
+expected, step = eagerly(model, prompt(3)), model.generate_step
+def reading(inputs, *, stop_token_ids):
+    assert keras.ops.convert_to_numpy(inputs["padding_mask"]).sum() == 3
+    return step(inputs, stop_token_ids)
+model.generate_step = reading
 with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
     assert generate(model, prompt(3)) == expected

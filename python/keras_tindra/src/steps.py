@@ -112,8 +112,13 @@ class _Program:
                 if not self._mode.eager:
                     raise
                 cause = f"The cause is this {type(error).__name__}: {error}"
-        for _ in range(count):
-            result = self._function(*arguments)
+        try:
+            for _ in range(count):
+                result = self._function(*arguments)
+        except Exception:
+            if cause:  # Tracing was not at fault, so the next call tries it again.
+                self._mode.eager = False
+            raise
         if cause:
             warnings.warn(_FALLBACK + cause, stacklevel=2)
         return result
