@@ -50,13 +50,15 @@ class TensorCoreKernels : public ::testing::TestWithParam<int> {
     const Arrays slopes = grad([&](const Arrays& x) { return Arrays{sum(square(f(x)))}; })(inputs);
     const runtime::Executable executable({nodes_of(inputs), nodes_of(slopes)}, {}, *device_);
     EXPECT_GT(device_->finish_preparing(), 0);
-    EXPECT_NE(sources_.find(is_hopper() ? "#if 1\n  const u64 described"
-                                        : "#if 0\n  const u64 described"),
-              sources_.npos);
     std::string methods;
     for (const auto& launch : executable.launch_list())
       for (const backend::Part& part : launch.parts) methods += part.method + '\n';
     return methods;
+  }
+
+  [[nodiscard]] bool took_the_cards_form() const {
+    return sources_.find(is_hopper() ? "#if 1\n  const u64 described"
+                                     : "#if 0\n  const u64 described") != sources_.npos;
   }
 
   std::unique_ptr<backend::Device> device_;
@@ -67,6 +69,7 @@ TEST_P(TensorCoreKernels, Convolutions) {
   const std::string methods = methods_of(
       {{64, 14, 14, 256}, {3, 3, 256, 256}},
       [](const Arrays& x) { return nn::conv(x[0], x[1], {.padding = {nn::Padding::Rule::Same}}); });
+  EXPECT_TRUE(took_the_cards_form());
   EXPECT_NE(methods.find("tiles on tensor cores"), methods.npos) << methods;
   EXPECT_EQ(methods.find("shared out") != methods.npos, is_hopper()) << methods;
 }
@@ -76,6 +79,7 @@ TEST_P(TensorCoreKernels, RecurrencesAndUnalignedProducts) {
       methods_of({{64, 51, 33}, {33, 1000}, {250, 1000}}, [](const Arrays& x) {
         return nn::lstm(x[0], {x[1], x[2]}).sequence;
       });
+  EXPECT_TRUE(took_the_cards_form());
   EXPECT_NE(methods.find("tiles on tensor cores"), methods.npos) << methods;
   EXPECT_NE(methods.find("blocks, on tensor cores"), methods.npos) << methods;
 }
