@@ -20,8 +20,7 @@ def _tindra(on_gpu: bool, tf32: bool | None) -> Backend:
     device = tindra.current_device()
     if (device.name != "cpu") != on_gpu:
         raise EngineUnavailableError(f"Tindra chose {device.name}")
-    # This counts its small cache of free blocks too, so it can only overstate what is in use.
-    return f"on {device.description}", lambda: device.statistics().peak_bytes_reserved
+    return f"on {device.description}", lambda: device.statistics().peak_bytes_in_use
 
 
 def _jax(on_gpu: bool, tf32: bool | None) -> Backend:

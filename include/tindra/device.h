@@ -21,6 +21,7 @@ struct DeviceStatistics {
   std::int64_t waits = 0;              ///< Times the host waited for all queued work to end.
   std::int64_t bytes_reserved = 0;     ///< Memory held now, in use or cached.
   std::int64_t peak_bytes_reserved = 0;
+  std::int64_t peak_bytes_in_use = 0;  ///< Without the free blocks that are kept for reuse.
 };
 
 /// A handle to a CPU or a GPU. It is cheap to copy.

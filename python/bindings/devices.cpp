@@ -36,6 +36,7 @@ void bind_devices(nb::module_& m) {
       .def_ro("allocations", &DeviceStatistics::allocations)
       .def_ro("waits", &DeviceStatistics::waits)
       .def_ro("bytes_reserved", &DeviceStatistics::bytes_reserved)
+      .def_ro("peak_bytes_in_use", &DeviceStatistics::peak_bytes_in_use)
       .def_ro("peak_bytes_reserved", &DeviceStatistics::peak_bytes_reserved)
       .attr("__module__") = "tindra";
 

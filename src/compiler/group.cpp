@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "compiler/recompute.h"
 #include "core/float16.h"
 #include "core/interrupts.h"
 #include "core/text.h"
@@ -82,8 +83,8 @@ bool may_be_interrupted(const Node& node, const backend::DeviceProperties& prope
 class Grouper {
  public:
   Grouper(const Values& parameters, const Chosen& chosen,
-          const backend::DeviceProperties& properties)
-      : chosen_(chosen), properties_(properties) {
+          const backend::DeviceProperties& properties, NodeSet recomputed = {})
+      : chosen_(chosen), properties_(properties), recomputed_(std::move(recomputed)) {
     for (const Value& parameter : parameters) buffer_of(*parameter);
     out_.first_result = static_cast<int>(parameters.size());
   }
@@ -177,10 +178,7 @@ class Grouper {
   [[nodiscard]] bool is_near_memory(const Node& node) {
     if (node.op == Op::Cast) return is_half(node.inputs[0]->dtype());
     if (node.size() <= properties_.launch_cost) return false;
-    // A GPU takes less time for a softmax's exponentials than to write and read them.
     const bool is_gpu = properties_.warp_width > 1;
-    if (is_gpu && node.op == Op::Exp)
-      return node.inputs[0]->op == Op::Sub && is_near_memory(*node.inputs[0]);
     if (node.op != Op::Sub && !(is_gpu && node.op == Op::Equal)) return false;
     const Node &x = *without_reshapes(node.inputs[0]), &shift = *node.inputs[1];
     // The comparison of a column with a row, as in a one-hot code, reads next to nothing.
@@ -223,7 +221,8 @@ class Grouper {
     const bool shallow =
         std::ranges::all_of(uses, [](const auto& u) { return u.second.depth < kMostDepth; });
     const bool fusible = is_elementwise(node.op) || node.op == Op::Gather;
-    const bool repeatable = is_view(node.op) || generated_.contains(&node) || is_near_memory(node);
+    const bool repeatable = is_view(node.op) || generated_.contains(&node) ||
+                            recomputed_.contains(&node) || is_near_memory(node);
     if (is_view(node.op) && node.op != Op::Reshape && node.size() > properties_.launch_cost &&
         (wanted_whole ||
          std::ranges::any_of(uses, [](const auto& u) { return !u.second.is_moved; }))) {
@@ -327,6 +326,7 @@ class Grouper {
 
   const Chosen& chosen_;
   const backend::DeviceProperties& properties_;
+  NodeSet recomputed_;
   Groups out_;
   NodeMap<int> buffers_;
   NodeMap<std::vector<int>> result_buffers_;
@@ -340,7 +340,11 @@ class Grouper {
 
 Groups group_nodes(const Values& parameters, const Chosen& chosen, const Updates& updates,
                    const backend::DeviceProperties& properties) {
-  return Grouper(parameters, chosen, properties).run(updates);
+  Groups groups = Grouper(parameters, chosen, properties).run(updates);
+  if (properties.warp_width == 1) return groups;
+  NodeSet recomputed = worth_recomputing(chosen.results, groups, properties);
+  if (recomputed.empty()) return groups;
+  return Grouper(parameters, chosen, properties, std::move(recomputed)).run(updates);
 }
 
 }  // namespace tindra::compiler

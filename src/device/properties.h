@@ -28,6 +28,8 @@ struct DeviceProperties {
   int registers_per_thread = 0;
   // Whether the driver can promise to run one block on each multiprocessor, all at the same time.
   bool runs_blocks_together = false;
+  // Whether a kernel can start while the one before it ends (programmatic dependent launch).
+  bool starts_kernels_early = false;
   // Whether a block's threads are only the iterations of a loop, as PoCL makes them on a CPU.
   bool threads_are_a_loop = false;
   // Whether it has tensor cores for TF32, and whether the user allows them for float32 too.
@@ -35,6 +37,8 @@ struct DeviceProperties {
   bool uses_tf32 = false;
   // The instructions by which six bfloat16 products are quicker than one of float32, if any are.
   TensorCores splits_float32 = TensorCores::None;
+
+  [[nodiscard]] bool has_warp_groups() const { return splits_float32 == TensorCores::WarpGroup; }
 };
 
 // Whether TINDRA_MATMUL_PRECISION lets float32 products round their operands to TF32.

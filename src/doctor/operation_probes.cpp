@@ -101,6 +101,8 @@ Probes matmul_probes(DType dtype, const backend::DeviceProperties& properties) {
   std::vector<Product> products{
       {1, 67, 45, 71}, {3, 17, 33, 65, true, true}, {1, 33, 4099, 17, true}, {1, 1, 257, 131}};
   if (is_half(dtype)) products = {{1, 67, 45, 71}, {1, 264, 136, 200}, {3, 131, 129, 133, true}};
+  if (is_half(dtype) && properties.has_warp_groups())
+    products.insert(products.end(), {{1, 1100, 136, 520}, {3, 2049, 75, 700, true, true}});
   if (dtype == DType::Float32) {
     // The larger tiles are taken only where there are enough of them for every multiprocessor.
     const int64_t count = properties.multiprocessors,
@@ -162,16 +164,18 @@ Probes large_convolution_probes(DType dtype) {
 }
 
 Probes attention_probes(DType dtype) {
-  const auto steps = [&](int64_t count, int64_t width, int seed) {
-    return noise(dtype, {2, count, 3, width}, seed, 2);
+  const auto steps = [&](int64_t count, int64_t width, int seed, int64_t heads = 3) {
+    return noise(dtype, {2, count, heads, width}, seed, 2);
   };
   const auto attend = [](const Values& in) {
     const bool is_plain = in.size() == 4;
     const Value bias = is_plain ? full({working_type(in[0]->dtype()), {1, 1, 1, 1}}, 0) : in[4];
     const Value seen = is_plain ? full({DType::Bool, {1, 1, 1, 1}}, 1) : cast(in[5], DType::Bool);
-    const Value kept = is_plain ? seen : cast(in[6], DType::Bool);
-    const Value y =
-        attention({in[0], in[1], in[2], bias, seen, kept}, {0.15, true, is_plain ? 1 : 1.25})[0];
+    const auto draws = [&](std::size_t i) {
+      return is_plain ? full({DType::UInt32, {1, 1, 1, 1}}, 1) : cast(in[i], DType::UInt32);
+    };
+    const Value y = attention({in[0], in[1], in[2], bias, seen, draws(6), draws(7)},
+                              {0.15, true, is_plain ? 0 : 0.25})[0];
     return joined(Values{y}, attention_grad(y->inputs[0], in[3], false));
   };
   // The weights are rounded to the operands' type too.
@@ -182,12 +186,13 @@ Probes attention_probes(DType dtype) {
                     .spread = 4,
                     .replaceable = Op::Attention});
   probes[0].inputs = {steps(77, 40, 0),
-                      steps(141, 40, 1),
-                      steps(141, 24, 2),
+                      steps(141, 40, 1, 1),
+                      steps(141, 24, 2, 1),
                       steps(77, 24, 5),
                       noise(working_type(dtype), {1, 3, 77, 141}, 3),
                       noise(DType::Int32, {2, 1, 1, 141}, 4, 9),
-                      noise(DType::Int32, {2, 3, 77, 141}, 6, 3)};
+                      noise(DType::Int32, {2, 3, 77, 1}, 6, 1 << 30),
+                      noise(DType::Int32, {1, 1, 1, 141}, 7, 1 << 30)};
   // With no bias and no mask, the keys of the future are skipped.
   probes[1].inputs = {steps(141, 64, 0), steps(141, 64, 1), steps(141, 64, 2), steps(141, 64, 5)};
   return probes;

@@ -116,7 +116,11 @@ std::string Failure::text() const {
 const backend::Implementation* implementation_for(const Probe& probe,
                                                   const backend::Device& device) {
   if (!probe.replaceable) return nullptr;
-  for (const ir::Value& node : ir::topological_order(trace_probe(probe, false).results)) {
+  ir::Values results = trace_probe(probe, false).results;
+  // Only a recurrence's expansion has sweeps.
+  if (probe.replaceable == ir::Op::Sweep)
+    results = compiler::choose_implementations(results, device).results;
+  for (const ir::Value& node : ir::topological_order(results)) {
     if (node->op == *probe.replaceable) return compiler::implementation_for(*node, device);
   }
   return nullptr;

@@ -42,12 +42,20 @@ Probes quick_probes(const backend::Device& device) {
 // each type apart: a library has other kernels for each, which are slow to load.
 Probes probes_at_first_use(const backend::Implementation& implementation, DType dtype) {
   if (implementation.op == ir::Op::Attention) return attention_probes(dtype);
+  if (implementation.op == ir::Op::Sweep) {
+    Probe probe = recurrence_probe(Cell::Lstm, 256, false);
+    probe.replaceable = ir::Op::Sweep;
+    return {probe};
+  }
   if (implementation.op == ir::Op::Convolution) {
     if (implementation.library_version) return large_convolution_probes(dtype);
     // Only tensor cores have no form for 16-bit floats, and they take only larger ones.
     return implementation.takes_16_bits ? convolution_probes(dtype, 2, 5)
                                         : convolution_probes(dtype, 6, 44);
   }
+  // Hopper's product of rounded operands needs tiles for most multiprocessors.
+  if (implementation.takes_16_bits && !implementation.library_version)
+    return {matmul_probe(dtype, {1, 1100, 136, 520})};
   const Product product = is_half(dtype) ? Product{1, 264, 136, 200} : Product{1, 517, 451, 449};
   return {matmul_probe(dtype, product)};
 }

@@ -23,7 +23,7 @@ std::vector<Type> attention_types(const Values& operands) {
 void AttentionOptions::describe(Fields& fields) const {
   fields.real("scale", scale);
   fields.number("is_causal", is_causal);
-  fields.real("gain", gain);
+  fields.real("rate", rate);
   fields.number("wants_bias", wants_bias);
 }
 
@@ -33,13 +33,13 @@ Attention attention_of(const Node& node) {
           node.inputs[kQuery]->dtype(),
           q.at(0),
           q.at(2),
+          v.at(2),
           q.at(1),
           v.at(1),
           q.at(3),
           v.at(3),
           uniform_value(node.inputs.at(kBias)) != 0.0,
-          uniform_value(node.inputs.at(kSeen)) != 1.0,
-          uniform_value(node.inputs.at(kKept)) != 1.0 || node.as<AttentionOptions>().gain != 1};
+          uniform_value(node.inputs.at(kSeen)) != 1.0};
 }
 
 Values attention(Values operands, const AttentionOptions& options) {
@@ -57,19 +57,22 @@ Values attention_grad(const Value& forward, const Value& cotangent, bool wants_b
 
 void verify_attention(const Node& node) {
   const Attention a = attention_of(node);
-  const auto over_scores = [&](DType dtype, const Value& x) {
+  const auto over_scores = [&](DType dtype, const Value& x, int lacks = -1) {
     Type type{dtype, a.scores()};
+    if (lacks >= 0) type.shape[lacks] = 1;
     for (std::size_t i = 0; i < 4 && i < x->shape().size(); ++i) {
       if (x->shape()[i] == 1) type.shape[i] = 1;
     }
     return type;
   };
   std::vector<Type> operands{{a.dtype, {a.batch, a.queries, a.heads, a.width}},
-                             {a.dtype, {a.batch, a.keys, a.heads, a.width}},
-                             {a.dtype, {a.batch, a.keys, a.heads, a.value_width}},
+                             {a.dtype, {a.batch, a.keys, a.key_heads, a.width}},
+                             {a.dtype, {a.batch, a.keys, a.key_heads, a.value_width}},
                              over_scores(working_type(a.dtype), node.inputs[kBias]),
                              over_scores(DType::Bool, node.inputs[kSeen]),
-                             over_scores(DType::Bool, node.inputs[kKept])};
+                             over_scores(DType::UInt32, node.inputs[kQueryDraws], 3),
+                             over_scores(DType::UInt32, node.inputs[kKeyDraws], 2)};
+  if (a.rate > 0) operands[kKeyDraws].shape[3] = a.keys;
   std::vector<Type> results = attention_types(node.inputs);
   if (node.op == Op::AttentionGrad) {
     operands = joined(operands, part(results, 0, 1), results);
@@ -77,7 +80,7 @@ void verify_attention(const Node& node) {
   }
   const auto is_empty = [](const Type& type) { return type.size() == 0; };
   if (!is_floating(a.dtype) || types_of(node.inputs) != operands || node.results != results ||
-      std::ranges::any_of(operands, is_empty)) {
+      std::ranges::any_of(operands, is_empty) || a.heads % a.key_heads != 0) {
     fail(op_name(node.op), ": received a query of ", operands[kQuery],
          ", expected operands of matching sizes, none of them empty");
   }

@@ -13,6 +13,8 @@ void RecurrenceForm::describe(Fields& fields) const {
   fields.number("states", states);
   fields.number("outputs", outputs);
   fields.numbers("projected", {projected.begin(), projected.end()});
+  if (narrow) fields.number("narrow", static_cast<int64_t>(*narrow));
+  if (!sums.empty()) fields.numbers("sums", sums);
 }
 
 RecurrenceLayout recurrence_layout(const Node& node) {
@@ -42,15 +44,15 @@ RecurrenceLayout recurrence_layout(const Node& node) {
   return s;
 }
 
-Values recurrence(std::shared_ptr<const Graph> cell, Values operands, int64_t states,
-                  const std::vector<bool>& projected, bool reverse) {
+Values recurrence(std::shared_ptr<const Graph> cell, Values operands, RecurrenceForm form) {
   const Type& state = operands.at(kFirstState)->type;
   const Type sequence{state.dtype, joined(operands[kMask]->shape(), Shape{state.shape.at(1)})};
-  const int64_t outputs = std::ssize(cell->results) - states -
-                          operands[kRecurrentKernel]->shape().at(1) / state.shape[1];
-  std::vector<Type> types = joined(std::vector(outputs, sequence), std::vector(states, state));
-  return make_results(Op::Recurrence, std::move(types), std::move(operands),
-                      RecurrenceForm{reverse, states, outputs, projected}, std::move(cell));
+  form.outputs = std::ssize(cell->results) - form.states -
+                 operands[kRecurrentKernel]->shape().at(1) / state.shape[1];
+  std::vector<Type> types =
+      joined(std::vector(form.outputs, sequence), std::vector(form.states, state));
+  return make_results(Op::Recurrence, std::move(types), std::move(operands), std::move(form),
+                      std::move(cell));
 }
 
 Values recurrence_grad(const Node& forward, const Values& cotangents) {
@@ -59,8 +61,7 @@ Values recurrence_grad(const Node& forward, const Values& cotangents) {
 }
 
 Values recurrence_like(const Node& node, Values operands) {
-  const auto& form = node.as<RecurrenceForm>();
-  return recurrence(node.body, std::move(operands), form.states, form.projected, form.reverse);
+  return recurrence(node.body, std::move(operands), node.as<RecurrenceForm>());
 }
 
 Value inputs_of(const Feed& feed, const Values& operands) {

@@ -15,6 +15,7 @@
 // the cotangents of every operand but the mask.
 #pragma once
 
+#include <optional>
 #include "ir/node.h"
 
 namespace tindra::ir {
@@ -35,8 +36,15 @@ struct Feed {
 
 struct RecurrenceForm {
   bool reverse;
-  int64_t states, outputs;
+  int64_t states;
   std::vector<bool> projected;  // For each feed.
+  // If its products were written with 16-bit floats, that type. They may round their operands to
+  // it.
+  std::optional<DType> narrow;
+  // The gates whose square is all ones, and needs no cotangent. Each gives every unit the sum of
+  // its vector, which a back end may compute as such.
+  std::vector<int64_t> sums;
+  int64_t outputs = 0;
 
   void describe(Fields& fields) const;
 };
@@ -53,9 +61,8 @@ struct RecurrenceLayout {
 // Of a node that has a Recurrence's attributes, and begins with its operands.
 RecurrenceLayout recurrence_layout(const Node& node);
 
-// `projected` has a flag for each feed.
-Values recurrence(std::shared_ptr<const Graph> cell, Values operands, int64_t states,
-                  const std::vector<bool>& projected, bool reverse);
+// It fills in the form's outputs.
+Values recurrence(std::shared_ptr<const Graph> cell, Values operands, RecurrenceForm form);
 Values recurrence_grad(const Node& forward, const Values& cotangents);
 
 // The same recurrence on operands of another batch or length.

@@ -105,6 +105,7 @@ class Checker {
       case Op::RecurrenceGrad: return recurrence();
       case Op::Get: return get();
       case Op::WriteRow: return write_row();
+      case Op::MaskedMatmul: return takes(3);
       case Op::Repeat:
       case Op::Sweep:
       case Op::ForwardSweep:

@@ -7,6 +7,20 @@
 #include "tindra/random.h"
 
 namespace tindra::nn {
+namespace {
+
+// A random odd word for each query, and one for each key.
+ir::Values dropout_draws(const std::optional<Array>& seed, const Shape& scores) {
+  if (!seed) return ir::Values(2, ir::full({DType::UInt32, {1, 1, 1, 1}}, 1));
+  const Arrays keys = unstack(random::split(*seed));
+  const auto words = [](const Array& key, const Shape& shape) {
+    return node_of(2 * random::randint(key, shape, 0, int64_t{1} << 31, DType::UInt32) + 1);
+  };
+  return {words(keys[0], {scores[0], scores[1], scores[2], 1}),
+          words(keys[1], {1, 1, 1, scores[3]})};
+}
+
+}  // namespace
 
 Array attention(const Array& query, const Array& key, const Array& value,
                 const AttentionOptions& options) {
@@ -38,23 +52,15 @@ Array attention(const Array& query, const Array& key, const Array& value,
   };
   const ir::Value bias = over_scores(own_bias ? Operand(*own_bias) : 0, working_type(dtype));
   const ir::Value seen = over_scores(own_mask ? Operand(*own_mask) : true, DType::Bool);
-  const ir::Value kept = over_scores(
-      rate > 0 ? Operand(random::dropout(*seed, ones(scores, DType::Float32), rate) > 0) : true,
-      DType::Bool);
   if (q[3] == 0)
     fail("attention: received a query of shape ", q, ", expected a width of 1 or more");
   if (key.size() == 0 || value.size() == 0 || query.size() == 0)
     return zeros({q[0], q[1], q[2], v[3]}, dtype);
-  const auto for_all_heads = [&](const Array& x) {
-    const Shape& s = x.shape();
-    const Array each =
-        broadcast_to(expand_dims(astype(x, dtype), 3), {s[0], s[1], s[2], q[2] / s[2], s[3]});
-    return node_of(s[2] == q[2] ? astype(x, dtype) : reshape(each, {s[0], s[1], q[2], s[3]}));
-  };
+  ir::Values operands =
+      joined(nodes_of({astype(own[0], dtype), astype(own[1], dtype), astype(own[2], dtype)}),
+             ir::Values{bias, seen}, dropout_draws(rate > 0 ? seed : std::nullopt, scores));
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(q[3])));
-  const ir::Values results = ir::attention(
-      {for_all_heads(own[0]), for_all_heads(own[1]), for_all_heads(own[2]), bias, seen, kept},
-      {scale, options.is_causal, rate < 1 ? 1 / (1 - rate) : 1});
+  const ir::Values results = ir::attention(std::move(operands), {scale, options.is_causal, rate});
   return named.finish(
       array_of(results[0]),
       Json::object({{"scale", scale}, {"is_causal", options.is_causal}, {"dropout", rate}}));

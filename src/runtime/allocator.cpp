@@ -34,11 +34,15 @@ Allocator::Allocator(backend::Device& device, DeviceStatistics& statistics)
 Allocator::Block Allocator::allocate(int64_t bytes) {
   const int64_t size = size_class(bytes);
   const std::lock_guard lock(mutex_);
+  const int64_t in_use = statistics_.bytes_reserved - cached_bytes_;
+  const auto hand_out = [&](void* base) {
+    statistics_.peak_bytes_in_use = std::max(statistics_.peak_bytes_in_use, in_use + size);
+    return Block{base, size};
+  };
   if (const auto found = cached_.find(size); found != cached_.end() && !found->second.empty()) {
     cached_bytes_ -= size;
-    return {found->second.extract(found->second.begin()).value(), size};
+    return hand_out(found->second.extract(found->second.begin()).value());
   }
-  const int64_t in_use = statistics_.bytes_reserved - cached_bytes_;
   const auto ask_driver = [&] {
     return statistics_.bytes_reserved + size <= limit_ ? device_.queue().allocate(size) : nullptr;
   };
@@ -58,7 +62,7 @@ Allocator::Block Allocator::allocate(int64_t bytes) {
   statistics_.bytes_reserved += size;
   statistics_.peak_bytes_reserved =
       std::max(statistics_.peak_bytes_reserved, statistics_.bytes_reserved);
-  return {base, size};
+  return hand_out(base);
 }
 
 void Allocator::release(Block block) {

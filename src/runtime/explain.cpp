@@ -54,6 +54,7 @@ std::string big_operation(const Task& task) {
     return op == Op::Add ? "sum" : op == Op::Mul ? "product" : ir::op_name(op);
   };
   switch (node.op) {
+    case Op::MaskedMatmul:
     case Op::Matmul: return cat("matmul ", node.dtype(), matrix(task, 0), " @ ", matrix(task, 1));
     case Op::Convolution: {
       constexpr std::array kKinds{"convolution", "transposed convolution", "filter gradient"};

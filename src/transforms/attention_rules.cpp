@@ -46,8 +46,8 @@ class Definition {
   explicit Definition(const Node& node)
       : a_(attention_of(node)),
         in_(node.inputs),
-        keys_(by_head(in_[kKey])),
-        values_(by_head(in_[kValue])),
+        keys_(for_all_heads(in_[kKey])),
+        values_(for_all_heads(in_[kValue])),
         by_query_(part(in_, 0, kAttentionCotangent)) {
     by_query_[kQuery] = by_head(in_[kQuery]);
     by_query_[kPositions] = by_query_[kValue] = reshape(iota(a_.queries), {1, 1, a_.queries, 1});
@@ -75,13 +75,25 @@ class Definition {
         by_query_,
         Values{by_head(g), mean, reshape(in_[kTopScores], column), reshape(in_[kTotals], column)});
     const Share all = in_blocks(operands, [&](const Values& x) { return pull(x); });
-    Values results{by_head(all.rows[0]), by_head(cast(all.sums[0], a_.dtype)),
-                   by_head(cast(all.sums[1], a_.dtype))};
+    Values results{by_head(all.rows[0]), by_key_head(all.sums[0]), by_key_head(all.sums[1])};
     if (a_.wants_bias) results.push_back(all.rows.size() > 1 ? all.rows[1] : all.sums[2]);
     return results;
   }
 
  private:
+  [[nodiscard]] Value for_all_heads(const Value& x) const {
+    const int64_t width = x->shape()[3];
+    const Value each = reshape(by_head(x), {a_.batch, a_.key_heads, 1, a_.keys, width});
+    return reshape(broadcast(each, {a_.batch, a_.key_heads, a_.group(), a_.keys, width}),
+                   {a_.batch, a_.heads, a_.keys, width});
+  }
+
+  // The transpose of that.
+  [[nodiscard]] Value by_key_head(const Value& x) const {
+    const Shape grouped{a_.batch, a_.key_heads, a_.group(), a_.keys, x->shape()[3]};
+    return by_head(cast(reduce(Op::Add, reshape(x, grouped), {2}), a_.dtype));
+  }
+
   // In the working type, as a 16-bit score would overflow or lose its differences.
   [[nodiscard]] Value products(const Value& a, const Value& b) const {
     return times_by_head(widened(a), matrix_transpose(widened(b)), is_half(a_.dtype));
@@ -98,9 +110,10 @@ class Definition {
   }
 
   [[nodiscard]] Value dropped(const Values& x, const Value& p) const {
-    if (!a_.has_dropout) return p;
-    return select(broadcast(x[kKept], p->shape()), binary(Op::Mul, p, like(p, a_.gain)),
-                  like(p, 0));
+    if (a_.rate == 0) return p;
+    const Value hash = with_stretched(Op::Mul, broadcast(x[kQueryDraws], p->shape()), x[kKeyDraws]);
+    return select(binary(Op::Less, like(hash, a_.threshold()), hash),
+                  binary(Op::Mul, p, like(p, a_.gain())), like(p, 0));
   }
 
   [[nodiscard]] Value scores(const Values& x) const {
@@ -201,7 +214,7 @@ Values batch_attention(const Node& node, Values operands, const std::vector<bool
   const Attention a = attention_of(node);
   for (std::size_t i = 0; i < operands.size(); ++i) {
     Value& x = operands[i];
-    const bool broadcasts = i == kSeen || i == kKept || (i == kBias && !a.wants_bias);
+    const bool broadcasts = i >= (a.wants_bias ? kSeen : kBias) && i <= kKeyDraws;
     if (shared[i] && broadcasts && x->shape()[0] == 1) continue;
     const Shape one = with_leading(a.batch, without_leading(node.inputs[i]->shape()));
     x = merge_leading(broadcast(x, with_leading(count, one)));

@@ -1,5 +1,6 @@
 #include "transforms/convolution_rules.h"
 
+#include <algorithm>
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "transforms/batching.h"
@@ -30,6 +31,12 @@ class Trio {
 
 bool is_depthwise(const Convolution& form) {
   return form.groups > 1 && form.channels == form.groups;
+}
+
+// Whether no two windows overlap, so that their patches are no larger than the input.
+bool has_disjoint_windows(const Convolution& form) {
+  return std::ranges::all_of(form.axes,
+                             [](const ConvolutionAxis& a) { return a.span() <= a.stride; });
 }
 
 // The input's cotangent is a convolution of the output's, with a filter for each phase.
@@ -124,7 +131,7 @@ Value decompose_convolution(const Node& node) {
   Value result;
   if (is_depthwise(form)) {
     result = depthwise(form, in);
-  } else if (is_half(form.dtype) && form.taps() > 1) {
+  } else if (is_half(form.dtype) && !has_disjoint_windows(form)) {
     form.dtype = DType::Float32;
     result = convolution(form, widened(node.inputs[0]), widened(node.inputs[1]));
   } else {
@@ -136,7 +143,7 @@ Value decompose_convolution(const Node& node) {
 std::string why_plain_convolution(const Node& node) {
   const Convolution form = convolution_of(node);
   if (is_depthwise(form)) return "it is depthwise, and so element-wise work";
-  return form.taps() == 1 ? "with one tap it is a matrix product" : "";
+  return has_disjoint_windows(form) ? "its windows do not overlap, so it is a matrix product" : "";
 }
 
 }  // namespace tindra::transforms

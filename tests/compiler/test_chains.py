@@ -92,3 +92,37 @@ def test_a_variable_is_not_overwritten_while_others_read_it(device):
 
     assert_allclose(t.jit(step)().numpy(), (start * start.T).sum(0), atol=1e-4)
     assert_allclose(w.numpy(), start - start.mean(1, keepdims=True), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(1500, 768), (9, 2052), (3000, 10, 36)])
+def test_rows_that_stay_in_registers(device, shape):
+    def f(xp, x, g):
+        axes = tuple(range(1, x.ndim))
+        y = x + g
+        centred = y - xp.mean(y, axis=axes, keepdims=True)
+        size = xp.sqrt(xp.mean(centred**2, axis=axes, keepdims=True))
+        along = xp.max(centred * g, axis=axes, keepdims=True)
+        return y, size, centred / size * g[:1] - along
+
+    x, g = normal(*shape), normal(*shape)
+    compiled = t.jit(lambda x, g: f(t, x, g))
+    for got, expected in zip(compiled(x, g), f(np, x.astype(np.float64), g), strict=True):
+        assert_allclose(got.numpy(), expected, atol=1e-5)
+    assert device.name == "cpu" or launches(compiled, x, g) == 1
+
+
+def test_an_activation_keeps_only_its_argument_for_its_derivative(device):
+    if device.name == "cpu":
+        pytest.skip("only a GPU computes it again")
+    x, w = normal(1 << 16, 4), normal(4, 32)
+    f = t.jit(t.grad(lambda w, x: t.sum((t.nn.gelu(x @ w, approximate=True) @ w.T) ** 2)))
+
+    def loss(w):
+        z = x @ w
+        return np.sum((z / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (z + 0.044715 * z**3))) @ w.T) ** 2)
+
+    step = 1e-6 * RNG.normal(size=w.shape)
+    assert_allclose(np.sum(f(w, x).numpy() * step), (loss(w + step) - loss(w - step)) / 2, rtol=1e-4)
+    # The argument, the result and a cotangent have 8 MiB each.
+    size = f.explain(w, x).partition("temporaries")[2].split()[0]
+    assert float(size) < 28

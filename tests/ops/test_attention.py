@@ -11,6 +11,16 @@ from slow_devices import skip_if_slow
 RANDOM = np.random.default_rng(0)
 
 
+def kept(shape, dropout, seed):
+    """Which weights the CPU keeps. With the identity for the values, the output is the weights."""
+    batch, heads, queries, keys = shape
+    with t.device("cpu"):
+        identity = np.broadcast_to(np.eye(keys)[:, None], (batch, keys, 1, keys))
+        blank = np.zeros((batch, queries, heads, 1)), np.zeros((batch, keys, 1, 1))
+        weights = t.nn.attention(*blank, identity, dropout=dropout, seed=seed)
+        return weights.numpy().swapaxes(1, 2) > 0
+
+
 def reference(q, k, v, bias=0.0, mask=True, scale=None, is_causal=False, dropout=0, seed=None):
     k, v = (np.repeat(x, q.shape[2] // x.shape[2], 2) for x in (k, v))
     products = q.transpose(0, 2, 1, 3) @ k.transpose(0, 2, 3, 1)
@@ -19,9 +29,7 @@ def reference(q, k, v, bias=0.0, mask=True, scale=None, is_causal=False, dropout
     weights = np.exp(scores - scores.max(-1, keepdims=True))
     weights /= weights.sum(-1, keepdims=True)
     if dropout:
-        weights *= (t.random.uniform(seed, weights.shape).numpy() >= np.float32(dropout)) / (
-            1 - dropout
-        )
+        weights *= kept(weights.shape, dropout, seed) / (1 - dropout)
     return (weights @ v.transpose(0, 2, 1, 3)).swapaxes(1, 2)
 
 
@@ -101,6 +109,8 @@ def test_types(device, dtype, tolerance):
         ),
         ((3, 5, 70, 2, 2, 16, 16), {"mask": RANDOM.random((3, 1, 5, 1)) < 0.6}),
         ((2, 133, 71, 3, 3, 64, 64), {"dropout": 0.3, "seed": 1}),
+        ((1, 70, 333, 6, 2, 80, 104), {"is_causal": True, "dropout": 0.2, "seed": 4}),
+        ((1, 333, 70, 4, 2, 64, 64), {"is_causal": True, "scale": -0.2}),
         ((2, 40, 196, 2, 1, 24, 88), {"dropout": 0.1, "seed": 2, "mask": RANDOM.random(196) < 0.7}),
     ],
 )
@@ -138,6 +148,19 @@ def test_dropout_in_blocks_of_queries(on_cpu):
         np.testing.assert_allclose(got, expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_weights_are_dropped_as_if_independently(rate):
+    z = (kept((2, 2, 300, 400), rate, seed=7) - (1 - rate)) / np.sqrt(rate * (1 - rate))
+    corners = z[..., ::2, ::2] * z[..., ::2, 1::2] * z[..., 1::2, ::2] * z[..., 1::2, 1::2]
+    for terms in (z, z[0] * z[1], z[:, 0] * z[:, 1], corners):
+        assert abs(terms.mean()) < 4 / np.sqrt(terms.size)
+    # Queries, and keys, are as correlated with each other as chance would have them.
+    for rows in (z.reshape(-1, 400), z.reshape(-1, 400).T):
+        pairs = np.corrcoef(rows)[np.triu_indices(len(rows), 1)] * np.sqrt(rows.shape[1])
+        assert 0.97 < pairs.std() < 1.03
+        assert np.mean(np.abs(pairs) > 6) < 1e-4
+
+
 def test_each_seed_of_a_stack_drops_its_own_weights(on_cpu):
     q, k, v = operands()
     outputs = t.vmap(lambda seed: t.nn.attention(q, k, v, dropout=0.5, seed=seed))(t.arange(3))
@@ -146,8 +169,9 @@ def test_each_seed_of_a_stack_drops_its_own_weights(on_cpu):
     assert not t.nn.attention(q, k, v, dropout=1, seed=0).numpy().any()
 
 
-def test_memory_is_linear_in_the_length(on_cpu):
-    gradient = t.jit(t.grad(lambda x: t.sum(t.nn.attention(x, x, x, is_causal=True))))
+@pytest.mark.parametrize("options", [{"is_causal": True}, {"dropout": 0.1, "seed": 0}])
+def test_memory_is_linear_in_the_length(on_cpu, options):
+    gradient = t.jit(t.grad(lambda x: t.sum(t.nn.attention(x, x, x, **options))))
     headline = gradient.explain(t.zeros((1, 200_000, 2, 8))).splitlines()[0]
     size, unit = re.search(r"peak memory ([\d.]+) (\w+)", headline).groups()
     assert unit == "MiB" or float(size) < 1  # Its scores alone would take 300 GiB.

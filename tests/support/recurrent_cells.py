@@ -151,6 +151,39 @@ def read_out(new, f, h):
     return widths, step
 
 
+def normalised(x):
+    centred = x - td.mean(x, axis=1, keepdims=True)
+    return centred / td.sqrt(td.mean(centred**2, axis=1, keepdims=True) + 0.1)
+
+
+def normalised_lstm(new, f, h):
+    """Layer normalisation of all the gates together, and of the memory."""
+    w, u, gain = new(f, 4 * h), new(h, 4 * h), new(4 * h, scale=1)
+
+    def step(x, states):
+        i, forget, g, o = split(normalised(x @ w + states[0] @ u) * gain, 4)
+        c = sigmoid(forget) * states[1] + sigmoid(i) * td.tanh(g)
+        y = sigmoid(o) * td.tanh(normalised(c))
+        return y, [y, c]
+
+    return [h, h], step
+
+
+def pooled(new, f, h):
+    """Sums of a narrower state meet a product, an input, and a state of one number."""
+    narrow = (h + 1) // 2
+    w, u, v = new(f, h), new(h, narrow), new(narrow, h)
+
+    def step(x, states):
+        wide, middle, level = states
+        total, size = td.sum(middle, axis=1, keepdims=True), td.sum(wide**2, axis=1, keepdims=True)
+        y = td.tanh(x @ w + middle @ v + td.where(total > 0, level, total))
+        level = td.tanh(level + size / (1 + x[:, :1] ** 2) / h)
+        return y, [y, td.tanh(wide @ u) / td.sqrt(1 + size), level]
+
+    return [h, narrow, 1], step
+
+
 CELLS = [
     simple,
     leaky_simple,
@@ -165,4 +198,6 @@ CELLS = [
     independent,
     second_order,
     read_out,
+    normalised_lstm,
+    pooled,
 ]

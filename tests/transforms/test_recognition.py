@@ -67,7 +67,7 @@ def looked_up(w, h, x):
 
 def normalised(w, h, x):
     y = h @ w + x
-    return same(y - td.mean(y, axis=1, keepdims=True))
+    return same(y - td.max(y, axis=1, keepdims=True))
 
 
 STATE = normal(ROWS, UNITS)

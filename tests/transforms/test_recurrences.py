@@ -146,6 +146,8 @@ def test_random_cases_equal_the_plain_scan(device, cell):
     [
         Case(cells.lstm, units=100, dtype="float32"),
         Case(cells.lstm, units=128, dtype="float32", reverse=True),
+        Case(cells.normalised_lstm, units=128, dtype="float32"),
+        Case(cells.normalised_lstm, units=600, steps=3),
         Case(cells.gru, units=150, mask="right"),
         Case(cells.lstm, units=390, batch=70, steps=3, dtype="float32"),
         Case(cells.dropout_lstm, units=300, steps=3, reverse=True),
@@ -159,6 +161,21 @@ def test_random_cases_equal_the_plain_scan(device, cell):
 def test_every_size_is_fused(device, case):
     skip_if_slow(device, unless=case.units in (100, 450, 1500))
     check(case, 1e-9 if case.dtype == "float64" else 2e-5)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case(cells.gru, 5, 700, mask="left"),
+        Case(cells.lstm, 3, 515, mask="right", reverse=True, uses_sequence=False, seed=3),
+        Case(cells.lstm, 40, 999, 32, 64, mask="left", dtype="float32"),
+    ],
+    ids=lambda case: f"{case.cell.__name__}-{case.batch}",
+)
+def test_the_products_around_a_sweep_skip_long_padding(device, case):
+    skip_if_slow(device, unless=case.batch < 10)
+    text = check(case, 1e-9 if case.dtype == "float64" else 2e-5)
+    assert device.name == "cpu" or "list the unmasked steps" in text
 
 
 @pytest.mark.parametrize("cell", [cells.peephole_lstm, cells.reset_before_gru])

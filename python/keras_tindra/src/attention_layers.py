@@ -27,7 +27,7 @@ def with_dropout(
     *rest: Any,
     **options: Any,
 ) -> Any:
-    """Keras would form every score. This drops the same weights, and forms none."""
+    """Keras would form every score, to drop some. This forms none."""
     dropout = layer._dropout_layer
     wants_scores = any([*rest, options.get("return_attention_scores")]) or getattr(
         layer, "_return_attention_scores", False

@@ -58,6 +58,7 @@ class Head {
     }
   }
 
+  // The heads of a group go one after another on a thread, and add to the same keys and values.
   void pull_back() {
     const int64_t width = pitch(a_.width), value_width = pitch(a_.value_width);
     const T* keys = packed(kKey, 0, a_.keys, take(keys_ * width));
@@ -89,8 +90,8 @@ class Head {
       for (int64_t r = 0; r < rows; ++r) apply(Op::Mul, sums_ + r * width, a_.width, a_.scale);
       store(kQuery, first, rows, sums_);
     }
-    store(kKey, 0, a_.keys, to_keys);
-    store(kValue, 0, a_.keys, to_values);
+    store(kKey, 0, a_.keys, to_keys, number_ % a_.group() > 0);
+    store(kValue, 0, a_.keys, to_values, number_ % a_.group() > 0);
   }
 
  private:
@@ -103,7 +104,8 @@ class Head {
   }
 
   [[nodiscard]] int64_t place(const Shape& shape, int64_t step) const {
-    return ((number_ / a_.heads * shape[1] + step) * a_.heads + number_ % a_.heads) * shape[3];
+    const int64_t head = number_ % a_.heads * shape[2] / a_.heads;
+    return ((number_ / a_.heads * shape[1] + step) * shape[2] + head) * shape[3];
   }
 
   [[nodiscard]] const T* row_of(int which, int64_t step) const {
@@ -125,16 +127,22 @@ class Head {
       const int64_t count = std::min(kPanel, a_.keys - key);
       if (count != pitch(count)) std::fill_n(to + key * width, pitch(count) * width, 0);
       kernels_.transpose(sizeof(T), count, width, to + key * width, pitch(count),
-                         row_of(which, key), a_.heads * width);
+                         row_of(which, key), a_.key_heads * width);
     }
     return to;
   }
 
-  void store(int which, int64_t first, int64_t rows, const T* from) const {
+  void store(int which, int64_t first, int64_t rows, const T* from, bool adds = false) const {
     const Shape& shape = task_.node->results[which].shape;
     T* to = elements<T>(buffers_, task_.results[which]);
-    for (int64_t r = 0; to && r < rows; ++r)
-      std::copy_n(from + r * pitch(shape[3]), shape[3], to + place(shape, first + r));
+    for (int64_t r = 0; to && r < rows; ++r, from += pitch(shape[3])) {
+      T* row = to + place(shape, first + r);
+      if (adds) {
+        combine(Op::Add, shape[3], row, row, from);
+      } else {
+        std::copy_n(from, shape[3], row);
+      }
+    }
   }
 
   // The rows of b and of `to` are padded.
@@ -177,23 +185,26 @@ class Head {
     return {operand<E>(which) + row * s[3], s[3] > 1};
   }
 
-  void unless_flagged(int which, T* row, int64_t query, int64_t seen, T otherwise) const {
-    const auto [flags, step] = over_keys<std::uint8_t>(which, query);
+  void hide(T* row, int64_t query, int64_t seen, T otherwise) const {
+    if (a_.is_causal && query < seen) std::fill(row + query + 1, row + seen, otherwise);
+    if (!a_.has_mask) return;
+    const auto [flags, step] = over_keys<std::uint8_t>(kSeen, query);
     if (step == 0 && !*flags) std::fill_n(row, seen, otherwise);
     if (step == 0) return;
     kernels_.fill(seen, sizeof(T), same_, &otherwise);
     kernels_.elementwise(Op::Select, a_.dtype)(seen, row, flags, row, same_);
   }
 
-  void hide(T* row, int64_t query, int64_t seen, T otherwise) const {
-    if (a_.is_causal && query < seen) std::fill(row + query + 1, row + seen, otherwise);
-    if (a_.has_mask) unless_flagged(kSeen, row, query, seen, otherwise);
-  }
-
   void drop(T* row, int64_t query, int64_t seen) const {
-    if (!a_.has_dropout) return;
-    apply(Op::Mul, row, seen, a_.gain);
-    unless_flagged(kKept, row, query, seen, 0);
+    if (a_.rate == 0) return;
+    const std::uint32_t own = *over_keys<std::uint32_t>(kQueryDraws, query).first,
+                        threshold = a_.threshold();
+    const std::uint32_t* others = over_keys<std::uint32_t>(kKeyDraws, query).first;
+    const auto gain = static_cast<T>(a_.gain());
+    for (int64_t key = 0; key < seen; ++key) {
+      const T kept = row[key] * gain;
+      row[key] = own * others[key] > threshold ? kept : 0;
+    }
   }
 
   // Leaves the scaled queries and their scores, and returns how many keys have any weight.
@@ -244,16 +255,16 @@ class AttentionKernel final : public backend::Kernel {
         is_forward
             ? round_up(ceil_div(a_.queries, ceil_div(4 * thread_count(), heads)), kQueryStrip)
             : a_.queries;
-    const int64_t shares = ceil_div(a_.queries, share);
-    parallel_ranges(
-        heads * shares, share * a_.keys * a_.width, 1, [&](int64_t first, int64_t last) {
-          for (int64_t i = first; i < last; ++i) {
-            Head<T> head(task_, a_, buffers, i / shares);
-            is_forward
-                ? head.attend(i % shares * share, std::min(a_.queries, (i % shares + 1) * share))
-                : head.pull_back();
-          }
-        });
+    const int64_t shares = ceil_div(a_.queries, share), together = is_forward ? 1 : a_.group();
+    parallel_ranges(heads * shares / together, together * share * a_.keys * a_.width, 1,
+                    [&](int64_t first, int64_t last) {
+                      for (int64_t i = first * together; i < last * together; ++i) {
+                        Head<T> head(task_, a_, buffers, i / shares);
+                        is_forward ? head.attend(i % shares * share,
+                                                 std::min(a_.queries, (i % shares + 1) * share))
+                                   : head.pull_back();
+                      }
+                    });
   }
 
  private:

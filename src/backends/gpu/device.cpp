@@ -5,6 +5,7 @@
 #include "backends/gpu/codegen/prelude.h"
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/linalg.h"
+#include "backends/gpu/kernels/masked_matmul.h"
 #include "backends/gpu/packer.h"
 #include "backends/gpu/vendor_libraries.h"
 #include "core/vectors.h"
@@ -71,12 +72,23 @@ class OnDriver : public GpuDevice {
     };
     const backend::DeviceProperties& properties = driver_->properties();
     for (const Template& each :
-         {split_matmul(properties), large_k_matmul(properties), tall_skinny_matmul(properties),
-          gemv(), Template{vendor_matmul(*driver_)}, tiled_matmul(),
-          convolution_by_phases(properties), split_convolution(properties),
-          Template{even_padding(*driver_)}, Template{vendor_convolution(*driver_)},
-          tiled_convolution(), fused_attention(Op::Attention, properties),
-          fused_attention(Op::AttentionGrad, properties), depthwise_convolution(properties),
+         {split_matmul(properties),
+          panel_matmul(properties),
+          large_k_matmul(properties),
+          tall_skinny_matmul(properties),
+          gemv(),
+          Template{vendor_matmul(*driver_)},
+          tiled_matmul(),
+          split_masked_matmul(properties),
+          tiled_masked_matmul(),
+          convolution_by_phases(properties),
+          split_convolution(properties),
+          Template{even_padding(*driver_)},
+          Template{vendor_convolution(*driver_)},
+          tiled_convolution(),
+          fused_attention(Op::Attention, properties),
+          fused_attention(Op::AttentionGrad, properties),
+          depthwise_convolution(properties),
           Template{backend::host_callback(*driver_)},
           Template{
               {.name = "tree reduction", .op = Op::Reduce, .takes_epilogue = true},

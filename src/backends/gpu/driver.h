@@ -28,6 +28,15 @@ enum class Language : std::uint8_t { Cuda, Hip, OpenCl };
 // A loaded kernel, which lives as long as its driver.
 using FunctionHandle = void*;
 
+// A stack of row-major matrices, as Hopper's copy engine must have it described: a tensor map.
+// It gives a box of 64 rows of 128 bytes at a time, swizzled, with zeros past the edges.
+struct MatrixMap {
+  int parameter;  // The buffer's position among the kernel's.
+  DType dtype;
+  std::int64_t offset;
+  Shape shape, strides;  // Of three axes. The offset and the first two are whole 16s of bytes.
+};
+
 struct Grid {
   std::int64_t blocks = 0;
   int threads = 0;
@@ -35,6 +44,9 @@ struct Grid {
   std::int64_t asked_shared_bytes = 0;
   // Whether blocks wait for each other. The launch then fails unless all can run at the same time.
   bool together = false;
+  // Whether it may start before the last kernel has ended, as it waits for that itself.
+  bool starts_early = false;
+  std::vector<MatrixMap> maps;  // The kernel's last parameters.
 };
 
 // One kernel with its grid and scalar arguments, ready to start many times.
@@ -86,8 +98,8 @@ class Driver : public backend::Queue {
                                            const std::vector<std::string>& names) = 0;
 
   // A kernel's parameters are its buffers and then its words, of which there is at least one.
-  // CUDA takes a pointer for each buffer, and the words by value as one struct. OpenCL takes a
-  // cl_mem and a 64-bit byte offset for each buffer, and the words as one more cl_mem.
+  // CUDA takes a pointer for each buffer, the words by value as one struct, and any maps. OpenCL
+  // takes a cl_mem and a 64-bit byte offset for each buffer, and the words as one more cl_mem.
   virtual std::unique_ptr<Launcher> launcher(FunctionHandle function, const Grid& grid,
                                              std::vector<std::uint32_t> words) = 0;
 

@@ -130,6 +130,7 @@ PackedLaunch Packer::seat(const Host& host, Group& guests) const {
     std::ranges::copy(part.words(), launch.words.data() + place.first_word);
     launch.grid.blocks += part.grid().blocks;
     launch.grid.threads = part.threads();
+    launch.grid.starts_early = part.grid().starts_early;
     extend(launch.work, part.work());
   }
   // Nothing touches the buffers of an empty slot, but they must be valid.

@@ -36,7 +36,7 @@ Direction along(const Node& node, int64_t axis) {
 
 Direction attention_rows(const Node& node) {
   Direction rows = along(node, 0);
-  for (const std::size_t i : {kBias, kSeen, kKept}) {
+  for (const std::size_t i : {kBias, kSeen, kQueryDraws, kKeyDraws}) {
     if (node.inputs[i]->shape()[0] == 1) rows.operands[i] = kLacks;
   }
   if (node.op == Op::AttentionGrad) rows.results = part(rows.operands, 0, node.results.size());

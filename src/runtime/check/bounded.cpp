@@ -137,10 +137,13 @@ double sum_error(int64_t terms, DType dtype) {
   return (16 + std::min(count, kLongestRun) / 2 + std::sqrt(count)) * epsilon_of(dtype);
 }
 
-// Whether it is or holds a product that may use TF32.
-bool is_coarse(const Node& node) {
-  return is_or_holds(
-      node, [](const Node& x) { return x.op == Op::Matmul && x.as<Precision>().allows_tf32; });
+// That of the narrowest type to which `node`, or anything in its body, rounds.
+double rounding_in(const Node& node) {
+  for (const DType dtype : {DType::BFloat16, DType::Float16}) {
+    if (is_or_holds(node, [=](const Node& x) { return x.op == Op::Cast && x.dtype() == dtype; }))
+      return epsilon_of(dtype);
+  }
+  return 0;
 }
 
 // That an element of its result sums, at most.
@@ -194,8 +197,8 @@ std::vector<Bounded> by_experiment(FunctionRef<Values(const Values&)> f,
   Values exact;
   for (const Bounded& operand : x) exact.push_back(operand.value);
   const Values y = f(exact);
-  if (std::ranges::any_of(topological_order(y), [](const Value& node) { return is_coarse(*node); }))
-    product_epsilon = epsilon_of(DType::Float16);
+  for (const Value& node : topological_order(y))
+    product_epsilon = std::max(product_epsilon, rounding_in(*node));
   const Values up = f(jostled(x, kUnits, product_epsilon)),
                down = f(jostled(x, -kUnits, product_epsilon));
   std::vector<Bounded> results;
@@ -269,7 +272,9 @@ std::vector<Bounded> bounded_operation(const backend::Task& task,
     const int64_t terms = node.op == Op::Matmul ? a->shape()[2] : terms_of(convolution_of(node));
     // Tensor cores round their operands, or at least sum with fewer bits.
     const double rounding =
-        is_half(a->dtype()) || is_coarse(node) ? epsilon_of(DType::Float16) : product_epsilon;
+        is_half(a->dtype()) || (node.op == Op::Matmul && node.as<Precision>().allows_tf32)
+            ? epsilon_of(DType::Float16)
+            : product_epsilon;
     const double share = sum_error(terms, dtype) + (dtype == DType::Float32 ? 2 * rounding : 0);
     const Value y = product(widened(a), widened(b));
     const Expr slack = share * Expr(product(magnitude(widened(a)), magnitude(widened(b))));

@@ -6,6 +6,7 @@
 
 #include "core/text.h"
 #include "ir/builder.h"
+#include "transforms/fusion/wide_loop.h"
 
 namespace tindra::transforms {
 namespace {
@@ -45,6 +46,7 @@ class Tracer {
       for (const int64_t end : widths_.cuts[carry.get()]) {
         const Columns columns{carry, first, end - first};
         runs.push_back({scalars_[columns] = new_parameter(), columns});
+        widest_state_ = std::max(widest_state_, columns.count);
         first = end;
       }
     }
@@ -134,10 +136,10 @@ class Tracer {
     return spans_[columns] = count;
   }
 
-  std::vector<Columns> runs_of(const Value& x) {
+  std::vector<Columns> runs_of(const Value& x, int64_t widest = INT64_MAX) {
     std::vector<Columns> runs;
     for (Columns rest = whole(x); rest.count > 0;) {
-      const int64_t count = span(rest);
+      const int64_t count = std::min(span(rest), widest);
       runs.push_back({x, rest.first, count});
       rest = {x, rest.first + count, rest.count - count};
     }
@@ -171,6 +173,7 @@ class Tracer {
     }
     if (node->op == Op::Get)
       throw Unfusable{cat("its state goes through ", kind_of(*node->inputs[0]))};
+    if (is_row_sum(*node)) return clean(for_every_unit(node), 1);
     if (const Value narrow = row_values(node, cycle_.rows); narrow && narrow != node)
       return spread(narrow, columns);
     if (!is_elementwise(node->op) || node->op == Op::CheckIndex)
@@ -182,9 +185,44 @@ class Tracer {
     return apply(node->op, node->dtype(), operands);
   }
 
-  // One number for each row reaches all of its units as a product with ones.
+  [[nodiscard]] bool is_row_sum(const Node& node) const {
+    return node.op == Op::Reduce && node.as<Combining>().combiner == Op::Add &&
+           node.size() == cycle_.rows && node.shape()[0] == cycle_.rows;
+  }
+
+  // A sum over a row is a product with a square of ones, which gives it to every unit. So each unit
+  // can go on to compute, say, a normalisation's gain. Null if `narrow` is not made of such sums.
+  Value for_every_unit(const Value& narrow) {
+    if (narrow->op == Op::Reshape) return for_every_unit(narrow->inputs[0]);
+    if (!is_in_cycle(narrow)) return uniform_value(narrow) ? receive(whole(narrow)) : nullptr;
+    const auto [found, is_new] = for_every_unit_.try_emplace(narrow.get());
+    Value& result = found->second;
+    if (!is_new) return result;
+    if (is_row_sum(*narrow)) {
+      require_dtype(narrow);
+      Value vector;
+      for (const Columns& run : runs_of(narrow->inputs[0], std::max(cell_.units, widest_state_))) {
+        const Value term = clean(scalar(run), run.count);
+        vector = vector ? apply(Op::Add, dtype_, {vector, term}) : term;
+      }
+      return result = add_gate({{new_parameter(), {narrow, 0, cell_.units}},
+                                full({dtype_, {cell_.units, cell_.units}}, 1)},
+                               vector, true);
+    }
+    if (!is_elementwise(narrow->op) || narrow->op == Op::CheckIndex) return nullptr;
+    Values operands;
+    for (const Value& input : narrow->inputs) {
+      if (!operands.emplace_back(for_every_unit(input))) return nullptr;
+    }
+    return result = apply(narrow->op, narrow->dtype(), operands);
+  }
+
+  // Any other number for each row reaches all of its units as a product with a row of ones.
   Value spread(const Value& narrow, const Columns& columns) {
     if (narrow->dtype() != DType::Bool) require_dtype(narrow);
+    if (const Value same = for_every_unit(narrow))
+      return narrow->dtype() == dtype_ ? clean(same, columns.count) : same;
+    cell_.product_types.insert(dtype_);
     Value& gate = scalars_[{narrow, -1, columns.count}];
     if (!gate) {
       Value vector = scalar(whole(narrow));
@@ -195,8 +233,9 @@ class Tracer {
     return narrow->dtype() == dtype_ ? gate : apply(Op::Cast, DType::Bool, {gate});
   }
 
-  Value add_gate(TracedCell::Projection gate, const Value& vector) {
+  Value add_gate(TracedCell::Projection gate, const Value& vector, bool is_sum = false) {
     gate.vector = vector;
+    gate.is_sum = is_sum;
     stages_[gate.scalar.get()] = gate.stage = stages_[vector.get()] + 1;
     return clean(cell_.gates.emplace_back(gate).scalar, gate.columns.count);
   }
@@ -213,6 +252,7 @@ class Tracer {
       cell_.constants.push_back({result, columns});
     } else if (const Value narrow = row_values(node, cycle_.rows); narrow && narrow != node) {
       // As a product, it is never spread out in memory on the CPU.
+      if (node->dtype() != DType::Bool) cell_.product_types.insert(dtype_);
       cell_.projected.push_back(
           {{result, columns}, full({dtype_, {1, columns.count}}, 1), whole(narrow)});
       result = clean(result, columns.count);
@@ -247,6 +287,7 @@ class Tracer {
     if (!multiplies_rows(node))
       throw Unfusable{"a product in it is not of the rows of its state by one matrix"};
     const Value matrix = on_left ? node.inputs[1] : matrix_transpose(node.inputs[0]);
+    cell_.product_types.insert(node.as<Precision>().allows_tf32 ? unwidened_type(matrix) : dtype_);
     const Value band = slice_axis(reshape(matrix, without_leading(matrix->shape())), 1,
                                   columns.first, columns.count);
     const Value& operand = node.inputs[on_left ? 0 : 1];
@@ -278,7 +319,8 @@ class Tracer {
   Widths& widths_;
   DType dtype_;
   TracedCell cell_;
-  int64_t widest_ = 1;
+  int64_t widest_ = 1, widest_state_ = 1;
+  NodeMap<Value> for_every_unit_;
   std::map<Columns, Value> scalars_;
   std::map<Columns, int64_t> spans_;
   NodeMap<int> stages_;  // How many products, one after another, each scalar waits for.

@@ -4,6 +4,7 @@
 // which is one scalar of the cell. The widest run gives the units, and narrower ones are padded.
 #pragma once
 
+#include <set>
 #include "transforms/fusion/columns.h"
 #include "transforms/fusion/iteration.h"
 
@@ -21,9 +22,11 @@ struct TracedCell {
     Columns operand;   // Of a projected input.
     ir::Value vector;  // Of a gate, with its stage.
     int stage = 0;
+    bool is_sum = false;  // Whether it is a gate whose weights are all ones.
   };
 
   int64_t units = 0;
+  std::set<DType> product_types;  // In which its products were written.
   std::vector<Run> inputs, constants;
   std::vector<Projection> projected, gates;
   std::vector<std::vector<Run>> states;   // For each carry.

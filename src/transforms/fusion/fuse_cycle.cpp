@@ -73,8 +73,11 @@ class Assembler {
     const auto cell = close_over(parameters_, joined(next, outputs, vectors_), [](const Node&) {
                         return false;
                       }).graph;
+    const DType written = cell_.product_types.size() == 1 ? *cell_.product_types.begin() : dtype_;
     const Values results =
-        recurrence(cell, joined(operands, feeds), std::ssize(next), projected_, iteration_.reverse);
+        recurrence(cell, joined(operands, feeds),
+                   {iteration_.reverse, std::ssize(next), projected_,
+                    is_half(written) ? std::optional(written) : std::nullopt, sums_});
     CycleResults fused;
     auto final = results.begin() + std::ssize(outputs);
     for (const auto& runs : cell_.exports) {
@@ -146,6 +149,7 @@ class Assembler {
     for (const auto& product : grouped(cell_.gates, &Projection::vector)) {
       for (const Projection& gate : product) {
         parameters_.push_back(gate.scalar);
+        if (gate.is_sum) sums_.push_back(std::ssize(vectors_));
         vectors_.push_back(gate.vector);
         squares.push_back(padded(padded(gate.weights, 0), 1));
         useful += gate.weights->size();
@@ -174,6 +178,7 @@ class Assembler {
   DType dtype_;
   Values parameters_, vectors_;
   std::vector<bool> projected_;
+  std::vector<int64_t> sums_;
 };
 
 }  // namespace

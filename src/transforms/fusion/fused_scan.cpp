@@ -21,15 +21,18 @@ struct ScanParts {
   ScanLayout layout;
   Values carries, inputs;
   const Values &parameters, &results;
+  bool only_hoists = false;  // Whether its cycles stay plain loops.
 
   [[nodiscard]] Iteration iteration() const {
     return {layout, carries, inputs, parameters, results};
   }
 };
 
-// Whether some carry goes through a product on its way to the next iteration, as in a recurrent
-// layer.
-bool multiplies_state(const ScanParts& loop) {
+bool convolves(const Node& node) { return node.op == Op::Convolution; }
+
+// Whether some carry goes through such a node on its way to the next iteration, as it does through
+// a product in a recurrent layer.
+bool state_goes_through(const ScanParts& loop, bool (*is_such)(const Node&)) {
   std::unordered_set<const Node*> carried;
   std::uint64_t oldest = UINT64_MAX;
   for (const Value& carry : part(loop.parameters, 0, loop.carries.size())) {
@@ -42,7 +45,7 @@ bool multiplies_state(const ScanParts& loop) {
     if (std::ranges::none_of(node->inputs,
                              [&](const Value& x) { return carried.contains(x.get()); }))
       continue;
-    if (holds_product(*node)) return true;
+    if (is_such(*node)) return true;
     carried.insert(node.get());
   }
   return false;
@@ -72,10 +75,13 @@ Fused fuse(const ScanParts& loop) {
   const Iteration iteration = loop.iteration();
   const auto split = [&](const std::vector<Cycle>& cycles) {
     Iteration own = iteration;
-    Values results = split_loop(own, cycles);
+    Values results = loop.only_hoists ? hoist_from_loop(own, cycles, loop.layout.why_unfused)
+                                      : split_loop(own, cycles);
     return Fused{std::move(results), own.stacked_bytes};
   };
-  const std::vector<Cycle> cycles = find_cycles(iteration), masked = with_masks(iteration, cycles);
+  const std::vector<Cycle> cycles = find_cycles(iteration);
+  if (loop.only_hoists) return split(cycles);
+  const std::vector<Cycle> masked = with_masks(iteration, cycles);
   try {
     if (!masked.empty()) return split(masked);
   } catch (const Unfusable&) {
@@ -139,6 +145,21 @@ Values fuse_widened(const ScanParts& loop) {
   return results;
 }
 
+// A loop that cannot be fused may still have the products of its inputs taken out, as those of a
+// ConvLSTM are. Its derivative then need not compute them again.
+std::optional<Values> hoist_products(const ScanParts& loop) {
+  const Iteration iteration = loop.iteration();
+  if (std::ranges::none_of(iteration.order, [&](const Value& node) {
+        return (holds_product(*node) || convolves(*node)) && !iteration.carries_in(node);
+      }))
+    return {};
+  try {
+    return fuse_within_memory(loop);
+  } catch (const Unfusable&) {
+    return {};
+  }
+}
+
 }  // namespace
 
 Values fused_scan(const ScanLayout& layout, const Values& carries, const Values& inputs,
@@ -147,7 +168,7 @@ Values fused_scan(const ScanLayout& layout, const Values& carries, const Values&
   ScanLayout plain = layout;
   const bool is_empty = layout.length == 0 || carries.empty() ||
                         std::ranges::any_of(carries, [](const Value& x) { return x->size() == 0; });
-  const bool has_products = !is_empty && multiplies_state(loop);
+  const bool has_products = !is_empty && state_goes_through(loop, holds_product);
   try {
     if (carries.size() > kMostCarries)
       throw Unfusable{cat("it has more than ", kMostCarries, " states")};
@@ -158,6 +179,11 @@ Values fused_scan(const ScanLayout& layout, const Values& carries, const Values&
     }
   } catch (const Unfusable& error) {
     if (has_products) plain.why_unfused = error.why;
+  }
+  const bool is_layer = has_products || (!is_empty && state_goes_through(loop, convolves));
+  if (is_layer && carries.size() <= kMostCarries) {
+    if (auto hoisted = hoist_products({plain, carries, inputs, parameters, results, true}))
+      return *hoisted;
   }
   return scan(plain, carries, inputs, parameters, results);
 }

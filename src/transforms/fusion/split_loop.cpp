@@ -54,7 +54,7 @@ class Splitter {
     Unfusable refusal{"no product lies on a cycle of its state"};
     bool is_worth_it = false;
     for (const Cycle& cycle : cycles) {
-      if (cycle.carries.size() == 1 && (add_fixed(cycle) || add_twin(cycle) || add_delay(cycle))) {
+      if (add_without_loop(cycle)) {
         is_worth_it |= !has_products;
         continue;
       }
@@ -70,12 +70,27 @@ class Splitter {
       }
     }
     if (!is_worth_it) throw Unfusable(refusal);
-    Values results = finals_;
-    for (const Value& output : iteration_.outputs) results.push_back(iteration_.stacked(output));
-    return results;
+    return results();
+  }
+
+  Values run_plainly(const std::vector<Cycle>& cycles, const std::string& why) {
+    for (const Cycle& cycle : cycles) {
+      if (!add_without_loop(cycle)) add(cycle, loop_over(iteration_, cycle, why));
+    }
+    return results();
   }
 
  private:
+  Values results() {
+    Values all = finals_;
+    for (const Value& output : iteration_.outputs) all.push_back(iteration_.stacked(output));
+    return all;
+  }
+
+  bool add_without_loop(const Cycle& cycle) {
+    return cycle.carries.size() == 1 && (add_fixed(cycle) || add_twin(cycle) || add_delay(cycle));
+  }
+
   // A value that a cycle has carried from turn to turn.
   struct Carried {
     Value value, mask, stack, initial, final;
@@ -155,6 +170,11 @@ class Splitter {
 
 Values split_loop(Iteration& iteration, const std::vector<Cycle>& cycles) {
   return Splitter(iteration).run(cycles);
+}
+
+Values hoist_from_loop(Iteration& iteration, const std::vector<Cycle>& cycles,
+                       const std::string& why) {
+  return Splitter(iteration).run_plainly(cycles, why);
 }
 
 }  // namespace tindra::transforms

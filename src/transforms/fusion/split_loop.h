@@ -9,4 +9,8 @@ namespace tindra::transforms {
 // if no cycle that matters can, it throws Unfusable.
 ir::Values split_loop(Iteration& iteration, const std::vector<Cycle>& cycles);
 
+// The same with each cycle as a plain loop, which was not fused because of `why`.
+ir::Values hoist_from_loop(Iteration& iteration, const std::vector<Cycle>& cycles,
+                           const std::string& why);
+
 }  // namespace tindra::transforms

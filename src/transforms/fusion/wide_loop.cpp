@@ -47,6 +47,8 @@ std::optional<WideLoop> widen_loop(const Values& parameters, const Values& resul
       return {};
     } else if (node->op == Op::Cast) {
       result = inputs[0];
+    } else if (node->op == Op::Matmul) {
+      result = coarse_matmul(inputs[0], inputs[1]);
     } else {
       result = make_node(node->op, {DType::Float32, node->shape()}, inputs, node->attributes);
     }
@@ -55,10 +57,11 @@ std::optional<WideLoop> widen_loop(const Values& parameters, const Values& resul
   return loop;
 }
 
-bool is_widened(const Value& x) {
+DType unwidened_type(const Value& x) {
   const Node* node = x.get();
   while (is_view(node->op) || node->op == Op::Concat) node = node->inputs[0].get();
-  return node->op == Op::Cast && is_half(node->inputs[0]->dtype());
+  return node->op == Op::Cast && is_half(node->inputs[0]->dtype()) ? node->inputs[0]->dtype()
+                                                                   : x->dtype();
 }
 
 }  // namespace tindra::transforms

@@ -16,7 +16,7 @@ bool holds_16_bits(const ir::Values& parameters, const ir::Values& results);
 // Nothing if the body needs the very bits of a 16-bit float, or gives one to a body of its own.
 std::optional<WideLoop> widen_loop(const ir::Values& parameters, const ir::Values& results);
 
-// Whether `x` is made of 16-bit floats that were widened.
-bool is_widened(const ir::Value& x);
+// The type of the 16-bit floats that `x` was widened from, or else its own.
+DType unwidened_type(const ir::Value& x);
 
 }  // namespace tindra::transforms

@@ -99,6 +99,14 @@ std::string KernelSource::parameter(int buffer, DType dtype, bool written) {
   return cat("p", position);
 }
 
+std::string KernelSource::matrix_map(int buffer, MatrixMap map) {
+  input(buffer, map.dtype);
+  map.parameter = static_cast<int>(std::ranges::find(parameters_, buffer, &Parameter::buffer) -
+                                   parameters_.begin());
+  maps_.push_back(std::move(map));
+  return cat("&map", maps_.size() - 1);
+}
+
 void KernelSource::share_between_threads(int buffer) {
   std::ranges::find(parameters_, buffer, &Parameter::buffer)->is_shared = true;
 }
@@ -160,12 +168,14 @@ std::string KernelSource::text() const {
         cat(aliased_ || parameters_[i].is_shared ? "ALIASED_BUFFER" : "BUFFER", arguments, ", ");
     bindings += cat("BIND", arguments, " ");
   }
-  text += cat("WORDS(", std::max<std::size_t>(words_.size(), 1), ")) {\n", bindings, "\n");
+  text += cat("WORDS(", std::max<std::size_t>(words_.size(), 1), ")");
+  for (std::size_t i = 0; i < maps_.size(); ++i) text += cat(", TENSOR_MAP(map", i, ")");
+  text += cat(") {\n", starts_early_ ? "AWAIT_EARLIER_KERNELS();\n" : "", bindings, "\n");
   if (shared_bytes_ > declarable_bytes_) {
-    text += "extern SHARED f32x4 shared[];\n";
+    text += "extern SHARED f32x4 shared[] __attribute__((aligned(1024)));\n";
   } else if (shared_bytes_ > 0) {
-    text += cat("SHARED f32x4 shared[", ceil_div(shared_bytes_, 16),
-                "] __attribute__((aligned(32)));\n");
+    text += cat("SHARED f32x4 shared[", ceil_div(shared_bytes_, 16), "] __attribute__((aligned(",
+                shared_alignment_, ")));\n");
   }
   for (std::size_t i = 0; i < parts_.size(); ++i) {
     if (i + 1 < parts_.size()) text += cat("if (BLOCK < ", parts_[i + 1].first_block, ") ");

@@ -34,7 +34,10 @@ class KernelSource final : public Spelling {
 
   // `current` names the tasks that are being written, at any time.
   KernelSource(int threads, const backend::DeviceProperties& properties, const Tasks& current)
-      : current_(current), threads_(threads), declarable_bytes_(properties.shared_bytes) {}
+      : current_(current),
+        threads_(threads),
+        declarable_bytes_(properties.shared_bytes),
+        starts_early_(properties.starts_kernels_early) {}
 
   // One kernel that does all of `kernels`, which can share. Gives the place of each.
   static KernelSource join(std::span<const KernelSource* const> kernels,
@@ -64,6 +67,11 @@ class KernelSource final : public Spelling {
   }
   std::string quotient(const std::string& dividend, int64_t divisor) override;
 
+  // The address of a tensor map of `buffer`. The map's own `parameter` is filled in.
+  std::string matrix_map(int buffer, MatrixMap map);
+  // Has `shared` start at a multiple of `bytes`, which is at most 1,024.
+  void align_shared(int bytes) { shared_alignment_ = bytes; }
+
   // Says that it may share a launch with others of as many threads.
   void allow_sharing() { shareable_ = true; }
 
@@ -82,7 +90,8 @@ class KernelSource final : public Spelling {
 
   [[nodiscard]] int threads() const { return threads_; }
   [[nodiscard]] Grid grid() const {
-    return {blocks_, threads_, shared_bytes_ > declarable_bytes_ ? shared_bytes_ : 0, together_};
+    return {blocks_,   threads_,      shared_bytes_ > declarable_bytes_ ? shared_bytes_ : 0,
+            together_, starts_early_, maps_};
   }
   [[nodiscard]] int64_t launches() const { return launches_; }
   [[nodiscard]] const std::string& label() const { return label_; }
@@ -102,6 +111,9 @@ class KernelSource final : public Spelling {
   const Tasks& current_;
   int threads_;
   int64_t declarable_bytes_;
+  bool starts_early_;
+  int shared_alignment_ = 32;
+  std::vector<MatrixMap> maps_;
   int64_t launches_ = 1;
   int blocks_at_once_ = 0;
   bool together_ = false;

@@ -72,8 +72,8 @@ std::string definition(const Loop& loop, std::size_t number, const std::string& 
 
 class LoopWriter {
  public:
-  LoopWriter(Spelling& kernel, const Loop& loop, bool in_fours)
-      : kernel_(kernel), loop_(loop), in_fours_(in_fours) {}
+  LoopWriter(Spelling& kernel, const Loop& loop, bool in_fours, RowView rows = {})
+      : kernel_(kernel), loop_(loop), in_fours_(in_fours), rows_(std::move(rows)) {}
 
   std::string write() {
     std::string body, after;
@@ -84,7 +84,11 @@ class LoopWriter {
       guarded |= store.guarded;
       const DType dtype = loop_.instructions[store.value].dtype;
       const std::string buffer = kernel_.output(store.access.buffer, dtype);
-      const char* start = store.guarded ? "  if (sound) " : "  ";
+      const std::string start =
+          cat("  ", store.guarded ? "if (sound) " : "",
+              rows_.stores_if.empty() ? "" : cat("if (", rows_.stores_if, ") "));
+      if (const std::string held = variable(store.access); !held.empty())
+        body += cat("  ", held, " = v", store.value, ";\n");
       if (!is_one_access(store.access)) {
         body += cat(start, buffer, "[", element(store.access), "] = v", store.value, ";\n");
         continue;
@@ -124,7 +128,12 @@ class LoopWriter {
     return name;
   }
 
+  [[nodiscard]] std::string variable(const Access& access) const {
+    return rows_.variable ? rows_.variable(access) : "";
+  }
+
   std::string load(const Instruction& instruction) {
+    if (std::string held = variable(instruction.access); !held.empty()) return held;
     const std::string buffer = kernel_.input(instruction.access.buffer, instruction.dtype);
     if (!is_one_access(instruction.access))
       return cat(buffer, "[", element(instruction.access), "]");
@@ -135,8 +144,11 @@ class LoopWriter {
   }
 
   std::string coordinates() {
-    std::string text = "  idx c0 = at;\n";
-    for (std::size_t axis = loop_.extents.size(); axis-- > 1;) {
+    std::size_t axis = loop_.extents.size();
+    const bool has_columns = axis > 1 && loop_.extents.back() == rows_.width;
+    std::string text =
+        has_columns ? cat("  idx c0 = row, c", --axis, " = column;\n") : "  idx c0 = at;\n";
+    while (axis-- > 1) {
       const int64_t extent = loop_.extents[axis];
       text += cat("  idx c", axis, " = c0; c0 = ", kernel_.quotient("c0", extent), "; ");
       text += cat("c", axis, " -= c0 * ", kernel_.index(extent), ";\n");
@@ -186,6 +198,7 @@ class LoopWriter {
   Spelling& kernel_;
   const Loop& loop_;
   bool in_fours_;
+  RowView rows_;
   bool uses_coordinates_ = false;
   std::string before_;  // What comes before the positions.
   int fours_ = 0;
@@ -201,6 +214,19 @@ std::string loop_code(Spelling& kernel, const Loop& loop) {
 
 std::string four_loop_code(Spelling& kernel, const Loop& loop) {
   return LoopWriter(kernel, loop, true).write();
+}
+
+std::string row_loop_code(Spelling& kernel, const Loop& loop, bool in_fours, const RowView& rows) {
+  return LoopWriter(kernel, loop, in_fours, rows).write();
+}
+
+std::string prefetch_code(Spelling& kernel, const Loop& loop) {
+  std::string text;
+  for (const Instruction& x : loop.instructions) {
+    if (x.kind == Kind::Load && x.access.offset == 0 && loop.is_contiguous(x.access))
+      text += cat("PREFETCH(", kernel.input(x.access.buffer, x.dtype), " + at);\n");
+  }
+  return text;
 }
 
 bool goes_in_fours(const StageSource& stage, const Loop& loop, bool is_possible) {

@@ -12,7 +12,20 @@ std::string loop_code(Spelling& kernel, const backend::Loop& loop);
 // The same for four positions from `at`, a multiple of four, with the arrays `four_totals` and
 // `values`. Wide accesses and shared arithmetic let a large loop run at the speed of memory.
 std::string four_loop_code(Spelling& kernel, const backend::Loop& loop);
-// Whether `loop` can do so, and is large enough to gain.
+// For code that goes through a loop by rows, and so has the idx `row` and `column` besides `at`.
+struct RowView {
+  int64_t width;
+  // The variable that holds an element too, or "". In fours it may use `quarter`.
+  std::function<std::string(const backend::Access&)> variable;
+  std::string stores_if;  // A condition, where several threads compute the same.
+};
+std::string row_loop_code(Spelling& kernel, const backend::Loop& loop, bool in_fours,
+                          const RowView& rows);
+
+// Statements that start to bring into the cache what `loop` loads at position `at` of whole arrays.
+std::string prefetch_code(Spelling& kernel, const backend::Loop& loop);
+
+// Whether `loop` can go in fours, and is large enough to gain.
 bool goes_in_fours(const StageSource& stage, const backend::Loop& loop, bool is_possible = true);
 
 // A block that assigns the results of a graph of scalars. Arguments are variables or expressions.

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include <bit>
 #include "backends/gpu/process_guard.h"
 #include "core/system.h"
 #include "core/text.h"
@@ -41,12 +42,31 @@ Api start() {
 }
 
 int launch(Handle function, const Grid& grid, Handle stream, streams::Arguments arguments) {
-  const auto start = [&](auto call, auto... extra) {
-    return call(function, grid.blocks, 1, 1, grid.threads, 1, 1, grid.asked_shared_bytes, stream,
-                arguments.each, extra...);
+  LaunchAttribute attribute{grid.together ? CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+                                          : CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                            {1}};
+  const LaunchConfig config{{static_cast<unsigned>(grid.blocks), 1, 1},
+                            {static_cast<unsigned>(grid.threads), 1, 1},
+                            static_cast<unsigned>(grid.asked_shared_bytes),
+                            stream,
+                            &attribute,
+                            grid.together || grid.starts_early};
+  return api().cuLaunchKernelEx(&config, function, arguments.each, nullptr);
+}
+
+int encode_map(streams::TensorMap* to, Pointer buffer, const MatrixMap& map) {
+  const std::size_t size = itemsize(map.dtype);
+  const auto of = [](const Shape& numbers, int axis) {
+    return static_cast<std::uint64_t>(numbers[axis]);
   };
-  return grid.together ? start(api().cuLaunchCooperativeKernel)
-                       : start(api().cuLaunchKernel, nullptr);
+  const std::array extents{of(map.shape, 2), of(map.shape, 1), of(map.shape, 0)};
+  const std::array strides{size * of(map.strides, 1), size * of(map.strides, 0)};
+  const std::array<unsigned, 3> box{static_cast<unsigned>(128 / size), 64, 1}, steps{1, 1, 1};
+  return api().cuTensorMapEncodeTiled(
+      to, size == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, 3,
+      std::bit_cast<void*>(buffer + size * map.offset), extents.data(), strides.data(), box.data(),
+      steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 static_assert(CUDA_SUCCESS == streams::kSuccess &&
@@ -121,6 +141,7 @@ const streams::Calls& calls() {
             return api().cuFuncSetAttribute(function,
                                             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
           },
+      .encode_map = encode_map,
       .launch = launch,
       .most_grid_threads = INT64_MAX,
   };

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <array>
 #include "backends/gpu/streams/calls.h"
 #include "core/shared_library.h"
 
@@ -31,60 +32,80 @@ using streams::Handle, streams::Pointer;
   X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
   X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)        \
   X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                \
+  X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                        \
+  X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)  \
+  X(CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                         \
+  X(CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, 11)                      \
+  X(CU_TENSOR_MAP_INTERLEAVE_NONE, 0)                          \
+  X(CU_TENSOR_MAP_SWIZZLE_128B, 3)                             \
+  X(CU_TENSOR_MAP_L2_PROMOTION_L2_128B, 2)                     \
+  X(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)                      \
   X(CU_STREAM_NON_BLOCKING, 1)                                 \
   X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                         \
   X(CU_EVENT_DEFAULT, 0)                                       \
   X(CU_EVENT_RECORD_EXTERNAL, 1)                               \
   X(CU_EVENT_DISABLE_TIMING, 2)
 
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> blocks, threads;
+  unsigned shared_bytes;
+  Handle stream;
+  LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
 // The name, the suffix of its exported symbol, and the parameters. Each returns a status.
-#define TINDRA_CUDA_FUNCTIONS(X)                                                             \
-  X(cuInit, "", unsigned)                                                                    \
-  X(cuDriverGetVersion, "", int*)                                                            \
-  X(cuGetErrorName, "", int, const char**)                                                   \
-  X(cuGetErrorString, "", int, const char**)                                                 \
-  X(cuDeviceGetCount, "", int*)                                                              \
-  X(cuDeviceGet, "", int*, int)                                                              \
-  X(cuDeviceGetName, "", char*, int, int)                                                    \
-  X(cuDeviceGetAttribute, "", int*, int, int)                                                \
-  X(cuDeviceTotalMem, "_v2", std::size_t*, int)                                              \
-  X(cuDevicePrimaryCtxRetain, "", Handle*, int)                                              \
-  X(cuDevicePrimaryCtxRelease, "_v2", int)                                                   \
-  X(cuCtxSetCurrent, "", Handle)                                                             \
-  X(cuCtxSynchronize, "", void)                                                              \
-  X(cuMemAlloc, "_v2", Pointer*, std::size_t)                                                \
-  X(cuMemFree, "_v2", Pointer)                                                               \
-  X(cuMemHostAlloc, "", void**, std::size_t, unsigned)                                       \
-  X(cuMemFreeHost, "", void*)                                                                \
-  X(cuMemcpyHtoDAsync, "_v2", Pointer, const void*, std::size_t, Handle)                     \
-  X(cuMemcpyDtoHAsync, "_v2", void*, Pointer, std::size_t, Handle)                           \
-  X(cuMemcpyDtoDAsync, "_v2", Pointer, Pointer, std::size_t, Handle)                         \
-  X(cuStreamCreate, "", Handle*, unsigned)                                                   \
-  X(cuStreamDestroy, "_v2", Handle)                                                          \
-  X(cuStreamWaitEvent, "", Handle, Handle, unsigned)                                         \
-  X(cuStreamSynchronize, "", Handle)                                                         \
-  X(cuStreamQuery, "", Handle)                                                               \
-  X(cuStreamBeginCapture, "_v2", Handle, int)                                                \
-  X(cuStreamEndCapture, "", Handle, Handle*)                                                 \
-  X(cuEventCreate, "", Handle*, unsigned)                                                    \
-  X(cuEventDestroy, "_v2", Handle)                                                           \
-  X(cuEventRecord, "", Handle, Handle)                                                       \
-  X(cuEventRecordWithFlags, "", Handle, Handle, unsigned)                                    \
-  X(cuEventSynchronize, "", Handle)                                                          \
-  X(cuEventQuery, "", Handle)                                                                \
-  X(cuGraphInstantiate, "WithFlags", Handle*, Handle, unsigned long long)                    \
-  X(cuGraphLaunch, "", Handle, Handle)                                                       \
-  X(cuGraphDestroy, "", Handle)                                                              \
-  X(cuGraphExecDestroy, "", Handle)                                                          \
-  X(cuModuleLoadData, "", Handle*, const void*)                                              \
-  X(cuModuleUnload, "", Handle)                                                              \
-  X(cuModuleGetFunction, "", Handle*, Handle, const char*)                                   \
-  X(cuFuncGetAttribute, "", int*, int, Handle)                                               \
-  X(cuFuncSetAttribute, "", Handle, int, int)                                                \
-  X(cuLaunchCooperativeKernel, "", Handle, unsigned, unsigned, unsigned, unsigned, unsigned, \
-    unsigned, unsigned, Handle, void**)                                                      \
-  X(cuLaunchKernel, "", Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
-    unsigned, Handle, void**, void**)
+#define TINDRA_CUDA_FUNCTIONS(X)                                                                 \
+  X(cuInit, "", unsigned)                                                                        \
+  X(cuDriverGetVersion, "", int*)                                                                \
+  X(cuGetErrorName, "", int, const char**)                                                       \
+  X(cuGetErrorString, "", int, const char**)                                                     \
+  X(cuDeviceGetCount, "", int*)                                                                  \
+  X(cuDeviceGet, "", int*, int)                                                                  \
+  X(cuDeviceGetName, "", char*, int, int)                                                        \
+  X(cuDeviceGetAttribute, "", int*, int, int)                                                    \
+  X(cuDeviceTotalMem, "_v2", std::size_t*, int)                                                  \
+  X(cuDevicePrimaryCtxRetain, "", Handle*, int)                                                  \
+  X(cuDevicePrimaryCtxRelease, "_v2", int)                                                       \
+  X(cuCtxSetCurrent, "", Handle)                                                                 \
+  X(cuCtxSynchronize, "", void)                                                                  \
+  X(cuMemAlloc, "_v2", Pointer*, std::size_t)                                                    \
+  X(cuMemFree, "_v2", Pointer)                                                                   \
+  X(cuMemHostAlloc, "", void**, std::size_t, unsigned)                                           \
+  X(cuMemFreeHost, "", void*)                                                                    \
+  X(cuMemcpyHtoDAsync, "_v2", Pointer, const void*, std::size_t, Handle)                         \
+  X(cuMemcpyDtoHAsync, "_v2", void*, Pointer, std::size_t, Handle)                               \
+  X(cuMemcpyDtoDAsync, "_v2", Pointer, Pointer, std::size_t, Handle)                             \
+  X(cuStreamCreate, "", Handle*, unsigned)                                                       \
+  X(cuStreamDestroy, "_v2", Handle)                                                              \
+  X(cuStreamWaitEvent, "", Handle, Handle, unsigned)                                             \
+  X(cuStreamSynchronize, "", Handle)                                                             \
+  X(cuStreamQuery, "", Handle)                                                                   \
+  X(cuStreamBeginCapture, "_v2", Handle, int)                                                    \
+  X(cuStreamEndCapture, "", Handle, Handle*)                                                     \
+  X(cuEventCreate, "", Handle*, unsigned)                                                        \
+  X(cuEventDestroy, "_v2", Handle)                                                               \
+  X(cuEventRecord, "", Handle, Handle)                                                           \
+  X(cuEventRecordWithFlags, "", Handle, Handle, unsigned)                                        \
+  X(cuEventSynchronize, "", Handle)                                                              \
+  X(cuEventQuery, "", Handle)                                                                    \
+  X(cuGraphInstantiate, "WithFlags", Handle*, Handle, unsigned long long)                        \
+  X(cuGraphLaunch, "", Handle, Handle)                                                           \
+  X(cuGraphDestroy, "", Handle)                                                                  \
+  X(cuGraphExecDestroy, "", Handle)                                                              \
+  X(cuModuleLoadData, "", Handle*, const void*)                                                  \
+  X(cuModuleUnload, "", Handle)                                                                  \
+  X(cuModuleGetFunction, "", Handle*, Handle, const char*)                                       \
+  X(cuFuncGetAttribute, "", int*, int, Handle)                                                   \
+  X(cuFuncSetAttribute, "", Handle, int, int)                                                    \
+  X(cuLaunchKernelEx, "", const LaunchConfig*, Handle, void**, void**)                           \
+  X(cuTensorMapEncodeTiled, "", streams::TensorMap*, int, unsigned, void*, const std::uint64_t*, \
+    const std::uint64_t*, const unsigned*, const unsigned*, int, int, int, int)
 
 TINDRA_CUDA_CONSTANTS(TINDRA_CONSTANT)
 

@@ -104,6 +104,8 @@ backend::DeviceProperties properties_of(const Card& card) {
   // so only through instructions that we lack.
   if (card.target.architecture == 80) properties.splits_float32 = backend::TensorCores::Warp;
   if (card.target.architecture == 90) properties.splits_float32 = backend::TensorCores::WarpGroup;
+  // Earlier drivers cannot record such a launch in a graph.
+  properties.starts_kernels_early = card.target.architecture >= 90 && api().version >= 12030;
   return properties;
 }
 

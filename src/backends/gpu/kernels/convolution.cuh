@@ -3,7 +3,7 @@
 //: kPatches
 // What depends only on a row, or only on a column, is kept apart, so that the compiler can share it
 // among a thread's loads and move it out of the loop. Positions before an axis wrap to huge ones.
-#define NEXT_$name
+#define NEXT_$name(by)
 #define LOAD_$name(to, is_inside, wide, deep)                                   \
   {                                                                             \
     idx r = $row, t = $column, rest, by_row = batch * $channels, by_column = t; \

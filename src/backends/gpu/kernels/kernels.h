@@ -23,6 +23,8 @@ Template depthwise_convolution(const backend::DeviceProperties& properties);
 Template split_matmul(const backend::DeviceProperties& properties);
 Template convolution_by_phases(const backend::DeviceProperties& properties);
 Template split_convolution(const backend::DeviceProperties& properties);
+// For 16-bit floats and TF32 on Hopper.
+Template panel_matmul(const backend::DeviceProperties& properties);
 // `op` is Attention or AttentionGrad.
 Template fused_attention(ir::Op op, const backend::DeviceProperties& properties);
 // Whether a matmul's operand is a view whose last axis is not the contiguous one.
@@ -45,7 +47,7 @@ void add_reduction(StageSource& stage, int pass, ir::Op combiner, const Shape& s
 
 // A block that combines the yields of `input` at position `at`, or at four, into the array `sums`.
 std::string accumulation_code(Spelling& kernel, ir::Op combiner, const backend::Loop& input,
-                              bool in_fours, std::string_view sums);
+                              bool in_fours, std::string_view sums, const RowView& rows = {});
 
 // Keys in order, and the position that each came from, as uint32 scratch buffers.
 struct Sorted {

@@ -50,8 +50,6 @@ bool is_transposed(const ir::Node& operand) {
          node->as<ir::Permutation>().order.back() + 1 != std::ssize(node->shape());
 }
 
-namespace {
-
 TiledProduct matmul_product(const backend::Task& task) {
   const ir::Type &a = task.node->inputs[0]->type, &b = task.node->inputs[1]->type;
   return {"matmul",
@@ -62,8 +60,6 @@ TiledProduct matmul_product(const backend::Task& task) {
           matrix_factor(task.operands[0], a, 2),
           matrix_factor(task.operands[1], b, 1)};
 }
-
-}  // namespace
 
 void add_matmul(StageSource& stage, const backend::Task& task) {
   add_tiled_product(stage, task, matmul_product(task));

@@ -9,7 +9,7 @@ GLOBAL const $T* $name =
   to = is_inside                                                                                   \
            ? $widen($name[$along_depth ? wide * stride_$name + deep : deep * stride_$name + wide]) \
            : 0;
-#define NEXT_$name $name += $along_depth ? BK : BK * stride_$name;
+#define NEXT_$name(by) $name += $along_depth ? (by) : (by)*stride_$name;
 
 //: kPlaces
 const f32* const $name = $buffer + $offset;

@@ -94,11 +94,11 @@ void add_in_step(StageSource& stage, int pass, const Shape& shape, const std::ve
 }  // namespace
 
 std::string accumulation_code(Spelling& kernel, ir::Op combiner, const Loop& input, bool in_fours,
-                              std::string_view sums) {
+                              std::string_view sums, const RowView& rows) {
   const DType dtype = input.instructions[input.yield].dtype;
   return fill_in(reduce_cuh::kAccumulate,
                  {{"T", type_name(dtype)},
-                  {"input", (in_fours ? four_loop_code : loop_code)(kernel, input)},
+                  {"input", row_loop_code(kernel, input, in_fours, rows)},
                   {"quarters", in_fours ? 4 : 1},
                   {"sums", sums},
                   {"combine", primitive_code(combiner, dtype, {"total", "value"})}});

@@ -11,15 +11,17 @@ namespace {
 constexpr int kSplitThreads = 256;
 
 // What both kernels start with.
-std::string columns_code(KernelSource& k, const SplitTiling& t, const Factor& b, int64_t depth,
-                         backend::TensorCores cores) {
-  return fill_in(split_product_cuh::kColumns, {{"BN", t.columns},
-                                               {"tiles", tile_library(cores, t.columns)},
-                                               {"b", b.places(k, "b")},
-                                               {"b_deep", int{b.along_depth}},
-                                               {"b_vector", b.is_in_fours ? 4 : 1},
-                                               {"n", k.index(t.n)},
-                                               {"k", k.index(depth)}});
+std::string columns_code(KernelSource& k, const SplitTiling& t, const Factor& b,
+                         const TiledProduct& product, const backend::DeviceProperties& properties) {
+  return fill_in(split_product_cuh::kColumns,
+                 {{"BN", t.columns},
+                  {"tiles", tile_library(properties, TileLayout::CoreMatrices, t.columns)},
+                  {"b", b.places(k, "b")},
+                  {"b_deep", int{b.along_depth}},
+                  {"b_vector", b.is_in_fours ? 4 : 1},
+                  {"n", k.index(t.n)},
+                  {"live", product.live_code(k)},
+                  {"k", product.skips_depth ? "live_steps" : k.index(product.k)}});
 }
 
 }  // namespace
@@ -36,13 +38,13 @@ void add_split_product(StageSource& stage, const backend::Task& task, const Tile
 
   // The stages' images, then a flag for each warp, and then the totals that blocks hand over.
   const int64_t image_words = t.images() * t.stage_bytes() / 4, flags = blocks * kSplitThreads / 32;
-  int ahead = backend::kNone, handed = backend::kNone;
+  int ahead = backend::kNone, handed = backend::kNone, pass = product.first_pass();
   if (t.is_split_ahead) {
     ahead = stage.scratch(4 * (image_words + flags));
     handed = stage.scratch(t.streamed > 0 ? 4 * blocks * kTileRows * t.columns : 1);
-    KernelSource& k = stage.own_kernel(0, kSplitThreads);
+    KernelSource& k = stage.own_kernel(pass++, kSplitThreads);
     k.begin_part(std::max(b.reach, image_words + flags));
-    std::string text = columns_code(k, t, b, product.k, properties.splits_float32);
+    std::string text = columns_code(k, t, b, product, properties);
     text += fill_in(split_product_cuh::kSplitAhead,
                     {{"ahead", k.output(ahead, DType::UInt32)},
                      {"steps", k.index(t.splits * t.steps)},
@@ -60,47 +62,56 @@ void add_split_product(StageSource& stage, const backend::Task& task, const Tile
   const backend::Loop epilogue =
       t.splits > 1 ? storing_loop(partials, partial.dtype, partial.size()) : task.epilogue.value();
   const bool in_fours = !t.is_transposed && t.n % 4 == 0 && epilogue.extents.back() % 4 == 0;
-  KernelSource& k = stage.own_kernel(t.is_split_ahead, kSplitThreads);
+  KernelSource& k = stage.own_kernel(pass++, kSplitThreads);
   k.share_registers_among(1);
   if (t.streamed > 0) k.run_blocks_together();
   k.begin_part(std::max(
       {a.reach, b.reach, epilogue.reach, image_words + flags, (t.tiles() + 2 * blocks) * t.steps}));
-  std::string text = columns_code(k, t, b, product.k, properties.splits_float32);
-  text += fill_in(split_product_cuh::kProduct,
-                  {{"stages", t.stages()},
-                   {"zero", k.word(0)},
-                   {"is_split_ahead", int{t.is_split_ahead}},
-                   {"ahead", t.is_split_ahead ? k.output(ahead, DType::UInt32) : ""},
-                   {"handed", t.is_split_ahead ? k.output(handed, DType::Float32) : ""},
-                   {"first_flag", k.index(image_words)},
-                   {"a", a.places(k, "a")},
-                   {"a_deep", int{a.along_depth}},
-                   {"a_vector", !a.is_in_fours  ? 1
-                                : a.along_depth ? 4
-                                                : 2},
-                   {"m", k.index(t.m)},
-                   {"steps", k.index(t.steps)},
-                   {"by_steps", k.quotient("at", t.steps)},
-                   {"splits", k.index(t.splits)},
-                   {"all_steps", k.index(t.tiles() * t.steps)},
-                   {"streamed_steps", k.index(t.streamed * t.steps)},
-                   {"quota", k.index(t.quota)},
-                   {"matrix_tiles", k.index(t.down() * t.across())},
-                   {"by_tiles", k.quotient("index", t.down() * t.across())},
-                   {"batch", k.index(t.batch)},
-                   {"by_batch", k.quotient("matrix", t.batch)},
-                   {"across", k.index(t.across())},
-                   {"by_band", k.quotient("within", 8 * t.across())},
-                   {"down", k.index(t.down())},
-                   {"split_pitch", k.index(size)},
-                   {"batch_pitch", k.index(product.is_side_by_side ? product.n : t.m * t.n)},
-                   {"row_pitch", k.index(t.is_transposed ? 1 : pitch)},
-                   {"column_pitch", k.index(t.is_transposed ? pitch : 1)},
-                   {"is_transposed", int{t.is_transposed}},
-                   {"in_fours", int{in_fours}},
-                   // Several rows' loads are then in flight at once. Long code would gain nothing.
-                   {"unrolled", epilogue.instructions.size() > 24 ? 2 : 4},
-                   {"epilogue", (in_fours ? four_loop_code : loop_code)(k, epilogue)}});
+  std::string text = columns_code(k, t, b, product, properties);
+  const std::string prefetch = t.is_transposed ? "" : prefetch_code(k, epilogue);
+  const auto live_share = [&](int64_t divisor) {
+    return cat("(max(live_steps, (idx)1) - 1) / ", k.index(divisor), " + 1");
+  };
+  text += fill_in(
+      split_product_cuh::kProduct,
+      {{"stages", t.stages()},
+       {"zero", k.word(0)},
+       {"is_split_ahead", int{t.is_split_ahead}},
+       {"ahead", t.is_split_ahead ? k.output(ahead, DType::UInt32) : ""},
+       {"handed", t.is_split_ahead ? k.output(handed, DType::Float32) : ""},
+       {"first_flag", k.index(image_words)},
+       {"a", a.places(k, "a")},
+       {"a_deep", int{a.along_depth}},
+       {"a_vector", !a.is_in_fours  ? 1
+                    : a.along_depth ? 4
+                                    : 2},
+       {"m", k.index(t.m)},
+       {"steps", product.skips_depth ? live_share(kStepDepth * t.splits) : k.index(t.steps)},
+       {"by_steps", product.skips_depth ? "at / steps" : k.quotient("at", t.steps)},
+       {"skipped", product.skips_depth ? "LIVE_AT(at) - at" : "(idx)0"},
+       {"row", product.skips_rows ? "LIVE_AT(row)" : "row"},
+       {"splits", k.index(t.splits)},
+       {"all_steps", cat("down * steps * ", k.index(t.tiles() / t.down()))},
+       {"streamed_steps", k.index(t.streamed * t.steps)},
+       {"quota", k.index(t.quota)},
+       {"matrix_tiles", k.index(t.down() * t.across())},
+       {"by_tiles", k.quotient("index", t.down() * t.across())},
+       {"batch", k.index(t.batch)},
+       {"by_batch", k.quotient("matrix", t.batch)},
+       {"across", k.index(t.across())},
+       {"by_band", k.quotient("within", 8 * t.across())},
+       {"down", product.skips_rows ? live_share(kTileRows) : k.index(t.down())},
+       {"split_pitch", k.index(size)},
+       {"batch_pitch", k.index(product.is_side_by_side ? product.n : t.m * t.n)},
+       {"row_pitch", k.index(t.is_transposed ? 1 : pitch)},
+       {"column_pitch", k.index(t.is_transposed ? pitch : 1)},
+       {"is_transposed", int{t.is_transposed}},
+       {"prefetches", int{!prefetch.empty()}},
+       {"prefetch", prefetch},
+       {"in_fours", int{in_fours}},
+       // Several rows' loads are then in flight at once. Long code would gain nothing.
+       {"unrolled", epilogue.instructions.size() > 24 ? 2 : 4},
+       {"epilogue", (in_fours ? four_loop_code : loop_code)(k, epilogue)}});
   if (t.is_split_ahead) {
     k.share_between_threads(ahead);
     k.share_between_threads(handed);
@@ -112,7 +123,7 @@ void add_split_product(StageSource& stage, const backend::Task& task, const Tile
           t.streamed > 0 ? cat(", ", t.streamed, " shared out") : ""),
       t.splits == 1);
   if (t.splits > 1) {
-    add_reduction(stage, 1 + t.is_split_ahead, ir::Op::Add, partial.shape,
+    add_reduction(stage, pass, ir::Op::Add, partial.shape,
                   loading_loop(partials, partial.dtype, partial.size()), task.epilogue.value());
   }
 }

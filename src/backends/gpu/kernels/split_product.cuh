@@ -35,13 +35,14 @@ struct Place {
 };
 $tiles;
 $b;
+$live;
 const idx n = $n, k = $k;
 const u32 ring = (u32)__cvta_generic_to_shared(shared);
 const auto permuted = [=](u32 half) {
   return half / 2 * 16 + line / 2 * 4 + half % 2 * 2 + line % 2;
 };
 
-idx deep;  // Of the step that is being loaded.
+idx deep, skipped = 0;  // Of the step that is being loaded, and the masked depth before it.
 Place b_places[EACH][4];
 f32 b_floats[EACH][4];
 // Past a factor's edge, its last column or row is read again.
@@ -55,7 +56,7 @@ const auto find_columns = [&](idx batch, idx first) {
 const auto fetch_b = [&] {
   UNROLLED(j, 4) {
     const idx at = deep + (B_DEEP ? warp % 2 * 16 + 4 * quad + j : permuted(warp % 4));
-    const Place place = deep_b(at);
+    const Place place = deep_b(at + skipped);
     UNROLLED(e, EACH)
       if (j % BV == 0) {
         fetch(b_floats[e] + j, BV, b + (b_places[e][j].at + place.at),
@@ -90,7 +91,8 @@ for (u32 i = THREAD; block == 0 && i < $flags; i += 32 * WARPS) $ahead[$first_fl
 //: kProduct
 enum { BM = 128, STAGES = $stages, PITCH = BN + 4, A_DEEP = $a_deep, AV = $a_vector };
 $a;
-const idx m = $m, steps = $steps, split_depth = steps * BK;
+const idx m = $m, down = $down, steps = $steps, split_depth = steps * BK, all_steps = $all_steps;
+const auto skipped_before = [&](idx at) { return $skipped; };
 const f32 unscale = 1 / (scale * scale);
 f32* const staged = (f32*)shared + STAGES * STAGE_BYTES / 4 + warp * 16 * PITCH;
 // Each stage has a barrier that says that it is full, and for copies, one that it is empty.
@@ -107,9 +109,9 @@ struct Tile {
 const auto tile_at = [&](idx index) {
   const idx matrix = $by_tiles, within = index - matrix * $matrix_tiles, split = $by_batch;
   const idx band = $by_band, rest = within - band * 8 * $across;
-  const idx strips = min((idx)8, $down - 8 * band), column = rest / strips;
-  return Tile{(8 * band + rest - column * strips) * BM + 16 * warp, column * BN,
-              matrix - split * $batch, split};
+  const idx strips = min((idx)8, down - 8 * band), column = rest / strips;
+  const idx row = (8 * band + rest - column * strips) * BM;
+  return Tile{$row + 16 * warp, column * BN, matrix - split * $batch, split};
 };
 const auto own_row = [=](int lower) { return A_DEEP ? line + 8 * lower : 2 * line + lower; };
 
@@ -125,13 +127,13 @@ const auto go_on = [&](Stretch& s) {
                                        : s.next + (gridDim.x - 1) * steps;
     s.stop = s.next + steps;
   }
-  const idx at = min(s.next, $all_steps);
+  const idx at = min(s.next, all_steps);
   s.tile = $by_steps;
   s.first = at - s.tile * steps;
   s.left = min(s.stop - s.next, steps - s.first);
   s.next += s.left;
 };
-const auto is_over = [&](const Stretch& s) { return s.next > $all_steps; };
+const auto is_over = [&](const Stretch& s) { return s.next > all_steps; };
 Stretch loading;
 loading.next = min(block * $quota, $streamed_steps);
 loading.stop = min(loading.next + $quota, $streamed_steps);
@@ -155,6 +157,7 @@ const auto move_on = [&] {
     go_on(loading);
     begin_loading();
   }
+  skipped = skipped_before(deep);
 };
 // Float j of the thread's four in each 16 of the depth, for one of its two rows.
 const auto a_float = [&](int lower, int sixteen, int j) {
@@ -168,7 +171,7 @@ const auto fetch_a = [&] {
   UNROLLED(i, 16 / AV) zero &= f32_bits(a_floats[AV * i]);
   UNROLLED(i, 8) {
     const idx at = deep + i / 4 * 16 + 4 * quad + i % 4;
-    const Place place = deep_a(at);
+    const Place place = deep_a(at + skipped);
     UNROLLED(r, 2)
       if ((A_DEEP ? i : r) % AV == 0) {
         fetch(a_float(r, i / 4, i % 4), AV, a + (a_places[r].at + place.at + zero),
@@ -215,7 +218,7 @@ const auto finish_tile = [&](const Tile& tile) {
       f32 sum = 0, run = 0;
 #pragma unroll 1
       for (idx at = tile.split * split_depth; at < end && run == run; ++at) {
-        const Place x = deep_a(at), y = deep_b(at);
+        const Place x = deep_a(at + skipped_before(at)), y = deep_b(at + skipped_before(at));
         run = fma(holds_a(row, x) ? a[row.at + x.at] : 0,
                   holds_b(column, y) ? b[column.at + y.at] : 0, run);
         if (at % BK == BK - 1) sum += run, run = 0;
@@ -247,6 +250,20 @@ const auto finish_tile = [&](const Tile& tile) {
   }
 #endif
   __syncwarp();
+};
+
+// The epilogue's operands start to come a few steps before it.
+const auto prefetch = [&] {
+#if $prefetches
+  const Tile tile = tile_at(multiplying.tile);
+  for (u32 e = lane; e < BN / 2; e += 32) {
+    const idx row = tile.row + e % 16, column = tile.column + e / 16 * 32;
+    if (const idx at = tile.batch * $batch_pitch + row * $row_pitch + column;
+        row < m && column < n) {
+      $prefetch;
+    }
+  }
+#endif
 };
 
 #if $is_split_ahead
@@ -304,6 +321,7 @@ const auto share_tile = [] { return true; };
 
 // While step s is multiplied, s + 1 is stored and s + 2 is loaded.
 begin_loading();
+skipped = skipped_before(deep);
 fetch_a();
 load_b();
 move_on();
@@ -327,6 +345,7 @@ for (u32 stage = 0, phase = 0; !is_over(multiplying);) {
   pass_on_b(stage);
   move_on();
   load_b();
+  if (multiplying.left == min(steps, (idx)3) && multiplying.first == 0) prefetch();
   await_products(sums);
   if ($is_split_ahead) arrive(empty + 8 * multiplied);
   split_a();

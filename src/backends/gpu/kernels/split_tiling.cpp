@@ -14,7 +14,8 @@ void estimate(SplitTiling& t, int64_t multiprocessors) {
   int64_t last_round = left > 0 ? tile : 0;
   t.quota = t.steps;
   // The earlier kernel clears the flags that the blocks of a streamed tile wait on.
-  if (t.is_split_ahead && left > 0 && 2 * t.tiles() >= multiprocessors && t.splits == 1) {
+  if (t.is_split_ahead && !t.skips_rows && left > 0 && 2 * t.tiles() >= multiprocessors &&
+      t.splits == 1) {
     const int64_t quota =
         std::max(ceil_div(left * t.steps, multiprocessors), ceil_div(t.steps, kMostHandOvers));
     const int64_t streaming = quota * step + ending + ceil_div(t.steps, quota) * kHandOver;
@@ -34,8 +35,10 @@ void estimate(SplitTiling& t, int64_t multiprocessors) {
 SplitTiling with_splits(SplitTiling t, int64_t depth, int64_t multiprocessors) {
   // The error of a total grows with the number of steps that it takes in.
   constexpr int64_t kLongestSplit = 1 << 16, kShortestSplit = 64;
-  const int64_t fewest = ceil_div(depth, kLongestSplit), all_steps = ceil_div(depth, kStepDepth);
-  const int64_t most = std::max(fewest, std::min(depth / kShortestSplit, 2 * multiprocessors));
+  const int64_t fewest = t.skips_rows ? 1 : ceil_div(depth, kLongestSplit),
+                all_steps = ceil_div(depth, kStepDepth);
+  const int64_t most =
+      t.skips_rows ? 1 : std::max(fewest, std::min(depth / kShortestSplit, 2 * multiprocessors));
   SplitTiling best = t;
   for (int64_t splits = fewest; splits <= most; ++splits) {
     SplitTiling tried = t;
@@ -55,12 +58,13 @@ SplitTiling choose_split_tiling(const TiledProduct& p,
   SplitTiling best;
   for (const bool is_split_ahead : {false, true}) {
     // Only Hopper has bulk copies.
-    if (is_split_ahead && properties.splits_float32 != backend::TensorCores::WarpGroup) break;
+    if (is_split_ahead && (!properties.has_warp_groups() || p.skips_depth)) break;
     for (const bool is_transposed : {false, true}) {
+      if (is_transposed && p.skips_rows) break;
       for (const int64_t columns : {128, 96, 64, 32}) {
         const SplitTiling t =
             with_splits({is_transposed, is_transposed ? p.n : p.m, is_transposed ? p.m : p.n,
-                         p.batch, columns, is_split_ahead},
+                         p.batch, columns, is_split_ahead, p.skips_rows},
                         p.k, properties.multiprocessors);
         // Another tile is another kernel, which a near tie is not worth.
         if (t.shared_bytes() <= properties.shared_bytes + properties.more_shared_bytes &&

@@ -16,6 +16,7 @@ struct SplitTiling {
   int64_t columns = 0;  // Of a tile.
   // Whether an earlier kernel splits the columns' factor once, rather than each tile again.
   bool is_split_ahead = false;
+  bool skips_rows = false;        // Then only the device knows how many tiles there are.
   int64_t splits = 1, steps = 0;  // Each split of the depth (split-K) has so many steps.
   // The tiles that would not fill a round are shared out, `quota` steps to a block (stream-K).
   int64_t streamed = 0, quota = 0;

@@ -93,7 +93,9 @@ Tiling choose_tiling(const StageSource& stage, const TiledProduct& product, DTyp
 void add_tiled_product(StageSource& stage, const backend::Task& task, const TiledProduct& product) {
   const ir::Node& node = *task.node;
   const DType dtype = working_type(node.dtype());
-  const auto& [label, batch, m, n, depth, a, b, is_side_by_side] = product;
+  const int64_t batch = product.batch, m = product.m, n = product.n, depth = product.k;
+  const Factor &a = product.a, &b = product.b;
+  const int pass = product.first_pass();
   const Tiling t = choose_tiling(stage, product, dtype);
   const bool is_split = t.splits > 1;
   const int64_t down = ceil_div(m, t.bm);
@@ -105,40 +107,45 @@ void add_tiled_product(StageSource& stage, const backend::Task& task, const Tile
   const backend::Loop& epilogue = task.epilogue.value();
   // A large tile's registers would hold back any part beside it.
   KernelSource& k =
-      t.tm * t.tn > 16 ? stage.own_kernel(0, stage.threads()) : stage.shared_kernel(0);
+      t.tm * t.tn > 16 ? stage.own_kernel(pass, stage.threads()) : stage.shared_kernel(pass);
   k.begin_part(std::max({a.reach, b.reach, epilogue.reach, t.splits * node.size()}));
-  k.end_part(
-      label, blocks, ir::Type{dtype, {t.shared_elements(k.threads())}}.bytes(),
-      fill_in(tiled_product_cuh::kText,
-              {{"T", type_name(dtype)},
-               {"threads", k.threads()},
-               {"BM", t.bm},
-               {"BN", t.bn},
-               {"BK", t.bk},
-               {"TM", t.tm},
-               {"TN", t.tn},
-               {"passes", t.passes()},
-               {"m", k.index(m)},
-               {"n", k.index(n)},
-               {"k", k.index(depth)},
-               {"split_depth", k.index(round_up(ceil_div(depth, t.splits), t.bk))},
-               {"across", k.index(across)},
-               {"by_across", k.quotient("index", across)},
-               {"down", k.index(down)},
-               {"by_down", k.quotient("strip", down)},
-               {"batch", k.index(batch)},
-               {"by_batch", k.quotient("matrix", batch)},
-               {"a", a.code(k, "a", "row0")},
-               {"a_deep", int(a.along_depth)},
-               {"b", b.code(k, "b", "column0")},
-               {"b_deep", int(b.along_depth)},
-               {"line", is_side_by_side ? cat("((split * m + row) * ", k.index(batch), " + batch)")
-                                        : "(matrix * m + row)"},
-               {"epilogue", totals.code(k, epilogue)}}));
+  k.end_part(product.label, blocks, ir::Type{dtype, {t.shared_elements(k.threads())}}.bytes(),
+             fill_in(tiled_product_cuh::kText,
+                     {{"T", type_name(dtype)},
+                      {"threads", k.threads()},
+                      {"BM", t.bm},
+                      {"BN", t.bn},
+                      {"BK", t.bk},
+                      {"TM", t.tm},
+                      {"TN", t.tn},
+                      {"passes", t.passes()},
+                      {"m", k.index(m)},
+                      {"n", k.index(n)},
+                      {"k", k.index(depth)},
+                      {"split_depth", k.index(round_up(ceil_div(depth, t.splits), t.bk))},
+                      {"live", product.live_code(k)},
+                      {"skips_rows", int{product.skips_rows}},
+                      {"skips_depth", int{product.skips_depth}},
+                      {"splits", product.skips_depth ? k.index(t.splits) : ""},
+                      {"across", k.index(across)},
+                      {"by_across", k.quotient("index", across)},
+                      {"down", k.index(down)},
+                      {"by_down", k.quotient("strip", down)},
+                      {"batch", k.index(batch)},
+                      {"by_batch", k.quotient("matrix", batch)},
+                      {"a", a.code(k, "a", "row0")},
+                      {"a_deep", int(a.along_depth)},
+                      {"b", b.code(k, "b", "column0")},
+                      {"b_deep", int(b.along_depth)},
+                      {"line", product.is_side_by_side
+                                   ? cat("((split * m + row) * ", k.index(batch), " + batch)")
+                                   : "(matrix * m + row)"},
+                      {"epilogue", totals.code(k, epilogue)}}));
   k.describe_part(
       cat(t.bm, 'x', t.bn, " tiles", t.splits > 1 ? cat(", depth cut in ", t.splits) : ""),
       !is_split);
-  if (is_split) add_reduction(stage, 1, ir::Op::Add, totals.shape(), totals.loading(), epilogue);
+  if (is_split)
+    add_reduction(stage, pass + 1, ir::Op::Add, totals.shape(), totals.loading(), epilogue);
 }
 
 }  // namespace tindra::gpu

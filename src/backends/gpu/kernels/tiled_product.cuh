@@ -9,9 +9,23 @@ LOCAL $T* a_tile = (LOCAL $T*)shared;
 LOCAL $T* b_tile = a_tile + BK * AS;
 const idx m = $m, n = $n, index = block;
 const idx strip = $by_across, matrix = $by_down, split = $by_batch;
-const idx row0 = (strip - matrix * $down) * BM, column0 = (index - strip * $across) * BN;
-const idx batch = matrix - split * $batch;
+const idx column0 = (index - strip * $across) * BN, batch = matrix - split * $batch;
+$live;
+#if $skips_rows
+if ((strip - matrix * $down) * BM >= live_steps) return;
+const idx row0 = LIVE_AT((strip - matrix * $down) * BM);
+#else
+const idx row0 = (strip - matrix * $down) * BM;
+#endif
+#if $skips_depth
+const idx share = ((live_steps + $splits - 1) / $splits + BK - 1) / BK * BK;
+const idx earlier = split * share, first = LIVE_AT(earlier),
+          depth = min(live_steps - min(earlier, live_steps), share);
+#define ONWARDS (LIVE_AT(earlier + start + BK) - LIVE_AT(earlier + start))
+#else
 const idx first = split * $split_depth, depth = min($k - first, $split_depth);
+#define ONWARDS BK
+#endif
 // Shared memory serves a wide load twice as fast when pairs of adjacent threads ask for the same.
 const u32 x = THREAD / 2 % XS, y = (THREAD / (2 * XS) * 2 + THREAD % 2) % YS,
           layer = THREAD / (XS * YS);
@@ -28,7 +42,7 @@ const u32 x = THREAD / 2 % XS, y = (THREAD / (2 * XS) * 2 + THREAD % 2) % YS,
     const u32 deep = DEEP(WIDTH, along_depth, e), wide = WIDE(WIDTH, along_depth, e); \
     LOAD_##NAME(into[e], deep < depth - start && wide < width_left, wide, deep);      \
   }                                                                                   \
-  NEXT_##NAME
+  NEXT_##NAME(ONWARDS)
 $a;
 $b;
 
@@ -58,6 +72,7 @@ do {
   }
   BARRIER();
 } while (start < depth);
+#undef ONWARDS
 #undef DEEP
 #undef WIDE
 #undef FETCH

@@ -12,8 +12,8 @@ struct Factor {
   bool along_depth;  // Whether that is the contiguous way.
   int64_t reach;
   // Declares two macros, whose names end with `name`. LOAD_(to, is_inside, wide, deep) assigns an
-  // element, counted from `origin` and from `first + start`, or zero. NEXT_ is a statement for when
-  // `start` is about to move by BK. It may use `batch`.
+  // element, counted from `origin` and from `first + start`, or zero. NEXT_(by) is a statement for
+  // when `start` is about to move. It may use `batch`.
   std::function<std::string(KernelSource&, const std::string& name, const std::string& origin)>
       code;
   // For split_product.cuh, declares the pointer `name` and three functions that end with it.
@@ -32,7 +32,19 @@ struct TiledProduct {
   int64_t batch, m, n, k;
   Factor a, b;
   bool is_side_by_side = false;  // Whether the result is (m, batch, n), not (batch, m, n).
+  // A masked product takes only some chunks of its rows or of its depth, which its first pass
+  // lists.
+  bool skips_rows = false, skips_depth = false;
+  // Declares their size, `live_steps`, and the macro LIVE_AT(i), the place of the i-th.
+  std::function<std::string(KernelSource&)> live_code = [](KernelSource&) { return ""; };
+
+  [[nodiscard]] int first_pass() const { return skips_rows || skips_depth; }
 };
+
+// No tile lies in two chunks.
+constexpr int64_t kChunk = 128;
+
+TiledProduct matmul_product(const backend::Task& task);
 
 void add_tiled_product(StageSource& stage, const backend::Task& task, const TiledProduct& product);
 

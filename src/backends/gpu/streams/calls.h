@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include <array>
 #include "backends/gpu/driver.h"
 
 namespace tindra::gpu::streams {
@@ -23,6 +24,11 @@ struct Arguments {
   void** each;
   void* packed;
   std::size_t bytes;
+};
+
+// What a kernel gets of a MatrixMap.
+struct alignas(64) TensorMap {
+  std::array<std::uint64_t, 16> opaque;
 };
 
 // Each function returns a status.
@@ -73,6 +79,8 @@ struct Calls {
   int (*most_threads)(int*, Handle function);
   // Null if the properties offer no shared memory to ask for.
   int (*allow_shared_bytes)(Handle function, int bytes);
+  // Null if no kernel has maps.
+  int (*encode_map)(TensorMap*, Pointer buffer, const MatrixMap&);
   int (*launch)(Handle function, const Grid&, Handle stream, Arguments);
   std::int64_t most_grid_threads;
 };

@@ -11,15 +11,19 @@ namespace {
 
 class KernelLauncher final : public Launcher {
  public:
-  KernelLauncher(const Stream& stream, Handle function, const Grid& grid,
-                 std::vector<std::uint32_t> words)
-      : stream_(stream), function_(function), grid_(grid), words_(std::move(words)) {}
+  KernelLauncher(const Stream& stream, Handle function, Grid grid, std::vector<std::uint32_t> words)
+      : stream_(stream), function_(function), grid_(std::move(grid)), words_(std::move(words)) {}
 
   void launch(std::span<const backend::Address> buffers) override {
     Handle stream = stream_.enter();
     if (grid_.blocks == 0) return;
-    if (each_.size() != buffers.size() + 1) lay_out(buffers.size());
+    if (each_.empty()) lay_out(buffers.size());
     std::ranges::transform(buffers, packed_.begin(), device_pointer);
+    for (std::size_t i = 0; i < maps_.size(); ++i) {
+      const MatrixMap& map = grid_.maps[i];
+      stream_.calls().check(stream_.calls().encode_map(&maps_[i], packed_[map.parameter], map),
+                            "describe a matrix");
+    }
     const Arguments arguments{each_.data(), packed_.data(),
                               buffers.size() * sizeof(Pointer) + words_bytes()};
     stream_.calls().check(stream_.calls().launch(function_, grid_, stream, arguments),
@@ -33,8 +37,9 @@ class KernelLauncher final : public Launcher {
     // The driver reads the whole struct of words, which alignment may have padded.
     packed_.assign(buffers + words_.size() / 2 + 2, 0);
     std::memcpy(&packed_[buffers], words_.data(), words_bytes());
-    each_.clear();
     for (std::size_t i = 0; i <= buffers; ++i) each_.push_back(&packed_[i]);
+    maps_.resize(grid_.maps.size());
+    for (TensorMap& map : maps_) each_.push_back(&map);
   }
 
   const Stream& stream_;
@@ -42,6 +47,7 @@ class KernelLauncher final : public Launcher {
   Grid grid_;
   std::vector<std::uint32_t> words_;
   std::vector<Pointer> packed_;  // The buffers, and then the words.
+  std::vector<TensorMap> maps_;
   std::vector<void*> each_;
 };
 

@@ -41,7 +41,7 @@ std::pair<GridTile, double> fit_stage(const Sweep& s, const SweepStage& stage, c
 GridTiling tile_grid(const Sweep& s, int64_t blocks, const backend::DeviceProperties& properties) {
   GridTiling g{.blocks = blocks,
                .one_launch = properties.runs_blocks_together || blocks == 1 || s.stages.empty(),
-               .tf32 = (properties.uses_tf32 || s.is_coarse) && s.dtype == DType::Float32};
+               .tf32 = (properties.uses_tf32 || s.narrow) && s.dtype == DType::Float32};
   const int64_t shared = (properties.shared_bytes + properties.more_shared_bytes) / s.size;
   GridTiling best = g;
   best.cycles = HUGE_VAL;

@@ -6,13 +6,14 @@
 #include <unordered_set>
 
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/kernels/masked_matmul.h"
+#include "backends/gpu/kernels/tiled_product.h"
 #include "backends/gpu/sweep/templates.h"
 #include "compiler/simplify.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
 #include "transforms/cell_passes.h"
-#include "transforms/fusion/wide_loop.h"
 
 namespace tindra::gpu {
 namespace {
@@ -40,20 +41,22 @@ struct Outputs {
 
 class Expansion {
  public:
-  Expansion(const Node& node, bool has_tf32)
-      : is_coarse_(has_tf32 && transforms::is_widened(node.inputs[kRecurrentKernel])),
+  Expansion(const Node& node, const backend::DeviceProperties& properties)
+      : narrow_(properties.has_tf32 ? node.as<RecurrenceForm>().narrow : std::nullopt),
+        sums_(node.as<RecurrenceForm>().sums),
         in_(node.inputs),
         s_(recurrence_layout(node)),
         cell_(transforms::split_cell(*node.body, s_)),
         products_(std::ssize(cell_.products)),
         old_states_(part(cell_.backward.parameters, cell_.saved + s_.constants, s_.states)),
-        vectors_(part(cell_.backward.results, cell_.backward.results.size() - products_)) {
+        vectors_(part(cell_.backward.results, cell_.backward.results.size() - products_)),
+        // Shorter sequences have too few whole chunks of padding, and rounded products are quick.
+        skips_(uniform_value(in_[kMask]) != 1.0 && s_.steps >= 4 * kChunk &&
+               !properties.uses_tf32) {
     // A masked step's input meets zeros in a weight's gradient, so it must not be NaN.
     for (const Feed& feed : s_.feeds) {
       Value& x = in_[feed.operand];
-      if (feed.projected)
-        x = select(broadcast(reshape(in_[kMask], {s_.batch, s_.steps, 1}), x->shape()), x,
-                   like(x, 0));
+      if (feed.projected) x = where_unmasked(x);
     }
   }
 
@@ -79,9 +82,10 @@ class Expansion {
     SweepForm form{.inputs = std::vector(s_.feeds.size(), Masked::Ignored)};
     for (const transforms::Product& p : cell_.products) {
       if (p.stage == std::ssize(form.stages))
-        form.stages.push_back(
-            {0, 1, p.gates, p.first_gate * s_.units, p.gates * s_.units, s_.gates * s_.units});
+        form.stages.push_back({0, 1, p.gates, p.first_gate * s_.units, p.gates * s_.units,
+                               s_.gates * s_.units, true});
       ++form.stages.back().products;
+      form.stages.back().is_sum &= is_sum(p);
     }
     Values operands;
     for (const Feed& feed : s_.feeds) operands.push_back(inputs_of(feed));
@@ -107,8 +111,10 @@ class Expansion {
         if (p.stage != stage) continue;
         const int64_t square = s_.units * s_.units;
         if (form.stages.size() == before)
-          form.stages.push_back({0, p.gates, 1, p.first_gate * square, p.gates * square, s_.units});
+          form.stages.push_back(
+              {0, p.gates, 1, p.first_gate * square, p.gates * square, s_.units, true});
         ++form.stages.back().products;
+        form.stages.back().is_sum &= is_sum(p);
         parameters.push_back(given[given.size() - products_ + i]);
         extend(reads, part(gates, p.first_gate, p.gates));
       }
@@ -131,17 +137,21 @@ class Expansion {
     for (const Feed& feed : s_.feeds)
       out.add(part(pulled, feed.first_input, feed.inputs), Masked::Zeros);
     Values others;
-    for (const Value& gate : gates) {
-      if (std::ranges::count(part(pulled, 0, s_.inputs), gate) == 0) position_of(others, gate);
+    Values vectors = part(pulled, pulled.size() - products_);
+    for (int64_t i = 0; i < products_; ++i) {
+      const transforms::Product& p = cell_.products[i];
+      if (is_sum(p)) vectors[i] = nullptr;
+      for (const Value& gate : is_sum(p) ? Values{} : part(gates, p.first_gate, p.gates)) {
+        if (std::ranges::count(part(pulled, 0, s_.inputs), gate) == 0) position_of(others, gate);
+      }
     }
     if (!others.empty()) out.add(others, Masked::Zeros);
     const std::size_t gate_arrays = out.arrays.size();
-    const Values vectors = part(pulled, pulled.size() - products_);
     for (const Value& vector : vectors) {
       const auto is_alone = [&](const Values& array) {
         return array.size() == 1 && array[0] == vector;
       };
-      if (std::ranges::count(old_states_, vector) == 0 &&
+      if (vector && std::ranges::count(old_states_, vector) == 0 &&
           std::ranges::none_of(out.arrays, is_alone))
         out.add({vector}, Masked::Zeros);
     }
@@ -149,6 +159,10 @@ class Expansion {
 
     Values squares;
     for (int64_t i = 0; i < products_; ++i) {
+      if (!vectors[i]) {
+        squares.push_back(full({s_.dtype, {s_.units, s_.units}}, 0));
+        continue;
+      }
       const auto state = std::ranges::find(old_states_, vectors[i]);
       const Value vector =
           state != old_states_.end()
@@ -156,7 +170,7 @@ class Expansion {
               : swept[std::ranges::find(out.arrays, Values{vectors[i]}) - out.arrays.begin()];
       const Values own = part(gates, cell_.products[i].first_gate, cell_.products[i].gates);
       for (const Value& run : find_runs(own, part(out.arrays, 0, gate_arrays), swept))
-        squares.push_back(times(matrix_transpose(as_matrix(vector)), run));
+        squares.push_back(times(matrix_transpose(as_matrix(vector)), run, Steps::Depth));
     }
     Values results =
         joined(Values{squares.empty() ? in_[kRecurrentKernel] : concat(squares, 1), swept.back()},
@@ -167,14 +181,33 @@ class Expansion {
   }
 
  private:
-  [[nodiscard]] Value times(const Value& a, const Value& b) const {
-    return is_coarse_ ? coarse_matmul(a, b) : matmul(a, b);
+  [[nodiscard]] Value where_unmasked(const Value& x) const {
+    return select(broadcast(reshape(in_[kMask], {s_.batch, s_.steps, 1}), x->shape()), x,
+                  like(x, 0));
+  }
+
+  [[nodiscard]] bool is_sum(const transforms::Product& p) const {
+    return p.gates == 1 && std::ranges::count(sums_, p.first_gate) > 0;
+  }
+
+  // Beneath its views, so that the products of one array share one copy of it.
+  [[nodiscard]] Value narrowed(const Value& x) const {
+    if (x->op != Op::Reshape && x->op != Op::Slice &&
+        (x->op != Op::Transpose || x->shape().size() > 2))
+      return cast(x, narrow_.value());
+    return make_node(x->op, {narrow_.value(), x->shape()}, {narrowed(x->inputs[0])}, x->attributes);
+  }
+
+  [[nodiscard]] Value times(const Value& a, const Value& b, Steps steps) const {
+    if (narrow_) return widened(matmul(narrowed(a), narrowed(b)));
+    return skips_ && a->size() > 0 && b->size() > 0 ? masked_matmul(a, b, in_[kMask], steps)
+                                                    : matmul(a, b);
   }
 
   [[nodiscard]] Value inputs_of(const Feed& feed) const {
     const Value& x = in_[feed.operand];
     if (!feed.projected) return x;
-    return reshape(times(as_matrix(x), in_[feed.operand + 1]),
+    return reshape(times(as_matrix(x), in_[feed.operand + 1], Steps::Rows),
                    {s_.batch, s_.steps, feed.inputs * s_.units});
   }
 
@@ -183,7 +216,7 @@ class Expansion {
                              const Values& parameters, Values results, const Outputs& out,
                              const Values& reads) const {
     form.units = s_.units;
-    form.is_coarse = is_coarse_;
+    form.narrow = narrow_;
     form.reverse = s_.reverse;
     form.outputs = out.masked;
     std::vector<Type> types;
@@ -246,17 +279,21 @@ class Expansion {
   [[nodiscard]] Values feed_cotangents(const Feed& feed, const Value& to_inputs) const {
     if (!feed.projected) return {to_inputs};
     const Value& x = in_[feed.operand];
-    return {
-        reshape(times(as_matrix(to_inputs), matrix_transpose(in_[feed.operand + 1])), x->shape()),
-        times(matrix_transpose(as_matrix(x)), as_matrix(to_inputs))};
+    const Value pulled =
+        reshape(times(as_matrix(to_inputs), matrix_transpose(in_[feed.operand + 1]), Steps::Rows),
+                x->shape());
+    return {skips_ ? where_unmasked(pulled) : pulled,
+            times(matrix_transpose(as_matrix(x)), as_matrix(to_inputs), Steps::Depth)};
   }
 
-  bool is_coarse_;  // Whether its weights are 16-bit floats, which TF32 holds exactly.
+  std::optional<DType> narrow_;
+  std::vector<int64_t> sums_;
   Values in_;
   RecurrenceLayout s_;
   transforms::CellPasses cell_;
   int64_t products_;
   Values old_states_, vectors_;  // In the backward cell.
+  bool skips_;                   // Whether the products around the sweeps skip masked steps.
   // The forward sweep's results: the saved values, each old state, and the recurrence's own.
   Values tape_;
   std::size_t saved_arrays_ = 0;
@@ -286,13 +323,9 @@ void add_sweeps(StageSource& kernels, const Tasks& tasks) {
 std::vector<backend::Implementation> fused_recurrence(const backend::DeviceProperties& properties) {
   return {
       {"fused recurrence", Op::Recurrence, refusal,
-       [tf32 = properties.has_tf32](const Value& node) {
-         return Expansion(*node, tf32).forward();
-       }},
+       [properties](const Value& node) { return Expansion(*node, properties).forward(); }},
       {"fused recurrence", Op::RecurrenceGrad, refusal,
-       [tf32 = properties.has_tf32](const Value& node) {
-         return Expansion(*node, tf32).gradient();
-       }},
+       [properties](const Value& node) { return Expansion(*node, properties).gradient(); }},
       {.name = kByRows,
        .op = Op::Sweep,
        .refusal = [properties](const Node& node) { return row_sweep_refusal(node, properties); },
@@ -301,6 +334,7 @@ std::vector<backend::Implementation> fused_recurrence(const backend::DevicePrope
       {.name = kByTeams,
        .op = Op::Sweep,
        .refusal = [properties](const Node& node) { return team_sweep_refusal(node, properties); },
+       .is_checked_at_first_use = true,
        .overwrites_with = 0,
        .reference = reference_of_sweep},
       {.name = cat("all blocks together",

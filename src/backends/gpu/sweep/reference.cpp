@@ -50,10 +50,8 @@ class PlainStep {
       auto given = arguments.begin() + s_.input_count + s_.first_given(i);
       for (int64_t product = 0; product < stage.products; ++product) {
         const Value vector = array_of(known, read, stage.reads * s_.units);
-        given = std::ranges::copy(lanes_of({(s_.is_coarse ? coarse_matmul : matmul)(
-                                      vector, weights(stage, product))}),
-                                  given)
-                    .out;
+        const Value rounded = s_.narrow ? widened(cast(vector, *s_.narrow)) : vector;
+        given = std::ranges::copy(lanes_of({matmul(rounded, weights(stage, product))}), given).out;
       }
     }
     return results();

@@ -137,7 +137,7 @@ class RowWriter {
         slices.push_back(cat("memory[",
                              offsets_[number - 1].partial + slice * tile.columns * tile.groups +
                                  i % gives * s_.units,
-                             " + unit]"));
+                             s_.stages[number - 1].is_sum ? "]" : " + unit]"));
       text += cat("given[", s_.first_given(number - 1) + i, "] = ", sum_of(slices), ";\n");
     }
     Names now = results_;
@@ -157,6 +157,7 @@ class RowWriter {
                                              {"depth", at.reads * s_.units},
                                              {"width", at.gives * s_.units},
                                              {"products", at.products},
+                                             {"is_sum", int{at.is_sum}},
                                              {"columns", tile.columns},
                                              {"groups", tile.groups},
                                              {"slices", tile.slices},

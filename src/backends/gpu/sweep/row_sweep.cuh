@@ -98,8 +98,10 @@ LOCAL $T* vector = memory + $vector;
 LOCAL $T* cached = memory + $cached + 4 * THREAD;
 GLOBAL const $T* matrix =
     $matrix + ($offset + slice / SLICES * $product_stride + top * $row_stride + group);
-#define WEIGHT(r, c) \
-  (top + (r) < DEPTH && group + (c)*GROUPS < WIDTH ? matrix[(r)*$row_stride + (c)*GROUPS] : 0)
+#define WEIGHT(r, c)                                                                        \
+  ($is_sum                                           ? 1                                    \
+   : top + (r) < DEPTH && group + (c)*GROUPS < WIDTH ? matrix[(r)*$row_stride + (c)*GROUPS] \
+                                                     : 0)
 #define CACHED(r, c) (cached + (((r)-IN_REGISTERS) * COLUMNS + 4 * (c)) * THREADS)
 
 //: kRowLoadWeights

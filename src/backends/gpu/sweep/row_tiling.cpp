@@ -46,6 +46,15 @@ Fit fit_stage(const Sweep& s, const SweepStage& stage, const Room& room) {
   return best;
 }
 
+// Ones take no room. Every unit then adds up the slices, of which there are few.
+Fit fit_sum(const Sweep& s, const SweepStage& stage, int64_t threads) {
+  constexpr int64_t kSlices = 16, kCycles = 200;
+  if (stage.products > threads) return {};
+  const int64_t rows = round_up(ceil_div(s.units, std::min(kSlices, threads / stage.products)), 4);
+  const RowTile t{1, 1, ceil_div(s.units, rows), rows, rows, rows};
+  return {t, kCycles, stage.products * t.slices * rows + partial_sums(t, threads)};
+}
+
 }  // namespace
 
 std::optional<RowTiling> tile_rows(const Sweep& s, const backend::DeviceProperties& properties) {
@@ -59,7 +68,8 @@ std::optional<RowTiling> tile_rows(const Sweep& s, const backend::DeviceProperti
   const int64_t cell_values =
       2 * s.input_count + s.given_count + s.constant_count + s.state_count + s.output_count;
   int64_t squares = 0;
-  for (const SweepStage& stage : s.stages) squares += stage.products * stage.reads * stage.gives;
+  for (const SweepStage& stage : s.stages)
+    squares += stage.is_sum ? 0 : stage.products * stage.reads * stage.gives;
   if (shared < 0) return std::nullopt;
 
   std::optional<RowTiling> best;
@@ -73,12 +83,17 @@ std::optional<RowTiling> tile_rows(const Sweep& s, const backend::DeviceProperti
     const int64_t registers =
         (std::min(per_thread, per_block / round_up(threads, round_of_warps)) - 42) * 4 / s.size -
         cell_values;
+    int64_t room = shared;
+    for (const SweepStage& stage : s.stages)
+      room -= stage.is_sum ? fit_sum(s, stage, threads).shared : 0;
+    if (room < 0) break;
     for (const SweepStage& stage : s.stages) {
       const int64_t share = stage.products * stage.reads * stage.gives;
-      const Fit fit =
-          fit_stage(s, stage,
-                    {threads, ceil_div(threads, round_of_warps),
-                     std::max<int64_t>(registers * share / squares, 1), shared * share / squares});
+      const Fit fit = stage.is_sum ? fit_sum(s, stage, threads)
+                                   : fit_stage(s, stage,
+                                               {threads, ceil_div(threads, round_of_warps),
+                                                std::max<int64_t>(registers * share / squares, 1),
+                                                room * share / squares});
       if (fit.cycles == INT64_MAX) break;
       tiling.tiles.push_back(fit.tile);
       tiling.cycles += fit.cycles;

@@ -26,11 +26,11 @@ void SweepForm::describe(Fields& fields) const {
   fields.number("units", units);
   fields.number("reverse", reverse);
   fields.number("backward", backward);
-  fields.number("is_coarse", is_coarse);
+  if (narrow) fields.number("narrow", static_cast<int64_t>(*narrow));
   fields.number("stages", std::ssize(stages));
   for (const SweepStage& s : stages)
-    fields.numbers("stage",
-                   {s.products, s.reads, s.gives, s.offset, s.product_stride, s.row_stride});
+    fields.numbers("stage", {s.products, s.reads, s.gives, s.offset, s.product_stride, s.row_stride,
+                             s.is_sum});
   for (const auto& [name, all] : {std::pair("inputs", &inputs), std::pair("outputs", &outputs)}) {
     std::vector<int64_t> kinds;
     for (const Masked masked : *all) kinds.push_back(static_cast<int64_t>(masked));

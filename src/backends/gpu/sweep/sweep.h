@@ -16,6 +16,7 @@ struct SweepStage {
   int64_t products, reads, gives;
   // In the matrix: the first product's start, the way to the next one's, and from row to row.
   int64_t offset, product_stride, row_stride;
+  bool is_sum = false;  // Whether the weights are all ones, so that every unit is given the same.
 };
 
 // What an array means at a masked step. A held output repeats the last unmasked step's, and a held
@@ -24,9 +25,9 @@ enum class Masked : std::uint8_t { Ignored, Zeros, Held };
 
 struct SweepForm {
   int64_t units = 0;
-  bool reverse = false;    // Of the recurrence.
-  bool backward = false;   // Whether it goes against the recurrence.
-  bool is_coarse = false;  // Whether it stands for one of 16-bit floats, and so may use TF32.
+  bool reverse = false;         // Of the recurrence.
+  bool backward = false;        // Whether it goes against the recurrence.
+  std::optional<DType> narrow;  // The 16-bit type to which products may round their operands.
   std::vector<SweepStage> stages;
   std::vector<Masked> inputs, outputs;
 

@@ -40,7 +40,9 @@ TeamTiling tile_teams(const Sweep& s, int64_t blocks, const backend::DevicePrope
     TeamTiling t{.units = units,
                  .columns = gathers(s) ? gates * units : scatter_columns(s.units),
                  .team = ceil_div(s.units, units),
-                 .parts = properties.uses_tf32 || s.is_coarse ? 2 : 3};
+                 .parts = s.narrow               ? 1
+                          : properties.uses_tf32 ? 2
+                                                 : 3};
     const int64_t depth = round_up(gathers(s) ? s.units : gates * units, 16);
     const int64_t width = gathers(s) ? t.columns : round_up(s.units, t.columns);
     t.teams = std::min(blocks / t.team, bands);
@@ -91,10 +93,12 @@ void write_teams(StageSource& stage, KernelSource& k, const backend::Task& task,
   const std::string text = fill_in(
       team_sweep_cuh::kText,
       {{"threads", kTeamThreads},
-       {"tiles", tile_library(stage.properties().splits_float32, t.columns)},
+       {"tiles", tile_library(stage.properties(), TileLayout::CoreMatrices, t.columns,
+                              s.narrow.value_or(DType::BFloat16))},
        {"units", t.units},
        {"parts", t.parts},
        {"columns", t.columns},
+       {"run", t.parts == 1 ? 6 : 2},
        {"ahead", gathers(s) ? 4 : 128 / t.units},
        {"gates", gates_of(s)},
        {"gathers", int{gathers(s)}},
@@ -143,7 +147,7 @@ std::string team_sweep_refusal(const ir::Node& node, const backend::DeviceProper
   if (t.cycles == HUGE_VAL) return "the matrix does not fit in the shared memory of all blocks";
   // All blocks together have TF32's quicker products, and exchange less.
   constexpr int64_t kMostCoarseScatters = 96;
-  return !gathers(s) && t.parts == 2 && t.team > kMostCoarseScatters
+  return !gathers(s) && t.parts < 3 && t.team > kMostCoarseScatters
              ? "a team would have too many partial sums"
              : "";
 }

@@ -1,6 +1,6 @@
 // The team template: a persistent RNN on tensor cores, for many rows.
 //
-// A team of blocks holds the whole matrix in shared memory, as bfloat16 parts, and takes its own
+// A team of blocks holds the whole matrix in shared memory, as 16-bit parts, and takes its own
 // bands of 64 rows through all their steps. A block has U of the units, and a warp 16 rows of a
 // band, whose states stay in its registers. Once a step, it waits for the warps that have the same
 // rows in the rest of its team, and for nothing else. What they exchange goes through the device's
@@ -149,19 +149,20 @@ for (u32 band = block / TEAM + warp / 4 * teams; band < bands; band += $threads 
     load_inputs(ins, current, finished);
     wait_for(arrivals, TEAM * (iteration + 1));
 
-    // Runs of 32 of the depth are fetched ahead of their products.
-    enum { RUNS = (DEPTH + 31) / 32, AHEAD = $ahead };
-    u32 runs[AHEAD][PARTS][8];
+    // Runs of so many sixteens of the depth are fetched ahead of their products.
+    enum { RUN = $run, RUNS = (DEPTH / 16 + RUN - 1) / RUN, AHEAD = $ahead };
+    u32 runs[AHEAD][PARTS][4 * RUN];
     UNROLLED(turn, RUNS + AHEAD) {
       if (turn == RUNS + AHEAD - 1) load_constants();
       if (const int run = turn - AHEAD; run >= 0) {
         f32 sums[N / 2];
-        products(sums, runs[turn % AHEAD][0], 8, 2 * run, min(2, DEPTH / 16 - 2 * run), 0);
+        products(sums, runs[turn % AHEAD][0], 4 * RUN, RUN * run,
+                 min((int)RUN, DEPTH / 16 - RUN * run), 0);
         UNROLLED(i, N / 2) totals[i] += sums[i];
       }
-      UNROLLED(q, 4)
+      UNROLLED(q, 2 * RUN)
         UNROLLED(p, PARTS) {
-          const int eight = 4 * turn + q;
+          const int eight = 2 * RUN * turn + q;
           const uint2 two =
               8 * eight < H ? __ldcg(exchange + (eight * PARTS + p) * 32) : make_uint2(0, 0);
           runs[turn % AHEAD][p][2 * q] = two.x, runs[turn % AHEAD][p][2 * q + 1] = two.y;

@@ -26,7 +26,9 @@
 namespace {
 
 namespace ours = tindra::gpu::cuda;
-using ours::Algorithm, ours::Handle, ours::Heuristic, ours::Pointer, ours::StoredMatrix;
+namespace streams = tindra::gpu::streams;
+using ours::Algorithm, ours::Handle, ours::Heuristic, ours::LaunchConfig, ours::Pointer,
+    ours::StoredMatrix;
 using tindra::testing::throws_saying;
 
 TEST(CudaDeclarations, MatchNvidiasHeaders) {
@@ -50,6 +52,12 @@ TEST(CudaDeclarations, MatchNvidiasHeaders) {
   EXPECT_EQ(sizeof(CUuuid), 16);
   EXPECT_SAME_SIGNATURE(nvrtcGetErrorString, const char*, int)
   EXPECT_SAME_SIGNATURE(cublasLtGetStatusString, const char*, int)
+
+  EXPECT_EQ(sizeof(streams::TensorMap), sizeof(CUtensorMap));
+  EXPECT_EQ(sizeof(ours::LaunchAttribute), sizeof(CUlaunchAttribute));
+  EXPECT_EQ(offsetof(ours::LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
+  EXPECT_EQ(offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
+  EXPECT_EQ(offsetof(LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs));
 
   using Theirs = cublasLtMatmulHeuristicResult_t;
   EXPECT_EQ(sizeof(Algorithm), sizeof(cublasLtMatmulAlgo_t));

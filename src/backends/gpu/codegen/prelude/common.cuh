@@ -55,6 +55,19 @@ DEVICE u16 narrow_float16(f32 x) {
   return (u16)(magnitude | (f32_bits(x) >> 16 & 0x8000));
 }
 #endif
+// By the method of backends/cpu/isa/erf.h, with one polynomial for the whole range. GELU spends
+// most of its time here, and its derivative shares the exponential.
+DEVICE f32 erfc_f32(f32 x) {
+  const f32 t = reciprocal_f32(fma(fabs(x), 0.5f, 1.0f)), u = t - 0.5f, square = x * x;
+  const f32 terms[] = {0.012931548f, -0.06820301f, 0.0462015f,  0.097504064f, -0.10293225f,
+                       -0.17203368f, 0.14574216f,  0.55894333f, 0.68716097f,  0.51079136f};
+  f32 scaled = terms[0];
+  UNROLLED(i, 9) scaled = fma(scaled, u, terms[i + 1]);
+  scaled *= t;
+  const f32 tail = exp(-square) * fma(fmin(fma(-x, x, square), 1.0f), scaled, scaled);
+  return x < 0 ? 2 - tail : tail;
+}
+#define erfc_f64 erfc
 // The words of `fault` are those of backend::Fault.
 DEVICE i64 check_index(GLOBAL i32* fault, i64 index, i64 low, i64 size, i32 operation) {
   if (index >= low && index < size) return index < 0 ? index + size : index;

@@ -1,6 +1,18 @@
 // The rest of the dialect in CUDA, and the instructions that only NVIDIA's cards have.
 
 #define RESIDENT_KERNEL(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks)
+// A kernel that starts early touches no memory until those before it have ended. The compiler would
+// move read-only loads above the wait, but not above a branch that it cannot see through.
+#define AWAIT_EARLIER_KERNELS()                                                           \
+  {                                                                                       \
+    u64 now;                                                                              \
+    asm volatile("griddepcontrol.wait; mov.u64 %0, %%clock64;" : "=l"(now) : : "memory"); \
+    if (now == ~0ull) return;                                                             \
+  }
+struct __align__(64) TensorMap {
+  u64 opaque[16];
+};
+#define TENSOR_MAP(name) const __grid_constant__ TensorMap name
 #define PREFETCH(p) asm volatile("prefetch.L2 [%0];" : : "l"(p))
 // For x of at least 1. It is within one unit in the last place, and unlike a division has no branch
 // to keep a cell's gates from overlapping.
