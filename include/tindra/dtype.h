@@ -27,6 +27,9 @@ enum class DType : std::uint8_t {
   /// Read them through `astype`.
   Float16,
   BFloat16,
+  /// A real part and then an imaginary one, of float32 or of float64.
+  Complex64,
+  Complex128,
 };
 
 /// The extent of each axis, outermost first. Arrays are row-major.
@@ -39,7 +42,9 @@ DType parse_dtype(std::string_view name);
 /// Bytes per element.
 std::size_t itemsize(DType dtype);
 
+/// True for real and complex floating-point types.
 bool is_floating(DType dtype);
+bool is_complex(DType dtype);
 /// True for signed and unsigned integers, false for bool.
 bool is_integer(DType dtype);
 bool is_unsigned(DType dtype);
@@ -48,14 +53,23 @@ bool is_unsigned(DType dtype);
 /// and the two 16-bit floats give float32.
 DType promote_types(DType a, DType b);
 
+/// std::complex of float or double. Its header is slow to compile, so it is not named.
+template <class T>
+concept ComplexElement = requires(T z) {
+  z.imag();
+  requires std::is_floating_point_v<typename T::value_type> && sizeof(T) <= 16;
+};
+
 /// A C++ type that has a DType.
 template <class T>
-concept Element = std::is_arithmetic_v<T> && sizeof(T) <= 8;
+concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || ComplexElement<T>;
 
 template <Element T>
 constexpr DType dtype_of() {
   if constexpr (std::is_same_v<T, bool>) {
     return DType::Bool;
+  } else if constexpr (ComplexElement<T>) {
+    return sizeof(T) == 8 ? DType::Complex64 : DType::Complex128;
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? DType::Float32 : DType::Float64;
   } else {

@@ -16,7 +16,7 @@
 namespace tindra::io {
 
 /// Reads what numpy.save wrote, in either byte order and layout. float16 becomes float32.
-/// Pickled objects, text, complex numbers and records are refused.
+/// Pickled objects, text and records are refused.
 Array read_npy(const std::string& path);
 void write_npy(const std::string& path, const Array& array);
 

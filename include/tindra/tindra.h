@@ -11,6 +11,7 @@
 #include "tindra/dlpack.h"
 #include "tindra/dtype.h"
 #include "tindra/error.h"
+#include "tindra/fft.h"
 #include "tindra/fourier.h"
 #include "tindra/image.h"
 #include "tindra/io.h"

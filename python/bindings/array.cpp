@@ -19,7 +19,9 @@ void define_operator(nb::class_<Array>& type, const std::string& name, Binary f,
         // NumPy makes float64 unasked, and that must not widen a model.
         if (operand.array() && is_floating(self.dtype()) && is_floating(operand.dtype()) &&
             !is_engine_value(other)) {
-          operand = promoted_to(operand, self.dtype());
+          const DType own = self.dtype();
+          operand = promoted_to(operand,
+                                is_complex(operand.dtype()) ? complex_type(own) : part_type(own));
         }
         return to_python(reflected ? f(operand, self) : f(self, operand));
       },
@@ -252,6 +254,8 @@ void bind_array(nb::module_& m) {
       .def_prop_ro("nbytes", [](const Array& self) { return node_of(self)->type.bytes(); })
       .def_prop_ro("device", &Array::device)
       .def_prop_ro("_is_traced", &Array::is_traced)
+      .def_prop_ro("real", real)
+      .def_prop_ro("imag", imag)
       .def_prop_ro("mT", matrix_transpose)
       .def_prop_ro("T",
                    [](const Array& self) {

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "core/complex.h"
 #include "core/text.h"
 #include "tindra/defaults.h"
 #include "typed.h"
@@ -158,7 +159,13 @@ void define(Scope& scope, const char* name, R (*f)(Parameters...),
   scope.def(
       name,
       [name, f](const Object<Parameters>&... objects) {
-        R result = f(parameter<std::remove_cvref_t<Parameters>>({name, objects})...);
+        R result = [&] {
+          try {
+            return f(parameter<std::remove_cvref_t<Parameters>>({name, objects})...);
+          } catch (const ComplexRefused& step) {
+            throw ComplexRefused(name, step.dtype());
+          }
+        }();
         if constexpr (std::is_same_v<R, Array>) {
           if (((kIsType<Parameters> && !objects.is_none()) || ...))
             result = with_named_type(result);

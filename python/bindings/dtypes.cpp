@@ -67,6 +67,7 @@ template <>
 DType Argument::convert() const {
   if (nb::isinstance<DTypeObject>(object)) return nb::cast<const DTypeObject&>(object).dtype;
   if (object.is(nb::handle(&PyFloat_Type))) return default_float();
+  if (object.is(nb::handle(&PyComplex_Type))) return complex_type(default_float());
   if (object.is(nb::handle(&PyLong_Type))) return DType::Int32;
   if (!names_a_type(object)) refuse("a dtype");
   const nb::str name(PyUnicode_Check(object.ptr()) ? nb::borrow(object)

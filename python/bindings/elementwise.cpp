@@ -1,7 +1,6 @@
 #include "tindra/ops/elementwise.h"
 
 #include "bindings.h"
-#include "tindra/ops/creation.h"
 
 namespace tindra::python {
 namespace {
@@ -16,6 +15,7 @@ constexpr std::pair<const char*, Array (*)(const Array&)> kUnary[] = {
     {"atanh", atanh},
     {"bitwise_invert", bitwise_invert},
     {"ceil", ceil},
+    {"conj", conj},
     {"cos", cos},
     {"cosh", cosh},
     {"erf", erf},
@@ -24,6 +24,7 @@ constexpr std::pair<const char*, Array (*)(const Array&)> kUnary[] = {
     {"exp", exp},
     {"expm1", expm1},
     {"floor", floor},
+    {"imag", imag},
     {"isfinite", isfinite},
     {"isinf", isinf},
     {"isnan", isnan},
@@ -34,6 +35,7 @@ constexpr std::pair<const char*, Array (*)(const Array&)> kUnary[] = {
     {"logical_not", logical_not},
     {"negative", negative},
     {"positive", positive},
+    {"real", real},
     {"reciprocal", reciprocal},
     {"round", round},
     {"rsqrt", rsqrt},
@@ -86,11 +88,6 @@ void bind_elementwise(nb::module_& m) {
   for (const auto& [name, f] : kBinary) define(m, name, f);
   define(m, "clip", clip, nb::arg(), "min"_a = nb::none(), "max"_a = nb::none());
   define(m, "where", where);
-  // There are no complex types.
-  define(m, "real", positive);
-  define(m, "conj", positive);
-  define(
-      m, "imag", +[](const Array& x) { return zeros_like(x); });
 }
 
 }  // namespace tindra::python

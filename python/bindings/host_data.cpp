@@ -1,4 +1,6 @@
 // Between arrays and Python's numbers, sequences and NumPy arrays.
+#include <complex>
+
 #include "array/watch.h"
 #include "bindings.h"
 #include "ir/weak.h"
@@ -40,7 +42,8 @@ bool gives_array(nb::handle object) {
 }
 
 bool is_python_number(nb::handle object) {
-  return PyFloat_CheckExact(object.ptr()) || PyLong_Check(object.ptr());
+  return PyFloat_CheckExact(object.ptr()) || PyLong_Check(object.ptr()) ||
+         PyComplex_CheckExact(object.ptr());
 }
 
 struct Contents {
@@ -77,6 +80,7 @@ DType untyped_dtype(const Argument& argument, nb::handle host, char kind,
                     std::optional<DType> wanted) {
   if (kind == 'b') return wanted.value_or(DType::Bool);
   if (kind == 'f') return wanted.value_or(default_float());
+  if (kind == 'c') return wanted.value_or(complex_type(default_float()));
   if (nb::cast<int64_t>(host.attr("size")) == 0) return wanted.value_or(DType::Int32);
   std::vector<Operand> ends;
   for (const char* end : {"min", "max"}) {
@@ -94,13 +98,15 @@ Array upload(const Argument& argument, bool typed, std::optional<DType> dtype) {
   char kind = nb::str(found.attr("kind")).c_str()[0];
   // Extension types are of kind V.
   if (kind == 'V' && nb::str(found).c_str() == dtype_name(DType::BFloat16)) kind = 'f';
-  if (Name(dtype ? "biufV" : "biuf").find(kind) == Name::npos) {
+  if (Name(dtype ? "biufcV" : "biufc").find(kind) == Name::npos) {
     fail<TypeError>(argument.operation, ": received ", Py_TYPE(argument.object.ptr())->tp_name,
                     " of ", nb::str(found).c_str(), ", expected ", kExpected);
   }
   const bool is_weak = !typed && !dtype && kind == 'f' && default_float() == DType::Float32;
   if (!typed) dtype = untyped_dtype(argument, host, kind, dtype);
   if (!dtype) dtype = Argument{argument.operation, found}.as<DType>();
+  if (kind == 'c' && !is_complex(*dtype) && *dtype != DType::Bool)
+    throw ComplexRefused(argument.operation, Argument{argument.operation, found}.as<DType>());
   // NumPy converts, which may halve the upload, unless its result would be undefined.
   DType carried = *dtype;
   if (kind == 'f' && is_integer(*dtype)) {
@@ -179,6 +185,8 @@ Operand Argument::convert() const {
   // NumPy's float64 scalar is a float too, so `x / numpy.sqrt(2)` does not widen x.
   if (PyFloat_CheckExact(object.ptr())) return PyFloat_AsDouble(object.ptr());
   if (PyFloat_Check(object.ptr())) return Operand::float64(PyFloat_AsDouble(object.ptr()));
+  if (PyComplex_Check(object.ptr()))
+    return std::complex(PyComplex_RealAsDouble(object.ptr()), PyComplex_ImagAsDouble(object.ptr()));
   if (!PyLong_Check(object.ptr()) && gives_array(object))
     return Argument{operation, object.attr(kArrayMethod)()}.as<Array>();
   if (!PyLong_Check(object.ptr())) return to_array(*this, {});

@@ -57,6 +57,7 @@ ArrayResult as_array(const Given<"object">& x, Type dtype, Place device, std::op
 Operand to_number(const Argument& x) {
   auto operand = x.as<Operand>();
   if (!operand.array()) return operand;
+  require_real(x.operation, operand.dtype());
   return is_floating(operand.dtype()) ? Operand(x.as<double>()) : Operand(x.as<int64_t>());
 }
 
@@ -64,6 +65,15 @@ Array range(const Given<"float">& start, const Given<"float">& stop, const Given
             Type dtype) {
   const Operand first = stop.object.is_none() ? Operand(0) : to_number(start);
   return arange(first, to_number(stop.object.is_none() ? start : stop), to_number(step), dtype);
+}
+
+Array linspace_of_numbers(const Given<"complex">& start, const Given<"complex">& stop,
+                          int64_t count, Type dtype, bool endpoint) {
+  const auto end = [](const Argument& x) -> Operand {
+    if (!is_array_like(x) || !is_complex(x.as<Operand>().dtype())) return x.as<double>();
+    return Argument{x.operation, nb::builtins()["complex"](x.object)}.as<Operand>();
+  };
+  return linspace(end(start), end(stop), count, dtype, endpoint);
 }
 
 PadWidths to_widths(const Argument& widths) {
@@ -90,11 +100,12 @@ void bind_creation(nb::module_& m) {
   define(
       m, "astype",
       +[](const Given<"_Like">& a, const Given<"_Type">& asked, bool copy, Place place) {
-        // Python's `float` and `int` ask for a kind, and must not narrow an array that is of it.
+        // Python's own types ask for a kind, and must not narrow an array that is of it.
         const DType own = a.as<Operand>().dtype();
-        const bool is_kept =
-            itemsize(own) == 8 &&
-            asked.object.is(nb::handle(is_floating(own) ? &PyFloat_Type : &PyLong_Type));
+        const bool is_kept = itemsize(part_type(own)) == 8 &&
+                             asked.object.is(nb::handle(is_complex(own)    ? &PyComplex_Type
+                                                        : is_floating(own) ? &PyFloat_Type
+                                                                           : &PyLong_Type));
         return converted(a, is_kept ? own : asked.as<DType>(), place, copy);
       },
       x, x, named, "copy"_a = true, device);
@@ -107,8 +118,8 @@ void bind_creation(nb::module_& m) {
   define(m, "ones_like", kPlaced<ones_like>, x, named, dtype, device);
   define(m, "full_like", kPlaced<full_like>, x, "fill_value"_a, named, dtype, device);
   define(m, "arange", kPlaced<range>, x, "stop"_a = nb::none(), "step"_a = 1, named, dtype, device);
-  define(m, "linspace", kPlaced<linspace>, x, x, "num"_a, named, dtype, "endpoint"_a = true,
-         device);
+  define(m, "linspace", kPlaced<linspace_of_numbers>, x, x, "num"_a, named, dtype,
+         "endpoint"_a = true, device);
   define(m, "eye", kPlaced<eye>, x, nb::arg() = nb::none(), named, "k"_a = 0, dtype, device);
   m.def(
       "meshgrid",

@@ -1,6 +1,7 @@
-// tindra.fourier, tindra.image and tindra.ctc.
+// tindra.fft, tindra.fourier, tindra.image and tindra.ctc.
 #include "bindings.h"
 #include "tindra/ctc.h"
+#include "tindra/fft.h"
 #include "tindra/fourier.h"
 #include "tindra/image.h"
 
@@ -12,8 +13,52 @@ inline constexpr auto kAnnotation<image::Filter> =
 template <>
 inline constexpr auto kAnnotation<fourier::WindowKind> =
     Annotation("Literal['bartlett', 'blackman', 'hamming', 'hann']");
+template <>
+inline constexpr auto kAnnotation<fft::Norm> =
+    Annotation("Literal['backward', 'ortho', 'forward']");
 
 namespace {
+
+// Where `define` puts the functions of tindra.fft, since tindra.fourier has some of their names.
+struct FftScope {
+  template <class... Rest>
+  void def(const char* name, Rest&&... rest) {
+    m.def(cat("fft_", name).c_str(), std::forward<Rest>(rest)...);
+  }
+
+  nb::module_ m;
+};
+
+template <auto f>
+Array frequencies_on(int64_t n, double spacing, DType dtype, std::optional<Device> device) {
+  std::optional<DeviceScope> scope;
+  if (device) scope.emplace(*device);
+  return f(n, spacing, dtype);
+}
+
+void bind_fft(FftScope m) {
+  const nb::arg x;
+  const nb::kw_only named;
+  const auto norm = "norm"_a = "backward";
+  const auto axes = "axes"_a = nb::none();
+  for (const auto& [name, f] : {std::pair("fft", &fft::fft),
+                                {"ifft", &fft::ifft},
+                                {"rfft", &fft::rfft},
+                                {"irfft", &fft::irfft},
+                                {"hfft", &fft::hfft},
+                                {"ihfft", &fft::ihfft}})
+    define(m, name, f, x, named, "n"_a = nb::none(), "axis"_a = -1, norm);
+  for (const auto& [name, f] : {std::pair("fftn", &fft::fftn),
+                                {"ifftn", &fft::ifftn},
+                                {"rfftn", &fft::rfftn},
+                                {"irfftn", &fft::irfftn}})
+    define(m, name, f, x, named, "s"_a = nb::none(), axes, norm);
+  for (const auto& [name, f] : {std::pair("fftfreq", &frequencies_on<fft::fftfreq>),
+                                {"rfftfreq", &frequencies_on<fft::rfftfreq>}})
+    define(m, name, f, x, named, "d"_a = 1.0, "dtype"_a = nb::none(), "device"_a = nb::none());
+  define(m, "fftshift", fft::fftshift, x, named, axes);
+  define(m, "ifftshift", fft::ifftshift, x, named, axes);
+}
 
 template <auto transform>
 fourier::Complex on_parts(const Array& real, const Array& imag) {
@@ -82,6 +127,7 @@ void bind_ctc(nb::module_& m) {
 }  // namespace
 
 void bind_signals(nb::module_& m) {
+  bind_fft({m});
   bind_fourier(m);
   bind_image(m);
   bind_ctc(m);

@@ -70,6 +70,8 @@ def _checked(value: Any, shape: tuple[int, ...], dtype: DType) -> bytes:
     import numpy as np
 
     kinds = "biuf" if _core.result_type(dtype, 1.0) == dtype else "biu"
+    if _core.result_type(dtype, 1j) == dtype:
+        kinds += "c"
     if value.shape != shape or not (value.dtype.kind in kinds or value.dtype == np.dtype(dtype)):
         raise TypeError(f"{_RETURNED} is {value.dtype}{value.shape}, expected {dtype}{shape}")
     converted = value.astype(dtype)

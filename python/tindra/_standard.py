@@ -17,14 +17,15 @@ _FORMATS = {
     _core.float64: (52, 1023),
 }
 _FLOATS = tuple(_FORMATS)
+_PARTS = {_core.complex64: _core.float32, _core.complex128: _core.float64}
 _KINDS: dict[str, tuple[DType, ...]] = {
     "bool": (_core.bool,),
     "signed integer": _SIGNED,
     "unsigned integer": _UNSIGNED,
     "integral": _SIGNED + _UNSIGNED,
     "real floating": _FLOATS,
-    "complex floating": (),
-    "numeric": _SIGNED + _UNSIGNED + _FLOATS,
+    "complex floating": tuple(_PARTS),
+    "numeric": _SIGNED + _UNSIGNED + _FLOATS + tuple(_PARTS),
 }
 
 _Kind: TypeAlias = DType | str | tuple[DType | str, ...]
@@ -47,8 +48,9 @@ class IntegerInfo(NamedTuple):
 
 
 def finfo(type: "_core._Type | Array", /) -> FloatInfo:
-    """The limits of a floating-point type, or of an array's."""
+    """The limits of a floating-point type, or of an array's. A complex type has its parts'."""
     dtype = _core.dtype_of("finfo", type)
+    dtype = _PARTS.get(dtype, dtype)
     if dtype not in _FLOATS:
         raise ValueError(f"finfo: received {dtype}, expected a floating-point type")
     digits, exponent = _FORMATS[dtype]
@@ -103,7 +105,12 @@ class NamespaceInfo:
 
     def default_dtypes(self, *, device: Device | str | None = None) -> dict[str, DType]:
         real = _core.current_float()
-        return {"real floating": real, "integral": _core.int32, "indexing": _core.int32}
+        return {
+            "real floating": real,
+            "complex floating": _core.result_type(real, 1j),
+            "integral": _core.int32,
+            "indexing": _core.int32,
+        }
 
     def dtypes(
         self, *, device: Device | str | None = None, kind: _Kind | None = None
@@ -111,7 +118,9 @@ class NamespaceInfo:
         members = _members("dtypes", ("bool", "numeric") if kind is None else kind)
         has_float64 = _core.has_float64(device or _core.current_device())
         # The standard has no 16-bit floats.
-        absent = [_core.float16, _core.bfloat16] + [_core.float64] * (not has_float64)
+        absent = [_core.float16, _core.bfloat16] + [_core.float64, _core.complex128] * (
+            not has_float64
+        )
         return {each.name: each for each in members if each not in absent}
 
 

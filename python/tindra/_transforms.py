@@ -29,6 +29,11 @@ class _Loss:
                 "expected a floating-point scalar"
             )
         value = _core.asarray(value)
+        if value.dtype in (_core.complex64, _core.complex128):
+            raise TypeError(
+                f"{self._operation}: the function returned {value.dtype}, expected a real scalar; "
+                "take its `real`, `imag` or `abs`, or use `vjp`"
+            )
         leaves, self._structure = _tree.arrays((value, result[1]) if self._has_aux else value)
         return leaves
 

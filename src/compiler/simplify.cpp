@@ -10,6 +10,7 @@
 #include "ir/builder.h"
 #include "ir/custom.h"
 #include "ir/graph.h"
+#include "transforms/complex.h"
 #include "transforms/legalise.h"
 
 namespace tindra::compiler {
@@ -204,7 +205,7 @@ class Simplifier {
 Values simplify(const Values& results) {
   transforms::legalise(results);
   Simplifier simplifier;
-  Values simpler = simplifier.run(results);
+  Values simpler = simplifier.run(transforms::lower_complex(results));
   if (!simplifier.met_unknown()) return simpler;
   for (const Value& node : topological_order(simpler)) {
     if (node->op != Op::Custom) continue;

@@ -7,11 +7,11 @@
 
 namespace tindra {
 
-[[noreturn]] void refuse_half(DType dtype);
+[[noreturn]] void refuse_type(DType dtype);
 [[noreturn]] void refuse_size(std::size_t bytes);
 
-// Calls `f` with a zero of the element type. Throws TypeError for the 16-bit floats, which have
-// none.
+// Calls `f` with a zero of the element type. Throws TypeError for 16-bit floats and complex
+// numbers, which no kernel computes with.
 template <class F>
 auto dispatch(DType dtype, F&& f) {
   switch (dtype) {
@@ -27,7 +27,9 @@ auto dispatch(DType dtype, F&& f) {
     case DType::Float32: return f(float{});
     case DType::Float64: break;
     case DType::Float16:
-    case DType::BFloat16: refuse_half(dtype);
+    case DType::BFloat16:
+    case DType::Complex64:
+    case DType::Complex128: refuse_type(dtype);
   }
   return f(double{});
 }

@@ -7,7 +7,7 @@
 
 namespace tindra {
 
-enum class DTypeKind : std::uint8_t { Bool, Signed, Unsigned, Float };
+enum class DTypeKind : std::uint8_t { Bool, Signed, Unsigned, Float, Complex };
 
 struct DTypeTraits {
   DType dtype;
@@ -17,11 +17,14 @@ struct DTypeTraits {
   // The type that its arithmetic is done in. One that is not its own only stores numbers.
   DType working = dtype;
 
-  [[nodiscard]] constexpr bool is_native() const { return working == dtype; }
+  // Whether devices do its arithmetic.
+  [[nodiscard]] constexpr bool is_native() const {
+    return working == dtype && kind != DTypeKind::Complex;
+  }
 };
 
 // Each is at the position of its DType.
-inline constexpr std::array<DTypeTraits, 13> kDTypes{{
+inline constexpr std::array<DTypeTraits, 15> kDTypes{{
     {DType::Bool, "bool", DTypeKind::Bool, 1},
     {DType::Int8, "int8", DTypeKind::Signed, 1},
     {DType::Int16, "int16", DTypeKind::Signed, 2},
@@ -35,6 +38,8 @@ inline constexpr std::array<DTypeTraits, 13> kDTypes{{
     {DType::Float64, "float64", DTypeKind::Float, 8},
     {DType::Float16, "float16", DTypeKind::Float, 2, DType::Float32},
     {DType::BFloat16, "bfloat16", DTypeKind::Float, 2, DType::Float32},
+    {DType::Complex64, "complex64", DTypeKind::Complex, 8},
+    {DType::Complex128, "complex128", DTypeKind::Complex, 16},
 }};
 
 [[gnu::always_inline]] constexpr const DTypeTraits& traits_of(DType dtype) {

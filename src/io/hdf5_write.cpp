@@ -54,6 +54,8 @@ std::string make_hdf5(const std::map<std::string, HostArray>& arrays,
     if (array.bytes.size() != byte_count(array.dtype, array.shape)) {
       fail(failed, ": ", array.bytes.size(), " bytes do not make the shape ", array.shape);
     }
+    if (is_complex(array.dtype))
+      fail<TypeError>(failed, ": it is ", array.dtype, ", expected a real type");
     const std::vector<Size> extents(array.shape.begin(), array.shape.end());
     const Object space(extents.empty()
                            ? h5.H5Screate(kScalar)

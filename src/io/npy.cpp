@@ -7,6 +7,7 @@
 #include <cstring>
 #include <optional>
 
+#include "core/complex.h"
 #include "core/dtype_traits.h"
 #include "core/float16.h"
 #include "io/text_file.h"
@@ -103,7 +104,8 @@ class HeaderParser {
 };
 
 std::string type_code(DType dtype) {
-  const char kind = is_floating(dtype)   ? 'f'
+  const char kind = is_complex(dtype)    ? 'c'
+                    : is_floating(dtype) ? 'f'
                     : is_unsigned(dtype) ? 'u'
                     : is_integer(dtype)  ? 'i'
                                          : 'b';
@@ -112,7 +114,7 @@ std::string type_code(DType dtype) {
 
 DType dtype_of_code(std::string_view code) {
   for (const DTypeTraits& type : kDTypes) {
-    if (type.is_native() && code == type_code(type.dtype)) return type.dtype;
+    if (!is_half(type.dtype) && code == type_code(type.dtype)) return type.dtype;
   }
   if (code.starts_with('O')) {
     fail<FileError>(
@@ -120,11 +122,11 @@ DType dtype_of_code(std::string_view code) {
         "pad ragged rows to one length and save an array of numbers");
   }
   const char* kind = code.starts_with('U') || code.starts_with('S')   ? "text"
-                     : code.starts_with('c')                          ? "complex numbers"
                      : code.starts_with('M') || code.starts_with('m') ? "dates or durations"
                                                                       : "elements";
   fail<FileError>("it holds ", kind, " of type ", quote(code),
-                  ", and only bools, integers, and floats of up to 64 bits are read");
+                  ", and only bools, integers, and real or complex floats with parts of up to 64 "
+                  "bits are read");
 }
 
 void swap_bytes(std::string& bytes, std::size_t size) {
@@ -205,7 +207,7 @@ HostArray parse_npy(std::string file) {
                     ": the shape ", shape, " takes ", needed, " bytes, and it has ", present);
   }
   file.erase(0, start);
-  if (swapped) swap_bytes(file, itemsize(stored));
+  if (swapped) swap_bytes(file, itemsize(part_type(stored)));
   if (*header.fortran_order && shape.size() > 1) file = to_row_major(file, shape, itemsize(stored));
   if (halves) return {DType::Float32, shape, widen_16_bits(file)};
   return {stored, shape, std::move(file)};

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "core/complex.h"
 #include "core/dispatch.h"
 #include "core/text.h"
 #include "core/vectors.h"
@@ -42,6 +43,13 @@ Value as_three_axes(const Value& x, std::size_t first, std::size_t last) {
                      element_count(shape, last)});
 }
 
+Value complex_cast(const Value& x, DType dtype) {
+  const DType each = part_type(dtype);
+  if (is_complex(dtype)) return complex(cast(real_part(x), each), cast(imag_part(x), each));
+  if (dtype != DType::Bool) throw ComplexRefused("astype", x->dtype());
+  return binary(Op::Or, cast(real_part(x), dtype), cast(imag_part(x), dtype));
+}
+
 Value matrix_product(const Value& a, const Value& b, Precision precision) {
   const Shape &left = a->shape(), &right = b->shape();
   if (left.size() == 2 && right.size() == 2) {
@@ -60,6 +68,7 @@ Value matrix_product(const Value& a, const Value& b, Precision precision) {
 Value parameter(Type type) { return make_node(Op::Parameter, std::move(type)); }
 
 Value constant(DType dtype, double value) {
+  if (is_complex(dtype)) return cast(constant(part_type(dtype), value), dtype);
   if (is_half(dtype))
     return make_node(Op::Constant, {dtype, {}}, {},
                      ConstantBits{narrow_half(dtype, static_cast<float>(value))});
@@ -75,7 +84,7 @@ Value constant(DType dtype, double value) {
 }
 
 Value integer_constant(DType dtype, int64_t value) {
-  if (is_half(dtype)) return constant(dtype, static_cast<double>(value));
+  if (is_half(dtype) || is_complex(dtype)) return constant(dtype, static_cast<double>(value));
   return dispatch(dtype, [&]<class T>(T) { return constant_of(static_cast<T>(value)); });
 }
 
@@ -120,6 +129,7 @@ Value barrier(const Value& x, const Values& earlier) {
 
 Value cast(const Value& x, DType dtype) {
   if (x->dtype() == dtype) return x;
+  if (is_complex(x->dtype()) || is_complex(dtype)) return complex_cast(x, dtype);
   if (x->weakness && x->dtype() == DType::Float32 && dtype == DType::Float64) return exact_value(x);
   const bool is_direct = x->dtype() == DType::Float32 || dtype == DType::Float32 ||
                          !(is_half(x->dtype()) || is_half(dtype));
@@ -127,6 +137,20 @@ Value cast(const Value& x, DType dtype) {
 }
 
 Value widened(const Value& x) { return cast(x, working_type(x->dtype())); }
+
+Value complex(const Value& real, const Value& imag) {
+  return make_node(Op::Complex, {complex_type(real->dtype()), real->shape()}, {real, imag});
+}
+
+Value real_part(const Value& x) {
+  if (!is_complex(x->dtype())) return x;
+  return make_node(Op::Real, {part_type(x->dtype()), x->shape()}, {x});
+}
+
+Value imag_part(const Value& x) {
+  if (!is_complex(x->dtype())) return like(x, 0);
+  return make_node(Op::Imag, {part_type(x->dtype()), x->shape()}, {x});
+}
 
 Value bitcast(const Value& x, DType dtype) {
   return x->dtype() == dtype ? x : make_node(Op::Bitcast, {dtype, x->shape()}, {x});

@@ -36,9 +36,15 @@ Value select(const Value& condition, const Value& if_true, const Value& if_false
 Value barrier(const Value& x, const Values& earlier);
 
 // To bool: whether non-zero. From a float to an integer: truncates and saturates, and NaN gives 0.
+// Complex numbers are cast only to complex types and to bool.
 Value cast(const Value& x, DType dtype);
 // `x` as float32 if it is a 16-bit float, else as it is.
 Value widened(const Value& x);
+// Complex numbers from parts of one shape, which are both float32 or both float64.
+Value complex(const Value& real, const Value& imag);
+// The parts of complex numbers. Any other number is its own real part.
+Value real_part(const Value& x);
+Value imag_part(const Value& x);
 // The same bytes as another type of the same size, neither being bool.
 Value bitcast(const Value& x, DType dtype);
 

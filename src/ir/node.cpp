@@ -22,10 +22,14 @@ Value finish(Value node, Op op, Values inputs, Attributes attributes) {
   // A bad index anywhere ends a While early.
   node->unchecked =
       op == Op::CheckIndex || op == Op::While || (node->body && checks_indices(*node->body));
+  node->has_complex = is_complex(node->dtype()) ||
+                      (node->body && std::ranges::any_of(node->body->results, &Node::has_complex));
+  for (const Type& type : node->results) node->has_complex |= is_complex(type.dtype);
   ++graph_clock();
   for (const Value& input : node->inputs) {
     node->is_watched |= input->is_watched;
     node->traced |= input->traced;
+    node->has_complex |= input->has_complex;
     node->unchecked |= input->unchecked;
     if (node->placement == kAnywhere) node->placement = input->placement;
   }

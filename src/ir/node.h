@@ -97,7 +97,8 @@ struct Node {
   bool is_watched = false;    // Whether it depends on a value that a derivative was taken by.
   bool traced = false;        // Whether it depends on a Parameter.
   bool unchecked = false;  // Whether it depends on an index check that is not known to have passed.
-  bool is_legal = true;    // Whether `legalise` has nothing to do in it or in its inputs.
+  bool has_complex = false;  // Whether it, its body or what it depends on may be complex.
+  bool is_legal = true;      // Whether `legalise` has nothing to do in it or in its inputs.
 
   // Its elements, once computed. Evaluation may then turn the node into a Data leaf with the same
   // meaning. Besides that, only `legalise` changes a node.

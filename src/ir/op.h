@@ -30,6 +30,7 @@ enum Trait : Traits {
   kSeveralResults = 1 << 9,  // Get picks from them.
   kTakes16Bits = 1 << 10,    // As they are. For the others, `legalise` widens them.
   kHasEffects = 1 << 11,     // It meets the host or the other ranks, and so runs at every call.
+  kTakesComplex = 1 << 16,   // It treats both parts alike, or passes them to a body or the host.
 
   // Of element-wise primitives.
   kExact = 0,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/complex.h"
 #include "core/float16.h"
 #include "core/text.h"
 #include "core/vectors.h"
@@ -47,6 +48,7 @@ class Checker {
     const bool may_be_narrow = has(node_.op, kTakes16Bits | kTabled | kCombines);
     for (const Value& input : node_.inputs)
       expect<TypeError>(may_be_narrow || !is_half(input->dtype()), "no 16-bit float");
+    if (node_.has_complex) refuse_complex();
     expect(has_its_attributes(node_), "attributes of its own type");
     switch (node_.op) {
 #define TINDRA_ELEMENTWISE(op, ...) case Op::op:
@@ -55,6 +57,9 @@ class Checker {
       case Op::Cast:
       case Op::Bitcast:
       case Op::CheckIndex: return elementwise();
+      case Op::Complex:
+      case Op::Real:
+      case Op::Imag: return parts();
       case Op::Reshape:
       case Op::Transpose:
       case Op::Broadcast:
@@ -132,6 +137,22 @@ class Checker {
 
   void yields(const Type& type) const {
     if (node_.type != type) expect(false, cat("a result of ", type));
+  }
+
+  void refuse_complex() const {
+    const Op op = has(node_.op, kCombines) ? node_.as<Combining>().combiner : node_.op;
+    if (has(op, kTakesComplex)) return;
+    for (const Value& input : node_.inputs) require_real(op_name(op), input->dtype());
+    require_real(op_name(op), node_.dtype());
+  }
+
+  void parts() const {
+    const bool joins = node_.op == Op::Complex;
+    takes(joins ? 2 : 1);
+    const Type &whole = joins ? node_.type : in(0), &piece = joins ? in(0) : node_.type;
+    expect<TypeError>(is_complex(whole.dtype) && node_.inputs.back()->type == in(0) &&
+                          piece == Type{part_type(whole.dtype), whole.shape},
+                      "complex numbers and parts that match them");
   }
 
   void elementwise() const {

@@ -76,7 +76,7 @@ void check_options(const Options& o) {
   require_range("chains", o.chains, 1, kMostChains);
   check_length(o.warmup, o.draws, o.thin);
   require_range("max_depth", o.max_depth, 1, kMostDepth);
-  if (!is_floating(o.dtype))
+  if (!is_floating(o.dtype) || is_complex(o.dtype))
     fail<TypeError>("sample: received dtype ", o.dtype, ", expected float32 or float64");
   if (o.method == Method::Hmc && !o.steps)
     fail("sample: HMC needs `steps`, the number of leapfrog steps in an iteration");

@@ -44,6 +44,17 @@ Array integer_range(int64_t start, int64_t stop, int64_t step, DType dtype) {
   return astype(counting("arange", count, DType::Int64) * step + start, dtype);
 }
 
+Array spaced(double start, double stop, int64_t count, DType dtype, bool endpoint) {
+  const Array steps = counting("linspace", count, DType::Int64);
+  const int64_t intervals = std::max<int64_t>(endpoint ? count - 1 : count, 1);
+  const double step = (stop - start) / static_cast<double>(intervals);
+  const Array values =
+      convert("linspace", steps, is_floating(dtype) ? working_type(dtype) : DType::Float64) * step +
+      start;
+  const Array exact = where(steps == intervals, stop, values);
+  return astype(is_floating(dtype) ? exact : floor(exact), dtype);
+}
+
 }  // namespace
 
 Array asarray(const Operand& x, std::optional<DType> dtype) {
@@ -89,15 +100,22 @@ Array arange(const Operand& start, const Operand& stop, const Operand& step,
   return astype(counting("arange", count, working) * *by + *from, type);
 }
 
-Array linspace(double start, double stop, int64_t count, DType dtype, bool endpoint) {
-  const Array steps = counting("linspace", count, DType::Int64);
-  const int64_t intervals = std::max<int64_t>(endpoint ? count - 1 : count, 1);
-  const double step = (stop - start) / static_cast<double>(intervals);
-  const Array values =
-      convert("linspace", steps, is_floating(dtype) ? working_type(dtype) : DType::Float64) * step +
-      start;
-  const Array exact = where(steps == intervals, stop, values);
-  return astype(is_floating(dtype) ? exact : floor(exact), dtype);
+Array linspace(const Operand& start, const Operand& stop, int64_t count, std::optional<DType> dtype,
+               bool endpoint) {
+  if (start.array() || stop.array())
+    fail<TypeError>("linspace: received an array, expected numbers");
+  const DType ends = common_type(start, stop);
+  const DType type = dtype.value_or(is_complex(ends) ? ends : default_float());
+  const auto real_part = [](const Operand& x) {
+    return std::visit([](auto number) { return static_cast<double>(number); }, x.number());
+  };
+  const Array reals = spaced(real_part(start), real_part(stop), count, part_type(type), endpoint);
+  if (!is_complex(type)) {
+    require_real("linspace", ends);
+    return reals;
+  }
+  return make_complex(reals, spaced(start.imag().value_or(0), stop.imag().value_or(0), count,
+                                    part_type(type), endpoint));
 }
 
 Array eye(int64_t rows, std::optional<int64_t> columns, int64_t k, DType dtype) {

@@ -14,7 +14,8 @@ namespace {
 // The layouts and numbers of DLPack 1.
 constexpr std::int32_t kCpu = 1, kCuda = 2, kCudaHost = 3, kOpenCl = 4, kRocm = 10,
                        kCudaManaged = 13;
-constexpr std::uint8_t kSigned = 0, kUnsigned = 1, kFloat = 2, kBrainFloat = 4, kBool = 6;
+constexpr std::uint8_t kSigned = 0, kUnsigned = 1, kFloat = 2, kBrainFloat = 4, kComplex = 5,
+                       kBool = 6;
 constexpr std::uint64_t kReadOnly = 1, kCopied = 2;
 
 struct ElementType {
@@ -52,6 +53,7 @@ ElementType element_type(DType dtype) {
   std::uint8_t code = is_unsigned(dtype) ? kUnsigned : kSigned;
   if (!is_integer(dtype)) code = is_floating(dtype) ? kFloat : kBool;
   if (dtype == DType::BFloat16) code = kBrainFloat;
+  if (is_complex(dtype)) code = kComplex;
   return {code, static_cast<std::uint8_t>(8 * itemsize(dtype))};
 }
 
@@ -59,9 +61,9 @@ DType dtype_for(ElementType type) {
   for (const DTypeTraits& each : kDTypes) {
     if (element_type(each.dtype) == type) return each.dtype;
   }
-  fail<UnsupportedError>("from_dlpack: received elements of code ", type.code, " with ",
-                         type.bits * type.lanes,
-                         " bits, expected bool, integers, or floats of 16 to 64 bits");
+  fail<UnsupportedError>(
+      "from_dlpack: received elements of code ", type.code, " with ", type.bits * type.lanes,
+      " bits, expected bool, integers, floats of 16 to 64 bits, or complex64 or complex128");
 }
 
 // For the work of other libraries too. The caller holds the engine's lock.

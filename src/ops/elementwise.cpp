@@ -1,13 +1,16 @@
-// Arithmetic, comparisons, logic and choices. The functions of real numbers are in functions.cpp.
+// Arithmetic, comparisons, logic and choices. The elementary functions are in functions.cpp.
+#include "ops/complex.h"
 #include "ops/precision.h"
 
 namespace tindra {
 
+using namespace complex_ops;
 using ir::Op;
 
 namespace {
 
 Array combine(Name name, Op op, const Operand& a, const Operand& b, DType dtype) {
+  if (!has(op, ir::kTakesComplex)) require_real(name, dtype);
   const Shape shape = broadcast_shapes(name, a.shape(), b.shape());
   return array_of(ir::binary(op, node_of(stretch(name, a, dtype, shape)),
                              node_of(stretch(name, b, dtype, shape))));
@@ -58,9 +61,13 @@ Array negative(const Array& x) {
   return primitive(Op::Neg, x);
 }
 
-Array abs(const Array& x) { return x.dtype() == DType::Bool ? x : primitive(Op::Abs, x); }
+Array abs(const Array& x) {
+  if (is_complex(x.dtype())) return hypot(real(x), imag(x));
+  return x.dtype() == DType::Bool ? x : primitive(Op::Abs, x);
+}
 
 Array sign(const Array& x) {
+  if (is_complex(x.dtype())) return direction(x);
   if (is_unsigned(numeric("sign", x.dtype()))) return minimum(x, 1);
   return where(x > 0, 1, where(x < 0, -1, primitive(Op::StopGradient, x)));
 }
@@ -78,10 +85,13 @@ Array subtract(const Operand& a, const Operand& b) {
 
 Array multiply(const Operand& a, const Operand& b) {
   const DType dtype = common_type(a, b);
+  if (is_complex(dtype))
+    return bilinear("multiply", a, b, [](const Array& x, const Array& y) { return x * y; });
   return combine("multiply", dtype == DType::Bool ? Op::And : Op::Mul, a, b, dtype);
 }
 
 Array divide(const Operand& a, const Operand& b) {
+  if (is_either_complex(a, b)) return quotient(a, b);
   return combine("divide", Op::Div, a, b, float_type(common_type(a, b)));
 }
 
@@ -115,6 +125,7 @@ Array remainder(const Operand& a, const Operand& b) {
 }
 
 Array pow(const Operand& a, const Operand& b) {
+  if (is_either_complex(a, b)) return power(a, b);
   const DType dtype = counting_type(a, b);
   Array base = convert("pow", a, dtype);
   // The general power costs as much as 32 products.
@@ -139,19 +150,29 @@ Array atan2(const Operand& a, const Operand& b) {
 Array floor(const Array& x) { return is_floating(x.dtype()) ? primitive(Op::Floor, x) : x; }
 Array ceil(const Array& x) { return is_floating(x.dtype()) ? -floor(-x) : x; }
 Array trunc(const Array& x) { return is_floating(x.dtype()) ? where(x < 0, ceil(x), floor(x)) : x; }
-Array round(const Array& x) { return is_floating(x.dtype()) ? primitive(Op::Round, x) : x; }
+Array round(const Array& x) {
+  if (is_complex(x.dtype())) return by_parts(x, [](const Array& each) { return round(each); });
+  return is_floating(x.dtype()) ? primitive(Op::Round, x) : x;
+}
 
 Array isnan(const Array& x) { return not_equal(x, x); }
-Array isinf(const Array& x) { return abs(x) == kInfinite; }
-Array isfinite(const Array& x) { return abs(x) < kInfinite; }
+Array isinf(const Array& x) {
+  return is_complex(x.dtype()) ? isinf(real(x)) | isinf(imag(x)) : abs(x) == kInfinite;
+}
+Array isfinite(const Array& x) {
+  return is_complex(x.dtype()) ? isfinite(real(x)) & isfinite(imag(x)) : abs(x) < kInfinite;
+}
 
 Array signbit(const Array& x) {
   if (!is_floating(x.dtype())) return x < 0;
   return bits_of(x) < 0;
 }
 
-Array equal(const Operand& a, const Operand& b) { return compare("equal", Op::Equal, a, b); }
+Array equal(const Operand& a, const Operand& b) {
+  return is_either_complex(a, b) ? are_equal("equal", a, b) : compare("equal", Op::Equal, a, b);
+}
 Array not_equal(const Operand& a, const Operand& b) {
+  if (is_either_complex(a, b)) return logical_not(are_equal("not_equal", a, b));
   return compare("not_equal", Op::NotEqual, a, b);
 }
 Array less(const Operand& a, const Operand& b) { return compare("less", Op::Less, a, b); }

@@ -1,11 +1,13 @@
-// The functions of real numbers.
+// The elementary and special functions.
 #include <numbers>
 
+#include "ops/complex.h"
 #include "ops/precision.h"
 #include "tindra/transforms.h"
 
 namespace tindra {
 
+using namespace complex_ops;
 using ir::Op;
 
 namespace {
@@ -29,39 +31,72 @@ Array hyperbolic(const Array& x, bool is_sine, int orders = 3) {
 }  // namespace
 
 Array reciprocal(const Array& x) { return 1 / x; }
-Array sqrt(const Array& x) { return primitive(Op::Sqrt, to_float(x)); }
+Array sqrt(const Array& x) {
+  if (is_complex(x.dtype())) return complex_sqrt(x);
+  return primitive(Op::Sqrt, to_float(x));
+}
 Array rsqrt(const Array& x) {
+  if (is_complex(x.dtype())) return 1 / sqrt(x);
   return rounded_once(x, [](const Array& real) { return 1 / sqrt(real); });
 }
-Array exp(const Array& x) { return primitive(Op::Exp, to_float(x)); }
-Array expm1(const Array& x) { return primitive(Op::Expm1, to_float(x)); }
-Array log(const Array& x) { return primitive(Op::Log, to_float(x)); }
-Array log1p(const Array& x) { return primitive(Op::Log1p, to_float(x)); }
+Array exp(const Array& x) {
+  if (is_complex(x.dtype())) return complex_exp(x);
+  return primitive(Op::Exp, to_float(x));
+}
+Array expm1(const Array& x) {
+  if (is_complex(x.dtype())) return complex_expm1(x);
+  return primitive(Op::Expm1, to_float(x));
+}
+Array log(const Array& x) {
+  if (is_complex(x.dtype())) return complex_log(x);
+  return primitive(Op::Log, to_float(x));
+}
+Array log1p(const Array& x) {
+  if (is_complex(x.dtype())) return complex_log1p(x);
+  return primitive(Op::Log1p, to_float(x));
+}
 Array log2(const Array& x) {
+  if (is_complex(x.dtype())) return log(x) / std::numbers::ln2;
   return rounded_once(x, [](const Array& real) { return log(real) / std::numbers::ln2; });
 }
 Array log10(const Array& x) {
+  if (is_complex(x.dtype())) return log(x) / std::numbers::ln10;
   return rounded_once(x, [](const Array& real) { return log(real) / std::numbers::ln10; });
 }
-Array sin(const Array& x) { return primitive(Op::Sin, to_float(x)); }
-Array cos(const Array& x) { return primitive(Op::Cos, to_float(x)); }
+Array sin(const Array& x) {
+  if (is_complex(x.dtype())) return mirrored(sinh(mirrored(x)));
+  return primitive(Op::Sin, to_float(x));
+}
+Array cos(const Array& x) {
+  if (is_complex(x.dtype())) return conj(cosh(mirrored(x)));
+  return primitive(Op::Cos, to_float(x));
+}
 Array tan(const Array& x) {
+  if (is_complex(x.dtype())) return mirrored(tanh(mirrored(x)));
   return rounded_once(x, [](const Array& real) { return sin(real) / cos(real); });
 }
 Array asin(const Array& x) {
+  if (is_complex(x.dtype())) return complex_asin(x);
   return rounded_once(x, [](const Array& real) {
     const Array side = sqrt(one_less_square(real));
     return with_slope(atan2(real, side), real, 1 / side);
   });
 }
 Array acos(const Array& x) {
+  if (is_complex(x.dtype())) return complex_acos(x);
   return rounded_once(x, [](const Array& real) {
     const Array side = sqrt(one_less_square(real));
     return with_slope(atan2(side, real), real, -1 / side);
   });
 }
-Array atan(const Array& x) { return atan2(to_float(x), 1); }
-Array tanh(const Array& x) { return primitive(Op::Tanh, to_float(x)); }
+Array atan(const Array& x) {
+  if (is_complex(x.dtype())) return mirrored(atanh(mirrored(x)));
+  return atan2(to_float(x), 1);
+}
+Array tanh(const Array& x) {
+  if (is_complex(x.dtype())) return complex_tanh(x);
+  return primitive(Op::Tanh, to_float(x));
+}
 Array erf(const Array& x) { return primitive(Op::Erf, to_float(x)); }
 Array erfc(const Array& x) { return primitive(Op::Erfc, to_float(x)); }
 
@@ -95,14 +130,17 @@ Array nextafter(const Operand& a, const Operand& b) {
 }
 
 Array sinh(const Array& x) {
+  if (is_complex(x.dtype())) return complex_sinh(x);
   return rounded_once(x, [](const Array& real) { return hyperbolic(real, true); });
 }
 
 Array cosh(const Array& x) {
+  if (is_complex(x.dtype())) return complex_cosh(x);
   return rounded_once(x, [](const Array& real) { return hyperbolic(real, false); });
 }
 
 Array asinh(const Array& x) {
+  if (is_complex(x.dtype())) return mirrored(asin(mirrored(x)));
   return rounded_once(x, [](const Array& real) {
     const Array size = abs(real), large = size > kLarge, side = sqrt(square(real) + 1);
     const Array value =
@@ -112,6 +150,7 @@ Array asinh(const Array& x) {
 }
 
 Array acosh(const Array& x) {
+  if (is_complex(x.dtype())) return complex_acosh(x);
   return rounded_once(x, [](const Array& real) {
     const Array large = real > kLarge, side = sqrt(real - 1) * sqrt(real + 1);
     const Array value = where(large, log(real) + std::numbers::ln2, log1p(real - 1 + side));
@@ -120,6 +159,7 @@ Array acosh(const Array& x) {
 }
 
 Array atanh(const Array& x) {
+  if (is_complex(x.dtype())) return 0.5 * (log1p(x) - log1p(-x));
   return rounded_once(x, [](const Array& real) {
     const Array gap = where(abs(real) > 1, kNotANumber, one_less_square(real));
     return with_slope(0.5 * (log1p(real) - log1p(-real)), real, 1 / gap);

@@ -36,6 +36,7 @@ Array with_matrix_axes(const Array& norms, bool keepdims) {
 
 Array vector_norm(const Array& x, const Axes& axes, bool keepdims, double ord) {
   if (std::isnan(ord)) fail("vector_norm: received an order of NaN, expected a number");
+  if (is_complex(x.dtype())) return vector_norm(abs(x), axes, keepdims, ord);
   if (is_half(x.dtype()))
     return astype(vector_norm(wide_floats(x), axes, keepdims, ord), x.dtype());
   const Array real = to_float(x);
@@ -52,17 +53,18 @@ Array vector_norm(const Array& x, const Axes& axes, bool keepdims, double ord) {
 }
 
 Array matrix_norm(const Array& x, MatrixNorm ord, bool keepdims) {
-  const Matrices checked("matrix_norm", x);
+  const MatrixShape checked("matrix_norm", x);
   if (ord == MatrixNorm::Frobenius) return vector_norm(x, {-2, -1}, keepdims);
   return with_matrix_axes(sum(svdvals(x), -1), keepdims);
 }
 
 Array matrix_norm(const Array& x, double ord, bool keepdims) {
-  const Matrices checked("matrix_norm", x);
+  const MatrixShape checked("matrix_norm", x);
   const double kind = std::abs(ord);
   if (kind != 1 && kind != 2 && !std::isinf(kind)) {
     fail("matrix_norm: received the order ", ord, ", expected 1, 2, inf or one of their negatives");
   }
+  if (is_complex(x.dtype()) && kind != 2) return matrix_norm(abs(x), ord, keepdims);
   const Array sizes = kind == 2 ? svdvals(x) : sum(abs(to_float(x)), kind == 1 ? -2 : -1);
   return with_matrix_axes(extreme("matrix_norm", ord > 0, sizes, -1, false), keepdims);
 }

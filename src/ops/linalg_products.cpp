@@ -7,7 +7,7 @@ namespace tindra::linalg {
 namespace {
 
 Array diagonal_for(Name name, const Array& x, int64_t offset) {
-  const Matrices matrices(name, x);
+  const MatrixShape matrices(name, x);
   const int64_t m = matrices.rows, n = matrices.columns;
   offset = std::clamp(offset, -m, n);
   const int64_t row = std::max<int64_t>(-offset, 0), column = std::max<int64_t>(offset, 0);
@@ -44,7 +44,7 @@ Array cross(const Array& a, const Array& b, int64_t axis) {
 }
 
 Array matrix_power(const Array& x, int64_t n) {
-  const Matrices matrices = square_matrices("matrix_power", x);
+  const auto matrices = square_matrices<MatrixShape>("matrix_power", x);
   if (n == 0) {
     const InheritedDevice device(x);
     return broadcast_to(eye(matrices.rows, {}, 0, x.dtype()), x.shape());

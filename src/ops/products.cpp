@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/support.h"
+#include "ops/complex.h"
 #include "tindra/convolution.h"
 #include "tindra/linalg.h"
 
@@ -11,6 +11,10 @@ namespace {
 // Two matrices, or two equal stacks of them.
 Array product(const Array& a, const Array& b) {
   const DType dtype = common_type(a, b);
+  if (is_complex(dtype)) {
+    return complex_ops::bilinear("matmul", a, b,
+                                 [](const Array& x, const Array& y) { return product(x, y); });
+  }
   const DType working = dtype == DType::Bool ? DType::Int32 : dtype;
   return astype(array_of(ir::matmul(node_of(astype(a, working)), node_of(astype(b, working)))),
                 dtype);

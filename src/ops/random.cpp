@@ -45,7 +45,7 @@ Array bits(Name name, const Operand& key, const Shape& shape, Stream stream = St
 }
 
 int precision(Name name, DType dtype) {
-  if (!is_floating(dtype)) {
+  if (!is_floating(require_real(name, dtype))) {
     fail<TypeError>(name, ": received dtype ", dtype, ", expected a floating-point type");
   }
   return dtype == DType::Float64 ? std::numeric_limits<double>::digits

@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ops/complex.h"
 #include "ops/precision.h"
 
 namespace tindra {
@@ -49,6 +50,7 @@ Array as_asked(Name name, const Array& x, const Axes& axes, bool keepdims) {
 }
 
 Array extreme(Name name, Op combiner, const Array& x, const Axes& axes, bool keepdims) {
+  require_real(name, x.dtype());
   if (reduced_count(name, x, axes) == 0) {
     fail(name, ": received shape ", x.shape(), ", expected elements along the reduced axes");
   }
@@ -72,7 +74,9 @@ Array first_extreme(Name name, Op combiner, const Array& x, std::optional<int64_
 Array running(Name name, Op combiner, const Array& x, std::optional<int64_t> axis,
               bool include_initial) {
   const std::size_t along = resolve_axis(name, axis, x);
-  const Array totals = array_of(ir::cumulative(combiner, node_of(x), along));
+  const Array totals = combiner == Op::Mul && is_complex(x.dtype())
+                           ? complex_ops::running_product(x, along)
+                           : array_of(ir::cumulative(combiner, node_of(x), along));
   PadWidths widths(x.shape().size());
   widths[along].first = include_initial ? 1 : 0;
   return pad(totals, widths, PadMode::Constant, array_of(ir::identity_of(combiner, x.dtype())));
@@ -101,6 +105,8 @@ Array sum(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> 
 
 Array prod(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype) {
   const Array factors = widened("prod", x, dtype);
+  if (is_complex(factors.dtype()))
+    return complex_ops::product_along("prod", factors, axes, keepdims);
   if (!is_floating(factors.dtype())) return reduce("prod", Op::Mul, factors, axes, keepdims);
   return rounded_once(factors, [&](const Array& real) {
     return as_asked("prod", product_in_range("prod", real, axes), axes, keepdims);
@@ -108,6 +114,7 @@ Array prod(const Array& x, const Axes& axes, bool keepdims, std::optional<DType>
 }
 
 Array mean(const Array& x, const Axes& axes, bool keepdims) {
+  if (is_complex(x.dtype())) return average("mean", x, axes, keepdims);
   return rounded_once(x, [&](const Array& real) { return average("mean", real, axes, keepdims); });
 }
 
@@ -176,7 +183,7 @@ Array vecdot(const Array& a, const Array& b, int64_t axis) {
     fail(kName, ": received shapes ", a.shape(), " and ", b.shape(),
          ", expected equal extents along axis ", axis);
   }
-  const Array products = a * b;
+  const Array products = conj(a) * b;
   return reduce(kName, products.dtype() == DType::Bool ? Op::Max : Op::Add, products, axis, false);
 }
 

@@ -20,6 +20,14 @@ Array order_of(Name name, const Array& x, int64_t axis, bool descending) {
                     : array_of(ir::argsort(node_of(x), along));
 }
 
+// Puts equal elements side by side: complex ones by their real parts, and then their imaginary
+// ones.
+Array grouping_order(const Array& flat) {
+  if (!is_complex(flat.dtype())) return order_of("unique", flat, 0, false);
+  const Array by_imag = grouping_order(imag(flat));
+  return gather_axis(by_imag, grouping_order(gather_axis(real(flat), by_imag, 0)), 0);
+}
+
 // In the order of `sort`.
 Array precedes(const Array& a, const Array& b) {
   return is_floating(a.dtype()) ? (a < b) | (isnan(a) < isnan(b)) : a < b;
@@ -129,7 +137,7 @@ Unique unique(const Array& x) {
   const int64_t size = x.size();
   const DType counting = position_type(size);
   const Array flat = reshape(x, {size});
-  const Array order = order_of("unique", flat, 0, false);
+  const Array order = grouping_order(flat);
   const Array sorted = gather_axis(flat, order, 0);
   const Array is_first = (sorted != roll(sorted, {1})) | (positions({size}, 0) == 0);
   evaluate({order, is_first});

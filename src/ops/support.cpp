@@ -9,7 +9,10 @@
 namespace tindra {
 namespace {
 
-int kind(DType dtype) { return is_floating(dtype) ? 2 : static_cast<int>(is_integer(dtype)); }
+int kind(DType dtype) {
+  if (is_complex(dtype)) return 3;
+  return is_floating(dtype) ? 2 : static_cast<int>(is_integer(dtype));
+}
 
 // Arrays and numbers promote apart, and the numbers count only if they are of a higher kind.
 class Promotion {
@@ -21,6 +24,7 @@ class Promotion {
   }
   [[nodiscard]] DType result() const {
     if (number_kind_ <= kind(arrays_)) return arrays_;
+    if (number_kind_ == 3) return complex_type(float_type(arrays_));
     if (number_kind_ == 2) return default_float();
     // Only an integer past int64, beside a smaller one, promotes to a float.
     return is_floating(numbers_) ? DType::UInt64 : numbers_;
@@ -41,6 +45,7 @@ const Shape& Operand::shape() const {
 
 DType Operand::dtype() const {
   if (array_) return array_->dtype();
+  if (imag_) return complex_type(default_float());
   if (std::holds_alternative<bool>(number_)) return DType::Bool;
   if (std::holds_alternative<double>(number_)) return default_float();
   if (std::holds_alternative<std::uint64_t>(number_)) return DType::UInt64;
@@ -115,7 +120,9 @@ DType common_type(const Operand& a, const Operand& b) {
   return promotion.result();
 }
 
-DType float_type(DType dtype) { return is_floating(dtype) ? dtype : default_float(); }
+DType float_type(DType dtype) {
+  return is_floating(require_real({}, dtype)) ? dtype : default_float();
+}
 
 Array to_float(const Array& x) { return convert({}, x, float_type(x.dtype())); }
 
@@ -133,6 +140,7 @@ void require_integers(Name name, Name what, DType dtype) {
 
 std::optional<double> number_of(const Operand& x) {
   if (x.array()) return std::nullopt;
+  require_real({}, x.dtype());
   return std::visit([](auto number) { return static_cast<double>(number); }, x.number());
 }
 
@@ -150,6 +158,13 @@ bool fits(const Operand& x, DType dtype) {
 }
 
 Array convert(Name name, const Operand& x, DType dtype) {
+  if (!is_complex(dtype) && dtype != DType::Bool) require_real(name, x.dtype());
+  if (const std::optional<double> imag = x.imag()) {
+    const DType each = part_type(dtype);
+    const double real = std::get<double>(x.number());
+    if (dtype == DType::Bool) return convert(name, real != 0 || *imag != 0, dtype);
+    return array_of(ir::complex(ir::constant(each, real), ir::constant(each, *imag)));
+  }
   if (const auto& array = x.array()) {
     const bool is_weak =
         dtype == DType::Float32 && !is_floating(array->dtype()) && !array->is_traced();

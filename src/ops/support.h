@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "array/named.h"
+#include "core/complex.h"
 #include "core/function_ref.h"
 #include "core/text.h"
 #include "core/vectors.h"
@@ -30,7 +31,8 @@ Shape extents(const Shape& shape, const Integers& axes);
 Shape broadcast_shapes(Name name, const Shape& a, const Shape& b);
 
 DType common_type(const Operand& a, const Operand& b);
-// `dtype` if it is floating, else the default float.
+// `dtype` if it is floating, else the default float. These refuse complex types, and so does every
+// function of real numbers that starts with one of them.
 DType float_type(DType dtype);
 Array to_float(const Array& x);
 // The type that sums of the elements of `x` are kept in, so that those of narrow integers and
@@ -52,7 +54,7 @@ inline Array bits_of(const Array& x) {
 }
 void require_integers(Name name, Name what, DType dtype);
 
-// The value of an operand that is a number.
+// The value of an operand that is a number, which must be real.
 std::optional<double> number_of(const Operand& x);
 // Whether `convert` accepts it.
 bool fits(const Operand& x, DType dtype);

@@ -11,6 +11,7 @@
 #include "runtime/compiling.h"
 #include "runtime/profiler.h"
 #include "transforms/checkpointing.h"
+#include "transforms/complex.h"
 #include "transforms/legalise.h"
 
 namespace tindra::runtime {
@@ -35,6 +36,7 @@ Program::Program(const ir::Graph& graph, const compiler::Updates& updates, Conte
                  backend::CompileContext* compile_context)
     : context_(context), graph_(graph), updates_(updates) {
   transforms::legalise(graph_.results);
+  graph_ = transforms::lower_complex(graph_);
   if (const distributed::World* world = distributed::process_world();
       world && compiler::involves_ranks(graph_)) {
     compiler::Partition own = compiler::partition(graph_, {world->rank(), world->size()});

@@ -49,8 +49,9 @@ Value where_taken(const Node& node, std::size_t input) {
 
 Cotangent through_elementwise(const Value& node, const Cotangent& g, std::size_t input,
                               Slopes slopes) {
-  static const std::vector kWithoutSlope{Op::Copy, Op::Cast, Op::Neg, Op::Abs,   Op::Add,
-                                         Op::Sub,  Op::Max,  Op::Min, Op::Select};
+  static const std::vector kWithoutSlope{Op::Copy,   Op::Cast,    Op::Neg,  Op::Abs,
+                                         Op::Add,    Op::Sub,     Op::Max,  Op::Min,
+                                         Op::Select, Op::Complex, Op::Real, Op::Imag};
   if (g.used && std::ranges::count(kWithoutSlope, node->op) == 0) {
     const Value pulled = derivative(node, uncleared(g), input, slopes);
     return pulled ? Cotangent{only_where(g.used, pulled), g.used} : Cotangent{};
@@ -74,7 +75,15 @@ Value uses(const Cotangent& g) {
   return g.used ? cast(g.used, g.value->dtype()) : like(g.value, 1);
 }
 
-Value is_non_zero(const Value& x) { return binary(Op::NotEqual, x, like(x, 0)); }
+Value is_non_zero(const Value& x) {
+  return is_complex(x->dtype()) ? cast(x, DType::Bool) : binary(Op::NotEqual, x, like(x, 0));
+}
+
+Value is_finite(const Value& x) {
+  if (is_complex(x->dtype()))
+    return binary(Op::And, is_finite(real_part(x)), is_finite(imag_part(x)));
+  return binary(Op::Less, unary(Op::Abs, x), like(x, HUGE_VAL));
+}
 
 }  // namespace
 
@@ -135,8 +144,7 @@ Cotangent with_inferred_use(const Value& x, const Value& g) {
   // The cotangents of forward mode are all zero, and its tangents are dropped where they are
   // unused.
   if (!g || is_pushing_forward() || uniform_value(g) || !is_floating(x->dtype())) return {g};
-  const Value is_finite = binary(Op::Less, unary(Op::Abs, x), like(x, HUGE_VAL));
-  return {g, binary(Op::Or, is_non_zero(g), is_finite)};
+  return {g, binary(Op::Or, is_non_zero(g), is_finite(x))};
 }
 
 }  // namespace tindra::transforms

@@ -62,6 +62,10 @@ Value elementwise_derivative(const Value& node, const Value& cotangent, std::siz
   if (node->op == Op::which) return TINDRA_PICK(__VA_ARGS__, none, none, none);
 #include "ir/elementwise.def"
 #undef TINDRA_PICK
+  // A complex cotangent is that of the real part, plus i times that of the imaginary one.
+  if (node->op == Op::Complex) return input == 0 ? real_part(g) : imag_part(g);
+  if (node->op == Op::Real) return complex(g, like(g, 0));
+  if (node->op == Op::Imag) return complex(like(g, 0), g);
   return node->op == Op::Cast ? cast(g, operands[0]->dtype()) : nullptr;
 }
 

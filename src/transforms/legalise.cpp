@@ -30,7 +30,8 @@ Values legal_scan(const Node& node) {
   const Graph body = opened(*node.body, layout.carries + layout.inputs, node.inputs);
   const Values carries = part(node.inputs, 0, layout.carries),
                inputs = part(node.inputs, layout.carries, layout.inputs);
-  if (std::exchange(layout.fuses, false))
+  const bool is_real = std::ranges::none_of(body.results, &Node::has_complex);
+  if (std::exchange(layout.fuses, false) && is_real)
     return fused_scan(layout, carries, inputs, body.parameters, with_joined_convolutions(body));
   return results_of(scan(layout, carries, inputs, body.parameters, body.results)[0]->inputs[0]);
 }

@@ -28,7 +28,7 @@ BAD_CALLS = [
     (lambda: t.bitwise_and(X, 1), TypeError, "bitwise_and", "float32", "integer"),
     (lambda: t.exp("text"), TypeError, "exp", "str", "an array"),
     (lambda: t.where(I, X, X.T), ValueError, "where", "(2, 3) and (3, 2)"),
-    (lambda: t.asarray(np.ones(2, "complex64")), TypeError, "asarray", "complex64"),
+    (lambda: t.asarray(np.ones(2, "m8[s]")), TypeError, "asarray", "timedelta64"),
     (lambda: t.ones(2, dtype="float8"), TypeError, "ones", "float8", "float32"),
     (lambda: t.asarray([1, 300], dtype="uint8"), ValueError, "asarray", "300", "uint8"),
     (lambda: t.asarray([1, None]), TypeError, "asarray", "object"),

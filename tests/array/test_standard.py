@@ -12,6 +12,7 @@ from operation_table import HOLES, INTEGERS, WILD, pairs
 from processes import run_python
 
 FLOATS = ["float32", "float64"]
+COMPLEX = ["complex64", "complex128"]
 
 
 def test_an_array_leads_to_its_namespace():
@@ -29,7 +30,7 @@ def test_the_namespace_describes_itself(device):
     assert info.default_device() == device
     assert device in info.devices()
     assert info.capabilities()["boolean indexing"]
-    assert list(info.dtypes(device=device)) == ["bool", *INTEGERS, *FLOATS]
+    assert list(info.dtypes(device=device)) == ["bool", *INTEGERS, *FLOATS, *COMPLEX]
     assert list(info.dtypes(kind=("bool", "real floating"))) == ["bool", *FLOATS]
     with t.default_float("float64"):
         assert info.default_dtypes()["real floating"] == t.float64
@@ -42,11 +43,11 @@ def test_types_are_described_as_numpy_describes_them():
         for field, value in ours(t.ones(1, dtype=name))._asdict().items():
             assert str(value) == name if field == "dtype" else value == getattr(theirs(name), field)
     kinds = ["bool", "signed integer", "unsigned integer", "integral", "real floating", "numeric"]
-    for name in ["bool", *FLOATS, *INTEGERS]:
+    for name in ["bool", *FLOATS, *COMPLEX, *INTEGERS]:
         for kind in [*kinds, "complex floating", ("bool", "real floating")]:
             assert t.isdtype(getattr(t, name), kind) == np.isdtype(np.dtype(name), kind)
     assert t.isdtype(t.int8, (t.int8, "bool"))
-    for group in [FLOATS, INTEGERS]:
+    for group in [FLOATS + COMPLEX, INTEGERS]:
         for a, b in zip(*pairs(np.array(group, object)), strict=True):
             assert t.can_cast(a, b) == np.can_cast(a, b)
 

@@ -1,6 +1,8 @@
 // tests/cli compares with NumPy itself.
 #include <gtest/gtest.h>
 
+#include <complex>
+
 #include "core/text.h"
 #include "io/npy.h"
 #include "io/zip.h"
@@ -33,10 +35,17 @@ TEST(Npy, ReadsTheOtherByteOrderAndLayout) {
   EXPECT_EQ(array.shape, (Shape{2, 3}));
 }
 
+TEST(Npy, SwapsEachPartOfAComplexNumber) {
+  const HostArray array = parse_npy(npy("'>c8'", "False", "()", "\x3F\x80\0\0\xC0\0\0\0"s));
+  const Array z(array.bytes.data(), array.shape, array.dtype);
+  EXPECT_EQ(z.item<std::complex<float>>(), std::complex<float>(1, -2));
+  EXPECT_NE(npy_header(DType::Complex128, {}).find("c16'"), std::string::npos);
+}
+
 TEST(Npy, NamesWhatItRefuses) {
   EXPECT_TRUE(refuses(npy("'|O'", "False", "(1,)"), "pickled"));
   EXPECT_TRUE(refuses(npy("'<U3'", "False", "(1,)"), "text"));
-  EXPECT_TRUE(refuses(npy("'<c8'", "False", "(1,)"), "complex"));
+  EXPECT_TRUE(refuses(npy("'<c32'", "False", "(1,)"), "'c32'"));
   EXPECT_TRUE(refuses(npy("[('a', '<f4')]", "False", "(1,)"), "structured"));
   EXPECT_TRUE(refuses(npy("'<f4'", "Maybe", "(1,)"), "header is damaged"));
   EXPECT_TRUE(refuses(npy("'<f4'", "False", "(-1,)"), "impossible shape"));

@@ -2,6 +2,8 @@
 // device.
 #include <gtest/gtest.h>
 
+#include <complex>
+
 #include "tindra/tindra.h"
 
 namespace tindra {
@@ -22,6 +24,15 @@ TEST_F(Ops, NumbersAreWeak) {
   EXPECT_EQ((bytes / 2).to_vector<float>(), (Floats{0.5, 0.5}));
   EXPECT_EQ(asarray(UINT64_MAX).item<std::uint64_t>(), UINT64_MAX);
   EXPECT_THROW(bytes + 256, ValueError);
+}
+
+TEST_F(Ops, ComplexNumbersAreTheStandardLibrarys) {
+  using Complex = std::complex<float>;
+  const Array z(std::vector<Complex>{{1, 2}, {3, -4}}, {2});
+  EXPECT_EQ((z * std::complex(0.0, 1.0)).to_vector<Complex>(),
+            (std::vector<Complex>{{-2, 1}, {4, 3}}));
+  EXPECT_EQ(sum(make_complex(x_, 1)).item<Complex>(), Complex(21, 6));
+  EXPECT_THROW(max(z), TypeError);
 }
 
 TEST_F(Ops, OperatorsAreElementWise) {

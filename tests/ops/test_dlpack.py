@@ -106,7 +106,6 @@ def test_what_cannot_be_exchanged(on_cpu):
     t.from_dlpack(capsule)
     for error, message, call in [
         (ValueError, "expected an unused DLPack capsule", lambda: t.from_dlpack(capsule)),
-        (BufferError, "code 5 with 64 bits", lambda: t.from_dlpack(np.ones(2, "complex64"))),
         (AttributeError, "received list, expected an object with", lambda: t.from_dlpack([1])),
         (ValueError, "received stream=1 for cpu", lambda: t.ones(2).__dlpack__(stream=1)),
         (BufferError, "device type 8", lambda: t.ones(2).__dlpack__(dl_device=(8, 0))),

@@ -14,7 +14,8 @@
 namespace tindra {
 
 /// An array, or a number. A number is weak: it takes the type of the arrays beside it, unless it is
-/// of a higher kind (bool, integer, float) than they are. An integer that does not fit throws.
+/// of a higher kind (bool, integer, float, complex) than they are. An integer that does not fit
+/// throws.
 class Operand {
  public:
   /// The unsigned form holds only what the signed one cannot.
@@ -35,6 +36,9 @@ class Operand {
     }
   }
 
+  template <ComplexElement T>
+  Operand(T number) : number_(static_cast<double>(number.real())), imag_(number.imag()) {}
+
   /// A number that was computed in float64. It is weak, but a distribution of numbers keeps its
   /// type.
   static Operand float64(double number) {
@@ -46,16 +50,20 @@ class Operand {
 
   /// Empty for a number.
   [[nodiscard]] const std::optional<Array>& array() const { return array_; }
-  /// Meaningless for an array.
+  /// Meaningless for an array. Of a complex number, it is the real part.
   [[nodiscard]] const Number& number() const { return number_; }
+  /// Empty unless it is a complex number.
+  [[nodiscard]] std::optional<double> imag() const { return imag_; }
 
   [[nodiscard]] const Shape& shape() const;
-  /// A number's type when it stands alone: bool, float32, or int32 if it fits and else 64 bits.
+  /// A number's type when it stands alone: bool, the default float or its complex type, or int32
+  /// if it fits and else 64 bits.
   [[nodiscard]] DType dtype() const;
 
  private:
   std::optional<Array> array_;
   Number number_;
+  std::optional<double> imag_;
   bool is_float64_ = false;
 };
 

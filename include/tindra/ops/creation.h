@@ -27,8 +27,9 @@ Array arange(const Operand& start, const Operand& stop, const Operand& step = 1,
              std::optional<DType> dtype = {});
 
 /// `count` evenly spaced values from `start` to `stop`, which is the last of them if `endpoint`.
-Array linspace(double start, double stop, std::int64_t count, DType dtype = default_float(),
-               bool endpoint = true);
+/// Both are numbers. The type is by default the default float, or its complex type if either is.
+Array linspace(const Operand& start, const Operand& stop, std::int64_t count,
+               std::optional<DType> dtype = {}, bool endpoint = true);
 
 /// Ones on diagonal `k`, which is above the main one if positive. It is square by default.
 Array eye(std::int64_t rows, std::optional<std::int64_t> columns = {}, std::int64_t k = 0,

@@ -11,7 +11,7 @@ Array positive(const Array& x);
 Array negative(const Array& x);
 /// Its derivative at 0 is 0.
 Array abs(const Array& x);
-/// -1, 0 or 1, and NaN for NaN.
+/// -1, 0 or 1, and NaN for NaN. Of a complex number other than 0, x / abs(x).
 Array sign(const Array& x);
 Array square(const Array& x);
 Array add(const Operand& a, const Operand& b);
@@ -28,6 +28,16 @@ Array pow(const Operand& a, const Operand& b);
 /// The magnitude of `a` with the sign of `b`.
 Array copysign(const Operand& a, const Operand& b);
 
+// Complex numbers. The gradient for one is that for its real part, plus i times that for its
+// imaginary part. A function that is only for real numbers throws TypeError.
+
+/// `real` + i `imag`, which are real and broadcast together.
+Array make_complex(const Operand& real, const Operand& imag);
+/// These three take real numbers too.
+Array real(const Array& x);
+Array imag(const Array& x);
+Array conj(const Array& x);
+
 // Rounding, which leaves integers as they are.
 
 Array floor(const Array& x);
@@ -36,7 +46,8 @@ Array trunc(const Array& x);
 /// A half goes to the even neighbour.
 Array round(const Array& x);
 
-// Functions of real numbers. Integers and bools give the default float.
+// Elementary and special functions. Integers and bools give the default float. Roots, powers,
+// logarithms, and the circular and hyperbolic functions with their inverses take complex numbers.
 
 Array reciprocal(const Array& x);
 Array sqrt(const Array& x);
