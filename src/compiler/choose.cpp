@@ -1,5 +1,6 @@
 #include "compiler/choose.h"
 
+#include "compiler/in_place/rewrites.h"
 #include "compiler/repeat.h"
 #include "compiler/simplify.h"
 #include "core/text.h"
@@ -70,7 +71,7 @@ const Implementation* implementation_for(const Node& node, const backend::Device
 }
 
 Chosen choose_implementations(const Values& results, const backend::Device& device) {
-  Chosen chosen{simplify(results), {}, {}};
+  Chosen chosen{with_scatters(simplify(results), device.properties()), {}, {}};
   // An expansion may hold big operations in turn.
   for (bool changed = true; changed;) {
     changed = false;

@@ -103,6 +103,7 @@ class Grouper {
       for (const Value& input : node->inputs)
         consumers_[without_reshapes(input).get()] += node->op != Op::Reshape;
     }
+    keep_reads_before_scatters(order);
     std::ranges::reverse(order);
     for (const Value& node : order) visit(node);
     std::ranges::reverse(out_.groups);
@@ -246,6 +247,8 @@ class Grouper {
       compute_in(node, {new_group({.value = value, .buffer = buffer_of(node)}), kAligned, 0});
     } else if (node.op == Op::Concat) {
       add_pieces(node, node, 0);
+    } else if (node.op == Op::Scatter) {
+      add_scatter(node);
     } else if (node.op == Op::Get) {
       const Node& producer = *node.inputs[0];
       result_buffers_.try_emplace(&producer, producer.results.size(), kNone)
@@ -273,6 +276,46 @@ class Grouper {
       }
       place.offset += place.shape[axis] * place.strides[axis];
     }
+  }
+
+  // A gather from an array that is then scattered into had better be done at once. Fused into a
+  // consumer that needs the new value too, it would make the scatter copy the array.
+  void keep_reads_before_scatters(const Values& order) {
+    std::unordered_set<const Node*> overwritten;
+    for (const Value& node : order) {
+      if (node->op == Op::Scatter && consumers_[node.get()] > 0)
+        overwritten.insert(without_reshapes(node->inputs[0]).get());
+    }
+    for (std::size_t i = 0; !overwritten.empty() && i < order.size(); ++i) {
+      if (order[i]->op != Op::Gather) continue;
+      const Node* table = order[i]->inputs[0].get();
+      while (is_view(table->op) && !overwritten.contains(table)) table = table->inputs[0].get();
+      if (overwritten.contains(table)) kept_.insert(order[i].get());
+    }
+  }
+
+  // The loop that writes `target` must not read an earlier state of it. So what `operand` is a view
+  // of goes to memory first, or if that may be such a state, `operand` itself does.
+  void keep_apart(const Value& operand, const Node& target) {
+    const Node* source = operand.get();
+    while (is_view(source->op)) source = source->inputs[0].get();
+    if (generated_.contains(source)) return;
+    kept_.insert(source->size() == target.size() ? without_reshapes(operand).get() : source);
+  }
+
+  // A loop over the blocks alone, into a buffer that is yet to get the old value.
+  void add_scatter(const Node& node) {
+    const Value &blocks = node.inputs[1], &offsets = node.inputs[2];
+    keep_apart(blocks, node);
+    keep_apart(offsets, node);
+    const int number = add_copy(
+        {.value = blocks,
+         .buffer = buffer_of(node),
+         .destination = View{blocks->shape(), with_leading(0, row_major_strides(node.shape()))},
+         .offsets = offsets,
+         .buffer_size = node.size()});
+    add_use(*offsets, {number, ++paths_, 0});
+    out_.groups[number].scatters_into = buffer_of(*without_reshapes(node.inputs[0]));
   }
 
   backend::Operand operand(const Value& value, bool takes_strides) {
@@ -337,6 +380,12 @@ class Grouper {
 };
 
 }  // namespace
+
+std::vector<int> written_buffers(const Group& group) {
+  std::vector<int> buffers = group.task.node ? group.task.results : std::vector{group.root.buffer};
+  std::erase(buffers, kNone);
+  return buffers;
+}
 
 Groups group_nodes(const Values& parameters, const Chosen& chosen, const Updates& updates,
                    const backend::DeviceProperties& properties) {

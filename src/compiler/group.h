@@ -23,7 +23,12 @@ struct Group {
   int weight = 0;  // Roughly its instructions.
   bool checks_indices = false;
   int updates = backend::kNone;  // The parameter that its value is to replace.
+  // For a Scatter, the buffer of its operand. `place_scatters` gives its own buffer that value.
+  int scatters_into = backend::kNone;
+  std::vector<int> follows;  // Groups that must be in earlier stages, beside its producers.
 };
+
+std::vector<int> written_buffers(const Group& group);
 
 struct Groups {
   std::vector<Group> groups;  // Producers come before their consumers.
@@ -31,6 +36,8 @@ struct Groups {
   std::vector<int64_t> bytes;
   int first_result = 0;
   int first_temporary = 0;
+  // Of each buffer, the one whose memory it has, which is most often itself. Empty if all are.
+  std::vector<int> homes;
 };
 
 Groups group_nodes(const ir::Values& parameters, const Chosen& chosen, const Updates& updates,

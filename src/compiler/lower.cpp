@@ -30,10 +30,13 @@ class Lowering {
       loop_.yield = value;
       return;
     }
+    const int offset = root.offsets ? offset_of_block(root, at) : kNone;
     if (root.destination) at = through(*root.destination, at);
+    if (root.offsets) at.add(dynamic(offset, 1), 1);
     if (root.row) at.add(dynamic(lower(*root.row, {}), 1), root.value->size());
     loop_.reach = std::max(loop_.reach, root.buffer_size);
-    loop_.stores.push_back({access(root.buffer, at), value, root.guarded});
+    loop_.stores.push_back({access(root.buffer, at), value, root.guarded,
+                            root.offsets ? is_not_negative(offset) : kNone});
   }
 
   // Extents with one axis split in two, if that would make an address linear.
@@ -120,6 +123,18 @@ class Lowering {
     return position_in(merged, locate(at, merged.shape));
   }
 
+  int offset_of_block(const Root& root, const Index& at) {
+    const int64_t count = root.offsets->size();
+    if (count == 1) return lower(*root.offsets, {});
+    return lower(*root.offsets, through({{count, root.value->size() / count}, {1, 0}}, at));
+  }
+
+  int is_not_negative(int value) {
+    const int zero =
+        emit({.kind = Kind::Constant, .dtype = DType::Int64, .attributes = ir::ConstantBits{0}});
+    return emit({.dtype = DType::Bool, .op = Op::LessEqual, .operands = {zero, value}});
+  }
+
   int lower_gather(const Node& node, const Index& at) {
     const Node& rows = *node.inputs[0];
     const Node& indices = *node.inputs[1];
@@ -185,6 +200,7 @@ void for_each_output(Loop& loop, const F& f) {
   for (backend::Store& store : loop.stores) {
     f(store.value);
     if (store.access.dynamic != kNone) f(store.access.dynamic);
+    if (store.condition != kNone) f(store.condition);
   }
 }
 

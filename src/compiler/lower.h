@@ -16,7 +16,10 @@ struct Root {
   std::optional<View> destination;
   // If set, an int64 scalar: the buffer is a stack of such values, and this is the row.
   ir::Value row;
-  // With either of those, the elements of the whole buffer.
+  // With a destination, the int64 offset to add for each index of its first axis. Nothing is stored
+  // for a negative one.
+  ir::Value offsets;
+  // With any of those, the elements of the whole buffer.
   int64_t buffer_size = 0;
   bool guarded = false;
 };

@@ -3,14 +3,16 @@
 #include "compiler/chains.h"
 #include "compiler/choose.h"
 #include "compiler/group.h"
+#include "compiler/in_place/buffers.h"
 #include "compiler/schedule.h"
 
 namespace tindra::compiler {
 
 Plan make_plan(const ir::Graph& graph, const Updates& updates, const backend::Device& device) {
   Chosen chosen = choose_implementations(graph.results, device);
-  Plan plan =
-      schedule(group_nodes(graph.parameters, chosen, updates, device.properties()), updates);
+  Groups groups = group_nodes(graph.parameters, chosen, updates, device.properties());
+  place_scatters(groups, updates);
+  Plan plan = schedule(std::move(groups), updates);
   if (device.runs_chains()) join_chains(plan, device.properties());
   plan.notes = std::move(chosen.notes);
   return plan;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/in_place/buffers.h"
 #include "core/interrupts.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
@@ -31,7 +32,8 @@ class Scheduler {
       : in_(std::move(groups)),
         guarded_(updates.guarded),
         writers_(in_.bytes.size()),
-        readers_(in_.bytes.size()) {}
+        readers_(in_.bytes.size()),
+        is_followed_(in_.groups.size()) {}
 
   Plan run() {
     for (int group = 0; group < std::ssize(in_.groups); ++group) place(group);
@@ -46,7 +48,12 @@ class Scheduler {
       plan.stages[stage].push_back(std::move(task));
     }
     std::erase_if(plan.stages, [](const backend::Stage& stage) { return stage.empty(); });
-    plan.checks_indices = !checkers_.empty();
+    // What reads a store that may be held back is as doubtful as what a check leads to.
+    plan.checks_indices =
+        !checkers_.empty() || std::ranges::any_of(in_.groups, [](const Group& group) {
+          return group.scatters_into != kNone && group.root.guarded;
+        });
+    move_to_homes(plan, in_.homes);
     return plan;
   }
 
@@ -62,8 +69,14 @@ class Scheduler {
     const Group& group = in_.groups[number];
     Cluster cluster{{number}, 0, group.weight + 1, group.task.node ? number : kNone};
     std::set<int> producers;
+    for (const int earlier : group.follows) {
+      cluster.stage = std::max(cluster.stage, stage_of(earlier) + 1);
+      is_followed_[earlier] = true;
+    }
     for (const auto& [buffer, aligned] : group.reads) {
       readers_[buffer].push_back({number, aligned});
+      if (const int home = home_of(buffer); home != buffer && home < in_.first_result)
+        readers_[home].push_back({number, aligned});
       for (const int writer : writers_[buffer]) {
         const bool fuses = aligned && can_follow_in_place(in_.groups[writer]);
         cluster.stage = std::max(cluster.stage, stage_of(writer) + !fuses);
@@ -91,21 +104,18 @@ class Scheduler {
     for (const int member : cluster.groups) cluster_of_[member] = number;
     clusters_.push_back(std::move(cluster));
 
-    for (const int buffer : written(group)) writers_[buffer].push_back(number);
+    for (const int buffer : written_buffers(group)) writers_[buffer].push_back(number);
     if (group.checks_indices) checkers_.push_back(number);
   }
 
-  static std::vector<int> written(const Group& group) {
-    std::vector<int> buffers =
-        group.task.node ? group.task.results : std::vector{group.root.buffer};
-    std::erase(buffers, kNone);
-    return buffers;
+  [[nodiscard]] int home_of(int buffer) const {
+    return in_.homes.empty() ? buffer : in_.homes[buffer];
   }
 
   [[nodiscard]] int stage_of(int group) const { return clusters_[cluster_of_[group]].stage; }
 
   [[nodiscard]] bool is_read_elsewhere(int group) const {
-    return std::ranges::any_of(written(in_.groups[group]), [&](int buffer) {
+    return std::ranges::any_of(written_buffers(in_.groups[group]), [&](int buffer) {
       return std::ranges::any_of(readers_[buffer], [&](const Reader& reader) {
         return cluster_of_[reader.group] != cluster_of_[group];
       });
@@ -141,8 +151,9 @@ class Scheduler {
     for (int round = 0; round < 2; ++round) {
       sort_checkers();
       for (Cluster& cluster : clusters_) {
-        if (std::ranges::any_of(cluster.groups,
-                                [&](int group) { return is_read_elsewhere(group); }))
+        if (std::ranges::any_of(cluster.groups, [&](int group) {
+              return is_followed_[group] || is_read_elsewhere(group);
+            }))
           continue;
         for (const int group : cluster.groups) {
           if (in_.groups[group].updates == kNone) continue;
@@ -183,7 +194,8 @@ class Scheduler {
       if (!group.root.destination && group.root.buffer >= in_.first_result)
         local.insert(group.root.buffer);
       const bool only_used_here = group.root.buffer >= in_.first_temporary &&
-                                  group.updates == kNone && !is_read_elsewhere(number);
+                                  group.updates == kNone && group.scatters_into == kNone &&
+                                  !is_read_elsewhere(number);
       if (only_used_here) continue;
       roots.push_back(number == cluster.big ? Root{task.node, group.root.buffer} : group.root);
     }
@@ -213,6 +225,7 @@ class Scheduler {
   bool guarded_;
   std::vector<std::vector<int>> writers_;
   std::vector<std::vector<Reader>> readers_;
+  std::vector<bool> is_followed_;
   std::vector<int> checkers_;
   std::vector<Cluster> clusters_;  // Each has the number of its last group.
   std::vector<int> cluster_of_;

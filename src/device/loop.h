@@ -41,6 +41,7 @@ struct Store {
   int value = kNone;
   // Held back while the device's fault is raised.
   bool guarded = false;
+  int condition = kNone;  // A bool instruction. Where it is false, nothing is stored.
 };
 
 // For each position of `extents`, in any order: the instructions, then the stores. A buffer that is

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "doctor/probes.h"
 #include "ir/builder.h"
+#include "ir/scatter.h"
 
 namespace tindra::health {
 namespace {
@@ -167,6 +168,13 @@ Probes movement_probes() {
           probe("concat",
                 [](const Value& a) {
                   return concat({a, slice_axis(a, 1, 2, 5), a}, 1);
+                }),
+          probe("scatter",
+                [](const Value& a) {
+                  const Value offsets = binary(
+                      Op::Sub, binary(Op::Mul, iota(4), like(iota(4), 2222)), like(iota(4), 1));
+                  return scatter_blocks(
+                      a, reshape(slice(a, {0, 0, 0}, {1, 1, 1}, {4, 3, 5}), {4, 1, 3, 5}), offsets);
                 }),
           {"iota", {}, [](const Values&) { return Values{iota(70001)}; }},
           {"gather", {x, rows}, [](const Values& in) {

@@ -75,6 +75,7 @@ class Checker {
       case Op::Constant: takes(0); return expect(shape_.empty(), "a scalar");
       case Op::Iota: takes(0); return yields({DType::Int64, {node_.size()}});
       case Op::Gather: return gather();
+      case Op::Scatter: return scatter();
       case Op::Concat: return concat();
       case Op::Reduce:
       case Op::Cumulative:
@@ -212,6 +213,16 @@ class Checker {
     takes(2);
     expect(!in(0).shape.empty() && in(1).dtype == DType::Int64, "rows and int64 indices");
     yields({in(0).dtype, joined(in(1).shape, without_leading(in(0).shape))});
+  }
+
+  void scatter() const {
+    takes(3);
+    const Shape& blocks = in(1).shape;
+    expect(blocks.size() == shape_.size() + 1 && in(1).dtype == node_.dtype() &&
+               std::ranges::equal(without_leading(blocks), shape_, std::less_equal{}) &&
+               in(2) == Type{DType::Int64, {blocks[0]}},
+           "blocks that fit, and an int64 offset for each");
+    yields(in(0));
   }
 
   void concat() const {

@@ -1,6 +1,7 @@
 // Gathers and scatters. Each reduces to rows of a table, picked by one array of row numbers.
 #include <algorithm>
 
+#include "ir/scatter.h"
 #include "ops/support.h"
 
 namespace tindra {
@@ -227,16 +228,12 @@ Array dynamic_update_slice(const Array& x, const Array& update,
   check_updates(kName, x, update);
   const std::vector<Operand> at = block_starts(kName, x, starts, update.shape());
   if (update.size() == 0) return x;
-  Array spread = astype(update, x.dtype());
-  Array inside = asarray(true);
-  for (std::size_t axis = 0; axis < at.size(); ++axis) {
-    const int64_t extent = update.shape()[axis];
-    if (extent == x.shape()[axis] && !at[axis].array()) continue;
-    const Array offset = positions(x.shape(), axis) - at[axis];
-    inside = inside & (offset >= 0) & (offset < extent);
-    if (extent > 1) spread = gather_axis(spread, reshape(clip(offset, 0, extent - 1), {-1}), axis);
-  }
-  return where(inside, spread, x);
+  const Shape strides = row_major_strides(x.shape());
+  Array offset = zeros({1}, DType::Int64);
+  for (std::size_t axis = 0; axis < at.size(); ++axis)
+    offset = offset + convert(kName, at[axis], DType::Int64) * strides[axis];
+  const Array block = expand_dims(astype(update, x.dtype()), 0);
+  return array_of(ir::scatter_blocks(node_of(x), node_of(block), node_of(offset)));
 }
 
 Array scatter(const Array& x, const Arrays& indices, const Operand& updates, Combine combine,
@@ -263,12 +260,13 @@ Array scatter(const Array& x, const Arrays& indices, const Operand& updates, Com
     case Combine::Min: return minimum(x, combined(Op::Min));
     case Combine::Set: break;
   }
-  // Each row finds the last update that names it, so no two writes race.
-  const Array order = reshape(positions({rows.size()}, 0), rows.shape());
-  const Array last = combine_rows(Op::Max, order, rows, count);
-  const Array written = gather_axis(as_table(values, rows.shape().size()), maximum(last, 0), 0);
-  const Shape leading = joined(part(x.shape(), 0, indices.size()), Shape(row.size(), 1));
-  return where(reshape(last >= 0, leading), reshape(written, x.shape()), x);
+  // Only the last update that names a row is written, so no two writes race.
+  const int64_t width = element_count(row);
+  const ir::Value flat = node_of(reshape(rows, {rows.size()}));
+  const ir::Value written = ir::scatter_blocks(
+      node_of(reshape(x, {count, width})), node_of(reshape(values, {rows.size(), 1, width})),
+      ir::offsets_of_last(flat, ir::last_equal(flat, count), width));
+  return reshape(array_of(written), x.shape());
 }
 
 Array scatter_nd(const Array& indices, const Array& updates, const Shape& shape, OutOfRange mode) {

@@ -139,6 +139,7 @@ std::string part_name(const backend::Part& part) {
     const std::string fused = operations(task.loop);
     const DType dtype = task.loop.instructions[task.loop.stores.at(0).value].dtype;
     text = cat(fused.empty() ? "copy" : cat('[', fused, ']'), " to ", dtype, task.loop.extents);
+    if (task.loop.stores.back().condition != backend::kNone) text += ", scattered";
   }
   if (!part.method.empty()) text += cat(": ", part.method);
   if (task.epilogue && part.is_last) {

@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
+#include "ir/scatter.h"
 #include "transforms/convolution_rules.h"
 #include "transforms/linalg_rules.h"
 
@@ -99,6 +100,15 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
       }
       const int64_t rows = node.inputs[0]->shape()[0];
       return gather(merge_leading(in[0]), spread_indices(clamp_indices(in[1], rows), rows));
+    }
+    case Op::Scatter: {
+      // Under shared offsets a block takes in every instance, and so stays one block.
+      if (!stacks[2]) return scatter_blocks(in[0], swap_leading(in[1]), node.inputs[2]);
+      const Value& offsets = in[2];
+      const Value moved = select(binary(Op::Less, offsets, like(offsets, 0)), offsets,
+                                 spread_indices(offsets, node.size()));
+      const Shape blocks = joined(Shape{offsets->size(), 1}, part(in[1]->shape(), 2));
+      return scatter_blocks(in[0], reshape(in[1], blocks), merge_leading(moved));
     }
     case Op::Reduce: return reduce(node.as<Combining>().combiner, in[0], {2});
     case Op::Cumulative: return cumulative(node.as<Combining>().combiner, in[0], 2);

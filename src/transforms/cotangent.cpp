@@ -103,6 +103,10 @@ Cotangent pull_through(const Value& node, const Cotangent& g, std::size_t input,
     case Op::Reshape:
     case Op::Transpose:
     case Op::Concat: return {pulled, g.used ? derivative(node, g.used, input, slopes) : nullptr};
+    case Op::Scatter: {
+      const Value used = g.used ? g.used : full({DType::Bool, node->shape()}, 1);
+      return {pulled, derivative(node, used, input, slopes)};
+    }
     case Op::Broadcast:
       if (!g.used) return {pulled};
       [[fallthrough]];

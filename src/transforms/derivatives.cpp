@@ -9,6 +9,7 @@
 #include "ir/ranks.h"
 #include "ir/recurrence.h"
 #include "ir/scan.h"
+#include "ir/scatter.h"
 #include "transforms/attention_rules.h"
 #include "transforms/autodiff.h"
 #include "transforms/control_derivatives.h"
@@ -159,6 +160,10 @@ Value derivative(const Value& node, const Value& g, std::size_t input, Slopes sl
     case Op::Slice: return slice_derivative(*node, g);
     case Op::Gather:
       return segment(Op::Add, g, clamp_indices(node->inputs[1], x->shape()[0]), x->shape()[0]);
+    case Op::Scatter:
+      return input == 0 ? scatter_blocks(g, full({g->dtype(), node->inputs[1]->shape()}, 0),
+                                         node->inputs[2])
+                        : gather_blocks(g, x->shape(), node->inputs[2]);
     case Op::Concat: {
       const std::size_t axis = node->as<Joining>().axis;
       int64_t start = 0;

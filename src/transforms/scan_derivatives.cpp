@@ -1,5 +1,8 @@
 // A loop's derivative is a loop in the other direction, which recomputes each iteration from the
 // carry that it received.
+#include <algorithm>
+#include <unordered_set>
+
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
@@ -11,6 +14,55 @@
 namespace tindra::transforms {
 
 using namespace ir;
+
+namespace {
+
+std::unordered_set<const Node*> set_of(const Values& nodes) {
+  std::unordered_set<const Node*> all;
+  for (const Value& node : nodes) all.insert(node.get());
+  return all;
+}
+
+// The gathers of an `iteration` through which alone `backward` needs some large carry. Saving what
+// they read costs far less than saving that carry, as when a loop fills an array row by row.
+Values small_reads(const Values& carries, const Values& iteration, const Values& backward) {
+  constexpr int64_t kLeastCarry = 1024, kLeastSaving = 8;
+  const auto is_older = [&](const Node& x) { return x.serial < carries[0]->serial; };
+  NodeMap<const Node*> carry_of;  // Of each state of a large carry, and each view of one.
+  for (const Value& carry : carries)
+    if (carry->size() >= kLeastCarry) carry_of[carry.get()] = carry.get();
+  if (carry_of.empty()) return {};
+  NodeMap<const Node*> read_from;
+  for (const Value& node : topological_order(iteration, is_older)) {
+    if (node->inputs.empty() || !carry_of.contains(node->inputs[0].get())) continue;
+    const Node* carry = carry_of[node->inputs[0].get()];
+    if (is_view(node->op) || node->op == Op::Scatter) carry_of[node.get()] = carry;
+    if (node->op == Op::Gather && kLeastSaving * node->size() <= carry->size())
+      read_from[node.get()] = carry;
+  }
+  Values reads = topological_order(
+      backward, [&](const Node& x) { return is_older(x) || read_from.contains(&x); });
+  const auto needed = set_of(reads);
+  std::erase_if(reads, [&](const Value& x) {
+    return !read_from.contains(x.get()) || needed.contains(read_from[x.get()]);
+  });
+  return reads;
+}
+
+// The `outputs` of each iteration, from another run of the loop. They and the carries' `next`
+// values are computed from `arguments`.
+Values stacked_by_second_run(const Node& loop, const Values& arguments, const Values& next,
+                             const Values& outputs) {
+  const auto& layout = loop.as<ScanLayout>();
+  const Values varying = part(arguments, 0, layout.carries + layout.inputs);
+  const Values parameters = parameters_like(varying);
+  return part(scan({layout.length, layout.reverse}, part(loop.inputs, 0, layout.carries),
+                   part(loop.inputs, layout.carries, layout.inputs), parameters,
+                   substitute(joined(next, outputs), varying, parameters)),
+              layout.carries);
+}
+
+}  // namespace
 
 Values scan_derivatives(const Value& node, const Values& cotangents,
                         const std::vector<bool>& wanted) {
@@ -33,6 +85,7 @@ Values scan_derivatives(const Value& node, const Values& cotangents,
   };
 
   const Values results = results_of(node);
+  const std::uint64_t start = next_serial();
   Values arguments;
   for (std::size_t i = 0; i < node->inputs.size(); ++i) {
     if (i < first_shared) {
@@ -82,8 +135,24 @@ Values scan_derivatives(const Value& node, const Values& cotangents,
       carried.push_back(i);
     }
   }
+  Values backward = joined(next, rows);
+  if (const Values reads = small_reads(part(arguments, 0, layout.carries), iteration, backward);
+      !reads.empty()) {
+    Values saved =
+        stacked_by_second_run(*node, arguments, part(iteration, 0, layout.carries), reads);
+    for (Value& stack : saved) stack = add_input(stack);
+    backward = substitute(backward, reads, saved);
+  }
+  // A carry that the derivative does not need is never saved.
+  const auto used =
+      set_of(topological_order(backward, [&](const Node& x) { return x.serial < start; }));
+  for (std::size_t i = layout.carries; i-- > 0;) {
+    if (used.contains(input_parameters[i].get())) continue;
+    inputs.erase(inputs.begin() + static_cast<std::ptrdiff_t>(i));
+    input_parameters.erase(input_parameters.begin() + static_cast<std::ptrdiff_t>(i));
+  }
   const Values totals = scan({layout.length, !layout.reverse}, carries, inputs,
-                             joined(carry_parameters, input_parameters), joined(next, rows));
+                             joined(carry_parameters, input_parameters), backward);
 
   Values answer(node->inputs.size());
   extend(carried, emitted);

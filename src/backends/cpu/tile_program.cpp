@@ -134,6 +134,7 @@ void TileProgram::assign_registers() {
   for (const backend::Store& store : loop_.stores) {
     last_use[store.value] = end;
     if (store.access.dynamic != kNone) last_use[store.access.dynamic] = end;
+    if (store.condition != kNone) last_use[store.condition] = end;
   }
 
   for (int which = 0; which < std::ssize(loop_.stores); ++which) {
@@ -145,7 +146,8 @@ void TileProgram::assign_registers() {
       if (last_use[number] == end) steps_[number].may_borrow = false;
     }
     Step& step = steps_[store.value];
-    if (loop_.is_contiguous(store.access) && !step.uniform && old_value_until <= store.value)
+    if (loop_.is_contiguous(store.access) && store.condition == kNone && !step.uniform &&
+        old_value_until <= store.value)
       step.writes = which;
   }
 
@@ -251,15 +253,27 @@ void TileProgram::Runner::store(const backend::Store& store, int64_t first, int6
       access.dynamic == kNone ? nullptr : reinterpret_cast<const int64_t*>(values_[access.dynamic]);
   if (tile == address(access, size) + first * size && program_.steps_[store.value].writes != kNone)
     return;
+  const char* wanted = store.condition == kNone ? nullptr : values_[store.condition];
+  const auto holds_of_both = [&](bool Step::*property) {
+    return (!dynamic || program_.steps_[access.dynamic].*property) &&
+           (!wanted || program_.steps_[store.condition].*property);
+  };
+  const bool by_patches = holds_of_both(&Step::uniform);
+  const bool by_rows = by_patches || holds_of_both(&Step::same_along_row);
   for_each_patch(program_.loop_.extents, access, first, count, [&](const Patch& patch) {
-    if (patch.stride == 1 && (!dynamic || program_.steps_[access.dynamic].uniform)) {
-      kernels_.copy_rows(patch.rows, patch.width * size,
-                         base + (patch.offset + (dynamic ? *dynamic : 0)) * size,
-                         patch.row_stride * size, tile + patch.at * size, patch.width * size);
+    if (patch.stride == 1 && by_rows) {
+      const int64_t together = by_patches ? patch.rows : 1, bytes = patch.width * size;
+      for (int64_t r = 0; r < patch.rows; r += together) {
+        const int64_t at = patch.at + r * patch.width;
+        if (wanted && wanted[at] == 0) continue;
+        const int64_t to = patch.offset + r * patch.row_stride + (dynamic ? dynamic[at] : 0);
+        kernels_.copy_rows(together, bytes, base + to * size, patch.row_stride * size,
+                           tile + at * size, bytes);
+      }
     } else {
       dispatch_size(size, [&](auto n) {
         for_each_element(patch, dynamic, [=](int64_t at, int64_t to) {
-          std::memcpy(base + to * n, tile + at * n, n);
+          if (!wanted || wanted[at] != 0) std::memcpy(base + to * n, tile + at * n, n);
         });
       });
     }

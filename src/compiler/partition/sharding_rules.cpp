@@ -72,6 +72,10 @@ std::vector<Direction> directions_of(const Node& node) {
     case Op::Eigh:
     case Op::Svd: return {along(node, 0)};
     case Op::Gather: return gather_directions(node);
+    case Op::Scatter:
+      // Cutting the first axis moves no offset, if the blocks span it.
+      if (node.shape().empty() || node.inputs[1]->shape()[1] != node.shape()[0]) return {};
+      return {{{0, 1, kLacks}, {0}}};
     case Op::Reduce: return {{{0}, {0}}, {{2}, {1}}, {{1}, {kLacks}}};
     case Op::Cumulative:
     case Op::Argsort: return {along(node, 0), along(node, 2)};

@@ -124,8 +124,14 @@ Reference::Traced Reference::add_loop(const backend::Loop& loop, const Traced& a
   for (const backend::Store& store : loop.stores) {
     const auto& [expected, origin] = values[store.value];
     const Snapshot written{store.access.buffer, expected.value->dtype(), true};
-    outputs.push_back({shape, read(written, store.access, loop.extents, shift(store.access).value),
-                       expected, origin});
+    const Value got = read(written, store.access, loop.extents, shift(store.access).value);
+    if (store.condition == kNone) {
+      outputs.push_back({shape, got, expected, origin});
+      continue;
+    }
+    const Value& is_stored = values[store.condition].bounded.value;
+    outputs.push_back({shape, select(is_stored, got, expected.value), expected,
+                       select(is_stored, origin, code(origin, kGivenNan))});
   }
   return loop.yield == kNone ? Traced{} : values[loop.yield];
 }

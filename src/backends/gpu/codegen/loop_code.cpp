@@ -86,10 +86,11 @@ class LoopWriter {
       const std::string buffer = kernel_.output(store.access.buffer, dtype);
       const std::string start =
           cat("  ", store.guarded ? "if (sound) " : "",
-              rows_.stores_if.empty() ? "" : cat("if (", rows_.stores_if, ") "));
+              rows_.stores_if.empty() ? "" : cat("if (", rows_.stores_if, ") "),
+              store.condition == kNone ? "" : cat("if (v", store.condition, ") "));
       if (const std::string held = variable(store.access); !held.empty())
         body += cat("  ", held, " = v", store.value, ";\n");
-      if (!is_one_access(store.access)) {
+      if (store.condition != kNone || !is_one_access(store.access)) {
         body += cat(start, buffer, "[", element(store.access), "] = v", store.value, ";\n");
         continue;
       }
