@@ -38,28 +38,21 @@ TEST_P(Kernels, MatmulInEveryLayout) {
   }
 }
 
-TEST_P(Kernels, LongAndTallMatmuls) {
-  if (std::string_view(GetParam()) == "cpu") GTEST_SKIP() << "these are a GPU's kernels";
+TEST_P(Kernels, LargeKAndTallSkinnyMatmuls) {
   const bool is_card = current_device().description().find("NVIDIA") != std::string::npos;
   const int64_t count = is_card ? 70'001 : 3'001;
-  // NVIDIA's OpenCL gives a block only 48 KiB of shared memory.
-  const int64_t deep = is_card && std::string_view(GetParam()) == "opencl" ? 16 : 32;
   const auto check = [](const Arrays& operands, bool is_long) {
     const Function product = [&](const Arrays& x) {
       return Arrays{matmul(is_long ? array_of(ir::matrix_transpose(node_of(x[0]))) : x[0], x[1])};
     };
     const Arrays floats{astype(operands[0], DType::Float32), astype(operands[1], DType::Float32)};
-    const std::string text = jit(product).explain(floats);
-    const bool is_split = text.find("split matmul on tensor cores") != text.npos;
-    EXPECT_TRUE(is_split || text.find(is_long ? "long matmul" : "tall matmul") != text.npos)
-        << text;
     const std::vector<double> got = values_of(astype(jit(product)(floats)[0], DType::Float64));
     const DeviceScope reference(Device("cpu"));
     EXPECT_TRUE(is_close(got, values_of(product(operands)[0]), 1e-5));
   };
   for (const auto [m, n] : std::vector<std::array<int64_t, 2>>{{28, 396}, {100, 100}})
     check({noise({count, m}, 0.05), noise({count, n}, 0.05)}, true);
-  for (const auto [k, n] : std::vector<std::array<int64_t, 2>>{{deep, 400}, {12, 300}})
+  for (const auto [k, n] : std::vector<std::array<int64_t, 2>>{{32, 400}, {12, 300}})
     check({noise({count, k}, 0.5), noise({k, n}, 0.5)}, false);
 }
 

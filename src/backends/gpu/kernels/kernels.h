@@ -12,8 +12,6 @@ struct Template {
 };
 
 // Products of shapes that square tiles, ours or a vendor's, suit badly.
-Template large_k_matmul(const backend::DeviceProperties& properties);
-Template tall_skinny_matmul(const backend::DeviceProperties& properties);
 Template gemv();
 Template tiled_matmul();
 Template tiled_convolution();
