@@ -82,7 +82,8 @@ class Chainer {
     std::vector<backend::Stage> stages(plan_.stages.size());
     for (const Item& item : items_) {
       const Chain& chain = chains_.at(item.chain);
-      if (chain.members.size() > 1) item.task->chain = {item.chain, chain.rows, chain.exchanged};
+      if (chain.members.size() > 1)
+        item.task->chain = {item.chain, chain.rows, chain.exchanged, chain.ends_apart};
       stages[item.stage].push_back(std::move(*item.task));
     }
     std::erase_if(stages, [](const backend::Stage& stage) { return stage.empty(); });
@@ -100,6 +101,7 @@ class Chainer {
     std::vector<int> members;
     int64_t rows = 0;
     std::vector<int> exchanged;
+    bool ends_apart = false;
   };
 
   static bool holds_back_updates(const Task& task) {
@@ -133,7 +135,7 @@ class Chainer {
     const Item& item = items_[number];
     // The last stage with a producer, and the last that it must come after.
     int latest = kNone, blocked = kNone;
-    std::vector<int> producers;
+    std::vector<int> producers, readers;
     const auto note = [&](const std::vector<int>& others, int& stage) {
       for (const int other : others)
         if (items_[other].first_stage < item.first_stage)
@@ -141,13 +143,14 @@ class Chainer {
     };
     for (const Touch& touch : item.touches) {
       note(writers_[touch.buffer], touch.writes ? blocked : latest);
-      if (touch.writes)
-        note(readers_[touch.buffer], blocked);
-      else
-        extend(producers, writers_[touch.buffer]);
+      extend(touch.writes ? readers : producers,
+             (touch.writes ? readers_ : writers_)[touch.buffer]);
     }
     if (is_guarded(*item.task)) note(checkers_, blocked);
     std::erase_if(producers, [&](int other) { return items_[other].stage != latest; });
+    // A producer may read what this overwrites, if the chain can end apart.
+    std::erase_if(readers, [&](int other) { return std::ranges::count(producers, other) > 0; });
+    note(readers, blocked);
     if (latest > blocked) join(joined(producers, std::vector{number}), latest);
   }
 
@@ -188,6 +191,7 @@ class Chainer {
     std::vector<Shape> shapes;
     std::vector<Touch> touches;
     std::set<int> buffers, written;
+    std::set<const Loop*> loops;  // But for epilogues.
     std::size_t instructions = 0;
     for (const int member : chain.members) {
       const auto& [task, own, first_stage, stage, number] = items_[member];
@@ -200,8 +204,16 @@ class Chainer {
         if (!touch.writes && written.contains(touch.buffer))
           position_of(chain.exchanged, touch.buffer);
       }
-      for (const Touch& touch : own)
-        if (touch.writes) written.insert(touch.buffer);
+      for (const Touch& touch : own) {
+        if (!touch.writes) continue;
+        written.insert(touch.buffer);
+        for (const Touch& earlier : touches) {
+          if (earlier.buffer != touch.buffer) continue;
+          if (touch.loop == &task->loop || !loops.contains(earlier.loop)) return false;
+          chain.ends_apart = true;
+        }
+      }
+      loops.insert(&task->loop);
       extend(touches, own);
     }
     if (shapes.empty() || instructions > kMostInstructions || buffers.size() > kMostBuffers)
@@ -209,7 +221,7 @@ class Chainer {
     std::erase_if(touches, [&](const Touch& x) {
       return std::ranges::count(chain.exchanged, x.buffer) == 0;
     });
-    if (goes_by_rows(chain, shapes, touches)) {
+    if (!chain.ends_apart && goes_by_rows(chain, shapes, touches)) {
       chain.rows = shapes[0][0];
       return true;
     }

@@ -46,6 +46,8 @@ struct Chain {
   // position.
   int64_t rows = 0;
   std::vector<int> exchanged;  // The buffers that are both written and read.
+  // Whether its epilogues overwrite what its loops read, and so need a later launch.
+  bool ends_apart = false;
 };
 
 // A loop, or a big operation with the loops fused around it.

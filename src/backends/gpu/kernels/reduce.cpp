@@ -34,6 +34,8 @@ void add_in_step(StageSource& stage, int pass, const Shape& shape, const std::ve
   const int64_t each = ceil_div(lines[1], lanes.lanes);
   const int64_t to_fill = int64_t{8} * stage.properties().multiprocessors / lanes.blocks();
   if (each > 32) lanes.chunks = std::max(ceil_div(each, 512), std::min(to_fill, each / 8));
+  if (all[0].task && all[0].task->chain.ends_apart)
+    lanes.chunks = std::max<int64_t>(lanes.chunks, 2);
   const bool is_split = lanes.chunks > 1;
   const Shape partial{shape[0], lanes.chunks, shape[2]};
 
