@@ -1,6 +1,8 @@
 #include "compiler/choose.h"
 
+#include "compiler/grouped_heads.h"
 #include "compiler/in_place/rewrites.h"
+#include "compiler/packed_weights.h"
 #include "compiler/repeat.h"
 #include "compiler/simplify.h"
 #include "core/text.h"
@@ -71,7 +73,11 @@ const Implementation* implementation_for(const Node& node, const backend::Device
 }
 
 Chosen choose_implementations(const Values& results, const backend::Device& device) {
-  Chosen chosen{with_scatters(simplify(results), device.properties()), {}, {}};
+  Chosen chosen{simplify(results), {}, {}};
+  if (const Values direct = with_packed_weights(with_grouped_heads(chosen.results), device);
+      direct != chosen.results)
+    chosen.results = simplify(direct);
+  chosen.results = with_scatters(chosen.results, device.properties());
   // An expansion may hold big operations in turn.
   for (bool changed = true; changed;) {
     changed = false;

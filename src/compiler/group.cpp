@@ -35,7 +35,9 @@ const Value& without_reshapes(const Value& x) {
   return x->op == Op::Reshape ? without_reshapes(x->inputs[0]) : x;
 }
 
-bool is_matrix_layout(const Shape& shape, const Shape& strides) {
+// See Implementation::takes_strides.
+bool is_strided_layout(const Shape& shape, const Shape& strides) {
+  if (shape.size() != 3) return shape.back() == 1 || strides.back() == 1;
   const auto is_major = [&](int outer, int inner) {
     return (shape[inner] == 1 || strides[inner] == 1) &&
            (shape[outer] == 1 || strides[outer] >= shape[inner]);
@@ -74,8 +76,9 @@ bool may_be_interrupted(const Node& node, const backend::DeviceProperties& prope
   if (node.op == Op::Repeat || node.op == Op::Callback) return true;
   if (properties.name != "cpu") return false;
   if (node.op == Op::ForwardSweep || node.op == Op::BackwardSweep) return true;
-  if (node.op != Op::Matmul && !is_linalg(node.op)) return false;
-  const double width = static_cast<double>(node.inputs.back()->shape().back());
+  const bool is_product = node.op == Op::Matmul || node.op == Op::PackedMatmul;
+  if (!is_product && !is_linalg(node.op)) return false;
+  const auto width = static_cast<double>((is_product ? node : *node.inputs.back()).shape().back());
   return static_cast<double>(node.inputs[0]->size()) * width > (is_linalg(node.op) ? 1e9 : 2e10);
 }
 
@@ -332,7 +335,7 @@ class Grouper {
       deeper.strides.resize(shape.size());
       node = without_reshapes(node->inputs[0]).get();
       if (shape[0] == 1) deeper.strides[0] = 0;
-      if (is_matrix_layout(shape, deeper.strides)) std::tie(source, at) = std::pair(node, deeper);
+      if (is_strided_layout(shape, deeper.strides)) std::tie(source, at) = std::pair(node, deeper);
     }
     return {buffer_of(*source), at.offset, at.strides};
   }

@@ -90,7 +90,8 @@ struct Implementation {
   // Makes a task's kernel. A device may leave it unset for tasks that it builds together.
   std::function<std::unique_ptr<Kernel>(const Task&)> make_kernel;
 
-  // Whether operands may be strided batches of row-major or column-major matrices.
+  // Whether operands may be strided batches of row-major or column-major matrices. One of another
+  // rank may then have any strides, but for a contiguous last axis.
   bool takes_strides = false;
   // Whether it takes an epilogue, in which case it always gets one.
   bool takes_epilogue = false;

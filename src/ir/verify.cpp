@@ -13,6 +13,7 @@
 #include "ir/custom.h"
 #include "ir/graph.h"
 #include "ir/linalg.h"
+#include "ir/packed_matmul.h"
 #include "ir/ranks.h"
 #include "ir/recurrence.h"
 #include "ir/scan.h"
@@ -112,6 +113,7 @@ class Checker {
       case Op::Get: return get();
       case Op::WriteRow: return write_row();
       case Op::MaskedMatmul: return takes(3);
+      case Op::PackedMatmul: return expect(is_packed_matmul(node_), "rows and codes that fit");
       case Op::Repeat:
       case Op::Sweep:
       case Op::ForwardSweep:

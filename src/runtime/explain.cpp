@@ -56,6 +56,9 @@ std::string big_operation(const Task& task) {
   switch (node.op) {
     case Op::MaskedMatmul:
     case Op::Matmul: return cat("matmul ", node.dtype(), matrix(task, 0), " @ ", matrix(task, 1));
+    case Op::PackedMatmul:
+      return cat("matmul ", node.inputs[0]->dtype(), matrix(task, 0), " @ packed ",
+                 node.inputs[1]->dtype(), matrix(task, 1));
     case Op::Convolution: {
       constexpr std::array kKinds{"convolution", "transposed convolution", "filter gradient"};
       return cat(kKinds.at(static_cast<std::size_t>(node.as<ir::Convolution>().gives)), " of ",

@@ -4,6 +4,7 @@
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
+#include "ir/packed_matmul.h"
 #include "ir/recurrence.h"
 #include "ir/scan.h"
 #include "transforms/attention_rules.h"
@@ -96,6 +97,7 @@ Values decompose(const Value& node) {
   switch (node->op) {
     case Op::Argsort: return {decompose_argsort(*node)};
     case Op::Matmul: return {decompose_matmul(node->inputs[0], node->inputs[1])};
+    case Op::PackedMatmul: return {unpacked_matmul(*node, node->inputs)};
     case Op::Convolution: return {decompose_convolution(*node)};
     case Op::Attention:
     case Op::AttentionGrad: return decompose_attention(*node);

@@ -24,6 +24,12 @@ class GemvKernel : public backend::Kernel {
       wide_ = 8;
       depth_ = std::min<int64_t>(p_.depth, 1 << 14);
     }
+    // A matrix that would be a piece or two is cut finer, in whole lines, for the threads to share.
+    if (const int64_t lines = ceil_div(kPiece, p_.along_depth ? depth_ : wide_); p_.along_depth) {
+      wide_ = std::min(wide_, round_up(lines, 8));
+    } else {
+      depth_ = std::min(depth_, round_up(std::max({lines, p_.depth / 16, int64_t{64}}), 16));
+    }
     across_ = ceil_div(p_.wide, wide_);
     cuts_ = ceil_div(p_.depth, depth_);
     packs_ = p_.depth > 1 && p_.small.strides[2] != 1;
@@ -70,6 +76,8 @@ class GemvKernel : public backend::Kernel {
   }
 
  private:
+  static constexpr int64_t kPiece = 1 << 15;  // The least elements that are worth a thread.
+
   Gemv p_;
   int result_;
   decltype(VectorKernels::thin) thin_ = vector_kernels().thin;

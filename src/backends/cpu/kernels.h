@@ -14,6 +14,8 @@ KernelPointer make_running_totals(const backend::Task& task);
 backend::Implementation panel_matmul(backend::Fault& fault);
 backend::Implementation strip_convolution(backend::Fault& fault);
 backend::Implementation strip_attention(ir::Op op);
+backend::Implementation cached_attention();
+backend::Implementation packed_weights_matmul();
 backend::Implementation gemv();
 backend::Implementation blas_matmul();
 std::vector<backend::Implementation> fused_recurrence();

@@ -51,6 +51,24 @@ struct Thin {
   std::int64_t c_row;
 };
 
+// Elements [first, last) of some lines of a matrix that is stored in fewer bits than a float's.
+struct Codes {
+  // The last two are less a zero and times a scale. A Field is some bits of each byte.
+  enum class Kind : std::uint8_t { Float16, BFloat16, Int8, Field, Nibbles };
+
+  Kind kind = Kind::Int8;
+  const char* data = nullptr;
+  std::int64_t line_bytes = 0, lines = 0, first = 0, last = 0;
+  std::int64_t ahead = 0;      // The bytes from each line to one that will be needed soon.
+  std::int64_t line_step = 1;  // 2 where they are every other line of the matrix.
+  bool along_depth = false;    // Whether they are its columns.
+  bool is_signed = true;
+  int bits = 8, shift = 0;
+  // One for each column. Along a line they are contiguous, and across lines these steps apart.
+  const float *scales = nullptr, *zeros = nullptr;
+  std::int64_t scale_step = 0, zero_step = 0;
+};
+
 struct VectorKernels {
   const char* name;
   TileFunction (*elementwise)(ir::Op op, DType operands);
@@ -58,6 +76,10 @@ struct VectorKernels {
   FoldFunction (*fold)(ir::Op combiner, DType dtype);
   void (*gemm)(DType dtype, const Gemm& product);
   void (*thin)(DType dtype, const Thin& product);
+  // Adds the product of a row with the matrix to `totals`.
+  void (*times_codes)(const Codes& codes, const float* row, float* totals);
+  // Writes the lines as floats, with the matrix's `to_line` apart.
+  void (*decode)(const Codes& codes, float* to, std::int64_t to_line);
   // Sizes and strides in bytes.
   void (*copy_rows)(std::int64_t rows, std::int64_t width, char* to, std::int64_t to_stride,
                     const char* from, std::int64_t from_stride);

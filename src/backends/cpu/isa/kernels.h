@@ -1,6 +1,7 @@
 // The one source of vector_kernels.h, which each file beside it compiles with its own flags.
 #pragma once
 
+#include "backends/cpu/isa/codes.h"
 #include "backends/cpu/isa/erf.h"
 #include "backends/cpu/isa/gamma.h"
 #include "backends/cpu/isa/gemm.h"
@@ -258,7 +259,7 @@ inline bool check_index(int64_t count, int64_t* out, const int64_t* in, int64_t 
 }
 
 constexpr VectorKernels kernels_named(const char* name) {
-  return {name,        elementwise, cast,       fold, any_gemm,    any_gemv,
+  return {name,        elementwise, cast,       fold, any_gemm,    any_gemv, times_codes, decode,
           copy_rows<>, transpose,   count_from, fill, check_index, kTileVectors * kVectorBytes};
 }
 
