@@ -97,7 +97,7 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
       chosen.notes.push_back(describe(*node, choice));
       if (choice.implementation) return choice.implementation->expand(node);
       if (node->op == Op::Recurrence) warn_of_loop(choice.refusals);
-      return transforms::decompose(node);
+      return transforms::decompose(node, device.properties().has_float64);
     });
     if (changed) chosen.results = simplify(expanded);
   }

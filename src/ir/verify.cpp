@@ -11,6 +11,7 @@
 #include "ir/callback.h"
 #include "ir/convolution.h"
 #include "ir/custom.h"
+#include "ir/fourier.h"
 #include "ir/graph.h"
 #include "ir/linalg.h"
 #include "ir/packed_matmul.h"
@@ -86,6 +87,7 @@ class Checker {
         expect(shape_.size() == 3 && in(0).shape.size() == 3, "three axes");
         return yields(
             {DType::Int64, {in(0).shape[0], std::min(shape_[1], in(0).shape[1]), in(0).shape[2]}});
+      case Op::Fourier: return fourier();
       case Op::Matmul: return matmul();
       case Op::Convolution: return verify_convolution(node_);
       case Op::Attention:
@@ -215,6 +217,17 @@ class Checker {
     takes(2);
     expect(!in(0).shape.empty() && in(1).dtype == DType::Int64, "rows and int64 indices");
     yields({in(0).dtype, joined(in(1).shape, without_leading(in(0).shape))});
+  }
+
+  void fourier() const {
+    takes(1);
+    for (const Shape& shape : {in(0).shape, shape_}) {
+      expect(shape.size() == 3 && shape[1] <= node_.as<FourierForm>().length &&
+                 (shape[2] == 1 || shape[2] == 2),
+             "rows no longer than the transform, of one or two parts");
+    }
+    expect<TypeError>(is_floating(in(0).dtype), "floats");
+    yields({in(0).dtype, {in(0).shape[0], shape_[1], shape_[2]}});
   }
 
   void scatter() const {

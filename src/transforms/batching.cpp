@@ -73,6 +73,7 @@ Value batch(const Node& node, const Values& stacks, int64_t count) {
       if (!stacks[0]) return solve_for_all(node, stacks[1]);
       [[fallthrough]];
     case Op::Cholesky:
+    case Op::Fourier:
     case Op::Argsort: {
       for (Value& operand : in) operand = merge_leading(operand);
       Type merged = node.type;

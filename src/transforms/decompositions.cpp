@@ -11,6 +11,7 @@
 #include "transforms/autodiff.h"
 #include "transforms/cell_passes.h"
 #include "transforms/convolution_rules.h"
+#include "transforms/fourier_stages.h"
 #include "transforms/linalg_rules.h"
 #include "transforms/sorting_network.h"
 
@@ -92,10 +93,12 @@ Values differentiate_recurrence(const Node& gradient, FunctionRef<Values(const V
   return part(with_zeros(pull_back(forward(operands), cotangents, operands), operands), kMask + 1);
 }
 
-Values decompose(const Value& node) {
+Values decompose(const Value& node, bool has_float64) {
   if (is_linalg(node->op)) return decompose_linalg(node);
   switch (node->op) {
     case Op::Argsort: return {decompose_argsort(*node)};
+    case Op::Fourier:
+      return {decompose_fourier(*node, has_float64 ? DType::Float64 : node->dtype())};
     case Op::Matmul: return {decompose_matmul(node->inputs[0], node->inputs[1])};
     case Op::PackedMatmul: return {unpacked_matmul(*node, node->inputs)};
     case Op::Convolution: return {decompose_convolution(*node)};

@@ -8,7 +8,8 @@
 namespace tindra::transforms {
 
 // One value for each result of `node`, whose primitive has the trait kDecomposes.
-ir::Values decompose(const ir::Value& node);
+// It may use float64 for tables of constants if `has_float64`.
+ir::Values decompose(const ir::Value& node, bool has_float64 = false);
 
 // The results of a RecurrenceGrad, from any function of its operands that equals the Recurrence.
 ir::Values differentiate_recurrence(const ir::Node& gradient,

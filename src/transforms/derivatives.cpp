@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
+#include "ir/fourier.h"
 #include "ir/graph.h"
 #include "ir/ranks.h"
 #include "ir/recurrence.h"
@@ -175,6 +176,10 @@ Value derivative(const Value& node, const Value& g, std::size_t input, Slopes sl
     case Op::Reduce: return reduce_derivative(node, g);
     case Op::Cumulative: return cumulative_derivative(node, g);
     case Op::Segment: return segment_derivative(node, g);
+    case Op::Fourier: {
+      const auto& [length, is_inverse, scale] = node->as<FourierForm>();
+      return fourier_transform(g, {length, !is_inverse, scale}, x->shape()[1], x->shape()[2]);
+    }
     case Op::Matmul: {
       const auto times = node->as<Precision>().allows_tf32 ? coarse_matmul : matmul;
       return input == 0 ? times(g, matrix_transpose(node->inputs[1]))

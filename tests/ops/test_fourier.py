@@ -99,3 +99,39 @@ def test_a_short_signal_has_no_frames(on_cpu):
 def test_errors(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("rows", "n"), [(19, 2 * 3 * 5 * 61), (11, 945), (1, 1500), (5, 3**9)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_every_radix_and_way_through_the_rows(on_cpu, rows, n, dtype):
+    real, imag = RANDOM.normal(size=(2, rows, n - 7)).astype(dtype)
+    tolerance = 4 * np.finfo(dtype).eps
+    assert_parts(fourier.rfft(real, n), np.fft.rfft(real.astype(float), n), tolerance)
+    for count in [n // 3, n - 7]:
+        z = (real + 1j * imag.astype(float))[:, :count]
+        signal = fourier.irfft(real[:, :count], imag[:, :count], n)
+        assert_parts((signal, 0 * signal), np.fft.irfft(z, n), tolerance)
+
+
+@pytest.mark.parametrize("n", [10, 11, 134])
+def test_real_transforms_have_the_gradients_of_their_matrices(device, n):
+    skip_if_slow(device, unless=n == 10)
+    x, (a, b) = RANDOM.normal(size=n), RANDOM.normal(size=(2, n // 2 + 1))
+    forward, eye = np.fft.rfft(np.eye(n)), np.eye(len(a))
+    found = t.grad(lambda x: t.sum(t.stack(fourier.rfft(x)) * np.stack([a, b])))(x)
+    np.testing.assert_allclose(found, forward.real @ a + forward.imag @ b, atol=1e-12)
+    found = t.grad(lambda parts: t.sum(fourier.irfft(*parts, n) * x))((a, b))
+    expected = [np.fft.irfft(unit * eye, n) @ x for unit in (1, 1j)]
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+def test_a_long_transform_in_stages_keeps_its_accuracy(device):
+    skip_if_slow(device)
+    x = RANDOM.normal(size=2**15).astype(np.float32)
+    assert_parts(fourier.rfft(x), np.fft.rfft(x.astype(float)), 4 * np.finfo(np.float32).eps)
+
+
+def test_a_nan_stays_in_its_row(on_cpu):
+    x = RANDOM.normal(size=(5, 32))
+    x[2, 3] = np.nan
+    assert np.isnan(fourier.rfft(x)[0].numpy()).any(1).tolist() == [0, 0, 1, 0, 0]

@@ -80,6 +80,7 @@ class CpuDevice : public backend::Device {
         strip_attention(ir::Op::Attention),
         strip_attention(ir::Op::AttentionGrad),
         line_sort(),
+        stockham_fourier(),
         {.name = "tree reduction",
          .op = ir::Op::Reduce,
          .make_kernel = [this](const backend::Task& task) { return make_reduce(task, fault_); }},

@@ -16,6 +16,7 @@ backend::Implementation strip_convolution(backend::Fault& fault);
 backend::Implementation strip_attention(ir::Op op);
 backend::Implementation cached_attention();
 backend::Implementation packed_weights_matmul();
+backend::Implementation stockham_fourier();
 backend::Implementation gemv();
 backend::Implementation blas_matmul();
 std::vector<backend::Implementation> fused_recurrence();

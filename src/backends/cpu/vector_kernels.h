@@ -69,6 +69,21 @@ struct Codes {
   std::int64_t scale_step = 0, zero_step = 0;
 };
 
+// Fourier transforms of one signal in each lane of a vector. A point is a vector of real parts and
+// then one of imaginary parts, and each array has room for `length` points.
+struct Signals {
+  static constexpr int kLargestRadix = 61;  // No prime factor of the length may be greater.
+
+  std::int64_t length;
+  const void* roots;  // All the powers of the root of unity of that order, as pairs of parts.
+  double scale = 1;
+  // For an even length, whether the signal or the result is real, with two elements in a point.
+  bool from_real = false, to_real = false;
+  std::int64_t count =
+      0;  // With either, the points of the other, beyond which it is zero or unused.
+  void *data = nullptr, *spare = nullptr;
+};
+
 struct VectorKernels {
   const char* name;
   TileFunction (*elementwise)(ir::Op op, DType operands);
@@ -80,6 +95,8 @@ struct VectorKernels {
   void (*times_codes)(const Codes& codes, const float* row, float* totals);
   // Writes the lines as floats, with the matrix's `to_line` apart.
   void (*decode)(const Codes& codes, float* to, std::int64_t to_line);
+  // Returns whichever of the two arrays has the result.
+  void* (*fourier)(DType dtype, const Signals& signals);
   // Sizes and strides in bytes.
   void (*copy_rows)(std::int64_t rows, std::int64_t width, char* to, std::int64_t to_stride,
                     const char* from, std::int64_t from_stride);
@@ -95,6 +112,7 @@ struct VectorKernels {
   bool (*check_index)(std::int64_t count, std::int64_t* out, const std::int64_t* in,
                       std::int64_t low, std::int64_t size, std::int64_t& index);
   int gemm_tile_bytes;  // The width of the widest tile of `gemm`.
+  int vector_bytes;
 };
 
 // TINDRA_CPU_ISA=baseline|avx2|avx512 sets a ceiling.

@@ -65,6 +65,7 @@ std::vector<Direction> gather_directions(const Node& node) {
 
 std::vector<Direction> directions_of(const Node& node) {
   switch (node.op) {
+    case Op::Fourier:
     case Op::Cholesky:
     case Op::TriangularSolve:
     case Op::Lu:

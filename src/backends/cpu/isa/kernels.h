@@ -3,6 +3,7 @@
 
 #include "backends/cpu/isa/codes.h"
 #include "backends/cpu/isa/erf.h"
+#include "backends/cpu/isa/fourier.h"
 #include "backends/cpu/isa/gamma.h"
 #include "backends/cpu/isa/gemm.h"
 #include "backends/cpu/isa/gemv.h"
@@ -259,8 +260,8 @@ inline bool check_index(int64_t count, int64_t* out, const int64_t* in, int64_t 
 }
 
 constexpr VectorKernels kernels_named(const char* name) {
-  return {name,        elementwise, cast,       fold, any_gemm,    any_gemv, times_codes, decode,
-          copy_rows<>, transpose,   count_from, fill, check_index, kTileVectors * kVectorBytes};
+  return {name,        elementwise, cast,       fold, any_gemm,    any_gemv, times_codes, decode, any_fourier,
+          copy_rows<>, transpose,   count_from, fill, check_index, kTileVectors * kVectorBytes, kVectorBytes};
 }
 
 }  // namespace
