@@ -31,4 +31,8 @@ WithConstants fold_constants(const WithConstants& given, int64_t most_bytes);
 // sorted once. Those constants are read, on `device` unless they are pinned to another.
 WithConstants sort_constant_indices(const WithConstants& given, int device);
 
+// Makes the exponent of a Pow a number if it is constant and the same everywhere, so that a small
+// one costs only multiplications. It reads constants likewise.
+WithConstants spell_constant_exponents(const WithConstants& given, int device);
+
 }  // namespace tindra

@@ -87,6 +87,7 @@ std::shared_ptr<Specialisation> specialise(
         function.constants, {}, [](const Value& x) { return x->type.bytes(); });
     function = sort_constant_indices(fold_constants(function, kMostGrowth * largest->type.bytes()),
                                      device);
+    function = spell_constant_exponents(function, device);
   }
   result->captured = std::move(function.constants);
   // A copy, so that no kernel of a program that fails to load is remembered.
