@@ -109,7 +109,7 @@ Array linspace(const Operand& start, const Operand& stop, int64_t count, std::op
   const auto real_part = [](const Operand& x) {
     return std::visit([](auto number) { return static_cast<double>(number); }, x.number());
   };
-  const Array reals = spaced(real_part(start), real_part(stop), count, part_type(type), endpoint);
+  Array reals = spaced(real_part(start), real_part(stop), count, part_type(type), endpoint);
   if (!is_complex(type)) {
     require_real("linspace", ends);
     return reals;

@@ -92,10 +92,12 @@ Array ldexp(const Operand& x, const Operand& exponent) {
   Array result = stretch("ldexp", x, wide, broadcast_shapes("ldexp", x.shape(), exponent.shape()));
   // Three normal powers of two reach from the least subnormal number to infinity.
   const Array given = convert("ldexp", exponent, DType::Int64);
-  Array left = where((given < 0) & (exponent > 0), 3 * bias, given);
+  Array left =
+      astype(clip(where((given < 0) & (exponent > 0), 3 * bias, given), -3 * bias, 3 * bias),
+             DType::Int32);
   for (int factor = 0; factor < 3; ++factor) {
     const Array power = clip(left, 1 - bias, bias);
-    const Array bits = astype((power + bias) << digits, unsigned_like(wide));
+    const Array bits = astype(power + bias, unsigned_like(wide)) << digits;
     result = result * same_bytes(bits, wide);
     left = left - power;
   }

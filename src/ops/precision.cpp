@@ -1,5 +1,6 @@
 #include "ops/precision.h"
 
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -18,10 +19,20 @@ struct Scaled {
 
 // A finite fraction other than 0 is within a factor of about the root of 2 from 1.
 Scaled split_exponent(const Array& x) {
-  const Array size = abs(x);
-  const Array power =
-      round(log(where((size > 0) & (size < kInfinite), size, 1)) * std::numbers::log2e);
-  return {ldexp(x, astype(-power, DType::Int32)), astype(power, DType::Int64)};
+  const bool single = is_single(x);
+  const int64_t digits = single ? 23 : 52;
+  const auto as = [](const Array& a, DType dtype) {
+    return array_of(ir::bitcast(node_of(a), dtype));
+  };
+  const DType word = single ? DType::Int32 : DType::Int64;
+  // Subnormal numbers are scaled into the normal range.
+  const Array is_tiny = abs(x) < 0x1p-100, normal = where(is_tiny, x * 0x1p64, x),
+              size = abs(normal);
+  const int64_t least = single ? std::bit_cast<std::int32_t>(std::numbers::sqrt2_v<float> / 2)
+                               : std::bit_cast<int64_t>(std::numbers::sqrt2 / 2);
+  const Array power = where((size > 0) & (size < kInfinite), (as(size, word) - least) >> digits, 0);
+  return {as(as(normal, word) - (power << digits), x.dtype()),
+          astype(where(is_tiny, power - 64, power), DType::Int64)};
 }
 
 // Of the rows of a matrix.

@@ -97,6 +97,7 @@ class ComplexLowering {
     Values operands, parts;
     std::vector<Type> types;
     for (const Value& input : node.inputs) operands.push_back(interleaved(parts_of(input)));
+    types.reserve(node.results.size());
     for (const Type& type : node.results) types.push_back(interleaved_type(type));
     const Values results = make_results(node.op, types, operands, node.attributes, nullptr);
     for (std::size_t i = 0; i < results.size(); ++i)

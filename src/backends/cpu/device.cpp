@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <map>
 
 #include "backends/cpu/argsort.h"
 #include "backends/cpu/kernels.h"
@@ -102,9 +103,21 @@ class CpuDevice : public backend::Device {
   std::vector<backend::Prepared> prepare(std::span<const backend::Task> stage,
                                          backend::CompileContext* /*context*/) override {
     std::vector<backend::Prepared> kernels;
+    std::map<int, std::vector<const backend::Task*>> chains;
     for (const backend::Task& task : stage) {
-      kernels.push_back(task.node ? backend::prepare_whole(task)
-                                  : backend::Prepared{make_loop(task, fault_), {{&task}}});
+      // The tasks of any other chain just run in their order.
+      if (task.chain.rows >= int64_t{4} * thread_count()) {
+        chains[task.chain.number].push_back(&task);
+      } else if (task.node) {
+        kernels.push_back(backend::prepare_whole(task));
+      } else {
+        KernelPointer blocked = make_transposing_loop(task.loop, fault_);
+        kernels.push_back({blocked ? std::move(blocked) : make_loop(task, fault_), {{&task}}});
+      }
+    }
+    for (const auto& [number, tasks] : chains) {
+      kernels.push_back({make_row_chain(tasks, fault_), {}});
+      for (const backend::Task* task : tasks) kernels.back().parts.push_back({task});
     }
     return kernels;
   }

@@ -8,8 +8,23 @@ namespace tindra::cpu {
 
 using KernelPointer = std::unique_ptr<backend::Kernel>;
 
-KernelPointer make_loop(const backend::Task& task, backend::Fault& fault);
-KernelPointer make_reduce(const backend::Task& task, backend::Fault& fault);
+// Rows [first, last) of work that is taken as `of` equal rows.
+struct RowRange {
+  int64_t first, last, of;
+};
+
+// A kernel that can also do some of its rows, on the calling thread.
+class RowKernel : public backend::Kernel {
+ public:
+  virtual void run_rows(backend::Buffers buffers, backend::Address scratch,
+                        RowRange rows) const = 0;
+};
+
+std::unique_ptr<RowKernel> make_loop(const backend::Task& task, backend::Fault& fault);
+std::unique_ptr<RowKernel> make_reduce(const backend::Task& task, backend::Fault& fault);
+KernelPointer make_row_chain(const std::vector<const backend::Task*>& tasks, backend::Fault& fault);
+// Null unless the loop reads an array across its rows.
+KernelPointer make_transposing_loop(const backend::Loop& loop, backend::Fault& fault);
 KernelPointer make_running_totals(const backend::Task& task);
 backend::Implementation panel_matmul(backend::Fault& fault);
 backend::Implementation strip_convolution(backend::Fault& fault);

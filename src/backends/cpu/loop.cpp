@@ -7,7 +7,7 @@
 namespace tindra::cpu {
 namespace {
 
-class LoopKernel : public backend::Kernel {
+class LoopKernel : public RowKernel {
  public:
   LoopKernel(const backend::Loop& loop, backend::Fault& fault) : program_(loop), fault_(fault) {}
 
@@ -16,6 +16,11 @@ class LoopKernel : public backend::Kernel {
                     [&](int64_t first, int64_t last) {
                       TileProgram::Runner(program_, buffers, fault_).run(first, last);
                     });
+  }
+
+  void run_rows(backend::Buffers buffers, backend::Address, RowRange rows) const override {
+    const int64_t width = program_.size() / rows.of;
+    TileProgram::Runner(program_, buffers, fault_).run(rows.first * width, rows.last * width);
   }
 
  private:
@@ -28,6 +33,7 @@ class LoopKernel : public backend::Kernel {
 void parallel_ranges(int64_t count, int64_t cost, int64_t unit,
                      FunctionRef<void(int64_t, int64_t)> body) {
   constexpr int64_t kLeastWork = 32768;  // A few times what it costs to hand work over.
+  if (count * cost < 2 * kLeastWork) return body(0, count);
   const int64_t wanted =
       std::clamp<int64_t>(count * cost / kLeastWork, 1, int64_t{4} * thread_count());
   const int64_t length = round_up(ceil_div(count, wanted), unit);
@@ -38,7 +44,7 @@ void parallel_ranges(int64_t count, int64_t cost, int64_t unit,
   });
 }
 
-KernelPointer make_loop(const backend::Task& task, backend::Fault& fault) {
+std::unique_ptr<RowKernel> make_loop(const backend::Task& task, backend::Fault& fault) {
   return std::make_unique<LoopKernel>(task.loop, fault);
 }
 

@@ -31,26 +31,34 @@ class Stage {
   [[nodiscard]] Shape result_shape() const { return {outer_, chunks_, inner_}; }
 
   void run(backend::Buffers buffers, backend::Fault& fault, char* out) const {
-    const int64_t blocks = ceil_div(inner_, kTile);
-    const int64_t items = outer_ * chunks_ * blocks;
-    parallel_ranges(items, program_.size() / items * (program_.cost() + 1), 1,
-                    [&](int64_t first, int64_t last) {
-                      TileProgram::Runner runner(program_, buffers, fault);
-                      if (inner_ == 1 && length_ <= kTile)
-                        return short_rows(runner, first, last, out);
-                      for (int64_t item = first; item < last; ++item) {
-                        const int64_t chunk = item / blocks;
-                        const int64_t column = item % blocks * kTile;
-                        const int64_t start = chunk % chunks_ * chunk_;
-                        one_chunk(runner, (chunk / chunks_ * length_ + start) * inner_ + column,
-                                  std::min(chunk_, length_ - start),
-                                  std::min(kTile, inner_ - column),
-                                  out + (chunk * inner_ + column) * size_);
-                      }
-                    });
+    parallel_ranges(
+        items(), program_.size() / items() * (program_.cost() + 1), 1,
+        [&](int64_t first, int64_t last) { run_items(buffers, fault, out, first, last); });
+  }
+
+  void run(backend::Buffers buffers, backend::Fault& fault, char* out, RowRange rows) const {
+    const int64_t each = items() / rows.of;
+    run_items(buffers, fault, out, rows.first * each, rows.last * each);
   }
 
  private:
+  [[nodiscard]] int64_t items() const { return outer_ * chunks_ * ceil_div(inner_, kTile); }
+
+  void run_items(backend::Buffers buffers, backend::Fault& fault, char* out, int64_t first,
+                 int64_t last) const {
+    TileProgram::Runner runner(program_, buffers, fault);
+    if (inner_ == 1 && length_ <= kTile) return short_rows(runner, first, last, out);
+    const int64_t blocks = ceil_div(inner_, kTile);
+    for (int64_t item = first; item < last; ++item) {
+      const int64_t chunk = item / blocks;
+      const int64_t column = item % blocks * kTile;
+      const int64_t start = chunk % chunks_ * chunk_;
+      one_chunk(runner, (chunk / chunks_ * length_ + start) * inner_ + column,
+                std::min(chunk_, length_ - start), std::min(kTile, inner_ - column),
+                out + (chunk * inner_ + column) * size_);
+    }
+  }
+
   void short_rows(TileProgram::Runner& runner, int64_t first, int64_t last, char* out) const {
     for (int64_t rows = 0; first < last; first += rows) {
       rows = std::min(kTile / length_, last - first);
@@ -84,7 +92,7 @@ class Stage {
   int64_t size_, outer_, length_, inner_, rows_per_tile_, chunk_, chunks_;
 };
 
-class ReduceKernel : public backend::Kernel {
+class ReduceKernel : public RowKernel {
  public:
   ReduceKernel(const backend::Task& task, backend::Fault& fault)
       : fault_(fault), result_(task.results[0]) {
@@ -101,16 +109,23 @@ class ReduceKernel : public backend::Kernel {
     }
   }
 
-  void launch(backend::Buffers buffers, Address scratch) override {
+  void launch(backend::Buffers buffers, Address scratch) override { run(buffers, scratch); }
+
+  void run_rows(backend::Buffers buffers, Address scratch, RowRange rows) const override {
+    run(buffers, scratch, rows);
+  }
+
+ private:
+  void run(backend::Buffers buffers, Address scratch, auto... rows) const {
     Address previous;
     for (std::size_t i = 0; i < stages_.size(); ++i) {
       const Address out = i < offsets_.size() ? scratch + offsets_[i] : buffers[result_];
-      stages_[i].run(i == 0 ? buffers : backend::Buffers(&previous, 1), fault_, out.pointer());
+      stages_[i].run(i == 0 ? buffers : backend::Buffers(&previous, 1), fault_, out.pointer(),
+                     rows...);
       previous = out;
     }
   }
 
- private:
   backend::Fault& fault_;
   int result_;
   std::vector<Stage> stages_;
@@ -119,7 +134,7 @@ class ReduceKernel : public backend::Kernel {
 
 }  // namespace
 
-KernelPointer make_reduce(const backend::Task& task, backend::Fault& fault) {
+std::unique_ptr<RowKernel> make_reduce(const backend::Task& task, backend::Fault& fault) {
   return std::make_unique<ReduceKernel>(task, fault);
 }
 

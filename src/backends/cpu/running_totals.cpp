@@ -7,6 +7,7 @@
 
 #include "backends/cpu/isa/scalar_math.h"
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/vector_kernels.h"
 #include "core/dispatch.h"
 #include "ir/builder.h"
 
@@ -20,17 +21,22 @@ constexpr int64_t kColumns = 256;  // Whose totals are kept at once.
 template <class T>
 using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
 
-template <class T>
-void combine_row(Op combiner, int64_t count, Total<T>* totals, const T* row) {
-  const auto apply = [&](auto f) {
-    for (int64_t i = 0; i < count; ++i) totals[i] = f(totals[i], Total<T>(row[i]));
-  };
+// Calls `apply` with the function of two totals that `combiner` is.
+template <class Apply>
+void with_combiner(Op combiner, const Apply& apply) {
   switch (combiner) {
     case Op::Add: return apply([](auto a, auto b) { return add(a, b); });
     case Op::Mul: return apply([](auto a, auto b) { return multiply(a, b); });
     case Op::Max: return apply([](auto a, auto b) { return maximum(a, b); });
     default: return apply([](auto a, auto b) { return minimum(a, b); });
   }
+}
+
+template <class T>
+void run_along(Op combiner, int64_t count, Total<T> total, const T* in, T* out) {
+  with_combiner(combiner, [&](auto f) {
+    for (int64_t i = 0; i < count; ++i) out[i] = static_cast<T>(total = f(total, Total<T>(in[i])));
+  });
 }
 
 template <class T>
@@ -54,6 +60,19 @@ class TotalsKernel : public backend::Kernel {
   }
 
  private:
+  void combine_row(int64_t count, Total<T>* totals, const T* row) const {
+    constexpr int64_t kWorthCalls = 32;
+    if (count < kWorthCalls) {
+      return with_combiner(combiner_, [&](auto f) {
+        for (int64_t i = 0; i < count; ++i) totals[i] = f(totals[i], Total<T>(row[i]));
+      });
+    }
+    if constexpr (std::is_same_v<T, Total<T>>) return combine_(count, totals, totals, row, nullptr);
+    std::array<Total<T>, kColumns> wide;
+    widen_(count, wide.data(), row, nullptr, nullptr);
+    combine_(count, totals, totals, wide.data(), nullptr);
+  }
+
   // Calls f(item, first column, columns, totals) with fresh totals, for all of (items, width).
   template <class F>
   void for_each_block(int64_t items, int64_t width, const F& f) const {
@@ -75,9 +94,13 @@ class TotalsKernel : public backend::Kernel {
     const Shape& shape = task_.node->shape();
     for_each_block(shape[0], shape[2],
                    [&](int64_t outer, int64_t column, int64_t count, Total<T>* totals) {
+                     if (shape[2] == 1) {
+                       return run_along(combiner_, shape[1], totals[0], in + outer * shape[1],
+                                        out + outer * shape[1]);
+                     }
                      for (int64_t i = 0, at = outer * shape[1] * shape[2] + column; i < shape[1];
                           ++i, at += shape[2]) {
-                       combine_row(combiner_, count, totals, in + at);
+                       combine_row(count, totals, in + at);
                        std::copy_n(totals, count, out + at);
                      }
                    });
@@ -104,7 +127,7 @@ class TotalsKernel : public backend::Kernel {
         constexpr int kAhead =
             8;  // The rows are scattered, so the processor cannot guess the next.
         if (i + kAhead < starts[rows]) __builtin_prefetch(in + order[i + kAhead] * width + column);
-        combine_row(combiner_, count, totals, in + order[i] * width + column);
+        combine_row(count, totals, in + order[i] * width + column);
       }
       std::copy_n(totals, count, out + row * width + column);
     });
@@ -113,6 +136,8 @@ class TotalsKernel : public backend::Kernel {
   backend::Task task_;
   Op combiner_;
   T identity_{};
+  TileFunction widen_ = vector_kernels().cast(dtype_of<T>(), dtype_of<Total<T>>());
+  TileFunction combine_ = vector_kernels().elementwise(combiner_, dtype_of<Total<T>>());
 };
 
 }  // namespace

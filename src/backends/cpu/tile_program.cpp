@@ -62,9 +62,18 @@ void for_each_patch(const Shape& extents, const Access& access, int64_t first, i
   }
 }
 
-// Calls f(position in the tile, element) for all of a patch.
+// Calls f(position in the tile, element) for all of a patch. It takes copies, which the compiler
+// knows that no store of bytes changes.
 template <class F>
-void for_each_element(const Patch& patch, const int64_t* dynamic, const F& f) {
+void for_each_element(const Patch patch, const int64_t* dynamic, const F f) {
+  if (!dynamic && patch.rows > patch.width) {  // The longer way is the inner loop.
+    for (int64_t i = 0; i < patch.width; ++i) {
+      const int64_t start = patch.offset + i * patch.stride, at = patch.at + i;
+      for (int64_t r = 0; r < patch.rows; ++r)
+        f(at + r * patch.width, start + r * patch.row_stride);
+    }
+    return;
+  }
   for (int64_t r = 0, at = patch.at; r < patch.rows; ++r) {
     const int64_t start = patch.offset + r * patch.row_stride;
     if (dynamic) {
@@ -86,9 +95,13 @@ std::vector<int> operands_of(const Instruction& instruction) {
 }  // namespace
 
 TileProgram::TileProgram(backend::Loop loop)
-    : loop_(std::move(loop)), size_(loop_.size()), steps_(loop_.instructions.size()) {
+    : loop_(std::move(loop)),
+      size_(loop_.size()),
+      steps_(loop_.instructions.size()),
+      has_long_rows_(loop_.extents.size() > 1 && loop_.extents.back() > kTile) {
   for (int number = 0; number < std::ssize(steps_); ++number) classify(number);
   cost_ += std::ssize(loop_.stores);
+  note_fills();
   assign_registers();
   // Whole rows and whole vectors, if a tile has room for both.
   if (const int64_t unit = std::lcm(loop_.extents.back(), 16); unit <= kTile)
@@ -121,7 +134,20 @@ void TileProgram::classify(int number) {
                               instruction.op == Op::Bitcast ? Op::Copy : instruction.op, from);
   }
   (step.uniform ? uniform_ : varying_).push_back(number);
+  if (!step.uniform && !is_held(step)) along_row_.push_back(number);
   if (!step.uniform) cost_ += std::max(1, ir::element_cost(instruction.op));
+}
+
+// An offset or a condition that is the same everywhere is read only once.
+void TileProgram::note_fills() {
+  for (const int number : varying_) {
+    const Instruction& instruction = loop_.instructions[number];
+    for (const int operand :
+         instruction.kind == Kind::Load ? std::vector<int>{} : operands_of(instruction))
+      steps_[operand].fills = true;
+  }
+  for (const backend::Store& store : loop_.stores) steps_[store.value].fills = true;
+  if (loop_.yield != kNone) steps_[loop_.yield].fills = true;
 }
 
 void TileProgram::assign_registers() {
@@ -147,7 +173,7 @@ void TileProgram::assign_registers() {
     }
     Step& step = steps_[store.value];
     if (loop_.is_contiguous(store.access) && store.condition == kNone && !step.uniform &&
-        old_value_until <= store.value)
+        !is_held(step) && old_value_until <= store.value)
       step.writes = which;
   }
 
@@ -160,11 +186,12 @@ void TileProgram::assign_registers() {
   for (const int number : varying_) {
     Step& step = steps_[number];
     std::vector<int64_t>& pool = unused[step.size];
-    if (pool.empty()) pool.push_back(new_register(step.size));
+    if (pool.empty() || is_held(step)) pool.push_back(new_register(step.size));
     step.register_offset = pool.back();
     pool.pop_back();
     for (const int operand : operands_of(loop_.instructions[number])) {
-      if (steps_[operand].uniform || last_use[operand] != number) continue;
+      if (steps_[operand].uniform || is_held(steps_[operand]) || last_use[operand] != number)
+        continue;
       unused[steps_[operand].size].push_back(steps_[operand].register_offset);
       last_use[operand] = kNone;
     }
@@ -194,14 +221,24 @@ TileProgram::Runner::Runner(const TileProgram& program, backend::Buffers buffers
   values.resize(std::max(values.size(), program.steps_.size()));
   registers_ = registers.reserve(program.register_bytes_);
   values_ = values.data();
-  // Each is computed for one position, and then fills its tile.
+  // Each is computed for one position, and copied, since a store may overwrite what it loaded.
   for (const int number : program.uniform_) {
     execute(number, 0, 1);
     const Step& step = program.steps_[number];
-    kernels_.fill(std::min(kTile, program.size_), step.size, registers_ + step.register_offset,
-                  values_[number]);
+    if (!step.fills && values_[number] == registers_ + step.register_offset) continue;
+    kernels_.fill(step.fills ? std::min(kTile, program.size_) : 1, step.size,
+                  registers_ + step.register_offset, values_[number]);
     values_[number] = registers_ + step.register_offset;
   }
+}
+
+std::pair<char*, const int64_t*> TileProgram::Runner::locate(const Access& access,
+                                                             int64_t size) const {
+  char* base = buffers_[access.buffer].pointer();
+  if (access.dynamic == kNone) return {base, nullptr};
+  const auto* offsets = reinterpret_cast<const int64_t*>(values_[access.dynamic]);
+  if (program_.steps_[access.dynamic].uniform) return {base + *offsets * size, nullptr};
+  return {base, offsets};
 }
 
 void TileProgram::Runner::load(int number, char* out, int64_t first, int64_t count) {
@@ -212,9 +249,9 @@ void TileProgram::Runner::load(int number, char* out, int64_t first, int64_t cou
     values_[number] = address(access, size) + first * size;
     return;
   }
-  const char* base = buffers_[access.buffer].pointer();
-  const auto* dynamic =
-      access.dynamic == kNone ? nullptr : reinterpret_cast<const int64_t*>(values_[access.dynamic]);
+  const char* base = nullptr;
+  const int64_t* dynamic = nullptr;
+  std::tie(base, dynamic) = locate(access, size);
   const bool by_rows = !dynamic || program_.steps_[access.dynamic].same_along_row;
   for_each_patch(program_.loop_.extents, access, first, count, [&](const Patch& patch) {
     const auto source = [&](int64_t r) {
@@ -248,18 +285,17 @@ void TileProgram::Runner::store(const backend::Store& store, int64_t first, int6
   const Access& access = store.access;
   const int64_t size = program_.steps_[store.value].size;
   const char* tile = values_[store.value];
-  char* base = buffers_[access.buffer].pointer();
-  const auto* dynamic =
-      access.dynamic == kNone ? nullptr : reinterpret_cast<const int64_t*>(values_[access.dynamic]);
   if (tile == address(access, size) + first * size && program_.steps_[store.value].writes != kNone)
     return;
   const char* wanted = store.condition == kNone ? nullptr : values_[store.condition];
-  const auto holds_of_both = [&](bool Step::*property) {
-    return (!dynamic || program_.steps_[access.dynamic].*property) &&
-           (!wanted || program_.steps_[store.condition].*property);
-  };
-  const bool by_patches = holds_of_both(&Step::uniform);
-  const bool by_rows = by_patches || holds_of_both(&Step::same_along_row);
+  if (wanted && program_.steps_[store.condition].uniform && *std::exchange(wanted, nullptr) == 0)
+    return;
+  char* base = nullptr;
+  const int64_t* dynamic = nullptr;
+  std::tie(base, dynamic) = locate(access, size);
+  const bool by_patches = !dynamic && !wanted;
+  const bool by_rows = (!dynamic || program_.steps_[access.dynamic].same_along_row) &&
+                       (!wanted || program_.steps_[store.condition].same_along_row);
   for_each_patch(program_.loop_.extents, access, first, count, [&](const Patch& patch) {
     if (patch.stride == 1 && by_rows) {
       const int64_t together = by_patches ? patch.rows : 1, bytes = patch.width * size;
@@ -300,7 +336,9 @@ void TileProgram::Runner::execute(int number, int64_t first, int64_t count) {
   } else if (instruction.kind == Kind::Load) {
     load(number, out, first, count);
   } else if (instruction.kind == Kind::Constant) {
-    kernels_.fill(count, step.size, out, &instruction.attributes.as<ir::ConstantBits>().bits);
+    // It is uniform, or the loop has one position.
+    values_[number] =
+        reinterpret_cast<const char*>(&instruction.attributes.as<ir::ConstantBits>().bits);
   } else if (instruction.kind == Kind::Position) {
     for_each_patch(
         program_.loop_.extents, instruction.access, first, count, [&](const Patch& patch) {
@@ -326,7 +364,16 @@ void TileProgram::Runner::execute(int number, int64_t first, int64_t count) {
 }
 
 const void* TileProgram::Runner::run_tile(int64_t first, int64_t count) {
-  for (const int number : program_.varying_) execute(number, first, count);
+  const bool is_same_row =
+      first >= held_from_ && first + count <= held_until_ && count <= held_count_;
+  for (const int number : is_same_row ? program_.along_row_ : program_.varying_)
+    execute(number, first, count);
+  if (!is_same_row && program_.along_row_.size() < program_.varying_.size()) {
+    const int64_t row = program_.loop_.extents.back();
+    held_from_ = first;
+    held_until_ = (first / row + 1) * row;
+    held_count_ = count;
+  }
   for (const backend::Store& one : program_.loop_.stores) {
     if (!one.guarded || !held_back_) store(one, first, count);
   }

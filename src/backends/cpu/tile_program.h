@@ -23,7 +23,6 @@ class TileProgram {
   // One thread's run of a program. A thread has one at a time.
   class Runner {
    public:
-    // Addresses in `buffers` may change between calls, but for those read the same everywhere.
     Runner(const TileProgram& program, backend::Buffers buffers, backend::Fault& fault);
 
     // Does up to kTile positions. Returns their yields, which last until the next call.
@@ -35,6 +34,9 @@ class TileProgram {
     void execute(int number, int64_t first, int64_t count);
     void load(int number, char* out, int64_t first, int64_t count);
     void store(const backend::Store& store, int64_t first, int64_t count);
+    // The start of an access's buffer, and the offset to add at each position, if they differ.
+    [[nodiscard]] std::pair<char*, const int64_t*> locate(const backend::Access& access,
+                                                          int64_t size) const;
     [[nodiscard]] char* address(const backend::Access& access, int64_t size) const {
       return buffers_[access.buffer].pointer() + access.offset * size;
     }
@@ -45,6 +47,8 @@ class TileProgram {
     backend::Fault& fault_;
     bool held_back_;
     const char* totals_ = nullptr;  // Of the current tile.
+    // The positions for which registers hold what is the same along a row.
+    int64_t held_from_ = 0, held_until_ = 0, held_count_ = 0;
     char* registers_;
     const char** values_;  // Where each instruction's tile is.
   };
@@ -57,18 +61,27 @@ class TileProgram {
     int size = 0;                 // Of an element.
     int writes = backend::kNone;  // The store whose buffer it computes straight into.
     bool uniform = false;         // The same at every position.
+    bool fills = false;           // Whether, being so, it is still needed at every position.
     bool same_along_row = false;  // The same along the innermost axis.
     bool contiguous = false;      // Of a load.
     bool may_borrow = true;       // Whether a load may point into its buffer instead of copying.
   };
 
+  // Whether a step's register lasts for a whole row.
+  [[nodiscard]] bool is_held(const Step& step) const {
+    return has_long_rows_ && step.same_along_row;
+  }
   void classify(int number);
+  void note_fills();
   void assign_registers();
 
   backend::Loop loop_;
   int64_t size_;
   std::vector<Step> steps_;
   std::vector<int> uniform_, varying_;
+  // With rows of several tiles, those of `varying_` that are not the same along a row.
+  std::vector<int> along_row_;
+  bool has_long_rows_;
   int64_t register_bytes_ = 0;
   int64_t cost_ = 0;
   int64_t tile_ = kTile;

@@ -8,6 +8,7 @@
 #include "backends/cpu/isa/gemm.h"
 #include "backends/cpu/isa/gemv.h"
 #include "backends/cpu/isa/scalar_math.h"
+#include "backends/cpu/isa/trigonometry.h"
 #include "core/dispatch.h"
 #include "core/float16.h"
 
@@ -49,10 +50,41 @@ struct Primitive;
   };
 #include "ir/elementwise.def"
 
+// Some primitives vectorise only for operands of moderate size. This does a tile that has no
+// others, with the same results, and returns whether it was one.
+template <Op op, class T>
+bool map_moderate(int64_t count, T* out, const T* a, const T* b) {
+  if constexpr ((op == Op::Sin || op == Op::Cos) && sizeof(T) == 4) {
+    int large = 0;
+    for (int64_t i = 0; i < count; ++i) large |= !(fabs(a[i]) < kLargeAngle);
+    if (large != 0) return false;
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) out[i] = moderate_sine<op == Op::Cos>(a[i]);
+    return true;
+  } else if constexpr ((op == Op::Div || op == Op::Rem) && !kIsFloat<T> && sizeof(T) >= 4) {
+    // A float64 quotient of 31-bit integers has the right whole part.
+    constexpr Word<T> kShift = std::is_signed_v<T> ? 1 << 30 : 0;
+    Word<T> bits = 0;
+    for (int64_t i = 0; i < count; ++i) bits |= (Word<T>(a[i]) + kShift) | (Word<T>(b[i]) + kShift);
+    if (count < 8 || bits >> 31 != 0) return false;
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) {
+      const auto x = static_cast<std::int32_t>(a[i]), y = static_cast<std::int32_t>(b[i]);
+      const auto quotient = static_cast<std::int32_t>(static_cast<double>(x) / (y | (y == 0)));
+      out[i] = static_cast<T>((op == Op::Div ? quotient : x - quotient * y) & -(y != 0));
+    }
+    return true;
+  }
+  return false;
+}
+
 template <Op op, class T>
 void map_tile(int64_t count, void* out, const void* a, const void* b, const void* c) {
   using P = Primitive<op>;
   using First = std::conditional_t<op == Op::Select, std::uint8_t, T>;
+  if (map_moderate<op>(count, static_cast<T*>(out), static_cast<const T*>(a),
+                       static_cast<const T*>(b)))
+    return;
   int64_t first = 0;
 #if defined(__AVX2__) && !defined(__AVX512F__)
   if constexpr (op == Op::Philox) {
@@ -179,9 +211,39 @@ void copy_rows(int64_t rows, int64_t width, char* to, int64_t to_stride, const c
   }
 }
 
+#ifdef __AVX2__
+// Eight rows, whose lines any first-level cache holds together even if they share a set.
+inline void transpose_eight(int64_t columns, float* to, int64_t to_stride, const float* from,
+                            int64_t from_stride) {
+  for (int64_t j = 0; j < columns; j += 4, from += 4, to += 4 * to_stride) {
+    const auto both = [&](int r) {
+      return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(from + r * from_stride)),
+                                  _mm_loadu_ps(from + (r + 4) * from_stride), 1);
+    };
+    const __m256 a = both(0), b = both(1), c = both(2), d = both(3);
+    const __m256 low_ab = _mm256_unpacklo_ps(a, b), high_ab = _mm256_unpackhi_ps(a, b);
+    const __m256 low_cd = _mm256_unpacklo_ps(c, d), high_cd = _mm256_unpackhi_ps(c, d);
+    _mm256_storeu_ps(to, _mm256_shuffle_ps(low_ab, low_cd, 0x44));
+    _mm256_storeu_ps(to + to_stride, _mm256_shuffle_ps(low_ab, low_cd, 0xEE));
+    _mm256_storeu_ps(to + 2 * to_stride, _mm256_shuffle_ps(high_ab, high_cd, 0x44));
+    _mm256_storeu_ps(to + 3 * to_stride, _mm256_shuffle_ps(high_ab, high_cd, 0xEE));
+  }
+}
+#endif
+
 template <class T>
 void transpose_as(int64_t rows, int64_t columns, T* to, int64_t to_stride, const T* from,
                   int64_t from_stride) {
+#ifdef __AVX2__
+  if constexpr (sizeof(T) == 4) {
+    for (; rows >= 8; rows -= 8, to += 8, from += 8 * from_stride) {
+      transpose_eight(columns / 4 * 4, to, to_stride, from, from_stride);
+      for (int64_t j = columns / 4 * 4; j < columns; ++j) {
+        for (int i = 0; i < 8; ++i) to[j * to_stride + i] = from[i * from_stride + j];
+      }
+    }
+  }
+#endif
   // NOLINTNEXTLINE(modernize-use-using): an alias would lose the attributes.
   typedef T Four __attribute__((vector_size(4 * sizeof(T)), aligned(1), may_alias));
   // Sixteen rows at a time fill whole cache lines of `to`.
@@ -260,8 +322,10 @@ inline bool check_index(int64_t count, int64_t* out, const int64_t* in, int64_t 
 }
 
 constexpr VectorKernels kernels_named(const char* name) {
-  return {name,        elementwise, cast,       fold, any_gemm,    any_gemv, times_codes, decode, any_fourier,
-          copy_rows<>, transpose,   count_from, fill, check_index, kTileVectors * kVectorBytes, kVectorBytes};
+  return {name,        elementwise, cast,   fold,        any_gemm,
+          any_gemv,    times_codes, decode, any_fourier, copy_rows<>,
+          transpose,   count_from,  fill,   check_index, kTileVectors * kVectorBytes,
+          kVectorBytes};
 }
 
 }  // namespace
