@@ -279,3 +279,58 @@ def test_checking_passes(device):
         print(table.numpy()[:, 0])
     """
     assert run_python(script, device, TINDRA_CHECK="1").strip() == "[0. 3. 0. 0. 2.]"
+
+
+def test_whatever_else_holds_the_old_value_keeps_it(device):
+    x, at, row = normal(6, 4), t.asarray(2), normal(1, 4)
+    new = write(np, x, row, [2, 0])
+    state, twin = t.Variable(x), t.Variable(0 * x)
+    twin.assign(state.value)
+    captured, unread, on_host = state.value, state.value * 1, state.numpy()
+
+    @t.jit
+    def step(given, at):
+        old = state.value
+        state.assign(write(t, old, row, [at, 0]))
+        return [state.value - each for each in (given, captured, twin.value, old)], old
+
+    differences, old = step(state.value, at)
+    assert_allclose(differences, [new - x] * 4, atol=1e-6)
+    step(state.value, at + 1)
+    assert_array_equal([old, captured, unread, on_host, twin.numpy()], [x] * 5)
+
+    between = t.asarray(x) + 0
+    first = write(t, between, row, [at, 0])
+    assert_array_equal(write(t, first, row, [at + 1, 0]), write(np, new, row, [3, 0]))
+    assert_array_equal([between, first], [x, new])
+
+
+def test_a_loop_keeps_old_carries_that_it_returns_shares_or_was_given(device):
+    x = normal(4, 64)
+
+    @t.jit
+    def f(x):
+        start = x + 0
+
+        def turn(carries, i):
+            a, b = carries
+            return (next_row(t, a, i), write(t, b, start[3:], [i, 0])), (a, b)
+
+        return start, *t.scan(turn, (start, start), t.arange(3))
+
+    start, last, history = f(x)
+    states = [(x, x)]
+    for i in range(3):
+        states.append((next_row(np, states[-1][0], i), write(np, states[-1][1], x[3:], [i, 0])))
+    assert_array_equal(start, x)
+    assert_allclose(last, states[3], rtol=1e-5)
+    assert_allclose(history, np.swapaxes(states[:3], 0, 1), rtol=1e-5)
+
+
+def test_an_exported_value_keeps_its_elements(on_cpu):
+    state = t.Variable(t.zeros((6, 4)))
+    put = t.jit(lambda at: state.assign(write(t, state.value, t.ones((1, 4)), [at, 0])))
+    put(t.asarray(0))
+    shared = np.from_dlpack(state.value)
+    put(t.asarray(1))
+    assert (shared.sum(), state.numpy().sum()) == (4, 8)
