@@ -138,3 +138,48 @@ with warnings.catch_warnings(record=True) as caught:
 assert any("runs eagerly" in str(each.message) for each in caught)
 print("done")
 """)
+
+
+def test_the_loop_never_copies_its_cache(run):
+    assert "done" in run(r"""
+import math, re
+sizes = SIZES | dict(hidden_dim=32)
+for model in [
+    models.GPT2CausalLM(models.GPT2Backbone(num_heads=4, max_sequence_length=12, **sizes)),
+    models.LlamaCausalLM(models.LlamaBackbone(num_query_heads=4, num_key_value_heads=2, **sizes)),
+]:
+    model.compile(sampler="greedy")
+    inputs = {name: tindra.asarray(x) for name, x in prompt(3, 5).items()}
+    report = tindra.explain(lambda inputs: model.generate_step(inputs, [1]), inputs)
+    loop = [line for line in report.split("Kernels")[1].splitlines() if "|" in line]
+    assert sum("attention" in line for line in loop) == 2, report
+    shapes = re.findall(r" to \w+\(([\d, ]+)\)", "".join(loop))
+    largest = max(math.prod(map(int, re.findall(r"\d+", shape))) for shape in shapes)
+    assert largest < 2 * 12 * 16, report  # The keys of one layer.
+print("done")
+""")
+
+
+def test_fused_attention_gives_what_the_models_own_formulas_do(run):
+    assert "done" in run("""
+import sys
+from unittest import mock
+grouped = dict(num_query_heads=4, num_key_value_heads=2, **SIZES)
+for backbone in [
+    models.LlamaBackbone(**grouped),
+    models.MistralBackbone(sliding_window=4, **grouped),
+    models.QwenBackbone(**grouped),
+    models.Phi3Backbone(**grouped),
+    models.GPTNeoXBackbone(num_heads=2, **SIZES),
+]:
+    inputs, name = prompt(12, 7), "fused_attention_op_available"
+    fused = spread(backbone)(inputs).numpy()
+    assert "attention" in str(tindra.trace(backbone, inputs))
+    homes = {sys.modules[type(layer).__module__] for layer in backbone._flatten_layers()}
+    (home,) = [home for home in homes if name in vars(home)]
+    with mock.patch.object(home, name, lambda: False):
+        plain = backbone(inputs).numpy()
+    given = inputs["padding_mask"]
+    np.testing.assert_allclose(fused[given], plain[given], atol=1e-4)
+print("done")
+""")

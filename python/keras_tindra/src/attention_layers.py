@@ -7,10 +7,15 @@ from keras_tindra.src.random import key_of
 from keras_tindra.src.tensors import cast
 from keras_tindra.src.wrapping import Function, around
 
+_WITH_CACHE = "keras_hub.src.layers.modeling.cached_multi_head_attention"
+
 
 def _is_as_keras_made_it(layer: Any) -> bool:
     """A subclass, or a part that was replaced, may read the scores or weigh them in its own way."""
-    parts = type(layer), layer._masked_softmax, layer._softmax.call, layer._dropout_layer.call
+    kind = type(layer)
+    if kind.__module__ == _WITH_CACHE:  # It changes only where the keys and values come from.
+        kind = kind.__bases__[0]
+    parts = kind, layer._masked_softmax, layer._softmax.call, layer._dropout_layer.call
     return all(getattr(part, "__module__", "").startswith("keras.src.") for part in parts)
 
 
