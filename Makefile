@@ -8,6 +8,7 @@ OLDER_KERAS_VERSION := 3.15.1
 OLDER_KERAS := build/keras-$(OLDER_KERAS_VERSION)
 KERAS_HUB_VERSION := 0.32.0
 KERAS_HUB := build/keras-hub-$(KERAS_HUB_VERSION)
+HUB_CLIENT := build/hub-client
 PEER_VENV ?= build/peer-venv
 CMDSTAN_ENV ?= build/cmdstan
 ROCM_ENV ?= build/rocm
@@ -44,7 +45,7 @@ ON_X86 := [ "$$(uname -m)" = x86_64 ]
 .PHONY: help configure build build-tests rocm pocl prepare demo test test-all environments test-cpp test-python test-statistics \
 	test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
 	lint-cpp lint-python tidy format check-install benchmark benchmark-sampling benchmark-ranks \
-	benchmark-memory benchmark-startup clean
+	benchmark-memory benchmark-startup benchmark-arrays benchmark-generation hub clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -102,13 +103,15 @@ test-python: build build-tests
 		$(call if_there,TINDRA_TEST_ROCM,$(ROCM_ENV)) $(call if_there,TINDRA_TEST_POCL,$(POCL_ENV)) \
 		$(BIN)/python -m pytest $(WORKERS) $(addprefix --ignore=,$(STATISTICS_TESTS)) $(ARGS)
 
-environments: configure rocm pocl ## Install JAX, an older Keras, KerasHub, ROCm and a recent PoCL, for their tests
-	@PIP_COMPILE=0 scripts/make-venv $(REFERENCE_VENV) reference
+hub: configure ## Install KerasHub, and the older Keras that it needs
 	@[ -d $(OLDER_KERAS) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 		--no-deps --no-compile --target $(OLDER_KERAS) keras==$(OLDER_KERAS_VERSION)
 	@[ -d $(KERAS_HUB) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 		--no-deps --no-compile --target $(KERAS_HUB) keras-hub==$(KERAS_HUB_VERSION) \
 		regex sentencepiece 'tokenizers<1'
+
+environments: rocm pocl hub ## Install JAX, an older Keras, KerasHub, ROCm and a recent PoCL, for their tests
+	@PIP_COMPILE=0 scripts/make-venv $(REFERENCE_VENV) reference
 
 test-cluster: export TINDRA_TEST_SAMPLE ?= 0
 test-cluster: build build-tests ## Run the tests of several ranks through srun, on two nodes; needs root
@@ -210,6 +213,17 @@ benchmark-startup: build ## Time start-up and small workloads from C++; DEVICE a
 	@scripts/make-venv $(PEER_VENV) peers $(if $(filter cuda,$(DEVICE)),peers-cuda)
 	$(BIN)/python benchmarks/run_startup.py --device $(DEVICE) \
 		--peer-python $(PEER_VENV)/bin/python $(ARGS)
+
+benchmark-arrays: build ## Time array operations against JAX; DEVICE and ARGS go to the runner
+	@scripts/make-venv $(PEER_VENV) reference $(if $(filter cuda,$(DEVICE)),peers-cuda)
+	$(BIN)/python benchmarks/run_arrays.py --device $(DEVICE) --peer-python $(PEER_VENV)/bin/python $(ARGS)
+
+benchmark-generation: build hub ## Time KerasHub's generate against JAX; DEVICE and ARGS go to the runner
+	@scripts/make-venv $(PEER_VENV) reference $(if $(filter cuda,$(DEVICE)),peers-cuda)
+	@[ -d $(HUB_CLIENT) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
+		--no-compile --target $(HUB_CLIENT) huggingface_hub safetensors
+	PYTHONPATH=$(OLDER_KERAS):$(KERAS_HUB):$(HUB_CLIENT) $(BIN)/python benchmarks/run_generation.py \
+		--device $(DEVICE) --peer-python $(PEER_VENV)/bin/python $(ARGS)
 
 clean: ## Remove what was built
 	rm -rf build dist python/tindra/*.so python/tindra/_core.pyi
