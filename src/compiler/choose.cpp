@@ -5,6 +5,7 @@
 #include "compiler/packed_weights.h"
 #include "compiler/repeat.h"
 #include "compiler/simplify.h"
+#include "compiler/small_joins.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
@@ -108,7 +109,7 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
     chosen.notes.push_back(cat("scan of ", loop.length, " iterations: a loop", why));
     warn_of_loop(why);
   }
-  chosen.results = lower_loops(chosen.results);
+  chosen.results = with_small_joins_fused(lower_loops(chosen.results), device.properties());
 
   for (const Value& node : topological_order(chosen.results)) {
     if (node->dtype() == DType::Float64 && !device.properties().has_float64) {

@@ -45,6 +45,15 @@ bool is_strided_layout(const Shape& shape, const Shape& strides) {
   return strides[0] >= 0 && (is_major(1, 2) || is_major(2, 1));
 }
 
+// Whether a Gather lies within a few element-wise steps of `x`.
+bool is_gathered(const Value& x, int steps = 3) {
+  const Node& node = *without_reshapes(x);
+  return node.op == Op::Gather || (steps > 0 && is_elementwise(node.op) &&
+                                   std::ranges::any_of(node.inputs, [&](const Value& y) {
+                                     return is_gathered(y, steps - 1);
+                                   }));
+}
+
 // The divisions at run time that it takes to follow `x`'s positions down to `stop`, or some way.
 int64_t count_divisions(const Value& x, const Node* stop) {
   constexpr std::size_t kMostFollowed = 64;
@@ -357,15 +366,18 @@ class Grouper {
     for (std::size_t i = 0; node->op == Op::Repeat && i < task.results.size(); ++i) {
       if (task.results[i] == kNone) task.results[i] = new_buffer(*node->body->results[i]);
     }
-    if (node->op == Op::Reduce) {
+    const bool gathers = task.implementation != nullptr && task.implementation->gathers_operand &&
+                         node->inputs[0]->size() > properties_.launch_cost &&
+                         node->inputs[0]->shape().back() > 1 && is_gathered(node->inputs[0]);
+    if (node->op == Op::Reduce || gathers) {
       group.root.value = node->inputs[0];
       add_use(*node->inputs[0], {static_cast<int>(out_.groups.size()), ++paths_, 0});
-    } else {
-      for (const Value& input : node->inputs) {
-        task.operands.push_back(
-            operand(input, task.implementation && task.implementation->takes_strides));
-        group.reads.push_back({task.operands.back().buffer, false});
-      }
+    }
+    if (gathers) task.operands.emplace_back();
+    for (std::size_t i = gathers; node->op != Op::Reduce && i < node->inputs.size(); ++i) {
+      task.operands.push_back(
+          operand(node->inputs[i], task.implementation && task.implementation->takes_strides));
+      group.reads.push_back({task.operands.back().buffer, false});
     }
     out_.groups.push_back(std::move(group));
   }

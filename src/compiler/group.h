@@ -15,8 +15,8 @@ struct Group {
     bool aligned;
   };
 
-  // What the loop computes. For a big operation, the buffer of its only result, and for a Reduce
-  // the operand too.
+  // What the loop computes. For a big operation, the buffer of its only result, and the operand
+  // too if the task's loop yields it.
   Root root;
   backend::Task task;  // For a big operation.
   std::vector<Read> reads;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/choose.h"
+#include "compiler/simplify.h"
 #include "compiler/stored_matrix.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
@@ -73,12 +74,15 @@ Values packed_loop(const Node& node, const backend::Device& device) {
       node.op == Op::Scan ? node.as<ScanLayout>() : ScanLayout{.carries = node.results.size()};
   const std::size_t own = layout.carries + layout.inputs;
   const Values shared = part(node.inputs, own), carries = part(node.inputs, 0, layout.carries);
-  if (std::ranges::none_of(
-          shared, [](const Value& x) { return x->size() >= kLeastPacked && !x->inputs.empty(); }))
-    return {};
+  // The decoding is before the loop, unless a custom derivative has kept it in the body.
+  const auto may_be_stored = [](const Value& x) {
+    return x->size() >= kLeastPacked && (!x->inputs.empty() || itemsize(x->dtype()) == 1);
+  };
+  if (std::ranges::none_of(shared, may_be_stored)) return {};
   const std::uint64_t first = next_serial();
   const Values parameters = parameters_like(part(node.body->parameters, 0, own));
-  const Values body = instantiate(*node.body, joined(parameters, shared));
+  const Values body = instantiate({node.body->parameters, simplify(node.body->results)},
+                                  joined(parameters, shared));
   const Values packed = packed_since(first, body, device);
   if (packed == body) return {};
   if (node.op == Op::While) return while_loop(carries, parameters, packed);

@@ -33,6 +33,15 @@ Values live_carries(const Values& iteration, const Values& carries,
   return next;
 }
 
+// `parameters`, with the first of those that get one operand in place of the rest, so that the body
+// does the same work on them once.
+Values merged(Values parameters, const Values& operands, std::size_t first) {
+  NodeMap<Value> firsts;
+  for (std::size_t i = first; i < operands.size(); ++i)
+    parameters[i] = firsts.try_emplace(operands[i].get(), parameters[i]).first->second;
+  return parameters;
+}
+
 // The results of a Repeat that stand for those of `scan`. Unused ones are null.
 Values lower_scan(const Node& scan, const std::set<std::size_t>& used) {
   const auto& layout = scan.as<ScanLayout>();
@@ -47,7 +56,8 @@ Values lower_scan(const Node& scan, const std::set<std::size_t>& used) {
   for (const Value& rows : part(body.parameters, layout.carries + 1, layout.inputs)) {
     arguments.push_back(gather(rows, index));
   }
-  extend(arguments, part(body.parameters, layout.carries + 1 + layout.inputs));
+  const std::size_t first_shared = layout.carries + 1 + layout.inputs;
+  extend(arguments, part(merged(body.parameters, operands, first_shared), first_shared));
   const Values iteration = joined(inline_graph(*scan.body, arguments), carries);
 
   std::set<std::size_t> needed = used;
@@ -74,7 +84,9 @@ Values lower_scan(const Node& scan, const std::set<std::size_t>& used) {
 }
 
 Values lower_while(const Node& loop, const std::set<std::size_t>& used) {
-  Graph body = *loop.body;
+  Graph body{parameters_like(loop.inputs), {}};
+  body.results =
+      inline_graph(*loop.body, merged(body.parameters, loop.inputs, loop.results.size()));
   std::set<std::size_t> needed = used;
   needed.insert(0);
   body.results = live_carries(body.results, part(body.parameters, 0, loop.results.size()), needed);

@@ -208,7 +208,8 @@ class Scheduler {
       task.loop = lower(roots, source_of);
       return task;
     }
-    if (task.node->op == ir::Op::Reduce) task.loop = lower({Root{task.node->inputs[0]}}, source_of);
+    if (const ir::Value& operand = in_.groups[cluster.big].root.value)
+      task.loop = lower({Root{operand}}, source_of);
     if (can_follow_in_place(in_.groups[cluster.big])) {
       task.epilogue = lower(roots, source_of);
       task.results = {kNone};

@@ -43,6 +43,14 @@ Implementation host_callback(Queue& queue);
 // Whether this thread is inside one, and so in the middle of a program.
 bool is_in_callback();
 
+// A loop that the device goes round by itself.
+class RecordedLoop {
+ public:
+  virtual ~RecordedLoop() = default;
+  // Queues one iteration, and more while the condition holds and no fault is raised.
+  virtual void replay(std::int32_t most_iterations) = 0;
+};
+
 class Device {
  public:
   virtual ~Device() = default;
@@ -63,6 +71,13 @@ class Device {
   virtual std::vector<Prepared> prepare(std::span<const Task> stage, CompileContext* context) = 0;
   // Compiles all that `prepare` left to do, together. Returns the number of kernels compiled.
   virtual int64_t finish_preparing() { return 0; }
+
+  // Records the work that `body` queues as a loop that goes on while any of the `count` bools at
+  // `flags` is set, or with none for ever. Null if the device cannot.
+  virtual std::unique_ptr<RecordedLoop> record_loop(FunctionRef<void()> /*body*/, Address /*flags*/,
+                                                    int64_t /*count*/) {
+    return nullptr;
+  }
 
   // The names of implementations that have given wrong results here, and are not to be chosen.
   std::vector<std::string> disabled;

@@ -30,6 +30,8 @@ struct DeviceProperties {
   bool runs_blocks_together = false;
   // Whether a kernel can start while the one before it ends (programmatic dependent launch).
   bool starts_kernels_early = false;
+  // Whether a few blocks can run together, and write to each other's shared memory.
+  bool has_clusters = false;
   // Whether a block's threads are only the iterations of a loop, as PoCL makes them on a CPU.
   bool threads_are_a_loop = false;
   // Whether it has tensor cores for TF32, and whether the user allows them for float32 too.

@@ -55,9 +55,13 @@ struct Task {
   ir::Value node;  // Null for a plain loop.
   const Implementation* implementation = nullptr;
 
-  // The work of a plain loop. For a Reduce, what yields the operand's elements.
+  // The work of a plain loop. For a Reduce, or a first operand with no buffer, what yields its
+  // elements.
   Loop loop;
   std::vector<Operand> operands;
+  // The buffers of those that are arguments which the program never writes, unless this is its
+  // first stage. Whatever wrote them has ended before the stage before this one begins.
+  std::vector<int> settled;
   // kNone for a result that nothing uses, or that goes to the epilogue.
   std::vector<int> results;
   // Runs on each element of the result, and does all the storing.
@@ -95,6 +99,8 @@ struct Implementation {
   bool takes_strides = false;
   // Whether it takes an epilogue, in which case it always gets one.
   bool takes_epilogue = false;
+  // Whether its first operand may be the task's loop, where that saves storing gathered rows.
+  bool gathers_operand = false;
   // Whether it takes 16-bit floats. Otherwise the decomposition widens them.
   bool takes_16_bits = false;
   // Whether the self-check tries it when it is first chosen, as few programs need it.

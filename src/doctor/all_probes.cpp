@@ -36,8 +36,20 @@ std::vector<ProbeGroup> all_probes(const backend::DeviceProperties& properties) 
   groups.push_back({"convolution, small", [] { return convolution_probes(DType::Float32, 2, 5); }});
   groups.push_back(
       {"convolution, depthwise", [] { return convolution_probes(DType::Float32, 2, 12, true); }});
-  for_each("attention", joined(std::vector{DType::Float32}, halves), attention_probes);
+  for_each("attention", joined(std::vector{DType::Float32}, halves), [](DType dtype) {
+    return joined(attention_probes(dtype), Probes{decoding_probe(dtype)});
+  });
+  groups.push_back({"Fourier transforms", std::bind_front(fourier_probes, DType::Float32)});
   for_each("factorisations", floats, factorisation_probes);
+  if (properties.name.starts_with("cuda")) {
+    groups.push_back({"factorisations, large", [] {
+                        Probes probes;
+                        for (const ir::Op op :
+                             {ir::Op::Cholesky, ir::Op::Lu, ir::Op::Qr, ir::Op::Eigh, ir::Op::Svd})
+                          probes.push_back(large_factorisation_probe(op, DType::Float32));
+                        return probes;
+                      }});
+  }
   groups.push_back({"loops", loop_probes});
   // One block holds the weights of the smaller ones, and the largest takes all blocks.
   groups.push_back({"recurrences", [] {

@@ -70,7 +70,7 @@ Probe recurrence_probe(Cell cell, int64_t units, bool differentiates) {
 
 Probes loop_probes() {
   const auto halving = [](const Arrays& in) {
-    return while_loop([](const Arrays& x) { return max(abs(x[0])) > 0.01; },
+    return while_loop([](const Arrays& x) { return max(abs(x[0])) > 1e-12; },
                       [](const Arrays& x) { return Arrays{x[0] / 2}; }, in);
   };
   const auto running = [](const Arrays& in) {

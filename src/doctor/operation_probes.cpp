@@ -8,6 +8,7 @@
 #include "ir/attention.h"
 #include "ir/builder.h"
 #include "ir/convolution.h"
+#include "ir/fourier.h"
 #include "ir/linalg.h"
 
 namespace tindra::health {
@@ -19,8 +20,9 @@ using namespace ir;
 double units_for_sum(int64_t terms) { return 32 + 8 * std::sqrt(static_cast<double>(terms)); }
 
 // Well conditioned, with a heavy diagonal that grows, so that no pivots or eigenvalues tie.
-runtime::HostValue dominant(DType dtype, int64_t size) {
-  const runtime::HostValue random = noise(DType::Float64, {3, size, size}, 0, 1 / std::sqrt(size));
+runtime::HostValue dominant(DType dtype, int64_t size, int64_t count = 3) {
+  const runtime::HostValue random =
+      noise(DType::Float64, {count, size, size}, 0, 1 / std::sqrt(size));
   std::vector<double> values;
   for (int64_t i = 0; i < random.type.size(); ++i) {
     const int64_t row = i / size % size;
@@ -74,7 +76,11 @@ Probes combining_probes(DType dtype) {
 Probes sorting_probes() {
   const auto function = [](const Values& in) { return Values{argsort(in[0], 1)}; };
   return {{"argsort", {noise(DType::Float32, {3, 131, 2}, 0)}, function},
-          {"argsort", {noise(DType::Int32, {2, 1027, 1}, 0, 50)}, function}};
+          {"argsort", {noise(DType::Int32, {2, 1027, 1}, 0, 50)}, function},
+          {"argsort", {noise(DType::Float32, {5, 19, 1}, 0)}, function},
+          {"argsort", {noise(DType::Float32, {1, 140'001, 1}, 0)}, [](const Values& in) {
+             return Values{argsort(in[0], 1, 70)};
+           }}};
 }
 
 Probe matmul_probe(DType dtype, const Product& p) {
@@ -100,7 +106,8 @@ Probe matmul_probe(DType dtype, const Product& p) {
 Probes matmul_probes(DType dtype, const backend::DeviceProperties& properties) {
   std::vector<Product> products{
       {1, 67, 45, 71}, {3, 17, 33, 65, true, true}, {1, 33, 4099, 17, true}, {1, 1, 257, 131}};
-  if (is_half(dtype)) products = {{1, 67, 45, 71}, {1, 264, 136, 200}, {3, 131, 129, 133, true}};
+  if (is_half(dtype))
+    products = {{1, 67, 45, 71}, {1, 264, 136, 200}, {3, 131, 129, 133, true}, {1, 1, 264, 136}};
   if (is_half(dtype) && properties.has_warp_groups())
     products.insert(products.end(), {{1, 1100, 136, 520}, {3, 2049, 75, 700, true, true}});
   if (dtype == DType::Float32) {
@@ -109,6 +116,8 @@ Probes matmul_probes(DType dtype, const backend::DeviceProperties& properties) {
                   side = std::lround(std::ceil(std::sqrt(count)));
     products.insert(products.end(), {{1, 1, 1, 1},
                                      {1, 7, 1, 9},
+                                     {1, 3, 260, 136},
+                                     {1, 1, 68, 1029, false, true},
                                      {1, 129, 255, 3, false, true},
                                      {1, 15, 131, 15},
                                      {1, 31, 259, 15},
@@ -196,6 +205,63 @@ Probes attention_probes(DType dtype) {
   // With no bias and no mask, the keys of the future are skipped.
   probes[1].inputs = {steps(141, 64, 0), steps(141, 64, 1), steps(141, 64, 2), steps(141, 64, 5)};
   return probes;
+}
+
+Probe decoding_probe(DType dtype) {
+  const auto attend = [](const Values& in) {
+    const Value one = full({DType::UInt32, {1, 1, 1, 1}}, 1);
+    const Value bias = full({working_type(in[0]->dtype()), {1, 1, 1, 1}}, 0);
+    return attention({in[0], in[1], in[2], bias, cast(in[3], DType::Bool), one, one}, {0.15});
+  };
+  return {
+      .operation = "attention of one query",
+      .inputs = {noise(dtype, {2, 1, 4, 40}, 0, 2), noise(dtype, {2, 601, 2, 40}, 1, 2),
+                 noise(dtype, {2, 601, 2, 24}, 2, 2), noise(DType::Int32, {2, 1, 1, 601}, 3, 9)},
+      .function = attend,
+      .units = dtype == DType::BFloat16  ? 0x1p18
+               : dtype == DType::Float16 ? 0x1p15
+                                         : 256,
+      .spread = 4,
+      .replaceable = Op::Attention};
+}
+
+Probes fourier_probes(DType dtype) {
+  Probes probes;
+  for (const int64_t parts : {1, 2}) {
+    probes.push_back({.operation = "fourier",
+                      .inputs = {noise(dtype, {731, 360, parts}, 0)},
+                      .function =
+                          [parts](const Values& in) {
+                            return Values{fourier_transform(in[0], {360, parts == 2},
+                                                            parts == 2 ? 360 : 181, 2)};
+                          },
+                      .units = 64,
+                      .spread = 1,
+                      .replaceable = Op::Fourier});
+  }
+  return probes;
+}
+
+Probe large_factorisation_probe(Op op, DType dtype) {
+  const int64_t size = op == Op::Cholesky ? 1024 : op == Op::Lu ? 512 : op == Op::Qr ? 256 : 64;
+  const auto function = [op, size](const Values& in) -> Values {
+    switch (op) {
+      case Op::Cholesky: return {cholesky(in[0])};
+      case Op::Lu: return lu(slice_axis(in[0], 1, size - 1, size, -1));
+      case Op::Qr: return qr(in[0], false);
+      default: break;
+    }
+    // The signs of the vectors are arbitrary.
+    Values results = op == Op::Eigh ? eigh(in[0]) : svd(in[0]);
+    for (Value& x : results) x = unary(Op::Abs, x);
+    return results;
+  };
+  return {.operation = std::string(op_name(op)),
+          .inputs = {dominant(dtype, size, 1)},
+          .function = function,
+          .units = 4096,
+          .spread = 1,
+          .replaceable = op};
 }
 
 Probes factorisation_probes(DType dtype) {

@@ -33,7 +33,11 @@ Probes convolution_probes(DType dtype, int64_t batch, int64_t channels, bool is_
 Probes large_convolution_probes(DType dtype);
 // Its output and its gradients, with a bias and a mask.
 Probes attention_probes(DType dtype);
+Probe decoding_probe(DType dtype);
 Probes factorisation_probes(DType dtype);
+// These two are of sizes that a vendor's library takes.
+Probes fourier_probes(DType dtype);
+Probe large_factorisation_probe(ir::Op op, DType dtype);
 
 enum class Cell : std::uint8_t { Plain, Lstm, Gru };
 // A masked recurrence's last state, or with `differentiates` its sequence and its gradients.

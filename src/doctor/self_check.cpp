@@ -41,7 +41,11 @@ Probes quick_probes(const backend::Device& device) {
 // For what few programs use, or needs a library loaded. It is checked when it is first chosen, for
 // each type apart: a library has other kernels for each, which are slow to load.
 Probes probes_at_first_use(const backend::Implementation& implementation, DType dtype) {
-  if (implementation.op == ir::Op::Attention) return attention_probes(dtype);
+  if (implementation.op == ir::Op::Attention)
+    return joined(attention_probes(dtype), Probes{decoding_probe(dtype)});
+  if (implementation.op == ir::Op::Fourier) return fourier_probes(dtype);
+  if (ir::is_linalg(implementation.op))
+    return {large_factorisation_probe(implementation.op, dtype)};
   if (implementation.op == ir::Op::Sweep) {
     Probe probe = recurrence_probe(Cell::Lstm, 256, false);
     probe.replaceable = ir::Op::Sweep;

@@ -11,6 +11,7 @@
 #include "runtime/check/stage_check.h"
 #include "runtime/explain.h"
 #include "runtime/profiler.h"
+#include "runtime/repeat_kernel.h"
 
 namespace tindra::runtime {
 namespace {
@@ -44,80 +45,6 @@ class CarryCopies : public backend::Kernel {
  private:
   const backend::Task& task_;
   backend::Queue& queue_;
-};
-
-// Queues a Repeat's body once for each iteration. The body counts its own iterations on the device.
-class RepeatKernel : public backend::Kernel {
- public:
-  RepeatKernel(const backend::Task& task, backend::Device& device, backend::CompileContext* context,
-               int numbered)
-      : task_(task),
-        device_(device),
-        iterations_(task.node->as<ir::RepeatLayout>().iterations),
-        carries_(task.node->as<ir::RepeatLayout>().carries),
-        body_(*task.node->body, updates(), device, context, numbered) {
-    scratch_bytes = body_.arena_bytes();
-    const bool unbounded = iterations_ == ir::RepeatLayout::kUnbounded,
-               is_host = device.queue().is_host();
-    // A short loop is better replayed whole than waited for.
-    constexpr int64_t kMostUnwatched = 256, kBetweenWaits = 32;
-    if (task.node->as<ir::RepeatLayout>().stops &&
-        (unbounded || is_host || iterations_ > kMostUnwatched))
-      look_interval_ = unbounded || is_host ? 1 : kBetweenWaits;
-    // The count only has to tell few launches from many.
-    launches = std::min<int64_t>(std::abs(iterations_), INT32_MAX) *
-               std::min<int64_t>(body_.launches(), INT16_MAX);
-    waits = unbounded || body_.waits() || (look_interval_ > 0 && !is_host);
-  }
-
-  void load() override { body_.load(); }
-
-  void launch(backend::Buffers buffers, Address scratch) override {
-    std::vector<Address> external;
-    external.reserve(task_.operands.size());
-    for (const auto& operand : task_.operands) external.push_back(buffers[operand.buffer]);
-    for (std::size_t i = 0; i < task_.results.size(); ++i) {
-      (i < carries_ ? external[i] : external.emplace_back()) = buffers[task_.results[i]];
-    }
-    const std::vector<Address> bound = body_.bind(std::move(external), scratch);
-    for (int64_t iteration = 0; goes_on(iteration, bound[0]); ++iteration)
-      body_.launch(bound, scratch);
-  }
-
-  Executable& body() { return body_; }
-
- private:
-  [[nodiscard]] bool goes_on(int64_t iteration, Address flags) {
-    if (iteration == iterations_) return false;
-    if (look_interval_ == 0 || iteration % look_interval_ != 0) return true;
-    flags_.resize(task_.node->results[0].size());
-    device_.queue().download(flags_.data(), flags, std::ssize(flags_));
-    if (std::ranges::count(flags_, 0) == std::ssize(flags_)) return false;
-    constexpr int64_t kBetweenChecks = 16;
-    if (iterations_ != ir::RepeatLayout::kUnbounded || (iteration + 1) % kBetweenChecks != 0)
-      return true;
-    // After a bad index, in the loop or before it, the condition may hold for ever.
-    backend::Fault fault;
-    device_.queue().download(&fault, device_.fault(), sizeof fault);
-    return fault.raised == 0;
-  }
-
-  [[nodiscard]] compiler::Updates updates() const {
-    compiler::Updates updates;
-    for (std::size_t i = 0; i < task_.results.size(); ++i) {
-      updates.parameters.push_back(
-          static_cast<int>(i < carries_ ? i : task_.operands.size() + i - carries_));
-    }
-    return updates;
-  }
-
-  const backend::Task& task_;
-  backend::Device& device_;
-  int64_t iterations_;
-  std::size_t carries_;
-  Executable body_;
-  int64_t look_interval_ = 0;  // At whether it may stop; 0 for never.
-  std::vector<std::uint8_t> flags_;
 };
 
 }  // namespace

@@ -5,6 +5,9 @@
 
 namespace tindra::runtime {
 
+// A longer recording takes too much memory.
+constexpr int64_t kMostRecordedLaunches = 100'000;
+
 class Profiler;
 class StageCheck;
 struct Checking;

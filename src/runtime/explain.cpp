@@ -77,7 +77,7 @@ std::string big_operation(const Task& task) {
       return cat("segment ", combiner(), " of ", node.inputs[0]->type, " into ", node.shape());
     case Op::Repeat:
       if (node.as<ir::RepeatLayout>().iterations == ir::RepeatLayout::kUnbounded)
-        return "loop whose condition the host reads";
+        return "loop while a condition holds";
       return cat("loop of ", node.as<ir::RepeatLayout>().stops ? "at most " : "",
                  counted(node.as<ir::RepeatLayout>().iterations, "iteration"));
     case Op::Sweep: return "sweep";

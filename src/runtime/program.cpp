@@ -17,9 +17,8 @@
 namespace tindra::runtime {
 namespace {
 
-// Below this a replay saves nothing, and above it the recording takes too much memory.
+// Below this a replay saves nothing.
 constexpr int64_t kFewestRecordedLaunches = 2;
-constexpr int64_t kMostRecordedLaunches = 100'000;
 // Any number of segments costs one more forward pass, so there is no need to creep up on it.
 constexpr int64_t kMoreSegments = 8, kMostSegments = 1 << 20;
 

@@ -32,7 +32,32 @@ def test_each_call_takes_its_own_number_of_turns(device):
     compiled = t.jit(collatz)
     assert [compiled(t.asarray(n)).item() for n in starts] == expected
     assert t.vmap(collatz)(t.asarray(starts)).tolist() == expected
-    assert "loop whose condition the host reads" in compiled.explain(t.asarray(1))
+    assert "loop while a condition holds" in compiled.explain(t.asarray(1))
+
+
+@pytest.mark.parametrize("max_steps", [None, 300, 5000])
+def test_a_long_loop_stops_exactly_though_the_host_looks_seldom(device, max_steps):
+    table = np.arange(2000, dtype=np.int32) % 7
+
+    @t.jit
+    def total(table, count):
+        def add(state):
+            return state[0] + 1, state[1] + table[state[0]]
+
+        return t.while_loop(lambda state: state[0] < count, add, (count * 0, count * 0), max_steps)
+
+    for count in [2000, 0, 9, 25, 1999, 300, 1]:
+        taken = min(count, max_steps or count)
+        assert [x.item() for x in total(table, t.asarray(count))] == [taken, table[:taken].sum()]
+
+
+def test_a_scan_too_long_to_record_whole(device):
+    steps = np.arange(120_000, dtype=np.int32) % 11
+    last, seen = t.scan(lambda x, step: ((3 * x + step) % 1009, x), t.asarray(1), t.asarray(steps))
+    expected = [1]
+    for step in steps.tolist():
+        expected.append((3 * expected[-1] + step) % 1009)
+    assert [*seen.tolist(), last.item()] == expected
 
 
 def test_loops_nest_and_assign_variables(device):

@@ -37,7 +37,7 @@ OPTIONS = {
 
 @pytest.mark.parametrize("name", OPTIONS)
 @pytest.mark.parametrize("key_heads", [2, 10])
-def test_masks_and_groups(on_cpu, key_heads, name):
+def test_masks_and_groups(device, key_heads, name):
     q, k, v = normal(2, 3, 10, 20), normal(2, 200, key_heads, 20), normal(2, 200, key_heads, 9)
     options = OPTIONS[name]
     assert_allclose(t.nn.attention(q, k, v, **options), expected(q, k, v, **options), atol=2e-6)
@@ -68,7 +68,7 @@ def test_tiled_heads_are_not_taken_for_groups(on_cpu):
     assert_allclose(got, expected(q, *[np.tile(k, (1, 1, 3, 1))] * 2), atol=2e-6)
 
 
-def test_its_statistics_serve_the_gradient(on_cpu):
+def test_its_statistics_serve_the_gradient(device):
     q, k, way = normal(1, 2, 4, 8), normal(1, 200, 2, 8), RNG.normal(size=(1, 200, 2, 8)) * 1e-6
 
     def loss(k):
@@ -76,3 +76,11 @@ def test_its_statistics_serve_the_gradient(on_cpu):
 
     ends = [np.sum(expected(q, k + d, k + d, KEYS < 99) ** 2) for d in (way, -way)]
     assert_allclose(np.sum(t.grad(loss)(k).numpy() * way), (ends[0] - ends[1]) / 2, rtol=1e-3)
+
+
+def test_a_long_cache_is_read_in_parts_and_only_where_it_is_filled(device):
+    q, k, v = normal(2, 1, 8, 32), normal(2, 3000, 2, 32), normal(2, 3000, 2, 32)
+    mask = np.arange(3000) < np.reshape([5, 1777], (2, 1, 1, 1))
+    wanted = expected(q, k, v, mask)
+    k[:, 1777:] = v[:, 1777:] = np.nan
+    assert_allclose(t.nn.attention(q, k, v, mask=mask), wanted, atol=2e-6)

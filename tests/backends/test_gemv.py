@@ -34,3 +34,22 @@ def test_thin_products(device, dtype):
     assert "thin matmul" in f.explain(*arguments)
     for ours, theirs in zip(f(*arguments), products(pairs, turned, stacks, narrow), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-3 if dtype == "float32" else 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "m", "k", "n"),
+    [
+        ("float32", 1, 260, 1028),
+        ("float32", 13, 256, 1028),
+        ("bfloat16", 1, 20_000, 24),
+        ("bfloat16", 3, 136, 1032),
+        ("float16", 8, 64, 520),
+    ],
+)
+def test_aligned_matrices_are_read_in_runs(device, dtype, m, k, n):
+    a, b = (td.astype(td.asarray(rng.normal(size=s)), dtype) for s in [(m, k), (k, n)])
+    x, w = (td.astype(each, "float64").numpy() for each in (a, b))
+    f = td.jit(lambda a, b, turned: (a @ b, a @ turned.T))
+    bound = max(td.finfo(a.dtype).eps, 1e-5) * abs(x @ w) + 1e-6 * (abs(x) @ abs(w))
+    for got in f(a, b, td.asarray(b.T)):
+        assert np.all(abs(td.astype(got, "float64").numpy() - x @ w) <= bound)

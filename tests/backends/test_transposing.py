@@ -1,4 +1,4 @@
-"""Loops that read an array across its rows, which the CPU does in blocks."""
+"""Loops that read an array across its rows, which are done in blocks."""
 
 import numpy as np
 import pytest
@@ -12,12 +12,12 @@ import tindra as t
     ("shape", "order"),
     [
         ((128, 64), (1, 0)),
-        ((1031, 139), (1, 0)),
+        ((1031, 1039), (1, 0)),
         ((5, 1100), (1, 0)),
-        ((65, 3, 2, 70), (3, 1, 2, 0)),
+        ((3, 65, 3, 2, 970), (0, 4, 2, 3, 1)),
     ],
 )
-def test_blocks_and_what_they_leave_over(on_cpu, shape, order, dtype):
+def test_blocks_and_what_they_leave_over(device, shape, order, dtype):
     x = np.random.default_rng(0).integers(0, 50, shape).astype(dtype)
     y = x.transpose(order).copy()
 

@@ -119,10 +119,34 @@ def test_an_activation_keeps_only_its_argument_for_its_derivative(device):
 
     def loss(w):
         z = x @ w
-        return np.sum((z / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (z + 0.044715 * z**3))) @ w.T) ** 2)
+        return np.sum(
+            (z / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (z + 0.044715 * z**3))) @ w.T) ** 2
+        )
 
     step = 1e-6 * RNG.normal(size=w.shape)
-    assert_allclose(np.sum(f(w, x).numpy() * step), (loss(w + step) - loss(w - step)) / 2, rtol=1e-4)
+    assert_allclose(
+        np.sum(f(w, x).numpy() * step), (loss(w + step) - loss(w - step)) / 2, rtol=1e-4
+    )
     # The argument, the result and a cotangent have 8 MiB each.
     size = f.explain(w, x).partition("temporaries")[2].split()[0]
     assert float(size) < 28
+
+
+def test_a_sum_may_update_what_its_producer_reads(device):
+    rng = np.random.default_rng(0)
+    x, start = (
+        rng.normal(size=(36_000, 32)).astype(np.float32),
+        rng.normal(size=32).astype(np.float32),
+    )
+    bias = t.Variable(start)
+
+    @t.jit
+    def step(x):
+        y = t.tanh(x + bias)
+        bias.assign(bias - t.sum(y, axis=0) / 36_000)
+        return y
+
+    expected = np.tanh(x.astype(float) + start)
+    assert_allclose(step(x), expected, atol=1e-6)
+    assert_allclose(bias.numpy(), start - expected.mean(0), atol=1e-5)
+    assert device.name == "cpu" or "(36000, 32): in " in step.explain(x)

@@ -1,4 +1,4 @@
-"""Products with 16-bit and quantised weights, which the CPU reads as they are stored."""
+"""Products with 16-bit and quantised weights, which are read as they are stored."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,7 @@ def integers(dtype, *shape):
 
 def run(f, *arguments, is_packed=True):
     f, arguments = t.jit(f), [t.asarray(x) for x in arguments]
-    if t.current_device().name == "cpu":
+    if t.current_device().name == "cpu" or len(arguments[0]) <= 16:
         assert ("@ packed" in f.explain(*arguments)) == is_packed
     return f(*arguments)
 
@@ -59,7 +59,7 @@ def test_16_bit_weights(on_cpu, dtype, is_turned, rows):
 @pytest.mark.parametrize("rows", ROWS)
 @pytest.mark.parametrize("is_turned", [False, True])
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
-def test_integer_products_are_exact(on_cpu, dtype, is_turned, rows):
+def test_integer_products_are_exact(device, dtype, is_turned, rows):
     x, w = integers(np.int8, rows, 4100), integers(dtype, 4100, 75)
     # These sums pass what a float32 holds.
     x[0], w[:, 0], w[:, 1] = -127, 127, np.iinfo(dtype).max - 2 * (np.arange(4100) % 3)
@@ -100,8 +100,11 @@ def test_codes_with_a_scale_and_a_zero_for_each_group(on_cpu, dtype, pairs, is_t
     check_quantised(1, dtype, pairs, is_turned, np.arange(40) // 16, columns=4500)
 
 
-def test_every_device_gives_the_same(device):
-    check_quantised(2, np.int8, 1, False, np.arange(96) // 32)
+@pytest.mark.parametrize("is_turned", [False, True])
+@pytest.mark.parametrize(("dtype", "pairs"), [(np.int8, None), (np.uint8, 0), (np.int8, 1)])
+def test_codes_that_are_aligned_or_not_on_every_device(device, dtype, pairs, is_turned):
+    check_quantised(1, dtype, pairs, is_turned, np.arange(256) // 32, columns=1040)
+    check_quantised(3, dtype, pairs, is_turned, RNG.integers(-9, 9, 150), columns=45)
 
 
 @pytest.mark.parametrize("isa", ["baseline", "avx2"])

@@ -91,6 +91,12 @@ static void __syncthreads() {
 #define atomicAdd(p, x) __atomic_fetch_add(p, x, __ATOMIC_RELAXED)
 #define atomicOr(p, x) __atomic_fetch_or(p, x, __ATOMIC_RELAXED)
 #define atomicExch(p, x) __atomic_exchange_n(p, x, __ATOMIC_RELAXED)
+inline unsigned atomicMax(unsigned* p, unsigned x) {
+  unsigned old = 0;
+  while (old < x && !__atomic_compare_exchange_n(p, &old, x, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
+  return old;
+}
 #define rsqrt(x) (1 / sqrt(x))
 #define sinpi(x) sin(M_PI * (x))
 #define cospi(x) cos(M_PI * (x))

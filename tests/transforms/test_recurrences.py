@@ -228,3 +228,30 @@ def test_padding_need_not_be_finite(device):
     given[-1][~step_mask(case)] = np.nan
     for got, wanted in zip(f([td.asarray(a) for a in given]), expected, strict=True):
         np.testing.assert_array_equal(got, wanted)
+
+
+def test_a_convolutional_cell_convolves_all_its_inputs_at_once(device):
+    rng = np.random.default_rng(0)
+    shapes = (5, 2, 6, 6, 3), (3, 3, 3, 4), (3, 3, 4, 4)
+    given = [td.asarray(rng.normal(size=shape).astype(np.float32) / 3) for shape in shapes]
+
+    def loss(is_unrolled, frames, kernel, recurrent):
+        def step(h, x):
+            h = td.tanh(
+                td.nn.conv(x, kernel, padding="same") + td.nn.conv(h, recurrent, padding="same")
+            )
+            return h, None
+
+        h = td.zeros((2, 6, 6, 4))
+        if not is_unrolled:
+            return td.sum(td.scan(step, h, frames)[0] ** 2)
+        for x in frames:
+            h, _ = step(h, x)
+        return td.sum(h**2)
+
+    slopes = td.jit(td.grad(lambda given: loss(False, *given)))
+    assert "convolution float32(10, 1, 6, 6, 3)" in slopes.explain(given)
+    for got, expected in zip(
+        slopes(given), td.grad(lambda given: loss(True, *given))(given), strict=True
+    ):
+        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-4)

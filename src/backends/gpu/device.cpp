@@ -7,6 +7,8 @@
 #include "backends/gpu/kernels/linalg.h"
 #include "backends/gpu/kernels/masked_matmul.h"
 #include "backends/gpu/packer.h"
+#include "backends/gpu/recorded_loop.h"
+#include "backends/gpu/vendor_factorisations.h"
 #include "backends/gpu/vendor_libraries.h"
 #include "core/vectors.h"
 #include "device/sums.h"
@@ -72,12 +74,26 @@ class OnDriver : public GpuDevice {
     };
     const backend::DeviceProperties& properties = driver_->properties();
     for (const Template& each :
-         {split_matmul(properties), panel_matmul(properties), gemv(),
-          Template{vendor_matmul(*driver_)}, tiled_matmul(), split_masked_matmul(properties),
-          tiled_masked_matmul(), convolution_by_phases(properties), split_convolution(properties),
-          Template{even_padding(*driver_)}, Template{vendor_convolution(*driver_)},
-          tiled_convolution(), fused_attention(Op::Attention, properties),
-          fused_attention(Op::AttentionGrad, properties), depthwise_convolution(properties),
+         {split_matmul(properties),
+          panel_matmul(properties),
+          gemv(),
+          Template{vendor_matmul(*driver_)},
+          tiled_matmul(),
+          split_masked_matmul(properties),
+          tiled_masked_matmul(),
+          convolution_by_phases(properties),
+          split_convolution(properties),
+          Template{even_padding(*driver_)},
+          Template{vendor_convolution(*driver_)},
+          tiled_convolution(),
+          packed_gemv(),
+          decoding_attention(properties),
+          radix_argsort(),
+          Template{fourier_for_vendor(*driver_)},
+          Template{vendor_fourier(*driver_)},
+          fused_attention(Op::Attention, properties),
+          fused_attention(Op::AttentionGrad, properties),
+          depthwise_convolution(properties),
           Template{backend::host_callback(*driver_)},
           Template{
               {.name = "tree reduction", .op = Op::Reduce, .takes_epilogue = true},
@@ -86,11 +102,14 @@ class OnDriver : public GpuDevice {
           Template{{.name = "sorted segments",
           .op = Op::Segment,
           .refusal = sortable,
-          .takes_epilogue = true},
+          .takes_epilogue = true,
+          .gathers_operand = true},
                    add_segment}}) {
       implementations_.push_back(each.implementation);
       writers_.push_back(each.write);
     }
+    extend(implementations_, vendor_factorisations(*driver_));
+    writers_.resize(implementations_.size());
     for (const Template& each : linalg_templates(properties)) {
       implementations_.push_back(each.implementation);
       writers_.push_back(each.write);
@@ -150,6 +169,11 @@ class OnDriver : public GpuDevice {
                              launch.count > 1 ? cat(", ", launch.count, " times") : "")});
     }
     return kernels;
+  }
+
+  std::unique_ptr<backend::RecordedLoop> record_loop(FunctionRef<void()> body, Address flags,
+                                                     int64_t count) override {
+    return gpu::record_loop(*this, body, flags, count);
   }
 
   int64_t finish_preparing() override { return library_.build(); }

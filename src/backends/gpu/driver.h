@@ -10,6 +10,7 @@
 
 #include "device/properties.h"
 #include "device/queue.h"
+#include "device/task.h"
 #include "tindra/dtype.h"
 
 namespace tindra::backend {
@@ -66,7 +67,7 @@ struct MatmulShape {
   bool is_coarse = false;  // Whether it may use TF32 whatever the properties say.
 };
 
-enum class Library : std::uint8_t { Matmul, Convolution };
+enum class Library : std::uint8_t { Matmul, Convolution, Fourier, Solver };
 
 // A vendor library's plan for one product or convolution, at the precision that the properties say
 // and with the same bits at every run.
@@ -103,6 +104,13 @@ class Driver : public backend::Queue {
   virtual std::unique_ptr<Launcher> launcher(FunctionHandle function, const Grid& grid,
                                              std::vector<std::uint32_t> words) = 0;
 
+  // As `record`, but a replay repeats the work until a kernel of it clears the condition that
+  // `work` is given, by `set_loop_condition`. Null if the driver cannot.
+  virtual std::unique_ptr<backend::Recording> record_loop(
+      FunctionRef<void(std::uint64_t condition)> /*work*/) {
+    return nullptr;
+  }
+
   // Why the vendor's library cannot be used, or "" if it can. It may load the library. The
   // functions below require an empty refusal.
   virtual std::string library_refusal(Library /*library*/) {
@@ -117,6 +125,12 @@ class Driver : public backend::Queue {
   }
   // Null if the library has no method for it. Every address is a multiple of 256 bytes.
   virtual std::shared_ptr<VendorPlan> vendor_convolution(const ir::Convolution& /*form*/) {
+    return nullptr;
+  }
+
+  // For a Fourier or a Factorise, in the forms that vendor_libraries and vendor_factorisations
+  // give.
+  virtual std::unique_ptr<backend::Kernel> vendor_kernel(const backend::Task& /*task*/) {
     return nullptr;
   }
 

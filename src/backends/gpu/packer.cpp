@@ -1,6 +1,7 @@
 #include "backends/gpu/packer.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/vectors.h"
 
@@ -27,8 +28,11 @@ std::vector<PackedLaunch> Packer::pack(const StageSource& stage, backend::Compil
 void Packer::pack_pass(const std::deque<KernelSource>& pass, Packing& packing) {
   Group all;
   std::vector<Group> groups;  // As they would best be launched.
-  std::vector<const KernelSource*> small;
-  std::size_t open = 0;
+  struct Open {
+    std::vector<const KernelSource*> small;
+    std::size_t group = 0;
+  };
+  std::map<int, Open> by_cluster;  // All of a launch's clusters are of one size.
   for (const KernelSource& kernel : pass) {
     if (!kernel.can_share()) {
       packing.launches.push_back(request(kernel));
@@ -41,6 +45,7 @@ void Packer::pack_pass(const std::deque<KernelSource>& pass, Packing& packing) {
       groups.push_back({guest});
       continue;
     }
+    auto& [small, open] = by_cluster[kernel.cluster()];
     if (small.empty() || !KernelSource::has_room(small)) {
       small.clear();
       open = groups.size();

@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "core/float16.h"
+#include "ir/builder.h"
 #include "ir/convolution.h"
+#include "ir/fourier.h"
 #include "transforms/convolution_rules.h"
 #include "transforms/windows.h"
 
@@ -106,7 +108,52 @@ std::string convolution_refusal(Driver& driver, const ir::Node& node, bool wants
              : "it has no method for this one that is exact and repeatable";
 }
 
+// The shapes of the operand and of the result that the library takes in place of the node's.
+std::pair<Shape, Shape> whole_transform(const ir::Node& node) {
+  const auto& form = node.as<ir::FourierForm>();
+  const int64_t rows = node.shape()[0], half = form.length / 2 + 1;
+  if (node.inputs[0]->shape()[2] == 1 && !form.is_inverse && node.shape()[1] <= half)
+    return {{rows, form.length, 1}, {rows, half, 2}};
+  return {{rows, form.length, 2}, {rows, form.length, 2}};
+}
+
+std::string fourier_refusal(Driver& driver, const ir::Node& node, bool wants_whole) {
+  const auto& form = node.as<ir::FourierForm>();
+  const bool is_whole =
+      form.scale == 1 && whole_transform(node) == std::pair(node.inputs[0]->shape(), node.shape());
+  if (is_whole != wants_whole) return backend::kNotItsKind;
+  if (form.length < 16 || node.shape()[0] * form.length < 1 << 18) return "the transform is small";
+  return driver.library_refusal(Library::Fourier);
+}
+
+ir::Values as_whole_transform(const ir::Value& node) {
+  const auto& form = node->as<ir::FourierForm>();
+  const auto [from, to] = whole_transform(*node);
+  ir::Value x = node->inputs[0];
+  for (const int axis : {1, 2}) x = transforms::padded(x, axis, 0, from[axis] - x->shape()[axis]);
+  const ir::Value y = ir::slice(ir::fourier_transform(x, {form.length, form.is_inverse}, to[1], 2),
+                                {0, 0, 0}, {1, 1, 1}, node->shape());
+  return {ir::binary(ir::Op::Mul, y, ir::like(y, form.scale))};
+}
+
 }  // namespace
+
+backend::Implementation fourier_for_vendor(Driver& driver) {
+  return {
+      .name = "a whole transform, for the vendor's",
+      .op = ir::Op::Fourier,
+      .refusal = [&driver](const ir::Node& node) { return fourier_refusal(driver, node, false); },
+      .expand = as_whole_transform};
+}
+
+backend::Implementation vendor_fourier(Driver& driver) {
+  return {
+      .name = "the vendor's Fourier transform",
+      .op = ir::Op::Fourier,
+      .refusal = [&driver](const ir::Node& node) { return fourier_refusal(driver, node, true); },
+      .make_kernel = [&driver](const backend::Task& task) { return driver.vendor_kernel(task); },
+      .library_version = [&driver] { return driver.library_version(Library::Fourier); }};
+}
 
 backend::Implementation vendor_matmul(Driver& driver) {
   return {.name = "the vendor's matmul",

@@ -142,14 +142,16 @@ void Reference::add_operation(const backend::Task& task, double product_epsilon)
   Values values;
   // Which operands' NaNs an element takes is not worth working out, but for a Reduce's own steps.
   Value earlier = constant(DType::Int32, kNoNan);
-  if (node.op == Op::Reduce) {
+  const bool has_loop = task.loop.yield != kNone;
+  if (has_loop) {
     const Shape& shape = node.inputs[0]->shape();
     const auto [terms, origin] = add_loop(task.loop, {}, shape);
     operands.push_back(
         {reshape(terms.value, shape), terms.slack ? reshape(terms.slack, shape) : nullptr});
-    earlier = flat(reduce(Op::Max, reshape(origin, shape), {1}));
+    earlier = node.op == Op::Reduce ? flat(reduce(Op::Max, reshape(origin, shape), {1}))
+                                    : reduce(Op::Max, flat(origin), {0});
   }
-  for (std::size_t i = 0; node.op != Op::Reduce && i < task.operands.size(); ++i) {
+  for (std::size_t i = has_loop; i < task.operands.size(); ++i) {
     const auto& [buffer, offset, strides] = task.operands[i];
     const Type& type = node.inputs[i]->type;
     const Value x = read({buffer, type.dtype, false}, {buffer, offset, strides}, type.shape);

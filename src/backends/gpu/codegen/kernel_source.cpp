@@ -10,6 +10,11 @@
 namespace tindra::gpu {
 namespace {
 
+// A kernel of up to so many blocks lets the next start at once. Blocks that start while many others
+// run are spread unevenly, which slows any kernel that computes much. What follows a part that
+// waits for itself, in a decoder, computes little.
+constexpr int kMostBlocksOfTiny = 32, kMostBlocksOfDecoding = 1024;
+
 // A part's text, with its parameters and words called as they are at `place`.
 std::string renumbered(std::string_view text, const KernelSource::Binding& place) {
   const auto is_letter = [&](std::size_t i) {
@@ -46,12 +51,24 @@ void KernelSource::begin_part(int64_t reach) {
 void KernelSource::end_part(std::string_view label, int64_t blocks, int64_t shared_bytes,
                             const std::string& text) {
   add_label(label);
+  const std::string wait = awaits_itself_ ? "" : wait_code(kMostBlocksOfTiny);
+  awaits_itself_ = false;
   parts_.push_back({parts_.empty() ? "0" : word(blocks_),
-                    cat("typedef ", wide_ ? "u64" : "u32", " idx;\n", text), current_});
+                    cat("typedef ", wide_ ? "u64" : "u32", " idx;\n", wait, text), current_});
   blocks_ += blocks;
   shared_bytes_ = std::max(shared_bytes_, shared_bytes);
   if (blocks_ > INT32_MAX)
     fail<UnsupportedError>(label, ": the work is too large for one GPU launch");
+}
+
+std::string KernelSource::await_earlier_kernels() {
+  awaits_itself_ = true;
+  return wait_code(kMostBlocksOfDecoding);
+}
+
+std::string KernelSource::wait_code(int most_blocks) const {
+  return starts_early_ ? cat("AWAIT_EARLIER_KERNELS();\nSTART_NEXT_KERNEL(", most_blocks, ");\n")
+                       : "";
 }
 
 void KernelSource::add_label(std::string_view label) {
@@ -82,6 +99,7 @@ KernelSource::Binding KernelSource::append(const KernelSource& other) {
   part.text = renumbered(part.text, place);
   add_label(other.label_);
   blocks_ += other.blocks_;
+  blocks_at_once_ = std::min(blocks_at_once_, other.blocks_at_once_);
   shared_bytes_ = std::max(shared_bytes_, other.shared_bytes_);
   return place;
 }
@@ -159,7 +177,8 @@ bool KernelSource::has_room(std::span<const KernelSource* const> kernels) {
 std::string KernelSource::text() const {
   std::string text = cat(blocks_at_once_ ? cat("RESIDENT_KERNEL(", threads_, ", ", blocks_at_once_)
                                          : cat("KERNEL(", threads_),
-                         ") void ", KernelLibrary::kName, "(");
+                         ") ", cluster_ > 1 ? cat("CLUSTER(", cluster_, ") ") : "", "void ",
+                         KernelLibrary::kName, "(");
   std::string bindings;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const std::string arguments = cat(parameters_[i].written ? "(" : "(const ",
@@ -170,7 +189,7 @@ std::string KernelSource::text() const {
   }
   text += cat("WORDS(", std::max<std::size_t>(words_.size(), 1), ")");
   for (std::size_t i = 0; i < maps_.size(); ++i) text += cat(", TENSOR_MAP(map", i, ")");
-  text += cat(") {\n", starts_early_ ? "AWAIT_EARLIER_KERNELS();\n" : "", bindings, "\n");
+  text += cat(") {\n", bindings, "\n");
   if (shared_bytes_ > declarable_bytes_) {
     text += "extern SHARED f32x4 shared[] __attribute__((aligned(1024)));\n";
   } else if (shared_bytes_ > 0) {

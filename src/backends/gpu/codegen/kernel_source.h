@@ -72,6 +72,10 @@ class KernelSource final : public Spelling {
   // Has `shared` start at a multiple of `bytes`, which is at most 1,024.
   void align_shared(int bytes) { shared_alignment_ = bytes; }
 
+  // The statement before which the current part may only prefetch, or read what is settled.
+  // Without it, a part waits first.
+  std::string await_earlier_kernels();
+
   // Says that it may share a launch with others of as many threads.
   void allow_sharing() { shareable_ = true; }
 
@@ -83,12 +87,15 @@ class KernelSource final : public Spelling {
 
   // Says that its blocks wait for each other. There must be no more of them than multiprocessors.
   void run_blocks_together() { together_ = true; }
+  // Has each run of so many blocks be a cluster.
+  void form_clusters(int blocks) { cluster_ = blocks; }
   // Says how many of its blocks are meant to run on a multiprocessor, which a compiler would guess.
   void share_registers_among(int blocks) { blocks_at_once_ = blocks; }
   // Has it launched at least so many times in a row.
   void repeat(int64_t launches) { launches_ = std::max(launches_, launches); }
 
   [[nodiscard]] int threads() const { return threads_; }
+  [[nodiscard]] int cluster() const { return cluster_; }
   [[nodiscard]] Grid grid() const {
     return {blocks_,   threads_,      shared_bytes_ > declarable_bytes_ ? shared_bytes_ : 0,
             together_, starts_early_, maps_};
@@ -106,16 +113,19 @@ class KernelSource final : public Spelling {
  private:
   std::string parameter(int buffer, DType dtype, bool written);
   Binding append(const KernelSource& other);
+  [[nodiscard]] std::string wait_code(int most_blocks) const;
   void add_label(std::string_view label);
 
   const Tasks& current_;
   int threads_;
   int64_t declarable_bytes_;
   bool starts_early_;
+  bool awaits_itself_ = false;
   int shared_alignment_ = 32;
   std::vector<MatrixMap> maps_;
   int64_t launches_ = 1;
   int blocks_at_once_ = 0;
+  int cluster_ = 1;
   bool together_ = false;
   int64_t blocks_ = 0;
   int64_t shared_bytes_ = 0;

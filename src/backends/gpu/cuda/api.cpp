@@ -4,8 +4,10 @@
 
 #include <bit>
 #include "backends/gpu/process_guard.h"
+#include "core/format.h"
 #include "core/system.h"
 #include "core/text.h"
+#include "core/vectors.h"
 
 namespace tindra::gpu::cuda {
 namespace {
@@ -52,6 +54,27 @@ int launch(Handle function, const Grid& grid, Handle stream, streams::Arguments 
                             &attribute,
                             grid.together || grid.starts_early};
   return api().cuLaunchKernelEx(&config, function, arguments.each, nullptr);
+}
+
+int begin_loop(Handle context, Handle stream, Handle* graph, std::uint64_t* condition) {
+  const Api& cu = api();
+  int status = cu.cuGraphCreate(graph, 0);
+  if (status != CUDA_SUCCESS) return status;
+  status = cu.cuGraphConditionalHandleCreate(condition, *graph, context, 1,
+                                             CU_GRAPH_COND_ASSIGN_DEFAULT);
+  ConditionalNode loop{.kind = CU_GRAPH_NODE_TYPE_CONDITIONAL,
+                       .condition = *condition,
+                       .type = CU_GRAPH_COND_TYPE_WHILE,
+                       .body_count = 1,
+                       .context = context};
+  Handle node = nullptr;
+  if (status == CUDA_SUCCESS) status = cu.cuGraphAddNode(&node, *graph, nullptr, nullptr, 0, &loop);
+  if (status == CUDA_SUCCESS) {
+    status = cu.cuStreamBeginCaptureToGraph(stream, loop.bodies[0], nullptr, nullptr, 0,
+                                            CU_STREAM_CAPTURE_MODE_RELAXED);
+  }
+  if (status != CUDA_SUCCESS) cu.cuGraphDestroy(*graph);
+  return status;
 }
 
 int encode_map(streams::TensorMap* to, Pointer buffer, const MatrixMap& map) {
@@ -122,6 +145,7 @@ const streams::Calls& calls() {
       .milliseconds_between = cu.cuEventElapsedTime,
       .begin_capture = cu.cuStreamBeginCapture,
       .end_capture = cu.cuStreamEndCapture,
+      .begin_loop = cu.version >= 12040 && cu.cuGraphAddNode ? begin_loop : nullptr,
       .destroy_graph = cu.cuGraphDestroy,
       .instantiate = [](Handle* executable,
                         Handle graph) { return api().cuGraphInstantiate(executable, graph, 0); },
@@ -160,6 +184,15 @@ std::vector<std::string> toolkit_paths(const std::string& file_name) {
     paths.push_back(cat(home, "/lib64/", file_name));
   paths.push_back("/usr/local/cuda/lib64/" + file_name);
   return paths;
+}
+
+SharedLibrary load_toolkit_library(std::string_view stem, Target target, int offset) {
+  std::vector<std::string> names, paths;
+  for (const int major : toolkit_versions(target))
+    extend(paths, toolkit_paths(names.emplace_back(cat(stem, major + offset))));
+  return SharedLibrary(
+      paths,
+      join(names, " or ") + " cannot be loaded; install it with `pip install 'tindra[cuda]'`");
 }
 
 }  // namespace tindra::gpu::cuda

@@ -40,6 +40,9 @@ using streams::Handle, streams::Pointer;
   X(CU_TENSOR_MAP_SWIZZLE_128B, 3)                             \
   X(CU_TENSOR_MAP_L2_PROMOTION_L2_128B, 2)                     \
   X(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)                      \
+  X(CU_GRAPH_NODE_TYPE_CONDITIONAL, 13)                        \
+  X(CU_GRAPH_COND_TYPE_WHILE, 1)                               \
+  X(CU_GRAPH_COND_ASSIGN_DEFAULT, 1)                           \
   X(CU_STREAM_NON_BLOCKING, 1)                                 \
   X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                         \
   X(CU_EVENT_DEFAULT, 0)                                       \
@@ -57,6 +60,18 @@ struct LaunchConfig {
   Handle stream;
   LaunchAttribute* attributes;
   unsigned attribute_count;
+};
+
+// CUgraphNodeParams, with the conditional node's member of its union.
+struct ConditionalNode {
+  int kind;
+  std::array<int, 3> reserved;
+  std::uint64_t condition;
+  int type;
+  unsigned body_count;
+  Handle* bodies;
+  Handle context;
+  std::array<std::int64_t, 26> rest;
 };
 
 // The name, the suffix of its exported symbol, and the parameters. Each returns a status.
@@ -107,6 +122,14 @@ struct LaunchConfig {
   X(cuTensorMapEncodeTiled, "", streams::TensorMap*, int, unsigned, void*, const std::uint64_t*, \
     const std::uint64_t*, const unsigned*, const unsigned*, int, int, int, int)
 
+// The same for loops in graphs, which came with CUDA 12.4.
+#define TINDRA_CUDA_LOOP_FUNCTIONS(X)                                                       \
+  X(cuGraphCreate, "", Handle*, unsigned)                                                   \
+  X(cuGraphConditionalHandleCreate, "", std::uint64_t*, Handle, Handle, unsigned, unsigned) \
+  X(cuGraphAddNode, "_v2", Handle*, Handle, const Handle*, const void*, std::size_t,        \
+    ConditionalNode*)                                                                       \
+  X(cuStreamBeginCaptureToGraph, "", Handle, Handle, const Handle*, const void*, std::size_t, int)
+
 TINDRA_CUDA_CONSTANTS(TINDRA_CONSTANT)
 
 struct Api {
@@ -114,6 +137,10 @@ struct Api {
   int version = 0;  // Such as 12040 for CUDA 12.4.
 #define TINDRA_DECLARE(name, suffix, ...) int (*name)(__VA_ARGS__) = library[#name suffix];
   TINDRA_CUDA_FUNCTIONS(TINDRA_DECLARE)
+#undef TINDRA_DECLARE
+#define TINDRA_DECLARE(name, suffix, ...) \
+  int (*name)(__VA_ARGS__) = SharedLibrary::Address{library.find(#name suffix)};
+  TINDRA_CUDA_LOOP_FUNCTIONS(TINDRA_DECLARE)
 #undef TINDRA_DECLARE
   // Not the headers' cuEventElapsedTime_v2, which older drivers lack.
   int (*cuEventElapsedTime)(float*, Handle, Handle) = library["cuEventElapsedTime"];
@@ -142,5 +169,9 @@ std::vector<int> toolkit_versions(Target target);
 
 // Where to look for a toolkit library: by name, and then in the toolkit's usual folders.
 std::vector<std::string> toolkit_paths(const std::string& file_name);
+
+// The library whose name ends in the toolkit's major version plus `offset`. Throws DeviceError
+// saying what to install.
+SharedLibrary load_toolkit_library(std::string_view stem, Target target, int offset = 0);
 
 }  // namespace tindra::gpu::cuda

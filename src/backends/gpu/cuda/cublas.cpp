@@ -24,6 +24,8 @@ struct Destroy {
 };
 using Descriptor = std::unique_ptr<void, Destroy>;
 
+}  // namespace
+
 int cuda_type(DType dtype) {
   switch (dtype) {
     case DType::Float16: return CUDA_R_16F;
@@ -33,17 +35,6 @@ int cuda_type(DType dtype) {
     default: fail<TypeError>("cuBLAS: received ", dtype, ", expected floats");
   }
 }
-
-SharedLibrary load_cublas(Target target) {
-  std::vector<std::string> names, paths;
-  for (const int major : toolkit_versions(target))
-    extend(paths, toolkit_paths(names.emplace_back(cat("libcublasLt.so.", major))));
-  return SharedLibrary(
-      paths,
-      join(names, " or ") + " cannot be loaded; install it with `pip install 'tindra[cuda]'`");
-}
-
-}  // namespace
 
 StoredMatrix stored_matrix(std::int64_t rows, std::int64_t columns, const Shape& strides) {
   // The stride of an axis with one element means nothing, but cuBLAS checks it all the same.
@@ -174,7 +165,9 @@ class Cublas::Plan final : public VendorPlan {
 };
 
 Cublas::Cublas(const streams::Stream& stream, Target target, bool uses_tf32)
-    : library(load_cublas(target)), stream_(stream), uses_tf32_(uses_tf32) {
+    : library(load_toolkit_library("libcublasLt.so.", target)),
+      stream_(stream),
+      uses_tf32_(uses_tf32) {
   stream_.enter();
   check(cublasLtCreate(&handle_), "start");
   note_driver_started();

@@ -80,6 +80,9 @@ struct StoredMatrix {
 // `strides` are an operand's, batch first. Throws ValueError if they are of neither order.
 StoredMatrix stored_matrix(std::int64_t rows, std::int64_t columns, const Shape& strides);
 
+// The cudaDataType of floats.
+int cuda_type(DType dtype);
+
 class Cublas {
  public:
   // Loads the library. Throws DeviceError saying what to install.

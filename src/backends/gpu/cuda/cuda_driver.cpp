@@ -6,6 +6,8 @@
 
 #include "backends/gpu/cuda/cublas.h"
 #include "backends/gpu/cuda/cudnn.h"
+#include "backends/gpu/cuda/cufft.h"
+#include "backends/gpu/cuda/cusolver.h"
 #include "backends/gpu/cuda/nccl.h"
 #include "backends/gpu/cuda/nvrtc.h"
 #include "backends/gpu/driver_kinds.h"
@@ -106,6 +108,7 @@ backend::DeviceProperties properties_of(const Card& card) {
   if (card.target.architecture == 90) properties.splits_float32 = backend::TensorCores::WarpGroup;
   // Earlier drivers cannot record such a launch in a graph.
   properties.starts_kernels_early = card.target.architecture >= 90 && api().version >= 12030;
+  properties.has_clusters = card.target.architecture >= 90;
   return properties;
 }
 
@@ -145,6 +148,10 @@ class CudaDriver final : public streams::StreamDriver {
         cublas_ = std::make_unique<Cublas>(stream(), card_.target, properties().uses_tf32);
       if (is_new && library == Library::Convolution)
         cudnn_ = std::make_unique<Cudnn>(stream(), properties().uses_tf32);
+      if (is_new && library == Library::Fourier)
+        cufft_ = std::make_unique<Cufft>(stream(), card_.target);
+      if (is_new && library == Library::Solver)
+        cusolver_ = std::make_unique<Cusolver>(stream(), card_.target);
     } catch (const DeviceError& error) {
       found->second = error.what();
     } catch (...) {
@@ -156,6 +163,8 @@ class CudaDriver final : public streams::StreamDriver {
 
   std::string library_version(Library library) override {
     require(library);
+    if (library == Library::Fourier) return cat(cufft_->version());
+    if (library == Library::Solver) return cat(cusolver_->version());
     return cat(library == Library::Matmul ? cublas_->version() : cudnn_->version());
   }
 
@@ -167,6 +176,12 @@ class CudaDriver final : public streams::StreamDriver {
   std::shared_ptr<VendorPlan> vendor_convolution(const ir::Convolution& form) override {
     require(Library::Convolution);
     return cudnn_->plan(form);
+  }
+
+  std::unique_ptr<backend::Kernel> vendor_kernel(const backend::Task& task) override {
+    const bool is_fourier = task.node->op == ir::Op::Fourier;
+    require(is_fourier ? Library::Fourier : Library::Solver);
+    return is_fourier ? cufft_->kernel(task) : cusolver_->kernel(task);
   }
 
   backend::Sums* vendor_sums() override {
@@ -183,6 +198,8 @@ class CudaDriver final : public streams::StreamDriver {
   Nvrtc nvrtc_;
   std::unique_ptr<Cublas> cublas_;
   std::unique_ptr<Cudnn> cudnn_;
+  std::unique_ptr<Cufft> cufft_;
+  std::unique_ptr<Cusolver> cusolver_;
   std::optional<std::unique_ptr<backend::Sums>> nccl_;  // Once it has been tried.
   std::map<Library, std::string> refusals_;             // Of those that have been tried.
 };

@@ -14,7 +14,8 @@ constexpr int64_t kStretch = 7;
 // The tiles of a chunk, whose totals are combined one after another.
 constexpr int64_t kMostTiles = 64;
 
-// Scans `in` into `out` from `pass` on, and returns the next free pass.
+}  // namespace
+
 int add_scan(StageSource& stage, int pass, ir::Op combiner, const ir::Type& type, int in, int out) {
   const Shape& shape = type.shape;
   const int64_t length = shape[1];
@@ -73,8 +74,6 @@ int add_scan(StageSource& stage, int pass, ir::Op combiner, const ir::Type& type
   add_pass(pass, true, starts, sums);
   return pass + 1;
 }
-
-}  // namespace
 
 void add_cumulative(StageSource& stage, const backend::Task& task) {
   add_scan(stage, 0, task.node->as<ir::Combining>().combiner,

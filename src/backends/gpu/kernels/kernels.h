@@ -13,6 +13,7 @@ struct Template {
 
 // Products of shapes that square tiles, ours or a vendor's, suit badly.
 Template gemv();
+Template packed_gemv();
 Template tiled_matmul();
 Template tiled_convolution();
 Template depthwise_convolution(const backend::DeviceProperties& properties);
@@ -25,6 +26,9 @@ Template split_convolution(const backend::DeviceProperties& properties);
 Template panel_matmul(const backend::DeviceProperties& properties);
 // `op` is Attention or AttentionGrad.
 Template fused_attention(ir::Op op, const backend::DeviceProperties& properties);
+// For a few queries, as in decoding.
+Template decoding_attention(const backend::DeviceProperties& properties);
+Template radix_argsort();
 // Whether a matmul's operand is a view whose last axis is not the contiguous one.
 bool is_transposed(const ir::Node& operand);
 
@@ -47,15 +51,9 @@ void add_reduction(StageSource& stage, int pass, ir::Op combiner, const Shape& s
 std::string accumulation_code(Spelling& kernel, ir::Op combiner, const backend::Loop& input,
                               bool in_fours, std::string_view sums, const RowView& rows = {});
 
-// Keys in order, and the position that each came from, as uint32 scratch buffers.
-struct Sorted {
-  int keys = backend::kNone;
-  int positions = backend::kNone;
-  int next_stage = 0;
-};
-
-// A stable sort of int64 `indices`. Those outside [0, rows) get the key `rows`.
-Sorted add_sort(StageSource& stage, int indices, int64_t count, int64_t rows);
+// Scans `in`, taken as (outer, length, inner), into `out` from `pass` on. Returns the next free
+// pass.
+int add_scan(StageSource& stage, int pass, ir::Op combiner, const ir::Type& type, int in, int out);
 
 // Recurrence and RecurrenceGrad, as matrix products around a sweep, and the sweeps.
 std::vector<backend::Implementation> fused_recurrence(const backend::DeviceProperties& properties);

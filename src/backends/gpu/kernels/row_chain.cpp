@@ -73,10 +73,16 @@ class RowChainWriter {
 
   [[nodiscard]] int64_t width_of(const Task& task) const { return task.loop.size() / rows_; }
 
-  // A single row is often a batch, whose size should not change the text.
+  // A single row is often a batch, whose size should not change the text. One that is wide and ends
+  // as it began, as in a decoder's normalisation, is not.
+  [[nodiscard]] bool may_be_a_batch() const {
+    const Task& last = *tasks_.back();
+    return rows_ == 1 && (widest_ < 256 || last.node != nullptr || width_of(last) < widest_);
+  }
+
   [[nodiscard]] bool is_in_fours(const Task& task) const {
     const int64_t width = width_of(task);
-    return rows_ > 1 && width >= 64 && width % 4 == 0 && task.loop.extents.back() % 4 == 0;
+    return !may_be_a_batch() && width >= 64 && width % 4 == 0 && task.loop.extents.back() % 4 == 0;
   }
 
   [[nodiscard]] int64_t count_lanes(const backend::DeviceProperties& properties) const {
@@ -168,9 +174,9 @@ class RowChainWriter {
             ? short_loop(body)
             : fill_in(row_chain_cuh::kLoop, {{"width", k_.index(width)},
                                              {"quarters", in_fours ? 4 : 1},
-                                             {"unrolled", instructions > 48 || rows_ == 1 ? 1
-                                                          : instructions > 8              ? 2
-                                                                                          : 4},
+                                             {"unrolled", instructions > 48 || may_be_a_batch() ? 1
+                                                          : instructions > 8                    ? 2
+                                                                             : 4},
                                              {"body", body}});
     return reduces ? cat(starts, loop, shares, "BARRIER();\n", eighths, "BARRIER();\n", endings)
                    : loop;

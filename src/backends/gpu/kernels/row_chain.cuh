@@ -52,6 +52,7 @@ LOCAL $T* const $sums_of = (LOCAL $T*)((LOCAL u8*)shared + $offset) + (THREAD - 
 //: kEighths
 if (lane < 8) {
   $T total = $sums[0];
+#pragma unroll 8
   for (u32 other = lane + 8; other < lanes; other += 8) {
     const $T value = $sums_of[other];
     total = $combine;

@@ -7,9 +7,16 @@
 
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/segment.cuh.h"
+#include "backends/gpu/kernels/sort.h"
 
 namespace tindra::gpu {
 namespace {
+
+// Keys in order, and the position that each came from, as uint32 scratch buffers.
+struct Sorted {
+  int keys, positions;
+  int next_stage = 0;
+};
 
 class SegmentWriter {
  public:
@@ -24,27 +31,30 @@ class SegmentWriter {
         width_(task.node->shape()[1]) {}
 
   void write() {
-    const int values = task_.operands[0].buffer;
+    const int stored = task_.operands[0].buffer;
+    const backend::Loop values =
+        stored == backend::kNone ? task_.loop : loading_loop(stored, dtype_, count_ * width_);
     const int indices = task_.operands[1].buffer;
     const bool searches =
         count_ <= 512 && rows_ * width_ * count_ <= 64 * stage_.properties().launch_cost;
     const auto fan = std::max<int64_t>(1, static_cast<int64_t>(std::cbrt(count_)));
-    const Sorted sorted = searches ? Sorted{stage_.scratch(4), stage_.scratch(4)}
-                                   : add_sort(stage_, indices, count_, rows_);
+    const Sorted sorted = searches ? Sorted{stage_.scratch(4), stage_.scratch(4)} : sort_indices();
     const int starts = searches ? stage_.scratch(4) : add_starts(sorted);
     const int short_runs = searches ? stage_.scratch(8) : add_runs(sorted, 0, fan, values);
-    const int long_runs = searches ? stage_.scratch(8) : add_runs(sorted, 1, fan, short_runs);
+    const int long_runs =
+        searches
+            ? stage_.scratch(8)
+            : add_runs(sorted, 1, fan, loading_loop(short_runs, dtype_, count_ / fan * width_));
     const auto search = [&](KernelSource& k) {
       return fill_in(segment_cuh::kSearch, {{"count", k.word(count_)},
-                                            {"values", k.input(values, dtype_)},
+                                            {"load", load_code(k, values, "i")},
                                             {"indices", k.input(indices, DType::Int64)},
                                             {"combine", combine_}});
     };
     const auto total = [&](KernelSource& k) {
       return fill_in(segment_cuh::kTotal, {{"starts", k.input(starts, DType::UInt32)},
                                            {"fan", k.word(fan)},
-                                           {"positions", k.input(sorted.positions, DType::UInt32)},
-                                           {"values", k.input(values, dtype_)},
+                                           {"load", load_code(k, values, sorted_row(k, sorted))},
                                            {"short_runs", k.input(short_runs, dtype_)},
                                            {"long_runs", k.input(long_runs, dtype_)},
                                            {"combine", combine_}});
@@ -59,11 +69,21 @@ class SegmentWriter {
   }
 
  private:
+  std::string load_code(KernelSource& k, const backend::Loop& values,
+                        const std::string& row) const {
+    return fill_in(segment_cuh::kLoad,
+                   {{"source", row}, {"yield", row_loop_code(k, values, false, {width_})}});
+  }
+
+  static std::string sorted_row(KernelSource& k, const Sorted& sorted) {
+    return k.input(sorted.positions, DType::UInt32) + "[i]";
+  }
+
   void add_part(const char* method, int pass, int64_t rows, const backend::Loop& epilogue,
                 FunctionRef<std::string(KernelSource&)> body) {
     const int64_t blocks = ceil_div(rows * width_, stage_.threads());
     KernelSource& k = stage_.shared_kernel(pass);
-    k.begin_part(std::max(count_ * width_, epilogue.reach));
+    k.begin_part(std::max({count_ * width_, task_.loop.reach, epilogue.reach}));
     k.end_part("segment", blocks, 0,
                fill_in(segment_cuh::kElement, {{"T", type_name(dtype_)},
                                                {"threads", k.threads()},
@@ -74,6 +94,24 @@ class SegmentWriter {
                                                {"body", body(k)},
                                                {"epilogue", loop_code(k, epilogue)}}));
     k.describe_part(method, &epilogue == &task_.epilogue.value());
+  }
+
+  // Those that are out of range get the key `rows_`.
+  Sorted sort_indices() {
+    Sorted sorted{stage_.scratch(4 * count_), stage_.scratch(4 * count_)};
+    const auto key = [&](KernelSource& k) {
+      return fill_in(
+          "(u32)min((u64)$indices[i], (u64)$rows)",
+          {{"indices", k.input(task_.operands[1].buffer, DType::Int64)}, {"rows", k.word(rows_)}});
+    };
+    const auto store = [&](KernelSource& k, int64_t /*first*/) {
+      return fill_in("$keys[to] = key, $positions[to] = position",
+                     {{"keys", k.output(sorted.keys, DType::UInt32)},
+                      {"positions", k.output(sorted.positions, DType::UInt32)}});
+    };
+    const auto bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(rows_)));
+    sorted.next_stage = add_sort(stage_, {1, count_, count_, bits, key, store});
+    return sorted;
   }
 
   int add_starts(const Sorted& sorted) {
@@ -93,7 +131,7 @@ class SegmentWriter {
   }
 
   // Totals each `fan` rows of `below`, and returns the buffer of those totals.
-  int add_runs(const Sorted& sorted, int level, int64_t fan, int below) {
+  int add_runs(const Sorted& sorted, int level, int64_t fan, const backend::Loop& below) {
     const int64_t span = level == 0 ? fan : fan * fan;
     const ir::Type type{dtype_, {count_ / span, width_}};
     const int runs = stage_.scratch(type.bytes());
@@ -104,8 +142,7 @@ class SegmentWriter {
                    {{"keys", k.input(sorted.keys, DType::UInt32)},
                     {"span", k.index(span)},
                     {"fan", k.index(fan)},
-                    {"values", k.input(below, dtype_)},
-                    {"source", level == 0 ? k.input(sorted.positions, DType::UInt32) + "[i]" : "i"},
+                    {"load", load_code(k, below, level == 0 ? sorted_row(k, sorted) : "i")},
                     {"combine", combine_}});
              });
     return runs;

@@ -1,5 +1,14 @@
-// Combines the rows of $values that have the same index. kElement's $body is kSearch, kRun or
-// kTotal; the last two read the sorted $keys, and the $positions that they came from.
+// Combines the rows that have the same index. kElement's $body is kSearch, kRun or kTotal; the last
+// two read the sorted $keys, and the $positions that they came from. Each $load is a kLoad.
+
+//: kLoad
+{
+  const idx source = $source;
+  {
+    const idx row = source, at = row * width + column;
+    $yield;
+  }
+}
 
 //: kElement
 // A thread for each element of a (rows, width) result.
@@ -15,7 +24,7 @@ if (at < $size) {
 // With few indices, looking at all of them is quicker than sorting.
 #pragma unroll 8
 for (u32 i = 0; i < $count; ++i) {
-  value = $values[i * width + column];
+  $load;
   if ($indices[i] == (i64)row) total = $combine;
 }
 
@@ -23,7 +32,7 @@ for (u32 i = 0; i < $count; ++i) {
 if ($keys[row * $span] == $keys[(row + 1) * $span - 1]) {
 #pragma unroll 8
   for (idx i = row * $fan; i < (row + 1) * $fan; ++i) {
-    value = $values[$source * width + column];
+    $load;
     total = $combine;
   }
 }
@@ -38,27 +47,28 @@ for (u32 step = $top_step; step > 0; step /= 2) {
 if (row <= $rows) $starts[row] = first;
 
 //: kTotal
+// At each level, the ends that fill no run are added, and the rest is left to the next.
 u32 first = $starts[row], last = $starts[row + 1];
-#define ADD_RANGE(from, to, element)                        \
-  _Pragma("unroll 4") for (u32 i = (from); i < (to); ++i) { \
-    value = element;                                        \
-    total = $combine;                                       \
-  }
-#define ADD_ENDS(element)                                                                          \
-  {                                                                                                \
-    const u32 head = min(last, (first + fan - 1) / fan * fan), tail = max(head, last / fan * fan); \
-    ADD_RANGE(first, head, element);                                                               \
-    ADD_RANGE(tail, last, element);                                                                \
-    first = head / fan;                                                                            \
-    last = tail / fan;                                                                             \
-  }
 const u32 fan = $fan;
-if (last - first < fan) {
-  ADD_RANGE(first, last, $values[$positions[i] * width + column]);
-} else {
-  ADD_ENDS($values[$positions[i] * width + column]);
-  ADD_ENDS($short_runs[i * width + column]);
-  ADD_RANGE(first, last, $long_runs[i * width + column]);
+u32 head = last - first < fan ? last : (first + fan - 1) / fan * fan;
+u32 tail = head == last ? last : last / fan * fan;
+#pragma unroll 4
+for (u32 j = first; j < last - (tail - head); ++j) {
+  const u32 i = j < head ? j : j + (tail - head);
+  $load;
+  total = $combine;
 }
-#undef ADD_RANGE
-#undef ADD_ENDS
+if (head < tail) {
+  first = head / fan, last = tail / fan;
+  head = min(last, (first + fan - 1) / fan * fan), tail = max(head, last / fan * fan);
+#pragma unroll 4
+  for (u32 j = first; j < last - (tail - head); ++j) {
+    value = $short_runs[(j < head ? j : j + (tail - head)) * width + column];
+    total = $combine;
+  }
+#pragma unroll 4
+  for (u32 i = head / fan; i < tail / fan; ++i) {
+    value = $long_runs[i * width + column];
+    total = $combine;
+  }
+}

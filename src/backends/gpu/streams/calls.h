@@ -66,6 +66,8 @@ struct Calls {
   // Null if graphs are not to be used.
   int (*begin_capture)(Handle stream, int mode);
   int (*end_capture)(Handle stream, Handle* graph);
+  // Makes a graph that is one loop, and begins to capture its body. Null if there are none.
+  int (*begin_loop)(Handle context, Handle stream, Handle* graph, std::uint64_t* condition);
   int (*destroy_graph)(Handle);
   int (*instantiate)(Handle* executable, Handle graph);
   int (*launch_executable)(Handle executable, Handle stream);

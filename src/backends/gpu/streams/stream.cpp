@@ -287,6 +287,29 @@ std::unique_ptr<backend::Recording> Stream::record(FunctionRef<void()> work) {
   return std::make_unique<RecordedGraph>(*this, graph, timer_, std::move(marks_));
 }
 
+std::unique_ptr<backend::Recording> Stream::record_loop(FunctionRef<void(std::uint64_t)> work) {
+  // A loop's body cannot hold the events that time it.
+  if (!calls_.begin_loop || runtime::Profiler::get()) return nullptr;
+  enter_outside_recording("start a recording");
+  Handle graph = nullptr, body = nullptr;
+  std::uint64_t condition = 0;
+  if (calls_.begin_loop(context_, stream_, &graph, &condition) != kSuccess) return nullptr;
+  is_recording_ = true;
+  try {
+    work(condition);
+    calls_.check(end_recording(body), "record a loop");
+  } catch (...) {
+    if (is_recording_) end_recording(body);
+    calls_.destroy_graph(graph);
+    throw;
+  }
+  try {
+    return std::make_unique<RecordedGraph>(*this, graph, timer_, nullptr);
+  } catch (const DeviceError&) {
+    return nullptr;  // Nor can it hold all that a library may queue.
+  }
+}
+
 void Stream::time(int row, FunctionRef<void()> work) {
   if (!calls_.record_event_in_graph || !may_record) {
     const auto marks = std::make_shared<Timer::Marks>();

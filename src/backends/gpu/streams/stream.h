@@ -36,6 +36,7 @@ class Stream final : public backend::Queue {
   void throttle() override;
   std::unique_ptr<backend::Watch> watch(backend::Address from, std::int64_t bytes) override;
   std::unique_ptr<backend::Recording> record(FunctionRef<void()> work) override;
+  std::unique_ptr<backend::Recording> record_loop(FunctionRef<void(std::uint64_t)> work);
   // Only a recording has branches, since there they cost nothing at each run.
   void branch(FunctionRef<void()> work) override;
   void rejoin() override;

@@ -33,6 +33,9 @@ class StreamDriver : public Driver {
   std::unique_ptr<backend::Recording> record(FunctionRef<void()> work) override {
     return may_record ? stream_.record(work) : nullptr;
   }
+  std::unique_ptr<backend::Recording> record_loop(FunctionRef<void(std::uint64_t)> work) override {
+    return may_record ? stream_.record_loop(work) : nullptr;
+  }
   void branch(FunctionRef<void()> work) override { stream_.branch(work); }
   void rejoin() override { stream_.rejoin(); }
   void time(int row, FunctionRef<void()> work) override {
@@ -48,7 +51,7 @@ class StreamDriver : public Driver {
                                      std::vector<std::uint32_t> words) override;
 
  protected:
-  [[nodiscard]] const Stream& stream() const { return stream_; }
+  Stream& stream() { return stream_; }
 
  private:
   const Calls& calls_;

@@ -6,6 +6,8 @@
 
 #include "backends/gpu/cuda/cublas.h"
 #include "backends/gpu/cuda/cudnn.h"
+#include "backends/gpu/cuda/cufft.h"
+#include "backends/gpu/cuda/cusolver.h"
 #include "backends/gpu/cuda/nvrtc.h"
 
 #include "support/abi.h"
@@ -20,6 +22,11 @@
 #if __has_include(<cudnn_graph.h>)
 #include <cudnn_graph.h>
 #endif
+#if __has_include(<cufftXt.h>) && __has_include(<cusolverDn.h>)
+#include <cufftXt.h>
+#include <cusolverDn.h>
+#define HAS_MATH_HEADERS
+#endif
 #endif
 
 // This file stays outside our namespaces, so that an unqualified constant is NVIDIA's.
@@ -27,7 +34,7 @@ namespace {
 
 namespace ours = tindra::gpu::cuda;
 namespace streams = tindra::gpu::streams;
-using ours::Algorithm, ours::Handle, ours::Heuristic, ours::LaunchConfig, ours::Pointer,
+using ours::Algorithm, ours::ConditionalNode, ours::Handle, ours::Heuristic, ours::LaunchConfig, ours::Pointer,
     ours::StoredMatrix;
 using tindra::testing::throws_saying;
 
@@ -44,6 +51,12 @@ TEST(CudaDeclarations, MatchNvidiasHeaders) {
   EXPECT_STREQ(SPELLING(name), #name suffix); \
   EXPECT_SAME_SIGNATURE(name, int, __VA_ARGS__)
   TINDRA_CUDA_FUNCTIONS(CHECK_VERSIONED)
+#if CUDA_VERSION >= 13000
+  TINDRA_CUDA_LOOP_FUNCTIONS(CHECK_VERSIONED)
+  EXPECT_EQ(sizeof(ConditionalNode), sizeof(CUgraphNodeParams));
+  EXPECT_EQ(offsetof(ConditionalNode, condition), offsetof(CUgraphNodeParams, conditional.handle));
+  EXPECT_EQ(offsetof(ConditionalNode, context), offsetof(CUgraphNodeParams, conditional.ctx));
+#endif
 #define CHECK_FUNCTION(name, ...) CHECK_VERSIONED(name, "", __VA_ARGS__)
   TINDRA_NVRTC_FUNCTIONS(CHECK_FUNCTION)
   TINDRA_CUBLAS_FUNCTIONS(CHECK_FUNCTION)
@@ -82,6 +95,17 @@ TEST(CudaDeclarations, MatchCudnnsHeader) {
   EXPECT_SAME_SIGNATURE(cudnnGetErrorString, const char*, int)
 #else
   GTEST_SKIP() << "cuDNN's headers are not installed";
+#endif
+}
+
+TEST(CudaDeclarations, MatchTheHeadersOfCufftAndCusolver) {
+#ifdef HAS_MATH_HEADERS
+  TINDRA_CUFFT_CONSTANTS(CHECK_CONSTANT)
+  TINDRA_CUSOLVER_CONSTANTS(CHECK_CONSTANT)
+  TINDRA_CUFFT_FUNCTIONS(CHECK_FUNCTION)
+  TINDRA_CUSOLVER_FUNCTIONS(CHECK_FUNCTION)
+#else
+  GTEST_SKIP() << "the headers of cuFFT and cuSOLVER are not installed";
 #endif
 }
 

@@ -150,7 +150,7 @@ TEST_F(CudaKernels, ALongerLstmTakesNoMoreLaunchesAndMemoryInProportion) {
   const Counts first = retrace_lstm(context, 128, 2384);
   const Counts longer = retrace_lstm(context, 128, 23840);
   EXPECT_GT(first.compiled, 0);
-  EXPECT_LE(longer.compiled, 3);  // Loops over the ids, which now go in fours.
+  EXPECT_LE(longer.compiled, 4);  // Loops over the ids and the mask, which now go in fours.
   EXPECT_LE(longer.launches, first.launches + 1);
   EXPECT_LT(first.bytes, 900 << 20);
   EXPECT_LE(longer.bytes, 10 * first.bytes);
@@ -163,18 +163,18 @@ TEST_F(CudaKernels, ShortBatchesAndOtherLengthsSeldomCompile) {
   const auto meet = [&](int64_t batch, int64_t steps) {
     const Counts counts = retrace_lstm(context, batch, steps);
     compiled += counts.compiled;
-    EXPECT_LE(counts.launches, first.launches + 3) << batch << " by " << steps;
+    EXPECT_LE(counts.launches, first.launches + 4) << batch << " by " << steps;
   };
   for (int64_t batch = 63; batch >= 16; --batch) meet(batch, 200);
   for (int64_t steps = 50; steps < 800; steps += 13) meet(64, steps);
-  EXPECT_LE(compiled, 14);  // For 106 shapes.
+  EXPECT_LE(compiled, 20);  // For 106 shapes, of which the long ones skip masked steps.
 
   compiled = 0;
   for (const int64_t batch : {1, 2, 7, 10, 40, 512}) {
     for (const int64_t steps : {2, 9, 70, 600, 3000})
       compiled += retrace_lstm(context, batch, steps).compiled;
   }
-  EXPECT_LE(compiled, 14);
+  EXPECT_LE(compiled, 26);
 }
 
 }  // namespace

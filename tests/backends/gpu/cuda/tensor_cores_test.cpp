@@ -1,4 +1,4 @@
-// The kernels that split float32 for tensor cores compile, in both of their forms.
+// The kernels that only NVIDIA's later cards get compile, in both of their forms.
 #include <gtest/gtest.h>
 
 #include "array/access.h"
@@ -26,6 +26,8 @@ class TensorCoreKernels : public ::testing::TestWithParam<int> {
                                            .registers_per_block = 64 << 10,
                                            .registers_per_thread = 255,
                                            .runs_blocks_together = true,
+.starts_kernels_early = is_hopper(),
+.has_clusters = is_hopper(),
                                            .has_tf32 = true,
                                            .splits_float32 = is_hopper()
                                                                  ? backend::TensorCores::WarpGroup
@@ -44,9 +46,9 @@ class TensorCoreKernels : public ::testing::TestWithParam<int> {
 
   // Compiles the gradients of the sum of the squares of `f`, and returns how each task is done.
   std::string methods_of(const std::vector<Shape>& shapes,
-                         const std::function<Array(const Arrays&)>& f) {
+                         const std::function<Array(const Arrays&)>& f, DType dtype = DType::Float32) {
     Arrays inputs;
-    for (const Shape& shape : shapes) inputs.push_back(placeholder(shape, DType::Float32));
+    for (const Shape& shape : shapes) inputs.push_back(placeholder(shape, dtype));
     const Arrays slopes = grad([&](const Arrays& x) { return Arrays{sum(square(f(x)))}; })(inputs);
     const runtime::Executable executable({nodes_of(inputs), nodes_of(slopes)}, {}, *device_);
     EXPECT_GT(device_->finish_preparing(), 0);
@@ -89,6 +91,23 @@ TEST_P(TensorCoreKernels, AttentionWithDropout) {
     return nn::attention(x[0], x[0], x[0], {.dropout = 0.5, .seed = zeros({2}, DType::UInt32)});
   });
   EXPECT_NE(methods.find("on tensor cores, split"), methods.npos) << methods;
+}
+
+TEST_P(TensorCoreKernels, SixteenBitProductsAndAttention) {
+  const std::string methods = methods_of(
+      {{8, 200, 4, 64}, {256, 512}},
+      [](const Arrays& x) {
+        const Array attended = nn::attention(x[0], x[0], x[0], {.is_causal = true});
+        return tanh(matmul(reshape(attended, {1600, 256}), x[1]));
+      },
+      DType::BFloat16);
+  EXPECT_NE(methods.find("for keys and values"), methods.npos) << methods;
+  EXPECT_EQ(methods.find("tiles on tensor cores") != methods.npos, is_hopper()) << methods;
+}
+
+TEST_P(TensorCoreKernels, AVectorTimesWeightsTakesClustersOnHopper) {
+  methods_of({{1, 2048}, {2048, 512}}, [](const Arrays& x) { return matmul(x[0], x[1]); });
+  EXPECT_EQ(sources_.find("CLUSTER(8)") != sources_.npos, is_hopper());
 }
 
 INSTANTIATE_TEST_SUITE_P(ForSm, TensorCoreKernels, ::testing::Values(80, 90),

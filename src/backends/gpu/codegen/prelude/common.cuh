@@ -18,6 +18,22 @@
 #define PACK4(T, to, from) PUT4(LOCAL, T, to, from)
 #define READ4(T, to, from) GET4(GLOBAL, T, to, from)
 #define WRITE4(T, to, from) PUT4(GLOBAL, T, to, from)
+#ifndef HAS_STREAMING
+DEVICE u32x4 stream_run(GLOBAL const u32x4* p) { return *p; }
+#endif
+// The bits of a run from `first` to the end of their word.
+DEVICE u32 bits_in_run(u32x4 run, int first) {
+  return (first < 32 ? run.x : first < 64 ? run.y : first < 96 ? run.z : run.w) >> first % 32;
+}
+// Integers in the order of the floats that have these bits. The two zeros are equal, and NaN is
+// last.
+#define ORDERED_BITS(name, K, infinity)                                 \
+  DEVICE K name(K bits) {                                               \
+    const K sign = ~(~(K)0 >> 1), size = bits & ~sign;                  \
+    return size > infinity ? ~(K)0 : bits > sign ? ~bits : bits | sign; \
+  }
+ORDERED_BITS(ordered_f32, u32, 0x7F800000u)
+ORDERED_BITS(ordered_f64, u64, (u64)0x7FF << 52)
 DEVICE u64 philox(u64 key, u64 counter) {
   u32 k0 = (u32)key, k1 = (u32)(key >> 32);
   u32 x0 = (u32)counter, x1 = (u32)(counter >> 32), x2 = 0, x3 = 0;

@@ -9,6 +9,28 @@
     asm volatile("griddepcontrol.wait; mov.u64 %0, %%clock64;" : "=l"(now) : : "memory"); \
     if (now == ~0ull) return;                                                             \
   }
+// Lets the next kernel start, as far as its own wait.
+#define START_NEXT_KERNEL(most_blocks) \
+  if (gridDim.x <= most_blocks) asm volatile("griddepcontrol.launch_dependents;")
+#define CLUSTER(blocks) __cluster_dims__(blocks, 1, 1)
+// A barrier for all of a cluster's blocks, in two halves.
+#define ARRIVE_IN_CLUSTER() asm volatile("barrier.cluster.arrive;" : : : "memory")
+#define ARRIVE_IN_CLUSTER_RELAXED() asm volatile("barrier.cluster.arrive.relaxed;")
+#define AWAIT_CLUSTER() asm volatile("barrier.cluster.wait;" : : : "memory")
+// The place in block `rank` of the cluster that `p` is in this block's shared memory.
+#define IN_BLOCK(T, p, rank) (T*)__cluster_map_shared_rank(p, rank)
+#define HAS_STREAMING
+// For what is read once, and should not push all else out of the cache.
+DEVICE u32x4 stream_run(const u32x4* p) {
+  u32x4 run;
+  asm volatile("ld.global.cs.v4.u32 {%0,%1,%2,%3}, [%4];"
+               : "=r"(run.x), "=r"(run.y), "=r"(run.z), "=r"(run.w)
+               : "l"(p));
+  return run;
+}
+// The driver supplies it as it loads the kernel.
+extern "C" __device__ void cudaGraphSetConditional(u64 condition, u32 holds);
+#define set_loop_condition cudaGraphSetConditional
 struct __align__(64) TensorMap {
   u64 opaque[16];
 };

@@ -45,6 +45,7 @@ DEVICE u32 mul_hi(u32 a, u32 b) { return __umulhi(a, b); }
 DEVICE i32 popcount(u32 x) { return __popc(x); }
 DEVICE u32 atomic_inc(u32* p) { return atomicAdd(p, 1); }
 DEVICE u32 atomic_or(u32* p, u32 x) { return atomicOr(p, x); }
+DEVICE u32 atomic_max(u32* p, u32 x) { return atomicMax(p, x); }
 DEVICE i32 atomic_xchg(i32* p, i32 x) { return atomicExch(p, x); }
 DEVICE f32 f32_from_bits(u32 bits) { return __uint_as_float(bits); }
 DEVICE u32 f32_bits(f32 x) { return __float_as_uint(x); }
