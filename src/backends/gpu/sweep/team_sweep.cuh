@@ -152,21 +152,37 @@ for (u32 band = block / TEAM + warp / 4 * teams; band < bands; band += $threads 
     // Runs of so many sixteens of the depth are fetched ahead of their products.
     enum { RUN = $run, RUNS = (DEPTH / 16 + RUN - 1) / RUN, AHEAD = $ahead };
     u32 runs[AHEAD][PARTS][4 * RUN];
-    UNROLLED(turn, RUNS + AHEAD) {
-      if (turn == RUNS + AHEAD - 1) load_constants();
-      if (const int run = turn - AHEAD; run >= 0) {
-        f32 sums[N / 2];
-        products(sums, runs[turn % AHEAD][0], 4 * RUN, RUN * run,
-                 min((int)RUN, DEPTH / 16 - RUN * run), 0);
-        UNROLLED(i, N / 2) totals[i] += sums[i];
-      }
+    const auto fetch_run = [&](int run, int slot, bool is_whole) {
       UNROLLED(q, 2 * RUN)
         UNROLLED(p, PARTS) {
-          const int eight = 2 * RUN * turn + q;
-          const uint2 two =
-              8 * eight < H ? __ldcg(exchange + (eight * PARTS + p) * 32) : make_uint2(0, 0);
-          runs[turn % AHEAD][p][2 * q] = two.x, runs[turn % AHEAD][p][2 * q + 1] = two.y;
+          const int eight = 2 * RUN * run + q;
+          const uint2 two = is_whole || 8 * eight < H ? __ldcg(exchange + (eight * PARTS + p) * 32)
+                                                      : make_uint2(0, 0);
+          runs[slot][p][2 * q] = two.x, runs[slot][p][2 * q + 1] = two.y;
         }
+    };
+    const auto multiply_run = [&](int run, int slot, int count) {
+      f32 sums[N / 2];
+      products(sums, runs[slot][0], 4 * RUN, RUN * run, count, 0);
+      UNROLLED(i, N / 2) totals[i] += sums[i];
+    };
+    // The assembler's time grows steeply with a straight line of products, so most are in a loop.
+    enum {
+      WHOLE_RUNS = H / 16 / RUN,
+      LOOPED = WHOLE_RUNS < 2 * AHEAD ? 0 : (WHOLE_RUNS / AHEAD - 1) * AHEAD
+    };
+    UNROLLED(slot, AHEAD) fetch_run(slot, slot, false);
+#pragma unroll 1
+    for (int first = 0; first < LOOPED; first += AHEAD)
+      UNROLLED(slot, AHEAD) {
+        multiply_run(first + slot, slot, RUN);
+        fetch_run(first + slot + AHEAD, slot, true);
+      }
+    UNROLLED(i, RUNS - LOOPED) {
+      const int run = LOOPED + i;
+      if (run == RUNS - 1) load_constants();
+      multiply_run(run, i % AHEAD, min((int)RUN, DEPTH / 16 - RUN * run));
+      fetch_run(run + AHEAD, i % AHEAD, false);
     }
 #else
     EACH_PAIR if (const u32 nth = current[r]; IS_OWN && nth < steps) { $store_early_outputs; }
