@@ -3,6 +3,7 @@
 VENV ?= .venv
 REFERENCE_VENV ?= build/reference-venv
 STATISTICS_VENV ?= build/statistics-venv
+TENSORFLOW_VENV ?= build/tensorflow-venv
 KERAS_VENV ?= build/keras-venv
 OLDER_KERAS_VERSION := 3.15.1
 OLDER_KERAS := build/keras-$(OLDER_KERAS_VERSION)
@@ -21,7 +22,7 @@ HAS_NVIDIA := $(wildcard /dev/nvidiactl)
 # NVIDIA's wheels are large, so a toolkit on the machine is used instead.
 HAS_NVRTC := $(wildcard $(addsuffix /lib64/libnvrtc.so.1[23],/usr/local/cuda $(CUDA_HOME)))
 CUDA_WHEELS := $(if $(HAS_NVIDIA),$(if $(HAS_NVRTC),,cuda))
-RUNTIME := project $(CUDA_WHEELS)
+RUNTIME := project tf $(CUDA_WHEELS)
 DEVICE ?= $(if $(HAS_NVIDIA),cuda,cpu)
 comma := ,
 TINDRA_TEST_DEVICES ?= cpu,opencl$(if $(HAS_NVIDIA),$(comma)cuda)
@@ -43,7 +44,7 @@ ON_X86 := [ "$$(uname -m)" = x86_64 ]
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: help configure build build-tests rocm pocl prepare demo test test-all environments test-cpp test-python test-statistics \
-	test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
+	test-tf test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
 	lint-cpp lint-python tidy format check-install benchmark benchmark-sampling benchmark-ranks \
 	benchmark-memory benchmark-startup benchmark-arrays benchmark-generation hub clean
 
@@ -85,7 +86,7 @@ prepare: build build-tests environments
 demo: build ## Train a masked LSTM with Keras
 	KERAS_BACKEND=tindra $(BIN)/python examples/text_lstm.py $(ARGS)
 
-test: test-cpp test-python ## Run the C++ and the Python tests, but for the long ones
+test: test-cpp test-python test-tf ## Run the C++ and the Python tests, but for the long ones
 
 test-all: export TINDRA_TEST_SAMPLE ?= 0
 test-all: environments test test-statistics test-keras-sample ## The same with those, and all that needs other environments
@@ -103,6 +104,12 @@ test-python: build build-tests
 		$(call if_there,TINDRA_TEST_ROCM,$(ROCM_ENV)) $(call if_there,TINDRA_TEST_POCL,$(POCL_ENV)) \
 		$(BIN)/python -m pytest $(WORKERS) $(addprefix --ignore=,$(STATISTICS_TESTS)) $(ARGS)
 
+# Importing tindra.tf adds to Array, so the other tests must not share its process.
+test-tf: build ## Test tindra.tf, against TensorFlow if `make environments` has installed it
+	@scripts/make-venv $(VENV) test
+	$(TEST_ENV) $(call if_there,TINDRA_TENSORFLOW_PYTHON,$(TENSORFLOW_VENV)/bin/python) \
+		$(BIN)/python -m pytest $(WORKERS) tests/tf $(ARGS)
+
 hub: configure ## Install KerasHub, and the older Keras that it needs
 	@[ -d $(OLDER_KERAS) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 		--no-deps --no-compile --target $(OLDER_KERAS) keras==$(OLDER_KERAS_VERSION)
@@ -110,8 +117,9 @@ hub: configure ## Install KerasHub, and the older Keras that it needs
 		--no-deps --no-compile --target $(KERAS_HUB) keras-hub==$(KERAS_HUB_VERSION) \
 		regex sentencepiece 'tokenizers<1'
 
-environments: rocm pocl hub ## Install JAX, an older Keras, KerasHub, ROCm and a recent PoCL, for their tests
+environments: rocm pocl hub ## Install JAX, TensorFlow, an older Keras, KerasHub, ROCm and a recent PoCL, for their tests
 	@PIP_COMPILE=0 scripts/make-venv $(REFERENCE_VENV) reference
+	@PYTHON=$(BIN)/python PIP_COMPILE=0 scripts/make-venv $(TENSORFLOW_VENV) tensorflow
 
 test-cluster: export TINDRA_TEST_SAMPLE ?= 0
 test-cluster: build build-tests ## Run the tests of several ranks through srun, on two nodes; needs root

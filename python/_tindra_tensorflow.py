@@ -1,4 +1,4 @@
-"""Serves `tensorflow.keras` from Keras, for `python -m tindra`.
+"""Serves `tindra.tf` as `tensorflow`, for `python -m tindra`.
 
 Libraries look for TensorFlow in `sys.modules`, with `find_spec` and by trying to import it. An
 import finder would make all three succeed, so this answers the import statement itself.
@@ -10,56 +10,22 @@ import importlib
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from types import ModuleType
 
-_ADVICE = {
-    "__version__": "keras.__version__",
-    "GradientTape": "keras_tindra.variable_grad",
-    "Module": "keras.Layer",
-    "Variable": "keras.Variable",
-    "config": "tindra.devices() and the variable TINDRA_DEVICE",
-    "constant": "keras.ops.convert_to_tensor",
-    "data": "NumPy arrays, a generator or keras.utils.PyDataset",
-    "device": "keras.device",
-    "function": "tindra.jit",
-    "random": "keras.random and keras.utils.set_random_seed",
-    "saved_model": "model.save and keras.models.load_model",
-    "test": "tindra.devices()",
-    **{name: f"keras.{name}" for name in ("initializers", "losses", "metrics", "optimizers")},
-    **{name: f'the string "{name}"' for name in ("bool", "float32", "float64", "int32", "int64")},
-}
+
+class _WithoutTensorFlow(PathFinder):
+    @classmethod
+    def find_spec(
+        cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        return None if name == "tensorflow" else super().find_spec(name, path, target)
 
 
-def _refusal(name: str) -> str:
-    """Why `tensorflow.name` is not there, and what to use."""
-    first = name.partition(".")[0]
-    advice = _ADVICE.get(first, "the public API of Keras, whose operations are in keras.ops")
-    if first.startswith("reduce_"):
-        advice = f"keras.ops.{first.removeprefix('reduce_')}"
-    return (
-        f"tensorflow.{name} is not available: TensorFlow is not installed, and `python -m tindra` "
-        f"serves only tensorflow.keras. Use {advice} instead."
-    )
-
-
-class _TensorFlow(ModuleType):
-    __all__ = ("keras",)
-
-    def __getattr__(self, name: str) -> ModuleType:
-        if name != "keras":
-            raise AttributeError(_refusal(name))
-        from keras_tindra.src.tf_keras import namespace
-
-        self.keras = namespace()
-        return self.keras
-
-    def __reduce__(self) -> str:
-        """cloudpickle sends a function's globals to workers, and cannot look this module up."""
-        return "_TENSORFLOW"
-
-
-_TENSORFLOW = _TensorFlow("tensorflow", "A stand-in that has only tensorflow.keras.")
+def hide_installed() -> None:
+    """Makes an installed TensorFlow absent, to the program and to libraries alike."""
+    sys.meta_path[sys.meta_path.index(PathFinder)] = _WithoutTensorFlow
 
 
 def _is_installed() -> bool:
@@ -78,18 +44,18 @@ def _is_library(importer: Mapping[str, object], main_package: str) -> bool:
 
 
 def _load(name: str, members: Sequence[str]) -> ModuleType:
-    _, *parts = name.split(".")
-    if parts and parts[0] != "keras":
-        raise ModuleNotFoundError(_refusal(".".join(parts)), name=name)
-    # Python would replace the message of an AttributeError by its own.
-    if not parts and (others := [each for each in members if each not in ("keras", "*")]):
-        raise ImportError(_refusal(others[0]), name=name)
-    module: object = _TENSORFLOW
-    for part in parts:
-        module = getattr(module, part, None)
-    if not isinstance(module, ModuleType):
-        raise ModuleNotFoundError(f"No module named {name!r}: Keras 3 has none", name=name)
-    return module
+    module: object = importlib.import_module("tindra.tf")
+    try:
+        for part in name.split(".")[1:]:
+            module = getattr(module, part)
+    except AttributeError as error:
+        raise ModuleNotFoundError(f"No module named {name!r}: {error}", name=name) from None
+    try:
+        for member in set(members) - {"*"}:
+            getattr(module, member)
+    except AttributeError as error:  # Python would replace its message by one of its own.
+        raise ImportError(str(error), name=name) from None
+    return module  # type: ignore[return-value]
 
 
 def install(main_package: str) -> None:
@@ -116,7 +82,7 @@ def install(main_package: str) -> None:
             if level or not serves(name, members, globals or _calling_module()):
                 return plain_import(name, globals, locals, members, level)
             module = _load(name, members)
-            return module if members else _TENSORFLOW
+            return module if members else _load("tensorflow", ())
         except BaseException as error:
             _drop_first_frame(error)
             raise

@@ -7,6 +7,7 @@ namespace tindra::python {
 void bind_distributed(nb::module_& m);
 void bind_numeric(nb::module_& m);
 void bind_signals(nb::module_& m);
+void bind_tape(nb::module_& m);
 void bind_training(nb::module_& m);
 void bind_wrapped(nb::module_& m);
 
@@ -60,6 +61,7 @@ void bind(nb::module_& m) {
   bind_windows(m);
   bind_callback(m);
   bind_transforms(m);
+  bind_tape(m);
   bind_jit(m);
   bind_linalg(m);
   bind_signals(m);

@@ -1,8 +1,9 @@
-"""usage: python -m tindra SCRIPT [ARGS...]
-       python -m tindra -m MODULE [ARGS...]
+"""usage: python -m tindra [--no-tensorflow] SCRIPT [ARGS...]
+       python -m tindra [--no-tensorflow] -m MODULE [ARGS...]
 
-Runs a Python program with Tindra as the backend of Keras. Where TensorFlow is not installed,
-`tensorflow.keras` is served from Keras. TINDRA_DEVICE=cpu|cuda[:N]|opencl[:N] chooses the device.
+Runs a Python program with Tindra as the backend of Keras. Where TensorFlow is not installed, or
+with --no-tensorflow, `tensorflow` is served by `tindra.tf`.
+TINDRA_DEVICE=cpu|cuda[:N]|opencl[:N] chooses the device.
 """
 
 import os
@@ -26,6 +27,9 @@ def _main(arguments: list[str]) -> None:
     if arguments[:1] in (["-h"], ["--help"]):
         print(__doc__, end="")
         return
+    if arguments[:1] == ["--no-tensorflow"]:
+        os.environ["_TINDRA_NO_TENSORFLOW"] = "1"
+        arguments = arguments[1:]
     is_module = len(arguments) > 1 and arguments[0] == "-m"
     if not arguments or (arguments[0].startswith("-") and not is_module):
         received = f"the option {arguments[0]}" if arguments else "nothing"

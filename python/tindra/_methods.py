@@ -173,6 +173,20 @@ class _Methods:
             kwargs = {k: x.__array__() if isinstance(x, Array) else x for k, x in kwargs.items()}
         return function._implementation(*args, **kwargs)
 
+    def __tf_tensor__(self: Any, dtype: Any = None, name: Any = None) -> Any:
+        """The real TensorFlow calls this, and can use only the array's values."""
+        import sys
+
+        try:
+            values = self.__array__()
+        except TypeError:
+            raise TypeError(
+                "An operation of TensorFlow received one of Tindra's arrays, which is being traced "
+                "or differentiated. Run the program with `python -m tindra --no-tensorflow`, so "
+                "that its operations are Tindra's too, or use keras.ops instead"
+            ) from None
+        return sys.modules["tensorflow"].convert_to_tensor(values, dtype, name=name)
+
 
 def install() -> None:
     for name, method in vars(_Methods).items():

@@ -8,6 +8,7 @@
 #include "array/evaluate.h"
 #include "array/watch.h"
 #include "ir/weak.h"
+#include "tindra/error.h"
 
 namespace tindra {
 namespace {

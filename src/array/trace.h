@@ -42,6 +42,9 @@ class Trace {
   // builds, are not made again. Those that are start afresh at each run, as they would untraced.
   static std::vector<Use> run(FunctionRef<void()> f);
 
+  // This thread's innermost, if it has one.
+  static const Trace* current();
+
   Use& use(const Variable& variable);
   // Tells this trace, and those around it, of a variable that has just been made.
   void notice(const Variable& variable);

@@ -1,5 +1,6 @@
 #include "array/contexts.h"
 #include "array/evaluate.h"
+#include "array/tape.h"
 #include "array/trace.h"
 #include "core/text.h"
 #include "core/vectors.h"
@@ -32,6 +33,8 @@ Trace::Trace(bool owns_new_variables)
     : outer_(std::exchange(innermost, this)), owns_new_variables_(owns_new_variables) {}
 
 Trace::~Trace() { innermost = outer_; }
+
+const Trace* Trace::current() { return innermost; }
 
 bool is_tracing() { return innermost != nullptr; }
 
@@ -121,7 +124,7 @@ Variable::Variable(const Array& initial) : state_(std::make_shared<detail::Varia
 
 Array Variable::value() const {
   const auto lock = lock_engine();
-  return array_of(innermost ? innermost->use(*this).value : state_->value);
+  return array_of(Tape::read(*this, innermost ? innermost->use(*this).value : state_->value));
 }
 
 void Variable::assign(const Array& value) const {
@@ -131,18 +134,21 @@ void Variable::assign(const Array& value) const {
   if (value.shape() != shape()) {
     fail("assign: received shape ", value.shape(), ", expected the variable's ", shape());
   }
+  ir::Value node = node_of(value);
+  // To a tape, each value of a variable is a new source.
+  if (node->is_watched && Tape::is_recording()) node = ir::unary(ir::Op::StopGradient, node);
   if (!innermost) {
     require_value(value);
     // A bad index must not cost the variable its old value.
-    settle_checks(node_of(value));
+    settle_checks(node);
     const auto lock = lock_engine();
     if (state_->lazy_assignments >= kMostLazyAssignments) evaluate_with_variables({});
-    if (!node_of(value)->data && state_->lazy_assignments++ == 0) {
+    if (!node->data && state_->lazy_assignments++ == 0) {
       waiting.push_back(state_);
       state_->earlier = state_->value;
     }
   }
-  set_value(*this, ir::strong(node_of(value)));
+  set_value(*this, ir::strong(node));
 }
 
 const Shape& Variable::shape() const { return state_->type.shape; }

@@ -18,15 +18,30 @@ thread_local int watches_here = 0;
 }  // namespace
 
 Watch::Watch() {
+  resume();
   const std::lock_guard lock(watches_mutex);
   watches.push_back(this);
-  ++watches_here;
 }
 
 Watch::~Watch() {
+  if (growth_) pause();
   const std::lock_guard lock(watches_mutex);
   std::erase(watches, this);
+}
+
+void Watch::pause() {
+  const std::lock_guard lock(watches_mutex);
+  end_ = ir::next_serial();
+  growth_.reset();
   --watches_here;
+}
+
+void Watch::resume() {
+  const std::lock_guard lock(watches_mutex);
+  end_ = UINT64_MAX;
+  // The gradients of one step of a large model are to stay lazy, and so be computed together.
+  growth_.emplace(1.0 / 8);
+  ++watches_here;
 }
 
 ir::Value Watch::add(const ir::Value& x) {
@@ -45,7 +60,8 @@ bool Watch::is_active() { return watches_here > 0; }
 bool Watch::may_pass_through(const ir::Node& node) {
   if (!node.is_watched) return false;
   const std::lock_guard lock(watches_mutex);
-  return std::ranges::any_of(watches, [&](const Watch* w) { return node.serial > w->start_; });
+  return std::ranges::any_of(
+      watches, [&](const Watch* w) { return node.serial > w->start_ && node.serial < w->end_; });
 }
 
 bool Watch::passes_through(const ir::Value& node) {

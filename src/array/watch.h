@@ -1,6 +1,8 @@
 // The values that derivatives are being taken with respect to.
 #pragma once
 
+#include <optional>
+
 #include "array/history.h"
 
 namespace tindra {
@@ -18,7 +20,11 @@ class Watch {
   ir::Value add(const ir::Value& x);
   [[nodiscard]] const ir::Values& values() const { return values_; }
 
-  // Whether one lives on this thread.
+  // A paused one keeps the nodes made so far, and has no other effect.
+  void pause();
+  void resume();
+
+  // Whether one lives on this thread, and is not paused.
   static bool is_active();
   // Whether a derivative that any thread is taking may go through `node`.
   static bool may_pass_through(const ir::Node& node);
@@ -27,8 +33,8 @@ class Watch {
 
  private:
   std::uint64_t start_ = ir::next_serial();
-  // The gradients of one step of a large model are to stay lazy, and so be computed together.
-  QuietGrowth growth_{1.0 / 8};
+  std::uint64_t end_ = UINT64_MAX;
+  std::optional<QuietGrowth> growth_;  // Empty while it is paused.
   ir::Values values_;
 };
 

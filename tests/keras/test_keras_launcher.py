@@ -1,4 +1,4 @@
-"""`python -m tindra` runs a program as Python does, and serves `tensorflow.keras` to it."""
+"""`python -m tindra` runs a program as Python does, and serves `tensorflow` to it."""
 
 import os
 import signal
@@ -34,7 +34,7 @@ assert tf.keras is tensorflow.keras is tf_keras and tf_keras.Model is keras.Mode
 assert importlib.import_module("tensorflow.keras.layers") is layers
 assert (Dense, AlphaDropout) == (keras.layers.Dense, keras.layers.AlphaDropout)
 assert ExponentialDecay is keras.optimizers.schedules.ExponentialDecay
-assert pickle.loads(pickle.dumps(tf)) is tf
+assert tf is importlib.import_module("tindra.tf")
 
 def recall(y, p):
     return K.sum(K.round(K.clip(y * p, 0, 1))) / (K.sum(y) + K.epsilon())
@@ -78,11 +78,10 @@ except ImportError:
 
 # Each line's error, the name that it gives, and its advice.
 REFUSALS = {
-    "tf.data.Dataset": ("AttributeError", "tensorflow.data", "PyDataset"),
-    "tf.reduce_mean": ("AttributeError", "tensorflow.reduce_mean", "keras.ops.mean"),
-    "from tensorflow import keras, matmul": ("ImportError", "tensorflow.matmul", "keras.ops"),
-    "import tensorflow.compat.v1": ("ModuleNotFoundError", "tensorflow.compat.v1", "Keras"),
-    "import tensorflow.keras.engine": ("ModuleNotFoundError", "keras.engine", "Keras 3"),
+    "tf.data.TFRecordDataset": ("AttributeError", "tf.data.TFRecordDataset", "from_generator"),
+    "from tensorflow import keras, estimator": ("ImportError", "tf.estimator", "Keras model"),
+    "import tensorflow.python.ops": ("ModuleNotFoundError", "tf.python", "public API"),
+    "import tensorflow.keras.engine": ("ModuleNotFoundError", "keras.engine", "no attribute"),
     "K.gradients(1, 2)": ("NotImplementedError", "backend.gradients", "keras.ops"),
 }
 
@@ -190,6 +189,16 @@ def test_an_installed_tensorflow_is_left_alone(start):
         "script.py": "import tensorflow.keras",
     }
     assert ending(start(files, *LAUNCH, "script.py")) == (0, "tindra\n", "")
+
+
+def test_an_installed_tensorflow_is_hidden_on_request(start):
+    files = {
+        "lib/site-packages/tensorflow/__init__.py": "raise SystemExit('the real one')",
+        "script.py": "import importlib.util, tensorflow as tf\n"
+        "print(tf.__name__, importlib.util.find_spec('tensorflow'))",
+    }
+    found = ending(start(files, *LAUNCH, "--no-tensorflow", "script.py"))
+    assert found == (0, "tindra.tf None\n", "")
 
 
 @pytest.mark.parametrize(

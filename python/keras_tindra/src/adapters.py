@@ -14,7 +14,8 @@ from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
 from keras.src.trainers.data_adapters.tf_dataset_adapter import TFDatasetAdapter
 from keras.src.trainers.epoch_iterator import EpochIterator
 
-from keras_tindra.src.host_data import is_pandas, plain
+from keras_tindra.src.datasets import DatasetAdapter, is_dataset
+from keras_tindra.src.host_data import is_pandas, is_text, plain
 from keras_tindra.src.labels import class_weights_of
 from tindra import Array, _core
 
@@ -28,7 +29,7 @@ def rows_of(data: Any, rows: slice | None) -> Any:
     def cut(x: Any) -> Any:
         if is_pandas(x) or isinstance(x, np.ndarray):
             x = plain(x)[:, None] if is_pandas(x) and x.ndim == 1 else plain(x)
-        elif rows is not None and not isinstance(x, Array):
+        elif rows is not None and not isinstance(x, Array) and not is_text(x):
             x = array_slicing.convert_to_sliceable(x)
         return x if rows is None else x[rows]
 
@@ -113,6 +114,8 @@ class ArrayAdapter(ArrayDataAdapter):  # type: ignore[misc]
         return not (hasattr(x, "__array__") and "float64" in str(x.dtype) and self._wide(x))
 
     def _sliceable(self, x: Any) -> Any:
+        if is_text(x):
+            return array_slicing.NumpySliceable(np.asarray(x))
         # Cutting each batch from one of Tindra's arrays would compile a program.
         x = np.asarray(x) if isinstance(x, Array) else x
         if self._narrows(x):
@@ -157,7 +160,10 @@ def make_iterator(
     for name in ("batch_size", "steps_per_epoch"):
         if options[name] is not None and options[name] < 0:
             raise ValueError(f"Received {name}={options[name]}, expected a positive number")
-    if can_convert_arrays(data := (x, y, sample_weight)):
+    if is_dataset(x):
+        given = DatasetAdapter(x, y, sample_weight, class_weight)
+        iterator = EpochIterator(given, steps_per_epoch=options["steps_per_epoch"])
+    elif can_convert_arrays(data := (x, y, sample_weight)):
         steps = options.pop("steps_per_epoch")
         adapter = ArrayAdapter(data, rows, class_weight, wide, steps=steps, **options)
         iterator = EpochIterator(adapter, steps_per_epoch=steps)

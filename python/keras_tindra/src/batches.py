@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 import tindra
 from keras_tindra.src import ranks
 from keras_tindra.src.adapters import ArrayAdapter, Wide
+from keras_tindra.src.datasets import DatasetAdapter
 from keras_tindra.src.feed import Cursor, arrays_of
-from keras_tindra.src.host_data import plain
+from keras_tindra.src.host_data import is_text, plain
 from keras_tindra.src.steps import MetricStep, Outcome
 from keras_tindra.src.tensors import Variable, convert_to_tensor, default_dtype
 from tindra import Array
@@ -223,6 +224,46 @@ class ResidentBatches:
         return np.random.permutation(count).astype(np.int32)
 
 
+class ResidentDataset(StreamedBatches):
+    """A dataset's arrays, uploaded once. Only the numbers of each batch's rows are streamed."""
+
+    def __init__(self, iterator: EpochIterator, wide: Wide) -> None:
+        dataset = iterator.data_adapter.dataset
+        numbers = DatasetAdapter(dataset.numbers, None, None, None)
+        super().__init__(EpochIterator(numbers, steps_per_epoch=iterator.steps_per_epoch), wide)
+        self._data = to_tensors(dataset.arrays, wide)
+        self._arrays = arrays_of(self._data)
+        tindra.evaluate(*self._arrays)
+        self.bytes_on_device = sum(x.nbytes for x in self._arrays)
+        self._batch_size: int = dataset.batch_size
+        shapes = [(x.shape, x.dtype.name) for x in self._arrays]
+        self._signature = tindra.current_device().name, self._batch_size, True, *shapes
+
+    def require_alike(self) -> None:
+        ranks.compare_data("fit or evaluate", self._data)
+
+    def sample(self) -> Any:
+        return tree.map_structure(lambda x: x[: self._batch_size], self._data, none_is_leaf=False)
+
+    def calls(self, step: MetricStep, size: int | None) -> Iterator[Call]:
+        cursor, total = step.cursor(self._signature, True), len(self._arrays[0])
+
+        def run(feed: Feed, rows: int, start: int, count: int, with_logs: bool) -> Outcome:
+            feed.next(start, start + count)
+            return step.repeat(count, cursor, self._data, rows, with_logs)
+
+        first = 0
+        for rows, alike in itertools.groupby((batch for _, _, (batch,) in self._iterator), len):
+            # The feed holds an order with as many numbers as there are rows.
+            while group := list(itertools.islice(alike, total // rows)):
+                order = ranks.from_first("a dataset's order", np.concatenate(group))
+                feed, start = Feed(cursor, self._arrays, rows), 0
+                feed.reorder(np.resize(order.astype(np.int32), total))
+                for count in _divided(len(group), size) if size else cursor.paced(len(group)):
+                    yield Call(first, first + count - 1, partial(run, feed, rows, start, count))
+                    first, start = first + count, start + count
+
+
 Batches = StreamedBatches | ResidentBatches
 
 
@@ -232,7 +273,7 @@ def _divided(total: int, size: int) -> Iterator[int]:
 
 def _bytes_when_dense(x: Any) -> int:
     itemsize = getattr(getattr(x, "dtype", None), "itemsize", 8)
-    return 0 if x is None else int(math.prod(x.shape) * itemsize)
+    return int(math.prod(x.shape) * itemsize)
 
 
 def open_batches(
@@ -240,13 +281,17 @@ def open_batches(
 ) -> Batches:
     """Uploads arrays that fit beside the `bytes_taken` by other data, and streams anything else."""
     adapter = iterator.data_adapter
-    if isinstance(adapter, ArrayAdapter):
-        needed = sum(map(_bytes_when_dense, tree.flatten(adapter._inputs)))
-        fits = fits_on(tindra.current_device(), needed + bytes_taken)
-        resident = None
-        if fits and adapter._num_samples <= np.iinfo(np.int32).max:
+    is_dataset = isinstance(adapter, DatasetAdapter)
+    data = adapter._inputs if isinstance(adapter, ArrayAdapter) else None
+    arrays = arrays_of(adapter.arrays if is_dataset else data)
+    if arrays and not any(map(is_text, arrays)):
+        fits = fits_on(tindra.current_device(), sum(map(_bytes_when_dense, arrays)) + bytes_taken)
+        # A dataset that repeats its rows can have more in one batch than the feed can order.
+        fewest = adapter.dataset.batch_size if is_dataset else 0
+        resident: ResidentBatches | ResidentDataset | None = None
+        if fits and fewest <= arrays[0].shape[0] <= np.iinfo(np.int32).max:
             with contextlib.suppress(MemoryError):  # Something else may hold the memory.
-                resident = ResidentBatches(iterator, wide)
+                resident = (ResidentDataset if is_dataset else ResidentBatches)(iterator, wide)
         # The ranks' devices may differ in their memory, but their steps may not.
         if not ranks.on_any("fit or evaluate", resident is None) and resident is not None:
             resident.require_alike()

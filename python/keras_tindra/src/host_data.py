@@ -11,6 +11,17 @@ def is_pandas(x: Any) -> bool:
     return hasattr(type(x), "iloc")
 
 
+def is_host_tensor(x: Any) -> bool:
+    """Whether it is one of the tensors that `tindra.tf` has for text."""
+    return hasattr(type(x), "is_on_host")
+
+
+def is_text(x: Any) -> bool:
+    if not isinstance(x, np.ndarray):
+        return is_host_tensor(x)
+    return x.dtype.kind in "SU" or (x.size > 0 and isinstance(x.flat[0], (str, bytes)))
+
+
 def _is_missing(item: Any) -> bool:
     return item is None or item is np.ma.masked or type(item).__name__ == "NAType"
 

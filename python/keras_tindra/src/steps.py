@@ -13,7 +13,7 @@ from keras.src.backend import config
 from keras.src.random.seed_generator import global_seed_generator
 
 import tindra
-from keras_tindra.src import labels, ranks
+from keras_tindra.src import labels, ranks, tf_package
 from keras_tindra.src.feed import Cursor
 from keras_tindra.src.logs import Logs
 from keras_tindra.src.python_values import PythonValues
@@ -38,8 +38,11 @@ def runs_eagerly(model: Any) -> bool:
 
 
 def may_read_values(model: Any) -> bool:
-    """Other backends let a model that has `jit_compile=False` read them too."""
-    return runs_eagerly(model) or not model.jit_compile
+    """Other backends let a model that has `jit_compile=False` read them too.
+
+    TensorFlow's graphs can branch on values and take shapes from them, so its programs may as well.
+    """
+    return runs_eagerly(model) or not model.jit_compile or tf_package.is_used_by_program()
 
 
 def baked_settings(model: Any, training: bool) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, NoReturn
+from weakref import WeakValueDictionary
 
 import numpy as np
 from keras.src import tree
@@ -11,10 +12,19 @@ from keras.src.backend.common.dtypes import BOOL_TYPES, FLOAT_TYPES, INT_TYPES, 
 from numpy.typing import NDArray
 
 import tindra
-from keras_tindra.src.host_data import has_gaps, plain, rounds_to_other_integers
+from keras_tindra.src import tf_package
+from keras_tindra.src.host_data import (
+    has_gaps,
+    is_host_tensor,
+    is_text,
+    plain,
+    rounds_to_other_integers,
+)
 from tindra import Array, _core
 
 _DTYPES = frozenset(BOOL_TYPES + INT_TYPES + FLOAT_TYPES)
+# By their ids, for `tf.GradientTape.watched_variables`.
+living: WeakValueDictionary[int, "Variable"] = WeakValueDictionary()
 
 
 class Variable(KerasVariable):  # type: ignore[misc]
@@ -32,6 +42,7 @@ class Variable(KerasVariable):  # type: ignore[misc]
     @_value.setter
     def _value(self, value: Array | None) -> None:
         self.cell = None if value is None else tindra.Variable(value)
+        living[id(self)] = self
 
     def __tindra_array__(self) -> Array:
         value: Array = self.value
@@ -115,8 +126,12 @@ def unrounded(x: Any) -> Array:
 def _refuse(received: str) -> NoReturn:
     raise TypeError(
         f"convert_to_tensor: received {received}, expected numbers. The Tindra backend has no "
-        "complex, float8, string, sparse or ragged tensors"
+        "complex, float8, sparse or ragged tensors, and only its text layers take strings"
     )
+
+
+def _text(x: Any) -> Any:
+    return x if is_host_tensor(x) else tf_package.load().convert_to_tensor(x, "string")
 
 
 def convert_to_tensor(
@@ -126,10 +141,12 @@ def convert_to_tensor(
         raise ValueError("The Tindra backend has no sparse or ragged tensors")
     if dtype is not None:
         dtype = standardize_dtype(dtype)
+        if dtype == "string":
+            return _text(x)  # type: ignore[no-any-return]
         if dtype not in _DTYPES:
             _refuse(f"dtype={dtype}")
-    if isinstance(x, Variable):
-        x = x.value
+    if type(x) is not Array and hasattr(type(x), "__tindra_array__"):
+        x = x.__tindra_array__()
     if isinstance(x, Array):
         # The very same array, because Keras attaches masks to it.
         return x if dtype is None or x.dtype.name == dtype else tindra.astype(x, dtype)
@@ -137,6 +154,8 @@ def convert_to_tensor(
         return (
             _python_floats(x) if type(x) is float and not dtype else tindra.asarray(x, dtype=dtype)
         )
+    if is_host_tensor(x):
+        return _refuse("strings") if dtype else x  # type: ignore[no-any-return]
     if isinstance(x, (list, tuple)):
         leaves = tree.flatten(x)
         if any(isinstance(leaf, (Array, Variable)) for leaf in leaves):
@@ -151,6 +170,8 @@ def convert_to_tensor(
         raise ValueError(f"Received masked or missing values, which {dtype} cannot hold")
     is_typed = not isinstance(x, (list, tuple)) or not all(map(is_scalar, leaves))
     values = np.asarray(plain(x) if is_typed else x, dtype=dtype)
+    if is_text(values):
+        return _text(values)  # type: ignore[no-any-return]
     if values.dtype.name not in _DTYPES:
         _refuse(f"data of type {values.dtype}")
     if dtype is None and values.dtype == np.float64 and default_dtype(values.dtype) == "float32":
@@ -177,11 +198,15 @@ def convert_to_numpy(x: Any) -> NDArray[Any]:
     if isinstance(x, (list, tuple)) and any(isinstance(a, (Array, Variable)) for a in x):
         return np.array([convert_to_numpy(item) for item in x])
     x = x.value if isinstance(x, Variable) else x
-    return x.numpy() if isinstance(x, Array) else np.array(x)
+    return np.asarray(x.numpy()) if isinstance(x, Array) else np.array(x)
 
 
 def is_tensor(x: Any) -> bool:
-    return isinstance(x, Array)
+    return isinstance(x, Array) or is_host_tensor(x) or is_tf_variable(x)
+
+
+def is_tf_variable(x: Any) -> bool:
+    return hasattr(type(x), "read_value") and hasattr(type(x), "__tindra_array__")
 
 
 def is_scalar(x: Any) -> bool:

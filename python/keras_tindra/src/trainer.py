@@ -27,6 +27,8 @@ from keras_tindra.src import (
     rank_files,
     ranks,
     saving,
+    tf_package,
+    without_tensorflow,
 )
 from keras_tindra.src.adapters import Wide, make_iterator, rows_of, split_rows
 from keras_tindra.src.batches import Batches, StreamedBatches, open_batches, to_tensors
@@ -44,6 +46,7 @@ labels.install()
 layer.install()
 metrics.install()
 saving.install()
+without_tensorflow.install()
 ranks.share_random_state()
 if ranks.has_ranks():
     downloads.install()
@@ -97,13 +100,13 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
             return super().compute_metrics(x, y, y_pred, sample_weight)
 
     def make_train_function(self, force: bool = False) -> MetricStep:
-        settings = baked_settings(self, training=True)
+        settings = [*baked_settings(self, training=True), len(self.metrics_variables)]
         if force or self.train_function is None or not self.train_function.is_current(settings):
             self.train_function = MetricStep(self, self.train_step, settings)
         return self.train_function.refresh()
 
     def make_test_function(self, force: bool = False) -> MetricStep:
-        settings = baked_settings(self, training=False)
+        settings = [*baked_settings(self, training=False), len(self.metrics_variables)]
         if force or self.test_function is None or not self.test_function.is_current(settings):
             self.test_function = MetricStep(self, self.test_step, settings)
         return self.test_function.refresh()
@@ -341,6 +344,8 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
         return batch
 
     def _build_for_training(self, batch: Any) -> None:
+        if tf_package.is_used_by_program() and type(self).train_step is not Trainer.train_step:
+            return  # As on TensorFlow the step builds what it uses, and `call` may not suit the data.
         try:
             self._symbolic_build(data_batch=batch)
         except (RuntimeError, TypeError) as error:

@@ -27,6 +27,8 @@ def _prepare() -> None:
     import _tindra_keras_bridge  # noqa: F401
     import _tindra_tensorflow
 
+    if os.environ.get("_TINDRA_NO_TENSORFLOW"):
+        _tindra_tensorflow.hide_installed()
     _tindra_tensorflow.install(os.environ.get("_TINDRA_MAIN_PACKAGE", ""))
     sys.meta_path.insert(0, _BackendKeeper())
 

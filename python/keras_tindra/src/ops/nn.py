@@ -7,6 +7,7 @@ from keras.src.backend import config
 from keras.src.backend.common import is_float_dtype, is_int_dtype, standardize_dtype
 
 import tindra
+from keras_tindra.src import tf_package
 from keras_tindra.src.labels import exact, ignored_classes
 from keras_tindra.src.missing import missing_from
 from keras_tindra.src.ops.attention import *  # noqa: F403
@@ -23,7 +24,6 @@ log_sigmoid = unary(tindra.nn.log_sigmoid)
 relu = unary(tindra.nn.relu)
 relu6 = unary(tindra.nn.relu6)
 selu = unary(tindra.nn.selu)
-sigmoid = unary(tindra.nn.sigmoid)
 silu = unary(tindra.nn.silu)
 softplus = unary(tindra.nn.softplus)
 softsign = unary(tindra.nn.softsign)
@@ -74,8 +74,28 @@ def threshold(x: Any, threshold: Any, default_value: Any) -> Array:
     return tindra.where(x > weak(threshold), x, weak(default_value))
 
 
+def _noting_logits(probabilities: Array, logits: Array) -> Array:
+    """On TensorFlow a cross-entropy goes back to the logits, and so never clips."""
+    if tf_package.is_used_by_program():
+        vars(probabilities)["_keras_logits"] = logits
+    return probabilities
+
+
+def _scores(output: Any, from_logits: bool, activation: str) -> tuple[Array, bool]:
+    """`tindra.tf`'s own activations leave their logits too, under their names."""
+    scores = convert_to_tensor(output)
+    logits = getattr(scores, "_keras_logits", getattr(scores, f"_{activation}_logits", None))
+    return (scores, from_logits) if logits is None else (logits, True)
+
+
+def sigmoid(x: Any) -> Array:
+    logits = convert_to_tensor(x)
+    return _noting_logits(tindra.nn.sigmoid(logits), logits)
+
+
 def softmax(x: Any, axis: Any = -1) -> Array:
-    return tindra.nn.softmax(convert_to_tensor(x), axis=axes_of(axis))
+    logits = convert_to_tensor(x)
+    return _noting_logits(tindra.nn.softmax(logits, axis=axes_of(axis)), logits)
 
 
 def log_softmax(x: Any, axis: Any = -1) -> Array:
@@ -112,7 +132,7 @@ def multi_hot(
 
 
 def binary_crossentropy(target: Any, output: Any, from_logits: bool = False) -> Array:
-    scores = convert_to_tensor(output)
+    scores, from_logits = _scores(output, from_logits, "sigmoid")
     return tindra.nn.binary_cross_entropy(
         scores, cast(target, scores.dtype), from_logits=from_logits, epsilon=config.epsilon()
     )
@@ -121,7 +141,10 @@ def binary_crossentropy(target: Any, output: Any, from_logits: bool = False) -> 
 def categorical_crossentropy(
     target: Any, output: Any, from_logits: bool = False, axis: int = -1
 ) -> Array:
-    scores, targets = convert_to_tensor(output), convert_to_tensor(target)
+    (scores, from_logits), targets = (
+        _scores(output, from_logits, "softmax"),
+        convert_to_tensor(target),
+    )
     return tindra.nn.categorical_cross_entropy(
         scores, targets, axis=axis, from_logits=from_logits, epsilon=config.epsilon()
     )
@@ -130,7 +153,7 @@ def categorical_crossentropy(
 def sparse_categorical_crossentropy(
     target: Any, output: Any, from_logits: bool = False, axis: int = -1
 ) -> Array:
-    scores, labels = convert_to_tensor(output), exact(target, "labels")
+    (scores, from_logits), labels = _scores(output, from_logits, "softmax"), exact(target, "labels")
     if labels.ndim == scores.ndim > 0 and labels.shape[axis] == 1:
         labels = tindra.squeeze(labels, axis)
     # As a metric it charges nothing for a label that is out of range and that the loss ignores.

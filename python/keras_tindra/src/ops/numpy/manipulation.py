@@ -8,6 +8,8 @@ import numpy as np
 from keras.src.backend.common.backend_utils import canonicalize_axis
 
 import tindra
+from keras_tindra.src import tf_package
+from keras_tindra.src.host_data import is_text
 from keras_tindra.src.ops.numpy.arguments import along, require_rank
 from keras_tindra.src.tensors import axes_of, cast, convert_to_tensor, ints, known, promoted
 from tindra import Array
@@ -33,12 +35,15 @@ def broadcast_to(x: Any, shape: Any) -> Array:
     return tindra.broadcast_to(convert_to_tensor(x), ints(shape))
 
 
-def expand_dims(x: Any, axis: Any) -> Array:
-    return tindra.expand_dims(convert_to_tensor(x), ints(axis))
+def expand_dims(x: Any, axis: Any) -> Any:
+    # A model gives strings the rank of its Input with this and `squeeze`.
+    library = tf_package.load() if is_text(x) else tindra
+    return library.expand_dims(convert_to_tensor(x), ints(axis))
 
 
-def squeeze(x: Any, axis: Any = None) -> Array:
-    return convert_to_tensor(x).squeeze(axes_of(axis))
+def squeeze(x: Any, axis: Any = None) -> Any:
+    library = tf_package.load() if is_text(x) else tindra
+    return library.squeeze(convert_to_tensor(x), axes_of(axis))
 
 
 def transpose(x: Any, axes: Any = None) -> Array:

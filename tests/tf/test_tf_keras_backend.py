@@ -6,9 +6,8 @@ import keras
 import numpy as np
 import pytest
 from keras.src.legacy import backend as original
-from keras_support import assert_same
 
-from keras_tindra.src.legacy_backend import FUNCTIONS
+from tindra.tf._keras_backend import FUNCTIONS
 
 X = np.array([[1, -2, 3], [-4, 5, 0.5]], dtype="float32")
 
@@ -47,7 +46,9 @@ CASES = [
 
 @pytest.mark.parametrize(("name", "arguments", "expected"), CASES, ids=[case[0] for case in CASES])
 def test_values(on_cpu, name, arguments, expected):
-    assert_same(FUNCTIONS["eval"](FUNCTIONS[name](*arguments)), np.array(expected), 1e-6)
+    found = FUNCTIONS["eval"](FUNCTIONS[name](*arguments))
+    assert found.shape == np.shape(expected)
+    np.testing.assert_allclose(found, expected, 1e-6)
 
 
 def test_parameters_are_those_of_the_originals():

@@ -1,0 +1,72 @@
+"""What TensorFlow's programs expect of tensors and types, added to Tindra's own classes.
+
+Only a process that imports `tindra.tf` has these.
+"""
+
+from typing import Any
+
+import tindra
+from tindra import Array, DType
+from tindra.tf._shapes import TensorShape
+
+
+class Reference:
+    """Stands for any object in a set or as a key, by its identity."""
+
+    def __init__(self, target: Any) -> None:
+        self._target = target
+
+    def deref(self) -> Any:
+        return self._target
+
+    def __hash__(self) -> int:
+        return id(self._target)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Reference) and other._target is self._target
+
+
+class TensorMethods:
+    """Those that tensors of every kind and variables have."""
+
+    def get_shape(self: Any) -> Any:
+        return self.shape
+
+    def set_shape(self: Any, shape: Any) -> None:
+        self.shape.assert_is_compatible_with(shape)
+
+    def ref(self) -> Reference:
+        return Reference(self)
+
+
+def _limits(dtype: DType) -> Any:
+    return (tindra.finfo if dtype.name.startswith(("float", "bfloat")) else tindra.iinfo)(dtype)
+
+
+_OF_TYPES = {
+    "as_numpy_dtype": lambda dtype: dtype.type,
+    "base_dtype": lambda dtype: dtype,
+    "is_bool": lambda dtype: dtype.name == "bool",
+    "is_complex": lambda dtype: dtype.name.startswith("complex"),
+    "is_floating": lambda dtype: "float" in dtype.name,
+    "is_integer": lambda dtype: "int" in dtype.name,
+    "is_numeric": lambda dtype: dtype.name != "bool",
+    "is_unsigned": lambda dtype: dtype.name.startswith("uint"),
+    "max": lambda dtype: _limits(dtype).max,
+    "min": lambda dtype: _limits(dtype).min,
+    "size": lambda dtype: dtype.itemsize,
+}
+
+
+def install() -> None:
+    extents, read, new = vars(Array)["shape"].fget, Array.numpy, tuple.__new__
+    added = {
+        "shape": property(lambda x: new(TensorShape, extents(x))),
+        # A scalar is read as NumPy's scalar, which can be hashed and rounded.
+        "numpy": lambda x: read(x) if x.ndim else read(x)[()],
+        **{name: f for name, f in vars(TensorMethods).items() if not name.startswith("_")},
+    }
+    for name, value in added.items():
+        setattr(Array, name, value)
+    for name, getter in _OF_TYPES.items():
+        setattr(DType, name, property(getter))

@@ -1,0 +1,161 @@
+"""Operations that make tensors."""
+
+from typing import Any
+
+import numpy as np
+
+import tindra
+from tindra import Array
+from tindra.tf._tensors import (
+    as_dtype,
+    convert_to_tensor,
+    host,
+    ints,
+    is_tensor,
+    like,
+    moved,
+    op,
+    string,
+    tensor,
+    tensors,
+)
+
+
+@op
+def constant(value: Any, dtype: Any = None, shape: Any = None) -> Any:
+    x = convert_to_tensor(value, dtype)
+    if shape is None:
+        return x
+    return fill(shape, moved("reshape", x, ())) if x.size == 1 else moved("reshape", x, ints(shape))
+
+
+@op
+def fill(dims: Any, value: Any) -> Any:
+    return moved("broadcast_to", tensor(value), ints(dims))
+
+
+@op
+def zeros(shape: Any, dtype: Any = tindra.float32) -> Any:
+    dtype = as_dtype(dtype)
+    return fill(shape, b"") if dtype is string else tindra.zeros(ints(shape), dtype=dtype)
+
+
+@op
+def ones(shape: Any, dtype: Any = tindra.float32) -> Array:
+    return tindra.ones(ints(shape), dtype=as_dtype(dtype))
+
+
+@op
+def zeros_like(input: Any, dtype: Any = None) -> Any:
+    x = tensor(input)
+    return zeros(x.shape, dtype or x.dtype)
+
+
+@op
+def ones_like(input: Any, dtype: Any = None) -> Array:
+    x = tensor(input)
+    return ones(x.shape, dtype or x.dtype)
+
+
+@op
+def eye(
+    num_rows: Any, num_columns: Any = None, batch_shape: Any = None, dtype: Any = tindra.float32
+) -> Array:
+    x = tindra.eye(num_rows, num_columns, dtype=as_dtype(dtype))
+    return x if batch_shape is None else tindra.broadcast_to(x, ints(batch_shape) + x.shape)
+
+
+@op
+def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None) -> Array:
+    bounds = [tensor(x) for x in ((0, start, delta) if limit is None else (start, limit, delta))]
+    dtype = tindra.result_type(*bounds) if dtype is None else as_dtype(dtype)
+    first, last, step = (host(x).astype(dtype) for x in bounds)
+    if step == 0 or (last > first if step < 0 else last < first):
+        raise ValueError(
+            f"tf.range: received delta={step}, which never gets from {first} to {last}"
+        )
+    span = abs(last - first)
+    count = -(-int(span) // abs(int(step))) if dtype.is_integer else int(np.ceil(span / abs(step)))
+    return tindra.arange(count, dtype=dtype) * step + first
+
+
+@op
+def linspace(start: Any, stop: Any, num: Any, axis: int = 0) -> Array:
+    first, last = tindra.broadcast_arrays(*tensors([start, stop]))
+    dtype = tindra.result_type(first, last)
+    fractions = tindra.linspace(0, 1, int(num), dtype=dtype if dtype.is_floating else "float64")
+    line = first[..., None] + (last - first)[..., None] * fractions
+    return tindra.moveaxis(tindra.where(fractions == 1, last[..., None], line), -1, axis)
+
+
+@op
+def meshgrid(*args: Any, indexing: Any = "xy") -> list[Array]:
+    return list(tindra.meshgrid(*[tensor(x).ravel() for x in args], indexing=indexing))
+
+
+@op
+def one_hot(
+    indices: Any,
+    depth: Any,
+    on_value: Any = None,
+    off_value: Any = None,
+    axis: int | None = None,
+    dtype: Any = None,
+) -> Any:
+    given = [x for x in (on_value, off_value) if x is not None]
+    dtype = as_dtype(dtype or (tensor(given[0]).dtype if given else tindra.float32))
+    ids, axis = tensor(indices), -1 if axis is None else axis
+    if not given:
+        return tindra.nn.one_hot(ids, int(depth), axis=axis, dtype=dtype)
+    on = tensor(1 if on_value is None else on_value, dtype)
+    off = tensor(0 if off_value is None else off_value, dtype)
+    return tindra.where(tindra.nn.one_hot(ids, int(depth), axis=axis) > 0, on, off)
+
+
+@op
+def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = tindra.bool) -> Array:
+    x = tensor(lengths)
+    count = int(host(x).max(initial=0) if maxlen is None else maxlen)
+    return tindra.astype(tindra.arange(count) < x[..., None], as_dtype(dtype))
+
+
+class zeros_initializer:
+    def __call__(self, shape: Any, dtype: Any = None) -> Any:
+        return zeros(shape, dtype or tindra.float32)
+
+
+class ones_initializer:
+    def __call__(self, shape: Any, dtype: Any = None) -> Array:
+        return ones(shape, dtype or tindra.float32)
+
+
+class constant_initializer:
+    def __init__(self, value: Any = 0) -> None:
+        self.value = value
+
+    def __call__(self, shape: Any, dtype: Any = None) -> Any:
+        return constant(self.value, dtype, shape)
+
+
+class random_normal_initializer:
+    def __init__(self, mean: float = 0.0, stddev: float = 0.05, seed: int | None = None) -> None:
+        self.mean, self.stddev, self.seed = mean, stddev, seed
+
+    def __call__(self, shape: Any, dtype: Any = None) -> Array:
+        from tindra.tf import random
+
+        key = random.host_words(self.seed)  # A variable's first value cannot be traced.
+        return random.stateless_normal(shape, key, self.mean, self.stddev, dtype or "float32")
+
+
+class random_uniform_initializer:
+    def __init__(
+        self, minval: float = -0.05, maxval: float = 0.05, seed: int | None = None
+    ) -> None:
+        self.minval, self.maxval, self.seed = minval, maxval, seed
+
+    def __call__(self, shape: Any, dtype: Any = None) -> Array:
+        from tindra.tf import random
+
+        key = random.host_words(self.seed)
+        return random.stateless_uniform(shape, key, self.minval, self.maxval, dtype or "float32")

@@ -1,0 +1,122 @@
+"""The formats of images, through Pillow. Both `tf.io` and `tf.image` have these."""
+
+import io
+from typing import Any
+
+import numpy as np
+
+import tindra
+from tindra import Array
+from tindra.tf._refusals import chosen
+from tindra.tf._tensors import StringTensor, as_dtype, host, op, strings_of, tensor
+
+# fmt: off
+__all__ = [
+    "decode_bmp", "decode_gif", "decode_image", "decode_jpeg", "decode_png", "encode_jpeg",
+    "encode_png", "is_jpeg",
+]
+# fmt: on
+
+_FORMATS = ["JPEG", "PNG", "GIF", "BMP", "WEBP"]
+_MODES = {0: None, 1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+
+
+@op
+def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False) -> Any:
+    """Floats lie between 0 and 1, and integers fill their type. It always saturates."""
+    x, dtype = tensor(image), as_dtype(dtype)
+    if x.dtype == dtype or (x.dtype.is_floating and dtype.is_floating):
+        return tensor(x, dtype)
+    if dtype.is_floating:
+        return tensor(x, dtype) * (1 / x.dtype.max)
+    if x.dtype.is_floating:
+        return tensor(tindra.clip(x * (dtype.max + 0.5), dtype.min, dtype.max), dtype)
+    old, new = x.dtype.max + 1, dtype.max + 1
+    return tensor(x // (old // new), dtype) if old > new else tensor(x, dtype) * (new // old)
+
+
+def _pixels(picture: Any, channels: int | None) -> Any:
+    mode = chosen("io.decode_image", "channels", channels or 0, _MODES)
+    if picture.mode.startswith("I;16"):
+        grey = np.asarray(picture)[..., None]
+        return np.concatenate(
+            [grey] * (3 if (channels or 0) > 2 else 1)
+            + [np.full_like(grey, 65535)] * (channels in (2, 4)),
+            -1,
+        )
+    if mode is None:
+        mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
+        mode += "A" if picture.has_transparency_data and picture.format != "GIF" else ""
+    if mode == "L":
+        picture.draft("L", None)  # A JPEG file holds its grey as it is.
+    return np.atleast_3d(picture if picture.mode == mode else picture.convert(mode))
+
+
+@op
+def decode_image(
+    contents: Any, channels: int | None = None, dtype: Any = "uint8", expand_animations: bool = True
+) -> Any:
+    from PIL import Image, ImageSequence
+
+    data = strings_of(contents).item()
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as picture:
+            if picture.format == "GIF" and expand_animations:
+                pixels = np.stack([_pixels(x, channels) for x in ImageSequence.Iterator(picture)])
+            else:
+                pixels = _pixels(picture, channels)
+    except OSError as error:
+        raise ValueError(
+            f"Cannot decode {len(data)} bytes that begin with {data[:12]!r}, expected a whole image "
+            f"in one of {_FORMATS}"
+        ) from error
+    if pixels.dtype == np.uint8 and as_dtype(dtype) == tindra.uint16:
+        pixels = pixels.astype(np.uint16) * 257
+    return convert_image_dtype(pixels, dtype)
+
+
+@op
+def decode_jpeg(contents: Any, channels: int = 0) -> Any:
+    return decode_image(contents, channels, expand_animations=False)
+
+
+decode_bmp = decode_jpeg
+
+
+@op
+def decode_png(contents: Any, channels: int = 0, dtype: Any = "uint8") -> Any:
+    return decode_image(contents, channels, dtype, expand_animations=False)
+
+
+@op
+def decode_gif(contents: Any) -> Any:
+    return decode_image(contents, 3)
+
+
+@op
+def is_jpeg(contents: Any) -> Array:
+    return tindra.asarray(strings_of(contents).item().startswith(b"\xff\xd8\xff"))
+
+
+def _encoded(image: Any, kind: str, **options: Any) -> StringTensor:
+    from PIL import Image
+
+    pixels, file = host(image), io.BytesIO()
+    if pixels.dtype != np.uint8 or pixels.ndim != 3:
+        raise ValueError(
+            f"Received {pixels.dtype}{pixels.shape}, expected uint8 (height, width, channels)"
+        )
+    Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(file, kind, **options)
+    return StringTensor(file.getvalue())
+
+
+@op
+def encode_jpeg(image: Any, format: str = "", quality: int = 95) -> StringTensor:
+    channels = chosen("io.encode_jpeg", "format", format, {"": None, "grayscale": 1, "rgb": 3})
+    tensor(image).set_shape([None, None, channels])
+    return _encoded(image, "JPEG", quality=int(quality))
+
+
+@op
+def encode_png(image: Any, compression: int = -1) -> StringTensor:
+    return _encoded(image, "PNG", compress_level=compression)

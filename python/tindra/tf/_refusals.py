@@ -1,0 +1,67 @@
+"""The errors for what is left out, each with the nearest way."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
+
+_SESSIONS = "TensorFlow 1's graphs and sessions", "tf.function"
+_RECORDS = "TFRecord files", "tf.data.Dataset.from_generator, or .npz files"
+_SAVED_MODEL = "SavedModels", "model.save('model.keras') or tf.train.Checkpoint"
+_RAGGED = "Ragged tensors", "padding with a mask, as Dataset.padded_batch gives"
+_SPARSE = "Sparse tensors", "dense ones, or tf.gather with tf.math.unsorted_segment_sum"
+_COMPLEX = "Complex tensors", "tindra.fourier, which takes real and imaginary parts"
+
+_FAMILIES = {
+    _SESSIONS: """
+        Graph InteractiveSession Session compat.v1 contrib get_default_graph get_variable
+        global_variables_initializer placeholder reset_default_graph train.Saver variable_scope
+    """,
+    ("Symbolic gradients", "tf.GradientTape"): "gradients hessians",
+    ("Estimators", "a Keras model"): "estimator",
+    ("Feature columns", "Keras's preprocessing layers"): "feature_column",
+    _RECORDS: """
+        data.TFRecordDataset io.FixedLenFeature io.TFRecordWriter io.VarLenFeature io.parse_example
+        io.parse_single_example train.BytesList train.Example train.Feature train.Features
+        train.FloatList train.Int64List
+    """,
+    _SAVED_MODEL: "lite saved_model",
+    _RAGGED: "RaggedTensor RaggedTensorSpec ragged",
+    _SPARSE: "SparseTensor SparseTensorSpec sparse",
+    _COMPLEX: """
+        complex complex64 complex128 linalg.eig linalg.eigvals signal.fft signal.fft2d signal.ifft
+        signal.ifft2d signal.inverse_stft signal.irfft signal.rfft signal.stft
+    """,
+    ("TensorFlow's NumPy functions", "tindra's own"): "experimental.numpy",
+    ("TensorFlow's private modules", "its public API"): "python raw_ops",
+}
+
+
+def reason(name: str) -> str:
+    """Why there is no `tf.name`."""
+    for (family, advice), members in _FAMILIES.items():
+        if any(f"{name}.".startswith(f"{member}.") for member in members.split()):
+            return f"tf.{name} is not available. {family} are left out of Tindra: use {advice}."
+    return f"tf.{name} is not available in Tindra. Its docs/tensorflow.md lists what is."
+
+
+def missing_from(namespace: str) -> Callable[[str], NoReturn]:
+    """A module's `__getattr__`."""
+
+    def refuse(name: str) -> NoReturn:
+        raise AttributeError(reason(f"{namespace}.{name}"))
+
+    return refuse
+
+
+def unsupported(operation: str, **given: object) -> None:
+    """Refuses each of these arguments unless it is None or False."""
+    for name, value in given.items():
+        if value is not None and value is not False:
+            raise NotImplementedError(f"tf.{operation}: Tindra does not support {name}={value!r}")
+
+
+def chosen(operation: str, argument: str, given: object, choices: Mapping[Any, Any]) -> Any:
+    if given not in choices:
+        raise ValueError(
+            f"tf.{operation}: received {argument}={given!r}, expected one of {list(choices)}"
+        )
+    return choices[given]

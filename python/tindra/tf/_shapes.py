@@ -1,0 +1,126 @@
+"""`TensorShape`."""
+
+import math
+import operator
+from typing import Any, Self
+
+
+class TensorShape(tuple[Any, ...]):
+    """A tuple of extents, in which None is an unknown one. Being a tuple, it suits Keras too."""
+
+    __slots__ = ()
+
+    def __new__(cls, dims: Any) -> Self:
+        if dims is None or isinstance(dims, _UnknownRank):
+            return tuple.__new__(_UnknownRank)  # type: ignore[return-value]
+        dims = dims.tolist() if hasattr(dims, "tolist") else dims
+        extents = [dims] if isinstance(dims, int) else dims
+        return tuple.__new__(cls, [None if n is None else operator.index(n) for n in extents])
+
+    @property
+    def rank(self) -> int | None:
+        return len(self)
+
+    @property
+    def ndims(self) -> int | None:
+        return self.rank
+
+    @property
+    def dims(self) -> list[Any]:
+        return self.as_list()
+
+    def as_list(self) -> list[Any]:
+        return list(self)
+
+    def is_fully_defined(self) -> bool:
+        return self.rank is not None and None not in self
+
+    def num_elements(self) -> int | None:
+        return math.prod(self) if self.is_fully_defined() else None
+
+    def concatenate(self, other: Any) -> "TensorShape":
+        other = TensorShape(other)
+        return TensorShape(None if None in (self.rank, other.rank) else (*self, *other))
+
+    def is_compatible_with(self, other: Any) -> bool:
+        other = TensorShape(other)
+        if self.rank is None or other.rank is None:
+            return True
+        pairs = zip(self, other, strict=False)
+        return len(self) == len(other) and all(m == n or None in (m, n) for m, n in pairs)
+
+    def assert_is_compatible_with(self, other: Any) -> None:
+        if not self.is_compatible_with(other):
+            raise ValueError(f"Received shape {self}, expected {TensorShape(other)}")
+
+    def assert_has_rank(self, rank: int) -> None:
+        self.assert_is_compatible_with([None] * rank)
+
+    def with_rank(self, rank: int) -> "TensorShape":
+        return self.merge_with([None] * rank)
+
+    def merge_with(self, other: Any) -> "TensorShape":
+        other = TensorShape(other)
+        self.assert_is_compatible_with(other)
+        if self.rank is None or other.rank is None:
+            return other if self.rank is None else self
+        return TensorShape([n if m is None else m for m, n in zip(self, other, strict=True)])
+
+    def most_specific_compatible_shape(self, other: Any) -> "TensorShape":
+        other = TensorShape(other)
+        if self.rank is None or self.rank != other.rank:
+            return TensorShape(None)
+        return TensorShape([m if m == n else None for m, n in zip(self, other, strict=True)])
+
+    def __getitem__(self, key: Any) -> Any:
+        item = tuple.__getitem__(self, key)
+        return tuple.__new__(TensorShape, item) if type(key) is slice else item
+
+    def __add__(self, other: Any) -> Any:
+        # A sum may be on its way to `reshape`, with -1 or tensors in it.
+        is_sequence = isinstance(other, list | tuple)
+        return tuple.__new__(TensorShape, (*self, *other)) if is_sequence else NotImplemented
+
+    def __radd__(self, other: Any) -> Any:
+        if isinstance(other, tuple):
+            return (*other, *self)
+        return TensorShape((*other, *self)) if isinstance(other, list) else NotImplemented
+
+    def __eq__(self, other: object) -> Any:
+        return tuple.__eq__(self, tuple(other) if isinstance(other, list) else other)
+
+    def __ne__(self, other: object) -> Any:
+        return tuple.__ne__(self, tuple(other) if isinstance(other, list) else other)
+
+    __hash__ = tuple.__hash__
+
+    def __str__(self) -> str:
+        return tuple.__repr__(self)
+
+    def __repr__(self) -> str:
+        return f"TensorShape({list(self)})"
+
+
+class _UnknownRank(TensorShape):
+    __slots__ = ()
+
+    @property
+    def rank(self) -> None:
+        return None
+
+    def as_list(self) -> list[Any]:
+        raise ValueError("as_list: received a shape of unknown rank, expected a known one")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _UnknownRank)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = tuple.__hash__
+
+    def __str__(self) -> str:
+        return "<unknown>"
+
+    def __repr__(self) -> str:
+        return "TensorShape(None)"

@@ -1,0 +1,213 @@
+"""`GradientTape`, and the ways to change a gradient. The engine's graph is the record."""
+
+import contextlib
+import enum
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import tindra
+from tindra import Array, _core
+from tindra.tf import nest
+from tindra.tf._tensors import is_tensor, is_variable, op, tensor
+
+
+class UnconnectedGradients(enum.Enum):
+    NONE = "none"
+    ZERO = "zero"
+
+
+class GradientTape:
+    def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
+        self._tape: _core.Tape | None = _core.Tape()
+        self._persistent = persistent
+        self._watches_all = watch_accessed_variables
+        self._watched: dict[int, Any] = {}
+        self._is_recording = False
+
+    def __enter__(self) -> Self:
+        self._tape = self._tape or _core.Tape()
+        self._tape.start()
+        self._is_recording = True
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._is_recording:
+            self._unspent().stop()
+            self._is_recording = False
+
+    @contextlib.contextmanager
+    def stop_recording(self) -> Iterator[None]:
+        if not self._is_recording:
+            raise RuntimeError("stop_recording: the tape is not recording")
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()
+
+    def reset(self) -> None:
+        self.__exit__()
+        self._tape, self._watched = None, {}
+        self.__enter__()
+
+    def watch(self, tensor: Any) -> None:
+        for x in nest.flatten(tensor):
+            if is_variable(x):
+                self._watched[id(x)] = x
+            elif isinstance(x, Array):
+                self._unspent().watch(x)
+            else:
+                raise ValueError(f"watch: received {type(x).__name__}, expected a tensor")
+
+    def watched_variables(self) -> tuple[Any, ...]:
+        from tindra.tf._variables import living
+
+        tape = self._unspent()
+        of_keras = getattr(sys.modules.get("keras_tindra.src.tensors"), "living", {})
+        known = filter(self._follows, [*living.values(), *of_keras.values()])
+        return tuple(x for x in known if x.cell is not None and tape.has_read(x.cell))
+
+    def gradient(
+        self,
+        target: Any,
+        sources: Any,
+        output_gradients: Any = None,
+        unconnected_gradients: Any = "none",
+    ) -> Any:
+        if target is None:
+            raise TypeError("gradient: received target=None, expected tensors")
+        targets = [tensor(x) for x in nest.flatten(target)]
+        given = (
+            [None] * len(targets) if output_gradients is None else nest.flatten(output_gradients)
+        )
+        seeds = [
+            tindra.broadcast_to(tensor(1 if seed is None else seed, y.dtype), y.shape)
+            for y, seed in zip(targets, given, strict=True)
+        ]
+        pull_back = self._spend(sources)
+        return self._nested(pull_back(targets, seeds), sources, (), unconnected_gradients)
+
+    def jacobian(
+        self,
+        target: Any,
+        sources: Any,
+        unconnected_gradients: Any = "none",
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Any:
+        y = tensor(target)
+        rows = self._rows(y, sources, tindra.eye(y.size, dtype=y.dtype).reshape(y.size, *y.shape))
+        shaped = [None if x is None else x.reshape((*y.shape, *x.shape[1:])) for x in rows]
+        return self._nested(shaped, sources, y.shape, unconnected_gradients)
+
+    def batch_jacobian(
+        self,
+        target: Any,
+        source: Any,
+        unconnected_gradients: Any = "none",
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Any:
+        y = tensor(target)
+        if y.ndim < 2 or y.shape[:1] != source.shape[:1]:
+            raise ValueError(
+                f"batch_jacobian: received shapes {y.shape} and {source.shape}, expected batches "
+                "of one size"
+            )
+        count, shape = y.shape[1:].num_elements(), (*y.shape, *source.shape[1:])
+        basis = tindra.eye(count, dtype=y.dtype).reshape(count, 1, *y.shape[1:])
+        (rows,) = self._rows(y, source, tindra.broadcast_to(basis, (count, *y.shape)))
+        if rows is not None:
+            return rows.swapaxes(0, 1).reshape(shape)
+        is_zero = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
+        return tindra.zeros(shape, dtype=y.dtype) if is_zero else None
+
+    def _rows(self, y: Array, sources: Any, seeds: Array) -> Any:
+        pull_back = self._spend(sources)
+        return tindra.vmap(lambda seed: pull_back([y], [seed]))(seeds)
+
+    def _follows(self, variable: Any) -> bool:
+        return id(variable) in self._watched or (self._watches_all and variable.trainable)
+
+    def _unspent(self) -> _core.Tape:
+        if self._tape is None:
+            raise RuntimeError(
+                "This tape has given its gradients already. To ask again, make it with "
+                "persistent=True"
+            )
+        return self._tape
+
+    def _spend(self, sources: Any) -> Callable[[list[Array], list[Array]], list[Array | None]]:
+        """The pull-back to `sources`. It holds the last reference to a tape that is used once."""
+        tape, flat = self._unspent(), nest.flatten(sources)
+        for x in flat:
+            if not is_tensor(x):
+                raise TypeError(f"gradient: received a {type(x).__name__}, expected a tensor")
+        if not self._persistent:
+            self.__exit__()
+            self._tape = None
+        places = [
+            i
+            for i, x in enumerate(flat)
+            if isinstance(x, Array) or (is_variable(x) and self._follows(x))
+        ]
+        cells = [getattr(flat[i], "cell", flat[i]) for i in places]
+
+        def pull_back(targets: list[Array], seeds: list[Array]) -> list[Array | None]:
+            found = dict(zip(places, tape.gradient(targets, seeds, cells), strict=True))
+            return [found.get(i) for i in range(len(flat))]
+
+        return pull_back
+
+    @staticmethod
+    def _nested(gradients: list[Any], sources: Any, outer: Any, unconnected: Any) -> Any:
+        if UnconnectedGradients(unconnected) is UnconnectedGradients.ZERO:
+            gradients = [
+                tindra.zeros((*outer, *x.shape), dtype=x.dtype) if found is None else found
+                for found, x in zip(gradients, nest.flatten(sources), strict=True)
+            ]
+        return nest.pack_sequence_as(sources, gradients)
+
+
+@op
+def stop_gradient(input: Any) -> Array:
+    return tindra.stop_gradient(tensor(input))
+
+
+def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(f)
+    def with_rule(*args: Any, **kwargs: Any) -> Any:
+        leaves = nest.flatten(args)
+        is_operand = [is_tensor(x) or isinstance(x, float) or hasattr(x, "shape") for x in leaves]
+        places = [i for i, flag in enumerate(is_operand) if flag]
+
+        def forward(arrays: list[Array]) -> Any:
+            replaced = dict(enumerate(leaves)) | dict(zip(places, arrays, strict=True))
+            return f(*nest.pack_sequence_as(args, list(replaced.values())), **kwargs)
+
+        def backward(rule: Callable[..., Any], upstream: Any) -> tuple[list[Any]]:
+            if "variables" in rule.__code__.co_varnames[: rule.__code__.co_argcount]:
+                raise NotImplementedError(
+                    "tf.custom_gradient: Tindra does not support a gradient function that takes "
+                    "`variables`. Pass the variables to the function as arguments."
+                )
+            gradients = nest.flatten(rule(*nest.flatten(upstream)))
+            if len(gradients) == len(leaves):
+                gradients = [gradients[i] for i in places]
+            if len(gradients) != len(places):
+                raise ValueError(
+                    f"tf.custom_gradient: the gradient function returned {len(gradients)} values, "
+                    f"expected one for each of {len(leaves)} arguments"
+                )
+            return (gradients,)
+
+        function = tindra.custom_vjp(lambda arrays: forward(arrays)[0])
+        function.defvjp(forward, backward)
+        return function([tensor(leaves[i]) for i in places])
+
+    return with_rule
+
+
+recompute_grad = tindra.remat

@@ -1,0 +1,205 @@
+"""`Variable` and `Module`."""
+
+import enum
+import functools
+import operator
+import re
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import tindra
+from tindra import Array
+from tindra.tf._additions import TensorMethods
+from tindra.tf._function import NeedsValuesOnce
+from tindra.tf._refusals import unsupported
+from tindra.tf._scopes import name_scope
+from tindra.tf._shapes import TensorShape
+from tindra.tf._tensors import convert_to_tensor, is_variable, string, tensor
+
+# Every rank holds the values that one process would, whichever of these a variable names.
+VariableAggregation = enum.Enum("VariableAggregation", "NONE SUM MEAN ONLY_FIRST_REPLICA")
+VariableSynchronization = enum.Enum("VariableSynchronization", "AUTO NONE ON_WRITE ON_READ")
+
+# By their ids, for `GradientTape.watched_variables`.
+living: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+class Variable(TensorMethods):
+    """Like Keras's variables on this backend, it keeps its value in `cell`."""
+
+    __array_priority__ = 100
+    # Keras's optimizers read these.
+    regularizer = None
+    overwrite_with_gradient = False
+
+    def __init__(
+        self,
+        initial_value: Any,
+        trainable: bool | None = None,
+        *,
+        name: str | None = None,
+        dtype: Any = None,
+        constraint: Callable[[Any], Any] | None = None,
+        synchronization: Any = None,
+        aggregation: Any = None,
+        shape: Any = None,
+    ) -> None:
+        is_function = callable(initial_value) and not is_variable(initial_value)
+        value = convert_to_tensor(initial_value() if is_function else initial_value, dtype)
+        if value.dtype is string:
+            unsupported("Variable", dtype=string)
+        if shape is not None and TensorShape(shape) != value.shape:
+            unsupported("Variable", shape=TensorShape(shape))
+        if value._is_traced:
+            raise NeedsValuesOnce("tf.Variable: received a traced value, expected a known one")
+        self.cell = tindra.Variable(tindra.stop_gradient(value))
+        self.shape, self.dtype, self.ndim = value.shape, value.dtype, value.ndim
+        self.trainable = trainable is None or bool(trainable)
+        self.constraint = constraint
+        self.name = f"{name or 'Variable'}:0"
+        living[id(self)] = self
+
+    def __tindra_array__(self) -> Array:
+        return self.cell.value
+
+    value = read_value = __tindra_array__
+
+    @property
+    def device(self) -> tindra.Device:
+        return self.cell.value.device
+
+    def numpy(self) -> Any:
+        return self.cell.value.numpy()
+
+    def assign(self, value: Any, use_locking: bool = False, name: Any = None) -> Self:
+        self.cell.assign(convert_to_tensor(value, self.dtype))
+        return self
+
+    def assign_add(self, delta: Any, use_locking: bool = False, name: Any = None) -> Self:
+        return self.assign(self.cell.value + convert_to_tensor(delta, self.dtype))
+
+    def assign_sub(self, delta: Any, use_locking: bool = False, name: Any = None) -> Self:
+        return self.assign(self.cell.value - convert_to_tensor(delta, self.dtype))
+
+    def _scatter(self, kind: str, indices: Any, updates: Any, name: Any = None) -> Self:
+        from tindra.tf import _indexing
+
+        scatter = getattr(_indexing, f"tensor_scatter_nd_{kind}")
+        return self.assign(scatter(self.cell.value, indices, updates))
+
+    scatter_nd_add = functools.partialmethod(_scatter, "add")
+    scatter_nd_sub = functools.partialmethod(_scatter, "sub")
+    scatter_nd_update = functools.partialmethod(_scatter, "update")
+
+    def __getitem__(self, key: Any) -> Array:
+        part = self.cell.value[key]
+
+        def assign(value: Any, name: Any = None) -> Self:
+            whole = self.cell.value
+            places = tindra.reshape(tindra.arange(whole.size), whole.shape)[key]
+            updates = tindra.broadcast_to(tensor(value, self.dtype), places.shape)
+            return self.assign(tindra.scatter(whole.ravel(), places, updates).reshape(whole.shape))
+
+        vars(part)["assign"] = assign
+        return part
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return self.cell.value.__array__(dtype)
+
+    def __repr__(self) -> str:
+        value = self.cell.value
+        shown = "" if value._is_traced else f", numpy={value.numpy()!r}"
+        return f"<tf.Variable {self.name!r} shape={self.shape} dtype={self.dtype}{shown}>"
+
+    __hash__ = object.__hash__
+
+
+def _on_value(f: Callable[..., Any], is_reflected: bool = False) -> Callable[..., Any]:
+    def method(self: Variable, *others: Any) -> Any:
+        operands = [self.cell.value, *[tensor(x) if is_variable(x) else x for x in others]]
+        return f(*operands[:: -1 if is_reflected else 1])
+
+    return method
+
+
+for _name in "add sub mul truediv floordiv mod pow matmul and or xor".split():
+    setattr(Variable, f"__{_name}__", _on_value(getattr(operator, f"__{_name}__")))
+    setattr(Variable, f"__r{_name}__", _on_value(getattr(operator, f"__{_name}__"), True))
+for _name in "eq ne lt le gt ge neg pos abs invert index".split():
+    setattr(Variable, f"__{_name}__", _on_value(getattr(operator, f"__{_name}__")))
+for _builtin in bool, int, float, len, iter:
+    setattr(Variable, f"__{_builtin.__name__}__", _on_value(_builtin))
+Variable.__format__ = _on_value(format)  # type: ignore[method-assign]
+
+
+def is_keras_object(x: Any) -> bool:
+    """A layer, a metric or an optimizer."""
+    return hasattr(type(x), "variables") and hasattr(type(x), "get_config")
+
+
+def members(holder: Any) -> list[tuple[str, Any]]:
+    """What a module or a container holds, by name. Mappings and attributes are sorted."""
+    if isinstance(holder, list | tuple):
+        return [(str(i), item) for i, item in enumerate(holder)]
+    named = holder if isinstance(holder, dict) else vars(holder)
+    return sorted(((str(key), item) for key, item in named.items()), key=operator.itemgetter(0))
+
+
+def _leaves(holder: Any) -> Iterator[Any]:
+    for _, item in members(holder):
+        yield from _leaves(item) if isinstance(item, list | tuple | dict) else [item]
+
+
+class Module:
+    """Finds the variables in its attributes, and in those of the modules and layers there."""
+
+    def __init__(self, name: str | None = None) -> None:
+        self._name = name
+
+    @property
+    def name(self) -> str:
+        default = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__)
+        return vars(self).get("_name") or default.lower()
+
+    @property
+    def name_scope(self) -> name_scope:
+        return name_scope(self.name)
+
+    @classmethod
+    def with_name_scope(cls, method: Callable[..., Any]) -> Callable[..., Any]:
+        return method
+
+    def _contents(self, seen: set[int]) -> Iterator[Any]:
+        """Each variable and module below this one, once. A module's own come before deeper ones."""
+        inner = []
+        for leaf in _leaves(self):
+            for item in leaf.variables if is_keras_object(leaf) else [leaf]:
+                if id(item) not in seen and (is_variable(item) or isinstance(item, Module)):
+                    seen.add(id(item))
+                    yield item
+                    inner += [item] if isinstance(item, Module) else []
+        for module in inner:
+            yield from module._contents(seen)
+
+    @property
+    def submodules(self) -> tuple["Module", ...]:
+        return tuple(x for x in self._contents({id(self)}) if isinstance(x, Module))
+
+    @property
+    def variables(self) -> tuple[Any, ...]:
+        return tuple(filter(is_variable, self._contents({id(self)})))
+
+    @property
+    def trainable_variables(self) -> tuple[Any, ...]:
+        return tuple(x for x in self.variables if x.trainable)
+
+    @property
+    def non_trainable_variables(self) -> tuple[Any, ...]:
+        return tuple(x for x in self.variables if not x.trainable)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        # A checkpoint leaves this behind if it has values for variables that are yet to be made.
+        if restore := vars(self).get("_restore_later"):
+            restore(name, value)

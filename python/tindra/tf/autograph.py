@@ -1,0 +1,13 @@
+"""`tf.autograph`."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+
+import malt
+
+from tindra.tf._refusals import missing_from
+
+__getattr__: Callable[[str], object] = missing_from("autograph")
+
+experimental = SimpleNamespace(do_not_convert=malt.experimental.do_not_convert)
+to_code = malt.to_code

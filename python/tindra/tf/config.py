@@ -1,0 +1,77 @@
+"""`tf.config`. Every device of Tindra's but the CPU is a "GPU"."""
+
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import tindra
+from tindra.tf import _function
+from tindra.tf._refusals import missing_from, unsupported
+from tindra.tf._scopes import gpus
+
+__getattr__ = missing_from("config")
+
+
+class PhysicalDevice(NamedTuple):
+    name: str
+    device_type: str
+
+
+def _listed(prefix: str, device_type: str | None) -> list[PhysicalDevice]:
+    counts = {"CPU": 1, "GPU": len(gpus())}
+    return [
+        PhysicalDevice(f"/{prefix}:{kind}:{i}", kind)
+        for kind, count in counts.items()
+        for i in range(count if device_type in (None, kind) else 0)
+    ]
+
+
+def list_physical_devices(device_type: str | None = None) -> list[PhysicalDevice]:
+    return _listed("physical_device", device_type)
+
+
+def list_logical_devices(device_type: str | None = None) -> list[PhysicalDevice]:
+    return _listed("device", device_type)
+
+
+get_visible_devices = list_physical_devices
+
+
+def _device_of(device: PhysicalDevice) -> tindra.Device:
+    is_gpu = device.device_type == "GPU"
+    return gpus()[int(device.name.rpartition(":")[2])] if is_gpu else tindra.Device("cpu")
+
+
+def set_visible_devices(devices: Any, device_type: str | None = None) -> None:
+    """Makes the first of the GPUs this thread's device, or the CPU if there is none among them."""
+    given = [devices] if isinstance(devices, PhysicalDevice) else list(devices)
+    if device_type != "CPU":
+        chosen = [_device_of(each) for each in given if each.device_type == "GPU"]
+        tindra.device(chosen[0] if chosen else "cpu").__enter__()
+
+
+def run_functions_eagerly(run_eagerly: bool) -> None:
+    _function.settings["run_eagerly"] = bool(run_eagerly)
+
+
+def functions_run_eagerly() -> bool:
+    return _function.settings["run_eagerly"]
+
+
+def set_soft_device_placement(enabled: bool) -> None:
+    unsupported("config.set_soft_device_placement", strict_placement=not enabled)
+
+
+def _set_memory_growth(device: PhysicalDevice, enable: bool) -> None:
+    unsupported("config.experimental.set_memory_growth", reserving_all_memory=not enable)
+
+
+# Memory always grows as it is needed, results are always repeatable, and functions are compiled.
+experimental = SimpleNamespace(
+    enable_op_determinism=lambda: None,
+    get_device_details=lambda device: {"device_name": _device_of(device).description},
+    get_memory_growth=lambda device: True,
+    list_logical_devices=list_logical_devices,
+    list_physical_devices=list_physical_devices,
+    set_memory_growth=_set_memory_growth,
+    set_visible_devices=set_visible_devices,
+)

@@ -1,0 +1,117 @@
+"""`tf.debugging`. In a compiled function, a check of values is made at each run."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tindra
+from tindra.tf._host import effect, shown
+from tindra.tf._refusals import missing_from, unsupported
+from tindra.tf._tensors import as_dtype, op, pair, tensor
+from tindra.tf.math import equal, not_equal
+
+__getattr__ = missing_from("debugging")
+
+
+@op
+def Assert(condition: Any, data: Any, summarize: int | None = None) -> None:
+    def check(holds: Any, values: Any) -> None:
+        if not holds:
+            raise ValueError(" ".join(shown(x, summarize or 3) for x in values))
+
+    effect(check, tindra.all(tensor(condition)), list(data))
+
+
+def _comparison(holds: Callable[[Any, Any], Any], relation: str) -> Callable[..., None]:
+    def check(x: Any, y: Any, message: str | None = None, summarize: int | None = None) -> None:
+        a, b = pair(x, y)
+        text = f"{message or 'Assertion failed'}: expected x {relation} y, but x is"
+        Assert(holds(a, b), [text, a, "and y is", b], summarize)
+
+    return op(check)
+
+
+def _with_zero(check: Callable[..., None]) -> Callable[..., None]:
+    return lambda x, *args, **kwargs: check(x, 0, *args, **kwargs)
+
+
+assert_equal = _comparison(equal, "==")
+assert_greater = _comparison(tindra.greater, ">")
+assert_greater_equal = _comparison(tindra.greater_equal, ">=")
+assert_less = _comparison(tindra.less, "<")
+assert_less_equal = _comparison(tindra.less_equal, "<=")
+assert_none_equal = _comparison(not_equal, "!=")
+assert_negative = _with_zero(assert_less)
+assert_non_negative = _with_zero(assert_greater_equal)
+assert_non_positive = _with_zero(assert_less_equal)
+assert_positive = _with_zero(assert_greater)
+
+
+@op
+def assert_near(x: Any, y: Any, rtol: Any = None, atol: Any = None, *args: Any, **kw: Any) -> None:
+    default = 10 * tindra.finfo(tensor(x).dtype).eps
+    rtol, atol = (default if each is None else each for each in (rtol, atol))
+    _comparison(lambda a, b: abs(a - b) <= atol + rtol * abs(b), "close to")(x, y, *args, **kw)
+
+
+@op
+def check_numerics(tensor: Any, message: str) -> Any:
+    x = pair(tensor, 0)[0]
+    Assert(tindra.isfinite(x), [f"{message}: the tensor has NaN or infinite values"])
+    return x
+
+
+@op
+def assert_all_finite(x: Any, message: str) -> Any:
+    return check_numerics(x, message)
+
+
+def _require(holds: bool, message: str | None, text: str, kind: type = ValueError) -> None:
+    if not holds:
+        raise kind(f"{message or 'Assertion failed'}: {text}")
+
+
+@op
+def assert_rank_in(x: Any, ranks: Any, message: str | None = None) -> None:
+    rank = tensor(x).ndim
+    _require(rank in ranks, message, f"received rank {rank}, expected one of {ranks}")
+
+
+@op
+def assert_rank(x: Any, rank: Any, message: str | None = None) -> None:
+    assert_rank_in(x, [int(rank)], message)
+
+
+@op
+def assert_rank_at_least(x: Any, rank: Any, message: str | None = None) -> None:
+    found = tensor(x).ndim
+    _require(found >= rank, message, f"received rank {found}, expected at least {rank}")
+
+
+@op
+def assert_scalar(tensor: Any, message: str | None = None) -> None:
+    assert_rank(tensor, 0, message)
+
+
+@op
+def assert_type(tensor: Any, tf_type: Any, message: str | None = None) -> None:
+    text = f"received {tensor.dtype}, expected {tf_type}"
+    _require(as_dtype(tensor.dtype) == as_dtype(tf_type), message, text, TypeError)
+
+
+@op
+def assert_shapes(shapes: Any, *, message: str | None = None) -> None:
+    """An extent is a number, None or "." for any, or a name for one that must be alike throughout."""
+    named: dict[Any, int] = {}
+    for x, wanted in shapes.items() if isinstance(shapes, dict) else shapes:
+        found, extents = tensor(x).shape, list(wanted)
+        if extents[:1] in ([...], ["*"]):
+            extents[:1] = [None] * (len(found) - len(extents) + 1)
+        fits = len(found) == len(extents) and all(
+            m in (None, ".") or n == (m if isinstance(m, int) else named.setdefault(m, n))
+            for n, m in zip(found, extents, strict=True)
+        )
+        _require(fits, message, f"received shape {found}, expected {wanted} with {named}")
+
+
+def set_log_device_placement(enabled: bool) -> None:
+    unsupported("debugging.set_log_device_placement", enabled=enabled)

@@ -1,0 +1,89 @@
+"""`tf.distribute`. A program sees one replica, whose batches Tindra's ranks divide among them."""
+
+import contextlib
+import enum
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from types import SimpleNamespace
+from typing import Any, Self
+
+import tindra
+from tindra import Array, _core
+from tindra.tf import nest
+from tindra.tf._refusals import missing_from, unsupported
+from tindra.tf._scopes import device
+from tindra.tf._tensors import tensor
+
+__getattr__ = missing_from("distribute")
+
+
+class ReduceOp(enum.Enum):
+    SUM = "SUM"
+    MEAN = "MEAN"
+
+
+class Strategy:
+    num_replicas_in_sync = 1
+    _device: Any = None
+
+    def scope(self) -> AbstractContextManager[Any]:
+        return device(self._device)
+
+    def run(self, fn: Callable[..., Any], args: Any = (), kwargs: Any = None) -> Any:
+        def divided(x: Any) -> Any:
+            is_batch = isinstance(x, Array) and x.ndim and _core.is_tracing()
+            return tindra.distributed.split(x) if is_batch else x
+
+        args, kwargs = nest.map_structure(divided, (args, kwargs or {}))
+        with self.scope():
+            return fn(*args, **kwargs)
+
+    def reduce(self, reduce_op: Any, value: Any, axis: int | None) -> Any:
+        kind = ReduceOp(reduce_op.upper() if isinstance(reduce_op, str) else reduce_op)
+        f: Any = tindra.sum if kind is ReduceOp.SUM else tindra.mean
+        return (
+            value if axis is None else nest.map_structure(lambda x: f(tensor(x), axis=axis), value)
+        )
+
+    def gather(self, value: Any, axis: int) -> Any:
+        return value
+
+    def experimental_local_results(self, value: Any) -> tuple[Any]:
+        return (value,)
+
+    def experimental_distribute_dataset(self, dataset: Any) -> Any:
+        return dataset
+
+    def distribute_datasets_from_function(self, dataset_fn: Callable[[Any], Any]) -> Any:
+        return dataset_fn(InputContext())
+
+
+class InputContext:
+    input_pipeline_id = 0
+    num_input_pipelines = num_replicas_in_sync = 1
+
+    def get_per_replica_batch_size(self, global_batch_size: int) -> int:
+        return global_batch_size
+
+
+class MirroredStrategy(Strategy):
+    def __init__(self, devices: Any = None) -> None:
+        if devices and len(devices) > 1 and len(devices) != tindra.distributed.size():
+            raise ValueError(
+                f"MirroredStrategy: received {len(devices)} devices, but a process has one. Start "
+                "a rank for each, as docs/distributed.md describes"
+            )
+        self._device = devices[0] if devices and len(devices) == 1 else None
+
+
+class MultiWorkerMirroredStrategy(Strategy):
+    """The launcher says which ranks there are, and TF_CONFIG is not read."""
+
+
+class OneDeviceStrategy(Strategy):
+    def __init__(self, device: Any) -> None:
+        self._device = device
+
+
+def get_strategy() -> Strategy:
+    return Strategy()

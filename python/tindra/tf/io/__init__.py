@@ -1,0 +1,100 @@
+"""`tf.io`: files, CSV records and the formats of images."""
+
+import csv
+from typing import Any
+
+import numpy as np
+
+import tindra
+from tindra import Array
+from tindra.tf._files import path_of, paths_of, replacing
+from tindra.tf._function import require_values
+from tindra.tf._pictures import *  # noqa: F403
+from tindra.tf._refusals import missing_from
+from tindra.tf._tensors import StringTensor, as_dtype, from_host, host, op, strings_of
+from tindra.tf.io import gfile as gfile
+
+__getattr__ = missing_from("io")
+
+
+@op
+def read_file(filename: Any) -> StringTensor:
+    require_values("tf.io.read_file")
+    with open(path_of(filename), "rb") as file:
+        return StringTensor(file.read())
+
+
+@op
+def write_file(filename: Any, contents: Any) -> None:
+    require_values("tf.io.write_file")
+    with replacing(path_of(filename)) as file:
+        file.write(strings_of(contents).item())
+
+
+@op
+def matching_files(pattern: Any) -> StringTensor:
+    return StringTensor(strings_of(gfile.glob(paths_of(pattern))))
+
+
+@op
+def decode_raw(input_bytes: Any, out_type: Any, little_endian: bool = True) -> Array:
+    items, dtype = strings_of(input_bytes), np.dtype(as_dtype(out_type))
+    stored = dtype.newbyteorder("<" if little_endian else ">")
+    rows = np.stack([np.frombuffer(item, stored) for item in items.flat])
+    return tindra.asarray(rows.astype(dtype).reshape(*items.shape, -1))
+
+
+def column_defaults(record_defaults: Any) -> list[Any]:
+    """For each column, a vector of its type that holds its default, or nothing if it has none."""
+    is_type = [hasattr(x, "is_floating") for x in record_defaults]
+    pairs = zip(record_defaults, is_type, strict=True)
+    return [np.empty(0, x) if flag else host(x).ravel() for x, flag in pairs]
+
+
+def parse_record(fields: list[str], defaults: list[Any], na_value: str, where: str) -> list[Any]:
+    if len(fields) != len(defaults):
+        raise ValueError(f"{where} has {len(fields)} fields, expected {len(defaults)}")
+    values = []
+    for number, (field, default) in enumerate(zip(fields, defaults, strict=True), 1):
+        if field in ("", na_value):
+            if not default.size:
+                raise ValueError(f"{where} lacks field {number}, which has no default")
+            values.append(default[0])
+        elif default.dtype == object:
+            values.append(field.encode(errors="surrogateescape"))
+        else:
+            try:
+                values.append(default.dtype.type(field))
+            except (ValueError, OverflowError):
+                raise ValueError(
+                    f"{where} has {field!r} in field {number}, expected {default.dtype}"
+                ) from None
+    return values
+
+
+def csv_reader(lines: Any, field_delim: str, use_quote_delim: bool) -> Any:
+    texts = (line.decode(errors="surrogateescape") + "\n" for line in lines)
+    quoting: Any = csv.QUOTE_MINIMAL if use_quote_delim else csv.QUOTE_NONE
+    return csv.reader(texts, delimiter=field_delim, quoting=quoting, strict=True)
+
+
+@op
+def decode_csv(
+    records: Any,
+    record_defaults: Any,
+    field_delim: str = ",",
+    use_quote_delim: bool = True,
+    na_value: str = "",
+    select_cols: Any = None,
+) -> list[Any]:
+    items, defaults = strings_of(records), column_defaults(record_defaults)
+    rows = []
+    for number, fields in enumerate(csv_reader(items.flat, field_delim, use_quote_delim)):
+        kept = (
+            [fields[i] for i in select_cols if i < len(fields)] if select_cols else fields or [""]
+        )
+        rows.append(parse_record(kept, defaults, na_value, f"Record {number}"))
+    return [
+        from_host(np.array([row[i] for row in rows], default.dtype).reshape(items.shape))
+        for i, default in enumerate(defaults)
+    ]

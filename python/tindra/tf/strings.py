@@ -1,0 +1,272 @@
+"""`tf.strings`, on the host."""
+
+import builtins
+import functools
+import re
+import string as _ascii
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import tindra
+from tindra.tf._host import shown
+from tindra.tf._refusals import chosen, missing_from
+from tindra.tf._tensors import (
+    RaggedTensor,
+    StringTensor,
+    as_dtype,
+    from_host,
+    host,
+    ints,
+    is_tensor,
+    op,
+    string,
+    strings_of,
+)
+
+__getattr__ = missing_from("strings")
+
+# Patterns are RE2's, whose named classes Python's `re` lacks.
+_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": r" \t",
+    "digit": "0-9",
+    "lower": "a-z",
+    "punct": re.escape(_ascii.punctuation),
+    "space": r"\s",
+    "upper": "A-Z",
+    "word": r"\w",
+}
+
+
+def _each(f: Callable[..., Any], x: Any, *others: Any, dtype: Any = object) -> Any:
+    if isinstance(x, RaggedTensor):
+        return x.with_flat_values(_each(f, x.values, *others, dtype=dtype))
+    return from_host(
+        np.asarray(np.frompyfunc(f, 1 + len(others), 1)(strings_of(x), *others), dtype)
+    )
+
+
+def _text(item: bytes) -> str:
+    """Bytes that are not UTF-8 survive the way back through `_bytes`."""
+    return item.decode(errors="surrogateescape")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _one(x: Any) -> bytes:
+    return bytes(strings_of(x).item())
+
+
+def _case(change: str) -> Callable[..., Any]:
+    def convert(input: Any, encoding: str = "") -> Any:
+        if chosen(f"strings.{change}", "encoding", encoding, {"": False, "utf-8": True}):
+            return _each(lambda item: _bytes(getattr(_text(item), change)()), input)
+        return _each(getattr(bytes, change), input)
+
+    return op(convert)
+
+
+lower = _case("lower")
+upper = _case("upper")
+
+
+@op
+def strip(input: Any) -> Any:
+    return _each(bytes.strip, input)
+
+
+def _counts_characters(operation: str, unit: str) -> Any:
+    return chosen(f"strings.{operation}", "unit", unit, {"BYTE": False, "UTF8_CHAR": True})
+
+
+@op
+def length(input: Any, unit: str = "BYTE") -> Any:
+    decodes = _counts_characters("length", unit)
+    return _each(lambda item: len(_text(item) if decodes else item), input, dtype=np.int32)
+
+
+@op
+def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE") -> Any:
+    decodes = _counts_characters("substr", unit)
+
+    def cut(item: bytes, start: int, count: int) -> Any:
+        whole: Any = _text(item) if decodes else item
+        if abs(start) > builtins.len(whole):
+            raise ValueError(f"tf.strings.substr: received pos={start}, which is outside {item!r}")
+        part = whole[start:] if count < 0 else whole[start:][:count]
+        return _bytes(part) if decodes else part
+
+    return _each(cut, input, host(pos), host(len))
+
+
+@functools.cache
+def _compiled(pattern: bytes) -> re.Pattern[str]:
+    def translate(found: re.Match[str]) -> str:
+        if found[1]:
+            return str(chosen("strings", "the class", found[1], _CLASSES))
+        return r"\Z" if found[0] == r"\z" else found[0]
+
+    try:
+        return re.compile(re.sub(r"\\.|\[:(\w+):\]", translate, _text(pattern)), re.ASCII)
+    except re.error as error:
+        raise ValueError(f"tf.strings: cannot use the pattern {pattern!r}: {error}") from None
+
+
+@op
+def regex_replace(input: Any, pattern: Any, rewrite: Any, replace_global: bool = True) -> Any:
+    found, count = _compiled(_one(pattern)), 0 if replace_global else 1
+    template = re.sub(
+        r"\\(\d)|\\\\", lambda m: rf"\g<{m[1]}>" if m[1] else m[0], _text(_one(rewrite))
+    )
+    return _each(lambda item: _bytes(found.sub(template, _text(item), count)), input)
+
+
+@op
+def regex_full_match(input: Any, pattern: Any) -> Any:
+    found = _compiled(_one(pattern))
+    return _each(lambda item: bool(found.fullmatch(_text(item))), input, dtype=bool)
+
+
+def _rows(rows: list[Any], shape: Any, dtype: Any = object) -> Any:
+    """One row is a plain vector."""
+    values = from_host(np.array([item for row in rows for item in row], dtype))
+    lengths = np.array([len(row) for row in rows], np.int64).reshape(shape)
+    return RaggedTensor(values, lengths) if len(shape) else values
+
+
+def _split_by(f: Callable[[bytes], Any], x: Any, dtype: Any = object) -> Any:
+    items = strings_of(x)
+    return _rows([f(item) for item in items.flat], items.shape, dtype)
+
+
+@op
+def split(input: Any, sep: Any = None, maxsplit: int = -1) -> Any:
+    separator = None if sep is None else _one(sep) or None
+    return _split_by(lambda item: item.split(separator, maxsplit), input)
+
+
+@op
+def bytes_split(input: Any) -> Any:
+    return _split_by(lambda item: [bytes([code]) for code in item], input)
+
+
+@op
+def unicode_split(input: Any, input_encoding: str, errors: str = "replace") -> Any:
+    def characters(item: bytes) -> list[bytes]:
+        return [each.encode(input_encoding) for each in item.decode(input_encoding, errors)]
+
+    return _split_by(characters, input)
+
+
+@op
+def unicode_decode(input: Any, input_encoding: str, errors: str = "replace") -> Any:
+    return _split_by(lambda x: list(map(ord, x.decode(input_encoding, errors))), input, np.int32)
+
+
+def _lines(x: Any) -> tuple[Any, Any]:
+    """The vectors along the last axis, and the shape of the other axes."""
+    if isinstance(x, RaggedTensor):
+        return x.numpy().flat, x.lengths.shape
+    values = host(x)
+    return [values[place] for place in np.ndindex(values.shape[:-1])], values.shape[:-1]
+
+
+def _joined_by(f: Callable[[Any], bytes], x: Any) -> StringTensor:
+    lines, shape = _lines(x)
+    return StringTensor(np.array([f(line) for line in lines], object).reshape(shape))
+
+
+@op
+def unicode_encode(input: Any, output_encoding: str) -> StringTensor:
+    return _joined_by(lambda codes: "".join(map(chr, codes)).encode(output_encoding), input)
+
+
+@op
+def join(inputs: Any, separator: Any = "") -> Any:
+    parts = np.broadcast_arrays(*map(strings_of, inputs))
+    return _joined_by(_one(separator).join, StringTensor(np.stack(parts, -1)))
+
+
+@op
+def reduce_join(inputs: Any, axis: Any = None, keepdims: bool = False, separator: Any = "") -> Any:
+    f = _one(separator).join
+    if isinstance(inputs, RaggedTensor):
+        if axis is not None and ints(axis) not in ((-1,), (inputs.lengths.ndim,)):
+            raise NotImplementedError(f"tf.strings.reduce_join: cannot join rows along axis {axis}")
+        inputs, axis = _joined_by(f, inputs)[..., None], None if axis is None else -1
+    x = strings_of(inputs)
+    along = ints(range(x.ndim)) if axis is None else ints(axis)[::-1]
+    last = np.moveaxis(x, along, range(-len(along), 0))
+    kept = last.shape[: x.ndim - len(along)]
+    result = _joined_by(
+        f, StringTensor(last.reshape(*kept, np.prod(last.shape[len(kept) :], dtype=int)))
+    )
+    return StringTensor(np.expand_dims(result.items, along)) if keepdims else result
+
+
+@op
+def ngrams(data: Any, ngram_width: Any, separator: Any = " ") -> Any:
+    (lines, shape), glue = _lines(data), _one(separator)
+    rows = [
+        [glue.join(line[i : i + n]) for n in ints(ngram_width) for i in range(len(line) - n + 1)]
+        for line in lines
+    ]
+    result = _rows(rows, shape)
+    return result.to_tensor() if shape and not isinstance(data, RaggedTensor) else result
+
+
+@op
+def to_number(input: Any, out_type: Any = tindra.float32) -> Any:
+    dtype = as_dtype(out_type)
+    return _each(float if dtype.is_floating else int, input, dtype=dtype)
+
+
+@op
+def as_string(
+    input: Any,
+    precision: int = -1,
+    scientific: bool = False,
+    shortest: bool = False,
+    width: int = -1,
+    fill: str = "",
+) -> Any:
+    values = host(input)
+    if values.dtype == object:
+        return StringTensor(values)
+    if values.dtype == bool:
+        return StringTensor(strings_of(np.where(values, "true", "false")))
+    kind = "d" if values.dtype.kind in "iu" else "e" if scientific else "g" if shortest else "f"
+    form = f"%{fill}{width if width >= 0 else ''}{f'.{precision}' if precision >= 0 else ''}{kind}"
+    return StringTensor(np.frompyfunc(lambda x: (form % x).encode(), 1, 1)(values))
+
+
+@op
+def format(template: str, inputs: Any, placeholder: str = "{}", summarize: int = 3) -> Any:
+    values = [inputs] if is_tensor(inputs) else inputs
+    texts = [*[shown(host(x)[()], summarize) for x in values], ""]
+    pieces = zip(template.split(placeholder), texts, strict=True)
+    return StringTensor("".join(piece + text for piece, text in pieces).encode())
+
+
+@op
+def to_hash_bucket_fast(input: Any, num_buckets: int) -> Any:
+    import farmhash
+
+    return _each(lambda item: farmhash.Fingerprint64(item) % num_buckets, input, dtype=np.int64)
+
+
+@op
+def to_hash_bucket_strong(input: Any, num_buckets: int, key: Any) -> Any:
+    from siphash24 import siphash24
+
+    secret = np.array(key, "<u8").tobytes()
+
+    def bucket(item: bytes) -> int:
+        return int.from_bytes(siphash24(item, key=secret).digest(), "little") % num_buckets
+
+    return _each(bucket, input, dtype=np.int64)

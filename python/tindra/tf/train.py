@@ -1,0 +1,202 @@
+"""`tf.train`: checkpoints. A value is stored under the path of attributes that leads to it."""
+
+import functools
+import os
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+import tindra
+from tindra.tf import _checkpoint_files as files
+from tindra.tf._files import path_of
+from tindra.tf._function import require_values
+from tindra.tf._refusals import missing_from
+from tindra.tf._tensors import host, is_variable
+from tindra.tf._variables import Module, Variable, is_keras_object, members
+from tindra.tf.random import Generator
+
+__getattr__ = missing_from("train")
+
+_HOLDERS = Module, list, tuple, dict
+
+
+def _is_tracked(x: Any) -> bool:
+    return is_variable(x) or is_keras_object(x) or isinstance(x, (*_HOLDERS, Generator))
+
+
+def _children(node: Any) -> list[tuple[str, Any]]:
+    if isinstance(node, Generator):
+        return [("state", node._state)]
+    if isinstance(node, _HOLDERS):
+        return members(node)
+    if not hasattr(node, "_layers"):  # An optimizer or a metric.
+        return members(node.variables) if is_keras_object(node) else []
+    # A Sequential gains an InputLayer, and a model its metrics, only when they are first used.
+    layers = [x for x in node._layers if type(x).__name__ != "InputLayer"]
+    return [
+        ("trainable", node._trainable_variables),
+        ("fixed", node._non_trainable_variables),
+        ("seeds", [each.state for each in node._seed_generators]),
+        ("layers", layers),
+        *[(name, x) for name, x in members(node) if isinstance(x, Variable | Module)],
+        ("optimizer", getattr(node, "optimizer", None)),
+    ]
+
+
+def _walk(node: Any, path: str, above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """Everything below `node`, by each path that has no cycle."""
+    yield path, node
+    for name, child in _children(node):
+        if id(child) not in (*above, id(node)):
+            yield from _walk(child, f"{path}/{name}", (*above, id(node)))
+
+
+def _variables(node: Any, path: str = "") -> dict[str, Any]:
+    return {
+        where: x.cell if is_variable(x) else x
+        for where, x in _walk(node, path)
+        if isinstance(x, tindra.Variable) or (is_variable(x) and x.cell is not None)
+    }
+
+
+class _Restoration:
+    """Gives stored values to the variables that exist, and to others when they are made."""
+
+    def __init__(self, root: Any, values: dict[str, Any]) -> None:
+        self._root, self._waiting, self._stored = root, values, set(values)
+        self._restore(root, "", is_late=False)
+
+    def _restore(self, node: Any, path: str, is_late: bool = True) -> None:
+        found = {where: x for where, x in _variables(node, path).items() if where in self._waiting}
+        for where, cell in found.items():
+            if self._waiting[where].shape != cell.shape:
+                raise ValueError(
+                    f"The checkpoint has shape {self._waiting[where].shape} for {where}, expected "
+                    f"the variable's {cell.shape}"
+                )
+        for where, holder in _walk(node, path):
+            if where in found:
+                value = tindra.asarray(self._waiting.pop(where), dtype=found[where].dtype)
+                if is_late and is_variable(holder) and tindra._core.is_tracing():
+                    # The trace that made the variable is discarded, with its assignments.
+                    holder.cell = tindra.Variable(value)
+                else:
+                    found[where].assign(value)
+            elif any(key.startswith(f"{where}/") for key in self._waiting):
+                self._wait_for(holder, where)
+
+    def _wait_for(self, node: Any, path: str) -> None:
+        if isinstance(node, Module):
+            vars(node)["_restore_later"] = lambda name, x: self._restore(x, f"{path}/{name}")
+        elif not getattr(node, "built", True):
+            build = node.build
+
+            @functools.wraps(build)
+            def build_and_restore(*args: Any, **kwargs: Any) -> None:
+                vars(node)["build"] = build
+                build(*args, **kwargs)
+                self._restore(node, path)
+
+            vars(node)["build"] = build_and_restore
+
+    def expect_partial(self) -> Self:
+        return self
+
+    def assert_existing_objects_matched(self) -> Self:
+        if missing := sorted(_variables(self._root).keys() - self._stored - {"/save_counter"}):
+            raise AssertionError(f"The checkpoint has no values for {missing}")
+        return self
+
+    def assert_nontrivial_match(self) -> Self:
+        if not self._stored - self._waiting.keys() - {"/save_counter"}:
+            raise AssertionError("The checkpoint has values for none of the variables")
+        return self
+
+    def assert_consumed(self) -> Self:
+        if self._waiting or not self._stored:
+            raise AssertionError(f"No variable has taken the values {sorted(self._waiting)}")
+        return self.assert_existing_objects_matched()
+
+
+class Checkpoint(Module):
+    def __init__(self, root: Any = None, **kwargs: Any) -> None:
+        self.save_counter = Variable(0, False, dtype=tindra.int64, name="save_counter")
+        for name, value in (kwargs if root is None else kwargs | {"root": root}).items():
+            if not _is_tracked(value):
+                raise ValueError(
+                    f"Checkpoint: received a {type(value).__name__} for {name}, expected a "
+                    "variable, a module, a layer, an optimizer, a metric or a container of those"
+                )
+            setattr(self, name, value)
+
+    def write(self, file_prefix: Any) -> str:
+        require_values("Saving a checkpoint")
+        values = {path: host(cell.value) for path, cell in _variables(self).items()}
+        # The file format has no bfloat16, whose values float32 holds exactly.
+        stored = {k: x.astype(np.float32) if x.dtype.kind == "V" else x for k, x in values.items()}
+        files.write(prefix := path_of(file_prefix), stored)
+        return prefix
+
+    def save(self, file_prefix: Any) -> str:
+        folder = os.path.dirname(path_of(file_prefix))
+        return self._save(f"{path_of(file_prefix)}-{int(self.save_counter) + 1}", folder, None)
+
+    def _save(self, prefix: str, folder: str, most: int | None) -> str:
+        prefixes = [*[x for x in files.listed(folder) if x != prefix], prefix]
+        self.save_counter.assign_add(1)
+        self.write(prefix)
+        kept = prefixes[-most:] if most else prefixes
+        files.record(folder, kept)
+        for old in prefixes[: -len(kept)]:
+            files.remove(old)
+        return prefix
+
+    def restore(self, save_path: Any) -> _Restoration:
+        return _Restoration(self, {} if save_path is None else files.read(path_of(save_path)))
+
+    read = restore
+
+
+class CheckpointManager:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        directory: Any,
+        max_to_keep: int | None,
+        *,
+        checkpoint_name: str = "ckpt",
+    ) -> None:
+        if max_to_keep is not None and max_to_keep < 1:
+            raise ValueError(f"Received max_to_keep={max_to_keep}, expected None or at least 1")
+        self.checkpoint, self.directory = checkpoint, path_of(directory)
+        self._most, self._name = max_to_keep, checkpoint_name
+
+    @property
+    def checkpoints(self) -> list[str]:
+        return files.listed(self.directory)
+
+    @property
+    def latest_checkpoint(self) -> str | None:
+        return latest_checkpoint(self.directory)
+
+    def save(self, checkpoint_number: Any = None) -> str:
+        number = (
+            self.checkpoint.save_counter + 1 if checkpoint_number is None else checkpoint_number
+        )
+        prefix = os.path.join(self.directory, f"{self._name}-{int(number)}")
+        return self.checkpoint._save(prefix, self.directory, self._most)
+
+    def restore_or_initialize(self) -> str | None:
+        self.checkpoint.restore(latest := self.latest_checkpoint)
+        return latest
+
+
+def latest_checkpoint(checkpoint_dir: Any) -> str | None:
+    return next(reversed(files.listed(path_of(checkpoint_dir))), None)
+
+
+def list_variables(ckpt_dir_or_file: Any) -> list[tuple[str, list[int]]]:
+    path = path_of(ckpt_dir_or_file)
+    values = files.read((latest_checkpoint(path) if os.path.isdir(path) else None) or path)
+    return sorted((name.removeprefix("/"), list(x.shape)) for name, x in values.items())

@@ -1,0 +1,46 @@
+"""TensorFlow's own outcomes. These tests need a process of their own, as `tindra.tf` adds to Array."""
+
+import fcntl
+import hashlib
+import os
+import pickle
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import _tindra_keras_bridge  # noqa: F401  In an installation, a .pth file imports it.
+
+os.environ["KERAS_BACKEND"] = "tindra"
+os.environ.setdefault("TINDRA_DEVICE", "cpu")
+
+
+@pytest.fixture(scope="session")
+def tensorflow_python():
+    if not (python := os.environ.get("TINDRA_TENSORFLOW_PYTHON")):
+        pytest.skip("TINDRA_TENSORFLOW_PYTHON does not name a Python that has TensorFlow")
+    return python
+
+
+@pytest.fixture(scope="session")
+def reference(request, tensorflow_python):
+    """The outcomes of "cases" or of "programs". One worker computes each, and they are kept."""
+    folder, loaded = Path(__file__).parent, {}
+
+    def outcomes(part):
+        if part in loaded:
+            return loaded[part]
+        files = sorted([*folder.glob("tf_*.py"), *folder.glob("cases/*")])
+        key = hashlib.sha256(b"".join(x.read_bytes() for x in files) + tensorflow_python.encode())
+        path = request.config.cache.mkdir("tf-references") / f"{part}-{key.hexdigest()}"
+        with path.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not path.exists():
+                command = [tensorflow_python, folder / "tf_reference.py", part, lock.name + ".new"]
+                subprocess.run(
+                    command, env=os.environ | {"KERAS_BACKEND": "tensorflow"}, check=True
+                )
+                os.replace(command[-1], path)
+        return loaded.setdefault(part, pickle.loads(path.read_bytes()))
+
+    return outcomes
