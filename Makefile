@@ -46,7 +46,8 @@ ON_X86 := [ "$$(uname -m)" = x86_64 ]
 .PHONY: help configure build build-tests rocm pocl prepare demo test test-all environments test-cpp test-python test-statistics \
 	test-tf test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
 	lint-cpp lint-python tidy format check-install benchmark benchmark-sampling benchmark-ranks \
-	benchmark-memory benchmark-startup benchmark-arrays benchmark-generation hub clean
+	benchmark-memory benchmark-startup benchmark-arrays benchmark-generation \
+	benchmark-tensorflow hub clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -232,6 +233,10 @@ benchmark-generation: build hub ## Time KerasHub's generate against JAX; DEVICE 
 		--no-compile --target $(HUB_CLIENT) huggingface_hub safetensors
 	PYTHONPATH=$(OLDER_KERAS):$(KERAS_HUB):$(HUB_CLIENT) $(BIN)/python benchmarks/run_generation.py \
 		--device $(DEVICE) --peer-python $(PEER_VENV)/bin/python $(ARGS)
+
+benchmark-tensorflow: build ## Time tindra.tf against TensorFlow on the CPU; ARGS go to the runner
+	@PYTHON=$(BIN)/python PIP_COMPILE=0 scripts/make-venv $(TENSORFLOW_VENV) tensorflow
+	$(BIN)/python benchmarks/run_tensorflow.py --peer-python $(TENSORFLOW_VENV)/bin/python $(ARGS)
 
 clean: ## Remove what was built
 	rm -rf build dist python/tindra/*.so python/tindra/_core.pyi

@@ -13,7 +13,7 @@ embed_sources(tindra ${kernels})
 # These have options of their own. They come first because the vector kernels take longest.
 set(isa backends/cpu/isa)
 set(apart ${isa}/avx512.cpp ${isa}/avx2.cpp ${isa}/baseline.cpp backends/cpu/running_totals.cpp
-          core/json_parser.cpp core/format.cpp core/version.cpp)
+          core/json_parser.cpp core/format.cpp core/version.cpp io/pictures.cpp)
 target_sources(tindra PRIVATE ${apart})
 set_property(SOURCE core/version.cpp PROPERTY COMPILE_DEFINITIONS TINDRA_VERSION="${PROJECT_VERSION}")
 
@@ -52,7 +52,7 @@ add_batches(tindra "${TINDRA_QUICKLY}" ${cold})
 set(vectorise $<$<NOT:$<CONFIG:Sanitize>>:-O3> -fopenmp-simd -fno-math-errno -fno-trapping-math
               -ffp-contract=fast -fno-strict-aliasing)
 set_source_files_properties(${isa}/baseline.cpp ${isa}/avx2.cpp ${isa}/avx512.cpp
-                            backends/cpu/running_totals.cpp
+                            backends/cpu/running_totals.cpp io/pictures.cpp
                             PROPERTIES COMPILE_OPTIONS "${vectorise}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_property(SOURCE ${isa}/avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)

@@ -35,6 +35,7 @@ void bind_tape(nb::module_& m) {
       .def("watch", [](Tape& self, Array& x) { x = self.watch(x); })
       .def("has_read", &Tape::has_read)
       .def("gradient", tape_gradient);
+  m.def("is_differentiating", Watch::is_active);
 }
 
 }  // namespace tindra::python

@@ -1,4 +1,4 @@
-"""TensorFlow's own outcomes. These tests need a process of their own, as `tindra.tf` adds to Array."""
+"""TensorFlow's own outcomes. `make test-tf` gives these tests a process of their own."""
 
 import fcntl
 import hashlib
@@ -13,6 +13,7 @@ import _tindra_keras_bridge  # noqa: F401  In an installation, a .pth file impor
 
 os.environ["KERAS_BACKEND"] = "tindra"
 os.environ.setdefault("TINDRA_DEVICE", "cpu")
+ON_TENSORFLOW = {"KERAS_BACKEND": "tensorflow", "PYTHONDONTWRITEBYTECODE": ""}
 
 
 @pytest.fixture(scope="session")
@@ -37,9 +38,7 @@ def reference(request, tensorflow_python):
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not path.exists():
                 command = [tensorflow_python, folder / "tf_reference.py", part, lock.name + ".new"]
-                subprocess.run(
-                    command, env=os.environ | {"KERAS_BACKEND": "tensorflow"}, check=True
-                )
+                subprocess.run(command, env=os.environ | ON_TENSORFLOW, check=True)
                 os.replace(command[-1], path)
         return loaded.setdefault(part, pickle.loads(path.read_bytes()))
 

@@ -15,12 +15,16 @@ CASES = tf_cases.cases()
 @pytest.mark.filterwarnings("ignore:tf.function. .* cannot be compiled")
 @pytest.mark.parametrize("is_compiled", [False, True], ids=["eager", "compiled"])
 @pytest.mark.parametrize("family", CASES)
-def test_cases(reference, subtests, family, is_compiled):
+def test_cases(reference, family, is_compiled):
+    expected, failures = reference("cases"), []
     for case in CASES[family]:
-        if not (is_compiled and re.search(r"tf\.(data|keras)", case)):
-            with subtests.test(case):
+        try:
+            if not (is_compiled and re.search(r"tf\.(data|keras)", case)):
                 found = tf_cases.outcome(tf, case, is_compiled)
-                assert_same(found, reference("cases")[case], 2e-5, is_compiled)
+                assert_same(found, expected[case], 2e-5, is_compiled)
+        except Exception as error:
+            failures.append(f"{case}\n{error!r}")
+    assert not failures, "\n\n".join(failures)
 
 
 @pytest.mark.parametrize("name", tf_programs.PROGRAMS)

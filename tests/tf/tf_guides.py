@@ -71,10 +71,29 @@ def tapes(tf, rng, folder):
             y = tf.recompute_grad(lambda a: tf.sin(a * w))(state)
         return tape.gradient(y, w)
 
+    def copied(x):
+        with tf.GradientTape() as tape:
+            forgotten = w * 7
+            tape.reset()
+            product = w * x
+            copy = tf.identity(product)
+            y = 2 * product + 3 * copy + forgotten
+        return tape.gradient(y, [product, copy, w])
+
+    @tf.custom_gradient
+    def scaled(a):
+        return a * w, lambda upstream, variables: (upstream * w, [upstream * a * 10])
+
+    def with_rule(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = scaled(x) ** 2
+        return tape.gradient(y, [x, w])
+
     with tf.GradientTape() as tape:
         y = w * w
     tape.gradient(y, w)
-    parts = rules, nested, chosen, assigned, jacobians, through_loops
+    parts = rules, nested, chosen, assigned, jacobians, through_loops, copied, with_rule
     return [(f(x), tf.function(f)(x)) for f in parts], error_of(lambda: tape.gradient(y, w))
 
 
@@ -110,7 +129,7 @@ def autograph(tf, rng, folder):
         states, state = tf.TensorArray(tf.float32, size=tf.shape(rows)[0]), tf.zeros([2])
         for i in tf.range(tf.shape(rows)[0]):
             state = tf.tanh(state + rows[i])
-            if state[0] > 0:
+            if state[0] > 0:  # noqa: SIM108
                 states = states.write(i, state)
             else:
                 states = states.write(i, -state)
@@ -125,9 +144,21 @@ def autograph(tf, rng, folder):
             i, rows = i + 1, rows * 0.99
         return parts, rows
 
+    def counted(n):
+        thirds, x = 0, tf.ones(2)
+        for i in tf.range(1, n + 1):
+            if i % 3 == 0:
+                thirds += 1
+            elif i > 7:
+                break
+        for i in range(n, 0, -2):
+            x = x * 2 + float(i)
+        return thirds, x
+
     rows = tf.constant(rng.normal(size=(12, 2)), tf.float32)
     calls = [(sign_of, tf.constant(x)) for x in (2.0, -2.0, -200.0)] + [(collatz, tf.constant(27))]
     calls += [(f, rows) for f in (skipping, unrolled_rnn, python_loops)]
+    calls += [(counted, tf.constant(n)) for n in (0, 5, 20)]
     return [tf.function(f)(x) for f, x in calls]
 
 
@@ -173,11 +204,33 @@ def variables(tf, rng, folder):
     v[:, 0].assign([5.0, 6.0])
     v.scatter_nd_add([[1, 1]], [0.5])
     v.assign_sub(tf.ones((2, 2)))
-    results = [before, copy, v.name, v.shape, v.dtype, v + 1, 2 * v, v @ v, np.ones(2) * v, v > 4]
+    for kind in "update", "add", "sub", "max", "min":
+        getattr(v, f"scatter_{kind}")(tf.IndexedSlices([[len(kind), 3.5]], [1]))
+    averages = tf.train.ExponentialMovingAverage(0.9, num_updates=5)
+    for _ in range(2):
+        copy.assign_add(tf.ones((2, 2)))
+        averages.apply([copy])
+    results = [
+        averages.average(copy),
+        before,
+        copy,
+        v.name,
+        v.shape,
+        v.dtype,
+        v + 1,
+        2 * v,
+        v @ v,
+        np.ones(2) * v,
+        v > 4,
+    ]
     clipped = tf.Variable([0.1, 2.0], constraint=lambda x: tf.maximum(x, 0.0))
     tf.keras.optimizers.SGD(1.0).apply_gradients([(tf.ones(2), clipped)])
     layer = tf.keras.layers.Dense(1, kernel_initializer=tf.constant_initializer(2.0))
     results += [clipped, layer(v), tf.reduce_sum(layer.kernel), tf.keras.losses.mse(v, copy)]
+    layer.trainable = False
+    with tf.GradientTape() as tape:
+        y = layer(v)
+    results.append(tape.gradient(y, layer.weights))
     return results, error_of(lambda: v.assign([1.0])), f"{tf.Variable(1.5).numpy():.2f}"
 
 
@@ -230,6 +283,19 @@ def tables_from_files(tf, rng, folder):
     ]
 
 
+def python_in_a_model(tf, rng, folder):
+    def squared_error(y_true, y_pred):
+        error = tf.py_function(
+            lambda a, b: tf.reduce_mean((a - b) ** 2), [y_true, y_pred], "float32"
+        )
+        return tf.reshape(error, ())
+
+    model = tf.keras.Sequential([tf.keras.layers.Dense(1, kernel_initializer="ones")])
+    model.compile("sgd", squared_error, metrics=[squared_error])
+    x, y = rng.normal(size=(2, 4, 1))
+    return [np.array(values) for values in model.fit(x, y, epochs=3, verbose=0).history.values()]
+
+
 def strategies(tf, rng, folder):
     strategy = tf.distribute.MirroredStrategy()
     with strategy.scope():
@@ -251,4 +317,13 @@ def strategies(tf, rng, folder):
     return losses, w.read_value(), tuple(tf.config.list_physical_devices("CPU")[0])
 
 
-PROGRAMS = tapes, autograph, functions, variables, checkpoints, tables_from_files, strategies
+PROGRAMS = (
+    tapes,
+    autograph,
+    functions,
+    variables,
+    checkpoints,
+    tables_from_files,
+    python_in_a_model,
+    strategies,
+)

@@ -356,8 +356,80 @@ def masked_lstm(tf, rng, folder):
     return logs_of(model.fit(x, np.arange(24)[:, None] % 2, 8, 2, 0, shuffle=False))
 
 
-_MODELS = raw_loop, vae, gan, text_from_folders, character_generation, forecasting, image_pipeline
-_ALL = *_MODELS, graph_network, policy_gradients, masked_lstm, *tf_guides.PROGRAMS
+def saturated_classifiers(tf, rng, folder):
+    """With raw pixels the probabilities round to 0 and 1, so the loss must come from the logits."""
+    keras, layers = tf.keras, tf.keras.layers
+    pixels, labels = rng.integers(0, 256, (16, 6), "uint8"), np.arange(16) % 2
+    ways = [
+        (layers.Dense(2, tf.nn.softmax), "sparse_categorical_crossentropy"),
+        (layers.Dense(2, "softmax"), keras.losses.SparseCategoricalCrossentropy(from_logits=True)),
+        (layers.Dense(1, "sigmoid"), "binary_crossentropy"),
+    ]
+    logs = []
+    for layer, loss in ways:
+        model = fix_weights(keras.Sequential([keras.Input((6,)), layer]), rng)
+        model.compile(keras.optimizers.SGD(1e-4), loss, metrics=["accuracy"])
+        logs.append(logs_of(model.fit(pixels, labels, epochs=2, shuffle=False, verbose=0)))
+    return logs
+
+
+def older_train_step(tf, rng, folder):
+    class Regression(tf.keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense = tf.keras.layers.Dense(1, kernel_initializer="ones")
+
+        def call(self, x):
+            return self.dense(x)
+
+        def train_step(self, data):
+            with tf.GradientTape() as tape:
+                loss = self.compiled_loss(data[1], predicted := self(data[0]))
+            self.optimizer.apply(tape.gradient(loss, self.weights), self.weights)
+            self.compiled_metrics.update_state(data[1], predicted)
+            return {metric.name: metric.result() for metric in self.metrics}
+
+    model, data = Regression(), (floats(rng, 12, 3), floats(rng, 12, 1))
+    model.compile("adam", "mse", metrics=["mae"])
+    history = model.fit(*data, 4, 3, 0, shuffle=False, validation_data=data)
+    model.dense.kernel[1].assign([5.0])
+    return logs_of(history), model.dense.kernel.shape, model.weights
+
+
+def structured_data(tf, rng, folder):
+    keras = tf.keras
+    columns = {
+        "age": floats(rng, 12),
+        "town": ["Ely", "Bath", "Ely"] * 4,
+        "rooms": [1, 1, 1, 5] * 3,
+    }
+    rows = tf.data.Dataset.from_tensor_slices((columns, floats(rng, 12)))
+    train, held = rows.take(9).batch(4), rows.skip(9).batch(4)
+    kinds = {
+        "age": "float_normalized",
+        "town": "string_categorical",
+        "rooms": "integer_categorical",
+    }
+    space = keras.utils.FeatureSpace(kinds)
+    space.adapt(train.map(lambda x, y: x))
+    scores = keras.layers.Dense(1)(space.get_encoded_features())
+    model = fix_weights(keras.Model(space.get_inputs(), scores), rng)
+    model.compile("sgd", "mse")
+    return logs_of(model.fit(train, epochs=2, validation_data=held, verbose=0))
+
+
+def spectrograms(tf, rng, folder):
+    for i in range(4):
+        sound = tf.audio.encode_wav(floats(rng, 60 + i, 1) / 9, 8000)
+        tf.io.write_file(str(folder / "ab"[i % 2] / f"{i}.wav"), sound)
+    options = {"batch_size": 3, "output_sequence_length": 62, "shuffle": False}
+    sounds = tf.keras.utils.audio_dataset_from_directory(folder, **options)
+    return sounds.map(lambda x, y: (tf.abs(tf.signal.stft(x[..., 0], 15, 8)), y))
+
+
+_ALL = [raw_loop, vae, gan, text_from_folders, character_generation, forecasting, image_pipeline]
+_ALL += [graph_network, policy_gradients, masked_lstm, saturated_classifiers, older_train_step]
+_ALL += [structured_data, spectrograms, *tf_guides.PROGRAMS]
 PROGRAMS = {f.__name__: f for f in _ALL}
 
 

@@ -17,7 +17,7 @@ def assert_same(found, expected, tolerance, numbers_are_tensors=False, place="re
         assert isinstance(found, np.ndarray), f"{place}: {found!r} is no tensor"
         types = [f"{x.dtype}{x.shape}" for x in (found, expected)]
         assert types[0] == types[1], f"{place}: {types[0]} against {types[1]}"
-        if expected.dtype.kind == "f":
+        if expected.dtype.kind in "fc":
             scale = np.abs(expected[np.abs(expected) < 1e30]).max(initial=0.01)
             np.testing.assert_allclose(found, expected, tolerance, tolerance * scale, err_msg=place)
         else:

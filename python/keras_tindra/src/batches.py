@@ -71,6 +71,8 @@ class StreamedBatches:
             return to_tensors(adapter._standardize_batch(adapter.py_dataset[0]), self._wide)
         if isinstance(adapter, GeneratorDataAdapter):
             return to_tensors(adapter._first_batches[0], self._wide)
+        if isinstance(adapter, DatasetAdapter) and (first := adapter.peek()):
+            return to_tensors(first[0], self._wide)
         for _, _, (batch,) in self._iterator:
             return to_tensors(batch, self._wide)
         raise ValueError("The data holds no batches")

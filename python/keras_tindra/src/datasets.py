@@ -35,6 +35,12 @@ class DatasetAdapter(DataAdapter):  # type: ignore[misc]
         batches: Iterator[Any] = iter(self.dataset.elements())
         return map(self._weighted, batches) if self._class_weight else batches
 
+    def peek(self) -> list[Any]:
+        """The first batch, if there is one, from a pass that leaves the order of the next alone."""
+        from tindra.tf.data._streams import peek
+
+        return peek(self.get_numpy_iterator, 1)
+
     def _weighted(self, batch: Any) -> Any:
         x, y, sample_weight = data_adapter_utils.unpack_x_y_sample_weight(batch)
         if sample_weight is not None:

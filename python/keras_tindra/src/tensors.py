@@ -44,6 +44,18 @@ class Variable(KerasVariable):  # type: ignore[misc]
         self.cell = None if value is None else tindra.Variable(value)
         living[id(self)] = self
 
+    @property
+    def shape(self) -> Any:
+        is_wrapped = tf_package.is_used_by_program()
+        return tf_package.load().TensorShape(self._shape) if is_wrapped else self._shape
+
+    def __getitem__(self, key: Any) -> Any:
+        if not tf_package.is_used_by_program():
+            return self.value[key]
+        from tindra.tf._variables import assignable_part
+
+        return assignable_part(self, key)
+
     def __tindra_array__(self) -> Array:
         value: Array = self.value
         return value
@@ -59,6 +71,7 @@ class Variable(KerasVariable):  # type: ignore[misc]
 
     def _initialize(self, value: Array) -> None:
         self._value = cast(value, self._dtype)
+        self.is_watched_by_tapes = self.trainable  # On TensorFlow, freezing it later is unseen.
 
     def _initialize_with_initializer(self, initializer: Callable[..., Any]) -> None:
         self._initialize(initializer(self._shape, dtype=self._dtype))

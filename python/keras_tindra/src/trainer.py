@@ -37,6 +37,7 @@ from keras_tindra.src.host_data import rounds_to_other_integers
 from keras_tindra.src.loops import may_change_data, read_outputs, run_epoch, run_predictions
 from keras_tindra.src.steps import MetricStep, Step, baked_settings, may_read_values
 from keras_tindra.src.symbolic import compute_output_spec
+from keras_tindra.src.tf_trainer import OlderMethods
 from keras_tindra.src.turns import turns
 from keras_tindra.src.wrapping import holding
 from tindra import Array
@@ -52,7 +53,7 @@ if ranks.has_ranks():
     downloads.install()
 
 
-class Trainer(BaseTrainer):  # type: ignore[misc]
+class Trainer(OlderMethods, BaseTrainer):  # type: ignore[misc]
     """The part of `keras.Model` that depends on the backend."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -345,7 +346,7 @@ class Trainer(BaseTrainer):  # type: ignore[misc]
 
     def _build_for_training(self, batch: Any) -> None:
         if tf_package.is_used_by_program() and type(self).train_step is not Trainer.train_step:
-            return  # As on TensorFlow the step builds what it uses, and `call` may not suit the data.
+            return  # As on TensorFlow, the step builds what it uses. There may be no `call`.
         try:
             self._symbolic_build(data_batch=batch)
         except (RuntimeError, TypeError) as error:

@@ -3,6 +3,7 @@
 Those are the lookup, text and hashing layers, and the functions that make datasets.
 """
 
+import contextlib
 import importlib
 import sys
 from collections.abc import Callable
@@ -10,9 +11,10 @@ from importlib.util import find_spec
 from typing import Any
 
 from keras.src import backend
-from keras.src.utils import module_utils, rng_utils
+from keras.src.utils import backend_utils, dataset_utils, module_utils, rng_utils
 
 from keras_tindra.src import ops, tf_package
+from keras_tindra.src.datasets import is_dataset
 
 _LAYERS = "hashing", "integer_lookup", "string_lookup", "text_vectorization"
 
@@ -54,3 +56,6 @@ def install() -> None:
         vars(layers)["tf"] = _Served(lambda: True)
     rng_utils.tf = _Served(tf_package.is_used_by_program)
     backend.tensorflow = _Backend()
+    # FeatureSpace enters this to switch its layers to that backend.
+    backend_utils.TFGraphScope = contextlib.nullcontext
+    dataset_utils.is_tf_dataset = is_dataset

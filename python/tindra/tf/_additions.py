@@ -40,7 +40,7 @@ class TensorMethods:
 
 
 def _limits(dtype: DType) -> Any:
-    return (tindra.finfo if dtype.name.startswith(("float", "bfloat")) else tindra.iinfo)(dtype)
+    return (tindra.iinfo if "int" in dtype.name else tindra.finfo)(dtype)
 
 
 _OF_TYPES = {
@@ -54,7 +54,22 @@ _OF_TYPES = {
     "is_unsigned": lambda dtype: dtype.name.startswith("uint"),
     "max": lambda dtype: _limits(dtype).max,
     "min": lambda dtype: _limits(dtype).min,
+    "real_dtype": lambda dtype: _limits(dtype).dtype if dtype.is_complex else dtype,
     "size": lambda dtype: dtype.itemsize,
+}
+
+
+def _label(device: tindra.Device) -> str:
+    """TensorFlow's name for it, which programs search to learn where a tensor is."""
+    others = (
+        [each for each in tindra.devices() if each.name != "cpu"] if device.name != "cpu" else []
+    )
+    return f"/device:GPU:{others.index(device)}" if others else "/device:CPU:0"
+
+
+_OF_DEVICES = {
+    "__contains__": lambda device, part: part in _label(device),
+    "endswith": lambda device, end: _label(device).endswith(end),
 }
 
 
@@ -70,3 +85,5 @@ def install() -> None:
         setattr(Array, name, value)
     for name, getter in _OF_TYPES.items():
         setattr(DType, name, property(getter))
+    for name, method in _OF_DEVICES.items():
+        setattr(tindra.Device, name, method)

@@ -2,8 +2,7 @@
 
 import contextlib
 import functools
-import sys
-import sysconfig
+import importlib.util  # noqa: F401  malt uses it, and imports only importlib.
 from collections.abc import Callable
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
@@ -15,14 +14,13 @@ from malt.pyct.errors import PyCTError
 
 import tindra
 from tindra import Array
-from tindra.tf import _staging, nest
+from tindra.tf import _creation, _staging, nest
+from tindra.tf._snapshots import is_users
 from tindra.tf._staging import ABSENT, is_traced, truth
 from tindra.tf._tensor_array import TensorArray
 from tindra.tf._tensors import is_variable, tensor
 
 _Thunk = Callable[[], Any]
-_LIBRARIES = {"keras", "keras_tindra", "malt", "tindra", *sys.stdlib_module_names}
-_INSTALLED = sysconfig.get_path("purelib")
 
 
 def _state_of(get_state: _Thunk) -> list[Any]:
@@ -76,9 +74,39 @@ def while_stmt(test: _Thunk, body: _Thunk, get_state: _Thunk, set_state: Any, *_
     _restore(set_state, final, get_state())
 
 
+class _TracedRange:
+    """A `tf.range` whose length is not known. Any use but a `for` fails, and ends the trace."""
+
+    def __init__(self, start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None) -> None:
+        bounds = [
+            tensor(x) for x in ((0, start, delta) if limit is None else (start, limit, delta))
+        ]
+        dtype = tindra.result_type(*bounds) if dtype is None else dtype
+        self.start, self.limit, self.delta = (tensor(x, dtype) for x in bounds)
+
+    def run(self, extra_test: _Thunk | None, body: Any, get_state: _Thunk, set_state: Any) -> None:
+        ask = _on_state(extra_test or (lambda: True), get_state, set_state)
+        step, initial = _on_state(body, get_state, set_state), get_state()
+
+        def goes_on(x: Any) -> Array:
+            is_left = (self.delta > 0) & (x[0] < self.limit) | (self.delta < 0) & (
+                x[0] > self.limit
+            )
+            return is_left & truth(ask(x[1])[0])  # type: ignore[no-any-return]
+
+        first = [self.start, _state_of(get_state)]
+        final = _staging.compiled_while(
+            goes_on, lambda x: [x[0] + self.delta, step(x[1], x[0])[1]], first, None
+        )
+        _restore(set_state, final[1], initial)
+
+
 def for_stmt(
     iter_: Any, extra_test: _Thunk | None, body: Any, get_state: _Thunk, set_state: Any, *_: Any
 ) -> None:
+    if isinstance(iter_, _TracedRange):
+        iter_.run(extra_test, body, get_state, set_state)
+        return
     rows = tensor(iter_) if is_variable(iter_) else iter_
     if not isinstance(rows, Array) or len(rows) == 0:
         if extra_test is None or extra_test():
@@ -128,6 +156,10 @@ def converted_call(f: Any, args: Any, kwargs: Any, scope: Any = None, options: A
         return py_builtins.eval_in_original_context(f, args, scope)
     if f is locals or f is globals:
         return getattr(py_builtins, f"{f.__name__}_in_original_context")(scope)
+    if (f is range or f is _creation.range) and any(map(is_traced, args)):
+        return _TracedRange(*args, **kwargs or {})
+    if (f is int or f is float) and len(args) == 1 and is_traced(args[0]):
+        return tensor(args[0], tindra.int32 if f is int else tindra.float32)
     return converted(f)(*args, **kwargs or {})
 
 
@@ -144,10 +176,9 @@ _CONTEXT = converter.ProgramContext(
 )
 
 
-def _is_users(f: FunctionType) -> bool:
-    is_marked = hasattr(f, "autograph_info__") or "ag__" in f.__code__.co_freevars
-    package = str(f.__globals__.get("__name__")).partition(".")[0]
-    return not (is_marked or package in _LIBRARIES or f.__code__.co_filename.startswith(_INSTALLED))
+def _is_marked(f: FunctionType) -> bool:
+    """Whether it is converted already, or is not to be."""
+    return hasattr(f, "autograph_info__") or "ag__" in f.__code__.co_freevars
 
 
 def converted(f: Any) -> Any:
@@ -158,7 +189,7 @@ def converted(f: Any) -> Any:
         return functools.partial(converted(f.func), *f.args, **f.keywords)
     if not isinstance(f, FunctionType | type) and isinstance(type(f).__call__, FunctionType):
         return MethodType(converted(type(f).__call__), f)
-    if isinstance(f, FunctionType) and _is_users(f):
+    if isinstance(f, FunctionType) and is_users(f) and not _is_marked(f):
         # Unconverted, it still works unless it branches on a traced value.
         with contextlib.suppress(PyCTError, OSError, NotImplementedError):
             return _transpiler.transform(f, _CONTEXT)[0]

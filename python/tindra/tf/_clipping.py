@@ -10,7 +10,7 @@ from tindra.tf.math import maximum, minimum, reduce_sum
 
 
 @op
-def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any) -> Array:
+def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any) -> Any:
     return maximum(minimum(tensor(t), clip_value_max), clip_value_min)
 
 

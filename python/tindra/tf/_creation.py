@@ -1,6 +1,6 @@
 """Operations that make tensors."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from tindra.tf._tensors import (
     convert_to_tensor,
     host,
     ints,
-    is_tensor,
-    like,
     moved,
     op,
     string,
@@ -82,7 +80,7 @@ def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None) -> A
 @op
 def linspace(start: Any, stop: Any, num: Any, axis: int = 0) -> Array:
     first, last = tindra.broadcast_arrays(*tensors([start, stop]))
-    dtype = tindra.result_type(first, last)
+    dtype: Any = tindra.result_type(first, last)
     fractions = tindra.linspace(0, 1, int(num), dtype=dtype if dtype.is_floating else "float64")
     line = first[..., None] + (last - first)[..., None] * fractions
     return tindra.moveaxis(tindra.where(fractions == 1, last[..., None], line), -1, axis)
@@ -119,25 +117,36 @@ def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = tindra.bool) ->
     return tindra.astype(tindra.arange(count) < x[..., None], as_dtype(dtype))
 
 
-class zeros_initializer:
+class _Initializer:
+    """Keras saves one by its settings."""
+
+    def get_config(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**config)
+
+
+class zeros_initializer(_Initializer):
     def __call__(self, shape: Any, dtype: Any = None) -> Any:
         return zeros(shape, dtype or tindra.float32)
 
 
-class ones_initializer:
+class ones_initializer(_Initializer):
     def __call__(self, shape: Any, dtype: Any = None) -> Array:
         return ones(shape, dtype or tindra.float32)
 
 
-class constant_initializer:
+class constant_initializer(_Initializer):
     def __init__(self, value: Any = 0) -> None:
         self.value = value
 
     def __call__(self, shape: Any, dtype: Any = None) -> Any:
-        return constant(self.value, dtype, shape)
+        return constant(tensor(self.value, dtype or tindra.float32), shape=shape)
 
 
-class random_normal_initializer:
+class random_normal_initializer(_Initializer):
     def __init__(self, mean: float = 0.0, stddev: float = 0.05, seed: int | None = None) -> None:
         self.mean, self.stddev, self.seed = mean, stddev, seed
 
@@ -148,7 +157,7 @@ class random_normal_initializer:
         return random.stateless_normal(shape, key, self.mean, self.stddev, dtype or "float32")
 
 
-class random_uniform_initializer:
+class random_uniform_initializer(_Initializer):
     def __init__(
         self, minval: float = -0.05, maxval: float = 0.05, seed: int | None = None
     ) -> None:

@@ -204,8 +204,9 @@ def function(
     jit_compile: bool | None = None,
     reduce_retracing: bool = False,
     *,
+    experimental_compile: bool | None = None,
     experimental_relax_shapes: bool | None = None,
 ) -> Any:
-    """The last three arguments choose among TensorFlow's compilers, and change no result."""
+    """The last four arguments choose among TensorFlow's compilers, and change no result."""
     make = functools.partial(Function, input_signature=input_signature, autograph=autograph)
     return make if func is None else make(func)

@@ -4,6 +4,7 @@ import builtins
 import sys
 import time
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import tindra
 from tindra import Array, _core
 from tindra.tf import nest
 from tindra.tf._function import NeedsValues, can_run_eagerly, require_values
+from tindra.tf._snapshots import is_users, live
 from tindra.tf._staging import is_staged
 from tindra.tf._tensors import RaggedTensor, as_dtype, is_tensor, op, tensor
 
@@ -20,7 +22,7 @@ _tokens: dict[str, tindra.Variable] = {}
 
 
 def effect(f: Callable[..., object], *values: Any) -> None:
-    """Calls `f` with NumPy's values for the tensors: now, or whenever the compiled function runs."""
+    """Calls `f` with NumPy's values for the tensors: now, or at each run of the trace."""
     flat = nest.flatten(values)
     leaves = [tensor(x) if is_tensor(x) and not isinstance(x, RaggedTensor) else x for x in flat]
     arrays = {i: tindra.stop_gradient(x) for i, x in enumerate(leaves) if isinstance(x, Array)}
@@ -87,18 +89,21 @@ def _type_of(spec: Any) -> Any:
 
 
 def _call_python(func: Callable[..., Any], inp: Any, types: Any, reads: bool) -> Any:
-    inputs = [tensor(x) for x in inp]
+    func, inputs = live(func), [tensor(x) for x in inp]
     if not is_staged(inputs):
         results = func(*[x.numpy() for x in inputs] if reads else inputs)
         return _typed(results, types, lambda x, spec: tensor(x, _type_of(spec)))
-    if can_run_eagerly():
+    if can_run_eagerly() or (_core.is_tracing() and _core.is_differentiating()):
         raise NeedsValues("Only running a Python function tells the shapes of its results")
-    # Keras's compiled steps come here. A result is a scalar unless a TensorSpec gives its shape.
+    is_library = isinstance(func, FunctionType) and not is_users(func)
+    if _core.is_tracing() and not (reads or is_library):
+        raise NeedsValues("tf.py_function may compute with tensors, where tf.numpy_function cannot")
+    # Keras's compiled metrics come here. A result is a scalar unless a TensorSpec gives its shape.
     specs = nest.flatten(types)
     models = [tindra.zeros(getattr(x, "shape", ()), dtype=_type_of(x)) for x in specs]
 
     def call(*values: Any) -> Any:
-        results = func(*values if reads else [x.view(_Readable) for x in values])
+        results = func(*values)
         arrays = nest.flatten(_typed(results, types, lambda x, _: np.asarray(x)))
         if [x.shape for x in arrays] != [x.shape for x in models]:
             raise ValueError(
@@ -110,13 +115,6 @@ def _call_python(func: Callable[..., Any], inp: Any, types: Any, reads: bool) ->
 
     outputs = tindra.callback(call, models, *map(tindra.stop_gradient, inputs))
     return outputs if isinstance(types, list | tuple) else outputs[0]
-
-
-class _Readable(np.ndarray[Any, Any]):
-    """Stands for a tensor inside a callback, where the engine is busy."""
-
-    def numpy(self) -> Any:
-        return np.asarray(self)[()]
 
 
 def _wrapping(reads: bool) -> Callable[..., Any]:

@@ -192,9 +192,16 @@ def unravel_index(indices: Any, dims: Any) -> Any:
 
 
 @op
+def histogram_fixed_width_bins(
+    values: Any, value_range: Any, nbins: int = 100, dtype: Any = tindra.int32
+) -> Any:
+    x, (low, high) = tensor(values), tensor(value_range)
+    return tensor(tindra.clip(tindra.floor((x - low) / (high - low) * nbins), 0, nbins - 1), dtype)
+
+
+@op
 def histogram_fixed_width(
     values: Any, value_range: Any, nbins: int = 100, dtype: Any = tindra.int32
 ) -> Any:
-    x, (low, high) = tensor(values).ravel(), tensor(value_range)
-    bins = tindra.clip(tindra.floor((x - low) / (high - low) * nbins), 0, nbins - 1)
-    return tensor(tindra.bincount(tensor(bins, tindra.int32), length=nbins), dtype)
+    bins = histogram_fixed_width_bins(values, value_range, nbins).ravel()
+    return tensor(tindra.bincount(bins, length=nbins), dtype)

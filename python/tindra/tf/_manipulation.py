@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import tindra
-from tindra import Array
+from tindra import Array, _core
 from tindra.tf._refusals import chosen
 from tindra.tf._shapes import TensorShape
 from tindra.tf._tensors import (
@@ -67,7 +67,18 @@ def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Array:
 @op
 def identity(input: Any) -> Any:
     x = tensor(input)
+    if x.dtype.is_floating and _core.is_differentiating():
+        return x * 1  # A tape may be asked for its gradient, so it needs a node of its own.
     return tindra.asarray(x, copy=True) if isinstance(x, Array) else x
+
+
+@op
+def identity_n(input: Any) -> list[Any]:
+    return list(map(identity, input))
+
+
+def is_symbolic_tensor(tensor: Any) -> bool:
+    return bool(getattr(tensor, "_is_traced", False))
 
 
 @op
@@ -92,8 +103,8 @@ def squeeze(input: Any, axis: Any = None) -> Any:
 
 
 @op
-def transpose(a: Any, perm: Any = None) -> Any:
-    x = tensor(a)
+def transpose(a: Any, perm: Any = None, conjugate: bool = False) -> Any:
+    x = tindra.conj(tensor(a)) if conjugate else tensor(a)
     return moved("permute_dims", x, ints(range(x.ndim)[::-1] if perm is None else perm))
 
 
@@ -112,6 +123,11 @@ def concat(values: Any, axis: Any) -> Any:
 @op
 def stack(values: Any, axis: Any = 0) -> Any:
     return moved("stack", tensors(values), axis=int(axis)) if len(values) else tensor([])
+
+
+@op
+def parallel_stack(values: Any) -> Any:
+    return stack(values)
 
 
 @op
@@ -185,11 +201,3 @@ def pad(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any
         filler = tensors([x, b"" if constant_values is None else constant_values])[1]
         options["constant_values"] = filler.items if is_text else filler
     return moved("pad", x, widths, **options)
-
-
-@op
-def required_space_to_batch_paddings(input_shape: Any, block_shape: Any) -> tuple[Array, Array]:
-    """The paddings that make each extent a multiple of its block's, and the crops to undo them."""
-    pairs = zip(ints(input_shape), ints(block_shape), strict=True)
-    widths = tindra.asarray([[0, -extent % block] for extent, block in pairs])
-    return widths, widths

@@ -8,12 +8,12 @@ import numpy as np
 import tindra
 from tindra import Array
 from tindra.tf._refusals import chosen
-from tindra.tf._tensors import StringTensor, as_dtype, host, op, strings_of, tensor
+from tindra.tf._tensors import StringTensor, as_dtype, host, ints, op, strings_of, tensor
 
 # fmt: off
 __all__ = [
-    "decode_bmp", "decode_gif", "decode_image", "decode_jpeg", "decode_png", "encode_jpeg",
-    "encode_png", "is_jpeg",
+    "decode_and_crop_jpeg", "decode_bmp", "decode_gif", "decode_image", "decode_jpeg", "decode_png",
+    "encode_jpeg", "encode_png", "extract_jpeg_shape", "is_jpeg",
 ]
 # fmt: on
 
@@ -54,7 +54,11 @@ def _pixels(picture: Any, channels: int | None) -> Any:
 
 @op
 def decode_image(
-    contents: Any, channels: int | None = None, dtype: Any = "uint8", expand_animations: bool = True
+    contents: Any,
+    channels: int | None = None,
+    dtype: Any = "uint8",
+    *,
+    expand_animations: bool = True,
 ) -> Any:
     from PIL import Image, ImageSequence
 
@@ -67,8 +71,8 @@ def decode_image(
                 pixels = _pixels(picture, channels)
     except OSError as error:
         raise ValueError(
-            f"Cannot decode {len(data)} bytes that begin with {data[:12]!r}, expected a whole image "
-            f"in one of {_FORMATS}"
+            f"Cannot decode {len(data)} bytes that begin with {data[:12]!r}, expected a whole "
+            f"image in one of {_FORMATS}"
         ) from error
     if pixels.dtype == np.uint8 and as_dtype(dtype) == tindra.uint16:
         pixels = pixels.astype(np.uint16) * 257
@@ -76,8 +80,21 @@ def decode_image(
 
 
 @op
-def decode_jpeg(contents: Any, channels: int = 0) -> Any:
+def decode_jpeg(contents: Any, channels: int = 0, *, dct_method: str = "") -> Any:
+    chosen("io.decode_jpeg", "dct_method", dct_method, dict.fromkeys(["", "INTEGER_ACCURATE"]))
     return decode_image(contents, channels, expand_animations=False)
+
+
+@op
+def decode_and_crop_jpeg(contents: Any, crop_window: Any, channels: int = 0) -> Any:
+    from tindra.tf.image import crop_to_bounding_box
+
+    return crop_to_bounding_box(decode_jpeg(contents, channels), *ints(crop_window))
+
+
+@op
+def extract_jpeg_shape(contents: Any, output_type: Any = tindra.int32) -> Any:
+    return tensor(list(decode_jpeg(contents).shape), output_type)
 
 
 decode_bmp = decode_jpeg

@@ -8,7 +8,6 @@ _RECORDS = "TFRecord files", "tf.data.Dataset.from_generator, or .npz files"
 _SAVED_MODEL = "SavedModels", "model.save('model.keras') or tf.train.Checkpoint"
 _RAGGED = "Ragged tensors", "padding with a mask, as Dataset.padded_batch gives"
 _SPARSE = "Sparse tensors", "dense ones, or tf.gather with tf.math.unsorted_segment_sum"
-_COMPLEX = "Complex tensors", "tindra.fourier, which takes real and imaginary parts"
 
 _FAMILIES = {
     _SESSIONS: """
@@ -21,16 +20,15 @@ _FAMILIES = {
     _RECORDS: """
         data.TFRecordDataset io.FixedLenFeature io.TFRecordWriter io.VarLenFeature io.parse_example
         io.parse_single_example train.BytesList train.Example train.Feature train.Features
-        train.FloatList train.Int64List
+        io.parse_single_sequence_example io.parse_tensor io.serialize_tensor train.FloatList
+        train.Int64List train.SequenceExample
     """,
     _SAVED_MODEL: "lite saved_model",
     _RAGGED: "RaggedTensor RaggedTensorSpec ragged",
-    _SPARSE: "SparseTensor SparseTensorSpec sparse",
-    _COMPLEX: """
-        complex complex64 complex128 linalg.eig linalg.eigvals signal.fft signal.fft2d signal.ifft
-        signal.ifft2d signal.inverse_stft signal.irfft signal.rfft signal.stft
-    """,
-    ("TensorFlow's NumPy functions", "tindra's own"): "experimental.numpy",
+    _SPARSE: "SparseTensor SparseTensorSpec edit_distance nn.ctc_greedy_decoder sets sparse",
+    ("Forward accumulators", "nested tapes, or tindra.jvp"): "autodiff",
+    ("TensorFlow's profiler and its traces", "TINDRA_PROFILE=1"): "profiler",
+    ("tf.experimental and its NumPy functions", "tindra's own functions"): "experimental",
     ("TensorFlow's private modules", "its public API"): "python raw_ops",
 }
 

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import re
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Self
 
 import tindra
 from tindra import _core
@@ -35,17 +35,35 @@ def gpus() -> list[tindra.Device]:
     return [each for each in tindra.devices() if each.name != "cpu"]
 
 
-def device(device_name: Any) -> AbstractContextManager[Any]:
-    """Like TensorFlow's soft placement, it stays on the current device if there is no such GPU."""
-    if isinstance(device_name, tindra.Device):
-        return tindra.device(device_name)
-    name = getattr(device_name, "name", device_name)
-    if not name:
-        return contextlib.nullcontext()
+def _device_named(name: Any) -> Any:
+    if not name or isinstance(name, tindra.Device):
+        return name
     if not (found := re.search(r"(?:^|[/:])(cpu|gpu)(?::(\d+))?$", name, re.IGNORECASE)):
         raise ValueError(f"tf.device: received {name!r}, expected one like '/CPU:0' or '/GPU:0'")
-    candidates = ["cpu"] if found[1].lower() == "cpu" else gpus()[int(found[2] or 0) :]
-    return tindra.device(candidates[0]) if candidates else contextlib.nullcontext()
+    return "cpu" if found[1].lower() == "cpu" else next(iter(gpus()[int(found[2] or 0) :]), None)
+
+
+class device(contextlib.ExitStack):
+    """Like TensorFlow's soft placement, it stays on the current device if there is no such GPU."""
+
+    def __init__(self, device_name: Any) -> None:
+        super().__init__()
+        is_listed = hasattr(device_name, "device_type")
+        self._device_name = device_name.name if is_listed else device_name  # Programs read this.
+        self._device = _device_named(self._device_name)
+
+    def __enter__(self) -> Self:
+        if self._device:
+            self.enter_context(tindra.device(self._device))
+        return self
+
+
+def group(*inputs: Any, name: Any = None) -> None:
+    """Its operands have been done, or are in the trace, by the time that it is called."""
+
+
+def no_op(name: Any = None) -> None:
+    """It does nothing."""
 
 
 def get_logger() -> logging.Logger:

@@ -59,6 +59,15 @@ class TensorShape(tuple[Any, ...]):
     def with_rank(self, rank: int) -> "TensorShape":
         return self.merge_with([None] * rank)
 
+    def with_rank_at_least(self, rank: int) -> "TensorShape":
+        if self.rank is not None and self.rank < rank:
+            raise ValueError(f"Received shape {self}, expected a rank of at least {rank}")
+        return self
+
+    def assert_is_fully_defined(self) -> None:
+        if not self.is_fully_defined():
+            raise ValueError(f"Received shape {self}, expected one whose extents are all known")
+
     def merge_with(self, other: Any) -> "TensorShape":
         other = TensorShape(other)
         self.assert_is_compatible_with(other)

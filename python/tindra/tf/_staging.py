@@ -118,9 +118,12 @@ def _loop(run: Callable[..., Any], initial: Any) -> Any:
             raise _Differ(values)
         return _arrays(values)
 
+    def to_values(carry: Any) -> Any:
+        return _holding(initial, carry)
+
     while True:
         try:
-            return run(_arrays(initial), lambda carry: _holding(initial, carry), to_carry)
+            return run(_arrays(initial), to_values, to_carry)
         except _Differ as difference:
             before, initial = _types(initial), _conformed(initial, difference.values)
             if _types(initial) == before:

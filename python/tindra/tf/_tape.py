@@ -3,6 +3,7 @@
 import contextlib
 import enum
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -129,7 +130,8 @@ class GradientTape:
         return tindra.vmap(lambda seed: pull_back([y], [seed]))(seeds)
 
     def _follows(self, variable: Any) -> bool:
-        return id(variable) in self._watched or (self._watches_all and variable.trainable)
+        is_usual = getattr(variable, "is_watched_by_tapes", variable.trainable)
+        return id(variable) in self._watched or (self._watches_all and is_usual)
 
     def _unspent(self) -> _core.Tape:
         if self._tape is None:
@@ -176,38 +178,53 @@ def stop_gradient(input: Any) -> Array:
     return tindra.stop_gradient(tensor(input))
 
 
+class _TakesVariables(Exception):
+    """A gradient function wants to be told which variables its function reads."""
+
+
+def _with_rule(f: Callable[..., Any], args: Any, variables: tuple[Any, ...] | None) -> Any:
+    leaves = nest.flatten(args)
+    places = [i for i, x in enumerate(leaves) if isinstance(x, float) or hasattr(x, "shape")]
+
+    def forward(arrays: list[Array], _: list[Array]) -> Any:
+        replaced = dict(enumerate(leaves)) | dict(zip(places, arrays, strict=True))
+        return f(*nest.pack_sequence_as(args, list(replaced.values())))
+
+    def backward(rule: Callable[..., Any], upstream: Any) -> tuple[list[Any], list[Any]]:
+        if variables is None and "variables" in inspect.signature(rule).parameters:
+            raise _TakesVariables
+        given = nest.flatten(upstream)
+        found, of_variables = (
+            rule(*given, variables=list(variables)) if variables else (rule(*given), [])
+        )
+        gradients = nest.flatten(found)
+        if len(gradients) == len(leaves):
+            gradients = [gradients[i] for i in places]
+        if len(gradients) != len(places):
+            raise ValueError(
+                f"tf.custom_gradient: the gradient function returned {len(gradients)} values, "
+                f"expected one for each of {len(leaves)} arguments"
+            )
+        return gradients, list(of_variables)
+
+    # The engine would add the gradients of what `f` captures to those that the rule gives.
+    function = tindra.custom_vjp(lambda *xs: nest.map_structure(stop_gradient, forward(*xs)[0]))
+    function.defvjp(forward, backward)
+    return function([tensor(leaves[i]) for i in places], list(map(tensor, variables or ())))
+
+
 def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(f)
-    def with_rule(*args: Any, **kwargs: Any) -> Any:
-        leaves = nest.flatten(args)
-        is_operand = [is_tensor(x) or isinstance(x, float) or hasattr(x, "shape") for x in leaves]
-        places = [i for i, flag in enumerate(is_operand) if flag]
+    def call(*args: Any, **kwargs: Any) -> Any:
+        function = functools.partial(f, **kwargs)
+        with contextlib.suppress(_TakesVariables):
+            return _with_rule(function, args, None)
+        values = nest.map_structure(lambda x: tensor(x) if is_variable(x) else x, args)
+        with GradientTape() as tape:
+            function(*values)
+        return _with_rule(function, values, tape.watched_variables())
 
-        def forward(arrays: list[Array]) -> Any:
-            replaced = dict(enumerate(leaves)) | dict(zip(places, arrays, strict=True))
-            return f(*nest.pack_sequence_as(args, list(replaced.values())), **kwargs)
-
-        def backward(rule: Callable[..., Any], upstream: Any) -> tuple[list[Any]]:
-            if "variables" in rule.__code__.co_varnames[: rule.__code__.co_argcount]:
-                raise NotImplementedError(
-                    "tf.custom_gradient: Tindra does not support a gradient function that takes "
-                    "`variables`. Pass the variables to the function as arguments."
-                )
-            gradients = nest.flatten(rule(*nest.flatten(upstream)))
-            if len(gradients) == len(leaves):
-                gradients = [gradients[i] for i in places]
-            if len(gradients) != len(places):
-                raise ValueError(
-                    f"tf.custom_gradient: the gradient function returned {len(gradients)} values, "
-                    f"expected one for each of {len(leaves)} arguments"
-                )
-            return (gradients,)
-
-        function = tindra.custom_vjp(lambda arrays: forward(arrays)[0])
-        function.defvjp(forward, backward)
-        return function([tensor(leaves[i]) for i in places])
-
-    return with_rule
+    return call
 
 
 recompute_grad = tindra.remat

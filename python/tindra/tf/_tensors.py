@@ -107,6 +107,9 @@ class StringTensor(Tensor, TensorMethods):
     def __bool__(self) -> bool:
         return bool(self.items)
 
+    def __format__(self, spec: str) -> str:
+        return format(self.items[()] if self.ndim == 0 else self.items, spec)
+
     def __add__(self, other: Any) -> "StringTensor":
         return StringTensor(self.items + strings_of(other))
 
@@ -141,6 +144,10 @@ class RaggedTensor:
 
     def row_lengths(self) -> Array:
         return tindra.asarray(self.lengths, dtype=tindra.int64)
+
+    def bounding_shape(self) -> Array:
+        extents = [*self.lengths.shape, int(self.lengths.max(initial=0))]
+        return tindra.asarray(extents, dtype=tindra.int64)
 
     def with_flat_values(self, new_values: Any) -> "RaggedTensor":
         return RaggedTensor(new_values, self.lengths)
@@ -225,8 +232,12 @@ def holds_strings(x: Any) -> bool:
     return isinstance(x, str | bytes | os.PathLike | StringTensor)
 
 
+def _items(x: Any) -> list[Any]:
+    return [item for each in x for item in _items(each)] if isinstance(x, list | tuple) else [x]
+
+
 def tensor(x: Any, dtype: Any = None) -> Any:
-    """`x` as a tensor. NumPy's data keeps its type, and Python's is float32, int32 or bool."""
+    """`x` as a tensor. NumPy's data keeps its type, and Python's takes TensorFlow's default."""
     if type(x) is Array and dtype is None:
         return x
     dtype = None if dtype is None else as_dtype(dtype)
@@ -245,6 +256,9 @@ def tensor(x: Any, dtype: Any = None) -> Any:
     if hasattr(x, "__array__") and (x := np.asarray(x)).dtype == object:
         x = np.array(x.tolist())
     result = tindra.asarray(x, dtype=dtype)
+    if dtype is None and result.dtype is tindra.complex64 and not isinstance(x, np.ndarray):
+        is_plain = all(type(item) in (complex, *NUMBERS) for item in _items(x))
+        return tindra.asarray(x, dtype=tindra.complex128) if is_plain else result
     # Naming the type rounds Python's floats for good, where the engine would keep them exact.
     is_weak = dtype is None and result.dtype is tindra.float32
     return tindra.astype(result, tindra.float32) if is_weak else result
@@ -254,7 +268,7 @@ def like(x: Any, other: Any) -> Any:
     """`x` as a tensor, which has the type of `other` if it had none and that loses no fraction."""
     if type(x) is Array or is_variable(x) or other.dtype is string:
         return tensor(x)
-    if other.dtype.is_floating:
+    if other.dtype.is_floating or other.dtype.is_complex:
         return tensor(x, other.dtype)
     converted = tensor(x)
     return (
@@ -322,11 +336,24 @@ def op(f: Callable[..., _Result]) -> Callable[..., _Result]:
 
 
 def unary(f: Callable[[Array], Array]) -> Callable[..., Array]:
-    return lambda x, name=None: f(tensor(x))
+    def operation(x: Any, name: Any = None) -> Array:
+        return f(tensor(x))
+
+    operation.__name__ = f.__name__  # Keras saves an activation by its name.
+    return operation
+
+
+def of_input(f: Callable[[Array], Any]) -> Callable[..., Array]:
+    """The same where TensorFlow calls the operand `input`."""
+    return lambda input, name=None: f(tensor(input))
 
 
 def binary(f: Callable[[Any, Any], Array]) -> Callable[..., Array]:
     return lambda x, y, name=None: f(*pair(x, y))
+
+
+def _kind(dtype: Any) -> tuple[bool, ...]:
+    return dtype.is_bool, dtype.is_integer, dtype.is_floating, dtype.is_complex
 
 
 @op
@@ -335,7 +362,8 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None) -> 
         is_hinted = dtype_hint is not None and as_dtype(dtype_hint) is not string
         return like(value, tindra.zeros((), dtype=dtype_hint)) if is_hinted else tensor(value)
     dtype = as_dtype(dtype)
-    if is_tensor(value) and as_dtype(value.dtype) != dtype:
+    # Widths may differ from TensorFlow's, as Keras narrows data and Tindra's operators promote.
+    if is_tensor(value) and _kind(as_dtype(value.dtype)) != _kind(dtype):
         raise ValueError(f"Received a tensor of {value.dtype}, expected {dtype}; use tf.cast")
     if dtype.is_integer and isinstance(value, float | list | tuple):
         if np.size(value) and tensor(value).dtype.is_floating:

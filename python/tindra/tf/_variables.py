@@ -1,5 +1,6 @@
 """`Variable` and `Module`."""
 
+import dataclasses
 import enum
 import functools
 import operator
@@ -23,6 +24,30 @@ VariableSynchronization = enum.Enum("VariableSynchronization", "AUTO NONE ON_WRI
 
 # By their ids, for `GradientTape.watched_variables`.
 living: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+@dataclasses.dataclass
+class IndexedSlices:
+    """Some rows, for a variable's `scatter_*`. A gradient is never one."""
+
+    values: Any
+    indices: Any
+    dense_shape: Any = None
+
+
+def assignable_part(variable: Any, key: Any) -> Array:
+    """`variable[key]`, with a method that assigns to those elements. It may be one of Keras's."""
+    part: Array = tensor(variable)[key]
+
+    def assign(value: Any, name: Any = None) -> Any:
+        whole = tensor(variable)
+        places = tindra.reshape(tindra.arange(whole.size), whole.shape)[key]
+        updates = tindra.broadcast_to(tensor(value, whole.dtype), places.shape)
+        variable.assign(tindra.scatter(whole.ravel(), places, updates).reshape(whole.shape))
+        return variable
+
+    vars(part)["assign"] = assign
+    return part
 
 
 class Variable(TensorMethods):
@@ -55,7 +80,8 @@ class Variable(TensorMethods):
             raise NeedsValuesOnce("tf.Variable: received a traced value, expected a known one")
         self.cell = tindra.Variable(tindra.stop_gradient(value))
         self.shape, self.dtype, self.ndim = value.shape, value.dtype, value.ndim
-        self.trainable = trainable is None or bool(trainable)
+        is_local = synchronization is VariableSynchronization.ON_READ
+        self.trainable = not is_local if trainable is None else bool(trainable)
         self.constraint = constraint
         self.name = f"{name or 'Variable'}:0"
         living[id(self)] = self
@@ -92,17 +118,17 @@ class Variable(TensorMethods):
     scatter_nd_sub = functools.partialmethod(_scatter, "sub")
     scatter_nd_update = functools.partialmethod(_scatter, "update")
 
+    def _scatter_rows(self, kind: str, sparse_delta: IndexedSlices, name: Any = None) -> Self:
+        return self._scatter(kind, tensor(sparse_delta.indices)[..., None], sparse_delta.values)
+
+    scatter_add = functools.partialmethod(_scatter_rows, "add")
+    scatter_max = functools.partialmethod(_scatter_rows, "max")
+    scatter_min = functools.partialmethod(_scatter_rows, "min")
+    scatter_sub = functools.partialmethod(_scatter_rows, "sub")
+    scatter_update = functools.partialmethod(_scatter_rows, "update")
+
     def __getitem__(self, key: Any) -> Array:
-        part = self.cell.value[key]
-
-        def assign(value: Any, name: Any = None) -> Self:
-            whole = self.cell.value
-            places = tindra.reshape(tindra.arange(whole.size), whole.shape)[key]
-            updates = tindra.broadcast_to(tensor(value, self.dtype), places.shape)
-            return self.assign(tindra.scatter(whole.ravel(), places, updates).reshape(whole.shape))
-
-        vars(part)["assign"] = assign
-        return part
+        return assignable_part(self, key)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return self.cell.value.__array__(dtype)
@@ -123,10 +149,22 @@ def _on_value(f: Callable[..., Any], is_reflected: bool = False) -> Callable[...
     return method
 
 
-for _name in "add sub mul truediv floordiv mod pow matmul and or xor".split():
+for _name in [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "matmul",
+    "and",
+    "or",
+    "xor",
+]:
     setattr(Variable, f"__{_name}__", _on_value(getattr(operator, f"__{_name}__")))
     setattr(Variable, f"__r{_name}__", _on_value(getattr(operator, f"__{_name}__"), True))
-for _name in "eq ne lt le gt ge neg pos abs invert index".split():
+for _name in ["eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert", "index"]:
     setattr(Variable, f"__{_name}__", _on_value(getattr(operator, f"__{_name}__")))
 for _builtin in bool, int, float, len, iter:
     setattr(Variable, f"__{_builtin.__name__}__", _on_value(_builtin))

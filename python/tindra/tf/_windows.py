@@ -10,10 +10,11 @@ from tindra.tf._tensors import ints, op, tensor, tensors
 
 # fmt: off
 __all__ = [
-    "atrous_conv2d", "avg_pool", "avg_pool1d", "avg_pool2d", "avg_pool3d", "conv1d",
-    "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose",
-    "conv_transpose", "convolution", "depth_to_space", "depthwise_conv2d", "max_pool", "max_pool1d",
-    "max_pool2d", "max_pool3d", "pool", "separable_conv2d", "space_to_depth",
+    "atrous_conv2d", "atrous_conv2d_transpose", "avg_pool", "avg_pool1d", "avg_pool2d",
+    "avg_pool3d", "conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d",
+    "conv3d_transpose", "conv_transpose", "convolution", "depth_to_space", "depthwise_conv2d",
+    "max_pool", "max_pool1d", "max_pool2d", "max_pool3d", "pool", "separable_conv2d",
+    "space_to_depth",
 ]
 # fmt: on
 
@@ -51,6 +52,13 @@ class Layout:
             "padding": padding,
             "dilation": self.sizes(dilations),
         }
+
+
+def patches(x: Any, sizes: Any, strides: Any, rates: Any, padding: str) -> Array:
+    """Each window's elements, along the last axis."""
+    layout = Layout(tensor(x), None)
+    taps = nn.windows(layout.input, layout.sizes(sizes), **layout.sliding(strides, padding, rates))
+    return tindra.reshape(taps, (*taps.shape[: layout.input.ndim - 1], -1))
 
 
 @op
@@ -115,6 +123,13 @@ def conv_transpose(
     layout = Layout(x, data_format)
     space, sliding = layout.spatial(ints(output_shape)), layout.sliding(strides, padding, dilations)
     return layout.restored(nn.conv_transpose(layout.input, kernel, space, **sliding))
+
+
+@op
+def atrous_conv2d_transpose(
+    value: Any, filters: Any, output_shape: Any, rate: Any, padding: str
+) -> Array:
+    return conv_transpose(value, filters, output_shape, 1, padding, dilations=rate)
 
 
 conv1d_transpose = conv2d_transpose = conv3d_transpose = conv_transpose

@@ -5,9 +5,13 @@ from types import SimpleNamespace
 
 import malt
 
-from tindra.tf._refusals import missing_from
+from tindra.tf._refusals import missing_from, unsupported
 
 __getattr__: Callable[[str], object] = missing_from("autograph")
 
 experimental = SimpleNamespace(do_not_convert=malt.experimental.do_not_convert)
 to_code = malt.to_code
+
+
+def set_verbosity(level: int, alsologtostdout: bool = False) -> None:
+    unsupported("autograph.set_verbosity", level=level or None)

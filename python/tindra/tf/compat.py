@@ -1,6 +1,8 @@
 """`tf.compat`, without TensorFlow 1."""
 
+import logging
 import os
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from tindra import tf
@@ -8,6 +10,17 @@ from tindra.tf._refusals import missing_from
 
 __getattr__ = missing_from("compat")
 
+# What programs for TensorFlow 2 still take from version 1.
+v1 = ModuleType("tindra.tf.compat.v1")
+vars(v1).update(
+    __getattr__=missing_from("compat.v1"),
+    enable_eager_execution=lambda: None,
+    logging=SimpleNamespace(
+        set_verbosity=tf.get_logger().setLevel,
+        **{level: getattr(logging, level) for level in ("DEBUG", "ERROR", "FATAL", "INFO", "WARN")},
+    ),
+    py_func=tf.py_func,
+)
 v2 = tf
 path_to_str = os.fspath
 

@@ -57,6 +57,13 @@ def functions_run_eagerly() -> bool:
     return _function.settings["run_eagerly"]
 
 
+experimental_run_functions_eagerly = run_functions_eagerly
+
+
+def get_soft_device_placement() -> bool:
+    return True
+
+
 def set_soft_device_placement(enabled: bool) -> None:
     unsupported("config.set_soft_device_placement", strict_placement=not enabled)
 
@@ -65,13 +72,34 @@ def _set_memory_growth(device: PhysicalDevice, enable: bool) -> None:
     unsupported("config.experimental.set_memory_growth", reserving_all_memory=not enable)
 
 
+def _set_threads(num_threads: int) -> None:
+    if num_threads:
+        raise NotImplementedError(
+            "tf.config.threading: Tindra's threads are set before it starts, by TINDRA_NUM_THREADS"
+        )
+
+
+def _set_tensor_float_32(enabled: bool) -> None:
+    """It allows TensorFlow a loss of accuracy, which Tindra never takes."""
+
+
+threading = SimpleNamespace(
+    get_inter_op_parallelism_threads=lambda: 0,
+    get_intra_op_parallelism_threads=lambda: 0,
+    set_inter_op_parallelism_threads=lambda num_threads: None,  # Operations always take turns.
+    set_intra_op_parallelism_threads=_set_threads,
+)
+optimizer = SimpleNamespace(get_jit=lambda: "autoclustering", set_jit=lambda enabled: None)
 # Memory always grows as it is needed, results are always repeatable, and functions are compiled.
 experimental = SimpleNamespace(
     enable_op_determinism=lambda: None,
+    enable_tensor_float_32_execution=_set_tensor_float_32,
     get_device_details=lambda device: {"device_name": _device_of(device).description},
     get_memory_growth=lambda device: True,
+    get_visible_devices=get_visible_devices,
     list_logical_devices=list_logical_devices,
     list_physical_devices=list_physical_devices,
     set_memory_growth=_set_memory_growth,
     set_visible_devices=set_visible_devices,
+    tensor_float_32_execution_enabled=lambda: False,
 )

@@ -39,7 +39,11 @@ assert_greater = _comparison(tindra.greater, ">")
 assert_greater_equal = _comparison(tindra.greater_equal, ">=")
 assert_less = _comparison(tindra.less, "<")
 assert_less_equal = _comparison(tindra.less_equal, "<=")
-assert_none_equal = _comparison(not_equal, "!=")
+assert_none_equal = op(
+    lambda x, y, summarize=None, message=None: _comparison(not_equal, "!=")(
+        x, y, message, summarize
+    )
+)
 assert_negative = _with_zero(assert_less)
 assert_non_negative = _with_zero(assert_greater_equal)
 assert_non_positive = _with_zero(assert_less_equal)
@@ -99,8 +103,22 @@ def assert_type(tensor: Any, tf_type: Any, message: str | None = None) -> None:
 
 
 @op
+def assert_integer(x: Any, message: str | None = None) -> None:
+    found = tensor(x).dtype
+    _require(found.is_integer, message, f"received {found}, expected integers", TypeError)
+
+
+def is_numeric_tensor(tensor: Any) -> bool:
+    return isinstance(tensor, tindra.Array) and tensor.dtype != tindra.bool
+
+
+def disable_traceback_filtering() -> None:
+    """Tracebacks are always whole."""
+
+
+@op
 def assert_shapes(shapes: Any, *, message: str | None = None) -> None:
-    """An extent is a number, None or "." for any, or a name for one that must be alike throughout."""
+    """An extent is a number, None or "." for any, or a name for one that is alike throughout."""
     named: dict[Any, int] = {}
     for x, wanted in shapes.items() if isinstance(shapes, dict) else shapes:
         found, extents = tensor(x).shape, list(wanted)

@@ -1,11 +1,10 @@
 """`tf.distribute`. A program sees one replica, whose batches Tindra's ranks divide among them."""
 
-import contextlib
 import enum
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any, NoReturn
 
 import tindra
 from tindra import Array, _core
@@ -67,7 +66,8 @@ class InputContext:
 
 
 class MirroredStrategy(Strategy):
-    def __init__(self, devices: Any = None) -> None:
+    def __init__(self, devices: Any = None, cross_device_ops: Any = None) -> None:
+        unsupported("distribute.MirroredStrategy", cross_device_ops=cross_device_ops)
         if devices and len(devices) > 1 and len(devices) != tindra.distributed.size():
             raise ValueError(
                 f"MirroredStrategy: received {len(devices)} devices, but a process has one. Start "
@@ -87,3 +87,15 @@ class OneDeviceStrategy(Strategy):
 
 def get_strategy() -> Strategy:
     return Strategy()
+
+
+def _no_tpu(*args: Any, **kwargs: Any) -> NoReturn:
+    """Programs look for a TPU with this, and catch its error to do without one."""
+    raise ValueError("Tindra has no TPUs: use tf.distribute.get_strategy() or MirroredStrategy")
+
+
+vars(_no_tpu)["connect"] = TPUStrategy = _no_tpu
+cluster_resolver = SimpleNamespace(TPUClusterResolver=_no_tpu)
+experimental = SimpleNamespace(
+    MultiWorkerMirroredStrategy=MultiWorkerMirroredStrategy, TPUStrategy=_no_tpu
+)

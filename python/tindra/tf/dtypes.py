@@ -5,9 +5,7 @@ from typing import Any
 
 import tindra
 from tindra.tf._refusals import missing_from
-from tindra.tf._tensors import StringType, op, tensor
-from tindra.tf._tensors import as_dtype as as_dtype
-from tindra.tf._tensors import string as string
+from tindra.tf._tensors import StringType, as_dtype, op, tensor, tensors
 
 __getattr__ = missing_from("dtypes")
 
@@ -18,6 +16,7 @@ bfloat16 = tindra.bfloat16
 half = float16 = tindra.float16
 float32 = tindra.float32
 double = float64 = tindra.float64
+complex64, complex128 = tindra.complex64, tindra.complex128
 
 
 class DType(abc.ABC):  # noqa: B024
@@ -30,7 +29,15 @@ DType.register(StringType)
 
 @op
 def cast(x: Any, dtype: Any) -> Any:
-    return tensor(tensor(x), dtype)
+    values = tensor(x)
+    drops_part = values.dtype.is_complex and not as_dtype(dtype).is_complex
+    return tensor(tindra.real(values) if drops_part else values, dtype)
+
+
+@op
+def complex(real: Any, imag: Any) -> Any:
+    x, y = tensors([real, imag])
+    return x + 1j * y
 
 
 @op

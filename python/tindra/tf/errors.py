@@ -5,6 +5,8 @@ from tindra.tf._refusals import missing_from
 __getattr__ = missing_from("errors")
 
 AlreadyExistsError = FileExistsError
+DataLossError = ValueError
+FailedPreconditionError = InternalError = UnknownError = RuntimeError
 InvalidArgumentError = ValueError
 NotFoundError = FileNotFoundError
 OpError = Exception

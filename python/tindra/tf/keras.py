@@ -29,7 +29,7 @@ def _refuse(name: str, *args: object, **kwargs: object) -> NoReturn:
 def _package() -> ModuleType:
     if keras.config.backend() != "tindra":
         raise ImportError(
-            f"tf.keras needs Keras on Tindra, but it has been imported on {keras.config.backend()}. "
+            f"tf.keras needs Keras on Tindra, but it was imported on {keras.config.backend()}. "
             "Set KERAS_BACKEND=tindra, or use tindra.tf.keras before importing Keras."
         )
     package = importlib.import_module("keras._tf_keras.keras")

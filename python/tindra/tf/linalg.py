@@ -2,26 +2,36 @@
 
 from typing import Any
 
+import numpy as np
+
 import tindra
 from tindra import Array, linalg
-from tindra.tf._creation import eye as eye
 from tindra.tf._refusals import missing_from
-from tindra.tf._tensors import axes, binary, like, op, tensor, tensors, unary
-from tindra.tf.math import l2_normalize as l2_normalize
+from tindra.tf._tensors import axes, binary, like, of_input, op, tensor, tensors, unary
 
 __getattr__ = missing_from("linalg")
 
-adjoint = matrix_transpose = unary(tindra.matrix_transpose)
-cholesky = unary(linalg.cholesky)
+cholesky = of_input(linalg.cholesky)
 cross = binary(linalg.cross)
-det = unary(linalg.det)
+det = of_input(linalg.det)
 eigvalsh = unary(linalg.eigvalsh)
 logdet = unary(lambda x: 2 * tindra.log(linalg.diagonal(linalg.cholesky(x))).sum(-1))
 trace = unary(lambda x: linalg.trace(x, dtype=x.dtype))
 
 
-def _turned(x: Array, is_transposed: bool) -> Array:
-    return x.mT if is_transposed else x
+def _turned(x: Array, is_adjoint: bool, is_transposed: bool = False) -> Array:
+    x = tindra.conj(x) if is_adjoint else x
+    return x.mT if is_adjoint or is_transposed else x
+
+
+@op
+def adjoint(matrix: Any) -> Array:
+    return _turned(tensor(matrix), True)
+
+
+@op
+def matrix_transpose(a: Any, *, conjugate: bool = False) -> Array:
+    return _turned(tensor(a), conjugate, True)
 
 
 @op
@@ -36,19 +46,19 @@ def matmul(
     x, y = tensors([a, b])
     if min(x.ndim, y.ndim) < 2:
         raise ValueError(f"tf.matmul: received shapes {x.shape} and {y.shape}, expected matrices")
-    return _turned(x, transpose_a or adjoint_a) @ _turned(y, transpose_b or adjoint_b)
+    return _turned(x, adjoint_a, transpose_a) @ _turned(y, adjoint_b, transpose_b)
 
 
 @op
 def matvec(a: Any, b: Any, transpose_a: bool = False, adjoint_a: bool = False) -> Array:
     x, y = tensors([a, b])
-    return matmul(x, y[..., None], transpose_a or adjoint_a)[..., 0]
+    return matmul(x, y[..., None], transpose_a, adjoint_a=adjoint_a)[..., 0]
 
 
 @op
 def tensordot(a: Any, b: Any, axes: Any) -> Array:
     pairs = axes if isinstance(axes, int) else [tensor(x).ravel().tolist() for x in axes]
-    return tindra.tensordot(*tensors([a, b]), axes=pairs)  # type: ignore[arg-type]
+    return tindra.tensordot(*tensors([a, b]), axes=pairs)
 
 
 @op
@@ -171,6 +181,23 @@ def slogdet(input: Any) -> tuple[Array, Array]:
 @op
 def eigh(tensor: Any) -> tuple[Array, Array]:
     return linalg.eigh(*tensors([tensor]))
+
+
+@op
+def eig(tensor: Any) -> tuple[Array, Array]:
+    """NumPy computes it on the host, so asking for its gradient is an error."""
+    (x,) = tensors([tensor])
+    vectors = tindra.zeros(x.shape, dtype=tindra.result_type(x.dtype, tindra.complex64))
+
+    def solve(a: Any) -> Any:
+        return [part.astype(vectors.dtype) for part in np.linalg.eig(a)]
+
+    return tuple(tindra.callback(solve, [vectors[..., 0], vectors], x))
+
+
+@op
+def eigvals(tensor: Any) -> Any:
+    return eig(tensor)[0]
 
 
 @op

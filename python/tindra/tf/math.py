@@ -5,31 +5,36 @@ import operator
 from typing import Any
 
 import tindra
-from tindra import Array, special
+from tindra import Array
+from tindra import special as _special  # tf.math.special is something else.
 from tindra.tf._reductions import *  # noqa: F403
 from tindra.tf._refusals import missing_from
-from tindra.tf._tensors import axes, binary, op, pair, tensor, tensors, unary
+from tindra.tf._tensors import axes, binary, of_input, op, pair, tensor, tensors, unary
 
 __getattr__ = missing_from("math")
 
 abs = unary(tindra.abs)
 acos = unary(tindra.acos)
 acosh = unary(tindra.acosh)
+angle = of_input(lambda x: tindra.atan2(tindra.imag(x), tindra.real(x)))
 asin = unary(tindra.asin)
 asinh = unary(tindra.asinh)
 atan = unary(tindra.atan)
 atanh = unary(tindra.atanh)
-bessel_i0 = unary(special.i0)
+bessel_i0 = unary(_special.i0)
 ceil = unary(tindra.ceil)
+conj = unary(tindra.conj)
 cos = unary(tindra.cos)
 cosh = unary(tindra.cosh)
 digamma = unary(tindra.digamma)
 erf = unary(tindra.erf)
 erfc = unary(tindra.erfc)
+erfcinv = unary(lambda x: _special.ndtri(x / 2) * -(0.5**0.5))
 erfinv = unary(tindra.erfinv)
 exp = unary(tindra.exp)
 expm1 = unary(tindra.expm1)
 floor = unary(tindra.floor)
+imag = of_input(tindra.imag)
 is_finite = unary(tindra.isfinite)
 is_inf = unary(tindra.isinf)
 is_nan = unary(tindra.isnan)
@@ -39,13 +44,13 @@ log = unary(tindra.log)
 log1p = unary(tindra.log1p)
 log_sigmoid = unary(tindra.nn.log_sigmoid)
 logical_not = unary(tindra.logical_not)
-ndtri = unary(special.ndtri)
+ndtri = unary(_special.ndtri)
 negative = unary(tindra.negative)
+real = of_input(tindra.real)
 reciprocal = unary(tindra.reciprocal)
 reciprocal_no_nan = unary(lambda x: tindra.divide_no_nan(1, x))
 rint = round = unary(tindra.round)
 rsqrt = unary(tindra.rsqrt)
-sigmoid = unary(tindra.nn.sigmoid)
 sign = unary(tindra.sign)
 sin = unary(tindra.sin)
 sinh = unary(tindra.sinh)
@@ -77,8 +82,6 @@ floordiv = binary(tindra.floor_divide)
 floormod = mod = binary(tindra.remainder)
 greater = binary(tindra.greater)
 greater_equal = binary(tindra.greater_equal)
-igamma = binary(special.gammainc)
-igammac = binary(lambda a, x: 1 - special.gammainc(a, x))
 less = binary(tindra.less)
 less_equal = binary(tindra.less_equal)
 logical_and = binary(tindra.logical_and)
@@ -96,8 +99,8 @@ subtract = binary(tindra.subtract)
 truncatediv = binary(lambda x, y: (x - tindra.fmod(x, y)) // y)
 truncatemod = binary(tindra.fmod)
 xdivy = binary(lambda x, y: x / tindra.where(tindra.equal(x, 0) & tindra.equal(y, 0), 1, y))
-xlog1py = binary(special.xlog1py)
-xlogy = binary(special.xlogy)
+xlog1py = binary(_special.xlog1py)
+xlogy = binary(_special.xlogy)
 
 
 @op
@@ -106,7 +109,7 @@ def atan2(y: Any, x: Any) -> Array:
 
 
 @op
-def scalar_mul(scalar: Any, x: Any) -> Array:
+def scalar_mul(scalar: Any, x: Any) -> Any:
     return multiply(scalar, tensor(x))
 
 
@@ -119,8 +122,18 @@ accumulate_n = add_n
 
 
 @op
+def igamma(a: Any, x: Any) -> Array:
+    return _special.gammainc(*pair(a, x))
+
+
+@op
+def igammac(a: Any, x: Any) -> Array:
+    return 1 - igamma(a, x)
+
+
+@op
 def polygamma(a: Any, x: Any) -> Array:
-    return special.polygamma(int(a), tensor(x))
+    return _special.polygamma(int(a), tensor(x))
 
 
 @op
@@ -129,9 +142,23 @@ def polyval(coeffs: Any, x: Any) -> Array:
     return functools.reduce(lambda total, c: add(total * x, c), coeffs, tindra.zeros_like(x))
 
 
+def _noting_logits(activation: str, y: Array, logits: Array) -> Array:
+    """In TensorFlow's graphs, Keras's cross-entropies go back to these, and so never clip."""
+    if y._is_traced:
+        vars(y)[f"_{activation}_logits"] = logits
+    return y
+
+
+@op
+def sigmoid(x: Any) -> Array:
+    return _noting_logits("sigmoid", tindra.nn.sigmoid(logits := tensor(x)), logits)
+
+
 @op
 def softmax(logits: Any, axis: Any = None) -> Array:
-    return tindra.nn.softmax(tensor(logits), axis=-1 if axis is None else int(axis))
+    x, axis = tensor(logits), -1 if axis is None else int(axis)
+    y = tindra.nn.softmax(x, axis=axis)
+    return _noting_logits("softmax", y, x) if axis in (-1, x.ndim - 1) else y
 
 
 @op

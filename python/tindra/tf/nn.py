@@ -10,14 +10,6 @@ from tindra.tf._refusals import missing_from, unsupported
 from tindra.tf._tensors import axes as axes_of
 from tindra.tf._tensors import ints, like, op, tensor, tensors
 from tindra.tf._windows import *  # noqa: F403
-from tindra.tf.math import in_top_k as in_top_k
-from tindra.tf.math import l2_normalize as l2_normalize
-from tindra.tf.math import log_softmax as log_softmax
-from tindra.tf.math import sigmoid as sigmoid
-from tindra.tf.math import softmax as softmax
-from tindra.tf.math import tanh as tanh
-from tindra.tf.math import top_k as top_k
-from tindra.tf.math import zero_fraction as zero_fraction
 
 __getattr__ = missing_from("nn")
 
@@ -41,7 +33,8 @@ softsign = _activation(nn.softsign)
 
 @op
 def leaky_relu(features: Any, alpha: Any = 0.2) -> Array:
-    return nn.leaky_relu(tensor(features), alpha)
+    x = tensor(features)
+    return tindra.where(x > 0, x, x * alpha)  # The slope at 0 is alpha, unlike the engine's.
 
 
 @op
@@ -73,10 +66,13 @@ def bias_add(value: Any, bias: Any, data_format: str | None = None) -> Array:
 
 @op
 def dropout(x: Any, rate: Any, noise_shape: Any = None, seed: int | None = None) -> Array:
-    rate = rate if type(rate) in (int, float) else tensor(rate)
-    return tindra.random.dropout(
-        random.next_key(seed), tensor(x), rate, noise_shape=axes_of(noise_shape)
-    )
+    values, rate = tensor(x), rate if type(rate) in (int, float) else tensor(rate)
+    if isinstance(noise_shape, list | tuple) and len(noise_shape) == values.ndim:
+        noise_shape = [
+            n if m is None else m for m, n in zip(noise_shape, values.shape, strict=True)
+        ]
+    shape = axes_of(noise_shape)
+    return tindra.random.dropout(random.next_key(seed), values, rate, noise_shape=shape)
 
 
 @op
@@ -102,6 +98,17 @@ def moments(x: Any, axes: Any, shift: Any = None, keepdims: bool = False) -> tup
     values, along = tensor(x), axes_of(axes)
     mean = tindra.mean(values, axis=along, keepdims=keepdims)
     return mean, tindra.var(values, axis=along, keepdims=keepdims)
+
+
+@op
+def weighted_moments(
+    x: Any, axes: Any, frequency_weights: Any, keepdims: bool = False
+) -> tuple[Array, Array]:
+    (values, weights), along = tindra.broadcast_arrays(*tensors([x, frequency_weights])), ints(axes)
+    shares = tindra.divide_no_nan(weights, weights.sum(along, keepdims=True))
+    mean = (shares * values).sum(along, keepdims=True)
+    variance = (shares * tindra.square(values - mean)).sum(along, keepdims=keepdims)
+    return mean.reshape(variance.shape), variance
 
 
 @op

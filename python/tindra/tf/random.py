@@ -3,6 +3,7 @@
 import itertools
 import secrets
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 import tindra
 from tindra import Array, _core
 from tindra.tf._refusals import missing_from
-from tindra.tf._tensors import StringTensor, as_dtype, host, ints, op, tensor, tensors
+from tindra.tf._tensors import StringTensor, as_dtype, host, ints, op, tensor
 
 __getattr__ = missing_from("random")
 
@@ -160,6 +161,11 @@ def split(seed: Any, num: int = 2) -> Any:
     return tensor(tindra.random.split(key_of(seed), num), tensor(seed).dtype)
 
 
+def fold_in(seed: Any, data: Any) -> Any:
+    key = tindra.random.split(key_of(seed), 1)[0] + tindra.astype(tensor(data), tindra.uint32)
+    return tensor(split(key, 1)[0], tensor(seed).dtype)
+
+
 class Generator:
     """A sequence of draws with a state of its own."""
 
@@ -172,7 +178,11 @@ class Generator:
 
     @classmethod
     def from_non_deterministic_state(cls) -> "Generator":
-        return cls.from_seed(secrets.randbits(64))
+        return cls(
+            tindra.asarray(
+                np.frombuffer(_core.from_first_rank("tf.random", secrets.token_bytes(8)), np.uint32)
+            )
+        )
 
     def reset_from_seed(self, seed: int) -> None:
         self._state.assign(self.from_seed(seed)._state.value)
@@ -191,3 +201,26 @@ class Generator:
 
     def split(self, count: int = 1) -> list["Generator"]:
         return [Generator(key) for key in self.make_seeds(count).T]
+
+
+_global: list[Generator] = []
+
+
+def get_global_generator() -> Generator:
+    if not _global:
+        _global.append(Generator.from_seed(_ENTROPY))
+    return _global[0]
+
+
+def set_global_generator(generator: Generator) -> None:
+    _global[:] = [generator]
+
+
+experimental = SimpleNamespace(
+    Generator=Generator,
+    get_global_generator=get_global_generator,
+    set_global_generator=set_global_generator,
+    stateless_fold_in=fold_in,
+    stateless_shuffle=op(lambda tensor, seed: _shuffle(key_of(seed), tensor)),
+    stateless_split=split,
+)

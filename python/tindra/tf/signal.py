@@ -1,4 +1,4 @@
-"""`tf.signal`: its real functions."""
+"""`tf.signal`."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 import tindra
 from tindra import Array, fourier
 from tindra.tf._refusals import chosen, missing_from
-from tindra.tf._tensors import as_dtype, ints, op, tensor
+from tindra.tf._tensors import as_dtype, axes, ints, op, tensor
 
 __getattr__ = missing_from("signal")
 
@@ -46,12 +46,79 @@ def frame(
         missing = max((x.shape[-1] - 1) // step * step + length - x.shape[-1], 0)
         x = tindra.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, missing)], constant_values=pad_value)
     first = axis % x.ndim
-    return tindra.moveaxis(fourier.frame(x, length, step), (-2, -1), (first, first + 1))
+    empty = tindra.zeros((*x.shape[:-1], 0, length), dtype=x.dtype)
+    frames = empty if x.shape[-1] < length else fourier.frame(x, length, step)
+    return tindra.moveaxis(frames, (-2, -1), (first, first + 1))
 
 
 @op
 def overlap_and_add(signal: Any, frame_step: Any) -> Array:
     return fourier.overlap_add(tensor(signal), int(frame_step))
+
+
+def _transform(f: Callable[..., Array], rank: int) -> Callable[..., Array]:
+    return op(lambda input: f(tensor(input), axes=range(-rank, 0)))
+
+
+def _real_transform(f: Callable[..., Array], rank: int) -> Callable[..., Array]:
+    return op(
+        lambda input_tensor, fft_length=None: f(
+            tensor(input_tensor), s=axes(fft_length), axes=range(-rank, 0)
+        )
+    )
+
+
+fft, fft2d, fft3d = (_transform(tindra.fft.fftn, rank) for rank in (1, 2, 3))
+ifft, ifft2d, ifft3d = (_transform(tindra.fft.ifftn, rank) for rank in (1, 2, 3))
+rfft, rfft2d, rfft3d = (_real_transform(tindra.fft.rfftn, rank) for rank in (1, 2, 3))
+irfft, irfft2d, irfft3d = (_real_transform(tindra.fft.irfftn, rank) for rank in (1, 2, 3))
+
+
+def _length(fft_length: Any, frame_length: Any) -> int:
+    """By default, the next power of two."""
+    return 1 << (int(frame_length) - 1).bit_length() if fft_length is None else int(fft_length)
+
+
+def _windowed(frames: Array, window_fn: Any) -> Array:
+    return frames if window_fn is None else frames * window_fn(frames.shape[-1], dtype=frames.dtype)
+
+
+@op
+def stft(
+    signals: Any,
+    frame_length: Any,
+    frame_step: Any,
+    fft_length: Any = None,
+    window_fn: Any = hann_window,
+    pad_end: bool = False,
+) -> Array:
+    frames = _windowed(frame(signals, frame_length, frame_step, pad_end), window_fn)
+    return rfft(frames, [_length(fft_length, frame_length)])
+
+
+@op
+def inverse_stft(
+    stfts: Any,
+    frame_length: Any,
+    frame_step: Any,
+    fft_length: Any = None,
+    window_fn: Any = hann_window,
+) -> Array:
+    frames = irfft(stfts, [_length(fft_length, frame_length)])[..., : int(frame_length)]
+    widths = [(0, 0)] * (frames.ndim - 1) + [(0, int(frame_length) - frames.shape[-1])]
+    return overlap_and_add(_windowed(tindra.pad(frames, widths), window_fn), frame_step)
+
+
+@op
+def inverse_stft_window_fn(frame_step: Any, forward_window_fn: Any = hann_window) -> Any:
+    """The window that undoes the forward one wherever all the frames that could overlap do."""
+
+    def window(frame_length: Any, dtype: Any) -> Any:
+        forward, step = forward_window_fn(frame_length, dtype=dtype), int(frame_step)
+        phases = tindra.arange(len(forward)) % step
+        return forward / tindra.segment_sum(forward * forward, phases, step)[phases]
+
+    return window
 
 
 def _shift(sign: int) -> Callable[..., Array]:

@@ -21,7 +21,6 @@ from tindra.tf._tensors import (
     ints,
     is_tensor,
     op,
-    string,
     strings_of,
 )
 
@@ -39,6 +38,8 @@ _CLASSES = {
     "upper": "A-Z",
     "word": r"\w",
 }
+# An escape, a set of characters, or an anchor at the end.
+_TOKENS = re.compile(r"\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\$")
 
 
 def _each(f: Callable[..., Any], x: Any, *others: Any, dtype: Any = object) -> Any:
@@ -106,13 +107,16 @@ def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE") -> Any:
 
 @functools.cache
 def _compiled(pattern: bytes) -> re.Pattern[str]:
+    def name_class(found: re.Match[str]) -> str:
+        return str(chosen("strings", "the class", found[1], _CLASSES)) if found[1] else found[0]
+
     def translate(found: re.Match[str]) -> str:
-        if found[1]:
-            return str(chosen("strings", "the class", found[1], _CLASSES))
-        return r"\Z" if found[0] == r"\z" else found[0]
+        # Python's $ also matches before a last newline.
+        is_end = found[0] == r"\z" or (found[0] == "$" and b"(?m" not in pattern)
+        return r"\Z" if is_end else re.sub(r"\\.|\[:(\w+):\]", name_class, found[0])
 
     try:
-        return re.compile(re.sub(r"\\.|\[:(\w+):\]", translate, _text(pattern)), re.ASCII)
+        return re.compile(_TOKENS.sub(translate, _text(pattern)), re.ASCII)
     except re.error as error:
         raise ValueError(f"tf.strings: cannot use the pattern {pattern!r}: {error}") from None
 
@@ -179,6 +183,13 @@ def _lines(x: Any) -> tuple[Any, Any]:
 def _joined_by(f: Callable[[Any], bytes], x: Any) -> StringTensor:
     lines, shape = _lines(x)
     return StringTensor(np.array([f(line) for line in lines], object).reshape(shape))
+
+
+@op
+def unicode_transcode(
+    input: Any, input_encoding: str, output_encoding: str, errors: str = "replace"
+) -> Any:
+    return _each(lambda item: item.decode(input_encoding, errors).encode(output_encoding), input)
 
 
 @op

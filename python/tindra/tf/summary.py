@@ -10,7 +10,6 @@ import numpy as np
 import tensorboardX
 
 import tindra
-from tindra import _core
 from tindra.tf._files import path_of
 from tindra.tf._host import effect
 from tindra.tf._refusals import missing_from

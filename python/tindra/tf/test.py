@@ -32,13 +32,13 @@ is_built_with_cuda = is_built_with_rocm = is_built_with_gpu_support
 
 class TestCase(unittest.TestCase):
     def assertAllEqual(self, a: Any, b: Any, msg: str = "") -> None:
-        self.assertEqual(host(a).shape, host(b).shape, msg)
+        np.testing.assert_equal(host(a).shape, host(b).shape, msg)
         np.testing.assert_array_equal(host(a), host(b), msg)
 
     def assertAllClose(
         self, a: Any, b: Any, rtol: float = 1e-6, atol: float = 1e-6, msg: str = ""
     ) -> None:
-        self.assertEqual(host(a).shape, host(b).shape, msg)
+        np.testing.assert_equal(host(a).shape, host(b).shape, msg)
         np.testing.assert_allclose(host(a), host(b), rtol, atol, err_msg=msg)
 
     def evaluate(self, tensors: Any) -> Any:

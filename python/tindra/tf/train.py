@@ -1,4 +1,4 @@
-"""`tf.train`: checkpoints. A value is stored under the path of attributes that leads to it."""
+"""`tf.train`. A checkpoint stores a value under the path of attributes that leads to it."""
 
 import functools
 import os
@@ -12,7 +12,7 @@ from tindra.tf import _checkpoint_files as files
 from tindra.tf._files import path_of
 from tindra.tf._function import require_values
 from tindra.tf._refusals import missing_from
-from tindra.tf._tensors import host, is_variable
+from tindra.tf._tensors import host, is_variable, tensor
 from tindra.tf._variables import Module, Variable, is_keras_object, members
 from tindra.tf.random import Generator
 
@@ -121,7 +121,7 @@ class _Restoration:
 
 class Checkpoint(Module):
     def __init__(self, root: Any = None, **kwargs: Any) -> None:
-        self.save_counter = Variable(0, False, dtype=tindra.int64, name="save_counter")
+        self.save_counter: Any = Variable(0, False, dtype=tindra.int64, name="save_counter")
         for name, value in (kwargs if root is None else kwargs | {"root": root}).items():
             if not _is_tracked(value):
                 raise ValueError(
@@ -196,7 +196,35 @@ def latest_checkpoint(checkpoint_dir: Any) -> str | None:
     return next(reversed(files.listed(path_of(checkpoint_dir))), None)
 
 
+def _stored_at(folder_or_prefix: Any) -> dict[str, Any]:
+    path = path_of(folder_or_prefix)
+    return files.read((latest_checkpoint(path) if os.path.isdir(path) else None) or path)
+
+
 def list_variables(ckpt_dir_or_file: Any) -> list[tuple[str, list[int]]]:
-    path = path_of(ckpt_dir_or_file)
-    values = files.read((latest_checkpoint(path) if os.path.isdir(path) else None) or path)
+    values = _stored_at(ckpt_dir_or_file)
     return sorted((name.removeprefix("/"), list(x.shape)) for name, x in values.items())
+
+
+def load_variable(ckpt_dir_or_file: Any, name: str) -> Any:
+    return _stored_at(ckpt_dir_or_file)[f"/{name}"]
+
+
+class ExponentialMovingAverage:
+    def __init__(self, decay: Any, num_updates: Any = None, *, name: Any = None) -> None:
+        self._decay, self._updates = decay, num_updates
+        self._averages: dict[int, tuple[Any, Variable]] = {}
+
+    def apply(self, var_list: Any) -> None:
+        decay = tensor(self._decay)
+        if self._updates is not None:
+            count = tensor(tensor(self._updates), decay.dtype)
+            decay = tindra.minimum(decay, (1 + count) / (10 + count))
+        for x in var_list:
+            if id(x) not in self._averages:
+                self._averages[id(x)] = x, Variable(x, trainable=False)
+            average = self._averages[id(x)][1]
+            average.assign_sub((average - x) * tensor(1 - decay, average.dtype))
+
+    def average(self, var: Any) -> Variable | None:
+        return self._averages[id(var)][1] if id(var) in self._averages else None

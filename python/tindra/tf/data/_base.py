@@ -12,7 +12,7 @@ from tindra.tf import nest
 from tindra.tf._function import require_values
 from tindra.tf._tensors import op
 from tindra.tf.data import _elements
-from tindra.tf.data._streams import UNKNOWN
+from tindra.tf.data._streams import UNKNOWN, peek
 from tindra.tf.errors import OutOfRangeError
 
 # Where only running the user's function tells an element's shape, this many are compared.
@@ -71,7 +71,7 @@ class Source:
 
     def _peek(self, like: "Source | None" = None) -> Any:
         """If the elements come from batches of `like`, their first extent is unknown as there."""
-        if not (first := list(itertools.islice(self.elements(), _PEEKED))):
+        if not (first := peek(self.elements, _PEEKED)):
             raise ValueError("The dataset is empty, so the types of its elements are unknown")
         spec = _elements.spec_of(*first)
         given = [getattr(x, "shape", ()) for x in nest.flatten(like.element_spec)] if like else []
@@ -103,6 +103,9 @@ class Source:
 
     def apply(self, transformation_func: Callable[[Self], Any]) -> Any:
         return transformation_func(self)
+
+    def options(self) -> Options:
+        return Options()
 
     def with_options(self, options: Options, name: Any = None) -> Self:
         return self

@@ -1,7 +1,8 @@
-"""`Dataset`'s transformations. `deterministic=False` only allows another order, which none takes."""
+"""`Dataset`'s transformations. `deterministic=False` allows an order that none takes."""
 
 import itertools
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from tindra.tf import nest, random
 from tindra.tf._refusals import unsupported
-from tindra.tf._tensors import op
+from tindra.tf._tensors import host, op
 from tindra.tf.data import _elements, _streams
 from tindra.tf.data._base import Source
 from tindra.tf.data._elements import on_elements
@@ -28,7 +29,8 @@ def passes(seed: Any, reshuffles: bool | None = True) -> Callable[[], np.random.
     """Gives a generator for each pass over a dataset."""
     generators = random.host_generators(None if seed is None else int(seed))
     numbers = itertools.repeat(0) if reshuffles is False else itertools.count()
-    return lambda: generators(next(numbers))
+    # Datasets that are shuffled alike must stay in step, though only one is asked for its types.
+    return lambda: generators(0 if _streams.is_peeking.get() else next(numbers))
 
 
 def buffer_of(buffer_size: Any) -> int:
@@ -52,6 +54,7 @@ class Dataset(Source):
     from_tensor_slices = _source("from_tensor_slices")
     from_tensors = _source("from_tensors")
     list_files = _source("list_files")
+    random = _source("random_of")
     range = _source("range_of")
     sample_from_datasets = _source("sample_from_datasets")
     zip = _source("zip_of")
@@ -73,13 +76,7 @@ class Dataset(Source):
     def map(
         self, map_func: _Function, num_parallel_calls: Any = None, deterministic: Any = None
     ) -> "Dataset":
-        f = on_elements(map_func)
-        result: Dataset = Dataset(
-            lambda: _streams.mapped(f, self.elements(), num_parallel_calls),
-            self.size,
-            lambda: result._peek(self),
-        )
-        return result
+        return Mapped(self, on_elements(map_func), num_parallel_calls)
 
     @op
     def filter(self, predicate: _Function) -> "Dataset":
@@ -121,7 +118,7 @@ class Dataset(Source):
 
         return Dataset(
             lambda: _streams.interleaved((x.elements() for x in inner()), cycle, block),
-            spec=lambda: next(inner()).element_spec,
+            spec=lambda: _streams.peek(inner, 1)[0].element_spec,
         )
 
     @op
@@ -182,17 +179,62 @@ class Dataset(Source):
         if len(bucket_batch_sizes) != len(bucket_boundaries) + 1:
             raise ValueError("Dataset: expected one more of bucket_batch_sizes than of boundaries")
 
+        def bucket_of(element: Any) -> int:
+            return int(np.searchsorted(bucket_boundaries, length_of(element), "right"))
+
         def elements() -> Iterator[Any]:
-            buckets: dict[int, list[Any]] = {}
-            for element in self.elements():
-                key = int(np.searchsorted(bucket_boundaries, length_of(element), "right"))
-                buckets.setdefault(key, []).append(element)
-                if len(buckets[key]) == bucket_batch_sizes[key]:
-                    yield _elements.padded(buckets.pop(key), padded_shapes, padding_values)
-            for key in [] if drop_remainder else sorted(buckets):
-                yield _elements.padded(buckets[key], padded_shapes, padding_values)
+            for key, group in _streams.grouped(
+                self.elements(), bucket_of, bucket_batch_sizes.__getitem__
+            ):
+                if len(group) == bucket_batch_sizes[key] or not drop_remainder:
+                    yield _elements.padded(group, padded_shapes, padding_values)
 
         return _batches(elements, UNKNOWN, False)
+
+    @op
+    def group_by_window(
+        self,
+        key_func: _Function,
+        reduce_func: _Function,
+        window_size: Any = None,
+        window_size_func: Any = None,
+    ) -> "Dataset":
+        key_of, reduce = on_elements(key_func), on_elements(reduce_func, compiles=False)
+        if (window_size is None) == (window_size_func is None):
+            raise ValueError("Dataset: expected one of window_size and window_size_func")
+        size_of = on_elements(window_size_func or (lambda key: window_size), compiles=False)
+
+        def reduced() -> Iterator[Any]:
+            keys = _streams.grouped(
+                self.elements(), lambda x: int(key_of(x)), lambda key: size_of(np.int64(key))
+            )
+            for key, group in keys:
+                yield reduce((np.int64(key), self._holding(group)))
+
+        return Dataset(reduced).flat_map(lambda dataset: dataset)
+
+    def _holding(self, elements: list[Any]) -> "Dataset":
+        return Dataset(lambda: elements, len(elements), lambda: self.element_spec)
+
+    @op
+    def rejection_resample(
+        self, class_func: _Function, target_dist: Any, initial_dist: Any = None, seed: Any = None
+    ) -> "Dataset":
+        class_of, wanted, generator = on_elements(class_func), host(target_dist), passes(seed)
+
+        def elements() -> Iterator[Any]:
+            draws, counts = generator(), np.full(len(wanted), 10)
+            for element in self.elements():
+                counts[(kind := class_of(element))] += 1
+                ratios = wanted / (counts if initial_dist is None else host(initial_dist))
+                if draws.random() * ratios.max() < ratios[kind]:
+                    yield kind, element
+
+        return Dataset(elements)
+
+    @op
+    def ignore_errors(self, log_warning: bool = False) -> "Dataset":
+        raise NotImplementedError("Dataset.ignore_errors: Tindra supports it only after a map")
 
     @op
     def unbatch(self) -> "Dataset":
@@ -294,7 +336,8 @@ class Dataset(Source):
             for element in self.elements():
                 kept.append(element)
                 yield element
-            whole.append(kept)
+            if not _streams.is_peeking.get():
+                whole.append(kept)
 
         return Dataset(
             lambda: whole[0] if whole else elements(), self.size, lambda: self.element_spec
@@ -303,6 +346,33 @@ class Dataset(Source):
     @op
     def prefetch(self, buffer_size: Any) -> "Dataset":
         return self._through(lambda items: _streams.prefetched(items, int(buffer_size)), self.size)
+
+
+class Mapped(Dataset):
+    def __init__(self, source: Dataset, f: _Function, threads: Any) -> None:
+        super().__init__(
+            lambda: _streams.mapped(f, source.elements(), threads),
+            source.size,
+            lambda: self._peek(source),
+        )
+        self._source, self._f, self._threads = source, f, threads
+
+    @op
+    def ignore_errors(self, log_warning: bool = False) -> Dataset:
+        """It skips the elements for which this map fails, or one just before it."""
+
+        def attempt(element: Any) -> list[Any]:
+            try:
+                return [self._f(element)]
+            except (IndexError, OSError, ValueError) as error:
+                if log_warning:
+                    warnings.warn(f"Dataset: an element is skipped: {error}", stacklevel=2)
+                return []
+
+        source = self._source
+        source = source.ignore_errors(log_warning) if isinstance(source, Mapped) else source
+        kept = Mapped(source, attempt, self._threads)
+        return Dataset(lambda: itertools.chain.from_iterable(kept.elements()))
 
 
 def _batches(elements: _Function, size: int, are_alike: bool) -> Dataset:

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 import tindra
+from tindra import Array
 from tindra.tf import nest
 from tindra.tf._function import Function
 from tindra.tf._shapes import TensorShape
+from tindra.tf._snapshots import snapshot
 from tindra.tf._specs import TensorSpec
 from tindra.tf._tensors import RaggedTensor, as_dtype, from_host, host, string, tensor
 
 _ON_HOST = np.ndarray, np.generic, bytes
+_WORTH_SHARING = 1 << 16  # In bytes. A smaller tensor is copied sooner.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +41,8 @@ def map_leaves(f: Callable[..., Any], first: Any, *others: Any) -> Any:
 def _stored(x: Any) -> Any:
     if isinstance(x, RaggedTensor) or is_dataset(x):
         return x
+    if type(x) is Array and x.nbytes > _WORTH_SHARING and x.dtype.name in ("float32", "uint8"):
+        return np.from_dlpack(x, device="cpu")
     is_plain = isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "biuf"
     return np.array(x) if is_plain else host(x)
 
@@ -52,7 +57,7 @@ def as_tensors(element: Any) -> Any:
 
 def as_numpy(element: Any) -> Any:
     def read(x: Any) -> Any:
-        return x if isinstance(x, bytes) else x.numpy() if hasattr(x, "numpy") else x[()]
+        return x if isinstance(x, bytes) else x.numpy() if hasattr(x, "numpy") else x.copy()[()]
 
     return map_leaves(read, element)
 
@@ -123,7 +128,8 @@ def padded(elements: list[Any], shapes: Any, fillers: Any) -> Any:
         filler = blank if filler is None else host(tensor(filler, arrays[0].dtype))
         batch = np.full((len(arrays), *extents), filler, arrays[0].dtype)
         for i, x in enumerate(arrays):
-            batch[(i, *map(slice, x.shape), ...)] = x
+            place: Any = (i, *map(slice, x.shape), ...)
+            batch[place] = x
         return batch
 
     def walk(shape: Any, filler: Any, *nodes: Any) -> Any:
@@ -151,7 +157,7 @@ def spread(element: Any) -> tuple[Any, ...]:
 
 def on_elements(f: Callable[..., Any], compiles: bool = True) -> Callable[[Any], Any]:
     """The user's `f` as a function from one element to another. It runs on the CPU."""
-    call = Function(f, is_quiet=True) if compiles else f
+    call = Function(snapshot(f), is_quiet=True) if compiles else snapshot(f)
 
     def apply(element: Any) -> Any:
         with tindra.device("cpu"), tindra.distributed.local():

@@ -44,6 +44,11 @@ def counter(start: Any = 0, step: Any = 1, dtype: Any = "int64") -> Dataset:
     return _numbers(lambda: itertools.count(int(start), int(step)), INFINITE, dtype)
 
 
+def random_of(seed: Any = None, rerandomize_each_iteration: bool | None = None) -> Dataset:
+    generator = passes(seed, bool(rerandomize_each_iteration))
+    return _numbers(lambda: map(generator().integers, itertools.repeat(2**32)), INFINITE, "int64")
+
+
 def from_generator(
     generator: Callable[..., Any],
     output_types: Any = None,

@@ -1,6 +1,7 @@
 """The iterators that datasets are made of. They do not look inside their elements."""
 
 import collections
+import contextvars
 import itertools
 import os
 import time
@@ -13,9 +14,18 @@ import numpy as np
 AUTOTUNE = INFINITE = -1
 UNKNOWN = -2
 
+is_peeking = contextvars.ContextVar("is_peeking", default=False)
+
 _END = object()
 # Handing work to a thread costs about a tenth of this.
 _SECONDS_WORTH_A_THREAD = 5e-4
+
+
+def peek(make: Callable[[], Iterable[Any]], count: int) -> list[Any]:
+    """The first items of a pass that counts as none."""
+    context = contextvars.copy_context()
+    context.run(is_peeking.set, True)
+    return context.run(lambda: list(itertools.islice(make(), count)))
 
 
 def groups(items: Iterable[Any], size: int, drop_remainder: bool) -> Iterator[list[Any]]:
@@ -24,6 +34,18 @@ def groups(items: Iterable[Any], size: int, drop_remainder: bool) -> Iterator[li
         len(group) == size or not drop_remainder
     ):
         yield group
+
+
+def grouped(
+    items: Iterable[Any], key_of: Callable[[Any], int], size_of: Callable[[int], int]
+) -> Iterator[tuple[int, list[Any]]]:
+    """Each key's items, whenever there are enough of them, and at the end those that are left."""
+    waiting: dict[int, list[Any]] = {}
+    for item in items:
+        waiting.setdefault(key := key_of(item), []).append(item)
+        if len(waiting[key]) >= size_of(key):
+            yield key, waiting.pop(key)
+    yield from sorted(waiting.items())
 
 
 def repeated(make: Callable[[], Iterable[Any]], count: int) -> Iterator[Any]:
@@ -97,7 +119,7 @@ def _ahead(
     pool, pending = ThreadPoolExecutor(threads, "tindra-data"), collections.deque[Any]()
     try:
         for item in items:
-            pending.append(pool.submit(f, item))
+            pending.append(pool.submit(contextvars.copy_context().run, f, item))
             if len(pending) > depth:
                 yield pending.popleft().result()
         while pending:

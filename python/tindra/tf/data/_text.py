@@ -11,7 +11,7 @@ from tindra.tf._files import lines_of, path_of, paths_of
 from tindra.tf._specs import TensorSpec
 from tindra.tf._tensors import string
 from tindra.tf.data import _streams
-from tindra.tf.data._dataset import Dataset
+from tindra.tf.data._dataset import Dataset, Mapped
 from tindra.tf.io import column_defaults, csv_reader, gfile, parse_record
 
 
@@ -61,7 +61,7 @@ def _records(path: str, compression: Any, *dialect: Any) -> Iterator[tuple[str, 
         raise ValueError(f"Line {reader.line_num} of {path} is not CSV: {error}") from None
 
 
-class CsvDataset(Dataset):
+class CsvDataset(Mapped):
     def __init__(
         self,
         filenames: Any,
@@ -78,14 +78,15 @@ class CsvDataset(Dataset):
 
         def read(path: str) -> Iterator[Any]:
             records = _records(path, compression_type, field_delim, use_quote_delim)
-            for where, fields in itertools.islice(records, int(header), None):
-                kept = (
-                    [fields[i] for i in select_cols if i < len(fields)] if select_cols else fields
-                )
-                yield tuple(parse_record(kept, defaults, na_value, where))
+            return itertools.islice(records, int(header), None)
 
-        spec = tuple(TensorSpec((), x.dtype) for x in defaults)
-        super().__init__(_over_files(filenames, read), spec=lambda: spec)
+        def parse(record: tuple[str, list[str]]) -> Any:
+            where, fields = record
+            kept = [fields[i] for i in select_cols if i < len(fields)] if select_cols else fields
+            return tuple(parse_record(kept, defaults, na_value, where))
+
+        super().__init__(Dataset(_over_files(filenames, read)), parse, None)
+        self.element_spec = tuple(TensorSpec((), x.dtype) for x in defaults)
 
 
 def _inferred_default(fields: list[str]) -> Any:
@@ -116,6 +117,7 @@ def make_csv_dataset(
     *,
     num_rows_for_inference: int | None = 100,
     compression_type: str | None = None,
+    ignore_errors: bool = False,
 ) -> Dataset:
     if not (paths := gfile.glob(file_pattern)):
         raise ValueError(f"make_csv_dataset: no file matches {file_pattern}")
@@ -141,6 +143,7 @@ def make_csv_dataset(
     records: Dataset = CsvDataset(
         paths, column_defaults, compression_type, None, header, *dialect[1:], na_value, selected
     )
+    records = records.ignore_errors() if ignore_errors else records
     records = records.shuffle(shuffle_buffer_size, shuffle_seed) if shuffle else records
 
     def named(*columns: Any) -> Any:

@@ -1,14 +1,13 @@
 """`tf.data.experimental`."""
 
 import enum
+import operator
 from collections.abc import Callable
 from typing import Any
 
 from tindra.tf._refusals import missing_from
-from tindra.tf.data import _streams
+from tindra.tf.data import _elements, _streams
 from tindra.tf.data._dataset import Dataset
-from tindra.tf.data._text import CsvDataset as CsvDataset
-from tindra.tf.data._text import make_csv_dataset as make_csv_dataset
 
 __getattr__ = missing_from("data.experimental")
 
@@ -22,6 +21,27 @@ cardinality = Dataset.cardinality
 choose_from_datasets = Dataset.choose_from_datasets
 get_single_element = Dataset.get_single_element
 sample_from_datasets = Dataset.sample_from_datasets
+
+
+def _transformation(method: str) -> Callable[..., Callable[[Dataset], Any]]:
+    """The older form of a method, for `Dataset.apply`."""
+    return lambda *args, **kwargs: operator.methodcaller(method, *args, **kwargs)
+
+
+bucket_by_sequence_length = _transformation("bucket_by_sequence_length")
+enumerate_dataset = _transformation("enumerate")
+group_by_window = _transformation("group_by_window")
+ignore_errors = _transformation("ignore_errors")
+rejection_resample = _transformation("rejection_resample")
+scan = _transformation("scan")
+take_while = _transformation("take_while")
+unbatch = _transformation("unbatch")
+unique = _transformation("unique")
+
+
+def from_list(elements: Any, name: Any = None) -> Dataset:
+    kept = list(map(_elements.stored, elements))
+    return Dataset(lambda: kept, len(kept))
 
 
 def assert_cardinality(expected_cardinality: int) -> Callable[[Dataset], Dataset]:

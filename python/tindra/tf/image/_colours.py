@@ -8,14 +8,14 @@ import numpy as np
 
 import tindra
 from tindra import Array
-from tindra.tf._pictures import convert_image_dtype
+from tindra.tf._pictures import convert_image_dtype, decode_jpeg, encode_jpeg
 from tindra.tf._tensors import like, op, tensor
 
 # fmt: off
 __all__ = [
-    "adjust_brightness", "adjust_contrast", "adjust_gamma", "adjust_hue", "adjust_saturation",
-    "grayscale_to_rgb", "hsv_to_rgb", "per_image_standardization", "rgb_to_grayscale", "rgb_to_hsv",
-    "rgb_to_yuv", "yuv_to_rgb",
+    "adjust_brightness", "adjust_contrast", "adjust_gamma", "adjust_hue", "adjust_jpeg_quality",
+    "adjust_saturation", "grayscale_to_rgb", "hsv_to_rgb", "per_image_standardization",
+    "rgb_to_grayscale", "rgb_to_hsv", "rgb_to_yuv", "yuv_to_rgb",
 ]
 # fmt: on
 
@@ -63,6 +63,12 @@ def adjust_saturation(image: Any, saturation_factor: Any) -> Array:
     hue, saturation, value = tindra.unstack(rgb_to_hsv(image), axis=-1)
     saturation = tindra.clip(saturation * like(saturation_factor, image), 0, 1)
     return hsv_to_rgb(tindra.stack([hue, saturation, value], axis=-1))
+
+
+@op
+def adjust_jpeg_quality(image: Any, jpeg_quality: Any) -> Any:
+    file = encode_jpeg(convert_image_dtype(image, tindra.uint8), quality=jpeg_quality)
+    return convert_image_dtype(decode_jpeg(file), tensor(image).dtype)
 
 
 @_in_floats

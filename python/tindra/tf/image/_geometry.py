@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 import tindra
-from tindra import Array
+from tindra import Array, _core
 from tindra.tf._refusals import chosen
 from tindra.tf._tensors import ints, op, tensor
-from tindra.tf._windows import Layout
+from tindra.tf._windows import patches
 
 # fmt: off
 __all__ = [
@@ -54,25 +54,47 @@ def _centres(old: int, new: int) -> Any:
 
 
 @functools.lru_cache(1024)
-def _neighbours(old: int, new: int) -> tuple[Any, Any, Any]:
+def _neighbours(old: int, new: int, channels: int) -> tuple[Any, Any, Any]:
+    """Each element's two sources and the second's share, for a line with channels side by side."""
     places = np.clip(_centres(old, new) - 0.5, 0, old - 1)
     below = places.astype(np.int32)
-    return below, np.minimum(below + 1, old - 1), places - np.floor(places)
+    sources = (
+        x[:, None] * channels + np.arange(channels, dtype=np.int32)
+        for x in (below, np.minimum(below + 1, old - 1))
+    )
+    return *map(np.ravel, sources), np.repeat(places - np.floor(places), channels)  # type: ignore[return-value]
+
+
+def _bilinear(x: Array, height: int, width: int) -> Array:
+    """Two taps are far less work than the matrix that a filter of any width needs."""
+    *batch, rows, columns, channels = x.shape
+    x = x.reshape(*batch, rows, columns * channels)
+    for axis, line in (-2, (rows, height, 1)), (-1, (columns, width, channels)):
+        *sources, shares = _neighbours(*line)
+        low, high = (tindra.astype(tindra.take(x, i, axis=axis), "float32") for i in sources)
+        x = low + (high - low) * (shares if axis == -1 else shares[:, None])
+    return x.reshape(*batch, height, width, channels)
+
+
+def _is_plain_picture(x: Array) -> bool:
+    is_known = not (x._is_traced or _core.is_differentiating()) and x.device.name == "cpu"
+    return is_known and x.ndim == 3 and x.size > 0 and x.dtype.name in ("uint8", "float32")
+
+
+def _bilinear_on_host(x: Array, height: int, width: int) -> Array:
+    resized = np.empty((height, width, x.shape[2]), np.float32)
+    _core.resize_picture(np.ascontiguousarray(np.from_dlpack(x)), resized)
+    return tindra.asarray(resized)
 
 
 def _along(x: Array, axis: int, new: int, method: str) -> Array:
     old = x.shape[axis]
     if method == "nearest":
         return tindra.take(x, np.minimum(_centres(old, new).astype(np.int32), old - 1), axis=axis)
-    if method == "area":
-        edges, pixels = np.arange(new + 1) * old / new, np.arange(old)[:, None]
-        shares = np.diff(np.clip(edges - pixels, 0, 1)) * new / old
-        lines = tensor(tindra.moveaxis(x, axis, -1), "float32") @ tensor(shares, "float32")
-        return tindra.moveaxis(lines, -1, axis)
-    # Two taps are far less work than the matrix that a filter of any width needs.
-    below, above, weights = _neighbours(old, new)
-    low, high = (tindra.astype(tindra.take(x, i, axis=axis), "float32") for i in (below, above))
-    return low + (high - low) * weights.reshape(-1, *[1] * (-1 - axis))
+    edges, pixels = np.arange(new + 1) * old / new, np.arange(old)[:, None]
+    shares = np.diff(np.clip(edges - pixels, 0, 1)) * new / old
+    lines = tensor(tindra.moveaxis(x, axis, -1), "float32") @ tensor(shares, "float32")
+    return tindra.moveaxis(lines, -1, axis)
 
 
 @op
@@ -90,7 +112,9 @@ def resize(
         height, width = (round(n * scale) for n in x.shape[-3:-1])
     if min(height, width) < 1:
         raise ValueError(f"tf.image.resize: received the size {height, width}, expected a positive")
-    if method in ("area", "nearest") or (method == "bilinear" and not antialias):
+    if method == "bilinear" and not antialias:
+        return (_bilinear_on_host if _is_plain_picture(x) else _bilinear)(x, height, width)
+    if method in ("area", "nearest"):
         return _along(_along(x, -3, height, method), -2, width, method)
     shape = *x.shape[:-3], height, width, x.shape[-1]
     return tindra.image.resize(tensor(x, "float32"), shape, filter=kind, antialias=antialias)
@@ -184,10 +208,7 @@ def crop_and_resize(
 
 @op
 def extract_patches(images: Any, sizes: Any, strides: Any, rates: Any, padding: str) -> Array:
-    layout = Layout(tensor(images), None)
-    sliding = layout.sliding(strides, padding, rates)
-    patches = tindra.nn.windows(layout.input, layout.sizes(sizes), **sliding)
-    return tindra.reshape(patches, (*patches.shape[:3], -1))
+    return patches(images, sizes, strides, rates, padding)
 
 
 @op
@@ -207,7 +228,8 @@ def transpose(image: Any) -> Array:
 
 @op
 def rot90(image: Any, k: Any = 1) -> Any:
-    x = images_of(image)
-    for _ in range(int(k) % 4):
-        x = transpose(flip_left_right(x))
-    return x
+    turned, turns = [images_of(image)], tensor(k) % 4
+    for _ in range(3):
+        turned.append(transpose(flip_left_right(turned[-1])))
+    is_square = turned[0].shape == turned[1].shape
+    return tindra.stack(turned)[turns] if is_square and turns._is_traced else turned[int(turns)]

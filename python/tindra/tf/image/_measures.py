@@ -1,4 +1,4 @@
-"""Gradients of images, measures of their likeness, and the overlap of boxes."""
+"""Gradients of images, measures of their likeness, and boxes."""
 
 import math
 from typing import Any
@@ -13,7 +13,8 @@ from tindra.tf._windows import depthwise_conv2d
 
 # fmt: off
 __all__ = [
-    "image_gradients", "non_max_suppression", "psnr", "sobel_edges", "ssim", "total_variation",
+    "draw_bounding_boxes", "image_gradients", "non_max_suppression", "psnr", "sobel_edges", "ssim",
+    "total_variation",
 ]
 # fmt: on
 
@@ -71,6 +72,19 @@ def ssim(
     product, squares = 2 * mean_x * mean_y, mean_x**2 + mean_y**2
     structure = (2 * local_mean(x * y) - product + c2) / (local_mean(x * x + y * y) - squares + c2)
     return tindra.mean((product + c1) / (squares + c1) * structure, axis=_IMAGE)
+
+
+@op
+def draw_bounding_boxes(images: Any, boxes: Any, colors: Any) -> Any:
+    x, corners, palette = tensor(images), tensor(boxes), tensor(colors)
+    rows, columns = tindra.arange(x.shape[1])[:, None, None], tindra.arange(x.shape[2])[:, None]
+    edges = tindra.trunc(corners * ([n - 1 for n in x.shape[1:3]] * 2))
+    for i, box in enumerate(tindra.unstack(edges, axis=1)):
+        top, left, bottom, right = box.T[..., None, None, None]
+        is_inside = (top <= rows) & (rows <= bottom) & (left <= columns) & (columns <= right)
+        is_edge = (rows == top) | (rows == bottom) | (columns == left) | (columns == right)
+        x = tindra.where(is_inside & is_edge, palette[i % len(palette), : x.shape[3]], x)
+    return x
 
 
 @op

@@ -5,13 +5,22 @@ from typing import Any
 
 import tindra
 from tindra import Array
-from tindra.tf._tensors import ints, op, tensor
+from tindra.tf._tensors import ints, tensor
 from tindra.tf.image import _colours
 from tindra.tf.image._geometry import images_of
 from tindra.tf.random import key_of, next_key, seeded
 
-_KINDS = "brightness contrast crop flip_left_right flip_up_down hue saturation".split()
-__all__ = [f"{form}random_{kind}" for kind in _KINDS for form in ("", "stateless_")]  # noqa: PLE0604
+_KINDS = [
+    "brightness",
+    "contrast",
+    "crop",
+    "flip_left_right",
+    "flip_up_down",
+    "hue",
+    "jpeg_quality",
+    "saturation",
+]
+__all__ = [f"{form}random_{kind}" for kind in _KINDS for form in ("", "stateless_")]
 
 
 def _both(draw: Callable[..., Any]) -> tuple[Callable[..., Array], Callable[..., Array]]:
@@ -36,6 +45,11 @@ def _crop(key: Array, value: Any, size: Any) -> Array:
     return tindra.dynamic_slice(x, starts, extents)
 
 
+def _jpeg_quality(key: Array, image: Any, min_jpeg_quality: int, max_jpeg_quality: int) -> Any:
+    quality = tindra.random.randint(key, (), minval=min_jpeg_quality, maxval=max_jpeg_quality)
+    return _colours.adjust_jpeg_quality(image, quality)
+
+
 def _shift(adjust: Callable[..., Any]) -> Callable[..., Any]:
     return lambda key, image, max_delta: _scale(adjust)(key, image, -max_delta, max_delta)
 
@@ -52,4 +66,5 @@ random_crop, stateless_random_crop = _both(_crop)
 random_flip_left_right, stateless_random_flip_left_right = _both(_flip(-2))
 random_flip_up_down, stateless_random_flip_up_down = _both(_flip(-3))
 random_hue, stateless_random_hue = _both(_shift(_colours.adjust_hue))
+random_jpeg_quality, stateless_random_jpeg_quality = _both(_jpeg_quality)
 random_saturation, stateless_random_saturation = _both(_scale(_colours.adjust_saturation))

@@ -1,5 +1,6 @@
 """`tf.io`: files, CSV records and the formats of images."""
 
+import base64
 import csv
 from typing import Any
 
@@ -34,6 +35,18 @@ def write_file(filename: Any, contents: Any) -> None:
 @op
 def matching_files(pattern: Any) -> StringTensor:
     return StringTensor(strings_of(gfile.glob(paths_of(pattern))))
+
+
+@op
+def encode_base64(input: Any, pad: bool = False) -> StringTensor:
+    encode = np.frompyfunc(lambda x: base64.urlsafe_b64encode(x).rstrip(b"" if pad else b"="), 1, 1)
+    return StringTensor(encode(strings_of(input)))
+
+
+@op
+def decode_base64(input: Any) -> StringTensor:
+    decode = np.frompyfunc(lambda x: base64.b64decode(x + b"=" * (-len(x) % 4), b"-_", True), 1, 1)
+    return StringTensor(decode(strings_of(input)))
 
 
 @op

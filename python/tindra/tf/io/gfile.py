@@ -3,6 +3,7 @@
 import glob as _glob
 import os
 import shutil
+from types import SimpleNamespace
 from typing import IO, Any
 
 from tindra.tf._files import path_of, paths_of
@@ -16,6 +17,13 @@ join = os.path.join
 def GFile(name: Any, mode: str = "r") -> IO[Any]:
     encoding = None if "b" in mode else "utf-8-sig" if "r" in mode else "utf-8"
     return open(path_of(name), mode, encoding=encoding)
+
+
+def stat(path: Any) -> SimpleNamespace:
+    found = os.stat(path_of(path))
+    return SimpleNamespace(
+        length=found.st_size, mtime_nsec=found.st_mtime_ns, is_directory=isdir(path)
+    )
 
 
 def exists(path: Any) -> bool:
