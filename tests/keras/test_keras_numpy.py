@@ -208,12 +208,10 @@ def test_parameters_have_the_names_and_defaults_of_keras():
     "call",
     [
         lambda: ops.array([1j]),
-        lambda: ops.array(["word"]),
-        lambda: ops.array(1, "string"),
         lambda: ops.cast(ops.ones(1), "complex64"),
         lambda: ops.cast(ops.ones(1), "float8_e5m2"),
     ],
 )
 def test_types_that_tindra_lacks_are_refused(call):
-    with pytest.raises(TypeError, match="no complex, float8, string"):
+    with pytest.raises(TypeError, match="no complex, float8, sparse"):
         call()

@@ -36,6 +36,8 @@ ERRORS = {
     r"tf.strings.regex_replace('a', r'\pL', '')": (ValueError, "bad escape"),
     "tf.train.Checkpoint(rows=iter(tf.data.Dataset.range(2)))": (ValueError, "Iterator"),
     # Bad input.
+    "tf.keras.ops.sum(['word'])": (TypeError, "expected numbers"),
+    "tf.keras.layers.Dense(1)(tf.constant([['word']]))": (TypeError, "strings|numbers"),
     "tf.constant([0.5], tf.int32)": (TypeError, "floats.*tf.cast"),
     "tf.Variable([1]).assign(X[0, :1])": (ValueError, "float32, expected int32"),
     "tf.gather(X, [2]).numpy()": (IndexError, "2"),

@@ -3,7 +3,6 @@
 from typing import Any
 
 import tindra
-from tindra import Array
 from tindra.tf._tensors import like, op, tensor
 from tindra.tf.linalg import global_norm
 from tindra.tf.math import maximum, minimum, reduce_sum

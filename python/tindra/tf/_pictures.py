@@ -7,7 +7,7 @@ import numpy as np
 
 import tindra
 from tindra import Array
-from tindra.tf._refusals import chosen
+from tindra.tf._refusals import chosen, optional
 from tindra.tf._tensors import StringTensor, as_dtype, host, ints, op, strings_of, tensor
 
 # fmt: off
@@ -60,8 +60,7 @@ def decode_image(
     *,
     expand_animations: bool = True,
 ) -> Any:
-    from PIL import Image, ImageSequence
-
+    Image, ImageSequence = optional("PIL.Image"), optional("PIL.ImageSequence")
     data = strings_of(contents).item()
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as picture:
@@ -116,8 +115,7 @@ def is_jpeg(contents: Any) -> Array:
 
 
 def _encoded(image: Any, kind: str, **options: Any) -> StringTensor:
-    from PIL import Image
-
+    Image = optional("PIL.Image")
     pixels, file = host(image), io.BytesIO()
     if pixels.dtype != np.uint8 or pixels.ndim != 3:
         raise ValueError(

@@ -1,5 +1,6 @@
 """The errors for what is left out, each with the nearest way."""
 
+import importlib
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
@@ -63,3 +64,13 @@ def chosen(operation: str, argument: str, given: object, choices: Mapping[Any, A
             f"tf.{operation}: received {argument}={given!r}, expected one of {list(choices)}"
         )
     return choices[given]
+
+
+def optional(module: str) -> Any:
+    """A module of the `tf` extra."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"{error}. tindra.tf's images and summaries need: pip install pillow tensorboardX"
+        ) from None

@@ -32,6 +32,10 @@ class StringType:
     def base_dtype(self) -> "StringType":
         return self
 
+    @property
+    def itemsize(self) -> NoReturn:
+        raise TypeError("Received strings, expected numbers")
+
     def __eq__(self, other: object) -> bool:
         return other is self or (isinstance(other, str) and other == self.name)
 
@@ -365,7 +369,7 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None) -> 
     # Widths may differ from TensorFlow's, as Keras narrows data and Tindra's operators promote.
     if is_tensor(value) and _kind(as_dtype(value.dtype)) != _kind(dtype):
         raise ValueError(f"Received a tensor of {value.dtype}, expected {dtype}; use tf.cast")
-    if dtype.is_integer and isinstance(value, float | list | tuple):
-        if np.size(value) and tensor(value).dtype.is_floating:
-            raise TypeError(f"Received floats, expected {dtype}; use tf.cast")
+    may_truncate = dtype.is_integer and isinstance(value, float | list | tuple)
+    if may_truncate and (given := tensor(value)).size and given.dtype.is_floating:
+        raise TypeError(f"Received floats, expected {dtype}; use tf.cast")
     return tensor(value, dtype)

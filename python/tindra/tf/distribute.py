@@ -12,8 +12,12 @@ from tindra.tf import nest
 from tindra.tf._refusals import missing_from, unsupported
 from tindra.tf._scopes import device
 from tindra.tf._tensors import tensor
+from tindra.tf.data import Dataset
 
 __getattr__ = missing_from("distribute")
+
+
+DistributedDataset = Dataset
 
 
 class ReduceOp(enum.Enum):

@@ -5,7 +5,9 @@ from typing import Any
 
 import tindra
 from tindra.tf._refusals import missing_from
-from tindra.tf._tensors import StringType, as_dtype, op, tensor, tensors
+from tindra.tf._tensors import StringType, op, tensor, tensors
+from tindra.tf._tensors import as_dtype as as_dtype
+from tindra.tf._tensors import string as string
 
 __getattr__ = missing_from("dtypes")
 

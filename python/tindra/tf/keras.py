@@ -10,7 +10,7 @@ from typing import NoReturn
 if "keras" not in sys.modules:
     import _tindra_keras_bridge  # noqa: F401
 
-    os.environ["KERAS_BACKEND"] = "tindra"
+    os.environ.setdefault("KERAS_BACKEND", "tindra")
 
 import keras
 from keras.src.legacy import backend as legacy
@@ -30,7 +30,7 @@ def _package() -> ModuleType:
     if keras.config.backend() != "tindra":
         raise ImportError(
             f"tf.keras needs Keras on Tindra, but it was imported on {keras.config.backend()}. "
-            "Set KERAS_BACKEND=tindra, or use tindra.tf.keras before importing Keras."
+            "Set KERAS_BACKEND=tindra before Keras is imported."
         )
     package = importlib.import_module("keras._tf_keras.keras")
     # It lacks a few of Keras's names, and its AlphaDropout is written in TensorFlow.
@@ -52,9 +52,9 @@ def _register(module: ModuleType, name: str) -> None:
     """Otherwise an import from below `tindra.tf.keras` would run Keras's files a second time."""
     sys.modules[name] = module
     for part, member in vars(module).items():
-        if isinstance(member, ModuleType) and member.__name__.endswith(f".{part}"):
-            if member.__name__.startswith("keras.") and part not in ("src", "keras", "_tf_keras"):
-                _register(member, f"{name}.{part}")
+        path = member.__name__.split(".") if isinstance(member, ModuleType) else [""]
+        if (path[0], path[-1]) == ("keras", part) and part not in ("src", "keras", "_tf_keras"):
+            _register(member, f"{name}.{part}")
 
 
 _register(_package(), __name__)

@@ -6,8 +6,10 @@ import numpy as np
 
 import tindra
 from tindra import Array, linalg
+from tindra.tf._creation import eye as eye
 from tindra.tf._refusals import missing_from
 from tindra.tf._tensors import axes, binary, like, of_input, op, tensor, tensors, unary
+from tindra.tf.math import l2_normalize as l2_normalize
 
 __getattr__ = missing_from("linalg")
 
@@ -165,7 +167,7 @@ def cholesky_solve(chol: Any, rhs: Any) -> Array:
 
 
 @op
-def lstsq(matrix: Any, rhs: Any, l2_regularizer: float = 0.0, fast: bool = True) -> Array:
+def lstsq(matrix: Any, rhs: Any, l2_regularizer: float = 0.0, fast: bool = True) -> Any:
     a, b = tensors([matrix, rhs])
     if not (fast and l2_regularizer):
         return linalg.pinv(a) @ b

@@ -114,7 +114,7 @@ def scalar_mul(scalar: Any, x: Any) -> Any:
 
 
 @op
-def add_n(inputs: Any) -> Array:
+def add_n(inputs: Any) -> Any:
     return functools.reduce(tindra.add, tensors(inputs))
 
 

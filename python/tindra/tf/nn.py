@@ -6,10 +6,21 @@ from typing import Any
 import tindra
 from tindra import Array, nn
 from tindra.tf import random
+from tindra.tf._blocks import space_to_batch as space_to_batch
 from tindra.tf._refusals import missing_from, unsupported
+from tindra.tf._sampling import nce_loss as nce_loss
+from tindra.tf._sampling import sampled_softmax_loss as sampled_softmax_loss
 from tindra.tf._tensors import axes as axes_of
 from tindra.tf._tensors import ints, like, op, tensor, tensors
 from tindra.tf._windows import *  # noqa: F403
+from tindra.tf.math import in_top_k as in_top_k
+from tindra.tf.math import l2_normalize as l2_normalize
+from tindra.tf.math import log_softmax as log_softmax
+from tindra.tf.math import sigmoid as sigmoid
+from tindra.tf.math import softmax as softmax
+from tindra.tf.math import tanh as tanh
+from tindra.tf.math import top_k as top_k
+from tindra.tf.math import zero_fraction as zero_fraction
 
 __getattr__ = missing_from("nn")
 

@@ -11,6 +11,8 @@ import numpy as np
 import tindra
 from tindra import Array, _core
 from tindra.tf._refusals import missing_from
+from tindra.tf._sampling import log_uniform_candidate_sampler as log_uniform_candidate_sampler
+from tindra.tf._sampling import uniform_candidate_sampler as uniform_candidate_sampler
 from tindra.tf._tensors import StringTensor, as_dtype, host, ints, op, tensor
 
 __getattr__ = missing_from("random")

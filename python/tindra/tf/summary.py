@@ -7,12 +7,11 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import tensorboardX
 
 import tindra
 from tindra.tf._files import path_of
 from tindra.tf._host import effect
-from tindra.tf._refusals import missing_from
+from tindra.tf._refusals import missing_from, optional
 from tindra.tf._tensors import strings_of, tensor
 
 __getattr__ = missing_from("summary")
@@ -73,7 +72,7 @@ def create_file_writer(
     if tindra.distributed.rank() > 0:
         return create_noop_writer()
     return SummaryWriter(
-        tensorboardX.SummaryWriter(
+        optional("tensorboardX").SummaryWriter(
             path_of(logdir),
             max_queue=max_queue,
             flush_secs=flush_millis / 1000,

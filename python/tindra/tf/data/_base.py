@@ -47,11 +47,17 @@ class Iterator:
 class Options:
     """TensorFlow's settings for speed. Here the order is always fixed, which they all allow."""
 
-    __slots__ = ("deterministic", "experimental_deterministic", "experimental_distribute")
+    __slots__ = (
+        "deterministic",
+        "experimental_deterministic",
+        "experimental_distribute",
+        "experimental_optimization",
+    )
 
     def __init__(self) -> None:
         self.deterministic = self.experimental_deterministic = None
         self.experimental_distribute = SimpleNamespace(auto_shard_policy=None)
+        self.experimental_optimization = SimpleNamespace()
 
 
 class Source:

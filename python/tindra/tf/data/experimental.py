@@ -8,6 +8,8 @@ from typing import Any
 from tindra.tf._refusals import missing_from
 from tindra.tf.data import _elements, _streams
 from tindra.tf.data._dataset import Dataset
+from tindra.tf.data._text import CsvDataset as CsvDataset
+from tindra.tf.data._text import make_csv_dataset as make_csv_dataset
 
 __getattr__ = missing_from("data.experimental")
 
