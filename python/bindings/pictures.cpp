@@ -24,7 +24,8 @@ void resize_into(const Picture<const Element>& source, const Picture<float>& tar
 }  // namespace
 
 void bind_pictures(nb::module_& m) {
-  m.def("resize_picture", resize_into<std::uint8_t>, "source"_a.noconvert(), "target"_a.noconvert());
+  m.def("resize_picture", resize_into<std::uint8_t>, "source"_a.noconvert(),
+        "target"_a.noconvert());
   m.def("resize_picture", resize_into<float>, "source"_a.noconvert(), "target"_a.noconvert());
 }
 

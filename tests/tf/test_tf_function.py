@@ -7,6 +7,7 @@ import tf_programs
 
 import tindra
 import tindra.tf as tf
+from keras_tindra import variable_grad
 
 
 @pytest.mark.filterwarnings("error:.*cannot be compiled")
@@ -105,3 +106,39 @@ def test_a_loop_trains_on_each_device_from_a_pipeline_on_the_cpu(device):
     assert weight.device == device
     assert weight.device.endswith("CPU:0") == (device.name == "cpu")
     assert device.name == "cpu" or tf.config.list_logical_devices("GPU")
+
+
+def test_a_step_without_a_tape_finds_its_model_built():
+    class Line(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense = keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")
+
+        def call(self, x):
+            return self.dense(x)
+
+        def train_step(self, data):
+            weights = self.trainable_weights
+            loss, gradients = variable_grad(lambda: tf.reduce_sum(self(data[0])), weights)
+            self.optimizer.apply(gradients, weights)
+            return {"loss": loss}
+
+    model = Line()
+    model.compile(keras.optimizers.SGD(1.0), run_eagerly=True)
+    model.fit(np.ones((1, 1)), np.ones(1), verbose=0)
+    assert model.dense.kernel.numpy().tolist() == [[-1]]
+
+
+def test_settings_and_scopes_that_change_no_result():
+    (cpu,) = tf.config.list_physical_devices("CPU")
+    tf.config.experimental.set_memory_growth(cpu, True)
+    tf.config.experimental.enable_op_determinism()
+    tf.config.optimizer.set_jit(True)
+    tf.compat.v1.logging.set_verbosity(tf.compat.v1.logging.ERROR)
+    assert tf.config.experimental.get_device_details(cpu)["device_name"]
+    assert tf.test.is_gpu_available() == bool(tf.test.gpu_device_name())
+    scope = tf.device(cpu)
+    for strategy in tf.distribute.get_strategy(), tf.distribute.OneDeviceStrategy("/cpu:0"):
+        with scope, strategy.scope(), tf.name_scope("a"), tf.control_dependencies([tf.no_op()]):
+            tf.test.TestCase().assertAllClose(strategy.run(tf.square, [3.0]), 9)
+    assert "if_stmt" in tf.autograph.to_code(tf_programs.area_under_curve)

@@ -1,12 +1,29 @@
-"""What Keras's trainer for TensorFlow keeps from Keras 2, for the steps that programs write."""
+"""What the training steps of TensorFlow's programs expect of a trainer."""
 
+import inspect
 from types import SimpleNamespace
 from typing import Any
 
 from keras.src.metrics import Mean
 
+from keras_tindra.src import tf_package
+
+
+def builds_as_it_runs(model: Any) -> bool:
+    """On TensorFlow a step makes the variables that it uses, and `call` need not suit the data.
+
+    A step that uses `variable_grad` names its variables beforehand, so those must be built.
+    """
+    if not tf_package.is_used_by_program():
+        return False
+    code = getattr(inspect.unwrap(model.train_step), "__code__", None)
+    has_no_call = type(model).call.__module__ == "keras.src.models.model"
+    return has_no_call or (code is not None and "GradientTape" in code.co_names)
+
 
 class OlderMethods:
+    """Those that Keras's trainer for TensorFlow keeps from Keras 2."""
+
     def compiled_loss(
         self: Any, y: Any, y_pred: Any, sample_weight: Any = None, regularization_losses: Any = None
     ) -> Any:

@@ -27,7 +27,6 @@ from keras_tindra.src import (
     rank_files,
     ranks,
     saving,
-    tf_package,
     without_tensorflow,
 )
 from keras_tindra.src.adapters import Wide, make_iterator, rows_of, split_rows
@@ -37,7 +36,7 @@ from keras_tindra.src.host_data import rounds_to_other_integers
 from keras_tindra.src.loops import may_change_data, read_outputs, run_epoch, run_predictions
 from keras_tindra.src.steps import MetricStep, Step, baked_settings, may_read_values
 from keras_tindra.src.symbolic import compute_output_spec
-from keras_tindra.src.tf_trainer import OlderMethods
+from keras_tindra.src.tf_trainer import OlderMethods, builds_as_it_runs
 from keras_tindra.src.turns import turns
 from keras_tindra.src.wrapping import holding
 from tindra import Array
@@ -345,8 +344,8 @@ class Trainer(OlderMethods, BaseTrainer):  # type: ignore[misc]
         return batch
 
     def _build_for_training(self, batch: Any) -> None:
-        if tf_package.is_used_by_program() and type(self).train_step is not Trainer.train_step:
-            return  # As on TensorFlow, the step builds what it uses. There may be no `call`.
+        if builds_as_it_runs(self):
+            return
         try:
             self._symbolic_build(data_batch=batch)
         except (RuntimeError, TypeError) as error:

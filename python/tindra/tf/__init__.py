@@ -1,6 +1,8 @@
 """TensorFlow's Python API on Tindra: see docs/tensorflow.md. Each part loads at its first use."""
 
 import importlib as _importlib
+import os as _os
+import sys as _sys
 from typing import Any as _Any
 
 from tindra.tf import _additions, _refusals
@@ -44,7 +46,10 @@ _NAMES = {
         tensor_scatter_nd_update unique unique_with_counts unravel_index where
     """,
     "_clipping": "clip_by_global_norm clip_by_norm clip_by_value",
-    "_tape": "GradientTape UnconnectedGradients custom_gradient recompute_grad stop_gradient",
+    "_tape": """
+        GradientTape UnconnectedGradients custom_gradient grad_pass_through recompute_grad
+        stop_gradient
+    """,
     "_function": "function inside_function",
     "_control_flow": "case cond foldl foldr map_fn scan switch_case vectorized_map while_loop",
     "_tensor_array": "TensorArray",
@@ -81,3 +86,5 @@ def __dir__() -> list[str]:
 
 
 _additions.install()
+if "keras" not in _sys.modules:
+    _os.environ.setdefault("KERAS_BACKEND", "tindra")

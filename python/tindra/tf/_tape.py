@@ -178,6 +178,10 @@ def stop_gradient(input: Any) -> Array:
     return tindra.stop_gradient(tensor(input))
 
 
+def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
+    return custom_gradient(lambda x: (f(x), lambda upstream: upstream))
+
+
 class _TakesVariables(Exception):
     """A gradient function wants to be told which variables its function reads."""
 

@@ -93,6 +93,14 @@ def get_strategy() -> Strategy:
     return Strategy()
 
 
+def get_replica_context() -> SimpleNamespace:
+    return SimpleNamespace(
+        all_reduce=lambda reduce_op, value: value,
+        num_replicas_in_sync=1,
+        replica_id_in_sync_group=0,
+    )
+
+
 def _no_tpu(*args: Any, **kwargs: Any) -> NoReturn:
     """Programs look for a TPU with this, and catch its error to do without one."""
     raise ValueError("Tindra has no TPUs: use tf.distribute.get_strategy() or MirroredStrategy")

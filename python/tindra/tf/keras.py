@@ -2,15 +2,12 @@
 
 import functools
 import importlib
-import os
 import sys
 from types import ModuleType
 from typing import NoReturn
 
 if "keras" not in sys.modules:
     import _tindra_keras_bridge  # noqa: F401
-
-    os.environ.setdefault("KERAS_BACKEND", "tindra")
 
 import keras
 from keras.src.legacy import backend as legacy
