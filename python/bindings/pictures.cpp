@@ -1,9 +1,10 @@
-// Resizing on the host, for `tindra.tf.image`.
+// What the threads of an input pipeline need: resizing on the host, and quiet workers.
 #include "io/pictures.h"
 
 #include <nanobind/ndarray.h>
 
 #include "bindings.h"
+#include "core/thread_pool.h"
 #include "gil.h"
 
 namespace tindra::python {
@@ -24,6 +25,7 @@ void resize_into(const Picture<const Element>& source, const Picture<float>& tar
 }  // namespace
 
 void bind_pictures(nb::module_& m) {
+  m.def("stop_spinning_for_this_thread", stop_spinning_for_this_thread);
   m.def("resize_picture", resize_into<std::uint8_t>, "source"_a.noconvert(),
         "target"_a.noconvert());
   m.def("resize_picture", resize_into<float>, "source"_a.noconvert(), "target"_a.noconvert());

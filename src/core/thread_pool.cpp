@@ -20,6 +20,8 @@ namespace {
 
 using Body = FunctionRef<void(std::int64_t)>;
 
+thread_local bool wants_spinning = true;
+
 void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -59,6 +61,7 @@ class Pool {
     }
     body_ = &body;
     failed_ = false;
+    spins_ = wants_spinning;
     inside_ = kOpen;
     ++generation_;
     generation_.notify_all();
@@ -95,7 +98,7 @@ class Pool {
   [[noreturn]] void serve(std::size_t self) {
     stop_when(failed_);
     for (int seen = 0;;) {
-      if (!spin_until([&] { return generation_ != seen; })) generation_.wait(seen);
+      if (!spins_ || !spin_until([&] { return generation_ != seen; })) generation_.wait(seen);
       seen = generation_;
       int state = inside_;
       while (state >= kOpen && !inside_.compare_exchange_weak(state, state + 1)) {
@@ -111,6 +114,7 @@ class Pool {
   std::exception_ptr error_;
   std::atomic<bool> busy_ = false;
   std::atomic<bool> failed_ = false;
+  std::atomic<bool> spins_ = true;
   alignas(64) std::atomic<int> generation_ = 0;
   // The workers inside the job, plus kOpen while more may join.
   alignas(64) std::atomic<int> inside_ = 0;
@@ -159,6 +163,8 @@ int thread_count() {
 }
 
 void share_processors(int processes) { sharing_processes = processes; }
+
+void stop_spinning_for_this_thread() { wants_spinning = false; }
 
 void parallel_for(std::int64_t count, Body body) {
   if (count > 1 && thread_count() > 1 && pool().run(count, body)) return;

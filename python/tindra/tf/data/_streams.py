@@ -11,12 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from tindra import _core
+
 AUTOTUNE = INFINITE = -1
 UNKNOWN = -2
 
 is_peeking = contextvars.ContextVar("is_peeking", default=False)
 
 _END = object()
+_AHEAD = 6  # Results for each thread of a map, which keep it busy while a batch is put together.
 # Handing work to a thread costs about a tenth of this.
 _SECONDS_WORTH_A_THREAD = 5e-4
 
@@ -116,7 +119,8 @@ def _ahead(
     f: Callable[[Any], Any], items: Iterable[Any], threads: int, depth: int
 ) -> Iterator[Any]:
     """`map`, in order, with up to `depth` results computed before they are asked for."""
-    pool, pending = ThreadPoolExecutor(threads, "tindra-data"), collections.deque[Any]()
+    pool = ThreadPoolExecutor(threads, "tindra-data", _core.stop_spinning_for_this_thread)
+    pending = collections.deque[Any]()
     try:
         for item in items:
             pending.append(pool.submit(contextvars.copy_context().run, f, item))
@@ -147,7 +151,7 @@ def mapped(f: Callable[[Any], Any], items: Iterable[Any], threads: int | None) -
     elif threads:  # The first call may compile `f` or build its layers.
         yield from map(f, itertools.islice(source, 1))
     yield from (
-        _ahead(f, source, threads, 2 * threads) if threads and threads > 1 else map(f, source)
+        _ahead(f, source, threads, _AHEAD * threads) if threads and threads > 1 else map(f, source)
     )
 
 
