@@ -80,9 +80,9 @@ def pictures() -> Work:
         image = tf.io.decode_jpeg(tf.io.read_file(path), channels=3)
         return tf.image.resize(image, [224, 224]) / 255
 
-    files = tf.data.Dataset.list_files(f"{folder.name}/*.jpg")
+    files = tf.data.Dataset.list_files(f"{folder.name}/*.jpg").repeat(4)
     batches = files.map(load, tf.data.AUTOTUNE).batch(32).prefetch(tf.data.AUTOTUNE)
-    return lambda: (folder, [batch.shape for batch in batches]), count
+    return lambda: (folder, [batch.shape for batch in batches]), 4 * count
 
 
 def mapped_rows() -> Work:

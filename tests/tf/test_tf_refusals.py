@@ -5,6 +5,7 @@ import pytest
 import tindra.tf as tf
 
 X = tf.ones((2, 3))
+JPEG = tf.io.encode_jpeg(tf.cast(tf.reshape(tf.range(768), (16, 16, 3)), tf.uint8))
 
 ERRORS = {
     "tf.Session": (AttributeError, "sessions.*use tf.function"),
@@ -27,7 +28,7 @@ ERRORS = {
     "tf.data.Dataset.range(2).cache('file')": (NotImplementedError, "filename"),
     "tf.data.Dataset.range(2).batch(2).ignore_errors()": (NotImplementedError, "after a map"),
     "tf.image.resize(X[None], [2, 2], 'gaussian')": (ValueError, "gaussian"),
-    "tf.io.decode_jpeg(b'', dct_method='INTEGER_FAST')": (ValueError, "INTEGER_FAST"),
+    "tf.io.decode_jpeg(b'', ratio=2)": (TypeError, "ratio"),
     "tf.config.threading.set_intra_op_parallelism_threads(1)": (NotImplementedError, "THREADS"),
     "tf.config.set_soft_device_placement(False)": (NotImplementedError, "placement"),
     "tf.debugging.set_log_device_placement(True)": (NotImplementedError, "enabled"),
@@ -45,6 +46,7 @@ ERRORS = {
     "tf.device('/TPU:0')": (ValueError, "TPU"),
     "tf.io.read_file('gs://bucket/file')": (NotImplementedError, "local file"),
     "tf.io.decode_image(b'<html>')": (ValueError, "<html>"),
+    "tf.io.decode_jpeg(tf.strings.substr(JPEG, 0, 630))": (ValueError, "whole image"),
     "tf.audio.decode_wav(b'RIFF')": (ValueError, "WAV"),
     "tf.io.decode_csv('1,x', [0, 0])": (ValueError, "'x' in field 2"),
     "tf.data.Dataset.from_tensor_slices((X, [1]))": (ValueError, "first extent"),

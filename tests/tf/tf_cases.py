@@ -4,11 +4,13 @@ A case is a Python expression. Its outcome holds the types, shapes and values of
 the gradient of their weighted sum for each floating-point operand that it names.
 """
 
+import io
 import math
 import re
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 FOLDER = Path(__file__).with_name("cases")
 
@@ -22,7 +24,8 @@ def _operands():
     def uniform(*shape):
         return rng.uniform(0.1, 0.9, shape).astype("float32")
 
-    square = normal(2, 3, 3)
+    square, photo = normal(2, 3, 3), io.BytesIO()
+    Image.fromarray((np.arange(600) * 7).astype("uint8").reshape(10, 20, 3)).save(photo, "JPEG")
     return {
         "X": normal(3, 4),
         "Y": normal(3, 4),
@@ -46,6 +49,7 @@ def _operands():
         "L": np.array([2, 0, 3], "int64"),
         "B": rng.uniform(size=(3, 4)) < 0.5,
         "U8": rng.integers(0, 256, (5, 7, 3), "uint8"),
+        "JPEG": np.array(photo.getvalue(), object),
         "S": np.array([["Hello, World!", " a b  c "], ["naïve Café", ""]], object),
         "WORDS": np.array(["the cat sat", "The dog; the END", "", "cat"], object),
     }

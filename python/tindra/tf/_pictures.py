@@ -1,6 +1,7 @@
-"""The formats of images, through Pillow. Both `tf.io` and `tf.image` have these."""
+"""The formats of images, through Pillow and simplejpeg. Both `tf.io` and `tf.image` have these."""
 
 import io
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,9 @@ __all__ = [
 ]
 # fmt: on
 
+simplejpeg: Any = optional("simplejpeg") if find_spec("simplejpeg") else None
+
+_JPEG_START = b"\xff\xd8\xff"
 _FORMATS = ["JPEG", "PNG", "GIF", "BMP", "WEBP"]
 _MODES = {0: None, 1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
@@ -52,6 +56,34 @@ def _pixels(picture: Any, channels: int | None) -> Any:
     return np.atleast_3d(picture if picture.mode == mode else picture.convert(mode))
 
 
+def _jpeg_pixels(data: bytes, channels: int | None, is_fast: bool) -> Any:
+    """simplejpeg has the transform that is TensorFlow's default. None leaves a file to Pillow."""
+    if simplejpeg is None or channels not in (None, 0, 1, 3) or not data.startswith(_JPEG_START):
+        return None
+    try:
+        is_grey = channels == 1 if channels else simplejpeg.decode_jpeg_header(data)[2] == "Gray"
+        return simplejpeg.decode_jpeg(data, "GRAY" if is_grey else "RGB", fastdct=is_fast)
+    except ValueError:
+        return None
+
+
+def _decoded(contents: Any, channels: int | None, animates: bool, is_fast: bool = True) -> Any:
+    data = strings_of(contents).item()
+    if (pixels := _jpeg_pixels(data, channels, is_fast)) is not None:
+        return pixels
+    Image, ImageSequence = optional("PIL.Image"), optional("PIL.ImageSequence")
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as picture:
+            if picture.format == "GIF" and animates:
+                return np.stack([_pixels(x, channels) for x in ImageSequence.Iterator(picture)])
+            return _pixels(picture, channels)
+    except OSError as error:
+        raise ValueError(
+            f"Cannot decode {len(data)} bytes that begin with {data[:12]!r}, expected a whole "
+            f"image in one of {_FORMATS}"
+        ) from error
+
+
 @op
 def decode_image(
     contents: Any,
@@ -60,19 +92,7 @@ def decode_image(
     *,
     expand_animations: bool = True,
 ) -> Any:
-    Image, ImageSequence = optional("PIL.Image"), optional("PIL.ImageSequence")
-    data = strings_of(contents).item()
-    try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as picture:
-            if picture.format == "GIF" and expand_animations:
-                pixels = np.stack([_pixels(x, channels) for x in ImageSequence.Iterator(picture)])
-            else:
-                pixels = _pixels(picture, channels)
-    except OSError as error:
-        raise ValueError(
-            f"Cannot decode {len(data)} bytes that begin with {data[:12]!r}, expected a whole "
-            f"image in one of {_FORMATS}"
-        ) from error
+    pixels = _decoded(contents, channels, expand_animations)
     if pixels.dtype == np.uint8 and as_dtype(dtype) == tindra.uint16:
         pixels = pixels.astype(np.uint16) * 257
     return convert_image_dtype(pixels, dtype)
@@ -80,8 +100,11 @@ def decode_image(
 
 @op
 def decode_jpeg(contents: Any, channels: int = 0, *, dct_method: str = "") -> Any:
-    chosen("io.decode_jpeg", "dct_method", dct_method, dict.fromkeys(["", "INTEGER_ACCURATE"]))
-    return decode_image(contents, channels, expand_animations=False)
+    methods = {"": True, "INTEGER_FAST": True, "INTEGER_ACCURATE": False}
+    is_fast = chosen("io.decode_jpeg", "dct_method", dct_method, methods)
+    if dct_method == "INTEGER_FAST":
+        optional("simplejpeg")
+    return convert_image_dtype(_decoded(contents, channels, False, is_fast), tindra.uint8)
 
 
 @op
@@ -111,7 +134,7 @@ def decode_gif(contents: Any) -> Any:
 
 @op
 def is_jpeg(contents: Any) -> Array:
-    return tindra.asarray(strings_of(contents).item().startswith(b"\xff\xd8\xff"))
+    return tindra.asarray(strings_of(contents).item().startswith(_JPEG_START))
 
 
 def _encoded(image: Any, kind: str, **options: Any) -> StringTensor:

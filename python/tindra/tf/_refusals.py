@@ -72,5 +72,5 @@ def optional(module: str) -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"{error}. tindra.tf's images and summaries need: pip install pillow tensorboardX"
+            f"{error}. Images and summaries need: pip install pillow simplejpeg tensorboardX"
         ) from None
