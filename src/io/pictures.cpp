@@ -46,6 +46,7 @@ template <class Element>
 void resize_picture(const Element* source, Extents from, std::int64_t channels, float* target,
                     Extents to) {
   std::vector<Taps> across;
+  across.reserve(to.width);
   for (std::int64_t column = 0; column < to.width; ++column)
     across.push_back(taps_at(column, from.width, to.width));
   const std::int64_t length = from.width * channels, new_length = to.width * channels;
