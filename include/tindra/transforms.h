@@ -110,7 +110,7 @@ Scanned scan(const std::function<Scanned(const Arrays& carry, const Arrays& inpu
              const Arrays& initial, const Arrays& inputs, const ScanOptions& options = {});
 
 /// Replaces `initial` by `body` of it for as long as `condition`, a scalar bool, holds. The host
-/// waits for the device at each iteration, and there is no reverse-mode derivative. With
+/// waits for the loop to end, and there is no reverse-mode derivative. With
 /// `max_steps` it is instead a `scan` of that many iterations, which ends there whatever the
 /// condition, and which has every derivative.
 Arrays while_loop(const std::function<Array(const Arrays&)>& condition, const Function& body,

@@ -249,7 +249,7 @@ def while_loop(
 ) -> Any:
     """Loops `carry = body_fun(carry)` while `cond_fun(carry)`, and returns the last carry.
 
-    The host waits for the device at each iteration, and `grad` cannot go through the loop. With
+    The host waits for the loop to end, and `grad` cannot go through it. With
     `max_steps` it ends after that many iterations at the latest, and has every derivative.
     """
     initial, carried = _tree.numbers(init)

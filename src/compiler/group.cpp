@@ -83,7 +83,7 @@ const Node* cut_that_divides(const Value& view) {
 // Only the CPU can leave a kernel halfway, and that matters only for one that takes long.
 bool may_be_interrupted(const Node& node, const backend::DeviceProperties& properties) {
   if (node.op == Op::Repeat || node.op == Op::Callback) return true;
-  if (properties.name != "cpu") return false;
+  if (!properties.is_cpu()) return false;
   if (node.op == Op::ForwardSweep || node.op == Op::BackwardSweep) return true;
   const bool is_product = node.op == Op::Matmul || node.op == Op::PackedMatmul;
   if (!is_product && !is_linalg(node.op)) return false;
@@ -191,7 +191,7 @@ class Grouper {
   [[nodiscard]] bool is_near_memory(const Node& node) {
     if (node.op == Op::Cast) return is_half(node.inputs[0]->dtype());
     if (node.size() <= properties_.launch_cost) return false;
-    const bool is_gpu = properties_.warp_width > 1;
+    const bool is_gpu = !properties_.is_cpu();
     if (node.op != Op::Sub && !(is_gpu && node.op == Op::Equal)) return false;
     const Node &x = *without_reshapes(node.inputs[0]), &shift = *node.inputs[1];
     // The comparison of a column with a row, as in a one-hot code, reads next to nothing.
@@ -405,7 +405,7 @@ std::vector<int> written_buffers(const Group& group) {
 Groups group_nodes(const Values& parameters, const Chosen& chosen, const Updates& updates,
                    const backend::DeviceProperties& properties) {
   Groups groups = Grouper(parameters, chosen, properties).run(updates);
-  if (properties.warp_width == 1) return groups;
+  if (properties.is_cpu()) return groups;
   NodeSet recomputed = worth_recomputing(chosen.results, groups, properties);
   if (recomputed.empty()) return groups;
   return Grouper(parameters, chosen, properties, std::move(recomputed)).run(updates);

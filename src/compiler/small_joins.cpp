@@ -8,7 +8,7 @@ namespace tindra::compiler {
 using namespace ir;
 
 Values with_small_joins_fused(const Values& results, const backend::DeviceProperties& properties) {
-  if (properties.warp_width == 1) return results;
+  if (properties.is_cpu()) return results;
   return rewrite(results, [&](const Value&, const Value& node) -> Values {
     if (node->op != Op::Concat || node->inputs.size() != 2 || node->size() == 0 ||
         node->size() > properties.launch_cost / 16 ||

@@ -40,6 +40,7 @@ struct DeviceProperties {
   // The instructions by which six bfloat16 products are quicker than one of float32, if any are.
   TensorCores splits_float32 = TensorCores::None;
 
+  [[nodiscard]] bool is_cpu() const { return name == "cpu"; }
   [[nodiscard]] bool has_warp_groups() const { return splits_float32 == TensorCores::WarpGroup; }
 };
 

@@ -59,8 +59,8 @@ struct Task {
   // elements.
   Loop loop;
   std::vector<Operand> operands;
-  // The buffers of those that are arguments which the program never writes, unless this is its
-  // first stage. Whatever wrote them has ended before the stage before this one begins.
+  // The buffers of those that are arguments which the program never writes, if an earlier kernel of
+  // the program has waited for whatever did.
   std::vector<int> settled;
   // kNone for a result that nothing uses, or that goes to the epilogue.
   std::vector<int> results;

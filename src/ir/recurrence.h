@@ -16,6 +16,7 @@
 #pragma once
 
 #include <optional>
+
 #include "ir/node.h"
 
 namespace tindra::ir {

@@ -135,7 +135,10 @@ class OnGpu : public Runner {
 
   void prepare_middle() {
     middle_->load();
-    const bool has_long_loop = is_interruptible = middle_->waits();
+    is_interruptible = middle_->waits();
+    const bool has_long_loop = std::ranges::any_of(middle_->launch_list(), [](const auto& launch) {
+      return launch.body != nullptr && launch.kernel->waits;
+    });
     // A trajectory that diverges makes NaNs, and no harm is done.
     if (context_.reference) middle_->check_with({context_.reference, false, "the model's program"});
     arena_.emplace(context_, std::max<int64_t>(middle_->arena_bytes(), 1));
@@ -157,9 +160,9 @@ class OnGpu : public Runner {
                             kMostRecordedSteps);
     if (has_long_loop) {
       notify_once(
-          "a large while_loop in the log density makes the host wait at every iteration; give it "
+          "a long loop in the log density makes the host wait at every gradient; give a while_loop "
           "max_steps of at most 256");
-    } else if (!middle_->waits() && middle_->launches() <= 100'000) {
+    } else if (!middle_->waits() && middle_->launches() <= runtime::kMostRecordedLaunches) {
       recording_ = queue().record([&] { take_steps(); });
     }
     if (!recording_) steps_ = 1;

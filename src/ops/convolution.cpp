@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <span>
+
 #include "ops/support.h"
 #include "tindra/transforms.h"
 #include "transforms/windows.h"

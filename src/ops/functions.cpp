@@ -105,14 +105,16 @@ Array hypot(const Operand& a, const Operand& b) {
   const auto [x, y] = as_floats("hypot", a, b);
   if (is_half(x.dtype())) return astype(hypot(wide_floats(x), wide_floats(y)), x.dtype());
   const Array size = stop_gradient(maximum(abs(x), abs(y)));
-  const Array u = x / size, v = y / size, length = sqrt(square(u) + square(v));
+  // Dividing by 0 would make NaNs that nothing uses, but that TINDRA_CHECK would report.
+  const auto divisor = [](const Array& z) { return where(z == 0, 1, z); };
+  const Array u = x / divisor(size), v = y / divisor(size), length = sqrt(square(u) + square(v));
   const Array value = where(isinf(x) | isinf(y), kInfinite, where(size == 0, 0, size * length));
   // The larger operand's cosine goes by the smaller one, as its own slope would cancel.
   const auto cosine = [&](const Array& side, const Array& share, const Array& other) {
-    const Array leading = sign(stop_gradient(side)) * rsqrt(1 + square(other / side));
-    return where(
-        size == 0, 0,
-        where(abs(side) > abs(other), leading, where(isinf(other), side / other, share / length)));
+    const Array leading = sign(stop_gradient(side)) * rsqrt(1 + square(other / divisor(side)));
+    return where(size == 0, 0,
+                 where(abs(side) > abs(other), leading,
+                       where(isinf(other), side / divisor(other), share / divisor(length))));
   };
   return with_slope(
       value, with_slope(value, x, cosine(x, u, y)) + with_slope(value, y, cosine(y, v, x)), 1);

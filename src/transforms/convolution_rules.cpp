@@ -1,6 +1,7 @@
 #include "transforms/convolution_rules.h"
 
 #include <algorithm>
+
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "transforms/batching.h"

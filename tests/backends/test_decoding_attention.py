@@ -84,3 +84,9 @@ def test_a_long_cache_is_read_in_parts_and_only_where_it_is_filled(device):
     wanted = expected(q, k, v, mask)
     k[:, 1777:] = v[:, 1777:] = np.nan
     assert_allclose(t.nn.attention(q, k, v, mask=mask), wanted, atol=2e-6)
+
+
+def test_a_reversed_cache(device):
+    q, k = normal(2, 1, 4, 16), normal(2, 50, 2, 16)
+    got = t.jit(lambda q, k: t.nn.attention(q, k[:, ::-1], k[::-1, ::-1]))(q, k)
+    assert_allclose(got, expected(q, k[:, ::-1], k[::-1, ::-1]), atol=2e-6)

@@ -46,6 +46,9 @@ results = hard(td.asarray(a), td.asarray(null))
 w, x, mask = (td.asarray(v) for v in (a[:7, :7], a[:18, :7].reshape(6, 3, 7), a[:6, :3, None] > 0))
 results += td.grad(loss)(w, x, mask), td.linalg.solve(w @ w.T, w)
 np.asarray(td.cumulative_prod(td.asarray(np.array([1e-3] * 20 + [1e3] * 20, "f4"))))
+codes = td.asarray(np.arange(4096).reshape(64, 64).astype("i1"))
+results += (td.jit(lambda codes: td.ones((1, 64)) @ (td.astype(codes, "float32") / 3))(codes),)
+results += (td.grad(lambda x: td.sum(td.hypot(x, x) ** 2))(td.zeros(200)),)
 print(all(np.isfinite(np.asarray(result)).all() for result in results))
 """
 

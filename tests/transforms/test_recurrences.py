@@ -255,3 +255,17 @@ def test_a_convolutional_cell_convolves_all_its_inputs_at_once(device):
         slopes(given), td.grad(lambda given: loss(True, *given))(given), strict=True
     ):
         np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_wide_state_that_is_only_summed_takes_no_square(on_cpu):
+    pushes = np.random.default_rng(0).normal(size=(3, 4, 100_000)).astype(np.float32)
+
+    def step(x, push):
+        return x + 0.1 * (x.mean(axis=1, keepdims=True) - x) + push, None
+
+    expected = np.zeros(pushes.shape[1:])
+    for push in pushes:
+        expected, _ = step(expected, push)
+    f = td.jit(lambda pushes: td.scan(step, td.zeros(pushes.shape[1:]), pushes)[0])
+    assert "GiB" not in f.explain(pushes)
+    np.testing.assert_allclose(f(pushes), expected, atol=1e-5)

@@ -1,5 +1,6 @@
-"""Sends Keras's attention layers to `tindra.nn.attention` when they have dropout, too."""
+"""Sends KerasHub's attention, and Keras's with dropout, to `tindra.nn.attention`."""
 
+import sys
 from typing import Any
 
 import tindra
@@ -65,3 +66,17 @@ def with_dropout(
         sees = tindra.permute_dims(tindra.any(mask, axis=3, keepdims=True), (0, 2, 1, 3))
         output = tindra.where(sees, output, 0)
     return output, None
+
+
+def _always() -> bool:
+    return True
+
+
+def offer_to_keras_hub() -> None:
+    """Modules take this test by name, so those that are loaded already have a copy."""
+    test = "fused_attention_op_available"
+    if getattr(sys.modules.get("keras_hub.src.utils.keras_utils"), test, _always) is _always:
+        return
+    for name, module in list(sys.modules.items()):
+        if name.startswith("keras_hub.") and test in vars(module):
+            setattr(module, test, _always)

@@ -1,7 +1,6 @@
-"""Compiles KerasHub's `generate` and fuses its attention, as it does for the backends it knows."""
+"""Compiles KerasHub's `generate`, which KerasHub does only for the backends that it knows."""
 
 import importlib
-import sys
 from typing import Any
 
 from keras_tindra.src import python_values
@@ -49,22 +48,7 @@ def _compiling(make: Function, model: Any) -> Any:
     return step.refresh() if isinstance(step, GenerateStep) else make(model)
 
 
-def _always() -> bool:
-    return True
-
-
-def _offer_fused_attention() -> None:
-    """Modules take this test by name, so those that are loaded already have a copy."""
-    test = "fused_attention_op_available"
-    if getattr(sys.modules.get("keras_hub.src.utils.keras_utils"), test, _always) is _always:
-        return
-    for name, module in list(sys.modules.items()):
-        if name.startswith("keras_hub.") and test in vars(module):
-            setattr(module, test, _always)
-
-
 def amend(kind: Any) -> None:
     """Takes each class of model as it is made. `Seq2SeqLM` is a subclass of this one."""
-    _offer_fused_attention()
     if (kind.__module__, kind.__name__) == ("keras_hub.src.models.causal_lm", "CausalLM"):
         kind.make_generate_function = _compiling(kind.make_generate_function)

@@ -19,6 +19,7 @@ from keras.src.utils.traceback_utils import filter_traceback
 
 import tindra
 from keras_tindra.src import (
+    attention_layers,
     downloads,
     generation,
     labels,
@@ -57,6 +58,7 @@ class Trainer(OlderMethods, BaseTrainer):  # type: ignore[misc]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        attention_layers.offer_to_keras_hub()
         generation.amend(cls)
 
     def __init__(self) -> None:

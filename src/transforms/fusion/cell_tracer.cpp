@@ -200,6 +200,10 @@ class Tracer {
     if (!is_new) return result;
     if (is_row_sum(*narrow)) {
       require_dtype(narrow);
+      // Without a matrix of the cell's own beside it, a large square would be most of the work.
+      constexpr int64_t kMostSummedUnits = 256;
+      if (!cycle_.has_products && narrow->inputs[0]->size() > kMostSummedUnits * cycle_.rows)
+        throw Unfusable{"it sums over many units"};
       Value vector;
       for (const Columns& run : runs_of(narrow->inputs[0], std::max(cell_.units, widest_state_))) {
         const Value term = clean(scalar(run), run.count);

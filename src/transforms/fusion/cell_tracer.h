@@ -5,6 +5,7 @@
 #pragma once
 
 #include <set>
+
 #include "transforms/fusion/columns.h"
 #include "transforms/fusion/iteration.h"
 

@@ -1,8 +1,8 @@
 #include "backends/gpu/cuda/api.h"
 
+#include <bit>
 #include <cstdlib>
 
-#include <bit>
 #include "backends/gpu/process_guard.h"
 #include "core/format.h"
 #include "core/system.h"

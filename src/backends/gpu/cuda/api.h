@@ -2,13 +2,13 @@
 // The tests compare these lists with NVIDIA's headers.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <array>
 #include "backends/gpu/streams/calls.h"
 #include "core/shared_library.h"
 

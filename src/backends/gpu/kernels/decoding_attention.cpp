@@ -54,20 +54,24 @@ class DecodingWriter {
  private:
   [[nodiscard]] int64_t rows() const { return a_.batch * a_.queries * a_.heads; }
 
-  // The address in an operand at these coordinates, of which an axis of one element takes none.
-  std::string address(KernelSource& k, int which, std::initializer_list<const char*> names) const {
-    const auto& [buffer, offset, strides] = task_.operands[which];
-    const Type& type = task_.node->inputs[which]->type;
-    std::string at = k.index(offset);
+  // The position in an operand at these coordinates, of which an axis of one element takes none.
+  std::string position(KernelSource& k, int which, std::initializer_list<const char*> names) const {
+    const backend::Operand& x = task_.operands[which];
+    const Shape& shape = task_.node->inputs[which]->shape();
+    std::string at = k.index(x.offset);
     for (int axis = 0; const char* name : names) {
-      at += cat(" + ", name, " * ", k.index(type.shape[axis] > 1 ? strides[axis] : 0));
+      at += cat(" + ", name, " * ", k.index(shape[axis] > 1 ? x.strides[axis] : 0));
       ++axis;
     }
-    return cat(k.input(buffer, type.dtype), " + (idx)(", at, ")");
+    return cat("(idx)(", at, ")");
+  }
+
+  std::string buffer(KernelSource& k, int which) const {
+    return k.input(task_.operands[which].buffer, task_.node->inputs[which]->dtype());
   }
 
   std::string over_scores(KernelSource& k, int which) const {
-    return cat("*(", address(k, which, {"batch", "head", "query", "key"}), ")");
+    return cat(buffer(k, which), "[", position(k, which, {"batch", "head", "query", "key"}), "]");
   }
 
   std::string store_code(KernelSource& k) const {
@@ -109,9 +113,12 @@ class DecodingWriter {
                  {"by_group", k.quotient("first_head", a_.group())},
                  {"width", k.word(a_.width)},
                  {"value_width", k.word(a_.value_width)},
-                 {"query_start", address(k, kQuery, {"batch", "query", "head"})},
-                 {"key_start", address(k, kKey, {"batch", "0", "key_head"})},
-                 {"value_start", address(k, kValue, {"batch", "0", "key_head"})},
+                 {"query_start",
+                  cat(buffer(k, kQuery), " + ", position(k, kQuery, {"batch", "query", "head"}))},
+                 {"key_buffer", buffer(k, kKey)},
+                 {"value_buffer", buffer(k, kValue)},
+                 {"key_start", position(k, kKey, {"batch", "0", "key_head"})},
+                 {"value_start", position(k, kValue, {"batch", "0", "key_head"})},
                  {"key_step", k.index(task_.operands[kKey].strides[1])},
                  {"value_step", k.index(task_.operands[kValue].strides[1])},
                  {"await", k.await_earlier_kernels()},

@@ -11,14 +11,14 @@ const idx index = block, bundle = $by_splits, split = index - bundle * splits;
 const idx first_row = bundle * HEADS, both = $by_heads, first_head = first_row - both * $heads;
 const idx batch = $by_queries, query = both - batch * $queries, key_head = $by_group;
 const bool has_key = lane * RUN < $width, has_value = lane * RUN < $value_width;
-GLOBAL const $E* key_runs = $key_start + (has_key ? lane * RUN : 0);
-GLOBAL const $E* value_runs = $value_start + (has_value ? lane * RUN : 0);
-const idx key_step = $key_step, value_step = $value_step;
+// A step may be negative, so an offset is summed, and wraps, before it is added to an address.
+const idx key_start = $key_start + (has_key ? lane * RUN : 0), key_step = $key_step;
+const idx value_start = $value_start + (has_value ? lane * RUN : 0), value_step = $value_step;
 UNROLLED(j, KEYS) {
   const u32 key = j * LINES + line;
   if (splits == 1 && key < keys) {
-    PREFETCH(key_runs + key * key_step);
-    PREFETCH(value_runs + key * value_step);
+    PREFETCH($key_buffer + (key_start + key * key_step));
+    PREFETCH($value_buffer + (value_start + key * value_step));
   }
 }
 $await;
@@ -53,8 +53,8 @@ for (u32 first = split * span; first < last; first += TILE) {
   $Run these[KEYS], values[KEYS];
   UNROLLED(j, KEYS) {
     const u32 key = min(first + j * LINES + line, last - 1);
-    these[j] = *(GLOBAL const $Run*)(key_runs + key * key_step);
-    values[j] = *(GLOBAL const $Run*)(value_runs + key * value_step);
+    these[j] = *(GLOBAL const $Run*)($key_buffer + (key_start + key * key_step));
+    values[j] = *(GLOBAL const $Run*)($value_buffer + (value_start + key * value_step));
   }
   UNROLLED(j, KEYS) {
     const $Run run = these[j];

@@ -121,8 +121,8 @@ void add_gemv(StageSource& stage, const backend::Task& task, const backend::Gemv
   // A lane that keeps to neighbouring rows seldom needs other scales.
   const bool has_scales = node.inputs.size() > ir::kScales;
   const int64_t span = has_scales && !p.along_depth ? t.split_depth / t.lanes : t.split_depth;
-  const bool reads_early = stage.properties().starts_kernels_early &&
-                           std::ranges::count(task.settled, b.buffer) > 0;
+  const bool reads_early =
+      stage.properties().starts_kernels_early && std::ranges::count(task.settled, b.buffer) > 0;
 
   const PartialTotals totals(stage, working, {1, t.splits / t.cluster, node.size()}, false);
   const backend::Loop& epilogue = task.epilogue.value();
@@ -247,7 +247,11 @@ Template packed_gemv() {
            .op = ir::Op::PackedMatmul,
            .refusal = refusal,
            .takes_strides = true,
-           .takes_epilogue = true},
+           .takes_epilogue = true,
+           .reference =
+               [](const ir::Node& node, const ir::Values& operands) {
+                 return backend::ReferenceResults{{ir::unpacked_matmul(node, operands)}, {nullptr}};
+               }},
           [](StageSource& stage, const backend::Task& task) {
             const backend::Gemv p(task);
             add_gemv(stage, task, p, access_to_codes(p, task.node->as<ir::Packing>()));

@@ -3,11 +3,11 @@
 // AMD's.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 
-#include <array>
 #include "backends/gpu/driver.h"
 
 namespace tindra::gpu::streams {
