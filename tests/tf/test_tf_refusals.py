@@ -35,7 +35,7 @@ ERRORS = {
     "tf.autograph.set_verbosity(3)": (NotImplementedError, "level=3"),
     "tf.distribute.MirroredStrategy(['GPU:0', 'GPU:1'])": (ValueError, "a rank for each"),
     r"tf.strings.regex_replace('a', r'\pL', '')": (ValueError, "bad escape"),
-    "tf.train.Checkpoint(rows=iter(tf.data.Dataset.range(2)))": (ValueError, "Iterator"),
+    "tf.train.Checkpoint(rows=iter(range(2)))": (ValueError, "range_iterator"),
     # Bad input.
     "tf.keras.ops.sum(['word'])": (TypeError, "expected numbers"),
     "tf.keras.layers.Dense(1)(tf.constant([['word']]))": (TypeError, "strings|numbers"),

@@ -317,6 +317,32 @@ def strategies(tf, rng, folder):
     return losses, w.read_value(), tuple(tf.config.list_physical_devices("CPU")[0])
 
 
+def checkpoints_by_name(tf, rng, folder):
+    def model_of(names, values, rate):
+        model = tf.keras.Model()
+        for name, value in zip(names, values, strict=True):
+            start = tf.keras.initializers.Constant(value)
+            setattr(model, name, tf.keras.layers.Dense(1, kernel_initializer=start))
+            getattr(model, name).build((1, 1))
+        model.critic_optimizer = tf.keras.optimizers.SGD(rate)
+        return model
+
+    rows, step = iter(tf.data.Dataset.range(9)), tf.Variable(0)
+    state = tf.train.Checkpoint(model_of(["a", "b"], [1, 2], 0.5), rows=rows)
+    manager = tf.train.CheckpointManager(
+        state, str(folder), None, step_counter=step, checkpoint_interval=2
+    )
+    saved = []
+    for _ in range(4):
+        step.assign(tf.cast(next(rows), tf.int32))
+        saved.append(manager.save() is not None)
+    swapped, part = model_of(["b", "a"], [0, 0], 0.1), model_of(["b"], [0], 0.1)
+    tf.train.Checkpoint(swapped, rows=rows).restore(manager.latest_checkpoint)
+    tf.train.Checkpoint(b=part.b).restore(manager.latest_checkpoint).expect_partial()
+    found = swapped.a.kernel, swapped.b.kernel, part.b.kernel
+    return saved, next(rows), [x * 1 for x in (*found, swapped.critic_optimizer.learning_rate)]
+
+
 PROGRAMS = (
     tapes,
     autograph,
@@ -326,4 +352,5 @@ PROGRAMS = (
     tables_from_files,
     python_in_a_model,
     strategies,
+    checkpoints_by_name,
 )

@@ -184,9 +184,9 @@ def members(holder: Any) -> list[tuple[str, Any]]:
     return sorted(((str(key), item) for key, item in named.items()), key=operator.itemgetter(0))
 
 
-def _leaves(holder: Any) -> Iterator[Any]:
+def leaves(holder: Any) -> Iterator[Any]:
     for _, item in members(holder):
-        yield from _leaves(item) if isinstance(item, list | tuple | dict) else [item]
+        yield from leaves(item) if isinstance(item, list | tuple | dict) else [item]
 
 
 class Module:
@@ -211,7 +211,7 @@ class Module:
     def _contents(self, seen: set[int]) -> Iterator[Any]:
         """Each variable and module below this one, once. A module's own come before deeper ones."""
         inner = []
-        for leaf in _leaves(self):
+        for leaf in leaves(self):
             for item in leaf.variables if is_keras_object(leaf) else [leaf]:
                 if id(item) not in seen and (is_variable(item) or isinstance(item, Module)):
                     seen.add(id(item))

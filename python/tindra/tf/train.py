@@ -2,62 +2,21 @@
 
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
 import tindra
 from tindra.tf import _checkpoint_files as files
+from tindra.tf._checkpoint_paths import ROOT, cells, is_tracked, walk
 from tindra.tf._files import path_of
 from tindra.tf._function import require_values
 from tindra.tf._refusals import missing_from
 from tindra.tf._tensors import host, is_variable, tensor
-from tindra.tf._variables import Module, Variable, is_keras_object, members
-from tindra.tf.random import Generator
+from tindra.tf._variables import Module, Variable
 
 __getattr__ = missing_from("train")
-
-_HOLDERS = Module, list, tuple, dict
-
-
-def _is_tracked(x: Any) -> bool:
-    return is_variable(x) or is_keras_object(x) or isinstance(x, (*_HOLDERS, Generator))
-
-
-def _children(node: Any) -> list[tuple[str, Any]]:
-    if isinstance(node, Generator):
-        return [("state", node._state)]
-    if isinstance(node, _HOLDERS):
-        return members(node)
-    if not hasattr(node, "_layers"):  # An optimizer or a metric.
-        return members(node.variables) if is_keras_object(node) else []
-    # A Sequential gains an InputLayer, and a model its metrics, only when they are first used.
-    layers = [x for x in node._layers if type(x).__name__ != "InputLayer"]
-    return [
-        ("trainable", node._trainable_variables),
-        ("fixed", node._non_trainable_variables),
-        ("seeds", [each.state for each in node._seed_generators]),
-        ("layers", layers),
-        *[(name, x) for name, x in members(node) if isinstance(x, Variable | Module)],
-        ("optimizer", getattr(node, "optimizer", None)),
-    ]
-
-
-def _walk(node: Any, path: str, above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """Everything below `node`, by each path that has no cycle."""
-    yield path, node
-    for name, child in _children(node):
-        if id(child) not in (*above, id(node)):
-            yield from _walk(child, f"{path}/{name}", (*above, id(node)))
-
-
-def _variables(node: Any, path: str = "") -> dict[str, Any]:
-    return {
-        where: x.cell if is_variable(x) else x
-        for where, x in _walk(node, path)
-        if isinstance(x, tindra.Variable) or (is_variable(x) and x.cell is not None)
-    }
 
 
 class _Restoration:
@@ -68,14 +27,14 @@ class _Restoration:
         self._restore(root, "", is_late=False)
 
     def _restore(self, node: Any, path: str, is_late: bool = True) -> None:
-        found = {where: x for where, x in _variables(node, path).items() if where in self._waiting}
+        found = {where: x for where, x in cells(node, path).items() if where in self._waiting}
         for where, cell in found.items():
             if self._waiting[where].shape != cell.shape:
                 raise ValueError(
                     f"The checkpoint has shape {self._waiting[where].shape} for {where}, expected "
                     f"the variable's {cell.shape}"
                 )
-        for where, holder in _walk(node, path):
+        for where, holder in walk(node, path):
             if where in found:
                 value = tindra.asarray(self._waiting.pop(where), dtype=found[where].dtype)
                 if is_late and is_variable(holder) and tindra._core.is_tracing():
@@ -104,7 +63,7 @@ class _Restoration:
         return self
 
     def assert_existing_objects_matched(self) -> Self:
-        if missing := sorted(_variables(self._root).keys() - self._stored - {"/save_counter"}):
+        if missing := sorted(cells(self._root).keys() - self._stored - {"/save_counter"}):
             raise AssertionError(f"The checkpoint has no values for {missing}")
         return self
 
@@ -122,17 +81,22 @@ class _Restoration:
 class Checkpoint(Module):
     def __init__(self, root: Any = None, **kwargs: Any) -> None:
         self.save_counter: Any = Variable(0, False, dtype=tindra.int64, name="save_counter")
-        for name, value in (kwargs if root is None else kwargs | {"root": root}).items():
-            if not _is_tracked(value):
+        for name, value in (kwargs if root is None else kwargs | {ROOT: root}).items():
+            if not is_tracked(value):
                 raise ValueError(
                     f"Checkpoint: received a {type(value).__name__} for {name}, expected a "
-                    "variable, a module, a layer, an optimizer, a metric or a container of those"
+                    "variable, a module, a layer, an optimizer, a metric, a dataset's iterator or "
+                    "a container of those"
                 )
             setattr(self, name, value)
 
+    @property
+    def root(self) -> Any:
+        return getattr(self, ROOT)
+
     def write(self, file_prefix: Any) -> str:
         require_values("Saving a checkpoint")
-        values = {path: host(cell.value) for path, cell in _variables(self).items()}
+        values = {path: host(cell.value) for path, cell in cells(self).items()}
         # The file format has no bfloat16, whose values float32 holds exactly.
         stored = {k: x.astype(np.float32) if x.dtype.kind == "V" else x for k, x in values.items()}
         files.write(prefix := path_of(file_prefix), stored)
@@ -166,9 +130,17 @@ class CheckpointManager:
         max_to_keep: int | None,
         *,
         checkpoint_name: str = "ckpt",
+        step_counter: Any = None,
+        checkpoint_interval: int | None = None,
+        init_fn: Callable[[], Any] | None = None,
     ) -> None:
         if max_to_keep is not None and max_to_keep < 1:
             raise ValueError(f"Received max_to_keep={max_to_keep}, expected None or at least 1")
+        if checkpoint_interval is not None and step_counter is None:
+            raise ValueError("Received a checkpoint_interval, expected a step_counter with it")
+        self.checkpoint_interval, self._steps = checkpoint_interval, step_counter
+        self._initialize = init_fn
+        self._saved_at: int | None = None
         self.checkpoint, self.directory = checkpoint, path_of(directory)
         self._most, self._name = max_to_keep, checkpoint_name
 
@@ -180,7 +152,12 @@ class CheckpointManager:
     def latest_checkpoint(self) -> str | None:
         return latest_checkpoint(self.directory)
 
-    def save(self, checkpoint_number: Any = None) -> str:
+    def save(self, checkpoint_number: Any = None, check_interval: bool = True) -> str | None:
+        if self.checkpoint_interval is not None:
+            step, least = int(self._steps), max(self.checkpoint_interval * check_interval, 1)
+            if self._saved_at is not None and 0 <= step - self._saved_at < least:
+                return None
+            self._saved_at = step
         number = (
             self.checkpoint.save_counter + 1 if checkpoint_number is None else checkpoint_number
         )
@@ -189,6 +166,10 @@ class CheckpointManager:
 
     def restore_or_initialize(self) -> str | None:
         self.checkpoint.restore(latest := self.latest_checkpoint)
+        if latest is None and self._initialize is not None:
+            self._initialize()
+        if latest is not None and self.checkpoint_interval is not None:
+            self._saved_at = int(self._steps)
         return latest
 
 

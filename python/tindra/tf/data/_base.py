@@ -23,6 +23,12 @@ class Iterator:
     def __init__(self, dataset: "Source", convert: Callable[[Any], Any]) -> None:
         self._dataset, self._convert = dataset, convert
         self._elements = iter(dataset.elements())
+        self.position = 0
+
+    def seek(self, position: Any) -> None:
+        """Begins a new pass, and skips that many elements."""
+        self.position = int(position)
+        self._elements = itertools.islice(self._dataset.elements(), self.position, None)
 
     @property
     def element_spec(self) -> Any:
@@ -33,7 +39,9 @@ class Iterator:
 
     def __next__(self) -> Any:
         require_values("Reading from a dataset")
-        return self._convert(next(self._elements))
+        element = next(self._elements)
+        self.position += 1
+        return self._convert(element)
 
     next = __next__
 
