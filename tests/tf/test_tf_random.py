@@ -98,3 +98,9 @@ def test_an_augmentation_varies_unless_its_seed_is_fixed(kind, arguments):
 
     assert len(results("")) > 1
     assert len(results("stateless_", SEED)) == 1
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function], ids=["eager", "compiled"])
+def test_each_row_of_a_vectorized_map_has_its_own_draw(wrap):
+    draw = wrap(lambda: tf.vectorized_map(lambda x: x + tf.random.normal(()), tf.zeros(4)))
+    assert len({*draw().tolist(), *draw().tolist()}) == 8

@@ -343,6 +343,16 @@ def checkpoints_by_name(tf, rng, folder):
     return saved, next(rows), [x * 1 for x in (*found, swapped.critic_optimizer.learning_rate)]
 
 
+def looking_changes_nothing(tf, rng, folder):
+    numbers = iter(range(7))
+    once = tf.data.Dataset.from_generator(lambda: numbers, tf.int32, ()).map(tf.square)
+    kinds = [once.element_spec.dtype.name, once.map(tf.negative).element_spec.dtype.name]
+    w, frozen = tf.Variable(2.0, name="w"), tf.Variable(3.0, trainable=False)
+    with tf.GradientTape() as tape:
+        y = w * frozen
+    return kinds, list(once), tape.gradient(y, w), [x.name for x in tape.watched_variables()]
+
+
 PROGRAMS = (
     tapes,
     autograph,
@@ -352,5 +362,6 @@ PROGRAMS = (
     tables_from_files,
     python_in_a_model,
     strategies,
+    looking_changes_nothing,
     checkpoints_by_name,
 )

@@ -3,6 +3,7 @@
 `parallel_iterations` and `swap_memory` steer TensorFlow's scheduler, and change no result.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -105,7 +106,12 @@ def map_fn(
 
 
 def vectorized_map(fn: _Function, elems: Any, fallback_to_while_loop: bool = True) -> Any:
-    return tindra.vmap(fn)(_sequences(elems))
+    if not fallback_to_while_loop:
+        return tindra.vmap(fn)(_sequences(elems))
+    # `vmap` refuses a function that draws numbers or reads values. Any other fault shows again.
+    with contextlib.suppress(TypeError, NotImplementedError):
+        return tindra.vmap(fn)(_sequences(elems))
+    return map_fn(fn, elems)
 
 
 def _sliced(values: Any, key: Any) -> Any:

@@ -12,6 +12,7 @@ import tindra
 from tindra import Array, _core
 from tindra.tf import nest
 from tindra.tf._tensors import is_tensor, is_variable, op, tensor
+from tindra.tf._variables import living
 
 
 class UnconnectedGradients(enum.Enum):
@@ -26,6 +27,7 @@ class GradientTape:
         self._watches_all = watch_accessed_variables
         self._watched: dict[int, Any] = {}
         self._is_recording = False
+        self._read_before_spent: tuple[Any, ...] = ()
 
     def __enter__(self) -> Self:
         self._tape = self._tape or _core.Tape()
@@ -63,12 +65,19 @@ class GradientTape:
                 raise ValueError(f"watch: received {type(x).__name__}, expected a tensor")
 
     def watched_variables(self) -> tuple[Any, ...]:
-        from tindra.tf._variables import living
-
-        tape = self._unspent()
-        of_keras = getattr(sys.modules.get("keras_tindra.src.tensors"), "living", {})
-        known = filter(self._follows, [*living.values(), *of_keras.values()])
-        return tuple(x for x in known if x.cell is not None and tape.has_read(x.cell))
+        if (tape := self._tape) is None:
+            return self._read_before_spent
+        of_keras = getattr(sys.modules.get("keras_tindra.src.tensors"), "living", None)
+        # The references are listed at once, as a dataset's thread may be making variables.
+        references = living.valuerefs() + (of_keras.valuerefs() if of_keras else [])
+        return tuple(
+            x
+            for each in references
+            if (x := each()) is not None
+            and x.cell is not None
+            and tape.has_read(x.cell)
+            and self._follows(x)
+        )
 
     def gradient(
         self,
@@ -149,7 +158,7 @@ class GradientTape:
                 raise TypeError(f"gradient: received a {type(x).__name__}, expected a tensor")
         if not self._persistent:
             self.__exit__()
-            self._tape = None
+            self._read_before_spent, self._tape = self.watched_variables(), None
         places = [
             i
             for i, x in enumerate(flat)

@@ -1,5 +1,6 @@
 """`Dataset`'s static methods, which start a pipeline."""
 
+import collections
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -72,9 +73,24 @@ def from_generator(
             raise TypeError(f"The generator gave shape {values.shape}, expected {wanted.shape}")
         return values
 
+    # The function may give the same iterator each time, which must not lose what a peek took.
+    last: Any = None
+    peeked: collections.deque[Any] = collections.deque()
+
     def elements() -> Iterator[Any]:
-        for item in generator(*[host(x)[()] for x in args or ()]):
-            yield _elements.map_leaves(checked, spec, item)
+        nonlocal last, peeked
+        items = iter(generator(*[host(x)[()] for x in args or ()]))
+        taken = peeked if items is last else collections.deque()
+        if is_peek := _streams.is_peeking.get():
+            last, peeked = items, taken
+            yield from list(taken)
+        while taken and not is_peek:
+            yield taken.popleft()
+        for item in items:
+            element = _elements.map_leaves(checked, spec, item)
+            if is_peek:
+                taken.append(element)
+            yield element
 
     return Dataset(elements, spec=lambda: spec)
 
