@@ -69,6 +69,7 @@ def _label(device: tindra.Device) -> str:
 
 _OF_DEVICES = {
     "__contains__": lambda device, part: part in _label(device),
+    "__getitem__": lambda device, key: _label(device)[key],
     "endswith": lambda device, end: _label(device).endswith(end),
 }
 

@@ -14,10 +14,13 @@ import keras
 import numpy as np
 from keras import ops
 
+from tindra import Array, tf
+from tindra.tf._refusals import chosen, unsupported
+
 # fmt: off
 _AS_IN_OPS = (
-    "abs", "all", "any", "binary_crossentropy", "cast", "categorical_crossentropy", "cos", "elu",
-    "exp", "log", "max", "mean", "min", "prod", "round", "shape", "sigmoid", "sign", "sin",
+    "abs", "all", "any", "cast", "categorical_crossentropy", "cos", "elu",
+    "exp", "log", "max", "mean", "min", "prod", "round", "sigmoid", "sign", "sin",
     "softmax", "softplus", "softsign", "square", "std", "sum", "tanh", "transpose", "var",
 )
 _OF_X_AND_Y = (
@@ -75,17 +78,71 @@ def _stop_gradient(variables: Any) -> Any:
     return keras.tree.map_structure(ops.stop_gradient, variables)
 
 
+def _binary_crossentropy(target: Any, output: Any, from_logits: bool = False) -> Any:
+    if from_logits or hasattr(output, "_keras_logits"):
+        return ops.binary_crossentropy(target, output, from_logits)
+    least = keras.config.epsilon()
+    p, y = ops.clip(output, least, 1 - least), ops.cast(target, output.dtype)
+    return -y * ops.log(p + least) - (1 - y) * ops.log(1 - p + least)
+
+
+def _convolution(rank: int) -> Callable[..., Any]:
+    ones = 1 if rank == 1 else (1,) * rank
+    return lambda x, kernel, strides=ones, padding="valid", data_format=None, dilation_rate=ones: (
+        ops.conv(x, kernel, strides, padding, data_format, dilation_rate)
+    )
+
+
+def _pool2d(
+    x: Any,
+    pool_size: Any,
+    strides: Any = (1, 1),
+    padding: str = "valid",
+    data_format: str | None = None,
+    pool_mode: str = "max",
+) -> Any:
+    pools = {"max": ops.max_pool, "avg": ops.average_pool}
+    pool = chosen("keras.backend.pool2d", "pool_mode", pool_mode, pools)
+    return pool(x, pool_size, strides, padding, data_format)
+
+
+def _spatial_2d_padding(x: Any, padding: Any = ((1, 1), (1, 1)), data_format: Any = None) -> Any:
+    is_first = (data_format or keras.config.image_data_format()) == "channels_first"
+    return ops.pad(x, [(0, 0), (0, 0), *padding] if is_first else [(0, 0), *padding, (0, 0)])
+
+
+def _ctc_batch_cost(y_true: Any, y_pred: Any, input_length: Any, label_length: Any) -> Any:
+    """The last class is the blank."""
+    labels = ops.cast(y_true, "int32")
+    lengths = [ops.cast(ops.reshape(x, (-1,)), "int32") for x in (label_length, input_length)]
+    logits = ops.log(y_pred + keras.config.epsilon())
+    return ops.expand_dims(ops.ctc_loss(labels, logits, *lengths, y_pred.shape[-1] - 1), 1)
+
+
+def _ctc_decode(
+    y_pred: Any, input_length: Any, greedy: bool = True, beam_width: int = 100, top_paths: int = 1
+) -> Any:
+    unsupported("keras.backend.ctc_decode", beam_search=not greedy)
+    logits, lengths = ops.log(y_pred + keras.config.epsilon()), ops.cast(input_length, "int32")
+    paths, scores = ops.ctc_decode(logits, lengths, mask_index=y_pred.shape[-1] - 1)
+    return [tf.cast(paths[0], tf.int64)], scores
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(ops, name) for name in _AS_IN_OPS},
     **{name: _of_x_and_y(getattr(ops, name)) for name in _OF_X_AND_Y},
+    **{f"conv{rank}d": _convolution(rank) for rank in (1, 2, 3)},
     "arange": lambda start, stop=None, step=1, dtype="int32": ops.arange(start, stop, step, dtype),
     "argmax": lambda x, axis=-1: ops.argmax(x, axis),
     "argmin": lambda x, axis=-1: ops.argmin(x, axis),
     "batch_flatten": lambda x: ops.reshape(x, (-1, math.prod(x.shape[1:]))),
+    "binary_crossentropy": _binary_crossentropy,
     "cast_to_floatx": _cast_to_floatx,
     "clip": _clip,
     "concatenate": lambda tensors, axis=-1: ops.concatenate(tensors, axis),
     "constant": _constant,
+    "ctc_batch_cost": _ctc_batch_cost,
+    "ctc_decode": _ctc_decode,
     "cumsum": lambda x, axis=0: ops.cumsum(x, axis),
     "dot": _of_x_and_y(ops.dot),
     "dtype": lambda x: keras.backend.standardize_dtype(x.dtype),
@@ -94,13 +151,16 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "flatten": lambda x: ops.reshape(x, (-1,)),
     "gather": lambda reference, indices: ops.take(reference, indices, axis=0),
     "get_value": _get_value,
+    "in_top_k": lambda predictions, targets, k: ops.in_top_k(targets, predictions, k),
     "int_shape": lambda x: tuple(x.shape),
     "l2_normalize": _l2_normalize,
+    "map_fn": lambda fn, elems, name=None, dtype=None: tf.map_fn(fn, elems, dtype),
     "ndim": lambda x: len(x.shape),
     "one_hot": lambda indices, num_classes: ops.one_hot(indices, num_classes),
     "ones": lambda shape, dtype=None, name=None: _variable(np.ones(shape), dtype, name),
     "ones_like": lambda x, dtype=None, name=None: ops.ones_like(x, dtype),
     "permute_dimensions": lambda x, pattern: ops.transpose(x, pattern),
+    "pool2d": _pool2d,
     "pow": lambda x, a: ops.power(x, a),
     "random_normal": keras.random.normal,
     "random_uniform": keras.random.uniform,
@@ -112,12 +172,18 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "reshape": lambda x, shape: ops.reshape(x, shape),
     "reverse": lambda x, axes: ops.flip(x, axes),
     "set_value": lambda x, value: x.assign(value),
+    "shape": lambda x: tf.shape(x) if isinstance(x, Array) else ops.shape(x),
+    "spatial_2d_padding": _spatial_2d_padding,
     "sqrt": lambda x: ops.sqrt(ops.maximum(x, 0.0)),
     "squeeze": lambda x, axis: ops.squeeze(x, axis),
     "stack": lambda x, axis=0: ops.stack(x, axis),
     "stop_gradient": _stop_gradient,
     "switch": _switch,
+    "temporal_padding": lambda x, padding=(1, 1): ops.pad(x, [(0, 0), padding, (0, 0)]),
     "tile": lambda x, n: ops.tile(x, n),
+    "update": lambda x, new_x: x.assign(new_x),
+    "update_add": lambda x, increment: x.assign_add(increment),
+    "update_sub": lambda x, decrement: x.assign_sub(decrement),
     "variable": _variable,
     "zeros": lambda shape, dtype=None, name=None: _variable(np.zeros(shape), dtype, name),
     "zeros_like": lambda x, dtype=None, name=None: ops.zeros_like(x, dtype),

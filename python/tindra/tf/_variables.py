@@ -98,14 +98,20 @@ class Variable(TensorMethods):
     def numpy(self) -> Any:
         return self.cell.value.numpy()
 
-    def assign(self, value: Any, use_locking: bool = False, name: Any = None) -> Self:
+    def assign(
+        self, value: Any, use_locking: bool = False, name: Any = None, read_value: bool = True
+    ) -> Self:
         self.cell.assign(convert_to_tensor(value, self.dtype))
         return self
 
-    def assign_add(self, delta: Any, use_locking: bool = False, name: Any = None) -> Self:
+    def assign_add(
+        self, delta: Any, use_locking: bool = False, name: Any = None, read_value: bool = True
+    ) -> Self:
         return self.assign(self.cell.value + convert_to_tensor(delta, self.dtype))
 
-    def assign_sub(self, delta: Any, use_locking: bool = False, name: Any = None) -> Self:
+    def assign_sub(
+        self, delta: Any, use_locking: bool = False, name: Any = None, read_value: bool = True
+    ) -> Self:
         return self.assign(self.cell.value - convert_to_tensor(delta, self.dtype))
 
     def _scatter(self, kind: str, indices: Any, updates: Any, name: Any = None) -> Self:

@@ -35,4 +35,8 @@ def as_text(bytes_or_text: Any, encoding: str = "utf-8") -> str:
     return bytes_or_text if isinstance(bytes_or_text, str) else str(bytes_or_text, encoding)
 
 
+def as_str_any(value: Any, encoding: str = "utf-8") -> str:
+    return as_text(value, encoding) if isinstance(value, bytes) else str(value)
+
+
 as_str = as_text

@@ -57,3 +57,19 @@ def assert_cardinality(expected_cardinality: int) -> Callable[[Dataset], Dataset
             raise ValueError(f"The dataset has {count} elements, expected {expected_cardinality}")
 
     return lambda dataset: dataset._through(checked, int(expected_cardinality))
+
+
+def map_and_batch(
+    map_func: Callable[..., Any],
+    batch_size: Any,
+    *,
+    drop_remainder: bool = False,
+    num_parallel_calls: Any = None,
+) -> Callable[[Dataset], Dataset]:
+    return lambda rows: rows.map(map_func, num_parallel_calls).batch(batch_size, drop_remainder)
+
+
+def shuffle_and_repeat(
+    buffer_size: Any, count: Any = None, seed: Any = None
+) -> Callable[[Dataset], Dataset]:
+    return lambda dataset: dataset.shuffle(buffer_size, seed).repeat(count)

@@ -1,6 +1,5 @@
-"""Gradients of images, measures of their likeness, and boxes."""
+"""Gradients of images, and measures of their likeness."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,15 +7,10 @@ import numpy as np
 import tindra
 from tindra import Array
 from tindra.tf._pictures import convert_image_dtype
-from tindra.tf._tensors import host, op, tensor
-from tindra.tf._windows import depthwise_conv2d
+from tindra.tf._tensors import op, tensor
+from tindra.tf._windows import avg_pool, depthwise_conv2d
 
-# fmt: off
-__all__ = [
-    "draw_bounding_boxes", "image_gradients", "non_max_suppression", "psnr", "sobel_edges", "ssim",
-    "total_variation",
-]
-# fmt: on
+__all__ = ["image_gradients", "psnr", "sobel_edges", "ssim", "ssim_multiscale", "total_variation"]
 
 _IMAGE = (-3, -2, -1)
 
@@ -50,6 +44,24 @@ def psnr(a: Any, b: Any, max_val: Any) -> Array:
     return 10 * tindra.log10(peak * peak / tindra.mean(tindra.square(x - y), axis=_IMAGE))
 
 
+def _similarities(
+    x: Array, y: Array, peak: Array, filter_size: int, filter_sigma: float, k1: float, k2: float
+) -> tuple[Array, Array]:
+    """For each channel, the mean similarity and the mean of its part that ignores brightness."""
+    bell = np.exp(-0.5 * ((np.arange(filter_size) - (filter_size - 1) / 2) / filter_sigma) ** 2)
+    window = np.tile(np.outer(bell, bell)[..., None, None] / bell.sum() ** 2, (x.shape[-1], 1))
+
+    def local_mean(z: Array) -> Array:
+        means = depthwise_conv2d(z.reshape(-1, *z.shape[-3:]), window.astype("float32"), 1, "VALID")
+        return means.reshape(*z.shape[:-3], *means.shape[1:])
+
+    mean_x, mean_y, c1, c2 = local_mean(x), local_mean(y), (k1 * peak) ** 2, (k2 * peak) ** 2
+    product, squares = 2 * mean_x * mean_y, mean_x**2 + mean_y**2
+    structure = (2 * local_mean(x * y) - product + c2) / (local_mean(x * x + y * y) - squares + c2)
+    whole = (product + c1) / (squares + c1) * structure
+    return tindra.mean(whole, axis=(-3, -2)), tindra.mean(structure, axis=(-3, -2))
+
+
 def ssim(
     img1: Any,
     img2: Any,
@@ -61,48 +73,29 @@ def ssim(
 ) -> Array:
     """Wang, Bovik, Sheikh and Simoncelli's structural similarity, with a Gaussian window."""
     x, y, peak = _as_floats(img1, img2, max_val)
-    bell = np.exp(-0.5 * ((np.arange(filter_size) - (filter_size - 1) / 2) / filter_sigma) ** 2)
-    window = np.tile(np.outer(bell, bell)[..., None, None] / bell.sum() ** 2, (x.shape[-1], 1))
-
-    def local_mean(z: Array) -> Array:
-        means = depthwise_conv2d(z.reshape(-1, *z.shape[-3:]), window.astype("float32"), 1, "VALID")
-        return means.reshape(*z.shape[:-3], *means.shape[1:])
-
-    mean_x, mean_y, c1, c2 = local_mean(x), local_mean(y), (k1 * peak) ** 2, (k2 * peak) ** 2
-    product, squares = 2 * mean_x * mean_y, mean_x**2 + mean_y**2
-    structure = (2 * local_mean(x * y) - product + c2) / (local_mean(x * x + y * y) - squares + c2)
-    return tindra.mean((product + c1) / (squares + c1) * structure, axis=_IMAGE)
+    return tindra.mean(_similarities(x, y, peak, filter_size, filter_sigma, k1, k2)[0], axis=-1)
 
 
-@op
-def draw_bounding_boxes(images: Any, boxes: Any, colors: Any) -> Any:
-    x, corners, palette = tensor(images), tensor(boxes), tensor(colors)
-    rows, columns = tindra.arange(x.shape[1])[:, None, None], tindra.arange(x.shape[2])[:, None]
-    edges = tindra.trunc(corners * ([n - 1 for n in x.shape[1:3]] * 2))
-    for i, box in enumerate(tindra.unstack(edges, axis=1)):
-        top, left, bottom, right = box.T[..., None, None, None]
-        is_inside = (top <= rows) & (rows <= bottom) & (left <= columns) & (columns <= right)
-        is_edge = (rows == top) | (rows == bottom) | (columns == left) | (columns == right)
-        x = tindra.where(is_inside & is_edge, palette[i % len(palette), : x.shape[3]], x)
-    return x
+def _halved(x: Array) -> Array:
+    """An odd extent repeats its last pixel, which a mean that skips the padding equals."""
+    small = avg_pool(x.reshape(-1, *x.shape[-3:]), 2, 2, "SAME")
+    return small.reshape(*x.shape[:-3], *small.shape[1:])
 
 
-@op
-def non_max_suppression(
-    boxes: Any,
-    scores: Any,
-    max_output_size: Any,
-    iou_threshold: float = 0.5,
-    score_threshold: float = -math.inf,
+def ssim_multiscale(
+    img1: Any,
+    img2: Any,
+    max_val: Any,
+    power_factors: Any = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333),
+    filter_size: int = 11,
+    filter_sigma: float = 1.5,
+    k1: float = 0.01,
+    k2: float = 0.03,
 ) -> Array:
-    corners, merits = np.sort(host(boxes).reshape(-1, 2, 2), axis=1), host(scores)
-    low, high = corners[:, 0], corners[:, 1]
-    areas, order = (high - low).prod(-1), np.argsort(-merits, kind="stable")
-    left, kept = order[merits[order] > float(score_threshold)], list[int]()
-    while left.size and len(kept) < int(max_output_size):
-        best, left = left[0], left[1:]
-        kept.append(best)
-        sides = np.minimum(high[best], high[left]) - np.maximum(low[best], low[left])
-        shared = np.maximum(sides, 0).prod(-1)
-        left = left[shared <= float(iou_threshold) * (areas[best] + areas[left] - shared)]
-    return tindra.asarray(np.array(kept, np.int32))
+    x, y, peak = _as_floats(img1, img2, max_val)
+    product = tindra.ones((), dtype=x.dtype)
+    for scale, power in enumerate(power_factors, 1):
+        whole, structure = _similarities(x, y, peak, filter_size, filter_sigma, k1, k2)
+        product *= tindra.nn.relu(whole if scale == len(power_factors) else structure) ** power
+        x, y = _halved(x), _halved(y)
+    return tindra.mean(product, axis=-1)
