@@ -353,6 +353,19 @@ def looking_changes_nothing(tf, rng, folder):
     return kinds, list(once), tape.gradient(y, w), [x.name for x in tape.watched_variables()]
 
 
+def values_as_sources(tf, rng, folder):
+    layer, x = tf.keras.layers.Dense(1, kernel_initializer="ones"), tf.constant([[1.0, 2.0]])
+    layer.build(x.shape)
+
+    def slopes():
+        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+            tape.watch(layer.kernel.value)
+            y = layer(x) * tf.reduce_sum(inside := layer.kernel.value)
+        return tape.gradient(y, [w.value for w in layer.weights]), tape.gradient(y, inside)
+
+    return slopes(), tf.function(slopes)()
+
+
 PROGRAMS = (
     tapes,
     autograph,
@@ -362,6 +375,7 @@ PROGRAMS = (
     tables_from_files,
     python_in_a_model,
     strategies,
+    values_as_sources,
     looking_changes_nothing,
     checkpoints_by_name,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, NoReturn
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, ref
 
 import numpy as np
 from keras.src import tree
@@ -57,7 +57,15 @@ class Variable(KerasVariable):  # type: ignore[misc]
         return assignable_part(self, key)
 
     def __tindra_array__(self) -> Array:
-        value: Array = self.value
+        value: Array = super().value
+        return value
+
+    @property
+    def value(self) -> Array:
+        value: Array = super().value
+        # On TensorFlow this is the variable itself, so programs give it to tapes.
+        if type(value) is Array and tf_package.is_used_by_program():
+            vars(value)["read_from"] = ref(self)
         return value
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:

@@ -20,6 +20,11 @@ class UnconnectedGradients(enum.Enum):
     ZERO = "zero"
 
 
+def _variable_of(x: Any) -> Any:
+    """`x` if it is a variable, the variable if it is the `value` of one of Keras's, or None."""
+    return x if is_variable(x) else getattr(x, "read_from", lambda: None)()
+
+
 class GradientTape:
     def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
         self._tape: _core.Tape | None = _core.Tape()
@@ -57,11 +62,11 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         for x in nest.flatten(tensor):
-            if is_variable(x):
-                self._watched[id(x)] = x
-            elif isinstance(x, Array):
+            if (variable := _variable_of(x)) is not None:
+                self._watched[id(variable)] = variable
+            if isinstance(x, Array):
                 self._unspent().watch(x)
-            else:
+            elif variable is None:
                 raise ValueError(f"watch: received {type(x).__name__}, expected a tensor")
 
     def watched_variables(self) -> tuple[Any, ...]:
@@ -159,15 +164,13 @@ class GradientTape:
         if not self._persistent:
             self.__exit__()
             self._read_before_spent, self._tape = self.watched_variables(), None
-        places = [
-            i
-            for i, x in enumerate(flat)
-            if isinstance(x, Array) or (is_variable(x) and self._follows(x))
-        ]
-        cells = [getattr(flat[i], "cell", flat[i]) for i in places]
+        variables = [(i, _variable_of(x)) for i, x in enumerate(flat)]
+        wanted = [(i, x.cell) for i, x in variables if x is not None and self._follows(x)]
+        wanted += [(i, x) for i, x in enumerate(flat) if isinstance(x, Array)]
 
         def pull_back(targets: list[Array], seeds: list[Array]) -> list[Array | None]:
-            found = dict(zip(places, tape.gradient(targets, seeds, cells), strict=True))
+            gradients = tape.gradient(targets, seeds, [source for _, source in wanted])
+            found = {i: x for (i, _), x in zip(wanted, gradients, strict=True) if x is not None}
             return [found.get(i) for i in range(len(flat))]
 
         return pull_back
