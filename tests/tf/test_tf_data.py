@@ -144,3 +144,23 @@ def test_a_bad_record_is_named_by_its_line(tmp_path):
     with pytest.raises(ValueError, match=r"Line 4 of .*table\.csv has 'old'"):
         list(records)
     assert len(list(records.ignore_errors())) == 2
+
+
+def test_a_setting_that_changes_after_map_is_reported():
+    options = {"shift": 0}
+
+    class Loader:
+        def scaled(self, x):
+            return x * self.scale + options["shift"]
+
+        def load(self, scale):
+            self.scale = scale
+            return tf.data.Dataset.range(2).map(self.scaled)
+
+    loader = Loader()
+    first = loader.load(2)
+    options["shift"] = 1
+    second = loader.load(3)
+    with pytest.warns(UserWarning, match="scaled reads scale of self, shift of options") as caught:
+        assert list(first.as_numpy_iterator()) == list(second.as_numpy_iterator()) == [1, 4]
+    assert len(caught) == 1

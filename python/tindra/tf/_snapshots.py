@@ -6,13 +6,16 @@ have moved on, or a global name may stand for another layer.
 
 import dis
 import functools
+import itertools
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
 _LIBRARIES = {"keras", "keras_tindra", "malt", "tindra", *sys.stdlib_module_names}
 _INSTALLED = {"dist-packages", "site-packages"}
+_CALLS_PYTHON = "numpy_function", "py_func", "py_function"
 _OF_MODULES = "__builtins__", "__file__", "__name__", "__package__", "__spec__"
 
 
@@ -68,6 +71,57 @@ def snapshot(f: Any, copies: dict[int, FunctionType] | None = None) -> Any:
         cell.cell_contents = snapshot(content, copies)
     scope.update({name: snapshot(value, copies) for name, value in scope.items()})
     return copy
+
+
+@functools.lru_cache(1024)
+def _members_read(code: CodeType) -> list[tuple[str, str]]:
+    """Each `name.key` and `name["key"]`, unless a `py_function` may be meant to see them change."""
+    steps = list(_instructions(code))
+    if any(each.argval in _CALLS_PYTHON for each in steps if isinstance(each.argval, str)):
+        return []
+    return [
+        (name.argval, key.argval)
+        for name, key in itertools.pairwise(steps)
+        if name.opname != "LOAD_CONST" and key.opname in ("LOAD_ATTR", "LOAD_CONST")
+        if isinstance(name.argval, str) and isinstance(key.argval, str)
+    ]
+
+
+def _settings(f: Any) -> dict[str, str]:
+    """The numbers, strings and flags that a snapshot reads from the objects and dicts it names."""
+    function = getattr(f, "__func__", f)
+    if not isinstance(function, FunctionType) or not hasattr(function, "_live"):
+        return {}
+    code, cells = function.__code__, [cell.cell_contents for cell in function.__closure__ or ()]
+    holders = function.__globals__ | dict(zip(code.co_freevars, cells, strict=True))
+    if isinstance(f, MethodType) and code.co_argcount:
+        holders[code.co_varnames[0]] = f.__self__
+    found = {}
+    for name, key in _members_read(code):
+        holder = holders.get(name)
+        items = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {})
+        if type(value := items.get(key)) in (bool, int, float, str):
+            found[f"{key} of {name}"] = repr(value)
+    return found
+
+
+def change_warner(f: Any) -> Callable[[], None]:
+    """A snapshot shares objects with the program. The result warns, once, if they have changed."""
+    before = _settings(f)
+
+    def warn() -> None:
+        if before:
+            changed = [name for name, x in _settings(f).items() if before.get(name, x) != x]
+            before.clear()
+            if changed:
+                warnings.warn(
+                    f"Dataset: {f.__name__} reads {', '.join(changed)}, which changed after the "
+                    "dataset was made. It sees the new value, where TensorFlow keeps the old one. "
+                    "Copy the value to a local name for the function to read.",
+                    stacklevel=2,
+                )
+
+    return warn
 
 
 def live(f: Any) -> Any:

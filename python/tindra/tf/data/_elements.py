@@ -11,7 +11,7 @@ from tindra import Array
 from tindra.tf import nest
 from tindra.tf._function import Function
 from tindra.tf._shapes import TensorShape
-from tindra.tf._snapshots import snapshot
+from tindra.tf._snapshots import change_warner, snapshot
 from tindra.tf._specs import TensorSpec
 from tindra.tf._tensors import RaggedTensor, as_dtype, from_host, host, string, tensor
 
@@ -157,9 +157,11 @@ def spread(element: Any) -> tuple[Any, ...]:
 
 def on_elements(f: Callable[..., Any], compiles: bool = True) -> Callable[[Any], Any]:
     """The user's `f` as a function from one element to another. It runs on the CPU."""
-    call = Function(snapshot(f), is_quiet=True) if compiles else snapshot(f)
+    f = snapshot(f)
+    call, warn_of_changes = Function(f, is_quiet=True) if compiles else f, change_warner(f)
 
     def apply(element: Any) -> Any:
+        warn_of_changes()
         with tindra.device("cpu"), tindra.distributed.local():
             result = call(*spread(as_tensors(element)))
             return stored(tuple(result) if isinstance(result, list) else result)
