@@ -121,8 +121,10 @@ void add_gemv(StageSource& stage, const backend::Task& task, const backend::Gemv
   // A lane that keeps to neighbouring rows seldom needs other scales.
   const bool has_scales = node.inputs.size() > ir::kScales;
   const int64_t span = has_scales && !p.along_depth ? t.split_depth / t.lanes : t.split_depth;
-  const bool reads_early =
-      stage.properties().starts_kernels_early && std::ranges::count(task.settled, b.buffer) > 0;
+  // Narrower elements need more sums, which leave too few registers to hold the first loads.
+  const bool reads_early = stage.properties().starts_kernels_early &&
+                           node.inputs[1]->dtype() == DType::Float32 &&
+                           std::ranges::count(task.settled, b.buffer) > 0;
 
   const PartialTotals totals(stage, working, {1, t.splits / t.cluster, node.size()}, false);
   const backend::Loop& epilogue = task.epilogue.value();

@@ -166,10 +166,11 @@ for (u32 band = block / TEAM + warp / 4 * teams; band < bands; band += $threads 
       products(sums, runs[slot][0], 4 * RUN, RUN * run, count, 0);
       UNROLLED(i, N / 2) totals[i] += sums[i];
     };
-    // The assembler's time grows steeply with a straight line of products, so most are in a loop.
+    // A straight line of products is a little quicker than a loop, but the assembler's time grows
+    // steeply with its length.
     enum {
       WHOLE_RUNS = H / 16 / RUN,
-      LOOPED = WHOLE_RUNS < 2 * AHEAD ? 0 : (WHOLE_RUNS / AHEAD - 1) * AHEAD
+      LOOPED = WHOLE_RUNS < 4 * AHEAD ? 0 : (WHOLE_RUNS / AHEAD - 1) * AHEAD
     };
     UNROLLED(slot, AHEAD) fetch_run(slot, slot, false);
 #pragma unroll 1
