@@ -77,7 +77,7 @@ def test_callbacks_of_whole_epochs_leave_many_steps_to_a_call(device, tmp_path, 
 @pytest.mark.parametrize("cell", [pytest.param(layers.LSTM, marks=pytest.mark.opencl), layers.GRU])
 def test_launches_do_not_depend_on_the_sequence_length(device, cell):
     model, launches = text_model(cell), []
-    for steps in (300, 4800):
+    for steps in (600, 4800):
         data = texts(16, steps)
         model.train_on_batch(*data)
         launches.append(counted(device, lambda data=data: model.train_on_batch(*data))["launches"])

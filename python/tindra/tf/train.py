@@ -188,7 +188,10 @@ def list_variables(ckpt_dir_or_file: Any) -> list[tuple[str, list[int]]]:
 
 
 def load_variable(ckpt_dir_or_file: Any, name: str) -> Any:
-    return _stored_at(ckpt_dir_or_file)[f"/{name}"]
+    values = _stored_at(ckpt_dir_or_file)
+    if f"/{name}" not in values:
+        raise KeyError(f"load_variable: received {name!r}, expected a name from list_variables")
+    return values[f"/{name}"]
 
 
 class ExponentialMovingAverage:

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/text.h"
 #include "core/vectors.h"
 #include "transforms/linalg/formula.h"
 

@@ -37,4 +37,4 @@ for batch in strategy.experimental_distribute_dataset(rows):
 assert tindra.distributed.size() == int(sys.argv[1])
 path = tf.train.Checkpoint(dense=model.dense).save("state")
 np.save(f"kernel-{tindra.distributed.rank()}", model.dense.kernel)
-np.testing.assert_array_equal(tf.train.load_variable(path, "dense/trainable/0"), model.dense.kernel)
+np.testing.assert_array_equal(tf.train.load_variable(path, "dense/_kernel"), model.dense.kernel)

@@ -1,5 +1,6 @@
 #include "backends/gpu/cuda/cufft.h"
 
+#include "core/text.h"
 #include "ir/fourier.h"
 
 namespace tindra::gpu::cuda {

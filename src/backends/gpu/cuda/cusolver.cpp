@@ -5,6 +5,7 @@
 #include "backends/gpu/cuda/cublas.h"
 #include "backends/gpu/vendor_factorisations.h"
 #include "core/interrupts.h"
+#include "core/text.h"
 
 namespace tindra::gpu::cuda {
 namespace {
@@ -61,6 +62,12 @@ class Cusolver::Routine final : public backend::Kernel {
   }
 
  private:
+  using Any = SharedLibrary::Address;
+
+  int by_type(auto for_float32, auto for_float64, auto... arguments) const {
+    return x_.dtype == DType::Float32 ? for_float32(arguments...) : for_float64(arguments...);
+  }
+
   // For one matrix.
   [[nodiscard]] int64_t bytes_of(std::size_t result) const {
     return task_.node->results[result].bytes() / x_.shape[0];
@@ -84,9 +91,8 @@ class Cusolver::Routine final : public backend::Kernel {
         status = s_.cusolverDnXgeqrf_bufferSize(h, nullptr, m_, n_, t, nullptr, m_, t, nullptr, t,
                                                 device, host);
         check_routine(status, "size its workspace");
-        status = (x_.dtype == DType::Float32 ? s_.cusolverDnSorgqr_bufferSize
-                                             : s_.cusolverDnDorgqr_bufferSize)(
-            h, rows(), width(), reflections(), nullptr, rows(), nullptr, &q_elements_);
+        status = by_type(s_.cusolverDnSorgqr_bufferSize, s_.cusolverDnDorgqr_bufferSize, h, rows(),
+                         width(), reflections(), nullptr, rows(), nullptr, &q_elements_);
         device_bytes_ = std::max(device_bytes_, q_elements_ * itemsize(x_.dtype));
         break;
       case ir::Op::Eigh:
@@ -117,7 +123,7 @@ class Cusolver::Routine final : public backend::Kernel {
         return s_.cusolverDnXpotrf(h, nullptr, CUBLAS_FILL_MODE_LOWER, n_, t, a, n_, t, work,
                                    device_bytes_, host_.data(), host_.size(), info);
       case ir::Op::Lu: {
-        const int status = s_.cusolverDnXgetrf(h, nullptr, m_, n_, t, a, m_, pivots, t, work,
+        const int status = s_.cusolverDnXgetrf(h, nullptr, m_, n_, t, a, m_, Any{pivots}, t, work,
                                                device_bytes_, host_.data(), host_.size(), info);
         if (status == CUSOLVER_STATUS_SUCCESS) give_order(scratch + pivots_, out[1], out[2]);
         return status;
@@ -127,9 +133,8 @@ class Cusolver::Routine final : public backend::Kernel {
                                                device_bytes_, host_.data(), host_.size(), info);
         if (status != CUSOLVER_STATUS_SUCCESS) return status;
         s_.stream_.copy(out[1], out[0], ir::Type{x_.dtype, {reflections(), m_}}.bytes());
-        return (x_.dtype == DType::Float32 ? s_.cusolverDnSorgqr : s_.cusolverDnDorgqr)(
-            h, rows(), width(), reflections(), out[1].pointer(), rows(), pivots, work, q_elements_,
-            info);
+        return by_type(s_.cusolverDnSorgqr, s_.cusolverDnDorgqr, h, rows(), width(), reflections(),
+                       Any{out[1].pointer()}, rows(), Any{pivots}, Any{work}, q_elements_, info);
       }
       case ir::Op::Eigh:
         return s_.cusolverDnXsyevd(h, nullptr, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_UPPER, n_,

@@ -24,16 +24,16 @@
     void*, size_t, int*)                                                                           \
   X(cusolverDnXgetrf_bufferSize, Handle, Handle, int64_t, int64_t, int, void*, int64_t, int,       \
     size_t*, size_t*)                                                                              \
-  X(cusolverDnXgetrf, Handle, Handle, int64_t, int64_t, int, void*, int64_t, void*, int, void*,    \
+  X(cusolverDnXgetrf, Handle, Handle, int64_t, int64_t, int, void*, int64_t, int64_t*, int, void*, \
     size_t, void*, size_t, int*)                                                                   \
   X(cusolverDnXgeqrf_bufferSize, Handle, Handle, int64_t, int64_t, int, void*, int64_t, int,       \
     void*, int, size_t*, size_t*)                                                                  \
   X(cusolverDnXgeqrf, Handle, Handle, int64_t, int64_t, int, void*, int64_t, int, void*, int,      \
     void*, size_t, void*, size_t, int*)                                                            \
-  X(cusolverDnSorgqr_bufferSize, Handle, int, int, int, void*, int, void*, int*)                   \
-  X(cusolverDnDorgqr_bufferSize, Handle, int, int, int, void*, int, void*, int*)                   \
-  X(cusolverDnSorgqr, Handle, int, int, int, void*, int, void*, void*, int, int*)                  \
-  X(cusolverDnDorgqr, Handle, int, int, int, void*, int, void*, void*, int, int*)                  \
+  X(cusolverDnSorgqr_bufferSize, Handle, int, int, int, float*, int, float*, int*)                 \
+  X(cusolverDnDorgqr_bufferSize, Handle, int, int, int, double*, int, double*, int*)               \
+  X(cusolverDnSorgqr, Handle, int, int, int, float*, int, float*, float*, int, int*)               \
+  X(cusolverDnDorgqr, Handle, int, int, int, double*, int, double*, double*, int, int*)            \
   X(cusolverDnXsyevd_bufferSize, Handle, Handle, int, int, int64_t, int, void*, int64_t, int,      \
     void*, int, size_t*, size_t*)                                                                  \
   X(cusolverDnXsyevd, Handle, Handle, int, int, int64_t, int, void*, int64_t, int, void*, int,     \

@@ -1,5 +1,8 @@
 // GEMV: which shapes it suits, and how its depth is shared among lanes and blocks (split-K).
 #include "device/gemv.h"
+
+#include <algorithm>
+
 #include "backends/gpu/kernels/gemv.cuh.h"
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/partial_totals.h"

@@ -34,8 +34,8 @@ namespace {
 
 namespace ours = tindra::gpu::cuda;
 namespace streams = tindra::gpu::streams;
-using ours::Algorithm, ours::ConditionalNode, ours::Handle, ours::Heuristic, ours::LaunchConfig, ours::Pointer,
-    ours::StoredMatrix;
+using ours::Algorithm, ours::ConditionalNode, ours::Handle, ours::Heuristic, ours::LaunchConfig,
+    ours::Pointer, ours::StoredMatrix;
 using tindra::testing::throws_saying;
 
 TEST(CudaDeclarations, MatchNvidiasHeaders) {

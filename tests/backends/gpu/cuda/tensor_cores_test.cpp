@@ -26,8 +26,8 @@ class TensorCoreKernels : public ::testing::TestWithParam<int> {
                                            .registers_per_block = 64 << 10,
                                            .registers_per_thread = 255,
                                            .runs_blocks_together = true,
-.starts_kernels_early = is_hopper(),
-.has_clusters = is_hopper(),
+                                           .starts_kernels_early = is_hopper(),
+                                           .has_clusters = is_hopper(),
                                            .has_tf32 = true,
                                            .splits_float32 = is_hopper()
                                                                  ? backend::TensorCores::WarpGroup
@@ -46,7 +46,8 @@ class TensorCoreKernels : public ::testing::TestWithParam<int> {
 
   // Compiles the gradients of the sum of the squares of `f`, and returns how each task is done.
   std::string methods_of(const std::vector<Shape>& shapes,
-                         const std::function<Array(const Arrays&)>& f, DType dtype = DType::Float32) {
+                         const std::function<Array(const Arrays&)>& f,
+                         DType dtype = DType::Float32) {
     Arrays inputs;
     for (const Shape& shape : shapes) inputs.push_back(placeholder(shape, dtype));
     const Arrays slopes = grad([&](const Arrays& x) { return Arrays{sum(square(f(x)))}; })(inputs);
