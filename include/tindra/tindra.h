@@ -21,6 +21,7 @@
 #include "tindra/mcmc.h"
 #include "tindra/nn.h"
 #include "tindra/numeric.h"
+#include "tindra/ode.h"
 #include "tindra/ops.h"
 #include "tindra/random.h"
 #include "tindra/recurrent.h"

@@ -6,6 +6,7 @@ namespace tindra::python {
 
 void bind_distributed(nb::module_& m);
 void bind_numeric(nb::module_& m);
+void bind_ode(nb::module_& m);
 void bind_pictures(nb::module_& m);
 void bind_signals(nb::module_& m);
 void bind_tape(nb::module_& m);
@@ -65,6 +66,7 @@ void bind(nb::module_& m) {
   bind_tape(m);
   bind_jit(m);
   bind_linalg(m);
+  bind_ode(m);
   bind_pictures(m);
   bind_signals(m);
   bind_statistics(m);

@@ -59,10 +59,12 @@ if TYPE_CHECKING:
     from tindra import fourier as fourier
     from tindra import image as image
     from tindra import mcmc as mcmc
+    from tindra import ode as ode
     from tindra import special as special
 else:
     __all__ = [name for name in dir() if name[0] != "_" and name != "TYPE_CHECKING"]
-    __all__ += ["ctc", "distributed", "distributions", "fft", "fourier", "image", "mcmc", "special"]
+    __all__ += ["ctc", "distributed", "distributions", "fft", "fourier", "image", "mcmc"]
+    __all__ += ["ode", "special"]
 
     def __getattr__(name: str) -> object:
         """The modules that are not here yet are imported at first use, for a quick start."""
