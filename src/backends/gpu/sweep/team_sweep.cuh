@@ -146,9 +146,6 @@ for (u32 band = block / TEAM + warp / 4 * teams; band < bands; band += $threads 
     signal(arrivals);
     // These wait until now, so that the team does not wait for them.
     EACH_PAIR if (const u32 nth = finished[r]; IS_OWN && nth < steps) { $store_late_outputs; }
-    load_inputs(ins, current, finished);
-    wait_for(arrivals, TEAM * (iteration + 1));
-
     // Runs of so many sixteens of the depth are fetched ahead of their products.
     enum { RUN = $run, RUNS = (DEPTH / 16 + RUN - 1) / RUN, AHEAD = $ahead };
     u32 runs[AHEAD][PARTS][4 * RUN];
@@ -166,12 +163,14 @@ for (u32 band = block / TEAM + warp / 4 * teams; band < bands; band += $threads 
       products(sums, runs[slot][0], 4 * RUN, RUN * run, count, 0);
       UNROLLED(i, N / 2) totals[i] += sums[i];
     };
-    // A straight line of products is a little quicker than a loop, but the assembler's time grows
-    // steeply with its length.
+    // The assembler takes seconds over a long straight line of products.
     enum {
       WHOLE_RUNS = H / 16 / RUN,
-      LOOPED = WHOLE_RUNS < 4 * AHEAD ? 0 : (WHOLE_RUNS / AHEAD - 1) * AHEAD
+      LOOPED = WHOLE_RUNS < 2 * AHEAD ? 0 : (WHOLE_RUNS / AHEAD - 1) * AHEAD
     };
+    // A loop would have to spill the inputs, so they are loaded after it.
+    if (!LOOPED) load_inputs(ins, current, finished);
+    wait_for(arrivals, TEAM * (iteration + 1));
     UNROLLED(slot, AHEAD) fetch_run(slot, slot, false);
 #pragma unroll 1
     for (int first = 0; first < LOOPED; first += AHEAD)
@@ -181,6 +180,7 @@ for (u32 band = block / TEAM + warp / 4 * teams; band < bands; band += $threads 
       }
     UNROLLED(i, RUNS - LOOPED) {
       const int run = LOOPED + i;
+      if (LOOPED && run == RUNS - AHEAD) load_inputs(ins, current, finished);
       if (run == RUNS - 1) load_constants();
       multiply_run(run, i % AHEAD, min((int)RUN, DEPTH / 16 - RUN * run));
       fetch_run(run + AHEAD, i % AHEAD, false);
