@@ -1,5 +1,6 @@
 #include "compiler/choose.h"
 
+#include "compiler/biased_products.h"
 #include "compiler/grouped_heads.h"
 #include "compiler/in_place/rewrites.h"
 #include "compiler/packed_weights.h"
@@ -102,6 +103,8 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
     });
     if (changed) chosen.results = simplify(expanded);
   }
+  if (const Values biased = with_biased_products(chosen.results, device); biased != chosen.results)
+    chosen.results = simplify(biased);
   for (const Value& node : topological_order(chosen.results)) {
     const ScanLayout loop = node->op == Op::Scan ? node->as<ScanLayout>() : ScanLayout{};
     if (loop.why_unfused.empty()) continue;

@@ -84,6 +84,9 @@ class Device {
   // If set, it is told of an implementation that is about to be chosen, and of the type of its
   // operands, and may disable it.
   std::function<void(const Implementation&, DType)> validate;
+  // If set, it calls a function that prepares a program, and then `finish_preparing`, with
+  // `validate` put off until their kernels are compiled. It does both again if a choice fails.
+  std::function<int64_t(FunctionRef<void()>)> prepare_checked;
 };
 
 }  // namespace tindra::backend

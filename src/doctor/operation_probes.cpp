@@ -103,6 +103,19 @@ Probe matmul_probe(DType dtype, const Product& p) {
           .replaceable = Op::Matmul};
 }
 
+Probe biased_matmul_probe(DType dtype, const Product& p) {
+  Probe probe = matmul_probe(dtype, p);
+  probe.operation += " with a bias";
+  probe.inputs.push_back(noise(dtype, {p.n}, 2, 1));
+  probe.function = [plain = probe.function](const Values& in) {
+    const Value product = plain(in)[0];
+    return Values{binary(Op::Add, product, broadcast(in[2], product->shape()))};
+  };
+  // A 16-bit product may be rounded before its bias is added.
+  if (is_half(dtype)) probe.units += dtype == DType::Float16 ? 0x1p13 : 0x1p16;
+  return probe;
+}
+
 Probes matmul_probes(DType dtype, const backend::DeviceProperties& properties) {
   std::vector<Product> products{
       {1, 67, 45, 71}, {3, 17, 33, 65, true, true}, {1, 33, 4099, 17, true}, {1, 1, 257, 131}};

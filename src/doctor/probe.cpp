@@ -31,6 +31,19 @@ ir::Graph trace_probe(const Probe& probe, bool widens) {
   return graph;
 }
 
+// All as one graph, with the probe of each result in `owners`.
+ir::Graph trace_probes(const Probes& probes, bool may_widen,
+                       std::vector<const Probe*>* owners = nullptr) {
+  ir::Graph whole;
+  for (const Probe& probe : probes) {
+    const ir::Graph graph = trace_probe(probe, may_widen && probe.widens);
+    extend(whole.parameters, graph.parameters);
+    extend(whole.results, graph.results);
+    if (owners) owners->resize(whole.results.size(), &probe);
+  }
+  return whole;
+}
+
 // How far each element is from the one expected, as a multiple of what is allowed.
 class Comparison {
  public:
@@ -126,19 +139,16 @@ const backend::Implementation* implementation_for(const Probe& probe,
   return nullptr;
 }
 
+void request_kernels(const Probes& probes, backend::Device& device) {
+  const runtime::Executable unused(trace_probes(probes, false), {}, device);
+}
+
 std::vector<Failure> run_probes(const Probes& probes, backend::Device& device) {
-  ir::Graph own, wide;
-  std::vector<const HostValue*> inputs;
   std::vector<const Probe*> owners;  // Of each result.
-  for (const Probe& probe : probes) {
-    for (ir::Graph* whole : {&own, &wide}) {
-      const ir::Graph graph = trace_probe(probe, whole == &wide && probe.widens);
-      extend(whole->parameters, graph.parameters);
-      extend(whole->results, graph.results);
-    }
+  const ir::Graph own = trace_probes(probes, false, &owners), wide = trace_probes(probes, true);
+  std::vector<const HostValue*> inputs;
+  for (const Probe& probe : probes)
     for (const HostValue& input : probe.inputs) inputs.push_back(&input);
-    owners.resize(own.results.size(), &probe);
-  }
   const std::unique_ptr<backend::Device> cpu = cpu::make_device();
   const HostValues expected = runtime::Trial(wide, *cpu).run(inputs);
   runtime::Trial trial(own, device);

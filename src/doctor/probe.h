@@ -38,6 +38,9 @@ constexpr const char* kReplay = "graph replay";
 // Runs them as one program, and if that is right, as a recording too. Failures are in their order.
 std::vector<Failure> run_probes(const Probes& probes, backend::Device& device);
 
+// Has the next `finish_preparing` compile what `run_probes` will need.
+void request_kernels(const Probes& probes, backend::Device& device);
+
 // The implementation that `device` would take for a probe's replaceable operation, or null.
 const backend::Implementation* implementation_for(const Probe& probe,
                                                   const backend::Device& device);

@@ -25,6 +25,8 @@ struct Product {
   bool is_a_turned = false, is_b_turned = false;
 };
 Probe matmul_probe(DType dtype, const Product& product);
+// The same with a vector added to each row.
+Probe biased_matmul_probe(DType dtype, const Product& product);
 // Shapes that reach the edges of each of the device's kernels.
 Probes matmul_probes(DType dtype, const backend::DeviceProperties& properties);
 // All three arrays of a convolution of so many images.

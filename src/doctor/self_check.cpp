@@ -1,6 +1,7 @@
 #include "array/self_check.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "core/float16.h"
@@ -61,7 +62,8 @@ Probes probes_at_first_use(const backend::Implementation& implementation, DType 
   if (implementation.takes_16_bits && !implementation.library_version)
     return {matmul_probe(dtype, {1, 1100, 136, 520})};
   const Product product = is_half(dtype) ? Product{1, 264, 136, 200} : Product{1, 517, 451, 449};
-  return {matmul_probe(dtype, product)};
+  if (!implementation.library_version) return {matmul_probe(dtype, product)};
+  return {matmul_probe(dtype, product), biased_matmul_probe(dtype, {1, 517, 456, 448})};
 }
 
 void switch_off(backend::Device& device, const std::string& implementation) {
@@ -114,11 +116,13 @@ Verdict examine(backend::Device& device, FunctionRef<Probes()> probes) {
   return verdict;
 }
 
+std::string key_of(const Json& subject) { return sha256(subject.dump()); }
+
 // Acts on the verdict that is kept for `subject`, or on a new one. Returns why the device cannot be
 // used, or "".
 std::string check_once(backend::Device& device, const Json& subject, FunctionRef<Probes()> probes) {
   const Uninterrupted whole;  // Half a check must not count as one.
-  const std::string key = sha256(subject.dump()), &name = device.properties().name;
+  const std::string key = key_of(subject), &name = device.properties().name;
   const DiskCache cache;
   const std::optional<std::string> kept = cache.get(key);
   const auto [verdict, is_lasting] = kept ? Verdict{Json::parse(*kept)} : examine(device, probes);
@@ -138,22 +142,77 @@ std::string check_once(backend::Device& device, const Json& subject, FunctionRef
   return "";
 }
 
-void check_at_first_use(backend::Device& device, const Json& card,
-                        const backend::Implementation& chosen, DType dtype) {
-  const std::string library = chosen.library_version ? chosen.library_version() : "";
-  const Json subject = Json::list({card, chosen.name, cat(dtype), library});
-  const std::string fault = check_once(device, subject, [&] {
-    Probes probes = probes_at_first_use(chosen, dtype);
-    std::erase_if(probes,
-                  [&](const Probe& probe) { return implementation_for(probe, device) != &chosen; });
-    return probes;
-  });
-  if (fault.empty()) return;
-  // The device is in use by now, so a failure that names no implementation falls on this one.
-  switch_off(device, chosen.name);
-  notify_of_this_rank(
-      cat("not using ", chosen.name, " on ", device.properties().name, "; ", fault));
-}
+// Checks each implementation that has probes of its own when a program first chooses it.
+class FirstUses {
+ public:
+  FirstUses(backend::Device& device, Json card) : device_(device), card_(std::move(card)) {}
+
+  void validate(const backend::Implementation& chosen, DType dtype) {
+    // Its probes would run without it, and leave a pass for other processes.
+    if (std::ranges::count(device_.disabled, chosen.name) > 0) return;
+    const Use use{&chosen, dtype};
+    if ((!chosen.library_version && !chosen.is_checked_at_first_use) ||
+        seen_.contains({chosen.name, dtype}))
+      return;
+    if (put_off_ && !DiskCache().get(key_of(subject(use)))) {
+      position_of(*put_off_, use);
+      return;
+    }
+    seen_.emplace(chosen.name, dtype);
+    check(use);
+  }
+
+  // Checks nearly always pass, so the program's kernels are compiled beside theirs, not after them.
+  int64_t prepare_checked(FunctionRef<void()> prepare) {
+    std::vector<Use> uses;
+    std::optional<int64_t> compiled;
+    try {
+      const std::unique_ptr<std::vector<Use>, std::function<void(void*)>> putting_off(
+          &uses, [this, outer = std::exchange(put_off_, &uses)](void*) { put_off_ = outer; });
+      prepare();
+      // Probes may add to the list.
+      for (std::size_t i = 0; i != uses.size();) request_kernels(probes(uses[i++]), device_);
+      compiled = device_.finish_preparing();
+    } catch (const DeviceError&) {
+      if (uses.empty()) throw;  // Otherwise a check may find what to do without.
+    }
+    const std::size_t disabled = device_.disabled.size();
+    for (const auto& [chosen, dtype] : uses) validate(*chosen, dtype);
+    if (compiled && device_.disabled.size() == disabled) return *compiled;
+    prepare();
+    return device_.finish_preparing();
+  }
+
+ private:
+  using Use = std::pair<const backend::Implementation*, DType>;
+
+  [[nodiscard]] Json subject(const Use& use) const {
+    const auto& [chosen, dtype] = use;
+    const std::string library = chosen->library_version ? chosen->library_version() : "";
+    return Json::list({card_, chosen->name, cat(dtype), library});
+  }
+
+  [[nodiscard]] Probes probes(Use use) const {
+    Probes all = probes_at_first_use(*use.first, use.second);
+    std::erase_if(
+        all, [&](const Probe& probe) { return implementation_for(probe, device_) != use.first; });
+    return all;
+  }
+
+  void check(const Use& use) {
+    const std::string fault = check_once(device_, subject(use), [&] { return probes(use); });
+    if (fault.empty()) return;
+    // The device is in use by now, so a failure that names no implementation falls on this one.
+    switch_off(device_, use.first->name);
+    notify_of_this_rank(
+        cat("not using ", use.first->name, " on ", device_.properties().name, "; ", fault));
+  }
+
+  backend::Device& device_;
+  Json card_;
+  std::set<std::pair<std::string, DType>> seen_;
+  std::vector<Use>* put_off_ = nullptr;  // While a program is being prepared.
+};
 
 }  // namespace
 
@@ -165,14 +224,9 @@ std::string self_check(gpu::GpuDevice& device, const gpu::About& about) {
                   properties.description, properties.uses_tf32, about.driver,
                   device.driver().compiler_identity()});
   std::string fault = check_once(device, card, [&] { return quick_probes(device); });
-  device.validate = [&device, card, seen = std::set<std::pair<std::string, DType>>()](
-                        const backend::Implementation& chosen, DType dtype) mutable {
-    // Its probes would run without it, and leave a pass for other processes.
-    if (std::ranges::count(device.disabled, chosen.name) > 0) return;
-    const bool has_probes = chosen.library_version || chosen.is_checked_at_first_use;
-    if (has_probes && seen.emplace(chosen.name, dtype).second)
-      check_at_first_use(device, card, chosen, dtype);
-  };
+  const auto uses = std::make_shared<FirstUses>(device, card);
+  device.validate = std::bind_front(&FirstUses::validate, uses);
+  device.prepare_checked = std::bind_front(&FirstUses::prepare_checked, uses);
   return fault;
 }
 

@@ -115,6 +115,7 @@ class Checker {
       case Op::Get: return get();
       case Op::WriteRow: return write_row();
       case Op::Factorise: return takes(1);
+      case Op::BiasedMatmul:
       case Op::MaskedMatmul: return takes(3);
       case Op::PackedMatmul: return expect(is_packed_matmul(node_), "rows and codes that fit");
       case Op::Repeat:

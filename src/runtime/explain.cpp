@@ -56,6 +56,8 @@ std::string big_operation(const Task& task) {
   switch (node.op) {
     case Op::MaskedMatmul:
     case Op::Matmul: return cat("matmul ", node.dtype(), matrix(task, 0), " @ ", matrix(task, 1));
+    case Op::BiasedMatmul:
+      return cat("matmul ", node.dtype(), matrix(task, 0), " @ ", matrix(task, 1), " + bias");
     case Op::PackedMatmul:
       return cat("matmul ", node.inputs[0]->dtype(), matrix(task, 0), " @ packed ",
                  node.inputs[1]->dtype(), matrix(task, 1));

@@ -58,9 +58,16 @@ void Program::compile(const ir::Graph& graph, backend::CompileContext* compile_c
   refuse_in_callback();
   const Compiling compiling;
   std::shared_ptr<Executable> executable;
+  const std::size_t known = compile_context ? compile_context->kernels.size() : 0;
+  backend::Device& device = context_.device();
+  const auto make = [&] {
+    // An earlier try's kernels may never have been compiled.
+    if (compile_context) compile_context->kernels.resize(known);
+    executable = std::make_shared<Executable>(graph, updates_, device, compile_context);
+  };
   const auto prepare = [&] {
-    executable = std::make_shared<Executable>(graph, updates_, context_.device(), compile_context);
-    context_.statistics.kernels_compiled += context_.device().finish_preparing();
+    context_.statistics.kernels_compiled +=
+        device.prepare_checked ? device.prepare_checked(make) : (make(), device.finish_preparing());
     executable->load();
   };
   context_.queue().is_host() ? prepare() : without_host_lock(prepare);

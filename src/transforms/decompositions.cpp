@@ -100,6 +100,11 @@ Values decompose(const Value& node, bool has_float64) {
     case Op::Fourier:
       return {decompose_fourier(*node, has_float64 ? DType::Float64 : node->dtype())};
     case Op::Matmul: return {decompose_matmul(node->inputs[0], node->inputs[1])};
+    case Op::BiasedMatmul: {
+      const Value product =
+          make_node(Op::Matmul, node->type, {node->inputs[0], node->inputs[1]}, node->attributes);
+      return {binary(Op::Add, product, broadcast(node->inputs[2], node->shape()))};
+    }
     case Op::PackedMatmul: return {unpacked_matmul(*node, node->inputs)};
     case Op::Convolution: return {decompose_convolution(*node)};
     case Op::Attention:

@@ -79,6 +79,7 @@ class OnDriver : public GpuDevice {
           gemv(),
           Template{vendor_matmul(*driver_)},
           tiled_matmul(),
+          Template{vendor_biased_matmul(*driver_)},
           split_masked_matmul(properties),
           tiled_masked_matmul(),
           convolution_by_phases(properties),

@@ -65,6 +65,7 @@ struct MatmulShape {
   std::int64_t batch, m, n, k;
   Shape a_strides, b_strides;
   bool is_coarse = false;  // Whether it may use TF32 whatever the properties say.
+  bool has_bias = false;   // Whether a third operand, a vector, is added to each row.
 };
 
 enum class Library : std::uint8_t { Matmul, Convolution, Fourier, Solver };
@@ -77,7 +78,7 @@ class VendorPlan {
   [[nodiscard]] virtual std::int64_t workspace_bytes() const = 0;
   // Queues the product, and may be recorded. Operands are aligned only to their elements unless
   // the plan was told otherwise.
-  virtual void launch(backend::Address a, backend::Address b, backend::Address result,
+  virtual void launch(backend::Buffers operands, backend::Address result,
                       backend::Address workspace) = 0;
 };
 

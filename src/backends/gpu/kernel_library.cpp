@@ -39,7 +39,8 @@ std::string named_source(const Request& request) {
   return cat(text, rest, '\n');
 }
 
-// Longest first, each into the module that is shortest so far.
+// Longest first, each into the module that has least work so far. A compiler's time grows
+// about as the square of a kernel's length.
 std::vector<Module> spread(Module kernels, std::size_t count) {
   std::stable_sort(kernels.begin(), kernels.end(), [](const Request* a, const Request* b) {
     return a->source.size() > b->source.size();
@@ -48,7 +49,7 @@ std::vector<Module> spread(Module kernels, std::size_t count) {
   std::vector<std::size_t> sizes(modules.size());
   for (const Request* kernel : kernels) {
     const auto shortest = std::min_element(sizes.begin(), sizes.end());
-    *shortest += kernel->source.size() + 1;
+    *shortest += kernel->source.size() * kernel->source.size() + 1;
     modules[shortest - sizes.begin()].push_back(kernel);
   }
   return modules;
@@ -101,9 +102,9 @@ struct KernelLibrary::State {
     const std::vector<Module> modules = spread(kernels, std::max(driver.parallel_compiles(), 1));
     std::vector<std::future<std::string>> binaries;
     for (const Module& module : modules) {
-      // The first is compiled by this thread, as is any for which no thread can be started.
+      // They start longest first. This thread compiles any for which no other can be started.
       const auto policy =
-          binaries.empty() ? std::launch::deferred : std::launch::async | std::launch::deferred;
+          modules.size() == 1 ? std::launch::deferred : std::launch::async | std::launch::deferred;
       binaries.push_back(std::async(policy, [this, &module] {
         std::string source = prelude;
         for (const Request* kernel : module) source += named_source(*kernel);

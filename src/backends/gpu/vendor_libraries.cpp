@@ -22,8 +22,7 @@ constexpr double k16BitFactor = 16;
 class VendorKernel : public backend::Kernel {
  public:
   VendorKernel(std::shared_ptr<VendorPlan> plan, const backend::Task& task)
-      : a_(task.operands[0]),
-        b_(task.operands[1]),
+      : operands_(task.operands),
         result_(task.results[0]),
         size_(static_cast<int64_t>(itemsize(task.node->dtype()))),
         plan_(std::move(plan)) {
@@ -31,12 +30,14 @@ class VendorKernel : public backend::Kernel {
   }
 
   void launch(backend::Buffers buffers, backend::Address scratch) override {
-    plan_->launch(buffers[a_.buffer] + a_.offset * size_, buffers[b_.buffer] + b_.offset * size_,
-                  buffers[result_], scratch);
+    std::vector<backend::Address> operands;
+    for (const backend::Operand& x : operands_)
+      operands.push_back(buffers[x.buffer] + x.offset * size_);
+    plan_->launch(operands, buffers[result_], scratch);
   }
 
  private:
-  backend::Operand a_, b_;
+  std::vector<backend::Operand> operands_;
   int result_;
   int64_t size_;
   std::shared_ptr<VendorPlan> plan_;
@@ -50,10 +51,12 @@ std::unique_ptr<VendorPlan> plan_product(Driver& driver, const backend::Task& ta
   const ir::Node& node = *task.node;
   const Shape& shape = node.shape();
   const backend::Operand &a = task.operands[0], &b = task.operands[1];
-  const int64_t bytes = std::gcd(a.offset, b.offset) * static_cast<int64_t>(itemsize(node.dtype()));
+  const int64_t bytes = std::gcd(std::gcd(a.offset, b.offset), task.operands.back().offset) *
+                        static_cast<int64_t>(itemsize(node.dtype()));
   return driver.vendor_matmul(
       {node.dtype(), shape[0], shape[1], shape[2], node.inputs[0]->shape()[2], a.strides, b.strides,
-       node.as<ir::Precision>().allows_tf32 && driver.properties().has_tf32},
+       node.as<ir::Precision>().allows_tf32 && driver.properties().has_tf32,
+       node.op == ir::Op::BiasedMatmul},
       static_cast<int>(std::gcd(bytes, 256)));
 }
 
@@ -174,6 +177,21 @@ backend::Implementation vendor_matmul(Driver& driver) {
           .takes_strides = true,
           .takes_16_bits = true,
           .library_version = [&driver] { return driver.library_version(Library::Matmul); }};
+}
+
+// It keeps the plain product's name, so that the two are switched off together.
+backend::Implementation vendor_biased_matmul(Driver& driver) {
+  backend::Implementation biased = vendor_matmul(driver);
+  biased.op = ir::Op::BiasedMatmul;
+  biased.refusal = [plain = biased.refusal](const ir::Node& node) -> std::string {
+    // cuBLAS has kernels with a bias for every ordinary shape, but not for all.
+    constexpr int64_t kMostRows = 1 << 20;
+    const Shape& shape = node.shape();
+    const bool is_ordinary = shape[0] == 1 && shape[1] > 1 && shape[1] <= kMostRows &&
+                             shape[2] % 8 == 0 && node.inputs[0]->shape()[2] % 8 == 0;
+    return is_ordinary ? plain(node) : backend::kNotItsKind;
+  };
+  return biased;
 }
 
 // Given uneven padding, cuDNN 9.19 returns wrong float32 filter gradients, with no error.

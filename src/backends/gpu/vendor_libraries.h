@@ -7,6 +7,7 @@
 namespace tindra::gpu {
 
 backend::Implementation vendor_matmul(Driver& driver);
+backend::Implementation vendor_biased_matmul(Driver& driver);
 backend::Implementation even_padding(Driver& driver);
 backend::Implementation vendor_convolution(Driver& driver);
 // The second takes only whole transforms with no scale: of complex numbers, or forwards from real

@@ -262,22 +262,29 @@ std::vector<Bounded> bounded_operation(const backend::Task& task,
   const Node& node = *task.node;
   if (has(node.op, kCombines)) return {combined(node, operands)};
   if (node.op == Op::Argsort) return {{with_inputs(node, {operands[0].value})}};
-  if (node.op == Op::Matmul || node.op == Op::Convolution) {
+  const bool is_matmul = node.op == Op::Matmul || node.op == Op::BiasedMatmul;
+  if (is_matmul || node.op == Op::Convolution) {
     const Value &a = operands[0].value, &b = operands[1].value;
     if (!is_floating(a->dtype())) return {{matmul(a, b)}};
     const DType dtype = working_type(a->dtype());
     const auto product = [&](const Value& left, const Value& right) {
-      return make_node(node.op, {dtype, node.shape()}, {left, right}, node.attributes);
+      return make_node(is_matmul ? Op::Matmul : node.op, {dtype, node.shape()}, {left, right},
+                       node.attributes);
     };
-    const int64_t terms = node.op == Op::Matmul ? a->shape()[2] : terms_of(convolution_of(node));
+    const int64_t terms = is_matmul ? a->shape()[2] : terms_of(convolution_of(node));
     // Tensor cores round their operands, or at least sum with fewer bits.
-    const double rounding =
-        is_half(a->dtype()) || (node.op == Op::Matmul && node.as<Precision>().allows_tf32)
-            ? epsilon_of(DType::Float16)
-            : product_epsilon;
+    const double rounding = is_half(a->dtype()) || (is_matmul && node.as<Precision>().allows_tf32)
+                                ? epsilon_of(DType::Float16)
+                                : product_epsilon;
     const double share = sum_error(terms, dtype) + (dtype == DType::Float32 ? 2 * rounding : 0);
-    const Value y = product(widened(a), widened(b));
-    const Expr slack = share * Expr(product(magnitude(widened(a)), magnitude(widened(b))));
+    Value y = product(widened(a), widened(b));
+    Value size = product(magnitude(widened(a)), magnitude(widened(b)));
+    if (node.op == Op::BiasedMatmul) {
+      const Value bias = broadcast(widened(operands[2].value), node.shape());
+      y = binary(Op::Add, y, bias);
+      size = binary(Op::Add, size, magnitude(bias));
+    }
+    const Expr slack = share * Expr(size);
     if (dtype == a->dtype()) return {{y, slack}};
     return {
         {cast(y, a->dtype()), cast(slack + 2 * epsilon_of(a->dtype()) * magnitude(y), a->dtype())}};

@@ -262,7 +262,9 @@ void DriverTest::check_products(DType dtype) {
         driver->vendor_matmul({dtype, batch, m, n, k, sa, sb}, skip ? sizeof(T) : 256);
     const Address workspace = put(std::vector<char>(plan->workspace_bytes() + 1));
     const std::int64_t offset = skip * std::int64_t{sizeof(T)};
-    const auto work = [&] { plan->launch(a_place + offset, b_place + offset, result, workspace); };
+    const auto work = [&] {
+      plan->launch(std::array{a_place + offset, b_place + offset}, result, workspace);
+    };
     if (const auto recording = driver->record(work)) {
       recording->replay();
     } else {

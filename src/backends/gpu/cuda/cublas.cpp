@@ -75,6 +75,11 @@ class Cublas::Plan final : public VendorPlan {
         b.needs_transpose ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(lt_.cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_TRANSB,
         a.needs_transpose ? CUBLAS_OP_T : CUBLAS_OP_N);
+    if (shape.has_bias) {
+      set(lt_.cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_EPILOGUE,
+          CUBLASLT_EPILOGUE_BIAS);
+      set_bias(static_cast<std::uintptr_t>(alignment));  // Planning looks only at its alignment.
+    }
 
     const Descriptor wishes = preference(std::max<std::size_t>(alignment, itemsize(shape.dtype)));
     const std::string action =
@@ -93,7 +98,7 @@ class Cublas::Plan final : public VendorPlan {
     return static_cast<std::int64_t>(choice_.workspace_bytes);
   }
 
-  void launch(backend::Address a, backend::Address b, backend::Address result,
+  void launch(backend::Buffers operands, backend::Address result,
               backend::Address workspace) override {
     static constexpr std::array<float, 2> kFloats{0, 1};
     static constexpr std::array<double, 2> kDoubles{0, 1};
@@ -101,6 +106,8 @@ class Cublas::Plan final : public VendorPlan {
       if (is_double_) return &kDoubles[value];
       return &kFloats[value];
     };
+    const backend::Address a = operands[0], b = operands[1];
+    if (operands.size() > 2) set_bias(operands[2].pointer());
     Handle stream = lt_.stream_.enter();
     void* scratch = choice_.workspace_bytes ? workspace.pointer() : nullptr;
     lt_.check(lt_.cublasLtMatmul(lt_.handle_, operation_.get(), scalar(1), b.pointer(), b_.get(),
@@ -121,6 +128,11 @@ class Cublas::Plan final : public VendorPlan {
   template <class Set, class T>
   void set(Set function, const Descriptor& descriptor, int attribute, T value) const {
     lt_.check(function(descriptor.get(), attribute, &value, sizeof value), "describe a product");
+  }
+
+  template <class Pointer>
+  void set_bias(Pointer bias) const {
+    set(lt_.cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
   }
 
   [[nodiscard]] Descriptor layout(const StoredMatrix& matrix, std::int64_t batch,

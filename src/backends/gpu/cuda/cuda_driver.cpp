@@ -130,8 +130,8 @@ class CudaDriver final : public streams::StreamDriver {
   }
 
   [[nodiscard]] int parallel_compiles() const override {
-    // Each module parses NVRTC's own header again, so many small ones gain little.
-    constexpr int kMost = 8;
+    // Each module parses NVRTC's own header again, and only one at a time can.
+    constexpr int kMost = 16;
     return std::min(allowed_processor_count(), kMost);
   }
 

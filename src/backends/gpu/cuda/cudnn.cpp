@@ -123,9 +123,9 @@ class Cudnn::Plan final : public VendorPlan {
 
   [[nodiscard]] std::int64_t workspace_bytes() const override { return workspace_bytes_; }
 
-  void launch(backend::Address a, backend::Address b, backend::Address result,
+  void launch(backend::Buffers operands, backend::Address result,
               backend::Address workspace) override {
-    std::vector<void*> arrays{a.pointer(), b.pointer()};
+    std::vector<void*> arrays{operands[0].pointer(), operands[1].pointer()};
     arrays.insert(arrays.begin() + static_cast<int>(form_.gives), result.pointer());
     Descriptor pack(dnn_, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
     pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, {1, 2, 3})
