@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tindra/array.h"
+#include "tindra/bijectors.h"
 #include "tindra/convolution.h"
 #include "tindra/ctc.h"
 #include "tindra/defaults.h"
@@ -27,6 +28,7 @@
 #include "tindra/recurrent.h"
 #include "tindra/remat.h"
 #include "tindra/special.h"
+#include "tindra/special/incomplete_beta.h"
 #include "tindra/special/incomplete_gamma.h"
 #include "tindra/statistics.h"
 #include "tindra/trace.h"

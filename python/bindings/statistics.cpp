@@ -1,23 +1,19 @@
-// tindra.special, tindra.distributions, and the constraints and diagnostics of tindra.mcmc.
+// tindra.special, and the constraints and diagnostics of tindra.mcmc.
 #include <nanobind/ndarray.h>
 
-#include "bindings.h"
 #include "mcmc/diagnose.h"
+#include "probability.h"
 #include "tindra/distributions.h"
 #include "tindra/mcmc/constraints.h"
 #include "tindra/numeric.h"
 #include "tindra/special.h"
+#include "tindra/special/incomplete_beta.h"
 #include "tindra/special/incomplete_gamma.h"
 
 namespace tindra::python {
 namespace {
 
 using mcmc::Constraint;
-
-// A list of Python's floats would become float32, which is not the bound that was meant.
-Operand to_bound(const Argument& bound) {
-  return bound.is_sequence() ? to_array(bound, DType::Float64) : bound.as<Operand>();
-}
 
 void bind_constraints(nb::module_& m) {
   nb::class_<Constraint>(
@@ -67,6 +63,13 @@ void bind_constraints(nb::module_& m) {
                                    Argument{kName, batch}.as<Shape>());
       },
       nb::arg().none(), nb::arg().none());
+  const auto of_source = [&]<class Source>(Constraint (*factory)(const Source&, const Shape&)) {
+    m.def("constraint_of", [=](const Source& source, const Object<Shape>& shape) {
+      return factory(source, Argument{"constraint", shape}.as<Shape>());
+    });
+  };
+  of_source.operator()<bijectors::Bijector>(mcmc::constraint);
+  of_source.operator()<distributions::Distribution>(mcmc::constraint);
 }
 
 // The draws stay where NumPy has them, as they may fill much of the memory.
@@ -99,79 +102,16 @@ void bind_special(nb::module_& m) {
   define(m, "logit", special::logit);
   define(m, "expit", special::expit);
   define(m, "gammainc", special::gammainc);
+  define(m, "gammaincc", special::gammaincc);
+  define(m, "betainc", special::betainc);
   define(m, "i0", special::i0);
-}
-
-template <class... Parameters>
-void define_family(nb::module_& m, const char* function, Name family,
-                   distributions::Distribution (*factory)(Parameters...)) {
-  m.def(
-      function,
-      [=](const Object<Parameters>&... objects) {
-        return factory(Argument{family, objects}.template as<std::remove_cvref_t<Parameters>>()...);
-      },
-      (static_cast<void>(sizeof(Parameters)), nb::arg().none())...);
-}
-
-void bind_distributions(nb::module_& m) {
-  using namespace distributions;
-  nb::class_<Distribution>(m, "Distribution", nb::is_final())
-      .def_prop_ro("batch_shape",
-                   [](const Distribution& self) { return to_python(self.batch_shape()); })
-      .def_prop_ro("event_shape",
-                   [](const Distribution& self) { return to_python(self.event_shape()); })
-      .def(
-          "log_prob",
-          [](const Distribution& self, const Object<Array>& value) {
-            return to_python(self.log_prob(Argument{"log_prob", value}.as<Operand>()));
-          },
-          nb::arg().none())
-      .def(
-          "sample",
-          [](const Distribution& self, const Object<Operand>& key, const Object<Shape>& shape) {
-            return to_python(self.sample(Argument{"sample", key}.as<Operand>(),
-                                         Argument{"sample", shape}.as<Shape>()));
-          },
-          nb::arg().none(), nb::arg().none())
-      .def("__repr__", [](const Distribution& self) { return to_python(self.describe()); });
-
-  nb::module_ families = m.def_submodule("families");
-  define_family(families, "normal", "Normal", normal);
-  define_family(families, "student_t", "StudentT", student_t);
-  define_family(families, "cauchy", "Cauchy", cauchy);
-  define_family(families, "laplace", "Laplace", laplace);
-  define_family(families, "gumbel", "Gumbel", gumbel);
-  define_family(families, "half_normal", "HalfNormal", half_normal);
-  define_family(families, "half_cauchy", "HalfCauchy", half_cauchy);
-  define_family(families, "log_normal", "LogNormal", log_normal);
-  define_family(families, "exponential", "Exponential", exponential);
-  define_family(families, "gamma", "Gamma", distributions::gamma);
-  define_family(families, "inverse_gamma", "InverseGamma", inverse_gamma);
-  define_family(families, "beta", "Beta", beta);
-  define_family(families, "uniform", "Uniform", uniform);
-  define_family(families, "dirichlet", "Dirichlet", dirichlet);
-  define_family(families, "multivariate_normal", "MultivariateNormal", multivariate_normal);
-  define_family(families, "multivariate_normal_tril", "MultivariateNormal",
-                multivariate_normal_tril);
-  define_family(families, "lkj_cholesky", "LKJCholesky", lkj_cholesky);
-  define_family(families, "bernoulli", "Bernoulli", bernoulli);
-  define_family(families, "bernoulli_logits", "Bernoulli", bernoulli_logits);
-  define_family(families, "binomial", "Binomial", binomial);
-  define_family(families, "binomial_logits", "Binomial", binomial_logits);
-  define_family(families, "poisson", "Poisson", poisson);
-  define_family(families, "poisson_log", "Poisson", poisson_log);
-  define_family(families, "negative_binomial", "NegativeBinomial", negative_binomial);
-  define_family(families, "negative_binomial_probs", "NegativeBinomial", negative_binomial_probs);
-  define_family(families, "categorical", "Categorical", categorical);
-  define_family(families, "categorical_logits", "Categorical", categorical_logits);
-  define_family(families, "multinomial", "Multinomial", multinomial);
-  define_family(families, "multinomial_logits", "Multinomial", multinomial_logits);
 }
 
 }  // namespace
 
 void bind_statistics(nb::module_& m) {
   bind_special(m);
+  bind_bijectors(m);
   bind_distributions(m);
   bind_constraints(m);
   m.def("summarise", summarise);

@@ -52,6 +52,7 @@ __array_namespace_info__ = _standard.NamespaceInfo
 newaxis = None
 
 if TYPE_CHECKING:
+    from tindra import bijectors as bijectors
     from tindra import ctc as ctc
     from tindra import distributed as distributed
     from tindra import distributions as distributions
@@ -64,7 +65,7 @@ if TYPE_CHECKING:
 else:
     __all__ = [name for name in dir() if name[0] != "_" and name != "TYPE_CHECKING"]
     __all__ += ["ctc", "distributed", "distributions", "fft", "fourier", "image", "mcmc"]
-    __all__ += ["ode", "special"]
+    __all__ += ["bijectors", "ode", "special"]
 
     def __getattr__(name: str) -> object:
         """The modules that are not here yet are imported at first use, for a quick start."""

@@ -1,15 +1,17 @@
 """The sets that parameters lie in. A shape is its extents, as in `real(3, 4)`, or one sequence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tindra import _core
+from tindra._bijector import Bijector
 from tindra._core import Constraint
+from tindra._distribution import Distribution
 
 # fmt: off
 __all__ = [
-    "Constraint", "corr_cholesky", "interval", "ordered", "positive", "positive_ordered", "real",
-    "simplex",
+    "Constraint", "constraint", "corr_cholesky", "interval", "ordered", "positive",
+    "positive_ordered", "real", "simplex",
 ]
 # fmt: on
 
@@ -53,3 +55,19 @@ def positive_ordered(*shape: _Extents) -> Constraint:
 def corr_cholesky(n: int, batch: _Extents = ()) -> Constraint:
     """Lower Cholesky factors of correlation matrices, of shape `(*batch, n, n)`."""
     return _core.constraint_corr_cholesky(n, batch)
+
+
+def constraint(source: Bijector | Distribution, *shape: _Extents) -> Constraint:
+    """The image of a bijector, for values of `shape`, or the support of a distribution.
+
+    For a distribution, a value has the shape of its `sample(key, shape)`.
+    """
+    if not isinstance(source, (Bijector, Distribution)):
+        kind = type(source).__name__
+        raise TypeError(f"constraint: received {kind}, expected a bijector or a distribution")
+    return _core.constraint_of(source._inner, _shape(shape))
+
+
+def as_constraints(parameters: Mapping[str, Constraint | Distribution]) -> dict[str, Constraint]:
+    """`parameters`, with the support of each distribution in its place."""
+    return {k: constraint(v) if isinstance(v, Distribution) else v for k, v in parameters.items()}

@@ -1,4 +1,4 @@
-"""Probability distributions: normalised log densities, and draws.
+"""Probability distributions: densities, draws, tails, quantiles and moments.
 
 Parameters broadcast together, and Python's numbers among them take the type of the arrays that they
 meet. A parameter out of range raises if it is a number or in host memory, and otherwise gives NaN.
@@ -8,57 +8,24 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tindra import _core
-from tindra._core import Array, families
+from tindra._combinators import Censored, Independent, Mixture, Transformed, Truncated
+from tindra._core import families
+from tindra._distribution import Distribution, Support, kl_divergence, register_kl
 
 if TYPE_CHECKING:
-    from tindra._core import _Ints, _Like
+    from tindra._core import _Like
 
 # fmt: off
 __all__ = [
-    "Bernoulli", "Beta", "Binomial", "Categorical", "Cauchy", "Dirichlet", "Distribution",
-    "Exponential", "Gamma", "Gumbel", "HalfCauchy", "HalfNormal", "InverseGamma", "LKJCholesky",
-    "Laplace", "LogNormal", "Multinomial", "MultivariateNormal", "NegativeBinomial", "Normal",
-    "Poisson", "StudentT", "Uniform",
+    "Bernoulli", "Beta", "BetaBinomial", "Binomial", "Categorical", "Cauchy", "Censored",
+    "ChiSquared", "Dirichlet", "Distribution", "Exponential", "Gamma", "Geometric", "Gumbel",
+    "HalfCauchy", "HalfNormal", "HalfStudentT", "Independent", "InverseGamma", "LKJCholesky",
+    "Laplace", "LogNormal", "Logistic", "Mixture", "Multinomial", "MultivariateNormal",
+    "MultivariateNormalDiag", "NegativeBinomial", "Normal", "OrderedLogistic", "Pareto", "Poisson",
+    "StudentT", "Support", "Transformed", "Truncated", "Uniform", "Weibull", "kl_divergence",
+    "register_kl",
 ]
 # fmt: on
-
-
-class Distribution:
-    """A batch of distributions of one family."""
-
-    _inner: _core.Distribution
-
-    @property
-    def batch_shape(self) -> tuple[int, ...]:
-        """The shape that the parameters broadcast to, without the axes of a vector or a matrix."""
-        return self._inner.batch_shape
-
-    @property
-    def event_shape(self) -> tuple[int, ...]:
-        """The shape of one outcome."""
-        return self._inner.event_shape
-
-    def log_prob(self, value: _Like) -> Array:
-        """The log density or mass of each outcome in `value`, and -inf outside the support."""
-        return self._inner.log_prob(value)
-
-    def sample(self, key: _Like, shape: _Ints = ()) -> Array:
-        """Draws of shape `(*shape, *batch_shape, *event_shape)`, from a key or an integer seed."""
-        return self._inner.sample(key, shape)
-
-    def __repr__(self) -> str:
-        return repr(self._inner)
-
-    def _is_first(self, first: dict[str, object], second: dict[str, object]) -> bool:
-        """Whether the first set of arguments was given. One must be, whole and alone."""
-        given = [name for name, value in (first | second).items() if value is not None]
-        if given not in (list(first), list(second)):
-            raise TypeError(
-                f"{type(self).__name__}: received {' and '.join(given) or 'neither'}, "
-                f"expected either {' and '.join(first)} or {' and '.join(second)}"
-            )
-        return given == list(first)
 
 
 class Normal(Distribution):
@@ -96,6 +63,13 @@ class Gumbel(Distribution):
         self._inner = families.gumbel(loc, scale)
 
 
+class Logistic(Distribution):
+    """With distribution function sigmoid((x - loc) / scale)."""
+
+    def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
+        self._inner = families.logistic(loc, scale)
+
+
 class HalfNormal(Distribution):
     """The magnitude of `Normal(0, scale)`."""
 
@@ -108,6 +82,13 @@ class HalfCauchy(Distribution):
 
     def __init__(self, scale: _Like = 1.0) -> None:
         self._inner = families.half_cauchy(scale)
+
+
+class HalfStudentT(Distribution):
+    """The magnitude of `StudentT(df, 0, scale)`."""
+
+    def __init__(self, df: _Like, scale: _Like = 1.0) -> None:
+        self._inner = families.half_student_t(df, scale)
 
 
 class LogNormal(Distribution):
@@ -136,6 +117,27 @@ class InverseGamma(Distribution):
 
     def __init__(self, concentration: _Like, scale: _Like = 1.0) -> None:
         self._inner = families.inverse_gamma(concentration, scale)
+
+
+class ChiSquared(Distribution):
+    """With `df` degrees of freedom."""
+
+    def __init__(self, df: _Like) -> None:
+        self._inner = families.chi_squared(df)
+
+
+class Weibull(Distribution):
+    """The chance of exceeding x is exp(-(x / scale) ** concentration)."""
+
+    def __init__(self, concentration: _Like, scale: _Like = 1.0) -> None:
+        self._inner = families.weibull(concentration, scale)
+
+
+class Pareto(Distribution):
+    """The chance of exceeding an x above `scale` is (scale / x) ** concentration."""
+
+    def __init__(self, concentration: _Like, scale: _Like = 1.0) -> None:
+        self._inner = families.pareto(concentration, scale)
 
 
 class Beta(Distribution):
@@ -171,6 +173,13 @@ class MultivariateNormal(Distribution):
             self._inner = families.multivariate_normal_tril(loc, scale_tril)
 
 
+class MultivariateNormalDiag(Distribution):
+    """With independent elements. `loc` and `scale_diag` broadcast to a vector."""
+
+    def __init__(self, loc: _Like, scale_diag: _Like = 1.0) -> None:
+        self._inner = families.multivariate_normal_diag(loc, scale_diag)
+
+
 class LKJCholesky(Distribution):
     """On Cholesky factors of (n, n) correlation matrices, which are uniform at concentration 1."""
 
@@ -198,6 +207,23 @@ class Binomial(Distribution):
             self._inner = families.binomial(total_count, probs)
         else:
             self._inner = families.binomial_logits(total_count, logits)
+
+
+class BetaBinomial(Distribution):
+    """A binomial whose chance is drawn from `Beta(a, b)`."""
+
+    def __init__(self, total_count: _Like, a: _Like, b: _Like) -> None:
+        self._inner = families.beta_binomial(total_count, a, b)
+
+
+class Geometric(Distribution):
+    """The failures before the first success."""
+
+    def __init__(self, probs: _Like | None = None, *, logits: _Like | None = None) -> None:
+        if self._is_first({"probs": probs}, {"logits": logits}):
+            self._inner = families.geometric(probs)
+        else:
+            self._inner = families.geometric_logits(logits)
 
 
 class Poisson(Distribution):
@@ -241,6 +267,13 @@ class Categorical(Distribution):
             self._inner = families.categorical(probs)
         else:
             self._inner = families.categorical_logits(logits)
+
+
+class OrderedLogistic(Distribution):
+    """How many of the increasing `cutpoints` lie below a draw of `Logistic(loc)`."""
+
+    def __init__(self, cutpoints: _Like, loc: _Like = 0.0) -> None:
+        self._inner = families.ordered_logistic(cutpoints, loc)
 
 
 class Multinomial(Distribution):

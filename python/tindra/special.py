@@ -1,11 +1,13 @@
 """Special functions, on each element. They are those of SciPy, where `lgamma` is `gammaln`."""
 
+from tindra._core import betainc as betainc
 from tindra._core import betaln as betaln
 from tindra._core import digamma as digamma
 from tindra._core import erf as erf
 from tindra._core import erfc as erfc
 from tindra._core import expit as expit
 from tindra._core import gammainc as gammainc
+from tindra._core import gammaincc as gammaincc
 from tindra._core import i0 as i0
 from tindra._core import lgamma as lgamma
 from tindra._core import log_ndtr as log_ndtr

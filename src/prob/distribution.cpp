@@ -1,163 +1,188 @@
-#include <algorithm>
-
+// The checks, the types and the shapes around a definition's densities, draws and moments.
 #include "core/format.h"
-#include "ops/support.h"
-#include "prob/definition.h"
+#include "core/shape.h"
+#include "prob/methods.h"
+#include "prob/source.h"
 #include "tindra/defaults.h"
+#include "tindra/linalg.h"
 
 namespace tindra::distributions {
 namespace {
 
-Name expected(Range range) {
-  switch (range) {
-    case Range::Real: return "a number";
-    case Range::Scale:
-    case Range::Positive: return "a finite number above 0";
-    case Range::NonNegative: return "a finite number from 0";
-    case Range::Probability: return "a number from 0 to 1";
-    case Range::BelowOne: return "a number from 0 and below 1";
-    case Range::Count: return "a whole number from 0";
-  }
+void gather_parameters(const Definition& d, std::vector<Operand>& operands) {
+  for (const auto& [name, value] : d.parameters) operands.push_back(value);
+  for (const Distribution& each : d.parts) gather_parameters(each.definition(), operands);
+}
+
+// `event` is the shape of the statistic for one member of the batch.
+Array statistic(const Definition& d, Name method, const Definition::Statistic& compute,
+                const Shape& event) {
+  if (!compute) lacks(d, method);
+  const DType dtype = result_float(d);
+  const DefaultFloatScope scope(working_float(dtype));
+  return fitted(d, method, astype(compute(), dtype), joined(d.batch_shape, event));
+}
+
+Definition::Statistic variance_of(const Definition& d) {
+  if (d.variance) return d.variance;
+  if (d.stddev) return [&] { return square(d.stddev()); };
+  if (d.covariance) return [&] { return linalg::diagonal(d.covariance()); };
   return {};
 }
 
-// It may be false for NaN, which needs no help to reach a result.
-Term is_beyond(Range range, const Term& x) {
-  switch (range) {
-    case Range::Real: return 0;
-    case Range::Scale:
-    case Range::Positive: return x <= 0;
-    case Range::NonNegative: return x < 0;
-    case Range::Probability: return (x < 0) | (x > 1);
-    case Range::BelowOne: return (x < 0) | (x >= 1);
-    case Range::Count: return is_no_count(x);
-  }
-  return 0;
+// `log_prob`, with -inf for each event of `rank` axes that has an element outside the support.
+Array ruled_out_beyond(const Support& support, const Array& x, std::size_t rank,
+                       const Array& log_prob) {
+  const Term value = Term::given(x);
+  Term outside = (value < Term::given(support.low)) | (value > Term::given(support.high));
+  if (support.kind == Kind::Integer) outside = outside | is_fractional(value);
+  if (outside.is(0)) return log_prob;
+  const Array each = broadcast_to(outside.array(),
+                                  broadcast_shapes("log_prob", outside.array().shape(), x.shape()));
+  return tindra::where(any(each, last_axes(rank)), -kInfinity, log_prob);
 }
 
-void check_values(Name family, const Parameter& parameter) {
-  for (const double value : host_values(parameter.value).value_or(std::vector<double>())) {
-    const bool bounded = value < kInfinity || (value > 0 && parameter.range == Range::Real);
-    if (!bounded || is_beyond(parameter.range, value).is(1)) {
-      fail(family, ": received ", parameter.name, " ", value, ", expected ",
-           expected(parameter.range));
-    }
-  }
-}
-
-Shape without_last(const Shape& shape, std::size_t count) {
-  return part(shape, 0, shape.size() - std::min(count, shape.size()));
-}
-
-// `x` with the last axes of `event` in full.
-Array spread(const Term& x, const Shape& event) {
-  const Array array = x.array();
-  return broadcast_to(array, joined(without_last(array.shape(), event.size()), event));
-}
-
-Integers last_axes(std::size_t count) {
-  Integers axes = other_axes({}, count);
-  for (int64_t& axis : axes) axis -= static_cast<int64_t>(count);
-  return axes;
-}
-
-// Where a batch's parameter has an element that is out of range or NaN.
-Term is_invalid(const Parameter& parameter, const Term& x) {
-  if (x.is_number()) return 0;
-  const Array bad = (is_beyond(parameter.range, x) | isnan(x.array())).array();
-  return any(bad, last_axes(std::min(parameter.rank, bad.shape().size())));
+Array draw_by_inversion(const Distribution& distribution, Source& source) {
+  const DType dtype = default_float();
+  const DefaultFloatScope scope(working_float(dtype));
+  // A uniform draw is finest near 0, so each tail takes that end.
+  const Array log_tail = log((0.5 * source.uniform()).array());
+  const LogTails tails = special::from_one_tail((source.uniform() < 0.5).array(), log_tail);
+  const Array x = distribution.quantile_of_logs(tails.lower, tails.upper);
+  if (distribution.support().kind != Kind::Integer) return astype(x, dtype);
+  return astype(tindra::where(less(abs(x), 0x1p63), x, -1), DType::Int64);
 }
 
 }  // namespace
 
-struct Distribution::State : Definition {
-  Shape batch_shape;
+DType result_float(const Definition& d, std::vector<Operand> operands) {
+  gather_parameters(d, operands);
+  return common_float(operands);
+}
 
-  [[nodiscard]] DType dtype_with(std::vector<Operand> operands) const {
-    for (const Parameter& parameter : parameters) operands.push_back(parameter.value);
-    const auto has_own_float = [](const Operand& x) {
-      return x.array() && is_floating(x.dtype()) && !node_of(*x.array())->weakness;
-    };
-    if (std::ranges::any_of(operands, &Operand::is_float64) &&
-        std::ranges::none_of(operands, has_own_float))
-      return DType::Float64;
-    return float_type(result_type(operands));
+Shape outcomes_shape(const Definition& d, Name method, const Shape& value) {
+  const std::string name = cat(d.name, ".", method);
+  if (only_last(value, d.event_shape.size()) != d.event_shape)
+    fail(name, ": received shape ", value, ", expected one that ends in ", d.event_shape);
+  return broadcast_shapes(name, without_last(value, d.event_shape.size()), d.batch_shape);
+}
+
+Array fitted(const Definition& d, Name method, const Array& result, const Shape& shape) {
+  const Shape& given = result.shape();
+  const auto fits = [](int64_t from, int64_t to) { return from == to || from == 1; };
+  if (given.size() > shape.size() ||
+      !std::equal(given.rbegin(), given.rend(), shape.rbegin(), fits)) {
+    fail(d.name, ".", method, ": the family gave shape ", given, ", expected ", shape,
+         ". Check the batch_shape and the event_shape that it declares");
   }
-};
+  return broadcast_to(result, shape);
+}
+
+Array log_masses(const Distribution& d, int64_t count) {
+  const Array outcomes = before_event(positions({count}, 0), d.batch_shape().size());
+  return moveaxis(d.log_prob(outcomes), 0, -1);
+}
 
 Distribution::Distribution(Definition definition) {
-  Shape batch;
-  for (const Parameter& parameter : definition.parameters) {
-    batch = broadcast_shapes(definition.name, batch,
-                             without_last(parameter.value.shape(), parameter.rank));
-    check_values(definition.name, parameter);
-  }
-  state_ = std::make_shared<const State>(State{std::move(definition), std::move(batch)});
+  check_shape(definition.name, joined(definition.batch_shape, definition.event_shape));
+  definition_ = std::make_shared<const Definition>(std::move(definition));
 }
 
-const Shape& Distribution::batch_shape() const { return state_->batch_shape; }
-const Shape& Distribution::event_shape() const { return state_->event_shape; }
+const Shape& Distribution::batch_shape() const { return definition_->batch_shape; }
+const Shape& Distribution::event_shape() const { return definition_->event_shape; }
+
+Support Distribution::support() const {
+  const DefaultFloatScope scope(result_float(*definition_));
+  return definition_->support ? definition_->support() : Support{};
+}
+
+bijectors::Bijector Distribution::default_bijector() const {
+  if (definition_->default_bijector) return definition_->default_bijector();
+  const Support set = support();
+  if (set.kind != Kind::Continuous) {
+    fail(definition_->name, " is not continuous, so no smooth map leads onto its support. Sum a ",
+         "discrete parameter out of the density");
+  }
+  return bijectors::interval(set.low, set.high);
+}
 
 Array Distribution::log_prob(const Operand& value) const {
-  const std::string name = cat(state_->name, ".log_prob");
-  const Shape leading = without_last(value.shape(), event_shape().size());
-  if (joined(leading, event_shape()) != value.shape()) {
-    fail(name, ": received shape ", value.shape(), ", expected one that ends in ", event_shape());
-  }
-  const Shape shape = broadcast_shapes(name, leading, batch_shape());
-  const DefaultFloatScope scope(state_->dtype_with({value}));
-  Terms terms;
-  for (const Parameter& parameter : state_->parameters) {
-    const Term term = Term::given(parameter.value);
-    const bool guarded = parameter.range != Range::Scale;
-    terms.push_back(guarded ? where(is_beyond(parameter.range, term), kNaN, term) : term);
-  }
-  return broadcast_to(state_->log_prob(Term::given(value), terms).array(), shape);
+  const Definition& d = *definition_;
+  if (!d.log_prob && !d.log_prob_anywhere) lacks(d, "log_prob");
+  const Shape shape = outcomes_shape(d, "log_prob", value.shape());
+  const DefaultFloatScope scope(result_float(d, {value}));
+  if (d.log_prob_anywhere) return fitted(d, "log_prob", d.log_prob_anywhere(value), shape);
+  const Array x = as_default_float(value);
+  return ruled_out_beyond(support(), x, d.event_shape.size(),
+                          fitted(d, "log_prob", d.log_prob(x), shape));
 }
 
+Array Distribution::prob(const Operand& value) const { return exp(log_prob(value)); }
+
 Array Distribution::sample(const Operand& key, const Shape& shape) const {
-  const std::string name = cat(state_->name, ".sample");
-  check_shape(name, shape);
-  const DefaultFloatScope scope(state_->dtype_with({}));
-  Source source(name, key, joined(shape, batch_shape()));
-  Terms terms;
-  Term invalid = 0;
-  for (const Parameter& parameter : state_->parameters) {
-    terms.push_back(Term::given(parameter.value));
-    invalid = invalid | is_invalid(parameter, terms.back());
-  }
-  Array draws =
-      broadcast_to(state_->sample(source, terms).array(), joined(source.shape(), event_shape()));
-  if (invalid.is(0)) return draws;
-  return tindra::where(expand_dims(invalid.array(), last_axes(event_shape().size())),
-                       is_floating(draws.dtype()) ? Operand(kNaN) : Operand(-1), draws);
+  check_shape(cat(definition_->name, ".sample"), shape);
+  return sample_broadcast(key, joined(shape, batch_shape()));
+}
+
+Array Distribution::sample_broadcast(const Operand& key, const Shape& batch) const {
+  const Definition& d = *definition_;
+  const std::string name = cat(d.name, ".sample");
+  if (broadcast_shapes(name, batch, d.batch_shape) != batch)
+    fail(name, ": received shape ", batch, ", expected one that ", d.batch_shape, " broadcasts to");
+  const DefaultFloatScope scope(result_float(d));
+  const Shape shape = joined(batch, d.event_shape);
+  if (d.sample) return fitted(d, "sample", d.sample(checked_key(name, key), batch), shape);
+  const bool has_tails = d.cdf || d.log_cdf || d.survival || d.log_survival;
+  if (!d.event_shape.empty() || !(has_tails || d.quantile || d.quantile_of_logs))
+    lacks(d, "sample");
+  Source source(name, key, batch);
+  return draw_by_inversion(*this, source);
+}
+
+Array Distribution::mean() const {
+  return statistic(*definition_, "mean", definition_->mean, event_shape());
+}
+
+Array Distribution::variance() const {
+  return statistic(*definition_, "variance", variance_of(*definition_), event_shape());
+}
+
+Array Distribution::stddev() const {
+  Definition::Statistic compute = definition_->stddev;
+  if (const auto variance = variance_of(*definition_); variance && !compute)
+    compute = [=] { return sqrt(variance()); };
+  return statistic(*definition_, "stddev", compute, event_shape());
+}
+
+Array Distribution::mode() const {
+  return statistic(*definition_, "mode", definition_->mode, event_shape());
+}
+
+Array Distribution::covariance() const {
+  if (event_shape().size() != 1)
+    lacks(*definition_, "covariance", ", since its events are not vectors");
+  return statistic(*definition_, "covariance", definition_->covariance,
+                   joined(event_shape(), event_shape()));
+}
+
+Array Distribution::entropy() const {
+  return statistic(*definition_, "entropy", definition_->entropy, {});
 }
 
 std::string Distribution::describe() const {
-  const auto argument = [](const Parameter& p) {
-    const auto number = number_of(p.value);
-    return cat(p.name, "=", number ? cat(*number) : cat(p.value.dtype(), p.value.shape()));
-  };
-  return cat(state_->name, "(", join(state_->parameters, ", ", argument), ")");
-}
-
-int64_t vector_size(Name family, Name name, const Operand& value) {
-  if (value.shape().empty() || value.shape().back() == 0) {
-    fail(family, ": received ", name, " of shape ", value.shape(),
-         ", expected a last axis with at least one element");
+  std::vector<std::string> arguments;
+  for (const Distribution& each : definition_->parts) arguments.push_back(each.describe());
+  for (const auto& [name, value] : definition_->parameters) {
+    if (!name.empty()) arguments.push_back(cat(name, "=", brief(value)));
   }
-  return value.shape().back();
+  return cat(definition_->name, "(", join(arguments), ")");
 }
 
-Term event_sum(const Term& x, const Shape& event) {
-  if (x.is_number()) return x * static_cast<double>(element_count(event));
-  return sum(spread(x, event), last_axes(event.size()));
+const Operand& Distribution::parameter(std::string_view name) const {
+  for (const auto& each : definition_->parameters) {
+    if (each.first == name) return each.second;
+  }
+  fail(describe(), " has no parameter '", name, "'");
 }
-
-Term event_any(const Term& x, const Shape& event) {
-  return x.is_number() ? x : any(spread(x, event), last_axes(event.size()));
-}
-
-Term per_event(const Term& x) { return x.is_number() ? x : expand_dims(x.array(), -1); }
 
 }  // namespace tindra::distributions

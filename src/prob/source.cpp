@@ -10,6 +10,8 @@ namespace {
 
 bool is_single() { return default_float() == DType::Float32; }
 
+}  // namespace
+
 Array checked_key(Name operation, const Operand& key) {
   require_integers(operation, "a key", key.dtype());
   if (!key.shape().empty() && key.shape() != Shape{2}) {
@@ -17,8 +19,6 @@ Array checked_key(Name operation, const Operand& key) {
   }
   return random::key(key);
 }
-
-}  // namespace
 
 Source::Source(Name operation, const Operand& key, Shape shape)
     : key_(checked_key(operation, key)), shape_(std::move(shape)) {}

@@ -11,6 +11,9 @@
 
 namespace tindra::distributions {
 
+// The key that `key`, which may be a seed, stands for.
+Array checked_key(std::string_view operation, const Operand& key);
+
 // Each call gives fresh draws of one shape.
 class Source {
  public:
@@ -51,6 +54,12 @@ struct GammaDraw {
   }
 };
 GammaDraw draw_gamma(Source& source, const Term& concentration);
+
+// The logit of a draw of the beta distribution.
+inline Term draw_log_odds(Source& source, const Term& a, const Term& b) {
+  const GammaDraw first = draw_gamma(source, a), second = draw_gamma(source, b);
+  return log(first.factor / second.factor) + (first.exponent - second.exponent);
+}
 
 // Both are int64. The chance of a failure is given too, as either may be the one that is tiny.
 Array draw_poisson(Source& source, const Term& rate);

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "array/contexts.h"
-#include "core/dispatch.h"
 #include "ops/support.h"
 #include "tindra/defaults.h"
 #include "tindra/special.h"
@@ -30,20 +29,6 @@ std::optional<Array> exponent_of(const Array& x) {
 }
 
 }  // namespace
-
-std::optional<std::vector<double>> host_values(const Operand& x) {
-  if (const auto number = number_of(x)) return std::vector{*number};
-  const Array array = asarray(x);
-  const auto lock = lock_engine();
-  const ir::Node& node = *node_of(array);
-  const bool at_hand = node.op == Op::Data && &node.data->context() == &host_context();
-  if (is_half(node.dtype()) || (node.op != Op::Constant && (!at_hand || node.unchecked))) return {};
-  return dispatch(array.dtype(), [&]<class T>(T) {
-    std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values(array.size());
-    array.copy_to(values.data());
-    return std::vector<double>(values.begin(), values.end());
-  });
-}
 
 Term::Term(double number)
     : least_(number), greatest_(number), whole_(std::floor(number) == number) {}
@@ -172,6 +157,7 @@ Term log(const Term& a) {
   return a.map(::log, tindra::log);
 }
 Term log1p(const Term& a) { return a.map(::log1p, tindra::log1p); }
+Term expm1(const Term& a) { return a.map(::expm1, tindra::expm1); }
 Term log1p_square(const Term& a) {
   return a.map(
       [](double x) { return std::abs(x) > 0x1p60 ? 2 * std::log(std::abs(x)) : std::log1p(x * x); },

@@ -4,20 +4,11 @@
 // all its guards, and sheds what its operands make needless.
 #pragma once
 
-#include <limits>
 #include <optional>
-#include <vector>
 
-#include "tindra/ops/arguments.h"
+#include "prob/operands.h"
 
 namespace tindra::distributions {
-
-inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
-inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-
-// The elements of a number, or of an array that can be read without running or waiting for
-// anything.
-std::optional<std::vector<double>> host_values(const Operand& x);
 
 // A number, or an array of bools or of the default float. A truth that is decided is the number 0
 // or 1, so a result may have a smaller shape than its operands broadcast to.
@@ -68,6 +59,7 @@ class Term {
   // Undoes an exponential, such as the one that keeps a parameter positive.
   friend Term log(const Term& a);
   friend Term log1p(const Term& a);
+  friend Term expm1(const Term& a);
   // log(1 + a^2).
   friend Term log1p_square(const Term& a);
   friend Term lgamma(const Term& a);

@@ -7,6 +7,13 @@
 
 #include "tindra/ops/arguments.h"
 
+namespace tindra::bijectors {
+class Bijector;
+}
+namespace tindra::distributions {
+class Distribution;
+}
+
 namespace tindra::mcmc {
 
 struct Constrained {
@@ -56,5 +63,11 @@ Constraint positive_ordered(const Shape& shape);
 /// The lower Cholesky factors of (n, n) correlation matrices, behind the axes of `batch`. Densities
 /// are of the elements below the diagonal.
 Constraint corr_cholesky(std::int64_t n, const Shape& batch = {});
+
+/// The image of `bijector`, which must be defined for all reals. `shape` is the constrained
+/// value's, and broadcasts with the bijector's batch.
+Constraint constraint(const bijectors::Bijector& bijector, const Shape& shape = {});
+/// The support of `distribution`, for values of the shape of its `sample(key, shape)`.
+Constraint constraint(const distributions::Distribution& distribution, const Shape& shape = {});
 
 }  // namespace tindra::mcmc

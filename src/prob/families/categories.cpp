@@ -1,8 +1,7 @@
 // The distributions of choices among the positions of a last axis.
 #include <algorithm>
 
-#include "ops/support.h"
-#include "prob/deviance.h"
+#include "prob/families/counts.h"
 #include "tindra/nn/functions.h"
 #include "tindra/transforms.h"
 
@@ -56,27 +55,57 @@ Term if_defined(const Array& chances, const Array& draws, bool keepdims) {
   return tindra::where(any(isnan(chances), -1, keepdims), -1, draws);
 }
 
+// The element at position `k` of each vector of `table`, whose batch broadcasts with `k`.
+Term entry_of(const Array& table, const Term& k) {
+  const Shape batch = without_last(table.shape(), 1);
+  Array places = k.integers();
+  if (!batch.empty())
+    places = places + reshape(positions({element_count(batch)}, 0) * table.shape().back(), batch);
+  return gather_axis(reshape(table, {table.size()}), places, 0);
+}
+
+// Of exponential waits at these rates, each is the first to end with its own chance.
+Term draw_choice(Source& source, const Array& chances) {
+  const Term speeds = chances / source.with_event({chances.shape().back()}).exponential();
+  return if_defined(chances, astype(argmax(speeds.array(), -1), DType::Int64), false);
+}
+
+// The intervals into which cutpoints divide the line, along the last axis.
+struct Intervals {
+  explicit Intervals(const Array& cutpoints)
+      : low(padded(cutpoints, 1, 0, -kInfinity)),
+        high(padded(cutpoints, 0, 1, kInfinity)),
+        log_shares(tindra::where(any(diff(cutpoints) < 0, -1, true), kNaN,
+                                 padded(special::log1mexp(-diff(cutpoints)), 1, 1, 0))) {}
+
+  static Array padded(const Array& x, int64_t before, int64_t after, double value) {
+    PadWidths widths(x.shape().size());
+    widths.back() = {before, after};
+    return pad(x, widths, PadMode::Constant, value);
+  }
+
+  Array low, high;
+  Array log_shares;  // Of 1 - exp(low - high).
+};
+
+// sigmoid(high) - sigmoid(low) as a product, in which nothing cancels.
+Term log_logistic_mass(const Term& low, const Term& high, const Term& log_share) {
+  return kLogits.log_success(high) + kLogits.log_failure(low) + log_share;
+}
+
 Distribution one_choice(const Operand& value, bool are_logits) {
   const Weights weights("Categorical", value, are_logits);
   const int64_t size = weights.size();
   const auto log_prob = [=](const Term& x, const Terms& p) {
     const Term outside = is_no_count(x) | (x >= static_cast<double>(size));
-    const Array table = weights.normalised(p[0]);
-    const Shape batch = part(table.shape(), 0, table.shape().size() - 1);
-    Array places = kept_inside(outside, x, 0).integers();
-    if (!batch.empty()) {
-      places = places + reshape(positions({element_count(batch)}, 0) * size, batch);
-    }
-    const Term chosen = gather_axis(reshape(table, {table.size()}), places, 0);
+    const Term chosen = entry_of(weights.normalised(p[0]), kept_inside(outside, x, 0));
     return unless(outside, unless_impossible(1, weights.log_power(1, chosen)));
   };
   const auto sample = [=](Source& source, const Terms& p) {
-    // Of exponential waits at these rates, each is the first to end with its own chance.
-    const Array chances = weights.chances(p[0]);
-    const Term speeds = chances / source.with_event({size}).exponential();
-    return if_defined(chances, astype(argmax(speeds.array(), -1), DType::Int64), false);
+    return draw_choice(source, weights.chances(p[0]));
   };
-  return define({"Categorical", {weights.parameter(value)}, log_prob, sample});
+  return define({"Categorical", {weights.parameter(value)}, log_prob, sample},
+                summed_methods(size - 1, [=](const Terms& p) { return weights.logs(p[0]); }));
 }
 
 // Each position takes a binomial share of the draws that those before it have left.
@@ -120,17 +149,60 @@ Distribution many_choices(const Operand& total_count, const Operand& value, bool
     const Array chances = weights.chances(p[1]);
     return if_defined(chances, draw_counts(source, p[0], chances), true);
   };
-  return define({"Multinomial",
-                 {{"total_count", total_count, Range::Count}, weights.parameter(value)},
-                 log_prob,
-                 sample,
-                 event});
+  const auto mean = [=](const Terms& p) { return per_event(p[0]) * Term(weights.chances(p[1])); };
+  const auto covariance = [=](const Terms& p) {
+    const Array chances = expand_dims(weights.chances(p[1]), -2);
+    return per_event(mean(p)) * Term(eye(event[0]) - chances);
+  };
+  return define(
+      {"Multinomial",
+       {{"total_count", total_count, Range::Count}, weights.parameter(value)},
+       log_prob,
+       sample,
+       event},
+      {.support = {0,
+                   total_count.array() ? Operand(expand_dims(*total_count.array(), -1))
+                                       : total_count,
+                   Kind::Integer},
+       .mean = mean,
+       .variance = [=](const Terms& p) { return mean(p) * (1 - Term(weights.chances(p[1]))); },
+       .covariance = covariance});
 }
 
 }  // namespace
 
 Distribution categorical(const Operand& probs) { return one_choice(probs, false); }
 Distribution categorical_logits(const Operand& logits) { return one_choice(logits, true); }
+
+Distribution ordered_logistic(const Operand& cutpoints, const Operand& loc) {
+  const int64_t count = vector_size("OrderedLogistic", "cutpoints", cutpoints);
+  const std::vector<double> known = host_values(cutpoints).value_or(std::vector<double>());
+  for (int64_t i = 1; i < std::ssize(known); ++i) {
+    if (i % count != 0 && known[i] < known[i - 1]) {
+      fail("OrderedLogistic: received cutpoints ", known[i - 1], " and then ", known[i],
+           ", expected them to increase");
+    }
+  }
+  const auto log_prob = [=](const Term& x, const Terms& p) {
+    return on_counts(x, static_cast<double>(count), [&](const Term& k) {
+      const Intervals all(p[0].array());
+      return log_logistic_mass(entry_of(all.low, k) - p[1], entry_of(all.high, k) - p[1],
+                               entry_of(all.log_shares, k));
+    });
+  };
+  const auto log_masses = [](const Terms& p) {
+    const Intervals all(p[0].array());
+    return log_logistic_mass(Term(all.low) - per_event(p[1]), Term(all.high) - per_event(p[1]),
+                             all.log_shares);
+  };
+  return define({"OrderedLogistic",
+                 {{"cutpoints", cutpoints, Range::Real, 1}, {"loc", loc, Range::Real}},
+                 log_prob,
+                 [=](Source& source, const Terms& p) {
+                   return draw_choice(source, exp(log_masses(p)).array());
+                 }},
+                summed_methods(count, log_masses));
+}
 
 Distribution multinomial(const Operand& total_count, const Operand& probs) {
   return many_choices(total_count, probs, false);

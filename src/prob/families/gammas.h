@@ -2,8 +2,9 @@
 // for a sampler to fall into. Stirling's series lets the large parts cancel on paper instead.
 #pragma once
 
-#include "prob/definition.h"
+#include "prob/families/family.h"
 #include "tindra/defaults.h"
+#include "tindra/special.h"
 
 namespace tindra::distributions {
 
@@ -60,6 +61,43 @@ inline Term log_gamma_density(const Term& x, const Term& a, const Term& rate) {
 inline Term log_share_constant(const Term& total) {
   return by_size(
       total, [](const Term& r) { return lgamma(r) - r * (log(r) - 1); }, lgamma_excess);
+}
+
+// The beta density at x = 1 - y, for any `a` and `b`.
+inline Term log_beta_density(const Term& x, const Term& y, const Term& a, const Term& b) {
+  const Term total = a + b;
+  return log_share_constant(total) + log_gamma_density(x, a, total) +
+         log_gamma_density(y, b, total);
+}
+
+inline Term digamma_of(const Term& a) { return special::digamma(a.array()); }
+
+// The entropy of the gamma distribution with rate 1.
+inline Term gamma_entropy(const Term& a) {
+  return by_size(
+      a, [](const Term& k) { return k + lgamma(k) + (1 - k) * digamma_of(k); },
+      [](const Term& k) {
+        const Term r = 1 / k;
+        const Term rest = 1.0 / 12 + r * (1.0 / 90 - r * (1.0 / 120 + r * (1.0 / 210)));
+        return (kLogRootTwoPi + 0.5) + 0.5 * log(k) - r * (1.0 / 3 + r * rest);
+      });
+}
+
+inline Tails gamma_tails(const Term& a, const Term& x, const Term& log_x) {
+  const Tails tails = special::log_gamma_tails(a.array(), x.array(), log_x.array());
+  const Term is_past = equals(x, kInfinity);
+  return {where(is_past, 0, tails.lower), where(is_past, -kInfinity, tails.upper)};
+}
+
+// The chances of a success and of a failure, and their logarithms.
+struct Odds {
+  Term success, failure, log_success, log_failure;
+};
+
+// Of the beta distribution, at the chance of a success.
+inline Tails beta_tails(const Term& a, const Term& b, const Odds& x) {
+  return special::log_beta_tails(a.array(), b.array(), {x.success.array(), x.log_success.array()},
+                                 {x.failure.array(), x.log_failure.array()});
 }
 
 }  // namespace tindra::distributions

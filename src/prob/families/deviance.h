@@ -3,7 +3,7 @@
 // each factorial, and the deviance of each count from its mean.
 #pragma once
 
-#include "prob/gammas.h"
+#include "prob/families/gammas.h"
 
 namespace tindra::distributions {
 

@@ -1,7 +1,5 @@
 // The distributions of real vectors and matrices.
-#include "ops/support.h"
-#include "prob/definition.h"
-#include "prob/gammas.h"
+#include "prob/families/gammas.h"
 #include "tindra/defaults.h"
 #include "tindra/linalg.h"
 #include "tindra/nn/functions.h"
@@ -9,18 +7,7 @@
 namespace tindra::distributions {
 namespace {
 
-// A sum that should be 1 may have been rounded to float32 on its way here.
-Term is_not_one(const Term& sum) { return abs(sum - 1) > 1e-5; }
-
-// `apply(factor, columns)` for each vector of `x`. Vectors that share one matrix are its columns,
-// which spares a copy of it for each.
-template <class Apply>
-Array on_vectors(const Array& factor, const Array& x, Apply apply) {
-  if (factor.ndim() > 2) return squeeze(apply(factor, expand_dims(x, -1)), -1);
-  const int64_t n = x.shape().back();
-  const Array columns = matrix_transpose(reshape(x, {x.size() / n, n}));
-  return reshape(matrix_transpose(apply(factor, columns)), x.shape());
-}
+Term is_not_one(const Term& sum) { return abs(sum - 1) > kSumTolerance; }
 
 Distribution gaussian(const Operand& loc, const Operand& matrix, bool is_factor) {
   constexpr Name kName = "MultivariateNormal";
@@ -49,11 +36,23 @@ Distribution gaussian(const Operand& loc, const Operand& matrix, bool is_factor)
     const Term x = p[0] + on_vectors(factor, source.with_event({n}).normal().array(), matmul);
     return where(all(linalg::diagonal(factor) > 0, -1, true), x, kNaN);
   };
+  const auto covariance = [=](const Terms& p) {
+    const Array lower = tril(p[1].array());
+    return is_factor ? matmul(lower, matrix_transpose(lower))
+                     : lower + matrix_transpose(tril(lower, -1));
+  };
+  const auto entropy = [=](const Terms& p) {
+    return event_sum((kLogRootTwoPi + 0.5) + log(Term(linalg::diagonal(factor_of(p[1])))), {n});
+  };
   return define({kName,
                  {{"loc", loc, Range::Real, 1}, {matrix_name, matrix, Range::Real, 2}},
                  log_prob,
                  sample,
-                 {n}});
+                 {n}},
+                {.mean = [](const Terms& p) { return p[0]; },
+                 .mode = [](const Terms& p) { return p[0]; },
+                 .covariance = covariance,
+                 .entropy = entropy});
 }
 
 // The square of row i's diagonal element is beta-distributed, with this and i / 2 as parameters.
@@ -88,11 +87,33 @@ Distribution dirichlet(const Operand& concentration) {
     const Term logits = log(g.factor / max(g.factor.array(), -1, true)) + g.exponent;
     return above_zero(nn::softmax(logits.array()));
   };
-  return define({"Dirichlet",
-                 {{"concentration", concentration, Range::Positive, 1}},
-                 log_prob,
-                 sample,
-                 event});
+  const auto whole = [=](const Terms& p) { return per_event(event_sum(p[0], event)); };
+  const auto mean = [=](const Terms& p) { return p[0] / whole(p); };
+  const auto mode = [=](const Terms& p) {
+    return where(per_event(event_any(p[0] < 1, event)), kNaN, mean({p[0] - 1}));
+  };
+  const auto covariance = [=](const Terms& p) {
+    return per_event(mean(p) / (whole(p) + 1)) *
+           Term(eye(event[0]) - expand_dims(mean(p).array(), -2));
+  };
+  const auto entropy = [=](const Terms& p) {
+    const Term all = event_sum(p[0], event);
+    return event_sum(gamma_entropy(p[0]), event) - gamma_entropy(all) -
+           static_cast<double>(event[0] - 1) * digamma_of(all);
+  };
+  return define(
+      {"Dirichlet",
+       {{"concentration", concentration, Range::Positive, 1}},
+       log_prob,
+       sample,
+       event},
+      {.support = {0, 1},
+       .default_bijector = bijectors::simplex,
+       .mean = mean,
+       .variance = [=](const Terms& p) { return mean(p) * (1 - mean(p)) / (whole(p) + 1); },
+       .mode = mode,
+       .covariance = covariance,
+       .entropy = entropy});
 }
 
 Distribution multivariate_normal(const Operand& loc, const Operand& covariance) {
@@ -100,6 +121,17 @@ Distribution multivariate_normal(const Operand& loc, const Operand& covariance) 
 }
 Distribution multivariate_normal_tril(const Operand& loc, const Operand& scale_tril) {
   return gaussian(loc, scale_tril, true);
+}
+
+Distribution multivariate_normal_diag(const Operand& loc, const Operand& scale_diag) {
+  constexpr Name kName = "MultivariateNormalDiag";
+  if (broadcast_shapes(kName, loc.shape(), scale_diag.shape()).empty())
+    fail(kName, ": received a loc and a scale_diag of shape (), expected one to be a vector");
+  Definition d = independent(normal(loc, scale_diag)).definition();
+  d.name = kName;
+  d.parameters = {{"loc", loc}, {"scale_diag", scale_diag}};
+  d.parts.clear();
+  return Distribution(std::move(d));
 }
 
 // The rows are independent. Each points the way of a vector of normals that ends in a chi variate.
@@ -137,7 +169,8 @@ Distribution lkj_cholesky(int64_t n, const Operand& concentration) {
                  {{"n", n, Range::Count}, {"concentration", concentration, Range::Positive}},
                  log_prob,
                  sample,
-                 {n, n}});
+                 {n, n}},
+                {.support = {-1, 1}, .default_bijector = bijectors::corr_cholesky});
 }
 
 }  // namespace tindra::distributions

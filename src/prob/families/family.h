@@ -1,16 +1,13 @@
-// What each family supplies. Distribution adds the checks, the types and the shapes.
+// How the built-in families are written: as formulas in Terms.
 #pragma once
 
 #include <functional>
 #include <string_view>
 
+#include "prob/methods.h"
 #include "prob/source.h"
-#include "tindra/distributions.h"
 
 namespace tindra::distributions {
-
-inline constexpr double kLogPi = 1.1447298858494002;
-inline constexpr double kLogRootTwoPi = 0.9189385332046727;
 
 enum class Range : std::uint8_t {
   Real,
@@ -19,7 +16,8 @@ enum class Range : std::uint8_t {
   Positive,
   NonNegative,
   Probability,
-  BelowOne,  // From 0, and short of 1.
+  BelowOne,   // From 0, and short of 1.
+  AboveZero,  // Above 0, and up to 1.
   Count,
 };
 
@@ -32,8 +30,8 @@ struct Parameter {
 
 using Terms = std::vector<Term>;
 
-// Both functions get the parameters in order, and run with the result's type as the default float.
-struct Distribution::Definition {
+// Each function gets the parameters in order, and runs with the result's type as the default float.
+struct Family {
   std::string_view name;
   std::vector<Parameter> parameters;
   std::function<Term(const Term& x, const Terms& p)> log_prob;
@@ -41,8 +39,32 @@ struct Distribution::Definition {
   Shape event_shape = {};
 };
 
-inline Distribution define(Distribution::Definition definition) {
-  return Distribution(std::move(definition));
+// The logarithms of the chances on the two sides of a point.
+struct Tails {
+  Tails(const Term& below, const Term& above) : lower(below), upper(above) {}
+  Tails(const LogTails& both) : lower(both.lower), upper(both.upper) {}
+
+  [[nodiscard]] Tails swapped() const { return {upper, lower}; }
+
+  Term lower;
+  Term upper;
+};
+
+using Formula = std::function<Term(const Terms& p)>;
+
+// What else a family knows, as in Distribution::Definition.
+struct Methods {
+  Support support{};
+  std::function<bijectors::Bijector()> default_bijector{};
+  std::function<Tails(const Term& x, const Terms& p)> tails{};
+  std::function<Term(const Tails& tails, const Terms& p)> quantile{};
+  Formula mean{}, variance{}, stddev{}, mode{}, covariance{}, entropy{};
+};
+
+Distribution define(Family family, Methods methods);
+
+inline Formula always(double value) {
+  return [=](const Terms&) { return value; };
 }
 
 // -inf where `outside`, with no derivative.

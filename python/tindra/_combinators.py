@@ -1,0 +1,75 @@
+"""The distributions that are made from others."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tindra import _core
+from tindra._bijector import Bijector
+from tindra._core import families
+from tindra._definable import require
+from tindra._distribution import Distribution
+
+if TYPE_CHECKING:
+    from tindra._core import _Like
+
+
+def _part(whole: Distribution, part: object) -> _core.Distribution:
+    return require(type(whole).__name__, part, Distribution)._inner
+
+
+class Independent(Distribution):
+    """Takes the last `rank` axes of the batch for axes of the event."""
+
+    def __init__(self, base: Distribution, rank: int = 1) -> None:
+        self._inner = families.independent(_part(self, base), rank)
+
+
+class Transformed(Distribution):
+    """That of `bijector.forward` of a draw from `base`, which is continuous."""
+
+    def __init__(self, base: Distribution, bijector: Bijector) -> None:
+        self._inner = families.transformed(
+            _part(self, base), require("Transformed", bijector, Bijector)._inner
+        )
+
+
+class Mixture(Distribution):
+    """A draw of `weights`, such as a `Categorical`, picks one of the components.
+
+    They are a list, or lie along the last axis of one distribution's batch.
+    """
+
+    def __init__(
+        self, weights: Distribution, components: Distribution | Sequence[Distribution]
+    ) -> None:
+        if isinstance(components, Sequence):
+            self._inner = families.mixture(
+                _part(self, weights), [_part(self, c) for c in components]
+            )
+        else:
+            self._inner = families.mixture(_part(self, weights), _part(self, components))
+
+
+class Truncated(Distribution):
+    """`base`, given that it lies from `low` to `high`, both included."""
+
+    def __init__(
+        self, base: Distribution, low: _Like | None = None, high: _Like | None = None
+    ) -> None:
+        self._inner = families.truncated(_part(self, base), *_bounds(low, high))
+
+
+class Censored(Distribution):
+    """That of a draw of `base` clipped to the bounds. At a bound, `log_prob` is a log mass."""
+
+    def __init__(
+        self, base: Distribution, low: _Like | None = None, high: _Like | None = None
+    ) -> None:
+        self._inner = families.censored(_part(self, base), *_bounds(low, high))
+
+
+def _bounds(low: _Like | None, high: _Like | None) -> tuple[_Like, _Like]:
+    return -math.inf if low is None else low, math.inf if high is None else high
