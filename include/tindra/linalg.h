@@ -52,6 +52,8 @@ Array outer(const Array& a, const Array& b);
 Array cross(const Array& a, const Array& b, std::int64_t axis = -1);
 /// By repeated squaring, of the inverse if `n` is negative.
 Array matrix_power(const Array& x, std::int64_t n);
+/// The exponential of each real matrix. One whose 1-norm is above 2^32 gives NaN.
+Array expm(const Array& x);
 
 /// The lower triangular L with L L' = x, or L' if `upper`. It reads only that triangle of `x`, and
 /// its gradient is symmetric. The triangle is NaN for a matrix that is not positive definite.

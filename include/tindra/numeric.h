@@ -56,13 +56,6 @@ Array quantile(const Array& x, const Operand& q, const Axes& axes = {},
 Array nanquantile(const Array& x, const Operand& q, const Axes& axes = {},
                   QuantileMethod method = QuantileMethod::Linear, bool keepdims = false);
 
-namespace special {
-
-/// The modified Bessel function of the first kind and order 0.
-Array i0(const Array& x);
-
-}  // namespace special
-
 /// `x` rounded to so many decimal places, which may be negative. A tie goes to the even digit.
 Array round_to(const Array& x, std::int64_t decimals);
 

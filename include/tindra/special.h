@@ -3,6 +3,7 @@
 
 #include "tindra/ops/elementwise.h"
 #include "tindra/ops/reductions.h"
+#include "tindra/special/bessel.h"
 
 namespace tindra::special {
 
@@ -10,6 +11,11 @@ using tindra::erf;
 using tindra::erfc;
 using tindra::logsumexp;
 
+/// exp(x^2) erfc(x), which does not underflow.
+Array erfcx(const Array& x);
+
+/// The gamma function. It is infinite at 0, and NaN at -1, -2, ...
+Array gamma(const Array& x);
 /// log |gamma(x)|. It is infinite at 0, -1, -2, ...
 Array lgamma(const Array& x);
 /// The derivative of `lgamma`.
@@ -35,5 +41,7 @@ Array xlog1py(const Operand& x, const Operand& y);
 Array logit(const Array& p);
 /// Its inverse, 1 / (1 + exp(-x)).
 Array expit(const Array& x);
+/// log(1 - exp(x)), for `x` of at most 0.
+Array log1mexp(const Array& x);
 
 }  // namespace tindra::special

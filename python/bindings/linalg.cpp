@@ -64,6 +64,7 @@ void bind_linalg(nb::module_& m) {
   define(m, "outer", linalg::outer);
   define(m, "cross", linalg::cross, x, x, named, "axis"_a = -1);
   define(m, "matrix_power", linalg::matrix_power);
+  define(m, "expm", linalg::expm);
   define(m, "diagonal", linalg::diagonal, x, named, "offset"_a = 0);
   define(m, "trace", linalg::trace, x, named, "offset"_a = 0, "dtype"_a = nb::none());
 }

@@ -105,6 +105,14 @@ void bind_special(nb::module_& m) {
   define(m, "gammaincc", special::gammaincc);
   define(m, "betainc", special::betainc);
   define(m, "i0", special::i0);
+  define(m, "i0e", special::i0e);
+  define(m, "i1", special::i1);
+  define(m, "i1e", special::i1e);
+  define(m, "ive", special::ive);
+  define(m, "kve", special::kve);
+  define(m, "erfcx", special::erfcx);
+  define(m, "gamma", special::gamma);
+  define(m, "log1mexp", special::log1mexp);
 }
 
 }  // namespace

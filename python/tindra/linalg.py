@@ -10,6 +10,7 @@ from tindra._core import cross as cross
 from tindra._core import det as det
 from tindra._core import diagonal as diagonal
 from tindra._core import eigvalsh as eigvalsh
+from tindra._core import expm as expm
 from tindra._core import inv as inv
 from tindra._core import lu_factor as lu_factor
 from tindra._core import matmul as matmul

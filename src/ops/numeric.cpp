@@ -26,28 +26,6 @@ Array same_bytes(const Array& x, DType dtype) {
   return array_of(ir::bitcast(node_of(x), dtype));
 }
 
-// The modified Bessel function of the first kind, by the power series near zero and the asymptotic
-// one beyond.
-Array bessel_i(int order, const Array& x) {
-  const Array quarter_square = 0.25 * square(x);
-  Array near = ones_like(x);
-  for (int k = is_single(x) ? 17 : 38; k > 0; --k)
-    near = 1 + quarter_square * (1.0 / (k * (k + order))) * near;
-  for (int k = 1; k <= order; ++k) near = near * x * (0.5 / k);
-
-  // The function has overflowed long before this bound, which keeps infinity out of the quotient.
-  const Array distance = minimum(abs(x), 1000), reciprocal = 1 / distance;
-  Array series = ones_like(x);
-  for (int k = is_single(x) ? 10 : 26; k > 0; --k) {
-    series =
-        1 + reciprocal * (((2 * k - 1) * (2 * k - 1) - 4 * order * order) / (8.0 * k)) * series;
-  }
-  const Array root = exp(0.5 * distance);
-  const Array far = root * (series * rsqrt(2 * std::numbers::pi * distance)) * root;
-  return where(distance > (is_single(x) ? 9 : 20), order % 2 == 0 ? far : where(x < 0, -far, far),
-               near);
-}
-
 }  // namespace
 
 Array fmod(const Operand& a, const Operand& b) {
@@ -196,14 +174,6 @@ Array bitcast(const Array& x, DType dtype) {
       from > to ? reshape(bits, {x.size(), 1}) >> shifts
                 : sum(reshape(bits, {x.size() / pieces, pieces}) << shifts, 1, false, word);
   return same_bytes(reshape(astype(regrouped, unsigned_like(dtype)), shape), dtype);
-}
-
-// The first two derivatives are Bessel functions too. The series' own would overflow sooner.
-Array special::i0(const Array& x) {
-  return rounded_once(x, [](const Array& real) {
-    const Array value = bessel_i(0, real), curvature = 0.5 * value + 0.5 * bessel_i(2, real);
-    return with_slope(value, real, with_slope(bessel_i(1, real), real, curvature));
-  });
 }
 
 Array round_to(const Array& x, int64_t decimals) {

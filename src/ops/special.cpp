@@ -49,6 +49,27 @@ Array betaln_slope(const Array& q, const Array& p) {
 
 }  // namespace
 
+Array erfcx(const Array& x) {
+  return rounded_once(x, [](const Array& real) {
+    // In the tail it is a multiple of the reciprocal of the normal distribution's hazard.
+    constexpr double kSlopeAtZero = -2 * std::numbers::inv_sqrtpi;
+    const Array standard = sqrt2 * real, excess = hazard_excess(standard);
+    const Array far = standard > normal_tail_start(real);
+    const Array value =
+        where(far, (-kSlopeAtZero / sqrt2) / (standard + excess), exp(square(real)) * erfc(real));
+    return with_slope(value, real,
+                      where(far, -sqrt2 * value * excess, 2 * real * value + kSlopeAtZero));
+  });
+}
+
+Array gamma(const Array& x) {
+  return rounded_once(x, [](const Array& real) {
+    const Array whole = floor(real), size = exp(lgamma(real));
+    const Array left = where(remainder(whole, 2) == 0, size, -size);
+    return where(real < 0, where(real == whole, kNotANumber, left), size);
+  });
+}
+
 Array lgamma(const Array& x) { return primitive(Op::Lgamma, to_float(x)); }
 Array digamma(const Array& x) { return primitive(Op::Digamma, to_float(x)); }
 
@@ -124,5 +145,12 @@ Array logit(const Array& p) {
 }
 
 Array expit(const Array& x) { return primitive(Op::Sigmoid, to_float(x)); }
+
+Array log1mexp(const Array& x) {
+  return rounded_once(x, [](const Array& real) {
+    const Array value = where(real > -std::numbers::ln2, log(-expm1(real)), log1p(-exp(real)));
+    return with_slope(value, real, where(real > 0, kNotANumber, -1 / expm1(abs(real))));
+  });
+}
 
 }  // namespace tindra::special

@@ -1,15 +1,9 @@
 #include "ops/tail_integrals.h"
 
-#include <numbers>
-
 #include "ops/stirling.h"
 #include "tindra/transforms.h"
 
 namespace tindra::special {
-
-Array log1mexp(const Array& x) {
-  return where(x > -std::numbers::ln2, log(-expm1(x)), log1p(-exp(x)));
-}
 
 LogTails from_one_tail(const Array& is_upper, const Array& log_tail) {
   const Array one = where(log_tail > 0, 0, log_tail), other = log1mexp(one);

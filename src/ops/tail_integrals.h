@@ -6,6 +6,7 @@
 #pragma once
 
 #include "ops/precision.h"
+#include "tindra/special.h"
 
 namespace tindra::special {
 
@@ -25,8 +26,6 @@ LogTails log_gamma_tails(const Array& a, const Array& x, const Array& log_x);
 // For finite a, b > 0, at x = 1 - y.
 LogTails log_beta_tails(const Array& a, const Array& b, const Share& x, const Share& y);
 
-// log(1 - exp(x)), for x <= 0.
-Array log1mexp(const Array& x);
 // Both tails, from the logarithm of the one that `is_upper` names.
 LogTails from_one_tail(const Array& is_upper, const Array& log_tail);
 

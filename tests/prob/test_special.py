@@ -1,7 +1,9 @@
 """The special functions and their derivatives, against SciPy's."""
 
+import mpmath
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.special as sc
 from scipy import stats
 
@@ -42,6 +44,12 @@ def reflected_digamma(x):
     return sc.digamma(1 - x) - np.pi / np.tan(np.pi * (x - np.rint(x)))
 
 
+def log1mexp(x):
+    with mpmath.workdps(60):
+        return np.array([float(mpmath.log1p(-mpmath.exp(each))) for each in x])
+
+
+BESSEL = [*np.linspace(-30, 30, 121), 9.01, 20.01, 1e-20, NAN]
 # Ours, the reference, the points, and the size of value below which the error is absolute.
 CASES = {
     "lgamma": (special.lgamma, sc.gammaln, POSITIVE, 0.05),
@@ -59,6 +67,14 @@ CASES = {
     "lgamma''": (derivative(derivative(special.lgamma)), order(sc, 1), MODERATE, 0),
     "i0": (special.i0, sc.i0, [*np.linspace(-30, 30, 121), 9.01, 20.01, 91, NAN], 0),
     "i0'": (derivative(special.i0), sc.i1, [*np.linspace(-30, 30, 121), 9.01, 20.01, 1e-20], 0),
+    "i1": (special.i1, sc.i1, BESSEL, 0),
+    "i0e": (special.i0e, sc.i0e, [*BESSEL, 1e4, -1e30, INF], 0),
+    "i1e": (special.i1e, sc.i1e, [*BESSEL, 1e4, -1e30, INF], 0),
+    "i0e'": (derivative(special.i0e), lambda x: sc.i1e(x) - np.sign(x) * sc.i0e(x), BESSEL, 0.1),
+    "erfcx": (special.erfcx, sc.erfcx, [*np.linspace(-5, 9, 99), 1e4, 1e30, INF, NAN], 0),
+    "gamma": (special.gamma, sc.gamma, [*np.arange(-5.3, 12, 0.25), 0, -1, INF, NAN], 0),
+    "log1mexp": (special.log1mexp, log1mexp, [*-np.geomspace(1e-30, 60, 99), 0, -INF], 0),
+    "log1mexp'": (derivative(special.log1mexp), lambda x: -1 / np.expm1(-x), [-1e-20, -1, -50], 0),
     "ndtr": (special.ndtr, sc.ndtr, [*np.linspace(-6, 9, 99), INF, -INF], 0),
     "log_ndtr": (special.log_ndtr, sc.log_ndtr, [*LINE, 50, INF, -INF, NAN], 1e-9),
     "log_ndtr'": (derivative(special.log_ndtr), hazard, [*LINE, 50, 1e15], 1e-9),
@@ -84,6 +100,39 @@ def test_functions_of_one_argument(device, dtype):
         relative = tolerance * (8 if name == "log_ndtr'" else 1)
         expected = reference(x.astype(np.float64))
         np.testing.assert_allclose(found, expected, relative, tolerance * floor, err_msg=name)
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(special.ive, sc.ive), (special.kve, sc.kve)])
+def test_bessel_functions_of_any_order(on_cpu, ours, theirs):
+    v, x = np.meshgrid([0, 0.3, -0.5, 1, -3, 2.5, 17, 40], np.geomspace(1e-5, 1e4, 37))
+    np.testing.assert_allclose(ours(v, x), theirs(v, x), 1e-10)
+    edges = np.array([0.0, 2, 3, 0.5, 1]), np.array([0.0, 0, -2, -2, NAN])
+    np.testing.assert_allclose(ours(*edges), theirs(*edges), 1e-13)
+    v, x = np.meshgrid([0.3, 2.0, 17], [0.1, 4, 300])
+    by_v, by_x = td.grad(lambda pair: td.sum(td.log(ours(*pair))))((v, x))
+    for found, dv, dx in [(by_v, 1e-5, 0), (by_x, 0, 1e-5)]:
+        expected = np.log(theirs(v + dv, x + dx) / theirs(v - dv, x - dx)) / 2e-5
+        np.testing.assert_allclose(found, expected, 1e-6, 1e-8)
+
+
+def test_erfcx_has_its_slope_in_the_tail(on_cpu):
+    x = np.array([-2.0, 0, 3, 5, 1e3, 1e9])
+    with mpmath.workdps(60):
+        slopes = [mpmath.diff(lambda t: mpmath.exp(t * t) * mpmath.erfc(t), each) for each in x]
+    np.testing.assert_allclose(derivative(special.erfcx)(x), np.array(slopes, float), 1e-12)
+
+
+def test_the_matrix_exponential(on_cpu):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(4, 5, 5)) * np.array([0, 0.1, 1, 20])[:, None, None]
+    np.testing.assert_allclose(td.linalg.expm(x), scipy.linalg.expm(x), 1e-10)
+    weights = rng.normal(size=(5, 5))
+    found = td.grad(lambda a: td.sum(td.linalg.expm(a) * weights))(x[2])
+    np.testing.assert_allclose(found, scipy.linalg.expm_frechet(x[2].T, weights)[1], 1e-10)
+    extremes = td.linalg.expm(np.array([-50.0, -1e9, -1e10, NAN])[:, None, None])
+    np.testing.assert_allclose(extremes[:, 0, 0], [np.exp(-50), 0, NAN, NAN], 1e-13)
+    with pytest.raises(ValueError, match=r"expm.*square"):
+        td.linalg.expm(np.ones((2, 3)))
 
 
 def test_float64_tails():
