@@ -40,11 +40,9 @@ def main() -> None:
 
     if arguments.plot:
         import arviz
-        from matplotlib import pyplot
 
-        arviz.plot_trace(fit.to_arviz(coords={"school": list("ABCDEFGH")}, dims={"z": ["school"]}))
-        pyplot.tight_layout()
-        pyplot.savefig(arguments.plot)
+        data = fit.to_arviz(coords={"school": list("ABCDEFGH")}, dims={"z": ["school"]})
+        arviz.plot_trace_dist(data).savefig(arguments.plot)
 
 
 if __name__ == "__main__":

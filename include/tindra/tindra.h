@@ -20,6 +20,7 @@
 #include "tindra/linalg.h"
 #include "tindra/linalg/lu.h"
 #include "tindra/mcmc.h"
+#include "tindra/mcmc/map_draws.h"
 #include "tindra/nn.h"
 #include "tindra/numeric.h"
 #include "tindra/ode.h"

@@ -5,6 +5,7 @@
 namespace tindra::python {
 
 void bind_distributed(nb::module_& m);
+void bind_map_draws(nb::module_& m);
 void bind_numeric(nb::module_& m);
 void bind_ode(nb::module_& m);
 void bind_pictures(nb::module_& m);
@@ -71,6 +72,7 @@ void bind(nb::module_& m) {
   bind_signals(m);
   bind_statistics(m);
   bind_sampler(m);
+  bind_map_draws(m);
   bind_distributed(m);
   bind_training(m);
 }

@@ -17,6 +17,13 @@ if TYPE_CHECKING:
     import numpy.typing as npt
 
 _PICKLE_VERSION = 1
+# fmt: off
+_GROUPS = (
+    "posterior", "sample_stats", "log_likelihood", "log_prior", "posterior_predictive",
+    "predictions", "prior", "prior_predictive", "observed_data", "constant_data",
+    "predictions_constant_data",
+)
+# fmt: on
 
 
 class SamplingWarning(UserWarning):
@@ -101,19 +108,64 @@ class Fit:
             run = self._run.resume(draws, show)
         return announced(Fit(run, self._shapes))
 
+    def map(
+        self,
+        f: Callable[..., Any],
+        *,
+        seed: int | None = None,
+        batch_size: int | None = None,
+        device: _core._Place = None,
+    ) -> Any:
+        """`f(draw)` for each draw, or with a `seed`, `f(draw, key)` with a key for each draw.
+
+        `f` is traced once, on a dict of the parameters, and returns an array or a dict of arrays.
+        The result is the same of NumPy arrays, as (chains, draws, ...). The fit's device computes
+        `batch_size` draws at a time, by default as many as need little memory.
+        """
+        if not callable(f):
+            raise TypeError(f"map: received {type(f).__name__}, expected a function")
+        names: list[str] | None = None
+
+        def by_name(draw: dict[str, _core.Array], key: _core.Array) -> dict[str, Any]:
+            nonlocal names
+            result = f(draw) if seed is None else f(draw, key)
+            if isinstance(result, tuple):
+                raise TypeError("map: the function returned a tuple, expected an array or a dict")
+            if not isinstance(result, Mapping):
+                return {"": result}
+            names = list(result)
+            return dict(result)
+
+        if device is None and self._run is not None:  # A pickle may come from another machine.
+            device = self.device
+        options = {"seed": seed or 0, "batch_size": batch_size, "device": device}
+        results = _core.map_draws(by_name, self.draws, options)
+        return results[""] if names is None else {name: results[name] for name in names}
+
     def to_arviz(self, **options: Any) -> Any:
-        """The draws and stats for ArviZ. Options such as `dims` go to its `from_dict`."""
+        """The draws and stats as the `xarray.DataTree` that ArviZ takes.
+
+        An option that names a group, such as `log_likelihood` or `observed_data`, is a dict of
+        arrays to add to it. Others, such as `dims` and `coords`, go to `arviz.from_dict`.
+        """
         try:
-            import arviz
+            import arviz_base
         except ImportError as error:
-            raise ImportError("to_arviz needs ArviZ: pip install 'tindra[arviz]'") from error
-        groups = {"posterior": self.draws, "sample_stats": self.stats}
+            raise ImportError("to_arviz needs ArviZ 1: pip install 'tindra[arviz]'") from error
+        import numpy as np
+
+        groups = {"posterior": dict(self.draws), "sample_stats": dict(self.stats)}
+        for group in _GROUPS:
+            if (arrays := options.pop(group, None)) is None:
+                continue
+            if not isinstance(arrays, Mapping):
+                kind = type(arrays).__name__
+                raise TypeError(f"to_arviz: received {kind} as {group}, expected a dict by name")
+            groups.setdefault(group, {}).update({k: np.asarray(x) for k, x in arrays.items()})
         with warnings.catch_warnings():
             # ArviZ guesses that the axes are swapped.
-            warnings.filterwarnings("ignore", ".*(More chains|chain dimension)")
-            if arviz.__version__.startswith("0."):
-                return arviz.from_dict(**groups, **options)
-            return arviz.from_dict(groups, **options)
+            warnings.filterwarnings("ignore", ".*chain dimension")
+            return arviz_base.from_dict(groups, **options)
 
     def __repr__(self) -> str:
         chains, draws = self.stats["lp"].shape

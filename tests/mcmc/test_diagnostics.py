@@ -1,16 +1,12 @@
 """The diagnostics against ArviZ's, and the table that shows them."""
 
-import warnings
-
+import arviz
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
 import tindra as td
 from tindra import mcmc
-
-with warnings.catch_warnings(action="ignore", category=FutureWarning):
-    import arviz
 
 
 def autoregressive(chains, draws, correlation=0.0):
@@ -60,10 +56,11 @@ def test_statistics_agree_with_arviz(name):
         "mcse_mean": arviz.mcse(x, method="mean"),
         "mcse_sd": arviz.mcse(x, method="sd"),
         "ess_bulk": arviz.ess(x, method="bulk"),
-        "ess_tail": arviz.ess(x, method="tail"),
+        "ess_tail": arviz.ess(x, method="tail", prob=0.05),
         "r_hat": arviz.rhat(x),
     }
     found = mcmc.summarise({"x": CASES[name]})["x"]
+    expected = {column: float(value) for column, value in expected.items()}
     assert found == pytest.approx(expected, rel=1e-9, nan_ok=True)
 
 
@@ -81,7 +78,8 @@ def test_each_element_is_judged_alone(kind):
         (mcmc.mcse, arviz.mcse, ("mean", "sd")),
     ]:
         for method in methods:
-            assert ours(x, method) == pytest.approx(theirs(data, method=method).x.values)
+            tails = {"prob": 0.05} if method == "tail" else {}
+            assert ours(x, method) == pytest.approx(theirs(data, method=method, **tails).x.values)
 
 
 def test_no_draws_give_nan():

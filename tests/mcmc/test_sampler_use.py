@@ -173,11 +173,12 @@ def test_arviz_agrees_with_the_summary():
     fit = mcmc.sample(standard_normal, {"a": mcmc.real(), "b": mcmc.real(2)})
     data = fit.to_arviz(coords={"side": ["left", "right"]}, dims={"b": ["side"]})
     assert set(data.sample_stats) == STATS
-    theirs, ours = arviz.summary(data, round_to="none"), fit.summary()
+    with arviz.rc_context({"stats.ci_prob": 0.95}):  # It sets the tails of ArviZ's ESS.
+        theirs, ours = arviz.summary(data, round_to="none"), fit.summary()
     assert list(theirs.index) == ["a", "b[left]", "b[right]"]
     for column in ["mean", "sd", "mcse_mean", "mcse_sd", "ess_bulk", "ess_tail", "r_hat"]:
         np.testing.assert_allclose(ours[column], theirs[column], rtol=1e-8)
-    assert np.all(arviz.bfmi(data) > 0.8)
+    assert np.all(arviz.bfmi(data).energy > 0.8)
 
 
 def test_threads_sample_side_by_side():
