@@ -11,6 +11,7 @@ KERAS_HUB_VERSION := 0.32.0
 KERAS_HUB := build/keras-hub-$(KERAS_HUB_VERSION)
 HUB_CLIENT := build/hub-client
 PEER_VENV ?= build/peer-venv
+PYMC_VENV ?= build/pymc-venv
 CMDSTAN_ENV ?= build/cmdstan
 ROCM_ENV ?= build/rocm
 POCL_ENV ?= build/pocl
@@ -35,8 +36,8 @@ from_conda = if [ ! -d $(1) ] && $(3) && command -v micromamba >/dev/null; then 
 # Sets the variable $(1) to the path $(2), if that exists when the recipe runs.
 if_there = $(1)=$$([ ! -e $(2) ] || echo $(abspath $(2)))
 WORKERS = $(if $(filter 1,$(JOBS)),,-n $(JOBS) --dist worksteal)
-# These need SciPy and ArviZ, which Keras would import if they were in its environment.
-STATISTICS_TESTS := tests/prob tests/mcmc
+# These need SciPy, ArviZ and PyMC, which Keras would import if they were in its environment.
+STATISTICS_TESTS := tests/prob tests/mcmc tests/pymc_adapter
 # tests/conftest.py does the same for Python's.
 SKIP_LONG = $(if $(TINDRA_TEST_ALL)$(TINDRA_TEST_SAMPLE),,-E '$(shell grep '^^[A-Z]' tests/long_tests.txt | paste -sd'|')')
 ON_X86 := [ "$$(uname -m)" = x86_64 ]
@@ -47,7 +48,7 @@ ON_X86 := [ "$$(uname -m)" = x86_64 ]
 	test-tf test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
 	lint-cpp lint-python tidy format check-install benchmark benchmark-sampling benchmark-ranks \
 	benchmark-memory benchmark-startup benchmark-arrays benchmark-generation \
-	benchmark-tensorflow hub clean
+	benchmark-tensorflow benchmark-pymc hub clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -128,7 +129,7 @@ test-cluster: build build-tests ## Run the tests of several ranks through srun, 
 	@scripts/make-venv $(VENV) test
 	$(TEST_ENV) scripts/in-cluster $(BIN)/python -m pytest tests/distributed $(ARGS)
 
-test-statistics: build ## Test the sampler and the distributions against SciPy and ArviZ
+test-statistics: build ## Test the sampler and the distributions against SciPy, ArviZ and PyMC
 	@scripts/install-packages test
 	@PYTHON=$(BIN)/python PIP_COMPILE=0 scripts/make-venv $(STATISTICS_VENV) statistics $(CUDA_WHEELS)
 	$(TEST_ENV) PYTHONPATH=$(CURDIR)/python $(STATISTICS_VENV)/bin/python -m pytest \
@@ -211,6 +212,11 @@ benchmark-sampling: build ## Time NUTS against NumPyro and Stan; DEVICE and ARGS
 	@$(call from_conda,$(CMDSTAN_ENV),cmdstan,[ $(DEVICE) = cpu ])
 	$(BIN)/python benchmarks/run_sampling.py --device $(DEVICE) \
 		--peer-python $(PEER_VENV)/bin/python --cmdstan $(CMDSTAN_ENV) $(ARGS)
+
+benchmark-pymc: build ## Time PyMC models against nutpie, or NumPyro on a GPU; DEVICE and ARGS too
+	@PYTHON=$(BIN)/python scripts/make-venv $(PYMC_VENV) pymc-peers $(CUDA_WHEELS) \
+		$(if $(filter cuda,$(DEVICE)),pymc-peers-cuda)
+	PYTHONPATH=$(CURDIR)/python $(PYMC_VENV)/bin/python benchmarks/run_pymc.py --device $(DEVICE) $(ARGS)
 
 benchmark-ranks: build ## Time one process against several ranks; ARGS go to the runner
 	$(BIN)/python benchmarks/run_ranks.py $(ARGS)
