@@ -127,6 +127,8 @@ struct Distribution::Definition {
 
   /// The distributions that this one is made from.
   std::vector<Distribution> parts{};
+  /// What `describe` shows after the parts and the parameters that have names.
+  std::string note{};
   /// Anything else that a rule for `kl_divergence` needs.
   std::shared_ptr<const void> context{};
 };

@@ -21,6 +21,7 @@
 #include "tindra/linalg/lu.h"
 #include "tindra/mcmc.h"
 #include "tindra/mcmc/map_draws.h"
+#include "tindra/mcmc/optimise.h"
 #include "tindra/nn.h"
 #include "tindra/numeric.h"
 #include "tindra/ode.h"

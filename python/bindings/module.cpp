@@ -8,6 +8,7 @@ void bind_distributed(nb::module_& m);
 void bind_map_draws(nb::module_& m);
 void bind_numeric(nb::module_& m);
 void bind_ode(nb::module_& m);
+void bind_optimise(nb::module_& m);
 void bind_pictures(nb::module_& m);
 void bind_signals(nb::module_& m);
 void bind_tape(nb::module_& m);
@@ -73,6 +74,7 @@ void bind(nb::module_& m) {
   bind_statistics(m);
   bind_sampler(m);
   bind_map_draws(m);
+  bind_optimise(m);
   bind_distributed(m);
   bind_training(m);
 }

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from tindra import _core, _fit
 from tindra._constraints import (
     Constraint,
+    as_constraints,
+    constraint,
     corr_cholesky,
     interval,
     ordered,
@@ -18,21 +20,26 @@ from tindra._constraints import (
 )
 from tindra._diagnostics import Summary, ess, mcse, rhat, summarise
 from tindra._fit import Fit, SamplingWarning
+from tindra._optimise import ConvergenceWarning, Laplace, Optimum, laplace, optimise
 
 if TYPE_CHECKING:
     import numpy.typing as npt
 
+    from tindra.distributions import Distribution
+
 # fmt: off
 __all__ = [
-    "Constraint", "Fit", "SamplingWarning", "Summary", "corr_cholesky", "ess", "interval", "mcse",
-    "ordered", "positive", "positive_ordered", "real", "rhat", "sample", "simplex", "summarise",
+    "Constraint", "Fit", "SamplingWarning", "Summary", "constraint", "corr_cholesky", "ess",
+    "interval", "mcse", "ordered", "positive", "positive_ordered", "real", "rhat", "sample",
+    "simplex", "summarise",
 ]
+__all__ += ["ConvergenceWarning", "Laplace", "Optimum", "laplace", "optimise"]
 # fmt: on
 
 
 def sample(
     log_density: Callable[[dict[str, _core.Array]], Any],
-    parameters: Mapping[str, Constraint],
+    parameters: Mapping[str, Constraint | Distribution],
     *,
     chains: int = 4,
     warmup: int = 1000,
@@ -72,6 +79,7 @@ def sample(
             kind = type(options[name]).__name__
             raise TypeError(f"sample: received {kind} as the {name}, expected a dict by name")
         options[name] = dict(options[name])
+    constraints = as_constraints(parameters)
     with _fit.progress_bar(progress) as show:
-        run = _core.sample(log_density, options["parameters"], options, show)
-    return _fit.announced(Fit(run, {name: each.shape for name, each in parameters.items()}))
+        run = _core.sample(log_density, constraints, options, show)
+    return _fit.announced(Fit(run, {name: each.shape for name, each in constraints.items()}))

@@ -62,21 +62,21 @@ Constrained Constraint::constrain(const Array& free) const {
          Shape{free_size()});
   }
   const bijectors::Mapped made = bijectors::map_events(
-      map_->bijector, reshape(free, map_->free_shape), map_->free_shape.size());
+      map_->bijector, reshape(wide_floats(free), map_->free_shape), map_->free_shape.size());
   if (made.value.shape() != shape()) {
     fail(describe(), ".constrain: the bijector gave shape ", made.value.shape(), ", expected ",
          shape());
   }
-  return {astype(made.value, free.dtype()), made.log_det};
+  return {astype(made.value, free.dtype()), astype(made.log_det, free.dtype())};
 }
 
 Array Constraint::unconstrain(const Array& value) const {
   if (value.shape() != shape()) {
     fail(describe(), ".unconstrain: received shape ", value.shape(), ", expected ", shape());
   }
-  const Array member = to_float(value);
+  const Array member = wide_floats(value);
   const DefaultFloatScope scope(member.dtype());
-  return reshape(astype(map_->bijector.definition().inverse(member), member.dtype()),
+  return reshape(astype(map_->bijector.definition().inverse(member), float_type(value.dtype())),
                  {free_size()});
 }
 

@@ -24,7 +24,7 @@ Array tail_at(const Distribution& distribution, Name method, Side side, Form for
   const Definition& d = distribution.definition();
   const Shape shape = outcomes_shape(d, method, value.shape());
   const DType dtype = result_float(d, {value});
-  const DefaultFloatScope scope(working_float(dtype));
+  const DefaultFloatScope scope(dtype);
   const Support support = distribution.support();
   const Array given = as_default_float(value);
   const Array x = support.kind == Kind::Integer ? floor(given) : given;

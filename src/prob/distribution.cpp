@@ -19,7 +19,7 @@ Array statistic(const Definition& d, Name method, const Definition::Statistic& c
                 const Shape& event) {
   if (!compute) lacks(d, method);
   const DType dtype = result_float(d);
-  const DefaultFloatScope scope(working_float(dtype));
+  const DefaultFloatScope scope(dtype);
   return fitted(d, method, astype(compute(), dtype), joined(d.batch_shape, event));
 }
 
@@ -43,13 +43,11 @@ Array ruled_out_beyond(const Support& support, const Array& x, std::size_t rank,
 }
 
 Array draw_by_inversion(const Distribution& distribution, Source& source) {
-  const DType dtype = default_float();
-  const DefaultFloatScope scope(working_float(dtype));
   // A uniform draw is finest near 0, so each tail takes that end.
   const Array log_tail = log((0.5 * source.uniform()).array());
   const LogTails tails = special::from_one_tail((source.uniform() < 0.5).array(), log_tail);
   const Array x = distribution.quantile_of_logs(tails.lower, tails.upper);
-  if (distribution.support().kind != Kind::Integer) return astype(x, dtype);
+  if (distribution.support().kind != Kind::Integer) return x;
   return astype(tindra::where(less(abs(x), 0x1p63), x, -1), DType::Int64);
 }
 
@@ -175,6 +173,7 @@ std::string Distribution::describe() const {
   for (const auto& [name, value] : definition_->parameters) {
     if (!name.empty()) arguments.push_back(cat(name, "=", brief(value)));
   }
+  if (!definition_->note.empty()) arguments.push_back(definition_->note);
   return cat(definition_->name, "(", join(arguments), ")");
 }
 

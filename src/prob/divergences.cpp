@@ -204,7 +204,7 @@ Array kl_divergence(const Distribution& p, const Distribution& q) {
   const Definition both{.name = cat(first, " and ", second), .parts = {p, q}};
   const Shape batch = broadcast_shapes("kl_divergence", p.batch_shape(), q.batch_shape());
   const DType dtype = result_float(both);
-  const DefaultFloatScope scope(working_float(dtype));
+  const DefaultFloatScope scope(dtype);
   return fitted(both, "kl_divergence", astype(rule(p, q), dtype), batch);
 }
 

@@ -14,8 +14,6 @@ using special::LogTails;
 
 // The type of a result from the parameters of `d` and from `operands`.
 DType result_float(const Definition& d, std::vector<Operand> operands = {});
-// The type to compute such a result in.
-inline DType working_float(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
 
 [[noreturn]] inline void lacks(const Definition& d, Name method, Name reason = {}) {
   fail<UnsupportedError>(d.name, " has no ", method, reason);

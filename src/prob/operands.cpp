@@ -33,7 +33,7 @@ DType common_float(const std::vector<Operand>& operands) {
   if (std::ranges::any_of(operands, &Operand::is_float64) &&
       std::ranges::none_of(operands, has_own_float))
     return DType::Float64;
-  return float_type(result_type(operands));
+  return float_type(result_type(operands)) == DType::Float64 ? DType::Float64 : DType::Float32;
 }
 
 Array as_default_float(const Operand& x) { return convert({}, x, default_float()); }

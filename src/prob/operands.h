@@ -22,7 +22,7 @@ inline constexpr double kSumTolerance = 1e-5;
 // anything.
 std::optional<std::vector<double>> host_values(const Operand& x);
 
-// The floating-point type in which to compute with all of `operands`.
+// The type in which to compute with all of `operands`, which is float32 or float64.
 DType common_float(const std::vector<Operand>& operands);
 // `x` as an array of the default float.
 Array as_default_float(const Operand& x);

@@ -92,7 +92,7 @@ Array point_of(const Distribution& distribution, const LogTails& tails, const Ar
 
 Array Distribution::quantile(const Operand& p) const {
   const DType dtype = result_float(*definition_, {p});
-  const DefaultFloatScope scope(working_float(dtype));
+  const DefaultFloatScope scope(dtype);
   const Array chance = as_default_float(p);
   LogTails tails{log(chance), log1p(-chance)};
   if (support().kind == Kind::Integer) {
@@ -106,7 +106,7 @@ Array Distribution::quantile(const Operand& p) const {
 
 Array Distribution::quantile_of_logs(const Array& log_cdf, const Array& log_survival) const {
   const DType dtype = result_float(*definition_, {log_cdf, log_survival});
-  const DefaultFloatScope scope(working_float(dtype));
+  const DefaultFloatScope scope(dtype);
   const LogTails tails = from_smaller(as_default_float(log_cdf), as_default_float(log_survival));
   return astype(point_of(*this, tails, exp(tails.lower)), dtype);
 }

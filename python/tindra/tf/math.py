@@ -128,7 +128,7 @@ def igamma(a: Any, x: Any) -> Array:
 
 @op
 def igammac(a: Any, x: Any) -> Array:
-    return 1 - igamma(a, x)
+    return _special.gammaincc(*pair(a, x))
 
 
 @op

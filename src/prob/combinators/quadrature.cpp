@@ -33,7 +33,8 @@ Array Quadrature::mean_of(const std::function<Array(const Array&)>& f) const {
               is_rounded = isfinite(points_) & ~isfinite(values) & (weights < 1e-8);
   const Array terms = where(is_rounded, 0, weights * values);
   const Array ends = abs(subscript(terms, {0})) + abs(subscript(terms, {-1}));
-  return where(ends <= 1e-6 * sum(abs(terms), 0), sum(terms, 0), kNaN);
+  const Array total = sum(terms, 0);
+  return where(isfinite(total) & (ends <= 1e-6 * sum(abs(terms), 0)), total, kNaN);
 }
 
 Array Quadrature::mean() const {

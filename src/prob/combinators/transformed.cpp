@@ -115,7 +115,8 @@ Distribution transformed(const Distribution& base, const Bijector& bijector) {
                    [=](const Array& key, const Shape& batch) {
                      return bijector.forward(base.sample_broadcast(key, batch));
                    },
-               .parts = {base}};
+               .parts = {base},
+               .note = bijector.describe()};
   for (const Operand& parameter : bijector.definition().parameters)
     d.parameters.emplace_back("", parameter);
   if (event.empty() && image.is_elementwise()) {
