@@ -79,6 +79,8 @@ CASES = {
     "logic": lambda v, m: [
         m * ((v > 0) ^ (m <= 0.1) | ~pt.eq(v, m) & pt.isnan(m)),
         v * (10 * v).astype("int32") * (m[0] // 0.1),
+        v * ((v > 0) * (m > 0)) * ((v > 0) + (m > 0)) * pt.maximum(v > 0, m > 0),
+        v * pt.floor(v.argmax()) * abs(v > 0) * (v > 0).max(),
         v * (m > 0).sum(0) * pt.any(m > 0.4, axis=1),
     ],
     "reductions": lambda v, m: [
@@ -131,6 +133,13 @@ CASES = {
         *(linalg.eigh(spd(m))[0], linalg.eigh(spd(m))[1] ** 2, linalg.svd(m, compute_uv=False)),
         *(*linalg.qr(m[:, :3], mode="economic"), linalg.norm(m)),
     ],
+    "matrix equations": lambda v, m: [
+        linalg.solve_continuous_lyapunov(m + 2 * np.eye(4), spd(m)),
+        *(
+            linalg.solve_discrete_lyapunov(m / 2, spd(m), method)
+            for method in ("direct", "bilinear")
+        ),
+    ],
     "sparse": lambda v, m: [
         pytensor.sparse.structured_dot(pytensor.sparse.as_sparse(SPARSE), m),
         pytensor.sparse.dot(v[:3], pytensor.sparse.as_sparse(SPARSE)),
@@ -148,6 +157,10 @@ CASES = {
     ],
     "scan within a scan": lambda v, m: [
         scan(lambda row, x: scan(lambda y, z: pt.cos(y + z), [row], [x])[-1], [m], [v[0]])
+    ],
+    "scan over slices": lambda v, m: [
+        scan(lambda t, v: v[t : t + 2].prod(), [pt.arange(3)], None, [v]),
+        scan(lambda t, x, m: x * m[:t, t].sum(), [pt.arange(1, 4)], [v], [m]),
     ],
     "gradient of a scan": gradient_of_a_loop,
     "scan until": halving,

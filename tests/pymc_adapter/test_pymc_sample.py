@@ -8,6 +8,7 @@ import bambi
 import numpy as np
 import pandas
 import pymc as pm
+import pymc.dims
 import pytest
 import xarray
 from scipy import stats
@@ -138,6 +139,26 @@ def test_chains_start_where_pymc_would(initval, options, signs):
         pm.NormalMixture("x", [0.5, 0.5], [-30, 30], 1, initval=initval)
         tree = tindra.pymc.sample(chains=2, random_seed=0, **SHORT, **options)
     assert np.sign(tree.posterior.x.mean("draw")).values.tolist() == signs
+
+
+def test_a_support_that_random_starts_would_miss():
+    with pm.Model():
+        pm.Uniform("x", 0, 0.01, shape=5, default_transform=None)
+        draws = tindra.pymc.sample(random_seed=0, **SHORT).posterior.x
+    assert 0 < draws.min() < draws.max() < 0.01
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_named_dimensions_and_results_of_other_types():
+    with pm.Model(coords={"side": ["left", "right"]}):
+        x = pymc.dims.HalfNormal("x", dims="side")
+        pymc.dims.Deterministic("share", x / x.sum("side"))
+        pm.Deterministic("larger", x.values.argmax())
+        pm.Normal("nothing", shape=0)
+        found = tindra.pymc.sample(**SHORT).posterior
+    xarray.testing.assert_allclose(found.share, found.x / found.x.sum("side"))
+    np.testing.assert_array_equal(found.larger, found.x.argmax("side"), strict=True)
+    assert found.nothing.shape == (4, 20, 0)
 
 
 def test_new_data_and_missing_values():

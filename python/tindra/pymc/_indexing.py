@@ -38,6 +38,11 @@ def _is_mask(at: object) -> bool:
     return isinstance(at, td.Array) and at.dtype == td.bool
 
 
+def _known_slice(at: slice) -> slice:
+    bounds = at.start, at.stop, at.step
+    return slice(*(x if x is None else int(known(x, "the length of a slice")) for x in bounds))
+
+
 def _read(x: td.Array, index: _Index) -> td.Array:
     parts: list[Any] = []
     for given in index:
@@ -46,7 +51,11 @@ def _read(x: td.Array, index: _Index) -> td.Array:
             parts += [array(each, "int64") for each in (at.nonzero() if at.dtype == bool else [at])]
         else:
             parts.append(at)
-    return x[tuple(parts)]
+    try:
+        return x[tuple(parts)]
+    except (TypeError, ValueError):
+        # Bounds may vary only as those of a window do, whose length is fixed.
+        return x[tuple(_known_slice(at) if isinstance(at, slice) else at for at in parts)]
 
 
 def _read_stopped(x: Stopped, first: Any, *rest: Any) -> Any:

@@ -88,6 +88,12 @@ def _block_diagonal(op: Any, *blocks: td.Array) -> td.Array:
     return td.concat([td.pad(x, ((0, 0), (left, edges[-1] - right))) for x, left, right in sides])
 
 
+@_on_arrays("SolveSylvester")
+def _sylvester(op: Any, a: td.Array, b: td.Array, c: td.Array) -> td.Array:
+    system = td.kron(a, td.eye(len(b))) + td.kron(td.eye(len(a)), b.mT)
+    return td.reshape(linalg.solve(system, td.reshape(c, (-1,))), c.shape)
+
+
 @translates("PivotToPermutations")
 def _permutation(node: Any, pivots: td.Array) -> td.Array:
     rows = td.arange(len(pivots), dtype=pivots.dtype)

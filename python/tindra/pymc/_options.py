@@ -24,9 +24,9 @@ _WITHOUT_EFFECT = (
 _NUTS_NAMES = {
     "target_accept": "target_acceptance",
     "max_treedepth": "max_depth",
-    "adapt_step_size": "adapt_step_size",
-    **{name: name for name in ("mass", "estimator", "inverse_mass", "step_size", "thin")},
-    **{name: name for name in ("device", "dtype")},
+    "maxdepth": "max_depth",  # As nutpie has it.
+    **{name: name for name in ("adapt_step_size", "step_size", "thin", "device", "dtype")},
+    **{name: name for name in ("mass", "estimator", "inverse_mass")},
 }
 _INITS: dict[str, dict[str, Any]] = {
     "auto": {},
@@ -42,7 +42,7 @@ def sampler_options(init: str, others: Mapping[str, Any]) -> dict[str, Any]:
     """What `init` and the keywords that `sample` does not name ask of the sampler."""
     if init not in _INITS:
         raise ValueError(f"sample: received init={init!r}, expected one of {tuple(_INITS)}")
-    given = {name: value for name, value in others.items() if name not in _WITHOUT_EFFECT}
+    given = dict(others)
     for name, (allowed, reason) in _FIXED.items():
         if (value := given.pop(name, allowed[0])) not in allowed:
             raise NotImplementedError(f"sample: {name}={value!r} is not supported, as {reason}")
@@ -55,6 +55,8 @@ def sampler_options(init: str, others: Mapping[str, Any]) -> dict[str, Any]:
         given.update(nested)
     options = dict(_INITS[init])
     for name, value in given.items():
+        if name in _WITHOUT_EFFECT:
+            continue
         if name not in _NUTS_NAMES:
             raise TypeError(
                 f"sample: received the option {name!r}, expected one of pm.sample's own or of "

@@ -10,6 +10,7 @@ import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue, local_remove_check_parameter
 from pymc.pytensorf import rewrite_pregrad
+from pytensor.graph.basic import Constant
 from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.tensor.math import Sum
@@ -33,14 +34,13 @@ def _op_of(variable: Any) -> Any:
     return getattr(op, "scalar_op", op) if isinstance(op, pt.elemwise.Elemwise) else op
 
 
-def _chance_at_most_one(graph: Any, node: Any) -> list[Any] | None:
+def _chance_is_in_range(graph: Any, node: Any) -> list[Any] | None:
     """PyMC checks this of every probability, which it may otherwise have no need to compute."""
     chance, bound = node.inputs
-    if not isinstance(_op_of(chance), (ps.Sigmoid, Softmax)):
+    if not (isinstance(_op_of(chance), (ps.Sigmoid, Softmax)) and isinstance(bound, Constant)):
         return None
-    if not isinstance(bound, pt.TensorConstant) or not np.all(bound.data >= 1):
-        return None
-    return [pt.ones_like(node.outputs[0])]
+    holds = bound.data >= 1 if isinstance(node.op.scalar_op, ps.LE) else bound.data <= 0
+    return [pt.ones_like(node.outputs[0])] if np.all(holds) else None
 
 
 def _chances_sum_to_one(graph: Any, node: Any) -> list[Any] | None:
@@ -66,6 +66,9 @@ def _choose_before_computing(graph: Any, node: Any) -> list[Any] | None:
     if not shared:
         return None
     result = pt.switch(condition, *sides)
+    for sign, (negated, x) in ((-1, sides), (1, sides[::-1])):
+        if isinstance(_op_of(negated), ps.Neg) and negated.owner.inputs[0] is x:
+            result = x * pt.switch(condition, sign, -sign).astype(x.dtype)
     for op in reversed(shared):
         result = op(result)
     return [result]
@@ -86,7 +89,7 @@ _AFTERWARDS = (
     local_exp_log_nan_switch,
     boolean_indexing_sum,
     local_pow_specialize,
-    node_rewriter([pt.le])(_chance_at_most_one),
+    node_rewriter([pt.le, pt.ge])(_chance_is_in_range),
     node_rewriter([Sum])(_chances_sum_to_one),
     node_rewriter([pt.switch])(_choose_before_computing),
     node_rewriter([Sum])(_sum_before_checking),

@@ -3,7 +3,7 @@
 import inspect
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,24 @@ def _starts(model: Any, initvals: Any, chains: int, seed: int) -> tuple[Any, dic
     names = [x.name for x in model.value_vars if given & {x.name, model.values_to_rvs[x].name}]
     centre = points[0]
     return centre, {name: np.stack([x[name] - centre[name] for x in points]) for name in names}
+
+
+def _run(
+    model: Any, density: Callable[[Point], Any], centre: Mapping[str, Any], options: dict[str, Any]
+) -> mcmc.Fit:
+    parameters = {name: mcmc.real(np.shape(value)) for name, value in centre.items()}
+    try:
+        with warnings.catch_warnings(action="ignore", category=mcmc.SamplingWarning):
+            return mcmc.sample(density, parameters, **options)
+    except ValueError as error:
+        if "start" not in str(error):
+            raise
+        for sentence in (impossible := impossible_terms(model, centre)):
+            error.add_note(sentence)
+        if impossible or "initial" in options:
+            raise
+    # The support is too narrow for random starts, but PyMC's own point lies in it.
+    return _run(model, density, centre, options | {"initial": dict.fromkeys(centre, 0.0)})
 
 
 def _sample_bambi(model: Any, **options: Any) -> Any:
@@ -90,7 +108,7 @@ def sample(
 
     centre, initial = _starts(model, initvals, settings["chains"], seed)
     if init.startswith("adapt"):  # These have no jitter.
-        initial = {name: np.zeros_like(value) for name, value in centre.items()} | initial
+        initial = dict.fromkeys(centre, 0.0) | initial
     if initial:
         options["initial"] = initial
     density, results = log_density(model), Results(model, var_names, idata_kwargs or {})
@@ -100,15 +118,8 @@ def sample(
     def to_point(offsets: Point) -> Point:
         return {name: offsets[name] + array(value) for name, value in centre.items()}
 
-    parameters = {name: mcmc.real(np.shape(value)) for name, value in centre.items()}
     options |= {"draws": draws, "seed": seed}
-    try:
-        with warnings.catch_warnings(action="ignore", category=mcmc.SamplingWarning):
-            fit = mcmc.sample(lambda offsets: density(to_point(offsets)), parameters, **options)
-    except ValueError as error:
-        for sentence in impossible_terms(model, centre) if "chain" in str(error) else ():
-            error.add_note(sentence)
-        raise
+    fit = _run(model, lambda offsets: density(to_point(offsets)), centre, options)
     for text in fit.warnings if compute_convergence_checks and not quiet else ():
         warnings.warn(in_pymc_terms(text), mcmc.SamplingWarning, stacklevel=2)
     return results.tree(fit, to_point, settings["warmup"], settings["max_depth"])

@@ -6,7 +6,7 @@ import numpy as np
 
 import tindra as td
 from tindra.pymc._graph import call, translates
-from tindra.pymc._values import Stopped, array, known
+from tindra.pymc._values import NotConstantError, Stopped, array, known
 
 
 class _Carry(NamedTuple):
@@ -24,7 +24,7 @@ class _Loop:
         info = op.info
         self.op = op
         self.steps = int(known(inputs[0], "the number of steps of a Scan"))
-        self.sequences = [array(each)[: self.steps] for each in op.outer_seqs(inputs)]
+        self.sequences = [each[: self.steps] for each in op.outer_seqs(inputs)]
         self.buffers = [array(each) for each in op.outer_mitmot(inputs)]
         self.states = [*op.outer_mitsot(inputs), *op.outer_sitsot(inputs)]
         self.taps = [*info.mit_sot_in_slices, *info.sit_sot_in_slices]
@@ -72,12 +72,25 @@ class _Loop:
             new = td.cond(carry.is_over[0], lambda: carry, lambda: new)
         return new, emitted
 
+    def _rolled(self) -> tuple[_Carry, list[td.Array]]:
+        start, sequences = self.start(), [array(each) for each in self.sequences]
+        if sequences and self.steps and not any(start):
+            return start, td.vmap(lambda rows: self.step(start, rows)[1])(sequences)
+        return td.scan(self.step, start, sequences, length=self.steps)
+
+    def _unrolled(self) -> tuple[_Carry, list[td.Array]]:
+        """Each iteration then knows its own data, which may decide shapes, as in `x[:t]`."""
+        carry, emitted = self.start(), []
+        for i in range(self.steps):
+            carry, rows = self.step(carry, [each[i, ...] for each in self.sequences])
+            emitted.append(rows)
+        return carry, [td.stack(rows) for rows in zip(*emitted, strict=True)]
+
     def run(self) -> list[Any]:
-        start = self.start()
-        if self.sequences and self.steps and not any(start):
-            last, emitted = start, td.vmap(lambda rows: self.step(start, rows)[1])(self.sequences)
-        else:
-            last, emitted = td.scan(self.step, start, self.sequences, length=self.steps)
+        try:
+            last, emitted = self._rolled()
+        except NotConstantError:
+            last, emitted = self._unrolled()
         firsts = [[array(x[: -min(taps)])] for x, taps in zip(self.states, self.taps, strict=True)]
         lengths = [state.shape[0] for state in self.states] + self.lengths
         outputs: list[Any] = []

@@ -12,6 +12,10 @@ import scipy.sparse
 import tindra as td
 
 
+class NotConstantError(NotImplementedError):
+    """A shape, or something that decides one, is not known while the model is traced."""
+
+
 class Stopped(NamedTuple):
     """The output of a loop that may stop early, of which only the first `length` rows count."""
 
@@ -48,7 +52,7 @@ def known(value: Any, what: str) -> Any:
     try:
         return value.numpy()
     except (TypeError, ValueError):
-        raise NotImplementedError(
+        raise NotConstantError(
             f"tindra.pymc: {what} depends on a parameter, expected a constant"
         ) from None
 
