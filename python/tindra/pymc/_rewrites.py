@@ -13,6 +13,7 @@ from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph.basic import Constant
 from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.jax import boolean_indexing_sum
 from pytensor.tensor.rewriting.linalg.summary import slogdet_specialization
@@ -99,6 +100,8 @@ _AFTERWARDS = (
 def stabilised(outputs: Sequence[Any], check_bounds: bool) -> list[Any]:
     """Copies of `outputs`, in terms of the same inputs."""
     graph = FunctionGraph(outputs=list(outputs), clone=True, copy_inputs=False, copy_orphans=False)
+    if any(type(each.type).__name__ == "XTensorType" for each in graph.variables):
+        rewrite_graph(graph, include=("lower_xtensor",))  # These have named dimensions.
     if not check_bounds:
         dfs_rewriter(local_remove_check_parameter).rewrite(graph)
     rewrite_pregrad(graph)
