@@ -69,6 +69,11 @@ def solve_triangular(a, b, lower=True, transpose=False, unit_diagonal=False):
     return np.linalg.solve(a.mT if transpose else a, b)
 
 
+def expm(x):
+    values, vectors = np.linalg.eig(x)
+    return (vectors * np.exp(values)[..., None, :] @ np.linalg.inv(vectors)).real
+
+
 def cho_solve(factor, b, upper=False):
     lower = np.tril(factor.mT if upper else factor)
     return np.linalg.solve(lower @ lower.mT, b)
@@ -217,6 +222,7 @@ add("outer", real(3), real(4))
 add("matmul", real(2, 3, 4), real(4, 2))
 add("matrix_transpose", real(2, 3, 4))
 add("tensordot", real(2, 3, 4), real(4, 2), axes=1)
+add("expm", np.sin(np.arange(18.0) ** 2).reshape(2, 3, 3), smooth=True, reference=expm)
 
 
 def assert_close(ours, expected, tolerance, name):

@@ -141,6 +141,14 @@ def test_chains_start_where_pymc_would(initval, options, signs):
     assert np.sign(tree.posterior.x.mean("draw")).values.tolist() == signs
 
 
+def test_each_device(model, device):
+    options = {"device": device, "random_seed": 0, "idata_kwargs": {"log_likelihood": ["y"]}}
+    tree = tindra.pymc.sample(100, tune=100, chains=2, model=model, quiet=True, **options)
+    assert tree.posterior["mean"].mean() == pytest.approx(Y.mean(), abs=0.15)
+    expected = stats.norm.logpdf(Y, tree.posterior["mean"])
+    np.testing.assert_allclose(tree.log_likelihood.y, expected, 1e-9)
+
+
 def test_a_support_that_random_starts_would_miss():
     with pm.Model():
         pm.Uniform("x", 0, 0.01, shape=5, default_transform=None)

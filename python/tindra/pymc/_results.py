@@ -61,7 +61,7 @@ class Results:
 
     def check(self, point: Mapping[str, Any]) -> None:
         """Raises now what translating the results would raise after the run."""
-        with td.default_float("float64"):
+        with td.default_float("float64"), td.device("cpu"):
             for function in self._functions.values():
                 td.trace(function, dict(point))
 
@@ -71,7 +71,9 @@ class Results:
         )
 
     def _mapped(self, group: str, fit: mcmc.Fit, to_point: Callable[[Point], Point]) -> Any:
-        values = fit.map(lambda draw: self._functions[group](to_point(draw)))
+        # Transforms alone are less work than compiling them for a GPU.
+        device = "cpu" if group == "posterior" and not self._model.deterministics else None
+        values = fit.map(lambda draw: self._functions[group](to_point(draw)), device=device)
         types = {name: variable.type.dtype for name, variable in self._groups[group].items()}
         return {name: x.astype(types[name], copy=False) for name, x in values.items()}
 

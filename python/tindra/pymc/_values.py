@@ -50,7 +50,7 @@ def known(value: Any, what: str) -> Any:
     if not isinstance(value, td.Array):
         return np.asarray(value)
     try:
-        return value.numpy()
+        return td.asarray(value, device="cpu").numpy()
     except (TypeError, ValueError):
         raise NotConstantError(
             f"tindra.pymc: {what} depends on a parameter, expected a constant"
