@@ -44,7 +44,7 @@ DType state_type(const Arrays& y0) {
 Array checked_times(const Array& times, const std::optional<Array>& t0, DType dtype) {
   if (times.ndim() != 1 || times.size() == 0)
     fail("ode.solve: received times of shape ", times.shape(), ", expected a vector with elements");
-  const Array all = packed(t0 ? Arrays{*t0, to_float(times)} : Arrays{to_float(times)}, dtype);
+  Array all = packed(t0 ? Arrays{*t0, to_float(times)} : Arrays{to_float(times)}, dtype);
   if (all.size() < 3) return all;
   const Array gaps = diff(stop_gradient(all), 0, 1, stop_gradient(rows_of(all, 0, 1)));
   const Array has_turned = (cumulative_sum(gaps > 0) > 0) & (cumulative_sum(gaps < 0) > 0);
