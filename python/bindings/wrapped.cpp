@@ -1,4 +1,5 @@
 // Functions that Python code wraps, and that users do not see under these names.
+#include "array/pruning.h"
 #include "bindings.h"
 #include "ops/distinct_rows.h"
 #include "tindra/numeric.h"
@@ -20,6 +21,7 @@ void bind_wrapped(nb::module_& m) {
   define(m, "round_to", round_to);
   define(m, "unique", unique);
   define(m, "distinct_rows", distinct_rows);
+  define(m, "pruned", pruned);
   define(m, "remat", call_with_remat);
 }
 
