@@ -9,6 +9,8 @@ OLDER_KERAS_VERSION := 3.15.1
 OLDER_KERAS := build/keras-$(OLDER_KERAS_VERSION)
 KERAS_HUB_VERSION := 0.32.0
 KERAS_HUB := build/keras-hub-$(KERAS_HUB_VERSION)
+TFP_VERSION := 0.26.0.dev20261216
+TFP := build/tensorflow-probability
 HUB_CLIENT := build/hub-client
 PEER_VENV ?= build/peer-venv
 PYMC_VENV ?= build/pymc-venv
@@ -110,7 +112,7 @@ test-python: build build-tests
 test-tf: build ## Test tindra.tf, against TensorFlow if `make environments` has installed it
 	@scripts/make-venv $(VENV) test
 	$(TEST_ENV) $(call if_there,TINDRA_TENSORFLOW_PYTHON,$(TENSORFLOW_VENV)/bin/python) \
-		$(BIN)/python -m pytest $(WORKERS) tests/tf $(ARGS)
+		$(call if_there,TINDRA_TEST_TFP,$(TFP)) $(BIN)/python -m pytest $(WORKERS) tests/tf $(ARGS)
 
 hub: configure ## Install KerasHub, and the older Keras that it needs
 	@[ -d $(OLDER_KERAS) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
@@ -122,6 +124,10 @@ hub: configure ## Install KerasHub, and the older Keras that it needs
 environments: rocm pocl hub ## Install JAX, TensorFlow, an older Keras, KerasHub, ROCm and a recent PoCL, for their tests
 	@PIP_COMPILE=0 scripts/make-venv $(REFERENCE_VENV) reference
 	@PYTHON=$(BIN)/python PIP_COMPILE=0 scripts/make-venv $(TENSORFLOW_VENV) tensorflow
+	@# With its dependencies, tf-keras would put `tensorflow` on top of `tensorflow-cpu`.
+	@[ -d $(TFP) ] || $(TENSORFLOW_VENV)/bin/python -m pip install --quiet --disable-pip-version-check \
+		--no-deps --no-compile --target $(TFP) tfp-nightly==$(TFP_VERSION) 'tf-keras==2.22.*' \
+		attrs cloudpickle decorator dm-tree setuptools
 
 test-cluster: export TINDRA_TEST_SAMPLE ?= 0
 test-cluster: build build-tests ## Run the tests of several ranks through srun, on two nodes; needs root

@@ -1,4 +1,4 @@
-"""Serves `tindra.tf` as `tensorflow`, for `python -m tindra`.
+"""Serves `tindra.tf` as `tensorflow` and `tindra.tfp` as its probability library, for the launcher.
 
 Libraries look for TensorFlow in `sys.modules`, with `find_spec` and by trying to import it. An
 import finder would make all three succeed, so this answers the import statement itself.
@@ -14,13 +14,15 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from types import ModuleType
 
+_SERVED = {"tensorflow": "tindra.tf", "tensorflow_probability": "tindra.tfp"}
+
 
 class _WithoutTensorFlow(PathFinder):
     @classmethod
     def find_spec(
         cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        return None if name == "tensorflow" else super().find_spec(name, path, target)
+        return None if name in _SERVED else super().find_spec(name, path, target)
 
 
 def hide_installed() -> None:
@@ -44,9 +46,10 @@ def _is_library(importer: Mapping[str, object], main_package: str) -> bool:
 
 
 def _load(name: str, members: Sequence[str]) -> ModuleType:
-    module: object = importlib.import_module("tindra.tf")
+    package, *parts = name.split(".")
+    module: object = importlib.import_module(_SERVED[package])
     try:
-        for part in name.split(".")[1:]:
+        for part in parts:
             module = getattr(module, part)
     except AttributeError as error:
         raise ModuleNotFoundError(f"No module named {name!r}: {error}", name=name) from None
@@ -64,7 +67,7 @@ def install(main_package: str) -> None:
 
     def serves(name: str, members: Sequence[str], importer: Mapping[str, object]) -> bool:
         package, _, rest = str(name).partition(".")
-        if package != "tensorflow" or _is_installed():
+        if package not in _SERVED or _is_installed():
             return False
         # From a library, anything but a request for Keras may be a test for TensorFlow.
         asks_for_keras = rest.partition(".")[0] == "keras" if rest else "keras" in members
@@ -82,7 +85,7 @@ def install(main_package: str) -> None:
             if level or not serves(name, members, globals or _calling_module()):
                 return plain_import(name, globals, locals, members, level)
             module = _load(name, members)
-            return module if members else _load("tensorflow", ())
+            return module if members else _load(name.partition(".")[0], ())
         except BaseException as error:
             _drop_first_frame(error)
             raise

@@ -25,20 +25,27 @@ def tensorflow_python():
 
 @pytest.fixture(scope="session")
 def reference(request, tensorflow_python):
-    """The outcomes of "cases" or of "programs". One worker computes each, and they are kept."""
+    """The outcomes of a part of tf_reference.py. One worker computes each, and they are kept."""
     folder, loaded = Path(__file__).parent, {}
 
     def outcomes(part):
         if part in loaded:
             return loaded[part]
         files = sorted([*folder.glob("tf_*.py"), *folder.glob("cases/*")])
+        environment = os.environ | ON_TENSORFLOW
+        if part == "probability":
+            if not (library := os.environ.get("TINDRA_TEST_TFP")):
+                pytest.skip("TINDRA_TEST_TFP does not name a folder with TensorFlow Probability")
+            environment["PYTHONPATH"] = library
+            files += sorted([*folder.glob("tfp_*.py"), *folder.glob("tfp_cases/*")])
+            files.append(folder.parents[1] / "examples" / "tfp_nuts.py")
         key = hashlib.sha256(b"".join(x.read_bytes() for x in files) + tensorflow_python.encode())
         path = request.config.cache.mkdir("tf-references") / f"{part}-{key.hexdigest()}"
         with path.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not path.exists():
                 command = [tensorflow_python, folder / "tf_reference.py", part, lock.name + ".new"]
-                subprocess.run(command, env=os.environ | ON_TENSORFLOW, check=True)
+                subprocess.run(command, env=environment, check=True)
                 os.replace(command[-1], path)
         return loaded.setdefault(part, pickle.loads(path.read_bytes()))
 

@@ -105,3 +105,20 @@ def test_examples_learn(run, name, pattern):
     done = run("-m", "tindra", EXAMPLES / name)
     assert re.search(pattern, done.stdout), done.stdout + done.stderr
     assert "cannot be compiled" not in done.stderr
+
+
+def test_the_launcher_serves_tensorflow_probability(run, tmp_path):
+    code = """
+import sys, tensorflow_probability as tfp
+print("tindra.tfp.mcmc" in sys.modules)
+from tensorflow_probability import distributions
+from tensorflow_probability.python.mcmc import sample_chain
+print(sample_chain is tfp.mcmc.sample_chain, distributions.Normal(3.0, 1.0).mean().item())
+print({"keras", "malt"} & sys.modules.keys())
+import tensorflow_probability.sts
+"""
+    (tmp_path / "script.py").write_text(code)
+    done = run("-m", "tindra", "script.py")
+    assert done.stdout == "False\nTrue 3.0\nset()\n", done.stderr
+    assert "ModuleNotFoundError" in done.stderr
+    assert "tfp.sts is not available" in done.stderr

@@ -58,10 +58,10 @@ def _operands():
 OPERANDS = _operands()
 
 
-def cases():
+def cases(folder=FOLDER):
     """Each line of the files, once for each choice among `<<a|b>>`."""
     found = {}
-    for path in sorted(FOLDER.glob("*.txt")):
+    for path in sorted(folder.glob("*.txt")):
         for line in path.read_text(encoding="utf-8").splitlines():
             if line and not line.startswith("#"):
                 found.setdefault(path.stem, []).extend(_expanded(line))
@@ -96,14 +96,14 @@ def plain(tf, x):
     return x
 
 
-def outcome(tf, case, is_compiled=False):
+def outcome(tf, case, is_compiled=False, modules=None):
     code = compile(case.removeprefix("values: "), "<case>", "eval")
     names = sorted(set(re.findall(r"\b[A-Z][A-Z0-9]*\b", case)) & OPERANDS.keys())
     operands = {name: tf.constant(OPERANDS[name]) for name in names}
     sources = {name: x for name, x in operands.items() if x.dtype.is_floating}
 
     def evaluate(operands):
-        return eval(code, {"tf": tf, "np": np, "math": math, **operands})
+        return eval(code, {"tf": tf, "np": np, "math": math, **operands, **(modules or {})})
 
     def differentiate(operands):
         with tf.GradientTape() as tape:

@@ -9,6 +9,7 @@ from pathlib import Path
 import tensorflow as tf
 import tf_cases
 import tf_programs
+import tfp_programs
 
 
 def attempt(f, *args):
@@ -31,6 +32,17 @@ def programs():
         }
 
 
+def probability():
+    import setuptools  # noqa: F401  It serves distutils, which the library still imports.
+    import tensorflow_probability as tfp
+
+    lines = [case for family in tfp_programs.CASES.values() for case in family]
+    found = {
+        case: attempt(tf_cases.outcome, case, False, tfp_programs.names(tf, tfp)) for case in lines
+    }
+    return found | {f.__name__: attempt(f, tfp) for f in tfp_programs.SAMPLERS}
+
+
 if __name__ == "__main__":
     _, part, path = sys.argv
-    Path(path).write_bytes(pickle.dumps({"cases": cases, "programs": programs}[part]()))
+    Path(path).write_bytes(pickle.dumps(globals()[part]()))

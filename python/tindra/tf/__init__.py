@@ -55,7 +55,8 @@ _NAMES = {
     "_tensor_array": "TensorArray",
     "_host": "numpy_function print py_func py_function timestamp",
     "_scopes": """
-        control_dependencies device executing_eagerly get_logger group init_scope name_scope no_op
+        control_dependencies device enable_v2_behavior executing_eagerly get_logger group init_scope
+        name_scope no_op
     """,
     "math": """
         abs acos acosh add add_n argmax argmin asin asinh atan atan2 atanh cos cosh cumsum divide

@@ -27,6 +27,10 @@ def init_scope() -> AbstractContextManager[None]:
     return contextlib.nullcontext()
 
 
+def enable_v2_behavior() -> None:
+    """Programs call it from `tensorflow.compat.v2`. There is no other behaviour."""
+
+
 def executing_eagerly() -> bool:
     return not _core.is_tracing()
 
