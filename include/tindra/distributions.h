@@ -188,6 +188,8 @@ Distribution pareto(const Operand& concentration, const Operand& scale);
 /// The mean is a / (a + b).
 Distribution beta(const Operand& a, const Operand& b);
 Distribution uniform(const Operand& low, const Operand& high);
+/// Of an angle from -pi to pi. Its mean and variance are the circular ones.
+Distribution von_mises(const Operand& loc, const Operand& concentration);
 
 // On vectors and matrices.
 

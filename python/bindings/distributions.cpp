@@ -167,6 +167,7 @@ void bind_distributions(nb::module_& m) {
   define_factory(families, "inverse_gamma", "InverseGamma", inverse_gamma);
   define_factory(families, "beta", "Beta", beta);
   define_factory(families, "uniform", "Uniform", uniform);
+  define_factory(families, "von_mises", "VonMises", von_mises);
   define_factory(families, "dirichlet", "Dirichlet", dirichlet);
   define_factory(families, "multivariate_normal", "MultivariateNormal", multivariate_normal);
   define_factory(families, "multivariate_normal_tril", "MultivariateNormal",

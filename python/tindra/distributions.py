@@ -22,8 +22,8 @@ __all__ = [
     "HalfCauchy", "HalfNormal", "HalfStudentT", "Independent", "InverseGamma", "LKJCholesky",
     "Laplace", "LogNormal", "Logistic", "Mixture", "Multinomial", "MultivariateNormal",
     "MultivariateNormalDiag", "NegativeBinomial", "Normal", "OrderedLogistic", "Pareto", "Poisson",
-    "StudentT", "Support", "Transformed", "Truncated", "Uniform", "Weibull", "kl_divergence",
-    "register_kl",
+    "StudentT", "Support", "Transformed", "Truncated", "Uniform", "VonMises", "Weibull",
+    "kl_divergence", "register_kl",
 ]
 # fmt: on
 
@@ -152,6 +152,13 @@ class Uniform(Distribution):
 
     def __init__(self, low: _Like = 0.0, high: _Like = 1.0) -> None:
         self._inner = families.uniform(low, high)
+
+
+class VonMises(Distribution):
+    """Of an angle from -pi to pi. Its mean and variance are the circular ones."""
+
+    def __init__(self, loc: _Like, concentration: _Like) -> None:
+        self._inner = families.von_mises(loc, concentration)
 
 
 class Dirichlet(Distribution):

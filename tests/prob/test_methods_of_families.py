@@ -184,6 +184,26 @@ def test_moments_that_diverge():
     assert float(dist.Pareto(1.0).mean()) == float(dist.InverseGamma(2.0).variance()) == np.inf
 
 
+@pytest.mark.parametrize("k", [0.01, 0.6, 7.0, 1e3])
+def test_von_mises(k):
+    ours, theirs = dist.VonMises(3.0, np.array(k)), stats.vonmises(k, 3)
+    x = np.array([-3.1, 0.4, 2.9])
+    assert np.asarray(ours.log_prob([*x, 3.2])) == pytest.approx([*theirs.logpdf(x), -np.inf])
+    length = special.i1e(k) / special.i0e(k)
+    assert float(ours.variance()) == pytest.approx(1 - length, rel=1e-10)
+    assert float(ours.entropy()) == pytest.approx(theirs.entropy())
+
+    def draw(k):
+        return dist.VonMises(0, k).sample(0, 2000)
+
+    angles, slopes = map(np.asarray, td.jvp(draw, (np.array(k),), (np.array(1.0),)))
+    assert stats.kstest(angles, stats.vonmises(k).cdf).pvalue > 1e-3
+    for angle, slope in zip(angles[:5], slopes[:5], strict=True):
+        change = integrate.quad(lambda t: (np.cos(t) - length) * stats.vonmises.pdf(t, k), 0, angle)
+        assert slope == pytest.approx(-change[0] / stats.vonmises.pdf(angle, k), rel=1e-6)
+    assert np.abs(np.asarray(ours.sample(0, 500))).max() <= np.pi
+
+
 def test_vectors():
     loc, factor = np.array([0.3, -1, 2]), np.array([[1.2, 0, 0], [0.4, 0.7, 0], [-1, 0.2, 0.5]])
     covariance, a = factor @ factor.T, np.array([2.0, 3.5, 150])

@@ -23,10 +23,10 @@ Term draw_student(Source& source, const Term& df, const Term& scale) {
 
 // Of the magnitude, whose square over df is the odds of a beta variable.
 Tails magnitude_tails(const Term& size, const Term& df) {
-  const Term z = size / sqrt(df), log_failure = -log1p_square(z);
+  const Term z = size / sqrt(df), is_far = z > 1e15, is_near = z < 1e-15;
+  const Term log_failure = where(is_far, log(df) - 2 * log(size), -log1p_square(z));
   const Term log_success = where(z > 1, -log1p_square(1 / z), 2 * log(z) + log_failure);
   const Term success = 1 / (1 + (1 / z) * (1 / z)), failure = 1 / (1 + z * z);
-  const Term is_far = z > 1e15, is_near = z < 1e-15;
   return beta_tails(0.5, 0.5 * df,
                     {where(is_far, 1, where(is_near, z * z, success)),
                      where(is_far, exp(log_failure), failure), log_success, log_failure});
