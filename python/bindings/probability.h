@@ -7,6 +7,7 @@
 
 #include "bindings.h"
 #include "gil.h"
+#include "tindra/ops/creation.h"
 
 namespace tindra::python {
 

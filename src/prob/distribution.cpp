@@ -46,7 +46,7 @@ Array draw_by_inversion(const Distribution& distribution, Source& source) {
   // A uniform draw is finest near 0, so each tail takes that end.
   const Array log_tail = log((0.5 * source.uniform()).array());
   const LogTails tails = special::from_one_tail((source.uniform() < 0.5).array(), log_tail);
-  const Array x = distribution.quantile_of_logs(tails.lower, tails.upper);
+  Array x = distribution.quantile_of_logs(tails.lower, tails.upper);
   if (distribution.support().kind != Kind::Integer) return x;
   return astype(tindra::where(less(abs(x), 0x1p63), x, -1), DType::Int64);
 }

@@ -158,7 +158,8 @@ Distribution censored(const Distribution& base, const Operand& low, const Operan
     return r.checked(where(r.is_outside(x), -kInfinity, density));
   };
   d.sample = [=](const Array& key, const Shape& batch) {
-    const Array x = base.sample_broadcast(key, batch), bounded = r.clipped(as_default_float(x));
+    const Array x = base.sample_broadcast(key, batch);
+    Array bounded = r.clipped(as_default_float(x));
     if (!r.of_integers) return bounded;
     return where(r.is_outside(as_default_float(x)), astype(bounded, x.dtype()), x);
   };

@@ -1,5 +1,6 @@
 #include "prob/families/standard.h"
 
+#include <cmath>
 #include <numbers>
 
 #include "tindra/defaults.h"
