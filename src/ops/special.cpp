@@ -149,7 +149,7 @@ Array expit(const Array& x) { return primitive(Op::Sigmoid, to_float(x)); }
 Array log1mexp(const Array& x) {
   return rounded_once(x, [](const Array& real) {
     const Array value = where(real > -std::numbers::ln2, log(-expm1(real)), log1p(-exp(real)));
-    return with_slope(value, real, where(real > 0, kNotANumber, -1 / expm1(abs(real))));
+    return with_slope(value, real, where(real > 0, kNotANumber, -exp(real) / abs(expm1(real))));
   });
 }
 
