@@ -15,13 +15,20 @@ Arrays call_with_remat(const Given<"Callable[[], Sequence[Array]]">& f, const Ar
   })(arguments);
 }
 
+Array call_pruned(const Given<"Callable[[Sequence[Array]], Array]">& f, const Arrays& arguments) {
+  const auto call = [&](const Arrays& own) {
+    return Argument{"pruned", f.object(to_python(own))}.as<Array>();
+  };
+  return pruned(call, arguments);
+}
+
 }  // namespace
 
 void bind_wrapped(nb::module_& m) {
   define(m, "round_to", round_to);
   define(m, "unique", unique);
   define(m, "distinct_rows", distinct_rows);
-  define(m, "pruned", pruned);
+  define(m, "pruned", call_pruned);
   define(m, "remat", call_with_remat);
 }
 

@@ -102,10 +102,14 @@ class Pruner {
 }  // namespace
 }  // namespace pruning
 
-Array pruned(const Array& result, const Arrays& arguments) {
+Array pruned(FunctionRef<Array(const Arrays&)> f, const Arrays& arguments) {
+  // A view of an argument that is itself a view would bypass it, but not a node of its own.
+  ir::Values own;
+  for (const Array& x : arguments) own.push_back(ir::unary(ir::Op::Copy, node_of(x)));
+  Array result = f(arrays_of(own));
   if (!result.is_traced()) return result;
   transforms::legalise({node_of(result)});
-  return array_of(pruning::Pruner(node_of(result), nodes_of(arguments)).run());
+  return array_of(pruning::Pruner(node_of(result), own).run());
 }
 
 }  // namespace tindra

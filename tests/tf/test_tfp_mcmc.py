@@ -1,9 +1,13 @@
 """How `tindra.tfp.mcmc` runs chains, against known distributions."""
 
+import signal
+import threading
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import tindra
 import tindra.tf as tf
 from tindra import tfp
 
@@ -92,6 +96,47 @@ def test_a_run_goes_on_from_its_final_results():
 def test_a_trace_may_draw_anew_for_each_state():
     _, noise = sample(nuts(), count=500, trace_fn=lambda *_: tfd.Normal(0.0, 1.0).sample())
     assert_allclose(noise.numpy().std(), 1, atol=0.2)
+
+
+def test_a_target_may_branch_on_the_state():
+    def half_normal(x):
+        if x < 0:
+            return tf.constant(-np.inf)
+        return -0.5 * x**2
+
+    draws = sample(mcmc.RandomWalkMetropolis(half_normal), 1.0, 5000, trace_fn=None)
+    assert_allclose(draws.numpy().mean(), np.sqrt(2 / np.pi), atol=0.1)
+
+
+def test_ctrl_c_gives_no_shortened_chain(monkeypatch):
+    run = tindra.mcmc.sample
+
+    def interrupted(*args, **kwargs):
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        return run(*args, **kwargs)
+
+    monkeypatch.setattr(tindra.mcmc, "sample", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        sample(nuts(), num_burnin_steps=10**8)
+
+
+def test_a_windowed_sampler_takes_a_pinned_model_and_a_trace():
+    parts = [tfd.Gamma(2.0, 1.0), lambda rate: tfd.Poisson(rate, name="count")]
+    model = tfd.JointDistributionSequential(parts)
+    run = tfp.experimental.mcmc.windowed_adaptive_nuts
+    (draws,), mapped = run(
+        500,
+        model.experimental_pin(count=6.0),
+        n_chains=[2, 2],
+        init_step_size=0.1,
+        trace_fn=lambda state, bijector, is_adapting, results: bijector(state)[0],
+        seed=[1, 2],
+    )
+    assert draws.shape == (500, 2, 2)
+    assert_allclose(mapped, draws, rtol=1e-6)
+    assert_allclose(draws.numpy().mean(), 4, atol=0.25)
+    with pytest.raises(ValueError, match="'count' is not continuous"):
+        run(10, model)
 
 
 def test_one_step():

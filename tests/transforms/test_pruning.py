@@ -10,7 +10,7 @@ import tindra as td
 from tindra import _core
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
-VIEWS = "broadcast", "reshape", "slice", "transpose"
+FREE = "broadcast", "copy", "reshape", "slice", "transpose"
 COUNT, SIZE = 37, 4
 RNG = np.random.default_rng(0)
 X, W = RNG.normal(size=(COUNT, SIZE)), RNG.normal(size=(SIZE, SIZE))
@@ -51,12 +51,12 @@ def test_values_and_gradients_are_those_of_the_whole(name):
         return (FUNCTIONS | WHOLE)[name](x).reshape(COUNT, -1).sum(1)[5]
 
     def cut(x):
-        return _core.pruned(whole(x), [x])
+        return _core.pruned(lambda own: whole(own[0].reshape(x.shape)), [x.reshape(-1)])
 
     for found, expected in zip(
         td.jit(td.value_and_grad(cut))(X), td.value_and_grad(whole)(X), strict=True
     ):
         assert_allclose(found, expected, atol=1e-12)
     if name in FUNCTIONS:
-        steps = [step for step in td.trace(cut, X).graph.operations if step.name not in VIEWS]
+        steps = [step for step in td.trace(cut, X).graph.operations if step.name not in FREE]
         assert max(math.prod(y.shape) for step in steps for y in step.outputs) < COUNT

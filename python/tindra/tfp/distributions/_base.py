@@ -88,7 +88,7 @@ class Distribution(Component):
         own = getattr(self, f"_{method}", None)
         return own(*args) if own else getattr(self._engine(), _METHODS[method])(*args)
 
-    def _shape(self, which: str) -> TensorShape:
+    def _shape_of(self, which: str) -> TensorShape:
         for name in f"_{which}_shape", f"_{which}_shape_tensor":
             if hasattr(self, name):
                 return TensorShape(ints(getattr(self, name)()))
@@ -111,11 +111,11 @@ class Distribution(Component):
 
     @property
     def batch_shape(self) -> Any:
-        return self._shape("batch")
+        return self._shape_of("batch")
 
     @property
     def event_shape(self) -> Any:
-        return self._shape("event")
+        return self._shape_of("event")
 
     def batch_shape_tensor(self, name: Any = None) -> Any:
         return shape_tensor(self.batch_shape)

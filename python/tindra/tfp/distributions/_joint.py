@@ -174,7 +174,7 @@ class JointDistribution(Distribution):
             return TensorShape(np.broadcast_shapes(*shapes.values()))
         return self._model.pack(shapes)
 
-    def _shape(self, which: str) -> Any:
+    def _shape_of(self, which: str) -> Any:
         return self._shapes(which, list(self._outline))
 
     @property

@@ -43,6 +43,16 @@ def require_values() -> None:
         raise NeedsValues("The sampler cannot run inside jit or another transform")
 
 
+def _traceably(target: Callable[..., Any], parts: list[Array]) -> Any:
+    """Python's `if` and `while` on tensors need AutoGraph, which is slow to load."""
+    try:
+        return target(*parts)
+    except TypeError:
+        from tindra.tf._autograph import converted
+
+        return converted(target)(*parts)  # A fault of the function's own shows again.
+
+
 class Chain:
     """A batch of chains at their start, with the kernels taken apart."""
 
@@ -99,7 +109,7 @@ class Chain:
     def log_density(self, parts: Sequence[Array]) -> Array:
         """That of each chain, in the space where it moves."""
         states = self.states_of(parts)
-        total: Array = tensor(self.mover.target_log_prob_fn(*nest.flatten(states[0])))
+        total: Array = tensor(_traceably(self.mover.target_log_prob_fn, nest.flatten(states[0])))
         for bijector, state in zip(self.bijectors, states[1:], strict=True):
             ranks = nest.map_structure(lambda x: x.ndim - len(self.batch), state)
             total = total + bijector.forward_log_det_jacobian(state, ranks)

@@ -88,6 +88,8 @@ class Sampler:
                         log_density, shapes, chains=chains, seed=seed, mass="diagonal", **settings
                     )
                 )
+            if fits[-1].interrupted:  # The sampler answers Ctrl-C with the draws so far.
+                raise KeyboardInterrupt
         self.position = [np.concatenate([fit.draws[n][:, -1] for fit in fits]) for n in self._names]
         return fits
 

@@ -66,9 +66,9 @@ def _as_chain(batched: Density, batch: tuple[int, ...], chain: int) -> Density:
 
     def density(parts: Sequence[Array]) -> Array:
         values = batched([tindra.broadcast_to(x, (*batch, *x.shape)) for x in parts])
-        return _core.pruned(values.reshape(-1)[chain], parts)
+        return values.reshape(-1)[chain]
 
-    return density
+    return lambda parts: _core.pruned(density, parts)
 
 
 def _agrees(density: Density, points: list[NDArray[Any]], expected: NDArray[Any]) -> bool:
