@@ -89,6 +89,10 @@ CASES = {
         *(v[m.argmax(0)], m.ravel()[m.argmin()], v[pt.argsort(m[0])]),
         v * pt.searchsorted(np.array([-0.2, 0, 0.3]), v),
     ],
+    "sums of scaled terms": lambda v, m: [
+        *(x.sum() for x in (m - v[0], v[1] - m, m * v * v[2] * 3, m + v + v[0] + 1, -pt.sin(m))),
+        *(x.sum() for x in (m / v[0], v[0] / m, (m / v[3]) ** 2, (m / v) ** 2, (m > 0) * v[1])),
+    ],
     "shapes": lambda v, m: [
         *(
             m.T.reshape((2, -1)),
