@@ -109,14 +109,16 @@ def sample(
     centre, initial = _starts(model, initvals, settings["chains"], seed)
     if init.startswith("adapt"):  # These have no jitter.
         initial = dict.fromkeys(centre, 0.0) | initial
+    # The sampler starts its chains within 2 of 0, and PyMC within 1 of its own point. A step size
+    # or a mass matrix that is given is in the model's own units.
+    scale = 1 if options.keys() & {"step_size", "inverse_mass"} else 0.5
     if initial:
-        options["initial"] = initial
+        options["initial"] = {name: offsets / scale for name, offsets in initial.items()}
     density, results = log_density(model), Results(model, var_names, idata_kwargs or {})
     results.check(centre)
 
-    # The sampler starts its chains around 0, so it is given the offsets from PyMC's start.
     def to_point(offsets: Point) -> Point:
-        return {name: offsets[name] + array(value) for name, value in centre.items()}
+        return {name: array(value) + scale * offsets[name] for name, value in centre.items()}
 
     options |= {"draws": draws, "seed": seed}
     fit = _run(model, lambda offsets: density(to_point(offsets)), centre, options)
