@@ -72,6 +72,9 @@ class Device {
   // Compiles all that `prepare` left to do, together. Returns the number of kernels compiled.
   virtual int64_t finish_preparing() { return 0; }
 
+  // One kernel for all of a Repeat, whose buffers are its body's parameters, or null.
+  virtual std::unique_ptr<Kernel> prepare_whole_loop(const ir::Node& /*loop*/) { return nullptr; }
+
   // Records the work that `body` queues as a loop that goes on while any of the `count` bools at
   // `flags` is set, or with none for ever. Null if the device cannot.
   virtual std::unique_ptr<RecordedLoop> record_loop(FunctionRef<void()> /*body*/, Address /*flags*/,

@@ -90,7 +90,8 @@ void Executable::add_loop(const backend::Task& task, int stage, backend::Compile
   auto loop = std::make_unique<RepeatKernel>(task, device_, context, numbered_);
   Executable& body = loop->body();
   numbered_ = body.numbered_;
-  list_.push_back({{std::move(loop), {{&task}}}, stage, &body});
+  const char* method = loop->is_whole() ? "as bytecode, unless it is profiled or checked" : "";
+  list_.push_back({{std::move(loop), {{&task, method}}}, stage, &body});
 }
 
 void Executable::load() {

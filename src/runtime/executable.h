@@ -42,6 +42,10 @@ class Executable {
   [[nodiscard]] int64_t launches() const { return launches_; }
   // Whether `launch` waits for the device, and so cannot be recorded.
   [[nodiscard]] bool waits() const { return waits_; }
+  // Whether its launches are checked or timed.
+  [[nodiscard]] bool is_observed() const {
+    return !checks_.empty() || (!list_.empty() && list_[0].row != backend::kNone);
+  }
   [[nodiscard]] bool checks_indices() const { return plan_.checks_indices; }
   [[nodiscard]] const std::vector<Launch>& launch_list() const { return list_; }
   [[nodiscard]] const std::vector<std::string>& notes() const { return plan_.notes; }

@@ -36,7 +36,8 @@ RepeatKernel::RepeatKernel(const backend::Task& task, backend::Device& device,
       device_(device),
       iterations_(task.node->as<RepeatLayout>().iterations),
       carries_(task.node->as<RepeatLayout>().carries),
-      body_(*task.node->body, updates_of_body(task), device, context, numbered) {
+      body_(*task.node->body, updates_of_body(task), device, context, numbered),
+      whole_(device.prepare_whole_loop(*task.node)) {
   scratch_bytes = body_.arena_bytes();
   const bool unbounded = iterations_ == RepeatLayout::kUnbounded,
              is_host = device.queue().is_host();
@@ -56,6 +57,10 @@ void RepeatKernel::launch(backend::Buffers buffers, Address scratch) {
   for (const auto& operand : task_.operands) external.push_back(buffers[operand.buffer]);
   for (std::size_t i = 0; i < task_.results.size(); ++i)
     (i < carries_ ? external[i] : external.emplace_back()) = buffers[task_.results[i]];
+  if (whole_ && !body_.is_observed()) {
+    whole_->launch(external, scratch);
+    return;
+  }
   const std::vector<Address> bound = body_.bind(std::move(external), scratch);
   const auto iterate = [&] { body_.launch(bound, scratch); };
   const bool unbounded = iterations_ == RepeatLayout::kUnbounded;

@@ -17,6 +17,7 @@ class RepeatKernel : public backend::Kernel {
   void launch(backend::Buffers buffers, backend::Address scratch) override;
 
   Executable& body() { return body_; }
+  [[nodiscard]] bool is_whole() const { return whole_ != nullptr; }
 
  private:
   // For one set of addresses.
@@ -36,6 +37,7 @@ class RepeatKernel : public backend::Kernel {
   int64_t iterations_;
   std::size_t carries_;
   Executable body_;
+  std::unique_ptr<backend::Kernel> whole_;  // If the device has one, it stands in for the body's.
   bool is_watched_ = false, is_replayed_ = false;
   std::vector<std::uint8_t> flags_;  // Of the condition, if it is watched.
   std::int32_t burst_ = 16;

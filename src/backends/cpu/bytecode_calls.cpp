@@ -127,6 +127,36 @@ Call CallMaker::reduce(const Node& node, char* out, const char* in) {
   });
 }
 
+Call CallMaker::gather(const Node& node, char* out, char* const* base, const char* indices) {
+  const int64_t picks = node.inputs[1]->size(), last = node.inputs[0]->shape()[0] - 1;
+  const int64_t width = node.type.bytes() / picks;
+  return any([=, which = reinterpret_cast<const int64_t*>(indices)] {
+    for (int64_t i = 0; i < picks; ++i)
+      std::memcpy(out + i * width, *base + std::clamp<int64_t>(which[i], 0, last) * width, width);
+  });
+}
+
+Call CallMaker::scatter(const Node& node, char* const* base, const char* blocks,
+                        const char* offsets) {
+  const Shape& shape = node.inputs[1]->shape();
+  const Shape strides = row_major_strides(node.shape());
+  const int64_t size = bytes_of(node.dtype()), width = (strides.empty() ? 1 : shape.back()) * size;
+  // Where each row of a block lies, from the block's start.
+  std::vector<int64_t> rows(node.inputs[1]->size() == 0 ? 0 : 1);
+  for (int64_t axis = std::ssize(strides) - 2; axis >= 0; --axis) {
+    const int64_t inner = std::ssize(rows);
+    for (int64_t i = inner; i < inner * shape[axis + 1]; ++i)
+      rows.push_back(rows[i - inner] + strides[axis]);
+  }
+  return any([=, count = shape[0], starts = reinterpret_cast<const int64_t*>(offsets)] {
+    for (int64_t i = 0; i < count; ++i) {
+      for (int64_t row = 0; starts[i] >= 0 && row < std::ssize(rows); ++row)
+        std::memcpy(*base + (starts[i] + rows[row]) * size,
+                    blocks + (i * std::ssize(rows) + row) * width, width);
+    }
+  });
+}
+
 void CallMaker::add(Calls& calls, const Node& node, char* out, const std::vector<char*>& in) {
   const VectorKernels& kernels = vector_kernels();
   const int64_t count = node.size(), size = bytes_of(node.dtype());
@@ -168,18 +198,11 @@ void CallMaker::add(Calls& calls, const Node& node, char* out, const std::vector
       out += width;
     }
   } else if (node.op == Op::Gather) {
-    const int64_t picks = node.inputs[1]->size(), last = node.inputs[0]->shape()[0] - 1;
-    const int64_t width = count / picks * size;
-    const auto* which = reinterpret_cast<const int64_t*>(in[1]);
-    if (width == size) {
-      calls.push_back(
-          {picker(node.dtype()), count, out, in[0], which, tables_.emplace_back(1, last).data()});
-      return;
-    }
-    calls.push_back(any([=, from = in[0]] {
-      for (int64_t i = 0; i < picks; ++i)
-        std::memcpy(out + i * width, from + std::clamp<int64_t>(which[i], 0, last) * width, width);
-    }));
+    const int64_t last = node.inputs[0]->shape()[0] - 1;
+    calls.push_back(count == node.inputs[1]->size()
+                        ? Call{picker(node.dtype()), count, out, in[0], in[1],
+                               tables_.emplace_back(1, last).data()}
+                        : gather(node, out, &sources_.emplace_back(in[0]), in[1]));
   } else {
     calls.push_back(any([count, totals = reinterpret_cast<double*>(out),
                          values = reinterpret_cast<const double*>(in[0]),

@@ -32,6 +32,10 @@ class CallMaker {
   static bool knows(const ir::Node& node);
   void add(Calls& calls, const ir::Node& node, char* out, const std::vector<char*>& in);
 
+  // These find the large array at `*base` when they run.
+  Call gather(const ir::Node& node, char* out, char* const* base, const char* indices);
+  Call scatter(const ir::Node& node, char* const* base, const char* blocks, const char* offsets);
+
   static Call copy(char* to, const char* from, const ir::Type& type);
   Call any(std::function<void()> work);
 
@@ -44,6 +48,7 @@ class CallMaker {
   backend::Fault& fault_;
   std::deque<std::function<void()>> functions_;
   std::deque<std::vector<int64_t>> tables_;
+  std::deque<char*> sources_;
 };
 
 }  // namespace tindra::cpu

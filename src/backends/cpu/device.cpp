@@ -122,6 +122,10 @@ class CpuDevice : public backend::Device {
     return kernels;
   }
 
+  KernelPointer prepare_whole_loop(const ir::Node& loop) override {
+    return make_small_loop(loop, *this);
+  }
+
  private:
   backend::DeviceProperties properties_;
   HostQueue queue_;

@@ -47,4 +47,7 @@ T* elements(backend::Buffers buffers, int buffer) {
   return buffer == backend::kNone ? nullptr : reinterpret_cast<T*>(buffers[buffer].pointer());
 }
 
+// See Device::prepare_whole_loop.
+KernelPointer make_small_loop(const ir::Node& loop, backend::Device& device);
+
 }  // namespace tindra::cpu
