@@ -44,12 +44,17 @@ Array gcd(const Operand& a, const Operand& b) {
   const auto magnitude = [&](const Operand& x) {
     return astype(abs(stretch("gcd", x, dtype, shape)), unsigned_like(dtype));
   };
-  const auto euclid = [](const Arrays& pair, const Arrays&) {
-    const Array done = pair[1] == 0;
-    return Scanned{{where(done, pair[0], pair[1]), where(done, 0, pair[0] % pair[1])}};
+  // Several steps make one kernel, and so one pass over memory.
+  constexpr int64_t kTogether = 13;
+  const auto euclid = [](Arrays pair, const Arrays&) {
+    for (int64_t i = 0; i < kTogether; ++i) {
+      const Array done = pair[1] == 0;
+      pair = {where(done, pair[0], pair[1]), where(done, 0, pair[0] % pair[1])};
+    }
+    return Scanned{pair};
   };
-  // Fibonacci numbers take the most turns: 1.44 a bit, and one to put the larger first.
-  const int64_t iterations = width_in_bits(dtype) * 3 / 2 + 1;
+  // Fibonacci numbers take the most steps: 1.44 a bit, and one to put the larger first.
+  const int64_t iterations = ceil_div(width_in_bits(dtype) * 3 / 2 + 1, kTogether);
   const Arrays pair{magnitude(a), magnitude(b)};
   return astype(scan(euclid, pair, {}, {.length = iterations, .fuse = false}).carry[0], dtype);
 }
