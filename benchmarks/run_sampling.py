@@ -33,12 +33,16 @@ from tindra import mcmc
 FOLDER = Path(__file__).with_name("sampling")
 sys.path.append(str(FOLDER))
 
+from posterior_data import POSTERIOR_DATA  # noqa: E402
 from sampling_data import DATASETS  # noqa: E402
 from sampling_job import Job  # noqa: E402
 
 WORKER = FOLDER / "sampling_worker.py"
 NUMPYRO = ("numpyro-vectorized", "numpyro-parallel", "numpyro-sequential")
-ENGINES = ("tindra", *NUMPYRO, "stan")
+ENGINES = ("tindra", *NUMPYRO, "stan", "nutpie")
+# The workloads of the engines that need another Python.
+PEERS = {"numpyro": DATASETS, "nutpie": POSTERIOR_DATA}
+WORKLOADS = DATASETS | POSTERIOR_DATA
 HEADINGS = (
     "Engine",
     "ESS/s",
@@ -47,6 +51,7 @@ HEADINGS = (
     "A gradient",
     "ESS a gradient",
     "Divergences",
+    "Lost chains",
     "Seeds",
     "Whole process",
     "One call",
@@ -60,6 +65,7 @@ class Seed:
     gradients: int
     divergences: int
     ess: float
+    lost_chains: int = 0
 
 
 @dataclass
@@ -94,9 +100,14 @@ def answers(process: "subprocess.Popen[bytes]", job: Job) -> Iterator[dict[str, 
         time.sleep(0.1)
 
 
-def smallest_ess(path: Path) -> float:
-    with np.load(path) as draws:
-        return float(np.min([np.min(mcmc.ess(x)) for x in draws.values()]))
+def judge(path: Path) -> dict[str, Any]:
+    """A chain is lost if a mean of its lies far from the middle chain's, or it does not move."""
+    with np.load(path) as file:
+        draws = np.concatenate([x.reshape(*x.shape[:2], -1) for x in file.values()], axis=2)
+    means, spreads = draws.mean(1), draws.std(1)
+    usual = np.median(spreads, 0)
+    lost = (abs(means - np.median(means, 0)) > 3 * usual) | (spreads < 1e-3 * usual)
+    return {"ess": float(np.min(mcmc.ess(draws))), "lost_chains": int(lost.any(1).sum())}
 
 
 def run_worker(python: str, job: Job) -> Result:
@@ -125,9 +136,7 @@ def run_worker(python: str, job: Job) -> Result:
         process.wait()
 
     # Only now, so that judging the draws takes no processor from the worker.
-    seeds = [
-        Seed(**a, ess=smallest_ess(job.draws_path(a["seed"]))) for a in received if "seed" in a
-    ]
+    seeds = [Seed(**a, **judge(job.draws_path(a["seed"]))) for a in received if "seed" in a]
     result = Result(
         **{k: v for a in received if "seed" not in a for k, v in a.items()}, seeds=seeds
     )
@@ -143,14 +152,17 @@ def run_worker(python: str, job: Job) -> Result:
 
 def refusal(engine: str, workload: str, options: argparse.Namespace) -> str | None:
     """Why the engine cannot run the workload, if that is known without starting it."""
-    if engine in ("stan", "numpyro-parallel") and options.device != "cpu":
+    if engine in ("stan", "nutpie", "numpyro-parallel") and options.device != "cpu":
         return "it needs --device cpu"
-    if engine == "stan" and not (FOLDER / f"{workload}.stan").exists():
+    if engine == "stan" and not (FOLDER / "stan" / f"{workload}.stan").exists():
         return "the workload has no Stan program"
     if engine == "stan" and not (options.cmdstan / "bin" / "cmdstan").exists():
         return f"no CmdStan in {options.cmdstan}"
-    if engine in NUMPYRO and not has_packages(options.peer_python, ("numpyro",)):
-        return f"no numpyro in {options.peer_python}"
+    if (package := engine.partition("-")[0]) in PEERS:
+        if workload not in PEERS[package]:
+            return f"the workload has no model for {package}"
+        if not has_packages(options.peer_python, (package,)):
+            return f"no {package} in {options.peer_python}"
     return None
 
 
@@ -172,7 +184,8 @@ def measure(engine: str, workload: str, chains: int, options: argparse.Namespace
             started=now,
             deadline=now + options.time_limit,
         )
-        return run_worker(options.peer_python if engine in NUMPYRO else sys.executable, job)
+        is_peer = engine.partition("-")[0] in PEERS
+        return run_worker(options.peer_python if is_peer else sys.executable, job)
 
 
 def table(results: dict[str, Result]) -> str:
@@ -193,6 +206,7 @@ def table(results: dict[str, Result]) -> str:
                     cell(result.middle(lambda seed: seed.seconds / seed.gradients), " µs", 1e6),
                     cell(result.middle(lambda seed: seed.ess / seed.gradients)),
                     str(sum(seed.divergences for seed in result.seeds)),
+                    str(sum(seed.lost_chains for seed in result.seeds)),
                     str(len(result.seeds)),
                     cell(result.whole_seconds, " s"),
                     cell(result.call_seconds, " µs", 1e6),
@@ -210,7 +224,11 @@ def parse_options() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("workloads", nargs="*", help=f"any of {', '.join(DATASETS)}; by default all")
+    add(
+        "workloads",
+        nargs="*",
+        help=f"any of {', '.join(WORKLOADS)}; or posteriors; by default the first four",
+    )
     add("--device", choices=("cpu", "cuda"), default="cpu")
     add("--engines", metavar="A,B", help=f"any of {', '.join(ENGINES)}, or numpyro for those of "
         "its chain methods that suit; by default all that suit")  # fmt: skip
@@ -219,17 +237,25 @@ def parse_options() -> argparse.Namespace:
     add("--draws", type=int, default=1000, metavar="N")
     add("--seeds", type=int, default=5, metavar="N", help="to time, after the cold run")
     add("--time-limit", type=float, default=600, metavar="SECONDS", help="for each process")
-    add("--peer-python", default=sys.executable, metavar="PATH", help="an interpreter with NumPyro")
+    add(
+        "--peer-python",
+        default=sys.executable,
+        metavar="PATH",
+        help="an interpreter with the peers",
+    )
     add("--cmdstan", type=Path, default="build/cmdstan", help="a conda environment with CmdStan")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     options = parser.parse_args()
 
     on_cpu = options.device == "cpu"
     names = options.engines or ("tindra,numpyro,stan" if on_cpu else "tindra,numpyro")
-    groups = {"numpyro": NUMPYRO if on_cpu else NUMPYRO[:1]}
+    groups: dict[str, tuple[str, ...]] = {"numpyro": NUMPYRO if on_cpu else NUMPYRO[:1]}
     options.engines = [engine for name in names.split(",") for engine in groups.get(name, [name])]
-    options.workloads = options.workloads or list(DATASETS)
-    for chosen, known in ((options.workloads, DATASETS), (options.engines, ENGINES)):
+    groups = {"posteriors": tuple(POSTERIOR_DATA)}
+    options.workloads = [
+        each for name in options.workloads or DATASETS for each in groups.get(name, [name])
+    ]
+    for chosen, known in ((options.workloads, WORKLOADS), (options.engines, ENGINES)):
         if unknown := [name for name in chosen if name not in known]:
             parser.error(f"received {', '.join(unknown)}, expected any of {', '.join(known)}")
     counts = options.chains.split(",")

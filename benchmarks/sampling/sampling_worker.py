@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 
+from posterior_data import POSTERIOR_DATA
 from sampling_data import DATASETS, Data
 from sampling_job import Engine, Job
 
@@ -19,6 +20,10 @@ def _engine(job: Job, data: Data) -> Engine:
         from stan_engine import StanEngine
 
         return StanEngine(job, data)
+    if job.engine == "nutpie":
+        from nutpie_engine import NutpieEngine
+
+        return NutpieEngine(job, data)
     from numpyro_engine import NumPyroEngine
 
     return NumPyroEngine(job, data)
@@ -30,7 +35,7 @@ def main(job: Job) -> None:
             print(json.dumps(fields), file=file)
 
     before = time.monotonic()
-    data = DATASETS[job.workload]()
+    data = (DATASETS | POSTERIOR_DATA)[job.workload]()
     making_data = time.monotonic() - before
 
     engine = _engine(job, data)

@@ -29,12 +29,14 @@ class StanEngine:
         self._program = Path(job.folder) / job.workload
         makefile = (self._home / "makefile").read_text()
         self.version = "CmdStan " + re.findall(r"CMDSTAN_VERSION := (\S+)", makefile)[0]
-        fields = {name: x.tolist() for name, x in data.items()}
-        shapes = {f"{name}_shape": x.shape for name, x in data.items()}
+        fields = {name: np.asarray(x).tolist() for name, x in data.items()}
+        shapes = {f"{name}_shape": np.shape(x) for name, x in data.items()}
         self._program.with_suffix(".json").write_text(json.dumps(fields | shapes))
 
     def cold(self) -> None:
-        shutil.copy(Path(__file__).with_name(f"{self._job.workload}.stan"), self._job.folder)
+        shutil.copy(
+            Path(__file__).with_name("stan") / f"{self._job.workload}.stan", self._job.folder
+        )
         # As activating the environment would, so that its own compiler is used.
         script = 'for f in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$f"; done; make "$@"'
         path = f"{self._prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"

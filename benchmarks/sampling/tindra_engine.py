@@ -3,6 +3,7 @@
 import numpy as np
 
 import tindra as td
+from posteriors import POSTERIORS
 from sampling_data import Data
 from sampling_job import PROBE, Job, Sampled, time_call
 from tindra import mcmc
@@ -13,7 +14,7 @@ class TindraEngine:
     def __init__(self, job: Job, data: Data) -> None:
         self.version = f"Tindra on {td.Device(job.device).description}"
         self._job = job
-        self._log_density, self._parameters = MODELS[job.workload](data)
+        self._log_density, self._parameters = (MODELS | POSTERIORS)[job.workload](data)
 
     def cold(self) -> None:
         self.sample(0)

@@ -60,7 +60,7 @@ struct Options {
   NamedArrays initial{};
 
   Method method = Method::Nuts;
-  /// By default 0.8, and 0.234 for Metropolis.
+  /// By default 0.8, which NUTS raises where the curvature varies, and 0.234 for Metropolis.
   std::optional<double> target_acceptance{};
   std::int64_t max_depth = 10;
   std::optional<std::int64_t> steps{};  ///< The leapfrog steps of HMC, which needs them.
@@ -70,11 +70,12 @@ struct Options {
   std::vector<double> step_size{};
   bool adapt_step_size = true;
 
-  Mass mass = Mass::Diagonal;
+  /// By default each chain chooses in warm-up between those two and one of low rank.
+  std::optional<Mass> mass{};
   /// By default Gradients, which Metropolis cannot use.
   std::optional<Estimator> estimator{};
-  /// A diagonal or a matrix over the unconstrained space, as `mass` says, for all chains or with a
-  /// first axis of chains. It is then not adapted.
+  /// A diagonal or a matrix over the unconstrained space, for all chains or with a first axis of
+  /// chains. It is then not adapted.
   std::optional<Array> inverse_mass{};
 
   DType dtype = DType::Float64;

@@ -68,7 +68,8 @@ mcmc::Options to_options(const nb::dict& given) {
   if (!nb::try_cast(given["seed"], options.seed))
     options.seed = option(given, "seed").as<int64_t>();
   options.method = choice<mcmc::Method>(option(given, "method"), {"nuts", "hmc", "metropolis"});
-  options.mass = choice<mcmc::Mass>(option(given, "mass"), {"diagonal", "dense"});
+  if (!given["mass"].is_none())
+    options.mass = choice<mcmc::Mass>(option(given, "mass"), {"diagonal", "dense"});
   if (!given["estimator"].is_none())
     options.estimator = choice<mcmc::Estimator>(option(given, "estimator"), {"gradients", "draws"});
   const DeviceScope host(Device("cpu"));

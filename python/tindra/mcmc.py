@@ -54,7 +54,7 @@ def sample(
     jitter: float | None = None,
     step_size: npt.ArrayLike | None = None,
     adapt_step_size: bool = True,
-    mass: Literal["diagonal", "dense"] = "diagonal",
+    mass: Literal["diagonal", "dense"] | None = None,
     estimator: Literal["gradients", "draws"] | None = None,
     inverse_mass: npt.ArrayLike | None = None,
     dtype: _core._Type = "float64",

@@ -80,7 +80,7 @@ ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t me
        {"pool", ceil_div(writer.shared_bytes(), 16)},
        {"global_pool", place(region(writer.global_bytes()))},
        {"form", cat(form.dimension, ", ", form.values, ", ", form.method, ", ", form.is_dense, ", ",
-                    form.uses_gradients, ", ", form.max_depth)},
+                    form.uses_gradients, ", ", form.max_depth, ", ", form.span)},
        {"memory", place(memory)},
        {"position", place(position)},
        {"lp", tail_results[0]},

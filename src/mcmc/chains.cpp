@@ -7,6 +7,7 @@
 #include "array/contexts.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "mcmc/costs.h"
 #include "mcmc/starts.h"
 
 namespace tindra::mcmc {
@@ -17,6 +18,8 @@ constexpr int64_t kMostChains = 1 << 20, kMostIterations = INT32_MAX - 1;
 constexpr int64_t kMostDepth = 24;
 // A dense matrix is estimated by one thread or one block, in cubic time.
 constexpr int64_t kMostDense = 2048;
+// Where the form is left open. The rank is a multiple of 4.
+constexpr int64_t kMostChosenDense = 128, kMostChosenRank = 16;
 
 void require_range(std::string_view name, int64_t value, int64_t least, int64_t most) {
   if (value < least || value > most)
@@ -40,34 +43,49 @@ void require_memory(std::string_view what, double bytes, std::string_view advice
 }
 
 chain::Form form_of(const Model& model, const Options& options) {
-  const bool is_dense = options.mass == Mass::Dense;
+  const bool is_dense = asks_for_matrix(model, options);
   if (is_dense && model.dimension > kMostDense) {
     fail("sample: a dense mass matrix is for at most ", kMostDense,
          " free elements, and the parameters have ", model.dimension);
   }
   const bool uses_gradients =
       options.method != Method::Metropolis && options.estimator != Estimator::Draws;
+  const bool chooses = !options.mass && !options.inverse_mass && uses_gradients &&
+                       options.adapt_step_size && options.warmup >= kLeastWarmupForMass &&
+                       model.dimension > 1 && model.dimension <= kMostDense;
+  const int64_t span = model.dimension <= kMostChosenDense ? model.dimension : kMostChosenRank;
   return {static_cast<int>(model.dimension),
           static_cast<int>(model.values),
           static_cast<int>(options.method),
           is_dense,
           uses_gradients,
-          options.method == Method::Nuts ? static_cast<int>(options.max_depth) : 0};
+          options.method == Method::Nuts ? static_cast<int>(options.max_depth) : 0,
+          chooses ? static_cast<int>(span) : 0};
 }
 
-chain::Settings settings_of(const Options& options, const chain::Form& form) {
-  return {.warmup = static_cast<int>(options.warmup),
-          .thin = static_cast<int>(options.thin),
-          .draws = static_cast<int>(options.draws),
-          .steps = static_cast<int>(options.steps.value_or(1)),
-          .searches_first = options.step_size.empty(),
-          .adapts_step = options.adapt_step_size,
-          .guesses_scale = form.uses_gradients && !options.inverse_mass &&
-                           options.step_size.empty() && options.warmup >= kLeastWarmupForMass,
-          .target = static_cast<float>(options.target_acceptance.value_or(
-              options.method == Method::Metropolis ? 0.234 : 0.8)),
-          .jitter =
-              static_cast<float>(options.jitter.value_or(options.method == Method::Hmc ? 0.2 : 0))};
+chain::Settings settings_of(const Model& model, const Options& options, const chain::Form& form) {
+  constexpr double kMultiplyAddsInMicrosecond = 3000, kOfEachElement = 20;
+  const double model_cost = cpu_costs(model.function.graph, 1, 1).whole;
+  return {
+      .warmup = static_cast<int>(options.warmup),
+      .thin = static_cast<int>(options.thin),
+      .draws = static_cast<int>(options.draws),
+      .steps = static_cast<int>(options.steps.value_or(1)),
+      .searches_first = options.step_size.empty(),
+      .adapts_step = options.adapt_step_size,
+      .adapts_scale = !options.inverse_mass,
+      .guesses_scale = form.uses_gradients && !options.inverse_mass && options.step_size.empty() &&
+                       options.warmup >= kLeastWarmupForMass,
+      .climbs = options.method != Method::Metropolis && options.step_size.empty() &&
+                options.adapt_step_size && options.warmup >= kLeastWarmupForMass,
+      .chooses_target = options.method == Method::Nuts && !options.target_acceptance,
+      .shallow = form.span > 0 ? static_cast<int>(std::min<int64_t>(options.warmup / 10, 100)) : 0,
+      .target = static_cast<float>(
+          options.target_acceptance.value_or(options.method == Method::Metropolis ? 0.234 : 0.8)),
+      .jitter =
+          static_cast<float>(options.jitter.value_or(options.method == Method::Hmc ? 0.2 : 0)),
+      .step_cost = static_cast<float>(kMultiplyAddsInMicrosecond * model_cost +
+                                      kOfEachElement * form.dimension)};
 }
 
 }  // namespace
@@ -100,12 +118,13 @@ void check_options(const Options& o) {
 Chains::Chains(const Model& model, const Options& options)
     : dtype(model.dtype),
       form(form_of(model, options)),
-      settings(settings_of(options, form)),
+      settings(settings_of(model, options, form)),
       schedule(warmup_schedule(options.warmup, form, !options.inverse_mass)),
       counts(options.chains),
       memory_bytes(round_up(chain::machine(dtype).memory_size(form) * float_bytes(), 128)) {
-  require_memory("the chains", static_cast<double>(memory_bytes) * static_cast<double>(size()),
-                 form.is_dense ? "use fewer, or a diagonal mass matrix" : "use fewer");
+  require_memory(
+      "the chains", static_cast<double>(memory_bytes) * static_cast<double>(size()),
+      form.is_dense || form.span > 0 ? "use fewer, or a diagonal mass matrix" : "use fewer");
   make_rows();
   const Starts starts(model, options);
   memory.resize(memory_bytes * size());
@@ -172,8 +191,12 @@ chain::Place Chains::place(int64_t number) {
           rows->address().pointer() + number * settings.draws * row_size() * float_bytes()};
 }
 
-chain::Tuning Chains::tuning(int64_t number) const {
-  return chain::machine(dtype).tuning(const_cast<Chains*>(this)->place(number));
+chain::Tuning Chains::tuning(int64_t number, bool with_scale) const {
+  return chain::machine(dtype).tuning(const_cast<Chains*>(this)->place(number), with_scale);
+}
+
+bool Chains::are_diagonal() const {
+  return !form.is_dense && std::ranges::max(counts, {}, &chain::Counts::rank).rank == 0;
 }
 
 }  // namespace tindra::mcmc

@@ -24,7 +24,9 @@ struct Chains {
   [[nodiscard]] bool are_over() const;
 
   chain::Place place(int64_t number);
-  [[nodiscard]] chain::Tuning tuning(int64_t number) const;
+  [[nodiscard]] chain::Tuning tuning(int64_t number, bool with_scale = false) const;
+  // Whether every chain's scale is.
+  [[nodiscard]] bool are_diagonal() const;
 
   DType dtype;
   chain::Form form;

@@ -68,13 +68,18 @@ std::vector<double> Fit::step_size() const {
 Array Fit::inverse_mass() const {
   const DeviceScope host(Device("cpu"));
   const Chains& chains = state_->chains;
-  std::vector<double> scales;
-  for (int64_t i = 0; i < chains.size(); ++i) extend(scales, chains.tuning(i).scale);
-  const Shape shape =
-      with_leading(chains.size(), Shape(1 + chains.form.is_dense, chains.form.dimension));
+  const bool is_diagonal = chains.are_diagonal();
+  const int64_t n = chains.form.dimension, each = is_diagonal ? n : n * n;
+  std::vector<double> scales(chains.size() * each);
+  for (int64_t number = 0; number < chains.size(); ++number) {
+    const std::vector<double> own = chains.tuning(number, true).scale;
+    const int64_t stride = std::ssize(own) == each ? 1 : n + 1;
+    for (int64_t i = 0; i < std::ssize(own); ++i) scales[number * each + i * stride] = own[i];
+  }
+  const Shape shape = with_leading(chains.size(), Shape(is_diagonal ? 1 : 2, n));
   const ir::Value scale = node_of(Array(scales, shape));
-  return array_of(chains.form.is_dense ? ir::matmul(ir::matrix_transpose(scale), scale)
-                                       : ir::binary(ir::Op::Mul, scale, scale));
+  return array_of(!is_diagonal ? ir::matmul(ir::matrix_transpose(scale), scale)
+                               : ir::binary(ir::Op::Mul, scale, scale));
 }
 
 Device Fit::device() const { return detail::Access::device(state_->device); }

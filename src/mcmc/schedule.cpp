@@ -32,11 +32,24 @@ void sliding_windows(std::vector<u8>& schedule) {
   }
 }
 
-}  // namespace
+// The first is soon over, since trajectories may be a thousand times too long until then. Each
+// window improves a basis, so a matrix of low rank gets more of them.
+void choosing_windows(std::vector<u8>& schedule, const Form& form) {
+  const i64 last = std::min(std::ssize(schedule) * 8 / 10, std::ssize(schedule) - 10);
+  const i64 tenths = form.span < form.dimension ? 14 : 20;
+  for (i64 start = 5, length = form.span * 3 / 2 + 8; start + length <= last;) {
+    const i64 next = length * tenths / 10;
+    const i64 end = start + length + next > last ? last : start + length;
+    const i64 count = std::min<i64>(end - start, most_records(form.span));
+    for (i64 i = 0; i < count; ++i) schedule[end - 1 - i * (end - start) / count] |= kRecord;
+    schedule[end - 1] |= kChoose;
+    start = end;
+    length = next;
+  }
+}
 
-std::vector<u8> warmup_schedule(i64 warmup, const Form& form, bool adapts_mass) {
-  std::vector<u8> schedule(warmup);
-  if (!adapts_mass || warmup < kLeastWarmupForMass) return schedule;
+void adapt_mass(std::vector<u8>& schedule, const Form& form) {
+  const i64 warmup = std::ssize(schedule);
   // The step size needs these after the last window.
   const i64 latest = warmup - 10;
   if (form.uses_gradients && !form.is_dense) {
@@ -48,6 +61,19 @@ std::vector<u8> warmup_schedule(i64 warmup, const Form& form, bool adapts_mass) 
   } else {
     doubling_windows(schedule, warmup * 15 / 100, std::min(warmup * 9 / 10, latest), warmup);
   }
+  if (form.span > 0) choosing_windows(schedule, form);
+}
+
+}  // namespace
+
+std::vector<u8> warmup_schedule(i64 warmup, const Form& form, bool adapts_mass) {
+  std::vector<u8> schedule(warmup);
+  if (warmup < kLeastWarmupForMass) return schedule;
+  if (adapts_mass) adapt_mass(schedule, form);
+  for (i64 i = kInspected - 1; i < warmup / 2; i += kInspected) schedule[i] |= kInspect;
+  // A short warm-up needs dual averaging's speed to the end.
+  for (i64 i = std::max<i64>(warmup * 3 / 10, 100); warmup >= 150 && i < warmup; ++i)
+    schedule[i] |= kSettled;
   return schedule;
 }
 

@@ -32,7 +32,27 @@ bool all_finite(const std::vector<double>& values) {
   return std::ranges::all_of(values, [](double x) { return std::isfinite(x); });
 }
 
+bool is_symmetric(const Array& x) {
+  return (max(abs(x - matrix_transpose(x))) / max(abs(x))).item<double>() <= 1e-5;
+}
+
+// With as many chains as elements, a matrix could pass for a diagonal in each chain.
+bool looks_dense(const Array& mass, int64_t dimension, int64_t chains) {
+  const Shape square{dimension, dimension};
+  return dimension > 1 &&
+         (mass.shape() == with_leading(chains, square) ||
+          (mass.shape() == square &&
+           (dimension != chains || (is_symmetric(mass) && any(mass != max(mass)).item<bool>()))));
+}
+
 }  // namespace
+
+bool asks_for_matrix(const Model& model, const Options& options) {
+  if (options.mass || !options.inverse_mass) return options.mass == Mass::Dense;
+  const DeviceScope host(Device("cpu"));
+  return looks_dense(astype(*options.inverse_mass, DType::Float64), model.dimension,
+                     options.chains);
+}
 
 Starts::Starts(const Model& model, const Options& options)
     : chains_(options.chains),
@@ -52,7 +72,7 @@ Starts::Starts(const Model& model, const Options& options)
     fail("sample: received an initial value for '", unused.begin()->first, "', expected one of '",
          join(model.parameters, "', '", [](const auto& each) { return each.first; }), "'");
 
-  const bool is_dense = options.mass == Mass::Dense;
+  const bool is_dense = asks_for_matrix(model, options);
   if (options.inverse_mass) {
     add_inverse_mass(*options.inverse_mass, is_dense);
     return;
@@ -81,18 +101,10 @@ void Starts::add_initial(const std::string& name, const Constraint& constraint, 
 
 void Starts::add_inverse_mass(const Array& given, bool is_dense) {
   const Shape square{dimension_, dimension_};
-  const auto is_symmetric = [](const Array& x) {
-    return (max(abs(x - matrix_transpose(x))) / max(abs(x))).item<double>() <= 1e-5;
-  };
   const Array mass = astype(given, DType::Float64);
-  // With as many chains as elements, a matrix could pass for a diagonal in each chain.
-  const bool looks_dense =
-      mass.shape() == with_leading(chains_, square) ||
-      (mass.shape() == square &&
-       (dimension_ != chains_ || (is_symmetric(mass) && any(mass != max(mass)).item<bool>())));
-  if (!is_dense && looks_dense && dimension_ > 1)
+  if (!is_dense && looks_dense(mass, dimension_, chains_))
     fail("sample: the inverse mass of shape ", mass.shape(),
-         " is a matrix, so the mass must be named as dense");
+         " is a matrix, but the mass is named as diagonal");
   const Array whole = is_dense && mass.ndim() == 0 ? mass * eye(dimension_) : mass;
   for (const Array& each :
        for_chains("the inverse mass", whole, is_dense ? square : Shape{dimension_}, chains_)) {

@@ -6,6 +6,9 @@
 
 namespace tindra::mcmc {
 
+// Whether the mass is named as dense, or is not named and a matrix is given for it.
+bool asks_for_matrix(const Model& model, const Options& options);
+
 class Starts {
  public:
   Starts(const Model& model, const Options& options);

@@ -86,13 +86,13 @@ class Inspector {
     constexpr int kPoints = 24;
     const auto lock = lock_engine();
     Probe probe(model_);
-    const chain::Tuning tuning = chains_.tuning(0);
+    const chain::Tuning tuning = chains_.tuning(0, true);
     const int64_t n = model_.dimension;
     std::vector<double> position = tuning.position, lps, errors;
     for (int point = 0; point < kPoints; ++point) {
       lps.push_back(probe.move_to(position));
       // A dense scale's first column is as wide as the posterior is that way.
-      const double length = 0.01 / (chains_.form.is_dense ? 1 : std::sqrt(n));
+      const double length = 0.01 / (std::ssize(tuning.scale) > n ? 1 : std::sqrt(n));
       for (int64_t i = 0; i < n; ++i) position[i] += length * tuning.scale[i];
       if (point >= 3)
         errors.push_back(
@@ -124,16 +124,17 @@ class Inspector {
           "branches of every `where` finite");
     } else if (divergences > 0) {
       add(divergences, " of ", iterations,
-          " iterations after warm-up diverged, so the draws may miss part of the posterior. Raise "
-          "target_acceptance from ",
-          formatted("{:.3g}", chains_.settings.target),
+          " iterations after warm-up diverged, so the draws may miss part of the posterior. ",
+          chains_.settings.chooses_target
+              ? "Set target_acceptance to 0.99"
+              : formatted("Raise target_acceptance from {:.3g}", chains_.settings.target),
           ", or reparameterise, as by non-centring a hierarchy");
     }
     if (saturations * 100 > iterations) {
       add(saturations, " of ", iterations,
           " trees after warm-up reached max_depth=", chains_.form.max_depth,
           " before they turned, which is slow. ",
-          chains_.form.is_dense ? "Raise it" : "Try a dense mass matrix, raise it",
+          !chains_.are_diagonal() ? "Raise it" : "Try a dense mass matrix, raise it",
           ", or centre and scale the predictors");
     }
   }

@@ -5,12 +5,13 @@ import pytest
 from scipy.optimize import minimize
 
 import tindra as td
-from posteriors import POSTERIORS, reference
+from posterior_data import FOLDERS
+from posterior_references import load, quantities, reference
 
 
-@pytest.mark.parametrize("name", POSTERIORS)
+@pytest.mark.parametrize("name", FOLDERS)
 def test_the_mode_is_among_the_reference_draws(name):
-    log_density, parameters, quantities = POSTERIORS[name]()
+    log_density, parameters = load(name)
     ends = np.cumsum([0, *(each.free_size for each in parameters.values())]).tolist()
 
     def constrained(free):
@@ -27,7 +28,7 @@ def test_the_mode_is_among_the_reference_draws(name):
     compiled = td.jit(td.value_and_grad(energy))
     mode = minimize(lambda x: [np.asarray(y) for y in compiled(x)], np.ones(ends[-1]), jac=True).x
     found = quantities(
-        {key: np.asarray(x)[None, None] for key, (x, _) in constrained(mode).items()}
+        name, {key: np.asarray(x)[None, None] for key, (x, _) in constrained(mode).items()}
     )
     expected = reference(name)
     assert found.keys() == expected.keys()

@@ -204,7 +204,10 @@ def test_warnings_advise():
     assert mentions(fit, f"{fit.stats['diverging'].sum()} of 4000")
     assert mentions(fit, "E-BFMI")
     ridge = mcmc.sample(
-        lambda p: -(td.sum(p["x"]) ** 2) * 1e4 - td.sum(p["x"] ** 2), XS, max_depth=4
+        lambda p: -(td.sum(p["x"]) ** 2) * 1e4 - td.sum(p["x"] ** 2),
+        XS,
+        max_depth=4,
+        mass="diagonal",
     )
     assert ridge.stats["n_steps"].max() == 15
     assert mentions(ridge, "max_depth=4", "dense")
@@ -368,8 +371,12 @@ def test_float32_is_right_or_says_that_it_is_not(log_density):
         ({"initial": {"x": [1, 2]}}, ValueError, r"\(3,\), or \(4, 3\)"),
         ({"initial": [0]}, TypeError, "a dict"),
         ({"inverse_mass": [1, 1, 0]}, ValueError, "positive"),
-        ({"inverse_mass": np.eye(3)}, ValueError, "must be named as dense"),
-        ({"inverse_mass": np.eye(3) + 1, "chains": 3}, ValueError, "must be named as dense"),
+        ({"inverse_mass": np.eye(3), "mass": "diagonal"}, ValueError, "is a matrix"),
+        (
+            {"inverse_mass": np.eye(3) + 1, "chains": 3, "mass": "diagonal"},
+            ValueError,
+            "is a matrix",
+        ),
         ({"inverse_mass": [1, 2]}, ValueError, "inverse mass has shape"),
         ({"inverse_mass": -np.eye(3), "mass": "dense"}, ValueError, "positive definite"),
         ({"inverse_mass": np.tri(3), "mass": "dense"}, ValueError, "not symmetric"),

@@ -6,8 +6,11 @@
 
 #include "backends/cpu/isa/scalar_math.h"
 #include "core/text.h"
+#include "mcmc/chain/correlations.inc.h"
+#include "mcmc/chain/factors.inc.h"
 #include "mcmc/chain/memory.inc.h"
 #include "mcmc/chain/scale.inc.h"
+#include "mcmc/chain/start.inc.h"
 #include "mcmc/chain/state.inc.h"
 #include "mcmc/chain/trajectory.inc.h"
 #include "mcmc/chain/warmup.inc.h"
@@ -39,7 +42,10 @@ struct OnHost {
   // NOLINTBEGIN(modernize-*,readability-implicit-bool-conversion,bugprone-macro-parentheses)
   // clang-format off
 #include "mcmc/chain/memory.inc"
+#include "mcmc/chain/factors.inc"
 #include "mcmc/chain/scale.inc"
+#include "mcmc/chain/correlations.inc"
+#include "mcmc/chain/start.inc"
 #include "mcmc/chain/warmup.inc"
 #include "mcmc/chain/trajectory.inc"
   // clang-format on
@@ -63,7 +69,7 @@ struct OnHost {
 
   static i64 memory_size(const Form& form) {
     const Chain c{.form = form};
-    return window_offset(&c, 2 - form.is_dense);
+    return records_offset(&c) + i64{2} * form.span * most_records(form.span);
   }
 
   static void start(const Place& place, u64 seed, i64 number, const Tuning& tuning) {
@@ -71,10 +77,10 @@ struct OnHost {
     c.counts = {.key = philox(seed, number)};
     c.numbers.step_size = static_cast<real>(tuning.step_size);
     std::ranges::copy(tuning.position, vector_at(&c, kGiven));
-    std::ranges::copy(tuning.scale, scale_of(&c));
+    std::ranges::copy(tuning.scale, c.form.is_dense ? matrix_of(&c) : diagonal_of(&c));
     const i64 n = c.form.dimension;
     for (i64 i = 0; c.form.is_dense && i < n * n; ++i)
-      scale_of(&c)[n * n + i] = scale_of(&c)[i % n * n + i / n];
+      matrix_of(&c)[n * n + i] = matrix_of(&c)[i % n * n + i / n];
     choose_start(&c);
     close(c, place);
   }
@@ -90,12 +96,24 @@ struct OnHost {
     return !is_idle(&c.counts, &c.settings);
   }
 
-  static Tuning tuning(const Place& place) {
+  static std::vector<double> scale(const Chain& c) {
+    const i64 n = c.form.dimension;
+    if (is_diagonal(&c)) return {diagonal_of(&c), diagonal_of(&c) + n};
+    if (has_matrix(&c)) return {matrix_of(&c), matrix_of(&c) + n * n};
+    std::vector<real> columns(n * n), unit(n);
+    for (i64 j = 0; j < n; unit[j++] = 0) {
+      unit[j] = 1;
+      apply_scale(&c, false, unit.data(), &columns[j * n]);
+    }
+    return {columns.begin(), columns.end()};
+  }
+
+  static Tuning tuning(const Place& place, bool with_scale) {
     const Chain c = open(place);
-    const bool has_started = c.counts.phase != kStarting && c.counts.phase != kNoStart;
+    const bool has_started = c.counts.phase >= kSearching && c.counts.phase != kNoStart;
     const real* position = has_started ? point_at(&c, c.counts.current) : c.position;
     return {{position, position + c.form.dimension},
-            {scale_of(&c), scale_of(&c) + matrix_size(&c)},
+            with_scale ? scale(c) : std::vector<double>(),
             c.numbers.step_size};
   }
 
@@ -109,8 +127,8 @@ const Machine& machine(DType dtype) {
 }
 
 std::string source() {
-  return cat(state_inc::kText, memory_inc::kText, scale_inc::kText, warmup_inc::kText,
-             trajectory_inc::kText);
+  return cat(state_inc::kText, memory_inc::kText, factors_inc::kText, scale_inc::kText,
+             correlations_inc::kText, start_inc::kText, warmup_inc::kText, trajectory_inc::kText);
 }
 
 }  // namespace tindra::mcmc::chain

@@ -53,7 +53,7 @@ struct Machine {
   void (*start)(const Place& place, u64 seed, i64 number, const Tuning& tuning);
   // Returns whether the chain has more to do. An idle one is left alone.
   bool (*advance)(const Place& place, const Evaluation& evaluation);
-  Tuning (*tuning)(const Place& place);
+  Tuning (*tuning)(const Place& place, bool with_scale);
 };
 
 const Machine& machine(DType dtype);

@@ -7,12 +7,14 @@
 typedef struct {
   real step_size;
   real jittered_step;  // The step of this trajectory.
-  real log_goal, mean_log_step, mean_shortfall;
+  real log_goal, mean_log_step, mean_shortfall, recent_rejection;
   real first_energy;
   real lp, energy, candidate_lp, candidate_energy;
   // Of the tree and of its newest subtree, where the first point weighs 1.
   real weight, new_weight;
   real acceptances;
+  real worst_error;             // Of the energy, in this trajectory.
+  real score, candidate_score;  // Of a climb.
 } Numbers;
 
 typedef struct {
@@ -36,13 +38,24 @@ typedef struct {
 
 // The sampler works in coordinates where the mass matrix is the identity: a move of r there is one
 // of `scale` r in the position, and the force is the gradient times `scale`.
-enum { kMomentum, kScaledGradient, kFarPosition, kFarScaledGradient, kGiven, kFirstLevel };
+enum { kMomentum, kScaledGradient, kFarPosition, kFarScaledGradient, kMove, kGiven, kFirstLevel };
 
-DEVICE i64 matrix_size(const Chain* c) {
+// What a scale of low rank keeps: vectors, of which some are pairs for the draws and the gradients,
+// and then sets of `span` vectors.
+enum { kUnitsInUse, kUnits, kMeans, kSquares = kMeans + 2, kBulkVectors = kSquares + 2 };
+enum { kDirections, kBasis, kOfDraws, kOfGradients, kSketches };
+
+// Whether a scale that is not diagonal is dense, or else of low rank.
+DEVICE bool has_matrix(const Chain* c) {
+  return c->form.is_dense || c->form.span == c->form.dimension;
+}
+
+DEVICE i64 products_size(const Chain* c) {
   return (i64)c->form.dimension * (c->form.is_dense ? c->form.dimension : 1);
 }
 
-// Memory holds the Numbers, those vectors, the subtrees, two points, the scale and the windows.
+// Memory holds the Numbers, those vectors, the subtrees, two points, the diagonal, the matrix or
+// what a scale of low rank keeps, the windows, and what choosing a scale needs.
 DEVICE i64 vector_offset(const Chain* c, i64 number) {
   return sizeof(Numbers) / sizeof(real) + number * c->form.dimension;
 }
@@ -53,8 +66,13 @@ DEVICE i64 point_offset(const Chain* c, i64 which) {
 }
 
 DEVICE i64 window_offset(const Chain* c, i64 which) {
-  return point_offset(c, 2) + (1 + c->form.is_dense) * matrix_size(c) +
-         which * 2 * (c->form.dimension + matrix_size(c));
+  const i64 n = c->form.dimension, span = c->form.span;
+  const i64 vectors = has_matrix(c) ? 2 * n : span > 0 ? kBulkVectors + kSketches * span : 0;
+  return point_offset(c, 2) + (1 + vectors) * n + which * 2 * (n + products_size(c));
+}
+
+DEVICE i64 records_offset(const Chain* c) {
+  return window_offset(c, 2 - c->form.is_dense) + (i64)c->form.span * (1 + 2 * c->form.span);
 }
 
 DEVICE GLOBAL real* vector_at(const Chain* c, i32 number) {
@@ -71,8 +89,26 @@ DEVICE GLOBAL real* point_at(const Chain* c, i32 which) {
   return c->memory + point_offset(c, which);
 }
 
-// The scale, column by column. A dense one is followed by the same, row by row.
-DEVICE GLOBAL real* scale_of(const Chain* c) { return point_at(c, 2); }
+DEVICE GLOBAL real* diagonal_of(const Chain* c) { return point_at(c, 2); }
+
+// A dense scale column by column, and then row by row.
+DEVICE GLOBAL real* matrix_of(const Chain* c) { return diagonal_of(c) + c->form.dimension; }
+
+DEVICE GLOBAL real* bulk_at(const Chain* c, i64 which) {
+  return matrix_of(c) + which * c->form.dimension;
+}
+
+DEVICE GLOBAL real* sketch_at(const Chain* c, i64 which) {
+  return bulk_at(c, kBulkVectors + which * c->form.span);
+}
+
+// How much longer than 1 each direction is. Two squares of the span follow.
+DEVICE GLOBAL real* stretches_of(const Chain* c) {
+  return c->memory + window_offset(c, 2 - c->form.is_dense);
+}
+
+// A column of a window for each element of the draws, and then for each of the gradients.
+DEVICE GLOBAL real* records_of(const Chain* c) { return c->memory + records_offset(c); }
 
 // The mean position, the mean gradient, and the summed products of deviations of each. There are
 // two windows for a diagonal scale, and one for a dense one.

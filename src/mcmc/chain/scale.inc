@@ -1,37 +1,59 @@
 // The square root of the inverse mass matrix: applying it, and estimating it from a window of
-// draws.
+// draws, in the form that was asked for.
 
-// Element i of a dense matrix times `x`. One thread reads along its row, and many side by side.
-DEVICE real row_times(const Chain* c, GLOBAL const real* by_rows, GLOBAL const real* by_columns,
-                      GLOBAL const real* x, i32 i) {
-  const i64 n = c->form.dimension;
-  real sum = 0;
-  for (i64 j = 0; j < n; ++j)
-    sum += (THREADS == 1 ? by_rows[i * n + j] : by_columns[j * n + i]) * x[j];
-  return sum;
-}
-
-DEVICE real move_of(const Chain* c, GLOBAL const real* momentum, i32 i) {
-  GLOBAL const real* scale = scale_of(c);
-  if (!c->form.is_dense) return scale[i] * momentum[i];
-  return row_times(c, scale + matrix_size(c), scale, momentum, i);
-}
-
-DEVICE real scaled_gradient_of(const Chain* c, GLOBAL const real* gradient, i32 i) {
-  GLOBAL const real* scale = scale_of(c);
-  if (!c->form.is_dense) return scale[i] * gradient[i];
-  return row_times(c, scale, scale + matrix_size(c), gradient, i);
+DEVICE bool is_diagonal(const Chain* c) {
+  return !c->form.is_dense && (c->form.span == 0 || c->counts.rank == 0);
 }
 
 // Before an element's thread lets a dense product read it.
 DEVICE void share_vectors(const Chain* c) {
-  if (c->form.is_dense) BARRIER();
+  if (has_matrix(c) && !is_diagonal(c)) BARRIER();
 }
 
-DEVICE void set_diagonal(const Chain* c, i32 i, real value) {
-  const i64 at = c->form.is_dense ? (i64)i * c->form.dimension + i : i;
-  scale_of(c)[at] = value;
-  if (c->form.is_dense) scale_of(c)[matrix_size(c) + at] = value;
+// Multiplies `x` by I + U S U', for orthonormal directions U and their stretches S.
+DEVICE void stretch(const Chain* c, GLOBAL real* x) {
+  const i64 n = c->form.dimension;
+  ROLLED for (i32 j = 0; j < c->counts.rank; j += 4) {
+    GLOBAL const real* u = sketch_at(c, kDirections) + j * n;
+    real along[4] = {0, 0, 0, 0};
+    EACH(i) for (i32 k = 0; k < 4; ++k) along[k] += u[k * n + i] * x[i];
+    sum_across(c->shared, along, 4);
+    for (i32 k = 0; k < 4; ++k) along[k] *= stretches_of(c)[j + k];
+    EACH(i) {
+      x[i] += along[0] * u[i] + along[1] * u[n + i] +
+              (along[2] * u[2 * n + i] + along[3] * u[3 * n + i]);
+    }
+  }
+}
+
+// A scale that is not diagonal, or its transpose, times `x`.
+DEVICE void apply_scale(const Chain* c, bool is_transposed, GLOBAL const real* x,
+                        GLOBAL real* result) {
+  const i64 n = c->form.dimension;
+  if (!has_matrix(c)) {
+    GLOBAL const real* units = bulk_at(c, kUnitsInUse);
+    EACH(i) result[i] = is_transposed ? units[i] * x[i] : x[i];
+    stretch(c, result);
+    if (!is_transposed) EACH(i) result[i] *= units[i];
+    return;
+  }
+  // One thread reads along its row, and many side by side.
+  GLOBAL const real* by_columns = matrix_of(c) + (is_transposed ? n * n : 0);
+  GLOBAL const real* by_rows = matrix_of(c) + (is_transposed ? 0 : n * n);
+  EACH(i) {
+    real sum = THREADS == 1 ? dot_of(n, by_rows + i * n, x) : 0;
+    for (i64 j = 0; THREADS > 1 && j < n; ++j) sum += by_columns[j * n + i] * x[j];
+    result[i] = sum;
+  }
+}
+
+// Far from a normal's mean the gradient goes as its precision, and near it as the root of that.
+DEVICE void guess_scale(const Chain* c, GLOBAL const real* gradient) {
+  const i64 n = c->form.dimension;
+  EACH(i) diagonal_of(c)[i] = 1 / sqrt(fmax(fabs(gradient[i]), (real)0.01f));
+  ROLLED for (i64 j = 0; c->form.is_dense && j < 2 * n; ++j) EACH(i) matrix_of(c)[j * n + i] =
+      i == j % n ? diagonal_of(c)[i] : 0;
+  share_vectors(c);
 }
 
 // Welford's update with the current point, which is number `count` from 1.
@@ -41,14 +63,14 @@ DEVICE void add_to_window(const Chain* c, i32 which, i32 count) {
   for (i32 part = 0; part <= c->form.uses_gradients; ++part) {
     GLOBAL const real* x = point_at(c, c->counts.current) + part * n;
     GLOBAL real* mean = window_at(c, which) + part * n;
-    GLOBAL real* products = window_at(c, which) + 2 * n + part * matrix_size(c);
-    share_vectors(c);
+    GLOBAL real* products = window_at(c, which) + 2 * n + part * products_size(c);
+    if (c->form.is_dense) BARRIER();
     for (i64 j = 0; j < (c->form.is_dense ? n : 1); ++j) EACH(i) {
         const i64 other = c->form.is_dense ? j : i;
         const real product = (x[i] - mean[i]) * (x[other] - mean[other]) * (1 - share);
         products[j * n + i] = count == 1 ? 0 : products[j * n + i] + product;
       }
-    share_vectors(c);
+    if (c->form.is_dense) BARRIER();
     EACH(i) mean[i] = count == 1 ? x[i] : mean[i] + (x[i] - mean[i]) * share;
   }
 }
@@ -59,7 +81,7 @@ DEVICE void add_to_window(const Chain* c, i32 which, i32 count) {
 DEVICE void estimate_diagonal(const Chain* c) {
   const real count = (real)c->counts.in_front;
   GLOBAL const real* squares = window_at(c, c->counts.front) + 2 * c->form.dimension;
-  GLOBAL real* scale = scale_of(c);
+  GLOBAL real* scale = diagonal_of(c);
   EACH(i) {
     real variance = c->form.uses_gradients ? sqrt(squares[i] / squares[c->form.dimension + i]) : 0;
     if (!(variance > 0 && is_finite(variance))) {
@@ -70,88 +92,12 @@ DEVICE void estimate_diagonal(const Chain* c) {
   }
 }
 
-// Overwrites a symmetric matrix with its lower Cholesky factor, column by column.
-DEVICE bool factor_in_place(const Chain* c, GLOBAL real* a) {
-  const i64 n = c->form.dimension;
-  bool is_definite = true;
-  for (i64 j = 0; j < n; ++j) {
-    BARRIER();
-    real pivot = a[j * n + j];
-    for (i64 k = 0; k < j; ++k) pivot -= a[k * n + j] * a[k * n + j];
-    is_definite = is_definite && pivot > 0 && is_finite(pivot);
-    BARRIER();
-    EACH(i) {
-      real sum = a[j * n + i];
-      for (i64 k = 0; k < j; ++k) sum -= a[k * n + i] * a[k * n + j];
-      a[j * n + i] = i < j ? 0 : sum / sqrt(pivot);
-    }
-  }
-  BARRIER();
-  return is_definite;
-}
-
-// Rotates columns a and b of `m` until they are orthogonal, and those of `follower` with them.
-DEVICE bool rotate_columns(i64 n, GLOBAL real* m, GLOBAL real* follower, i64 a, i64 b) {
-  real aa = 0, bb = 0, ab = 0;
-  for (i64 i = 0; i < n; ++i) {
-    aa += m[a * n + i] * m[a * n + i];
-    bb += m[b * n + i] * m[b * n + i];
-    ab += m[a * n + i] * m[b * n + i];
-  }
-  if (!(fabs(ab) > (real)1e-4f * sqrt(aa) * sqrt(bb))) return false;
-  const real cotangent = (bb - aa) / (2 * ab);
-  const real tangent =
-      (cotangent < 0 ? -1 : 1) / (fabs(cotangent) + sqrt(1 + cotangent * cotangent));
-  const real cosine = 1 / sqrt(1 + tangent * tangent);
-  for (i32 part = 0; part < 2; ++part) {
-    GLOBAL real* x = part == 0 ? m : follower;
-    for (i64 i = 0; i < n; ++i) {
-      const real left = x[a * n + i], right = x[b * n + i];
-      x[a * n + i] = cosine * (left - tangent * right);
-      x[b * n + i] = cosine * (right + tangent * left);
-    }
-  }
-  return true;
-}
-
-// With K K' the draws' covariance and L L' the gradients', the matrix S with S L L' S = K K' is
-// their geometric mean. If L' K = U D V', then S = A A' for A = K V / sqrt(D). One-sided Jacobi
-// finds V, with every round of a tournament turning disjoint pairs. A replaces `k`.
-DEVICE void blend_factors(Chain* c, GLOBAL real* k, GLOBAL const real* l, GLOBAL real* m) {
-  const i64 n = c->form.dimension;
-  for (i64 j = 0; j < n; ++j) EACH(i) {
-      real sum = 0;
-      for (i64 row = 0; row < n; ++row) sum += l[i * n + row] * k[j * n + row];
-      m[j * n + i] = sum;
-    }
-  const i32 rounds = (c->form.dimension - 1) | 1;
-  real turns[1] = {1};
-  for (i32 sweep = 0; sweep < 30 && turns[0] > 0; ++sweep) {
-    turns[0] = 0;
-    for (i32 round = 0; round < rounds; ++round) {
-      BARRIER();
-      EACH_OF(pair, (rounds + 1) / 2) {
-        const i32 b = pair == 0 ? rounds : (round + rounds - pair) % rounds;
-        if (b < n && rotate_columns(n, m, k, (round + pair) % rounds, b)) turns[0] = 1;
-      }
-    }
-    sum_across(c->shared, turns, 1);
-  }
-  BARRIER();
-  EACH(j) {
-    real squares = 0;
-    for (i64 i = 0; i < n; ++i) squares += m[j * n + i] * m[j * n + i];
-    for (i64 i = 0; i < n; ++i) k[j * n + i] /= sqrt(sqrt(squares));
-  }
-  BARRIER();
-}
-
 // The same two estimates as matrices. The window is used up. One that says nothing, as when the
 // chain has not moved, leaves the scale as it is.
 DEVICE void estimate_dense(Chain* c) {
   const i64 n = c->form.dimension;
   const real count = (real)c->counts.in_front;
-  GLOBAL real* scale = scale_of(c);
+  GLOBAL real* scale = matrix_of(c);
   GLOBAL real* of_draws = window_at(c, 0) + 2 * n;
   GLOBAL real* of_gradients = of_draws + n * n;
   EACH(i) {
@@ -170,10 +116,10 @@ DEVICE void estimate_dense(Chain* c) {
   }
   bool is_sound = true;
   for (i32 part = 0; part <= c->form.uses_gradients; ++part) {
-    if (!factor_in_place(c, of_draws + part * n * n)) is_sound = false;
+    if (!factor_in_place(n, of_draws + part * n * n)) is_sound = false;
   }
   if (!is_sound) return;
-  if (c->form.uses_gradients) blend_factors(c, of_draws, of_gradients, scale);
+  if (c->form.uses_gradients) blend_factors(c, n, of_draws, of_gradients, scale);
   for (i64 j = 0; j < n; ++j)
     EACH(i) scale[j * n + i] = scale[n * n + i * n + j] = of_draws[j * n + i];
   BARRIER();

@@ -11,17 +11,28 @@
 
 enum { kGoesOn, kEnded, kSaturated, kDiverged, kUndefined };
 
+// A diagonal scale needs no pass of its own, so only the others are applied by the first of these.
+DEVICE void scale_gradient(const Chain* c, GLOBAL const real* gradient) {
+  share_vectors(c);
+  if (!is_diagonal(c)) apply_scale(c, true, gradient, vector_at(c, kScaledGradient));
+}
+
+DEVICE real scaled_gradient_of(const Chain* c, GLOBAL const real* gradient, i32 i) {
+  return is_diagonal(c) ? diagonal_of(c)[i] * gradient[i] : vector_at(c, kScaledGradient)[i];
+}
+
 DEVICE void begin_trajectory(Chain* c) {
   const i32 n = c->form.dimension;
   GLOBAL const real* point = point_at(c, c->counts.current);
   GLOBAL real* tree = subtree_at(c, 0);
   real kinetic[1] = {0};
-  share_vectors(c);
+  scale_gradient(c, point + n);
   EACH(i) {
     const real r = normal_from(random_word(c->counts.key, c->counts.randoms + i));
     kinetic[0] += r * r;
     vector_at(c, kMomentum)[i] = tree[i] = tree[n + i] = tree[2 * n + i] = r;
-    vector_at(c, kScaledGradient)[i] = vector_at(c, kFarScaledGradient)[i] = scaled_gradient_of(c, point + n, i);
+    vector_at(c, kScaledGradient)[i] = vector_at(c, kFarScaledGradient)[i] =
+        scaled_gradient_of(c, point + n, i);
     c->position[i] = vector_at(c, kFarPosition)[i] = point[i];
   }
   c->counts.randoms += n;
@@ -29,7 +40,7 @@ DEVICE void begin_trajectory(Chain* c) {
   Numbers* x = &c->numbers;
   x->first_energy = x->energy = kinetic[0] / 2 - x->lp;
   x->weight = 1;
-  x->new_weight = x->acceptances = 0;
+  x->new_weight = x->acceptances = x->worst_error = 0;
   x->jittered_step = x->step_size;
   if (c->settings.jitter > 0) x->jittered_step *= 1 + (real)c->settings.jitter * (2 * draw_uniform(c) - 1);
   c->counts.steps = 0;
@@ -40,13 +51,19 @@ DEVICE void begin_step(const Chain* c) {
   GLOBAL real* momentum = vector_at(c, kMomentum);
   EACH(i) momentum[i] += c->numbers.jittered_step / 2 * vector_at(c, kScaledGradient)[i];
   share_vectors(c);
-  EACH(i) c->position[i] += c->numbers.jittered_step * move_of(c, momentum, i);
+  if (is_diagonal(c)) {
+    EACH(i) c->position[i] += c->numbers.jittered_step * (diagonal_of(c)[i] * momentum[i]);
+    return;
+  }
+  apply_scale(c, false, momentum, vector_at(c, kMove));
+  EACH(i) c->position[i] += c->numbers.jittered_step * vector_at(c, kMove)[i];
 }
 
 // The rest of it. Returns the energy.
 DEVICE real end_step(const Chain* c) {
   GLOBAL real* momentum = vector_at(c, kMomentum);
   real kinetic[1] = {0};
+  scale_gradient(c, c->gradient);
   EACH(i) {
     const real scaled_gradient = scaled_gradient_of(c, c->gradient, i);
     const real r = momentum[i] + c->numbers.jittered_step / 2 * scaled_gradient;
@@ -135,6 +152,7 @@ DEVICE i32 grow_tree(Chain* c, real energy, real weight) {
   x->new_weight = 0;
   if (joined < joins) return kEnded;
   if (joins == c->form.max_depth) return kSaturated;
+  if (joins == kShallowDepth && c->counts.iteration < c->settings.shallow) return kEnded;
   if (draw_uniform(c) < (real)0.5f) turn_round(c, tree);
   return kGoesOn;
 }
@@ -157,8 +175,9 @@ DEVICE void keep_draw(Chain* c, real acceptance, bool has_diverged) {
 }
 
 DEVICE void end_iteration(Chain* c, real acceptance, i32 outcome) {
-  const i32 since_warmup = c->counts.iteration - c->settings.warmup;
+  const i32 since_warmup = c->counts.iteration++ - c->settings.warmup;
   if (since_warmup < 0) {
+    c->counts.troubles += outcome != kEnded;
     adapt(c, acceptance);
   } else {
     c->counts.divergences += outcome >= kDiverged;
@@ -166,7 +185,6 @@ DEVICE void end_iteration(Chain* c, real acceptance, i32 outcome) {
     c->counts.saturations += outcome == kSaturated;
     if ((since_warmup + 1) % c->settings.thin == 0) keep_draw(c, acceptance, outcome >= kDiverged);
   }
-  ++c->counts.iteration;
 }
 
 // Takes in the point that a step has reached. Returns whether the trajectory goes on.
@@ -180,6 +198,8 @@ DEVICE bool take_point(Chain* c) {
     search_step(c, acceptance);
     return false;
   }
+  // No step is short enough for a wall, beyond which the density is undefined.
+  if (is_finite(energy)) c->numbers.worst_error = fmax(c->numbers.worst_error, fabs(gain));
   const i32 steps = ++c->counts.steps;
   i32 outcome = kEnded;
   if (is_lost && c->form.method != kMetropolis)
@@ -203,11 +223,12 @@ DEVICE bool take_point(Chain* c) {
 DEVICE void advance(Chain* c) {
   ++c->counts.gradients;
   bool goes_on = false;
-  if (c->counts.phase != kStarting) {
+  if (c->counts.phase < kSearching) {
+    seek_start(c);
+  } else {
     goes_on = take_point(c);
-  } else if (!try_start(c)) {
-    return;
   }
+  if (c->counts.phase != kSearching && c->counts.phase != kMoving) return;
   if (!goes_on) begin_trajectory(c);
   begin_step(c);
 }

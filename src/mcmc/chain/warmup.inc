@@ -1,61 +1,8 @@
-// Finding a start, a step size and a scale.
+// Finding a step size and a scale.
 
 // Past this in the unconstrained space, a position or a step means that nothing holds the chain
 // back.
 DEVICE real farthest() { return sizeof(real) == 8 ? (real)1e30f : (real)1e15f; }
-
-// Elements that the user did not give, which are NaN there, start between -2 and 2.
-DEVICE void choose_start(Chain* c) {
-  GLOBAL const real* given = vector_at(c, kGiven);
-  EACH(i) {
-    const real random = 4 * unit_interval(random_word(c->counts.key, c->counts.randoms + i)) - 2;
-    c->position[i] = is_finite(given[i]) ? given[i] : random;
-  }
-  c->counts.randoms += c->form.dimension;
-}
-
-DEVICE void save_point(const Chain* c, i32 which) {
-  GLOBAL real* point = point_at(c, which);
-  EACH(i) {
-    point[i] = c->position[i];
-    point[c->form.dimension + i] = c->gradient[i];
-  }
-  EACH_OF(i, c->form.values) point[2 * c->form.dimension + i] = c->values[i];
-}
-
-DEVICE void restart_averaging(Chain* c) {
-  c->counts.phase = kMoving;
-  c->counts.averaged = 0;
-  c->numbers.log_goal = log(10 * c->numbers.step_size);
-  c->numbers.mean_log_step = c->numbers.mean_shortfall = 0;
-}
-
-// Whether the position will do. If not, there is another, or the chain has failed.
-DEVICE bool try_start(Chain* c) {
-  real found[2] = {0, 0};
-  EACH(i) {
-    if (!is_finite(c->gradient[i])) found[0] = 1;
-    if (!is_finite(vector_at(c, kGiven)[i])) found[1] = 1;
-  }
-  sum_across(c->shared, found, 2);
-  ++c->counts.tries;
-  if (found[0] > 0 || !is_finite(c->lp)) {
-    if (found[1] == 0 || c->counts.tries == kMostStarts) {
-      c->counts.phase = kNoStart;
-    } else {
-      choose_start(c);
-    }
-    return false;
-  }
-  save_point(c, c->counts.current);
-  c->numbers.lp = c->lp;
-  // Far from a normal's mean the gradient goes as its precision, and near it as the root of that.
-  if (c->settings.guesses_scale)
-    EACH(i) set_diagonal(c, i, 1 / sqrt(fmax(fabs(c->gradient[i]), (real)0.01f)));
-  restart_averaging(c);
-  if (c->settings.searches_first) c->counts.phase = kSearching;
-  return true;
-}
 
 // Doubles or halves the step until the acceptance of a single one crosses 0.8.
 DEVICE void search_step(Chain* c, real acceptance) {
@@ -69,8 +16,8 @@ DEVICE void search_step(Chain* c, real acceptance) {
   }
   c->counts.way = way;
   c->numbers.step_size *= way == 1 ? 2 : (real)0.5f;
-  if (c->numbers.step_size > farthest()) c->counts.phase = kRanAway;
-  if (c->numbers.step_size < (real)1e-30f) c->counts.phase = kNoStep;
+  if (c->numbers.step_size > farthest()) rescue(c, kRanAway);
+  if (c->numbers.step_size < (real)1e-30f) rescue(c, kNoStep);
 }
 
 // Nesterov's dual averaging, with the constants of Hoffman and Gelman (2014).
@@ -81,14 +28,48 @@ DEVICE void adapt_step(Chain* c, real acceptance) {
   const real log_step =
       fmin(fmax(x->log_goal - 20 * root * x->mean_shortfall, (real)-70), (real)70);
   x->mean_log_step += (log_step - x->mean_log_step) * sqrt(root) / count;
-  x->step_size = exp(c->counts.iteration + 1 < c->settings.warmup ? log_step : x->mean_log_step);
+  x->step_size = exp(c->counts.iteration < c->settings.warmup ? log_step : x->mean_log_step);
 }
 
-// At the end of an iteration of warm-up.
+// Dual averaging swings too widely to tell which step is safe, so Robbins and Monro's method takes
+// over. A large error of the energy counts as many rejections. Those come long before divergences,
+// where the curvature varies, and hardly ever in a posterior that is nearly normal.
+DEVICE void refine_step(Chain* c, real acceptance, bool is_first) {
+  Numbers* x = &c->numbers;
+  if (is_first && c->counts.averaged > 0) x->step_size = exp(x->mean_log_step);
+  if (is_first) x->recent_rejection = (real)0.2f;
+  if (is_first && c->counts.averaged > 10) c->counts.averaged = 10;
+  x->recent_rejection += (1 - acceptance - x->recent_rejection) / 16;
+  // A step this short has been left behind by the scale, or has met a cliff that no step can cross.
+  if (x->recent_rejection < (real)0.002f) x->step_size = fmin(x->step_size * (real)1.2f, farthest());
+  const real allowed = 1 - (real)c->settings.target;
+  const real danger = fmin(x->worst_error / 50, (real)1);
+  const real loss = 1 - acceptance + 30 * danger * danger;
+  const real count = fmin((real)++c->counts.averaged + 3, (real)150);
+  // The loss goes as the square of the step. The count has a limit, since the scale still drifts.
+  x->step_size *= exp(fmax((allowed - loss) / (2 * allowed * count), (real)-0.3f));
+}
+
+// Whether trajectories keep failing to turn, or the position's rounding swallows the steps.
+DEVICE bool is_stuck(const Chain* c) {
+  const real epsilon = sizeof(real) == 8 ? (real)1e-14f : (real)1e-6f;
+  real frozen = 0;
+  EACH(i) {
+    const real move = c->numbers.step_size * diagonal_of(c)[i];
+    if (is_diagonal(c) && move < epsilon * fabs(point_at(c, c->counts.current)[i])) frozen = 1;
+  }
+  return sum_of(c, frozen) > 0 || 4 * c->counts.troubles > 3 * kInspected;
+}
+
+// At the end of an iteration of warm-up, which has been counted.
 DEVICE void adapt(Chain* c, real acceptance) {
   Counts* n = &c->counts;
-  const i32 asked = c->schedule[n->iteration];
-  if (c->settings.adapts_step) adapt_step(c, acceptance);
+  const i32 asked = c->schedule[n->iteration - 1];
+  if (c->settings.adapts_step && c->settings.chooses_target && (asked & kSettled)) {
+    refine_step(c, acceptance, !(c->schedule[n->iteration - 2] & kSettled));
+  } else if (c->settings.adapts_step) {
+    adapt_step(c, acceptance);
+  }
   if (asked & kCollect) {
     ++n->in_front;
     ++n->in_back;
@@ -102,9 +83,21 @@ DEVICE void adapt(Chain* c, real acceptance) {
   }
   if ((asked & kUpdate) && c->form.is_dense) estimate_dense(c);
   if ((asked & kUpdate) && !c->form.is_dense) estimate_diagonal(c);
-  if ((asked & kRestart) && c->settings.adapts_step) {
+  bool restarts = asked & kRestart;
+  if (c->form.span > 0 && (asked & kRecord)) record_point(c);
+  if (c->form.span > 0 && (asked & kChoose)) {
+    const bool was_diagonal = is_diagonal(c);
+    choose_scale(c);
+    restarts = was_diagonal != is_diagonal(c) || (!was_diagonal && !(asked & kSettled));
+    if (!was_diagonal && n->averaged > 30) n->averaged = 30;
+  }
+  if (restarts && c->settings.adapts_step) {
     n->phase = kSearching;
     n->way = 0;
+  }
+  if (asked & kInspect) {
+    if (is_stuck(c)) rescue(c, n->phase);
+    n->troubles = 0;
   }
   real escaped[1] = {0};
   EACH(i) {
