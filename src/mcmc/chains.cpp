@@ -53,14 +53,15 @@ chain::Form form_of(const Model& model, const Options& options) {
   const bool chooses = !options.mass && !options.inverse_mass && uses_gradients &&
                        options.adapt_step_size && options.warmup >= kLeastWarmupForMass &&
                        model.dimension > 1 && model.dimension <= kMostDense;
-  const int64_t span = model.dimension <= kMostChosenDense ? model.dimension : kMostChosenRank;
+  const bool is_small = model.dimension <= kMostChosenDense && can_choose_mass(options.warmup, model.dimension);
+  const int64_t span = is_small ? model.dimension : std::min(model.dimension, kMostChosenRank);
   return {static_cast<int>(model.dimension),
           static_cast<int>(model.values),
           static_cast<int>(options.method),
           is_dense,
           uses_gradients,
           options.method == Method::Nuts ? static_cast<int>(options.max_depth) : 0,
-          chooses ? static_cast<int>(span) : 0};
+          chooses && can_choose_mass(options.warmup, span) ? static_cast<int>(span) : 0};
 }
 
 chain::Settings settings_of(const Model& model, const Options& options, const chain::Form& form) {

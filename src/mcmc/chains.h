@@ -49,6 +49,9 @@ void check_options(const Options& options);
 // A shorter warm-up adapts only the step size.
 constexpr std::int64_t kLeastWarmupForMass = 20;
 
+// Whether it has room for a window in which to look for correlations in `span` directions.
+bool can_choose_mass(std::int64_t warmup, std::int64_t span);
+
 // What a chain does at the end of each iteration.
 std::vector<chain::u8> warmup_schedule(std::int64_t warmup, const chain::Form& form,
                                        bool adapts_mass);

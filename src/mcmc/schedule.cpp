@@ -32,12 +32,16 @@ void sliding_windows(std::vector<u8>& schedule) {
   }
 }
 
+constexpr i64 kFirstRecorded = 5;
+i64 last_recorded(i64 warmup) { return std::min(warmup * 8 / 10, warmup - 10); }
+i64 first_window(i64 span) { return span * 3 / 2 + 8; }
+
 // The first is soon over, since trajectories may be a thousand times too long until then. Each
 // window improves a basis, so a matrix of low rank gets more of them.
 void choosing_windows(std::vector<u8>& schedule, const Form& form) {
-  const i64 last = std::min(std::ssize(schedule) * 8 / 10, std::ssize(schedule) - 10);
+  const i64 last = last_recorded(std::ssize(schedule));
   const i64 tenths = form.span < form.dimension ? 14 : 20;
-  for (i64 start = 5, length = form.span * 3 / 2 + 8; start + length <= last;) {
+  for (i64 start = kFirstRecorded, length = first_window(form.span); start + length <= last;) {
     const i64 next = length * tenths / 10;
     const i64 end = start + length + next > last ? last : start + length;
     const i64 count = std::min<i64>(end - start, most_records(form.span));
@@ -65,6 +69,10 @@ void adapt_mass(std::vector<u8>& schedule, const Form& form) {
 }
 
 }  // namespace
+
+bool can_choose_mass(i64 warmup, i64 span) {
+  return kFirstRecorded + first_window(span) <= last_recorded(warmup);
+}
 
 std::vector<u8> warmup_schedule(i64 warmup, const Form& form, bool adapts_mass) {
   std::vector<u8> schedule(warmup);

@@ -43,6 +43,12 @@ def test_correlations_are_undone(device, size):
     assert abs(whitened.mean((0, 1))).max() < 0.2
 
 
+def test_one_long_direction_is_found_though_trajectories_are_short():
+    log_density, parameters, covariance = spiked(50, [1 / 30])
+    fit = quietly(log_density, parameters, draws=10, device="cpu")
+    assert max(spread(each, covariance) for each in fit.inverse_mass) < 1.5
+
+
 @pytest.mark.parametrize("size", [5, 40, 300])
 def test_independent_elements_keep_a_diagonal(size):
     fit = quietly(

@@ -128,10 +128,9 @@ DEVICE real measure_bulk(const Chain* c, GLOBAL real* old_units) {
   return sqrt(sqrt(sums[0] / sums[1]));
 }
 
-// Leaves the two covariances of the records in `products`, in `units` that it finds, or in those of
-// `level`. Returns the sum of each draw times its gradient.
-DEVICE real multiply_records(const Chain* c, i32 count, real level, GLOBAL real* units,
-                             GLOBAL real* products) {
+// Centres the records, and puts them in `units` that it finds, or in those of `level`. Returns the
+// sum of each draw times its gradient.
+DEVICE real standardise_records(const Chain* c, i32 count, real level, GLOBAL real* units) {
   const i64 k = c->form.span, rows = most_records(c->form.span);
   GLOBAL real* records = records_of(c);
   real cross = 0;
@@ -157,6 +156,13 @@ DEVICE real multiply_records(const Chain* c, i32 count, real level, GLOBAL real*
     cross += dot_of(count, x, g);
   }
   BARRIER();
+  return sum_of(c, cross);
+}
+
+// Their two covariances, of which only the lower triangles are read.
+DEVICE void multiply_records(const Chain* c, i32 count, GLOBAL real* products) {
+  const i64 k = c->form.span, rows = most_records(c->form.span);
+  GLOBAL const real* records = records_of(c);
   const real ridge = 1 + (sizeof(real) == 8 ? (real)1e-11f : (real)1e-5f);
   EACH_OF(e, 2 * k * k) {
     const i64 first = e / k, second = first / k * k + e % k;
@@ -164,16 +170,37 @@ DEVICE real multiply_records(const Chain* c, i32 count, real level, GLOBAL real*
                                  : dot_of(count, records + first * rows, records + second * rows) *
                                        (first == second ? ridge : 1);
   }
-  return sum_of(c, cross);
 }
 
-// Whether the window's trajectories were long enough for a matrix to pay for its own estimate.
-DEVICE bool is_worth_estimating(const Chain* c, i32 count) {
-  const real k = (real)c->form.span, steps = (real)c->counts.recorded_steps;
-  const real fewest_steps = 3 * sqrt(sqrt((real)c->form.dimension));
-  return c->counts.rank > 0 || k <= 16 ||
-         (steps > fewest_steps * (real)count &&
-          steps * (real)c->settings.step_cost > 60 * k * k * k);
+// A large estimate pays only if the draws and the gradients are far from cancelling in some
+// direction. Power iteration finds the worst.
+DEVICE bool is_worth_estimating(const Chain* c, i32 count, GLOBAL real* scratch) {
+  const i64 k = c->form.span, rows = most_records(c->form.span);
+  if (k <= 16 || c->counts.rank > 0) return true;
+  GLOBAL const real *x = records_of(c), *g = x + k * rows;
+  GLOBAL real* direction = stretches_of(c);
+  real spread = 0, length = 1;
+  EACH_OF(j, k) spread += dot_of(count, x + j * rows, x + j * rows) / (real)k;
+  spread = sum_of(c, spread);
+  EACH_OF(j, k) direction[j] = x[j * rows + count - 1] + g[j * rows + count - 1];
+  ROLLED for (i32 pass = 0; pass < 4; ++pass) {
+    BARRIER();
+    EACH_OF(i, count) {
+      real along = 0;
+      ROLLED for (i64 j = 0; j < k; ++j) along += (x[j * rows + i] + g[j * rows + i]) * direction[j];
+      scratch[i] = along / (length * spread);
+    }
+    BARRIER();
+    real squares = 0;
+    EACH_OF(j, k) {
+      direction[j] = dot_of(count, x + j * rows, scratch) + dot_of(count, g + j * rows, scratch);
+      squares += direction[j] * direction[j];
+    }
+    length = sqrt(sum_of(c, squares));
+  }
+  BARRIER();
+  const real spent = (real)c->counts.recorded_steps * (real)c->settings.step_cost;
+  return length > (real)0.3f && spent * length > (real)(60 * k * k * k);
 }
 
 // Makes the scale from the columns of `axes`, which are orthonormal, and their stretches.
@@ -237,11 +264,12 @@ DEVICE void weigh_directions(Chain* c, i32 count, real cross, GLOBAL const real*
     shortest = fmin(shortest, 1 + stretches[j]);
     used += stretches[j] != 0 ? 1 : 0;
   }
-  // A trajectory must cross the longest direction in steps that the shortest allows.
+  // The shortest direction limits the step. Trajectories turn with the bulk of the directions, so
+  // they cross the longest by a random walk.
   const real cost =
       (real)n * (has_matrix(c) ? 2 * (real)n : 6 * used) / (real)c->settings.step_cost;
   c->counts.rank = 0;
-  if (longest / shortest > (real)1.25f * (1 + cost) && is_finite(longest))
+  if (longest * longest / shortest > (real)1.25f * (1 + cost) && is_finite(longest))
     adopt_scale(c, units, level, axes);
 }
 
@@ -254,8 +282,9 @@ DEVICE void choose_scale(Chain* c) {
   GLOBAL real* units = vector_at(c, kMomentum);
   GLOBAL real* products = stretches_of(c) + k;
   const real level = has_matrix(c) ? 1 : measure_bulk(c, units);
-  if (is_worth_estimating(c, count)) {
-    const real cross = multiply_records(c, count, level, units, products);
+  const real cross = standardise_records(c, count, level, units);
+  if (is_worth_estimating(c, count, products)) {
+    multiply_records(c, count, products);
     bool is_sound = true;
     ROLLED for (i32 part = 0; part < 2; ++part) {
       if (!factor_in_place(k, products + part * k * k)) is_sound = false;
