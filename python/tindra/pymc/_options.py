@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from tindra import _core
+
 # Each is refused unless it has one of these values.
 _FIXED: dict[str, tuple[tuple[object, ...], str]] = {
     "step": ((None,), "NUTS samples every parameter"),
@@ -77,7 +79,7 @@ def in_pymc_terms(message: str) -> str:
     return message
 
 
-def seed_of(random_seed: Any) -> int:
+def _own_seed(random_seed: Any) -> int:
     """One seed from none, a number, a sequence of numbers or any of NumPy's generators."""
     if isinstance(random_seed, np.random.RandomState):
         return int(random_seed.randint(2**63, dtype=np.int64))
@@ -88,3 +90,8 @@ def seed_of(random_seed: Any) -> int:
             f"sample: received random_seed={random_seed!r}, expected None, integers that are not "
             "negative, or a generator of NumPy's"
         ) from None
+
+
+def seed_of(random_seed: Any) -> int:
+    """Ranks share a run, so all take the first one's seed, even if none was given."""
+    return int.from_bytes(_core.from_first_rank("pymc.sample", _own_seed(random_seed).to_bytes(8)))
