@@ -244,7 +244,9 @@ def bambi_poisson(rng: np.random.Generator) -> Any:
 
 @_listed
 def bambi_splines(rng: np.random.Generator) -> Any:
-    return _bambi(rng, "cost ~ x + bs(z, df=6)", "gamma")
+    model = _bambi(rng, "cost ~ x + bs(z, df=6)", "gamma")
+    model.set_alias({"bs(z, df=6)": "spline"})  # nutpie fails on a name with a comma.
+    return model
 
 
 def large_logistic(rng: np.random.Generator) -> None:
