@@ -32,9 +32,7 @@ class NutpieEngine:
             progress_bar=False,
             blocking=False,
         )
-        # Waiting for it would count the making of its DataTree.
-        while not sampler.is_finished:
-            time.sleep(5e-4)
+        sampler._sampler.wait()  # The public one would count the making of a DataTree.
         seconds = time.perf_counter() - start
         trace = sampler.wait()
         draws = {each.name: trace.posterior[each.name].values for each in self._model.free_RVs}

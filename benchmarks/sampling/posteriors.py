@@ -178,7 +178,7 @@ def dose(data: Data) -> Model:
             absorbed = 15 * p["uptake"] * td.exp(-p["uptake"] * t)
             return absorbed - p["most"] * level / (p["half"] + level)
 
-        levels = ode.solve(slope, 0.0, data["times"], t0=0.0, atol=1e-6)
+        levels = ode.solve(slope, np.float64(0), data["times"], t0=0.0, atol=1e-6)
         prior = dist.HalfCauchy(1).log_prob(td.stack(list(p.values())))
         return td.sum(prior) + td.sum(
             dist.LogNormal(td.log(levels), p["sigma"]).log_prob(data["y"])
