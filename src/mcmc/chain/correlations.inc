@@ -269,7 +269,9 @@ DEVICE void weigh_directions(Chain* c, i32 count, real cross, GLOBAL const real*
   const real cost =
       (real)n * (has_matrix(c) ? 2 * (real)n : 6 * used) / (real)c->settings.step_cost;
   c->counts.rank = 0;
-  if (longest * longest / shortest > (real)1.25f * (1 + cost) && is_finite(longest))
+  // A curved posterior has other correlations in its tails, where a matrix would make it diverge.
+  const real least_gain = (real)1.25f * (1 + cost) * (1 + 8 * misfit);
+  if (longest * longest / shortest > least_gain && is_finite(longest))
     adopt_scale(c, units, level, axes);
 }
 
