@@ -5,6 +5,7 @@
 #include "data_sources.h"
 #include "io/file.h"
 #include "io/text_file.h"
+#include "nn/graph.h"
 #include "tindra/io.h"
 
 namespace tindra::cli {
@@ -31,8 +32,7 @@ std::vector<nn::Metric> metrics_of(const Arguments& arguments, const Json& logit
   return metrics;
 }
 
-// If only its optimizer, loss or metrics stand in the way, the error says which flag gets round
-// them.
+// If only the way that it was compiled stands in the way, the error says which flag gets round it.
 nn::Model load_as_saved(const std::string& path) {
   try {
     return nn::load_model(path);
@@ -57,6 +57,11 @@ std::vector<Flag> objective_flags() {
 
 Device chosen_device(const Arguments& arguments) {
   return arguments.has("device") ? Device(arguments.text("device")) : current_device();
+}
+
+std::int64_t batch_size_for(const Arguments& arguments, const nn::Model& model) {
+  const std::int64_t given = arguments.integer("batch-size", 1);
+  return arguments.has("batch-size") ? given : nn::stateful_batch_size(model).value_or(given);
 }
 
 nn::Model load_compiled(const Arguments& arguments, const std::string& optimizer) {

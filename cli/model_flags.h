@@ -15,6 +15,9 @@ std::vector<Flag> objective_flags();
 
 Device chosen_device(const Arguments& arguments);
 
+// --batch-size, whose default for a stateful model is the only size that it takes.
+std::int64_t batch_size_for(const Arguments& arguments, const nn::Model& model);
+
 // The model that the first operand names, compiled as it was saved. With --loss it is compiled
 // afresh, with `optimizer`.
 nn::Model load_compiled(const Arguments& arguments, const std::string& optimizer);

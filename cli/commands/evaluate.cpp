@@ -9,9 +9,9 @@ namespace tindra::cli {
 namespace {
 
 Outcome run_evaluate(const Arguments& arguments) {
-  const nn::EvaluateOptions options{.batch_size = arguments.integer("batch-size", 1)};
   const DeviceScope scope(chosen_device(arguments));
   const nn::Model model = load_compiled(arguments, "sgd");
+  const nn::EvaluateOptions options{.batch_size = batch_size_for(arguments, model)};
   const Data data = read_data(arguments, model, Purpose::Evaluate);
   const nn::Logs logs = model.evaluate(data.x.arrays, data.y.arrays, options);
 

@@ -5,6 +5,7 @@
 #include "data.h"
 #include "io/text_file.h"
 #include "model_flags.h"
+#include "nn/layers/builtin.h"
 #include "tindra/ops.h"
 
 namespace tindra::cli {
@@ -29,16 +30,17 @@ void write_outputs(const std::string& path, const Names& names, const Arrays& ou
 
 Outcome run_predict(const Arguments& arguments) {
   const std::string out = output_path(arguments, "out", {".npy", ".npz", ".csv", ".tsv"});
-  const std::int64_t batch_size = arguments.integer("batch-size", 1);
   const DeviceScope scope(chosen_device(arguments));
   const nn::Model model = nn::load_model(arguments.operands()[0], {.compile = false});
+  const std::int64_t batch_size = batch_size_for(arguments, model);
   const Names names = model.output_names();
   if (names.size() > 1 && extension_of(out) != ".npz") {
     fail<UsageError>("the model has the outputs ", io::quote_all(names),
                      ", so --out must be an .npz file");
   }
   const Data data = read_data(arguments, model, Purpose::Predict);
-  const Arrays outputs = model.predict_outputs(data.x.arrays, batch_size);
+  Arrays outputs = model.predict_outputs(data.x.arrays, batch_size);
+  for (Array& output : outputs) output = nn::widened(output);
   write_outputs(out, names, outputs);
 
   Json::Object shapes;

@@ -76,6 +76,14 @@ nn::FitOptions fit_options(const Arguments& arguments, const std::string& checkp
   return options;
 }
 
+void require_optimizer(const nn::Model& model) {
+  try {
+    static_cast<void>(model.optimizer());
+  } catch (const UnsupportedError& error) {
+    fail<UnsupportedError>(error.what(), " (give --loss for that)");
+  }
+}
+
 Outcome run_train(const Arguments& arguments) {
   check_companions(arguments);
   const std::string out = output_path(arguments, "out", {".keras"});
@@ -88,6 +96,8 @@ Outcome run_train(const Arguments& arguments) {
 
   const DeviceScope scope(chosen_device(arguments));
   const nn::Model model = load_compiled(arguments, arguments.text("optimizer"));
+  require_optimizer(model);
+  options.batch_size = batch_size_for(arguments, model);
   if (arguments.has("seed")) model.reseed(arguments.integer("seed", 0, INT64_MAX));
   if (arguments.has("learning-rate")) {
     model.optimizer().set_learning_rate(arguments.number("learning-rate", 0, 1e30));

@@ -9,6 +9,7 @@
 #include "nn/layers/builtin.h"
 #include "nn/naming.h"
 #include "nn/training/optimizer.h"
+#include "nn/training/trainer.h"
 
 namespace tindra::io {
 namespace {
@@ -18,7 +19,7 @@ void lay_out(const nn::Layer& layer, const std::string& folder,
              std::set<const nn::LayerState*>& seen, KerasLayout& layout) {
   const nn::LayerState& state = nn::state_of(layer);
   if (!seen.insert(&state).second) return;
-  const std::string vars = folder + (nn::has_cell(layer) ? "cell/vars" : "vars");
+  const std::string vars = folder + (nn::holds_cell_weights(layer) ? "cell/vars" : "vars");
   layout.groups[folder + "vars"] = layout.groups[vars] = state.name;
   for (std::size_t i = 0; i < state.weights.size(); ++i) {
     layout.weights.push_back({cat(vars, "/", i),
@@ -27,13 +28,15 @@ void lay_out(const nn::Layer& layer, const std::string& folder,
   }
   for (std::size_t i = 0; i < state.keys.size(); ++i)
     layout.keys.push_back({cat("tindra/", folder, "keys/", i), "a seed", state.keys[i]});
+  for (std::size_t i = 0; i < state.states.size(); ++i)
+    layout.states.push_back({cat("tindra/", folder, "states/", i), "a state", state.states[i]});
 
   auto parts = state.parts;
   std::ranges::stable_sort(parts, {}, &std::pair<std::string, nn::Layer>::first);
   std::map<std::string, int> uses;
   for (const auto& [attribute, part] : parts) {
     std::string name = attribute;
-    if (nn::as_graph(layer)) {
+    if (state.lists_parts) {
       name += "/" + nn::snake_case(part.class_name());
       if (const int earlier = uses[name]++) name += cat("_", earlier);
     }
@@ -46,7 +49,7 @@ void lay_out(const nn::Layer& layer, const std::string& folder,
 KerasLayout::KerasLayout(const nn::Model& model) {
   std::set<const nn::LayerState*> seen;
   lay_out(model, "", seen, *this);
-  if (!model.is_compiled()) return;
+  if (!model.is_compiled() || !nn::trainer_of(model).optimizer_refusal.empty()) return;
   groups["optimizer/vars"] = "optimizer";
   const Variables state =
       nn::Access::state(model.optimizer()).variables_for(model.trainable_weights());

@@ -6,10 +6,12 @@
 #include <set>
 
 #include "core/shape.h"
+#include "core/vectors.h"
 #include "io/text_file.h"
 #include "nn/config/config.h"
 #include "nn/graph.h"
 #include "nn/naming.h"
+#include "nn/training/trainer.h"
 #include "tindra/ops.h"
 
 namespace tindra::io {
@@ -130,9 +132,11 @@ KerasArchive archive_of(const Model& model, const Json& run) {
   const Json metadata =
       Json::object({{"keras_version", nn::kKerasVersion}, {"date_saved", now()}, {"tindra", ours}});
   KerasArchive archive{metadata.dump(), nn::describe_model(model).dump()};
-  const KerasLayout layout(model);
+  KerasLayout layout(model);
   archive.groups = layout.groups;
-  for (const auto* places : {&layout.weights, &layout.optimizer, &layout.keys}) {
+  // As in Keras, a saved model starts from zeros. Only a backup goes on from where it was.
+  if (run.is_null()) layout.states.clear();
+  for (const auto* places : {&layout.weights, &layout.optimizer, &layout.keys, &layout.states}) {
     for (const StoredVariable& place : *places)
       archive.arrays[place.path] = to_host(place.variable.value());
   }
@@ -149,7 +153,7 @@ void restore_model(const Model& model, const KerasArchive& archive) {
   for (const StoredVariable& place : layout.weights) read(place);
   refuse_strays(archive, layout.weights);
   for (const StoredVariable& place : stored_part(layout.optimizer, archive)) read(place);
-  for (const StoredVariable& place : layout.keys) {
+  for (const StoredVariable& place : joined(layout.keys, layout.states)) {
     if (archive.arrays.contains(place.path)) read(place);
   }
   if (!ours.is_null()) {
@@ -181,6 +185,9 @@ Model model_from_archive(const KerasArchive& archive, const nn::LoadOptions& opt
     } catch (const UnsupportedError& error) {
       fail<UnsupportedError>(error.what(), "; the model can be loaded uncompiled");
     }
+    // Under mixed_float16 Keras describes the optimizer that it was given, and stores a wrapper.
+    if (model->is_compiled() && archive.arrays.contains("optimizer/inner_optimizer/vars/0"))
+      nn::trainer_of(*model).optimizer_refusal = "the optimizer's loss scaling is not supported";
   });
   restore_model(model.value(), archive);
   if (const Json& columns = metadata["tindra"]["columns"]; !columns.is_null()) {

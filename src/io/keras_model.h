@@ -18,7 +18,7 @@ struct StoredVariable {
 struct KerasLayout {
   explicit KerasLayout(const nn::Model& model);
 
-  std::vector<StoredVariable> weights, optimizer, keys;
+  std::vector<StoredVariable> weights, optimizer, keys, states;
   std::map<std::string, std::string> groups;  // The name that each has as an attribute.
 };
 

@@ -19,13 +19,21 @@ struct LayerState {
   Json module, registered_name;  // Where Keras finds the class.
   std::int64_t serial = 0;       // Tells a shared layer from an equal one in a file.
   DType dtype = DType::Float32;
+  std::optional<DType> mixed;  // Under a mixed-precision policy, the type that it computes in.
   bool trainable = true;
   bool is_built = false;
-  bool casts_inputs = true;  // Floats of another width become `dtype`.
+  bool casts_inputs = true;  // Floats of another width become `compute_dtype()`.
+  bool lists_parts = false;  // They share one attribute, which is a list in Keras.
+  std::string lacks;         // What training its weights would need, and Tindra does not have.
+  Json keywords;             // The flags that a call of it takes, with their defaults.
   Regularizer activity;
   std::vector<Weight> weights;  // The trainable ones first.
   Variables keys;
+  Shape state_widths;  // Of a stateful layer.
+  Variables states;    // Its model makes them, since that knows the batch size.
   std::vector<std::pair<std::string, Layer>> parts;
+
+  [[nodiscard]] DType compute_dtype() const { return mixed.value_or(dtype); }
 };
 
 // What a symbol stands for.
@@ -44,6 +52,11 @@ struct Application {
   std::optional<bool> training;  // Overrides the pass's.
   Json arguments;                // From a file: Keras's positional arguments, as a nest.
   std::vector<Signature> results;
+  Json keywords;  // What the layer finds in its pass.
+  // From a file that may give tensors by keyword: those arguments as a nest, and all the tensors in
+  // the order of the two nests.
+  Json keyword_nest;
+  Symbols listed;
 };
 
 struct Access {
@@ -86,6 +99,22 @@ inline LayerState& state_of(const Layer& layer) { return Access::state(Access::b
 
 // `layer` and all the layers in it, each once, parents first.
 std::vector<Layer> all_layers(const Layer& layer);
+
+// Throws UnsupportedError if it has weights to train, and that needs something that Tindra lacks.
+void check_trainable(const Layer& layer);
+
+// While one lives, this thread calls layers only for their shapes, with any number of rows.
+class Probing {
+ public:
+  Probing();
+  ~Probing();
+  Probing(const Probing&) = delete;
+  Probing& operator=(const Probing&) = delete;
+  static bool is_on();
+
+ private:
+  bool outer_;
+};
 
 // Builds the layer, infers the results, and adds the call to a graph.
 Symbols add_application(Application application);

@@ -4,11 +4,13 @@
 #include <map>
 #include <set>
 
+#include "array/access.h"
 #include "core/shape.h"
 #include "core/text.h"
 #include "nn/config/nest.h"
 #include "nn/exact.h"
 #include "nn/initializers.h"
+#include "nn/settings.h"
 #include "tindra/ops.h"
 
 namespace tindra::nn {
@@ -31,6 +33,16 @@ Array fitted(const Array& given, const Symbol& input) {
                                    : astype(x, input.dtype());
 }
 
+// The tensors of a call, in the order in which Keras meets them.
+Symbols listed_in(const Application& application) {
+  return application.listed.empty() ? sources_of(application) : application.listed;
+}
+
+Tensor as_passed_on(const Tensor& x, const Pass& pass) {
+  const auto is_it = [&](const Array& other) { return node_of(other) == node_of(x.values); };
+  return x.mask && std::ranges::any_of(pass.unmasked, is_it) ? Tensor{x.values} : x;
+}
+
 }  // namespace
 
 Graph::Graph(Symbols given_inputs, Symbols given_outputs, const std::string& name,
@@ -47,6 +59,7 @@ Graph::Graph(Symbols given_inputs, Symbols given_outputs, const std::string& nam
   if (is_sequential) state.registered_name = {};
   state.is_built = true;
   state.casts_inputs = false;
+  state.lists_parts = true;
   sort_applications();
 
   std::set<const Application*> declared;
@@ -67,6 +80,19 @@ Graph::Graph(Symbols given_inputs, Symbols given_outputs, const std::string& nam
   for (const Layer& layer : operations) {
     if (!names.insert(layer.name()).second) fail("two layers are named '", layer.name(), "'");
     if (!is_input(layer) && !is_operation(layer)) state.parts.emplace_back("layers", layer);
+  }
+  make_states();
+}
+
+void Graph::make_states() {
+  const Json input = Access::base(Access::source(inputs[0]).layer).settings();
+  const int64_t rows = Settings("InputLayer", input).integers("batch_shape")[0];
+  if (rows == kAny) return;
+  for (const Layer& layer : all_layers(borrowed(*this))) {
+    LayerState& state = state_of(layer);
+    if (!state.states.empty()) continue;
+    for (const int64_t width : state.state_widths)
+      state.states.emplace_back(zeros({rows, width}, state.dtype));
   }
 }
 
@@ -99,24 +125,29 @@ void Graph::sort_applications() {
     }
     if (met.insert(&state_of(application->layer)).second) as_met.push_back(application->layer);
     stack.push_back({application, true});
-    push(sources_of(*application));
+    push(listed_in(*application));
   }
   sort_operations(as_met);
 }
 
-// The order decides where weights go in a file, so it is exactly Keras's: the farthest from the
-// outputs first, where no call of a layer counts as nearer than a later call of it.
+// The order decides where weights go in a file, and which layers still get a mask that attention
+// uses up. So it is exactly Keras's: the farthest from the outputs first, where no call of a layer
+// counts as nearer than a later call of it.
 void Graph::sort_operations(const std::vector<Layer>& as_met) {
-  std::vector<int64_t> distances(applications.size());
+  std::vector<int64_t> distances(applications.size(), -1);
+  const auto reach = [&](std::size_t position, int64_t distance) {
+    if (distances[position] < 0) schedule_.push_back(position);
+    distances[position] = std::max(distances[position], distance);
+  };
   std::map<const LayerState*, int64_t> of_layer;
   for (std::size_t i = applications.size(); i-- > 0;) {
     int64_t& distance = of_layer[&state_of(applications[i]->layer)];
-    distance = std::max(distance, distances[i]);
-    for (const Symbol& source : sources_of(*applications[i])) {
-      int64_t& earlier = distances[positions_.at(&Access::source(source))];
-      earlier = std::max(earlier, distance + 1);
-    }
+    reach(i, distance);
+    distance = distances[i];
+    for (const Symbol& source : listed_in(*applications[i]))
+      reach(positions_.at(&Access::source(source)), distance + 1);
   }
+  std::ranges::stable_sort(schedule_, std::greater(), [&](std::size_t i) { return distances[i]; });
   operations = as_met;
   std::ranges::stable_sort(operations, std::greater(),
                            [&](const Layer& layer) { return of_layer[&state_of(layer)]; });
@@ -132,11 +163,13 @@ Tensors Graph::call(const Tensors& given, Pass& pass) {
   }
   const auto values_of = [&](const Symbols& symbols) {
     Tensors values;
-    for (const Symbol& symbol : symbols)
-      values.push_back(results[positions_.at(&Access::source(symbol))].at(Access::index(symbol)));
+    for (const Symbol& symbol : symbols) {
+      const Tensors& of_call = results[positions_.at(&Access::source(symbol))];
+      values.push_back(as_passed_on(of_call.at(Access::index(symbol)), pass));
+    }
     return values;
   };
-  for (std::size_t i = 0; i < applications.size(); ++i) {
+  for (const std::size_t i : schedule_) {
     const Application& application = *applications[i];
     if (results[i].empty())
       results[i] = run_application(application, values_of(sources_of(application)), pass);
@@ -145,6 +178,14 @@ Tensors Graph::call(const Tensors& given, Pass& pass) {
 }
 
 Graph* as_graph(const Layer& layer) { return dynamic_cast<Graph*>(&Access::base(layer)); }
+
+std::optional<int64_t> stateful_batch_size(const Layer& model) {
+  for (const Layer& layer : all_layers(model)) {
+    if (const Variables& states = state_of(layer).states; !states.empty())
+      return states[0].shape()[0];
+  }
+  return {};
+}
 
 bool is_input(const Layer& layer) {
   return layer.class_name() == "InputLayer" && state_of(layer).module == Json("keras.layers");
@@ -159,11 +200,16 @@ std::vector<std::string> names_of(const Symbols& symbols, const Json& nest) {
   std::vector<std::string> names = keys_of(nest);
   if (names.size() == symbols.size()) return names;
   names.clear();
+  std::set<std::string> taken;
+  for (const Symbol& symbol : symbols) taken.insert(Access::source(symbol).layer.name());
   std::map<std::string, int> uses;
   for (const Symbol& symbol : symbols) {
     const std::string& name = Access::source(symbol).layer.name();
-    const int earlier = uses[name]++;
-    names.push_back(earlier ? cat(name, "_", earlier) : name);
+    int& number = uses[name];
+    // A layer's later results are numbered, past any other layer that has such a name.
+    while (number > 0 && !taken.insert(cat(name, "_", number)).second) ++number;
+    names.push_back(number > 0 ? cat(name, "_", number) : name);
+    ++number;
   }
   return names;
 }

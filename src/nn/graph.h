@@ -38,8 +38,10 @@ class Graph final : public LayerBase {
  private:
   void sort_applications();
   void sort_operations(const std::vector<Layer>& as_met);
+  void make_states();
 
   std::unordered_map<const Application*, std::size_t> positions_;
+  std::vector<std::size_t> schedule_;  // Positions of the applications, as Keras runs them.
 };
 
 // Null unless `layer` is a model.
@@ -48,6 +50,9 @@ inline Graph& graph_of(const Model& model) { return *as_graph(model); }
 
 // A handle that does not own it, for what it owns itself.
 inline Layer borrowed(Graph& graph) { return Layer({std::shared_ptr<LayerBase>(), &graph}); }
+
+// The rows that every batch must have, if the model has stateful layers.
+std::optional<std::int64_t> stateful_batch_size(const Layer& model);
 
 bool is_input(const Layer& layer);
 // Whether it stands for a function of keras.ops, which Keras does not count as a layer.

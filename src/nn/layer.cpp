@@ -84,6 +84,13 @@ std::vector<Layer> all_layers(const Layer& layer) {
   return layers;
 }
 
+void check_trainable(const Layer& layer) {
+  const std::string& lacks = state_of(layer).lacks;
+  if (lacks.empty() || layer.trainable_weights().empty()) return;
+  fail<UnsupportedError>(context_of(layer), ": ", lacks, " is not supported in training; the ",
+                         "model can predict and be evaluated, and Keras can train it");
+}
+
 LayerBase::LayerBase(const std::string& class_name, const std::string& name)
     : state_(std::make_unique<LayerState>()) {
   static std::atomic<int64_t> serial = 0;
@@ -170,10 +177,11 @@ Tensors Layer::operator()(const Tensors& inputs, Pass& pass) const {
   for (Tensor& input : given) {
     shapes.push_back(input.values.shape());
     if (state.casts_inputs && is_floating(input.values.dtype()))
-      input.values = astype(input.values, state.dtype);
+      input.values = astype(input.values, state.compute_dtype());
   }
   build(shapes);
   Calling::check_owned(*this);
+  if (pass.training) check_trainable(*this);
   const Calling calling(this);
   Tensors results;
   within(context_of(*this), [&] {
@@ -182,7 +190,7 @@ Tensors Layer::operator()(const Tensors& inputs, Pass& pass) const {
     if (results.empty()) fail("gave no results");
     for (const Tensor& result : is_active(state.activity) ? results : Tensors{}) {
       const int64_t rows = result.values.ndim() ? result.values.shape()[0] : 1;
-      pass.losses.push_back(penalty_of(result.values, state.activity) / rows);
+      pass.losses.push_back(penalty_of(astype(result.values, state.dtype), state.activity) / rows);
     }
   });
   return results;
@@ -215,6 +223,13 @@ bool Layer::trainable() const { return state_of(*this).trainable; }
 
 void Layer::set_trainable(bool trainable) const {
   for (const Layer& member : all_layers(*this)) state_of(member).trainable = trainable;
+}
+
+void Layer::reset_states() const {
+  for (const Layer& member : all_layers(*this)) {
+    for (const Variable& state : state_of(member).states)
+      state.assign(zeros(state.shape(), state.dtype()));
+  }
 }
 
 Variables Layer::weights() const { return variables_of(weights_of(*this, false)); }

@@ -94,7 +94,8 @@ Symbols Model::outputs_of(const std::string& name) const {
   const Graph& graph = graph_of(*this);
   const LayerState* wanted = &state_of(layer(name));
   Symbols used = graph.outputs, found;
-  for (const Application* call : graph.applications) extend(used, sources_of(*call));
+  for (const Application* call : graph.applications)
+    extend(used, joined(sources_of(*call), call->listed));
   for (const Application* call : graph.applications) {
     if (&state_of(call->layer) != wanted) continue;
     const auto one =

@@ -92,6 +92,10 @@ void Settings::ignore(std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) take(key);
 }
 
+void Settings::ignore_all() {
+  for (const auto& [key, value] : values_.as_object()) take(key);
+}
+
 void Settings::finish() const {
   for (const auto& [key, value] : values_.as_object()) {
     if (!value.is_null() && std::ranges::find(taken_, key) == taken_.end()) refuse(key);
@@ -132,6 +136,19 @@ std::string identifier_of(const Json& object) {
 const Json::List* items_of(const Json& value) {
   const Json& list = value["class_name"] == Json("__tuple__") ? value["config"]["value"] : value;
   return list.is_list() ? &list.as_list() : nullptr;
+}
+
+const Json::List& list_at(const Json& object, std::string_view key) {
+  const Json::List* items = items_of(object[key]);
+  if (!items) fail("'", key, "' is ", brief(object[key]), ", expected a list");
+  return *items;
+}
+
+Json without(const Json& object, std::initializer_list<std::string_view> keys) {
+  Json::Object members = object.as_object();
+  std::erase_if(members,
+                [&](const auto& member) { return std::ranges::count(keys, member.first); });
+  return members;
 }
 
 std::string brief(const Json& value) {

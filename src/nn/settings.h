@@ -38,6 +38,7 @@ class Settings {
   void only(std::string_view key, const Json& value);
   // For settings that change no result.
   void ignore(std::initializer_list<std::string_view> keys);
+  void ignore_all();
   // Refuses whatever was set and has not been read.
   void finish() const;
 
@@ -58,6 +59,10 @@ bool is_from_keras(const Json& object);
 std::string identifier_of(const Json& object);
 // The items of a list or a tuple, else null.
 const Json::List* items_of(const Json& value);
+// The items of the member `key`, which must be a list or a tuple.
+const Json::List& list_at(const Json& object, std::string_view key);
+// `object`, less those members.
+Json without(const Json& object, std::initializer_list<std::string_view> keys);
 // A value, shortened for a message.
 std::string brief(const Json& value);
 

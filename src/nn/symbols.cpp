@@ -5,12 +5,14 @@
 #include "array/trace.h"
 #include "core/shape.h"
 #include "core/text.h"
-#include "nn/access.h"
+#include "nn/layers/builtin.h"
 
 namespace tindra::nn {
 namespace {
 
 using detail::Signature;
+
+thread_local bool is_probing = false;
 
 const Signature& signature_of(const Symbol& symbol) {
   return Access::source(symbol).results[Access::index(symbol)];
@@ -29,6 +31,7 @@ Array stand_in(Shape shape, DType dtype, int64_t extent) {
 
 std::vector<Signature> probe(const Application& application, int64_t extent) {
   const Trace trace;
+  const Probing probing;
   Tensors sources;
   for (const Symbol& symbol : sources_of(application)) {
     const Signature& given = signature_of(symbol);
@@ -57,6 +60,10 @@ void generalise(Shape& shape, const Shape& other, const Layer& layer) {
 
 }  // namespace
 
+Probing::Probing() : outer_(std::exchange(is_probing, true)) {}
+Probing::~Probing() { is_probing = outer_; }
+bool Probing::is_on() { return is_probing; }
+
 const Shape& Symbol::shape() const { return signature_of(*this).shape; }
 DType Symbol::dtype() const { return signature_of(*this).dtype; }
 
@@ -74,13 +81,24 @@ Tensors run_application(const Application& application, Tensors sources, Pass& p
     if (application.masks[i]) sources[i].mask = sources[next++].values;
   }
   sources.erase(sources.begin() + std::ssize(application.inputs), sources.end());
+  // Keras gives a recurrent layer that has initial states only a mask that its call names. The
+  // sequence's own mask goes round it.
+  std::optional<Array> bypassing;
+  if (sources.size() > 1 && application.masks.empty() && takes_states(application.layer))
+    bypassing = std::exchange(sources[0].mask, {});
   const bool outer = std::exchange(pass.training, application.training.value_or(pass.training));
+  const Json outer_keywords = std::exchange(pass.keywords, application.keywords);
   Tensors results = application.layer(sources, pass);
+  pass.keywords = outer_keywords;
   pass.training = outer;
+  for (Tensor& result : results) {
+    if (bypassing && result.values.ndim() == 3) result.mask = bypassing;
+  }
   return results;
 }
 
 Symbols add_application(Application application) {
+  if (application.keywords.is_null()) application.keywords = state_of(application.layer).keywords;
   Shapes shapes;
   bool has_free_extent = false;
   for (const Symbol& input : application.inputs) {

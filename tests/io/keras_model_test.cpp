@@ -37,18 +37,50 @@ TEST(KerasModel, UnsupportedPartsAreRefusedByName) {
   EXPECT_TRUE(
       refuses<UnsupportedError>(edited(archive, R"("Dropout")", R"("ConvLSTM1D")"), "ConvLSTM1D"));
   EXPECT_TRUE(refuses<UnsupportedError>(edited(archive, R"("Dropout")", R"("Lambda")"), "Lambda"));
-  EXPECT_TRUE(refuses<UnsupportedError>(with(R"("stateful": true)"), "stateful=true"));
+  EXPECT_TRUE(
+      refuses<UnsupportedError>(edited(archive, R"("Dropout")", R"("Hashing")"), "model.export"));
   EXPECT_TRUE(refuses<UnsupportedError>(with(R"("future_option": 3)"), "future_option=3"));
-  EXPECT_TRUE(refuses<UnsupportedError>(with(R"("kernel_constraint": {"class_name": "MaxNorm"})"),
-                                        "kernel_constraint=MaxNorm"));
   EXPECT_TRUE(refuses<UnsupportedError>(
       edited(
           archive, R"("seed": null, "recurrent_activation": "sigmoid")",
           R"("recurrent_activation": {"module": "mine", "class_name": "function", "config": "tanh"})"),
       "recurrent_activation=tanh"));
-  const KerasArchive nadam = edited(archive, R"("Adam")", R"("Nadam")");
-  EXPECT_TRUE(refuses<UnsupportedError>(nadam, "Nadam"));
-  EXPECT_FALSE(model_from_archive(nadam, {.compile = false}).is_compiled());
+}
+
+TEST(KerasModel, WhatOnlyTrainingNeedsIsPassedOverAndNeverLost) {
+  const Model model = small_model();
+  const KerasArchive archive = archive_of(model);
+  const Array x = ones({2, 3, 2}), y = ones({2, 1});
+  const auto only_evaluates = [&](const KerasArchive& changed, std::string_view cause) {
+    Model copy = model_from_archive(changed);
+    EXPECT_EQ(copy.evaluate(x, y).entries, model.evaluate(x, y).entries);
+    EXPECT_TRUE(throws_saying<UnsupportedError>([&] { copy.train_on_batch(x, y); }, {cause}));
+    return copy;
+  };
+  const std::string constraint = R"("kernel_constraint": {"class_name": "MaxNorm"})";
+  const Model constrained = only_evaluates(
+      edited(archive, R"("units": 2)", R"("units": 2, )" + constraint), "constraint=MaxNorm");
+  EXPECT_NE(archive_of(constrained).config.find(constraint), std::string::npos);
+  constrained.layer("rnn").set_trainable(false);
+  constrained.compile("sgd", "mse");
+  EXPECT_NO_THROW(constrained.train_on_batch(x, y));
+
+  const Model flipping =
+      only_evaluates(edited(archive, R"("Dropout")", R"("RandomFlip")"), "RandomFlip");
+  EXPECT_NE(archive_of(flipping).config.find("RandomFlip"), std::string::npos);
+
+  const Model nadam = only_evaluates(edited(archive, R"("Adam")", R"("Nadam")"), "Nadam");
+  EXPECT_TRUE(throws_saying<UnsupportedError>([&] { archive_of(nadam); }, {"compile it again"}));
+}
+
+TEST(KerasModel, OnlyABackupKeepsTheStatesOfStatefulLayers) {
+  const Model model = Sequential(Input({3, 2}, {.batch_size = 1}), {GRU(2, {.stateful = true})});
+  const auto next = [](const Model& m) { return sum(m.predict(ones({1, 3, 2}))).item<float>(); };
+  const float first = next(model);
+  EXPECT_EQ(next(model_from_archive(archive_of(model))), first);
+  const float second = next(model_from_archive(archive_of(model, Json::object())));
+  EXPECT_NE(second, first);
+  EXPECT_EQ(second, next(model));
 }
 
 TEST(KerasModel, WeightsMustMatchTheLayers) {

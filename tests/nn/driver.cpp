@@ -66,11 +66,47 @@ Model text_model() {
                      Dense(1, "sigmoid", {.kernel_regularizer = {.l2 = 0.01}})});
 }
 
+Model vision_model() {
+  const Symbol x = Input({3, 3, 2});
+  Symbol h = x;
+  for (const Layer& layer : {Rescaling({1, 2}, {0, 1}),
+                             Normalization({0, 1}, {2, 3}),
+                             Resizing(5, 6),
+                             CenterCrop(4, 4),
+                             UpSampling2D(),
+                             Cropping2D({3}),
+                             GroupNormalization(1),
+                             PReLU({1, 2}),
+                             SpatialDropout2D(0.1),
+                             Reshape({1, 2, 2, 2}),
+                             UpSampling3D(),
+                             Cropping3D({0, 1, 1}),
+                             SpatialDropout3D(0.1),
+                             Reshape({-1, 4}),
+                             UpSampling1D(),
+                             Cropping1D({1}),
+                             GaussianNoise(0.1),
+                             GaussianDropout(0.1),
+                             AlphaDropout(0.1),
+                             RMSNormalization(),
+                             UnitNormalization()})
+    h = layer(h);
+  const Symbol causal = MultiHeadAttention(2, 3, {.dropout = 0.1, .use_causal_mask = true})({h, h});
+  const Symbol grouped = MultiHeadAttention(4, 2, {.num_key_value_heads = 2})({causal, h, h});
+  const Symbol scored =
+      AdditiveAttention()({Attention({.use_causal_mask = true})({grouped, h}), h});
+  return {x, Dense(1)(Flatten()(Concatenate()({causal, grouped, scored})))};
+}
+
 void make(const std::string& folder) {
   const Array ids = random::randint(1, {8, 5}, 0, 9), labels = random::randint(2, {8}, 0, 2);
   const Model text = text_model();
   text.compile(AdamW({.clip = {.norm = 1}}), BinaryCrossentropy(), {"accuracy", AUC()});
   save_with_data(text, folder + "/made_text", {ids}, {labels});
+
+  const Model vision = vision_model();
+  vision.compile("adam", "mse");
+  save_with_data(vision, folder + "/made_vision", {random::normal(6, {8, 3, 3, 2})}, {labels});
 
   const Symbol series = Input({4, 3}), row = Input({3});
   const Layer shared = Dense(3, "tanh", {.kernel_initializer = "he_normal"});

@@ -180,6 +180,23 @@ def images():
     return model, {"x0": floats(7, 6, 2), "y0": floats(2)}
 
 
+def attending():
+    """Attention by keyword, the other norms, resampling, stacked cells and keras.ops."""
+    ids, image = keras.Input((4,), dtype="int32"), keras.Input((3, 3, 2))
+    adapted = layers.Normalization()
+    adapted.adapt(floats(3, 3, 2))
+    seen = layers.Cropping2D((1, 2))(layers.UpSampling2D(interpolation="bilinear")(adapted(image)))
+    seen = layers.Reshape((-1, 2))(layers.PReLU()(layers.GroupNormalization(1)(seen)))
+    words = layers.Embedding(6, 2, mask_zero=True)(ids)
+    heads = layers.MultiHeadAttention(2, 2, use_gate=True, kernel_regularizer="l2")
+    words = heads(query=words, value=seen[:, ::2] * np.float32([1, 2]), use_causal_mask=True)
+    words = layers.AdditiveAttention()([words, layers.RMSNormalization()(seen)])
+    last = layers.RNN([layers.GRUCell(3), layers.SimpleRNNCell(2)])(words)
+    model = keras.Model([ids, image], keras.ops.tanh(layers.ActivityRegularization(0.1)(last)))
+    model.compile(optimizers.SGD(0.05, momentum=0.9), "mse")
+    return model, {"x0": integers(6, 4), "x1": floats(3, 3, 2), "y0": floats(2)}
+
+
 def dropout():
     """Only on Tindra's backend do the same seeds give the same masks.
 
@@ -246,7 +263,7 @@ def train_on(stem):
     if "only_trains" not in data:
         predictions = keras.tree.flatten(model.predict(arguments(model, data)[0], verbose=0))
         np.savez(f"{stem}-keras.npz", **{f"p{i}": p for i, p in enumerate(predictions)})
-    if stem.name != "made_text":  # Its dropout is Tindra's own.
+    if stem.name not in ("made_text", "made_vision"):  # Their noise is Tindra's own.
         split = 0 if "only_trains" in data else 0.25
         size = BATCH_SIZES.get(stem.name, 3)
         history = fit(model, data, batch_size=size, epochs=2, validation_split=split)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from nn_programs import run_driver, run_keras
 
-FROM_KERAS = ["classifier", "text", "states", "merging", "objectives", "images"]
-FROM_CPP = ["made_text", "made_graph"]
+FROM_KERAS = ["classifier", "text", "states", "merging", "objectives", "images", "attending"]
+FROM_CPP = ["made_text", "made_graph", "made_vision"]
 
 
 @pytest.fixture(scope="module")

@@ -69,6 +69,10 @@ struct Pass {
   bool training = false;
   /// Scalars that layers add to the loss.
   Arrays losses{};
+  /// Keras's keywords for the call under way, such as `use_causal_mask`. A model sets them.
+  Json keywords{};
+  /// Values whose masks a MultiHeadAttention has used up, so that a model passes them on no more.
+  Arrays unmasked{};
 };
 
 /// Stands for a model's input, or for what layers will make of it.
@@ -89,6 +93,8 @@ using Symbols = std::vector<Symbol>;
 struct InputOptions {
   DType dtype = DType::Float32;
   std::string name{};
+  /// The rows of every batch. Only stateful layers need it, and only they hold a model to it.
+  std::optional<std::int64_t> batch_size{};
 };
 
 /// An input of a model, whose rows have `shape`. An extent may be kAny.
@@ -123,6 +129,9 @@ class Layer {
   [[nodiscard]] Variables trainable_weights() const;
   /// The sum of its regularisers' penalties.
   [[nodiscard]] Array penalty() const;
+
+  /// Zeroes what the stateful layers in it carry from one batch to the next.
+  void reset_states() const;
 
   [[nodiscard]] bool trainable() const;
   /// Freezes or thaws it and the layers in it. It takes effect at the next step.

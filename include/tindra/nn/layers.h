@@ -42,6 +42,15 @@ struct DropoutOptions {
 Layer Dropout(double rate, const DropoutOptions& options = {});
 /// Drops a feature at all steps of a sequence at once.
 Layer SpatialDropout1D(double rate, const LayerOptions& options = {});
+/// Drops a channel at all places at once.
+Layer SpatialDropout2D(double rate, const LayerOptions& options = {});
+Layer SpatialDropout3D(double rate, const LayerOptions& options = {});
+/// In training, adds normal noise.
+Layer GaussianNoise(double stddev, const LayerOptions& options = {});
+/// In training, multiplies by normal noise with the mean and the variance of dropout's.
+Layer GaussianDropout(double rate, const LayerOptions& options = {});
+/// Dropout that keeps the mean and the variance of what "selu" gives.
+Layer AlphaDropout(double rate, const LayerOptions& options = {});
 
 /// Masks, and zeroes, each step whose features all equal `mask_value`.
 Layer Masking(double mask_value = 0, const LayerOptions& options = {});
@@ -51,8 +60,16 @@ Layer ReLU(const LayerOptions& options = {});
 Layer LeakyReLU(double negative_slope = 0.3, const LayerOptions& options = {});
 Layer ELU(double alpha = 1, const LayerOptions& options = {});
 Layer Softmax(std::int64_t axis = -1, const LayerOptions& options = {});
+/// A leaky ReLU that learns a slope for each element of a row, or one along `shared_axes`.
+Layer PReLU(const std::vector<std::int64_t>& shared_axes = {}, const LayerOptions& options = {});
 /// x * scale + offset.
 Layer Rescaling(double scale, double offset = 0, const LayerOptions& options = {});
+/// With a scale and an offset for each position along the last axis.
+Layer Rescaling(const std::vector<double>& scale, const std::vector<double>& offset,
+                const LayerOptions& options = {});
+/// (x - mean) / sqrt(variance), with a value of each for each position along the last axis.
+Layer Normalization(const std::vector<double>& mean, const std::vector<double>& variance,
+                    const LayerOptions& options = {});
 
 /// A layer with no weights, which passes its mask on. It is code, so it cannot be saved.
 Layer Lambda(std::function<Array(const Array&)> function, const LayerOptions& options = {});
@@ -80,6 +97,8 @@ struct RecurrentLayerOptions {
   Regularizer bias_regularizer{};
   std::optional<std::int64_t> seed{};
   std::string name{};
+  /// Each batch starts from the last one's final states. The model's Input needs a `batch_size`.
+  bool stateful = false;
 };
 Layer LSTM(std::int64_t units, const RecurrentLayerOptions& options = {});
 Layer GRU(std::int64_t units, const RecurrentLayerOptions& options = {});
@@ -91,6 +110,35 @@ Layer Bidirectional(const Layer& layer, const std::string& merge_mode = "concat"
                     const LayerOptions& options = {});
 /// Applies `layer` to each step of (batch, steps, ...).
 Layer TimeDistributed(const Layer& layer, const LayerOptions& options = {});
+
+struct MultiHeadAttentionOptions {
+  std::optional<std::int64_t> value_dim{};  ///< By default, `key_dim`.
+  /// Fewer heads for keys and values, which makes it Keras's GroupQueryAttention.
+  std::optional<std::int64_t> num_key_value_heads{};
+  double dropout = 0;
+  bool use_bias = true;
+  bool use_causal_mask = false;
+  bool return_attention_scores = false;
+  Initializer kernel_initializer = "glorot_uniform";
+  Regularizer kernel_regularizer{};
+  std::string name{};
+};
+/// It takes the query and the value, and then optionally the key, and after that bools of
+/// (batch, queries, keys) that say which keys each query sees.
+Layer MultiHeadAttention(std::int64_t num_heads, std::int64_t key_dim,
+                         const MultiHeadAttentionOptions& options = {});
+
+struct AttentionLayerOptions {
+  std::optional<bool> use_scale{};  ///< By default, only AdditiveAttention learns a scale.
+  double dropout = 0;
+  bool use_causal_mask = false;
+  bool return_attention_scores = false;
+  std::string name{};
+};
+/// Attention with no projections, by products and by sums under tanh. Each takes the query and the
+/// value, and then optionally the key.
+Layer Attention(const AttentionLayerOptions& options = {});
+Layer AdditiveAttention(const AttentionLayerOptions& options = {});
 
 // Convolution and pooling take (batch, space..., channels), with as many spatial axes as their
 // names say. A size, a stride or a rate has an entry for each of those, or one for all. Padding is
@@ -145,6 +193,20 @@ Layer GlobalMaxPooling3D(const LayerOptions& options = {});
 Layer ZeroPadding1D(const Shape& padding = {1}, const LayerOptions& options = {});
 Layer ZeroPadding2D(const Shape& padding = {1}, const LayerOptions& options = {});
 Layer ZeroPadding3D(const Shape& padding = {1}, const LayerOptions& options = {});
+/// Removes so many places from both ends of each spatial axis.
+Layer Cropping1D(const Shape& cropping, const LayerOptions& options = {});
+Layer Cropping2D(const Shape& cropping, const LayerOptions& options = {});
+Layer Cropping3D(const Shape& cropping, const LayerOptions& options = {});
+/// Repeats each place. An `interpolation` is "nearest", "bilinear", "bicubic", "lanczos3" or
+/// "lanczos5".
+Layer UpSampling1D(std::int64_t size = 2, const LayerOptions& options = {});
+Layer UpSampling2D(const Shape& size = {2}, const std::string& interpolation = "nearest",
+                   const LayerOptions& options = {});
+Layer UpSampling3D(const Shape& size = {2}, const LayerOptions& options = {});
+Layer Resizing(std::int64_t height, std::int64_t width,
+               const std::string& interpolation = "bilinear", const LayerOptions& options = {});
+/// An image that is too small is cut to the same proportions, and stretched.
+Layer CenterCrop(std::int64_t height, std::int64_t width, const LayerOptions& options = {});
 
 // Reshaping. Shapes leave out the batch.
 
@@ -184,5 +246,11 @@ struct NormalizationOptions {
 Layer LayerNormalization(const NormalizationOptions& options = {});
 /// Once frozen, it uses its moving statistics in training too.
 Layer BatchNormalization(const NormalizationOptions& options = {});
+/// With -1 `groups`, each channel is a group.
+Layer GroupNormalization(std::int64_t groups = 32, const NormalizationOptions& options = {});
+/// Divides by the root of the mean square along the last axis, and learns a scale.
+Layer RMSNormalization(double epsilon = 1e-6, const LayerOptions& options = {});
+/// Scales to a length of 1 along `axis`.
+Layer UnitNormalization(std::int64_t axis = -1, const LayerOptions& options = {});
 
 }  // namespace tindra::nn

@@ -128,7 +128,9 @@ Model Sequential(const Symbol& input, const std::vector<Layer>& layers,
                  const std::string& name = "");
 
 struct LoadOptions {
-  /// If false, the optimizer, loss and metrics are left out, so they need not be ones Tindra has.
+  /// If false, the optimizer, loss and metrics are left out, so the loss need not be one Tindra
+  /// has. If true, a metric that it lacks is skipped with a warning, and with an optimizer that it
+  /// lacks the model must be compiled again before it is trained or saved.
   bool compile = true;
 };
 

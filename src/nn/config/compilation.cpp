@@ -5,6 +5,7 @@
 #include "nn/config/config.h"
 #include "nn/config/nest.h"
 #include "nn/graph.h"
+#include "nn/naming.h"
 #include "nn/settings.h"
 #include "nn/training/objectives.h"
 #include "nn/training/optimizer.h"
@@ -35,7 +36,11 @@ Json::List by_output(Settings& settings, std::string_view key, const Model& mode
 std::vector<Metric> metrics_from(const Json& given) {
   std::vector<Metric> metrics;
   for (const Json& item : items_of(given) ? *items_of(given) : Json::List{given}) {
-    if (!item.is_null()) metrics.push_back(metric_from(item));
+    try {
+      if (!item.is_null()) metrics.push_back(metric_from(item));
+    } catch (const UnsupportedError& error) {
+      notify_once(printable(cat("a metric is skipped, because ", error.what())));
+    }
   }
   return metrics;
 }
@@ -53,7 +58,13 @@ Json describe(const std::vector<Metric>& metrics) {
 void read_compilation(const Json& arguments, const Model& model) {
   Settings settings("compile", arguments);
   if (settings.take("optimizer").is_null()) return;
-  const Optimizer optimizer = optimizer_from(arguments["optimizer"]);
+  Optimizer optimizer = "sgd";
+  std::string refusal;
+  try {
+    optimizer = optimizer_from(arguments["optimizer"]);
+  } catch (const UnsupportedError& error) {
+    refusal = printable(error.what());
+  }
   const Json::List losses = by_output(settings, "loss", model, false);
   const Json::List weights = by_output(settings, "loss_weights", model, false);
   const Json::List metrics = by_output(settings, "metrics", model, true);
@@ -69,6 +80,7 @@ void read_compilation(const Json& arguments, const Model& model) {
   }
   model.compile_outputs(optimizer, objectives);
   trainer_of(model).arguments_read = arguments;
+  trainer_of(model).optimizer_refusal = refusal;
 }
 
 Json describe_compilation(const Model& model) {

@@ -3,11 +3,13 @@
 #include <map>
 
 #include "core/text.h"
+#include "nn/config/calls.h"
 #include "nn/config/config.h"
 #include "nn/config/nest.h"
 #include "nn/graph.h"
 #include "nn/initializers.h"
 #include "nn/layers/builtin.h"
+#include "nn/layers/recurrent.h"
 #include "tindra/defaults.h"
 
 namespace tindra::nn {
@@ -27,30 +29,22 @@ int64_t calls_in(const Layer& layer) {
   return count;
 }
 
-const Json::List& list_at(const Json& object, std::string_view key) {
-  const Json::List* items = items_of(object[key]);
-  if (!items) fail("'", key, "' is ", brief(object[key]), ", expected a list");
-  return *items;
-}
+struct Policy {
+  DType weights = DType::Float32;
+  std::optional<DType> mixed;
+};
 
-Json without(const Json& object, std::initializer_list<std::string_view> keys) {
-  Json::Object members = object.as_object();
-  std::erase_if(members,
-                [&](const auto& member) { return std::ranges::count(keys, member.first); });
-  return members;
-}
-
-DType dtype_of(Settings& settings) {
+Policy policy_of(Settings& settings) {
   const Json& given = settings.take("dtype");
   const Json& policy = given.is_object() ? given["config"]["name"] : given;
-  if (given.is_null() || policy == Json("float32")) return DType::Float32;
-  if (policy == Json("float64")) return DType::Float64;
+  if (given.is_null() || policy == Json("float32")) return {};
+  if (policy == Json("float64")) return {DType::Float64};
+  if (policy == Json("mixed_float16")) return {.mixed = DType::Float16};
+  if (policy == Json("mixed_bfloat16")) return {.mixed = DType::BFloat16};
   fail<UnsupportedError>(settings.class_name(),
                          ": the option dtype=", brief(policy.is_null() ? given : policy),
                          " is not supported");
 }
-
-bool is_tensor(const Json& value) { return value["class_name"] == Json("__keras_tensor__"); }
 
 bool is_history(const Json& value) {
   return value.is_list() && value.as_list().size() == 3 && value.as_list()[0].is_string();
@@ -85,6 +79,7 @@ class Reader {
  private:
   Layer make(const Json& entry, const Json& config);
   Layer wrapper(Settings settings);
+  Layer cells(Settings settings);
   Layer sequential(Settings settings);
 
   bool is_before_3_16_;
@@ -180,40 +175,13 @@ class GraphReader {
 
   bool try_next(Member& member) {
     const Json& node = member.nodes[member.results.size()];
-    Settings keywords(cat("the call of ", brief(member.entry["name"])), node["kwargs"]);
-    bool is_ready = true;
     const auto resolve = [&](const Json& tensor) {
-      std::optional<Symbol> symbol = find(tensor["config"]["keras_history"], false);
-      is_ready &= symbol.has_value();
-      return symbol;
+      return find(tensor["config"]["keras_history"], false);
     };
-    Json::List tensors;
-    const Json arguments = split_nest(list_at(node, "args"), is_tensor, tensors);
-    if (member.layer && takes_states(*member.layer))
-      split_nest(keywords.take("initial_state"), is_tensor, tensors);
-    Symbols inputs;
-    for (const Json& tensor : tensors) {
-      if (const auto symbol = resolve(tensor)) inputs.push_back(*symbol);
-    }
-    std::vector<std::optional<Symbol>> masks;
-    const Json& given = keywords.take("mask");
-    for (const Json& mask : items_of(given) ? *items_of(given) : Json::List{given})
-      masks.push_back(mask.is_null() ? std::nullopt : resolve(mask));
-    if (!is_ready) return false;
-    if (std::ranges::none_of(masks, &std::optional<Symbol>::has_value)) masks.clear();
-    if (masks.size() > inputs.size()) keywords.refuse("mask");
-
-    std::optional<bool> training;
-    if (!keywords.take("training").is_null()) training = keywords.flag("training", false);
-    // Earlier releases wrote down the default, and let `fit` override it.
-    if (training == false && reader_.is_before_3_16()) training.reset();
-    keywords.finish();
-    if (member.layer && arguments.as_list().size() != 1) {
-      fail<UnsupportedError>(keywords.class_name(), " has ", arguments.as_list().size(),
-                             " positional arguments, and only one is supported");
-    }
-    const Layer layer = member.layer ? *member.layer : make_operation(member.entry, arguments);
-    member.results.push_back(reader_.apply({layer, inputs, masks, training, arguments}));
+    const std::optional<Application> call =
+        read_call(member.entry, member.layer, node, resolve, reader_.is_before_3_16());
+    if (!call) return false;
+    member.results.push_back(reader_.apply(*call));
     return true;
   }
 
@@ -238,9 +206,13 @@ Layer Reader::layer(const Json& entry) {
   if (id.is_integer() && shared_.contains(id.as_integer())) return shared_.at(id.as_integer());
   if (!entry["class_name"].is_string()) fail("a layer has no class: ", brief(entry));
   Settings common(entry["class_name"].as_string(), entry["config"]);
-  const DefaultFloatScope scope(dtype_of(common));
+  const Policy policy = policy_of(common);
+  const DefaultFloatScope scope(policy.weights);
   Layer made = make(entry, without(common.all(), {"dtype", "trainable"}));
   LayerState& state = state_of(made);
+  if (!as_graph(made)) state.mixed = policy.mixed;
+  // Without it, small gradients would silently become zeros.
+  if (state.mixed == DType::Float16) state.lacks = "the loss scaling that mixed_float16 needs";
   state.trainable = common.flag("trainable", true);
   state.name = common.text("name", state.name);
   if (id.is_integer()) shared_.emplace(id.as_integer(), made);
@@ -272,7 +244,21 @@ Layer Reader::make(const Json& entry, const Json& config) {
     return GraphReader(*this, list_at(config, "layers")).graph(settings);
   }
   if (class_name == "Bidirectional" || class_name == "TimeDistributed") return wrapper(settings);
+  if (class_name == "RNN" || class_name == "StackedRNNCells") return cells(settings);
   return make_builtin(class_name, config);
+}
+
+Layer Reader::cells(Settings settings) {
+  const bool is_stack = settings.class_name() == "StackedRNNCells";
+  const Json::List entries =
+      is_stack ? list_at(settings.all(), "cells") : Json::List{settings.all()["cell"]};
+  spend(std::ssize(entries));
+  std::vector<Layer> parts;
+  for (const Json& entry : entries) parts.push_back(layer(entry));
+  Settings others(settings.class_name(), without(settings.all(), {is_stack ? "cells" : "cell"}));
+  Layer made = is_stack ? make_stack(others, parts) : make_rnn(others, parts[0]);
+  others.finish();
+  return made;
 }
 
 Layer Reader::wrapper(Settings settings) {
@@ -308,9 +294,15 @@ Layer Reader::sequential(Settings settings) {
 
 Model read_model(const Json& description, const std::string& keras_version) {
   const SkipInitializers skip;
-  const Layer layer = Reader(keras_version).layer(description);
-  if (!as_graph(layer)) fail("it holds the layer ", layer.class_name(), ", not a model");
-  return Access::model(layer);
+  Reader reader(keras_version);
+  try {
+    const Layer layer = reader.layer(description);
+    if (!as_graph(layer)) fail("it holds the layer ", layer.class_name(), ", not a model");
+    return Access::model(layer);
+  } catch (const UnsupportedError& error) {
+    fail<UnsupportedError>(error.what(), "; to serve the model with no Python, export it from ",
+                           R"(Keras: model.export(path, format="onnx") or format="litert")");
+  }
 }
 
 }  // namespace tindra::nn

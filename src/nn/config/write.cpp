@@ -58,20 +58,37 @@ class GraphWriter {
   }
 
   [[nodiscard]] Json node(const Application& call) const {
+    const Json given = call.keyword_nest.is_null() ? arguments_of(call) : arguments_read(call);
+    if (!call.training) return given;
+    return given.with("kwargs", given["kwargs"].with("training", call.training));
+  }
+
+  [[nodiscard]] Json arguments_read(const Application& call) const {
+    Json::List tensors;
+    for (const Symbol& symbol : call.listed) tensors.push_back(tensor(symbol));
+    return fill_nest(Json::object({{"args", call.arguments}, {"kwargs", call.keyword_nest}}),
+                     tensors);
+  }
+
+  [[nodiscard]] Json arguments_of(const Application& call) const {
     Json::List tensors, masks;
     for (const Symbol& input : call.inputs) tensors.push_back(tensor(input));
     for (const auto& mask : call.masks) masks.push_back(mask ? tensor(*mask) : Json());
     Json arguments = call.arguments;
+    Json keywords = call.keywords.is_null() ? Json::object() : call.keywords;
+    if (has_heads(call.layer)) {
+      if (tensors.size() > 3) keywords = keywords.with("attention_mask", tensors[3]);
+      tensors.resize(std::min<std::size_t>(tensors.size(), 3));
+      return Json::object({{"args", tensors}, {"kwargs", keywords}});
+    }
     if (arguments.is_null()) {
       const Graph* inner = as_graph(call.layer);
       arguments = Json::list(
           {inner ? inner->input_nest : flat_nest(takes_states(call.layer) ? 1 : tensors.size())});
     }
-    Json keywords = Json::object();
     const Json::List states = part(tensors, count_slots(arguments));
     if (!states.empty()) keywords = keywords.with("initial_state", states);
     if (!masks.empty()) keywords = keywords.with("mask", masks.size() == 1 ? masks[0] : masks);
-    if (call.training) keywords = keywords.with("training", call.training);
     return Json::object({{"args", fill_nest(arguments, tensors)}, {"kwargs", keywords}});
   }
 
@@ -103,7 +120,8 @@ Json describe_layer(const Layer& layer) {
   const bool is_layer = !is_input(layer) && !is_operation(layer);
   const Graph* graph = as_graph(layer);
   config = config.with("name", state.name);
-  if (is_layer && !graph) config = config.with("dtype", cat(state.dtype));
+  if (is_layer && !graph)
+    config = config.with("dtype", cat(state.mixed ? "mixed_" : "", state.compute_dtype()));
   // Some layers with no weights do not take it.
   if (!state.trainable && !layer.weights().empty()) config = config.with("trainable", false);
   Json entry = Json::object({{"module", state.module},

@@ -1,6 +1,8 @@
 // Activations by name, and as layers.
+#include <algorithm>
 #include <array>
 
+#include "core/shape.h"
 #include "nn/layers/builtin.h"
 #include "tindra/nn/functions.h"
 #include "tindra/ops.h"
@@ -65,32 +67,66 @@ Layer elu_layer(Settings& settings) {
 
 Layer softmax_layer(Settings& settings) {
   return stateless(settings, [axes = settings.integers("axis", Shape{-1})](const Tensors& inputs) {
-    constexpr double kRuledOut = -1e9;
     const auto& [x, mask] = only_input(inputs);
     if (!mask) return Tensors{{softmax(x, axes)}};
-    const Array kept = aligned(*mask, x);
-    return Tensors{{where(kept, softmax(where(kept, x, kRuledOut), axes), 0), mask}};
+    return Tensors{{masked_softmax(x, aligned(*mask, x), axes), mask}};
   });
 }
 
+class LearntSlopes final : public Builtin {
+ public:
+  explicit LearntSlopes(Settings& settings)
+      : Builtin(settings),
+        shared_(settings.integers("shared_axes", Shape{})),
+        options_(weight_options(settings, "alpha", "zeros")) {}
+
+  void build(const Shapes& shapes) override {
+    Shape shape = shapes[0];
+    for (const int64_t axis : shared_) shape[inner_axis(axis, std::ssize(shape))] = 1;
+    slopes_ = {add_weight("alpha", without_leading(shape), options_)};
+  }
+
+  Tensors call(const Tensors& inputs, Pass& /*pass*/) override {
+    const Array x = computed(only_input(inputs).values);
+    return {{relu(x) - computed(slopes_[0]) * relu(-x), inputs[0].mask}};
+  }
+
+ private:
+  Shape shared_;
+  WeightOptions options_;
+  Variables slopes_;
+};
+
 }  // namespace
+
+Array masked_softmax(const Array& x, const Array& kept, const Shape& axes) {
+  constexpr double kRuledOut = -1e9;
+  return astype(where(kept, softmax(where(kept, widened(x), kRuledOut), axes), 0),
+                is_floating(x.dtype()) ? x.dtype() : default_float());
+}
+
+GateFunction activation_named(std::string_view name) {
+  const auto found = std::ranges::find(kActivations, name, &Named::name);
+  return found == kActivations.end() ? GateFunction() : found->function;
+}
 
 GateFunction activation_of(Settings& settings, std::string_view key, const std::string& fallback) {
   const Json& given = settings.take(key);
-  const std::string name = given.is_null() ? fallback : identifier_of(given);
-  for (const Named& activation : kActivations) {
-    if (activation.name == name && (given.is_null() || is_from_keras(given)))
-      return activation.function;
-  }
-  settings.refuse(key);
+  if (given.is_null()) return activation_named(fallback);
+  if (!is_from_keras(given)) settings.refuse(key);
+  const std::string name = identifier_of(given);
+  if (GateFunction function = activation_named(name)) return function;
+  if (given.is_string() ||
+      (name != "ReLU" && name != "LeakyReLU" && name != "ELU" && name != "Softmax"))
+    settings.refuse(key);
+  const Layer layer = make_builtin(name, without(given["config"], {"dtype", "trainable"}));
+  state_of(layer).casts_inputs = false;
+  return [layer](const Array& x) { return layer(x); };
 }
 
 LayerKinds activation_kinds() {
-  return {{"Activation", activation_layer},
-          {"ReLU", relu_layer},
-          {"LeakyReLU", leaky_relu_layer},
-          {"ELU", elu_layer},
-          {"Softmax", softmax_layer}};
+  return {{"Activation", activation_layer},   {"ReLU", relu_layer}, {"LeakyReLU", leaky_relu_layer},
+          {"PReLU", make_kind<LearntSlopes>}, {"ELU", elu_layer},   {"Softmax", softmax_layer}};
 }
 
 Layer Activation(const std::string& activation, const LayerOptions& options) {
@@ -101,6 +137,11 @@ Layer ReLU(const LayerOptions& options) { return make_builtin("ReLU", options.na
 
 Layer LeakyReLU(double negative_slope, const LayerOptions& options) {
   return make_builtin("LeakyReLU", options.name, {{"negative_slope", negative_slope}});
+}
+
+Layer PReLU(const std::vector<int64_t>& shared_axes, const LayerOptions& options) {
+  return make_builtin("PReLU", options.name,
+                      {{"shared_axes", shared_axes.empty() ? Json() : Json(shared_axes)}});
 }
 
 Layer ELU(double alpha, const LayerOptions& options) {

@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "nn/initializers.h"
+#include "nn/naming.h"
 #include "tindra/ops.h"
 
 namespace tindra::nn {
@@ -29,12 +30,35 @@ Builtin::Builtin(Settings& settings)
   state.module = "keras.layers";
   state.registered_name = {};
   state.activity = regularizer_of(settings, "activity_regularizer");
+  // A constraint acts only after a step of training.
+  for (const auto& [key, value] : settings_.as_object()) {
+    if (key.ends_with("_constraint") && !settings.take(key).is_null())
+      state.lacks = printable(cat("the option ", key, "=", identifier_of(value)));
+  }
+}
+
+Array Builtin::computed(const Array& x) const { return astype(x, compute_dtype()); }
+
+Variable Builtin::add_weight_of(const std::string& name, const Array& value,
+                                WeightOptions options) {
+  options.initializer = "zeros";
+  add_weight(name, value.shape(), options);
+  // The variable itself is replaced, since an assignment in a trace would not last.
+  auto& weights = Access::state(*this).weights;
+  return std::ranges::find(weights, name, &detail::Weight::name)->variable = Variable(value);
+}
+
+bool Builtin::keyword(const Pass& pass, std::string_view key) const {
+  const Json& given = pass.keywords[key];
+  return (given.is_null() ? Access::state(*this).keywords[key] : given).as_bool();
 }
 
 Layer make_builtin(const std::string& class_name, const Json& config) {
   static const LayerKinds kinds =
       joined(core_kinds(), activation_kinds(), recurrent_kinds(), reshaping_kinds(),
-             merging_kinds(), normalization_kinds(), convolution_kinds(), pooling_kinds());
+             merging_kinds(), normalization_kinds(), convolution_kinds(), pooling_kinds(),
+             resampling_kinds(), scaling_kinds(), noise_kinds(), augmentation_kinds(),
+             einsum_kinds(), multi_head_kinds(), attention_kinds(), application_kinds());
   const auto kind = std::ranges::find(kinds, class_name, &LayerKind::class_name);
   if (kind == kinds.end()) fail<UnsupportedError>("the layer ", class_name, " is not supported");
   Settings settings(class_name, config);
@@ -82,6 +106,10 @@ int64_t inner_axis(int64_t axis, int64_t rank) {
   if (position < 1 || position >= rank)
     fail("received axis ", axis, " of ", rank, " axes, expected one other than the batch's");
   return position;
+}
+
+Array widened(const Array& x) {
+  return is_floating(x.dtype()) ? astype(x, promote_types(x.dtype(), DType::Float32)) : x;
 }
 
 Regularizer regularizer_of(Settings& settings, std::string_view key) {

@@ -16,6 +16,15 @@ class Builtin : public LayerBase {
  protected:
   explicit Builtin(Settings& settings);
 
+  [[nodiscard]] DType compute_dtype() const { return Access::state(*this).compute_dtype(); }
+  // An input or a weight, in that type.
+  [[nodiscard]] Array computed(const Array& x) const;
+  [[nodiscard]] Array computed(const Variable& weight) const { return computed(weight.value()); }
+  // Adds a weight that starts as `value`, whatever the initializer of `options`.
+  Variable add_weight_of(const std::string& name, const Array& value, WeightOptions options);
+  // One of the flags in `LayerState::keywords`, for the call under way.
+  [[nodiscard]] bool keyword(const Pass& pass, std::string_view key) const;
+
  private:
   Json settings_;
 };
@@ -40,6 +49,14 @@ LayerKinds merging_kinds();
 LayerKinds normalization_kinds();
 LayerKinds convolution_kinds();
 LayerKinds pooling_kinds();
+LayerKinds resampling_kinds();
+LayerKinds scaling_kinds();
+LayerKinds noise_kinds();
+LayerKinds augmentation_kinds();
+LayerKinds einsum_kinds();
+LayerKinds multi_head_kinds();
+LayerKinds attention_kinds();
+LayerKinds application_kinds();
 
 // Refuses a class or a setting that Tindra lacks.
 Layer make_builtin(const std::string& class_name, const Json& config);
@@ -52,10 +69,13 @@ Symbol make_input(const Json& config);
 // With the two layers as they are.
 Layer make_bidirectional(const Layer& forward, const Layer& backward, const std::string& merge_mode,
                          const std::string& name);
-// A function of keras.ops, with the constants among its `arguments`, which are a nest.
-Layer make_operation(const Json& entry, const Json& arguments);
-// Whether it is an LSTM, a GRU or a SimpleRNN.
-bool has_cell(const Layer& layer);
+// A function of keras.ops, with the constants among its `arguments` and `keywords`, which are
+// nests.
+Layer make_operation(const Json& entry, const Json& arguments, const Json& keywords);
+// Whether it is an LSTM, a GRU or a SimpleRNN, whose weights Keras keeps in a cell.
+bool holds_cell_weights(const Layer& layer);
+// Whether it is a MultiHeadAttention or a GroupedQueryAttention.
+bool has_heads(const Layer& layer);
 // Whether its inputs after the first are initial states.
 bool takes_states(const Layer& layer);
 
@@ -71,6 +91,13 @@ Array aligned(const Array& mask, const Array& x);
 // `axis` of an array of `rank` axes, counted from 0. It cannot be the batch's.
 int64_t inner_axis(int64_t axis, int64_t rank);
 
+// `x`, in float32 if it has 16-bit floats.
+Array widened(const Array& x);
+
+// With zeros where `kept` is false, even if it is so everywhere.
+Array masked_softmax(const Array& x, const Array& kept, const Shape& axes);
+// Empty if Tindra has none of that name.
+GateFunction activation_named(std::string_view name);
 GateFunction activation_of(Settings& settings, std::string_view key, const std::string& fallback);
 Regularizer regularizer_of(Settings& settings, std::string_view key);
 // Reads the settings that begin with `weight`, such as "kernel_initializer".

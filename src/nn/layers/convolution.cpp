@@ -66,14 +66,14 @@ class Convolving final : public Builtin {
   }
 
   Tensors call(const Tensors& inputs, Pass& /*pass*/) override {
-    const Array x = astype(space_.input(inputs), dtype());
+    const Array x = computed(space_.input(inputs));
     if (x.shape().back() != channels_)
       fail("received ", x.shape().back(), " channels, expected ", channels_);
-    const Array kernel = is_depthwise_ ? reshape(weights_[0].value(), joined(size_, Shape{1, -1}))
-                                       : weights_[0].value();
+    const Array kernel = is_depthwise_ ? reshape(computed(weights_[0]), joined(size_, Shape{1, -1}))
+                                       : computed(weights_[0]);
     Array y = is_transposed_ ? transposed(x, kernel) : conv(x, kernel, sliding_);
-    if (is_separable_) y = conv(y, weights_[1].value());
-    Tensors outputs = space_.output(use_bias_ ? y + weights_.back().value() : y);
+    if (is_separable_) y = conv(y, computed(weights_[1]));
+    Tensors outputs = space_.output(use_bias_ ? y + computed(weights_.back()) : y);
     outputs[0].values = activation_(outputs[0].values);
     return outputs;
   }
@@ -131,7 +131,9 @@ Layer convolution_layer(const char* class_name, std::optional<int64_t> filters, 
 }  // namespace
 
 Space::Space(Settings& settings)
-    : rank_(settings.class_name()[settings.class_name().find_first_of("123")] - '0') {
+    : Space(settings, settings.class_name()[settings.class_name().find_first_of("123")] - '0') {}
+
+Space::Space(Settings& settings, int rank) : rank_(rank) {
   const std::string format = settings.text("data_format", "channels_last");
   has_channels_first_ = format == "channels_first";
   if (!has_channels_first_ && format != "channels_last") settings.refuse("data_format");
@@ -145,6 +147,27 @@ Shape Space::sizes(Settings& settings, std::string_view key,
       std::ranges::max(given) > 1 << 20)
     settings.expected(key, cat("a number from 1 to ", 1 << 20, ", or ", rank_, " of them"));
   return given;
+}
+
+PadWidths Space::widths(Settings& settings, std::string_view key) const {
+  const Json& given = settings.take(key);
+  const auto items = [&](const Json& value, int count) {
+    const Json::List* list = items_of(value);
+    if (list && std::ssize(*list) != count) settings.refuse(key);
+    return list ? *list : Json::List(count, value);
+  };
+  const auto width = [&](const Json& value) {
+    if (value.is_null()) fail(settings.class_name(), ": received null for a width of the ", key);
+    return Settings(settings.class_name(), Json::object({{key, value}}))
+        .integer(key, 1, 0, 1 << 20);
+  };
+  PadWidths widths(1);
+  for (const Json& axis : rank_ == 1 ? Json::List{given} : items(given, rank_)) {
+    const Json::List ends = items(axis, 2);
+    widths.emplace_back(width(ends[0]), width(ends[1]));
+  }
+  widths.emplace_back();
+  return widths;
 }
 
 Array Space::input(const Tensors& inputs) const {

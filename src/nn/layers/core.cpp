@@ -1,4 +1,4 @@
-// Inputs, Dense, Embedding, dropout and masking.
+// Inputs, Dense, Embedding and masking.
 #include <algorithm>
 
 #include "core/text.h"
@@ -7,7 +7,6 @@
 #include "tindra/linalg.h"
 #include "tindra/nn/functions.h"
 #include "tindra/ops.h"
-#include "tindra/random.h"
 
 namespace tindra::nn {
 namespace {
@@ -33,8 +32,8 @@ class DenseLayer final : public Builtin {
     const Tensor& x = only_input(inputs, 2);
     if (x.values.shape().back() != weights_[0].shape()[0])
       fail("received ", x.values.shape().back(), " features, expected ", weights_[0].shape()[0]);
-    const Array y = matmul(astype(x.values, dtype()), weights_[0].value());
-    return {{activation_(use_bias_ ? y + weights_[1].value() : y), x.mask}};
+    const Array y = matmul(computed(x.values), computed(weights_[0]));
+    return {{activation_(use_bias_ ? y + computed(weights_[1]) : y), x.mask}};
   }
 
  private:
@@ -62,8 +61,8 @@ class EmbeddingLayer final : public Builtin {
   Tensors call(const Tensors& inputs, Pass& /*pass*/) override {
     Array ids = only_input(inputs).values;
     if (!is_integer(ids.dtype())) ids = exact_integers(ids, DType::Int32, "Embedding: ids");
-    return {
-        {embedding(table_[0].value(), ids), mask_zero_ ? std::optional(ids != 0) : std::nullopt}};
+    return {{computed(embedding(table_[0].value(), ids)),
+             mask_zero_ ? std::optional(ids != 0) : std::nullopt}};
   }
 
  private:
@@ -71,32 +70,6 @@ class EmbeddingLayer final : public Builtin {
   bool mask_zero_;
   WeightOptions options_;
   Variables table_;
-};
-
-class DropoutLayer final : public Builtin {
- public:
-  explicit DropoutLayer(Settings& settings)
-      : Builtin(settings),
-        rate_(settings.number("rate", {}, 0, 1)),
-        noise_shape_(settings.class_name() == "Dropout" ? settings.integers("noise_shape", Shape{})
-                                                        : Shape{kAny, 1, kAny}),
-        next_key_(add_random_keys(settings.optional_integer("seed"))) {}
-
-  Tensors call(const Tensors& inputs, Pass& pass) override {
-    const Tensor& x = only_input(inputs, static_cast<int>(noise_shape_.size()));
-    if (!pass.training || rate_ == 0) return inputs;
-    Shape shape = noise_shape_.empty() ? x.values.shape() : noise_shape_;
-    const std::size_t skipped = x.values.shape().size() - shape.size();
-    for (std::size_t i = 0; i < shape.size(); ++i) {
-      if (shape[i] == kAny) shape[i] = x.values.shape()[skipped + i];
-    }
-    return {{random::dropout(next_key_(), astype(x.values, dtype()), rate_, shape), x.mask}};
-  }
-
- private:
-  double rate_;
-  Shape noise_shape_;
-  std::function<Array()> next_key_;
 };
 
 Layer masking(Settings& settings) {
@@ -107,15 +80,14 @@ Layer masking(Settings& settings) {
   });
 }
 
-Layer rescaling(Settings& settings) {
-  const double scale = settings.number("scale", {}), offset = settings.number("offset", 0);
-  return unary(settings, Mask::Keep, [=, dtype = default_float()](const Array& x) {
-    return astype(x, dtype) * scale + offset;
-  });
-}
-
 Layer identity(Settings& settings) {
   return stateless(settings, [](const Tensors& inputs) { return inputs; });
+}
+
+Layer activity_regularization(Settings& settings) {
+  Layer layer = identity(settings);
+  state_of(layer).activity = {settings.number("l1", 0, 0), settings.number("l2", 0, 0)};
+  return layer;
 }
 
 }  // namespace
@@ -123,10 +95,8 @@ Layer identity(Settings& settings) {
 LayerKinds core_kinds() {
   return {{"Dense", make_kind<DenseLayer>},
           {"Embedding", make_kind<EmbeddingLayer>},
-          {"Dropout", make_kind<DropoutLayer>},
-          {"SpatialDropout1D", make_kind<DropoutLayer>},
           {"Masking", masking},
-          {"Rescaling", rescaling},
+          {"ActivityRegularization", activity_regularization},
           {"Identity", identity}};
 }
 
@@ -146,7 +116,7 @@ Symbol make_input(const Json& config) {
 
 Symbol Input(const Shape& shape, const InputOptions& options) {
   Shape batch = shape;
-  batch.insert(batch.begin(), kAny);
+  batch.insert(batch.begin(), options.batch_size.value_or(kAny));
   return make_input(Json::object({{"batch_shape", open_extents(batch)},
                                   {"dtype", std::string(dtype_name(options.dtype))},
                                   {"name", options.name}}));
@@ -173,22 +143,8 @@ Layer Embedding(int64_t input_dim, int64_t output_dim, const EmbeddingOptions& o
                        {"embeddings_regularizer", to_json(options.embeddings_regularizer)}});
 }
 
-Layer Dropout(double rate, const DropoutOptions& options) {
-  const Json noise_shape = options.noise_shape ? open_extents(*options.noise_shape) : Json();
-  return make_builtin("Dropout", options.name,
-                      {{"rate", rate}, {"seed", options.seed}, {"noise_shape", noise_shape}});
-}
-
-Layer SpatialDropout1D(double rate, const LayerOptions& options) {
-  return make_builtin("SpatialDropout1D", options.name, {{"rate", rate}});
-}
-
 Layer Masking(double mask_value, const LayerOptions& options) {
   return make_builtin("Masking", options.name, {{"mask_value", mask_value}});
-}
-
-Layer Rescaling(double scale, double offset, const LayerOptions& options) {
-  return make_builtin("Rescaling", options.name, {{"scale", scale}, {"offset", offset}});
 }
 
 Layer Lambda(std::function<Array(const Array&)> function, const LayerOptions& options) {

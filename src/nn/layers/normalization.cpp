@@ -1,6 +1,7 @@
-// Layer and batch normalisation.
+// Layer, group and batch normalisation.
 #include <algorithm>
 
+#include "core/shape.h"
 #include "core/text.h"
 #include "nn/layers/builtin.h"
 #include "tindra/nn/functions.h"
@@ -57,7 +58,7 @@ class Normalizing : public Builtin {
     const auto laid = [&](const std::optional<Variable>& weight) {
       return weight ? std::optional(spread(*weight)) : std::nullopt;
     };
-    return normalize(x, seen, epsilon_, laid(gamma_), laid(beta_));
+    return computed(normalize(x, seen, epsilon_, laid(gamma_), laid(beta_)));
   }
 
  private:
@@ -73,12 +74,45 @@ class ByRow final : public Normalizing {
  public:
   explicit ByRow(Settings& settings) : Normalizing(settings) {
     settings.only("rms_scaling", false);
+    Access::state(*this).casts_inputs = false;
   }
 
   Tensors call(const Tensors& inputs, Pass& /*pass*/) override {
     const Array x = checked_input(inputs);
     return {{normalized(x, moments(x, axes())), inputs[0].mask}};
   }
+};
+
+class ByGroup final : public Normalizing {
+ public:
+  explicit ByGroup(Settings& settings)
+      : Normalizing(settings), groups_(settings.integer("groups", 32, -1)) {
+    if (groups_ == 0) settings.expected("groups", "a positive number, or -1");
+    if (settings.integer("axis", -1, -32, 32) < -1) settings.refuse("axis");
+    Access::state(*this).casts_inputs = false;
+  }
+
+  Tensors call(const Tensors& inputs, Pass& /*pass*/) override {
+    const Array x = checked_input(inputs);
+    const int64_t axis = axes()[0], channels = extents()[0];
+    const int64_t groups = groups_ == -1 ? channels : groups_;
+    if (channels % groups != 0)
+      fail("received ", channels, " channels, expected a multiple of ", groups, " groups");
+    const Shape& shape = x.shape();
+    const Shape grouped = {shape[0], element_count(shape, 1, axis), groups, channels / groups,
+                           element_count(shape, axis + 1)};
+    const Moments seen = moments(reshape(x, grouped), {1, 3, 4});
+    Shape of_channels(shape.size(), 1);
+    of_channels[0] = shape[0];
+    of_channels[axis] = channels;
+    const auto by_channel = [&](const Array& moment) {
+      return reshape(repeat(moment, {channels / groups}, 3), of_channels);
+    };
+    return {{normalized(x, {by_channel(seen.mean), by_channel(seen.variance)}), inputs[0].mask}};
+  }
+
+ private:
+  int64_t groups_;
 };
 
 Moments masked_moments(const Array& x, const Array& mask, const Shape& axes) {
@@ -143,16 +177,27 @@ Json config_of(const NormalizationOptions& options) {
                        {"gamma_regularizer", to_json(options.gamma_regularizer)}});
 }
 
+Layer with_no_momentum(const char* class_name, const NormalizationOptions& options,
+                       const Json& config) {
+  if (options.momentum != NormalizationOptions().momentum)
+    fail(class_name, ": the option 'momentum' is for BatchNormalization");
+  return make_builtin(class_name, config);
+}
+
 }  // namespace
 
 LayerKinds normalization_kinds() {
-  return {{"LayerNormalization", make_kind<ByRow>}, {"BatchNormalization", make_kind<ByBatch>}};
+  return {{"LayerNormalization", make_kind<ByRow>},
+          {"GroupNormalization", make_kind<ByGroup>},
+          {"BatchNormalization", make_kind<ByBatch>}};
 }
 
 Layer LayerNormalization(const NormalizationOptions& options) {
-  if (options.momentum != NormalizationOptions().momentum)
-    fail("LayerNormalization: the option 'momentum' is for BatchNormalization");
-  return make_builtin("LayerNormalization", config_of(options));
+  return with_no_momentum("LayerNormalization", options, config_of(options));
+}
+
+Layer GroupNormalization(int64_t groups, const NormalizationOptions& options) {
+  return with_no_momentum("GroupNormalization", options, config_of(options).with("groups", groups));
 }
 
 Layer BatchNormalization(const NormalizationOptions& options) {

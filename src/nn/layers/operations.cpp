@@ -1,111 +1,95 @@
-// Functions of keras.ops in a saved graph: arithmetic on symbols, and the steps by which releases
-// before 3.16 spell out masks.
-#include <array>
+// The arguments of a function of keras.ops, and the layer that stands for a call of it.
+#include "nn/layers/operations.h"
+
+#include <algorithm>
 
 #include "core/text.h"
+#include "nn/config/constants.h"
 #include "nn/config/nest.h"
 #include "nn/layers/builtin.h"
-#include "tindra/ops.h"
 
 namespace tindra::nn {
-namespace {
 
-using Function = std::function<Array(const Arrays&)>;
+OperationCall::OperationCall(const Settings& settings, const Json& arguments, const Arrays& tensors)
+    : Settings(settings), arguments_(arguments.as_list()), tensors_(tensors) {}
 
-struct Binary {
-  std::string_view name;
-  Array (*function)(const Operand&, const Operand&);
-};
-
-constexpr std::array<Binary, 12> kBinary = {{{"Add", add},
-                                             {"Subtract", subtract},
-                                             {"Multiply", multiply},
-                                             {"Divide", divide},
-                                             {"TrueDivide", divide},
-                                             {"Power", pow},
-                                             {"Maximum", maximum},
-                                             {"Minimum", minimum},
-                                             {"Equal", equal},
-                                             {"NotEqual", not_equal},
-                                             {"LogicalAnd", logical_and},
-                                             {"LogicalOr", logical_or}}};
-
-[[noreturn]] void refuse_arguments(const Settings& settings, const Json& arguments) {
-  fail<UnsupportedError>("the operation ", settings.class_name(),
-                         " is not supported with the arguments ", brief(arguments));
+const Json& OperationCall::next() {
+  if (!has_more()) fail("received ", arguments_.size(), " arguments, expected more");
+  return arguments_[next_argument_++];
 }
 
-Operand operand_of(const Json& argument, const Array& for_slot) {
+Operand OperationCall::operand_of(const Json& argument) {
+  if (argument == nest_slot()) return tensors_.at(next_tensor_++);
+  if (argument.is_bool()) return argument.as_bool();
   if (argument.is_integer()) return argument.as_integer();
   if (argument.is_number()) return argument.as_number();
-  return for_slot;
+  if (argument.is_null() || count_slots(argument) > 0)
+    fail<UnsupportedError>("the argument ", brief(argument), " is not supported");
+  const bool is_wide = std::ranges::count(tensors_, DType::Float64, &Array::dtype) > 0;
+  return constant_of(argument, is_wide ? DType::Float64 : DType::Float32);
 }
 
-Function binary(const Binary& kind, const Settings& settings, const Json& arguments) {
-  if (!arguments.is_list() || arguments.as_list().size() != 2)
-    refuse_arguments(settings, arguments);
-  for (const Json& argument : arguments.as_list()) {
-    if (argument != nest_slot() && !argument.is_number()) refuse_arguments(settings, arguments);
-  }
-  return [given = arguments.as_list(), function = kind.function](const Arrays& x) {
-    return function(operand_of(given[0], x.front()), operand_of(given[1], x.back()));
-  };
+Operand OperationCall::operand() { return operand_of(next()); }
+
+Arrays OperationCall::list() {
+  const Json& given = next();
+  if (!items_of(given)) fail("received ", brief(given), ", expected a list of tensors");
+  Arrays arrays;
+  for (const Json& item : *items_of(given)) arrays.push_back(asarray(operand_of(item)));
+  return arrays;
 }
 
-Axes axes_of(Settings& settings) {
-  return settings.take("axis").is_null() ? Axes() : Axes(settings.integers("axis"));
+std::vector<Index> OperationCall::indices() {
+  const Json& key = next();
+  std::vector<Index> result;
+  // Keras writes a tuple of indices as a list.
+  for (const Json& item : items_of(key) ? *items_of(key) : Json::List{key}) {
+    if (item.is_null()) {
+      result.emplace_back(NewAxis{});
+    } else if (item.is_integer()) {
+      result.emplace_back(item.as_integer());
+    } else if (item["class_name"] == Json("__ellipsis__")) {
+      result.emplace_back(Ellipsis{});
+    } else if (item["class_name"] == Json("__slice__")) {
+      Settings bounds("a slice", item["config"]);
+      result.emplace_back(Slice{bounds.optional_integer("start"), bounds.optional_integer("stop"),
+                                bounds.integer("step", 1, -kMostExtent)});
+    } else {
+      result.emplace_back(asarray(operand_of(item)));
+    }
+  }
+  return result;
 }
 
-Function of_one_array(Settings& settings) {
-  const std::string& name = settings.class_name();
-  if (name == "Negative") return [](const Arrays& x) { return -x[0]; };
-  if (name == "ExpandDims")
-    return [axes = Axes(settings.integers("axis"))](const Arrays& x) {
-      return expand_dims(x[0], axes);
-    };
-  if (name == "Any" || name == "All" || name == "Mean") {
-    const auto reduce = name == "Any" ? any : name == "All" ? all : mean;
-    return [reduce, axes = axes_of(settings), keeps = settings.flag("keepdims", false)](
-               const Arrays& x) { return reduce(x[0], axes, keeps); };
-  }
-  if (name == "ZerosLike" || name == "OnesLike") {
-    const std::string dtype = settings.text("dtype", "");
-    return [=, value = name == "OnesLike"](const Arrays& x) {
-      return full_like(x[0], value, dtype.empty() ? x[0].dtype() : parse_dtype(dtype));
-    };
-  }
-  fail<UnsupportedError>("the operation ", name, " is not supported");
+Axes OperationCall::axes() { return take("axis").is_null() ? Axes() : Axes(integers("axis")); }
+
+std::optional<DType> OperationCall::dtype() {
+  const std::string name = text("dtype", "");
+  return name.empty() ? std::nullopt : std::optional(parse_dtype(name));
 }
 
-Function function_of(Settings& settings, const Json& arguments) {
-  for (const Binary& kind : kBinary) {
-    if (kind.name == settings.class_name()) return binary(kind, settings, arguments);
-  }
-  if (settings.class_name() == "Concatenate") {
-    if (arguments != Json::list({Json::List(count_slots(arguments), nest_slot())}))
-      refuse_arguments(settings, arguments);
-    return
-        [axis = settings.integer("axis", 0, -32, 32)](const Arrays& x) { return concat(x, axis); };
-  }
-  Function function = of_one_array(settings);
-  if (arguments != Json::list({nest_slot()})) refuse_arguments(settings, arguments);
-  return function;
-}
+Layer make_operation(const Json& entry, const Json& arguments, const Json& keywords) {
+  const std::string name = identifier_of(entry);
+  const Operation operation = operation_named(name);
+  if (!operation) fail<UnsupportedError>("the operation ", name, " is not supported");
+  if (count_slots(keywords) > 0)
+    fail<UnsupportedError>("the operation ", name, " is not supported with a tensor by keyword");
+  Settings saved(name, Settings(name, entry["config"]).all().with("name", entry["name"]));
+  Json merged = without(saved.all(), {"name"});
+  for (const auto& [key, value] : keywords.as_object()) merged = merged.with(key, value);
 
-}  // namespace
-
-Layer make_operation(const Json& entry, const Json& arguments) {
-  Settings settings(identifier_of(entry), entry["config"]);
-  if (entry["module"] != Json("keras.src.ops.numpy"))
-    fail<UnsupportedError>("the operation ", settings.class_name(), " is not supported");
-  if (entry["name"].is_string())
-    settings = Settings(settings.class_name(), settings.all().with("name", entry["name"]));
-  Layer layer = stateless(settings, [f = function_of(settings, arguments)](const Tensors& inputs) {
+  // What is left over is refused at the first call, which infers the shapes.
+  Layer layer = stateless(saved, [=, settings = Settings(name, merged)](const Tensors& inputs) {
     Arrays values;
     for (const Tensor& input : inputs) values.push_back(input.values);
-    return Tensors{{f(values)}};
+    OperationCall call(settings, arguments, values);
+    Tensors results;
+    for (const Array& result : operation(call)) results.push_back({result});
+    if (call.has_more())
+      fail<UnsupportedError>("the arguments ", brief(arguments), " are too many");
+    call.finish();
+    return results;
   });
-  settings.finish();
   LayerState& state = state_of(layer);
   state.module = entry["module"];
   state.registered_name = entry["registered_name"];

@@ -36,26 +36,9 @@ Layer global_pooling(Settings& settings) {
   });
 }
 
-// A number, or for each axis a number or a pair. With one axis, just the pair.
 Layer zero_padding(Settings& settings) {
   const Space space(settings);
-  const Json& given = settings.take("padding");
-  const auto items = [&](const Json& value, int count) {
-    const Json::List* list = items_of(value);
-    if (list && std::ssize(*list) != count) settings.refuse("padding");
-    return list ? *list : Json::List(count, value);
-  };
-  const auto width = [&](const Json& value) {
-    if (value.is_null()) fail(settings.class_name(), ": received null for a width of the padding");
-    return Settings(settings.class_name(), Json::object({{"padding", value}}))
-        .integer("padding", 1, 0, 1 << 20);
-  };
-  PadWidths widths(1);
-  for (const Json& axis : space.rank() == 1 ? Json::List{given} : items(given, space.rank())) {
-    const Json::List ends = items(axis, 2);
-    widths.emplace_back(width(ends[0]), width(ends[1]));
-  }
-  widths.emplace_back();
+  const PadWidths widths = space.widths(settings, "padding");
   return stateless(settings, [=](const Tensors& inputs) {
     return space.output(pad(space.input(inputs), widths));
   });

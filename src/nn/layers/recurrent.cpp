@@ -1,8 +1,9 @@
-// LSTM, GRU and SimpleRNN.
+// LSTM, GRU and SimpleRNN, and their cells.
+#include "nn/layers/recurrent.h"
+
 #include "core/text.h"
 #include "core/vectors.h"
 #include "nn/initializers.h"
-#include "nn/layers/builtin.h"
 #include "nn/recurrence.h"
 #include "tindra/ops.h"
 #include "tindra/random.h"
@@ -11,19 +12,17 @@ namespace tindra::nn {
 namespace {
 
 Cell cell_of(Settings& settings) {
-  if (settings.class_name() == "LSTM") return Cell::Lstm;
-  if (settings.class_name() == "SimpleRNN") return Cell::Simple;
+  if (settings.class_name().starts_with("LSTM")) return Cell::Lstm;
+  if (settings.class_name().starts_with("SimpleRNN")) return Cell::Simple;
   return settings.flag("reset_after", true) ? Cell::Gru : Cell::GruResetBefore;
 }
 
-class Recurrent final : public Builtin {
+class Recurrent final : public Sequencing {
  public:
   explicit Recurrent(Settings& settings)
-      : Builtin(settings),
+      : Sequencing(settings),
         cell_(cell_of(settings)),
         units_(settings.integer("units", {}, 1)),
-        return_sequences_(settings.flag("return_sequences", false)),
-        return_state_(settings.flag("return_state", false)),
         use_bias_(settings.flag("use_bias", true)),
         unit_forget_bias_(cell_ == Cell::Lstm && settings.flag("unit_forget_bias", true)),
         dropout_(settings.number("dropout", 0, 0, 1)),
@@ -32,13 +31,11 @@ class Recurrent final : public Builtin {
         recurrent_(weight_options(settings, "recurrent", "orthogonal")),
         bias_(weight_options(settings, "bias", "zeros")),
         next_key_(add_random_keys(settings.optional_integer("seed"))) {
-    options_.go_backwards = settings.flag("go_backwards", false);
-    options_.zero_output_for_mask = settings.flag("zero_output_for_mask", false);
-    options_.activation = activation_of(settings, "activation", "tanh");
+    activation_ = activation_of(settings, "activation", "tanh");
     if (cell_ != Cell::Simple)
-      options_.recurrent_activation = activation_of(settings, "recurrent_activation", "sigmoid");
-    settings.only("stateful", false);
-    settings.ignore({"unroll", "use_cudnn"});
+      recurrent_activation_ = activation_of(settings, "recurrent_activation", "sigmoid");
+    settings.ignore({"use_cudnn"});
+    declare_states(Shape(shape_of(cell_).states, units_));
   }
 
   void build(const Shapes& shapes) override {
@@ -55,23 +52,19 @@ class Recurrent final : public Builtin {
     if (unit_forget_bias_) set_forget_bias(bias);
   }
 
-  Tensors call(const Tensors& inputs, Pass& pass) override {
-    const Array x = astype(inputs[0].values, dtype());
-    RecurrentOptions options = options_;
-    options.mask = inputs[0].mask;
-    for (const Tensor& state : part(inputs, 1)) options.initial_state.push_back(state.values);
+  RecurrentResult run(const Array& sequences, RecurrentOptions options, Pass& pass) override {
+    const Array x = computed(sequences);
+    for (Array& state : options.initial_state) state = computed(state);
+    options.activation = activation_;
+    options.recurrent_activation = recurrent_activation_;
     GateMasks masks;
     if (pass.training && x.ndim() == 3) {
       masks.input = draw({x.shape()[0], x.shape()[2]}, dropout_);
       masks.state = draw({x.shape()[0], units_}, recurrent_dropout_);
     }
-    const RecurrentWeights weights{weights_[0].value(), weights_[1].value(),
-                                   use_bias_ ? std::optional(weights_[2].value()) : std::nullopt};
-    const RecurrentResult result = recur(cell_, x, weights, options, masks);
-    Tensors results = {{result.output}};
-    if (return_sequences_) results = {{result.sequence, options.mask}};
-    for (const Array& state : return_state_ ? result.state : Arrays{}) results.push_back({state});
-    return results;
+    const RecurrentWeights weights{computed(weights_[0]), computed(weights_[1]),
+                                   use_bias_ ? std::optional(computed(weights_[2])) : std::nullopt};
+    return recur(cell_, x, weights, options, masks);
   }
 
  private:
@@ -88,17 +81,17 @@ class Recurrent final : public Builtin {
     Arrays masks;
     const int64_t count = recurrent_dropout_ > 0 ? shape_of(cell_).gates : 1;
     for (int64_t i = 0; rate > 0 && i < count; ++i)
-      masks.push_back(random::dropout(next_key_(), ones(shape, dtype()), rate));
+      masks.push_back(random::dropout(next_key_(), ones(shape, compute_dtype()), rate));
     return masks;
   }
 
   Cell cell_;
   int64_t units_;
-  bool return_sequences_, return_state_, use_bias_, unit_forget_bias_;
+  bool use_bias_, unit_forget_bias_;
   double dropout_, recurrent_dropout_;
   WeightOptions kernel_, recurrent_, bias_;
   std::function<Array()> next_key_;
-  RecurrentOptions options_;
+  GateFunction activation_, recurrent_activation_;
   Variables weights_;
 };
 
@@ -128,19 +121,20 @@ Layer make_recurrent(const std::string& kind, int64_t units, const RecurrentLaye
       usual.recurrent_activation);
   add(kind == "LSTM", "unit_forget_bias", options.unit_forget_bias, usual.unit_forget_bias);
   add(kind == "GRU", "reset_after", options.reset_after, usual.reset_after);
-  return make_builtin(kind, config);
+  return make_builtin(kind, options.stateful ? config.with("stateful", true) : config);
 }
 
 }  // namespace
 
 LayerKinds recurrent_kinds() {
-  return {{"LSTM", make_kind<Recurrent>},
-          {"GRU", make_kind<Recurrent>},
-          {"SimpleRNN", make_kind<Recurrent>}};
+  LayerKinds kinds;
+  for (const char* name : {"LSTM", "GRU", "SimpleRNN", "LSTMCell", "GRUCell", "SimpleRNNCell"})
+    kinds.push_back({name, make_kind<Recurrent>});
+  return kinds;
 }
 
-bool has_cell(const Layer& layer) {
-  return dynamic_cast<const Recurrent*>(&Access::base(layer)) != nullptr;
+bool holds_cell_weights(const Layer& layer) {
+  return is_recurrent(layer) && layer.class_name() != "RNN";
 }
 
 Layer LSTM(int64_t units, const RecurrentLayerOptions& options) {

@@ -3,6 +3,7 @@
 
 #include "nn/layers/builtin.h"
 #include "tindra/convolution.h"
+#include "tindra/ops/manipulation.h"
 
 namespace tindra::nn {
 
@@ -10,6 +11,7 @@ namespace tindra::nn {
 class Space {
  public:
   explicit Space(Settings& settings);
+  Space(Settings& settings, int rank);
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] bool has_channels_first() const { return has_channels_first_; }
@@ -17,6 +19,9 @@ class Space {
   // A setting with a positive number for each axis, or one for all.
   Shape sizes(Settings& settings, std::string_view key,
               const std::optional<Shape>& fallback = {}) const;
+  // A setting that is a number, or for each axis a number or a pair; with one axis, just the pair.
+  // The batch and the channels get zeros.
+  PadWidths widths(Settings& settings, std::string_view key) const;
   // The only input, with its channels last.
   [[nodiscard]] Array input(const Tensors& inputs) const;
   [[nodiscard]] Tensors output(const Array& y) const;
@@ -27,6 +32,9 @@ class Space {
 };
 
 Padding padding_of(Settings& settings);
+
+// Images at another `size`, by the settings that Resizing and keras.ops.image.resize share.
+GateFunction resizer(Settings& settings, const Shape& size);
 
 // Keras takes one number for all axes, but not a list of one.
 inline Json one_or_all(const Shape& sizes) {

@@ -5,7 +5,7 @@
 #include "core/text.h"
 #include "core/vectors.h"
 #include "nn/config/config.h"
-#include "nn/layers/builtin.h"
+#include "nn/layers/recurrent.h"
 #include "tindra/ops.h"
 #include "tindra/transforms.h"
 
@@ -17,9 +17,9 @@ bool is_set(const Layer& layer, std::string_view key) {
 }
 
 void require_cell(const Layer& layer) {
-  if (!has_cell(layer)) {
+  if (!is_recurrent(layer)) {
     fail<UnsupportedError>("Bidirectional: received ", layer.class_name(),
-                           ", expected LSTM, GRU or SimpleRNN");
+                           ", expected LSTM, GRU, SimpleRNN or RNN");
   }
 }
 
@@ -147,7 +147,7 @@ class EachStep final : public Builtin {
 }  // namespace
 
 bool takes_states(const Layer& layer) {
-  return has_cell(layer) || dynamic_cast<const BothWays*>(&Access::base(layer)) != nullptr;
+  return is_recurrent(layer) || dynamic_cast<const BothWays*>(&Access::base(layer)) != nullptr;
 }
 
 Layer make_bidirectional(const Layer& forward, const Layer& backward, const std::string& merge_mode,
@@ -170,6 +170,7 @@ Layer Bidirectional(const Layer& layer, const std::string& merge_mode,
                                   .with("name", prefix + layer.name())
                                   .with("go_backwards", go_backwards)
                                   .with("zero_output_for_mask", is_set(layer, "return_sequences")));
+    state_of(made).mixed = state_of(layer).mixed;
     made.set_trainable(layer.trainable());
     return made;
   };

@@ -191,8 +191,9 @@ bool are_labels(const Shape& targets, const Shape& predictions) {
   return targets.size() < predictions.size() || targets.size() < 2 || targets.back() == 1;
 }
 
-Array unit_vectors(const Array& x) {
-  return x * rsqrt(maximum(sum(square(x), -1, true), kEpsilon * kEpsilon));
+Array unit_vectors(const Array& x, const Shape& axes, std::optional<double> epsilon) {
+  const double least = epsilon.value_or(kEpsilon);
+  return x * rsqrt(maximum(sum(square(x), axes, true), least * least));
 }
 
 }  // namespace tindra::nn

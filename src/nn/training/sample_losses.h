@@ -30,6 +30,6 @@ Array labels_for(const Array& targets, const Array& predictions);
 bool are_labels(const Shape& targets, const Shape& predictions);
 
 // `x`, scaled to length 1 along its last axis. Zeros stay zeros.
-Array unit_vectors(const Array& x);
+Array unit_vectors(const Array& x, const Shape& axes = {-1}, std::optional<double> epsilon = {});
 
 }  // namespace tindra::nn

@@ -6,6 +6,7 @@
 #include "array/trace.h"
 #include "core/text.h"
 #include "core/vectors.h"
+#include "nn/layers/builtin.h"
 #include "nn/settings.h"
 #include "nn/training/optimizer.h"
 #include "tindra/distributed.h"
@@ -32,6 +33,11 @@ Trainer::Trainer(const Model& model, Optimizer optimizer, std::vector<Objective>
       optimizer_(std::move(optimizer)),
       objectives_(std::move(objectives)) {}
 
+const Optimizer& Trainer::optimizer() const {
+  if (optimizer_refusal.empty()) return optimizer_;
+  fail<UnsupportedError>(optimizer_refusal, "; to train or save the model, compile it again");
+}
+
 Arrays Trainer::arrays_of(const Dataset& data) const {
   if (std::ranges::none_of(objectives_, [](const Objective& o) { return o.loss.has_value(); }))
     fail("the model has no loss; compile it with one");
@@ -46,6 +52,7 @@ Arrays Trainer::arrays_of(const Dataset& data) const {
 
 void Trainer::check_shapes(const Arrays& arrays) const {
   const Trace trace;
+  const Probing probing;
   Arrays batch;
   for (const Array& x : arrays) batch.push_back(placeholder(x.shape(), x.dtype()));
   step(batch, false);
@@ -76,7 +83,8 @@ void Trainer::step(const Arrays& batch, bool is_training) const {
     Tensors inputs;
     for (const Array& x : part(batch, 0, first_target)) inputs.push_back({x});
     Pass pass{.training = is_training};
-    const Tensors predictions = model(inputs, pass);
+    Tensors predictions = model(inputs, pass);
+    for (Tensor& prediction : predictions) prediction.values = widened(prediction.values);
     Arrays losses = {model.penalty()};
     for (const Array& loss : pass.losses) losses[0] = losses[0] + sum(loss);
     outputs.clear();
@@ -94,10 +102,12 @@ void Trainer::step(const Arrays& batch, bool is_training) const {
   };
   if (!is_training) return test_scores.add(forward(), outputs);
 
+  // A layer that is called in inference mode may be trained all the same.
+  for (const Layer& layer : all_layers(model)) check_trainable(layer);
   const Variables weights = model.trainable_weights();
   if (weights.empty()) fail("the model has no trainable weights");
   const auto [losses, gradients] = value_and_grad(forward, weights);
-  optimizer_.apply(gradients, weights);
+  optimizer().apply(gradients, weights);
   train_scores.add(losses, outputs);
 }
 

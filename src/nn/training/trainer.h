@@ -14,7 +14,8 @@ class Trainer {
   Trainer(const Trainer&) = delete;
   Trainer& operator=(const Trainer&) = delete;
 
-  [[nodiscard]] const Optimizer& optimizer() const { return optimizer_; }
+  // Throws UnsupportedError if it stands in for one that Tindra lacks.
+  [[nodiscard]] const Optimizer& optimizer() const;
   [[nodiscard]] const std::vector<Objective>& objectives() const { return objectives_; }
 
   // Checks the number of arrays, and puts them in the order of a batch.
@@ -31,6 +32,8 @@ class Trainer {
   Stepper training, testing;
   // If it was compiled from a file, the arguments there, which are saved as they are.
   Json arguments_read;
+  // Why the optimizer of that file could not be made, if it could not.
+  std::string optimizer_refusal;
 
  private:
   void step(const Arrays& batch, bool is_training) const;
