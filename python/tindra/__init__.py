@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from tindra import ctc as ctc
     from tindra import distributed as distributed
     from tindra import distributions as distributions
+    from tindra import export as export
     from tindra import fft as fft
     from tindra import fourier as fourier
     from tindra import image as image
@@ -65,7 +66,7 @@ if TYPE_CHECKING:
 else:
     __all__ = [name for name in dir() if name[0] != "_" and name != "TYPE_CHECKING"]
     __all__ += ["ctc", "distributed", "distributions", "fft", "fourier", "image", "mcmc"]
-    __all__ += ["bijectors", "ode", "special"]
+    __all__ += ["bijectors", "export", "ode", "special"]
 
     def __getattr__(name: str) -> object:
         """The modules that are not here yet are imported at first use, for a quick start."""

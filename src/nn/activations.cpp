@@ -48,7 +48,11 @@ Array relu(const Array& x) {
   return named.finish(where(own <= 0, 0, own), Json::object());
 }
 
-Array relu6(const Array& x) { return where(x >= 6, 6, relu(x)); }
+Array relu6(const Array& x) {
+  Named named("relu6");
+  const Array own = named.operand("x", x);
+  return named.finish(where(own >= 6, 6, relu(own)), Json::object());
+}
 
 Array leaky_relu(const Array& x, const Operand& slope) {
   broadcast_shapes("leaky_relu", x.shape(), slope.shape());
@@ -69,10 +73,12 @@ Array selu(const Array& x) {
 Array gelu(const Array& x, bool approximate) {
   // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the lower tail.
   constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return gated(x, [=](const Array& z) {
+  Named named("gelu");
+  const Array y = gated(named.operand("x", x), [=](const Array& z) {
     return approximate ? sigmoid(z * (kScale + kScale * 0.044715 * square(z)))
                        : 0.5 * erfc(z * -(std::numbers::sqrt2 / 2));
   });
+  return named.finish(y, Json::object({{"approximate", approximate}}));
 }
 
 Array sigmoid(const Array& x) { return primitive(ir::Op::Sigmoid, to_float(x)); }
@@ -81,8 +87,16 @@ Array hard_sigmoid(const Array& x) {
   if (is_half(x.dtype())) return astype(hard_sigmoid(wide_floats(x)), x.dtype());
   return relu6(to_float(x) + 3) / 6;
 }
-Array silu(const Array& x) { return gated(x, sigmoid); }
-Array hard_silu(const Array& x) { return gated(x, hard_sigmoid); }
+
+Array silu(const Array& x) {
+  Named named("silu");
+  return named.finish(gated(named.operand("x", x), sigmoid), Json::object());
+}
+
+Array hard_silu(const Array& x) {
+  Named named("hard_silu");
+  return named.finish(gated(named.operand("x", x), hard_sigmoid), Json::object());
+}
 
 Array softplus(const Array& x) {
   if (is_half(x.dtype())) return astype(softplus(wide_floats(x)), x.dtype());

@@ -25,7 +25,10 @@ Array widened(Name name, const Array& x, std::optional<DType> dtype) {
 Array average(Name name, const Array& real, const Axes& axes, bool keepdims) {
   const int64_t count = reduced_count(name, real, axes);
   const double share = 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(count)));
-  return reduce(name, Op::Add, real * share, axes, keepdims) / (static_cast<double>(count) * share);
+  Named named("mean");
+  const Array total = reduce(name, Op::Add, named.operand("x", real) * share, axes, keepdims);
+  return named.finish(total / (static_cast<double>(count) * share),
+                      Json::object({{"axes", resolve_axes(name, axes, real.shape().size())}}));
 }
 
 // The mean of squares less the squared mean would cancel. The second mean is what the first lost to

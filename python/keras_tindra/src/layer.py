@@ -9,7 +9,7 @@ from typing import Any
 from keras.src import tree
 from keras.src.backend.common import is_int_dtype, standardize_dtype
 
-from keras_tindra.src import added_losses, attention_layers
+from keras_tindra.src import added_losses, attention_layers, time_distributed
 from keras_tindra.src.labels import exact, ids_of
 from keras_tindra.src.rnn import zero_masked_outputs
 from keras_tindra.src.tensors import unrounded
@@ -18,7 +18,9 @@ from tindra import Array
 
 # Embedding looks ids up with `take`, which would count an id of -1 from the end of the table.
 in_embedding = ContextVar("in_embedding", default=False)
-_called: ContextVar[Any] = ContextVar("called", default=None)
+_called: ContextVar[tuple[Any, ...]] = ContextVar("called", default=())  # The innermost last.
+# Is given those layers and the result, as each call returns.
+on_return: ContextVar[Function | None] = ContextVar("on_return", default=None)
 
 
 @around
@@ -41,8 +43,11 @@ def takes_ids(layer: Any) -> bool:
 
 @around
 def _telling_policy(call: Function, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with holding(_called, layer):
-        return call(layer, *args, **kwargs)
+    with holding(_called, (*_called.get(), layer)):
+        result = call(layer, *args, **kwargs)
+        if note := on_return.get():
+            note(_called.get(), result)
+        return result
 
 
 @around
@@ -50,7 +55,7 @@ def _sparing_ids(should_cast: Function, policy: Any, x: Any, autocast: bool, dty
     """The inputs of a layer that holds an Embedding may be ids. Its other layers cast their own."""
     if not should_cast(policy, x, autocast, dtype):
         return False
-    layer = _called.get()
+    layer = next(reversed(_called.get()), None)
     rounds = dtype in ("bfloat16", "float16") and standardize_dtype(x.dtype) == "float32"
     return not (rounds and layer is not None and any(map(_is_embedding, layer._flatten_layers())))
 
@@ -117,6 +122,29 @@ def _telling_hooks(inner_loop: Function, layer: Any, /, *args: Any, **kwargs: An
         raise
 
 
+@around
+def _exporting(
+    export: Function,
+    /,
+    model: Any,
+    filepath: Any,
+    format: str = "tf_saved_model",
+    verbose: bool | None = None,
+    input_signature: Any = None,
+    **options: Any,
+) -> None:
+    if format in ("onnx", "litert"):
+        from keras_tindra.src import exporting
+
+        exporting.export(model, filepath, format, verbose, input_signature, **options)
+    elif format == "tf_saved_model":
+        raise NotImplementedError(
+            "Tindra does not write SavedModels. Pass format='onnx' or format='litert' to export."
+        )
+    else:
+        export(model, filepath, format, verbose, input_signature, **options)
+
+
 # The methods of Keras's own classes that are wrapped as each class is made.
 _WRAPPERS: dict[str, dict[str, Callable[[Any], Any]]] = {
     "Bidirectional": {"__init__": _passing_masks_on, "compute_mask": _leaving_states_out},
@@ -124,11 +152,12 @@ _WRAPPERS: dict[str, dict[str, Callable[[Any], Any]]] = {
     "Functional": {"_convert_inputs_to_tensors": _keeping_inputs_exact},
     "GroupedQueryAttention": {"_compute_attention": attention_layers.with_dropout},
     "Layer": {"__call__": _telling_policy, "add_loss": added_losses.noting},
+    "Model": {"export": _exporting},
     "MultiHeadAttention": {"_compute_attention": attention_layers.with_dropout},
     "RNN": {"__init__": _passing_masks_on},
     # Each layer casts its own inputs. A cast before that would round ids and float64 data.
     "Sequential": {"__init__": _setting(autocast=False)},
-    "TimeDistributed": {"__init__": _passing_masks_on},
+    "TimeDistributed": {"__init__": _passing_masks_on, "call": time_distributed.rolled},
 }
 
 

@@ -13,7 +13,8 @@ newaxis = None
 
 _NAMESPACES = """
     audio autograph bitwise compat config data debugging distribute dtypes errors image io keras
-    linalg lookup math nest nn ragged random signal strings summary sysconfig test train version
+    linalg lite lookup math nest nn ragged random signal strings summary sysconfig test train
+    version
 """
 _NAMES = {
     "dtypes": """

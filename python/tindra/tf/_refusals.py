@@ -24,7 +24,7 @@ _FAMILIES = {
         io.parse_single_sequence_example io.parse_tensor io.serialize_tensor train.FloatList
         train.Int64List train.SequenceExample
     """,
-    _SAVED_MODEL: "lite saved_model",
+    _SAVED_MODEL: "lite.TFLiteConverter.from_saved_model saved_model",
     _RAGGED: "RaggedTensor RaggedTensorSpec ragged",
     _SPARSE: "SparseTensor SparseTensorSpec edit_distance nn.ctc_greedy_decoder sets sparse",
     ("Forward accumulators", "nested tapes, or tindra.jvp"): "autodiff",

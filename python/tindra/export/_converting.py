@@ -1,0 +1,145 @@
+"""Takes a function and the description of its inputs to the model that a writer is given."""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import tindra
+from tindra import _tree
+from tindra._trace import Graph
+from tindra.export import _named, _primitives
+from tindra.export._errors import AmbiguousError, ExportError
+from tindra.export._fitting import Fitter
+from tindra.export._nodes import Node, constant, in_order
+from tindra.export._probing import Prober, Spec
+from tindra.export._reading import Reader, needed_for, type_in_file
+from tindra.export._sizes import Size, evaluate
+from tindra.export._writing import Model
+
+_PROBES = 6, 12, 24, 48  # More are traced while the fewer leave an extent in doubt.
+
+
+def _checked(x: Any) -> Spec:
+    if not (hasattr(x, "shape") and hasattr(x, "dtype")):
+        raise TypeError(f"export: received the input {x!r}, expected a Spec or an array")
+    shape = [int(n) if isinstance(n, np.integer) else n for n in x.shape]
+    if not all(n is None or isinstance(n, str) or (isinstance(n, int) and n >= 0) for n in shape):
+        raise ValueError(
+            f"export: received the shape {x.shape}, expected a size, None or a name for each axis"
+        )
+    dtype = tindra.zeros((), dtype=x.dtype).dtype.name
+    return Spec(shape, dtype, x.name if isinstance(x, Spec) else None)
+
+
+def _keys(structure: _tree.Structure, key: str = "") -> list[str]:
+    """For each leaf, the keys of the dicts that it is in."""
+    if structure is None:
+        return [key]
+    kind, detail, children = structure
+    below = [f"{key}_{k}" if key else str(k) for k in detail] if kind is dict else None
+    return [
+        x
+        for i, child in enumerate(children or ())
+        for x in _keys(child, below[i] if below else key)
+    ]
+
+
+def _unique(names: Sequence[str], stem: str, taken: Collection[str] = ()) -> list[str]:
+    """A missing name is numbered, and a repeated one gets a suffix."""
+    chosen: list[str] = []
+    for i, given in enumerate(names):
+        name, suffix = given or f"{stem}_{i}", 0
+        while name in chosen or name in taken or (name != given and name in names):
+            suffix += 1
+            name = f"{given or f'{stem}_{i}'}_{suffix}"
+        chosen.append(name)
+    return chosen
+
+
+def _least_sizes(results: Sequence[Node], fit: Fitter) -> list[int]:
+    extents = {n for x in in_order(results) for n in x.shape if isinstance(n, Size)}
+    sizes = list(min(fit.points, key=sum))
+    for axis, traced in enumerate(sizes):
+        sizes[axis] = 1
+        if any(evaluate(n, sizes) < 1 for n in extents):
+            sizes[axis] = traced
+    return sizes
+
+
+def _refuse_state(graph: Graph, assigned: Sequence[int], returned: Sequence[int]) -> None:
+    """An assignment that no later run would see, such as to an unused seed, is left out."""
+    needed = needed_for(graph, returned)
+    state = {graph.parameters[i].number for i in assigned} & needed
+    if state:
+        error = ExportError(
+            "a variable is read and assigned, and a file keeps no state between runs"
+        )
+        readers = (
+            place
+            for place, x in enumerate(graph.operations)
+            if any(y.number in state for y in x.inputs)
+            and any(y.number in needed for y in x.outputs)
+        )
+        error.operation = next(readers, None)
+        raise error
+
+
+def _read(prober: Prober, inputs: list[Node], whole: Collection[str]) -> tuple[list[Node], Fitter]:
+    first = prober.probes[0]
+    returned = range(len(first.graph.results) - len(first.traced.assigns))
+    weights = [constant(x, type_in_file(x.dtype.name)) for x in prober.weights]
+    fit = Fitter([probe.sizes for probe in prober.probes])
+    reader = Reader(fit, _primitives.RULES, _named.RULES, whole)
+    graphs = [probe.graph for probe in prober.probes]
+    results = reader.read(graphs, [*inputs, *weights], returned)
+    _refuse_state(first.graph, [len(inputs) + i for i in first.traced.assigns], returned)
+    return [x for x in results[: len(returned)] if x], fit
+
+
+@contextlib.contextmanager
+def converted(
+    f: Callable[..., Any],
+    arguments: Sequence[Any],
+    names: Sequence[str] | None,
+    whole: Collection[str],
+) -> Iterator[Model]:
+    """An `ExportError`, raised here or as the model is written, is told which trace it is about."""
+    leaves, structure = _tree.flatten(tuple(arguments), lambda x: x is not None)
+    specs = [_checked(x) for x in leaves]
+    keys: list[str] = []
+
+    def flattened(*args: Any) -> list[tindra.Array]:
+        arrays, results = _tree.numbers(f(*args))
+        keys[:] = _keys(results)
+        return arrays
+
+    prober = Prober(flattened, specs, structure)
+    try:
+        for total in _PROBES:
+            prober.extend(total)
+            types = zip(prober.shapes(), specs, strict=True)
+            inputs = [Node("input", (), shape, type_in_file(x.dtype)) for shape, x in types]
+            try:
+                results, fit = _read(prober, inputs, whole)
+                break
+            except AmbiguousError:
+                if total == _PROBES[-1]:
+                    raise
+        if not results:
+            raise ValueError("export: the function returned no array, expected at least one")
+        if names is not None and len(names) != len(results):
+            raise ValueError(f"export: received {len(names)} names for {len(results)} outputs")
+        given = [x.name or key for x, key in zip(specs, _keys(structure), strict=True)]
+        input_names = _unique(given, "input")
+        yield Model(
+            dict(zip(input_names, inputs, strict=True)),
+            dict(zip(_unique(names or keys, "output", input_names), results, strict=True)),
+            _unique(prober.axis_names, "open"),
+            _least_sizes(results, fit),
+        )
+    except ExportError as error:
+        if prober.probes:
+            error.graph, error.arguments = prober.probes[0].graph, prober.probes[0].arguments
+        raise

@@ -1,0 +1,116 @@
+"""Finds the expression of the open axes that gives a number in each of several traces.
+
+No form has more than three unknowns and there are at least six traces, so the others confirm it.
+"""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Sequence
+
+from tindra.export._errors import AmbiguousError, misfit
+from tindra.export._sizes import Extent, Size, evaluate, open_axis
+
+Values = tuple[int, ...]  # One from each trace.
+_LARGEST_DIVISOR = 64
+_ROUNDING = 3e-7  # Of a float32 constant, after a few operations.
+
+
+class Fitter:
+    def __init__(self, points: Sequence[Sequence[int]]) -> None:
+        self.points = points  # The sizes of the open axes in each trace.
+        self.known: dict[Values, Size] = {}
+        draw = random.Random(0).randrange
+        self._spare = [[draw(1 << 12, 1 << 16) for _ in points[0]] for _ in range(512)]
+        for number in range(len(points[0])):
+            self.noted(open_axis(number))
+
+    def values(self, x: Extent) -> Values:
+        return tuple(evaluate(x, point) for point in self.points)
+
+    def always(self, holds: Callable[..., bool], *extents: Extent) -> bool:
+        """Whether something holds at many sizes that were not traced."""
+        return all(holds(*(evaluate(x, point) for x in extents)) for point in self._spare)
+
+    def only(self, candidates: Sequence[Extent]) -> Extent:
+        """One of some expressions that all fit, provided that they are the same function."""
+        first = candidates[0]
+        if not all(x == first or self.always(int.__eq__, first, x) for x in candidates):
+            raise AmbiguousError
+        return first
+
+    def noted(self, x: Extent) -> Extent:
+        """`x` as it was first written. Later fits may build on it."""
+        if isinstance(x, int):
+            return x
+        return self.only([self.known.setdefault(self.values(x), x), x])
+
+    def extent(self, values: Iterable[int], near: Extent = 0) -> Extent:
+        """`near` is an extent that the result is likely to follow from."""
+        values = tuple(values)
+        found = self._linear(values, [near])
+        for form in self._product, self._sum, self._quotient:
+            found = form(values) if found is None else found
+        if found is None:
+            raise misfit("an extent or an index")
+        return self.noted(found)
+
+    def quotients(self, values: Values, numerator: Extent, divisor: int) -> list[Extent]:
+        """Every `(numerator + b) // divisor` that fits."""
+        gaps = [v * divisor - n for v, n in zip(values, self.values(numerator), strict=True)]
+        return [(numerator + b) // divisor for b in range(max(gaps), min(gaps) + divisor)]
+
+    def real(self, values: Sequence[float]) -> tuple[float, Extent, float]:
+        """A scalar as `factor * extent ** power`."""
+        if all(map(math.isfinite, values)):
+            for known, size in self.known.items():
+                for power in (1, -1, 0.5, -0.5) if min(known) > 0 else ():
+                    ratios = [v / n**power for v, n in zip(values, known, strict=True)]
+                    if max(ratios) - min(ratios) <= _ROUNDING * abs(ratios[0]):
+                        return ratios[0], size, power
+            if all(value == int(value) for value in values):
+                return 1.0, self.extent(map(int, values)), 1
+        raise misfit("a number")
+
+    def _linear(self, values: Values, first: Sequence[Extent] = ()) -> Extent | None:
+        if len(set(values)) == 1:
+            return values[0]
+        for known, size in [*((self.values(x), x) for x in first), *self.known.items()]:
+            if (run := max(known) - min(known)) == 0:
+                continue
+            slope = (values[known.index(max(known))] - values[known.index(min(known))]) // run
+            offsets = {v - slope * n for v, n in zip(values, known, strict=True)}
+            if len(offsets) == 1:
+                return size * slope + offsets.pop()
+        return None
+
+    def _product(self, values: Values) -> Extent | None:
+        for known, size in self.known.items():
+            pairs = list(zip(values, known, strict=True))
+            if max(known) > 1 and all(n > 0 and v % n == 0 for v, n in pairs):
+                rest = tuple(v // n for v, n in pairs)
+                found = self._linear(rest)
+                if (found := self._product(rest) if found is None else found) is not None:
+                    return size * found
+        return None
+
+    def _sum(self, values: Values) -> Extent | None:
+        for known, size in self.known.items():
+            rest = self._linear(tuple(v - n for v, n in zip(values, known, strict=True)))
+            if rest is not None:
+                return size + rest
+        return None
+
+    def _quotient(self, values: Values) -> Extent | None:
+        step = math.gcd(*(v - values[0] for v in values))
+        for scale in dict.fromkeys([1, step]):
+            scaled = tuple(v // scale for v in values)
+            for size in self.known.values():
+                found = [
+                    x
+                    for divisor in range(2, _LARGEST_DIVISOR + 1)
+                    for sign in (1, -1)
+                    for x in self.quotients(scaled, size * sign, divisor)
+                ]
+                if found:
+                    return self.only(found) * scale + values[0] % scale
+        return None
