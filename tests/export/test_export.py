@@ -81,6 +81,7 @@ FUNCTIONS = {
         x, GATES, GATES, time_major=True, mask=x[..., 0] > 0, go_backwards=True
     ),
     "padding": lambda x: t.nn.conv(x, WINDOW, strides=2, padding=[(2, -1)]),
+    "reflection": lambda x: t.pad(x, [(0, 0), (0, 0), (2, 1)], mode="reflect"),
     "pooling": lambda x: [
         f(x, (3,), strides=2, padding=1) for f in (t.nn.max_pool, t.nn.average_pool)
     ],
@@ -137,6 +138,7 @@ def test_a_function_with_state_is_refused(path):
     [
         (lambda x: t.callback(np.sin, x, x), "a callback"),
         (lambda x: t.linalg.cholesky(x[0, :4]), "cholesky"),
+        (lambda x: -t.astype(x, "uint8"), "of uint8"),
         (lambda x: -x if x.shape[1] % 2 else x, "the choice of operations"),
         (lambda x: x * 2 if x.shape[1] > 1000 else x * 3, "open axis"),
         (lambda x: x * np.log(x.shape[1]).item(), "a number depends"),

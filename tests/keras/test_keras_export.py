@@ -98,6 +98,7 @@ WINDOWS = {
     "max_pool": (IMAGE, partial(layers.MaxPooling2D, 3, 2, "same"), layers.GlobalAveragePooling2D),
     "average_pool": (IMAGE, partial(layers.AveragePooling2D, 3, 2, "same"), layers.MaxPooling2D),
     "resampled": (IMAGE, layers.UpSampling2D, partial(layers.Cropping2D, 1)),
+    "resized": ((8, 6, 3), partial(layers.Resizing, 5, 9), layers.PReLU),
     "group_norm": (IMAGE, partial(layers.GroupNormalization, 2), layers.RMSNormalization),
     "channels_first": ((4, 9, 8), partial(layers.Conv2D, 3, 3, data_format="channels_first")),
     "causal": (SEQUENCE, partial(layers.Conv1D, 3, 3, padding="causal", dilation_rate=2)),

@@ -8,12 +8,12 @@ import numpy as np
 import tindra
 from tindra.export._nodes import Node, constant, make
 from tindra.export._sizes import Extent, Factor, Shape, count, fixed
-from tindra.export._views import broadcast, compact, concat, reshape, stored, with_rank
+from tindra.export._views import broadcast, compact, concat, gather, reshape, stored, with_rank
 
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal"}
 _OF_FLOATS = {"divide", "sqrt", "exp", "log", "tanh"}
 _FOLDED = _COMPARISONS | {"add", "subtract", "multiply", "negative", "maximum", "minimum", "where"}
-_FOLDED |= {"logical_and", "logical_or", "logical_not"}
+_FOLDED |= {"logical_and", "logical_or", "logical_not", "abs", "fmod"}
 _LOGIC = {
     "bitwise_and": "logical_and",
     "bitwise_or": "logical_or",
@@ -21,12 +21,22 @@ _LOGIC = {
     "maximum": "logical_or",
     "minimum": "logical_and",
 }
+_ROWS_WORTH_A_PRODUCT = 16
 _MOST_FOLDED = 1 << 16  # An outer product of constants that is larger than this stays a node.
 
 
 def _common_shape(arrays: Sequence[Node]) -> Shape:
     axes = zip(*(x.shape for x in arrays), strict=True)
     return tuple(next((n for n in extents if n != 1), 1) for extents in axes)
+
+
+def _are_gates(a: Node, b: Node) -> bool:
+    """Whether both are the same quarter, or more, of two arrays. One sum then serves all gates."""
+    if not (a.op == b.op == "slice" and a.options == b.options and a.shape == b.shape):
+        return False
+    whole, widths = a.inputs[0].shape, fixed([a.shape[-1], a.inputs[0].shape[-1]])
+    is_columns = whole == b.inputs[0].shape and whole[:-1] == a.shape[:-1]
+    return is_columns and widths is not None and 4 * widths[0] >= widths[1]
 
 
 def apply(op: str, /, *operands: Node | float, **options: bool) -> Node:
@@ -42,6 +52,9 @@ def apply(op: str, /, *operands: Node | float, **options: bool) -> Node:
             return apply("logical_or", apply("logical_and", condition, a), otherwise)
         if op in ("less", "less_equal"):
             return apply(op, *(cast(x, "int32") for x in arrays))
+    if op == "add" and _are_gates(*arrays):
+        whole = apply(op, *(x.inputs[0] for x in arrays))
+        return make("slice", [whole], arrays[0].shape, **arrays[0].options)
     small = [compact(x) for x in arrays]
     shape = _common_shape(small)
     is_folded = op in _FOLDED or (op in _OF_FLOATS and dtype.startswith("float"))
@@ -103,6 +116,8 @@ def reduce(by: str, x: Node, axes: Sequence[int]) -> Node:
         return x
     if x.dtype == "bool":
         return cast(reduce(by, cast(x, "int32"), axes), "bool")
+    if x.dtype == "uint64" and by in ("add", "multiply"):  # Runtimes lack it, and it wraps alike.
+        return cast(reduce(by, cast(x, "int64"), axes), x.dtype)
     shape = [1 if i in axes else n for i, n in enumerate(x.shape)]
     return make("reduce", [x], shape, by=by, axes=axes)
 
@@ -124,6 +139,12 @@ def matmul(a: Node, b: Node) -> Node:
     if count(b.shape[:-2]) == 1 and stored(b).is_constant and b.is_float:
         rows = reshape(a, (count(a.shape[:-1]), a.shape[-1]))
         matrix = reshape(stored(b), b.shape[-2:])
+        is_step = rows.op == "gather" and rows.inputs[1].rank == 0
+        is_tall = isinstance(rows.shape[0], int) and rows.shape[0] >= _ROWS_WORTH_A_PRODUCT
+        if is_step and rows.inputs[0].depth < rows.depth and not is_tall:
+            steps, step = rows.inputs  # One product serves all of a loop's iterations.
+            products = make("dense", [steps, matrix], (*steps.shape[:-1], shape[-1]))
+            return reshape(gather(products, step), shape)
         return reshape(make("dense", [rows, matrix], (rows.shape[0], shape[-1])), shape)
     return make("matmul", [a, b], shape)
 

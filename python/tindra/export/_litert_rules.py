@@ -122,6 +122,7 @@ def _cumsum(g: "Subgraph", x: Node) -> int:
 
 
 def _argsort(g: "Subgraph", x: Node) -> int:
+    _require(g, x, _NUMBER)
     (y,) = x.inputs
     falling = apply("negative", y) if y.is_float else apply("subtract", -1, y)
     places = Node("result", (), x.shape, "int32")

@@ -1,5 +1,6 @@
 """Writes an ONNX file with the `onnx` package."""
 
+import functools
 import itertools
 import re
 import secrets
@@ -22,6 +23,13 @@ OPSETS = range(20, 24)
 MOST_BYTES_INSIDE = 2**31 - 2**26
 _LEAST_BYTES_OUTSIDE = 1024
 _PAGE = 4096
+
+
+@functools.cache
+def _takes(op: str, position: int, dtype: str) -> bool:
+    operands = onnx.defs.get_schema(op, OPSETS[-1]).inputs
+    name = onnx.TensorProto.DataType.Name(element_type(dtype)).lower()
+    return f"tensor({name})" in operands[min(position, len(operands) - 1)].types
 
 
 class Graph(Scope[str]):
@@ -51,6 +59,9 @@ class Graph(Scope[str]):
     def several(
         self, op: str, inputs: Sequence[Node | str], count: int, **options: Any
     ) -> list[str]:
+        for position, x in enumerate(inputs):
+            if isinstance(x, Node) and not _takes(op, position, x.dtype):
+                raise self.lacks(f"{op} of {x.dtype}")
         names = [x if isinstance(x, str) else self(x) for x in inputs]
         outputs = [self.fresh_name() for _ in range(count)]
         self.nodes.append(helper.make_node(op, names, outputs, **options))

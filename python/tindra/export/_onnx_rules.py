@@ -115,7 +115,13 @@ def _recurrent(op: str, states: int, gates: Sequence[int]) -> Rule:
             options["linear_before_reset"] = int(x.options["reset_after"])
         inputs = [x.inputs[0], *weights, rest[0] if rest else "", *starts]
         outputs = g.several(op, inputs, 1 + states, **options)
-        return [g.add("Squeeze", y, g.indices([int(i == 0)])) for i, y in enumerate(outputs)]
+        layer = g.nodes[-1]
+        for i, y in enumerate(outputs):
+            if (x, i) in g.model.used_results:
+                outputs[i] = g.add("Squeeze", y, g.indices([int(i == 0)]))
+            else:
+                layer.output[i] = ""
+        return outputs
 
     return rule
 

@@ -107,7 +107,8 @@ def _segment(call: Call) -> Node:
 
 def _cumulative(call: Call) -> Node:
     _by_sum(call)
-    return make("cumsum", call.inputs, call.inputs[0].shape, axis=1)
+    x = cast(call.inputs[0], "int64" if call.dtype == "uint64" else call.dtype)
+    return cast(make("cumsum", [x], x.shape, axis=1), call.dtype)
 
 
 def _scatter(call: Call) -> Node:

@@ -1,5 +1,6 @@
 """What a format's writer is given, and the part of its work that is the same for all."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,11 @@ class Model:
     outputs: dict[str, Node]
     axis_names: Sequence[str]
     least_sizes: Sequence[int]  # Small sizes of the open axes at which no array is empty.
+
+    @functools.cached_property
+    def used_results(self) -> set[tuple[Node, int]]:
+        nodes = in_order(self.outputs.values())
+        return {(x.inputs[0], x.options["index"]) for x in nodes if x.op == "result"}
 
 
 class Scope(ABC, Generic[Tensor]):
