@@ -35,6 +35,19 @@ def test_the_jacobian_moves_the_mode(device):
     assert free.position[:2] == pytest.approx(np.log([2.5, 0.5]))
 
 
+@pytest.mark.parametrize("unit", [1e9, 1e15])
+def test_a_regression_in_large_units_matches_least_squares(unit):
+    x, noise = np.random.default_rng(0).normal(size=(2, 30))
+    y = unit * (5 + 2 * x + noise)
+
+    def log_density(p):
+        return td.sum(dist.Normal(p["b"][0] * x + p["b"][1], p["scale"]).log_prob(y))
+
+    found = mcmc.optimise(log_density, {"b": mcmc.real(2), "scale": mcmc.positive()}, seed=1)
+    assert found.converged
+    assert found.values["b"] == pytest.approx(np.polyfit(x, y, 1))
+
+
 def test_a_curved_valley_takes_no_more_gradients_than_scipy():
     def log_density(p):
         x = p["x"]

@@ -14,6 +14,8 @@ constexpr std::size_t kHistory = 20;
 constexpr int kPatience = 30;
 // An element that passes this is running off to infinity.
 constexpr double kFarthest = 1e30;
+// A point is as good as the minimum if no more than this is left to gain.
+constexpr double kLeastGain = 1e-6;
 
 void add_multiple(Vector& to, double factor, const Vector& from) {
   for (std::size_t i = 0; i < to.size(); ++i) to[i] += factor * from[i];
@@ -93,6 +95,27 @@ bool is_level(const Point& at, double tolerance) {
   return true;
 }
 
+// An element whose scale is 1e9 has a tiny slope however far it is from the minimum. Such slopes
+// hardly change over a short step, so this searches along them alone, for a gain that matters.
+std::optional<Point> search_wide_elements(const Cost& cost, const Point& at, double tolerance) {
+  Vector near = at.x;
+  for (std::size_t i = 0; i < near.size(); ++i)
+    near[i] -= std::copysign(1e-4 * std::max(1.0, std::abs(near[i])), at.gradient[i]);
+  const Vector slopes = cost(std::move(near)).gradient;
+  Vector direction(slopes.size());
+  double steepest = 0;
+  for (std::size_t i = 0; i < slopes.size(); ++i) {
+    if (std::abs(slopes[i] - at.gradient[i]) < std::abs(at.gradient[i]) / 2)
+      direction[i] = -at.gradient[i];
+    steepest = std::max(steepest, std::abs(direction[i]));
+  }
+  if (steepest == 0) return {};
+  for (double& element : direction) element /= steepest;
+  std::optional<Point> found = search_line(cost, at, direction);
+  const double least_gain = std::max({tolerance, kLeastGain, at.noise()});
+  return found && found->value < at.value - least_gain ? found : std::nullopt;
+}
+
 }  // namespace
 
 Minimum minimise(const Cost& cost, Point start, std::int64_t max_iterations, double tolerance) {
@@ -102,8 +125,13 @@ Minimum minimise(const Cost& cost, Point start, std::int64_t max_iterations, dou
   double promised = INFINITY;  // The gain that the last informed step was expected to bring.
   double record = at.value;
   int idle = 0;
-  while (!is_level(at, tolerance)) {
+  while (true) {
     check_for_interrupt();
+    std::optional<Point> next;
+    if (is_level(at, tolerance)) {
+      next = search_wide_elements(cost, at, tolerance);
+      if (!next) break;
+    }
     if (found.iterations == max_iterations) {
       found.ending = Ending::OutOfIterations;
       break;
@@ -112,9 +140,11 @@ Minimum minimise(const Cost& cost, Point start, std::int64_t max_iterations, dou
       found.ending = Ending::Stalled;
       break;
     }
-    const Vector direction = curvature.direction(at.gradient);
-    if (!curvature.is_fresh()) promised = -0.5 * dot(direction, at.gradient);
-    std::optional<Point> next = idle < kPatience ? search_line(cost, at, direction) : std::nullopt;
+    if (!next) {
+      const Vector direction = curvature.direction(at.gradient);
+      if (!curvature.is_fresh()) promised = -0.5 * dot(direction, at.gradient);
+      if (idle < kPatience) next = search_line(cost, at, direction);
+    }
     if (next) {
       curvature.learn(at, *next);
       at = std::move(*next);
@@ -124,7 +154,7 @@ Minimum minimise(const Cost& cost, Point start, std::int64_t max_iterations, dou
     } else if (idle < kPatience && !curvature.is_fresh()) {
       curvature = Curvature(at);
     } else {
-      if (!(std::abs(promised) <= std::max(1e-6, at.noise()))) found.ending = Ending::Stalled;
+      if (!(std::abs(promised) <= std::max(kLeastGain, at.noise()))) found.ending = Ending::Stalled;
       break;
     }
   }
