@@ -154,6 +154,23 @@ def test_chains_whose_targets_agree_only_at_the_start():
     assert_allclose(draws.numpy().mean(0), means, atol=0.25)
 
 
+def test_chains_whose_targets_differ_only_far_from_the_start():
+    highs = tf.constant([10.0, 30.0])
+    kernel = tfp.mcmc.RandomWalkMetropolis(
+        lambda x: tf.where((x > -10) & (x < highs), 0 * x, -np.inf),
+        tfp.mcmc.random_walk_normal_fn(15.0),
+    )
+    draws = tfp.mcmc.sample_chain(4000, tf.zeros(2), kernel=kernel, trace_fn=None, seed=1)
+    assert_allclose(np.mean(draws.numpy(), 0), [0, 10], atol=1.5)
+
+
+def test_a_shared_step_size_suits_the_narrowest_target():
+    scales = np.float32([1, 1, 0.1])
+    kernel = tfp.mcmc.DualAveragingStepSizeAdaptation(nuts(lambda x: -0.5 * (x / scales) ** 2), 200)
+    draws = tfp.mcmc.sample_chain(2000, tf.zeros(3), kernel=kernel, trace_fn=None, seed=1)
+    assert_allclose(np.std(draws.numpy(), 0), scales, rtol=0.15)
+
+
 def test_a_target_with_the_number_of_chains_built_in_on_each_device(device):
     def target(x):
         return normal(tf.reshape(tf.reshape(x, [8]) - tf.tile([1.0, -1.0], [4]), [4, 2]))

@@ -164,7 +164,7 @@ class Chain:
         start = self.tuning()
         found, _ = sampler.adapt(warmup, kernel._target(), **start)
         factors = (found / start["step_size"]).reshape(self.batch)
-        self.step_size = _steps.scaled(self.step_size, factors, self.parts)
+        self.step_size = _steps.scaled(self.step_size, factors, self.parts, sampler.are_alike)
         self.count += warmup + 1
         return warmup + 1
 

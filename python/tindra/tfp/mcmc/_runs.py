@@ -31,6 +31,7 @@ class Sampler:
         options: dict[str, Any],
     ) -> None:
         self.position = position
+        self.are_alike = len(densities) == 1  # Whether all chains have one target.
         self._densities = densities
         self._options: dict[str, Any] = options | {"dtype": dtype, "progress": False}
         self._seeds = np.random.default_rng(np.asarray(seed).astype(np.uint32))

@@ -35,13 +35,18 @@ def tuning_of(step_size: Any, parts: list[Array], batch: tuple[int, ...]) -> dic
     return {"step_size": largest, "inverse_mass": (sizes / largest[:, None]) ** 2}
 
 
-def scaled(step_size: Any, factors: NDArray[Any], parts: list[Array]) -> Any:
-    """`step_size` times each chain's factor. Chains that share a step size take their median."""
+def scaled(step_size: Any, factors: NDArray[Any], parts: list[Array], are_alike: bool) -> Any:
+    """`step_size` times each chain's factor.
+
+    Chains that share a step size take their median if their targets are alike. Otherwise they take
+    the least, since a longer step would freeze the chain with the narrowest target.
+    """
+    pool: Any = np.median if are_alike else np.min
     sizes = []
     for size, part in zip(nest.flatten(step_size), parts, strict=False):
         padded = host(size).reshape((1,) * (part.ndim - size.ndim) + tuple(size.shape))
         shared = tuple(axis for axis in range(factors.ndim) if padded.shape[axis] == 1)
-        pooled = np.median(factors, shared, keepdims=True) if shared else factors
+        pooled = pool(factors, shared, keepdims=True) if shared else factors
         product = padded * pooled.reshape(pooled.shape + (1,) * (part.ndim - factors.ndim))
         sizes.append(tensor(product.reshape(size.shape), size.dtype))
     return nest.pack_sequence_as(step_size, sizes)

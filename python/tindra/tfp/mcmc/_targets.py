@@ -1,7 +1,7 @@
 """From a log density for a batch of chains to the one for a single chain that the sampler takes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,8 @@ def densities_of(batched: Density, parts: list[Array], batch: tuple[int, ...]) -
     """One density that all chains share, or one for each chain if their targets differ.
 
     A function may have the number of chains built in, or other data for each. Only its values tell,
-    so it is tried at a point near each chain's start.
+    so it is tried at a point near each chain's start. If it refuses a batch of one, it is tried far
+    from the start too, where a bound or a threshold may differ between chains.
     """
     chains, alone = math.prod(batch), _as_batch_of_one(batched, len(batch))
     if chains == 1:
@@ -32,11 +33,12 @@ def densities_of(batched: Density, parts: list[Array], batch: tuple[int, ...]) -
             points = _near(starts, reach)
             if np.isfinite(expected := host(whole(points)).ravel()).all():
                 break
-        at_one_point = host(whole([np.repeat(x[:1], chains, 0) for x in points])).ravel()
-        if _are_close(at_one_point, at_one_point[0], 16 * np.finfo(expected.dtype).eps):
-            for shared in alone, _as_chain(batched, batch, 0):
-                if _agrees(shared, points, expected):
-                    return [shared]
+        if _is_alike(whole, [x[0] for x in points], chains):
+            if _agrees(alone, points, expected):
+                return [alone]
+            first, far = _as_chain(batched, batch, 0), _far([x[0] for x in points])
+            if _agrees(first, points, expected) and all(_is_alike(whole, x, chains) for x in far):
+                return [first]
         own = [_as_chain(batched, batch, i) for i in range(chains)]
         found = [
             host(whole([np.repeat(x[i : i + 1], chains, 0) for x in points])).flat[i]
@@ -55,6 +57,25 @@ def _near(starts: list[NDArray[Any]], reach: float) -> list[NDArray[Any]]:
     generator = np.random.default_rng(0)
     shifts = [np.where(x == 0, 1, -x) * generator.uniform(0, reach, x.shape) for x in starts]
     return [(x + shift).astype(x.dtype) for x, shift in zip(starts, shifts, strict=True)]
+
+
+def _far(point: list[NDArray[Any]]) -> Iterator[list[NDArray[Any]]]:
+    """Points at many distances, each with one part moved, so that no other's bound hides it."""
+    generator = np.random.default_rng(0)
+    for i, x in enumerate(point):
+        for reach in 2.0 ** np.arange(-2, 11):
+            shift = reach * np.maximum(np.abs(x), 1) * generator.uniform(0.5, 1, x.shape)
+            for moved in x + shift, x - shift:
+                yield [*point[:i], np.asarray(moved, x.dtype), *point[i + 1 :]]
+
+
+def _is_alike(whole: Callable[..., Array], point: list[NDArray[Any]], chains: int) -> bool:
+    """Whether every chain has the same density at this one point."""
+    try:
+        values = host(whole([np.repeat(x[None], chains, 0) for x in point])).ravel()
+    except IndexError:  # The state picks an element, and no chain can come here.
+        return True
+    return _are_close(values, values[0], 16 * np.finfo(values.dtype).eps)
 
 
 def _as_batch_of_one(batched: Density, rank: int) -> Density:
