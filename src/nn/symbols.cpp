@@ -5,6 +5,7 @@
 #include "array/trace.h"
 #include "core/shape.h"
 #include "core/text.h"
+#include "nn/graph.h"
 #include "nn/layers/builtin.h"
 
 namespace tindra::nn {
@@ -50,6 +51,11 @@ std::vector<Signature> probe(const Application& application, int64_t extent) {
 // Makes the batch kAny, and whatever else the two probes disagree on.
 void generalise(Shape& shape, const Shape& other, const Layer& layer) {
   if (shape.empty() || shape[0] != kProbeRows || shape.size() != other.size()) {
+    if (is_operation(layer)) {
+      fail<UnsupportedError>("the operation '", layer.name(), "' gives the shape ", shape,
+                             " for a batch of ", kProbeRows,
+                             ", and only results with a row for each row are supported");
+    }
     fail(layer.class_name(), " '", layer.name(), "': gave the shape ", shape, " for a batch of ",
          kProbeRows, ", expected a row for each row");
   }

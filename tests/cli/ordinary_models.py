@@ -199,6 +199,11 @@ def operations():
         ),
         *(ops.one_hot(ids, 20), *ops.top_k(x, 2), ops.norm(x, axis=-1), ops.any(x > 1, 1)),
         ops.pad(x, ((0, 0), (1, 1), (0, 0)), "reflect"),
+        *(ops.dot(x, table), ops.image.extract_patches(ops.stack([x, positive], -1), 2)),
+        ops.nn.depth_to_space(ops.nn.space_to_depth(x[..., None], 2) * np.arange(4.0), 2),
+        *(layers.CategoryEncoding(20, mode)(ids) for mode in ("one_hot", "multi_hot", "count")),
+        *(layers.Discretization([-1, 0, 0.5], output_mode=m)(x[:, 0]) for m in ("int", "count")),
+        keras.activations.relu(x, 0.1, 1.0),
         ops.image.resize(x[..., None], (3, 8)),
     ]
     return keras.Model([x, ids], outputs), [floats(4, 6), words(4)]

@@ -29,6 +29,8 @@ def save(folder, *names):
     if not python:
         pytest.skip("TINDRA_REFERENCE_PYTHON does not name a Python that has Keras and JAX")
     settings = {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
+    if names[0] not in APPLICATIONS:  # Nearly all the time of a small model goes to compiling it.
+        settings["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
     subprocess.run([python, SCRIPT, folder, *names], env={**os.environ, **settings}, check=True)
 
 

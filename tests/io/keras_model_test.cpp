@@ -77,6 +77,8 @@ TEST(KerasModel, OnlyABackupKeepsTheStatesOfStatefulLayers) {
   const Model model = Sequential(Input({3, 2}, {.batch_size = 1}), {GRU(2, {.stateful = true})});
   const auto next = [](const Model& m) { return sum(m.predict(ones({1, 3, 2}))).item<float>(); };
   const float first = next(model);
+  EXPECT_EQ(Json::parse(archive_of(model).config)["build_config"]["input_shape"],
+            Json::list({1, 3, 2}));
   EXPECT_EQ(next(model_from_archive(archive_of(model))), first);
   const float second = next(model_from_archive(archive_of(model, Json::object())));
   EXPECT_NE(second, first);

@@ -79,7 +79,7 @@ class Reader {
  private:
   Layer make(const Json& entry, const Json& config);
   Layer wrapper(Settings settings);
-  Layer cells(Settings settings);
+  Layer cells(const Settings& settings);
   Layer sequential(Settings settings);
 
   bool is_before_3_16_;
@@ -248,7 +248,7 @@ Layer Reader::make(const Json& entry, const Json& config) {
   return make_builtin(class_name, config);
 }
 
-Layer Reader::cells(Settings settings) {
+Layer Reader::cells(const Settings& settings) {
   const bool is_stack = settings.class_name() == "StackedRNNCells";
   const Json::List entries =
       is_stack ? list_at(settings.all(), "cells") : Json::List{settings.all()["cell"]};

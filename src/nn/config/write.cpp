@@ -130,8 +130,9 @@ Json describe_layer(const Layer& layer) {
                              {"registered_name", state.registered_name}});
   if (is_layer) entry = entry.with("shared_object_id", state.serial);
   if (!graph || !graph->is_sequential()) return entry;
-  const Json shape = open_extents(graph->inputs[0].shape());
-  return entry.with("build_config", Json::object({{"input_shape", shape}}));
+  Shape shape = graph->inputs[0].shape();
+  shape[0] = stateful_batch_size(layer).value_or(kAny);
+  return entry.with("build_config", Json::object({{"input_shape", open_extents(shape)}}));
 }
 
 Json describe_model(const Model& model) {

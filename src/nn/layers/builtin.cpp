@@ -54,11 +54,11 @@ bool Builtin::keyword(const Pass& pass, std::string_view key) const {
 }
 
 Layer make_builtin(const std::string& class_name, const Json& config) {
-  static const LayerKinds kinds =
-      joined(core_kinds(), activation_kinds(), recurrent_kinds(), reshaping_kinds(),
-             merging_kinds(), normalization_kinds(), convolution_kinds(), pooling_kinds(),
-             resampling_kinds(), scaling_kinds(), noise_kinds(), augmentation_kinds(),
-             einsum_kinds(), multi_head_kinds(), attention_kinds(), application_kinds());
+  static const LayerKinds kinds = joined(
+      core_kinds(), activation_kinds(), recurrent_kinds(), reshaping_kinds(), merging_kinds(),
+      normalization_kinds(), convolution_kinds(), pooling_kinds(), resampling_kinds(),
+      scaling_kinds(), category_kinds(), noise_kinds(), augmentation_kinds(), einsum_kinds(),
+      multi_head_kinds(), attention_kinds(), application_kinds());
   const auto kind = std::ranges::find(kinds, class_name, &LayerKind::class_name);
   if (kind == kinds.end()) fail<UnsupportedError>("the layer ", class_name, " is not supported");
   Settings settings(class_name, config);

@@ -51,6 +51,7 @@ LayerKinds convolution_kinds();
 LayerKinds pooling_kinds();
 LayerKinds resampling_kinds();
 LayerKinds scaling_kinds();
+LayerKinds category_kinds();
 LayerKinds noise_kinds();
 LayerKinds augmentation_kinds();
 LayerKinds einsum_kinds();

@@ -188,7 +188,7 @@ class MultiHead final : public Builtin {
 
   // A query that sees no key weighs them all alike only where Keras uses its fused operation.
   [[nodiscard]] Array fused(const Arrays& x, const AttentionOptions& options, int rank) const {
-    const Array y = attention(x[0], x[1], x[2], options);
+    Array y = attention(x[0], x[1], x[2], options);
     if (!options.mask || (dropout_ == 0 && rank == 4)) return y;
     return where(moveaxis(any(*options.mask, -1, true), 1, 2), y, 0);
   }

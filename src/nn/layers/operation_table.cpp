@@ -1,14 +1,17 @@
 // The functions of keras.ops that a saved graph may call, by the names of Keras's classes for them.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <map>
 
 #include "core/text.h"
+#include "core/vectors.h"
 #include "nn/exact.h"
 #include "nn/layers/operations.h"
 #include "nn/layers/windows.h"
 #include "nn/naming.h"
 #include "nn/training/sample_losses.h"
+#include "tindra/image.h"
 #include "tindra/linalg.h"
 #include "tindra/nn/functions.h"
 #include "tindra/transforms.h"
@@ -92,6 +95,28 @@ Array length_of(const Array& x, Call& call) {
   const std::optional<double> order = call.optional_number("ord");
   if (order && call.integers("axis").size() != 1) call.refuse("ord");
   return linalg::vector_norm(x, call.axes(), call.keepdims(), order.value_or(2));
+}
+
+Array dotted(const Array& x, Call& call) {
+  const Array y = call.array();
+  return y.ndim() == 0 ? x * y : tensordot(x, y, -1, y.ndim() == 1 ? 0 : -2);
+}
+
+Array patches_of(const Array& x, Call& call) {
+  const Space space(call, std::clamp(x.ndim() - 2, 2, 3));
+  const Shape size = space.sizes(call, "size");
+  const Sliding sliding{space.sizes(call, "strides", size), padding_of(call),
+                        space.sizes(call, "dilation_rate", Shape{1})};
+  if (space.has_channels_first()) call.refuse("data_format");
+  const Array all = windows(space.input({{x}}), size, sliding);
+  return reshape(all, joined(part(all.shape(), 0, size.size() + 1), Shape{-1}));
+}
+
+Operation in_blocks(Array (*f)(const Array&, int64_t, bool)) {
+  return [f](Call& call) {
+    return Arrays{f(call.array(), call.integer("block_size", {}, 1, 1 << 15),
+                    Space(call, 2).has_channels_first())};
+  };
 }
 
 Array positions_in(Call& call) {
@@ -181,7 +206,8 @@ OperationTable operation_table() {
       {"Cumsum", TINDRA_OF(cumulative_sum(x, c.optional_axis(), c.dtype()))},
       {"Sort", TINDRA_OF(sort(x, c.axis(-1)))}, {"Argsort", TINDRA_OF(argsort(x, c.axis(-1)))},
       {"TopK", largest}, {"Norm", of_array(length_of)},
-      {"Matmul", TINDRA_OF(matmul(x, c.array()))}, {"Einsum", contracted},
+      {"Matmul", TINDRA_OF(matmul(x, c.array()))}, {"Dot", of_array(dotted)},
+      {"Einsum", contracted},
 
       {"GetItem", TINDRA_OF(subscript(x, c.indices()))},
       {"Take", TINDRA_OF(take(x, positions_in(c), c.optional_axis()))},
@@ -213,6 +239,9 @@ OperationTable operation_table() {
          return Arrays{one_hot(positions_in(c), c.integer("num_classes", {}, 1), c.axis(-1),
                                c.dtype().value_or(DType::Float32))};
        }},
+      {"DepthToSpace", in_blocks(image::depth_to_space)},
+      {"SpaceToDepth", in_blocks(image::space_to_depth)},
+      {"ExtractPatches", of_array(patches_of)},
       {"Resize", TINDRA_OF(resizer(c, Space(c, 2).sizes(c, "size"))(x))},
   };
 }

@@ -1,6 +1,8 @@
 // Functions of keras.ops in a saved graph.
 #pragma once
 
+#include <functional>
+
 #include "nn/settings.h"
 #include "tindra/ops.h"
 
