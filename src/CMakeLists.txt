@@ -13,7 +13,7 @@ embed_sources(tindra ${kernels})
 # These have options of their own. They come first because the vector kernels take longest.
 set(isa backends/cpu/isa)
 set(apart ${isa}/avx512.cpp ${isa}/avx2.cpp ${isa}/baseline.cpp backends/cpu/running_totals.cpp
-          core/json_parser.cpp core/format.cpp core/version.cpp io/pictures.cpp)
+          core/json_parser.cpp core/format.cpp core/version.cpp io/pictures.cpp mcmc/chain/chain.cpp)
 target_sources(tindra PRIVATE ${apart})
 set_property(SOURCE core/version.cpp PROPERTY COMPILE_DEFINITIONS TINDRA_VERSION="${PROJECT_VERSION}")
 
@@ -40,7 +40,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(TRANSFORM apart PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM sources ${apart})
 # What runs at every step, or for each node of a graph or element of some data.
-set(hot "/src/(backends/cpu.*|backends/gpu/streams|compiler|ir|mcmc/chain|runtime)/[^/]*$|/(checksum|sha256|thread_pool|interrupts|cpu_runners|diagnostics|mixing)\\.cpp$")
+set(hot "/src/(backends/cpu.*|backends/gpu/streams|compiler|ir|runtime)/[^/]*$|/(checksum|sha256|thread_pool|interrupts|cpu_runners|diagnostics|mixing)\\.cpp$")
 set(cold ${sources})
 list(FILTER sources INCLUDE REGEX ${hot})
 list(FILTER cold EXCLUDE REGEX ${hot})
@@ -52,7 +52,7 @@ add_batches(tindra "${TINDRA_QUICKLY}" ${cold})
 set(vectorise $<$<NOT:$<CONFIG:Sanitize>>:-O3> -fopenmp-simd -fno-math-errno -fno-trapping-math
               -ffp-contract=fast -fno-strict-aliasing)
 set_source_files_properties(${isa}/baseline.cpp ${isa}/avx2.cpp ${isa}/avx512.cpp
-                            backends/cpu/running_totals.cpp io/pictures.cpp
+                            backends/cpu/running_totals.cpp io/pictures.cpp mcmc/chain/chain.cpp
                             PROPERTIES COMPILE_OPTIONS "${vectorise}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_property(SOURCE ${isa}/avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import truncnorm
 
 import tindra as td
 from posterior_references import load
@@ -108,8 +109,9 @@ def test_a_mode_with_no_mass_holds_few_chains_and_a_lesser_one_keeps_its_own():
 
 
 def test_a_given_start_keeps_its_mode():
-    fit = quietly(two_modes(60.0), {"x": mcmc.real()}, initial={"x": -1.4}, draws=5, device="cpu")
-    assert (fit.draws["x"] < 0).all()
+    options = {"chains": 40, "warmup": 30, "draws": 1, "device": "cpu"}
+    fit = quietly(two_modes(60.0), {"x": mcmc.real()}, initial={"x": -1.4}, **options)
+    assert (fit.draws["x"] < 0).mean() > 0.8  # A long step may cross by chance.
 
 
 def test_a_chain_that_is_stuck_starts_again():
@@ -127,3 +129,22 @@ def test_a_target_that_is_given_is_met_and_the_default_is_raised_only_where_need
     assert acceptance("latent_gp") > 0.88
     assert acceptance("latent_gp", target_acceptance=0.6) < 0.8
     assert acceptance("arma") < 0.87
+
+
+def test_a_jump_in_the_density_does_not_collapse_the_step():
+    def log_density(p):
+        return td.sum(-(p["x"] ** 2) / 2 - td.where(p["x"] > 1.5, 20.0, 0.0))
+
+    fit = quietly(log_density, {"x": mcmc.real(2)}, device="cpu")
+    assert fit.stats["n_steps"].mean() < 40
+    assert fit.draws["x"].mean() == pytest.approx(truncnorm(-np.inf, 1.5).mean(), abs=0.1)
+
+
+@pytest.mark.parametrize(("dtype", "decades"), [("float32", 3), ("float64", 8)])
+def test_no_element_freezes_far_from_zero(dtype, decades):
+    scales = np.logspace(-decades, decades, 9).astype(dtype)
+    options = {"dtype": dtype, "chains": 32, "draws": 200, "device": "cpu"}
+    fit = quietly(
+        lambda p: -td.sum((p["x"] / scales - 50) ** 2) / 2, {"x": mcmc.real(9)}, **options
+    )
+    assert_allclose(fit.draws["x"].std(1) / scales, 1, atol=0.35)

@@ -21,11 +21,13 @@ CALLED bool factor_in_place(i64 n, GLOBAL real* a) {
 
 // By one thread.
 DEVICE real dot_of(i64 n, GLOBAL const real* a, GLOBAL const real* b) {
-  real sums[4] = {0, 0, 0, 0};
+  enum { kApart = THREADS == 1 ? 8 : 4 };
+  real sums[8] = {0, 0, 0, 0, 0, 0, 0, 0};
   i64 i = 0;
-  ROLLED for (; i + 4 <= n; i += 4) for (i32 k = 0; k < 4; ++k) sums[k] += a[i + k] * b[i + k];
+  ROLLED for (; i + kApart <= n; i += kApart)
+    for (i32 k = 0; k < kApart; ++k) sums[k] += a[i + k] * b[i + k];
   ROLLED for (; i < n; ++i) sums[0] += a[i] * b[i];
-  return sums[0] + sums[1] + (sums[2] + sums[3]);
+  return sums[0] + sums[4] + (sums[2] + sums[6]) + (sums[1] + sums[5] + (sums[3] + sums[7]));
 }
 
 // Rotates columns a and b of `m` until they are orthogonal, and those of `follower` with them.

@@ -7,7 +7,8 @@
 typedef struct {
   real step_size;
   real jittered_step;  // The step of this trajectory.
-  real log_goal, mean_log_step, mean_shortfall, recent_rejection;
+  real log_goal, mean_log_step, mean_shortfall;
+  real first_step, recent_rejection;  // Since dual averaging ended.
   real first_energy;
   real lp, energy, candidate_lp, candidate_energy;
   // Of the tree and of its newest subtree, where the first point weighs 1.

@@ -16,7 +16,8 @@ DEVICE void stretch(const Chain* c, GLOBAL real* x) {
   ROLLED for (i32 j = 0; j < c->counts.rank; j += 4) {
     GLOBAL const real* u = sketch_at(c, kDirections) + j * n;
     real along[4] = {0, 0, 0, 0};
-    EACH(i) for (i32 k = 0; k < 4; ++k) along[k] += u[k * n + i] * x[i];
+    for (i32 k = 0; THREADS == 1 && k < 4; ++k) along[k] = dot_of(n, u + k * n, x);
+    if (THREADS > 1) EACH(i) for (i32 k = 0; k < 4; ++k) along[k] += u[k * n + i] * x[i];
     sum_across(c->shared, along, 4);
     for (i32 k = 0; k < 4; ++k) along[k] *= stretches_of(c)[j + k];
     EACH(i) {
@@ -81,14 +82,19 @@ DEVICE void add_to_window(const Chain* c, i32 which, i32 count) {
 DEVICE void estimate_diagonal(const Chain* c) {
   const real count = (real)c->counts.in_front;
   GLOBAL const real* squares = window_at(c, c->counts.front) + 2 * c->form.dimension;
+  GLOBAL const real* position = point_at(c, c->counts.current);
   GLOBAL real* scale = diagonal_of(c);
   EACH(i) {
     real variance = c->form.uses_gradients ? sqrt(squares[i] / squares[c->form.dimension + i]) : 0;
     if (!(variance > 0 && is_finite(variance))) {
+      // Stan's windows are few. At every iteration, this would shrink a frozen element for good.
+      if (c->form.uses_gradients && squares[i] == 0) continue;
       variance =
           (squares[i] * count / (count - 1) + (real)0.005f * scale[i] * scale[i]) / (count + 5);
     }
-    if (variance > 0 && is_finite(variance)) scale[i] = sqrt(variance);
+    // A move must outlast the position's rounding.
+    const real least = (sizeof(real) == 8 ? (real)4e-15f : (real)2e-6f) * fabs(position[i]);
+    if (variance > 0 && is_finite(variance)) scale[i] = fmax(sqrt(variance), least);
   }
 }
 

@@ -37,13 +37,15 @@ DEVICE void adapt_step(Chain* c, real acceptance) {
 DEVICE void refine_step(Chain* c, real acceptance, bool is_first) {
   Numbers* x = &c->numbers;
   if (is_first && c->counts.averaged > 0) x->step_size = exp(x->mean_log_step);
+  if (is_first || c->counts.averaged == 0) x->first_step = x->step_size;
   if (is_first) x->recent_rejection = (real)0.2f;
   if (is_first && c->counts.averaged > 10) c->counts.averaged = 10;
   x->recent_rejection += (1 - acceptance - x->recent_rejection) / 16;
-  // A step this short has been left behind by the scale, or has met a cliff that no step can cross.
+  // A step this short has been left behind by the scale.
   if (x->recent_rejection < (real)0.002f) x->step_size = fmin(x->step_size * (real)1.2f, farthest());
   const real allowed = 1 - (real)c->settings.target;
-  const real danger = fmin(x->worst_error / 50, (real)1);
+  // The error at a jump in the density stays, however short the step.
+  const real danger = 4 * x->step_size > x->first_step ? fmin(x->worst_error / 50, (real)1) : 0;
   const real loss = 1 - acceptance + 30 * danger * danger;
   const real count = fmin((real)++c->counts.averaged + 3, (real)150);
   // The loss goes as the square of the step. The count has a limit, since the scale still drifts.
