@@ -116,7 +116,8 @@ Chosen choose_implementations(const Values& results, const backend::Device& devi
 
   for (const Value& node : topological_order(chosen.results)) {
     if (node->dtype() == DType::Float64 && !device.properties().has_float64) {
-      fail<TypeError>(op_name(node->op), ": ", device.properties().name, " has no float64");
+      fail<TypeError>(op_name(node->op), ": ", device.properties().name, " has no float64",
+                      device.properties().float64_advice);
     }
     if (!has(node->op, kBig)) continue;
     const Choice choice = choose(*node, device);

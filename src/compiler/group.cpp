@@ -222,7 +222,9 @@ class Grouper {
     // Under a broadcast it would be computed many times over.
     const bool wasteful =
         node.size() < positions && positions * element_cost(node.op) > properties_.launch_cost;
-    return !wasteful && group.weight < kMostWeight;
+    // Each buffer that it reads adds at least 2 to its weight.
+    return !wasteful &&
+           group.weight < std::min(kMostWeight, 2 * (properties_.most_kernel_buffers - 8));
   }
 
   void visit(const Value& value) {

@@ -13,21 +13,24 @@ constexpr int64_t kAlignment = 256;
 // Best fit among the holes, else at the top.
 class Arena {
  public:
+  explicit Arena(int64_t piece) : piece_(piece) {}
+
   int64_t take(int64_t bytes) {
     bytes = round_up(bytes, kAlignment);
     auto best = holes_.end();
     for (auto hole = holes_.begin(); hole != holes_.end(); ++hole) {
-      if (hole->second >= bytes && (best == holes_.end() || hole->second < best->second))
+      if (skip(hole->first, bytes) + bytes <= hole->second &&
+          (best == holes_.end() || hole->second < best->second))
         best = hole;
     }
+    const int64_t start = best == holes_.end() ? top_ : best->first, gap = skip(start, bytes);
     if (best == holes_.end()) {
-      peak_ = std::max(peak_, top_ + bytes);
-      return std::exchange(top_, top_ + bytes);
+      peak_ = std::max(peak_, top_ += gap + bytes);
+    } else if (const int64_t left = holes_.extract(best).mapped() - gap - bytes; left > 0) {
+      holes_[start + gap + bytes] = left;
     }
-    const auto [offset, size] = *best;
-    holes_.erase(best);
-    if (size > bytes) holes_[offset + bytes] = size - bytes;
-    return offset;
+    if (gap > 0) holes_[start] = gap;
+    return start + gap;
   }
 
   void give_back(int64_t offset, int64_t bytes) {
@@ -48,6 +51,13 @@ class Arena {
   [[nodiscard]] int64_t peak() const { return peak_; }
 
  private:
+  // What must be left out for them to lie within one piece.
+  [[nodiscard]] int64_t skip(int64_t offset, int64_t bytes) const {
+    const int64_t left = piece_ - offset % piece_;
+    return bytes > left ? left : 0;
+  }
+
+  int64_t piece_;
   std::map<int64_t, int64_t> holes_;
   int64_t top_ = 0;
   int64_t peak_ = 0;
@@ -71,7 +81,8 @@ std::vector<int> buffers_touched(const backend::Stage& stage) {
 
 }  // namespace
 
-MemoryPlan plan_memory(const Plan& plan, const std::vector<int64_t>& scratch_bytes) {
+MemoryPlan plan_memory(const Plan& plan, const std::vector<int64_t>& scratch_bytes,
+                       int64_t piece_bytes) {
   std::vector<std::vector<int>> touched;
   std::vector<std::size_t> last_stage(plan.bytes.size());
   for (const backend::Stage& stage : plan.stages) {
@@ -85,10 +96,10 @@ MemoryPlan plan_memory(const Plan& plan, const std::vector<int64_t>& scratch_byt
     touched.push_back(std::move(buffers));
   }
 
-  MemoryPlan memory{std::vector<int64_t>(plan.bytes.size()), {}, 0};
+  MemoryPlan memory{std::vector<int64_t>(plan.bytes.size()), {}, 0, piece_bytes};
   std::vector<bool> placed(plan.bytes.size());
   std::vector<bool> owns_space(plan.bytes.size());
-  Arena arena;
+  Arena arena(piece_bytes);
   for (std::size_t stage = 0; stage < plan.stages.size(); ++stage) {
     for (const backend::Task& task : plan.stages[stage]) {
       if (!task.implementation || task.implementation->overwrites_with == kNone) continue;

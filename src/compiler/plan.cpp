@@ -38,7 +38,7 @@ Plan make_plan(const ir::Graph& graph, const Updates& updates, const backend::De
   Chosen chosen = choose_implementations(graph.results, device);
   Groups groups = group_nodes(graph.parameters, chosen, updates, device.properties());
   place_scatters(groups, updates);
-  Plan plan = schedule(std::move(groups), updates);
+  Plan plan = schedule(std::move(groups), updates, device.properties());
   if (device.runs_chains()) join_chains(plan, device.properties());
   if (device.properties().is_cpu()) join_cpu_chains(plan, updates, device.properties());
   mark_settled_operands(plan, graph, updates);

@@ -28,8 +28,9 @@ struct Cluster {
 // earlier, so merging can never make a cycle.
 class Scheduler {
  public:
-  Scheduler(Groups groups, const Updates& updates)
+  Scheduler(Groups groups, const Updates& updates, int most_buffers)
       : in_(std::move(groups)),
+        most_buffers_(most_buffers),
         guarded_(updates.guarded),
         writers_(in_.bytes.size()),
         readers_(in_.bytes.size()),
@@ -90,7 +91,8 @@ class Scheduler {
       weight += clusters_[other].weight;
       big_operations += clusters_[other].big != kNone;
     }
-    if (!producers.empty() && (weight > kMostMergedWeight || big_operations > 1)) {
+    if (!producers.empty() && (weight > kMostMergedWeight || big_operations > 1 ||
+                               count_buffers(number, producers) + 4 > most_buffers_)) {
       ++cluster.stage;
     } else {
       cluster.weight = weight;
@@ -106,6 +108,19 @@ class Scheduler {
 
     for (const int buffer : written_buffers(group)) writers_[buffer].push_back(number);
     if (group.checks_indices) checkers_.push_back(number);
+  }
+
+  // At most, of a task of that group and those clusters. A kernel may add a few of its own.
+  [[nodiscard]] int count_buffers(int group, const std::set<int>& clusters) const {
+    std::set<int> buffers;
+    const auto add = [&](const Group& each) {
+      for (const auto& read : each.reads) buffers.insert(read.buffer);
+      buffers.insert(each.root.buffer);
+    };
+    add(in_.groups[group]);
+    for (const int cluster : clusters)
+      for (const int member : clusters_[cluster].groups) add(in_.groups[member]);
+    return static_cast<int>(buffers.size());
   }
 
   [[nodiscard]] int home_of(int buffer) const {
@@ -223,6 +238,7 @@ class Scheduler {
   };
 
   Groups in_;
+  int most_buffers_;
   bool guarded_;
   std::vector<std::vector<int>> writers_;
   std::vector<std::vector<Reader>> readers_;
@@ -234,8 +250,8 @@ class Scheduler {
 
 }  // namespace
 
-Plan schedule(Groups groups, const Updates& updates) {
-  return Scheduler(std::move(groups), updates).run();
+Plan schedule(Groups groups, const Updates& updates, const backend::DeviceProperties& properties) {
+  return Scheduler(std::move(groups), updates, properties.most_kernel_buffers).run();
 }
 
 }  // namespace tindra::compiler

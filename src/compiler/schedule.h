@@ -5,6 +5,6 @@
 
 namespace tindra::compiler {
 
-Plan schedule(Groups groups, const Updates& updates);
+Plan schedule(Groups groups, const Updates& updates, const backend::DeviceProperties& properties);
 
 }  // namespace tindra::compiler

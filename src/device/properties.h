@@ -14,6 +14,11 @@ struct DeviceProperties {
   std::string description;  // Such as "NVIDIA H100, 79.2 GiB".
   std::int64_t memory = 0;
   bool has_float64 = true;
+  std::string float64_advice;  // How to get it, if the driver only hides it.
+  std::int64_t largest_buffer = INT64_MAX;
+  // A longer recording takes too much memory.
+  std::int64_t most_recorded_launches = 100'000;
+  int most_kernel_buffers = 250;
   // The element-wise additions that take as long as starting one more kernel.
   std::int64_t launch_cost = 0;
 
@@ -34,6 +39,8 @@ struct DeviceProperties {
   bool has_clusters = false;
   // Whether a block's threads are only the iterations of a loop, as PoCL makes them on a CPU.
   bool threads_are_a_loop = false;
+  // Whether `fma` is an instruction. Otherwise it is a long routine.
+  bool has_fma = true;
   // Whether it has tensor cores for TF32, and whether the user allows them for float32 too.
   bool has_tf32 = false;
   bool uses_tf32 = false;

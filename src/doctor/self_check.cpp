@@ -30,10 +30,13 @@ bool is_wanted() {
 }
 
 // What nearly every model uses, in few enough kernels to compile in a second.
-Probes quick_probes(const backend::Device& device) {
+Probes quick_probes(gpu::GpuDevice& device) {
   Probes probes = elementwise_probes(DType::Float32, ir::element_cost(ir::Op::Tanh));
   probes.push_back(combining_probe(ir::Op::Reduce, ir::Op::Add, DType::Float32, {37, 301, 1}));
   probes.push_back(matmul_probe(DType::Float32, {1, 67, 45, 71}));
+  // Mesa 22.3 on the CPU gets this wrong, and little else.
+  if (device.driver().language() == gpu::Language::OpenCl)
+    probes.push_back(combining_probe(ir::Op::Cumulative, ir::Op::Add, DType::Int32, {1, 3001, 1}));
   Probe recurrence = recurrence_probe(Cell::Plain, 7, false);
   if (implementation_for(recurrence, device)) probes.push_back(std::move(recurrence));
   return probes;

@@ -162,7 +162,8 @@ class OnGpu : public Runner {
       notify_once(
           "a long loop in the log density makes the host wait at every gradient; give a while_loop "
           "max_steps of at most 256");
-    } else if (!middle_->waits() && middle_->launches() <= runtime::kMostRecordedLaunches) {
+    } else if (!middle_->waits() &&
+               middle_->launches() <= device_.properties().most_recorded_launches) {
       recording_ = queue().record([&] { take_steps(); });
     }
     if (!recording_) steps_ = 1;
@@ -209,7 +210,8 @@ class OnGpu : public Runner {
 std::unique_ptr<Runner> run_on_gpu(const Model& model, Chains& chains, runtime::Context& context) {
   if (model.dtype == DType::Float64 && !context.device().properties().has_float64)
     fail<TypeError>("sample: ", context.device().properties().name,
-                    " has no float64; sample on the CPU, or with dtype float32");
+                    " has no float64; sample on the CPU, or with dtype float32",
+                    context.device().properties().float64_advice);
   return std::make_unique<OnGpu>(model, chains, context);
 }
 

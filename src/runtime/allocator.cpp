@@ -53,6 +53,11 @@ Allocator::Block Allocator::allocate(int64_t bytes) {
     empty_cache();
     base = ask_driver();
   }
+  if (const int64_t largest = device_.properties().largest_buffer; !base && size > largest) {
+    fail<MemoryError>(device_.properties().name, " is out of memory: an array needs ",
+                      format_bytes(double(size)), ", and its driver allows ",
+                      format_bytes(double(largest)), " in one buffer. Try a smaller batch");
+  }
   if (!base) {
     fail<MemoryError>(device_.properties().name, " is out of memory: ", format_bytes(double(size)),
                       " more is needed, while Tindra uses ", format_bytes(double(in_use)),

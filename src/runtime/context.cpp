@@ -1,5 +1,7 @@
 #include "runtime/context.h"
 
+#include <algorithm>
+
 #include <vector>
 
 #include "core/interrupts.h"
@@ -78,18 +80,20 @@ Allocator::Block Context::allocate(int64_t bytes) {
   try {
     return allocator_.allocate(bytes);
   } catch (const MemoryError&) {
-    if (!arena_) throw;
-    arena_.reset();
+    if (std::ranges::count(arena_, nullptr) == std::ssize(arena_)) throw;
+    std::ranges::fill(arena_, nullptr);
     return allocator_.allocate(bytes);
   }
 }
 
-std::shared_ptr<Storage> Context::arena(int64_t bytes) {
-  if (arena_.use_count() != 1 || arena_->bytes() < bytes) {
-    arena_.reset();
-    arena_ = std::make_shared<Storage>(*this, bytes);
+std::shared_ptr<Storage> Context::arena(int64_t bytes, std::size_t piece) {
+  arena_.resize(std::max(arena_.size(), piece + 1));
+  std::shared_ptr<Storage>& own = arena_[piece];
+  if (own.use_count() != 1 || own->bytes() < bytes) {
+    own.reset();
+    own = std::make_shared<Storage>(*this, bytes);
   }
-  return arena_;
+  return own;
 }
 
 // The failures of a thread's checks that other work came upon.

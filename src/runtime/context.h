@@ -69,7 +69,7 @@ class Context {
   // Programs run one after another, so they all keep their temporaries in one arena. It moves when
   // it grows.
   // Work that has been abandoned keeps its own.
-  std::shared_ptr<Storage> arena(int64_t bytes);
+  std::shared_ptr<Storage> arena(int64_t bytes, std::size_t piece = 0);
 
   // Precedes work. The device has one fault, which another call's failure must not have raised. So
   // this waits for the checks of any other thread and, if the work `assigns_unrelated` variables,
@@ -97,7 +97,7 @@ class Context {
 
   std::unique_ptr<backend::Device> device_;
   Allocator allocator_;
-  std::shared_ptr<Storage> arena_;
+  std::vector<std::shared_ptr<Storage>> arena_;  // In pieces, where one buffer cannot hold it.
   std::shared_ptr<Verdict> pending_;
   std::shared_ptr<Inbox> pending_for_;
 };

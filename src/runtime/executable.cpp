@@ -1,12 +1,14 @@
 #include "runtime/executable.h"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 #include <set>
 
 #include "compiler/repeat.h"
 #include "core/interrupts.h"
 #include "core/text.h"
+#include "core/vectors.h"
 #include "distributed/world.h"
 #include "runtime/check/stage_check.h"
 #include "runtime/explain.h"
@@ -64,7 +66,8 @@ Executable::Executable(const ir::Graph& graph, const compiler::Updates& updates,
       add(std::move(prepared), stage);
     for (const backend::Task& task : std::span(loops, tasks.end())) add_loop(task, stage, context);
   }
-  std::vector<int64_t> scratch_bytes(plan_.stages.size());
+  std::vector<int64_t>& scratch_bytes = scratch_bytes_;
+  scratch_bytes.resize(plan_.stages.size());
   for (const Launch& launch : list_) {
     if (!launch.stands_alone)
       scratch_bytes[launch.stage] =
@@ -78,6 +81,34 @@ Executable::Executable(const ir::Graph& graph, const compiler::Updates& updates,
     scratch_bytes[launch.stage] = launch.scratch_offset + launch.kernel->scratch_bytes;
   }
   memory_ = compiler::plan_memory(plan_, scratch_bytes);
+}
+
+void Executable::divide_arena() {
+  const int64_t largest = device_.properties().largest_buffer;
+  const auto piece = static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(largest)));
+  // The allocator rounds a request up, but never past a power of two.
+  if (memory_.bytes <= piece) return;
+  const auto fits = [&](int64_t bytes) { return bytes <= piece; };
+  // Otherwise it fails to be allocated, which says why.
+  if (std::ranges::all_of(std::span(plan_.bytes).subspan(plan_.first_temporary), fits) &&
+      std::ranges::all_of(scratch_bytes_, fits))
+    memory_ = compiler::plan_memory(plan_, scratch_bytes_, piece);
+}
+
+std::vector<int64_t> Executable::arena_pieces() const {
+  std::vector<int64_t> pieces;
+  for (int64_t left = memory_.bytes; left > 0 || pieces.empty(); left -= pieces.back())
+    pieces.push_back(std::min(left, memory_.piece_bytes));
+  return pieces;
+}
+
+Address Executable::in_arena(int64_t offset, Address first,
+                             backend::Buffers ending_in_others) const {
+  if (offset < memory_.piece_bytes) return first + offset;
+  if (offset == memory_.bytes) return first;  // It is empty.
+  const int64_t from_last =
+      (memory_.bytes - 1) / memory_.piece_bytes - offset / memory_.piece_bytes;
+  return ending_in_others[ending_in_others.size() - 1 - from_last] + offset % memory_.piece_bytes;
 }
 
 void Executable::add(backend::Prepared prepared, int stage) {
@@ -128,9 +159,13 @@ void Executable::check_with(const Checking& checking) {
 }
 
 std::vector<Address> Executable::bind(std::vector<Address> external, Address arena) const {
-  for (std::size_t i = external.size(); i < plan_.bytes.size(); ++i) {
-    external.push_back(arena + memory_.offsets[i]);
-  }
+  const std::size_t given =
+      external.size() - (memory_.bytes > memory_.piece_bytes ? arena_pieces().size() - 1 : 0);
+  const std::vector<Address> others = part(external, given);
+  external.resize(given);
+  for (std::size_t i = given; i < plan_.bytes.size(); ++i)
+    external.push_back(in_arena(memory_.offsets[i], arena, others));
+  extend(external, others);
   return external;
 }
 
@@ -143,8 +178,9 @@ void Executable::launch(backend::Buffers buffers, Address arena) const {
     check_for_interrupt();
     if (!assigning && launch.stage >= first_assigning_stage_) assigning.emplace();
     const auto work = [&] {
-      launch.kernel->launch(buffers,
-                            arena + memory_.scratch_offsets[launch.stage] + launch.scratch_offset);
+      launch.kernel->launch(
+          buffers,
+          in_arena(memory_.scratch_offsets[launch.stage], arena, buffers) + launch.scratch_offset);
     };
     const bool ends_stage = &launch == &list_.back() || (&launch)[1].stage != launch.stage;
     const bool begins_stage = &launch == list_.data() || (&launch)[-1].stage != launch.stage;

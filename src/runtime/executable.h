@@ -5,9 +5,6 @@
 
 namespace tindra::runtime {
 
-// A longer recording takes too much memory.
-constexpr int64_t kMostRecordedLaunches = 100'000;
-
 class Profiler;
 class StageCheck;
 struct Checking;
@@ -25,6 +22,8 @@ class Executable {
   // `numbered` counts the launches before it, if it is the body of a loop.
   Executable(const ir::Graph& graph, const compiler::Updates& updates, backend::Device& device,
              backend::CompileContext* context = nullptr, int numbered = 0);
+  // If the device's buffers are too small for the arena, it is laid out in several. Call it first.
+  void divide_arena();
   // Once the device has finished preparing, and before any launch.
   void load();
   // Has its launches timed from now on.
@@ -32,12 +31,14 @@ class Executable {
   // Has its results checked from now on, and so `launch` waits, and throws what a StageCheck does.
   void check_with(const Checking& checking);
 
-  // The address of every buffer, from those of the parameters and results.
+  // The address of every buffer, from those of the parameters and results, and then those of the
+  // arena's pieces after the first.
   [[nodiscard]] std::vector<backend::Address> bind(std::vector<backend::Address> external,
                                                    backend::Address arena) const;
   void launch(backend::Buffers buffers, backend::Address arena) const;
 
   [[nodiscard]] int64_t arena_bytes() const { return memory_.bytes; }
+  [[nodiscard]] std::vector<int64_t> arena_pieces() const;
   // A loop with no bound counts as one iteration.
   [[nodiscard]] int64_t launches() const { return launches_; }
   // Whether `launch` waits for the device, and so cannot be recorded.
@@ -52,8 +53,11 @@ class Executable {
 
  private:
   void add(backend::Prepared prepared, int stage);
+  [[nodiscard]] backend::Address in_arena(int64_t offset, backend::Address first,
+                                          backend::Buffers ending_in_others) const;
   void add_loop(const backend::Task& task, int stage, backend::CompileContext* context);
 
+  std::vector<int64_t> scratch_bytes_;  // Of each stage.
   backend::Device& device_;
   compiler::Plan plan_;
   compiler::MemoryPlan memory_;

@@ -61,9 +61,18 @@ void Program::compile(const ir::Graph& graph, backend::CompileContext* compile_c
   const std::size_t known = compile_context ? compile_context->kernels.size() : 0;
   backend::Device& device = context_.device();
   const auto make = [&] {
-    // An earlier try's kernels may never have been compiled.
-    if (compile_context) compile_context->kernels.resize(known);
-    executable = std::make_shared<Executable>(graph, updates_, device, compile_context);
+    for (bool is_made = false; !is_made;) {
+      // An earlier try's kernels may never have been compiled.
+      if (compile_context) compile_context->kernels.resize(known);
+      const std::size_t disabled = device.disabled.size();
+      try {
+        executable = std::make_shared<Executable>(graph, updates_, device, compile_context);
+        is_made = true;
+      } catch (const DeviceError&) {
+        if (device.disabled.size() == disabled) throw;  // Otherwise there is another way now.
+      }
+    }
+    executable->divide_arena();
   };
   const auto prepare = [&] {
     context_.statistics.kernels_compiled +=
@@ -80,12 +89,14 @@ void Program::compile(const ir::Graph& graph, backend::CompileContext* compile_c
         {context_.reference, check_mode() == CheckMode::ValuesAndNans, title()});
 }
 
-std::shared_ptr<Storage> Program::make_room() {
+Storages Program::make_room() {
   const int64_t wanted = executable_->arena_bytes(), segments = segments_;
   for (int64_t before = INT64_MAX;;) {
     const int64_t bytes = executable_->arena_bytes();
     try {
-      std::shared_ptr<Storage> arena = context_.arena(bytes);
+      Storages arena;
+      for (const int64_t piece : executable_->arena_pieces())
+        arena.push_back(context_.arena(piece, arena.size()));
       if (segments_ > segments) {
         notify_of_this_rank(
             cat(format_bytes(static_cast<double>(wanted)), " of temporaries do not fit on ",
@@ -125,8 +136,9 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   for (const int64_t bytes : result_bytes_) {
     external.push_back(results.emplace_back(std::make_shared<Storage>(context_, bytes))->address());
   }
-  const std::shared_ptr<Storage> room = make_room();
-  const backend::Address arena = room->address();
+  const Storages room = make_room();
+  const backend::Address arena = room[0]->address();
+  for (const auto& piece : std::span(room).subspan(1)) external.push_back(piece->address());
   if (depends_on_checks) {
     const auto verdict = context_.expect_checks(assigns);
     for (const auto& result : results) result->verdict = verdict;
@@ -145,7 +157,7 @@ Storages Program::run(const Storages& arguments, int64_t count) {
   context_.statistics.launches += count * executable_->launches();
   const bool is_shared = !shared_digest_.empty();
   if (context_.queue().is_host() && !is_shared) {
-    run_on_host(executable_->bind(std::move(external), arena), room, joined(arguments, results),
+    run_on_host(executable_->bind(std::move(external), arena), room[0], joined(arguments, results),
                 count);
     return results;
   }
@@ -210,7 +222,8 @@ std::uint64_t Program::next_way(const Replay& replay) const {
   const int64_t launches = executable_->launches();
   // The first run is direct: it may be the only one, and libraries set themselves up in it.
   const bool records = replay.has_run && replay.number == 0 &&
-                       launches >= kFewestRecordedLaunches && launches <= kMostRecordedLaunches &&
+                       launches >= kFewestRecordedLaunches &&
+                       launches <= context_.device().properties().most_recorded_launches &&
                        !executable_->waits() && context_.queue().may_record;
   return records ? kRecord : kDirectly;
 }

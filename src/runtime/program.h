@@ -45,7 +45,7 @@ class Program {
 
   void compile(const ir::Graph& graph, backend::CompileContext* compile_context = nullptr);
   // The arena. While it does not fit, recurrences are cut into ever more segments.
-  std::shared_ptr<Storage> make_room();
+  Storages make_room();
 
   Context& context_;
   ir::Graph graph_;

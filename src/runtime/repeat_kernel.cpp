@@ -47,7 +47,7 @@ RepeatKernel::RepeatKernel(const backend::Task& task, backend::Device& device,
   // The count only has to tell few launches from many.
   launches = std::min<int64_t>(std::abs(iterations_), INT32_MAX) *
              std::min<int64_t>(body_.launches(), INT16_MAX);
-  is_replayed_ = !is_host && (is_watched_ || launches > kMostRecordedLaunches);
+  is_replayed_ = !is_host && (is_watched_ || launches > device.properties().most_recorded_launches);
   waits = unbounded || body_.waits() || is_replayed_;
 }
 
@@ -66,7 +66,8 @@ void RepeatKernel::launch(backend::Buffers buffers, Address scratch) {
   const bool unbounded = iterations_ == RepeatLayout::kUnbounded;
 
   Replay* replay = nullptr;
-  if (is_replayed_ && !body_.waits() && body_.launches() <= kMostRecordedLaunches) {
+  if (is_replayed_ && !body_.waits() &&
+      body_.launches() <= device_.properties().most_recorded_launches) {
     std::string key;
     for (const Address& address : bound) append_bytes(key, address);
     replay = replays_.find(key);

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <optional>
+#include <semaphore>
 
 #include "core/text.h"
 
@@ -45,7 +46,12 @@ SharedLibrary load() {
   }
 }
 
+std::counting_semaphore<> free_turns(64);
+
 }  // namespace
+
+BlasTurn::BlasTurn() { free_turns.acquire(); }
+BlasTurn::~BlasTurn() { free_turns.release(); }
 
 const SharedLibrary& openblas() {
   static const SharedLibrary library = load();

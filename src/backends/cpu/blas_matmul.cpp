@@ -74,6 +74,7 @@ class MatmulKernel : public backend::Kernel {
         const int64_t batch = i / blocks;
         const int64_t row = i % blocks / across * block_m_;
         const int64_t column = i % across * block_n_;
+        const BlasTurn turn;
         gemm_(kRowMajor, a_.form, b_.form, static_cast<int>(std::min(block_m_, m_ - row)),
               static_cast<int>(std::min(block_n_, n_ - column)), static_cast<int>(k_), 1,
               a_.element<T>(buffers, batch, row, 0), a_.leading,

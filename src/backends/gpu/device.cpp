@@ -62,7 +62,8 @@ class OnDriver : public GpuDevice {
  public:
   explicit OnDriver(std::unique_ptr<Driver> driver)
       : driver_(std::move(driver)),
-        library_(*driver_, prelude(driver_->language(), driver_->properties().has_float64)),
+        library_(*driver_, prelude(driver_->language(), driver_->properties().has_float64,
+                                   driver_->properties().has_fma)),
         fault_{driver_->allocate(sizeof(backend::Fault)), 0} {
     if (!fault_.base) fail<MemoryError>(driver_->properties().name, " has no free memory");
     const backend::Fault clear;
@@ -147,7 +148,7 @@ class OnDriver : public GpuDevice {
       if (task.chain.number != backend::kNone) {
         chains[task.chain.number].push_back(&task);
       } else if (task.implementation && task.implementation->make_kernel) {
-        kernels.emplace_back(backend::prepare_whole(task)).stands_alone = true;
+        kernels.emplace_back(prepare_alone(task)).stands_alone = true;
       } else if (task.node && task.node->body) {
         sweeps.push_back(&task);
       } else {
@@ -180,6 +181,19 @@ class OnDriver : public GpuDevice {
   int64_t finish_preparing() override { return library_.build(); }
 
  private:
+  // A library that cannot plan some work is not asked again, and the program is prepared anew.
+  backend::Prepared prepare_alone(const backend::Task& task) {
+    try {
+      return backend::prepare_whole(task);
+    } catch (const DeviceError& error) {
+      if (!task.implementation->library_version) throw;
+      position_of(disabled, task.implementation->name);
+      notify_once(
+          cat("not using ", task.implementation->name, ", which will be slower; ", error.what()));
+      throw;
+    }
+  }
+
   std::unique_ptr<Driver> driver_;
   KernelLibrary library_;
   Packer packer_{library_, driver_->properties()};

@@ -24,6 +24,7 @@ class Routine {
   // Takes integers by value, and adds the lengths of up to four options, which are one letter each.
   template <class... Arguments>
   void operator()(Arguments... arguments) const {
+    const BlasTurn turn;
     call(Passed<Arguments>(arguments).get()...);
   }
 

@@ -22,7 +22,7 @@ std::string own_text(Language language, bool has_float64) {
 
 }  // namespace
 
-std::string prelude(Language language, bool has_float64) {
+std::string prelude(Language language, bool has_float64, bool has_fma) {
   std::string text = cat(own_text(language, has_float64), common_cuh::kText);
   for (const DTypeTraits& type : kDTypes) {
     const DType dtype = type.dtype;
@@ -35,7 +35,8 @@ std::string prelude(Language language, bool has_float64) {
                      {"S", is_unsigned(dtype) ? 0 : 1},
                      {"pi", is_wide ? "3.141592653589793" : "3.141592653589793f"}});
   }
-  return text;
+  // Only the functions above need its single rounding.
+  return has_fma ? text : cat(text, "\n#undef fma\n#define fma(a, b, c) ((a) * (b) + (c))\n");
 }
 
 }  // namespace tindra::gpu

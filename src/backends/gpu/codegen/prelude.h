@@ -21,6 +21,6 @@
 
 namespace tindra::gpu {
 
-std::string prelude(Language language, bool has_float64);
+std::string prelude(Language language, bool has_float64, bool has_fma = true);
 
 }  // namespace tindra::gpu

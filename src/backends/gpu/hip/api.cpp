@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 
 #include "backends/gpu/hip/rocm.h"
 #include "backends/gpu/process_guard.h"
@@ -16,9 +18,25 @@ using streams::Pointer;
 
 constexpr const char* kKernelDevice = "/dev/kfd";
 
+// ROCm 7 rejects the cards before gfx908, and a process can load only one release.
+std::vector<std::string> runtimes() {
+  constexpr std::uint64_t kOldestOfRocm7 = 90008;
+  std::error_code ignored;
+  for (const auto& node :
+       std::filesystem::directory_iterator("/sys/class/kfd/kfd/topology/nodes", ignored)) {
+    std::ifstream properties(node.path() / "properties");
+    std::string name;
+    for (std::uint64_t value = 0; properties >> name >> value;) {
+      if (name == "gfx_target_version" && value > 0 && value < kOldestOfRocm7)
+        return {"libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so.7"};
+    }
+  }
+  return {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"};
+}
+
 SharedLibrary load_runtime() {
   try {
-    return find_rocm_library({"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"});
+    return find_rocm_library(runtimes());
   } catch (const DeviceError& error) {
     fail<DeviceError>("AMD's HIP runtime is not installed; a card needs ROCm 5, 6 or 7, which ",
                       "ROCM_PATH may name (", error.what(), ")");
@@ -32,7 +50,8 @@ std::string why_no_card() {
   for (const char* name : {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}) {
     if (const char* value = std::getenv(name)) return cat(name, " is '", value, "'");
   }
-  return "this release may have dropped the card";
+  return "this release may have dropped the card, or Linux has skipped a Polaris whose slot lacks "
+         "PCIe atomics, which `dmesg | grep kfd` would say; OpenCL through Mesa needs neither";
 }
 
 Api start() {

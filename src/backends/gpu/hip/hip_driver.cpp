@@ -48,6 +48,8 @@ Card query_card(int number) {
   properties.description = cat(name[0] ? name.data() : "AMD GPU", " (", card.target, "), ",
                                format_bytes(static_cast<double>(memory)));
   properties.memory = static_cast<std::int64_t>(memory);
+  // Instantiating a graph recurses along it, with some 200 bytes of the stack for each node.
+  properties.most_recorded_launches = 8192;
   properties.multiprocessors = attribute(hipDeviceAttributeMultiprocessorCount);
   properties.max_block_threads =
       std::min(properties.max_block_threads, attribute(hipDeviceAttributeMaxThreadsPerBlock));

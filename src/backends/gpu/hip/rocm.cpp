@@ -18,7 +18,7 @@ SharedLibrary find_rocm_library(const std::vector<std::string>& names,
   }
   std::vector<std::string> folders{"", "/opt/rocm/lib/"};
   if (const std::string home = environment_variable("ROCM_PATH"); !home.empty())
-    folders.insert(folders.begin(), cat(home, "/lib/"));
+    folders.insert(folders.begin(), {cat(home, "/lib/"), cat(home, '/')});
   std::string reason = "there is no " + join(names, " or ");
   for (const std::string& folder : folders) {
     for (const std::string& name : names) {

@@ -44,6 +44,7 @@ using std::size_t;
   X(kDeviceGroupSize, CL_DEVICE_MAX_WORK_GROUP_SIZE, 0x1004)       \
   X(kDeviceItemSizes, CL_DEVICE_MAX_WORK_ITEM_SIZES, 0x1005)       \
   X(kDeviceClock, CL_DEVICE_MAX_CLOCK_FREQUENCY, 0x100C)           \
+  X(kDeviceArgumentBytes, CL_DEVICE_MAX_PARAMETER_SIZE, 0x1017)    \
   X(kDeviceLargestBuffer, CL_DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010)    \
   X(kDeviceSingleConfig, CL_DEVICE_SINGLE_FP_CONFIG, 0x101B)       \
   X(kDeviceMemory, CL_DEVICE_GLOBAL_MEM_SIZE, 0x101F)              \
@@ -60,6 +61,7 @@ using std::size_t;
   X(kNvidiaWarpSize, CL_DEVICE_WARP_SIZE_NV, 0x4003)               \
   X(kAmdBoardName, CL_DEVICE_BOARD_NAME_AMD, 0x4038)               \
   X(kAmdWavefrontWidth, CL_DEVICE_WAVEFRONT_WIDTH_AMD, 0x4043)     \
+  X(kHasFma, CL_FP_FMA, 32)                                        \
   X(kRoundsDivideSqrt, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, 128)   \
   X(kContextPlatform, CL_CONTEXT_PLATFORM, 0x1084)                 \
   X(kMemReadWrite, CL_MEM_READ_WRITE, 1)                           \

@@ -26,14 +26,22 @@ std::string text_property(Handle device, unsigned which) {
   return query_text(api().clGetDeviceInfo, device, which);
 }
 
-bool is_usable(Handle device) {
+constexpr std::string_view kMesa = "rusticl";
+constexpr std::string_view kMesaAdvice =
+    "Mesa needs release 23.1 or later for a Radeon, and RUSTICL_ENABLE=radeonsi";
+
+// Why it cannot be used, or "".
+std::string refusal(Handle device) {
   int major = 0;
   int minor = 0;
   // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): a malformed version stays zero.
   std::sscanf(text_property(device, kDeviceVersion).c_str(), "OpenCL %d.%d", &major, &minor);
-  return std::pair(major, minor) >= std::pair(1, 2) &&
-         property<unsigned>(device, kDeviceAvailable) != 0 &&
-         property<unsigned>(device, kDeviceHasCompiler) != 0;
+  if (std::pair(major, minor) < std::pair(1, 2)) {
+    return cat("its driver has OpenCL ", major, '.', minor, ", and Tindra needs 1.2",
+               property<unsigned>(device, kDeviceVendorId) == kAmd ? cat(". ", kMesaAdvice) : "");
+  }
+  if (property<unsigned>(device, kDeviceAvailable) == 0) return "its driver says it is unavailable";
+  return property<unsigned>(device, kDeviceHasCompiler) == 0 ? "its driver has no compiler" : "";
 }
 
 backend::DeviceProperties query_properties(Handle device, bool is_gpu,
@@ -47,6 +55,13 @@ backend::DeviceProperties query_properties(Handle device, bool is_gpu,
   backend::DeviceProperties properties;
   properties.memory = property<std::int64_t>(device, kDeviceMemory);
   properties.has_float64 = has("cl_khr_fp64");
+  if (!properties.has_float64 && platform_name == kMesa)
+    properties.float64_advice = ". Mesa offers it with RUSTICL_FEATURES=fp64";
+  properties.has_fma = (property<Bits>(device, kDeviceSingleConfig) & kHasFma) != 0;
+  properties.largest_buffer = property<std::int64_t>(device, kDeviceLargestBuffer);
+  // Each is a pointer and an offset, and the other arguments are in one more.
+  properties.most_kernel_buffers = static_cast<int>(std::min<size_t>(
+      property<size_t>(device, kDeviceArgumentBytes) / 16 - 1, properties.most_kernel_buffers));
   properties.launch_cost = is_gpu ? 1 << 20 : 1 << 15;
   properties.multiprocessors = std::max(property<int>(device, kDeviceComputeUnits), 1);
   // Capped at a GPU's limits, so that a CPU driver runs the kernels that a GPU would. Reductions
@@ -98,7 +113,7 @@ DeviceInfo query_device(Handle platform, Handle device) {
                     vendor == kNvidia ? Vendor::Nvidia
                     : vendor == kAmd  ? Vendor::Amd
                                       : Vendor::Other};
-  info.largest_buffer = property<std::int64_t>(device, kDeviceLargestBuffer);
+  info.understates_blocks = vendor == kNvidia || platform_name == kMesa;
   info.build_options = "-cl-std=CL1.2 -w";
   info.is_pocl = is_pocl(platform);
   info.properties.threads_are_a_loop = info.is_pocl && !is_gpu;
@@ -140,17 +155,30 @@ std::vector<DeviceInfo> find_devices() {
                       "to use OpenCL, choose it from the start, as with TINDRA_DEVICE=opencl");
   }
   std::vector<DeviceInfo> found;
+  std::string passed_over;
+  bool has_idle_mesa = false;
   for (Handle platform : list_platforms()) {
     prepare_pocl(platform);
-    for (Handle device : list(cl.clGetDeviceIDs, platform, kTypeAll)) {
-      if (is_usable(device)) found.push_back(query_device(platform, device));
+    const std::vector<Handle> own = list(cl.clGetDeviceIDs, platform, kTypeAll);
+    has_idle_mesa |=
+        own.empty() && query_text(cl.clGetPlatformInfo, platform, kPlatformName) == kMesa;
+    for (Handle device : own) {
+      if (const std::string why = refusal(device); !why.empty()) {
+        passed_over += cat(". ", text_property(device, kDeviceName), " is passed over, as ", why);
+      } else {
+        found.push_back(query_device(platform, device));
+      }
     }
   }
   if (found.empty()) {
     fail<DeviceError>(
         "no OpenCL 1.2 device was found; install the OpenCL driver of the GPU's vendor, or PoCL "
-        "(pocl-opencl-icd on Debian) to run OpenCL on the CPU");
+        "(pocl-opencl-icd on Debian) to run OpenCL on the CPU",
+        passed_over.empty() && has_idle_mesa ? cat(". ", kMesaAdvice) : passed_over);
   }
+  if (!passed_over.empty() &&
+      std::ranges::none_of(found, [](const DeviceInfo& x) { return x.candidate.is_gpu; }))
+    notify_once("OpenCL has no GPU to use" + passed_over);
   note_driver_started();
   std::stable_partition(found.begin(), found.end(),
                         [](const DeviceInfo& info) { return info.candidate.is_gpu; });

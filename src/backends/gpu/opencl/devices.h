@@ -15,11 +15,12 @@ struct DeviceInfo {
   Handle device = nullptr;
   Candidate candidate;
   backend::DeviceProperties properties;
-  std::int64_t largest_buffer = 0;
   std::string build_options;
   std::string versions;  // Of everything that compiles for it.
   // PoCL generates a kernel's machine code at its first launch, and keeps it in a cache of its own.
   bool is_pocl = false;
+  // NVIDIA's driver says 256 threads for every kernel, and Mesa's 32. Both run larger blocks.
+  bool understates_blocks = false;
 };
 
 // In the order of their numbers. Throws DeviceError, saying what is missing, if there is none.

@@ -48,7 +48,7 @@ class OpenClDriver final : public Driver {
     require_usable_drivers();
     bytes = std::max<std::int64_t>(bytes, 1);
     // Drivers promise more memory than they have, and fail later, so count it here.
-    if (bytes > info_.largest_buffer || bytes > info_.properties.memory - allocated_)
+    if (bytes > info_.properties.largest_buffer || bytes > info_.properties.memory - allocated_)
       return nullptr;
     Handle buffer = try_allocate(bytes);
     if (!buffer) {
@@ -150,9 +150,7 @@ class OpenClDriver final : public Driver {
     const Kernel& kernel = *static_cast<const Kernel*>(function);
     const auto limit = query<size_t>(cl_.clGetKernelWorkGroupInfo, kernel.handle.get(),
                                      info_.device, kKernelGroupSize);
-    // NVIDIA's driver reports 256 for every kernel, and runs larger groups if their registers fit.
-    const size_t most =
-        info_.candidate.vendor == Vendor::Nvidia ? info_.properties.max_block_threads : limit;
+    const size_t most = info_.understates_blocks ? info_.properties.max_block_threads : limit;
     if (std::cmp_greater(grid.threads, most)) {
       fail<DeviceError>("kernel ", kernel.name, " needs ", grid.threads,
                         " threads in a block, but ", properties().name, " can give it ", most);
