@@ -87,19 +87,11 @@ Tensors run_application(const Application& application, Tensors sources, Pass& p
     if (application.masks[i]) sources[i].mask = sources[next++].values;
   }
   sources.erase(sources.begin() + std::ssize(application.inputs), sources.end());
-  // Keras gives a recurrent layer that has initial states only a mask that its call names. The
-  // sequence's own mask goes round it.
-  std::optional<Array> bypassing;
-  if (sources.size() > 1 && application.masks.empty() && takes_states(application.layer))
-    bypassing = std::exchange(sources[0].mask, {});
   const bool outer = std::exchange(pass.training, application.training.value_or(pass.training));
   const Json outer_keywords = std::exchange(pass.keywords, application.keywords);
   Tensors results = application.layer(sources, pass);
   pass.keywords = outer_keywords;
   pass.training = outer;
-  for (Tensor& result : results) {
-    if (bypassing && result.values.ndim() == 3) result.mask = bypassing;
-  }
   return results;
 }
 

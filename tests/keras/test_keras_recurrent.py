@@ -189,3 +189,18 @@ def test_a_stateful_layer_continues_from_batch_to_batch(cell):
     layer.reset_states()
     model.predict_on_batch(x[:, :4])
     assert_same(model.predict_on_batch(x[:, 4:]), whole, 1e-6)
+
+
+@pytest.mark.parametrize("policy", ["float32", "mixed_bfloat16"])
+@pytest.mark.parametrize("both_ways", [False, True])
+def test_padding_changes_nothing_after_an_initial_state(both_ways, policy):
+    layer = keras.layers.GRU(3, dtype=policy)
+    layer = keras.layers.Bidirectional(layer, dtype=policy) if both_ways else layer
+    ids, state = keras.Input((None,), dtype="int32"), keras.Input((3,))
+    steps = keras.layers.Embedding(5, 2, mask_zero=True)(ids)
+    model = keras.Model([ids, state], layer(steps, initial_state=[state] * (1 + both_ways)))
+    short, padded = (
+        ops.cast(model([np.array([row]), np.ones((1, 3), "float32")]), "float32")
+        for row in ([1, 2], [0, 1, 2, 0, 0])
+    )
+    np.testing.assert_allclose(padded, short, atol=1e-6 if policy == "float32" else 0.01)

@@ -8,6 +8,7 @@ from typing import Any
 
 from keras.src import tree
 from keras.src.backend.common import is_int_dtype, standardize_dtype
+from keras.src.backend.common.masking import get_keras_mask
 
 from keras_tindra.src import added_losses, attention_layers, time_distributed
 from keras_tindra.src.labels import exact, ids_of
@@ -102,6 +103,22 @@ _passing_masks_on = _setting(supports_masking=True)
 
 
 @around
+def _finding_mask(
+    call: Function,
+    /,
+    layer: Any,
+    sequences: Any,
+    initial_state: Any = None,
+    mask: Any = None,
+    training: Any = False,
+) -> Any:
+    """Keras gives no mask to a call that has several tensors, as one with initial states does."""
+    if mask is None and isinstance(sequences, Array):
+        mask = get_keras_mask(sequences)
+    return call(layer, sequences, initial_state=initial_state, mask=mask, training=training)
+
+
+@around
 def _leaving_states_out(compute_mask: Function, layer: Any, inputs: Any, mask: Any) -> Any:
     """States have no masks, and Bidirectional fails as it lists those of a stateful layer."""
     if not (layer.return_state and layer.stateful):
@@ -154,7 +171,7 @@ _WRAPPERS: dict[str, dict[str, Callable[[Any], Any]]] = {
     "Layer": {"__call__": _telling_policy, "add_loss": added_losses.noting},
     "Model": {"export": _exporting},
     "MultiHeadAttention": {"_compute_attention": attention_layers.with_dropout},
-    "RNN": {"__init__": _passing_masks_on},
+    "RNN": {"__init__": _passing_masks_on, "call": _finding_mask},
     # Each layer casts its own inputs. A cast before that would round ids and float64 data.
     "Sequential": {"__init__": _setting(autocast=False)},
     "TimeDistributed": {"__init__": _passing_masks_on, "call": time_distributed.rolled},
