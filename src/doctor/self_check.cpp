@@ -148,7 +148,7 @@ std::string check_once(backend::Device& device, const Json& subject, FunctionRef
 // Checks each implementation that has probes of its own when a program first chooses it.
 class FirstUses {
  public:
-  FirstUses(backend::Device& device, Json card) : device_(device), card_(std::move(card)) {}
+  FirstUses(backend::Device& device, const Json& card) : device_(device), card_(card) {}
 
   void validate(const backend::Implementation& chosen, DType dtype) {
     // Its probes would run without it, and leave a pass for other processes.

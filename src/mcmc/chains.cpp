@@ -53,7 +53,8 @@ chain::Form form_of(const Model& model, const Options& options) {
   const bool chooses = !options.mass && !options.inverse_mass && uses_gradients &&
                        options.adapt_step_size && options.warmup >= kLeastWarmupForMass &&
                        model.dimension > 1 && model.dimension <= kMostDense;
-  const bool is_small = model.dimension <= kMostChosenDense && can_choose_mass(options.warmup, model.dimension);
+  const bool is_small =
+      model.dimension <= kMostChosenDense && can_choose_mass(options.warmup, model.dimension);
   const int64_t span = is_small ? model.dimension : std::min(model.dimension, kMostChosenRank);
   return {static_cast<int>(model.dimension),
           static_cast<int>(model.values),

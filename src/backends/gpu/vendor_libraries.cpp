@@ -31,6 +31,7 @@ class VendorKernel : public backend::Kernel {
 
   void launch(backend::Buffers buffers, backend::Address scratch) override {
     std::vector<backend::Address> operands;
+    operands.reserve(operands_.size());
     for (const backend::Operand& x : operands_)
       operands.push_back(buffers[x.buffer] + x.offset * size_);
     plan_->launch(operands, buffers[result_], scratch);
