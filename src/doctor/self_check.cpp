@@ -167,6 +167,7 @@ class FirstUses {
 
   // Checks nearly always pass, so the program's kernels are compiled beside theirs, not after them.
   int64_t prepare_checked(FunctionRef<void()> prepare) {
+    const std::size_t disabled = device_.disabled.size();
     std::vector<Use> uses;
     std::optional<int64_t> compiled;
     try {
@@ -179,7 +180,6 @@ class FirstUses {
     } catch (const DeviceError&) {
       if (uses.empty()) throw;  // Otherwise a check may find what to do without.
     }
-    const std::size_t disabled = device_.disabled.size();
     for (const auto& [chosen, dtype] : uses) validate(*chosen, dtype);
     if (compiled && device_.disabled.size() == disabled) return *compiled;
     prepare();
