@@ -1,5 +1,7 @@
 """`tindra.export.save`: functions against their files, in ONNX Runtime and LiteRT's interpreter."""
 
+import math
+
 import numpy as np
 import onnx
 import pytest
@@ -67,6 +69,10 @@ FUNCTIONS = {
     "orders": lambda x: (t.argmax(x, axis=1), t.argsort(t.round(x), axis=1), t.sort(x, axis=1)),
     "running": lambda x: t.cumulative_sum(x, axis=1),
     "slices": lambda x: (x[:, 1::3], x[:, ::-2], x[:, -2:], x[:, -1], x[:, : x.shape[1] // 2]),
+    "rotation": lambda x: (
+        t.roll(x, -2, axis=1),
+        t.pad(x, [(0, 0), (2, 2), (0, 0)], mode="reflect"),
+    ),
     "joins": lambda x: t.concat([t.reshape(x, (-1,)), x[0, :, 0], x[:, 0, 0]]),
     "sizes": lambda x: x / x.shape[1] ** 0.5 + t.arange(x.shape[1])[:, None] + x.shape[0],
     "lookup": lambda x: t.take(t.asarray(W), t.astype(t.clip(x * 2, -4, 3), "int32"), axis=0),
@@ -141,6 +147,11 @@ def test_a_function_with_state_is_refused(path):
         (lambda x: -t.astype(x, "uint8"), "of uint8"),
         (lambda x: -x if x.shape[1] % 2 else x, "the choice of operations"),
         (lambda x: x * 2 if x.shape[1] > 1000 else x * 3, "open axis"),
+        (lambda x: x * 2 if x.shape[0] == 1 else x * 3, r"shape \(1, \d+, 4\) apart"),
+        (lambda x: -x if x.shape[:2] == (1, 1) else x, r"shape \(1, 1, 4\) apart"),
+        (lambda x: t.nn.conv(x, WINDOW) / min(x.shape[1], 4), "apart from larger"),
+        (lambda x: x[:, -2:] * min(x.shape[1], 3), r"2, 4\) apart"),
+        (lambda x: x[0] if x.shape[0] == 1 else x, "apart from larger"),
         (lambda x: x * np.log(x.shape[1]).item(), "a number depends"),
         (lambda x: x[0, :, 0] + np.ones(x.shape[1], "float32"), "outside its graph"),
     ],
@@ -149,6 +160,54 @@ def test_what_has_no_faithful_file_is_refused(f, cause, path):
     with pytest.raises(ExportError, match=cause):
         save(f, path, ROWS)
     assert not list(path.parent.iterdir())
+
+
+def test_the_check_of_small_sizes_takes_16_bit_rounding_and_assigns_nothing(path):
+    calls = t.Variable(t.zeros(()))
+
+    def f(x):
+        calls.assign(calls.value + 1)
+        y = t.tanh(x @ t.asarray(W, dtype="bfloat16"))
+        return y, t.argmax(y, axis=-1), y - t.mean(y, axis=0)
+
+    save(f, path, Spec((None, 4), "bfloat16"))
+    assert float(calls.value) == 0
+
+
+def test_a_slice_that_leaves_nothing_does_not_wrap_round(tmp_path):
+    save(lambda x: x[:, :-3], tmp_path / "f.onnx", ROWS)
+    (y,) = load(tmp_path / "f.onnx")(normal(1, 2, 4)).values()
+    assert y.shape == (1, 0, 4)
+
+
+def test_erfc_keeps_its_tail(path):
+    x = np.linspace(-3, 9, 200, dtype="float32")
+    save(t.special.erfc, path, x)
+    (y,) = load(path)(x).values()
+    np.testing.assert_allclose(y, [math.erfc(v) for v in x], rtol=2e-5)
+
+
+def test_a_remainder_of_int64_is_exact(path):
+    x = np.int64([2**62 + 1, -(2**55) - 3, 0, -7])
+    save(lambda x: (x % 1000003, x % -7), path, x)
+    assert_agree(load(path)(x), [x % 1000003, x % -7])
+
+
+@pytest.mark.parametrize("leak", [0, 0.5])
+def test_a_scan_is_an_rnn_only_if_it_means_the_same(leak, tmp_path):
+    path, x, other = tmp_path / "f.onnx", normal(6, 2, 4), normal(4, 4)
+
+    def step(h, row):
+        y = t.tanh(h @ W + row @ other)
+        return (y + leak * h if leak else y), y
+
+    save(lambda x: t.scan(step, x[0], x, reverse=True)[1], path, ROWS)
+    h, expected = x[0], np.empty_like(x)
+    for i in reversed(range(len(x))):
+        expected[i] = np.tanh(h @ W + x[i] @ other)
+        h = expected[i] + leak * h
+    assert_agree(load(path)(x), [expected])
+    assert ("Loop" if leak else "RNN") in operators(path)
 
 
 def test_a_bad_index_or_a_short_input_fails_in_the_runtime(path):

@@ -79,6 +79,39 @@ def test_recurrent_layers(name, export):
         assert "Loop" not in operators(path)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"go_backwards": True, "zero_output_for_mask": True, "activation": "relu"},
+        {"use_bias": False, "return_sequences": False},
+    ],
+)
+@pytest.mark.parametrize("is_masked", [False, True])
+@pytest.mark.parametrize("op", ["RNN", "GRU"])
+def test_a_simple_rnn_and_a_gru_that_resets_first_are_one_operator(
+    op, is_masked, options, tmp_path
+):
+    x, state, mask = keras.Input((None, 3)), keras.Input((4,)), keras.Input((None,), dtype="bool")
+    kind = layers.SimpleRNN if op == "RNN" else partial(layers.GRU, reset_after=False)
+    layer = kind(4, return_state=True, **{"return_sequences": True, **options})
+    inputs = [x, state, mask][: 2 + is_masked]
+    outputs = layer(x, initial_state=[state], mask=mask if is_masked else None)
+    model, path = fill(keras.Model(inputs, outputs)), tmp_path / "model.onnx"
+    model.export(path, format="onnx", verbose=False)
+    masks = MASK, normal(3, 9) > 0, np.array([[False], [True]])
+    batches = ([normal(*m.shape, 3), normal(len(m), 4, seed=1), m][: len(inputs)] for m in masks)
+    check(model, path, *batches)
+    assert (operators(path).count(op), operators(path).count("Loop")) == (1, 0)
+
+
+def test_inputs_may_differ_in_their_first_axes(export):
+    a, b = keras.Input((3,)), keras.Input((3,))
+    mean = layers.Lambda(lambda b: ops.sum(b, axis=0, keepdims=True) / b.shape[0], (3,))(b)
+    x, y = normal(2, 3), normal(5, 3, seed=1)
+    assert_agree(load(export(keras.Model([a, b], a - mean)))(x, y), [x - y.mean(0)])
+
+
 IMAGE, SEQUENCE = (None, None, 4), (None, 4)
 WINDOWS = {
     "same": (

@@ -21,8 +21,7 @@ def _spec(x: Any) -> exporter.Spec:
             f"export: received {x!r} in input_signature, expected an InputSpec with a shape and a "
             "dtype, a TensorSpec or a tensor"
         )
-    shape = ["batch" if axis == 0 and n is None else n for axis, n in enumerate(x.shape)]
-    return exporter.Spec(shape, standardize_dtype(x.dtype), getattr(x, "name", None))
+    return exporter.Spec(list(x.shape), standardize_dtype(x.dtype), getattr(x, "name", None))
 
 
 def _signature(model: Any, given: Any) -> list[Any]:

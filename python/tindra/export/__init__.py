@@ -61,7 +61,7 @@ def save(
         raise ValueError(
             f"export: received opset_version={opset!r}, expected one of {list(writer.OPSETS)}"
         )
-    whole = ["lstm", "gru", *(["attention"] if opset >= _FIRST_OPSET_WITH_ATTENTION else [])]
+    whole = ["lstm", "gru", "rnn", *(["attention"] if opset >= _FIRST_OPSET_WITH_ATTENTION else [])]
     with converted(f, inputs, output_names, whole) as model:
         merge(list(model.outputs.values()), activations=False)
         writer.write(model, target, opset)

@@ -15,7 +15,8 @@ from tindra.export._fitting import Fitter
 from tindra.export._nodes import Node, constant, in_order
 from tindra.export._probing import Prober, Spec
 from tindra.export._reading import Reader, needed_for, type_in_file
-from tindra.export._sizes import Size, evaluate
+from tindra.export._sizes import Size, evaluate, open_axis
+from tindra.export._small_sizes import check_small_sizes
 from tindra.export._writing import Model
 
 _PROBES = 6, 12, 24, 48  # More are traced while the fewer leave an extent in doubt.
@@ -56,6 +57,15 @@ def _unique(names: Sequence[str], stem: str, taken: Collection[str] = ()) -> lis
             name = f"{given or f'{stem}_{i}'}_{suffix}"
         chosen.append(name)
     return chosen
+
+
+def _axis_names(prober: Prober) -> list[str]:
+    """An axis with no name is the batch if it comes first in an input."""
+    leading = [shape[0] for shape in prober.shapes() if shape]
+    return [
+        name or ("batch" if open_axis(i) in leading else "")
+        for i, name in enumerate(prober.axis_names)
+    ]
 
 
 def _least_sizes(results: Sequence[Node], fit: Fitter) -> list[int]:
@@ -131,12 +141,13 @@ def converted(
             raise ValueError("export: the function returned no array, expected at least one")
         if names is not None and len(names) != len(results):
             raise ValueError(f"export: received {len(names)} names for {len(results)} outputs")
+        check_small_sizes(prober, inputs, results)
         given = [x.name or key for x, key in zip(specs, _keys(structure), strict=True)]
         input_names = _unique(given, "input")
         yield Model(
             dict(zip(input_names, inputs, strict=True)),
             dict(zip(_unique(names or keys, "output", input_names), results, strict=True)),
-            _unique(prober.axis_names, "open"),
+            _unique(_axis_names(prober), "open"),
             _least_sizes(results, fit),
         )
     except ExportError as error:

@@ -24,8 +24,8 @@ _ELEMENTWISE = {
         floor round sqrt exp log tanh sigmoid:LOGISTIC sin cos relu relu6 hard_silu:HARD_SWISH
         log_softmax
     """,
-    ("float32", "int32"): "divide:DIV pow floor_mod",
-    _NUMBER: "negative:NEG add subtract:SUB multiply:MUL maximum minimum less less_equal",
+    ("float32", "int32"): "divide:DIV pow",
+    _NUMBER: "negative:NEG add subtract:SUB multiply:MUL floor_mod maximum minimum less less_equal",
     _NUMBER + _BOOL: "equal not_equal where:SELECT_V2",
     _BOOL: "logical_and logical_or logical_not",
     ("int32",): "bitwise_xor",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tindra.export._arithmetic import apply, number
+from tindra.export._cells import recognised
 from tindra.export._nodes import Body, Node, in_order, make, operands, result
 from tindra.export._reading import Call, Nodes
 from tindra.export._sizes import Extent
@@ -43,7 +44,10 @@ def scan(call: Call) -> Nodes:
     arguments = [*own, *rows, *call.inputs[first_shared:]]
     ends = [*call.body(arguments, [i for i in kept if i < computed], deeper=1), *own]
     outputs: list[Node | None] = [None] * len(ends)
-    for i, y in zip(kept, _loop(carries, parameters, [ends[i] for i in kept], length), strict=True):
+    results, made = [x for i, x in enumerate(ends) if x and i in kept], None
+    if "rnn" in call.reader.whole:
+        made = recognised(carries, own, results, step, call["reverse"])
+    for i, y in zip(kept, made or _loop(carries, parameters, results, length), strict=True):
         outputs[i] = reverse(y, 0) if call["reverse"] and i >= len(carries) else y
     return outputs
 

@@ -110,7 +110,8 @@ def _recurrent(op: str, states: int, gates: Sequence[int]) -> Rule:
             weights.append("")
         starts = ["" if filler(s) == 0 else reshape(s, (1, *s.shape)) for s in initial]
         gate, activation = (name.capitalize() for name in x.options["activations"])
-        options = {"hidden_size": units, "activations": [gate, *[activation] * states]}
+        functions = [activation] if op == "RNN" else [gate, *[activation] * states]
+        options = {"hidden_size": units, "activations": functions}
         if op == "GRU":
             options["linear_before_reset"] = int(x.options["reset_after"])
         inputs = [x.inputs[0], *weights, rest[0] if rest else "", *starts]
@@ -188,5 +189,6 @@ RULES: dict[str, Rule] = {
     "attention": lambda g, x: g.add("Attention", *x.inputs, scale=float(x.options["scale"])),
     "lstm": _recurrent("LSTM", 2, [0, 3, 1, 2]),
     "gru": _recurrent("GRU", 1, [0, 1, 2]),
+    "rnn": _recurrent("RNN", 1, [0]),
     "loop": _loop,
 }

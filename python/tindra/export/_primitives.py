@@ -27,6 +27,17 @@ _ELEMENTWISE = """
     negative abs floor round sqrt exp log tanh sigmoid sin cos erf add subtract multiply divide fmod
     pow maximum minimum equal not_equal less less_equal bitwise_and bitwise_or bitwise_xor where
 """
+# log(erfc(x) / t) + x^2 as a polynomial in t = 2 / (2 + x), from its highest power.
+_ERFC_TAIL = (
+    -0.22053122,
+    0.87458715,
+    -1.1903605,
+    0.503754,
+    -0.11061017,
+    0.4123908,
+    0.99609755,
+    -1.2653426,
+)
 
 
 def _constant(call: Call) -> Node:
@@ -148,6 +159,19 @@ def _log1p(x: Node) -> Node:
     return apply("where", apply("less", apply("abs", x), 0.5), near, plain)
 
 
+def _erfc(x: Node) -> Node:
+    """1 - erf(x) cancels as x grows, so float32 then takes a fit of the tail."""
+    plain = apply("subtract", 1, apply("erf", x))
+    if x.dtype != "float32":
+        return plain
+    t = apply("divide", 2, apply("add", apply("abs", x), 2))
+    fit = constant(_ERFC_TAIL[0], x.dtype)
+    for coefficient in _ERFC_TAIL[1:]:
+        fit = apply("add", apply("multiply", fit, t), coefficient)
+    tail = apply("multiply", t, apply("exp", apply("subtract", fit, apply("multiply", x, x))))
+    return apply("where", apply("less", 0.5, x), tail, plain)
+
+
 def _tanh_slope(x: Node) -> Node:
     y = apply("tanh", x)
     return apply("subtract", 1, apply("multiply", y, y))
@@ -162,7 +186,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(["copy", "stop_gradient", "barrier", "with_slope"], lambda c: c.inputs[0]),
     "expm1": lambda call: _expm1(call.inputs[0]),
     "log1p": lambda call: _log1p(call.inputs[0]),
-    "erfc": lambda call: apply("subtract", 1, apply("erf", call.inputs[0])),
+    "erfc": lambda call: _erfc(call.inputs[0]),
     "tanh_slope": lambda call: _tanh_slope(call.inputs[0]),
     "constant": _constant,
     "iota": lambda call: iota(call.shape()[0]),

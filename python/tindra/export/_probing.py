@@ -100,6 +100,9 @@ class Prober:
         traced = tindra.trace(self._f, *arguments)
         return Probe(sizes, arguments, traced, traced.graph)
 
+    def at(self, sizes: tuple[int, ...]) -> Probe:
+        return self._trace(self.shapes(), sizes)
+
     def _untie(self, first: tuple[int, ...]) -> None:
         """Splits off each smallest set of axes whose size the function lets change by itself."""
         sizes = list(first)
@@ -139,7 +142,7 @@ class Prober:
                 ) from refusal
             self._turn %= len(self._ranges)
             try:
-                probe = self._trace(self.shapes(), self._draw(*self._ranges[self._turn]))
+                probe = self.at(self._draw(*self._ranges[self._turn]))
             except Exception as error:
                 if not self._groups:
                     raise

@@ -103,7 +103,7 @@ class Reader:
     fit: Fitter
     primitives: Mapping[str, Rule]
     named: Mapping[str, Rule]
-    whole: Collection[str]  # Which of attention, lstm and gru the format has operators for.
+    whole: Collection[str]  # Which of attention, lstm, gru and rnn the format has operators for.
     _is_inside: bool = False
 
     def read(

@@ -120,5 +120,8 @@ def slice_bounds(node: Node) -> list[Sequence[Extent]]:
         end = start + (length - 1) * step + 1
         from_end = start - whole
         starts.append(from_end if isinstance(start, Size) and isinstance(from_end, int) else start)
-        ends.append(2**31 - 1 if end == whole else end)
+        # An end that is computed could fall below 0, and would then count from the other end.
+        short = end - whole
+        is_short = isinstance(end, Size) and isinstance(short, int) and short < 0
+        ends.append(2**31 - 1 if end == whole else short if is_short else end)
     return [starts, ends, node.options["steps"]]
