@@ -28,11 +28,9 @@ int threads_for(const Split& split, int64_t chains, const backend::DevicePropert
       static_cast<int>(std::bit_floor(static_cast<unsigned>(most))));
 }
 
-// One thread needs none, and PoCL takes many seconds to compile those inside branches.
-void drop_barriers(std::string& text) {
-  constexpr std::string_view kBarrier = "BARRIER()";
-  for (std::size_t at = 0; (at = text.find(kBarrier, at)) != std::string::npos;)
-    text.replace(at, kBarrier.size(), "(void)0");
+void replace_all(std::string& text, std::string_view old, std::string_view by) {
+  for (std::size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += by.size())
+    text.replace(at, old.size(), by);
 }
 
 }  // namespace
@@ -80,7 +78,7 @@ ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t me
        {"pool", ceil_div(writer.shared_bytes(), 16)},
        {"global_pool", place(region(writer.global_bytes()))},
        {"form", cat(form.dimension, ", ", form.values, ", ", form.method, ", ", form.is_dense, ", ",
-                    form.uses_gradients, ", ", form.max_depth, ", ", form.span)},
+                    form.uses_gradients, ", ", form.max_depth, ", ", form.span, ", ", form.climbs)},
        {"memory", place(memory)},
        {"position", place(position)},
        {"lp", tail_results[0]},
@@ -88,7 +86,11 @@ ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t me
        {"values", tail_results[2]},
        {"tail", tail},
        {"head", head}});
-  if (threads == 1) drop_barriers(text);
+  // PoCL's time grows steeply with the barriers inside branches, even those that are never taken.
+  replace_all(text, "c->form.is_dense", cat(form.is_dense));
+  replace_all(text, "c->form.span", cat(form.span));
+  replace_all(text, "c->form.climbs", cat(form.climbs));
+  if (threads == 1) replace_all(text, "BARRIER()", "(void)0");
 }
 
 }  // namespace tindra::mcmc

@@ -92,5 +92,6 @@ void $name(BUFFER(const char, plan), BUFFER(Counts, counts), BUFFER(const char, 
 #undef CALLED
 #undef SHUFFLES
 #undef SHUFFLE_XOR
+#undef IS_DIAGONAL
 #undef EACH
 #undef EACH_OF

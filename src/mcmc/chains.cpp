@@ -62,7 +62,9 @@ chain::Form form_of(const Model& model, const Options& options) {
           is_dense,
           uses_gradients,
           options.method == Method::Nuts ? static_cast<int>(options.max_depth) : 0,
-          chooses && can_choose_mass(options.warmup, span) ? static_cast<int>(span) : 0};
+          chooses && can_choose_mass(options.warmup, span) ? static_cast<int>(span) : 0,
+          options.method != Method::Metropolis && options.step_size.empty() &&
+              options.adapt_step_size && options.warmup >= kLeastWarmupForMass};
 }
 
 chain::Settings settings_of(const Model& model, const Options& options, const chain::Form& form) {
@@ -78,8 +80,6 @@ chain::Settings settings_of(const Model& model, const Options& options, const ch
       .adapts_scale = !options.inverse_mass,
       .guesses_scale = form.uses_gradients && !options.inverse_mass && options.step_size.empty() &&
                        options.warmup >= kLeastWarmupForMass,
-      .climbs = options.method != Method::Metropolis && options.step_size.empty() &&
-                options.adapt_step_size && options.warmup >= kLeastWarmupForMass,
       .chooses_target = options.method == Method::Nuts && !options.target_acceptance,
       .shallow = form.span > 0 ? static_cast<int>(std::min<int64_t>(options.warmup / 10, 100)) : 0,
       .target = static_cast<float>(

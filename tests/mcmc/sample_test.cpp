@@ -89,6 +89,20 @@ TEST_P(ChainKernels, FollowTheHost) {
   EXPECT_TRUE(is_close(diagonal, draws(log_density, 70), 1e-6));
 }
 
+// With 22 elements, this warm-up has room only for a matrix of low rank.
+TEST_P(ChainKernels, ClimbAndChooseAMatrix) {
+  const auto ridge = [](const mcmc::NamedArrays& p) {
+    return -sum(square(p.at("x"))) - 200 * square(sum(p.at("x")));
+  };
+  for (const auto& [size, warmup] : {std::pair(3, 28), std::pair(22, 102)}) {
+    const mcmc::Fit fit = mcmc::sample(
+        ridge, {{"x", mcmc::real({size})}},
+        {.chains = 1, .warmup = warmup, .draws = 2, .max_depth = 2, .reporting = {.warn = false}});
+    EXPECT_EQ(fit.inverse_mass().shape(), (Shape{1, size, size}));
+    EXPECT_LT(max(abs(sum(fit.draws().at("x"), -1))).item<double>(), 1);
+  }
+}
+
 TINDRA_ON_EVERY_DEVICE(ChainKernels);
 
 }  // namespace

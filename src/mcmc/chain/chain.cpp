@@ -96,6 +96,8 @@ struct OnHost {
     return !is_idle(&c.counts, &c.settings);
   }
 
+  static bool is_diagonal(const Chain* c) { return IS_DIAGONAL; }
+
   static std::vector<double> scale(const Chain& c) {
     const i64 n = c.form.dimension;
     if (is_diagonal(&c)) return {diagonal_of(&c), diagonal_of(&c) + n};

@@ -1,13 +1,12 @@
 // The square root of the inverse mass matrix: applying it, and estimating it from a window of
 // draws, in the form that was asked for.
 
-DEVICE bool is_diagonal(const Chain* c) {
-  return !c->form.is_dense && (c->form.span == 0 || c->counts.rank == 0);
-}
+// A macro, so that a compiler drops the other scales' barriers before it has optimised anything.
+#define IS_DIAGONAL (!c->form.is_dense && (c->form.span == 0 || c->counts.rank == 0))
 
 // Before an element's thread lets a dense product read it.
 DEVICE void share_vectors(const Chain* c) {
-  if (has_matrix(c) && !is_diagonal(c)) BARRIER();
+  if (!IS_DIAGONAL && has_matrix(c)) BARRIER();
 }
 
 // Multiplies `x` by I + U S U', for orthonormal directions U and their stretches S.

@@ -46,7 +46,7 @@ DEVICE void begin_warmup(Chain* c) {
 // Has a stuck chain look for a far better point. With none, it goes on in the phase `otherwise`.
 DEVICE void rescue(Chain* c, i32 otherwise) {
   c->counts.phase = otherwise;
-  if (!c->settings.climbs || c->counts.rescues == kMostRescues) return;
+  if (!c->form.climbs || c->counts.rescues == kMostRescues) return;
   ++c->counts.rescues;
   c->counts.after_climbs = otherwise;
   c->counts.climbs_left = kClimbs;
@@ -136,7 +136,7 @@ DEVICE void seek_start(Chain* c) {
       }
       return;
     }
-    if (!c->settings.climbs) {
+    if (!c->form.climbs) {
       save_point(c, n->current);
       c->numbers.lp = c->lp;
       begin_warmup(c);
@@ -149,5 +149,5 @@ DEVICE void seek_start(Chain* c) {
     n->phase = kClimbing;
     n->steps = 0;
   }
-  climb(c, is_defined);
+  if (c->form.climbs) climb(c, is_defined);
 }

@@ -25,12 +25,13 @@ typedef struct {
   i32 method, is_dense, uses_gradients, max_depth;
   // In how many directions it looks for correlations, if it chooses the mass matrix's form.
   i32 span;
+  i32 climbs;  // To its start, and when it is stuck.
 } Form;
 
 typedef struct {
   i32 warmup, thin, draws;
   i32 steps;  // Of plain HMC.
-  i32 searches_first, adapts_step, adapts_scale, guesses_scale, climbs, chooses_target;
+  i32 searches_first, adapts_step, adapts_scale, guesses_scale, chooses_target;
   i32 shallow;  // The first iterations, whose trees have at most kShallowDepth.
   f32 target, jitter;
   f32 step_cost;  // Of a leapfrog step with a diagonal scale, in multiply-adds.

@@ -14,11 +14,11 @@ enum { kGoesOn, kEnded, kSaturated, kDiverged, kUndefined };
 // A diagonal scale needs no pass of its own, so only the others are applied by the first of these.
 DEVICE void scale_gradient(const Chain* c, GLOBAL const real* gradient) {
   share_vectors(c);
-  if (!is_diagonal(c)) apply_scale(c, true, gradient, vector_at(c, kScaledGradient));
+  if (!IS_DIAGONAL) apply_scale(c, true, gradient, vector_at(c, kScaledGradient));
 }
 
 DEVICE real scaled_gradient_of(const Chain* c, GLOBAL const real* gradient, i32 i) {
-  return is_diagonal(c) ? diagonal_of(c)[i] * gradient[i] : vector_at(c, kScaledGradient)[i];
+  return IS_DIAGONAL ? diagonal_of(c)[i] * gradient[i] : vector_at(c, kScaledGradient)[i];
 }
 
 DEVICE void begin_trajectory(Chain* c) {
@@ -51,7 +51,7 @@ DEVICE void begin_step(const Chain* c) {
   GLOBAL real* momentum = vector_at(c, kMomentum);
   EACH(i) momentum[i] += c->numbers.jittered_step / 2 * vector_at(c, kScaledGradient)[i];
   share_vectors(c);
-  if (is_diagonal(c)) {
+  if (IS_DIAGONAL) {
     EACH(i) c->position[i] += c->numbers.jittered_step * (diagonal_of(c)[i] * momentum[i]);
     return;
   }

@@ -58,7 +58,7 @@ DEVICE bool is_stuck(const Chain* c) {
   real frozen = 0;
   EACH(i) {
     const real move = c->numbers.step_size * diagonal_of(c)[i];
-    if (is_diagonal(c) && move < epsilon * fabs(point_at(c, c->counts.current)[i])) frozen = 1;
+    if (IS_DIAGONAL && move < epsilon * fabs(point_at(c, c->counts.current)[i])) frozen = 1;
   }
   return sum_of(c, frozen) > 0 || 4 * c->counts.troubles > 3 * kInspected;
 }
@@ -88,16 +88,16 @@ DEVICE void adapt(Chain* c, real acceptance) {
   bool restarts = asked & kRestart;
   if (c->form.span > 0 && (asked & kRecord)) record_point(c);
   if (c->form.span > 0 && (asked & kChoose)) {
-    const bool was_diagonal = is_diagonal(c);
+    const bool was_diagonal = IS_DIAGONAL;
     choose_scale(c);
-    restarts = was_diagonal != is_diagonal(c) || (!was_diagonal && !(asked & kSettled));
+    restarts = was_diagonal != IS_DIAGONAL || (!was_diagonal && !(asked & kSettled));
     if (!was_diagonal && n->averaged > 30) n->averaged = 30;
   }
   if (restarts && c->settings.adapts_step) {
     n->phase = kSearching;
     n->way = 0;
   }
-  if (asked & kInspect) {
+  if (c->form.climbs && (asked & kInspect)) {
     if (is_stuck(c)) rescue(c, n->phase);
     n->troubles = 0;
   }
