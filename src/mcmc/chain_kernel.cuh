@@ -6,6 +6,19 @@ typedef $real real;
 enum { THREADS = $threads };
 #define ROLLED _Pragma("unroll 1")
 #define CALLED $called
+// AMD's compiler would compute every address before the loop of steps, and run out of registers.
+#ifdef __AMDGCN__
+enum { kLacksRegisters = 1 };
+template <class T>
+DEVICE T unhoisted(T x) {
+  asm volatile("" : "+v"(x));
+  return x;
+}
+#define UNHOISTED(x) unhoisted(x)
+#else
+enum { kLacksRegisters = 0 };
+#define UNHOISTED(x) (x)
+#endif
 
 //: kSums
 // $lanes threads, a power of two, are all that own an element. Every thread gets the same bits.
@@ -90,6 +103,7 @@ void $name(BUFFER(const char, plan), BUFFER(Counts, counts), BUFFER(const char, 
 }
 #undef ROLLED
 #undef CALLED
+#undef UNHOISTED
 #undef SHUFFLES
 #undef SHUFFLE_XOR
 #undef IS_DIAGONAL

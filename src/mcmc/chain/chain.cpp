@@ -24,6 +24,8 @@ using std::exp, std::fabs, std::log, std::sqrt;
 #define DEVICE static inline
 #define CALLED static
 #define ROLLED
+#define UNHOISTED(x) (x)
+constexpr bool kLacksRegisters = false;
 #define GLOBAL
 #define LOCAL
 #define THREAD 0

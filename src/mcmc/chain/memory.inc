@@ -2,7 +2,8 @@
 // decisions. Element i of every vector belongs to one thread, so most passes need no barrier.
 //
 // The includer defines `real`, THREADS, `cospi`, `philox` and `sum_across`; and ROLLED and CALLED,
-// which keep a GPU's compiler from repeating code, and so halve its time.
+// which keep a GPU's compiler from repeating code, and so halve its time. UNHOISTED and
+// kLacksRegisters save an AMD card's registers.
 
 typedef struct {
   real step_size;
@@ -34,7 +35,7 @@ typedef struct {
   LOCAL real* shared;
 } Chain;
 
-#define EACH_OF(i, count) ROLLED for (i32 i = THREAD; i < (count); i += THREADS)
+#define EACH_OF(i, count) ROLLED for (i32 i = UNHOISTED(THREAD); i < (count); i += THREADS)
 #define EACH(i) EACH_OF(i, c->form.dimension)
 
 // The sampler works in coordinates where the mass matrix is the identity: a move of r there is one

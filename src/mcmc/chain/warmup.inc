@@ -89,7 +89,10 @@ DEVICE void adapt(Chain* c, real acceptance) {
   if (c->form.span > 0 && (asked & kRecord)) record_point(c);
   if (c->form.span > 0 && (asked & kChoose)) {
     const bool was_diagonal = IS_DIAGONAL;
+    if (kLacksRegisters) c->memory = UNHOISTED(c->memory);
+    if (kLacksRegisters && THREAD == 0) *(GLOBAL Numbers*)c->memory = c->numbers;
     choose_scale(c);
+    if (kLacksRegisters) c->numbers = *(GLOBAL const Numbers*)c->memory;
     restarts = was_diagonal != IS_DIAGONAL || (!was_diagonal && !(asked & kSettled));
     if (!was_diagonal && n->averaged > 30) n->averaged = 30;
   }
