@@ -108,7 +108,10 @@ def test_a_target_may_branch_on_the_state():
     assert_allclose(draws.numpy().mean(), np.sqrt(2 / np.pi), atol=0.1)
 
 
-def test_ctrl_c_gives_no_shortened_chain(monkeypatch):
+def test_ctrl_c_gives_no_shortened_chain(monkeypatch, request):
+    # A shell starts its background jobs with this signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     run = tindra.mcmc.sample
 
     def interrupted(*args, **kwargs):
