@@ -233,7 +233,9 @@ def cells():
     *_, h, c = one = layers.RNN(layers.LSTMCell(3), return_state=True)(x)
     outputs = [
         *one,
-        layers.RNN(layers.LSTMCell(3), True)(x, initial_state=[h, c], mask=keras.ops.not_equal(ids, 0)),
+        layers.RNN(layers.LSTMCell(3), True)(
+            x, initial_state=[h, c], mask=keras.ops.not_equal(ids, 0)
+        ),
         layers.RNN(stack(), return_sequences=True, go_backwards=True)(x),
         layers.RNN(layers.StackedRNNCells([layers.GRUCell(3), layers.GRUCell(2)]))(x),
         layers.Bidirectional(layers.RNN(stack(), return_sequences=True))(x),
