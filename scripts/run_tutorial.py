@@ -1,4 +1,4 @@
-"""Runs the code of docs/tutorial.md, which saves its plots in the given folder."""
+"""Runs the code of docs/tutorials/posterior.md, which saves its plots in the given folder."""
 
 import argparse
 import contextlib
@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "tutorial.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "tutorials" / "posterior.md"
 
 
 def run(folder: Path) -> dict[str, Any]:

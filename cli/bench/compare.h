@@ -1,4 +1,4 @@
-// What got slower between two reports, beyond the noise. docs/bench.md gives the rules.
+// What got slower between two reports, beyond the noise. docs/reference/bench.md gives the rules.
 #pragma once
 
 #include "bench/report.h"

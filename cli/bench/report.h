@@ -71,7 +71,7 @@ struct Summary {
   double start_up_seconds, step_seconds, per_second, peak_device_bytes, peak_host_bytes;
 };
 
-// docs/bench.md describes the JSON.
+// docs/reference/bench.md describes the JSON.
 inline constexpr int kFormatVersion = 1;
 
 Json to_json(const Report& report);

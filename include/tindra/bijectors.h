@@ -1,7 +1,7 @@
 /// Smooth one-to-one maps, with the log determinants of their Jacobians.
 ///
 /// A bijector acts on the last axes of its argument, which are one event, and broadcasts over the
-/// others. docs/bijectors.md is the guide.
+/// others. docs/reference/bijectors.md has the details.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-/// Several processes that run one program, each on its own device: see docs/distributed.md.
+/// Several processes that run one program, each on its own device: see docs/guides/distributed.md.
 ///
 /// A process is one of several ranks if `TINDRA_DISTRIBUTE=data` is set and `mpirun` or `srun`
 /// started it. Otherwise it is rank 0 of 1, and all of this works without MPI. But for `rank` and

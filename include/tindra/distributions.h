@@ -2,7 +2,7 @@
 ///
 /// Parameters broadcast together, and numbers among them are weak. One that is out of range throws
 /// if it is a number or already in host memory, and otherwise gives NaN. Nothing waits for a
-/// device. docs/distributions.md is the guide.
+/// device. docs/reference/distributions.md has the details.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-/// Sampling a posterior by Markov chain Monte Carlo. docs/mcmc.md is the guide.
+/// Sampling a posterior by Markov chain Monte Carlo. docs/guides/mcmc.md is the guide.
 #pragma once
 
 #include <cstdint>

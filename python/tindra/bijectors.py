@@ -1,4 +1,4 @@
-"""Smooth one-to-one maps, with their log determinants. docs/bijectors.md is the guide."""
+"""Smooth one-to-one maps, with their log determinants. docs/reference/bijectors.md has the details."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Several processes that run one program: see docs/distributed.md.
+"""Several processes that run one program: see docs/guides/distributed.md.
 
 Without `TINDRA_DISTRIBUTE=data` and a launcher, a process is rank 0 of 1 and all of this works
 without MPI. But for `rank` and `size`, every rank must make the same calls in the same order.

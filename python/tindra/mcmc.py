@@ -1,4 +1,4 @@
-"""Sampling posteriors with NUTS, HMC or Metropolis. docs/mcmc.md is the guide."""
+"""Sampling posteriors with NUTS, HMC or Metropolis. docs/guides/mcmc.md is the guide."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ import run_tutorial
 @pytest.mark.filterwarnings("error::tindra.mcmc.SamplingWarning")
 def test_the_tutorial(tmp_path, on_cpu):
     names = run_tutorial.run(tmp_path)
-    pictures = set(re.findall(r"\(tutorial/(.*?)\)", run_tutorial.PAGE.read_text()))
+    pictures = set(re.findall(r"\(posterior/(.*?)\)", run_tutorial.PAGE.read_text()))
     for folder in (tmp_path, run_tutorial.PAGE.with_suffix("")):
         assert {each.name for each in folder.iterdir()} == pictures
     best, comparison = names["results"]["overdispersed"], names["comparison"]

@@ -25,7 +25,7 @@ def test_the_benchmark_counts_a_run():
 
 @pytest.mark.filterwarnings("ignore")
 def test_the_manuals_programs():
-    page = (Path(__file__).parents[2] / "docs" / "pymc.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "guides" / "pymc.md").read_text()
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
     assert names["result"].posterior.mu.mean() == pytest.approx(4.4, abs=0.5)

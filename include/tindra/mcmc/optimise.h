@@ -1,4 +1,4 @@
-/// The mode of a posterior, and the normal approximation around it. docs/modes.md is the guide.
+/// The mode of a posterior, and the normal approximation around it: see docs/reference/modes.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-"""Writes a function as a file for another runtime: see docs/export.md."""
+"""Writes a function as a file for another runtime: see docs/guides/export.md."""
 
 import importlib
 import os

@@ -1,4 +1,4 @@
-"""Samples PyMC's and Bambi's models with Tindra's NUTS. docs/pymc.md is the guide."""
+"""Samples PyMC's and Bambi's models with Tindra's NUTS. docs/guides/pymc.md is the guide."""
 
 import importlib.util
 

@@ -86,7 +86,7 @@ def sample(
 ) -> Any:
     """Samples a PyMC or Bambi `model`, or the PyMC model in context, as `pm.sample` would.
 
-    It returns the same `xarray.DataTree`. docs/pymc.md lists the `others`, among which are
+    It returns the same `xarray.DataTree`. docs/guides/pymc.md lists the `others`, among which are
     `target_accept`, `nuts` and `device`.
     """
     if isinstance(model, getattr(sys.modules.get("bambi"), "Model", ())):

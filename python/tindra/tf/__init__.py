@@ -1,4 +1,7 @@
-"""TensorFlow's Python API on Tindra: see docs/tensorflow.md. Each part loads at its first use."""
+"""TensorFlow's Python API on Tindra. Each part loads at its first use.
+
+docs/reference/tensorflow.md says what is served, and what differs.
+"""
 
 import importlib as _importlib
 import os as _os

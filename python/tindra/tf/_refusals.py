@@ -39,7 +39,7 @@ def reason(name: str) -> str:
     for (family, advice), members in _FAMILIES.items():
         if any(f"{name}.".startswith(f"{member}.") for member in members.split()):
             return f"tf.{name} is not available. {family} are left out of Tindra: use {advice}."
-    return f"tf.{name} is not available in Tindra. Its docs/tensorflow.md lists what is."
+    return f"tf.{name} is not available in Tindra. Its docs/reference/tensorflow.md lists what is."
 
 
 def missing_from(namespace: str) -> Callable[[str], NoReturn]:

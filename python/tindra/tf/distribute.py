@@ -75,7 +75,7 @@ class MirroredStrategy(Strategy):
         if devices and len(devices) > 1 and len(devices) != tindra.distributed.size():
             raise ValueError(
                 f"MirroredStrategy: received {len(devices)} devices, but a process has one. Start "
-                "a rank for each, as docs/distributed.md describes"
+                "a rank for each, as docs/guides/distributed.md describes"
             )
         self._device = devices[0] if devices and len(devices) == 1 else None
 

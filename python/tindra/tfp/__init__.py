@@ -1,4 +1,7 @@
-"""TensorFlow Probability's API on Tindra: see docs/tfp.md. Each part loads at its first use."""
+"""TensorFlow Probability's API on Tindra. Each part loads at its first use.
+
+docs/reference/tfp.md says what is served, and what differs.
+"""
 
 import importlib as _importlib
 import sys as _sys

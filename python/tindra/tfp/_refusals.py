@@ -18,7 +18,7 @@ _ADVICE = {
 
 def reason(name: str) -> str:
     """Why there is no `tfp.name`."""
-    advice = "Its docs/tfp.md lists what is."
+    advice = "Its docs/reference/tfp.md lists what is."
     for text, members in _ADVICE.items():
         if name in members.split():
             advice = text
