@@ -1,4 +1,4 @@
-"""Smooth one-to-one maps, with their log determinants. docs/reference/bijectors.md has the details."""
+"""Smooth one-to-one maps, with their log determinants: see docs/reference/bijectors.md."""
 
 from __future__ import annotations
 
