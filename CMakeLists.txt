@@ -32,6 +32,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Collecting its garbage less often saves a tenth of its time.
   add_compile_options(--param=ggc-min-heapsize=600000)
 endif()
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # Elsewhere every processor can fuse a multiply and an add, which would change the last bits.
+  add_compile_options(-ffp-contract=off)
+endif()
 # For code that runs once for each trace or each command, where -O2 gains nothing to be measured.
 set(TINDRA_QUICKLY $<$<CONFIG:Release>:-O1> $<$<CXX_COMPILER_ID:GNU>:-fno-inline-functions-called-once>)
 

@@ -47,17 +47,29 @@ list(FILTER cold EXCLUDE REGEX ${hot})
 add_batches(tindra "" ${sources})
 add_batches(tindra "${TINDRA_QUICKLY}" ${cold})
 
+if(CMAKE_CROSSCOMPILING)
+  # The vector kernels and the little that they call, for a test that need not build all the rest.
+  add_library(tindra_vector_kernels OBJECT EXCLUDE_FROM_ALL ${isa}/baseline.cpp
+              backends/cpu/vector_kernels.cpp core/dtype.cpp core/format.cpp core/text.cpp ir/op.cpp)
+  target_include_directories(tindra_vector_kernels PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+endif()
+
 # The vector kernels are one source, built for each instruction set and chosen at run time.
 # With the sanitizers, -O3 would triple their build time.
 set(vectorise $<$<NOT:$<CONFIG:Sanitize>>:-O3> -fopenmp-simd -fno-math-errno -fno-trapping-math
-              -ffp-contract=fast -fno-strict-aliasing)
+              -fno-strict-aliasing)
 set_source_files_properties(${isa}/baseline.cpp ${isa}/avx2.cpp ${isa}/avx512.cpp
                             backends/cpu/running_totals.cpp io/pictures.cpp mcmc/chain/chain.cpp
                             PROPERTIES COMPILE_OPTIONS "${vectorise}")
+set_property(SOURCE ${isa}/baseline.cpp ${isa}/avx2.cpp ${isa}/avx512.cpp APPEND PROPERTY
+             COMPILE_OPTIONS -ffp-contract=fast)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_property(SOURCE ${isa}/avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
   set_property(SOURCE ${isa}/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -mfma -mavx512f -mavx512dq
                -mavx512bw -mavx512vl -mprefer-vector-width=512)
 else()
   set_source_files_properties(${isa}/avx2.cpp ${isa}/avx512.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  # GCC would move all of a tile's loads ahead of its products, and then spill some of its sums.
+  set_property(SOURCE ${isa}/baseline.cpp APPEND PROPERTY COMPILE_OPTIONS
+               $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()

@@ -1,4 +1,10 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  # Debian's package has the source beside the host's library.
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+  target_compile_options(gtest PRIVATE -O0)
+else()
+  find_package(GTest REQUIRED)
+endif()
 include(GoogleTest)
 
 function(add_tests name)
@@ -20,6 +26,14 @@ target_compile_options(tindra_tests PRIVATE -O0)
 target_include_directories(tindra_tests PRIVATE ${PROJECT_SOURCE_DIR}/cli)
 # Debian's hiprtc and PoCL register the same options with LLVM, which aborts a process that has both.
 add_tests(tindra_hip_tests ${hip_sources})
+
+if(CMAKE_CROSSCOMPILING)
+  # These run their commands in the emulator.
+  add_executable(tindra_vector_tests EXCLUDE_FROM_ALL backends/cpu/vector_kernels_test.cpp)
+  target_link_libraries(tindra_vector_tests PRIVATE tindra_vector_kernels GTest::gtest_main)
+  add_custom_target(test_vector_kernels COMMAND tindra_vector_tests USES_TERMINAL)
+  add_custom_target(doctor COMMAND tindra_cli doctor --device=cpu USES_TERMINAL)
+endif()
 
 # A stand-in for ROCm that runs kernels on the host.
 add_library(tindra_pretend_hip MODULE pretend_hip/compiler.cpp pretend_hip/runtime.cpp)

@@ -26,7 +26,7 @@ void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
-  asm volatile("yield");
+  asm volatile("isb");  // It takes some cycles, where `yield` does nothing on most cores.
 #endif
 }
 

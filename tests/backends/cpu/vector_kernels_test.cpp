@@ -3,8 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 namespace tindra::cpu {
@@ -57,6 +59,89 @@ TEST(VectorKernels, FunctionsAreRightToThreeEpsilonsEverywhere) {
   check(Op::Log1p, log1pl);
   check(Op::Tanh, tanhl);
   check(Op::Sigmoid, [](long double x) { return 1 / (1 + expl(-x)); });
+}
+
+// The value of a float16's bits, by IEEE 754's definition.
+float value_of_half(unsigned bits) {
+  const int exponent = static_cast<int>(bits >> 10 & 31), fraction = static_cast<int>(bits & 1023);
+  const float size = exponent == 31 ? (fraction == 0 ? INFINITY : NAN)
+                     : exponent == 0
+                         ? std::ldexp(static_cast<float>(fraction), -24)
+                         : std::ldexp(static_cast<float>(1024 + fraction), exponent - 25);
+  return bits >> 15 != 0 ? -size : size;
+}
+
+template <class To, class From>
+std::vector<To> converted(TileFunction cast, const std::vector<From>& x) {
+  std::vector<To> y(x.size());
+  cast(std::ssize(x), y.data(), x.data(), nullptr, nullptr);
+  return y;
+}
+
+TEST(VectorKernels, Float16WidensExactlyAndRoundsToEven) {
+  std::vector<std::uint16_t> all(65535), rounded;
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<float> between;
+  for (std::uint16_t bits = 0; bits < 0x7C00; ++bits) {
+    const float next = bits == 0x7BFF ? 65536 : value_of_half(bits + 1);
+    const float middle = (value_of_half(bits) + next) / 2;
+    between.insert(between.end(),
+                   {std::nextafter(middle, 0.F), middle, -std::nextafter(middle, next)});
+    for (const int expected : {+bits, bits + bits % 2, 0x8001 + bits}) rounded.push_back(expected);
+  }
+  for (const VectorKernels* kernels : runnable()) {
+    const auto wide = converted<float>(kernels->cast(DType::Float16, DType::Float32), all);
+    for (const std::uint16_t bits : all) {
+      const float expected = value_of_half(bits);
+      ASSERT_TRUE(std::isnan(expected) ? std::isnan(wide[bits]) : wide[bits] == expected) << bits;
+    }
+    EXPECT_EQ(converted<std::uint16_t>(kernels->cast(DType::Float32, DType::Float16), between),
+              rounded)
+        << kernels->name;
+  }
+}
+
+// x86 and Arm each give other results than these when left to themselves.
+TEST(VectorKernels, FloatsSaturateAsIntegers) {
+  const std::vector<float> x{NAN, INFINITY, -INFINITY, 3e9, -3e9, 300.5, -1.5, 0.5, -300};
+  for (const VectorKernels* kernels : runnable()) {
+    EXPECT_EQ(converted<std::int32_t>(kernels->cast(DType::Float32, DType::Int32), x),
+              std::vector({0, INT32_MAX, INT32_MIN, INT32_MAX, INT32_MIN, 300, -1, 0, -300}));
+    EXPECT_EQ(converted<std::int8_t>(kernels->cast(DType::Float32, DType::Int8), x),
+              std::vector<std::int8_t>({0, 127, -128, 127, -128, 127, -1, 0, -128}));
+  }
+}
+
+TEST(VectorKernels, StoredMatricesDecode) {
+  using enum Codes::Kind;
+  constexpr std::int64_t kCount = 67;
+  std::vector<std::uint8_t> bytes(2 * kCount);
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = i * 37 & (i % 2 == 0 ? 0xFF : 0xBF);
+  const auto expected = [&](Codes::Kind kind, std::int64_t j) -> float {
+    const unsigned pair = bytes[2 * j] | bytes[2 * j + 1] << 8;
+    if (kind == Float16) return value_of_half(pair);
+    if (kind == BFloat16) return std::bit_cast<float>(pair << 16);
+    if (kind == Int8) return static_cast<std::int8_t>(bytes[j]);
+    const int code = kind == Field ? bytes[j] >> 4 : bytes[j / 2] >> j % 2 * 4 & 15;
+    return static_cast<float>(code < 8 ? code - 3 : code - 19) * 2;
+  };
+  const std::vector<float> scales(kCount, 2), zeros(kCount, 3);
+  for (const VectorKernels* kernels : runnable()) {
+    for (const Codes::Kind kind : {Float16, BFloat16, Int8, Field, Nibbles}) {
+      std::vector<float> got(kCount);
+      kernels->decode({.kind = kind,
+                       .data = reinterpret_cast<const char*>(bytes.data()),
+                       .lines = 1,
+                       .last = kCount,
+                       .bits = 4,
+                       .shift = 4,
+                       .scales = scales.data(),
+                       .zeros = zeros.data()},
+                      got.data(), kCount);
+      for (std::int64_t j = 0; j < kCount; ++j)
+        ASSERT_EQ(got[j], expected(kind, j)) << kernels->name << ' ' << int(kind) << ' ' << j;
+    }
+  }
 }
 
 TEST(VectorKernels, GemmAtEverySizeOfEdgeTile) {

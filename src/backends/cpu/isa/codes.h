@@ -7,6 +7,8 @@
 
 #ifdef __AVX2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace tindra::cpu {
@@ -34,6 +36,13 @@ template <class T>
   const auto* at = reinterpret_cast<const __m128i*>(from);
   if constexpr (sizeof(T) == 1) return Words(_mm256_cvtepi8_epi32(_mm_loadl_epi64(at)));
   return Words(_mm256_cvtepi16_epi32(_mm_loadu_si128(at)));
+#elif defined(__aarch64__)
+  if constexpr (sizeof(T) == 1) {
+    std::int32_t bytes = 0;
+    __builtin_memcpy(&bytes, from, sizeof bytes);
+    return Words(vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(bytes))))));
+  }
+  return Words(vmovl_s16(vld1_s16(reinterpret_cast<const std::int16_t*>(from))));
 #else
   return __builtin_convertvector(*reinterpret_cast<const typename Beside<T>::Vector*>(from), Words);
 #endif
@@ -116,6 +125,8 @@ class CodeReader {
     return _mm512_maskz_cvtph_ps(0xFFFF, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(at)));
 #elif defined(__AVX2__)
     return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(at)));
+#elif defined(__aarch64__)
+    return vcvt_f32_f16(vld1_f16(reinterpret_cast<const float16_t*>(at)));
 #else
     const Words bits = load_as_words<std::int16_t>(at);
     Floats values;

@@ -135,8 +135,20 @@ void cast_tile(int64_t count, void* out, const void* in, const void*, const void
 
 template <class From, class To, DType half>
 void half_tile(int64_t count, void* out, const void* in, const void*, const void*) {
+  int64_t first = 0;
+#ifdef __aarch64__
+  for (; half == DType::Float16 && first + 4 <= count; first += 4) {
+    if constexpr (kIsFloat<From>) {
+      vst1_f16(static_cast<float16_t*>(out) + first,
+               vcvt_f16_f32(vld1q_f32(static_cast<const float*>(in) + first)));
+    } else {
+      vst1q_f32(static_cast<float*>(out) + first,
+                vcvt_f32_f16(vld1_f16(static_cast<const float16_t*>(in) + first)));
+    }
+  }
+#endif
 #pragma omp simd
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = first; i < count; ++i) {
     const From x = static_cast<const From*>(in)[i];
     if constexpr (kIsFloat<From>) {
       static_cast<To*>(out)[i] = half == DType::Float16 ? narrow_float16(x) : narrow_bfloat16(x);
