@@ -33,8 +33,8 @@ Choice choose(const Node& node, const backend::Device& device) {
     if (candidate.op != node.op || (has_16_bits && !candidate.takes_16_bits)) continue;
     std::string why = candidate.refusal ? candidate.refusal(node) : "";
     if (why.empty() && device.validate) device.validate(candidate, operands);
-    if (why.empty() && std::ranges::count(device.disabled, candidate.name) > 0)
-      why = "it failed the self-check";
+    if (why.empty() && device.disabled.contains(candidate.name))
+      why = device.disabled.at(candidate.name);
     if (why.empty()) return {&candidate, choice.refusals};
     if (why != backend::kNotItsKind)
       choice.refusals += cat("; not ", candidate.name, ", because ", why);

@@ -1,6 +1,8 @@
 // The interface that a back end fills.
 #pragma once
 
+#include <map>
+
 #include "device/compile_context.h"
 #include "device/properties.h"
 #include "device/task.h"
@@ -71,6 +73,9 @@ class Device {
   virtual std::vector<Prepared> prepare(std::span<const Task> stage, CompileContext* context) = 0;
   // Compiles all that `prepare` left to do, together. Returns the number of kernels compiled.
   virtual int64_t finish_preparing() { return 0; }
+  // Calls `make`, which chooses implementations and prepares their stages, and finishes preparing.
+  // If an implementation is disabled meanwhile, it starts again.
+  int64_t prepare_program(FunctionRef<void()> make);
 
   // One kernel for all of a Repeat, whose buffers are its body's parameters, or null.
   virtual std::unique_ptr<Kernel> prepare_whole_loop(const ir::Node& /*loop*/) { return nullptr; }
@@ -82,13 +87,13 @@ class Device {
     return nullptr;
   }
 
-  // The names of implementations that have given wrong results here, and are not to be chosen.
-  std::vector<std::string> disabled;
+  // The names of implementations that are not to be chosen, each with the reason.
+  std::map<std::string, std::string> disabled;
   // If set, it is told of an implementation that is about to be chosen, and of the type of its
   // operands, and may disable it.
   std::function<void(const Implementation&, DType)> validate;
   // If set, it calls a function that prepares a program, and then `finish_preparing`, with
-  // `validate` put off until their kernels are compiled. It does both again if a choice fails.
+  // `validate` put off until their kernels are compiled.
   std::function<int64_t(FunctionRef<void()>)> prepare_checked;
 };
 

@@ -1,6 +1,7 @@
 #include "array/self_check.h"
 
 #include <algorithm>
+#include <exception>
 #include <functional>
 #include <set>
 
@@ -34,9 +35,6 @@ Probes quick_probes(gpu::GpuDevice& device) {
   Probes probes = elementwise_probes(DType::Float32, ir::element_cost(ir::Op::Tanh));
   probes.push_back(combining_probe(ir::Op::Reduce, ir::Op::Add, DType::Float32, {37, 301, 1}));
   probes.push_back(matmul_probe(DType::Float32, {1, 67, 45, 71}));
-  // Mesa 22.3 on the CPU gets this wrong, and little else.
-  if (device.driver().language() == gpu::Language::OpenCl)
-    probes.push_back(combining_probe(ir::Op::Cumulative, ir::Op::Add, DType::Int32, {1, 3001, 1}));
   Probe recurrence = recurrence_probe(Cell::Plain, 7, false);
   if (implementation_for(recurrence, device)) probes.push_back(std::move(recurrence));
   return probes;
@@ -71,7 +69,7 @@ Probes probes_at_first_use(const backend::Implementation& implementation, DType 
 
 void switch_off(backend::Device& device, const std::string& implementation) {
   if (implementation == kReplay) device.queue().may_record = false;
-  position_of(device.disabled, implementation);
+  device.disabled.emplace(implementation, "it failed the self-check");
 }
 
 struct Verdict {
@@ -85,11 +83,14 @@ struct Verdict {
 std::optional<Failure> first_failure(const Probes& probes, backend::Device& device,
                                      Verdict& verdict) {
   if (probes.empty()) return {};
+  const std::size_t disabled = device.disabled.size();
   try {
     const std::vector<Failure> failures = run_probes(probes, device);
     return failures.empty() ? std::nullopt : std::optional(failures[0]);
   } catch (const DeviceError& error) {
     verdict.is_lasting = false;
+    // A library that could not plan them has been disabled, and its replacement is not to blame.
+    if (device.disabled.size() > disabled) return {};
     if (!probes.back().replaceable || probes.size() == 1) {
       const backend::Implementation* used = implementation_for(probes.back(), device);
       return Failure{.implementation = used ? used->name : "", .detail = error.what()};
@@ -152,7 +153,7 @@ class FirstUses {
 
   void validate(const backend::Implementation& chosen, DType dtype) {
     // Its probes would run without it, and leave a pass for other processes.
-    if (std::ranges::count(device_.disabled, chosen.name) > 0) return;
+    if (device_.disabled.contains(chosen.name)) return;
     const Use use{&chosen, dtype};
     if ((!chosen.library_version && !chosen.is_checked_at_first_use) ||
         seen_.contains({chosen.name, dtype}))
@@ -167,9 +168,9 @@ class FirstUses {
 
   // Checks nearly always pass, so the program's kernels are compiled beside theirs, not after them.
   int64_t prepare_checked(FunctionRef<void()> prepare) {
-    const std::size_t disabled = device_.disabled.size();
     std::vector<Use> uses;
-    std::optional<int64_t> compiled;
+    int64_t compiled = 0;
+    std::exception_ptr error;
     try {
       const std::unique_ptr<std::vector<Use>, std::function<void(void*)>> putting_off(
           &uses, [this, outer = std::exchange(put_off_, &uses)](void*) { put_off_ = outer; });
@@ -178,12 +179,11 @@ class FirstUses {
       for (std::size_t i = 0; i != uses.size();) request_kernels(probes(uses[i++]), device_);
       compiled = device_.finish_preparing();
     } catch (const DeviceError&) {
-      if (uses.empty()) throw;  // Otherwise a check may find what to do without.
+      error = std::current_exception();  // A check may yet find what to do without.
     }
     for (const auto& [chosen, dtype] : uses) validate(*chosen, dtype);
-    if (compiled && device_.disabled.size() == disabled) return *compiled;
-    prepare();
-    return device_.finish_preparing();
+    if (error) std::rethrow_exception(error);
+    return compiled;
   }
 
  private:

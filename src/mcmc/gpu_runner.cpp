@@ -45,10 +45,11 @@ class OnGpu : public Runner {
         rows_(context, std::max<int64_t>(chains.rows->bytes(), 1)),
         buffers_{plan_.address(),     counts_.address(), constants_.address(),
                  exchange_.address(), rows_.address(),   device_.fault()} {
-    if (!split_.middle.results.empty())
-      middle_.emplace(split_.middle, compiler::Updates{}, device_);
-    function_handle_ = &device_.library().request("chains", kernel_.text);
-    context.statistics.kernels_compiled += device_.finish_preparing();
+    context.statistics.kernels_compiled += device_.prepare_program([&] {
+      if (!split_.middle.results.empty())
+        middle_.emplace(split_.middle, compiler::Updates{}, device_);
+      function_handle_ = &device_.library().request("chains", kernel_.text);
+    });
     ++context.statistics.programs_compiled;
     const std::string grid = cat(device_.library().name(*function_handle_), ", ", chains.size(),
                                  " x ", kernel_.threads, " threads");

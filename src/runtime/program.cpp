@@ -61,22 +61,13 @@ void Program::compile(const ir::Graph& graph, backend::CompileContext* compile_c
   const std::size_t known = compile_context ? compile_context->kernels.size() : 0;
   backend::Device& device = context_.device();
   const auto make = [&] {
-    for (bool is_made = false; !is_made;) {
-      // An earlier try's kernels may never have been compiled.
-      if (compile_context) compile_context->kernels.resize(known);
-      const std::size_t disabled = device.disabled.size();
-      try {
-        executable = std::make_shared<Executable>(graph, updates_, device, compile_context);
-        is_made = true;
-      } catch (const DeviceError&) {
-        if (device.disabled.size() == disabled) throw;  // Otherwise there is another way now.
-      }
-    }
+    // An earlier try's kernels may never have been compiled.
+    if (compile_context) compile_context->kernels.resize(known);
+    executable = std::make_shared<Executable>(graph, updates_, device, compile_context);
     executable->divide_arena();
   };
   const auto prepare = [&] {
-    context_.statistics.kernels_compiled +=
-        device.prepare_checked ? device.prepare_checked(make) : (make(), device.finish_preparing());
+    context_.statistics.kernels_compiled += device.prepare_program(make);
     executable->load();
   };
   context_.queue().is_host() ? prepare() : without_host_lock(prepare);

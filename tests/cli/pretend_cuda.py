@@ -1,8 +1,9 @@
 """Builds a stand-in for NVIDIA's driver, so that the host's side of CUDA runs with no card."""
 
 import re
-import subprocess
 from pathlib import Path
+
+from stand_ins import build_library
 
 HERE = Path(__file__).resolve().parent
 RELEASE = "581.23.04"
@@ -17,8 +18,6 @@ def build_driver(folder, more=""):
     for name in sorted(names | {"cuEventElapsedTime", "cuDeviceGetUuid_v2"}):
         if f"int {name}(" not in source:
             source += f"int {name}(void) {{ return 0; }}\n"
-    library = folder / f"libcuda.so.{RELEASE}"
-    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
-    subprocess.run(command, input=source, text=True, check=True)
+    library = build_library(source, folder / f"libcuda.so.{RELEASE}")
     (folder / "libcuda.so.1").symlink_to(library)
     return {"LD_LIBRARY_PATH": str(folder), "TINDRA_SELF_CHECK": "0"}

@@ -187,7 +187,7 @@ class OnDriver : public GpuDevice {
       return backend::prepare_whole(task);
     } catch (const DeviceError& error) {
       if (!task.implementation->library_version) throw;
-      position_of(disabled, task.implementation->name);
+      disabled.emplace(task.implementation->name, error.what());
       notify_once(
           cat("not using ", task.implementation->name, ", which will be slower; ", error.what()));
       throw;

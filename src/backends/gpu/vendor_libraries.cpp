@@ -107,9 +107,12 @@ std::string convolution_refusal(Driver& driver, const ir::Node& node, bool wants
   if (!is_large(form.dtype, form.multiply_adds(), kLeastConvolution))
     return "the convolution is small";
   if (std::string why = driver.library_refusal(Library::Convolution); !why.empty()) return why;
-  return driver.vendor_convolution(evenly_padded(form))
-             ? ""
-             : "it has no method for this one that is exact and repeatable";
+  try {
+    if (driver.vendor_convolution(evenly_padded(form))) return "";
+  } catch (const DeviceError& error) {
+    return error.what();
+  }
+  return "it has no method for this one that is exact and repeatable";
 }
 
 // The shapes of the operand and of the result that the library takes in place of the node's.

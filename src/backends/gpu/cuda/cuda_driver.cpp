@@ -146,12 +146,8 @@ class CudaDriver final : public streams::StreamDriver {
     try {
       if (is_new && library == Library::Matmul)
         cublas_ = std::make_unique<Cublas>(stream(), card_.target, properties().uses_tf32);
-      if (is_new && library == Library::Convolution) {
-        cudnn_ = std::make_unique<Cudnn>(stream(), properties().uses_tf32);
-        if (card_.target.architecture < 75 && cudnn_->version() >= 91100)
-          found->second =
-              "cuDNN has dropped this card; `pip install 'nvidia-cudnn-cu12<9.11'` has it";
-      }
+      if (is_new && library == Library::Convolution)
+        cudnn_ = std::make_unique<Cudnn>(stream(), card_.target, properties().uses_tf32);
       if (is_new && library == Library::Fourier)
         cufft_ = std::make_unique<Cufft>(stream(), card_.target);
       if (is_new && library == Library::Solver)

@@ -245,11 +245,16 @@ class Cudnn::Plan final : public VendorPlan {
   std::int64_t workspace_bytes_ = 0;
 };
 
-Cudnn::Cudnn(const streams::Stream& stream, bool uses_tf32)
+Cudnn::Cudnn(const streams::Stream& stream, Target target, bool uses_tf32)
     : library(toolkit_paths("libcudnn.so.9"),
               "libcudnn.so.9 cannot be loaded; install it with `pip install 'tindra[cuda]'`"),
       stream_(stream),
       uses_tf32_(uses_tf32) {
+  // Release 9.11 dropped the cards before Turing.
+  if (target.architecture < 75 && version() >= 91100) {
+    fail<DeviceError>(
+        "cuDNN has dropped this card, which `pip install 'nvidia-cudnn-cu12<9.11'` has");
+  }
   stream_.enter();
   check(cudnnCreate(&handle_), "start");
   note_driver_started();

@@ -108,7 +108,7 @@ namespace tindra::gpu::cuda {
 class Cudnn {
  public:
   // Loads the library. Throws DeviceError saying what to install.
-  Cudnn(const streams::Stream& stream, bool uses_tf32);
+  Cudnn(const streams::Stream& stream, Target target, bool uses_tf32);
   ~Cudnn();
   Cudnn(const Cudnn&) = delete;
   Cudnn& operator=(const Cudnn&) = delete;
