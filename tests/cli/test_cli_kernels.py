@@ -16,6 +16,7 @@ TARGETS = {
     "gfx942": (0x4C, 64, 512, 8),
     "gfx1030": (0x36, 32, 1024, 16),
     "gfx1100": (0x41, 32, 1536, 24),
+    "gfx1201": (0x4E, 32, 1536, 24),
 }
 # Each workload, and words that the names of its kernels must have.
 WORKLOADS = {

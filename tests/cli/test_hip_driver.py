@@ -43,6 +43,28 @@ def test_each_release_trains_and_replays_graphs_if_it_can(python, unchecked, ver
     assert ("a graph runs" in result.stderr) == replays
 
 
+@pytest.mark.parametrize(
+    ("loops", "steps", "graphs"),
+    [(1, 1500, 1), (1, 6000, 6000), (4, 1500, 0)],
+    ids=["whole", "by iteration", "not at all"],
+)
+def test_a_graph_stays_within_the_stack(python, unchecked, loops, steps, graphs):
+    script = f"""
+def step(x, _):
+    return td.flip(td.flip(x, axis=0) @ np.eye(7, dtype="f4"), axis=0), ()
+def f(x):
+    for _ in range({loops}):
+        x, _ = td.scan(step, x, td.zeros({steps}))
+    return x
+f, x = td.jit(f), td.asarray(np.ones((2, 7), "f4"))
+for _ in range(2):
+    np.array(f(x))
+"""
+    env = {**unchecked, "PRETEND_TELLS_OF_GRAPHS": "1", "PRETEND_RUNS_NO_KERNEL": "1"}
+    told = python(script, env).stderr
+    assert graphs <= told.count("a graph runs") <= 2 * graphs
+
+
 def test_each_target_has_its_own_cached_kernels(python, unchecked):
     def run(device):
         env = {**unchecked, "PRETEND_TARGETS": "gfx906 gfx1100 gfx906", "TINDRA_DEVICE": device}

@@ -135,6 +135,8 @@ int hipStreamEndCapture(Stream* stream, Graph** graph) {
 }
 int hipGraphDestroy(Graph* graph) { return delete graph, 0; }
 int hipGraphInstantiate(std::weak_ptr<Work>** executable, Graph* graph) {
+  // ROCm takes some 200 bytes of the stack for each node, and a thread may have only 2 MiB.
+  require((*graph)->size() <= 10'000, "a graph overflowed the stack");
   return *executable = new std::weak_ptr<Work>(*graph), 0;
 }
 int hipGraphExecDestroy(std::weak_ptr<Work>* executable) { return delete executable, 0; }
@@ -169,6 +171,7 @@ int hipModuleLaunchKernel(Kernel kernel, unsigned blocks, unsigned /*y*/, unsign
     return reinterpret_cast<std::uintptr_t>(extra[at]) == mark;
   };
   require(!each && is_mark(0, 1) && is_mark(2, 2) && is_mark(4, 3), "arguments were not packed");
+  if (std::getenv("PRETEND_RUNS_NO_KERNEL")) return queue(stream, [] {});
   const std::string packed(static_cast<const char*>(extra[1]),
                            *static_cast<std::size_t*>(extra[3]));
   return queue(stream, [=] {

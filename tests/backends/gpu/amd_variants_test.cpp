@@ -164,7 +164,7 @@ std::vector<Variant> variants(const std::vector<Variant>& sample) {
   if (!std::getenv("TINDRA_TEST_ALL")) return sample;
   std::vector<Variant> all;
   for (const char* target :
-       {"gfx803", "gfx900", "gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100"}) {
+       {"gfx803", "gfx900", "gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"}) {
     for (const Variant& variant : sample) all.emplace_back(target, variant.second);
   }
   return all;

@@ -18,19 +18,27 @@ using streams::Pointer;
 
 constexpr const char* kKernelDevice = "/dev/kfd";
 
-// ROCm 7 rejects the cards before gfx908, and a process can load only one release.
-std::vector<std::string> runtimes() {
-  constexpr std::uint64_t kOldestOfRocm7 = 90008;
+// The least value above 0 that the nodes of Linux's driver give for a property, or 0 for none.
+std::uint64_t least_of_cards(std::string_view property) {
+  std::uint64_t least = 0;
   std::error_code ignored;
   for (const auto& node :
        std::filesystem::directory_iterator("/sys/class/kfd/kfd/topology/nodes", ignored)) {
     std::ifstream properties(node.path() / "properties");
     std::string name;
     for (std::uint64_t value = 0; properties >> name >> value;) {
-      if (name == "gfx_target_version" && value > 0 && value < kOldestOfRocm7)
-        return {"libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so.7"};
+      if (name == property && value > 0 && (least == 0 || value < least)) least = value;
     }
   }
+  return least;
+}
+
+// ROCm 7 lists no card before gfx908, and a process can load only one release.
+std::vector<std::string> runtimes() {
+  constexpr std::uint64_t kOldestOfRocm7 = 90008;
+  const std::uint64_t oldest = least_of_cards("gfx_target_version");
+  if (oldest > 0 && oldest < kOldestOfRocm7)
+    return {"libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so.7"};
   return {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"};
 }
 
@@ -50,8 +58,10 @@ std::string why_no_card() {
   for (const char* name : {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}) {
     if (const char* value = std::getenv(name)) return cat(name, " is '", value, "'");
   }
-  return "this release may have dropped the card, or Linux has skipped a Polaris whose slot lacks "
-         "PCIe atomics, which `dmesg | grep kfd` would say; OpenCL through Mesa needs neither";
+  if (least_of_cards("simd_count") > 0)
+    return "this release may have dropped the card; install an older one, or Mesa's OpenCL";
+  return "Linux offers it no card. It skips a Polaris whose slot lacks PCIe atomics, which "
+         "`dmesg | grep kfd` would say; Mesa's OpenCL does not need them";
 }
 
 Api start() {

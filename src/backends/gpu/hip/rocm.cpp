@@ -16,18 +16,20 @@ SharedLibrary find_rocm_library(const std::vector<std::string>& names,
     if (!preferred.empty() && access((preferred + name).c_str(), F_OK) == 0)
       return SharedLibrary({preferred + name});
   }
-  std::vector<std::string> folders{"", "/opt/rocm/lib/"};
+  std::vector<std::string> paths;
+  const auto add = [&](const std::string& folder, const std::string& other) {
+    for (const std::string& name : names) paths.insert(paths.end(), {folder + name, other + name});
+  };
   if (const std::string home = environment_variable("ROCM_PATH"); !home.empty())
-    folders.insert(folders.begin(), {cat(home, "/lib/"), cat(home, '/')});
+    add(cat(home, "/lib/"), cat(home, '/'));
+  add("", "/opt/rocm/lib/");
   std::string reason = "there is no " + join(names, " or ");
-  for (const std::string& folder : folders) {
-    for (const std::string& name : names) {
-      try {
-        return SharedLibrary({folder + name});
-      } catch (const DeviceError& error) {
-        // One that is there but lacks what it needs is the likelier cause.
-        if (!folder.empty() && access((folder + name).c_str(), F_OK) == 0) reason = error.what();
-      }
+  for (const std::string& path : paths) {
+    try {
+      return SharedLibrary({path});
+    } catch (const DeviceError& error) {
+      // One that is there but lacks what it needs is the likelier cause.
+      if (path.find('/') != path.npos && access(path.c_str(), F_OK) == 0) reason = error.what();
     }
   }
   throw DeviceError(reason);

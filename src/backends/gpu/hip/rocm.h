@@ -5,8 +5,8 @@
 
 namespace tindra::gpu::hip {
 
-// The first of `names` in `preferred`, else in $ROCM_PATH/lib, else on the library path, else in
-// /opt/rocm/lib. Throws DeviceError, naming them briefly, if there is none.
+// The first of `names` in `preferred`, else in $ROCM_PATH/lib or $ROCM_PATH, else on the library
+// path or in /opt/rocm/lib. Throws DeviceError, naming them briefly, if there is none.
 SharedLibrary find_rocm_library(const std::vector<std::string>& names,
                                 const std::string& preferred = "");
 

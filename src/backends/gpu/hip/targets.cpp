@@ -16,6 +16,7 @@ int typical_multiprocessors(std::string_view target) {
       {"gfx942", 304},  // Instinct MI300X
       {"gfx1030", 40},  // Radeon RX 6900 XT
       {"gfx1100", 48},  // Radeon RX 7900 XTX
+      {"gfx1201", 32},  // Radeon RX 9070 XT
   };
   for (const auto& [known, count] : kCards) {
     if (known == target) return count;
