@@ -1,8 +1,10 @@
 #include "backends/cpu/blas.h"
 
+#include <semaphore.h>
+
+#include <cerrno>
 #include <cstdlib>
 #include <optional>
-#include <semaphore>
 
 #include "core/text.h"
 
@@ -46,12 +48,20 @@ SharedLibrary load() {
   }
 }
 
-std::counting_semaphore<> free_turns(64);
+// The std::counting_semaphore of GCC's library can sleep through a release (its bug 104928).
+sem_t* free_turns() {
+  static sem_t turns;
+  [[maybe_unused]] static const int status = sem_init(&turns, 0, 64);
+  return &turns;
+}
 
 }  // namespace
 
-BlasTurn::BlasTurn() { free_turns.acquire(); }
-BlasTurn::~BlasTurn() { free_turns.release(); }
+BlasTurn::BlasTurn() {
+  while (sem_wait(free_turns()) != 0 && errno == EINTR) {
+  }
+}
+BlasTurn::~BlasTurn() { sem_post(free_turns()); }
 
 const SharedLibrary& openblas() {
   static const SharedLibrary library = load();
