@@ -1,8 +1,10 @@
-"""The limits that Mesa's and Intel's drivers have, as PoCL imitates them."""
+"""The limits and faults of Mesa's and Intel's drivers, on Mesa itself or as PoCL imitates them."""
 
+import numpy as np
 import pytest
 
-from processes import run_python
+import tindra as t
+from processes import run_process, run_python
 
 
 @pytest.fixture
@@ -49,3 +51,61 @@ print(t.jit(lambda *all: sum(all))(*arrays)[0].item())
         path.read_text().split("#line 1")[-1].count("BUFFER(") for path in tmp_path.iterdir()
     ]
     assert 16 < max(buffers) < 1024 // 16
+
+
+@pytest.fixture
+def mesa(device):
+    if "rusticl" not in device.description:
+        pytest.skip("it needs Mesa's driver, which `make test-opencl` gives it")
+    return device
+
+
+def test_mesa_runs_large_blocks_and_is_spared_its_software_fma(mesa, tmp_path):
+    script = """
+import numpy as np
+a = np.arange(40 * 40, dtype="f").reshape(40, 40) % 7
+np.testing.assert_array_equal(t.jit(t.matmul)(a, a).numpy(), a @ a)
+"""
+    run_python(script, mesa, TINDRA_DUMP_KERNELS=str(tmp_path), TINDRA_SELF_CHECK="0")
+    (prelude, kernel) = next(tmp_path.glob("*matmul*")).read_text().split("#line 1")
+    # Release 22.3 says that any kernel can have 32 threads.
+    assert int(kernel.split("KERNEL(")[1].split(")")[0]) > 32
+    assert "fma(" in kernel
+    assert "#define fma(a, b, c) ((a) * (b) + (c))" in prelude
+
+
+def test_a_device_with_its_own_fma_keeps_it(on_pocl, tmp_path):
+    script = "print(t.sum(t.ones(3) + t.arange(3)).item())"
+    assert float(on_pocl(script, TINDRA_DUMP_KERNELS=str(tmp_path))) == 6
+    assert "#define fma" not in next(tmp_path.iterdir()).read_text()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "(t.arange(3, dtype='float64') * 2).numpy()",
+        "t.mcmc.sample(lambda p: -p['x'] ** 2, {'x': t.mcmc.real()}, device='opencl', seed=0)",
+    ],
+    ids=["array", "sampler"],
+)
+def test_mesa_is_told_how_to_get_float64(mesa, script):
+    done = run_process(script, mesa.name, RUSTICL_FEATURES="")
+    assert "RUSTICL_FEATURES=fp64" in done.stderr.splitlines()[-1]
+
+
+# Some lanes of each of these end their stretch before the others.
+@pytest.mark.parametrize("length", [100, 3001, 20011])
+def test_mesa_keeps_arguments_across_a_loop_that_threads_leave_apart(mesa, length):
+    x = np.arange(length, dtype="i") % 7 + 1
+    np.testing.assert_array_equal(t.cumulative_sum(t.asarray(x)).numpy(), np.cumsum(x))
+
+
+def test_mesa_reads_shared_memory_at_constant_offsets(mesa):
+    rng = np.random.default_rng(0)
+    q, k, v = (rng.normal(size=(1, length, 1, 40)).astype("f") for length in (1, 601, 601))
+    attend = t.jit(t.nn.attention)
+    # The self-check would have replaced the kernel if it were wrong.
+    assert ": attention by parts of the keys" in attend.explain(q, k, v)
+    weights = np.exp(k[0, :, 0] @ q[0, 0, 0] / np.sqrt(40))
+    expected = weights @ v[0, :, 0] / weights.sum()
+    np.testing.assert_allclose(attend(q, k, v).numpy()[0, 0, 0], expected, atol=1e-5)

@@ -193,8 +193,8 @@ std::string KernelSource::text() const {
   if (shared_bytes_ > declarable_bytes_) {
     text += "extern SHARED f32x4 shared[] __attribute__((aligned(1024)));\n";
   } else if (shared_bytes_ > 0) {
-    text += cat("SHARED f32x4 shared[", ceil_div(shared_bytes_, 16), "] __attribute__((aligned(",
-                shared_alignment_, ")));\n");
+    text += cat("SHARED_VECTORS(shared, ", ceil_div(shared_bytes_, 16), ", ", shared_alignment_,
+                ");\n");
   }
   for (std::size_t i = 0; i < parts_.size(); ++i) {
     if (i + 1 < parts_.size()) text += cat("if (BLOCK < ", parts_[i + 1].first_block, ") ");

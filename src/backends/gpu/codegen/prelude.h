@@ -8,6 +8,7 @@
 //   WORD(i)                       a 32-bit scalar argument
 //   GLOBAL, LOCAL                 qualify pointers to device memory and to shared memory
 //   SHARED, BARRIER()             declare shared memory; order all memory within a block
+//   SHARED_VECTORS(name, n, a)    declares n f32x4 of it, aligned to `a` bytes, for use as any type
 //   THREAD, BLOCK                 a thread's number in its block, and the block's in the grid
 //   PREFETCH(p)                   a hint that device memory will be read soon
 //   UNROLLED(i, count)            a loop of `int i` from zero, wholly unrolled

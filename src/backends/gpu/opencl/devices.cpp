@@ -56,7 +56,7 @@ backend::DeviceProperties query_properties(Handle device, bool is_gpu,
   properties.memory = property<std::int64_t>(device, kDeviceMemory);
   properties.has_float64 = has("cl_khr_fp64");
   if (!properties.has_float64 && platform_name == kMesa)
-    properties.float64_advice = ". Mesa offers it with RUSTICL_FEATURES=fp64";
+    properties.float64_advice = ". Mesa 23.2 and later offer it with RUSTICL_FEATURES=fp64";
   properties.has_fma = (property<Bits>(device, kDeviceSingleConfig) & kHasFma) != 0;
   properties.largest_buffer = property<std::int64_t>(device, kDeviceLargestBuffer);
   // Each is a pointer and an offset, and the other arguments are in one more.
@@ -118,6 +118,9 @@ DeviceInfo query_device(Handle platform, Handle device) {
   info.is_pocl = is_pocl(platform);
   info.properties.threads_are_a_loop = info.is_pocl && !is_gpu;
   if (info.is_pocl && !is_gpu) info.build_options += pocl_cpu_options(platform);
+  // Mesa 22.3's llvmpipe reuses, after a loop, a constant that the loop's condition has loaded. It
+  // is then 0 in the threads that left the loop before their neighbours.
+  if (platform_name == kMesa && !is_gpu) info.build_options += " -DRELOADS_WORDS";
   if ((property<Bits>(device, kDeviceSingleConfig) & kRoundsDivideSqrt) != 0) {
     info.build_options += " -cl-fp32-correctly-rounded-divide-sqrt";
   }

@@ -38,6 +38,8 @@ struct Words {
 #define GLOBAL
 #define LOCAL
 #define SHARED __shared__
+#define SHARED_VECTORS(name, count, alignment) \
+  SHARED f32x4 name[count] __attribute__((aligned(alignment)))
 #define BARRIER() __syncthreads()
 #define THREAD threadIdx.x
 #define BLOCK blockIdx.x

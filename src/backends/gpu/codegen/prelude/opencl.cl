@@ -25,11 +25,19 @@ typedef float4 f32x4;
 #define BUFFER(T, name) __global char *name##_base, u64 name##_offset
 #define ALIASED_BUFFER BUFFER
 #define BIND(T, name) __global T* name = (__global T*)(name##_base + name##_offset);
+#ifdef RELOADS_WORDS
+#define WORDS(n) volatile __global u32* words
+#else
 #define WORDS(n) __constant u32* words
+#endif
 #define WORD(i) words[i]
 #define GLOBAL __global
 #define LOCAL __local
 #define SHARED __local
+// Given an array of vectors, Mesa 22.3 reads a scalar at a constant offset past the first as 0.
+#define SHARED_VECTORS(name, count, alignment)                             \
+  __local u8 name##_bytes[16 * count] __attribute__((aligned(alignment))); \
+  __local f32x4* const name = (__local f32x4*)name##_bytes
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define THREAD ((u32)get_local_id(0))
 #define BLOCK ((u32)get_group_id(0))
