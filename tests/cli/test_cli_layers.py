@@ -17,6 +17,7 @@ TOLERANCES = {
     "mixed_bfloat16": 3e-2,
     "rounding": 0,
 }
+ON_POCL = {"vision_transformer"}
 APPLICATIONS = [
     *("EfficientNetB0", "EfficientNetV2B0", "ConvNeXtTiny", "MobileNetV2", "MobileNetV3Small"),
     *("ResNet50", "DenseNet121", "Xception", "InceptionV3", "InceptionResNetV2", "VGG16"),
@@ -46,10 +47,11 @@ def saved(request):
     return folder
 
 
-def assert_predicts_alike(cli, stem, tolerance):
+def assert_predicts_alike(cli, stem, tolerance, device):
     with np.load(f"{stem}.npz") as inputs:
         flags = ("--x", ",".join(name for name in inputs if name != "y"), "--out", "p.npz")
-    names = cli.json("predict", f"{stem}.keras", f"{stem}.npz", *flags)["shapes"]
+    env = {"TINDRA_DEVICE": str(device)}
+    names = cli.json("predict", f"{stem}.keras", f"{stem}.npz", *flags, env=env)["shapes"]
     with np.load(cli.folder / "p.npz") as got, np.load(f"{stem}-keras.npz") as wanted:
         for name, expected in zip(names, wanted.values(), strict=True):
             assert got[name].shape == expected.shape, name
@@ -58,15 +60,21 @@ def assert_predicts_alike(cli, stem, tolerance):
 
 
 @pytest.mark.parametrize("name", TOLERANCES)
-def test_predicts_as_keras_does(cli, saved, name):
-    assert_predicts_alike(cli, saved / name, TOLERANCES[name])
+def test_predicts_as_keras_does(cli, saved, name, device):
+    if (
+        str(device).startswith("opencl")
+        and name not in ON_POCL
+        and not os.environ.get("TINDRA_TEST_ALL")
+    ):
+        pytest.skip("PoCL compiles slowly; TINDRA_TEST_ALL=1 runs it")
+    assert_predicts_alike(cli, saved / name, TOLERANCES[name], device)
 
 
 @pytest.mark.skipif(not os.environ.get("TINDRA_TEST_ALL"), reason="TINDRA_TEST_ALL=1 runs it")
 @pytest.mark.parametrize("name", APPLICATIONS)
 def test_an_application_predicts_as_in_keras(cli, tmp_path, name):
     save(tmp_path, name)
-    assert_predicts_alike(cli, tmp_path / name, 2e-4)
+    assert_predicts_alike(cli, tmp_path / name, 2e-4, "cpu")
     (tmp_path / f"{name}.keras").unlink()
 
 
@@ -84,7 +92,7 @@ def test_evaluates_a_model_whose_optimizer_it_lacks(cli, saved, name):
     [
         ("tabular", [], ["Nadam", "--loss"]),
         ("tabular", ["--loss=mse"], ["constraint", "Keras can train it"]),
-        ("mixed_float16", ["--loss=mse"], ["loss scaling"]),
+        ("mixed_float16", ["--loss=mse"], ["mixed_float16", "loss scaling", "Keras can train it"]),
         ("augmented", ["--loss=mse"], ["RandomFlip", "not supported in training"]),
         ("stateful", ["--loss=mse", "--batch-size=4"], ["stateful", "must have the 2"]),
     ],

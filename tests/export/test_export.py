@@ -105,6 +105,18 @@ def test_a_function_agrees_with_its_file_at_other_sizes(name, path):
         assert_agree(run(x), t._tree.arrays(f(t.asarray(x)))[0])
 
 
+@pytest.mark.parametrize("length", [1, 32, 33, 70])
+@pytest.mark.parametrize("is_open", [False, True])
+def test_a_loop_stacks_rows_across_its_blocks(length, is_open, tmp_path):
+    path, x = tmp_path / "f.tflite", normal(length, 2, 4)
+
+    def f(x):
+        return t.scan(lambda total, row: (total + row, (total + row, row > 0)), t.zeros((2, 4)), x)
+
+    save(f, path, Spec((None, 2, 4)) if is_open else x)
+    assert_agree(load(path)(x), [x.sum(0), x.cumsum(0), x > 0])
+
+
 def test_an_older_opset_has_attention_in_parts(tmp_path):
     path, x = tmp_path / "f.onnx", normal(2, 6, 4)
     save(attend, path, ROWS, opset_version=20)
@@ -147,11 +159,6 @@ def test_a_function_with_state_is_refused(path):
         (lambda x: -t.astype(x, "uint8"), "of uint8"),
         (lambda x: -x if x.shape[1] % 2 else x, "the choice of operations"),
         (lambda x: x * 2 if x.shape[1] > 1000 else x * 3, "open axis"),
-        (lambda x: x * 2 if x.shape[0] == 1 else x * 3, r"shape \(1, \d+, 4\) apart"),
-        (lambda x: -x if x.shape[:2] == (1, 1) else x, r"shape \(1, 1, 4\) apart"),
-        (lambda x: t.nn.conv(x, WINDOW) / min(x.shape[1], 4), "apart from larger"),
-        (lambda x: x[:, -2:] * min(x.shape[1], 3), r"2, 4\) apart"),
-        (lambda x: x[0] if x.shape[0] == 1 else x, "apart from larger"),
         (lambda x: x * np.log(x.shape[1]).item(), "a number depends"),
         (lambda x: x[0, :, 0] + np.ones(x.shape[1], "float32"), "outside its graph"),
     ],
@@ -160,24 +167,6 @@ def test_what_has_no_faithful_file_is_refused(f, cause, path):
     with pytest.raises(ExportError, match=cause):
         save(f, path, ROWS)
     assert not list(path.parent.iterdir())
-
-
-def test_the_check_of_small_sizes_takes_16_bit_rounding_and_assigns_nothing(path):
-    calls = t.Variable(t.zeros(()))
-
-    def f(x):
-        calls.assign(calls.value + 1)
-        y = t.tanh(x @ t.asarray(W, dtype="bfloat16"))
-        return y, t.argmax(y, axis=-1), y - t.mean(y, axis=0)
-
-    save(f, path, Spec((None, 4), "bfloat16"))
-    assert float(calls.value) == 0
-
-
-def test_a_slice_that_leaves_nothing_does_not_wrap_round(tmp_path):
-    save(lambda x: x[:, :-3], tmp_path / "f.onnx", ROWS)
-    (y,) = load(tmp_path / "f.onnx")(normal(1, 2, 4)).values()
-    assert y.shape == (1, 0, 4)
 
 
 def test_erfc_keeps_its_tail(path):

@@ -305,6 +305,32 @@ def test_a_refusal_names_the_layer_and_leaves_the_old_file(cause, export):
     assert list(path.parent.iterdir()) == [path]
 
 
+class Special(layers.Layer):
+    def call(self, x):
+        return 2 * x if ops.shape(x)[1] == 32 else x
+
+
+APART = {
+    r"\(\d+, 32, 3\) apart from others, through `return 2 \* x if": lambda: Special(name="culprit"),
+    r"\(\d+, 1, 3\) apart": lambda: layers.Lambda(
+        lambda x: ops.reshape(ops.softmax(ops.squeeze(x), axis=1), x.shape),
+        (None, 3),
+        name="culprit",
+    ),
+    r"\(\d+, 1048577, 3\) apart": lambda: layers.Lambda(
+        lambda x: x[:, :10_000], (None, 3), name="culprit"
+    ),
+}
+
+
+@pytest.mark.parametrize("cause", APART, ids=["test", "squeeze", "slice"])
+def test_the_layer_that_treats_a_size_apart_is_named(cause, tmp_path):
+    inner = keras.Sequential([layers.Dense(3), APART[cause](), layers.Dense(2)])
+    x = keras.Input((None, 3), batch_size=2)
+    with pytest.raises(ExportError, match=f"'culprit'.*{cause}"):
+        keras.Model(x, inner(x)).export(tmp_path / "m.onnx", format="onnx", input_signature=[x])
+
+
 def test_settings_that_tindra_lacks_are_refused(tmp_path):
     model = of_layers((3,), layers.Dense(2))
     with pytest.raises(TypeError, match="optimizations"):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tindra.tf as tf
+from tindra.export import ExportError
 
 
 @pytest.fixture
@@ -18,6 +19,29 @@ def test_a_converted_model_gives_the_same_at_every_run(model):
     for batch in 2, 2, 3:
         x = np.random.default_rng(0).normal(size=(batch, 5, 3)).astype("float32")
         np.testing.assert_allclose(run(x=x)["y"], model(x), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "is_special",
+    [
+        lambda x: x.shape[1] == 600,
+        lambda x: x.shape[1:] == [600, 3],
+        lambda x: tf.shape(x)[1] == 600,
+        lambda x: int(tf.shape(x)[1]) == 600,
+    ],
+)
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function], ids=["plain", "function"])
+def test_a_branch_on_an_open_size_is_refused(is_special, wrap):
+    def scale(x):
+        if is_special(x):
+            return 2 * x
+        return 3 * x
+
+    wrapped = wrap(scale)
+    layer = tf.keras.layers.Lambda(lambda x: wrapped(x), (None, 3), name="culprit")
+    model = tf.keras.Sequential([tf.keras.Input((None, 3)), layer, tf.keras.layers.Dense(2)])
+    with pytest.raises(ExportError, match=r"'culprit'.* 600, 3\) apart"):
+        tf.lite.TFLiteConverter.from_keras_model(model).convert()
 
 
 def test_quantisation_is_refused(model):

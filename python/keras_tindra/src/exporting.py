@@ -79,6 +79,6 @@ def export(
     try:
         exporter.save(run, filepath, *arguments, format=format, opset_version=opset_version)
     except exporter.ExportError as error:
-        raise _refusal(layer_at_fault(run, error) or model, error) from error
+        raise _refusal(layer_at_fault(run, arguments, error) or model, error) from error
     if verbose is None or verbose:
         io_utils.print_msg(f"Exported the model to '{filepath}'.")

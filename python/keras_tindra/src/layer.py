@@ -19,7 +19,7 @@ from tindra import Array
 
 # Embedding looks ids up with `take`, which would count an id of -1 from the end of the table.
 in_embedding = ContextVar("in_embedding", default=False)
-_called: ContextVar[tuple[Any, ...]] = ContextVar("called", default=())  # The innermost last.
+called: ContextVar[tuple[Any, ...]] = ContextVar("called", default=())  # The innermost last.
 # Is given those layers and the result, as each call returns.
 on_return: ContextVar[Function | None] = ContextVar("on_return", default=None)
 
@@ -44,10 +44,10 @@ def takes_ids(layer: Any) -> bool:
 
 @around
 def _telling_policy(call: Function, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with holding(_called, (*_called.get(), layer)):
+    with holding(called, (*called.get(), layer)):
         result = call(layer, *args, **kwargs)
         if note := on_return.get():
-            note(_called.get(), result)
+            note(called.get(), result)
         return result
 
 
@@ -56,7 +56,7 @@ def _sparing_ids(should_cast: Function, policy: Any, x: Any, autocast: bool, dty
     """The inputs of a layer that holds an Embedding may be ids. Its other layers cast their own."""
     if not should_cast(policy, x, autocast, dtype):
         return False
-    layer = next(reversed(_called.get()), None)
+    layer = next(reversed(called.get()), None)
     rounds = dtype in ("bfloat16", "float16") and standardize_dtype(x.dtype) == "float32"
     return not (rounds and layer is not None and any(map(_is_embedding, layer._flatten_layers())))
 

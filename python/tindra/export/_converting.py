@@ -10,13 +10,14 @@ import tindra
 from tindra import _tree
 from tindra._trace import Graph
 from tindra.export import _named, _primitives
+from tindra.export._empty_axes import emptiness_check
 from tindra.export._errors import AmbiguousError, ExportError
 from tindra.export._fitting import Fitter
 from tindra.export._nodes import Node, constant, in_order
-from tindra.export._probing import Prober, Spec
+from tindra.export._other_sizes import Checker
+from tindra.export._probing import Probe, Prober, Spec
 from tindra.export._reading import Reader, needed_for, type_in_file
 from tindra.export._sizes import Size, evaluate, open_axis
-from tindra.export._small_sizes import check_small_sizes
 from tindra.export._writing import Model
 
 _PROBES = 6, 12, 24, 48  # More are traced while the fewer leave an extent in doubt.
@@ -96,16 +97,20 @@ def _refuse_state(graph: Graph, assigned: Sequence[int], returned: Sequence[int]
         raise error
 
 
-def _read(prober: Prober, inputs: list[Node], whole: Collection[str]) -> tuple[list[Node], Fitter]:
-    first = prober.probes[0]
+def _read(
+    prober: Prober, specs: list[Spec], probes: Sequence[Probe], whole: Collection[str]
+) -> tuple[list[Node], list[Node], Fitter]:
+    """The inputs, the results and what was learnt of the extents."""
+    first, types = probes[0], zip(prober.shapes(), specs, strict=True)
+    inputs = [Node("input", (), shape, type_in_file(x.dtype)) for shape, x in types]
     returned = range(len(first.graph.results) - len(first.traced.assigns))
     weights = [constant(x, type_in_file(x.dtype.name)) for x in prober.weights]
-    fit = Fitter([probe.sizes for probe in prober.probes])
+    fit = Fitter([probe.sizes for probe in probes])
     reader = Reader(fit, _primitives.RULES, _named.RULES, whole)
-    graphs = [probe.graph for probe in prober.probes]
+    graphs = [probe.graph for probe in probes]
     results = reader.read(graphs, [*inputs, *weights], returned)
     _refuse_state(first.graph, [len(inputs) + i for i in first.traced.assigns], returned)
-    return [x for x in results[: len(returned)] if x], fit
+    return inputs, [x for x in results[: len(returned)] if x], fit
 
 
 @contextlib.contextmanager
@@ -129,10 +134,8 @@ def converted(
     try:
         for total in _PROBES:
             prober.extend(total)
-            types = zip(prober.shapes(), specs, strict=True)
-            inputs = [Node("input", (), shape, type_in_file(x.dtype)) for shape, x in types]
             try:
-                results, fit = _read(prober, inputs, whole)
+                inputs, results, fit = _read(prober, specs, prober.probes, whole)
                 break
             except AmbiguousError:
                 if total == _PROBES[-1]:
@@ -141,16 +144,18 @@ def converted(
             raise ValueError("export: the function returned no array, expected at least one")
         if names is not None and len(names) != len(results):
             raise ValueError(f"export: received {len(names)} names for {len(results)} outputs")
-        check_small_sizes(prober, inputs, results)
+        output_keys = list(keys)  # At other sizes there may be others.
+        Checker(prober, fit, inputs, results, lambda x: _read(prober, specs, x, whole)[2]).check()
         given = [x.name or key for x, key in zip(specs, _keys(structure), strict=True)]
         input_names = _unique(given, "input")
         yield Model(
             dict(zip(input_names, inputs, strict=True)),
-            dict(zip(_unique(names or keys, "output", input_names), results, strict=True)),
+            dict(zip(_unique(names or output_keys, "output", input_names), results, strict=True)),
             _unique(_axis_names(prober), "open"),
             _least_sizes(results, fit),
+            emptiness_check(results, fit.points[0]),
         )
     except ExportError as error:
-        if prober.probes:
+        if prober.probes and not error.graph:
             error.graph, error.arguments = prober.probes[0].graph, prober.probes[0].arguments
         raise

@@ -1,5 +1,7 @@
 """The error for a function that has no faithful file."""
 
+from collections.abc import Sequence
+from contextvars import Context
 from typing import Any
 
 from tindra._trace import Graph
@@ -12,6 +14,10 @@ class ExportError(NotImplementedError):
     operation: int | None = None
     graph: Graph | None = None
     arguments: tuple[Any, ...] = ()
+    # If the function treats some sizes apart: the first of its results that differs there, and
+    # the context variables as they were at each test of a size that may be the cause.
+    result: int | None = None
+    contexts: Sequence[Context] = ()
 
 
 class AmbiguousError(ExportError):

@@ -1,6 +1,6 @@
 """Writes a LiteRT file with the schema of `ai-edge-litert`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import flatbuffers
@@ -131,14 +131,17 @@ class Subgraph(Scope[int]):
 def serialise(model: Model) -> bytearray:
     main = Subgraph(model)
     signature = _table("SignatureDef", signatureKey="serving_default", inputs=[], outputs=[])
-    for nodes, place, entries in (
-        (model.inputs, main.parameter, signature.inputs),
-        (model.outputs, main.output, signature.outputs),
-    ):
+
+    def add_all(nodes: dict[str, Node], place: Callable[[Node], int], entries: list[Any]) -> None:
         for name, node in nodes.items():
             tensor = place(node)
             main.graph.tensors[tensor].name = name
             entries.append(_table("TensorMap", name=name, tensorIndex=tensor))
+
+    add_all(model.inputs, main.parameter, signature.inputs)
+    if model.check:
+        main(model.check)
+    add_all(model.outputs, main.output, signature.outputs)
     main.file.signatureDefs, main.file.description = [signature], "Tindra"
     size = sum(len(buffer.data) + 64 for buffer in main.file.buffers[1:])
     if size > _MOST_BYTES:

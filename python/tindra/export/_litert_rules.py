@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 from ai_edge_litert import schema_py_generated as schema
 
 from tindra.export import _litert_layers as layers
-from tindra.export._arithmetic import apply, cast, number
+from tindra.export._arithmetic import apply, cast
+from tindra.export._litert_loops import loop
 from tindra.export._nodes import Node, constant, make
-from tindra.export._views import broadcast, concat, full, reshape
+from tindra.export._views import broadcast
 from tindra.export._writing import slice_bounds
 
 if TYPE_CHECKING:
@@ -141,39 +142,7 @@ def _matmul(g: "Subgraph", x: Node) -> int:
     return g.add("BATCH_MATMUL", x, x.inputs, "BatchMatMul")
 
 
-def _loop(g: "Subgraph", x: Node) -> list[int]:
-    """Everything that the body needs is a carry, and so is each array that it fills by rows."""
-    body, length = x.options["body"], x.options["length"]
-    step, carried = body.parameters[0], len(body.parameters) - 1
-    rows = body.results[carried:]
-    stacks = [Node("parameter", (), (length, *y.shape), y.dtype, depth=step.depth) for y in rows]
-    initial = [
-        constant(0, "int32"),
-        *x.inputs[:carried],
-        *(full(y.shape, 0, y.dtype) for y in stacks),
-    ]
-    inner, condition = g.body(step.depth), g.body(step.depth)
-    for node in (*body.parameters, *stacks):
-        inner.parameter(node)
-    ends = [apply("add", step, 1), *body.results[:carried]]
-    for stack, row in zip(stacks, rows, strict=True):
-        corner = concat([reshape(step, [1]), *[constant([0], "int32")] * row.rank], 0)
-        ends.append(make("write_row", [stack, reshape(row, (1, *row.shape)), corner], stack.shape))
-    for node in ends:
-        inner.output(node)
-    limit = number(length or 0, "int32")
-    if limit not in inner.captured:
-        inner.capture(limit)
-    inner.graph.outputs += inner.graph.inputs[len(ends) :]
-    carries = [*body.parameters, *stacks, *inner.captured]
-    for node in carries:
-        condition.parameter(node)
-    condition.output(carries[1] if length is None else apply("less", step, limit))
-    graphs = {"condSubgraphIndex": condition.number, "bodySubgraphIndex": inner.number}
-    return g.several("WHILE", carries, [*initial, *inner.captured], "While", **graphs)[1:]
-
-
-def _write_row(g: "Subgraph", x: Node) -> int:
+def _write_rows(g: "Subgraph", x: Node) -> int:
     _require(g, x, _NUMBER + _BOOL)
     return g.add("DYNAMIC_UPDATE_SLICE", x, x.inputs)
 
@@ -216,6 +185,6 @@ RULES: dict[str, Rule] = {
     "average_pool": layers.pool,
     "layer_norm": layers.layer_norm,
     "rsqrt": _elementwise("RSQRT", _FLOAT),
-    "loop": _loop,
-    "write_row": _write_row,
+    "loop": loop,
+    "write_rows": _write_rows,
 }

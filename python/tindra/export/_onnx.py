@@ -103,6 +103,9 @@ def write(model: Model, path: Path, opset: int) -> None:
     """The data file has a new name each time, so renaming the model replaces both at once."""
     main = Graph(model)
     main.tensors.update({node: name for name, node in model.inputs.items()})
+    if model.check:
+        main(model.check)
+        main.nodes[-1].name = "an_open_axis_is_empty_or_too_short"  # A runtime's error quotes this.
     opsets = [helper.make_opsetid("", opset)]
     proto = helper.make_model(
         main.finish(model.inputs, model.outputs),

@@ -9,7 +9,7 @@ from onnx import helper
 from tindra.export._arithmetic import apply, cast, number
 from tindra.export._nodes import Node, constant, make
 from tindra.export._sizes import count
-from tindra.export._views import concat, filler, full, part, reshape, stored, transpose
+from tindra.export._views import broadcast, concat, filler, full, part, reshape, stored, transpose
 from tindra.export._writing import slice_bounds
 
 if TYPE_CHECKING:
@@ -114,7 +114,10 @@ def _recurrent(op: str, states: int, gates: Sequence[int]) -> Rule:
         options = {"hidden_size": units, "activations": functions}
         if op == "GRU":
             options["linear_before_reset"] = int(x.options["reset_after"])
-        inputs = [x.inputs[0], *weights, rest[0] if rest else "", *starts]
+        steps: Node | str = x.inputs[0]
+        if g.model.check:  # It has to run first. Its value is 0, which here keeps an extent.
+            steps = g.add("Reshape", steps, broadcast(cast(g.model.check, "int64"), (3,)))
+        inputs = [steps, *weights, rest[0] if rest else "", *starts]
         outputs = g.several(op, inputs, 1 + states, **options)
         layer = g.nodes[-1]
         for i, y in enumerate(outputs):

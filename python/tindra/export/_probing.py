@@ -157,15 +157,18 @@ class Prober:
             else:
                 del self._ranges[self._turn]
 
-    def _is_kept(self, probe: Probe) -> bool:
+    def has_usual_weights(self, probe: Probe) -> bool:
         weights = _weights(probe.traced)
+        return len(weights) == len(self.weights) and all(map(_same_bits, weights, self.weights))
+
+    def _is_kept(self, probe: Probe) -> bool:
         if not self.probes:
-            self.weights = weights
+            self.weights = _weights(probe.traced)
             self._taken |= {n for x in probe.graph.operations for y in x.outputs for n in y.shape}
-            self._taken |= {n for weight in weights for n in weight.shape}
+            self._taken |= {n for weight in self.weights for n in weight.shape}
         elif _collapsed(probe.graph) > _collapsed(self.probes[0].graph):
             return False
-        elif len(weights) != len(self.weights) or not all(map(_same_bits, weights, self.weights)):
+        elif not self.has_usual_weights(probe):
             raise misfit("an array that the function makes outside its graph, as NumPy would,")
         self.probes.append(probe)
         return True

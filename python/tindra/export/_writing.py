@@ -20,6 +20,7 @@ class Model:
     outputs: dict[str, Node]
     axis_names: Sequence[str]
     least_sizes: Sequence[int]  # Small sizes of the open axes at which no array is empty.
+    check: Node | None  # It is written first, and fails at sizes that the file does not take.
 
     @functools.cached_property
     def used_results(self) -> set[tuple[Node, int]]:

@@ -1,11 +1,7 @@
-"""Compares the nodes with the function at the least sizes, where Python code often branches.
-
-A trace there has another form even if nothing branches, so values are compared, not graphs.
-"""
+"""Compares the nodes with the function by running both on random numbers."""
 
 import math
-import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +9,10 @@ import numpy as np
 import tindra
 from tindra import _tree
 from tindra._trace import Graph
-from tindra.export._errors import ExportError
 from tindra.export._nodes import Node
-from tindra.export._probing import Probe, Prober
+from tindra.export._probing import Probe
 from tindra.export._running import Runner
 
-_SMALL_SIZES = 1, 2, 3, 4
 _DRAWS = 3  # Rounding may tip a comparison in one of them, but not in all.
 _TOLERANCE = 1e-4
 _MARGIN = 10  # Over the differences at a traced size, which are those of rounding.
@@ -26,8 +20,8 @@ _MARGIN = 10  # Over the differences at a traced size, which are those of roundi
 Pairs = list[tuple[Any, Any]]  # For each output, what the nodes give and what the function does.
 
 
-def _may_not_end(graph: Graph) -> bool:
-    return any(x.name == "while" or (x.body and _may_not_end(x.body)) for x in graph.operations)
+def may_not_end(graph: Graph) -> bool:
+    return any(x.name == "while" or (x.body and may_not_end(x.body)) for x in graph.operations)
 
 
 def _expected(probe: Probe, arrays: Sequence[Any]) -> list[Any]:
@@ -83,57 +77,32 @@ def _gap(actual: Any, expected: Any) -> float:
     return float(np.nan_to_num(gaps, nan=math.inf, posinf=math.inf).max(initial=0))
 
 
-def _differs(
+def _first_beyond(pairs: Pairs, limits: Sequence[float]) -> int | None:
+    return next((i for i, x in enumerate(pairs) if _gap(*x) > limits[i]), None)
+
+
+def first_difference(
     probe: Probe, usual: Probe, inputs: Sequence[Node], results: Sequence[Node]
-) -> bool | None:
-    """None if the two cannot be compared."""
-    if len(probe.graph.results) - len(probe.traced.assigns) != len(results):
-        return True
-    if _may_not_end(probe.graph) or _may_not_end(usual.graph):  # Not on arbitrary numbers.
-        both = zip(results, probe.graph.results, strict=False)
-        return any(x.rank != len(y.shape) for x, y in both)
+) -> tuple[bool, int | None]:
+    """Whether the two can be compared at the probe's sizes, and the first result that differs."""
+    returned = probe.graph.results[: len(probe.graph.results) - len(probe.traced.assigns)]
+    if len(returned) != len(results):
+        return True, len(results) - 1
+    if may_not_end(probe.graph) or may_not_end(usual.graph):  # Not on arbitrary numbers.
+        both = enumerate(zip(results, returned, strict=True))
+        return True, next((i for i, (x, y) in both if x.rank != len(y.shape)), None)
     allowed: list[float] = []
     for seed in range(_DRAWS):
         pairs = _pairs(probe, inputs, results, seed)
         if not pairs:
-            return None
-        if all(_gap(a, b) <= _TOLERANCE * _largest(b) for a, b in pairs):
-            return False
+            return False, None
+        limits = [_TOLERANCE * _largest(b) for _, b in pairs]
+        if _first_beyond(pairs, limits) is None:
+            return True, None
         allowed = allowed or [
             max(_MARGIN * _gap(a, b), _TOLERANCE * _largest(b))
             for a, b in _pairs(usual, inputs, results, seed)
         ]
-        if allowed and all(_gap(*x) <= most for x, most in zip(pairs, allowed, strict=True)):
-            return False
-    return True
-
-
-def _check(
-    prober: Prober, small: Collection[int], inputs: Sequence[Node], results: Sequence[Node]
-) -> None:
-    """With the axes `small` at the least size at which both the function and the file run."""
-    usual = min(prober.probes, key=lambda probe: math.prod(probe.sizes))
-    for size in _SMALL_SIZES:
-        try:
-            probe = prober.at(tuple(size if i in small else n for i, n in enumerate(usual.sizes)))
-        except Exception:  # The function does not take this size.
-            continue
-        differs = _differs(probe, usual, inputs, results)
-        if differs:
-            shapes = ", ".join(str(x.shape) for x in _tree.arrays(probe.arguments)[0])
-            raise ExportError(
-                f"the function treats inputs of shape {shapes} apart from larger ones, as Python "
-                "code that tests a size or `squeeze` with no axis does; make it treat all sizes "
-                "alike, or give the open axes sizes"
-            )
-        if differs is not None:
-            return
-
-
-def check_small_sizes(prober: Prober, inputs: Sequence[Node], results: Sequence[Node]) -> None:
-    """Makes each open axis small by itself, and then all of them together."""
-    axes = range(len(prober.axis_names))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # They would be about sizes that the caller never gave.
-        for small in [*([axis] for axis in axes), *([axes] if len(axes) > 1 else [])]:
-            _check(prober, small, inputs, results)
+        if (first := _first_beyond(pairs, allowed or limits)) is None:
+            break
+    return True, first

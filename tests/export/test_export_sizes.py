@@ -1,0 +1,152 @@
+"""Exported files at the sizes that were not traced: those that Python treats apart, and 0."""
+
+import builtins
+import math
+
+import numpy as np
+import pytest
+
+import tindra as t
+from exported import SUFFIXES, assert_agree, load
+from tindra.export import ExportError, Spec, save
+
+RANDOM = np.random.default_rng(0)
+ROWS = Spec((None, None, 4))
+
+
+def normal(*shape):
+    return RANDOM.normal(size=shape).astype("float32")
+
+
+W, GATES, WINDOW = normal(4, 4), normal(4, 16), normal(3, 4, 2)
+SPECIAL = {"length": 37}
+
+
+@pytest.fixture(params=SUFFIXES.values())
+def path(request, tmp_path):
+    return tmp_path / f"f.{request.param}"
+
+
+# Each is false at every size that is traced at first. The text is the shape that shows it.
+CONDITIONS = {
+    r"\d+, 32": lambda x: x.shape[1] == 32,
+    r"\d+, 8193": lambda x: x.shape[1] > 8192,
+    r"\d+, 9000000": lambda x: x.shape[1] == 9_000_000,
+    r"\d+, 30000001": lambda x: x.shape[1] > 30_000_000,
+    r"\d+, 601": lambda x: 600 < x.shape[1] < 603,
+    r"\d+, 1024": lambda x: not x.shape[1] % 1024,
+    r"\d+, 700": lambda x: divmod(x.shape[1], 7) == (100, 0),
+    r"\d+, 1199": lambda x: x[:, ::2].shape[1] == 600,
+    r"\d+, 640": lambda x: x.shape[1] / 2 == 320,
+    r"\d+, 900": lambda x: x.shape[1] in {900, 901},
+    r"\d+, 37": lambda x: int(x.shape[1]) == SPECIAL["length"],
+    r"1, \d+": lambda x: x.shape[0] == 1,
+    r"1, 1": lambda x: x.shape[:2] == (1, 1),
+    r"600, \d+": lambda x: 2 * len(x) == 1200,
+    r"8, 32": lambda x: x.shape == (8, 32, 4),
+    r"3, 600": lambda x: (x.shape[0] == 3) & (x.shape[1] == 600),
+    r"(\d+), \1": lambda x: x.shape[0] == x.shape[1],
+    r"\d+, \d+": lambda x: x.size == 4 * 1009,
+}
+
+
+@pytest.mark.parametrize("shape", CONDITIONS)
+def test_a_branch_on_a_size_is_refused_with_its_place(shape, tmp_path):
+    condition, length, getter = CONDITIONS[shape], builtins.len, vars(t.Array)["shape"]
+    place = f"lambda x: .*` at {__file__}:{condition.__code__.co_firstlineno};"
+    with pytest.raises(ExportError, match=rf"shape \({shape}, 4\) apart .*{place}"):
+        save(lambda x: x * (2 if condition(x) else 3), tmp_path / "f.onnx", ROWS)
+    assert not list(tmp_path.iterdir())
+    assert (builtins.len, vars(t.Array)["shape"]) == (length, getter)
+
+
+def doubling(x):
+    start = x + 1 if x.shape[1] == 32 else x
+    return t.while_loop(lambda y: t.max(abs(y)) < 9, lambda y: 2 * y, start)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: t.nn.conv(x, WINDOW) / min(x.shape[1], 4),
+        lambda x: x[:, -2:] * min(x.shape[1], 3),
+        lambda x: x * min(6000, x.shape[1]),
+        lambda x: x[0] if x.shape[0] == 1 else x,
+        lambda x: (x, x) if x.shape[1] == 600 else x,
+        lambda x: x if x.shape[1] == 600 else (x, x),
+        lambda x: -x if math.log2(x.shape[1]) > 13 else x,
+        lambda x: x[:, :10_000],
+        lambda x: t.squeeze(x, axis=None),
+        doubling,
+    ],
+)
+def test_other_ways_of_treating_a_size_apart_are_refused(f, tmp_path):
+    with pytest.raises(ExportError, match="apart from others"):
+        save(f, tmp_path / "f.onnx", ROWS)
+
+
+def test_tests_of_a_size_that_change_no_result_are_allowed(path):
+    def f(x):
+        batch, length, _ = x.shape
+        if length > 9000 or batch == 3:
+            raise ValueError("not taken")
+        assert length > 0
+        return x + x if length in (1, 32) else 2 * x, x[:, length - 1] / float(length)
+
+    save(f, path, ROWS)
+    for x in normal(2, 32, 4), normal(1, 1, 4), normal(2, 7, 4):
+        assert_agree(load(path)(x), [2 * x, x[:, -1] / x.shape[1]])
+
+
+def test_the_check_of_small_sizes_takes_16_bit_rounding_and_assigns_nothing(path):
+    calls = t.Variable(t.zeros(()))
+
+    def f(x):
+        calls.assign(calls.value + 1)
+        y = t.tanh(x @ t.asarray(W, dtype="bfloat16"))
+        return y, t.argmax(y, axis=-1), y - t.mean(y, axis=0)
+
+    save(f, path, Spec((None, 4), "bfloat16"))
+    assert float(calls.value) == 0
+
+
+def test_a_slice_that_leaves_nothing_does_not_wrap_round(tmp_path):
+    save(lambda x: x[:, :-3], tmp_path / "f.onnx", ROWS)
+    (y,) = load(tmp_path / "f.onnx")(normal(1, 2, 4)).values()
+    assert y.shape == (1, 0, 4)
+
+
+def last_state(x):
+    return t.nn.lstm(x, GATES, GATES, initial_state=[t.ones((len(x), 4))] * 2)[2]
+
+
+@pytest.mark.parametrize(
+    ("f", "shape"),
+    [
+        (lambda x: t.mean(x, axis=1), (2, 0, 4)),
+        (lambda x: t.mean(x[:, 3:], axis=1), (2, 3, 4)),
+        (lambda x: t.max(x, axis=0), (0, 5, 4)),
+        (lambda x: t.sum(x, axis=1) + (x.shape[1] == 0), (2, 0, 4)),
+        (last_state, (2, 0, 4)),
+        (lambda x: t.nn.lstm(x, GATES, GATES, mask=x[..., 0] > 0), (2, 0, 4)),
+        (lambda x: t.scan(lambda c, row: (t.sin(c + row), c), t.ones(4), x[0]), (2, 0, 4)),
+    ],
+)
+def test_an_empty_axis_fails_in_the_runtime(f, shape, path):
+    save(f, path, ROWS)
+    run, x = load(path), normal(2, 5, 4)
+    assert_agree(run(x), t._tree.arrays(f(t.asarray(x)))[0])
+    with pytest.raises(Exception, match=r"(?i)empty_or_too_short|gather|failed to prepare"):
+        run(normal(*shape))
+
+
+@pytest.mark.parametrize("shape", [(0, 5, 4), (2, 1, 4)])
+def test_nothing_empty_reaches_onnx_runtimes_lstm(shape, tmp_path):
+    save(lambda x: last_state(x[:, 1:]), tmp_path / "f.onnx", ROWS)
+    with pytest.raises(Exception, match="an_open_axis_is_empty"):
+        load(tmp_path / "f.onnx")(normal(*shape))
+
+
+def test_an_empty_batch_gives_empty_results(path):
+    save(lambda x: t.mean(t.tanh(x @ W), axis=1), path, ROWS)
+    assert [y.shape for y in load(path)(normal(0, 5, 4)).values()] == [(0, 4)]
