@@ -38,7 +38,7 @@ def test_a_branch_on_an_open_size_is_refused(is_special, wrap):
         return 3 * x
 
     wrapped = wrap(scale)
-    layer = tf.keras.layers.Lambda(lambda x: wrapped(x), (None, 3), name="culprit")
+    layer = tf.keras.layers.Lambda(lambda x: wrapped(x) + 1, (None, 3), name="culprit")
     model = tf.keras.Sequential([tf.keras.Input((None, 3)), layer, tf.keras.layers.Dense(2)])
     with pytest.raises(ExportError, match=r"'culprit'.* 600, 3\) apart"):
         tf.lite.TFLiteConverter.from_keras_model(model).convert()

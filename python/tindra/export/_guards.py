@@ -117,7 +117,7 @@ class _Extent(int):
 
     def __int__(self) -> int:
         _escape(self.expression)
-        return _plain(self)
+        return int.__int__(self)
 
     def __float__(self) -> float:
         return float(int(self))
