@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(tindra VERSION 0.1.0 LANGUAGES CXX)
+project(tindra VERSION 0.2.0 LANGUAGES CXX)
 
 option(TINDRA_CLI "Build the tindra command" ${PROJECT_IS_TOP_LEVEL})
 option(TINDRA_PYTHON "Build the Python module" OFF)

@@ -17,6 +17,8 @@ PYMC_VENV ?= build/pymc-venv
 CMDSTAN_ENV ?= build/cmdstan
 ROCM_ENV ?= build/rocm
 POCL_ENV ?= build/pocl
+ACTIONLINT_ENV ?= build/actionlint
+WHEEL_VENV ?= build/wheel-venv
 CLANG_TIDY ?= clang-tidy-22
 JOBS ?= $(shell nproc)
 
@@ -48,7 +50,7 @@ ON_X86 := [ "$$(uname -m)" = x86_64 ]
 .NOTPARALLEL:
 .PHONY: help configure build build-tests rocm pocl prepare demo test test-all environments test-cpp test-python test-statistics \
 	test-tf test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
-	lint-cpp lint-python tidy format check-install benchmark benchmark-sampling benchmark-ranks \
+	lint-cpp lint-python lint-workflows tidy format wheel check-wheel check-install benchmark benchmark-sampling benchmark-ranks \
 	benchmark-memory benchmark-startup benchmark-arrays benchmark-generation \
 	benchmark-tensorflow benchmark-pymc hub clean
 
@@ -179,7 +181,7 @@ fuzz: configure ## Run libFuzzer on each parser in TARGETS for FUZZ_SECONDS
 	cmake --build --preset dev -j $(JOBS) --target tindra
 	scripts/fuzz $(FUZZ_SECONDS) $(TARGETS)
 
-lint: lint-python lint-cpp tidy ## Check formatting, types, layering and clang-tidy's rules
+lint: lint-python lint-cpp lint-workflows tidy ## Check formatting, types, layering, workflows and clang-tidy's rules
 
 lint-python: build
 	@scripts/make-venv $(VENV) test lint
@@ -193,6 +195,11 @@ lint-cpp:
 	$(BIN)/python scripts/check_layers.py
 	@clang-format --dry-run --Werror $(call sources,'*.h' '*.cpp' '*.cuh' '*.cl')
 
+lint-workflows:
+	@$(call from_conda,$(ACTIONLINT_ENV),actionlint=1.7.12,$(ON_X86))
+	@if [ -d $(ACTIONLINT_ENV) ]; then $(ACTIONLINT_ENV)/bin/actionlint .github/workflows/*.yml; \
+		else echo "Skipped actionlint, which needs micromamba and x86-64"; fi
+
 # It takes the batches that the compiler does. Set FILES to check only some.
 tidy: configure
 	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages tidy
@@ -204,6 +211,14 @@ format: ## Format every source file
 	@clang-format -i $(call sources,'*.h' '*.cpp' '*.cuh' '*.cl')
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
+
+wheel: ## Build a manylinux wheel in dist/; needs micromamba
+	@scripts/install-packages build
+	@scripts/make-venv $(WHEEL_VENV) build wheel
+	JOBS=$(JOBS) scripts/build-wheel $(WHEEL_VENV)
+
+check-wheel: wheel ## Install that wheel with its extras in a fresh environment, and use it
+	scripts/check-install "$$(ls -t dist/*.whl | head -1)"
 
 check-install: ## Install the last commit with CMake and with pip, and use each
 	@scripts/install-packages build test

@@ -2,6 +2,17 @@
 if(SKBUILD)
   install(FILES python/_tindra_keras_bridge.py python/_tindra_tensorflow.py python/tindra_keras.pth
           DESTINATION .)
+  if(TINDRA_BUNDLE)  # The folder that scripts/bundle-libzip has filled.
+    install(DIRECTORY ${TINDRA_BUNDLE}/carried/ DESTINATION tindra/lib)
+  endif()
+  # Code of these is compiled in. fmt's licence asks for no notice in a binary.
+  foreach(package nanobind nlohmann-json)
+    execute_process(
+      COMMAND ${Python_EXECUTABLE} -c
+              "import importlib.metadata as m; print(*(f.locate() for f in m.files('${package}') if f.name == 'LICENSE'), sep=';')"
+      OUTPUT_VARIABLE licences OUTPUT_STRIP_TRAILING_WHITESPACE)
+    install(FILES ${licences} DESTINATION tindra/lib/licenses/${package})
+  endforeach()
   set(command_folder ${SKBUILD_SCRIPTS_DIR})
 else()
   include(CMakePackageConfigHelpers)

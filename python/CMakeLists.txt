@@ -1,4 +1,4 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(
   COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -8,9 +8,12 @@ file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 if(NOT SKBUILD)
   set(symbols NOSTRIP)  # For profilers.
 endif()
-nanobind_add_module(_core ${symbols} NB_SUPPRESS_WARNINGS)
+# STABLE_ABI takes effect where scikit-build's wheel.py-api asks for it, as `make wheel` does.
+nanobind_add_module(_core ${symbols} STABLE_ABI NB_SUPPRESS_WARNINGS)
 add_batches(_core "" ${sources})
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+get_target_property(nanobind_library _core LINK_LIBRARIES)
+list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
+set_target_properties(${nanobind_library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(_core PRIVATE tindra)
 

@@ -1,7 +1,6 @@
 // Running a benchmark in fresh processes.
 #include "bench/meter.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -18,7 +17,7 @@ namespace {
 
 // What the command prints on stdout. If it fails, that is its error as JSON.
 std::string output_of(const std::vector<std::string>& command, const std::string& source) {
-  const io::Descriptor output(memfd_create("report", MFD_CLOEXEC));
+  const io::Descriptor output = io::memory_file("report");
   const pid_t child =
       output ? spawn_process(command[0].c_str(), command, {{output.number(), STDOUT_FILENO}}) : 0;
   if (child == 0) fail<Error>("cannot start ", source, ": ", std::strerror(errno));

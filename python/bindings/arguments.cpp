@@ -5,9 +5,12 @@
 
 namespace tindra::python {
 
+std::string class_name_of(nb::handle object) {
+  return nb::str(object.type().attr("__name__")).c_str();
+}
+
 void Argument::refuse(Name expected) const {
-  fail<TypeError>(operation, ": received ", Py_TYPE(object.ptr())->tp_name, ", expected ",
-                  expected);
+  fail<TypeError>(operation, ": received ", class_name_of(object), ", expected ", expected);
 }
 
 bool Argument::is_sequence() const {

@@ -18,7 +18,7 @@ std::size_t to_rank(Name name, nb::handle object) {
 // From a subclass's methods, and what it declared.
 Bijector define_bijector(const AnyResult& owner,
                          const nb::typed<nb::dict, nb::str, AnyResult>& declared) {
-  const std::string name = Py_TYPE(owner.ptr())->tp_name;
+  const std::string name = class_name_of(owner);
   Bijector::Definition d{
       .name = name + "()",
       .input_rank = to_rank(name, declared["input_rank"]),

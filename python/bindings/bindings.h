@@ -32,6 +32,8 @@ void bind_linalg(nb::module_& m);
 void bind_statistics(nb::module_& m);
 void bind_sampler(nb::module_& m);
 
+std::string class_name_of(nb::handle object);
+
 // A Python object that an operation received. `as` converts it or throws.
 struct Argument {
   Name operation;

@@ -77,7 +77,7 @@ AnyResult export_array(const Array& self, std::optional<int64_t> stream,
 
 nb::object ask_for_capsule(const Argument& x, std::optional<Device> device) {
   if (!nb::hasattr(x.object, "__dlpack__")) {
-    throw nb::attribute_error(cat("from_dlpack: received ", Py_TYPE(x.object.ptr())->tp_name,
+    throw nb::attribute_error(cat("from_dlpack: received ", class_name_of(x.object),
                                   ", expected an object with __dlpack__")
                                   .c_str());
   }

@@ -44,9 +44,18 @@ bool is_interrupted() {
   return false;
 }
 
+// PyGILState_Check is outside the stable ABI. From 3.12 on, only the holder has a current state.
+bool holds_gil() {
+#if PY_VERSION_HEX < 0x030C0000
+  return PyGILState_Check() != 0;
+#else
+  return PyThreadState_GetDict() != nullptr;
+#endif
+}
+
 void unlocked(FunctionRef<void()> work) {
   std::optional<WithoutGil> released;
-  if (nb::is_alive() && PyGILState_Check() != 0) released.emplace();
+  if (nb::is_alive() && holds_gil()) released.emplace();
   work();
 }
 

@@ -99,8 +99,8 @@ Array upload(const Argument& argument, bool typed, std::optional<DType> dtype) {
   // Extension types are of kind V.
   if (kind == 'V' && nb::str(found).c_str() == dtype_name(DType::BFloat16)) kind = 'f';
   if (Name(dtype ? "biufcV" : "biufc").find(kind) == Name::npos) {
-    fail<TypeError>(argument.operation, ": received ", Py_TYPE(argument.object.ptr())->tp_name,
-                    " of ", nb::str(found).c_str(), ", expected ", kExpected);
+    fail<TypeError>(argument.operation, ": received ", class_name_of(argument.object), " of ",
+                    nb::str(found).c_str(), ", expected ", kExpected);
   }
   const bool is_weak = !typed && !dtype && kind == 'f' && default_float() == DType::Float32;
   if (!typed) dtype = untyped_dtype(argument, host, kind, dtype);

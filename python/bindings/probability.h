@@ -29,7 +29,7 @@ void take_method(std::function<Result(Parameters...)>& function, nb::handle owne
                  const char* name) {
   if (!nb::hasattr(owner, name)) return;
   function = [method = hold(owner.attr(name)),
-              label = cat(Py_TYPE(owner.ptr())->tp_name, ".", name)](Parameters... arguments) {
+              label = cat(class_name_of(owner), ".", name)](Parameters... arguments) {
     const WithGil gil;
     const nb::object result = nb::handle(method.get())(to_python(arguments)...);
     const Argument returned{label, result};

@@ -2,8 +2,10 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/memfd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -171,6 +173,11 @@ void fail_with_errno(std::string_view what) { fail<FileError>(what, ": ", std::s
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
+}
+
+Descriptor memory_file(const char* name) {
+  // glibc has no memfd_create before 2.27, and the wheels are for 2.17.
+  return Descriptor(static_cast<int>(syscall(SYS_memfd_create, name, MFD_CLOEXEC)));
 }
 
 std::size_t Descriptor::read(void* destination, std::size_t size) const {

@@ -34,6 +34,9 @@ class Descriptor {
   int number_;
 };
 
+// A file that is only in memory, and that no child process inherits unasked.
+Descriptor memory_file(const char* name);
+
 // The most that is read or unpacked from one file: a third of this machine's memory.
 std::uint64_t most_bytes();
 // Throws FileError if `bytes` is over `limit`.

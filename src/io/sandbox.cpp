@@ -166,7 +166,7 @@ void serve_if_sandbox(std::string_view name, void (*load)(),
 
 std::string run_in_sandbox(std::string_view name, const Allowance& allowance,
                            std::string_view input) {
-  const Descriptor request(memfd_create("tindra", MFD_CLOEXEC));
+  const Descriptor request = memory_file("tindra");
   int ends[2];
   if (!request || pipe2(ends, O_CLOEXEC) != 0) fail_with_errno("cannot be read");
   Descriptor in(ends[0]), out(ends[1]);

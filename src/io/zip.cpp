@@ -74,8 +74,8 @@ std::time_t fixed_time() {
 const libzip::Api& libzip::api() {
   static const Api zip{
       SharedLibrary({"libzip.so.5", "libzip.so.4"},
-                    ".keras and .npz files need libzip, which pip does not supply. Install "
-                    "libzip-dev with apt, or libzip with dnf or conda ({})")};
+                    ".keras and .npz files need libzip, which a build from source does not "
+                    "supply. Install libzip-dev with apt, or libzip with dnf or conda ({})")};
   return zip;
 }
 

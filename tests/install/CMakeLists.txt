@@ -2,6 +2,6 @@
 cmake_minimum_required(VERSION 3.21)
 project(consumer LANGUAGES CXX)
 
-find_package(tindra 0.1 REQUIRED)
+find_package(tindra 0.2 REQUIRED)
 add_executable(consumer consumer.cpp)
 target_link_libraries(consumer PRIVATE tindra::tindra)
