@@ -88,9 +88,10 @@ def test_other_ways_of_treating_a_size_apart_are_refused(f, tmp_path):
 def test_tests_of_a_size_that_change_no_result_are_allowed(path):
     def f(x):
         batch, length, _ = x.shape
-        if length > 9000 or batch == 3:
+        if length == 9000 or batch == 3:
             raise ValueError("not taken")
         assert length > 0
+        x = x[0][None] if batch == 1 and length % 2 else x
         return x + x if length in (1, 32) else 2 * x, x[:, length - 1] / float(length)
 
     save(f, path, ROWS)

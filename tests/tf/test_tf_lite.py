@@ -44,6 +44,21 @@ def test_a_branch_on_an_open_size_is_refused(is_special, wrap):
         tf.lite.TFLiteConverter.from_keras_model(model).convert()
 
 
+def test_many_numbers_near_a_shape_refuse_nothing():
+    widths = list(range(20, 60))
+
+    def flattened(x):
+        batch, length, _ = tf.unstack(tf.shape(x))
+        return tf.reshape(x, (batch, length * 3)) * len(widths)
+
+    layer = tf.keras.layers.Lambda(flattened, (None,), name="y")
+    model = tf.keras.Sequential([tf.keras.Input((None, 3), name="x"), layer])
+    content = tf.lite.TFLiteConverter.from_keras_model(model).convert()
+    x = np.arange(120, dtype="float32").reshape(2, 20, 3)
+    y = tf.lite.Interpreter(model_content=content).get_signature_runner()(x=x)["y"]
+    np.testing.assert_array_equal(y, x.reshape(2, 60) * 40)
+
+
 def test_quantisation_is_refused(model):
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]

@@ -33,6 +33,7 @@ _MOST_ITEMS = 64  # A longer collection is data, and no list of sizes.
 class Guard:
     test: Expression
     is_users: bool
+    is_guess: bool  # The test may have been made of a number that could not be followed.
     place: str = field(compare=False)
     context: Context = field(compare=False)
 
@@ -47,7 +48,7 @@ def value_of(x: Expression, axes: Sequence[Any]) -> Any:
 @dataclass
 class Watch:
     extents: Mapping[int, Size]
-    guards: dict[tuple[Expression, bool], Guard] = field(default_factory=dict)
+    guards: dict[tuple[Expression, bool, bool], Guard] = field(default_factory=dict)
     reads: list[int] = field(default_factory=list)  # Every extent that was read, in order.
 
 
@@ -63,12 +64,13 @@ def _caller() -> tuple[FrameType, bool]:
     return frame, not module.startswith(_LIBRARIES)
 
 
-def _record(test: Expression, frame: FrameType, is_users: bool) -> None:
-    if (watch := _watch.get()) and (test, is_users) not in watch.guards:
+def _record(test: Expression, frame: FrameType, is_users: bool, is_guess: bool = False) -> None:
+    key = test, is_users, is_guess
+    if (watch := _watch.get()) and key not in watch.guards:
         path, line = frame.f_code.co_filename, frame.f_lineno
         source = linecache.getline(path, line).strip()
         place = f"`{source}` at {path}:{line}" if source else f"{path}:{line}"
-        watch.guards[test, is_users] = Guard(test, is_users, place, copy_context())
+        watch.guards[key] = Guard(*key, place, copy_context())
 
 
 def _numbers_in_reach(frame: FrameType) -> set[int]:
@@ -76,14 +78,19 @@ def _numbers_in_reach(frame: FrameType) -> set[int]:
     names = frame.f_code.co_names
     values = [*frame.f_locals.values(), *map(frame.f_globals.get, names)]
     for _ in range(2):  # As far as `self.config.length`.
+        owners = [y for x in values if x is not None for y in (x, type(x))]
         values += [
-            getattr(x, "__dict__", {}).get(name) for x in values if x is not None for name in names
+            y[name]
+            for x in owners
+            for y in [getattr(x, "__dict__", {})]
+            for name in names
+            if name in y
         ]
     values += frame.f_code.co_consts
     for x in values:
         if isinstance(x, (tuple, list, set, frozenset, dict)) and len(x) <= _MOST_ITEMS:
             values += [y for y in (*x, *(x.values() if type(x) is dict else ())) if type(y) is int]
-    return {x for x in values if type(x) is int and 0 < x < 2**31}
+    return {x for x in values if type(x) is int and 1 < x < 2**31}
 
 
 def _escape(x: Expression) -> None:
@@ -91,7 +98,7 @@ def _escape(x: Expression) -> None:
     frame, is_users = _caller()
     if is_users and _watch.get():
         for number in sorted(_numbers_in_reach(frame)):
-            _record((np.equal, x, number), frame, is_users)
+            _record((np.equal, x, number), frame, is_users, is_guess=True)
 
 
 def _expression(x: Any) -> Expression:

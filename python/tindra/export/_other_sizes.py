@@ -6,8 +6,7 @@ Those are the least sizes, a very large one, and each at which a guard has anoth
 import contextlib
 import math
 import warnings
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +28,7 @@ _LARGE_SIZES = [2**n + 1 for n in (20, 17, 15, 14, 13)]
 _EVERY_SIZE = np.arange(1, 2**16 + 2)  # A guard is tried at these, and more thinly beyond.
 _LARGEST_SIZE = 2**31 - 1
 _MOST_ELEMENTS_RUN = 2**26  # In one array, to show that a guard does no harm.
+_SIZES_OF_A_CASE = 64  # It is tried among its least, which are the likeliest to be run.
 _MOST_CASES = 256
 
 
@@ -84,6 +84,7 @@ class Checker:
         self._usual = min(prober.probes, key=lambda probe: math.prod(probe.sizes))
         self._verdicts: dict[Sizes, bool] = {}
         self._seen: set[Any] = set()  # The outcomes that have a case.
+        self._changed: set[Guard] = set()
 
     def check(self) -> None:
         axes, usual = range(len(self._usual.sizes)), self._usual.sizes
@@ -98,26 +99,38 @@ class Checker:
                 any(self._agrees(_with(usual, [axis], size)) for size in _LARGE_SIZES)
 
     def _follow_guards(self) -> None:
-        """A branch that is newly taken may make tests of its own, so it is watched in its turn."""
         # An extent is recognised by its value, so the first sizes are those that part the most.
         first = max((x.sizes for x in self._prober.probes), key=lambda x: len(self._named(x)))
         watch = self._watch_at(first)
         if self._learn_unused_extents(watch, first):
             watch = self._watch_at(first)
+        self._follow(watch, first, self._usual.sizes)
+
+    def _follow(self, watch: Watch, at: Sizes, base: Sizes) -> None:
         guards = list(watch.guards.values())
-        cases = deque(self._cases_of_users(guards, first, self._usual.sizes))
-        cases += self._cases_of_libraries(guards)
-        for _ in range(_MOST_CASES):
-            if not cases:
-                return
-            choices, causes = cases.popleft()
-            taken = [sizes for sizes in choices if self._agrees(sizes, causes)]
-            if taken and causes[0].is_users:
-                sizes = taken[len(taken) // 2]
-                cases += self._cases_of_users(self._watch_at(sizes).guards.values(), sizes, sizes)
-        raise _refusal(
-            "the function tests its open axes in too many ways to check", cases[0].guards
-        )
+        exact = [x for x in guards if x.is_users and not x.is_guess]
+        branches = []
+        for choices, causes in list(self._combinations(exact, at, base)):
+            if len(self._seen) > _MOST_CASES:
+                raise _refusal("the function tests its open axes in too many ways to check", causes)
+            if taken := [sizes for sizes in choices if self._agrees(sizes, causes)]:
+                branches.append(taken[len(taken) // 2])
+        # Keras's own tests and the guesses are many, so their outcomes are changed one at a time.
+        for guard in guards:
+            if guard not in exact and guard not in self._changed:
+                self._changed.add(guard)
+                self._change(guard, base)
+        # A branch that is newly taken may make tests of its own.
+        for sizes in branches:
+            self._follow(self._watch_at(sizes), sizes, sizes)
+
+    def _change(self, guard: Guard, sizes: Sizes) -> None:
+        for axis in range(len(sizes)):
+            tried, rows = _outcomes([guard], sizes, axis)
+            with np.errstate(all="ignore"):
+                others = tried[rows[:, 0] != value_of(guard.test, sizes)]
+            if others.size:
+                self._agrees(_with(sizes, [axis], int(others[0])), [guard])
 
     def _named(self, sizes: Sizes) -> dict[int, Any]:
         return {evaluate(x, sizes): x for x in reversed(self._fit.known.values())}
@@ -141,11 +154,8 @@ class Checker:
                 self._fit.extent(values)
         return True
 
-    def _cases_of_users(
-        self, all_guards: Iterable[Guard], at: Sizes, base: Sizes
-    ) -> Iterator[_Case]:
+    def _combinations(self, guards: list[Guard], at: Sizes, base: Sizes) -> Iterator[_Case]:
         """A case for each combination of outcomes that a change of one axis can give."""
-        guards = [x for x in all_guards if x.is_users]
         if not guards:
             return
         with np.errstate(all="ignore"):
@@ -160,21 +170,12 @@ class Checker:
                     outcome = frozenset(zip(guards, rows[i].tolist(), strict=True))
                     if outcome not in self._seen:
                         self._seen.add(outcome)
-                        alike = tried[keys == keys[i]]
+                        alike = tried[keys == keys[i]][:_SIZES_OF_A_CASE]
                         ends = alike[[0, len(alike) // 2, -1]].tolist()
                         changed = [
                             x for x, a, b in zip(guards, rows[i], before, strict=True) if a != b
                         ]
                         yield _Case([_with(sizes, [axis], n) for n in ends], changed)
-
-    def _cases_of_libraries(self, guards: list[Guard]) -> Iterator[_Case]:
-        """Keras tests shapes at every layer, so these outcomes are changed only one at a time."""
-        usual = self._usual.sizes
-        for guard in (x for x in guards if not x.is_users):
-            for axis, size in enumerate(usual):
-                tried, rows = _outcomes([guard], usual, axis)
-                if (others := tried[rows[:, 0] != rows[size - 1, 0]]).size:
-                    yield _Case([_with(usual, [axis], int(others[0]))], [guard])
 
     def _agrees(self, sizes: Sizes, guards: Sequence[Guard] = ()) -> bool:
         """False if the function or the file does not take the sizes. A difference is an error."""
@@ -202,13 +203,9 @@ class Checker:
             if len(probe.graph.operations) > len(self._usual.graph.operations):
                 error.graph, error.arguments = probe.graph, probe.arguments  # It has the cause.
         # The graph has another form, as it has around any extent of 1, so values are compared.
-        if _largest(probe.graph) > max(
-            _MOST_ELEMENTS_RUN * bool(guards), 4 * _largest(self._usual.graph)
-        ):
-            raise error
-        if any(x.is_users for x in guards) and any(
-            may_not_end(x.graph) for x in (probe, self._usual)
-        ):
+        most = max(_MOST_ELEMENTS_RUN if guards else 0, 4 * _largest(self._usual.graph))
+        is_endless = may_not_end(probe.graph) or may_not_end(self._usual.graph)
+        if _largest(probe.graph) > most or (is_endless and any(x.is_users for x in guards)):
             raise error
         is_compared, error.result = first_difference(
             probe, self._usual, self._inputs, self._results
