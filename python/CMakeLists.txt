@@ -4,7 +4,7 @@ execute_process(
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS bindings/*.cpp)
 if(NOT SKBUILD)
   set(symbols NOSTRIP)  # For profilers.
 endif()

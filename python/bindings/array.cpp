@@ -157,9 +157,13 @@ void define_reading(nb::class_<Array>& type) {
             return numpy().attr("asarray")(to_numpy(outside_gradients("NumPy", self)), dtype);
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none())
-      .def("numpy", to_numpy)
-      .def("item", [](const Array& self) { return only_element("item", self); })
-      .def("tolist", [](const Array& self) -> AnyResult { return to_numpy(self).attr("tolist")(); })
+      .def("numpy", to_numpy, "Computes the array, and copies it into a NumPy array.")
+      .def(
+          "item", [](const Array& self) { return only_element("item", self); },
+          "The only element, as a Python number.")
+      .def(
+          "tolist", [](const Array& self) -> AnyResult { return to_numpy(self).attr("tolist")(); },
+          "The elements, as nested lists of Python's numbers.")
       .def("__bool__", [](const Array& self) { return nb::bool_(only_element("bool", self)); })
       .def("__int__", [](const Array& self) { return nb::int_(only_element("int", self)); })
       .def("__float__",
@@ -212,22 +216,39 @@ Typed<"types.ModuleType"> array_namespace(const Array& /*self*/, const Typed<"st
 }
 
 void bind_variable(nb::module_& m) {
-  nb::class_<Variable>(m, "Variable", nb::is_final(), nb::is_weak_referenceable())
-      .def("__init__",
-           [](Variable* self, const Object<Array>& initial) {
-             new (self) Variable(Argument{"Variable", initial}.as<Array>());
-           })
-      .def_prop_ro("value", &Variable::value)
-      .def("numpy", [](const Variable& self) { return to_numpy(self.value()); })
-      .def_prop_ro("shape", [](const Variable& self) { return to_python(self.shape()); })
-      .def_prop_ro("dtype", [](const Variable& self) { return to_python(self.dtype()); })
-      .def("assign",
-           [](const Variable& self, const Object<Operand>& value) {
-             // A number is weak here as elsewhere, so 0.1 suits a variable of any float type.
-             const auto operand = Argument{"assign", value}.as<Operand>();
-             const DType dtype = result_type({placeholder({}, self.dtype()), operand});
-             self.assign(operand.array() ? asarray(operand) : asarray(operand, dtype));
-           })
+  nb::class_<Variable>(
+      m, "Variable",
+      "A cell that holds an array of a fixed shape and type, such as a weight.\n\n"
+      "A compiled function reads its current value at each call, and updates it in place.\n\n"
+      "Args:\n"
+      "    initial: Its first value.",
+      nb::is_final(), nb::is_weak_referenceable())
+      .def(
+          "__init__",
+          [](Variable* self, const Object<Array>& initial) {
+            new (self) Variable(Argument{"Variable", initial}.as<Array>());
+          },
+          "initial"_a)
+      .def_prop_ro("value", &Variable::value,
+                   "The array that it holds now, which a later assignment does not change.")
+      .def(
+          "numpy", [](const Variable& self) { return to_numpy(self.value()); },
+          "A copy of its value, as a NumPy array.")
+      .def_prop_ro(
+          "shape", [](const Variable& self) { return to_python(self.shape()); },
+          "The extent of each axis.")
+      .def_prop_ro(
+          "dtype", [](const Variable& self) { return to_python(self.dtype()); },
+          "The type of the elements.")
+      .def(
+          "assign",
+          [](const Variable& self, const Object<Operand>& value) {
+            // A number is weak here as elsewhere, so 0.1 suits a variable of any float type.
+            const auto operand = Argument{"assign", value}.as<Operand>();
+            const DType dtype = result_type({placeholder({}, self.dtype()), operand});
+            self.assign(operand.array() ? asarray(operand) : asarray(operand, dtype));
+          },
+          "value"_a, "Replaces what it holds by `value`, which must have its shape and type.")
       .def("__repr__",
            [](const Variable& self) {
              return to_python(cat("Variable(shape=", self.shape(), ", dtype=", self.dtype(), ")"));
@@ -243,26 +264,39 @@ void bind_variable(nb::module_& m) {
 }  // namespace
 
 void bind_array(nb::module_& m) {
-  nb::class_<Array> type(m, "Array",
-                         "An immutable array, computed when it is read. It hashes by identity.",
-                         nb::is_final(), nb::dynamic_attr(), nb::is_weak_referenceable());
-  type.def_prop_ro("shape", [](const Array& self) { return to_python(self.shape()); })
-      .def_prop_ro("dtype", [](const Array& self) { return to_python(self.dtype()); })
-      .def_prop_ro("ndim", &Array::ndim)
-      .def_prop_ro("size", &Array::size)
-      .def_prop_ro("itemsize", [](const Array& self) { return itemsize(self.dtype()); })
-      .def_prop_ro("nbytes", [](const Array& self) { return node_of(self)->type.bytes(); })
-      .def_prop_ro("device", &Array::device)
+  nb::class_<Array> type(
+      m, "Array",
+      "An immutable array, computed when it is read. `asarray` makes one.\n\n"
+      "It has NumPy's operators, indexing and usual methods, and hashes by identity.",
+      nb::is_final(), nb::dynamic_attr(), nb::is_weak_referenceable());
+  type.def_prop_ro(
+          "shape", [](const Array& self) { return to_python(self.shape()); },
+          "The extent of each axis.")
+      .def_prop_ro(
+          "dtype", [](const Array& self) { return to_python(self.dtype()); },
+          "The type of the elements.")
+      .def_prop_ro("ndim", &Array::ndim, "The number of axes.")
+      .def_prop_ro("size", &Array::size, "The number of elements.")
+      .def_prop_ro(
+          "itemsize", [](const Array& self) { return itemsize(self.dtype()); },
+          "The bytes that one element takes.")
+      .def_prop_ro(
+          "nbytes", [](const Array& self) { return node_of(self)->type.bytes(); },
+          "The bytes that all the elements take.")
+      .def_prop_ro("device", &Array::device,
+                   "The device that it was put on, or else the current one.")
       .def_prop_ro("_is_traced", &Array::is_traced)
-      .def_prop_ro("real", real)
-      .def_prop_ro("imag", imag)
-      .def_prop_ro("mT", matrix_transpose)
-      .def_prop_ro("T",
-                   [](const Array& self) {
-                     Integers reversed;
-                     for (int axis = self.ndim(); axis-- > 0;) reversed.push_back(axis);
-                     return permute_dims(self, reversed);
-                   })
+      .def_prop_ro("real", real, "The real part of each element.")
+      .def_prop_ro("imag", imag, "The imaginary part of each element.")
+      .def_prop_ro("mT", matrix_transpose, "The array with its last two axes swapped.")
+      .def_prop_ro(
+          "T",
+          [](const Array& self) {
+            Integers reversed;
+            for (int axis = self.ndim(); axis-- > 0;) reversed.push_back(axis);
+            return permute_dims(self, reversed);
+          },
+          "The array with its axes in reverse order.")
       .def("__getitem__", get_item, nb::arg().none())
       .def(
           "__setitem__",
@@ -286,7 +320,8 @@ void bind_array(nb::module_& m) {
             if (!stream.is_none()) Argument{"to_device", stream}.refuse("stream=None");
             return self.to(Argument{"to_device", device}.as<Device>());
           },
-          nb::arg(), nb::kw_only(), "stream"_a = nb::none());
+          "device"_a, nb::kw_only(), "stream"_a = nb::none(),
+          "The same values on `device`, where operations on them then run. `stream` must be None.");
   define_operators(type);
   define_reading(type);
   bind_dlpack(m, type);
@@ -298,7 +333,7 @@ void bind_array(nb::module_& m) {
       [](const nb::args& arrays) {
         evaluate(Argument{"evaluate", arrays}.as<Arrays>());
       },
-      nb::sig("def evaluate(*arrays: Array) -> None"));
+      nb::sig("def evaluate(*arrays: Array) -> None"), docstring("evaluate").c_str());
 }
 
 }  // namespace tindra::python

@@ -154,7 +154,10 @@ T parameter(const Argument& given) {
   return given.as<T>();
 }
 
-// Defines `name` as `f`, with its arguments and its result converted.
+// That of a public function, from the tables in docstrings/. Any other's is empty.
+std::string docstring(Name name);
+
+// Defines `name` as `f`, with its docstring, and with its arguments and its result converted.
 template <class Scope, class R, class... Parameters, class... Annotations>
 void define(Scope& scope, const char* name, R (*f)(Parameters...),
             const Annotations&... annotations) {
@@ -174,7 +177,7 @@ void define(Scope& scope, const char* name, R (*f)(Parameters...),
         }
         return to_python(std::move(result));
       },
-      annotations...);
+      annotations..., docstring(name).c_str());
 }
 
 }  // namespace tindra::python

@@ -29,25 +29,46 @@ Device Argument::convert() const {
 }
 
 void bind_devices(nb::module_& m) {
-  nb::class_<DeviceStatistics>(m, "DeviceStatistics", nb::is_final())
-      .def_ro("programs_compiled", &DeviceStatistics::programs_compiled)
-      .def_ro("kernels_compiled", &DeviceStatistics::kernels_compiled)
-      .def_ro("launches", &DeviceStatistics::launches)
-      .def_ro("allocations", &DeviceStatistics::allocations)
-      .def_ro("waits", &DeviceStatistics::waits)
-      .def_ro("bytes_reserved", &DeviceStatistics::bytes_reserved)
-      .def_ro("peak_bytes_in_use", &DeviceStatistics::peak_bytes_in_use)
-      .def_ro("peak_bytes_reserved", &DeviceStatistics::peak_bytes_reserved)
+  nb::class_<DeviceStatistics>(m, "DeviceStatistics",
+                               "What a device has done since the process started.", nb::is_final())
+      .def_ro("programs_compiled", &DeviceStatistics::programs_compiled,
+              "The graphs that were turned into programs.")
+      .def_ro("kernels_compiled", &DeviceStatistics::kernels_compiled,
+              "The GPU kernels that were compiled because no cache had them.")
+      .def_ro("launches", &DeviceStatistics::launches,
+              "The kernels that were started, replayed ones included.")
+      .def_ro("allocations", &DeviceStatistics::allocations,
+              "The requests for memory that reached the driver.")
+      .def_ro("waits", &DeviceStatistics::waits,
+              "The times that the host waited for all queued work to end.")
+      .def_ro("bytes_reserved", &DeviceStatistics::bytes_reserved,
+              "The memory that is held now, in use or kept for reuse.")
+      .def_ro("peak_bytes_in_use", &DeviceStatistics::peak_bytes_in_use,
+              "The most memory that was in use at once.")
+      .def_ro("peak_bytes_reserved", &DeviceStatistics::peak_bytes_reserved,
+              "The most memory that was held at once.")
       .attr("__module__") = "tindra";
 
-  nb::class_<Device>(m, "Device", nb::is_final())
-      .def(nb::init<const char*>())
-      .def_prop_ro("name", device_name)
-      .def_prop_ro("description", [](const Device& self) { return to_python(self.description()); })
-      .def_prop_ro("memory", &Device::memory)
-      .def("statistics", &Device::statistics)
-      .def("synchronize", &Device::synchronize)
-      .def("throttle", &Device::throttle)
+  nb::class_<Device>(
+      m, "Device",
+      "The CPU or a GPU. Opening one that is absent raises `DeviceError`.\n\n"
+      "Args:\n"
+      "    name: \"cpu\", or one of \"cuda\", \"hip\", \"opencl\" and \"gpu\", to which a number\n"
+      "        may be added, as in \"cuda:1\".",
+      nb::is_final())
+      .def(nb::init<const char*>(), "name"_a)
+      .def_prop_ro("name", device_name, "The name that opens it, such as \"cuda:0\".")
+      .def_prop_ro(
+          "description", [](const Device& self) { return to_python(self.description()); },
+          "The hardware, in words.")
+      .def_prop_ro("memory", &Device::memory, "The bytes that Tindra may use on it.")
+      .def("statistics", &Device::statistics,
+           "Counts of what it has done since the process started.")
+      .def("synchronize", &Device::synchronize,
+           "Waits for all queued work, and raises any `IndexError` that it met.")
+      .def("throttle", &Device::throttle,
+           "Waits only for the work that was queued before the previous call.\n\n"
+           "A loop that calls it keeps the device busy, yet never runs far ahead of it.")
       .def("__str__", device_name)
       .def("__repr__",
            [](const Device& self) { return to_python(cat("Device('", self.name(), "')")); })
@@ -72,10 +93,14 @@ void bind_devices(nb::module_& m) {
         open_scopes().pop_back();
       });
 
-  m.def("device", [](const Object<Device>& device) {
-    return ScopeObject{Argument{"device", device}.as<Device>()};
-  });
-  m.def("current_device", current_device);
+  m.def(
+      "device",
+      [](const Object<Device>& device) {
+        return ScopeObject{Argument{"device", device}.as<Device>()};
+      },
+      "device"_a, docstring("device").c_str());
+  m.def("current_device", current_device,
+        "The device of the innermost `device` scope, or else the default one.");
   m.def("has_float64", [](const Object<Device>& device) {
     const int id = tindra::detail::Access::id(Argument{"dtypes", device}.as<Device>());
     return context_of(id).device().properties().has_float64;
@@ -85,7 +110,8 @@ void bind_devices(nb::module_& m) {
         nb::list devices;
         for (const std::string& name : device_names()) devices.append(Device(name));
         return devices;
-      });
+      },
+      "All the devices that can be opened. It loads every driver.");
 }
 
 }  // namespace tindra::python

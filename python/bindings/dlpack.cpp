@@ -127,7 +127,7 @@ void bind_dlpack(nb::module_& m, nb::class_<Array>& type) {
         const DLPackDevice device = to_dlpack_device(self.device());
         return nb::make_tuple(device.type, device.id);
       });
-  define(m, "from_dlpack", import_array, nb::arg(), nb::kw_only(), "device"_a = nb::none(), copy);
+  define(m, "from_dlpack", import_array, "x"_a, nb::kw_only(), "device"_a = nb::none(), copy);
 }
 
 }  // namespace tindra::python

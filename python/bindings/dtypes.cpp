@@ -54,11 +54,16 @@ void bind_default_float(nb::module_& m) {
         if (scopes.empty()) fail("default_float: this thread left a scope that it did not enter");
         scopes.pop_back();
       });
-  m.def("default_float", [](const Object<DType>& dtype) {
-    const DefaultFloatScope checked(Argument{"default_float", dtype}.as<DType>());
-    return FloatScopeObject{default_float()};
-  });
-  m.def("current_float", [] { return to_python(default_float()); });
+  m.def(
+      "default_float",
+      [](const Object<DType>& dtype) {
+        const DefaultFloatScope checked(Argument{"default_float", dtype}.as<DType>());
+        return FloatScopeObject{default_float()};
+      },
+      "dtype"_a, docstring("default_float").c_str());
+  m.def(
+      "current_float", [] { return to_python(default_float()); },
+      "This thread's default float, which `default_float` changes.");
 }
 
 }  // namespace
@@ -94,20 +99,26 @@ void bind_dtypes(nb::module_& m) {
       m, "DType",
       "An element type. It equals and hashes like its name, and `numpy.dtype` accepts it.",
       nb::is_final())
-      .def_prop_ro("name", name_of)
-      .def_prop_ro("itemsize", [](const DTypeObject& self) { return itemsize(self.dtype); })
+      .def_prop_ro("name", name_of, "NumPy's name for it, such as \"float32\".")
+      .def_prop_ro(
+          "itemsize", [](const DTypeObject& self) { return itemsize(self.dtype); },
+          "The bytes that one element takes.")
       .def_prop_ro(
           "kind",
-          [](const DTypeObject& self) { return nb::str(numpy_dtype(self.dtype).attr("kind")); })
-      .def_prop_ro("type",
-                   [](const DTypeObject& self) -> AnyResult {
-                     return nb::object(numpy_dtype(self.dtype).attr("type"));
-                   })
+          [](const DTypeObject& self) { return nb::str(numpy_dtype(self.dtype).attr("kind")); },
+          "NumPy's letter for its kind, such as \"f\".")
+      .def_prop_ro(
+          "type",
+          [](const DTypeObject& self) -> AnyResult {
+            return nb::object(numpy_dtype(self.dtype).attr("type"));
+          },
+          "NumPy's class for a scalar of this type.")
       // This is what numpy.dtype looks for.
       .def_prop_ro(
           "dtype", [](const DTypeObject& self) -> Typed<"numpy.dtype[Any]"> {
             return numpy_dtype(self.dtype);
-          })
+          },
+          "The same type as a `numpy.dtype`.")
       .def("__str__", name_of)
       .def("__repr__",
            [](const DTypeObject& self) { return to_python(cat("tindra.", self.dtype)); })
@@ -136,7 +147,8 @@ void bind_dtypes(nb::module_& m) {
     m.attr(name_of(object)) = instances.at(i);
   }
   m.def("result_type", promoted,
-        nb::sig("def result_type(*arrays_and_dtypes: _Like | _Type) -> DType"));
+        nb::sig("def result_type(*arrays_and_dtypes: _Like | _Type) -> DType"),
+        docstring("result_type").c_str());
   m.def(
       "dtype_of",
       [](const char* operation, nb::handle object) {

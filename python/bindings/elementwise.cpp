@@ -84,10 +84,10 @@ constexpr std::pair<const char*, Array (*)(const Operand&, const Operand&)> kBin
 }  // namespace
 
 void bind_elementwise(nb::module_& m) {
-  for (const auto& [name, f] : kUnary) define(m, name, f);
-  for (const auto& [name, f] : kBinary) define(m, name, f);
-  define(m, "clip", clip, nb::arg(), "min"_a = nb::none(), "max"_a = nb::none());
-  define(m, "where", where);
+  for (const auto& [name, f] : kUnary) define(m, name, f, "x"_a);
+  for (const auto& [name, f] : kBinary) define(m, name, f, "x1"_a, "x2"_a);
+  define(m, "clip", clip, "x"_a, "min"_a = nb::none(), "max"_a = nb::none());
+  define(m, "where", where, "condition"_a, "x1"_a, "x2"_a);
 }
 
 }  // namespace tindra::python

@@ -56,7 +56,9 @@ void bind(nb::module_& m) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   install_host_hooks();
-  nb::exception<DeviceError>(m, "DeviceError", PyExc_RuntimeError).attr("__module__") = "tindra";
+  const nb::exception<DeviceError> device_error(m, "DeviceError", PyExc_RuntimeError);
+  device_error.attr("__module__") = "tindra";
+  device_error.attr("__doc__") = "A device, its driver or a library is absent or has failed.";
   m.def("add_library_folder", [](const char* folder) { add_library_folder(folder); });
 
   bind_main_namespace(m);

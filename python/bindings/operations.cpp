@@ -94,9 +94,8 @@ PadWidths to_widths(const Argument& widths) {
 void bind_creation(nb::module_& m) {
   const auto dtype = "dtype"_a = nb::none();
   const auto device = "device"_a = nb::none();
-  const nb::arg x;
   const nb::kw_only named;
-  define(m, "asarray", as_array, x, named, dtype, device, "copy"_a = nb::none());
+  define(m, "asarray", as_array, "obj"_a, named, dtype, device, "copy"_a = nb::none());
   define(
       m, "astype",
       +[](const Given<"_Like">& a, const Given<"_Type">& asked, bool copy, Place place) {
@@ -108,19 +107,21 @@ void bind_creation(nb::module_& m) {
                                                                            : &PyLong_Type));
         return converted(a, is_kept ? own : asked.as<DType>(), place, copy);
       },
-      x, x, named, "copy"_a = true, device);
+      "x"_a, "dtype"_a, named, "copy"_a = true, device);
   for (const char* name : {"zeros", "empty"})
     define(m, name, kPlaced<zeros>, "shape"_a, named, dtype, device);
   define(m, "ones", kPlaced<ones>, "shape"_a, named, dtype, device);
   define(m, "full", kPlaced<full>, "shape"_a, "fill_value"_a, named, dtype, device);
   for (const char* name : {"zeros_like", "empty_like"})
-    define(m, name, kPlaced<zeros_like>, x, named, dtype, device);
-  define(m, "ones_like", kPlaced<ones_like>, x, named, dtype, device);
-  define(m, "full_like", kPlaced<full_like>, x, "fill_value"_a, named, dtype, device);
-  define(m, "arange", kPlaced<range>, x, "stop"_a = nb::none(), "step"_a = 1, named, dtype, device);
-  define(m, "linspace", kPlaced<linspace_of_numbers>, x, x, "num"_a, named, dtype,
+    define(m, name, kPlaced<zeros_like>, "x"_a, named, dtype, device);
+  define(m, "ones_like", kPlaced<ones_like>, "x"_a, named, dtype, device);
+  define(m, "full_like", kPlaced<full_like>, "x"_a, "fill_value"_a, named, dtype, device);
+  define(m, "arange", kPlaced<range>, "start"_a, "stop"_a = nb::none(), "step"_a = 1, named, dtype,
+         device);
+  define(m, "linspace", kPlaced<linspace_of_numbers>, "start"_a, "stop"_a, "num"_a, named, dtype,
          "endpoint"_a = true, device);
-  define(m, "eye", kPlaced<eye>, x, nb::arg() = nb::none(), named, "k"_a = 0, dtype, device);
+  define(m, "eye", kPlaced<eye>, "n_rows"_a, "n_cols"_a = nb::none(), named, "k"_a = 0, dtype,
+         device);
   m.def(
       "meshgrid",
       [](const nb::args& vectors, nb::handle indexing) {
@@ -129,104 +130,109 @@ void bind_creation(nb::module_& m) {
       },
       "arrays"_a, "indexing"_a = "xy",
       nb::sig("def meshgrid(*arrays: _Like, indexing: Literal['xy', 'ij'] = 'xy') "
-              "-> tuple[Array, ...]"));
-  define(m, "tril", tril, x, named, "k"_a = 0);
-  define(m, "triu", triu, x, named, "k"_a = 0);
+              "-> tuple[Array, ...]"),
+      docstring("meshgrid").c_str());
+  define(m, "tril", tril, "x"_a, named, "k"_a = 0);
+  define(m, "triu", triu, "x"_a, named, "k"_a = 0);
 }
 
 void bind_manipulation(nb::module_& m) {
   const auto first_axis = "axis"_a = 0;
   const auto no_axis = "axis"_a = nb::none();
-  const nb::arg x;
   const nb::kw_only named;
   define(
       m, "reshape",
       +[](const Array& a, const Shape& shape, std::optional<bool> /*copy*/) {
         return reshape(a, shape);
       },
-      x, "shape"_a, named, "copy"_a = nb::none());
+      "x"_a, "shape"_a, named, "copy"_a = nb::none());
   define(
       m, "permute_dims",
-      +[](const Array& a, const Integers& axes) { return permute_dims(a, axes); }, x, "axes"_a);
-  define(m, "matrix_transpose", matrix_transpose);
-  define(m, "moveaxis", moveaxis);
-  define(m, "expand_dims", expand_dims, x, first_axis);
-  define(m, "squeeze", squeeze, x, "axis"_a.none());
-  define(m, "broadcast_to", broadcast_to, x, "shape"_a);
+      +[](const Array& a, const Integers& axes) { return permute_dims(a, axes); }, "x"_a, "axes"_a);
+  define(m, "matrix_transpose", matrix_transpose, "x"_a);
+  define(m, "moveaxis", moveaxis, "x"_a, "source"_a, "destination"_a);
+  define(m, "expand_dims", expand_dims, "x"_a, first_axis);
+  define(m, "squeeze", squeeze, "x"_a, "axis"_a.none());
+  define(m, "broadcast_to", broadcast_to, "x"_a, "shape"_a);
   m.def(
       "broadcast_arrays",
       [](const nb::args& arrays) {
         return to_python(broadcast_arrays(Argument{"broadcast_arrays", arrays}.as<Arrays>()));
       },
-      nb::sig("def broadcast_arrays(*arrays: _Like) -> tuple[Array, ...]"));
-  define(m, "concat", concat, x, named, "axis"_a.none() = 0);
-  define(m, "stack", stack, x, named, first_axis);
-  define(m, "unstack", unstack, x, named, first_axis);
+      nb::sig("def broadcast_arrays(*arrays: _Like) -> tuple[Array, ...]"),
+      docstring("broadcast_arrays").c_str());
+  define(m, "concat", concat, "arrays"_a, named, "axis"_a.none() = 0);
+  define(m, "stack", stack, "arrays"_a, named, first_axis);
+  define(m, "unstack", unstack, "x"_a, named, first_axis);
   define(
       m, "split",
       +[](const Array& a, const Given<"_Ints">& cuts, int64_t axis) {
         const bool count = !cuts.is_sequence() && cuts.as<Operand>().shape().empty();
         return count ? split(a, cuts.as<int64_t>(), axis) : split_at(a, cuts.as<Integers>(), axis);
       },
-      x, x, named, first_axis);
-  define(m, "flip", flip, x, named, no_axis);
-  define(m, "roll", roll, x, "shift"_a, named, no_axis);
-  define(m, "tile", tile);
+      "x"_a, "indices_or_sections"_a, named, first_axis);
+  define(m, "flip", flip, "x"_a, named, no_axis);
+  define(m, "roll", roll, "x"_a, "shift"_a, named, no_axis);
+  define(m, "tile", tile, "x"_a, "repetitions"_a);
   define(
       m, "repeat",
       +[](const Array& a, const Given<"_Ints | Array">& counts, Axis axis) {
         return repeat(a, counts.as<Integers>(), axis);
       },
-      x, x, named, no_axis);
+      "x"_a, "repeats"_a, named, no_axis);
   define(
       m, "pad",
       +[](const Array& a, const Given<"_Ints | Sequence[Sequence[int]]">& widths, PadMode mode,
           const Operand& value) { return pad(a, to_widths(widths), mode, value); },
-      x, x, named, "mode"_a = "constant", "constant_values"_a = 0);
+      "x"_a, "pad_width"_a, named, "mode"_a = "constant", "constant_values"_a = 0);
 }
 
 void bind_reductions(nb::module_& m) {
   const auto axis = "axis"_a = nb::none();
   const auto dtype = "dtype"_a = nb::none();
   const auto keepdims = "keepdims"_a = false;
-  const nb::arg x;
   const nb::kw_only named;
-  define(m, "sum", sum, x, named, axis, keepdims, dtype);
-  define(m, "prod", prod, x, named, axis, keepdims, dtype);
-  define(m, "mean", mean, x, named, axis, keepdims);
-  define(m, "var", var, x, named, axis, keepdims, "correction"_a = 0.0);
-  define(m, "std", stddev, x, named, axis, keepdims, "correction"_a = 0.0);
-  define(m, "logsumexp", logsumexp, x, named, axis, keepdims);
-  define(m, "max", max, x, named, axis, keepdims);
-  define(m, "min", min, x, named, axis, keepdims);
-  define(m, "argmax", argmax, x, named, axis, keepdims);
-  define(m, "argmin", argmin, x, named, axis, keepdims);
-  define(m, "any", any, x, named, axis, keepdims);
-  define(m, "all", all, x, named, axis, keepdims);
-  define(m, "vecdot", vecdot, x, x, named, "axis"_a = -1);
-  define(m, "count_nonzero", count_nonzero, x, named, axis, keepdims);
-  define(m, "diff", diff, x, named, "axis"_a = -1, "n"_a = 1, "prepend"_a = nb::none(),
+  define(m, "sum", sum, "x"_a, named, axis, keepdims, dtype);
+  define(m, "prod", prod, "x"_a, named, axis, keepdims, dtype);
+  define(m, "mean", mean, "x"_a, named, axis, keepdims);
+  define(m, "var", var, "x"_a, named, axis, keepdims, "correction"_a = 0.0);
+  define(m, "std", stddev, "x"_a, named, axis, keepdims, "correction"_a = 0.0);
+  define(m, "logsumexp", logsumexp, "x"_a, named, axis, keepdims);
+  define(m, "max", max, "x"_a, named, axis, keepdims);
+  define(m, "min", min, "x"_a, named, axis, keepdims);
+  define(m, "argmax", argmax, "x"_a, named, axis, keepdims);
+  define(m, "argmin", argmin, "x"_a, named, axis, keepdims);
+  define(m, "any", any, "x"_a, named, axis, keepdims);
+  define(m, "all", all, "x"_a, named, axis, keepdims);
+  define(m, "vecdot", vecdot, "x1"_a, "x2"_a, named, "axis"_a = -1);
+  define(m, "count_nonzero", count_nonzero, "x"_a, named, axis, keepdims);
+  define(m, "diff", diff, "x"_a, named, "axis"_a = -1, "n"_a = 1, "prepend"_a = nb::none(),
          "append"_a = nb::none());
-  define(m, "cumulative_sum", cumulative_sum, x, named, axis, dtype, "include_initial"_a = false);
-  define(m, "cumulative_prod", cumulative_prod, x, named, axis, dtype, "include_initial"_a = false);
+  define(m, "cumulative_sum", cumulative_sum, "x"_a, named, axis, dtype,
+         "include_initial"_a = false);
+  define(m, "cumulative_prod", cumulative_prod, "x"_a, named, axis, dtype,
+         "include_initial"_a = false);
 }
 
 void bind_indexing(nb::module_& m) {
   const auto mode = "mode"_a = "error";
-  const nb::arg x;
   const nb::kw_only named;
-  define(m, "take", take, x, x, named, "axis"_a = nb::none(), mode, "fill_value"_a = 0);
-  define(m, "take_along_axis", take_along_axis, x, x, named, "axis"_a = -1, mode,
+  define(m, "take", take, "x"_a, "indices"_a, named, "axis"_a = nb::none(), mode,
+         "fill_value"_a = 0);
+  define(m, "take_along_axis", take_along_axis, "x"_a, "indices"_a, named, "axis"_a = -1, mode,
          "fill_value"_a = 0);
   define(
-      m, "dynamic_slice", +[](const Array& a, const Given<"_Like">& starts, const Shape& shape) {
+      m, "dynamic_slice",
+      +[](const Array& a, const Given<"_Like">& starts, const Shape& shape) {
         return dynamic_slice(a, starts.each<Operand>("a start for each axis"), shape);
-      });
+      },
+      "x"_a, "starts"_a, "shape"_a);
   define(
       m, "dynamic_update_slice",
       +[](const Array& a, const Array& update, const Given<"_Like">& starts) {
         return dynamic_update_slice(a, update, starts.each<Operand>("a start for each axis"));
-      });
+      },
+      "x"_a, "update"_a, "starts"_a);
   define(
       m, "scatter",
       +[](const Array& a, const Given<"_Like">& indices, const Operand& updates, Combine combine,
@@ -235,17 +241,17 @@ void bind_indexing(nb::module_& m) {
                                                                   : Arrays{indices.as<Array>()};
         return scatter(a, arrays, updates, combine, how);
       },
-      x, x, x, named, "combine"_a = "set", mode);
-  define(m, "gather_nd", gather_nd, x, "indices"_a, "batch_dims"_a = 0, named, mode,
+      "x"_a, "indices"_a, "updates"_a, named, "combine"_a = "set", mode);
+  define(m, "gather_nd", gather_nd, "x"_a, "indices"_a, "batch_dims"_a = 0, named, mode,
          "fill_value"_a = 0);
-  define(m, "unravel_index", unravel_index, x, "shape"_a);
+  define(m, "unravel_index", unravel_index, "indices"_a, "shape"_a);
   define(m, "scatter_nd", scatter_nd, "indices"_a, "updates"_a, "shape"_a, named, mode);
-  define(m, "bincount", bincount, x, "weights"_a = nb::none(), "minlength"_a = 0,
+  define(m, "bincount", bincount, "x"_a, "weights"_a = nb::none(), "minlength"_a = 0,
          "length"_a = nb::none(), named, mode);
-  define(m, "segment_sum", segment_sum, x, x, "num_segments"_a, named, mode);
-  define(m, "segment_prod", segment_prod, x, x, "num_segments"_a, named, mode);
-  define(m, "segment_max", segment_max, x, x, "num_segments"_a, named, mode);
-  define(m, "segment_min", segment_min, x, x, "num_segments"_a, named, mode);
+  define(m, "segment_sum", segment_sum, "data"_a, "segment_ids"_a, "num_segments"_a, named, mode);
+  define(m, "segment_prod", segment_prod, "data"_a, "segment_ids"_a, "num_segments"_a, named, mode);
+  define(m, "segment_max", segment_max, "data"_a, "segment_ids"_a, "num_segments"_a, named, mode);
+  define(m, "segment_min", segment_min, "data"_a, "segment_ids"_a, "num_segments"_a, named, mode);
 }
 
 // The sort is stable whether or not that is asked for.
@@ -255,27 +261,26 @@ Array sorting(const Array& a, int64_t axis, bool descending, bool /*stable*/) {
 }
 
 void bind_sorting(nb::module_& m) {
-  const nb::arg x;
   const nb::kw_only named;
   for (const auto& [name, f] :
        {std::pair{"sort", &sorting<sort>}, std::pair{"argsort", &sorting<argsort>}}) {
-    define(m, name, f, x, named, "axis"_a = -1, "descending"_a = false, "stable"_a = true);
+    define(m, name, f, "x"_a, named, "axis"_a = -1, "descending"_a = false, "stable"_a = true);
   }
-  define(m, "searchsorted", searchsorted, x, x, named, "side"_a = "left", "sorter"_a = nb::none());
-  define(m, "top_k", top_k, x, "k"_a);
-  define(m, "in_top_k", in_top_k, x, x, "k"_a);
-  define(m, "digitize", digitize);
-  define(m, "isin", isin);
-  define(m, "nonzero", nonzero);
+  define(m, "searchsorted", searchsorted, "x1"_a, "x2"_a, named, "side"_a = "left",
+         "sorter"_a = nb::none());
+  define(m, "top_k", top_k, "x"_a, "k"_a);
+  define(m, "in_top_k", in_top_k, "scores"_a, "targets"_a, "k"_a);
+  define(m, "digitize", digitize, "x"_a, "bins"_a);
+  define(m, "isin", isin, "x"_a, "members"_a);
+  define(m, "nonzero", nonzero, "x"_a);
 }
 
 void bind_products(nb::module_& m) {
-  const nb::arg x;
-  define(m, "matmul", matmul);
-  define(m, "kron", kron);
-  define(m, "correlate", correlate, x, x, "mode"_a = "valid");
-  define(m, "cdist", cdist);
-  define(m, "diag", diag, x, "k"_a = 0);
+  define(m, "matmul", matmul, "x1"_a, "x2"_a);
+  define(m, "kron", kron, "a"_a, "b"_a);
+  define(m, "correlate", correlate, "a"_a, "v"_a, "mode"_a = "valid");
+  define(m, "cdist", cdist, "a"_a, "b"_a);
+  define(m, "diag", diag, "x"_a, "k"_a = 0);
   define(
       m, "tensordot",
       +[](const Array& a, const Array& b, const Given<"int | Sequence[_Ints]">& axes) {
@@ -285,13 +290,14 @@ void bind_products(nb::module_& m) {
           fail("tensordot: received ", lists.size(), " lists of axes, expected 2");
         return tensordot(a, b, lists[0], lists[1]);
       },
-      x, x, nb::kw_only(), "axes"_a = 2);
+      "x1"_a, "x2"_a, nb::kw_only(), "axes"_a = 2);
   m.def(
       "einsum",
       [](const char* subscripts, const nb::args& operands) {
         return einsum(subscripts, Argument{"einsum", operands}.as<Arrays>());
       },
-      nb::sig("def einsum(subscripts: str, /, *operands: _Like) -> Array"));
+      nb::sig("def einsum(subscripts: str, /, *operands: _Like) -> Array"),
+      docstring("einsum").c_str());
 }
 
 }  // namespace

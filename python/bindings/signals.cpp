@@ -23,7 +23,9 @@ namespace {
 struct FftScope {
   template <class... Rest>
   void def(const char* name, Rest&&... rest) {
-    m.def(cat("fft_", name).c_str(), std::forward<Rest>(rest)...);
+    const std::string own = cat("fft_", name);
+    // The last docstring that is given is the one that counts.
+    m.def(own.c_str(), std::forward<Rest>(rest)..., docstring(own).c_str());
   }
 
   nb::module_ m;
@@ -37,7 +39,6 @@ Array frequencies_on(int64_t n, double spacing, DType dtype, std::optional<Devic
 }
 
 void bind_fft(FftScope m) {
-  const nb::arg x;
   const nb::kw_only named;
   const auto norm = "norm"_a = "backward";
   const auto axes = "axes"_a = nb::none();
@@ -47,17 +48,17 @@ void bind_fft(FftScope m) {
                                 {"irfft", &fft::irfft},
                                 {"hfft", &fft::hfft},
                                 {"ihfft", &fft::ihfft}})
-    define(m, name, f, x, named, "n"_a = nb::none(), "axis"_a = -1, norm);
+    define(m, name, f, "x"_a, named, "n"_a = nb::none(), "axis"_a = -1, norm);
   for (const auto& [name, f] : {std::pair("fftn", &fft::fftn),
                                 {"ifftn", &fft::ifftn},
                                 {"rfftn", &fft::rfftn},
                                 {"irfftn", &fft::irfftn}})
-    define(m, name, f, x, named, "s"_a = nb::none(), axes, norm);
+    define(m, name, f, "x"_a, named, "s"_a = nb::none(), axes, norm);
   for (const auto& [name, f] : {std::pair("fftfreq", &frequencies_on<fft::fftfreq>),
                                 {"rfftfreq", &frequencies_on<fft::rfftfreq>}})
-    define(m, name, f, x, named, "d"_a = 1.0, "dtype"_a = nb::none(), "device"_a = nb::none());
-  define(m, "fftshift", fft::fftshift, x, named, axes);
-  define(m, "ifftshift", fft::ifftshift, x, named, axes);
+    define(m, name, f, "n"_a, named, "d"_a = 1.0, "dtype"_a = nb::none(), "device"_a = nb::none());
+  define(m, "fftshift", fft::fftshift, "x"_a, named, axes);
+  define(m, "ifftshift", fft::ifftshift, "x"_a, named, axes);
 }
 
 template <auto transform>
@@ -71,46 +72,44 @@ Array istft_of_parts(const Array& real, const Array& imag, const Array& window, 
 }
 
 void bind_fourier(nb::module_& m) {
-  const nb::arg x;
   const auto length = "n"_a = nb::none();
-  define(m, "fft", on_parts<fourier::fft>);
-  define(m, "ifft", on_parts<fourier::ifft>);
-  define(m, "rfft", fourier::rfft, x, length);
+  define(m, "fft", on_parts<fourier::fft>, "real"_a, "imag"_a);
+  define(m, "ifft", on_parts<fourier::ifft>, "real"_a, "imag"_a);
+  define(m, "rfft", fourier::rfft, "x"_a, length);
   define(
       m, "irfft",
       +[](const Array& real, const Array& imag, std::optional<int64_t> n) {
         return fourier::irfft({real, imag}, n);
       },
-      x, x, length);
-  define(m, "frame", fourier::frame, x, "length"_a, "stride"_a);
-  define(m, "overlap_add", fourier::overlap_add, x, "stride"_a);
+      "real"_a, "imag"_a, length);
+  define(m, "frame", fourier::frame, "x"_a, "length"_a, "stride"_a);
+  define(m, "overlap_add", fourier::overlap_add, "frames"_a, "stride"_a);
   const nb::kw_only named;
   const auto dtype = "dtype"_a = nb::none();
   const auto center = "center"_a = true;
-  define(m, "window", fourier::window, x, "length"_a, named, "periodic"_a = false, dtype);
+  define(m, "window", fourier::window, "kind"_a, "length"_a, named, "periodic"_a = false, dtype);
   define(m, "kaiser", fourier::kaiser, "length"_a, "beta"_a, named, dtype);
-  define(m, "stft", fourier::stft, x, "window"_a, "stride"_a, named, length, center);
-  define(m, "istft", istft_of_parts, x, x, "window"_a, "stride"_a, named, length, center,
-         "length"_a = nb::none());
+  define(m, "stft", fourier::stft, "x"_a, "window"_a, "stride"_a, named, length, center);
+  define(m, "istft", istft_of_parts, "real"_a, "imag"_a, "window"_a, "stride"_a, named, length,
+         center, "length"_a = nb::none());
 }
 
 void bind_image(nb::module_& m) {
-  const nb::arg x;
   const nb::kw_only named;
   const auto linear = "filter"_a = "linear";
   const auto smooth = "antialias"_a = true;
-  define(m, "resize", image::resize, x, "shape"_a, named, linear, smooth);
-  define(m, "scale_and_translate", image::scale_and_translate, x, "shape"_a, "axes"_a, "scale"_a,
-         "translation"_a, named, linear, smooth);
-  define(m, "map_coordinates", image::map_coordinates, x, "coordinates"_a, named, linear,
+  define(m, "resize", image::resize, "x"_a, "shape"_a, named, linear, smooth);
+  define(m, "scale_and_translate", image::scale_and_translate, "x"_a, "shape"_a, "axes"_a,
+         "scale"_a, "translation"_a, named, linear, smooth);
+  define(m, "map_coordinates", image::map_coordinates, "x"_a, "coordinates"_a, named, linear,
          "mode"_a = "constant", "fill_value"_a = 0);
-  define(m, "rgb_to_hsv", image::rgb_to_hsv);
-  define(m, "hsv_to_rgb", image::hsv_to_rgb);
-  define(m, "rgb_to_grayscale", image::rgb_to_grayscale);
-  define(m, "sobel_edges", image::sobel_edges);
+  define(m, "rgb_to_hsv", image::rgb_to_hsv, "x"_a);
+  define(m, "hsv_to_rgb", image::hsv_to_rgb, "x"_a);
+  define(m, "rgb_to_grayscale", image::rgb_to_grayscale, "x"_a);
+  define(m, "sobel_edges", image::sobel_edges, "x"_a);
   const auto channels_last = "channels_first"_a = false;
-  define(m, "depth_to_space", image::depth_to_space, x, "block"_a, named, channels_last);
-  define(m, "space_to_depth", image::space_to_depth, x, "block"_a, named, channels_last);
+  define(m, "depth_to_space", image::depth_to_space, "x"_a, "block"_a, named, channels_last);
+  define(m, "space_to_depth", image::space_to_depth, "x"_a, "block"_a, named, channels_last);
 }
 
 void bind_ctc(nb::module_& m) {

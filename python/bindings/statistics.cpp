@@ -20,20 +20,25 @@ void bind_constraints(nb::module_& m) {
       m, "Constraint",
       "A set of arrays of one shape, with a smooth map onto it from a vector of free reals.",
       nb::is_final())
-      .def_prop_ro("shape", [](const Constraint& self) { return to_python(self.shape()); })
-      .def_prop_ro("free_size", &Constraint::free_size)
+      .def_prop_ro(
+          "shape", [](const Constraint& self) { return to_python(self.shape()); },
+          "The shape of a constrained value.")
+      .def_prop_ro("free_size", &Constraint::free_size,
+                   "The number of free reals that a value stands for.")
       .def(
           "constrain",
           [](const Constraint& self, const Object<Array>& free) {
             return to_python(self.constrain(Argument{"constrain", free}.as<Array>()));
           },
-          "The member that a free vector stands for, and the log determinant of the map there.")
+          "free"_a,
+          "The value that the vector `free` stands for, and the map's log determinant there.")
       .def(
           "unconstrain",
           [](const Constraint& self, const Object<Array>& value) {
             return to_python(self.unconstrain(Argument{"unconstrain", value}.as<Array>()));
           },
-          "The inverse. A value not strictly inside the set gives an element that is not finite.")
+          "value"_a,
+          "The free vector for `value`. It is not finite unless that is strictly inside the set.")
       .def("__repr__", [](const Constraint& self) { return to_python(self.describe()); })
       .attr("__module__") = "tindra.mcmc";
 
@@ -90,29 +95,29 @@ NumpyResult summarise(const Typed<"NDArray[Any]">& draws, bool all) {
 }
 
 void bind_special(nb::module_& m) {
-  define(m, "lgamma", special::lgamma);
-  define(m, "digamma", special::digamma);
-  define(m, "polygamma", special::polygamma);
-  define(m, "betaln", special::betaln);
-  define(m, "ndtr", special::ndtr);
-  define(m, "log_ndtr", special::log_ndtr);
-  define(m, "ndtri", special::ndtri);
-  define(m, "xlogy", special::xlogy);
-  define(m, "xlog1py", special::xlog1py);
-  define(m, "logit", special::logit);
-  define(m, "expit", special::expit);
-  define(m, "gammainc", special::gammainc);
-  define(m, "gammaincc", special::gammaincc);
-  define(m, "betainc", special::betainc);
-  define(m, "i0", special::i0);
-  define(m, "i0e", special::i0e);
-  define(m, "i1", special::i1);
-  define(m, "i1e", special::i1e);
-  define(m, "ive", special::ive);
-  define(m, "kve", special::kve);
-  define(m, "erfcx", special::erfcx);
-  define(m, "gamma", special::gamma);
-  define(m, "log1mexp", special::log1mexp);
+  define(m, "lgamma", special::lgamma, "x"_a);
+  define(m, "digamma", special::digamma, "x"_a);
+  define(m, "polygamma", special::polygamma, "n"_a, "x"_a);
+  define(m, "betaln", special::betaln, "a"_a, "b"_a);
+  define(m, "ndtr", special::ndtr, "x"_a);
+  define(m, "log_ndtr", special::log_ndtr, "x"_a);
+  define(m, "ndtri", special::ndtri, "p"_a);
+  define(m, "xlogy", special::xlogy, "x"_a, "y"_a);
+  define(m, "xlog1py", special::xlog1py, "x"_a, "y"_a);
+  define(m, "logit", special::logit, "p"_a);
+  define(m, "expit", special::expit, "x"_a);
+  define(m, "gammainc", special::gammainc, "a"_a, "x"_a);
+  define(m, "gammaincc", special::gammaincc, "a"_a, "x"_a);
+  define(m, "betainc", special::betainc, "a"_a, "b"_a, "x"_a);
+  define(m, "i0", special::i0, "x"_a);
+  define(m, "i0e", special::i0e, "x"_a);
+  define(m, "i1", special::i1, "x"_a);
+  define(m, "i1e", special::i1e, "x"_a);
+  define(m, "ive", special::ive, "order"_a, "x"_a);
+  define(m, "kve", special::kve, "order"_a, "x"_a);
+  define(m, "erfcx", special::erfcx, "x"_a);
+  define(m, "gamma", special::gamma, "x"_a);
+  define(m, "log1mexp", special::log1mexp, "x"_a);
 }
 
 }  // namespace

@@ -105,7 +105,7 @@ ListResult branch(const Array& predicate, const Flat& if_true, const Flat& if_fa
 
 void bind_transforms(nb::module_& m) {
   const nb::arg x;
-  define(m, "stop_gradient", stop_gradient);
+  define(m, "stop_gradient", stop_gradient, "x"_a);
   define(m, "value_and_grad", differentiate);
   define(m, "variable_grad", differentiate_variables);
   define(m, "vjp", pull_back);

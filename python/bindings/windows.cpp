@@ -35,7 +35,6 @@ Array pool(const Array& x, const Shape& size, const std::optional<Shape>& stride
 }  // namespace
 
 void bind_windows(nb::module_& m) {
-  const nb::arg x;
   const nb::kw_only named;
   const auto strides = "strides"_a = 1, dilation = "dilation"_a = 1;
   const auto padding = "padding"_a = "valid";
@@ -46,40 +45,41 @@ void bind_windows(nb::module_& m) {
           const Shape& rate) {
         return nn::conv(in, kernel, {steps, to_padding(pad), rate});
       },
-      x, x, named, strides, padding, dilation);
+      "x"_a, "kernel"_a, named, strides, padding, dilation);
   define(
       m, "conv_transpose",
       +[](const Array& in, const Array& kernel, const Shape& space, const Shape& steps,
           const Given<"_Padding">& pad, const Shape& rate, int64_t groups) {
         return nn::conv_transpose(in, kernel, space, {steps, to_padding(pad), rate}, groups);
       },
-      x, x, "space"_a, named, strides, padding, dilation, "groups"_a = 1);
-  define(m, "max_pool", pool<nn::max_pool>, x, "size"_a, named, none("strides"), padding, dilation);
-  define(m, "average_pool", pool<nn::average_pool>, x, "size"_a, named, none("strides"), padding,
+      "x"_a, "kernel"_a, "space"_a, named, strides, padding, dilation, "groups"_a = 1);
+  define(m, "max_pool", pool<nn::max_pool>, "x"_a, "size"_a, named, none("strides"), padding,
          dilation);
-  define(m, "windows", pool<nn::windows>, x, "size"_a, named, strides, padding, dilation);
+  define(m, "average_pool", pool<nn::average_pool>, "x"_a, "size"_a, named, none("strides"),
+         padding, dilation);
+  define(m, "windows", pool<nn::windows>, "x"_a, "size"_a, named, strides, padding, dilation);
   define(
       m, "moments",
       +[](const Array& in, const Axes& axes) {
         const auto [mean, variance] = nn::moments(in, axes);
         return PairResult(to_python(Arrays{mean, variance}));
       },
-      x, named, "axis"_a.none());
+      "x"_a, named, "axis"_a.none());
   define(
       m, "normalize",
       +[](const Array& in, const Array& mean, const Array& variance, Optional scale,
           Optional offset, double epsilon) {
         return nn::normalize(in, {mean, variance}, epsilon, scale, offset);
       },
-      x, "mean"_a, "variance"_a, named, none("scale"), none("offset"), "epsilon"_a = 1e-3);
+      "x"_a, "mean"_a, "variance"_a, named, none("scale"), none("offset"), "epsilon"_a = 1e-3);
   define(
       m, "attention",
       +[](const Array& query, const Array& key, const Array& value, Optional bias, Optional mask,
           std::optional<double> scale, bool is_causal, double dropout, Optional seed) {
         return nn::attention(query, key, value, {bias, mask, scale, is_causal, dropout, seed});
       },
-      x, x, x, named, none("bias"), none("mask"), none("scale"), "is_causal"_a = false,
-      "dropout"_a = 0.0, none("seed"));
+      "query"_a, "key"_a, "value"_a, named, none("bias"), none("mask"), none("scale"),
+      "is_causal"_a = false, "dropout"_a = 0.0, none("seed"));
 }
 
 }  // namespace tindra::python

@@ -1,9 +1,7 @@
-"""Tindra's arrays and transforms. Names and signatures follow the Python array API standard.
+"""Tindra's arrays and transforms. Names and signatures follow the Python array API standard."""
 
-The classes, types and operations are those in `_core.__all__`. The other names are imported `as`
-themselves, which tells a type checker that they are public.
-"""
-
+# The classes, types and operations are those in `_core.__all__`. The other names are imported `as`
+# themselves, which tells a type checker that they are public.
 import importlib as _importlib
 from math import e as e
 from math import inf as inf

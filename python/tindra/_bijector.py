@@ -20,6 +20,14 @@ class Bijector(Definable[_core.Bijector]):
     `_inverse(y)`. Unless it is element-wise, it also defines `_forward_log_det_jacobian(x)` or
     `_inverse_log_det_jacobian(y)`, which give a number for each event. If it changes an event's
     shape, it defines `_forward_event_shape(shape)` and `_inverse_event_shape(shape)`.
+
+    Args:
+        parameters: The arrays that it depends on, which an argument is promoted with.
+        input_rank: The number of axes of one event before the map.
+        output_rank: Their number after it. By default, the same.
+        increases: Which way an element-wise map goes, which a transformed `cdf` needs.
+        is_affine: Whether it is affine, which gives a transformed distribution its moments.
+        batch_shape: By default, the shape that the parameters broadcast to.
     """
 
     def __init__(
@@ -32,11 +40,6 @@ class Bijector(Definable[_core.Bijector]):
         is_affine: bool = False,
         batch_shape: _Ints | None = None,
     ) -> None:
-        """Declares a new map.
-
-        An argument is promoted with the `parameters`, which by default broadcast to the batch.
-        `increases` says which way an element-wise map goes, which a transformed `cdf` needs.
-        """
         self._declare(
             Bijector,
             _core.maps.define,
@@ -72,11 +75,15 @@ class Bijector(Definable[_core.Bijector]):
         return self._inner.inverse(y)
 
     def forward_log_det_jacobian(self, x: _Like, event_rank: int | None = None) -> Array:
-        """The log determinant for each event of `event_rank` axes, by default `input_rank`."""
+        """The log determinant at `x`, for each event of `event_rank` axes, by default
+        `input_rank`.
+        """
         return self._inner.forward_log_det_jacobian(x, event_rank)
 
     def inverse_log_det_jacobian(self, y: _Like, event_rank: int | None = None) -> Array:
-        """That of the inverse, for each event of `event_rank` axes, by default `output_rank`."""
+        """The inverse's log determinant at `y`, for each event of `event_rank` axes, by default
+        `output_rank`.
+        """
         return self._inner.inverse_log_det_jacobian(y, event_rank)
 
     def forward_event_shape(self, shape: _Ints) -> tuple[int, ...]:

@@ -8,13 +8,18 @@ from tindra._core import DType
 
 
 def callback(f: Callable[..., Any], like: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """`f(*args, **kwargs)`, called with NumPy arrays each time that its results are computed.
+    """Calls a Python function on NumPy arrays, at each run of a compiled function.
 
-    `like` has the structure of those results: for each, an array of its shape and type, or just the
-    type of a scalar. Differentiating through them is an error, unless `custom_vjp` gives a rule.
-    A call whose results nothing uses is dropped.
-    `f` must not compute with Tindra, or wait for a thread that does. If it raises, the program
-    assigns no variable.
+    The program waits for the device there. A call whose results nothing uses is dropped. A
+    derivative through it is an error, unless `custom_vjp` gives a rule.
+
+    Args:
+        f: The function. It must not compute with Tindra, or wait for a thread that does. If it
+            raises, the program assigns no variable.
+        like: The structure of its results. For each, give an array of its shape and type, or just
+            the type of a scalar.
+        *args: Its arguments, in which arrays and variables become NumPy's arrays.
+        **kwargs: Its keyword arguments, likewise.
     """
     import numpy as np
 

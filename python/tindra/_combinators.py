@@ -21,14 +21,16 @@ def _part(whole: Distribution, part: object) -> _core.Distribution:
 
 
 class Independent(Distribution):
-    """Takes the last `rank` axes of the batch for axes of the event."""
+    """Takes the last `rank` axes of the batch of `base` into the event, so `log_prob` sums over
+    them.
+    """
 
     def __init__(self, base: Distribution, rank: int = 1) -> None:
         self._inner = families.independent(_part(self, base), rank)
 
 
 class Transformed(Distribution):
-    """That of `bijector.forward` of a draw from `base`, which is continuous."""
+    """The distribution of `bijector.forward(x)`, where x is drawn from the continuous `base`."""
 
     def __init__(self, base: Distribution, bijector: Bijector) -> None:
         self._inner = families.transformed(
@@ -37,9 +39,11 @@ class Transformed(Distribution):
 
 
 class Mixture(Distribution):
-    """A draw of `weights`, such as a `Categorical`, picks one of the components.
+    """A mixture of distributions, which are all continuous or all discrete.
 
-    They are a list, or lie along the last axis of one distribution's batch.
+    Args:
+        weights: A distribution, such as a `Categorical`, whose draw picks a component.
+        components: A list of distributions, or one whose batch has them along its last axis.
     """
 
     def __init__(
@@ -63,7 +67,10 @@ class Truncated(Distribution):
 
 
 class Censored(Distribution):
-    """That of a draw of `base` clipped to the bounds. At a bound, `log_prob` is a log mass."""
+    """The distribution of a draw of `base`, clipped to lie from `low` to `high`.
+
+    At a bound, `log_prob` is the log of all the mass beyond it.
+    """
 
     def __init__(
         self, base: Distribution, low: _Like | None = None, high: _Like | None = None

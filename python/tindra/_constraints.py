@@ -23,32 +23,45 @@ def _shape(extents: tuple[_Extents, ...]) -> Any:
 
 
 def real(*shape: _Extents) -> Constraint:
-    """Any real numbers."""
+    """The constraint for a parameter of `shape` that may be any real numbers."""
     return _core.constraint_real(_shape(shape))
 
 
 def positive(*shape: _Extents) -> Constraint:
-    """Numbers above 0."""
+    """The constraint for a parameter of `shape` whose elements are above 0."""
     return _core.constraint_positive(_shape(shape))
 
 
 def interval(low: "_core._Like", high: "_core._Like", *shape: _Extents) -> Constraint:
-    """Numbers between bounds, which may be infinite and broadcast with each other and `shape`."""
+    """The constraint for a parameter whose elements lie between constant bounds.
+
+    For a bound that depends on another parameter, sample a share of the interval instead, and add
+    the log of its width to the density.
+
+    Args:
+        low: The lower bound, which may be infinite.
+        high: The upper bound, likewise.
+        *shape: The parameter's shape, which broadcasts with the bounds.
+    """
     return _core.constraint_interval(low, high, _shape(shape))
 
 
 def simplex(*shape: _Extents) -> Constraint:
-    """Positive numbers that sum to 1 along the last axis."""
+    """The constraint for a parameter of `shape` that is positive and sums to 1 along its
+    last axis.
+    """
     return _core.constraint_simplex(_shape(shape))
 
 
 def ordered(*shape: _Extents) -> Constraint:
-    """Numbers that increase along the last axis."""
+    """The constraint for a parameter of `shape` that increases along its last axis."""
     return _core.constraint_ordered(_shape(shape))
 
 
 def positive_ordered(*shape: _Extents) -> Constraint:
-    """Positive numbers that increase along the last axis."""
+    """The constraint for a parameter of `shape` that is positive and increases along its
+    last axis.
+    """
     return _core.constraint_positive_ordered(_shape(shape))
 
 
@@ -58,9 +71,13 @@ def corr_cholesky(n: int, batch: _Extents = ()) -> Constraint:
 
 
 def constraint(source: Bijector | Distribution, *shape: _Extents) -> Constraint:
-    """The image of a bijector, for values of `shape`, or the support of a distribution.
+    """The constraint that a bijector or a distribution describes. It adds no prior.
 
-    For a distribution, a value has the shape of its `sample(key, shape)`.
+    Args:
+        source: A bijector that is defined for all reals, whose image is the set, or a distribution,
+            whose support is.
+        *shape: The shape of the constrained value. For a distribution, the value has the shape of
+            its `sample(key, shape)`.
     """
     if not isinstance(source, (Bijector, Distribution)):
         kind = type(source).__name__

@@ -9,9 +9,12 @@ from tindra._core import Array
 
 
 class custom_vjp:
-    """`f`, which is differentiated by the rule that `defvjp` gives it.
+    """A decorator that gives a function a derivative of your own, which `defvjp` then sets.
 
-    The arguments at `nondiff_argnums` reach `f` and the rule as they came, and may be anything.
+    Args:
+        f: The function. Its value always comes from here, and not from the rule.
+        nondiff_argnums: The positions of arguments that have no derivative. They may be any
+            objects, and reach `f` and the rule as they came.
     """
 
     def __init__(self, f: Callable[..., Any], /, nondiff_argnums: Sequence[int] = ()) -> None:

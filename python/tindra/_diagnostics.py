@@ -61,17 +61,31 @@ def _by_method(operation: str, draws: npt.ArrayLike, method: str, known: tuple[s
 
 
 def rhat(x: npt.ArrayLike, /) -> Any:
-    """Each element's rank-normalised split R-hat. Above 1.01, the chains disagree."""
+    """The rank-normalised split R-hat of each element of the draws `x`, which are (chains, draws,
+    ...).
+
+    Above 1.01, the chains disagree.
+    """
     return _column("rhat", x, "r_hat")
 
 
 def ess(x: npt.ArrayLike, /, method: Literal["bulk", "tail"] = "bulk") -> Any:
-    """Each element's effective sample size, for its centre or for its 5% and 95% quantiles."""
+    """The effective sample size of each element.
+
+    Args:
+        x: Draws, as (chains, draws, ...).
+        method: "bulk" is for the centre, and "tail" for the 5% and 95% quantiles.
+    """
     return _by_method("ess", x, method, ("bulk", "tail"))
 
 
 def mcse(x: npt.ArrayLike, /, method: Literal["mean", "sd"] = "mean") -> Any:
-    """The Monte Carlo standard error of each element's mean or standard deviation."""
+    """The Monte Carlo standard error of a statistic of each element.
+
+    Args:
+        x: Draws, as (chains, draws, ...).
+        method: The statistic, which is the mean or the standard deviation.
+    """
     return _by_method("mcse", x, method, ("mean", "sd"))
 
 
@@ -81,6 +95,10 @@ class Summary:
     `summary["z[3]", "mean"]` is a number, `summary["z[3]"]` a dict by column, and `summary["mean"]`
     an array in the order of `rows`. If a row has a column's name, the name alone means the column,
     and `row` gives the other.
+
+    Args:
+        rows: The label of each row.
+        values: The numbers, as (rows, columns).
     """
 
     columns = _COLUMNS
@@ -91,6 +109,7 @@ class Summary:
         self._positions = {label: i for i, label in enumerate(self.rows)}
 
     def row(self, label: str) -> dict[str, float]:
+        """The statistics in the row called `label`, by the names of their columns."""
         if label not in self._positions:
             example = f", such as {self.rows[0]!r}" if self.rows else ""
             raise KeyError(f"summary: received {label!r}, expected a row's label{example}")

@@ -32,6 +32,13 @@ class Distribution(Definable[_core.Distribution]):
     `_sample(key, shape)`, `_cdf(x)`, `_log_cdf(x)`, `_survival(x)`, `_log_survival(x)`,
     `_quantile(p)`, `_mean()`, `_variance()`, `_stddev()`, `_mode()`, `_covariance()` and
     `_entropy()`. What follows from those is derived, and the rest raises `NotImplementedError`.
+
+    Args:
+        parameters: The parameters by name, which decide the type of results.
+        support: Where the outcomes lie. By default, all reals.
+        batch_shape: By default, the shape that the parameters broadcast to.
+        event_shape: The shape of one outcome.
+        default_bijector: The map onto a support that its bounds do not describe.
     """
 
     def __init__(
@@ -43,11 +50,6 @@ class Distribution(Definable[_core.Distribution]):
         event_shape: _Ints = (),
         default_bijector: Bijector | None = None,
     ) -> None:
-        """Declares a new family.
-
-        `parameters` decide the type of results, and by default broadcast to the batch. The support
-        is by default all reals. One that its bounds do not describe needs a `default_bijector`.
-        """
         name = _family_name(type(self))
         parameters = dict(parameters or {})
         self._declare(
@@ -99,7 +101,9 @@ class Distribution(Definable[_core.Distribution]):
         return self._inner.prob(value)
 
     def sample(self, key: _Like, shape: _Ints = ()) -> Array:
-        """Draws of shape `(*shape, *batch_shape, *event_shape)`, from a key or an integer seed."""
+        """Draws of shape `(*shape, *batch_shape, *event_shape)`, from a random `key` or an integer
+        seed.
+        """
         return self._inner.sample(key, shape)
 
     def cdf(self, value: _Like) -> Array:
@@ -107,7 +111,9 @@ class Distribution(Definable[_core.Distribution]):
         return self._inner.cdf(value)
 
     def log_cdf(self, value: _Like) -> Array:
-        """The logarithm of `cdf`, which stays precise where that underflows or rounds to 1."""
+        """The logarithm of `cdf(value)`, which stays precise where that underflows or
+        rounds to 1.
+        """
         return self._inner.log_cdf(value)
 
     def survival(self, value: _Like) -> Array:
@@ -115,7 +121,9 @@ class Distribution(Definable[_core.Distribution]):
         return self._inner.survival(value)
 
     def log_survival(self, value: _Like) -> Array:
-        """The logarithm of `survival`, which stays precise where that underflows or rounds to 1."""
+        """The logarithm of `survival(value)`, which stays precise where that underflows or rounds
+        to 1.
+        """
         return self._inner.log_survival(value)
 
     def quantile(self, p: _Like) -> Array:
@@ -181,12 +189,16 @@ def _wrap(inner: _core.Distribution) -> Distribution:
 
 
 def kl_divergence(p: Distribution, q: Distribution) -> Array:
-    """The mean under `p` of log(p / q), for each member of their batches."""
+    """The Kullback-Leibler divergence: the mean under `p` of the log of its density over that of
+    `q`.
+    """
     return _core.kl_divergence(*(require("kl_divergence", d, Distribution)._inner for d in (p, q)))
 
 
 def register_kl(p: type[Distribution], q: type[Distribution]) -> Callable[[_Rule], _Rule]:
-    """A decorator that has `kl_divergence` use a function of two distributions of these classes."""
+    """A decorator that makes `kl_divergence` use a function for distributions of the classes `p`
+    and `q`.
+    """
     for family in (p, q):
         if not (isinstance(family, type) and issubclass(family, Distribution)):
             raise TypeError(f"register_kl: received {family!r}, expected a class of distributions")

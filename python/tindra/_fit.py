@@ -51,10 +51,22 @@ def progress_bar(wanted: bool | None) -> Iterator[Callable[[str], None] | None]:
 
 
 class Fit:
-    """The draws of a run, and how it went.
+    """The draws of a run, and how it went, as `sample` returns them.
 
-    `draws` and `stats` hold NumPy arrays of shape (chains, draws, ...). A pickled fit keeps
-    everything but its model, so it cannot be resumed.
+    A pickled fit keeps everything but its model, so it cannot be resumed.
+
+    Attributes:
+        draws: Each parameter, as a read-only NumPy array of (chains, draws, ...).
+        stats: Arrays of (chains, draws), called `lp`, `energy`, `acceptance_rate`, `step_size`,
+            `n_steps`, `tree_depth` and `diverging`. `lp` includes the Jacobians.
+        warnings: The reasons to distrust the draws, each with advice.
+        interrupted: Whether Ctrl-C stopped the run. The chains are then cut to the shortest.
+        step_size: The step that each chain's warm-up arrived at.
+        device: The name of the device that it ran on.
+        explanation: How the model was run, and its kernels.
+        gradients: The evaluations of the model by all chains, warm-up included.
+        seconds: The time of warm-up and sampling, without the diagnostics.
+        compile_seconds: The time before that, for tracing, compiling and starting the device.
     """
 
     def __init__(self, run: _core.Run, shapes: Mapping[str, tuple[int, ...]]) -> None:
@@ -84,7 +96,10 @@ class Fit:
 
     @property
     def inverse_mass(self) -> npt.NDArray[np.float64]:
-        """Each chain's diagonal or matrix, over the unconstrained elements in their order."""
+        """What each chain's warm-up arrived at, over the n unconstrained elements in their order.
+
+        It is (chains, n), or (chains, n, n) if any chain's is not diagonal.
+        """
         if self._inverse_mass is None:
             assert self._run is not None
             self._inverse_mass = self._run.inverse_mass()
@@ -95,9 +110,11 @@ class Fit:
         return summarise(self.draws)
 
     def resume(self, draws: int | None = None, *, progress: bool | None = None) -> Fit:
-        """A new fit with `draws` more in each chain, or with those that Ctrl-C cut off.
+        """A new fit with more draws, which is the same as the fit of one longer run.
 
-        It is the same as the fit of one longer run.
+        Args:
+            draws: How many more each chain keeps. By default, those that Ctrl-C cut off.
+            progress: Whether to draw a bar. By default, in a terminal or a notebook.
         """
         if self._run is None:
             raise ValueError(
@@ -116,11 +133,14 @@ class Fit:
         batch_size: int | None = None,
         device: _core._Place = None,
     ) -> Any:
-        """`f(draw)` for each draw, or with a `seed`, `f(draw, key)` with a key for each draw.
+        """Computes a function of each draw, as NumPy arrays of (chains, draws, ...).
 
-        `f` is traced once, on a dict of the parameters, and returns an array or a dict of arrays.
-        The result is the same of NumPy arrays, as (chains, draws, ...). The fit's device computes
-        `batch_size` draws at a time, by default as many as need little memory.
+        Args:
+            f: From a dict of the parameters to an array or a dict of arrays. It is traced once.
+            seed: If it is given, `f` also gets a random key for each draw, as its second argument.
+            batch_size: How many draws are computed at once. By default, as many as fit in about 16
+                MiB on the CPU or 1 GiB on a GPU.
+            device: By default, the one that the fit ran on.
         """
         if not callable(f):
             raise TypeError(f"map: received {type(f).__name__}, expected a function")
@@ -143,10 +163,12 @@ class Fit:
         return results[""] if names is None else {name: results[name] for name in names}
 
     def to_arviz(self, **options: Any) -> Any:
-        """The draws and stats as the `xarray.DataTree` that ArviZ takes.
+        """The draws and stats as the `xarray.DataTree` that ArviZ 1 takes.
 
-        An option that names a group, such as `log_likelihood` or `observed_data`, is a dict of
-        arrays to add to it. Others, such as `dims` and `coords`, go to `arviz.from_dict`.
+        Args:
+            **options: One that names a group, such as `log_likelihood` or `observed_data`, is a
+                dict of arrays to add to it. Others, such as `dims` and `coords`, go to
+                `arviz.from_dict`.
         """
         try:
             import arviz_base

@@ -13,7 +13,7 @@ _Result = TypeVar("_Result")
 
 
 class Compiled(Generic[_Result]):
-    """What `jit` returns."""
+    """The compiled form of a function `f`, as `jit` returns it. Call it as you would call `f`."""
 
     def __init__(self, f: Callable[..., _Result], /) -> None:
         if not callable(f):
@@ -28,13 +28,21 @@ class Compiled(Generic[_Result]):
         return self.repeat(1, *args, **kwargs)
 
     def repeat(self, count: int, /, *args: Any, **kwargs: Any) -> _Result:
-        """Queues `count` runs and returns the last one's results. Runs differ through variables."""
+        """Queues several runs, without waiting, and returns the last one's results.
+
+        The runs differ only through the variables that the function assigns.
+
+        Args:
+            count: The number of runs.
+            *args: The arguments of every run.
+            **kwargs: Its keyword arguments.
+        """
         leaves, structure = self._programs.run(*flatten(self._f, args, kwargs), count)
         result: _Result = _tree.unflatten(structure, leaves)
         return result
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
-        """The kernels, implementations and memory of the program for these arguments."""
+        """The kernels, implementations and memory of the program for `args` and `kwargs`."""
         return self._programs.explain(*flatten(self._f, args, kwargs))
 
     def __get__(self, owner: object, kind: type | None = None) -> "Compiled[_Result]":
@@ -64,20 +72,29 @@ def flatten(
 
 
 def jit(f: Callable[..., _Result], /) -> Compiled[_Result]:
-    """Compiles `f`, whose arguments and results may be nested in tuples, lists and dicts.
+    """Compiles a function into one program for the device.
 
-    It is traced once for each device, default float and set of array shapes and types. Other
-    arguments are static: each new value traces it again. Arrays that it captures are constants;
-    variables are not.
+    It is traced once for each device, default float and set of array shapes and types. Any other
+    argument is static, so each new value of it traces the function again. Arrays that it captures
+    are constants, and what depends only on them is computed once. Variables are read at each call.
+
+    Args:
+        f: A function whose arguments and results may be nested in tuples, lists and dicts. It may
+            not read the value of an array that depends on its arguments or on a variable.
     """
     return Compiled(f)
 
 
 def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
-    """How `jit(f)` would run on these arguments, as text to print.
+    """How `jit(f)` would run, as text to print. Nothing is run, and no variable changes.
 
-    It has the implementation of each big operation with the reasons, the kernels in the order of
-    their launches, and the peak memory. `f`, which may be jitted, is compiled but not run.
+    The text has the implementation of each big operation with the reasons, the kernels in the order
+    of their launches, and the peak memory.
+
+    Args:
+        f: A function, which may be compiled already.
+        *args: The arguments to compile it for.
+        **kwargs: Its keyword arguments.
     """
     if not callable(f):
         raise TypeError(f"explain: received {type(f).__name__}, expected a function")

@@ -29,6 +29,7 @@ def _reduction(f: Callable[..., Array]) -> Callable[..., Array]:
     def method(self: Array, axis: _Axes = None, *, keepdims: bool = False) -> Array:
         return f(self, axis=axis, keepdims=keepdims)
 
+    method.__doc__ = f"`tindra.{f.__name__}` along `axis`, which stays if `keepdims`."
     return method
 
 
@@ -38,6 +39,7 @@ def _total(f: Callable[..., Array]) -> Callable[..., Array]:
     ) -> Array:
         return f(self, axis=axis, dtype=dtype, keepdims=keepdims)
 
+    method.__doc__ = f"`tindra.{f.__name__}` along `axis`, in `dtype`. `keepdims` keeps the axes."
     return method
 
 
@@ -46,6 +48,7 @@ def _running_total(f: Callable[..., Array]) -> Callable[..., Array]:
         x, axis = _flat_unless(self, axis)
         return f(x, axis=axis, dtype=dtype)
 
+    method.__doc__ = f"`tindra.{f.__name__}` along `axis`, or of the flattened array, in `dtype`."
     return method
 
 
@@ -60,6 +63,7 @@ def _dispersion(f: Callable[..., Array]) -> Callable[..., Array]:
     ) -> Array:
         return f(_typed(self, dtype), axis=axis, correction=ddof, keepdims=keepdims)
 
+    method.__doc__ = f"`tindra.{f.__name__}` in `dtype`, by `axis`, `ddof` and `keepdims`."
     return method
 
 
@@ -67,6 +71,7 @@ def _of_matrices(f: Callable[..., Array]) -> Callable[..., Array]:
     def method(self: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
         return f(_core.moveaxis(self, (axis1, axis2), (-2, -1)), offset=offset)
 
+    method.__doc__ = f"`linalg.{f.__name__}` at `offset`, of the matrices in `axis1` and `axis2`."
     return method
 
 
@@ -89,68 +94,89 @@ class _Methods:
     def mean(
         self: Any, axis: _Axes = None, dtype: _Type | None = None, *, keepdims: bool = False
     ) -> Array:
+        """`tindra.mean` along `axis`, computed in `dtype`. `keepdims` keeps the axes."""
         return _core.mean(_typed(self, dtype), axis=axis, keepdims=keepdims)
 
     def argsort(self: Any, axis: int | None = -1, kind: str | None = None) -> Array:
+        """`tindra.argsort` along `axis`. The sort is stable whatever the `kind`."""
         x, axis = _flat_unless(self, axis)
         return _core.argsort(x, axis=axis)
 
     def astype(self: Any, dtype: _Type, *, copy: bool = True) -> Array:
+        """`tindra.astype` to `dtype`. Without `copy`, an array of that type is returned
+        as it is.
+        """
         import numpy as np
 
         is_code = isinstance(dtype, str) and len(dtype) <= 3
         return _core.astype(self, np.dtype(dtype) if is_code else dtype, copy=copy)
 
     def clip(self: Any, min: _Like | None = None, max: _Like | None = None) -> Array:
+        """`tindra.clip`, to lie from `min` to `max`."""
         return _core.clip(self, min, max)
 
     def conj(self: Any) -> Array:
+        """The complex conjugate of each element."""
         return _core.conj(self)
 
     def copy(self: Any) -> Array:
+        """Another object with the same values. No memory is copied, since arrays never change."""
         return _core.asarray(self, copy=True)
 
     def dot(self: Any, other: _Like) -> Array:
+        """NumPy's `dot` with `other`."""
         b = _core.asarray(other)
         if self.ndim == 0 or b.ndim == 0:
             return _core.multiply(self, other)
         return _core.tensordot(self, b, axes=([-1], [-2 if b.ndim > 1 else 0]))
 
     def flatten(self: Any) -> Array:
+        """The elements as a vector, in row-major order."""
         return _core.reshape(self, -1)
 
     ravel = flatten
 
     def nonzero(self: Any) -> tuple[Array, ...]:
+        """The positions of the elements that are not zero, as in `tindra.nonzero`."""
         return _core.nonzero(self)
 
     def repeat(self: Any, repeats: _Ints | Array, axis: int | None = None) -> Array:
+        """Repeats each element `repeats` times along `axis`, or in the flattened array."""
         return _core.repeat(self, repeats, axis=axis)
 
     def reshape(self: Any, *shape: _Ints) -> Array:
+        """The same elements in `shape`, given as one tuple or as several extents."""
         return _core.reshape(self, _spread(shape))
 
     def round(self: Any, decimals: int = 0) -> Array:
+        """Rounds to `decimals` places, which may be negative. A tie goes to the even digit."""
         return _core.round_to(self, decimals)
 
     def searchsorted(
         self: Any, v: _Like, side: Literal["left", "right"] = "left", sorter: _Like | None = None
     ) -> Array:
+        """Where the values `v` would go in this vector, with `tindra.searchsorted`'s `side` and
+        `sorter`.
+        """
         return _core.searchsorted(self, v, side=side, sorter=sorter)
 
     def squeeze(self: Any, axis: _Axes = None) -> Array:
+        """Removes `axis`, or by default all the axes of extent 1."""
         return _core.squeeze(self, axis)
 
     def swapaxes(self: Any, axis1: int, axis2: int) -> Array:
+        """Swaps `axis1` and `axis2`."""
         order = list(range(self.ndim))
         order[axis1], order[axis2] = order[axis2], order[axis1]
         return _core.permute_dims(self, order)
 
     def take(self: Any, indices: _Like, axis: int | None = None) -> Array:
+        """The slices at `indices` along `axis`, or the elements of the flattened array."""
         x, axis = _flat_unless(self, axis)
         return _core.take(x, indices, axis=axis)
 
     def transpose(self: Any, *axes: _Ints) -> Array:
+        """Puts the axes in the order `axes`, or by default reverses them."""
         order = _spread(axes) if axes else None
         return _core.permute_dims(self, range(self.ndim)[::-1] if order is None else order)
 

@@ -24,7 +24,16 @@ class ConvergenceWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False)
 class Optimum:
-    """Where a search ended: constrained `values`, and the same point as an unconstrained vector."""
+    """Where a search for a mode ended.
+
+    Attributes:
+        values: Each parameter, constrained, as a NumPy array.
+        position: The same point as one unconstrained vector, in the order of the parameters.
+        log_density: The value there, with the Jacobians if they were asked for.
+        iterations: The steps that the search took.
+        gradients: Its evaluations of the model.
+        warning: Why it did not converge, or else an empty string.
+    """
 
     values: dict[str, npt.NDArray[np.float64]]
     position: npt.NDArray[np.float64] = field(repr=False)
@@ -41,7 +50,15 @@ class Optimum:
 
 @dataclass(frozen=True, eq=False)
 class Laplace:
-    """A normal distribution in the unconstrained space, and constrained draws as (draws, ...)."""
+    """A normal distribution in the unconstrained space, centred on the mode there.
+
+    Attributes:
+        mode: The `Optimum`.
+        covariance: The inverse of minus the Hessian, over the elements of `mode.position`.
+        draws: Draws of the distribution, constrained, as (draws, ...).
+        log_evidence: Its estimate of the log of the density's integral. That is the marginal
+            likelihood if the density has all its constants.
+    """
 
     mode: Optimum
     covariance: npt.NDArray[np.float64] = field(repr=False)
@@ -80,10 +97,21 @@ def optimise(
     tolerance: float = 1e-8,
     device: _core._Place = None,
 ) -> Optimum:
-    """Climbs to a local maximum of a model such as `sample` takes, by L-BFGS in float64.
+    """Climbs to a local maximum of a density, by L-BFGS in float64.
 
-    That is the mode of the density as it is written, or with `jacobian` the mode in the
-    unconstrained space.
+    Args:
+        log_density: As in `sample`.
+        parameters: As in `sample`.
+        jacobian: If false, the result is the mode of the density as it is written. If true, it is
+            the mode in the unconstrained space.
+        initial: Constrained starting values by name. Other parameters start as in `sample`.
+        seed: It decides that start.
+        max_iterations: The search stops there, with a `ConvergenceWarning`.
+        tolerance: The search ends once no element's gradient, times its size if that is above 1,
+            exceeds this, or once rounding hides any further gain. It goes on if a slope is small
+            only because its element has a very large scale.
+        device: Where the density and its gradient are computed, chosen as in `sample`. The search
+            itself runs on the host.
     """
     return Optimum(**_search(_core.optimise, dict(locals())))
 
@@ -99,6 +127,17 @@ def laplace(
     tolerance: float = 1e-8,
     device: _core._Place = None,
 ) -> Laplace:
-    """Fits a normal distribution to the mode and curvature in the unconstrained space."""
+    """Fits a normal distribution to the mode and the curvature in the unconstrained space.
+
+    Args:
+        log_density: As in `sample`.
+        parameters: As in `sample`.
+        draws: How many draws of that distribution to make.
+        initial: As in `optimise`.
+        seed: It decides the start and the draws.
+        max_iterations: As in `optimise`.
+        tolerance: As in `optimise`.
+        device: As in `optimise`.
+    """
     fields = _search(_core.laplace, dict(locals()))
     return Laplace(Optimum(**fields.pop("mode")), **fields)

@@ -48,7 +48,10 @@ class IntegerInfo(NamedTuple):
 
 
 def finfo(type: "_core._Type | Array", /) -> FloatInfo:
-    """The limits of a floating-point type, or of an array's. A complex type has its parts'."""
+    """The limits of a floating-point `type`, or of an array's.
+
+    A complex type has those of its parts.
+    """
     dtype = _core.dtype_of("finfo", type)
     dtype = _PARTS.get(dtype, dtype)
     if dtype not in _FLOATS:
@@ -60,7 +63,7 @@ def finfo(type: "_core._Type | Array", /) -> FloatInfo:
 
 
 def iinfo(type: "_core._Type | Array", /) -> IntegerInfo:
-    """The limits of an integer type, or of an array's."""
+    """The limits of an integer `type`, or of an array's."""
     dtype = _core.dtype_of("iinfo", type)
     if dtype not in _KINDS["integral"]:
         raise ValueError(f"iinfo: received {dtype}, expected an integer type")
@@ -70,7 +73,7 @@ def iinfo(type: "_core._Type | Array", /) -> IntegerInfo:
 
 
 def can_cast(from_: "_core._Type | Array", to: "_core._Type", /) -> bool:
-    """Whether promotion can turn the first type into the second."""
+    """Whether promotion can turn the type of `from_` into the type `to`."""
     target = _core.dtype_of("can_cast", to)
     return _core.result_type(_core.dtype_of("can_cast", from_), target) == target
 
@@ -150,14 +153,20 @@ def unique_all(x: "_core._Like", /) -> UniqueAll:
 
 
 def unique_counts(x: "_core._Like", /) -> UniqueCounts:
+    """The distinct elements of `x` in order, and how often each occurs. `x` cannot be traced."""
     found = unique_all(x)
     return UniqueCounts(found.values, found.counts)
 
 
 def unique_inverse(x: "_core._Like", /) -> UniqueInverse:
+    """The distinct elements of `x` in order, and each element's position among them.
+
+    `x` cannot be traced.
+    """
     found = unique_all(x)
     return UniqueInverse(found.values, found.inverse_indices)
 
 
 def unique_values(x: "_core._Like", /) -> Array:
+    """The distinct elements of `x` in order. `x` cannot be traced, and no NaN equals another."""
     return unique_all(x).values

@@ -93,10 +93,12 @@ class Traced(Generic[_Result]):
 
     @property
     def variables(self) -> tuple[Variable, ...]:
+        """The variables that the function reads or assigns."""
         return self._traced.variables()
 
     @property
     def constants(self) -> tuple[Array, ...]:
+        """The arrays that the function captured."""
         return self._traced.constants()
 
     @property
@@ -106,9 +108,14 @@ class Traced(Generic[_Result]):
 
 
 def trace(f: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Traced[_Result]:
-    """The graph of `f` for these arguments, which are taken as `jit` takes them. Nothing is run.
+    """The graph of a function, to print, to read, to call or to export. Nothing is run.
 
-    Softmax, normalisation, pooling, attention and the recurrent layers are named operations in it.
+    Softmax, normalisation, pooling, attention and the recurrent layers keep their names in it.
+
+    Args:
+        f: A function such as `jit` takes.
+        *args: The arguments to trace it for.
+        **kwargs: Its keyword arguments.
     """
     if not callable(f):
         raise TypeError(

@@ -56,10 +56,13 @@ def _differentiable(operation: str, tree: Any) -> tuple[list[Array], _tree.Struc
 def value_and_grad(
     f: Callable[..., Any], /, argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., tuple[Any, Any]]:
-    """The function that returns `(f(*args), gradient)`.
+    """Makes a function that returns `(f(*args), gradient)`.
 
-    `f` returns a floating-point scalar, or `(scalar, aux)` if `has_aux`. The gradient is nested as
-    argument `argnums` is, and is a tuple of such if `argnums` is a sequence.
+    Args:
+        f: A function that returns a real floating-point scalar.
+        argnums: The position of the argument to differentiate for. The gradient is nested as that
+            argument is. A sequence of positions gives a tuple of gradients.
+        has_aux: Whether `f` returns `(scalar, aux)`, where `aux` is not differentiated.
     """
     positions = [argnums] if isinstance(argnums, int) else list(argnums)
 
@@ -89,7 +92,14 @@ def value_and_grad(
 def grad(
     f: Callable[..., Any], /, argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., Any]:
-    """As `value_and_grad`, but the function returns the gradient, or `(gradient, aux)`."""
+    """Makes a function that returns the gradient of `f`.
+
+    Args:
+        f: A function that returns a real floating-point scalar.
+        argnums: The position of the argument to differentiate for. The gradient is nested as that
+            argument is. A sequence of positions gives a tuple of gradients.
+        has_aux: Whether `f` returns `(scalar, aux)`. The result is then `(gradient, aux)`.
+    """
     both = value_and_grad(f, argnums, has_aux)
 
     def gradient(*args: Any, **kwargs: Any) -> Any:
@@ -102,10 +112,15 @@ def grad(
 def variable_grad(
     f: Callable[[], Any], variables: Any, /, has_aux: bool = False, unconnected: str = "zero"
 ) -> tuple[Any, Any]:
-    """Calls `f` and returns `(value, gradients)`, or `((value, aux), gradients)` if `has_aux`.
+    """Calls `f`, and returns `(value, gradients)` with respect to the variables that it reads.
 
-    The gradients are with respect to the current values of `variables`, and are nested as they are.
-    That of a variable which `f` does not depend on is zeros, or None if `unconnected` is "none".
+    Args:
+        f: A function of no arguments that returns a real floating-point scalar.
+        variables: The variables, in tuples, lists and dicts. The gradients are nested likewise.
+        has_aux: Whether `f` returns `(scalar, aux)`. The result is then
+            `((scalar, aux), gradients)`.
+        unconnected: What a variable that `f` does not depend on gets: zeros for "zero", and None
+            for "none".
     """
     cells, structure = _tree.flatten(variables, lambda leaf: leaf is not None)
     for cell in cells:
@@ -117,7 +132,13 @@ def variable_grad(
 
 
 def vjp(f: Callable[..., Any], primals: Sequence[Any], cotangents: Any, /) -> tuple[Any, Any]:
-    """Returns `f(*primals)`, and `cotangents`, nested as that is, pulled back to each primal."""
+    """Reverse-mode differentiation: returns `f(*primals)`, and a cotangent for each primal.
+
+    Args:
+        f: A function of arrays, which may be nested.
+        primals: The sequence of its arguments.
+        cotangents: The weight of each result, nested as the results are.
+    """
     arrays, structure = _differentiable("vjp", tuple(primals))
     seeds, results = _tree.numbers(cotangents)
 
@@ -132,7 +153,13 @@ def vjp(f: Callable[..., Any], primals: Sequence[Any], cotangents: Any, /) -> tu
 def jvp(
     f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any], /
 ) -> tuple[Any, Any]:
-    """Returns `f(*primals)`, and how it changes along `tangents`, which are nested as `primals`."""
+    """Forward-mode differentiation: returns `f(*primals)`, and how that changes along `tangents`.
+
+    Args:
+        f: A function of arrays, which may be nested.
+        primals: The sequence of its arguments.
+        tangents: The direction of change, nested as `primals` is.
+    """
     arrays, structure = _differentiable("jvp", tuple(primals))
     mismatch = "jvp: the tangents do not match the primals"
     directions = _tree.numbers_like(tuple(tangents), structure, mismatch, arrays)
@@ -148,9 +175,13 @@ def jvp(
 
 
 def remat(f: Callable[..., Any], /) -> Callable[..., Any]:
-    """`f`, whose derivative computes the values inside it again instead of keeping them.
+    """Makes a function whose gradient computes the values inside it again, to save memory.
 
-    `f` is called once a call, with the same arguments, so it may do whatever it could without this.
+    This is also called gradient checkpointing.
+
+    Args:
+        f: The function. It is called once for each call, so it may assign variables and draw random
+            numbers.
     """
     if not callable(f):
         raise TypeError(f"remat: received {type(f).__name__}, expected a function")
@@ -172,11 +203,14 @@ def remat(f: Callable[..., Any], /) -> Callable[..., Any]:
 
 
 def vmap(f: Callable[..., Any], /, in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
-    """The function that applies `f` to every instance of its arguments at once.
+    """Makes a function that applies `f` to many instances at once.
 
-    `in_axes` gives the axis of the instances in each positional argument, or None for one that they
-    share. It is nested as the arguments are, and an integer or None stands for all below it.
-    `out_axes` does the same for the results. Keyword arguments are mapped along their first axis.
+    Args:
+        f: A function of one instance. It may read variables, but not assign them.
+        in_axes: The axis of the instances in each positional argument, or None for an argument that
+            they share. It is nested as the arguments are, and an integer or None stands for all
+            below it. Keyword arguments are mapped along their first axis.
+        out_axes: The same for the results.
     """
     if not callable(f):
         raise TypeError(f"vmap: received {type(f).__name__}, expected a function")
@@ -216,11 +250,15 @@ def scan(
     reverse: bool = False,
     fuse: bool = True,
 ) -> tuple[Any, Any]:
-    """Loops `carry, y = f(carry, x)` over the first axis of `xs`, tracing `f` once.
+    """A loop that is traced once. It returns the last carry, and the outputs stacked.
 
-    Returns the last carry and the stacked `y`. `length` is needed when `xs` holds no arrays.
-    Matrix products of the carry and element-wise work run as fused recurrences, unless `fuse` is
-    false.
+    Args:
+        f: The body, `carry, y = f(carry, x)`. The carry must keep its shapes and types.
+        init: The first carry, which may be nested.
+        xs: The inputs. Each iteration gets one row of each array.
+        length: The number of iterations, which is needed if `xs` holds no arrays.
+        reverse: Whether to go from the last row to the first. Output i still matches input i.
+        fuse: Whether a recurrent cell in the body is fused. If not, the loop runs as written.
     """
     initial, carried = _tree.numbers(init)
     inputs, sliced = _tree.numbers(xs)
@@ -247,10 +285,13 @@ def while_loop(
     init: Any,
     max_steps: int | None = None,
 ) -> Any:
-    """Loops `carry = body_fun(carry)` while `cond_fun(carry)`, and returns the last carry.
+    """Replaces a carry by `body_fun` of it while a condition holds, and returns the last one.
 
-    The host waits for the loop to end, and `grad` cannot go through it. With
-    `max_steps` it ends after that many iterations at the latest, and has every derivative.
+    Args:
+        cond_fun: From the carry to a scalar bool.
+        body_fun: From the carry to the next, which has the same shapes and types.
+        init: The first carry, which may be nested.
+        max_steps: The most iterations. Without it, the loop has `jvp` but no `grad`.
     """
     initial, carried = _tree.numbers(init)
 
@@ -267,10 +308,16 @@ def while_loop(
 def cond(
     pred: "_core._Like", if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any
 ) -> Any:
-    """`if_true(*operands)` or `if_false(*operands)`, by a scalar bool, without waiting for it.
+    """Chooses between two functions by an array, without waiting for its value.
 
-    Both are traced. The one not taken assigns no variable, makes no callback, raises no
-    IndexError and adds nothing to a gradient.
+    Both are traced, and both may be computed. The one that is not taken assigns no variable, makes
+    no callback, raises no `IndexError` and adds nothing to a gradient.
+
+    Args:
+        pred: A scalar bool.
+        if_true: The function for a true `pred`.
+        if_false: The other, whose results have the same structure, shapes and types.
+        *operands: The arguments of both.
     """
     first: list[_tree.Structure] = []
 

@@ -23,77 +23,81 @@ __all__ = [
 
 
 class Identity(Bijector):
-    """x."""
+    """The map that changes nothing."""
 
     def __init__(self) -> None:
         self._inner = maps.identity()
 
 
 class Exp(Bijector):
-    """exp(x)."""
+    """The exponential, onto the positive numbers."""
 
     def __init__(self) -> None:
         self._inner = maps.exp()
 
 
 class Softplus(Bijector):
-    """log(1 + exp(x))."""
+    """`log(1 + exp(x))`, onto the positive numbers."""
 
     def __init__(self) -> None:
         self._inner = maps.softplus()
 
 
 class Sigmoid(Bijector):
-    """The logistic function, stretched to lie between finite bounds."""
+    """The logistic function, stretched to lie between the finite bounds `low` and `high`."""
 
     def __init__(self, low: _Like = 0.0, high: _Like = 1.0) -> None:
         self._inner = maps.sigmoid(low, high)
 
 
 class Interval(Bijector):
-    """The sigmoid between two finite bounds, an exponential away from one, or the identity."""
+    """The map onto the numbers from `low` to `high`, either of which may be infinite.
+
+    It is a sigmoid between two finite bounds, an exponential away from one, and otherwise the
+    identity.
+    """
 
     def __init__(self, low: _Like, high: _Like) -> None:
         self._inner = maps.interval(low, high)
 
 
 class Tanh(Bijector):
-    """tanh(x)."""
+    """The hyperbolic tangent, onto the numbers between -1 and 1."""
 
     def __init__(self) -> None:
         self._inner = maps.tanh()
 
 
 class Shift(Bijector):
-    """x + shift."""
+    """`x + shift`."""
 
     def __init__(self, shift: _Like) -> None:
         self._inner = maps.shift(shift)
 
 
 class Scale(Bijector):
-    """x * scale."""
+    """`x * scale`."""
 
     def __init__(self, scale: _Like) -> None:
         self._inner = maps.scale(scale)
 
 
 class Power(Bijector):
-    """x ** exponent, for positive x."""
+    """`x ** exponent`, for a positive x."""
 
     def __init__(self, exponent: _Like) -> None:
         self._inner = maps.power(exponent)
 
 
 class Square(Bijector):
-    """x ** 2, for positive x."""
+    """`x ** 2`, for a positive x."""
 
     def __init__(self) -> None:
         self._inner = maps.square()
 
 
 class Reciprocal(Bijector):
-    """1 / x, for x of one sign."""
+    """`1 / x`, for numbers of one sign."""
 
     def __init__(self) -> None:
         self._inner = maps.reciprocal()
@@ -107,7 +111,7 @@ class NormalCDF(Bijector):
 
 
 class Affine(Bijector):
-    """shift + scale_tril @ x, for vectors. Only the lower triangle of the matrix is read."""
+    """`shift + scale_tril @ x`, for vectors. Only the lower triangle of the matrix is read."""
 
     def __init__(self, shift: _Like, scale_tril: _Like) -> None:
         self._inner = maps.affine(shift, scale_tril)
@@ -177,7 +181,7 @@ class CholeskyOuterProduct(Bijector):
 
 
 class Reshape(Bijector):
-    """From events of one shape to events of another."""
+    """From events of `input_shape` to events of `output_shape`."""
 
     def __init__(self, input_shape: _Ints, output_shape: _Ints) -> None:
         self._inner = maps.reshape(input_shape, output_shape)

@@ -31,17 +31,17 @@ def barrier() -> None:
 
 
 def all_reduce(x: Any, /, op: Literal["sum", "mean", "max", "min"] = "sum") -> Any:
-    """Combines the ranks' arrays element by element. Every rank gets the same bits."""
+    """Combines every rank's `x` by `op`, element by element. Every rank gets the same bits."""
     return _each(x, lambda array: _core.all_reduce(array, op))
 
 
 def broadcast(x: Any, /, root: int = 0) -> Any:
-    """The arrays of rank `root`."""
+    """The `x` of the rank `root`."""
     return _each(x, lambda array: _core.broadcast(array, root))
 
 
 def all_gather(x: Any, /) -> Any:
-    """The ranks' arrays in their order, along a new first axis."""
+    """Every rank's `x`, in the order of the ranks, along a new first axis."""
     return _each(x, _core.all_gather)
 
 

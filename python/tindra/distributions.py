@@ -29,42 +29,42 @@ __all__ = [
 
 
 class Normal(Distribution):
-    """With mean `loc` and standard deviation `scale`."""
+    """The normal distribution, with mean `loc` and standard deviation `scale`."""
 
     def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
         self._inner = families.normal(loc, scale)
 
 
 class StudentT(Distribution):
-    """With `df` degrees of freedom."""
+    """Student's t distribution, with `df` degrees of freedom, centre `loc` and width `scale`."""
 
     def __init__(self, df: _Like, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
         self._inner = families.student_t(df, loc, scale)
 
 
 class Cauchy(Distribution):
-    """With median `loc`, and quartiles `scale` away from it."""
+    """The Cauchy distribution, with median `loc`, and quartiles `scale` away from it."""
 
     def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
         self._inner = families.cauchy(loc, scale)
 
 
 class Laplace(Distribution):
-    """With density exp(-|x - loc| / scale) / (2 scale)."""
+    """The Laplace distribution, with density `exp(-abs(x - loc) / scale) / (2 * scale)`."""
 
     def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
         self._inner = families.laplace(loc, scale)
 
 
 class Gumbel(Distribution):
-    """That of maxima, with mode `loc` and the long tail on the right."""
+    """The Gumbel distribution of maxima, with mode `loc`, width `scale` and a long right tail."""
 
     def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
         self._inner = families.gumbel(loc, scale)
 
 
 class Logistic(Distribution):
-    """With distribution function sigmoid((x - loc) / scale)."""
+    """The logistic distribution, whose `cdf` is `sigmoid((x - loc) / scale)`."""
 
     def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
         self._inner = families.logistic(loc, scale)
@@ -99,14 +99,14 @@ class LogNormal(Distribution):
 
 
 class Exponential(Distribution):
-    """With mean 1 / rate."""
+    """The exponential distribution, with mean `1 / rate`."""
 
     def __init__(self, rate: _Like = 1.0) -> None:
         self._inner = families.exponential(rate)
 
 
 class Gamma(Distribution):
-    """With mean concentration / rate."""
+    """The gamma distribution, with shape `concentration` and mean `concentration / rate`."""
 
     def __init__(self, concentration: _Like, rate: _Like = 1.0) -> None:
         self._inner = families.gamma(concentration, rate)
@@ -120,56 +120,70 @@ class InverseGamma(Distribution):
 
 
 class ChiSquared(Distribution):
-    """With `df` degrees of freedom."""
+    """The chi-squared distribution, with `df` degrees of freedom."""
 
     def __init__(self, df: _Like) -> None:
         self._inner = families.chi_squared(df)
 
 
 class Weibull(Distribution):
-    """The chance of exceeding x is exp(-(x / scale) ** concentration)."""
+    """The Weibull distribution. The chance of exceeding x is
+    `exp(-(x / scale) ** concentration)`.
+    """
 
     def __init__(self, concentration: _Like, scale: _Like = 1.0) -> None:
         self._inner = families.weibull(concentration, scale)
 
 
 class Pareto(Distribution):
-    """The chance of exceeding an x above `scale` is (scale / x) ** concentration."""
+    """The Pareto distribution, which starts at `scale`.
+
+    The chance of exceeding x is `(scale / x) ** concentration`.
+    """
 
     def __init__(self, concentration: _Like, scale: _Like = 1.0) -> None:
         self._inner = families.pareto(concentration, scale)
 
 
 class Beta(Distribution):
-    """With mean a / (a + b)."""
+    """The beta distribution, with mean `a / (a + b)`."""
 
     def __init__(self, a: _Like, b: _Like) -> None:
         self._inner = families.beta(a, b)
 
 
 class Uniform(Distribution):
-    """From `low` to `high`."""
+    """The uniform distribution, from `low` to `high`."""
 
     def __init__(self, low: _Like = 0.0, high: _Like = 1.0) -> None:
         self._inner = families.uniform(low, high)
 
 
 class VonMises(Distribution):
-    """Of an angle from -pi to pi. Its mean and variance are the circular ones."""
+    """The von Mises distribution of an angle from -pi to pi.
+
+    It gathers around `loc` as `concentration` grows. Its mean and variance are the circular ones.
+    """
 
     def __init__(self, loc: _Like, concentration: _Like) -> None:
         self._inner = families.von_mises(loc, concentration)
 
 
 class Dirichlet(Distribution):
-    """On the simplex of the last axis."""
+    """The Dirichlet distribution, on the simplex of the last axis of `concentration`."""
 
     def __init__(self, concentration: _Like) -> None:
         self._inner = families.dirichlet(concentration)
 
 
 class MultivariateNormal(Distribution):
-    """From a covariance or its lower Cholesky factor. Only the lower triangle of either is read."""
+    """The normal distribution of vectors.
+
+    Args:
+        loc: The mean.
+        covariance: The covariance matrix, of which only the lower triangle is read.
+        scale_tril: Its lower Cholesky factor, in its place.
+    """
 
     def __init__(
         self, loc: _Like, covariance: _Like | None = None, *, scale_tril: _Like | None = None
@@ -181,21 +195,31 @@ class MultivariateNormal(Distribution):
 
 
 class MultivariateNormalDiag(Distribution):
-    """With independent elements. `loc` and `scale_diag` broadcast to a vector."""
+    """Normal vectors with independent elements, of mean `loc` and standard deviation
+    `scale_diag`.
+    """
 
     def __init__(self, loc: _Like, scale_diag: _Like = 1.0) -> None:
         self._inner = families.multivariate_normal_diag(loc, scale_diag)
 
 
 class LKJCholesky(Distribution):
-    """On Cholesky factors of (n, n) correlation matrices, which are uniform at concentration 1."""
+    """The LKJ distribution of the Cholesky factors of correlation matrices.
+
+    Its density is that of the elements below the diagonal, as `mcmc.corr_cholesky(n)` needs.
+
+    Args:
+        n: The number of rows.
+        concentration: At 1 the correlation matrices are uniform, and above it they near the
+            identity.
+    """
 
     def __init__(self, n: int, concentration: _Like = 1.0) -> None:
         self._inner = families.lkj_cholesky(n, concentration)
 
 
 class Bernoulli(Distribution):
-    """1 with chance `probs`, and else 0."""
+    """An outcome of 1 with the chance `probs`, or `sigmoid(logits)`, and otherwise of 0."""
 
     def __init__(self, probs: _Like | None = None, *, logits: _Like | None = None) -> None:
         if self._is_first({"probs": probs}, {"logits": logits}):
@@ -205,7 +229,7 @@ class Bernoulli(Distribution):
 
 
 class Binomial(Distribution):
-    """The successes in `total_count` trials."""
+    """The successes in `total_count` trials, each with the chance `probs` or `sigmoid(logits)`."""
 
     def __init__(
         self, total_count: _Like, probs: _Like | None = None, *, logits: _Like | None = None
@@ -217,14 +241,14 @@ class Binomial(Distribution):
 
 
 class BetaBinomial(Distribution):
-    """A binomial whose chance is drawn from `Beta(a, b)`."""
+    """The successes in `total_count` trials, whose common chance is drawn from `Beta(a, b)`."""
 
     def __init__(self, total_count: _Like, a: _Like, b: _Like) -> None:
         self._inner = families.beta_binomial(total_count, a, b)
 
 
 class Geometric(Distribution):
-    """The failures before the first success."""
+    """The failures before the first success, which has the chance `probs` or `sigmoid(logits)`."""
 
     def __init__(self, probs: _Like | None = None, *, logits: _Like | None = None) -> None:
         if self._is_first({"probs": probs}, {"logits": logits}):
@@ -234,7 +258,7 @@ class Geometric(Distribution):
 
 
 class Poisson(Distribution):
-    """With mean `rate`."""
+    """The Poisson distribution, with the mean `rate` or `exp(log_rate)`."""
 
     def __init__(self, rate: _Like | None = None, *, log_rate: _Like | None = None) -> None:
         if self._is_first({"rate": rate}, {"log_rate": log_rate}):
@@ -244,9 +268,13 @@ class Poisson(Distribution):
 
 
 class NegativeBinomial(Distribution):
-    """With variance mean + mean² / concentration.
+    """Counts that vary more than Poisson's. Give either the first two arguments or the last two.
 
-    Or the successes, each of chance `probs`, before `total_count` failures.
+    Args:
+        mean: The mean.
+        concentration: The variance is `mean + mean ** 2 / concentration`.
+        total_count: The outcome is the number of successes before this many failures.
+        probs: The chance of a success, so SciPy's `p` is `1 - probs`.
     """
 
     def __init__(
@@ -267,7 +295,9 @@ class NegativeBinomial(Distribution):
 
 
 class Categorical(Distribution):
-    """A position along the last axis. `probs` are scaled to sum to 1, and a logit may be -inf."""
+    """A position along the last axis of `probs`, which are scaled to sum to 1, or of `logits`,
+    which may be -inf.
+    """
 
     def __init__(self, probs: _Like | None = None, *, logits: _Like | None = None) -> None:
         if self._is_first({"probs": probs}, {"logits": logits}):
@@ -284,7 +314,9 @@ class OrderedLogistic(Distribution):
 
 
 class Multinomial(Distribution):
-    """How often each position comes up in `total_count` draws of `Categorical`."""
+    """How often each position comes up in `total_count` draws of the `Categorical` of `probs` or
+    `logits`.
+    """
 
     def __init__(
         self, total_count: _Like, probs: _Like | None = None, *, logits: _Like | None = None

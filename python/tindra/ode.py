@@ -20,11 +20,25 @@ def solve(
     max_step_size: float | None = None,
     gradient: Literal["forward", "adjoint"] | None = None,
 ) -> Any:
-    """The solution of `dy/dt = f(t, y)` at each of `times`, nested as `y0` is.
+    """The solution of `dy/dt = f(t, y)` at given times, by adaptive Runge-Kutta steps.
 
-    Each array of the state gets a new first axis. `y0` is the state at `t0`, or else at `times[0]`.
-    There are derivatives for `y0`, the times and whatever `f` captures. The results are NaN from
-    the first time that `max_steps` steps do not reach from the one before.
+    The result is nested as `y0` is, and each array has a new first axis for the times. It is NaN
+    from the first time that cannot be reached. There are derivatives for `y0`, the times, and
+    whatever `f` captures.
+
+    Args:
+        f: The slope, in the structure and the shapes of the state. It is traced once.
+        y0: The first state: an array, or arrays in tuples, lists and dicts. A list of numbers is so
+            many scalars. Its type, float32 or float64, is also that of time.
+        times: A vector. Its times may repeat, and may run backwards, but may not turn back.
+        t0: The time of `y0`. By default, `times[0]`.
+        rtol: A step is accepted if every element's estimated error is at most
+            `atol + rtol * abs(y)`. The errors of the steps add up.
+        atol: The absolute part of that tolerance.
+        max_steps: The most steps from one time to the next, rejected ones included. A larger limit
+            costs nothing until it is needed.
+        max_step_size: A limit on each step, so that none jumps over a short pulse.
+        gradient: How derivatives are computed. By default it follows from the size of the problem.
     """
     if not callable(f):
         raise TypeError(f"ode.solve: received {type(f).__name__}, expected a function")

@@ -14,10 +14,15 @@ from tindra import Array
 def variable_grad(
     f: Callable[[], Any], variables: Sequence[Any], has_aux: bool = False
 ) -> tuple[Any, list[Array]]:
-    """Calls `f` and returns `(loss, gradients)`, or `((loss, aux), gradients)` if `has_aux`.
+    """Calls `f`, and returns `(loss, gradients)` for Keras's variables.
 
-    It is `tindra.variable_grad` for Keras's variables. Arrays in `aux` keep their Keras masks.
     A variable that no gradient reaches gets zeros, and a warning names it.
+
+    Args:
+        f: A function of no arguments that returns the loss, a scalar.
+        variables: The weights to differentiate for, such as `model.trainable_weights`.
+        has_aux: Whether `f` returns `(loss, aux)`. The result is then `((loss, aux), gradients)`,
+            and arrays in `aux` keep their Keras masks.
     """
 
     def with_masks() -> tuple[Array, Any]:

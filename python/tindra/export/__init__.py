@@ -37,10 +37,15 @@ def save(
     output_names: Sequence[str] | None = None,
     opset_version: int | None = None,
 ) -> None:
-    """Writes `f`, with the present values of its variables, as an ONNX or a LiteRT file.
+    """Writes a function, with the present values of its variables, as an ONNX or a LiteRT file.
 
-    `inputs` are its arguments, with a `Spec` or an example in place of each array. `format` is
-    "onnx" or "litert", and by default follows from the suffix, ".onnx" or ".tflite".
+    Args:
+        f: A function that can be traced.
+        path: The file, which appears whole or not at all.
+        *inputs: The function's arguments, with a `Spec` or an example in place of each array.
+        format: "onnx" or "litert". By default it follows from the suffix, ".onnx" or ".tflite".
+        output_names: A name for each array of the result.
+        opset_version: ONNX's, from 20 to 23, which is the default.
     """
     target = Path(path)
     format = format or _SUFFIXES.get(target.suffix)

@@ -22,7 +22,10 @@ _SHRINKING = {"conv", "conv_transpose", "max_pool", "average_pool", "slice"}
 
 @dataclass(frozen=True)
 class Spec:
-    """An input. An open axis is None, or a name that it shares with those of the same size."""
+    """An input of `shape` and `dtype`, which has that `name` in the file.
+
+    An open axis is None, or a name that it shares with those of the same size.
+    """
 
     shape: Sequence[int | str | None]
     dtype: Any = "float32"

@@ -53,7 +53,7 @@ def translate(model: Any, outputs: Mapping[str, Any]) -> Callable[[Point], dict[
 
 
 def log_density(model: Any = None) -> Callable[[Point], td.Array]:
-    """The log density of a PyMC model, or of the one in context, with its Jacobians.
+    """The log density of a PyMC `model`, or of the one in context, with its Jacobians.
 
     It takes a dict such as `model.initial_point()`, of unconstrained values, and computes in the
     default float. It works under `jit`, `grad` and `vmap`, and reads `pm.Data` when it is traced.

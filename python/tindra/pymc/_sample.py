@@ -86,8 +86,33 @@ def sample(
 ) -> Any:
     """Samples a PyMC or Bambi `model`, or the PyMC model in context, as `pm.sample` would.
 
-    It returns the same `xarray.DataTree`. docs/guides/pymc.md lists the `others`, among which are
-    `target_accept`, `nuts` and `device`.
+    It returns the same `xarray.DataTree`. An option that is left out has the default of
+    `tindra.mcmc.sample`.
+
+    Args:
+        draws: The draws that each chain keeps.
+        tune: The iterations of warm-up.
+        chains: The number of chains.
+        cores: If `chains` is not given, there are this many, and at least 2. They run on Tindra's
+            own threads.
+        random_seed: None, an integer, a sequence of them, or one of NumPy's generators. The draws
+            differ from those of PyMC with that seed.
+        progressbar: Whether to draw Tindra's bar. By default, in a terminal or a notebook.
+        quiet: Whether to leave out the bar and the warnings.
+        var_names: The variables to keep.
+        initvals: A dict changes PyMC's initial point, as a variable's `initval` does. Chains start
+            within 1 of that point in the unconstrained space, or exactly there if no random start
+            near it is possible. With a list of dicts, each chain starts exactly at its own values.
+        init: "auto", or "adapt_diag" or "adapt_full" for a diagonal or a dense mass matrix. Those
+            two start every chain exactly at the initial point, unless they have the prefix
+            "jitter+". "jitter+adapt_diag_grad" is accepted too.
+        compute_convergence_checks: Whether the sampler's warnings are issued. They name
+            unconstrained variables, such as `tau_log__`.
+        idata_kwargs: It may have `log_likelihood` and `log_prior`, each a bool or a list of names,
+            and `include_transformed`, `coords` and `dims`.
+        model: A model of PyMC or Bambi.
+        **others: PyMC's `target_accept`, `max_treedepth` and `nuts`, and the sampler's `device`,
+            among others that docs/reference/pymc.md lists.
     """
     if isinstance(model, getattr(sys.modules.get("bambi"), "Model", ())):
         named = {name: value for name, value in locals().items() if name != "others"}

@@ -30,12 +30,15 @@ class TensorMethods:
     """Those that tensors of every kind and variables have."""
 
     def get_shape(self: Any) -> Any:
+        """Its shape."""
         return self.shape
 
     def set_shape(self: Any, shape: Any) -> None:
+        """Raises `ValueError` unless its shape is compatible with `shape`."""
         self.shape.assert_is_compatible_with(shape)
 
     def ref(self) -> Reference:
+        """A reference to it that can be hashed."""
         return Reference(self)
 
 

@@ -10,7 +10,9 @@ from tindra.tf._windows import patches
 
 @op
 def required_space_to_batch_paddings(input_shape: Any, block_shape: Any) -> tuple[Array, Array]:
-    """The paddings that make each extent a multiple of its block's, and the crops to undo them."""
+    """The paddings that make `input_shape` a multiple of `block_shape`, and the crops to
+    undo them.
+    """
     pairs = zip(ints(input_shape), ints(block_shape), strict=True)
     widths = tindra.asarray([[0, -extent % block] for extent, block in pairs])
     return widths, widths
@@ -18,6 +20,7 @@ def required_space_to_batch_paddings(input_shape: Any, block_shape: Any) -> tupl
 
 @op
 def space_to_batch(input: Any, block_shape: Any, paddings: Any) -> Array:
+    """Moves the blocks of `block_shape` into the batch, after adding `paddings` to `input`."""
     x, blocks = tensor(input), ints(block_shape)
     count, rest = len(blocks), x.shape[len(blocks) + 1 :]
     x = tindra.pad(x, [(0, 0), *host(paddings).tolist(), *[(0, 0)] * len(rest)])
@@ -31,6 +34,7 @@ space_to_batch_nd = space_to_batch
 
 @op
 def batch_to_space(input: Any, block_shape: Any, crops: Any) -> Array:
+    """Moves blocks of `block_shape` out of the batch of `input`, and then removes `crops`."""
     x, margins, blocks = tensor(input), host(crops).tolist(), ints(block_shape)
     count = len(margins)
     blocks = blocks * count if len(blocks) == 1 else blocks
@@ -43,4 +47,5 @@ def batch_to_space(input: Any, block_shape: Any, crops: Any) -> Array:
 
 @op
 def extract_volume_patches(input: Any, ksizes: Any, strides: Any, padding: str) -> Array:
+    """The 3D windows of `input` along the last axis, by `ksizes`, `strides` and `padding`."""
     return patches(input, ksizes, strides, 1, padding)

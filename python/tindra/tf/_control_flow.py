@@ -23,6 +23,7 @@ def _with_tensors(values: Any) -> Any:
 
 @op
 def cond(pred: Any, true_fn: _Function, false_fn: _Function) -> Any:
+    """What `true_fn` or `false_fn` returns, as `pred` says."""
     if _staging.is_traced(pred):
         return _staging.branch(pred, true_fn, false_fn)
     return true_fn() if pred else false_fn()
@@ -30,6 +31,7 @@ def cond(pred: Any, true_fn: _Function, false_fn: _Function) -> Any:
 
 @op
 def case(pred_fn_pairs: Any, default: _Function | None = None) -> Any:
+    """Calls the first function in `pred_fn_pairs` whose condition holds, or else `default`."""
     pairs = list(pred_fn_pairs)
     chain = default or pairs.pop()[1]
     for pred, f in reversed(pairs):
@@ -39,6 +41,7 @@ def case(pred_fn_pairs: Any, default: _Function | None = None) -> Any:
 
 @op
 def switch_case(branch_index: Any, branch_fns: Any, default: _Function | None = None) -> Any:
+    """Calls the one of `branch_fns` at `branch_index`, or else `default`."""
     numbered = branch_fns if isinstance(branch_fns, dict) else {}
     if not numbered:
         numbered = dict(enumerate(branch_fns) if callable(branch_fns[0]) else branch_fns)
@@ -56,7 +59,11 @@ def while_loop(
     swap_memory: bool = False,
     maximum_iterations: Any = None,
 ) -> Any:
-    """Shapes may change only while the loop runs in Python, whatever `shape_invariants` allows."""
+    """Replaces `loop_vars` by `body` of them while `cond` holds, at most `maximum_iterations`
+    times.
+
+    Shapes may change only while the loop runs in Python, whatever `shape_invariants` allows.
+    """
 
     def step(values: Any) -> Any:
         result = body(*values)
@@ -94,6 +101,10 @@ def map_fn(
     swap_memory: bool = False,
     fn_output_signature: Any = None,
 ) -> Any:
+    """Stacks `fn` of each row of `elems`.
+
+    `fn_output_signature`, or the older `dtype`, gives the results' types.
+    """
     if isinstance(elems, RaggedTensor):
         rows = list(map(fn, elems))
         return RaggedTensor(moved("concat", rows), np.array(list(map(len, rows))))
@@ -106,6 +117,10 @@ def map_fn(
 
 
 def vectorized_map(fn: _Function, elems: Any, fallback_to_while_loop: bool = True) -> Any:
+    """`fn` of all the rows of `elems` at once.
+
+    Without `fallback_to_while_loop`, what cannot be vectorised is an error.
+    """
     if not fallback_to_while_loop:
         return tindra.vmap(fn)(_sequences(elems))
     # `vmap` refuses a function that draws numbers or reads values. Any other fault shows again.
@@ -140,6 +155,9 @@ def scan(
     swap_memory: bool = False,
     reverse: bool = False,
 ) -> Any:
+    """The running totals of `elems` by `fn(total, element)`, from `initializer`, and from the end
+    if `reverse`.
+    """
     first, _, totals = _accumulate(fn, elems, initializer, reverse, True)
     if initializer is None:
         totals = nest.map_structure(lambda a, b: moved("concat", [a[None], b]), first, totals)
@@ -148,9 +166,11 @@ def scan(
 
 @op
 def foldl(fn: _Function, elems: Any, initializer: Any = None) -> Any:
+    """Folds `elems` from the first, by `fn(total, element)`, starting from `initializer`."""
     return _accumulate(fn, elems, initializer, False, False)[1]
 
 
 @op
 def foldr(fn: _Function, elems: Any, initializer: Any = None) -> Any:
+    """Folds `elems` from the last, by `fn(total, element)`, starting from `initializer`."""
     return _accumulate(fn, elems, initializer, True, False)[1]

@@ -21,6 +21,7 @@ from tindra.tf._tensors import (
 
 @op
 def constant(value: Any, dtype: Any = None, shape: Any = None) -> Any:
+    """A tensor of `value` in `dtype`, filled or reshaped to `shape`."""
     x = convert_to_tensor(value, dtype)
     if shape is None:
         return x
@@ -29,28 +30,33 @@ def constant(value: Any, dtype: Any = None, shape: Any = None) -> Any:
 
 @op
 def fill(dims: Any, value: Any) -> Any:
+    """A tensor of the shape `dims`, full of `value`."""
     return moved("broadcast_to", tensor(value), ints(dims))
 
 
 @op
 def zeros(shape: Any, dtype: Any = tindra.float32) -> Any:
+    """Zeros of `shape` and `dtype`."""
     dtype = as_dtype(dtype)
     return fill(shape, b"") if dtype is string else tindra.zeros(ints(shape), dtype=dtype)
 
 
 @op
 def ones(shape: Any, dtype: Any = tindra.float32) -> Array:
+    """Ones of `shape` and `dtype`."""
     return tindra.ones(ints(shape), dtype=as_dtype(dtype))
 
 
 @op
 def zeros_like(input: Any, dtype: Any = None) -> Any:
+    """Zeros in the shape of `input`, and in its type or `dtype`."""
     x = tensor(input)
     return zeros(x.shape, dtype or x.dtype)
 
 
 @op
 def ones_like(input: Any, dtype: Any = None) -> Array:
+    """Ones in the shape of `input`, and in its type or `dtype`."""
     x = tensor(input)
     return ones(x.shape, dtype or x.dtype)
 
@@ -59,12 +65,16 @@ def ones_like(input: Any, dtype: Any = None) -> Array:
 def eye(
     num_rows: Any, num_columns: Any = None, batch_shape: Any = None, dtype: Any = tindra.float32
 ) -> Array:
+    """Identity matrices of `num_rows` by `num_columns`, in a batch of `batch_shape`, of `dtype`."""
     x = tindra.eye(num_rows, num_columns, dtype=as_dtype(dtype))
     return x if batch_shape is None else tindra.broadcast_to(x, ints(batch_shape) + x.shape)
 
 
 @op
 def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None) -> Array:
+    """Numbers of `dtype` from `start` up to `limit`, in steps of `delta`. One bound is
+    the limit.
+    """
     bounds = [tensor(x) for x in ((0, start, delta) if limit is None else (start, limit, delta))]
     dtype = tindra.result_type(*bounds) if dtype is None else as_dtype(dtype)
     first, last, step = (host(x).astype(dtype) for x in bounds)
@@ -79,6 +89,7 @@ def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None) -> A
 
 @op
 def linspace(start: Any, stop: Any, num: Any, axis: int = 0) -> Array:
+    """`num` evenly spaced values from `start` to `stop`, along a new `axis`."""
     first, last = tindra.broadcast_arrays(*tensors([start, stop]))
     dtype: Any = tindra.result_type(first, last)
     fractions = tindra.linspace(0, 1, int(num), dtype=dtype if dtype.is_floating else "float64")
@@ -88,6 +99,7 @@ def linspace(start: Any, stop: Any, num: Any, axis: int = 0) -> Array:
 
 @op
 def meshgrid(*args: Any, indexing: Any = "xy") -> list[Array]:
+    """Grids of the vectors in `args`, with "xy" or "ij" `indexing`."""
     return list(tindra.meshgrid(*[tensor(x).ravel() for x in args], indexing=indexing))
 
 
@@ -100,6 +112,9 @@ def one_hot(
     axis: int | None = None,
     dtype: Any = None,
 ) -> Any:
+    """Adds an `axis` of `depth`, with `on_value` at `indices` and `off_value` elsewhere, in
+    `dtype`.
+    """
     given = [x for x in (on_value, off_value) if x is not None]
     dtype = as_dtype(dtype or (tensor(given[0]).dtype if given else tindra.float32))
     ids, axis = tensor(indices), -1 if axis is None else axis
@@ -112,6 +127,7 @@ def one_hot(
 
 @op
 def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = tindra.bool) -> Array:
+    """Rows of `maxlen` and `dtype` that are true for their first `lengths` places."""
     x = tensor(lengths)
     count = int(host(x).max(initial=0) if maxlen is None else maxlen)
     return tindra.astype(tindra.arange(count) < x[..., None], as_dtype(dtype))
@@ -121,24 +137,32 @@ class _Initializer:
     """Keras saves one by its settings."""
 
     def get_config(self) -> dict[str, Any]:
+        """Its arguments, by name."""
         return dict(vars(self))
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
+        """The initializer with the arguments in `config`."""
         return cls(**config)
 
 
 class zeros_initializer(_Initializer):
+    """An initializer that gives zeros."""
+
     def __call__(self, shape: Any, dtype: Any = None) -> Any:
         return zeros(shape, dtype or tindra.float32)
 
 
 class ones_initializer(_Initializer):
+    """An initializer that gives ones."""
+
     def __call__(self, shape: Any, dtype: Any = None) -> Array:
         return ones(shape, dtype or tindra.float32)
 
 
 class constant_initializer(_Initializer):
+    """An initializer that gives `value`."""
+
     def __init__(self, value: Any = 0) -> None:
         self.value = value
 
@@ -147,6 +171,8 @@ class constant_initializer(_Initializer):
 
 
 class random_normal_initializer(_Initializer):
+    """An initializer of normal draws with `mean` and `stddev`, from `seed`."""
+
     def __init__(self, mean: float = 0.0, stddev: float = 0.05, seed: int | None = None) -> None:
         self.mean, self.stddev, self.seed = mean, stddev, seed
 
@@ -158,6 +184,8 @@ class random_normal_initializer(_Initializer):
 
 
 class random_uniform_initializer(_Initializer):
+    """An initializer of even draws from `minval` up to `maxval`, from `seed`."""
+
     def __init__(
         self, minval: float = -0.05, maxval: float = 0.05, seed: int | None = None
     ) -> None:

@@ -66,6 +66,7 @@ def require_values(what: str) -> None:
 
 
 def inside_function() -> bool:
+    """Whether a `tf.function` is being traced."""
     return _core.is_tracing()
 
 
@@ -207,6 +208,11 @@ def function(
     experimental_compile: bool | None = None,
     experimental_relax_shapes: bool | None = None,
 ) -> Any:
-    """The last four arguments choose among TensorFlow's compilers, and change no result."""
+    """Compiles `func` once for each set of shapes and types.
+
+    `input_signature` checks and converts the arguments, but spares no trace. With `autograph`,
+    Python's control flow on tensors is compiled too. `jit_compile`, `reduce_retracing`,
+    `experimental_compile` and `experimental_relax_shapes` change no result.
+    """
     make = functools.partial(Function, input_signature=input_signature, autograph=autograph)
     return make if func is None else make(func)

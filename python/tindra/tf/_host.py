@@ -12,6 +12,7 @@ import numpy as np
 import tindra
 from tindra import Array, _core
 from tindra.tf import nest
+from tindra.tf._documenting import documented
 from tindra.tf._function import NeedsValues, can_run_eagerly, require_values
 from tindra.tf._snapshots import is_users, live
 from tindra.tf._staging import is_staged
@@ -64,6 +65,10 @@ def shown(value: Any, summarize: int = 3) -> str:
 def print(
     *inputs: Any, output_stream: Any = None, summarize: int = 3, sep: str = " ", end: str = "\n"
 ) -> None:
+    """Prints `inputs` to `output_stream` at each run, with Python's `sep` and `end`, and
+    `summarize` elements at each end of an axis.
+    """
+
     def write(*values: Any) -> None:
         texts = [shown(x, summarize) for x in values]
         builtins.print(*texts, sep=sep, end=end, file=output_stream or sys.stderr, flush=True)
@@ -73,6 +78,7 @@ def print(
 
 @op
 def timestamp() -> Array:
+    """The seconds since 1970, in float64."""
     require_values("tf.timestamp")
     return tindra.asarray(time.time(), dtype=tindra.float64)
 
@@ -128,5 +134,11 @@ def _wrapping(reads: bool) -> Callable[..., Any]:
     return op(call)
 
 
-numpy_function = py_func = _wrapping(reads=True)
-py_function = _wrapping(reads=False)
+numpy_function = py_func = documented(
+    _wrapping(reads=True),
+    "Calls `func` with `inp` as NumPy's values, for results of `Tout`. `stateful` has no effect.",
+)
+py_function = documented(
+    _wrapping(reads=False),
+    "Calls `func` with `inp` as tensors, for results of `Tout`. `stateful` has no effect.",
+)

@@ -9,6 +9,7 @@ import numpy as np
 
 import tindra
 from tindra import Array
+from tindra.tf._documenting import documented
 from tindra.tf._refusals import chosen
 from tindra.tf._tensors import (
     StringTensor,
@@ -28,7 +29,10 @@ from tindra.tf._tensors import (
 def gather(
     params: Any, indices: Any, validate_indices: Any = None, axis: Any = None, batch_dims: int = 0
 ) -> Any:
-    """Indices are always validated."""
+    """The slices of `params` at `indices` along `axis`, after `batch_dims` shared axes.
+
+    A negative index counts from the end, and all are checked whatever `validate_indices` says.
+    """
     x, ids = tensor(params), tensor(indices)
     ids = ids if ids.size else tindra.astype(ids, tindra.int32)
     batch_dims += ids.ndim if batch_dims < 0 else 0
@@ -42,6 +46,7 @@ def gather(
 
 @op
 def gather_nd(params: Any, indices: Any, batch_dims: int = 0) -> Any:
+    """The slices of `params` at the coordinates in `indices`, after `batch_dims` shared axes."""
     x = tensor(params)
     if isinstance(x, StringTensor):
         places = tindra.reshape(tindra.arange(x.size), x.shape)
@@ -51,6 +56,7 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0) -> Any:
 
 @op
 def scatter_nd(indices: Any, updates: Any, shape: Any) -> Array:
+    """Zeros of `shape`, with `updates` added at the coordinates in `indices`."""
     return tindra.scatter_nd(tensor(indices), tensor(updates), ints(shape))
 
 
@@ -67,15 +73,26 @@ def _scatter_into(combine: Any, sign: int = 1) -> Callable[..., Array]:
     return op(scatter)
 
 
-tensor_scatter_nd_add = _scatter_into("add")
-tensor_scatter_nd_max = _scatter_into("max")
-tensor_scatter_nd_min = _scatter_into("min")
-tensor_scatter_nd_sub = _scatter_into("add", -1)
-tensor_scatter_nd_update = _scatter_into("set")
+tensor_scatter_nd_add = documented(
+    _scatter_into("add"), "`tensor`, with `updates` added at `indices`."
+)
+tensor_scatter_nd_max = documented(
+    _scatter_into("max"), "`tensor`, raised to `updates` at `indices`."
+)
+tensor_scatter_nd_min = documented(
+    _scatter_into("min"), "`tensor`, lowered to `updates` at `indices`."
+)
+tensor_scatter_nd_sub = documented(
+    _scatter_into("add", -1), "`tensor`, with `updates` subtracted at `indices`."
+)
+tensor_scatter_nd_update = documented(
+    _scatter_into("set"), "`tensor`, with `updates` put at `indices`."
+)
 
 
 @op
 def slice(input_: Any, begin: Any, size: Any) -> Any:
+    """The block of `input_` at `begin`, of `size`, where -1 is the rest of an axis."""
     x, starts = tensor(input_), tensor(begin)
     if starts._is_traced:
         sizes = [n if m == -1 else m for m, n in zip(ints(size), x.shape, strict=True)]
@@ -91,12 +108,16 @@ def slice(input_: Any, begin: Any, size: Any) -> Any:
 
 @op
 def strided_slice(input_: Any, begin: Any, end: Any, strides: Any = None) -> Any:
+    """Slices each axis of `input_` from `begin` to `end` by `strides`."""
     steps = [1] * len(ints(begin)) if strides is None else ints(strides)
     return tensor(input_)[tuple(map(builtins.slice, ints(begin), ints(end), steps))]
 
 
 @op
 def where(condition: Any, x: Any = None, y: Any = None) -> Any:
+    """`x` where `condition` holds and `y` elsewhere, or without them the coordinates where it
+    holds.
+    """
     if x is None and y is None:
         return tindra.asarray(np.argwhere(host(condition)))
     a, b = tensors([x, y])
@@ -107,6 +128,10 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Any:
 
 @op
 def boolean_mask(tensor: Any, mask: Any, axis: int | None = None) -> Any:
+    """The slices of `tensor`, from `axis` on, where `mask` is true.
+
+    A `tf.function` that uses it runs eagerly.
+    """
     (x,), kept, first = tensors([tensor]), host(mask), axis or 0
     x.shape[first : first + kept.ndim].assert_is_compatible_with(kept.shape)
     flat = moved("reshape", x, (*x.shape[:first], kept.size, *x.shape[first + kept.ndim :]))
@@ -115,11 +140,13 @@ def boolean_mask(tensor: Any, mask: Any, axis: int | None = None) -> Any:
 
 @op
 def dynamic_partition(data: Any, partitions: Any, num_partitions: int) -> list[Any]:
+    """Sorts the rows of `data` into `num_partitions` tensors, by `partitions`."""
     return [boolean_mask(data, host(partitions) == i) for i in range(num_partitions)]
 
 
 @op
 def dynamic_stitch(indices: Any, data: Any) -> Array:
+    """One tensor with the rows of each of `data` at its `indices`."""
     places, parts = [host(each) for each in indices], tensors(data)
     inner = parts[0].shape[places[0].ndim :]
     rows = tindra.concat([tindra.reshape(part, (-1, *inner)) for part in parts])
@@ -140,7 +167,7 @@ class UniqueWithCounts(NamedTuple):
 
 @op
 def unique_with_counts(x: Any, out_idx: Any = tindra.int32) -> UniqueWithCounts:
-    """The values come in the order of their first appearance."""
+    """What `unique` gives for `x` and `out_idx`, and how often each value occurs."""
     values, numbers = host(x), dict[Any, int]()
     if values.ndim != 1:
         raise ValueError(f"tf.unique: received shape {values.shape}, expected a vector")
@@ -152,6 +179,9 @@ def unique_with_counts(x: Any, out_idx: Any = tindra.int32) -> UniqueWithCounts:
 
 @op
 def unique(x: Any, out_idx: Any = tindra.int32) -> Unique:
+    """The distinct values of `x` as they first appear, and each element's place among them in
+    `out_idx`.
+    """
     return Unique(*unique_with_counts(x, out_idx)[:2])
 
 
@@ -161,11 +191,13 @@ def _is_descending(direction: str) -> Any:
 
 @op
 def sort(values: Any, axis: int = -1, direction: str = "ASCENDING") -> Array:
+    """Sorts `values` along `axis` in `direction`."""
     return tindra.sort(tensor(values), axis=axis, descending=_is_descending(direction))
 
 
 @op
 def argsort(values: Any, axis: int = -1, direction: str = "ASCENDING", stable: bool = False) -> Any:
+    """The positions that sort `values` along `axis` in `direction`. It is always `stable`."""
     order = tindra.argsort(tensor(values), axis=axis, descending=_is_descending(direction))
     return tensor(order, tindra.int32)
 
@@ -174,6 +206,7 @@ def argsort(values: Any, axis: int = -1, direction: str = "ASCENDING", stable: b
 def searchsorted(
     sorted_sequence: Any, values: Any, side: Any = "left", out_type: Any = tindra.int32
 ) -> Any:
+    """Where `values` would go in `sorted_sequence`, on that `side` of equal ones, as `out_type`."""
     lines = tensor(sorted_sequence)
 
     def search(line: Array, wanted: Array) -> Array:
@@ -187,6 +220,7 @@ def searchsorted(
 
 @op
 def unravel_index(indices: Any, dims: Any) -> Any:
+    """The coordinates in the shape `dims` of the flat `indices`."""
     x = tensor(indices)
     return tensor(tindra.stack(tindra.unravel_index(x, ints(dims))), x.dtype)
 
@@ -195,6 +229,7 @@ def unravel_index(indices: Any, dims: Any) -> Any:
 def histogram_fixed_width_bins(
     values: Any, value_range: Any, nbins: int = 100, dtype: Any = tindra.int32
 ) -> Any:
+    """The bin of each of `values`, among `nbins` equal ones over `value_range`, as `dtype`."""
     x, (low, high) = tensor(values), tensor(value_range)
     return tensor(tindra.clip(tindra.floor((x - low) / (high - low) * nbins), 0, nbins - 1), dtype)
 
@@ -203,5 +238,6 @@ def histogram_fixed_width_bins(
 def histogram_fixed_width(
     values: Any, value_range: Any, nbins: int = 100, dtype: Any = tindra.int32
 ) -> Any:
+    """Counts `values` in `nbins` equal bins over `value_range`, as `dtype`."""
     bins = histogram_fixed_width_bins(values, value_range, nbins).ravel()
     return tensor(tindra.bincount(bins, length=nbins), dtype)

@@ -27,7 +27,11 @@ _MODES = {0: None, 1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 @op
 def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False) -> Any:
-    """Floats lie between 0 and 1, and integers fill their type. It always saturates."""
+    """Rescales `image` to `dtype`.
+
+    Floats lie between 0 and 1, and integers fill their type. It clips whether or not `saturate`
+    asks it to.
+    """
     x, dtype = tensor(image), as_dtype(dtype)
     if x.dtype == dtype or (x.dtype.is_floating and dtype.is_floating):
         return tensor(x, dtype)
@@ -92,6 +96,10 @@ def decode_image(
     *,
     expand_animations: bool = True,
 ) -> Any:
+    """Decodes `contents` of any known format, to `channels` channels of `dtype`.
+
+    A GIF keeps its axis of frames if `expand_animations`.
+    """
     pixels = _decoded(contents, channels, expand_animations)
     if pixels.dtype == np.uint8 and as_dtype(dtype) == tindra.uint16:
         pixels = pixels.astype(np.uint16) * 257
@@ -100,6 +108,10 @@ def decode_image(
 
 @op
 def decode_jpeg(contents: Any, channels: int = 0, *, dct_method: str = "") -> Any:
+    """Decodes the picture in `contents` as uint8, with `channels` channels, or its own for 0.
+
+    Without simplejpeg, `dct_method` is always "INTEGER_ACCURATE".
+    """
     methods = {"": True, "INTEGER_FAST": True, "INTEGER_ACCURATE": False}
     is_fast = chosen("io.decode_jpeg", "dct_method", dct_method, methods)
     if dct_method == "INTEGER_FAST":
@@ -109,6 +121,9 @@ def decode_jpeg(contents: Any, channels: int = 0, *, dct_method: str = "") -> An
 
 @op
 def decode_and_crop_jpeg(contents: Any, crop_window: Any, channels: int = 0) -> Any:
+    """Decodes the `crop_window`, (y, x, height, width), of the JPEG `contents`, with `channels`
+    channels.
+    """
     from tindra.tf.image import crop_to_bounding_box
 
     return crop_to_bounding_box(decode_jpeg(contents, channels), *ints(crop_window))
@@ -116,6 +131,7 @@ def decode_and_crop_jpeg(contents: Any, crop_window: Any, channels: int = 0) -> 
 
 @op
 def extract_jpeg_shape(contents: Any, output_type: Any = tindra.int32) -> Any:
+    """The height, width and channels of the JPEG in `contents`, as `output_type`."""
     return tensor(list(decode_jpeg(contents).shape), output_type)
 
 
@@ -124,16 +140,19 @@ decode_bmp = decode_jpeg
 
 @op
 def decode_png(contents: Any, channels: int = 0, dtype: Any = "uint8") -> Any:
+    """Decodes the PNG in `contents`, to `channels` channels of `dtype`."""
     return decode_image(contents, channels, dtype, expand_animations=False)
 
 
 @op
 def decode_gif(contents: Any) -> Any:
+    """Decodes the GIF in `contents`, as (frames, height, width, 3)."""
     return decode_image(contents, 3)
 
 
 @op
 def is_jpeg(contents: Any) -> Array:
+    """Whether `contents` begin as a JPEG file does."""
     return tindra.asarray(strings_of(contents).item().startswith(_JPEG_START))
 
 
@@ -150,6 +169,7 @@ def _encoded(image: Any, kind: str, **options: Any) -> StringTensor:
 
 @op
 def encode_jpeg(image: Any, format: str = "", quality: int = 95) -> StringTensor:
+    """A JPEG file of the uint8 `image`, in the colours of `format`, at a `quality` up to 100."""
     channels = chosen("io.encode_jpeg", "format", format, {"": None, "grayscale": 1, "rgb": 3})
     tensor(image).set_shape([None, None, channels])
     return _encoded(image, "JPEG", quality=int(quality))
@@ -157,4 +177,5 @@ def encode_jpeg(image: Any, format: str = "", quality: int = 95) -> StringTensor
 
 @op
 def encode_png(image: Any, compression: int = -1) -> StringTensor:
+    """A PNG file of `image`, at zlib's level of `compression`."""
     return _encoded(image, "PNG", compress_level=compression)

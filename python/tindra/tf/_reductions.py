@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import tindra
 from tindra import Array
+from tindra.tf._documenting import documented
 from tindra.tf._tensors import RaggedTensor, as_dtype, axes, host, op, tensor
 
 # fmt: off
@@ -37,17 +38,46 @@ def _mean(x: Any, **options: Any) -> Array:
     return tindra.mean(tindra.astype(x, tindra.float64) if is_whole else x, **options)
 
 
-reduce_all = _reduction(tindra.all)
-reduce_any = _reduction(tindra.any)
-reduce_euclidean_norm = _reduction(tindra.linalg.vector_norm)
-reduce_logsumexp = _reduction(tindra.logsumexp)
-reduce_max = _reduction(tindra.max)
-reduce_mean = _reduction(_mean)
-reduce_min = _reduction(tindra.min)
-reduce_prod = _reduction(tindra.prod)
-reduce_std = _reduction(tindra.std)
-reduce_sum = _reduction(tindra.sum)
-reduce_variance = _reduction(tindra.var)
+reduce_all = documented(
+    _reduction(tindra.all),
+    "The logical and of `input_tensor` along `axis`, which stays if `keepdims`.",
+)
+reduce_any = documented(
+    _reduction(tindra.any),
+    "The logical or of `input_tensor` along `axis`, which stays if `keepdims`.",
+)
+reduce_euclidean_norm = documented(
+    _reduction(tindra.linalg.vector_norm),
+    "The Euclidean norm of `input_tensor` along `axis`, which stays if `keepdims`.",
+)
+reduce_logsumexp = documented(
+    _reduction(tindra.logsumexp),
+    "The logsumexp of `input_tensor` along `axis`, which stays if `keepdims`.",
+)
+reduce_max = documented(
+    _reduction(tindra.max), "The maximum of `input_tensor` along `axis`, which stays if `keepdims`."
+)
+reduce_mean = documented(
+    _reduction(_mean), "The mean of `input_tensor` along `axis`, which stays if `keepdims`."
+)
+reduce_min = documented(
+    _reduction(tindra.min), "The minimum of `input_tensor` along `axis`, which stays if `keepdims`."
+)
+reduce_prod = documented(
+    _reduction(tindra.prod),
+    "The product of `input_tensor` along `axis`, which stays if `keepdims`.",
+)
+reduce_std = documented(
+    _reduction(tindra.std),
+    "The standard deviation of `input_tensor` along `axis`, which stays if `keepdims`.",
+)
+reduce_sum = documented(
+    _reduction(tindra.sum), "The sum of `input_tensor` along `axis`, which stays if `keepdims`."
+)
+reduce_variance = documented(
+    _reduction(tindra.var),
+    "The variance of `input_tensor` along `axis`, which stays if `keepdims`.",
+)
 
 
 def _position(f: Callable[..., Array]) -> Callable[..., Array]:
@@ -57,20 +87,28 @@ def _position(f: Callable[..., Array]) -> Callable[..., Array]:
     return op(find)
 
 
-argmax = _position(tindra.argmax)
-argmin = _position(tindra.argmin)
+argmax = documented(
+    _position(tindra.argmax),
+    "The position of the largest of `input` along `axis`, as `output_type`.",
+)
+argmin = documented(
+    _position(tindra.argmin),
+    "The position of the smallest of `input` along `axis`, as `output_type`.",
+)
 
 
 @op
 def count_nonzero(
     input: Any, axis: Any = None, keepdims: bool | None = None, dtype: Any = tindra.int64
 ) -> Any:
+    """How many of `input` along `axis` are not zero, as `dtype`. `keepdims` keeps the axes."""
     count = tindra.count_nonzero(tensor(input), axis=axes(axis), keepdims=bool(keepdims))
     return tensor(count, dtype)
 
 
 @op
 def zero_fraction(value: Any) -> Array:
+    """The share of the elements of `value` that are zero."""
     return tindra.mean(tensor(tensor(value) == 0, tindra.float32))
 
 
@@ -92,9 +130,21 @@ def _running_logsumexp(x: Array) -> Any:
     return tindra.concat([x[:1], rest])
 
 
-cumprod = _running(lambda x: tindra.cumulative_prod(x, axis=0), 1)
-cumsum = _running(lambda x: tindra.cumulative_sum(x, axis=0), 0)
-cumulative_logsumexp = _running(_running_logsumexp, -tindra.inf)
+cumprod = documented(
+    _running(lambda x: tindra.cumulative_prod(x, axis=0), 1),
+    "The running products of `x` along `axis`, from the end if `reverse`, and each without its "
+    "own element if `exclusive`.",
+)
+cumsum = documented(
+    _running(lambda x: tindra.cumulative_sum(x, axis=0), 0),
+    "The running sums of `x` along `axis`, from the end if `reverse`, and each without its own "
+    "element if `exclusive`.",
+)
+cumulative_logsumexp = documented(
+    _running(_running_logsumexp, -tindra.inf),
+    "The running logsumexps of `x` along `axis`, from the end if `reverse`, and each without "
+    "its own element if `exclusive`.",
+)
 
 
 def _segments(f: Callable[..., Array], empty: Callable[[Any], Any] | None = None) -> Any:
@@ -126,17 +176,51 @@ def _sorted(f: Callable[..., Array]) -> Callable[..., Array]:
     return op(lambda data, segment_ids: f(data, segment_ids, host(segment_ids).max(initial=-1) + 1))
 
 
-unsorted_segment_max = _segments(tindra.segment_max, lambda dtype: dtype.min)
-unsorted_segment_mean = _segments(_averaged(1))
-unsorted_segment_min = _segments(tindra.segment_min, lambda dtype: dtype.max)
-unsorted_segment_prod = _segments(tindra.segment_prod)
-unsorted_segment_sqrt_n = _segments(_averaged(0.5))
-unsorted_segment_sum = _segments(tindra.segment_sum)
-segment_max = _sorted(_segments(tindra.segment_max, lambda dtype: 0))
-segment_mean = _sorted(unsorted_segment_mean)
-segment_min = _sorted(_segments(tindra.segment_min, lambda dtype: 0))
-segment_prod = _sorted(unsorted_segment_prod)
-segment_sum = _sorted(unsorted_segment_sum)
+unsorted_segment_max = documented(
+    _segments(tindra.segment_max, lambda dtype: dtype.min),
+    "For each of `num_segments`, the maximum of the rows of `data` that `segment_ids` puts there.",
+)
+unsorted_segment_mean = documented(
+    _segments(_averaged(1)),
+    "For each of `num_segments`, the mean of the rows of `data` that `segment_ids` puts there.",
+)
+unsorted_segment_min = documented(
+    _segments(tindra.segment_min, lambda dtype: dtype.max),
+    "For each of `num_segments`, the minimum of the rows of `data` that `segment_ids` puts there.",
+)
+unsorted_segment_prod = documented(
+    _segments(tindra.segment_prod),
+    "For each of `num_segments`, the product of the rows of `data` that `segment_ids` puts there.",
+)
+unsorted_segment_sqrt_n = documented(
+    _segments(_averaged(0.5)),
+    "For each of `num_segments`, the sum of the rows of `data` that `segment_ids` puts there, "
+    "over the root of their number.",
+)
+unsorted_segment_sum = documented(
+    _segments(tindra.segment_sum),
+    "For each of `num_segments`, the sum of the rows of `data` that `segment_ids` puts there.",
+)
+segment_max = documented(
+    _sorted(_segments(tindra.segment_max, lambda dtype: 0)),
+    "The maximum of each run of rows of `data` with one of the sorted `segment_ids`.",
+)
+segment_mean = documented(
+    _sorted(unsorted_segment_mean),
+    "The mean of each run of rows of `data` with one of the sorted `segment_ids`.",
+)
+segment_min = documented(
+    _sorted(_segments(tindra.segment_min, lambda dtype: 0)),
+    "The minimum of each run of rows of `data` with one of the sorted `segment_ids`.",
+)
+segment_prod = documented(
+    _sorted(unsorted_segment_prod),
+    "The product of each run of rows of `data` with one of the sorted `segment_ids`.",
+)
+segment_sum = documented(
+    _sorted(unsorted_segment_sum),
+    "The sum of each run of rows of `data` with one of the sorted `segment_ids`.",
+)
 
 
 @op
@@ -150,6 +234,11 @@ def bincount(
     axis: int | None = None,
     binary_output: bool = False,
 ) -> Any:
+    """Counts each integer of `arr`, or adds its `weights`, in `minlength` to `maxlength` bins of
+    `dtype`.
+
+    An `axis` of -1 counts each row, and `binary_output` gives only 0 or 1.
+    """
     ids = arr.to_tensor(-1) if isinstance(arr, RaggedTensor) else tensor(arr)
     if axis not in (None, 0, -1):
         raise ValueError(f"tf.math.bincount: received axis={axis}, expected None, 0 or -1")
@@ -175,6 +264,9 @@ def confusion_matrix(
     weights: Any = None,
     dtype: Any = tindra.int32,
 ) -> Array:
+    """Counts each pair of `labels` and `predictions`, or adds its `weights`, in a square of
+    `num_classes` of `dtype`.
+    """
     columns = [tensor(tensor(x), tindra.int64).ravel() for x in (labels, predictions)]
     places = tindra.stack(columns, axis=1)
     count = int(host(places).max() + 1 if num_classes is None else num_classes)
@@ -189,27 +281,35 @@ class TopK(NamedTuple):
 
 @op
 def top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = tindra.int32) -> TopK:
+    """The `k` largest of `input` along the last axis, and their indices as `index_type`.
+
+    They are in order whatever `sorted` says.
+    """
     values, indices = tindra.top_k(tensor(input), int(k))
     return TopK(values, tensor(indices, index_type))
 
 
 @op
 def in_top_k(targets: Any, predictions: Any, k: Any) -> Array:
+    """Whether each of `targets` is among the `k` highest of its `predictions`."""
     return tindra.in_top_k(tensor(predictions), tensor(targets), int(k))
 
 
 @op
 def invert_permutation(x: Any) -> Any:
+    """The permutation that undoes `x`."""
     return tensor(tindra.argsort(tensor(x)), tensor(x).dtype)
 
 
 @op
 def is_non_decreasing(x: Any) -> Array:
+    """Whether no element of `x` is below the one before it."""
     flat = tensor(x).ravel()
     return tindra.all(flat[1:] >= flat[:-1])
 
 
 @op
 def is_strictly_increasing(x: Any) -> Array:
+    """Whether each element of `x` is above the one before it."""
     flat = tensor(x).ravel()
     return tindra.all(flat[1:] > flat[:-1])

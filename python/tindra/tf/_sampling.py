@@ -7,6 +7,7 @@ import numpy as np
 
 import tindra
 from tindra import Array, _core, nn
+from tindra.tf._documenting import documented
 from tindra.tf._function import NeedsValues
 from tindra.tf._tensors import host, op, tensor
 
@@ -48,12 +49,19 @@ def _sampler(quantile: Callable[[Any, int], Any], chance: Callable[[Any, int], A
     return op(sample)
 
 
-log_uniform_candidate_sampler = _sampler(
-    lambda u, count: np.expm1(u * np.log1p(count)),
-    lambda k, count: np.log1p(1 / (k + 1)) / np.log1p(count),
+log_uniform_candidate_sampler = documented(
+    _sampler(
+        lambda u, count: np.expm1(u * np.log1p(count)),
+        lambda k, count: np.log1p(1 / (k + 1)) / np.log1p(count),
+    ),
+    "Draws `num_sampled` classes below `range_max` by Zipf's law, from `seed`, with no repeats "
+    "if `unique`. It also gives their expected counts, and those of the `num_true` "
+    "`true_classes`.",
 )
-uniform_candidate_sampler = _sampler(
-    lambda u, count: u * count, lambda k, count: np.full(k.shape, 1 / count)
+uniform_candidate_sampler = documented(
+    _sampler(lambda u, count: u * count, lambda k, count: np.full(k.shape, 1 / count)),
+    "Draws `num_sampled` classes evenly below `range_max`, from `seed`, with no repeats if "
+    "`unique`. It also gives their expected counts, and those of the `num_true` `true_classes`.",
 )
 
 
@@ -84,5 +92,15 @@ def _sampled_loss(score: Callable[[Array, Array], Array], removes_hits: bool) ->
     return op(loss)
 
 
-nce_loss = _sampled_loss(lambda x, targets: nn.binary_cross_entropy(x, targets).sum(1), False)
-sampled_softmax_loss = _sampled_loss(nn.categorical_cross_entropy, True)
+nce_loss = documented(
+    _sampled_loss(lambda x, targets: nn.binary_cross_entropy(x, targets).sum(1), False),
+    "The noise-contrastive loss of `inputs` and their `num_true` `labels`, against "
+    "`num_sampled` of the `num_classes` rows of `weights` and `biases`. `sampled_values` gives "
+    "the candidates, and `remove_accidental_hits` drops those that are true.",
+)
+sampled_softmax_loss = documented(
+    _sampled_loss(nn.categorical_cross_entropy, True),
+    "The softmax loss of `inputs` and their `num_true` `labels`, among `num_sampled` of the "
+    "`num_classes` rows of `weights` and `biases`. `sampled_values` gives the candidates, and "
+    "`remove_accidental_hits` drops those that are true.",
+)

@@ -18,7 +18,9 @@ class name_scope(contextlib.nullcontext[str]):
 
 
 def control_dependencies(control_inputs: Any) -> AbstractContextManager[None]:
-    """Assignments, assertions and prints happen in the program's order already."""
+    """A scope that ignores `control_inputs`, since effects happen in the program's order
+    already.
+    """
     return contextlib.nullcontext()
 
 
@@ -32,6 +34,7 @@ def enable_v2_behavior() -> None:
 
 
 def executing_eagerly() -> bool:
+    """Whether no function is being traced."""
     return not _core.is_tracing()
 
 
@@ -48,7 +51,7 @@ def _device_named(name: Any) -> Any:
 
 
 class device(contextlib.ExitStack):
-    """Like TensorFlow's soft placement, it stays on the current device if there is no such GPU."""
+    """A scope on `device_name`. It stays on the current device if there is no such GPU."""
 
     def __init__(self, device_name: Any) -> None:
         super().__init__()
@@ -63,7 +66,10 @@ class device(contextlib.ExitStack):
 
 
 def group(*inputs: Any, name: Any = None) -> None:
-    """Its operands have been done, or are in the trace, by the time that it is called."""
+    """Does nothing.
+
+    Its `inputs` have been done, or are in the trace, by the time that it is called.
+    """
 
 
 def no_op(name: Any = None) -> None:
@@ -71,4 +77,5 @@ def no_op(name: Any = None) -> None:
 
 
 def get_logger() -> logging.Logger:
+    """Python's logger called "tensorflow"."""
     return logging.getLogger("tensorflow")

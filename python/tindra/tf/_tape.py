@@ -16,6 +16,8 @@ from tindra.tf._variables import living
 
 
 class UnconnectedGradients(enum.Enum):
+    """Whether a source with no effect gets None or zeros."""
+
     NONE = "none"
     ZERO = "zero"
 
@@ -26,6 +28,11 @@ def _variable_of(x: Any) -> Any:
 
 
 class GradientTape:
+    """A context manager that records work, to differentiate it once, or often if `persistent`.
+
+    With `watch_accessed_variables` it watches every trainable variable that is read.
+    """
+
     def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
         self._tape: _core.Tape | None = _core.Tape()
         self._persistent = persistent
@@ -47,6 +54,7 @@ class GradientTape:
 
     @contextlib.contextmanager
     def stop_recording(self) -> Iterator[None]:
+        """A context manager in which nothing is recorded."""
         if not self._is_recording:
             raise RuntimeError("stop_recording: the tape is not recording")
         self.__exit__()
@@ -56,11 +64,13 @@ class GradientTape:
             self.__enter__()
 
     def reset(self) -> None:
+        """Forgets what has been recorded."""
         self.__exit__()
         self._tape, self._watched = None, {}
         self.__enter__()
 
     def watch(self, tensor: Any) -> None:
+        """Lets `tensor`, or a structure of them, be a source of gradients."""
         for x in nest.flatten(tensor):
             if (variable := _variable_of(x)) is not None:
                 self._watched[id(variable)] = variable
@@ -70,6 +80,7 @@ class GradientTape:
                 raise ValueError(f"watch: received {type(x).__name__}, expected a tensor")
 
     def watched_variables(self) -> tuple[Any, ...]:
+        """The variables that it has watched."""
         if (tape := self._tape) is None:
             return self._read_before_spent
         of_keras = getattr(sys.modules.get("keras_tindra.src.tensors"), "living", None)
@@ -91,6 +102,11 @@ class GradientTape:
         output_gradients: Any = None,
         unconnected_gradients: Any = "none",
     ) -> Any:
+        """The gradient of the sum of `target`, weighted by `output_gradients`, for each of
+        `sources`.
+
+        `unconnected_gradients` chooses None or zeros for one that has no effect.
+        """
         if target is None:
             raise TypeError("gradient: received target=None, expected tensors")
         targets = [tensor(x) for x in nest.flatten(target)]
@@ -112,6 +128,11 @@ class GradientTape:
         parallel_iterations: int | None = None,
         experimental_use_pfor: bool = True,
     ) -> Any:
+        """The derivative of each element of `target` for each of `sources`.
+
+        `unconnected_gradients` is that of `gradient`, and `experimental_use_pfor` changes no
+        result.
+        """
         y = tensor(target)
         rows = self._rows(y, sources, tindra.eye(y.size, dtype=y.dtype).reshape(y.size, *y.shape))
         shaped = [None if x is None else x.reshape((*y.shape, *x.shape[1:])) for x in rows]
@@ -125,6 +146,11 @@ class GradientTape:
         parallel_iterations: int | None = None,
         experimental_use_pfor: bool = True,
     ) -> Any:
+        """The Jacobian of each row of `target` for the same row of `source`.
+
+        `unconnected_gradients` is that of `gradient`, and `experimental_use_pfor` changes no
+        result.
+        """
         y = tensor(target)
         if y.ndim < 2 or y.shape[:1] != source.shape[:1]:
             raise ValueError(
@@ -187,10 +213,12 @@ class GradientTape:
 
 @op
 def stop_gradient(input: Any) -> Array:
+    """The value of `input`, which gradients treat as a constant."""
     return tindra.stop_gradient(tensor(input))
 
 
 def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
+    """`f`, with the gradient of the identity."""
     return custom_gradient(lambda x: (f(x), lambda upstream: upstream))
 
 
@@ -230,6 +258,8 @@ def _with_rule(f: Callable[..., Any], args: Any, variables: tuple[Any, ...] | No
 
 
 def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorates `f`, which returns its value and the function that gives its gradient."""
+
     @functools.wraps(f)
     def call(*args: Any, **kwargs: Any) -> Any:
         function = functools.partial(f, **kwargs)

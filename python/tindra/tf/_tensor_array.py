@@ -10,7 +10,11 @@ from tindra.tf._tensors import as_dtype, convert_to_tensor, ints, moved, tensor
 
 
 class TensorArray:
-    """A list while its indices are known, and one tensor once a compiled loop carries it."""
+    """`size` tensors of `dtype` and `element_shape`, or more with `dynamic_size`.
+
+    It is a list while its indices are known, and one tensor once a compiled loop carries it. With
+    `infer_shape` all have the shape of the first. `clear_after_read` has no effect.
+    """
 
     def __init__(
         self,
@@ -30,9 +34,11 @@ class TensorArray:
         self._buffer: Array | None = None
 
     def size(self, name: Any = None) -> Array:
+        """The number of elements."""
         return tindra.asarray(len(self._items))
 
     def write(self, index: Any, value: Any, name: Any = None) -> Self:
+        """The array with `value` at `index`."""
         x, place = convert_to_tensor(value, self.dtype), tensor(index)
         x.set_shape(self.element_shape)
         self.element_shape = x.shape if self._infers_shape else self.element_shape
@@ -47,11 +53,13 @@ class TensorArray:
         return self
 
     def read(self, index: Any, name: Any = None) -> Any:
+        """The element at `index`."""
         if self._buffer is not None or tensor(index)._is_traced:
             return self.stack()[index]
         return self._or_zeros(self._items[self._checked(index)])
 
     def stack(self, name: Any = None) -> Any:
+        """The elements, along a new first axis."""
         if self._buffer is not None:
             return self._buffer
         if not self._items:
@@ -59,20 +67,25 @@ class TensorArray:
         return moved("stack", [self._or_zeros(x) for x in self._items])
 
     def concat(self, name: Any = None) -> Any:
+        """The elements, joined along their first axis."""
         return moved("concat", [self.read(i) for i in range(len(self._items))])
 
     def gather(self, indices: Any, name: Any = None) -> Any:
+        """The elements at `indices`, stacked."""
         return self.stack()[tensor(indices)]
 
     def scatter(self, indices: Any, value: Any, name: Any = None) -> Self:
+        """The array with the rows of `value` at `indices`."""
         for index, row in zip(ints(indices), tensor(value, self.dtype), strict=True):
             self.write(index, row)
         return self
 
     def unstack(self, value: Any, name: Any = None) -> Self:
+        """The array whose elements are the rows of `value`."""
         return self.scatter(range(len(value)), value)
 
     def identity(self) -> Self:
+        """An array with the same elements."""
         twin = copy.copy(self)
         twin._items = list(self._items)
         return twin
@@ -85,6 +98,7 @@ class TensorArray:
         return self.stack() if self.element_shape.is_fully_defined() else None
 
     def carrying(self, buffer: Array) -> Self:
+        """The array whose elements lie in `buffer`, as a compiled loop carries them."""
         twin = copy.copy(self)
         twin._items, twin._buffer = [None] * len(buffer), buffer
         twin.element_shape = TensorShape(buffer.shape[1:])

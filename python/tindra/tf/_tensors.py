@@ -53,6 +53,7 @@ string = StringType()
 
 
 def as_dtype(type_value: Any) -> Any:
+    """The type that `type_value`, such as a name or NumPy's type, stands for."""
     if type(type_value) is tindra.DType:
         return type_value
     if isinstance(type_value, np.dtype) and type_value.kind in "OSU":
@@ -133,7 +134,10 @@ class StringTensor(Tensor, TensorMethods):
 
 
 class RaggedTensor:
-    """The rows that splitting several strings gives. They can be looked up, joined and padded."""
+    """The rows of `lengths` in `values`, as splitting several strings gives them.
+
+    They can only be looked up, joined and padded.
+    """
 
     is_on_host = True
 
@@ -144,26 +148,33 @@ class RaggedTensor:
         self.shape = TensorShape((*lengths.shape, None))
 
     def nrows(self) -> Array:
+        """The number of rows."""
         return tindra.asarray(len(self.lengths), dtype=tindra.int64)
 
     def row_lengths(self) -> Array:
+        """The length of each row."""
         return tindra.asarray(self.lengths, dtype=tindra.int64)
 
     def bounding_shape(self) -> Array:
+        """The shape that would hold the longest row."""
         extents = [*self.lengths.shape, int(self.lengths.max(initial=0))]
         return tindra.asarray(extents, dtype=tindra.int64)
 
     def with_flat_values(self, new_values: Any) -> "RaggedTensor":
+        """Rows of the same lengths, over `new_values`."""
         return RaggedTensor(new_values, self.lengths)
 
     def numpy(self) -> NDArray[Any]:
+        """The rows as NumPy's values."""
         parts = np.split(host(self.values), np.cumsum(self.lengths))[:-1]
         return np.fromiter(parts, object, len(parts)).reshape(self.lengths.shape)
 
     def to_list(self) -> Any:
+        """The rows as Python's lists."""
         return np.frompyfunc(np.ndarray.tolist, 1, 1)(self.numpy()).tolist()
 
     def to_tensor(self, default_value: Any = None, name: Any = None, shape: Any = None) -> Any:
+        """The rows padded with `default_value`, to `shape` or to the longest."""
         values, longest = host(self.values), int(self.lengths.max(initial=0))
         natural = (*self.lengths.shape, longest)
         given = natural if shape is None else TensorShape(shape)
@@ -195,7 +206,9 @@ for _source in "row_lengths", "row_limits", "row_splits", "row_starts", "tensor"
 
 
 class SparseTensor:
-    """It has no instances, and is here for programs that ask whether something is one."""
+    """It refuses any `args` and `kwargs`, and is here for programs that ask whether something is
+    one.
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise NotImplementedError(reason("SparseTensor"))
@@ -207,6 +220,7 @@ def is_variable(x: Any) -> bool:
 
 
 def is_tensor(x: Any) -> bool:
+    """Whether `x` is a tensor or a variable."""
     return isinstance(x, Array | StringTensor | RaggedTensor) or is_variable(x)
 
 
@@ -362,6 +376,7 @@ def _kind(dtype: Any) -> tuple[bool, ...]:
 
 @op
 def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None) -> Any:
+    """`value` as a tensor of `dtype`, or of `dtype_hint` if that suits it."""
     if dtype is None:
         is_hinted = dtype_hint is not None and as_dtype(dtype_hint) is not string
         return like(value, tindra.zeros((), dtype=dtype_hint)) if is_hinted else tensor(value)

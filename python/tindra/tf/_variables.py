@@ -18,9 +18,25 @@ from tindra.tf._scopes import name_scope
 from tindra.tf._shapes import TensorShape
 from tindra.tf._tensors import convert_to_tensor, is_variable, string, tensor
 
+
 # Every rank holds the values that one process would, whichever of these a variable names.
-VariableAggregation = enum.Enum("VariableAggregation", "NONE SUM MEAN ONLY_FIRST_REPLICA")
-VariableSynchronization = enum.Enum("VariableSynchronization", "AUTO NONE ON_WRITE ON_READ")
+class VariableAggregation(enum.Enum):
+    """How replicas would combine updates. There is one replica, so it has no effect."""
+
+    NONE = enum.auto()
+    SUM = enum.auto()
+    MEAN = enum.auto()
+    ONLY_FIRST_REPLICA = enum.auto()
+
+
+class VariableSynchronization(enum.Enum):
+    """When replicas would combine updates. There is only one replica here."""
+
+    AUTO = enum.auto()
+    NONE = enum.auto()
+    ON_WRITE = enum.auto()
+    ON_READ = enum.auto()
+
 
 # By their ids, for `GradientTape.watched_variables`.
 living: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -28,7 +44,10 @@ living: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 @dataclasses.dataclass
 class IndexedSlices:
-    """Some rows, for a variable's `scatter_*`. A gradient is never one."""
+    """The rows `values` at `indices` of `dense_shape`, for a variable's `scatter_*`.
+
+    A gradient is never one.
+    """
 
     values: Any
     indices: Any
@@ -51,7 +70,12 @@ def assignable_part(variable: Any, key: Any) -> Array:
 
 
 class Variable(TensorMethods):
-    """Like Keras's variables on this backend, it keeps its value in `cell`."""
+    """A tensor that can be assigned, of `dtype` and the fixed `shape` of `initial_value`.
+
+    A tape watches it if it is `trainable`, and an optimizer applies its `constraint`. A
+    `synchronization` of ON_READ makes it not trainable by default, and `aggregation` has no effect.
+    Like Keras's variables here, it keeps its value in `cell`.
+    """
 
     __array_priority__ = 100
     # Keras's optimizers read these.
@@ -87,31 +111,37 @@ class Variable(TensorMethods):
         living[id(self)] = self
 
     def __tindra_array__(self) -> Array:
+        """Its current value."""
         return self.cell.value
 
     value = read_value = __tindra_array__
 
     @property
     def device(self) -> tindra.Device:
+        """The name of the device that holds it."""
         return self.cell.value.device
 
     def numpy(self) -> Any:
+        """Its value, in NumPy."""
         return self.cell.value.numpy()
 
     def assign(
         self, value: Any, use_locking: bool = False, name: Any = None, read_value: bool = True
     ) -> Self:
+        """Sets it to `value`, and returns it."""
         self.cell.assign(convert_to_tensor(value, self.dtype))
         return self
 
     def assign_add(
         self, delta: Any, use_locking: bool = False, name: Any = None, read_value: bool = True
     ) -> Self:
+        """Adds `delta` to it, and returns it."""
         return self.assign(self.cell.value + convert_to_tensor(delta, self.dtype))
 
     def assign_sub(
         self, delta: Any, use_locking: bool = False, name: Any = None, read_value: bool = True
     ) -> Self:
+        """Subtracts `delta` from it, and returns it."""
         return self.assign(self.cell.value - convert_to_tensor(delta, self.dtype))
 
     def _scatter(self, kind: str, indices: Any, updates: Any, name: Any = None) -> Self:
@@ -203,15 +233,18 @@ class Module:
 
     @property
     def name(self) -> str:
+        """The name that it was given, or one from its class."""
         default = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__)
         return vars(self).get("_name") or default.lower()
 
     @property
     def name_scope(self) -> name_scope:
+        """A context manager that has no effect here."""
         return name_scope(self.name)
 
     @classmethod
     def with_name_scope(cls, method: Callable[..., Any]) -> Callable[..., Any]:
+        """Returns `method`, since scopes of names have no effect here."""
         return method
 
     def _contents(self, seen: set[int]) -> Iterator[Any]:
@@ -228,18 +261,22 @@ class Module:
 
     @property
     def submodules(self) -> tuple["Module", ...]:
+        """The modules that its attributes lead to."""
         return tuple(x for x in self._contents({id(self)}) if isinstance(x, Module))
 
     @property
     def variables(self) -> tuple[Any, ...]:
+        """The variables that its attributes lead to, with the weights of Keras's layers."""
         return tuple(filter(is_variable, self._contents({id(self)})))
 
     @property
     def trainable_variables(self) -> tuple[Any, ...]:
+        """Those of `variables` that are trainable."""
         return tuple(x for x in self.variables if x.trainable)
 
     @property
     def non_trainable_variables(self) -> tuple[Any, ...]:
+        """Those of `variables` that are not trainable."""
         return tuple(x for x in self.variables if not x.trainable)
 
     def __setattr__(self, name: str, value: Any) -> None:

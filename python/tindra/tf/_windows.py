@@ -5,6 +5,7 @@ from typing import Any
 
 import tindra
 from tindra import Array, nn
+from tindra.tf._documenting import documented
 from tindra.tf._refusals import chosen
 from tindra.tf._tensors import ints, op, tensor, tensors
 
@@ -70,6 +71,7 @@ def convolution(
     data_format: str | None = None,
     dilations: Any = None,
 ) -> Array:
+    """Convolves `input` with `filters`, by `strides`, `padding`, `data_format` and `dilations`."""
     x, kernel = tensors([input, filters])
     layout = Layout(x, data_format)
     sliding = layout.sliding(strides, padding, dilations)
@@ -80,19 +82,41 @@ conv2d = conv3d = convolution
 
 
 @op
-def conv1d(input: Any, filters: Any, stride: Any, *args: Any, **kwargs: Any) -> Array:
-    return convolution(input, filters, stride, *args, **kwargs)
+def conv1d(
+    input: Any,
+    filters: Any,
+    stride: Any,
+    padding: Any = "VALID",
+    data_format: str | None = None,
+    dilations: Any = None,
+) -> Array:
+    """Convolves `input` with `filters` along one axis, by `stride`, `padding`, `data_format` and
+    `dilations`.
+    """
+    return convolution(input, filters, stride, padding, data_format, dilations)
 
 
 @op
 def atrous_conv2d(value: Any, filters: Any, rate: Any, padding: str) -> Array:
+    """Convolves `value` with `filters` whose taps lie `rate` apart, with `padding`."""
     return convolution(value, filters, 1, padding, dilations=rate)
 
 
 @op
-def depthwise_conv2d(input: Any, filter: Any, *args: Any, **kwargs: Any) -> Array:
+def depthwise_conv2d(
+    input: Any,
+    filter: Any,
+    strides: Any = None,
+    padding: Any = "VALID",
+    data_format: str | None = None,
+    dilations: Any = None,
+) -> Array:
+    """Convolves each channel of `input` with its own part of `filter`, by `strides`, `padding`,
+    `data_format` and `dilations`.
+    """
     kernel = tensor(filter)
-    return convolution(input, kernel.reshape(*kernel.shape[:2], 1, -1), *args, **kwargs)
+    grouped = kernel.reshape(*kernel.shape[:2], 1, -1)
+    return convolution(input, grouped, strides, padding, data_format, dilations)
 
 
 @op
@@ -105,6 +129,9 @@ def separable_conv2d(
     data_format: str | None = None,
     dilations: Any = None,
 ) -> Array:
+    """`depthwise_conv2d` of `input` with `depthwise_filter`, `strides`, `padding`, `data_format`
+    and `dilations`, and then `pointwise_filter` across the channels.
+    """
     x = depthwise_conv2d(input, depthwise_filter, strides, padding, data_format, dilations)
     return convolution(x, pointwise_filter, data_format=data_format)
 
@@ -119,6 +146,10 @@ def conv_transpose(
     data_format: str | None = None,
     dilations: Any = None,
 ) -> Array:
+    """The transpose of `convolution`, from `input` to `output_shape`.
+
+    `filters`, `strides`, `padding`, `data_format` and `dilations` are that convolution's.
+    """
     x, kernel = tensors([input, filters])
     layout = Layout(x, data_format)
     space, sliding = layout.spatial(ints(output_shape)), layout.sliding(strides, padding, dilations)
@@ -129,6 +160,9 @@ def conv_transpose(
 def atrous_conv2d_transpose(
     value: Any, filters: Any, output_shape: Any, rate: Any, padding: str
 ) -> Array:
+    """The transpose of `atrous_conv2d` with `filters`, `rate` and `padding`, from `value` to
+    `output_shape`.
+    """
     return conv_transpose(value, filters, output_shape, 1, padding, dilations=rate)
 
 
@@ -145,6 +179,9 @@ def pool(
     data_format: str | None = None,
     dilations: Any = None,
 ) -> Array:
+    """Pools `input` over `window_shape`, by a `pooling_type` of "AVG" or "MAX", and by `strides`,
+    `padding`, `data_format` and `dilations`.
+    """
     f = chosen(
         "nn.pool", "pooling_type", pooling_type, {"AVG": nn.average_pool, "MAX": nn.max_pool}
     )
@@ -162,8 +199,14 @@ def _pooling(kind: str) -> Callable[..., Array]:
     return op(pooled)
 
 
-avg_pool = avg_pool1d = avg_pool2d = avg_pool3d = _pooling("AVG")
-max_pool = max_pool1d = max_pool2d = max_pool3d = _pooling("MAX")
+avg_pool = avg_pool1d = avg_pool2d = avg_pool3d = documented(
+    _pooling("AVG"),
+    "The mean of each window of `ksize` in `input`, by `strides`, `padding` and `data_format`.",
+)
+max_pool = max_pool1d = max_pool2d = max_pool3d = documented(
+    _pooling("MAX"),
+    "The maximum of each window of `ksize` in `input`, by `strides`, `padding` and `data_format`.",
+)
 
 
 def _by_blocks(move: Callable[[Array, int], Array]) -> Callable[..., Array]:
@@ -174,5 +217,11 @@ def _by_blocks(move: Callable[[Array, int], Array]) -> Callable[..., Array]:
     return op(moved)
 
 
-depth_to_space = _by_blocks(tindra.image.depth_to_space)
-space_to_depth = _by_blocks(tindra.image.space_to_depth)
+depth_to_space = documented(
+    _by_blocks(tindra.image.depth_to_space),
+    "Spreads the channels of `input`, laid out as `data_format`, over squares of `block_size`.",
+)
+space_to_depth = documented(
+    _by_blocks(tindra.image.space_to_depth),
+    "Gathers the squares of `block_size` in `input`, laid out as `data_format`, into channels.",
+)

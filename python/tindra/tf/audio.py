@@ -15,12 +15,17 @@ __getattr__ = missing_from("audio")
 
 
 class DecodedWav(NamedTuple):
+    """The samples of a WAV file, as (samples, channels) from -1 to 1, and their rate."""
+
     audio: Array
     sample_rate: Array
 
 
 @op
 def decode_wav(contents: Any, desired_channels: int = -1, desired_samples: int = -1) -> DecodedWav:
+    """Decodes the 16-bit WAV file in `contents`, to `desired_channels` and `desired_samples` if
+    given.
+    """
     try:
         with wave.open(io.BytesIO(strings_of(contents).item())) as file:
             channels, width, rate, count, *_ = file.getparams()
@@ -41,6 +46,7 @@ def decode_wav(contents: Any, desired_channels: int = -1, desired_samples: int =
 
 @op
 def encode_wav(audio: Any, sample_rate: Any) -> StringTensor:
+    """A 16-bit WAV file of `audio`, which is (samples, channels), at `sample_rate`."""
     samples, buffer = host(audio), io.BytesIO()
     with wave.open(buffer, "wb") as file:
         file.setparams((samples.shape[1], 2, int(sample_rate), len(samples), "NONE", ""))

@@ -14,4 +14,7 @@ to_code = malt.to_code
 
 
 def set_verbosity(level: int, alsologtostdout: bool = False) -> None:
+    """Nothing is logged here, so a `level` above 0 is refused, and `alsologtostdout` has
+    no effect.
+    """
     unsupported("autograph.set_verbosity", level=level or None)

@@ -1,14 +1,15 @@
 """`tf.bitwise`."""
 
 import tindra
+from tindra.tf._documenting import documented
 from tindra.tf._refusals import missing_from
 from tindra.tf._tensors import binary, unary
 
 __getattr__ = missing_from("bitwise")
 
-bitwise_and = binary(tindra.bitwise_and)
-bitwise_or = binary(tindra.bitwise_or)
-bitwise_xor = binary(tindra.bitwise_xor)
-invert = unary(tindra.bitwise_invert)
-left_shift = binary(tindra.bitwise_left_shift)
-right_shift = binary(tindra.bitwise_right_shift)
+bitwise_and = documented(binary(tindra.bitwise_and), "The bits that are set in both `x` and `y`.")
+bitwise_or = documented(binary(tindra.bitwise_or), "The bits that are set in `x` or `y`.")
+bitwise_xor = documented(binary(tindra.bitwise_xor), "The bits that differ between `x` and `y`.")
+invert = documented(unary(tindra.bitwise_invert), "Flips every bit of `x`.")
+left_shift = documented(binary(tindra.bitwise_left_shift), "Shifts `x` left by `y` bits.")
+right_shift = documented(binary(tindra.bitwise_right_shift), "Shifts `x` right by `y` bits.")

@@ -26,16 +26,19 @@ path_to_str = os.fspath
 
 
 def as_bytes(bytes_or_text: Any, encoding: str = "utf-8") -> bytes:
+    """`bytes_or_text` as bytes, in `encoding` if it is text."""
     return (
         bytes(bytes_or_text, encoding) if isinstance(bytes_or_text, str) else bytes(bytes_or_text)
     )
 
 
 def as_text(bytes_or_text: Any, encoding: str = "utf-8") -> str:
+    """`bytes_or_text` as text, decoded from `encoding` if it is bytes."""
     return bytes_or_text if isinstance(bytes_or_text, str) else str(bytes_or_text, encoding)
 
 
 def as_str_any(value: Any, encoding: str = "utf-8") -> str:
+    """Any `value` as text. Bytes are decoded from `encoding`."""
     return as_text(value, encoding) if isinstance(value, bytes) else str(value)
 
 

@@ -12,6 +12,8 @@ __getattr__ = missing_from("config")
 
 
 class PhysicalDevice(NamedTuple):
+    """A device's name, and whether it is a "CPU" or a "GPU"."""
+
     name: str
     device_type: str
 
@@ -26,10 +28,12 @@ def _listed(prefix: str, device_type: str | None) -> list[PhysicalDevice]:
 
 
 def list_physical_devices(device_type: str | None = None) -> list[PhysicalDevice]:
+    """The devices, or those of `device_type`. Every device but the CPU is a "GPU"."""
     return _listed("physical_device", device_type)
 
 
 def list_logical_devices(device_type: str | None = None) -> list[PhysicalDevice]:
+    """The devices that a scope can name, or those of `device_type`."""
     return _listed("device", device_type)
 
 
@@ -42,7 +46,10 @@ def _device_of(device: PhysicalDevice) -> tindra.Device:
 
 
 def set_visible_devices(devices: Any, device_type: str | None = None) -> None:
-    """Makes the first of the GPUs this thread's device, or the CPU if there is none among them."""
+    """Makes the first GPU in `devices` this thread's device, or the CPU if there is none.
+
+    It changes nothing for a `device_type` of "CPU".
+    """
     given = [devices] if isinstance(devices, PhysicalDevice) else list(devices)
     if device_type != "CPU":
         chosen = [_device_of(each) for each in given if each.device_type == "GPU"]
@@ -50,10 +57,12 @@ def set_visible_devices(devices: Any, device_type: str | None = None) -> None:
 
 
 def run_functions_eagerly(run_eagerly: bool) -> None:
+    """Sets whether every `tf.function` runs as plain Python, by `run_eagerly`."""
     _function.settings["run_eagerly"] = bool(run_eagerly)
 
 
 def functions_run_eagerly() -> bool:
+    """What `run_functions_eagerly` last set."""
     return _function.settings["run_eagerly"]
 
 
@@ -61,10 +70,12 @@ experimental_run_functions_eagerly = run_functions_eagerly
 
 
 def get_soft_device_placement() -> bool:
+    """True, since a scope for a GPU that is absent keeps the current device."""
     return True
 
 
 def set_soft_device_placement(enabled: bool) -> None:
+    """Placement is always soft here, so `enabled` must be true."""
     unsupported("config.set_soft_device_placement", strict_placement=not enabled)
 
 

@@ -31,6 +31,7 @@ DType.register(StringType)
 
 @op
 def cast(x: Any, dtype: Any) -> Any:
+    """Converts `x` to `dtype`."""
     values = tensor(x)
     drops_part = values.dtype.is_complex and not as_dtype(dtype).is_complex
     return tensor(tindra.real(values) if drops_part else values, dtype)
@@ -38,12 +39,14 @@ def cast(x: Any, dtype: Any) -> Any:
 
 @op
 def complex(real: Any, imag: Any) -> Any:
+    """The complex numbers with the parts `real` and `imag`."""
     x, y = tensors([real, imag])
     return x + 1j * y
 
 
 @op
 def saturate_cast(value: Any, dtype: Any) -> Any:
+    """Converts `value` to `dtype`, after clipping it to that type's range."""
     x, dtype = tensor(value), as_dtype(dtype)
     # A bound may round upwards in the type of `x`, so the ends are chosen after the cast.
     low, high = max(dtype.min, x.dtype.min), min(dtype.max, x.dtype.max)

@@ -9,12 +9,25 @@ from typing import Any, NoReturn
 from tindra.tf._refusals import reason, unsupported
 from tindra.tf._tensors import as_dtype
 
-Optimize = enum.Enum("Optimize", "DEFAULT OPTIMIZE_FOR_SIZE OPTIMIZE_FOR_LATENCY")
-OpsSet = enum.Enum("OpsSet", "TFLITE_BUILTINS SELECT_TF_OPS TFLITE_BUILTINS_INT8")
+
+class Optimize(enum.Enum):
+    """The optimisations that a converter may be asked for. They quantise, and so are refused."""
+
+    DEFAULT = enum.auto()
+    OPTIMIZE_FOR_SIZE = enum.auto()
+    OPTIMIZE_FOR_LATENCY = enum.auto()
+
+
+class OpsSet(enum.Enum):
+    """The sets of operators that a file may use. Only built-in ones are written."""
+
+    TFLITE_BUILTINS = enum.auto()
+    SELECT_TF_OPS = enum.auto()
+    TFLITE_BUILTINS_INT8 = enum.auto()
 
 
 class TFLiteConverter:
-    """It writes float32 and built-in operators, and refuses the settings that quantise."""
+    """Converts a Keras `model` to float32 and built-in operators. It refuses to quantise."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
@@ -27,15 +40,18 @@ class TFLiteConverter:
 
     @classmethod
     def from_keras_model(cls, model: Any) -> "TFLiteConverter":
+        """A converter for the Keras `model`."""
         if not hasattr(model, "export"):
             raise TypeError(f"from_keras_model: received {type(model).__name__}, expected a model")
         return cls(model)
 
     @classmethod
     def from_saved_model(cls, *args: Any, **kwargs: Any) -> NoReturn:
+        """Refuses any `args` and `kwargs`, since SavedModel is left out."""
         raise NotImplementedError(reason("lite.TFLiteConverter.from_saved_model"))
 
     def convert(self) -> bytes:
+        """The bytes of the LiteRT file."""
         types = (
             self.inference_input_type,
             self.inference_output_type,

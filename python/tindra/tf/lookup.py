@@ -15,6 +15,8 @@ __getattr__ = missing_from("lookup")
 
 
 class KeyValueTensorInitializer:
+    """Fills a table with `keys` of `key_dtype` and `values` of `value_dtype`."""
+
     def __init__(
         self,
         keys: Any,
@@ -27,24 +29,35 @@ class KeyValueTensorInitializer:
 
     @property
     def key_dtype(self) -> Any:
+        """The type of the keys."""
         return self._keys.dtype
 
     @property
     def value_dtype(self) -> Any:
+        """The type of the values."""
         return self._values.dtype
 
     def initialize(self, table: Any) -> None:
+        """Puts the entries into `table`."""
         for key, value in zip(host(self._keys).tolist(), host(self._values).tolist(), strict=True):
             if table._entries.setdefault(key, value) != value:
                 raise ValueError(f"tf.lookup: received two values for the key {key!r}")
 
 
 class TextFileIndex:
+    """In place of a column: the whole line, or its number."""
+
     WHOLE_LINE = -2
     LINE_NUMBER = -1
 
 
 class TextFileInitializer(KeyValueTensorInitializer):
+    """Fills a table from the first `vocab_size` lines of `filename`, split at `delimiter`.
+
+    Keys of `key_dtype` come from the column `key_index`, and values of `value_dtype` from
+    `value_index`. `value_index_offset` is added to line numbers.
+    """
+
     def __init__(
         self,
         filename: Any,
@@ -78,9 +91,11 @@ class _Table:
         self._entries: dict[Any, Any] = {}
 
     def size(self, name: Any = None) -> Array:
+        """The number of entries."""
         return tindra.asarray(len(self._entries), dtype=tindra.int64)
 
     def lookup(self, keys: Any, name: Any = None) -> Any:
+        """The value for each of `keys`."""
         if isinstance(keys, RaggedTensor):
             return keys.with_flat_values(self.lookup(keys.values))
         wanted, default = self._keys(keys), host(self.default_value).item()
@@ -90,6 +105,7 @@ class _Table:
     __getitem__ = lookup
 
     def export(self, name: Any = None) -> tuple[Any, Any]:
+        """All the keys and all the values, as two tensors."""
         keys = np.array(list(self._entries), self.key_dtype)
         return from_host(keys), from_host(np.array(list(self._entries.values()), self.value_dtype))
 
@@ -98,20 +114,26 @@ class _Table:
 
 
 class StaticHashTable(_Table):
+    """A table on the host that `initializer` fills. Other keys give `default_value`."""
+
     def __init__(self, initializer: Any, default_value: Any, name: Any = None) -> None:
         super().__init__(initializer.key_dtype, initializer.value_dtype, default_value)
         initializer.initialize(self)
 
 
 class StaticVocabularyTable(StaticHashTable):
+    """The ids from `initializer`, with `num_oov_buckets` more that other keys are hashed to."""
+
     def __init__(self, initializer: Any, num_oov_buckets: int, *, name: Any = None) -> None:
         super().__init__(initializer, -1)
         self._buckets = num_oov_buckets
 
     def size(self, name: Any = None) -> Array:
+        """The number of ids, with the buckets."""
         return super().size() + self._buckets
 
     def lookup(self, keys: Any, name: Any = None) -> Any:
+        """The id for each of `keys`."""
         from tindra.tf.strings import as_string, to_hash_bucket_fast
 
         ids = super().lookup(keys)

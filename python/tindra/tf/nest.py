@@ -10,6 +10,7 @@ __getattr__ = missing_from("nest")
 
 
 def is_nested(seq: Any) -> bool:
+    """Whether `seq` is a container, and not a leaf."""
     return isinstance(seq, (tuple, list, dict)) and not isinstance(seq, TensorShape)
 
 
@@ -27,12 +28,14 @@ def _rebuilt(node: Any, children: list[Any]) -> Any:
 
 
 def flatten(structure: Any) -> list[Any]:
+    """The leaves of `structure`, with those of a dict in the order of its sorted keys."""
     if not is_nested(structure):
         return [structure]
     return [leaf for child in _children(structure) for leaf in flatten(child)]
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Any) -> Any:
+    """The leaves in `flat_sequence`, nested as `structure` is."""
     if len(flat_sequence) != (count := len(flatten(structure))):
         raise ValueError(f"Received {len(flat_sequence)} leaves, expected the structure's {count}")
     leaves: Iterator[Any] = iter(flat_sequence)
@@ -46,6 +49,10 @@ def _outline(node: Any) -> str:
 
 
 def map_structure(func: Callable[..., Any], *structure: Any, check_types: bool = True) -> Any:
+    """Applies `func` to the matching leaves of each `structure`.
+
+    `check_types` is that of `assert_same_structure`.
+    """
     first = structure[0]
     for other in structure[1:]:
         if not is_nested(first) and not is_nested(other):
@@ -61,4 +68,7 @@ def map_structure(func: Callable[..., Any], *structure: Any, check_types: bool =
 
 
 def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True) -> None:
+    """Raises unless `nest1` and `nest2` are nested alike, with lists in the same places if
+    `check_types`.
+    """
     map_structure(lambda a, b: None, nest1, nest2, check_types=check_types)

@@ -1,5 +1,6 @@
 """`tf.random`. The distributions are TensorFlow's, but a seed gives other draws than it does."""
 
+import inspect
 import itertools
 import secrets
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ import numpy as np
 
 import tindra
 from tindra import Array, _core
+from tindra.tf._documenting import documented, parameters_of, taking
 from tindra.tf._refusals import missing_from
 from tindra.tf._sampling import log_uniform_candidate_sampler as log_uniform_candidate_sampler
 from tindra.tf._sampling import uniform_candidate_sampler as uniform_candidate_sampler
@@ -34,6 +36,7 @@ def _words(seed: int | None, stream: int) -> Any:
 
 
 def set_seed(seed: int | None) -> None:
+    """Restarts every sequence of draws from the global `seed`."""
     global _seed  # noqa: PLW0603
     _seed = None if seed is None else int(seed)
     _counters.clear()
@@ -42,12 +45,12 @@ def set_seed(seed: int | None) -> None:
 
 
 def host_words(seed: int | None = None) -> Any:
-    """The next key of a seed's sequence, in NumPy."""
+    """The next key of the sequence of `seed`, in NumPy."""
     return _words(seed, next(_counters.setdefault(seed, itertools.count(1))))
 
 
 def host_generators(seed: int | None) -> Callable[[int], np.random.Generator]:
-    """A generator for each pass over a dataset. Datasets with the same seed get the same ones."""
+    """A generator for each pass over a dataset. Datasets with the same `seed` get the same ones."""
     words = host_words() if seed is None else _words(seed, 0)
     return lambda number: np.random.default_rng([*words, number])
 
@@ -59,6 +62,7 @@ def _advance(state: tindra.Variable) -> Array:
 
 
 def next_key(seed: int | None = None) -> Array:
+    """The next key of the sequence of `seed`, which a compiled function draws anew at each run."""
     if not _core.is_tracing():
         return tindra.asarray(host_words(seed))
     place = seed, tindra.current_device().name
@@ -120,66 +124,119 @@ def _shuffle(key: Array, value: Any) -> Any:
 
 
 def seeded(draw: _Draw, to_key: Callable[[Any], Array] = next_key) -> Callable[..., Array]:
-    """The seed is the parameter after all of those that `draw` has beside its key."""
+    """`draw`, with a seed after its other parameters, which `to_key` turns into its key."""
     count = draw.__code__.co_argcount - 1
 
     def call(*args: Any, seed: Any = None, **kwargs: Any) -> Any:
         return draw(to_key(*args[count:] or [seed]), *args[:count], **kwargs)
 
-    return op(call)
+    last = inspect.Parameter("seed", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None)
+    return op(taking([*parameters_of(draw)[1:], last], call))
 
 
 def key_of(seed: Any) -> Array:
-    """The key of a stateless operation's pair of integers."""
+    """The key for a stateless operation's `seed`, which is a pair of integers."""
     return tindra.astype(tensor(seed), tindra.uint32)
 
 
 def _stateless(draw: _Draw) -> Callable[..., Array]:
-    return op(lambda shape, seed, *args, **kwargs: draw(key_of(seed), shape, *args, **kwargs))
+    def call(shape: Any, seed: Any, *args: Any, **kwargs: Any) -> Any:
+        return draw(key_of(seed), shape, *args, **kwargs)
+
+    return op(taking([*parameters_of(call)[:2], *parameters_of(draw)[2:]], call))
 
 
 _normal, _truncated = _gaussian(tindra.random.normal), _gaussian(tindra.random.truncated_normal)
 
-categorical = seeded(_categorical)
-gamma = seeded(_gamma)
-normal = seeded(_normal)
-poisson = seeded(_poisson)
-shuffle = seeded(_shuffle)
-truncated_normal = seeded(_truncated)
-uniform = seeded(_uniform)
-stateless_gamma = _stateless(_gamma)
-stateless_normal = _stateless(_normal)
-stateless_poisson = _stateless(_poisson)
-stateless_truncated_normal = _stateless(_truncated)
-stateless_uniform = _stateless(_uniform)
+categorical = documented(
+    seeded(_categorical),
+    "`num_samples` classes of `dtype` for each row of `logits`, from the sequence of `seed`.",
+)
+gamma = documented(
+    seeded(_gamma),
+    "Gamma draws of `shape` and `dtype`, with the concentration `alpha` and the rate `beta`, "
+    "from the sequence of `seed`.",
+)
+normal = documented(
+    seeded(_normal),
+    "Normal draws of `shape` and `dtype`, with `mean` and `stddev`, from the sequence of `seed`.",
+)
+poisson = documented(
+    seeded(_poisson),
+    "Poisson draws of `shape` and `dtype`, with the mean `lam`, from the sequence of `seed`.",
+)
+shuffle = documented(
+    seeded(_shuffle), "`value`, shuffled along its first axis, from the sequence of `seed`."
+)
+truncated_normal = documented(
+    seeded(_truncated),
+    "Normal draws of `shape` and `dtype`, within two `stddev` of `mean`, from the sequence of "
+    "`seed`.",
+)
+uniform = documented(
+    seeded(_uniform),
+    "Draws of `shape` and `dtype`, evenly from `minval` up to `maxval`, from the sequence of "
+    "`seed`.",
+)
+stateless_gamma = documented(
+    _stateless(_gamma),
+    "Gamma draws of `shape` and `dtype`, with the concentration `alpha` and the rate `beta`, as "
+    "a function of the pair `seed`.",
+)
+stateless_normal = documented(
+    _stateless(_normal),
+    "Normal draws of `shape` and `dtype`, with `mean` and `stddev`, as a function of the pair "
+    "`seed`.",
+)
+stateless_poisson = documented(
+    _stateless(_poisson),
+    "Poisson draws of `shape` and `dtype`, with the mean `lam`, as a function of the pair `seed`.",
+)
+stateless_truncated_normal = documented(
+    _stateless(_truncated),
+    "Normal draws of `shape` and `dtype`, within two `stddev` of `mean`, as a function of the "
+    "pair `seed`.",
+)
+stateless_uniform = documented(
+    _stateless(_uniform),
+    "Draws of `shape` and `dtype`, evenly from `minval` up to `maxval`, as a function of the "
+    "pair `seed`.",
+)
 
 
 @op
 def stateless_categorical(logits: Any, num_samples: Any, seed: Any, dtype: Any = None) -> Any:
+    """`num_samples` classes of `dtype` for each row of `logits`, as a function of the
+    pair `seed`.
+    """
     return _categorical(key_of(seed), logits, num_samples, dtype)
 
 
 def split(seed: Any, num: int = 2) -> Any:
+    """`num` independent seeds from the pair `seed`."""
     return tensor(tindra.random.split(key_of(seed), num), tensor(seed).dtype)
 
 
 def fold_in(seed: Any, data: Any) -> Any:
+    """A new seed from the pair `seed` and the integer `data`."""
     key = tindra.random.split(key_of(seed), 1)[0] + tindra.astype(tensor(data), tindra.uint32)
     return tensor(split(key, 1)[0], tensor(seed).dtype)
 
 
 class Generator:
-    """A sequence of draws with a state of its own."""
+    """A sequence of draws with a state of its own, which starts as `key`. Use `from_seed`."""
 
     def __init__(self, key: Any) -> None:
         self._state = tindra.Variable(key_of(key))
 
     @classmethod
     def from_seed(cls, seed: int) -> "Generator":
+        """The generator for the integer `seed`."""
         return cls(np.random.SeedSequence(int(seed) % 2**64).generate_state(2))
 
     @classmethod
     def from_non_deterministic_state(cls) -> "Generator":
+        """A generator that the system's entropy seeds."""
         return cls(
             tindra.asarray(
                 np.frombuffer(_core.from_first_rank("tf.random", secrets.token_bytes(8)), np.uint32)
@@ -187,21 +244,36 @@ class Generator:
         )
 
     def reset_from_seed(self, seed: int) -> None:
+        """Starts again, as the generator for `seed`."""
         self._state.assign(self.from_seed(seed)._state.value)
 
-    def normal(self, *args: Any, **kwargs: Any) -> Any:
-        return op(_normal)(_advance(self._state), *args, **kwargs)
+    @op
+    def normal(
+        self, shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = tindra.float32
+    ) -> Any:
+        """Normal draws of `shape` and `dtype`, with `mean` and `stddev`."""
+        return _normal(_advance(self._state), shape, mean, stddev, dtype)
 
-    def truncated_normal(self, *args: Any, **kwargs: Any) -> Any:
-        return op(_truncated)(_advance(self._state), *args, **kwargs)
+    @op
+    def truncated_normal(
+        self, shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = tindra.float32
+    ) -> Any:
+        """Normal draws of `shape` and `dtype`, within two `stddev` of `mean`."""
+        return _truncated(_advance(self._state), shape, mean, stddev, dtype)
 
-    def uniform(self, *args: Any, **kwargs: Any) -> Any:
-        return op(_uniform)(_advance(self._state), *args, **kwargs)
+    @op
+    def uniform(
+        self, shape: Any, minval: Any = 0, maxval: Any = None, dtype: Any = tindra.float32
+    ) -> Any:
+        """Draws of `shape` and `dtype`, evenly from `minval` up to `maxval`."""
+        return _uniform(_advance(self._state), shape, minval, maxval, dtype)
 
     def make_seeds(self, count: int = 1) -> Any:
+        """`count` seeds for stateless draws, as the columns of a matrix."""
         return tensor(tindra.random.split(_advance(self._state), count).T, tindra.int64)
 
     def split(self, count: int = 1) -> list["Generator"]:
+        """`count` independent generators."""
         return [Generator(key) for key in self.make_seeds(count).T]
 
 
@@ -209,12 +281,14 @@ _global: list[Generator] = []
 
 
 def get_global_generator() -> Generator:
+    """The generator that the whole program shares."""
     if not _global:
         _global.append(Generator.from_seed(_ENTROPY))
     return _global[0]
 
 
 def set_global_generator(generator: Generator) -> None:
+    """Makes `generator` the one that the whole program shares."""
     _global[:] = [generator]
 
 

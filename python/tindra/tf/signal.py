@@ -8,6 +8,7 @@ import numpy as np
 
 import tindra
 from tindra import Array, fourier
+from tindra.tf._documenting import documented
 from tindra.tf._refusals import chosen, missing_from
 from tindra.tf._tensors import as_dtype, axes, ints, op, tensor
 
@@ -23,12 +24,19 @@ def _window(kind: Any) -> Callable[..., Array]:
     return op(window)
 
 
-hamming_window = _window("hamming")
-hann_window = _window("hann")
+hamming_window = documented(
+    _window("hamming"),
+    "The Hamming window of `window_length` points of `dtype`, `periodic` or symmetric.",
+)
+hann_window = documented(
+    _window("hann"),
+    "The Hann window of `window_length` points of `dtype`, `periodic` or symmetric.",
+)
 
 
 @op
 def kaiser_window(window_length: Any, beta: float = 12.0, dtype: Any = tindra.float32) -> Array:
+    """The Kaiser window of `window_length` points of `dtype`, which narrows as `beta` grows."""
     return fourier.kaiser(int(window_length), beta, dtype=as_dtype(dtype))
 
 
@@ -41,6 +49,10 @@ def frame(
     pad_value: Any = 0,
     axis: int = -1,
 ) -> Array:
+    """Cuts `signal` along `axis` into frames of `frame_length`, `frame_step` apart.
+
+    `pad_end` completes the last ones with `pad_value`.
+    """
     x, length, step = tindra.moveaxis(tensor(signal), axis, -1), int(frame_length), int(frame_step)
     if pad_end:
         missing = max((x.shape[-1] - 1) // step * step + length - x.shape[-1], 0)
@@ -53,19 +65,27 @@ def frame(
 
 @op
 def overlap_and_add(signal: Any, frame_step: Any) -> Array:
+    """Adds up the frames in `signal`, placed `frame_step` apart."""
     return fourier.overlap_add(tensor(signal), int(frame_step))
 
 
+def _described(f: Callable[..., Array], rank: int) -> str:
+    axes = "axis" if rank == 1 else f"{rank} axes"
+    return f"`tindra.fft.{f.__name__.removeprefix('fft_')}` along the last {axes}"
+
+
 def _transform(f: Callable[..., Array], rank: int) -> Callable[..., Array]:
-    return op(lambda input: f(tensor(input), axes=range(-rank, 0)))
+    transform = op(lambda input: f(tensor(input), axes=range(-rank, 0)))
+    return documented(transform, f"{_described(f, rank)} of `input`.")
 
 
 def _real_transform(f: Callable[..., Array], rank: int) -> Callable[..., Array]:
-    return op(
+    transform = op(
         lambda input_tensor, fft_length=None: f(
             tensor(input_tensor), s=axes(fft_length), axes=range(-rank, 0)
         )
     )
+    return documented(transform, f"{_described(f, rank)} of `input_tensor`, at `fft_length`.")
 
 
 fft, fft2d, fft3d = (_transform(tindra.fft.fftn, rank) for rank in (1, 2, 3))
@@ -92,6 +112,11 @@ def stft(
     window_fn: Any = hann_window,
     pad_end: bool = False,
 ) -> Array:
+    """The spectra of the frames of `signals`, of `frame_length` and `frame_step`, weighted by
+    `window_fn` and padded to `fft_length`.
+
+    `pad_end` completes the last frames.
+    """
     frames = _windowed(frame(signals, frame_length, frame_step, pad_end), window_fn)
     return rfft(frames, [_length(fft_length, frame_length)])
 
@@ -104,6 +129,9 @@ def inverse_stft(
     fft_length: Any = None,
     window_fn: Any = hann_window,
 ) -> Array:
+    """The signal from `stfts` of `fft_length`, whose frames have `frame_length` and `frame_step`,
+    and are weighted by `window_fn`.
+    """
     frames = irfft(stfts, [_length(fft_length, frame_length)])[..., : int(frame_length)]
     widths = [(0, 0)] * (frames.ndim - 1) + [(0, int(frame_length) - frames.shape[-1])]
     return overlap_and_add(_windowed(tindra.pad(frames, widths), window_fn), frame_step)
@@ -111,7 +139,9 @@ def inverse_stft(
 
 @op
 def inverse_stft_window_fn(frame_step: Any, forward_window_fn: Any = hann_window) -> Any:
-    """The window that undoes the forward one wherever all the frames that could overlap do."""
+    """The window that undoes `forward_window_fn` at `frame_step`, wherever all the frames that
+    could overlap do.
+    """
 
     def window(frame_length: Any, dtype: Any) -> Any:
         forward, step = forward_window_fn(frame_length, dtype=dtype), int(frame_step)
@@ -130,12 +160,16 @@ def _shift(sign: int) -> Callable[..., Array]:
     return op(shift)
 
 
-fftshift = _shift(1)
-ifftshift = _shift(-1)
+fftshift = documented(_shift(1), "Moves frequency 0 of `x` to the middle of `axes`.")
+ifftshift = documented(_shift(-1), "Moves frequency 0 of `x` back from the middle of `axes`.")
 
 
 @op
 def dct(input: Any, type: int = 2, *, norm: str | None = None) -> Array:
+    """The discrete cosine transform of that `type`, of the last axis of `input`.
+
+    `norm` may be "ortho".
+    """
     x = tensor(input)
     count = x.shape[-1]
     is_third = chosen("signal.dct", "type", type, {2: False, 3: True})
@@ -149,11 +183,13 @@ def dct(input: Any, type: int = 2, *, norm: str | None = None) -> Array:
 
 @op
 def idct(input: Any, type: int = 2, *, norm: str | None = None) -> Array:
+    """The inverse of the `dct` of that `type` and `norm`, of `input`."""
     return dct(input, chosen("signal.idct", "type", type, {2: 3, 3: 2}), norm=norm)
 
 
 @op
 def mfccs_from_log_mel_spectrograms(log_mel_spectrograms: Any) -> Array:
+    """The cepstral coefficients of `log_mel_spectrograms`."""
     coefficients = dct(log_mel_spectrograms)
     return coefficients / math.sqrt(2 * coefficients.shape[-1])
 
@@ -167,7 +203,11 @@ def linear_to_mel_weight_matrix(
     upper_edge_hertz: float = 3800.0,
     dtype: Any = tindra.float32,
 ) -> Any:
-    """Triangles of equal width on the mel scale, whose constant factor cancels."""
+    """The matrix of `dtype` from `num_spectrogram_bins` at `sample_rate` to `num_mel_bins`.
+
+    They are triangles of equal width on the mel scale, from `lower_edge_hertz` to
+    `upper_edge_hertz`.
+    """
     bins = np.log1p(np.linspace(0, float(sample_rate) / 2, int(num_spectrogram_bins)) / 700)
     ends = np.log1p(np.array([lower_edge_hertz, upper_edge_hertz]) / 700)
     peaks, width = np.linspace(ends[0], ends[1], num_mel_bins + 2, retstep=True)

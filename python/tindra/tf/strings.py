@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import tindra
+from tindra.tf._documenting import documented
 from tindra.tf._host import shown
 from tindra.tf._refusals import chosen, missing_from
 from tindra.tf._tensors import (
@@ -72,12 +73,17 @@ def _case(change: str) -> Callable[..., Any]:
     return op(convert)
 
 
-lower = _case("lower")
-upper = _case("upper")
+lower = documented(
+    _case("lower"), '`input` in lower case: only its ASCII letters, unless `encoding` is "utf-8".'
+)
+upper = documented(
+    _case("upper"), '`input` in upper case: only its ASCII letters, unless `encoding` is "utf-8".'
+)
 
 
 @op
 def strip(input: Any) -> Any:
+    """`input` without white space at its ends."""
     return _each(bytes.strip, input)
 
 
@@ -87,12 +93,14 @@ def _counts_characters(operation: str, unit: str) -> Any:
 
 @op
 def length(input: Any, unit: str = "BYTE") -> Any:
+    """The length of each string of `input`, in a `unit` of "BYTE" or "UTF8_CHAR"."""
     decodes = _counts_characters("length", unit)
     return _each(lambda item: len(_text(item) if decodes else item), input, dtype=np.int32)
 
 
 @op
 def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE") -> Any:
+    """The part of `input` from `pos`, of `len` of the `unit`."""
     decodes = _counts_characters("substr", unit)
 
     def cut(item: bytes, start: int, count: int) -> Any:
@@ -123,6 +131,10 @@ def _compiled(pattern: bytes) -> re.Pattern[str]:
 
 @op
 def regex_replace(input: Any, pattern: Any, rewrite: Any, replace_global: bool = True) -> Any:
+    """Replaces `pattern` in `input` by `rewrite`, only once unless `replace_global`.
+
+    Python's `re` matches it, and Unicode classes are refused.
+    """
     found, count = _compiled(_one(pattern)), 0 if replace_global else 1
     template = re.sub(
         r"\\(\d)|\\\\", lambda m: rf"\g<{m[1]}>" if m[1] else m[0], _text(_one(rewrite))
@@ -132,6 +144,7 @@ def regex_replace(input: Any, pattern: Any, rewrite: Any, replace_global: bool =
 
 @op
 def regex_full_match(input: Any, pattern: Any) -> Any:
+    """Whether all of each string of `input` matches `pattern`."""
     found = _compiled(_one(pattern))
     return _each(lambda item: bool(found.fullmatch(_text(item))), input, dtype=bool)
 
@@ -150,17 +163,21 @@ def _split_by(f: Callable[[bytes], Any], x: Any, dtype: Any = object) -> Any:
 
 @op
 def split(input: Any, sep: Any = None, maxsplit: int = -1) -> Any:
+    """Splits `input` at `sep`, or at white space, at most `maxsplit` times."""
     separator = None if sep is None else _one(sep) or None
     return _split_by(lambda item: item.split(separator, maxsplit), input)
 
 
 @op
 def bytes_split(input: Any) -> Any:
+    """Splits `input` into its bytes."""
     return _split_by(lambda item: [bytes([code]) for code in item], input)
 
 
 @op
 def unicode_split(input: Any, input_encoding: str, errors: str = "replace") -> Any:
+    """Splits `input`, in `input_encoding`, into characters. `errors` says what bad bytes do."""
+
     def characters(item: bytes) -> list[bytes]:
         return [each.encode(input_encoding) for each in item.decode(input_encoding, errors)]
 
@@ -169,6 +186,7 @@ def unicode_split(input: Any, input_encoding: str, errors: str = "replace") -> A
 
 @op
 def unicode_decode(input: Any, input_encoding: str, errors: str = "replace") -> Any:
+    """The code points of `input`, in `input_encoding`. `errors` says what bad bytes do."""
     return _split_by(lambda x: list(map(ord, x.decode(input_encoding, errors))), input, np.int32)
 
 
@@ -189,22 +207,28 @@ def _joined_by(f: Callable[[Any], bytes], x: Any) -> StringTensor:
 def unicode_transcode(
     input: Any, input_encoding: str, output_encoding: str, errors: str = "replace"
 ) -> Any:
+    """Converts `input` from `input_encoding` to `output_encoding`. `errors` says what bad
+    bytes do.
+    """
     return _each(lambda item: item.decode(input_encoding, errors).encode(output_encoding), input)
 
 
 @op
 def unicode_encode(input: Any, output_encoding: str) -> StringTensor:
+    """The strings in `output_encoding` for the code points along the last axis of `input`."""
     return _joined_by(lambda codes: "".join(map(chr, codes)).encode(output_encoding), input)
 
 
 @op
 def join(inputs: Any, separator: Any = "") -> Any:
+    """Joins the matching strings of the tensors in `inputs`, with `separator`."""
     parts = np.broadcast_arrays(*map(strings_of, inputs))
     return _joined_by(_one(separator).join, StringTensor(np.stack(parts, -1)))
 
 
 @op
 def reduce_join(inputs: Any, axis: Any = None, keepdims: bool = False, separator: Any = "") -> Any:
+    """Joins the strings of `inputs` along `axis`, with `separator`. `keepdims` keeps the axes."""
     f = _one(separator).join
     if isinstance(inputs, RaggedTensor):
         if axis is not None and ints(axis) not in ((-1,), (inputs.lengths.ndim,)):
@@ -222,6 +246,7 @@ def reduce_join(inputs: Any, axis: Any = None, keepdims: bool = False, separator
 
 @op
 def ngrams(data: Any, ngram_width: Any, separator: Any = " ") -> Any:
+    """Joins each `ngram_width` neighbours along the last axis of `data`, with `separator`."""
     (lines, shape), glue = _lines(data), _one(separator)
     rows = [
         [glue.join(line[i : i + n]) for n in ints(ngram_width) for i in range(len(line) - n + 1)]
@@ -233,6 +258,7 @@ def ngrams(data: Any, ngram_width: Any, separator: Any = " ") -> Any:
 
 @op
 def to_number(input: Any, out_type: Any = tindra.float32) -> Any:
+    """Parses `input` as numbers of `out_type`."""
     dtype = as_dtype(out_type)
     return _each(float if dtype.is_floating else int, input, dtype=dtype)
 
@@ -246,6 +272,9 @@ def as_string(
     width: int = -1,
     fill: str = "",
 ) -> Any:
+    """Formats the numbers of `input` with `precision` digits, in `scientific` or the `shortest`
+    notation, padded to `width` with `fill`.
+    """
     values = host(input)
     if values.dtype == object:
         return StringTensor(values)
@@ -258,6 +287,9 @@ def as_string(
 
 @op
 def format(template: str, inputs: Any, placeholder: str = "{}", summarize: int = 3) -> Any:
+    """`template` with one of `inputs` at each `placeholder`, showing `summarize` elements at each
+    end.
+    """
     values = [inputs] if is_tensor(inputs) else inputs
     texts = [*[shown(host(x)[()], summarize) for x in values], ""]
     pieces = zip(template.split(placeholder), texts, strict=True)
@@ -266,6 +298,7 @@ def format(template: str, inputs: Any, placeholder: str = "{}", summarize: int =
 
 @op
 def to_hash_bucket_fast(input: Any, num_buckets: int) -> Any:
+    """Hashes `input` into `num_buckets` with FarmHash, as TensorFlow does."""
     import farmhash
 
     return _each(lambda item: farmhash.Fingerprint64(item) % num_buckets, input, dtype=np.int64)
@@ -273,6 +306,7 @@ def to_hash_bucket_fast(input: Any, num_buckets: int) -> Any:
 
 @op
 def to_hash_bucket_strong(input: Any, num_buckets: int, key: Any) -> Any:
+    """Hashes `input` into `num_buckets` with SipHash under `key`, as TensorFlow does."""
     from siphash24 import siphash24
 
     secret = np.array(key, "<u8").tobytes()

@@ -37,28 +37,35 @@ def _setting(**values: Any) -> Iterator[None]:
 
 
 class SummaryWriter:
+    """Writes summaries through `events`, a writer of tensorboardX. Use `create_file_writer`."""
+
     def __init__(self, events: Any) -> None:
         self._events = events
 
     @contextlib.contextmanager
     def as_default(self, step: Any = None) -> Iterator["SummaryWriter"]:
+        """A context manager in which summaries go here, by default at `step`."""
         with _setting(writer=self._events, step=_defaults.step if step is None else step):
             yield self
         self.flush()
 
     def set_as_default(self, step: Any = None) -> None:
+        """Sends summaries here from now on, by default at `step`."""
         _defaults.writer, _defaults.step = self._events, _defaults.step if step is None else step
 
     def flush(self) -> None:
+        """Writes what is queued."""
         if self._events is not None:
             self._events.flush()
 
     def close(self) -> None:
+        """Writes what is queued, and closes the file."""
         if self._events is not None:
             self._events.close()
 
 
 def create_noop_writer() -> SummaryWriter:
+    """A writer that drops everything."""
     return SummaryWriter(None)
 
 
@@ -69,6 +76,10 @@ def create_file_writer(
     filename_suffix: str = ".v2",
     name: Any = None,
 ) -> SummaryWriter:
+    """A writer of a file in `logdir` that ends with `filename_suffix`.
+
+    It writes after `max_queue` summaries or `flush_millis`.
+    """
     if tindra.distributed.rank() > 0:
         return create_noop_writer()
     return SummaryWriter(
@@ -82,10 +93,12 @@ def create_file_writer(
 
 
 def record_if(condition: Any) -> contextlib.AbstractContextManager[None]:
+    """A context manager in which summaries are written only if `condition` holds."""
     return _setting(condition=condition)
 
 
 def flush(writer: SummaryWriter | None = None, name: Any = None) -> None:
+    """Writes what `writer`, or the default one, has queued."""
     (writer or SummaryWriter(_defaults.writer)).flush()
 
 
@@ -105,16 +118,20 @@ def _write(add: Callable[[Any, Any, int], None], data: Any, step: Any) -> bool:
 
 
 def scalar(name: str, data: Any, step: Any = None) -> bool:
+    """Logs the number `data` under `name`, at `step`."""
     return _write(lambda events, x, at: events.add_scalar(name, float(x), at), data, step)
 
 
 def histogram(name: str, data: Any, step: Any = None, buckets: int | None = None) -> bool:
+    """Logs a histogram of `data` in `buckets` bins under `name`, at `step`."""
     return _write(
         lambda events, x, at: events.add_histogram(name, x, at, buckets or 30), data, step
     )
 
 
 def text(name: str, data: Any, step: Any = None) -> bool:
+    """Logs the string `data` under `name`, at `step`."""
+
     def add(events: Any, values: Any, at: int) -> None:
         events.add_text(name, b"\n\n".join(strings_of(values).flat).decode(errors="replace"), at)
 
@@ -122,6 +139,8 @@ def text(name: str, data: Any, step: Any = None) -> bool:
 
 
 def image(name: str, data: Any, step: Any = None, max_outputs: int = 3) -> bool:
+    """Logs the first `max_outputs` pictures of `data` under `name`, at `step`."""
+
     def add(events: Any, images: Any, at: int) -> None:
         for i, pixels in enumerate(images if images.dtype == np.uint8 else images.clip(0, 1)):
             events.add_image(

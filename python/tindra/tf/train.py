@@ -79,6 +79,11 @@ class _Restoration:
 
 
 class Checkpoint(Module):
+    """Saves and restores the variables under `root` and the objects in `kwargs`.
+
+    Its file is an .npz archive, and TensorFlow's own checkpoints are refused.
+    """
+
     def __init__(self, root: Any = None, **kwargs: Any) -> None:
         self.save_counter: Any = Variable(0, False, dtype=tindra.int64, name="save_counter")
         for name, value in (kwargs if root is None else kwargs | {ROOT: root}).items():
@@ -92,9 +97,11 @@ class Checkpoint(Module):
 
     @property
     def root(self) -> Any:
+        """The object whose attributes are saved as the checkpoint's own."""
         return getattr(self, ROOT)
 
     def write(self, file_prefix: Any) -> str:
+        """Writes the archive at `file_prefix`, with no number, and returns that prefix."""
         require_values("Saving a checkpoint")
         values = {path: host(cell.value) for path, cell in cells(self).items()}
         # The file format has no bfloat16, whose values float32 holds exactly.
@@ -103,6 +110,7 @@ class Checkpoint(Module):
         return prefix
 
     def save(self, file_prefix: Any) -> str:
+        """Writes the archive at `file_prefix` and the next number, and returns its prefix."""
         folder = os.path.dirname(path_of(file_prefix))
         return self._save(f"{path_of(file_prefix)}-{int(self.save_counter) + 1}", folder, None)
 
@@ -117,12 +125,21 @@ class Checkpoint(Module):
         return prefix
 
     def restore(self, save_path: Any) -> _Restoration:
+        """Loads the checkpoint at `save_path`. A variable that is made later gets its
+        value then.
+        """
         return _Restoration(self, {} if save_path is None else files.read(path_of(save_path)))
 
     read = restore
 
 
 class CheckpointManager:
+    """Keeps the `max_to_keep` latest saves of `checkpoint` in `directory`, under `checkpoint_name`.
+
+    It saves at most once in `checkpoint_interval` steps of `step_counter`, and calls `init_fn` if
+    there is nothing to restore.
+    """
+
     def __init__(
         self,
         checkpoint: Checkpoint,
@@ -146,13 +163,18 @@ class CheckpointManager:
 
     @property
     def checkpoints(self) -> list[str]:
+        """The prefixes that are kept, the oldest first."""
         return files.listed(self.directory)
 
     @property
     def latest_checkpoint(self) -> str | None:
+        """The newest prefix, or None."""
         return latest_checkpoint(self.directory)
 
     def save(self, checkpoint_number: Any = None, check_interval: bool = True) -> str | None:
+        """Saves under `checkpoint_number` or the next one, unless `check_interval` finds it too
+        soon.
+        """
         if self.checkpoint_interval is not None:
             step, least = int(self._steps), max(self.checkpoint_interval * check_interval, 1)
             if self._saved_at is not None and 0 <= step - self._saved_at < least:
@@ -165,6 +187,7 @@ class CheckpointManager:
         return self.checkpoint._save(prefix, self.directory, self._most)
 
     def restore_or_initialize(self) -> str | None:
+        """Restores the newest checkpoint and returns its prefix, or else calls `init_fn`."""
         self.checkpoint.restore(latest := self.latest_checkpoint)
         if latest is None and self._initialize is not None:
             self._initialize()
@@ -174,6 +197,7 @@ class CheckpointManager:
 
 
 def latest_checkpoint(checkpoint_dir: Any) -> str | None:
+    """The newest prefix in `checkpoint_dir`, or None."""
     return next(reversed(files.listed(path_of(checkpoint_dir))), None)
 
 
@@ -183,11 +207,13 @@ def _stored_at(folder_or_prefix: Any) -> dict[str, Any]:
 
 
 def list_variables(ckpt_dir_or_file: Any) -> list[tuple[str, list[int]]]:
+    """The name and the shape of each value in the checkpoint at `ckpt_dir_or_file`."""
     values = _stored_at(ckpt_dir_or_file)
     return sorted((name.removeprefix("/"), list(x.shape)) for name, x in values.items())
 
 
 def load_variable(ckpt_dir_or_file: Any, name: str) -> Any:
+    """The value called `name` in the checkpoint at `ckpt_dir_or_file`."""
     values = _stored_at(ckpt_dir_or_file)
     if f"/{name}" not in values:
         raise KeyError(f"load_variable: received {name!r}, expected a name from list_variables")
@@ -195,11 +221,14 @@ def load_variable(ckpt_dir_or_file: Any, name: str) -> Any:
 
 
 class ExponentialMovingAverage:
+    """Averages of variables that forget by `decay`, and sooner while `num_updates` is small."""
+
     def __init__(self, decay: Any, num_updates: Any = None, *, name: Any = None) -> None:
         self._decay, self._updates = decay, num_updates
         self._averages: dict[int, tuple[Any, Variable]] = {}
 
     def apply(self, var_list: Any) -> None:
+        """Moves the average of each variable in `var_list` towards its value."""
         decay = tensor(self._decay)
         if self._updates is not None:
             count = tensor(tensor(self._updates), decay.dtype)
@@ -211,4 +240,5 @@ class ExponentialMovingAverage:
             average.assign_sub((average - x) * tensor(1 - decay, average.dtype))
 
     def average(self, var: Any) -> Variable | None:
+        """The variable that holds the average of `var`."""
         return self._averages[id(var)][1] if id(var) in self._averages else None

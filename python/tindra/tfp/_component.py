@@ -24,4 +24,5 @@ class Component(Module):
         return dtype
 
     def copy(self, **override_parameters_kwargs: Any) -> Self:
+        """Another like it, but for the arguments in `override_parameters_kwargs`."""
         return type(self)(**self.parameters | override_parameters_kwargs)

@@ -26,7 +26,12 @@ def value_and_gradient(
     has_aux: bool = False,
     **kwargs: Any,
 ) -> tuple[Any, Any]:
-    """The gradient is of the sum of the results, and is None for an argument with no effect."""
+    """`f` of `args` and `kwargs`, and the gradient of the sum of its results, weighted by
+    `output_gradients`.
+
+    That is None for an argument with no effect. `auto_unpack_single_arg` spreads one list as the
+    arguments, `has_aux` sets a second result aside, and `use_gradient_tape` has no effect.
+    """
     if not args and not kwargs:
         raise NotImplementedError("value_and_gradient: for variables, use a tf.GradientTape")
     args, kwargs = nest.map_structure(tensor, (args, kwargs))
@@ -42,37 +47,43 @@ def value_and_gradient(
 
 @op
 def fill_triangular(x: Any, upper: bool = False) -> Any:
+    """The lower or `upper` triangle that the vector `x` fills, in the library's spiral order."""
     return bijectors.FillTriangular(upper).forward(x)
 
 
 @op
 def fill_triangular_inverse(x: Any, upper: bool = False) -> Any:
+    """The vector that fills the lower or `upper` triangle `x`."""
     return bijectors.FillTriangular(upper).inverse(x)
 
 
 @op
 def softplus_inverse(x: Any) -> Any:
+    """`log(exp(x) - 1)`."""
     return bijectors.Softplus().inverse(x)
 
 
 @op
 def lbeta(x: Any, y: Any) -> Array:
+    """The log of the beta function of `x` and `y`."""
     return special.betaln(*floats(x, y))
 
 
 @op
 def log_add_exp(x: Any, y: Any) -> Array:
+    """`log(exp(x) + exp(y))`."""
     return tindra.logaddexp(*floats(x, y))
 
 
 @op
 def log1mexp(x: Any) -> Array:
-    """log(1 - exp(-|x|))."""
+    """`log(1 - exp(-abs(x)))`."""
     return special.log1mexp(-abs(floats(x)[0]))
 
 
 @op
 def log_sub_exp(x: Any, y: Any, return_sign: bool = False) -> Any:
+    """`log(abs(exp(x) - exp(y)))`, and the difference's sign if `return_sign`."""
     x, y = floats(x, y)
     magnitude = tindra.maximum(x, y) + log1mexp(tindra.where(x == y, 0, x - y))
     return (magnitude, tindra.where(x < y, -1, tindra.ones_like(x))) if return_sign else magnitude
@@ -80,6 +91,7 @@ def log_sub_exp(x: Any, y: Any, return_sign: bool = False) -> Any:
 
 @op
 def reduce_logmeanexp(input_tensor: Any, axis: Any = None, keepdims: bool = False) -> Array:
+    """The log of the mean of `exp(input_tensor)` along `axis`, which stays if `keepdims`."""
     (x,) = floats(input_tensor)
     total = special.logsumexp(x, axis=axes(axis), keepdims=keepdims)
     return total - math.log(x.size // total.size)
@@ -87,5 +99,6 @@ def reduce_logmeanexp(input_tensor: Any, axis: Any = None, keepdims: bool = Fals
 
 @op
 def log_combinations(n: Any, counts: Any) -> Array:
+    """The log of the number of ways to deal `n` things into groups of `counts`."""
     n, counts = floats(n, counts)
     return special.lgamma(n + 1) - special.lgamma(counts + 1).sum(-1)

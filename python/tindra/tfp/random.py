@@ -16,7 +16,7 @@ __getattr__ = missing_from("random")
 
 @op
 def sanitize_seed(seed: Any, salt: str | None = None) -> Array:
-    """The pair of int32 that `seed` stands for in this call."""
+    """The pair of int32 that `seed` and `salt` stand for in this call."""
     is_stateful = seed is None or isinstance(seed, int | np.integer)
     pair: Array = random.next_key(seed) if is_stateful else tensor(seed)
     if pair.shape != (2,) or not tindra.isdtype(pair.dtype, "integral"):
@@ -30,6 +30,8 @@ def sanitize_seed(seed: Any, salt: str | None = None) -> Array:
 
 @op
 def split_seed(seed: Any, n: Any = 2, salt: str | None = None) -> Any:
-    """A list of `n` independent seeds, or their matrix if `n` is a tensor."""
+    """A list of `n` independent seeds from `seed` and `salt`, or their matrix if `n` is a
+    tensor.
+    """
     seeds = random.split(sanitize_seed(seed, salt), int(n))
     return seeds if isinstance(n, Array) else list(seeds)

@@ -15,11 +15,13 @@ __getattr__ = missing_from("stats")
 
 @op
 def variance(x: Any, sample_axis: Any = 0, keepdims: bool = False) -> Array:
+    """The variance of `x` along `sample_axis`, which stays if `keepdims`."""
     return tindra.var(tensor(x), axis=axes(sample_axis), keepdims=keepdims)
 
 
 @op
 def stddev(x: Any, sample_axis: Any = 0, keepdims: bool = False) -> Array:
+    """The standard deviation of `x` along `sample_axis`, which stays if `keepdims`."""
     return tindra.sqrt(variance(x, sample_axis, keepdims))
 
 
@@ -27,7 +29,10 @@ def stddev(x: Any, sample_axis: Any = 0, keepdims: bool = False) -> Array:
 def covariance(
     x: Any, y: Any = None, sample_axis: Any = 0, event_axis: Any = -1, keepdims: bool = False
 ) -> Array:
-    """The event's axis becomes two, and None stands for scalar events."""
+    """The covariance of `x` and `y` along `sample_axis`, which stays if `keepdims`.
+
+    `event_axis` becomes two axes, and None stands for scalar events.
+    """
     x, y = floats(x, x if y is None else y)
     if event_axis is None:
         over = axes(sample_axis)
@@ -62,6 +67,9 @@ def covariance(
 def correlation(
     x: Any, y: Any = None, sample_axis: Any = 0, event_axis: Any = -1, keepdims: bool = False
 ) -> Array:
+    """The `covariance` of `x` and `y` once both are standardised, by `sample_axis`, `event_axis`
+    and `keepdims`.
+    """
     x, y = floats(x, x if y is None else y)
     if sample_axis is None and event_axis is not None:
         sample_axis = [axis for axis in range(x.ndim) if axis != ints(event_axis)[0] % x.ndim]
@@ -73,7 +81,10 @@ def correlation(
 def auto_correlation(
     x: Any, axis: int = -1, max_lags: Any = None, center: bool = True, normalize: bool = True
 ) -> Array:
-    """At each lag, the mean over the pairs that are so far apart."""
+    """At each lag up to `max_lags` along `axis`, the mean product of the pairs of `x` so far apart.
+
+    `center` takes out the mean first, and `normalize` divides by the value at lag 0.
+    """
     series = tindra.moveaxis(floats(x)[0], axis, -1)
     length = series.shape[-1]
     lags = length if max_lags is None else min(int(max_lags) + 1, length)
@@ -95,6 +106,10 @@ def percentile(
     validate_args: bool = False,
     preserve_gradients: bool = True,
 ) -> Array:
+    """The percentiles `q` of `x` along `axis`, by `interpolation`.
+
+    `keepdims` keeps the axes, and `preserve_gradients` has no effect.
+    """
     x = tensor(x)
     method: Any = interpolation or "nearest"
     if method in ("linear", "midpoint") and not x.dtype.is_floating:
@@ -113,4 +128,8 @@ def quantiles(
     keepdims: bool = False,
     validate_args: bool = False,
 ) -> Array:
+    """The edges that cut `x` into `num_quantiles` equal shares along `axis`, by `interpolation`.
+
+    `keepdims` keeps the axes.
+    """
     return percentile(x, np.linspace(0, 100, int(num_quantiles) + 1), axis, interpolation, keepdims)

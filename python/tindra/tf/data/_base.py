@@ -20,24 +20,28 @@ _PEEKED = 4
 
 
 class Iterator:
+    """One pass over `dataset`, whose elements go through `convert`. `iter(dataset)` makes one."""
+
     def __init__(self, dataset: "Source", convert: Callable[[Any], Any]) -> None:
         self._dataset, self._convert = dataset, convert
         self._elements = iter(dataset.elements())
         self.position = 0
 
     def seek(self, position: Any) -> None:
-        """Begins a new pass, and skips that many elements."""
+        """Begins a new pass, and skips the elements before `position`."""
         self.position = int(position)
         self._elements = itertools.islice(self._dataset.elements(), self.position, None)
 
     @property
     def element_spec(self) -> Any:
+        """The types and shapes of an element."""
         return self._dataset.element_spec
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Any:
+        """The next element."""
         require_values("Reading from a dataset")
         element = next(self._elements)
         self.position += 1
@@ -46,6 +50,7 @@ class Iterator:
     next = __next__
 
     def get_next(self) -> Any:
+        """The next element. After the last, it raises `tf.errors.OutOfRangeError`."""
         try:
             return self.next()
         except StopIteration:
@@ -97,9 +102,11 @@ class Source:
         return Iterator(self, _elements.as_tensors)
 
     def as_numpy_iterator(self) -> Iterator:
+        """An iterator that gives NumPy's values in place of tensors."""
         return Iterator(self, _elements.as_numpy)
 
     def cardinality(self) -> Array:
+        """The number of elements, or `INFINITE_CARDINALITY` or `UNKNOWN_CARDINALITY`."""
         return tindra.asarray(self.size, dtype=tindra.int64)
 
     def __len__(self) -> int:
@@ -116,22 +123,27 @@ class Source:
         return f"<Dataset element_spec={self.element_spec}>"
 
     def apply(self, transformation_func: Callable[[Self], Any]) -> Any:
+        """What `transformation_func` makes of this dataset."""
         return transformation_func(self)
 
     def options(self) -> Options:
+        """An `Options`, none of which has an effect here."""
         return Options()
 
     def with_options(self, options: Options, name: Any = None) -> Self:
+        """The same dataset, since `options` have no effect here."""
         return self
 
     @op
     def get_single_element(self) -> Any:
+        """The element of a dataset that has exactly one."""
         if len(found := list(itertools.islice(self, 2))) != 1:
             raise ValueError(f"The dataset has {'several elements' if found else 'none'}, not one")
         return found[0]
 
     @op
     def reduce(self, initial_state: Any, reduce_func: Callable[[Any, Any], Any]) -> Any:
+        """Folds the elements into `initial_state`, by `reduce_func(state, element)`."""
         return functools.reduce(
             reduce_func, self, _elements.as_tensors(_elements.stored(initial_state))
         )

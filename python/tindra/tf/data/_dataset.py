@@ -38,26 +38,101 @@ def buffer_of(buffer_size: Any) -> int:
     return 2**62 if int(buffer_size) == UNKNOWN else positive("buffer_size", buffer_size)
 
 
-def _source(name: str) -> Any:
-    def make(*args: Any, **kwargs: Any) -> Any:
-        from tindra.tf.data import _sources  # It needs this class.
+def _sources() -> Any:
+    from tindra.tf.data import _sources  # It needs this class.
 
-        return op(getattr(_sources, name))(*args, **kwargs)
-
-    return staticmethod(make)
+    return _sources
 
 
 class Dataset(Source):
-    choose_from_datasets = _source("choose_from_datasets")
-    counter = _source("counter")
-    from_generator = _source("from_generator")
-    from_tensor_slices = _source("from_tensor_slices")
-    from_tensors = _source("from_tensors")
-    list_files = _source("list_files")
-    random = _source("random_of")
-    range = _source("range_of")
-    sample_from_datasets = _source("sample_from_datasets")
-    zip = _source("zip_of")
+    """A sequence of elements that can be gone through many times.
+
+    It runs on the CPU. Make one with a source such as `from_tensor_slices`, which supplies
+    `elements`, `size` and `spec`.
+    """
+
+    @staticmethod
+    @op
+    def choose_from_datasets(
+        datasets: Any, choice_dataset: "Dataset", stop_on_empty_dataset: bool = True
+    ) -> Any:
+        """Takes each element from the one of `datasets` that `choice_dataset` names.
+
+        With `stop_on_empty_dataset`, it ends when that one has.
+        """
+        return _sources().choose_from_datasets(datasets, choice_dataset, stop_on_empty_dataset)
+
+    @staticmethod
+    @op
+    def counter(start: Any = 0, step: Any = 1, dtype: Any = "int64") -> Any:
+        """Counts for ever from `start` by `step`, in `dtype`."""
+        return _sources().counter(start, step, dtype)
+
+    @staticmethod
+    @op
+    def from_generator(
+        generator: Callable[..., Any],
+        output_types: Any = None,
+        output_shapes: Any = None,
+        args: Any = None,
+        output_signature: Any = None,
+    ) -> Any:
+        """What `generator(*args)` yields, called anew for each pass.
+
+        The elements must match `output_signature`, or the older `output_types` and `output_shapes`.
+        """
+        return _sources().from_generator(
+            generator, output_types, output_shapes, args, output_signature
+        )
+
+    @staticmethod
+    @op
+    def from_tensor_slices(tensors: Any) -> Any:
+        """An element for each row of `tensors`, which may be nested in tuples and dicts."""
+        return _sources().from_tensor_slices(tensors)
+
+    @staticmethod
+    @op
+    def from_tensors(tensors: Any) -> Any:
+        """One element, which is `tensors`."""
+        return _sources().from_tensors(tensors)
+
+    @staticmethod
+    @op
+    def list_files(file_pattern: Any, shuffle: bool | None = None, seed: Any = None) -> Any:
+        """The paths that match `file_pattern`, shuffled by `seed` unless `shuffle` is false."""
+        return _sources().list_files(file_pattern, shuffle, seed)
+
+    @staticmethod
+    @op
+    def random(seed: Any = None, rerandomize_each_iteration: bool | None = None) -> Any:
+        """Random integers from `seed`, which differ in each pass if
+        `rerandomize_each_iteration`.
+        """
+        return _sources().random_of(seed, rerandomize_each_iteration)
+
+    @staticmethod
+    @op
+    def range(*args: Any, output_type: Any = "int64") -> Any:
+        """The numbers of Python's `range(*args)`, in `output_type`."""
+        return _sources().range_of(*args, output_type=output_type)
+
+    @staticmethod
+    @op
+    def sample_from_datasets(
+        datasets: Any, weights: Any = None, seed: Any = None, stop_on_empty_dataset: bool = False
+    ) -> Any:
+        """Takes each element from one of `datasets` at random, by `weights` and `seed`.
+
+        With `stop_on_empty_dataset`, it ends when one of them has.
+        """
+        return _sources().sample_from_datasets(datasets, weights, seed, stop_on_empty_dataset)
+
+    @staticmethod
+    @op
+    def zip(*args: Any, datasets: Any = None) -> Any:
+        """Joins the matching elements of the datasets in `args`, or in the structure `datasets`."""
+        return _sources().zip_of(*args, datasets=datasets)
 
     def _through(self, f: _Function, size: int = UNKNOWN, reshape: Any = None) -> "Dataset":
         """`f` of this dataset's stream, whose elements keep their types."""
@@ -76,20 +151,27 @@ class Dataset(Source):
     def map(
         self, map_func: _Function, num_parallel_calls: Any = None, deterministic: Any = None
     ) -> "Dataset":
+        """Applies `map_func` to each element, in `num_parallel_calls` threads.
+
+        The order is always kept.
+        """
         return Mapped(self, on_elements(map_func), num_parallel_calls)
 
     @op
     def filter(self, predicate: _Function) -> "Dataset":
+        """Keeps the elements for which `predicate` is true."""
         f = on_elements(predicate)
         return self._through(lambda items: filter(f, items))
 
     @op
     def take_while(self, predicate: _Function) -> "Dataset":
+        """Ends before the first element for which `predicate` is false."""
         f = on_elements(predicate)
         return self._through(lambda items: itertools.takewhile(f, items))
 
     @op
     def flat_map(self, map_func: _Function) -> "Dataset":
+        """Joins the datasets that `map_func` makes of the elements."""
         return self.interleave(map_func, 1)
 
     @op
@@ -101,6 +183,11 @@ class Dataset(Source):
         num_parallel_calls: Any = None,
         deterministic: Any = None,
     ) -> "Dataset":
+        """Takes `block_length` elements in turn from `cycle_length` of the datasets that `map_func`
+        makes.
+
+        `num_parallel_calls` does not change the order.
+        """
         f, block = (
             on_elements(map_func, compiles=False),
             positive("block_length", block_length or 1),
@@ -123,6 +210,9 @@ class Dataset(Source):
 
     @op
     def scan(self, initial_state: Any, scan_func: _Function) -> "Dataset":
+        """Maps with a state, from `initial_state`: `scan_func(state, element)` gives the next and a
+        result.
+        """
         f, first = on_elements(scan_func), _elements.stored(initial_state)
 
         def elements() -> Iterator[Any]:
@@ -141,6 +231,10 @@ class Dataset(Source):
         num_parallel_calls: Any = None,
         deterministic: Any = None,
     ) -> "Dataset":
+        """Stacks each `batch_size` elements.
+
+        `drop_remainder` drops a short last batch. `num_parallel_calls` changes no result.
+        """
         size = positive("batch_size", batch_size)
         return self._through(
             lambda items: map(_elements.stacked, _streams.groups(items, size, drop_remainder)),
@@ -156,6 +250,11 @@ class Dataset(Source):
         padding_values: Any = None,
         drop_remainder: bool = False,
     ) -> "Dataset":
+        """Stacks each `batch_size` elements, padded with `padding_values` to `padded_shapes` or to
+        the largest.
+
+        `drop_remainder` drops a short last batch.
+        """
         size = positive("batch_size", batch_size)
 
         def elements() -> Iterator[Any]:
@@ -175,6 +274,12 @@ class Dataset(Source):
         *,
         drop_remainder: bool = False,
     ) -> "Dataset":
+        """Batches elements of like length.
+
+        `bucket_boundaries` divide the lengths that `element_length_func` gives, and
+        `bucket_batch_sizes` has a size for each bucket. `padded_shapes`, `padding_values` and
+        `drop_remainder` are those of `padded_batch`.
+        """
         length_of = on_elements(element_length_func, compiles=False)
         if len(bucket_batch_sizes) != len(bucket_boundaries) + 1:
             raise ValueError("Dataset: expected one more of bucket_batch_sizes than of boundaries")
@@ -199,6 +304,11 @@ class Dataset(Source):
         window_size: Any = None,
         window_size_func: Any = None,
     ) -> "Dataset":
+        """Groups elements by `key_func`, and joins what `reduce_func(key, window)` makes of each
+        group.
+
+        A group has `window_size` elements, or `window_size_func(key)`.
+        """
         key_of, reduce = on_elements(key_func), on_elements(reduce_func, compiles=False)
         if (window_size is None) == (window_size_func is None):
             raise ValueError("Dataset: expected one of window_size and window_size_func")
@@ -220,6 +330,9 @@ class Dataset(Source):
     def rejection_resample(
         self, class_func: _Function, target_dist: Any, initial_dist: Any = None, seed: Any = None
     ) -> "Dataset":
+        """Drops elements at random, by `seed`, so that the classes from `class_func` go from the
+        shares `initial_dist` to `target_dist`.
+        """
         class_of, wanted, generator = on_elements(class_func), host(target_dist), passes(seed)
 
         def elements() -> Iterator[Any]:
@@ -234,10 +347,15 @@ class Dataset(Source):
 
     @op
     def ignore_errors(self, log_warning: bool = False) -> "Dataset":
+        """Skips the elements for which the `map` or `CsvDataset` before it fails, and with
+        `log_warning` says so.
+        """
         raise NotImplementedError("Dataset.ignore_errors: Tindra supports it only after a map")
 
     @op
     def unbatch(self) -> "Dataset":
+        """Splits each element along its first axis."""
+
         def rows(batches: Any) -> Iterator[Any]:
             for batch in batches:
                 yield from (_elements.rows_of(batch, i) for i in range(_elements.count_rows(batch)))
@@ -246,12 +364,17 @@ class Dataset(Source):
 
     @op
     def rebatch(self, batch_size: Any, drop_remainder: bool = False) -> "Dataset":
+        """Regroups batches into those of `batch_size`. `drop_remainder` drops a short last one."""
         return self.unbatch().batch(batch_size, drop_remainder)
 
     @op
     def window(
         self, size: Any, shift: Any = None, stride: Any = 1, drop_remainder: bool = False
     ) -> "Dataset":
+        """Datasets of `size` elements that lie `stride` apart, starting every `shift` elements.
+
+        `drop_remainder` drops the short ones.
+        """
         size, stride = positive("size", size), positive("stride", stride)
         shift = size if shift is None else positive("shift", shift)
 
@@ -267,11 +390,17 @@ class Dataset(Source):
     def shuffle(
         self, buffer_size: Any, seed: Any = None, reshuffle_each_iteration: Any = True
     ) -> "Dataset":
+        """Shuffles through a buffer of `buffer_size` elements, anew in each pass if
+        `reshuffle_each_iteration`.
+
+        A `seed` gives another order than TensorFlow's.
+        """
         size, generator = buffer_of(buffer_size), passes(seed, reshuffle_each_iteration)
         return self._through(lambda items: _streams.shuffled(items, size, generator()), self.size)
 
     @op
     def repeat(self, count: Any = None) -> "Dataset":
+        """Goes through the elements `count` times, or for ever."""
         times = -1 if count is None else int(count)
         size = self.size * times
         if size and min(self.size, times) < 0:
@@ -282,6 +411,7 @@ class Dataset(Source):
 
     @op
     def take(self, count: Any) -> "Dataset":
+        """The first `count` elements, or all for -1."""
         if (count := int(count)) < 0:
             return self
         size = count if self.size == INFINITE else min(count, self.size)
@@ -289,6 +419,7 @@ class Dataset(Source):
 
     @op
     def skip(self, count: Any) -> "Dataset":
+        """The elements after the first `count`."""
         if (count := int(count)) < 0:
             return self.take(0)
         size = self.size if self.size < 0 else max(self.size - count, 0)
@@ -296,6 +427,7 @@ class Dataset(Source):
 
     @op
     def shard(self, num_shards: Any, index: Any) -> "Dataset":
+        """One element in every `num_shards`, from `index` on."""
         step, first = positive("num_shards", num_shards), int(index)
         if not 0 <= first < step:
             raise ValueError(f"Dataset.shard: received index={first}, expected one below {step}")
@@ -304,10 +436,12 @@ class Dataset(Source):
 
     @op
     def enumerate(self, start: Any = 0) -> Any:
+        """Pairs each element with its number, counted from `start`."""
         return Dataset.zip(Dataset.counter(start), self)
 
     @op
     def concatenate(self, dataset: "Dataset") -> "Dataset":
+        """These elements, and then those of `dataset`."""
         mine, theirs = ([x.dtype for x in nest.flatten(d.element_spec)] for d in (self, dataset))
         if mine != theirs:
             raise TypeError(f"Dataset.concatenate: received elements of {theirs}, expected {mine}")
@@ -317,6 +451,8 @@ class Dataset(Source):
 
     @op
     def unique(self) -> "Dataset":
+        """Drops each element that has come before."""
+
         def distinct(items: Any) -> Iterator[Any]:
             seen = set()
             for item in items:
@@ -328,6 +464,7 @@ class Dataset(Source):
 
     @op
     def cache(self, filename: Any = "") -> "Dataset":
+        """Keeps the elements in memory after the first whole pass. A `filename` is refused."""
         unsupported("data.Dataset.cache", filename=filename or None)
         whole: list[list[Any]] = []
 
@@ -345,6 +482,7 @@ class Dataset(Source):
 
     @op
     def prefetch(self, buffer_size: Any) -> "Dataset":
+        """Prepares up to `buffer_size` elements ahead, in a thread."""
         return self._through(lambda items: _streams.prefetched(items, int(buffer_size)), self.size)
 
 

@@ -21,6 +21,8 @@ _WORTH_SHARING = 1 << 16  # In bytes. A smaller tensor is copied sooner.
 
 @dataclasses.dataclass(frozen=True)
 class DatasetSpec:
+    """It describes a dataset whose elements have `element_spec`."""
+
     element_spec: Any
 
 

@@ -25,6 +25,11 @@ def _over_files(filenames: Any, read: Callable[[str], Iterable[Any]], cycle: Any
 
 
 class TextLineDataset(Dataset):
+    """The lines of `filenames`, which are packed as `compression_type`.
+
+    `buffer_size` has no effect, and `num_parallel_reads` files take turns.
+    """
+
     def __init__(
         self,
         filenames: Any,
@@ -38,6 +43,8 @@ class TextLineDataset(Dataset):
 
 
 class FixedLengthRecordDataset(Dataset):
+    """The records of `record_bytes` in `filenames`, between `header_bytes` and `footer_bytes`."""
+
     def __init__(
         self, filenames: Any, record_bytes: int, header_bytes: int = 0, footer_bytes: int = 0
     ) -> None:
@@ -62,6 +69,12 @@ def _records(path: str, compression: Any, *dialect: Any) -> Iterator[tuple[str, 
 
 
 class CsvDataset(Mapped):
+    """The records of `filenames`, after any `header`, and packed as `compression_type`.
+
+    `record_defaults`, `field_delim`, `use_quote_delim`, `na_value` and `select_cols` are those of
+    `tf.io.decode_csv`. `buffer_size` has no effect.
+    """
+
     def __init__(
         self,
         filenames: Any,
@@ -119,6 +132,14 @@ def make_csv_dataset(
     compression_type: str | None = None,
     ignore_errors: bool = False,
 ) -> Dataset:
+    """Batches of `batch_size` records of the CSV files that match `file_pattern`, by column.
+
+    The names come from the `header` or `column_names`, and the types from `column_defaults` or the
+    first `num_rows_for_inference` rows. `select_columns` picks some, and `label_name` sets one
+    apart. It makes `num_epochs` passes, which `shuffle` mixes by `shuffle_buffer_size` and
+    `shuffle_seed`. `field_delim`, `use_quote_delim`, `na_value` and `compression_type` are those of
+    `CsvDataset`, and `ignore_errors` skips bad records.
+    """
     if not (paths := gfile.glob(file_pattern)):
         raise ValueError(f"make_csv_dataset: no file matches {file_pattern}")
     dialect = compression_type, field_delim, use_quote_delim

@@ -14,6 +14,7 @@ __all__ = ["combined_non_max_suppression", "draw_bounding_boxes", "non_max_suppr
 
 @op
 def draw_bounding_boxes(images: Any, boxes: Any, colors: Any) -> Any:
+    """Outlines `boxes`, whose corners are from 0 to 1, on `images`, taking `colors` in turn."""
     x, corners, palette = tensor(images), tensor(boxes), tensor(colors)
     rows, columns = tindra.arange(x.shape[1])[:, None, None], tindra.arange(x.shape[2])[:, None]
     edges = tindra.trunc(corners * ([n - 1 for n in x.shape[1:3]] * 2))
@@ -33,6 +34,11 @@ def non_max_suppression(
     iou_threshold: float = 0.5,
     score_threshold: float = -math.inf,
 ) -> Array:
+    """The indices of up to `max_output_size` `boxes`, the best `scores` first.
+
+    It skips a box that overlaps a chosen one by more than `iou_threshold`, or does not beat
+    `score_threshold`.
+    """
     corners, merits = np.sort(host(boxes).reshape(-1, 2, 2), axis=1), host(scores)
     low, high = corners[:, 0], corners[:, 1]
     areas, order = (high - low).prod(-1), np.argsort(-merits, kind="stable")
@@ -64,6 +70,12 @@ def combined_non_max_suppression(
     pad_per_class: bool = False,
     clip_boxes: bool = True,
 ) -> Detections:
+    """`non_max_suppression` of a batch of `boxes` for each class of `scores`, with `iou_threshold`
+    and `score_threshold`.
+
+    It keeps `max_output_size_per_class` of a class and `max_total_size` in all. `pad_per_class`
+    pads only to what the classes could fill, and `clip_boxes` clips to [0, 1].
+    """
     merits, most = host(scores), int(max_output_size_per_class)
     corners = np.broadcast_to(host(boxes), (*merits.shape, 4))
     count, _, classes = merits.shape

@@ -21,6 +21,8 @@ __all__ = [
 
 
 class ResizeMethod:
+    """The names of the methods of `resize`."""
+
     AREA = "area"
     BICUBIC = "bicubic"
     BILINEAR = "bilinear"
@@ -105,6 +107,10 @@ def resize(
     preserve_aspect_ratio: bool = False,
     antialias: bool = False,
 ) -> Array:
+    """Resizes `images` to `size` by `method`, or to fit inside it if `preserve_aspect_ratio`.
+
+    `antialias` widens the filter when shrinking.
+    """
     x, (height, width) = images_of(images), ints(size)
     kind = chosen("image.resize", "method", method, _FILTERS)
     if preserve_aspect_ratio:
@@ -124,6 +130,9 @@ def resize(
 def crop_to_bounding_box(
     image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> Array:
+    """The part of `image` of `target_height` by `target_width`, at `offset_height` and
+    `offset_width`.
+    """
     from tindra.tf._indexing import slice
 
     x = images_of(image)
@@ -136,6 +145,9 @@ def crop_to_bounding_box(
 def pad_to_bounding_box(
     image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> Array:
+    """Puts `image` at `offset_height` and `offset_width`, in zeros of `target_height` by
+    `target_width`.
+    """
     x, before = images_of(image), ints([offset_height, offset_width])
     after = np.subtract(ints([target_height, target_width]), before) - x.shape[-3:-1]
     if min(*before, *after) < 0:
@@ -148,6 +160,7 @@ def pad_to_bounding_box(
 
 @op
 def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -> Array:
+    """Crops or pads `image` around its middle, to `target_height` by `target_width`."""
     x, target = images_of(image), np.array(ints([target_height, target_width]))
     kept = np.minimum(target, x.shape[-3:-1])
     x = crop_to_bounding_box(x, *(x.shape[-3:-1] - kept) // 2, *kept)
@@ -162,6 +175,9 @@ def resize_with_pad(
     method: str = "bilinear",
     antialias: bool = False,
 ) -> Array:
+    """Resizes `image`, by `method` and `antialias`, to fit `target_height` by `target_width`, and
+    pads the rest.
+    """
     x, target = images_of(image), np.array(ints([target_height, target_width]), np.float32)
     extents = np.array(x.shape[-3:-1], np.float32)
     fitted = extents / max(extents / target)
@@ -172,6 +188,7 @@ def resize_with_pad(
 
 @op
 def central_crop(image: Any, central_fraction: float) -> Array:
+    """The middle of `image`, with `central_fraction` of its height and width."""
     if not 0 < central_fraction <= 1:
         raise ValueError(f"tf.image.central_crop: received {central_fraction}, expected (0, 1]")
     x = images_of(image)
@@ -189,6 +206,11 @@ def crop_and_resize(
     method: str = "bilinear",
     extrapolation_value: float = 0.0,
 ) -> Array:
+    """Samples each of `boxes` at `crop_size`, by `method`, from the `image` that `box_indices`
+    names.
+
+    What lies outside is `extrapolation_value`.
+    """
     x, corners = tensor(images_of(image), "float32"), tensor(boxes, "float32")
     places, is_inside = [], tindra.asarray(True)
     for axis, count in enumerate(ints(crop_size)):
@@ -208,26 +230,33 @@ def crop_and_resize(
 
 @op
 def extract_patches(images: Any, sizes: Any, strides: Any, rates: Any, padding: str) -> Array:
+    """The windows of `images` along the last axis, by their `sizes`, `strides`, `rates` and
+    `padding`.
+    """
     return patches(images, sizes, strides, rates, padding)
 
 
 @op
 def flip_left_right(image: Any) -> Array:
+    """Mirrors `image` from side to side."""
     return tindra.flip(images_of(image), axis=-2)
 
 
 @op
 def flip_up_down(image: Any) -> Array:
+    """Turns `image` upside down."""
     return tindra.flip(images_of(image), axis=-3)
 
 
 @op
 def transpose(image: Any) -> Array:
+    """Swaps the height and the width of `image`."""
     return tindra.moveaxis(images_of(image), -3, -2)
 
 
 @op
 def rot90(image: Any, k: Any = 1) -> Any:
+    """Turns `image` anticlockwise by `k` right angles."""
     turned, turns = [images_of(image)], tensor(k) % 4
     for _ in range(3):
         turned.append(transpose(flip_left_right(turned[-1])))

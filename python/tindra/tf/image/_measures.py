@@ -16,6 +16,7 @@ _IMAGE = (-3, -2, -1)
 
 
 def sobel_edges(image: Any) -> Array:
+    """The Sobel slopes of `image`, downwards and to the right, along a new last axis."""
     x = tensor(image)
     # The engine pads with zeros, where TensorFlow reflects.
     padded = tindra.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)], mode="reflect")
@@ -23,12 +24,14 @@ def sobel_edges(image: Any) -> Array:
 
 
 def image_gradients(image: Any) -> tuple[Array, Array]:
+    """The differences between neighbours in `image`, downwards and to the right."""
     x = tensor(image)
     return tindra.diff(x, axis=1, append=x[:, -1:]), tindra.diff(x, axis=2, append=x[:, :, -1:])
 
 
 @op
 def total_variation(images: Any) -> Array:
+    """The sum of the absolute differences between neighbours in each of `images`."""
     down, across = (abs(tindra.diff(tensor(images), axis=axis)).sum(_IMAGE) for axis in (-3, -2))
     return down + across
 
@@ -40,6 +43,7 @@ def _as_floats(a: Any, b: Any, max_val: Any) -> list[Any]:
 
 @op
 def psnr(a: Any, b: Any, max_val: Any) -> Array:
+    """The peak signal-to-noise ratio of the images `a` and `b`, whose range is `max_val`."""
     x, y, peak = _as_floats(a, b, max_val)
     return 10 * tindra.log10(peak * peak / tindra.mean(tindra.square(x - y), axis=_IMAGE))
 
@@ -71,7 +75,12 @@ def ssim(
     k1: float = 0.01,
     k2: float = 0.03,
 ) -> Array:
-    """Wang, Bovik, Sheikh and Simoncelli's structural similarity, with a Gaussian window."""
+    """Wang, Bovik, Sheikh and Simoncelli's structural similarity of `img1` and `img2`, whose range
+    is `max_val`.
+
+    The Gaussian window has `filter_size` and `filter_sigma`, and `k1` and `k2` keep the quotients
+    stable.
+    """
     x, y, peak = _as_floats(img1, img2, max_val)
     return tindra.mean(_similarities(x, y, peak, filter_size, filter_sigma, k1, k2)[0], axis=-1)
 
@@ -92,6 +101,10 @@ def ssim_multiscale(
     k1: float = 0.01,
     k2: float = 0.03,
 ) -> Array:
+    """The `ssim` of `img1` and `img2` at several scales, weighted by `power_factors`.
+
+    `max_val`, `filter_size`, `filter_sigma`, `k1` and `k2` are that function's.
+    """
     x, y, peak = _as_floats(img1, img2, max_val)
     product = tindra.ones((), dtype=x.dtype)
     for scale, power in enumerate(power_factors, 1):

@@ -5,6 +5,7 @@ from typing import Any
 
 import tindra
 from tindra import Array
+from tindra.tf._documenting import documented
 from tindra.tf._tensors import ints, tensor
 from tindra.tf.image import _colours
 from tindra.tf.image._geometry import images_of
@@ -23,8 +24,11 @@ _KINDS = [
 __all__ = [f"{form}random_{kind}" for kind in _KINDS for form in ("", "stateless_")]
 
 
-def _both(draw: Callable[..., Any]) -> tuple[Callable[..., Array], Callable[..., Array]]:
-    return seeded(draw, next_key), seeded(draw, key_of)
+def _both(draw: Callable[..., Any], text: str) -> tuple[Callable[..., Array], Callable[..., Array]]:
+    return (
+        documented(seeded(draw, next_key), f"{text}, drawn from the sequence of `seed`."),
+        documented(seeded(draw, key_of), f"{text}, as a function of the pair `seed`."),
+    )
 
 
 def _flip(axis: int) -> Callable[..., Array]:
@@ -60,11 +64,25 @@ def _scale(adjust: Callable[..., Any]) -> Callable[..., Any]:
     )
 
 
-random_brightness, stateless_random_brightness = _both(_shift(_colours.adjust_brightness))
-random_contrast, stateless_random_contrast = _both(_scale(_colours.adjust_contrast))
-random_crop, stateless_random_crop = _both(_crop)
-random_flip_left_right, stateless_random_flip_left_right = _both(_flip(-2))
-random_flip_up_down, stateless_random_flip_up_down = _both(_flip(-3))
-random_hue, stateless_random_hue = _both(_shift(_colours.adjust_hue))
-random_jpeg_quality, stateless_random_jpeg_quality = _both(_jpeg_quality)
-random_saturation, stateless_random_saturation = _both(_scale(_colours.adjust_saturation))
+random_brightness, stateless_random_brightness = _both(
+    _shift(_colours.adjust_brightness), "`image` with its brightness shifted by up to `max_delta`"
+)
+random_contrast, stateless_random_contrast = _both(
+    _scale(_colours.adjust_contrast), "`image` with its contrast times `lower` to `upper`"
+)
+random_crop, stateless_random_crop = _both(_crop, "A block of `size` from `value`")
+random_flip_left_right, stateless_random_flip_left_right = _both(
+    _flip(-2), "Each `image`, mirrored or not"
+)
+random_flip_up_down, stateless_random_flip_up_down = _both(
+    _flip(-3), "Each `image`, upside down or not"
+)
+random_hue, stateless_random_hue = _both(
+    _shift(_colours.adjust_hue), "`image` with its hue turned by up to `max_delta`"
+)
+random_jpeg_quality, stateless_random_jpeg_quality = _both(
+    _jpeg_quality, "`image` at a JPEG quality from `min_jpeg_quality` up to `max_jpeg_quality`"
+)
+random_saturation, stateless_random_saturation = _both(
+    _scale(_colours.adjust_saturation), "`image` with its saturation times `lower` to `upper`"
+)

@@ -20,6 +20,7 @@ __getattr__ = missing_from("io")
 
 @op
 def read_file(filename: Any) -> StringTensor:
+    """The bytes of the local file `filename`, as a string tensor."""
     require_values("tf.io.read_file")
     with open(path_of(filename), "rb") as file:
         return StringTensor(file.read())
@@ -27,6 +28,7 @@ def read_file(filename: Any) -> StringTensor:
 
 @op
 def write_file(filename: Any, contents: Any) -> None:
+    """Writes `contents` as the local file `filename`, which appears once it is whole."""
     require_values("tf.io.write_file")
     with replacing(path_of(filename)) as file:
         file.write(strings_of(contents).item())
@@ -34,23 +36,27 @@ def write_file(filename: Any, contents: Any) -> None:
 
 @op
 def matching_files(pattern: Any) -> StringTensor:
+    """The paths that match `pattern`, as a string tensor."""
     return StringTensor(strings_of(gfile.glob(paths_of(pattern))))
 
 
 @op
 def encode_base64(input: Any, pad: bool = False) -> StringTensor:
+    """`input` in the base64 that suits URLs, with padding if `pad`."""
     encode = np.frompyfunc(lambda x: base64.urlsafe_b64encode(x).rstrip(b"" if pad else b"="), 1, 1)
     return StringTensor(encode(strings_of(input)))
 
 
 @op
 def decode_base64(input: Any) -> StringTensor:
+    """The bytes that the base64 in `input` stands for."""
     decode = np.frompyfunc(lambda x: base64.b64decode(x + b"=" * (-len(x) % 4), b"-_", True), 1, 1)
     return StringTensor(decode(strings_of(input)))
 
 
 @op
 def decode_raw(input_bytes: Any, out_type: Any, little_endian: bool = True) -> Array:
+    """Reads `input_bytes` as numbers of `out_type`, in the order that `little_endian` gives."""
     items, dtype = strings_of(input_bytes), np.dtype(as_dtype(out_type))
     stored = dtype.newbyteorder("<" if little_endian else ">")
     rows = np.stack([np.frombuffer(item, stored) for item in items.flat])
@@ -58,13 +64,17 @@ def decode_raw(input_bytes: Any, out_type: Any, little_endian: bool = True) -> A
 
 
 def column_defaults(record_defaults: Any) -> list[Any]:
-    """For each column, a vector of its type that holds its default, or nothing if it has none."""
+    """For each of `record_defaults`, a vector of its type that holds its default, or is empty."""
     is_type = [hasattr(x, "is_floating") for x in record_defaults]
     pairs = zip(record_defaults, is_type, strict=True)
     return [np.empty(0, x) if flag else host(x).ravel() for x, flag in pairs]
 
 
 def parse_record(fields: list[str], defaults: list[Any], na_value: str, where: str) -> list[Any]:
+    """The values of a record's `fields`, with `defaults` for those that are empty or `na_value`.
+
+    An error names `where` it is.
+    """
     if len(fields) != len(defaults):
         raise ValueError(f"{where} has {len(fields)} fields, expected {len(defaults)}")
     values = []
@@ -86,6 +96,7 @@ def parse_record(fields: list[str], defaults: list[Any], na_value: str, where: s
 
 
 def csv_reader(lines: Any, field_delim: str, use_quote_delim: bool) -> Any:
+    """Splits `lines` at `field_delim`, outside quotes if `use_quote_delim`."""
     texts = (line.decode(errors="surrogateescape") + "\n" for line in lines)
     quoting: Any = csv.QUOTE_MINIMAL if use_quote_delim else csv.QUOTE_NONE
     return csv.reader(texts, delimiter=field_delim, quoting=quoting, strict=True)
@@ -100,6 +111,11 @@ def decode_csv(
     na_value: str = "",
     select_cols: Any = None,
 ) -> list[Any]:
+    """A tensor for each column of `records`, or of `select_cols`, typed by `record_defaults`.
+
+    Fields are split at `field_delim`, outside quotes if `use_quote_delim`, and `na_value` counts as
+    missing.
+    """
     items, defaults = strings_of(records), column_defaults(record_defaults)
     rows = []
     for number, fields in enumerate(csv_reader(items.flat, field_delim, use_quote_delim)):

@@ -15,9 +15,13 @@ _SHAPES = "_forward_event_shape", "_inverse_event_shape"
 
 
 class Bijector(Component):
-    """A subclass defines `_forward`, `_inverse` and, unless it is element-wise, a log determinant.
+    """A smooth one-to-one map of `dtype`, between events of `forward_min_event_ndims` and
+    `inverse_min_event_ndims` axes.
 
-    A built-in one may instead define `_engine`.
+    A subclass defines `_forward`, `_inverse` and, unless it is element-wise, a log determinant. A
+    built-in one may instead define `_engine`. `parameters` are what `copy` passes on.
+    `is_constant_jacobian` says that its slope is the same everywhere. `graph_parents` and
+    `experimental_use_kahan_sum` have no effect.
     """
 
     _is_joint = False  # Whether it maps a structure of tensors.
@@ -52,40 +56,51 @@ class Bijector(Component):
 
     @property
     def dtype(self) -> Any:
+        """The type of its parameters, or None."""
         return self._dtype
 
     @property
     def forward_min_event_ndims(self) -> Any:
+        """The least number of axes of an event before the map."""
         return self._engine().input_rank
 
     @property
     def inverse_min_event_ndims(self) -> Any:
+        """The least number of axes of an event after the map."""
         return self._engine().output_rank
 
     def forward(self, x: Any, name: Any = None) -> Any:
+        """The image of `x`."""
         return self._engine().forward(as_float(x, self._dtype))
 
     def inverse(self, y: Any, name: Any = None) -> Any:
+        """What `forward` maps to `y`."""
         return self._engine().inverse(as_float(y, self._dtype))
 
     def forward_log_det_jacobian(self, x: Any, event_ndims: Any = None, name: Any = None) -> Array:
+        """The log determinant at `x`, for each event of `event_ndims` axes."""
         rank = None if event_ndims is None else int(event_ndims)
         return self._engine().forward_log_det_jacobian(as_float(x, self._dtype), rank)
 
     def inverse_log_det_jacobian(self, y: Any, event_ndims: Any = None, name: Any = None) -> Array:
+        """The inverse's log determinant at `y`, for each event of `event_ndims` axes."""
         rank = None if event_ndims is None else int(event_ndims)
         return self._engine().inverse_log_det_jacobian(as_float(y, self._dtype), rank)
 
     def forward_event_shape(self, input_shape: Any) -> Any:
+        """What `forward` makes of `input_shape`."""
         return TensorShape(self._engine().forward_event_shape(ints(input_shape)))
 
     def inverse_event_shape(self, output_shape: Any) -> Any:
+        """What `inverse` makes of `output_shape`."""
         return TensorShape(self._engine().inverse_event_shape(ints(output_shape)))
 
     def forward_event_shape_tensor(self, input_shape: Any, name: Any = None) -> Any:
+        """What `forward` makes of `input_shape`, as a tensor."""
         return shape_tensor(self.forward_event_shape(input_shape))
 
     def inverse_event_shape_tensor(self, output_shape: Any, name: Any = None) -> Any:
+        """What `inverse` makes of `output_shape`, as a tensor."""
         return shape_tensor(self.inverse_event_shape(output_shape))
 
     def __call__(self, value: Any, name: Any = None) -> Any:
@@ -132,7 +147,10 @@ def engine_of(operation: str, bijector: Any) -> engine.Bijector:
 
 
 class Chain(Bijector):
-    """The last is applied first."""
+    """The composition of `bijectors`, of which the last is applied first.
+
+    `validate_event_size` has no effect.
+    """
 
     def __init__(
         self,
@@ -152,6 +170,8 @@ class Chain(Bijector):
 
 
 class Invert(Bijector):
+    """The inverse of `bijector`."""
+
     bijector: Bijector
 
     def __init__(
@@ -165,6 +185,15 @@ class Invert(Bijector):
 
 
 class Inline(Bijector):
+    """The map of `forward_fn` and `inverse_fn`, with `forward_log_det_jacobian_fn` or
+    `inverse_log_det_jacobian_fn`.
+
+    One that changes shapes also has `forward_event_shape_fn` and `inverse_event_shape_fn`, or
+    `forward_event_shape_tensor_fn` and `inverse_event_shape_tensor_fn`. `is_increasing` gives its
+    direction. `is_constant_jacobian`, `forward_min_event_ndims` and `inverse_min_event_ndims` are
+    those of `Bijector`.
+    """
+
     def __init__(
         self,
         forward_fn: Any = None,

@@ -99,6 +99,10 @@ def _up_to(model: Any, values: Any) -> list[Any] | None:
 
 
 class JointMap(Joint):
+    """Maps each part of a structure by its own among `bijectors`. It cannot be chained or
+    inverted.
+    """
+
     bijectors: Any
 
     def __init__(

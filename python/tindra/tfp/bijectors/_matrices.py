@@ -14,10 +14,14 @@ from tindra.tfp.bijectors._scalars import Shift, Softplus
 
 
 class CholeskyOuterProduct(Plain):
+    """From a lower Cholesky factor to the matrix that it is the factor of."""
+
     _engine = staticmethod(engine.CholeskyOuterProduct)
 
 
 class FillTriangular(Bijector):
+    """From a vector to a lower or `upper` triangle, in the order of `math.fill_triangular`."""
+
     _ranks = 1, 2
     _has_constant_jacobian = True
     _forward_event_shape = engine.FillTriangular().forward_event_shape
@@ -51,6 +55,8 @@ class FillTriangular(Bijector):
 
 
 class TransformDiagonal(Bijector):
+    """Maps the diagonal of a matrix by `diag_bijector`."""
+
     _ranks = 2, 2
     diag_bijector: Bijector
 
@@ -70,6 +76,8 @@ class TransformDiagonal(Bijector):
 
 
 class FillScaleTriL(Bijector):
+    """Fills a lower triangle, and maps its diagonal by `diag_bijector` plus `diag_shift`."""
+
     def __init__(
         self,
         diag_bijector: Bijector | None = None,

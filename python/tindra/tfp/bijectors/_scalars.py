@@ -10,35 +10,51 @@ from tindra.tfp.bijectors._base import Bijector, Plain
 
 
 class Identity(Plain):
+    """The map that changes nothing."""
+
     _engine = staticmethod(engine.Identity)
 
 
 class Exp(Plain):
+    """The exponential."""
+
     _engine = staticmethod(engine.Exp)
 
 
 class Tanh(Plain):
+    """The hyperbolic tangent."""
+
     _engine = staticmethod(engine.Tanh)
 
 
 class Square(Plain):
+    """`x ** 2`, for positive numbers."""
+
     _engine = staticmethod(engine.Square)
 
 
 class Reciprocal(Plain):
+    """`1 / x`."""
+
     _engine = staticmethod(engine.Reciprocal)
 
 
 class NormalCDF(Plain):
+    """The standard normal distribution function."""
+
     _engine = staticmethod(engine.NormalCDF)
 
 
 class Log(Plain):
+    """The natural logarithm."""
+
     def _engine(self) -> engine.Bijector:
         return engine.Invert(engine.Exp())
 
 
 class Expm1(Plain):
+    """`exp(x) - 1`."""
+
     _is_increasing = True
     _forward = staticmethod(tindra.expm1)
     _inverse = staticmethod(tindra.log1p)
@@ -48,11 +64,15 @@ class Expm1(Plain):
 
 
 class Log1p(Plain):
+    """`log(1 + x)`."""
+
     def _engine(self) -> engine.Bijector:
         return engine.Invert(Expm1()._engine())
 
 
 class Shift(Bijector):
+    """Adds `shift`."""
+
     shift: Any
 
     def __init__(self, shift: Any, validate_args: bool = False, name: str | None = None) -> None:
@@ -63,6 +83,8 @@ class Shift(Bijector):
 
 
 class Scale(Bijector):
+    """Multiplies by `scale`, or by the exponential of `log_scale`."""
+
     scale: Any
     log_scale: Any
 
@@ -83,6 +105,8 @@ class Scale(Bijector):
 
 
 class Power(Bijector):
+    """`x ** power`, for positive numbers only."""
+
     power: Any
 
     def __init__(self, power: Any, validate_args: bool = False, name: str | None = None) -> None:
@@ -93,6 +117,8 @@ class Power(Bijector):
 
 
 class Softplus(Bijector):
+    """The softplus above `low`, whose bend is `hinge_softness` wide."""
+
     hinge_softness: Any
     low: Any
 
@@ -115,6 +141,8 @@ class Softplus(Bijector):
 
 
 class Sigmoid(Bijector):
+    """The logistic function, stretched from `low` to `high` if they are given."""
+
     low: Any
     high: Any
 

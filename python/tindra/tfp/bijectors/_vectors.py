@@ -14,10 +14,16 @@ from tindra.tfp.bijectors._base import Bijector, Plain, engine_of
 
 
 class Ascending(Plain):
+    """Onto increasing vectors: the first element, and then the exponentials of the others
+    as steps.
+    """
+
     _engine = staticmethod(engine.Ordered)
 
 
 class Cumsum(Bijector):
+    """The running sums along the last axis. Any other `axis` is refused."""
+
     _engine = staticmethod(engine.CumulativeSum)
 
     def __init__(
@@ -40,6 +46,8 @@ class SoftmaxCentered(Plain):
 
 
 class ScaleMatvecTriL(Bijector):
+    """Multiplies a vector by the lower triangle `scale_tril`. `adjoint` is refused."""
+
     scale_tril: Any
 
     def __init__(
@@ -57,6 +65,8 @@ class ScaleMatvecTriL(Bijector):
 
 
 class ScaleMatvecDiag(Bijector):
+    """Multiplies a vector by the diagonal matrix `scale_diag`, which is its own `adjoint`."""
+
     _ranks = 1, 1
     _has_constant_jacobian = True
     scale_diag: Any
@@ -84,6 +94,8 @@ class ScaleMatvecDiag(Bijector):
 
 
 class Reshape(Bijector):
+    """From events of `event_shape_in` to those of `event_shape_out`."""
+
     def __init__(
         self,
         event_shape_out: Any,
@@ -103,7 +115,10 @@ class Reshape(Bijector):
 
 
 class Blockwise(Bijector):
-    """Each bijector maps a run of a vector's elements."""
+    """Each of `bijectors` maps a run of a vector's elements, of its own among `block_sizes`.
+
+    `maybe_changes_size` is not needed.
+    """
 
     _ranks = 1, 1
 

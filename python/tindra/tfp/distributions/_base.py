@@ -7,6 +7,7 @@ from typing import Any
 import tindra
 from tindra import Array
 from tindra import distributions as engine
+from tindra.tf._documenting import documented
 from tindra.tf._shapes import TensorShape
 from tindra.tf._staging import is_traced
 from tindra.tf._tensors import as_dtype, ints, tensor
@@ -47,9 +48,12 @@ def _statistic(method: str) -> Callable[..., Array]:
 
 
 class Distribution(Component):
-    """A subclass defines `_log_prob`, `_sample_n`, `_batch_shape`, `_event_shape` and so on.
+    """A batch of distributions over values of `dtype`.
 
-    A built-in one may instead define `_engine`, which serves whatever it does not define.
+    A subclass defines `_log_prob`, `_sample_n`, `_batch_shape`, `_event_shape` and so on. A
+    built-in one may instead define `_engine`, which serves whatever it does not define.
+    `reparameterization_type` says whether draws have gradients, `parameters` are what `copy` passes
+    on, and `graph_parents` has no effect.
     """
 
     allow_nan_stats = True
@@ -98,38 +102,51 @@ class Distribution(Component):
 
     @property
     def name(self) -> str:
+        """The name that it was given, or that of its class."""
         return self._name or type(self).__name__
 
     @property
     def dtype(self) -> Any:
+        """The type of its values."""
         return self._dtype
 
     @property
     def reparameterization_type(self) -> Any:
+        """Whether its draws have gradients for its parameters."""
         usual = NOT_REPARAMETERIZED if self._is_discrete else FULLY_REPARAMETERIZED
         return vars(self).get("reparameterization_type", usual)
 
     @property
     def batch_shape(self) -> Any:
+        """The shape of the batch of distributions."""
         return self._shape_of("batch")
 
     @property
     def event_shape(self) -> Any:
+        """The shape of one outcome."""
         return self._shape_of("event")
 
     def batch_shape_tensor(self, name: Any = None) -> Any:
+        """`batch_shape`, as a tensor."""
         return shape_tensor(self.batch_shape)
 
     def event_shape_tensor(self, name: Any = None) -> Any:
+        """`event_shape`, as a tensor."""
         return shape_tensor(self.event_shape)
 
     def is_scalar_batch(self, name: Any = None) -> Any:
+        """Whether the batch has no axes."""
         return tensor(len(self.batch_shape) == 0)
 
     def is_scalar_event(self, name: Any = None) -> Any:
+        """Whether an outcome has no axes."""
         return tensor(len(self.event_shape) == 0)
 
     def sample(self, sample_shape: Any = (), seed: Any = None, name: Any = None) -> Any:
+        """Draws, with the axes of `sample_shape` first.
+
+        A `seed` gives other draws than the library's.
+        """
         shape, seed = ints(sample_shape), random.sanitize_seed(seed)
         if own := getattr(self, "_sample_n", None):
             draws = tensor(own(math.prod(shape), seed))
@@ -137,35 +154,48 @@ class Distribution(Component):
         return tensor(self._engine().sample(tindra.astype(seed, tindra.uint32), shape), self.dtype)
 
     def prob(self, value: Any, name: Any = None) -> Any:
+        """The density or mass at `value`."""
         return tindra.exp(self.log_prob(value))
 
     def unnormalized_log_prob(self, value: Any, name: Any = None) -> Any:
+        """The log density at `value`, up to a constant."""
         return self.log_prob(value)
 
-    log_prob = _of_value("log_prob")
-    cdf = _of_value("cdf")
-    log_cdf = _of_value("log_cdf")
-    survival_function = _of_value("survival_function")
-    log_survival_function = _of_value("log_survival_function")
-    quantile = _of_value("quantile")
-    mean = _statistic("mean")
-    variance = _statistic("variance")
-    stddev = _statistic("stddev")
-    mode = _statistic("mode")
-    covariance = _statistic("covariance")
-    entropy = _statistic("entropy")
+    log_prob = documented(
+        _of_value("log_prob"), "The log density or mass at `value`, and -inf outside the support."
+    )
+    cdf = documented(_of_value("cdf"), "The chance of at most `value`.")
+    log_cdf = documented(_of_value("log_cdf"), "The log of the chance of at most `value`.")
+    survival_function = documented(
+        _of_value("survival_function"), "The chance of more than `value`."
+    )
+    log_survival_function = documented(
+        _of_value("log_survival_function"), "The log of the chance of more than `value`."
+    )
+    quantile = documented(_of_value("quantile"), "The outcome whose `cdf` is `value`.")
+    mean = documented(_statistic("mean"), "The mean of each element.")
+    variance = documented(_statistic("variance"), "The variance of each element.")
+    stddev = documented(_statistic("stddev"), "The standard deviation of each element.")
+    mode = documented(_statistic("mode"), "The likeliest outcome.")
+    covariance = documented(
+        _statistic("covariance"), "The covariance of outcomes that are vectors."
+    )
+    entropy = documented(_statistic("entropy"), "The entropy, in nats.")
 
     def kl_divergence(self, other: "Distribution", name: Any = None) -> Any:
+        """The Kullback-Leibler divergence of `other` from it."""
         from tindra.tfp.distributions._divergence import kl_divergence  # It imports this module.
 
         return kl_divergence(self, other)
 
     def cross_entropy(self, other: "Distribution", name: Any = None) -> Any:
+        """The mean under it of minus the log density of `other`."""
         return self.entropy() + self.kl_divergence(other)
 
     def experimental_sample_and_log_prob(
         self, sample_shape: Any = (), seed: Any = None, name: Any = None
     ) -> tuple[Any, Any]:
+        """The draws for `sample_shape` and `seed`, and their log densities."""
         draws = self.sample(sample_shape, seed)
         return draws, self.log_prob(draws)
 

@@ -11,6 +11,11 @@ from tindra.tfp.distributions._base import NOT_REPARAMETERIZED, Distribution, ch
 
 
 class TransformedDistribution(Distribution):
+    """The image of the continuous `distribution` under `bijector`.
+
+    A subclass passes its own `parameters`.
+    """
+
     distribution: Distribution
     bijector: bijectors.Bijector
 
@@ -45,6 +50,8 @@ class _Mixed(Distribution):
 
 
 class Mixture(_Mixed):
+    """A draw of the categorical `cat` picks one of the list `components`."""
+
     cat: Distribution
 
     def __init__(
@@ -67,6 +74,12 @@ class Mixture(_Mixed):
 
 
 class MixtureSameFamily(_Mixed):
+    """A draw of `mixture_distribution` picks along the last batch axis of
+    `components_distribution`.
+
+    `reparameterize` is refused.
+    """
+
     mixture_distribution: Distribution
     components_distribution: Distribution
 

@@ -6,6 +6,7 @@ import tindra
 from tindra import Array, linalg
 from tindra import bijectors as maps
 from tindra import distributions as engine
+from tindra.tf._documenting import documented
 from tindra.tf._tensors import tensor
 from tindra.tfp import bijectors
 from tindra.tfp.distributions._base import Distribution
@@ -63,67 +64,145 @@ def _or(x: Any, default: float) -> Any:
     return default if x is None else x
 
 
-Normal = family("Normal", engine.Normal, _real)
-StudentT = family("StudentT", engine.StudentT, _real)
-Cauchy = family("Cauchy", engine.Cauchy, _real)
-Laplace = family("Laplace", engine.Laplace, _real)
-Gumbel = family("Gumbel", engine.Gumbel, _real)
-Logistic = family("Logistic", engine.Logistic, _real)
-
-HalfNormal = family("HalfNormal", engine.HalfNormal, _positive)
-HalfCauchy = family(
-    "HalfCauchy",
-    lambda loc, scale: engine.Transformed(engine.HalfCauchy(scale), maps.Shift(loc)),
-    _above_loc,
+Normal = documented(
+    family("Normal", engine.Normal, _real),
+    "The normal distribution, with mean `loc` and standard deviation `scale`.",
 )
-HalfStudentT = family(
-    "HalfStudentT",
-    lambda df, loc, scale: engine.Transformed(engine.HalfStudentT(df, scale), maps.Shift(loc)),
-    _above_loc,
+StudentT = documented(
+    family("StudentT", engine.StudentT, _real),
+    "Student's t distribution, with `df`, `loc` and `scale`.",
 )
-LogNormal = family("LogNormal", engine.LogNormal, lambda d: bijectors.Exp())
-Exponential = family("Exponential", engine.Exponential, _positive)
-Gamma = family("Gamma", _gamma, _positive)
-InverseGamma = family(
-    "InverseGamma",
-    engine.InverseGamma,
-    lambda d: bijectors.Chain([bijectors.Reciprocal(), bijectors.Softplus()]),
+Cauchy = documented(
+    family("Cauchy", engine.Cauchy, _real), "The Cauchy distribution, with `loc` and `scale`."
 )
-Chi2 = family("Chi2", engine.ChiSquared, _positive)
-Weibull = family("Weibull", engine.Weibull, _positive)
-Pareto = family("Pareto", engine.Pareto, lambda d: bijectors.Softplus(low=d.scale))
-
-Beta = family("Beta", _beta, _unit)
-LogitNormal = family(
-    "LogitNormal",
-    lambda loc, scale: engine.Transformed(engine.Normal(loc, scale), maps.Sigmoid()),
-    _unit,
+Laplace = documented(
+    family("Laplace", engine.Laplace, _real), "The Laplace distribution, with `loc` and `scale`."
 )
-Uniform = family("Uniform", engine.Uniform, _between)
-TruncatedNormal = family(
-    "TruncatedNormal",
-    lambda loc, scale, low, high: engine.Truncated(engine.Normal(loc, scale), low, high),
-    _between,
+Gumbel = documented(
+    family("Gumbel", engine.Gumbel, _real),
+    "The Gumbel distribution of maxima, with `loc` and `scale`.",
 )
-TruncatedCauchy = family(
-    "TruncatedCauchy",
-    lambda loc, scale, low, high: engine.Truncated(engine.Cauchy(loc, scale), low, high),
-    _between,
+Logistic = documented(
+    family("Logistic", engine.Logistic, _real), "The logistic distribution, with `loc` and `scale`."
 )
 
-Dirichlet = family("Dirichlet", engine.Dirichlet, lambda d: bijectors.SoftmaxCentered())
-MultivariateNormalDiag = family("MultivariateNormalDiag", _diagonal_normal, _real)
-MultivariateNormalTriL = family("MultivariateNormalTriL", _factored_normal, _real)
-MultivariateNormalFullCovariance = family("MultivariateNormalFullCovariance", _full_normal, _real)
-CholeskyLKJ = family(
-    "CholeskyLKJ",
-    lambda dimension, concentration: engine.LKJCholesky(int(dimension), concentration),
-    lambda d: bijectors.CorrelationCholesky(),
+HalfNormal = documented(
+    family("HalfNormal", engine.HalfNormal, _positive),
+    "The magnitude of a normal variable of that `scale`.",
+)
+HalfCauchy = documented(
+    family(
+        "HalfCauchy",
+        lambda loc, scale: engine.Transformed(engine.HalfCauchy(scale), maps.Shift(loc)),
+        _above_loc,
+    ),
+    "`loc` plus the magnitude of a Cauchy variable of that `scale`.",
+)
+HalfStudentT = documented(
+    family(
+        "HalfStudentT",
+        lambda df, loc, scale: engine.Transformed(engine.HalfStudentT(df, scale), maps.Shift(loc)),
+        _above_loc,
+    ),
+    "`loc` plus the magnitude of a Student variable with `df` and `scale`.",
+)
+LogNormal = documented(
+    family("LogNormal", engine.LogNormal, lambda d: bijectors.Exp()),
+    "The exponential of `Normal(loc, scale)`.",
+)
+Exponential = documented(
+    family("Exponential", engine.Exponential, _positive),
+    "The exponential distribution, with mean `1 / rate`.",
+)
+Gamma = documented(
+    family("Gamma", _gamma, _positive),
+    "The gamma distribution, with `concentration`, and `rate` or `log_rate`.",
+)
+InverseGamma = documented(
+    family(
+        "InverseGamma",
+        engine.InverseGamma,
+        lambda d: bijectors.Chain([bijectors.Reciprocal(), bijectors.Softplus()]),
+    ),
+    "The reciprocal of `Gamma(concentration, rate=scale)`.",
+)
+Chi2 = documented(
+    family("Chi2", engine.ChiSquared, _positive),
+    "The chi-squared distribution, with `df` degrees of freedom.",
+)
+Weibull = documented(
+    family("Weibull", engine.Weibull, _positive),
+    "The Weibull distribution, with `concentration` and `scale`.",
+)
+Pareto = documented(
+    family("Pareto", engine.Pareto, lambda d: bijectors.Softplus(low=d.scale)),
+    "The Pareto distribution from `scale` up, with the exponent `concentration`.",
+)
+
+Beta = documented(
+    family("Beta", _beta, _unit),
+    "The beta distribution, with `concentration1` towards 1 and `concentration0` towards 0.",
+)
+LogitNormal = documented(
+    family(
+        "LogitNormal",
+        lambda loc, scale: engine.Transformed(engine.Normal(loc, scale), maps.Sigmoid()),
+        _unit,
+    ),
+    "The sigmoid of `Normal(loc, scale)`.",
+)
+Uniform = documented(
+    family("Uniform", engine.Uniform, _between), "The uniform distribution, from `low` to `high`."
+)
+TruncatedNormal = documented(
+    family(
+        "TruncatedNormal",
+        lambda loc, scale, low, high: engine.Truncated(engine.Normal(loc, scale), low, high),
+        _between,
+    ),
+    "`Normal(loc, scale)`, given that it lies from `low` to `high`.",
+)
+TruncatedCauchy = documented(
+    family(
+        "TruncatedCauchy",
+        lambda loc, scale, low, high: engine.Truncated(engine.Cauchy(loc, scale), low, high),
+        _between,
+    ),
+    "`Cauchy(loc, scale)`, given that it lies from `low` to `high`.",
+)
+
+Dirichlet = documented(
+    family("Dirichlet", engine.Dirichlet, lambda d: bijectors.SoftmaxCentered()),
+    "The Dirichlet distribution, along the last axis of `concentration`.",
+)
+MultivariateNormalDiag = documented(
+    family("MultivariateNormalDiag", _diagonal_normal, _real),
+    "Normal vectors, with mean `loc` and the standard deviations `scale_diag`.",
+)
+MultivariateNormalTriL = documented(
+    family("MultivariateNormalTriL", _factored_normal, _real),
+    "Normal vectors, with mean `loc` and the Cholesky factor `scale_tril`.",
+)
+MultivariateNormalFullCovariance = documented(
+    family("MultivariateNormalFullCovariance", _full_normal, _real),
+    "Normal vectors, with mean `loc` and `covariance_matrix`.",
+)
+CholeskyLKJ = documented(
+    family(
+        "CholeskyLKJ",
+        lambda dimension, concentration: engine.LKJCholesky(int(dimension), concentration),
+        lambda d: bijectors.CorrelationCholesky(),
+    ),
+    "The Cholesky factor of `LKJ(dimension, concentration)`.",
 )
 
 
 class LKJ(Distribution):
-    """The density is that of the correlation matrix, even where its factor stands for it."""
+    """Correlation matrices of `dimension` rows, uniform at a `concentration` of 1.
+
+    With `input_output_cholesky` a factor stands for each, but the density is still that of the
+    matrix.
+    """
 
     input_output_cholesky: bool
 
@@ -161,6 +240,8 @@ class LKJ(Distribution):
 
 
 class Deterministic(Distribution):
+    """All the mass at `loc`, or within `atol` and `rtol` of it."""
+
     loc: Any
 
     def __init__(

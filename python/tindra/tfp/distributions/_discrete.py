@@ -5,6 +5,7 @@ from typing import Any
 import tindra
 from tindra import Array, nn, special
 from tindra import distributions as engine
+from tindra.tf._documenting import documented
 from tindra.tf._tensors import tensor
 from tindra.tfp._tensors import floats
 from tindra.tfp.distributions._family import Family, either, family
@@ -17,9 +18,11 @@ class _Trials(Family):
     probs: Any
 
     def logits_parameter(self, name: Any = None) -> Any:
+        """The logits, whichever form it was given."""
         return tensor(self.logits) if self.probs is None else special.logit(tensor(self.probs))
 
     def probs_parameter(self, name: Any = None) -> Any:
+        """The probabilities, whichever form it was given."""
         return special.expit(tensor(self.logits)) if self.probs is None else tensor(self.probs)
 
 
@@ -27,9 +30,11 @@ class _Choices(_Trials):
     """One with a chance for each position along the last axis."""
 
     def logits_parameter(self, name: Any = None) -> Any:
+        """The logits, whichever form it was given."""
         return tensor(self.logits) if self.probs is None else tindra.log(tensor(self.probs))
 
     def probs_parameter(self, name: Any = None) -> Any:
+        """The probabilities, whichever form it was given."""
         return nn.softmax(tensor(self.logits)) if self.probs is None else tensor(self.probs)
 
 
@@ -45,6 +50,10 @@ class _SoftTrial(_Trials):
 class _Overdispersed(_Trials):
     @classmethod
     def experimental_from_mean_dispersion(cls, mean: Any, dispersion: Any, **kwargs: Any) -> Any:
+        """The one with `mean`, and a variance of `mean + dispersion * mean ** 2`.
+
+        `kwargs` go to the class.
+        """
         mean, dispersion = floats(mean, dispersion)
         return cls(1 / dispersion, logits=tindra.log(mean * dispersion), **kwargs)
 
@@ -63,55 +72,86 @@ def _chances(name: str, logits: Any, probs: Any) -> Any:
     return either(name, logits=logits, probs=probs)
 
 
-Bernoulli = family(
-    "Bernoulli",
-    lambda logits=None, probs=None, dtype=tindra.int32: engine.Bernoulli(
-        **_chances("Bernoulli", logits, probs)
+Bernoulli = documented(
+    family(
+        "Bernoulli",
+        lambda logits=None, probs=None, dtype=tindra.int32: engine.Bernoulli(
+            **_chances("Bernoulli", logits, probs)
+        ),
+        base=_SoftTrial,
     ),
-    base=_SoftTrial,
+    "A 1 or a 0 of `dtype`, by `logits` or `probs`.",
 )
-Binomial = family(
-    "Binomial",
-    lambda total_count, logits=None, probs=None: engine.Binomial(
-        total_count, **_chances("Binomial", logits, probs)
+Binomial = documented(
+    family(
+        "Binomial",
+        lambda total_count, logits=None, probs=None: engine.Binomial(
+            total_count, **_chances("Binomial", logits, probs)
+        ),
+        base=_Trials,
     ),
-    base=_Trials,
+    "The successes in `total_count` trials, by `logits` or `probs`.",
 )
-BetaBinomial = family("BetaBinomial", _beta_binomial)
-Geometric = family(
-    "Geometric",
-    lambda logits=None, probs=None: engine.Geometric(**_chances("Geometric", logits, probs)),
-    base=_Trials,
+BetaBinomial = documented(
+    family("BetaBinomial", _beta_binomial),
+    "The successes in `total_count` trials, with a chance from "
+    "`Beta(concentration1, concentration0)`.",
 )
-Poisson = family(
-    "Poisson",
-    lambda rate=None, log_rate=None: engine.Poisson(
-        **either("Poisson", rate=rate, log_rate=log_rate)
+Geometric = documented(
+    family(
+        "Geometric",
+        lambda logits=None, probs=None: engine.Geometric(**_chances("Geometric", logits, probs)),
+        base=_Trials,
     ),
+    "The failures before the first success, by `logits` or `probs`.",
 )
-NegativeBinomial = family("NegativeBinomial", _negative_binomial, base=_Overdispersed)
-Categorical = family(
-    "Categorical",
-    lambda logits=None, probs=None, dtype=tindra.int32: engine.Categorical(
-        **_chances("Categorical", logits, probs)
+Poisson = documented(
+    family(
+        "Poisson",
+        lambda rate=None, log_rate=None: engine.Poisson(
+            **either("Poisson", rate=rate, log_rate=log_rate)
+        ),
     ),
-    base=_Choices,
+    "The Poisson distribution, with `rate` or `log_rate`.",
 )
-OneHotCategorical = family(
-    "OneHotCategorical",
-    lambda logits=None, probs=None, dtype=tindra.int32: engine.Multinomial(
-        1, **_chances("OneHotCategorical", logits, probs)
+NegativeBinomial = documented(
+    family("NegativeBinomial", _negative_binomial, base=_Overdispersed),
+    "The successes before `total_count` failures, by `logits` or `probs`.",
+)
+Categorical = documented(
+    family(
+        "Categorical",
+        lambda logits=None, probs=None, dtype=tindra.int32: engine.Categorical(
+            **_chances("Categorical", logits, probs)
+        ),
+        base=_Choices,
     ),
-    base=_Choices,
+    "A position along the last axis of `logits` or `probs`, as `dtype`.",
 )
-OrderedLogistic = family(
-    "OrderedLogistic",
-    lambda cutpoints, loc, dtype=tindra.int32: engine.OrderedLogistic(cutpoints, loc),
-)
-Multinomial = family(
-    "Multinomial",
-    lambda total_count, logits=None, probs=None: engine.Multinomial(
-        total_count, **_chances("Multinomial", logits, probs)
+OneHotCategorical = documented(
+    family(
+        "OneHotCategorical",
+        lambda logits=None, probs=None, dtype=tindra.int32: engine.Multinomial(
+            1, **_chances("OneHotCategorical", logits, probs)
+        ),
+        base=_Choices,
     ),
-    base=_Choices,
+    "The `Categorical` of `logits` or `probs`, as a one-hot vector of `dtype`.",
+)
+OrderedLogistic = documented(
+    family(
+        "OrderedLogistic",
+        lambda cutpoints, loc, dtype=tindra.int32: engine.OrderedLogistic(cutpoints, loc),
+    ),
+    "How many `cutpoints` lie below a logistic variable around `loc`, as `dtype`.",
+)
+Multinomial = documented(
+    family(
+        "Multinomial",
+        lambda total_count, logits=None, probs=None: engine.Multinomial(
+            total_count, **_chances("Multinomial", logits, probs)
+        ),
+        base=_Choices,
+    ),
+    "How often each position comes up in `total_count` draws, by `logits` or `probs`.",
 )

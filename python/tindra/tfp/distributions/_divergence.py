@@ -14,7 +14,9 @@ _rules: dict[tuple[type, type], _Rule] = {}
 
 
 class RegisterKL:
-    """A decorator for the function that gives the divergence between these two classes."""
+    """A decorator for the function that gives the divergence between `dist_cls_a` and
+    `dist_cls_b`.
+    """
 
     def __init__(self, dist_cls_a: type, dist_cls_b: type) -> None:
         self._classes = dist_cls_a, dist_cls_b
@@ -27,6 +29,7 @@ class RegisterKL:
 def kl_divergence(
     distribution_a: Any, distribution_b: Any, allow_nan_stats: bool = True, name: Any = None
 ) -> Any:
+    """The Kullback-Leibler divergence of `distribution_b` from `distribution_a`."""
     a, b = checked("kl_divergence", distribution_a), checked("kl_divergence", distribution_b)
     for first in type(a).__mro__:
         for second in type(b).__mro__:

@@ -22,15 +22,15 @@ _NOT_FLOATS = "dimension", "dtype"
 
 class Family(Distribution):
     _make: Callable[..., engine.Distribution]
-    _signature: inspect.Signature
+    __signature__: inspect.Signature
     _onto_support: Callable[[Any], Any] | None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         options = {name: kwargs.pop(name) for name in _OPTIONS & kwargs.keys()}
         try:
-            call = self._signature.bind(*args, **kwargs)
+            call = self.__signature__.bind(*args, **kwargs)
         except TypeError as error:
-            raise TypeError(f"{type(self).__name__}{self._signature}: {error}") from None
+            raise TypeError(f"{type(self).__name__}{self.__signature__}: {error}") from None
         call.apply_defaults()
         numeric = " ".join(name for name in call.arguments if name not in _NOT_FLOATS)
         self._float = self._keep(call.arguments | options, numeric)
@@ -38,7 +38,7 @@ class Family(Distribution):
         self._engine()  # It checks the arguments.
 
     def _engine(self) -> engine.Distribution:
-        given = {name: vars(self)[name] for name in self._signature.parameters}
+        given = {name: vars(self)[name] for name in self.__signature__.parameters}
         for name, x in given.items():
             if x is not None and name not in _NOT_FLOATS:
                 given[name] = tensor(x, self._float)
@@ -59,7 +59,7 @@ def family(
     members = {
         "__module__": "tindra.tfp.distributions",
         "_make": staticmethod(make),
-        "_signature": inspect.Signature(plain),
+        "__signature__": inspect.Signature(plain),
         "_onto_support": onto_support and staticmethod(onto_support),
         "_is_discrete": onto_support is None,
     }

@@ -22,10 +22,12 @@ Parts = dict[str, Any]
 
 
 class JointDistribution(Distribution):
-    """Inside, values are a dict by name in the order that the model makes them.
+    """The joint distribution of the parts that `model` makes.
 
     With `use_vectorized_map`, the model is written for one draw and mapped over any further axes.
     With `batch_ndims`, all but so many axes of each part's batch count as its event's.
+    `experimental_use_kahan_sum` has no effect, and `sample_dtype` is refused. Inside, values are a
+    dict by name in the order that the model makes them.
     """
 
     Root = _models.Root
@@ -195,6 +197,7 @@ class JointDistribution(Distribution):
         value: Any = None,
         **kwargs: Any,
     ) -> Any:
+        """Draws of `sample_shape` from `seed`, given the parts in `value` or `kwargs`."""
         given = self._parse(list(self._outline), [] if value is None else [value], kwargs, False)
         return self._model.pack(self._draw(ints(sample_shape), seed, given))
 
@@ -206,6 +209,9 @@ class JointDistribution(Distribution):
         name: Any = None,
         **kwargs: Any,
     ) -> tuple[Any, Any]:
+        """Each part's distribution and its draws, for the `sample_shape`, `seed`, `value` and
+        `kwargs` of `sample`.
+        """
         names = list(self._outline)
         draws = self.sample(sample_shape, seed, value=value, **kwargs)
         values, ranks = self._parse(names, [draws], {}, True), self._ranks
@@ -217,21 +223,26 @@ class JointDistribution(Distribution):
         return self._model.pack({k: d for k, (d, _) in zip(names, walk, strict=True)}), draws
 
     def log_prob_parts(self, *args: Any, name: Any = None, **kwargs: Any) -> Any:
+        """Each part's log density, at the values in `args` or `kwargs`."""
         return self._model.pack(self._terms(self._parse(list(self._outline), args, kwargs, True)))
 
     def log_prob(self, *args: Any, **kwargs: Any) -> Any:
+        """The joint log density, at the values in `args` or `kwargs`."""
         return sum(nest.flatten(self.log_prob_parts(*args, **kwargs)))
 
     def prob(self, *args: Any, **kwargs: Any) -> Array:
+        """The joint density, at the values in `args` or `kwargs`."""
         return tindra.exp(self.log_prob(*args, **kwargs))
 
     unnormalized_log_prob, unnormalized_log_prob_parts = log_prob, log_prob_parts
 
     def resolve_graph(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
+        """Each part's name, with the names of those that it depends on."""
         names = list(self._outline)
         return tuple(zip(names, map(tuple, self._model.parents(names)), strict=True))
 
     def experimental_pin(self, *args: Any, **kwargs: Any) -> Any:
+        """The same model, with the parts in `args` or `kwargs` observed."""
         from tindra.tfp.distributions._pinned import JointDistributionPinned  # It imports this.
 
         return JointDistributionPinned(self, *args, **kwargs)
@@ -261,24 +272,53 @@ class _AutoBatched(JointDistribution):
 
 
 class JointDistributionSequential(JointDistribution):
+    """A joint distribution whose `model` is a list of distributions, or of functions of the earlier
+    parts.
+
+    `batch_ndims`, `use_vectorized_map`, `experimental_use_kahan_sum` and `sample_dtype` are those
+    of `JointDistribution`.
+    """
+
     _kind = _models.Sequential
 
 
 class JointDistributionNamed(JointDistribution):
+    """A joint distribution whose `model` is a dict of distributions, or of functions of the parts
+    that they name.
+
+    `batch_ndims`, `use_vectorized_map`, `experimental_use_kahan_sum` and `sample_dtype` are those
+    of `JointDistribution`.
+    """
+
     _kind = _models.Named
 
 
 class JointDistributionCoroutine(JointDistribution):
+    """A joint distribution whose `model` is a generator that yields each part's distribution.
+
+    `batch_ndims`, `use_vectorized_map`, `experimental_use_kahan_sum` and `sample_dtype` are those
+    of `JointDistribution`.
+    """
+
     _kind = _models.Coroutine
 
 
 class JointDistributionSequentialAutoBatched(_AutoBatched, JointDistributionSequential):
-    pass
+    """`JointDistributionSequential` for a `model` that is written for one draw.
+
+    `batch_ndims`, `use_vectorized_map` and the other `options` are those of `JointDistribution`.
+    """
 
 
 class JointDistributionNamedAutoBatched(_AutoBatched, JointDistributionNamed):
-    pass
+    """`JointDistributionNamed` for a `model` that is written for one draw.
+
+    `batch_ndims`, `use_vectorized_map` and the other `options` are those of `JointDistribution`.
+    """
 
 
 class JointDistributionCoroutineAutoBatched(_AutoBatched, JointDistributionCoroutine):
-    pass
+    """`JointDistributionCoroutine` for a `model` that is written for one draw.
+
+    `batch_ndims`, `use_vectorized_map` and the other `options` are those of `JointDistribution`.
+    """

@@ -16,6 +16,8 @@ class UnnormalizedLogProbParts(NamedTuple):
 
 
 class JointDistributionPinned:
+    """A joint `distribution`, with the parts in `args` or `kwargs` observed."""
+
     def __init__(
         self, distribution: JointDistribution, *args: Any, name: Any = None, **kwargs: Any
     ) -> None:
@@ -38,47 +40,63 @@ class JointDistributionPinned:
 
     @property
     def dtype(self) -> Any:
+        """The types of the free parts."""
         return self._pack({name: d.dtype for name, d in self.distribution._outline.items()})
 
     @property
     def batch_shape(self) -> Any:
+        """The shape of the batch."""
         return self.distribution._shapes("batch", self._free)
 
     @property
     def event_shape(self) -> Any:
+        """The shapes of the free parts."""
         return self.distribution._shapes("event", self._free)
 
     def batch_shape_tensor(self) -> Any:
+        """`batch_shape`, as tensors."""
         return nest.map_structure(shape_tensor, self.batch_shape)
 
     def event_shape_tensor(self) -> Any:
+        """`event_shape`, as tensors."""
         return nest.map_structure(shape_tensor, self.event_shape)
 
     def experimental_pin(self, *args: Any, **kwargs: Any) -> "JointDistributionPinned":
+        """The same, with the parts in `args` or `kwargs` observed too."""
         more = self.distribution._parse(self._free, args, kwargs, False)
         return JointDistributionPinned(self.distribution, self.pins | more)
 
     def sample_unpinned(self, sample_shape: Any = (), seed: Any = None) -> Any:
+        """Draws of the free parts, of `sample_shape` from `seed`. They do not follow the
+        posterior.
+        """
         return self._pack(self.distribution._draw(ints(sample_shape), seed, self.pins))
 
     def sample_and_log_weight(self, sample_shape: Any = (), seed: Any = None) -> tuple[Any, Any]:
+        """The draws of `sample_unpinned` for `sample_shape` and `seed`, and their `log_weight`."""
         draws = self.sample_unpinned(sample_shape, seed)
         return draws, self.log_weight(draws)
 
     def log_weight(self, *args: Any, **kwargs: Any) -> Any:
+        """The log density of the observed parts, given the free ones in `args` or `kwargs`."""
         terms = self._terms(args, kwargs)
         return sum(terms[name] for name in self.pins)
 
     def unnormalized_log_prob(self, *args: Any, **kwargs: Any) -> Any:
+        """The joint log density, at the free parts in `args` or `kwargs`."""
         return sum(self._terms(args, kwargs).values())
 
     def unnormalized_log_prob_parts(self, *args: Any, **kwargs: Any) -> UnnormalizedLogProbParts:
+        """Its terms for the observed and the free parts, at those in `args` or `kwargs`."""
         terms = self._terms(args, kwargs)
         return UnnormalizedLogProbParts(self._pack(terms, self.pins), self._pack(terms))
 
     log_prob, log_prob_parts = unnormalized_log_prob, unnormalized_log_prob_parts
 
     def experimental_default_event_space_bijector(self, *args: Any, **kwargs: Any) -> Any:
+        """The map onto the supports of the free parts, after pinning those in `args` or
+        `kwargs`.
+        """
         return _OntoSupport(self.experimental_pin(*args, **kwargs))
 
 

@@ -15,6 +15,12 @@ from tindra.tfp.distributions._base import Distribution, broadcast_draws, engine
 
 
 class Independent(Distribution):
+    """Takes the last `reinterpreted_batch_ndims` axes of the batch of `distribution` into the
+    event.
+
+    `experimental_use_kahan_sum` has no effect.
+    """
+
     distribution: Distribution
 
     def __init__(
@@ -61,7 +67,11 @@ def _with_rank(x: Array, rank: int) -> Array:
 
 
 class Sample(Distribution):
-    """The axes of the draws lie between the batch and the event."""
+    """`sample_shape` draws of `distribution` as one event, whose axes lie between the batch and its
+    own event.
+
+    `experimental_use_kahan_sum` has no effect.
+    """
 
     distribution: Distribution
 
@@ -150,6 +160,8 @@ class _OverDraws(bijectors.Bijector):
 
 
 class BatchBroadcast(Distribution):
+    """`distribution`, with its batch broadcast against `with_shape` or to `to_shape`."""
+
     distribution: Distribution
 
     def __init__(

@@ -140,7 +140,11 @@ def windowed_adaptive_nuts(
     parallel_iterations: int = 10,
     **options: Any,
 ) -> Any:
-    """The options that are not a sampler's pin the parts of those names."""
+    """`n_draws` of `joint_dist` by NUTS with `max_tree_depth`, after Tindra's own warm-up.
+
+    The `options` that are not a sampler's pin the parts of those names. `max_energy_diff` and
+    `unrolled_leapfrog_steps` only warn if they are changed.
+    """
 
     def mover(target: Any, step: Any) -> Any:
         return mcmc.NoUTurnSampler(
@@ -153,6 +157,11 @@ def windowed_adaptive_nuts(
 def windowed_adaptive_hmc(
     n_draws: Any, joint_dist: Any, *, num_leapfrog_steps: Any, **options: Any
 ) -> Any:
+    """`n_draws` of `joint_dist` by HMC with `num_leapfrog_steps`.
+
+    The `options` are those of `windowed_adaptive_nuts`.
+    """
+
     def mover(target: Any, step: Any) -> Any:
         return mcmc.HamiltonianMonteCarlo(target, step, num_leapfrog_steps)
 

@@ -27,11 +27,15 @@ _MOST_UNTHINNED = 1 << 24
 
 
 class StatesAndTrace(NamedTuple):
+    """The draws and their trace."""
+
     all_states: Any
     trace: Any
 
 
 class CheckpointableStatesAndTrace(NamedTuple):
+    """The draws, their trace, and the results that a later run can go on from."""
+
     all_states: Any
     trace: Any
     final_kernel_results: Any
@@ -251,7 +255,12 @@ def sample_chain(
     parallel_iterations: int = 10,
     seed: Any = None,
 ) -> Any:
-    """The draws have a first axis of `num_results`, and then the shape of the state."""
+    """Runs `kernel` from `current_state` and any `previous_kernel_results`, with `seed`.
+
+    The draws have a first axis of `num_results`, and then the shape of the state. They come after
+    `num_burnin_steps`, with `num_steps_between_results` left out. `trace_fn` is mapped over them
+    after the run, and `return_final_kernel_results` adds what a later run needs.
+    """
     chain = Chain(kernel, current_state, previous_kernel_results)
     count = checked_count("sample_chain", "num_results", num_results, 1)
     burn_in = checked_count("sample_chain", "num_burnin_steps", num_burnin_steps, 0)

@@ -55,7 +55,12 @@ def effective_sample_size(
     cross_chain_dims: Any = None,
     validate_args: bool = False,
 ) -> Any:
-    """Along the first axis: for each chain, or for all of them if `cross_chain_dims` names them."""
+    """The effective size of `states` along the first axis: for each chain, or for all of them if
+    `cross_chain_dims` names them.
+
+    Correlations count until `filter_threshold`, `filter_beyond_lag` or
+    `filter_beyond_positive_pairs` cuts them off.
+    """
     options = filter_threshold, filter_beyond_lag, filter_beyond_positive_pairs, cross_chain_dims
     rows = zip(nest.flatten(states), *(_each(states, x) for x in options), strict=True)
     return nest.pack_sequence_as(states, [_sample_size(*row) for row in rows])
@@ -68,7 +73,11 @@ def potential_scale_reduction(
     split_chains: bool = False,
     validate_args: bool = False,
 ) -> Any:
-    """The ratio of variances of Brooks and Gelman (1998), with no square root."""
+    """The ratio of variances of Brooks and Gelman (1998), with no square root.
+
+    `chains_states` has the draws first, and then `independent_chain_ndims` axes of chains, which
+    `split_chains` halves.
+    """
     rank = int(independent_chain_ndims)
 
     def reduction(states: Any) -> Array:

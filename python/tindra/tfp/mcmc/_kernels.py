@@ -32,14 +32,20 @@ class Kernel:
                 )
 
     def copy(self, **override_parameter_kwargs: Any) -> Self:
+        """Another like it, but for the arguments in `override_parameter_kwargs`."""
         return type(self)(**self.parameters | override_parameter_kwargs)
 
     def bootstrap_results(self, init_state: Any) -> Any:
+        """The results that the first step from `init_state` takes."""
         from tindra.tfp.mcmc._chain import Chain  # It imports the kernels.
 
         return Chain(self, init_state).first_results()
 
     def one_step(self, current_state: Any, previous_kernel_results: Any, seed: Any = None) -> Any:
+        """The state and results after `current_state` and `previous_kernel_results`, from `seed`.
+
+        It compiles at each call, so `sample_chain` is much quicker.
+        """
         from tindra.tfp.mcmc._chain import Chain
 
         path = Chain(self, current_state, previous_kernel_results).run(1, 0, 1, seed)
@@ -72,6 +78,12 @@ def _accepted_or_not(accepted_results: Any, step: Step) -> Any:
 
 
 class NoUTurnSampler(Mover):
+    """NUTS on `target_log_prob_fn`, with `step_size` and `max_tree_depth`.
+
+    `max_energy_diff` and `unrolled_leapfrog_steps` only warn if they are changed, and
+    `experimental_shard_axis_names` is refused.
+    """
+
     def __init__(
         self,
         target_log_prob_fn: Callable[..., Any],
@@ -108,6 +120,12 @@ class NoUTurnSampler(Mover):
 
 
 class HamiltonianMonteCarlo(Mover):
+    """HMC on `target_log_prob_fn`, with `num_leapfrog_steps` of `step_size`.
+
+    `state_gradients_are_stopped` and `store_parameters_in_results` have no effect, and
+    `experimental_shard_axis_names` is refused.
+    """
+
     def __init__(
         self,
         target_log_prob_fn: Callable[..., Any],
@@ -141,11 +159,19 @@ class _NormalWalk:
 
 @op
 def random_walk_normal_fn(scale: Any = 1.0) -> _NormalWalk:
-    """The proposal for `RandomWalkMetropolis`, with one scale or one for each part of the state."""
+    """The proposal for `RandomWalkMetropolis`, with one `scale` or one for each part of
+    the state.
+    """
     return _NormalWalk(scale)
 
 
 class RandomWalkMetropolis(Mover):
+    """A random walk on `target_log_prob_fn`.
+
+    `new_state_fn` must come from `random_walk_normal_fn`, and `experimental_shard_axis_names` is
+    refused.
+    """
+
     def __init__(
         self,
         target_log_prob_fn: Callable[..., Any],

@@ -22,6 +22,8 @@ class Wrapper(Kernel):
 
 
 class TransformedTransitionKernel(Wrapper):
+    """Runs `inner_kernel` in the space that `bijector` maps onto the state."""
+
     def __init__(self, inner_kernel: Kernel, bijector: Any, name: str | None = None) -> None:
         self._keep(locals())
 
@@ -91,6 +93,14 @@ def _are_close(found: Any, expected: Any) -> bool:
 
 
 class DualAveragingStepSizeAdaptation(Adaptation):
+    """Adapts the step of `inner_kernel` for `num_adaptation_steps`, towards `target_accept_prob`.
+
+    Each chain adapts alone. `step_size_setter_fn`, `step_size_getter_fn` and
+    `log_accept_prob_getter_fn` must reach the innermost kernel. `exploration_shrinkage`,
+    `shrinkage_target`, `step_count_smoothing`, `decay_rate` and `reduce_fn` only warn if they are
+    changed, and `experimental_reduce_chain_axis_names` is refused.
+    """
+
     def __init__(
         self,
         inner_kernel: Kernel,
@@ -129,7 +139,13 @@ class DualAveragingStepSizeAdaptation(Adaptation):
 
 
 class SimpleStepSizeAdaptation(Adaptation):
-    """It reaches the same acceptance as TensorFlow Probability's, but by dual averaging."""
+    """Adapts the step of `inner_kernel` for `num_adaptation_steps`, towards `target_accept_prob`,
+    but by dual averaging.
+
+    So `adaptation_rate` only warns if it is changed. `step_size_setter_fn`, `step_size_getter_fn`,
+    `log_accept_prob_getter_fn`, `reduce_fn` and `experimental_reduce_chain_axis_names` are as in
+    `DualAveragingStepSizeAdaptation`.
+    """
 
     def __init__(
         self,

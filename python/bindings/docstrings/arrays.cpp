@@ -1,0 +1,180 @@
+// Making, converting and rearranging arrays.
+#include "table.h"
+
+namespace tindra::python::docstrings {
+
+Table arrays() {
+  return {
+      {"asarray",
+       "Converts to an array. Python's integers become int32 if they fit, and its floats become "
+       "the default float.",
+       {"obj: An array, a variable, a number, a nested sequence of those, or anything that NumPy "
+        "can read.",
+        "dtype: The type of the result. By default it follows from `obj`.", kDevice,
+        "copy: If False, it is an error unless `obj` is already an array of that type and "
+        "device."}},
+      {"astype",
+       "Converts each element to another type. A float becomes an integer by truncating and "
+       "saturating, and NaN gives 0.",
+       {kX, "dtype: The type of the result.",
+        "copy: If False, `x` itself is returned when it has that type already.",
+        "device: A device to move the result to."}},
+      {"bitcast",
+       "Reads the bytes of an array as elements of another type, as NumPy's `view` does. Between "
+       "types of different sizes, the last axis grows or shrinks.",
+       {kX, "dtype: The type of the result."}},
+      {"from_dlpack",
+       "Copies an array of another library, such as NumPy or PyTorch, through DLPack.",
+       {"x: An object with a `__dlpack__` method, on the CPU or on CUDA.",
+        "device: The device of the result. By default, that of `x`.",
+        "copy: False is a `BufferError` for another library's array, since its memory may "
+        "change."}},
+      {"zeros",
+       "An array of zeros. It takes no memory until it is read.",
+       {kShape, kFloatType, kDevice}},
+      {"empty",
+       "An array whose values do not matter. They are zeros.",
+       {kShape, kFloatType, kDevice}},
+      {"ones",
+       "An array of ones. It takes no memory until it is read.",
+       {kShape, kFloatType, kDevice}},
+      {"full",
+       "An array that is filled with one value.",
+       {kShape, "fill_value: A number, or an array that broadcasts to `shape`.",
+        "dtype: The type of the result. By default, that of `fill_value`.", kDevice}},
+      {"zeros_like",
+       "Zeros in the shape of another array.",
+       {kX, kSameType, "device: The device of the result. By default, that of `x`."}},
+      {"empty_like",
+       "An array in the shape of another, whose values do not matter. They are zeros.",
+       {kX, kSameType, "device: The device of the result. By default, that of `x`."}},
+      {"ones_like",
+       "Ones in the shape of another array.",
+       {kX, kSameType, "device: The device of the result. By default, that of `x`."}},
+      {"full_like",
+       "One value, in the shape of another array.",
+       {kX, "fill_value: A number, or an array that broadcasts to the shape of `x`.", kSameType,
+        "device: The device of the result. By default, that of `x`."}},
+      {"arange",
+       "Evenly spaced numbers from `start` up to, but not including, `stop`. The bounds decide the "
+       "shape, so they cannot be traced.",
+       {"start: The first number. If it is the only bound, it is the end of a range that starts at "
+        "0.",
+        "stop: The end of the range.", "step: The distance between the numbers.",
+        "dtype: The type of the result. By default it follows from the other arguments.", kDevice}},
+      {"linspace",
+       "A given number of evenly spaced values.",
+       {"start: The first value.", "stop: The end of the range.", "num: How many values there are.",
+        "dtype: The type of the result. By default it is the default float, or its complex type if "
+        "a bound is complex.",
+        "endpoint: Whether `stop` is the last value.", kDevice}},
+      {"eye",
+       "A matrix with ones on a diagonal and zeros elsewhere.",
+       {"n_rows: The number of rows.",
+        "n_cols: The number of columns. By default the matrix is square.", kDiagonal, kFloatType,
+        kDevice}},
+      {"meshgrid",
+       "A grid of coordinates: each vector along an axis of its own, broadcast over the axes of "
+       "the others.",
+       {"arrays: The vectors.",
+        "indexing: With \"ij\" the axes are in the vectors' order. With \"xy\" the first two trade "
+        "places, as in a plot."}},
+      {"tril",
+       "The lower triangle of each matrix, with zeros above it.",
+       {kMatrices,
+        "k: The highest diagonal that is kept. 0 is the main one, and positive numbers are above "
+        "it."}},
+      {"triu",
+       "The upper triangle of each matrix, with zeros below it.",
+       {kMatrices,
+        "k: The lowest diagonal that is kept. 0 is the main one, and positive numbers are above "
+        "it."}},
+      {"diag",
+       "The diagonal of a matrix, or the square matrix that has a vector on its diagonal.",
+       {"x: A matrix or a vector.", kDiagonal}},
+      {"reshape",
+       "The same elements, in row-major order, in another shape.",
+       {kX, "shape: The new shape. One extent may be -1, which stands for whatever is left.",
+        "copy: It has no effect, since arrays never change."}},
+      {"permute_dims",
+       "Reorders the axes of an array.",
+       {kX, "axes: For each axis of the result, the axis of `x` that it is."}},
+      {"matrix_transpose", "Swaps the last two axes. It is `x.mT`.", {kMatrices}},
+      {"moveaxis",
+       "Moves some axes to new places. The others keep their order.",
+       {kX, "source: The axis or axes to move.", "destination: Their places in the result."}},
+      {"expand_dims",
+       "Adds axes of extent 1.",
+       {kX, "axis: The place or places of the new axes in the result."}},
+      {"squeeze",
+       "Removes axes of extent 1.",
+       {kX, "axis: The axis or axes to remove, or None for all that have extent 1."}},
+      {"broadcast_to",
+       "Repeats an array to fill a shape, by NumPy's rules of broadcasting.",
+       {kX, kShape}},
+      {"broadcast_arrays",
+       "A tuple of the arrays, each in the shape that they all broadcast to.",
+       {"arrays: Arrays or numbers."}},
+      {"concat",
+       "Joins arrays along an axis that they have.",
+       {"arrays: A sequence of arrays, whose other axes have the same extents.",
+        "axis: The axis to join along, or None to flatten the arrays first."}},
+      {"stack",
+       "Joins arrays along a new axis.",
+       {"arrays: A sequence of arrays of one shape.",
+        "axis: The place of the new axis in the result."}},
+      {"unstack",
+       "A tuple of the slices of an array along an axis. It undoes `stack`.",
+       {kX, "axis: The axis to remove."}},
+      {"split",
+       "Cuts an array into a tuple of parts.",
+       {kX,
+        "indices_or_sections: The number of equal parts, or a sequence of the positions to cut "
+        "before.",
+        "axis: The axis to cut."}},
+      {"flip", "Reverses the order of the elements along some axes.", {kX, kAxes}},
+      {"roll",
+       "Rotates the elements towards higher indices. Those that pass the end come back at the "
+       "start.",
+       {kX, "shift: How far, as one number for all the axes or one for each.",
+        "axis: The axis or axes. By default the flattened array is rotated, and gets its shape "
+        "back."}},
+      {"tile",
+       "Repeats a whole array.",
+       {kX,
+        "repetitions: How many copies lie along each axis. The numbers are aligned with the last "
+        "axes."}},
+      {"repeat",
+       "Repeats each element.",
+       {kX,
+        "repeats: One count for all, or a count for each element along the axis. It cannot be "
+        "traced.",
+        kAxisOrFlat}},
+      {"pad",
+       "Extends an array at the ends of its axes.",
+       {kX,
+        "pad_width: How many elements to add: a number, a pair `(before, after)`, or such a pair "
+        "for each axis.",
+        "mode: What goes before `1 2 3`: \"constant\" puts `constant_values` there, \"edge\" `1 "
+        "1`, \"reflect\" `3 2`, \"symmetric\" `2 1`, and \"wrap\" `2 3`.",
+        "constant_values: The value for the mode \"constant\"."}},
+      {"evaluate",
+       "Starts computing several arrays as one program, so that they share work. It does not wait "
+       "for them.",
+       {"arrays: The arrays to compute."}},
+      {"result_type",
+       "The type that an operation on these operands would promote them to. The rules are those of "
+       "JAX.",
+       {"arrays_and_dtypes: Arrays, types and Python's numbers, of which there is at least one."}},
+      {"default_float",
+       "A context manager that changes this thread's default float. That is the type of Python's "
+       "floats, of `zeros` and its kin, and of random draws. Arrays keep the types that they have.",
+       {"dtype: \"float32\", which is the default otherwise, or \"float64\"."}},
+      {"device",
+       "A context manager inside which this thread's operations run on a device.",
+       {"device: A `Device`, or a name such as \"cpu\", \"cuda:1\", \"hip\", \"opencl\" or "
+        "\"gpu\"."}},
+  };
+}
+
+}  // namespace tindra::python::docstrings
