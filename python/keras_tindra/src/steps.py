@@ -14,6 +14,7 @@ from keras.src.random.seed_generator import global_seed_generator
 
 import tindra
 from keras_tindra.src import labels, ranks, tf_package
+from keras_tindra.src.advice import in_keras_terms
 from keras_tindra.src.feed import Cursor
 from keras_tindra.src.logs import Logs
 from keras_tindra.src.python_values import PythonValues
@@ -96,7 +97,8 @@ class _Program:
         @functools.wraps(function)
         def traced(*arguments: Any) -> Any:
             try:
-                return function(*arguments)
+                with in_keras_terms():
+                    return function(*arguments)
             except Exception:
                 mode.eager = mode.may_become_eager  # A real fault shows again in an eager run.
                 raise
@@ -192,7 +194,8 @@ class Step:
         cells = [variable.cell for variable in variables + getattr(optimizer, "variables", [])]
         before = [cell.value for cell in cells]
         try:
-            result = self._function(batch)
+            with in_keras_terms():
+                result = self._function(batch)
             arrays = [x for x in tree.flatten(result) if isinstance(x, tindra.Array)]
             tindra.evaluate(*arrays, *[cell.value for cell in cells])
             tindra.current_device().synchronize()

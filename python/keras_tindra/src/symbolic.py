@@ -6,6 +6,7 @@ from typing import Any
 from keras.src import tree
 from keras.src.backend.common import KerasTensor, StatelessScope, SymbolicScope
 
+from keras_tindra.src.advice import in_keras_terms
 from tindra import Array, _core
 
 # Stand-ins for an unknown extent. An extent of a result is unknown if it differs between the two.
@@ -32,7 +33,7 @@ def _agreed(first: Any, second: Any) -> Any:
 def compute_output_spec(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     arguments = args, kwargs
     unknown = any(isinstance(x, KerasTensor) and None in x.shape for x in tree.flatten(arguments))
-    with StatelessScope(), SymbolicScope():
+    with StatelessScope(), SymbolicScope(), in_keras_terms():
         first = _trace(function, arguments, _TRIAL_EXTENTS[0])
         second = _trace(function, arguments, _TRIAL_EXTENTS[1]) if unknown else first
     return tree.map_structure(_agreed, first, second)

@@ -1,0 +1,78 @@
+"""The usual mistakes in a layer or a loss get advice in Keras's terms, and that advice works."""
+
+import re
+
+import keras
+import numpy as np
+import pytest
+from keras import ops
+
+pytestmark = pytest.mark.usefixtures("on_cpu")
+
+X = np.linspace(-1, 2, 12, dtype="float32").reshape(4, 3)
+
+
+def assigning(x):
+    x[0] = 1
+    return x
+
+
+# Each has the function that its advice names, and whether it is right to run eagerly.
+MISTAKES = {
+    "if": (lambda x: x if ops.sum(x) > 0 else -x, "cond", True),
+    "range": (lambda x: x * sum(range(ops.argmax(x))), "fori_loop", True),
+    "numpy": (lambda x: x * x.numpy(), "", True),
+    "item": (lambda x: x * ops.sum(x).item(), "", True),
+    "float": (lambda x: x * float(ops.sum(ops.stop_gradient(x))), "", True),
+    "mask": (lambda x: x * ops.sum(x[x > 0]), "where", True),
+    "nonzero": (lambda x: x * ops.sum(ops.nonzero(x)), "where", True),
+    "slice": (lambda x: x * ops.sum(x[: ops.argmax(x)]), "slice", True),
+    "np.tanh": (np.tanh, "", False),
+    "np.sum": (lambda x: x * np.sum(x), "", False),
+    "assignment": (assigning, "scatter_update", False),
+}
+
+
+def train(f, place, **options):
+    shape = None if place == "layer" else lambda shape: shape
+    own = [] if place == "loss" else [Own(f) if shape is None else keras.layers.Lambda(f, shape)]
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(3), *own])
+    model.compile("sgd", (lambda y, z: ops.mean(f(z))) if place == "loss" else "mse", **options)
+    return model.fit(X, X, verbose=0).history["loss"][0]
+
+
+class Own(keras.Layer):
+    def __init__(self, f):
+        super().__init__()
+        self.f = f
+
+    def call(self, x):
+        return self.f(x)
+
+
+@pytest.mark.parametrize("place", ["layer", "layer with a shape", "loss"])
+@pytest.mark.parametrize("name", MISTAKES)
+def test_the_advice_names_keras_and_not_the_engine(name, place):
+    f, function, runs_eagerly = MISTAKES[name]
+    with pytest.raises((TypeError, NotImplementedError)) as caught:
+        train(f, place)
+    text = str(caught.value)
+    assert f"`keras.ops{function and '.'}{function}" in text
+    assert ("run_eagerly=True" in text) == runs_eagerly
+    assert not re.search(r"(?i)tindra|\bjit\b|vmap|dynamic_", text)
+    if runs_eagerly and place != "layer":
+        assert np.isfinite(train(f, place, run_eagerly=True))
+
+
+def test_a_gradient_that_numpy_would_cut_is_explained_in_an_eager_step():
+    with pytest.raises(TypeError, match=r"would be cut.*keras\.ops\.stop_gradient"):
+        train(np.tanh, "loss", run_eagerly=True)
+
+
+def test_a_loop_with_no_bound_is_told_of_maximum_iterations():
+    def grow(x, **bound):
+        return ops.while_loop(lambda y: ops.sum(y) < 3, lambda y: y + 1, x, **bound)
+
+    with pytest.raises(NotImplementedError, match="maximum_iterations"):
+        train(grow, "loss")
+    assert np.isfinite(train(lambda x: grow(x, maximum_iterations=9), "loss"))
