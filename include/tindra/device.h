@@ -27,8 +27,8 @@ struct DeviceStatistics {
 /// A handle to a CPU or a GPU. It is cheap to copy.
 class Device {
  public:
-  /// Opens "cpu", "cuda[:N]", "opencl[:N]" or "gpu[:N]", the last meaning whichever back end
-  /// serves this machine's GPUs best. Throws DeviceError, saying what is missing, if it is absent.
+  /// Opens "cpu", "cuda[:N]", "hip[:N]", "opencl[:N]" or "gpu[:N]", the last meaning the back end
+  /// that serves this machine best. Throws DeviceError, saying what is missing, if it is absent.
   explicit Device(std::string_view name);
 
   /// The name that opens this device, such as "cuda:0".

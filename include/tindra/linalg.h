@@ -72,7 +72,7 @@ Array solve_triangular(const Array& a, const Array& b, const TriangularOptions& 
 Array cho_solve(const Array& factor, const Array& b, bool upper = false);
 
 Array inv(const Array& x);
-/// Its gradient is finite only for a matrix that has an inverse.
+/// Its gradient is the matrix of cofactors, at any rank.
 Array det(const Array& x);
 
 struct Slogdet {

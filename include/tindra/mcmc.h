@@ -94,7 +94,7 @@ class Fit {
   [[nodiscard]] NamedArrays stats() const;
   /// Each parameter's elements, in row-major order.
   [[nodiscard]] std::map<std::string, std::vector<Statistics>> summary() const;
-  /// Reasons to disable the draws, each with advice.
+  /// Reasons to distrust the draws, each with advice.
   [[nodiscard]] const std::vector<std::string>& warnings() const;
   /// Whether it was stopped before it had all its draws. Chains are cut to the shortest.
   [[nodiscard]] bool interrupted() const;

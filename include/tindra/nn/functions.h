@@ -53,14 +53,14 @@ struct AttentionOptions {
   std::optional<Array> mask{};
   std::optional<double> scale{};  ///< Of the products. By default, 1 / sqrt(width).
   bool is_causal = false;         ///< Whether query i sees only the keys up to i.
-  /// The share of the weights to drop, as `random::dropout(*seed, weights, dropout)` would.
+  /// The share of the weights to drop. The key `seed` decides which, alike on every device.
   double dropout = 0;
   std::optional<Array> seed{};
 };
 /// For each query, the mean of the values, weighted by the softmax of its products with the keys.
 /// All three are (batch, steps, heads, width). Keys and values may have fewer heads, each of which
 /// then serves several in a row. Memory grows only linearly with the steps, in the gradient too,
-/// except that dropout keeps a byte for each weight.
+/// and dropout stores no mask.
 Array attention(const Array& query, const Array& key, const Array& value,
                 const AttentionOptions& options = {});
 
