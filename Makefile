@@ -12,6 +12,7 @@ KERAS_HUB := build/keras-hub-$(KERAS_HUB_VERSION)
 TFP_VERSION := 0.26.0.dev20261216
 TFP := build/tensorflow-probability
 HUB_CLIENT := build/hub-client
+DOCS_VENV ?= build/docs-venv
 PEER_VENV ?= build/peer-venv
 PYMC_VENV ?= build/pymc-venv
 CMDSTAN_ENV ?= build/cmdstan
@@ -50,7 +51,7 @@ ON_X86 := [ "$$(uname -m)" = x86_64 ]
 .NOTPARALLEL:
 .PHONY: help configure build build-tests rocm pocl prepare demo test test-all environments test-cpp test-python test-statistics \
 	test-tf test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
-	lint-cpp lint-python lint-workflows tidy format wheel check-wheel check-install benchmark benchmark-sampling benchmark-ranks \
+	lint-cpp lint-python lint-workflows tidy format docs wheel check-wheel check-install benchmark benchmark-sampling benchmark-ranks \
 	benchmark-memory benchmark-startup benchmark-arrays benchmark-generation \
 	benchmark-tensorflow benchmark-pymc hub clean
 
@@ -142,6 +143,8 @@ test-statistics: build ## Test the sampler and the distributions against SciPy, 
 	@PYTHON=$(BIN)/python PIP_COMPILE=0 scripts/make-venv $(STATISTICS_VENV) statistics $(CUDA_WHEELS)
 	$(TEST_ENV) PYTHONPATH=$(CURDIR)/python $(STATISTICS_VENV)/bin/python -m pytest \
 		$(WORKERS) $(STATISTICS_TESTS) $(ARGS)
+	$(TEST_ENV) PYTHONPATH=$(CURDIR)/python $(STATISTICS_VENV)/bin/python -m pytest \
+		$(WORKERS) tests/docs -m statistics
 
 # Set FRAMEWORKS empty to do without TensorFlow and PyTorch. pip is told not to compile each module,
 # which would take longer than the rest of the installation.
@@ -219,6 +222,15 @@ wheel: ## Build a manylinux wheel in dist/; needs micromamba
 
 check-wheel: wheel ## Install that wheel with its extras in a fresh environment, and use it
 	scripts/check-install "$$(ls -t dist/*.whl | head -1)"
+# Sphinx repeats a warning only if it reads the page again, so it starts afresh.
+docs: build ## Build the manual as a site, in build/docs
+	@scripts/install-packages docs
+	@PYTHON=$(BIN)/python PIP_COMPILE=0 scripts/make-venv $(DOCS_VENV) docs
+	@rm -rf build/docs build/doxygen docs/reference/api/cpp docs/reference/api/python
+	doxygen docs/site/Doxyfile
+	$(DOCS_VENV)/bin/python -m sphinx --quiet --fail-on-warning --conf-dir docs/site . build/docs
+	@ln -s README.html build/docs/index.html
+	@echo "Open build/docs/index.html"
 
 check-install: ## Install the last commit with CMake and with pip, and use each
 	@scripts/install-packages build test

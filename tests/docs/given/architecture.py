@@ -1,0 +1,3 @@
+import tindra
+
+x, w = tindra.ones((8, 16)), tindra.ones((16, 32))
