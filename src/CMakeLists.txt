@@ -12,7 +12,8 @@ embed_sources(tindra ${kernels})
 
 # These have options of their own. They come first because the vector kernels take longest.
 set(isa backends/cpu/isa)
-set(apart ${isa}/avx512.cpp ${isa}/avx2.cpp ${isa}/baseline.cpp backends/cpu/running_totals.cpp
+set(pairs ${isa}/amx.cpp ${isa}/avx512_bf16.cpp)
+set(apart ${isa}/avx512.cpp ${isa}/avx2.cpp ${isa}/baseline.cpp ${pairs} backends/cpu/running_totals.cpp
           core/json_parser.cpp core/format.cpp core/version.cpp io/pictures.cpp mcmc/chain/chain.cpp)
 target_sources(tindra PRIVATE ${apart})
 set_property(SOURCE core/version.cpp PROPERTY COMPILE_DEFINITIONS TINDRA_VERSION="${PROJECT_VERSION}")
@@ -58,17 +59,19 @@ endif()
 # With the sanitizers, -O3 would triple their build time.
 set(vectorise $<$<NOT:$<CONFIG:Sanitize>>:-O3> -fopenmp-simd -fno-math-errno -fno-trapping-math
               -fno-strict-aliasing)
-set_source_files_properties(${isa}/baseline.cpp ${isa}/avx2.cpp ${isa}/avx512.cpp
+set_source_files_properties(${isa}/baseline.cpp ${isa}/avx2.cpp ${isa}/avx512.cpp ${pairs}
                             backends/cpu/running_totals.cpp io/pictures.cpp mcmc/chain/chain.cpp
                             PROPERTIES COMPILE_OPTIONS "${vectorise}")
 set_property(SOURCE ${isa}/baseline.cpp ${isa}/avx2.cpp ${isa}/avx512.cpp APPEND PROPERTY
              COMPILE_OPTIONS -ffp-contract=fast)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_property(SOURCE ${isa}/avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
-  set_property(SOURCE ${isa}/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -mfma -mavx512f -mavx512dq
-               -mavx512bw -mavx512vl -mprefer-vector-width=512)
+  set_property(SOURCE ${isa}/avx512.cpp ${pairs} APPEND PROPERTY COMPILE_OPTIONS -mfma -mavx512f
+               -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
+  set_property(SOURCE ${isa}/amx.cpp APPEND PROPERTY COMPILE_OPTIONS -mamx-tile -mamx-bf16)
+  set_property(SOURCE ${isa}/avx512_bf16.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx512bf16)
 else()
-  set_source_files_properties(${isa}/avx2.cpp ${isa}/avx512.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  set_source_files_properties(${isa}/avx2.cpp ${isa}/avx512.cpp ${pairs} PROPERTIES HEADER_FILE_ONLY ON)
   # GCC would move all of a tile's loads ahead of its products, and then spill some of its sums.
   set_property(SOURCE ${isa}/baseline.cpp APPEND PROPERTY COMPILE_OPTIONS
                $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)

@@ -88,6 +88,7 @@ class CpuDevice : public backend::Device {
         {.name = "running total", .op = ir::Op::Cumulative, .make_kernel = make_running_totals},
         {.name = "sorted segments", .op = ir::Op::Segment, .make_kernel = make_running_totals},
     };
+    extend(implementations_, bfloat16_matmuls());
     extend(implementations_, linalg_implementations());
     extend(implementations_, fused_recurrence());
     extend(implementations_, backend::sums_across_ranks(queue_, {&fault_, 0}));

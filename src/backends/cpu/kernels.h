@@ -36,6 +36,9 @@ backend::Implementation gemv();
 backend::Implementation blas_matmul();
 std::vector<backend::Implementation> fused_recurrence();
 std::vector<backend::Implementation> linalg_implementations();
+std::vector<backend::Implementation> bfloat16_matmuls();
+// Whether one of those takes a product of these sizes.
+bool multiplies_bfloat16(int64_t rows, int64_t depth, int64_t columns);
 
 // Calls `body` on ranges that cover [0, count), in parallel if there is work enough. An item costs
 // about `cost` additions, and ranges start at multiples of `unit`.

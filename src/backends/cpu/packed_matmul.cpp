@@ -277,7 +277,12 @@ backend::Implementation packed_weights_matmul() {
             const Value& codes = node.inputs[kCodes];
             const bool is_plain =
                 is_half(codes->dtype()) && (node.shape()[1] > 256 || codes->size() < 1 << 16);
-            return is_plain ? backend::kNotItsKind : "";
+            const Value& rows = node.inputs[0];
+            const bool is_native =
+                codes->dtype() == DType::BFloat16 && rows->op == Op::Cast &&
+                rows->inputs[0]->dtype() == DType::BFloat16 &&
+                multiplies_bfloat16(rows->shape()[1], rows->shape()[2], node.shape()[2]);
+            return is_plain || is_native ? backend::kNotItsKind : "";
           },
       .make_kernel = [](const backend::Task& task) { return std::make_unique<PackedKernel>(task); },
       .takes_strides = true,

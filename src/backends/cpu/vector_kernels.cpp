@@ -20,13 +20,9 @@ bool has_f16c() {
 #endif
 
 const VectorKernels& choose_kernels() {
-  const char* text = std::getenv("TINDRA_CPU_ISA");
-  const std::string_view ceiling = text && *text ? text : "avx512";
-  if (ceiling != "baseline" && ceiling != "avx2" && ceiling != "avx512") {
-    fail("TINDRA_CPU_ISA is '", ceiling, "', expected baseline, avx2 or avx512");
-  }
+  [[maybe_unused]] const std::string_view ceiling = isa_ceiling();
 #ifdef __x86_64__
-  if (ceiling == "avx512" && __builtin_cpu_supports("avx512f") &&
+  if (ceiling != "baseline" && ceiling != "avx2" && __builtin_cpu_supports("avx512f") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512vl")) {
     return kAvx512Kernels;
@@ -40,6 +36,15 @@ const VectorKernels& choose_kernels() {
 }
 
 }  // namespace
+
+std::string_view isa_ceiling() {
+  const char* text = std::getenv("TINDRA_CPU_ISA");
+  if (!text || !*text) return "amx";
+  for (const std::string_view name : {"baseline", "avx2", "avx512", "avx512bf16", "amx"}) {
+    if (name == text) return name;
+  }
+  fail("TINDRA_CPU_ISA is '", text, "', expected baseline, avx2, avx512, avx512bf16 or amx");
+}
 
 const VectorKernels& vector_kernels() {
   static const VectorKernels& kernels = choose_kernels();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "ir/op.h"
 
@@ -115,7 +116,9 @@ struct VectorKernels {
   int vector_bytes;
 };
 
-// TINDRA_CPU_ISA=baseline|avx2|avx512 sets a ceiling.
+// TINDRA_CPU_ISA: baseline, avx2, avx512, avx512bf16 or, by default, amx.
+std::string_view isa_ceiling();
+// The best under that ceiling.
 const VectorKernels& vector_kernels();
 
 extern const VectorKernels kBaselineKernels;
