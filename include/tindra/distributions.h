@@ -125,6 +125,16 @@ struct Distribution::Definition {
   /// `stddev` gives `variance` and the reverse, and `covariance` gives both.
   Statistic mean{}, variance{}, stddev{}, mode{}, covariance{}, entropy{};
 
+  /// For a continuous one whose quantiles jump, as a mixture's do: the quantiles of each smooth
+  /// piece of it that lies between two bounds, which have the shape of the batch. They are at the
+  /// `log_odds`, of shape (n, 1, 1...). Moments of a truncated distribution are integrals over
+  /// them.
+  struct Pieces {
+    Array points;      ///< (n, pieces, batch...)
+    Array log_masses;  ///< (pieces, batch...)
+  };
+  std::function<Pieces(const Array& log_odds, const Array& low, const Array& high)> pieces{};
+
   /// The distributions that this one is made from.
   std::vector<Distribution> parts{};
   /// What `describe` shows after the parts and the parameters that have names.

@@ -153,6 +153,40 @@ def test_truncated_counts_include_both_bounds():
     assert shares == pytest.approx(masses, abs=0.025)
 
 
+@pytest.mark.parametrize("as_list", [False, True])
+def test_a_truncated_mixture_has_the_moments_of_its_far_components(as_list):
+    shares, centres = np.array([0.5, 0.01, 0.39, 0.1]), np.array([-30.0, 0, 20, 900])
+    parts = [dist.Normal(c, 1) for c in centres] if as_list else dist.Normal(centres, 1)
+    mixture = dist.Mixture(dist.Categorical(probs=shares), parts)
+
+    def moments(low, high, f=lambda x: x):
+        x = np.linspace(low, high, 400_001)
+        density = stats.norm.pdf(x[:, None], centres) @ shares
+        density /= integrate.simpson(density, x=x)
+        mean = integrate.simpson(f(x) * density, x=x)
+        return mean, integrate.simpson((f(x) - mean) ** 2 * density, x=x)
+
+    ours = dist.Truncated(mixture, np.array([-31.0, -5]), 21)
+    expected = np.transpose([moments(-31, 21), moments(-5, 21)])
+    assert np.array([ours.mean(), ours.variance()]) == pytest.approx(expected)
+    twice = dist.Truncated(dist.Truncated(mixture, -31, 50), high=21)
+    assert float(twice.mean()) == pytest.approx(expected[0, 0])
+    mirrored = dist.Truncated(dist.Transformed(mixture, bij.Scale(-2.0)), -42, 62)
+    assert float(mirrored.mean()) == pytest.approx(-2 * expected[0, 0])
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("float32", 1e5), ("float64", 1e14)])
+def test_close_bounds_keep_their_digits(dtype, scale):
+    loc, chances = np.array([0, 2 * scale], dtype), np.array([[0.1], [0.7]], dtype)
+    with td.default_float(dtype):
+        ours = dist.Truncated(dist.Normal(loc, scale), 0, 1)
+        close = {"abs": 5e-5 if dtype == "float32" else 1e-12}
+        assert np.asarray(ours.log_prob(0.3)) == pytest.approx([0, 0], **close)
+        assert np.asarray(ours.cdf(0.3)) == pytest.approx([0.3, 0.3], **close)
+        assert np.asarray(ours.quantile(chances)) == pytest.approx(chances.repeat(2, 1), **close)
+        assert np.asarray(ours.mean()) == pytest.approx([0.5, 0.5], **close)
+
+
 def test_censoring_puts_the_tails_on_the_bounds():
     base, x = stats.norm(1, 2), np.array([-1, 0, 0.5, 4, 5])
     ours = dist.Censored(dist.Normal(1, 2), 0, 4)

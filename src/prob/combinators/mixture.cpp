@@ -1,3 +1,4 @@
+#include "prob/combinators/quadrature.h"
 #include "prob/methods.h"
 #include "tindra/random.h"
 
@@ -69,6 +70,27 @@ struct Mixture {
                  is_floating(draw.dtype()) ? Operand(kNaN) : Operand(-1), draw);
   }
 
+  [[nodiscard]] Pieces pieces(const Array& log_odds, const Array& low, const Array& high) const {
+    const Shape all = joined(low.shape(), Shape{count});
+    const Arrays log_shares = unstack(broadcast_to(log_masses(weights, count), all), -1);
+    Arrays points, masses;
+    if (is_list) {
+      for (const Distribution& component : components) {
+        const Pieces own = pieces_between(component, log_odds, low, high);
+        points.push_back(own.points);
+        masses.push_back(own.log_masses);
+      }
+    } else {
+      const auto spread = [&](const Array& x) { return broadcast_to(expand_dims(x, -1), all); };
+      const Pieces own =
+          pieces_between(components[0], expand_dims(log_odds, -1), spread(low), spread(high));
+      points = unstack(own.points, -1);
+      masses = unstack(own.log_masses, -1);
+    }
+    for (int64_t i = 0; i < count; ++i) masses[i] = masses[i] + log_shares[i];
+    return {concat(points, 1), concat(masses, 0)};
+  }
+
   [[nodiscard]] Operand bound(Operand Support::*side, bool upper) const {
     const Array all = each(rank(), [&](const Distribution& c) {
       return broadcast_to(as_default_float(c.support().*side),
@@ -123,6 +145,8 @@ Distribution mixed(const Mixture& m, const Shape& batch) {
       .mean = [=] { return m.mean(); },
       .variance = [=] { return m.variance(); },
       .covariance = [=] { return m.covariance(); },
+      .pieces = [=](const Array& log_odds, const Array& low,
+                    const Array& high) { return m.pieces(log_odds, low, high); },
       .parts = joined(std::vector{m.weights}, m.components)};
   return Distribution(std::move(d));
 }

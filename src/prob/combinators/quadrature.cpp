@@ -19,22 +19,25 @@ Array quadrature_steps(std::size_t batch_rank) {
 
 }  // namespace
 
-Quadrature::Quadrature(const Distribution& distribution)
-    : steps_(quadrature_steps(distribution.batch_shape().size())),
+Quadrature::Quadrature(const Distribution& distribution, const Array& low, const Array& high)
+    : steps_(quadrature_steps(low.shape().size() + 1)),
       log_odds_(std::numbers::pi * sinh(steps_)),
-      points_(
-          distribution.quantile_of_logs(nn::log_sigmoid(log_odds_), nn::log_sigmoid(-log_odds_))) {}
+      pieces_(pieces_between(distribution, log_odds_, low, high)) {}
 
 Array Quadrature::mean_of(const std::function<Array(const Array&)>& f) const {
+  const Array log_shares = pieces_.log_masses - logsumexp(pieces_.log_masses, 0, true);
   const Array weights = (kQuadratureStep * std::numbers::pi) * cosh(steps_) *
-                        exp(nn::log_sigmoid(log_odds_) + nn::log_sigmoid(-log_odds_));
+                        exp(nn::log_sigmoid(log_odds_) + nn::log_sigmoid(-log_odds_) + log_shares);
   // A far point may have been rounded to an end of the support, where a log density is infinite.
-  const Array values = f(points_),
-              is_rounded = isfinite(points_) & ~isfinite(values) & (weights < 1e-8);
-  const Array terms = where(is_rounded, 0, weights * values);
+  const Array values = f(pieces_.points),
+              is_rounded = isfinite(pieces_.points) & ~isfinite(values) & (weights < 1e-8);
+  const Array each = where(is_rounded | (log_shares == -kInfinity), 0, weights * values);
+  const Array terms = sum(each, 1), total = sum(terms, 0), size = sum(abs(each), {0, 1});
   const Array ends = abs(subscript(terms, {0})) + abs(subscript(terms, {-1}));
-  const Array total = sum(terms, 0);
-  return where(isfinite(total) & (ends <= 1e-6 * sum(abs(terms), 0)), total, kNaN);
+  // Where the quantiles jump, every other node gives another total.
+  const Array coarse = 2 * sum(subscript(terms, {Slice{{}, {}, 2}}), 0);
+  return where(isfinite(total) & (ends <= 1e-6 * size) & (abs(coarse - total) <= 1e-2 * size),
+               total, kNaN);
 }
 
 Array Quadrature::mean() const {

@@ -7,19 +7,26 @@
 
 namespace tindra::distributions {
 
+using Pieces = Distribution::Definition::Pieces;
+
+// As Definition::pieces. A distribution that defines none is one piece.
+Pieces pieces_between(const Distribution& distribution, const Array& log_odds, const Array& low,
+                      const Array& high);
+
 class Quadrature {
  public:
-  explicit Quadrature(const Distribution& distribution);
+  // Of the distribution, given that it lies between the bounds.
+  Quadrature(const Distribution& distribution, const Array& low, const Array& high);
 
-  // The mean of `f` of an outcome, or NaN if the tails are too heavy for it to settle.
+  // The mean of `f` of an outcome, or NaN if it does not settle, as with heavy tails.
   [[nodiscard]] Array mean_of(const std::function<Array(const Array&)>& f) const;
   [[nodiscard]] Array mean() const;
   [[nodiscard]] Array variance() const;
 
  private:
-  Array steps_;  // These have the nodes along a first axis.
+  Array steps_;  // These have the nodes along a first axis, and the pieces along a second.
   Array log_odds_;
-  Array points_;
+  Pieces pieces_;
 };
 
 }  // namespace tindra::distributions

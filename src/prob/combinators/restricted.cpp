@@ -1,8 +1,11 @@
 // The two ways to keep a distribution between bounds: truncation and censoring.
+#include <cfloat>
 #include <cmath>
+#include <numbers>
 
 #include "prob/combinators/quadrature.h"
 #include "prob/methods.h"
+#include "tindra/nn/functions.h"
 
 namespace tindra::distributions {
 namespace {
@@ -12,11 +15,8 @@ Array log_difference(const Array& a, const Array& b) {
   return where(a <= b, -kInfinity, where(b == -kInfinity, a, a + special::log1mexp(b - a)));
 }
 
-// The log mass between two points, from the side on which their tails are the smaller.
-Array log_mass_between(const LogTails& from, const LogTails& to) {
-  return where(to.lower < from.upper, log_difference(to.lower, from.lower),
-               log_difference(from.upper, to.upper));
-}
+// Below this share of a tail, the difference of two tails has lost many of its digits.
+constexpr double kLogNarrow = -3;
 
 struct Restriction {
   Distribution base;
@@ -44,15 +44,53 @@ struct Restriction {
   // The point just before one, so that its upper tail includes it.
   [[nodiscard]] Array before(const Array& x) const { return of_integers ? x - 1 : x; }
 
+  // From the side on which the two points' tails are the smaller.
+  [[nodiscard]] Array log_mass_between(const Array& a, const Array& b) const {
+    const LogTails from = tails(a), to = tails(b);
+    const Array is_lower = to.lower < from.upper, tail = where(is_lower, to.lower, from.upper);
+    Array difference = log_difference(tail, where(is_lower, from.lower, to.upper));
+    if (of_integers || !has_density()) return difference;
+    // Gauss's rule keeps those digits if the density is smooth there. It is taken to be, if the two
+    // agree as far as the difference can tell.
+    const Array half = (b - a) / 2, offset = half * std::numbers::inv_sqrt3;
+    const Array integral =
+        log(half) + logaddexp(base.log_prob(a + half - offset), base.log_prob(a + half + offset));
+    const Array rounding = (is_single(tail) ? 4 * FLT_EPSILON : 4 * DBL_EPSILON) * (1 - tail);
+    const Array agrees = abs(exp(integral - tail) - exp(difference - tail)) <= rounding;
+    return where(agrees & (difference - tail < kLogNarrow), integral, difference);
+  }
+  [[nodiscard]] bool has_density() const {
+    return base.definition().log_prob || base.definition().log_prob_anywhere;
+  }
+
   // The log masses from the lower bound up to `x`, from above `x` to the upper bound, and of both.
   [[nodiscard]] Array log_mass_to(const Array& x) const {
-    return has_low() ? log_mass_between(tails(before(first())), tails(x)) : base.log_cdf(x);
+    return has_low() ? log_mass_between(before(first()), x) : base.log_cdf(x);
   }
   [[nodiscard]] Array log_mass_past(const Array& x) const {
-    return has_high() ? log_mass_between(tails(x), tails(last())) : base.log_survival(x);
+    return has_high() ? log_mass_between(x, last()) : base.log_survival(x);
   }
   [[nodiscard]] Array log_mass() const {
     return checked(has_low() ? log_mass_past(before(first())) : log_mass_to(last()));
+  }
+
+  [[nodiscard]] Array quantile(const Array& lower, const Array& upper) const {
+    const Array mass = log_mass();
+    const Array below = base.log_cdf(before(first())), above = base.log_survival(last());
+    Array x = base.quantile_of_logs(logaddexp(below, lower + mass), logaddexp(above, upper + mass));
+    if (!of_integers && has_density() && has_low() && has_high()) {
+      // Between close bounds it has few digits too, which one of Newton's steps restores.
+      const Array near = clipped(x), density = base.log_prob(near);
+      const Array move = exp(lower + mass - density) - exp(log_mass_to(near) - density);
+      const Array is_narrow = (mass - minimum(below, above) < kLogNarrow) & isfinite(move);
+      x = where(is_narrow, clipped(near + move), x);
+    }
+    return where(mass > -kInfinity, x, kNaN);
+  }
+
+  [[nodiscard]] Quadrature quadrature() const {
+    const Shape batch = definition("").batch_shape;
+    return {base, broadcast_to(first(), batch), broadcast_to(checked(last()), batch)};
   }
 
   // The part of the base's support that lies between the bounds.
@@ -102,10 +140,21 @@ Array censored_moment(const Restriction& r, const Array& centre, int order) {
   };
   return share(r.base.log_cdf(r.first()), power(r.first())) +
          share(r.base.log_survival(r.last()), power(r.last())) +
-         share(r.log_mass(), Quadrature(truncated(r.base, r.low, r.high)).mean_of(power));
+         share(r.log_mass(), r.quadrature().mean_of(power));
 }
 
 }  // namespace
+
+Pieces pieces_between(const Distribution& distribution, const Array& log_odds, const Array& low,
+                      const Array& high) {
+  if (const auto& own = distribution.definition().pieces) return own(log_odds, low, high);
+  const Restriction r{distribution, low, high, false};
+  const Support ends = r.overlap();
+  const Array x = r.quantile(nn::log_sigmoid(log_odds), nn::log_sigmoid(-log_odds));
+  const Array least = as_default_float(ends.low), most = as_default_float(ends.high);
+  return {where(x < least, least, where(x > most, most, x)),
+          expand_dims(where(low >= high, -kInfinity, r.log_mass()), 0)};
+}
 
 Distribution truncated(const Distribution& base, const Operand& low, const Operand& high) {
   const Restriction r = restriction("Truncated", base, low, high);
@@ -124,18 +173,21 @@ Distribution truncated(const Distribution& base, const Operand& low, const Opera
   d.log_cdf = [=](const Array& x) { return tails(x).lower; };
   d.log_survival = [=](const Array& x) { return tails(x).upper; };
   d.quantile_of_logs = [=](const Array& lower, const Array& upper) {
-    const Array log_mass = r.log_mass();
-    const Array x =
-        base.quantile_of_logs(logaddexp(base.log_cdf(r.before(r.first())), lower + log_mass),
-                              logaddexp(base.log_survival(r.last()), upper + log_mass));
-    return where(log_mass > -kInfinity, x, kNaN);
+    return r.quantile(lower, upper);
   };
   if (!r.of_integers) {
     const Distribution self(d);
-    d.mean = [=] { return Quadrature(self).mean(); };
-    d.variance = [=] { return Quadrature(self).variance(); };
+    d.mean = [=] { return r.quadrature().mean(); };
+    d.variance = [=] { return r.quadrature().variance(); };
     d.entropy = [=] {
-      return -Quadrature(self).mean_of([&](const Array& x) { return self.log_prob(x); });
+      return -r.quadrature().mean_of([&](const Array& x) { return self.log_prob(x); });
+    };
+  }
+  if (base.definition().pieces) {
+    d.pieces = [=](const Array& log_odds, const Array& from, const Array& to) {
+      const auto [points, log_masses] =
+          pieces_between(base, log_odds, maximum(from, r.first()), minimum(to, r.last()));
+      return Pieces{points, log_masses - r.log_mass()};
     };
   }
   return Distribution(std::move(d));

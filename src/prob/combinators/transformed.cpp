@@ -1,4 +1,5 @@
 #include "prob/bijectors/parts.h"
+#include "prob/combinators/quadrature.h"
 #include "prob/methods.h"
 #include "tindra/transforms.h"
 
@@ -48,6 +49,20 @@ struct Image {
   [[nodiscard]] Array quantile(const Array& lower, const Array& upper) const {
     const Array up = map.increases();
     return map.forward(base.quantile_of_logs(where(up, lower, upper), where(up, upper, lower)));
+  }
+
+  [[nodiscard]] Pieces pieces(const Array& log_odds, const Array& low, const Array& high) const {
+    const Array up = map.increases();
+    const Support ends = support();
+    const Array least = as_default_float(ends.low), most = as_default_float(ends.high);
+    const auto source = [&](const Array& y) {
+      const Array is_low = y <= least;
+      return where(is_low | (y >= most), where(is_low == up, -kInfinity, full_like(y, kInfinity)),
+                   map.inverse(y));
+    };
+    const Array a = source(low), b = source(high);
+    const Pieces inner = pieces_between(base, log_odds, where(up, a, b), where(up, b, a));
+    return {map.forward(inner.points), inner.log_masses};
   }
 
   // Any point serves to find the slopes of an affine map.
@@ -125,6 +140,11 @@ Distribution transformed(const Distribution& base, const Bijector& bijector) {
     d.quantile_of_logs = [=](const Array& lower, const Array& upper) {
       return image.quantile(lower, upper);
     };
+    if (base.definition().pieces) {
+      d.pieces = [=](const Array& log_odds, const Array& low, const Array& high) {
+        return image.pieces(log_odds, low, high);
+      };
+    }
   }
   if (bijector.definition().is_affine) add_affine_statistics(d, image);
   return Distribution(std::move(d));
