@@ -113,14 +113,27 @@ Array solve_packed(const ir::Closure& slope, const Array& y0, const Array& times
     return array_of(ir::inline_graph(*slope.graph, operands)[0]);
   };
   const bool start_varies = varies[0] || varies[1];
+  const std::size_t count = arguments.size();
   const auto problem_of = [&](const Arrays& given) {
-    return Problem{evaluate, given[0], given[1], part(given, 2), start_varies, options};
+    return Problem{evaluate, given[0], given[1], part(given, 2, count - 2), start_varies, options};
   };
   if (!start_varies && places.empty()) return problem_of(arguments).solution();
-  return custom_vjp([&](const Arrays& given) { return Arrays{problem_of(given).solution()}; },
-                    [&](const Arrays& given, const Arrays& cotangents) {
-                      return problem_of(given).pull_back(cotangents[0]);
-                    })(arguments)[0];
+  // If a derivative is sure to be wanted, its equation gives the solution too.
+  const auto is_watched = [](const Array& x) { return node_of(x)->is_watched; };
+  if (std::ranges::any_of(arguments, is_watched) && problem_of(arguments).uses_sensitivities()) {
+    Arrays fixed;
+    for (const Array& x : arguments) fixed.push_back(stop_gradient(x));
+    extend(arguments, problem_of(fixed).solution_and_jacobian());
+  }
+  return custom_vjp(
+      [&](const Arrays& given) {
+        return Arrays{given.size() > count ? given[count] : problem_of(given).solution()};
+      },
+      [&](const Arrays& given, const Arrays& cotangents) {
+        Arrays pulled = problem_of(given).pull_back(cotangents[0], part(given, count));
+        for (const Array& x : part(given, count)) pulled.push_back(zeros_like(x));
+        return pulled;
+      })(arguments)[0];
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "core/vectors.h"
 #include "ops/ode_steps.h"
+#include "ops/precision.h"
 #include "tindra/ops.h"
 #include "tindra/transforms.h"
 
@@ -34,10 +35,10 @@ Stepper stepper_of(const Problem& problem) {
           problem.options};
 }
 
-// How the solution changes along each row of `directions`, which are changes of the packed inputs.
-// The result is (times, directions, state). The state and its changes are one matrix, so a step
-// takes as many operations for many directions as for one.
-Array sensitivities(const Problem& problem, const Array& directions) {
+// The solution, and how it changes along each row of `directions`, which are changes of the packed
+// inputs. They are one matrix, so a step takes as many operations for many directions as for one.
+// The results are (times, 1, state) and (times, directions, state).
+Arrays sensitivities(const Problem& problem, const Array& directions) {
   const Arrays changes = unpacked(directions, inputs_of(problem));
   const auto slope = [&](const Array& t, const Array& matrix) {
     const Arrays inputs = joined(Arrays{row_of(matrix, 0)}, problem.parameters);
@@ -48,19 +49,25 @@ Array sensitivities(const Problem& problem, const Array& directions) {
   };
   const Array path = Stepper(slope, problem.options)
                          .path(concat({expand_dims(problem.y0, 0), changes[0]}), problem.times);
-  return subscript(path, {Slice{}, Slice{1}});
+  return split_at(path, {1}, 1);
 }
 
 int64_t count_directions(const Problem& problem) {
   return count_elements(problem.parameters) + (problem.y0_varies ? problem.y0.size() : 0);
 }
 
-// The cotangent of the packed inputs, from a sensitivity for each of their elements.
-Array by_sensitivities(const Problem& problem, const Array& cotangent) {
-  const int64_t count = count_directions(problem);
-  const int64_t fixed = count_elements(inputs_of(problem)) - count;
-  const Array jacobian =
-      sensitivities(problem, eye(count, fixed + count, fixed, problem.y0.dtype()));
+// For each element of the packed inputs that may vary. The others come first.
+Arrays all_sensitivities(const Problem& problem) {
+  const int64_t count = count_directions(problem), all = count_elements(inputs_of(problem));
+  return sensitivities(problem, eye(count, all, all - count, problem.y0.dtype()));
+}
+
+// The cotangent of the packed inputs.
+Array by_sensitivities(const Problem& problem, const Array& cotangent, const Arrays& known) {
+  Array jacobian = all_sensitivities(problem)[1];
+  // Then it is computed again only for a second derivative.
+  if (!known.empty()) jacobian = refined(jacobian, known[1]);
+  const int64_t fixed = count_elements(inputs_of(problem)) - count_directions(problem);
   return pad(sum(jacobian * expand_dims(cotangent, 1), {0, 2}), {{fixed, 0}});
 }
 
@@ -158,27 +165,36 @@ Array by_adjoint(const Problem& problem, const Array& cotangent) {
                       const Array largest = stop_gradient(max(abs(direction[0])));
                       const Array scale = where(largest > 0, largest, 1);
                       const Array unit = expand_dims(direction[0] / scale, 0);
-                      return Arrays{scale * squeeze(sensitivities(problem, unit), 1)};
+                      return Arrays{scale * squeeze(sensitivities(problem, unit)[1], 1)};
                     })({cotangent})[0];
-}
-
-// The adjoint costs about as much arithmetic as eight directions, and several times the operations.
-// While the sensitivities are small, it is the number of operations that takes the time.
-Gradient cheaper_gradient(const Problem& problem) {
-  const int64_t count = count_directions(problem);
-  return count <= 8 || count * problem.y0.size() <= 1024 ? Gradient::Forward : Gradient::Adjoint;
 }
 
 }  // namespace
 
 Array Problem::solution() const { return stepper_of(*this).path(y0, times); }
 
-Arrays Problem::pull_back(const Array& cotangent) const {
+// The adjoint costs about as much arithmetic as eight directions, and several times the operations.
+// While the sensitivities are small, it is the number of operations that takes the time.
+bool Problem::uses_sensitivities() const {
+  const int64_t count = count_directions(*this);
+  return options.gradient ? options.gradient == Gradient::Forward
+                          : count <= 8 || count * y0.size() <= 1024;
+}
+
+Arrays Problem::solution_and_jacobian() const {
+  const Arrays both = all_sensitivities(*this);
+  // The state may have a solution where its sensitivities have none. Otherwise this takes no step.
+  const Array has_failed = any(isnan(both[0]));
+  const Array alone = stepper_of(*this).path(y0, where(has_failed, times, row_of(times, 0)));
+  return {where(has_failed, alone, squeeze(both[0], 1)), both[1]};
+}
+
+Arrays Problem::pull_back(const Array& cotangent, const Arrays& known) const {
   // The first row is y0 itself, whatever the first time is.
   const Array later = pad(rows_of(cotangent, 1), {{1, 0}, {0, 0}});
-  const bool is_forward = options.gradient.value_or(cheaper_gradient(*this)) == Gradient::Forward;
-  const Arrays pulled =
-      unpacked((is_forward ? by_sensitivities : by_adjoint)(*this, later), inputs_of(*this));
+  const Arrays pulled = unpacked(
+      uses_sensitivities() ? by_sensitivities(*this, later, known) : by_adjoint(*this, later),
+      inputs_of(*this));
 
   // A later time moves its row along the slope. A later start is like a y0 that has moved against
   // it.

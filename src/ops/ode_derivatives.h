@@ -17,8 +17,12 @@ struct Problem {
 
   // The state at each time.
   [[nodiscard]] Array solution() const;
-  // The cotangents of `y0`, `times` and `parameters`, from that of the solution.
-  [[nodiscard]] Arrays pull_back(const Array& cotangent) const;
+  [[nodiscard]] bool uses_sensitivities() const;
+  // The solution and its Jacobian, from one equation for both.
+  [[nodiscard]] Arrays solution_and_jacobian() const;
+  // The cotangents of `y0`, `times` and `parameters`, from that of the solution. `known` is what
+  // solution_and_jacobian gave, or nothing.
+  [[nodiscard]] Arrays pull_back(const Array& cotangent, const Arrays& known) const;
 };
 
 }  // namespace tindra::ode
