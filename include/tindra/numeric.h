@@ -13,6 +13,8 @@ Array gcd(const Operand& a, const Operand& b);
 Array lcm(const Operand& a, const Operand& b);
 /// `x` times 2 to the integer `exponent`. It is exact unless the result is subnormal.
 Array ldexp(const Operand& x, const Operand& exponent);
+/// 2 to the power `x`, which is exact for a whole `x`.
+Array exp2(const Array& x);
 /// The real cube root.
 Array cbrt(const Array& x);
 /// sin(pi x) / (pi x), which is 1 at 0.

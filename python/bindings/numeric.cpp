@@ -16,6 +16,7 @@ void bind_numeric(nb::module_& m) {
   define(m, "bitcast", bitcast, "x"_a, "dtype"_a);
   define(m, "cbrt", tindra::cbrt, "x"_a);
   define(m, "divide_no_nan", divide_no_nan, "x1"_a, "x2"_a);
+  define(m, "exp2", tindra::exp2, "x"_a);
   define(m, "fmax", tindra::fmax, "x1"_a, "x2"_a);
   define(m, "fmin", tindra::fmin, "x1"_a, "x2"_a);
   define(m, "fmod", tindra::fmod, "x1"_a, "x2"_a);

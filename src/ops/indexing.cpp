@@ -202,9 +202,15 @@ Arrays unravel_index(const Array& indices, const Shape& shape) {
   };
   const DType dtype =
       std::ranges::all_of(shape, holds) ? indices.dtype() : position_type(element_count(shape));
+  // Nothing is negative, so one plain division serves each axis.
+  Array rest = astype(flat, position_type(element_count(shape)));
   Arrays coordinates;
-  for (std::size_t i = 0; i < shape.size(); ++i)
-    coordinates.push_back(astype(floor_divide(flat, strides[i]) % shape[i], dtype));
+  for (const int64_t stride : strides) {
+    const Array divisor = full_like(rest, stride);
+    const Array quotient = array_of(ir::binary(ir::Op::Div, node_of(rest), node_of(divisor)));
+    coordinates.push_back(astype(quotient, dtype));
+    rest = rest - quotient * divisor;
+  }
   return coordinates;
 }
 

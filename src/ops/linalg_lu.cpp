@@ -7,16 +7,23 @@
 namespace tindra::linalg {
 namespace {
 
-// The first `count` trades of rows on the way to each permutation of the (batch, m) `order`.
+// The first `count` trades of rows on the way to each permutation of the (batch, m) `order`. Each
+// takes a row out of its cycle, so row i trades with the next one in its cycle that is not before
+// i. That is found by strides of 1, 2, 4 and so on, longest first (binary lifting).
 Array trades_towards(const Array& order, int64_t count) {
-  // The carry is where each row of the result is now.
-  const auto trade = [&](const Arrays& carry, const Arrays& inputs) {
-    const Array &now = carry[0], &turn = inputs[0];
-    const Array other = gather_axis(now, turn, 1);
-    return Scanned{{where(now == turn, expand_dims(other, 1), now)}, {other}};
+  const auto at = [](const Array& table, const Array& rows) {
+    return take_along_axis(table, rows, 1, OutOfRange::Drop);
   };
-  const Array trades = scan(trade, {order}, {positions({count}, 0)}, {.fuse = false}).outputs[0];
-  return astype(matrix_transpose(trades), DType::Int32);
+  Arrays ends{order}, greatest{order};  // Where a stride ends, and the greatest row on its way.
+  for (int64_t stride = 2; stride < count; stride *= 2) {
+    greatest.push_back(maximum(greatest.back(), at(greatest.back(), ends.back())));
+    ends.push_back(at(ends.back(), ends.back()));
+  }
+  const Array own = positions({order.shape()[0], count}, 1);
+  Array row = own;
+  for (std::size_t i = ends.size(); i-- > 0;)
+    row = where(at(greatest[i], row) < own, at(ends[i], row), row);
+  return astype(at(order, row), DType::Int32);
 }
 
 // The packed factors of a (batch, m, n) `x` with m >= n. The primitive has a derivative only if

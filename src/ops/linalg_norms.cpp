@@ -46,7 +46,8 @@ Array vector_norm(const Array& x, const Axes& axes, bool keepdims, double ord) {
   if (std::isinf(ord)) return extreme("vector_norm", ord > 0, abs(real), axes, keepdims);
   if (ord == 0) return total(astype(real != 0, real.dtype()));
   if (ord == 1) return total(abs(real));
-  const Array scale = scale_for_powers(real, axes, ord), scaled = real / scale;
+  const Array scale = scale_for_powers(real, axes, ord);
+  const Array scaled = ord == 2 ? real * (1 / scale) : real / scale;  // That one is a power of two.
   const Array norm = ord == 2 ? root_of_squares(total(square(scaled)))
                               : power_of_size(total(power_of_size(abs(scaled), ord)), 1 / ord);
   return scale.ndim() == 0 ? norm * scale : norm * reshape(scale, norm.shape());

@@ -74,7 +74,8 @@ Array ldexp(const Operand& x, const Operand& exponent) {
   const int64_t bias = single ? 127 : 1023, digits = single ? 23 : 52;
   Array result = stretch("ldexp", x, wide, broadcast_shapes("ldexp", x.shape(), exponent.shape()));
   // Three normal powers of two reach from the least subnormal number to infinity.
-  const Array given = convert("ldexp", exponent, DType::Int64);
+  const bool fits_32_bits = itemsize(exponent.dtype()) <= 4 && exponent.array();
+  const Array given = convert("ldexp", exponent, fits_32_bits ? DType::Int32 : DType::Int64);
   Array left =
       astype(clip(where((given < 0) & (exponent > 0), 3 * bias, given), -3 * bias, 3 * bias),
              DType::Int32);
@@ -85,6 +86,20 @@ Array ldexp(const Operand& x, const Operand& exponent) {
     left = left - power;
   }
   return astype(result, dtype);
+}
+
+Array exp2(const Array& x) {
+  return rounded_once(x, [](const Array& real) {
+    // The whole part goes to the exponent in two halves, so that each is a normal number.
+    const bool single = is_single(real);
+    const int64_t bias = single ? 127 : 1023;
+    const Array bounded = clip(real, -2 * (bias - 1), 2 * bias), whole = round(bounded);
+    const Array power = astype(whole, single ? DType::Int32 : DType::Int64), half = power >> 1;
+    const auto two_to = [&](const Array& n) {
+      return same_bytes((n + bias) << (single ? 23 : 52), real.dtype());
+    };
+    return exp((bounded - whole) * std::numbers::ln2) * two_to(half) * two_to(power - half);
+  });
 }
 
 Array cbrt(const Array& x) {

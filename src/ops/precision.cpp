@@ -31,25 +31,26 @@ Scaled split_exponent(const Array& x) {
   const int64_t least = single ? std::bit_cast<std::int32_t>(std::numbers::sqrt2_v<float> / 2)
                                : std::bit_cast<int64_t>(std::numbers::sqrt2 / 2);
   const Array power = where((size > 0) & (size < kInfinite), (as(size, word) - least) >> digits, 0);
-  return {as(as(normal, word) - (power << digits), x.dtype()),
-          astype(where(is_tiny, power - 64, power), DType::Int64)};
+  return {as(as(normal, word) - (power << digits), x.dtype()), where(is_tiny, power - 64, power)};
 }
 
-// Of the rows of a matrix.
-Array product_of_rows(const Array& rows) {
+// Along the middle one of three axes.
+Array product_of_lines(const Array& lines) {
   constexpr int64_t kRun = 128;  // So many fractions have a product within 2^64 of 1.
-  const int64_t count = rows.shape()[0];
-  Array fractions = rows, exponent = zeros({count}, DType::Int64);
+  const int64_t outer = lines.shape()[0], inner = lines.shape()[2];
+  Array fractions = lines, exponent = zeros({outer, inner}, DType::Int64);
   while (fractions.shape()[1] > 1) {
-    const Scaled parts = split_exponent(fractions);
-    const int64_t length = fractions.shape()[1], run = std::min(length, kRun);
-    const int64_t runs = ceil_div(length, run);
-    const Array whole_runs =
-        pad(parts.fraction, {{0, 0}, {0, runs * run - length}}, PadMode::Constant, 1);
-    fractions = reduce("", ir::Op::Mul, reshape(whole_runs, {count, runs, run}), 2, false);
-    exponent = exponent + sum(parts.exponent, 1);
+    // A run's factors lie far apart, so that neighbouring runs fill a vector.
+    const int64_t length = fractions.shape()[1], runs = ceil_div(length, kRun);
+    const int64_t run = length / runs, whole = run * runs;
+    const Arrays cut = split_at(fractions, {whole}, 1);
+    const Scaled parts = split_exponent(reshape(cut[0], {outer, run, runs, inner}));
+    const Array powers = reduce("", ir::Op::Add, parts.exponent, 1, false);
+    exponent = exponent + sum(astype(powers, DType::Int64), 1);
+    const Array products = reduce("", ir::Op::Mul, parts.fraction, 1, false);
+    fractions = concat({products, cut[1]}, 1);
   }
-  return ldexp(reshape(fractions, {count}), exponent);
+  return ldexp(reshape(fractions, {outer, inner}), exponent);
 }
 
 }  // namespace
@@ -91,9 +92,12 @@ Array product_in_range(Name name, const Array& x, const Axes& axes) {
   Array plain = reduce(name, ir::Op::Mul, x, axes, true);
   if (length <= 2 || x.size() == 0) return plain;
   const Array fixed = stop_gradient(x);
-  const Array rows =
-      reshape(permute_dims(fixed, joined(kept, reduced)), {x.size() / length, length});
-  const Array value = reshape(product_of_rows(rows), plain.shape());
+  // The axes that are kept after the last one that is not stay where they are.
+  const auto last = std::ranges::upper_bound(kept, std::ranges::max(reduced));
+  const Integers before(kept.begin(), last), after(last, kept.end());
+  const Array lines = reshape(permute_dims(fixed, joined(before, reduced, after)),
+                              {-1, length, element_count(extents(x.shape(), after))});
+  const Array value = reshape(product_of_lines(lines), plain.shape());
   // Each factor over its own value is 1, so the derivatives' products stay in range too.
   const Array is_normal = (abs(value) > (is_single(x) ? 0x1p-126 : 0x1p-1022)) & isfinite(value);
   const Array ratios = reduce(name, ir::Op::Mul, x / where(is_normal, fixed, 1), axes, true);

@@ -118,7 +118,8 @@ Array cdist(const Array& a, const Array& b) {
     fail("cdist: received shapes ", a.shape(), " and ", b.shape(),
          ", expected (..., m, d) and (..., n, d)");
   }
-  return linalg::vector_norm(expand_dims(a, -2) - expand_dims(b, -3), -1);
+  // With the coordinates before the last axis, short ones fill a vector too.
+  return linalg::vector_norm(expand_dims(a, -1) - expand_dims(matrix_transpose(b), -3), -2);
 }
 
 Array diag(const Array& x, int64_t k) {

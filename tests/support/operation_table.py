@@ -555,6 +555,7 @@ add(
 )
 
 add = family("rarer functions")
+add("exp2", None, case(real(N)), edge(WILD), edge(np.arange(-160.0, 140, 0.5)))
 add("cbrt", None, case(real(N)), edge(WILD))
 add("sinc", None, case(np.array([0, 1e-9, 0.0099, 0.0101, 0.099, 0.101, -2.3])))
 add("logaddexp2", None, SPREAD, MODEST_PAIRS)

@@ -23,6 +23,7 @@ Table elementwise() {
       {"erf", "The error function of each element.", {kX}},
       {"erfc", "`1 - erf(x)`, which stays precise for a large `x`.", {kX}},
       {"erfinv", "The inverse of the error function.", {kX}},
+      {"exp2", "2 to the power of each element, which is exact for a whole number.", {kX}},
       {"exp", "The exponential of each element.", {kX}},
       {"expm1", "`exp(x) - 1`, which stays precise near 0.", {kX}},
       {"floor", "Rounds each element down. Integers stay as they are.", {kX}},
