@@ -186,6 +186,10 @@ void Executable::launch(backend::Buffers buffers, Address arena) const {
     const bool begins_stage = &launch == list_.data() || (&launch)[-1].stage != launch.stage;
     if (begins_stage && !checks_.empty()) checks_[launch.stage]->before(buffers);
     if (launch.row != backend::kNone) {
+      // A queue records what it times, which a kernel that waits for the device does not allow.
+      const auto restore = [may = queue.may_record](backend::Queue* q) { q->may_record = may; };
+      const std::unique_ptr<backend::Queue, decltype(restore)> scope(&queue, restore);
+      queue.may_record &= !launch.kernel->waits;
       queue.time(launch.row, work);
     } else if (launch.stands_alone && !ends_stage) {
       queue.branch(work);
