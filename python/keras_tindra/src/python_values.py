@@ -3,6 +3,7 @@
 import contextlib
 import dis
 import functools
+import itertools
 import operator
 import threading
 from collections.abc import Callable, Iterator
@@ -154,6 +155,7 @@ def _are_same(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool:
 class PythonValues:
     def __init__(self) -> None:
         self._read: dict[_Key, tuple[dict[str, Any], str, Any]] = {}
+        self._columns: tuple[Any, ...] = (), (), ()  # The same, as three sequences.
         self._places: _Places = {}
         # What a step sets itself, such as a count of its calls, is no setting.
         self._written: set[_Key] = set()
@@ -171,6 +173,7 @@ class PythonValues:
                     self._read.pop(key, None)
                 elif name in names and key not in self._written:
                     self._read.setdefault(key, (now, name, value))
+        self._columns = tuple(zip(*self._read.values(), strict=True)) or ((), (), ())
         for key, (read, items) in visits.places.items():
             if not _are_same(read(), items):
                 self._written.add(key)
@@ -181,12 +184,21 @@ class PythonValues:
     def forget_if_changed(self) -> bool:
         if self._are_current():
             return False
-        self._read, self._places = {}, {}
+        self._read, self._columns, self._places = {}, ((), (), ()), {}
         return True
 
     def _are_current(self) -> bool:
+        return self._are_attributes_current() and all(
+            _are_same(read(), items) for read, items in self._places.values()
+        )
+
+    def _are_attributes_current(self) -> bool:
+        # A large model has thousands, which this compares with no loop in Python.
+        owners, names, values = self._columns
+        if all(map(operator.is_, map(dict.get, owners, names, itertools.repeat(_ABSENT)), values)):
+            return True
         for attributes, name, value in self._read.values():
             now = attributes.get(name, _ABSENT)
             if now is not value and not _are_equal(now, value):
                 return False
-        return all(_are_same(read(), items) for read, items in self._places.values())
+        return True

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import warnings
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, Self
@@ -49,10 +48,15 @@ def may_read_values(model: Any) -> bool:
 def baked_settings(model: Any, training: bool) -> list[Any]:
     """The Python-side state that a trace depends on and that users change between calls."""
     settings = [model.run_eagerly, model.jit_compile, config.floatx(), config.epsilon()]
-    for layer in model._flatten_layers():
-        variables = itertools.chain(layer._trainable_variables, layer._non_trainable_variables)
+    layers, seen = [model], {id(model)}
+    for layer in layers:  # Every prediction comes here, and Keras's own walk is slow.
         settings += [layer, layer.trainable, layer.supports_jit]
-        settings.append([(variable.cell, variable.trainable) for variable in variables])
+        for variable in layer._trainable_variables + layer._non_trainable_variables:
+            settings += [variable.cell, variable.trainable]
+        for inner in layer._layers:
+            if id(inner) not in seen:
+                seen.add(id(inner))
+                layers.append(inner)
     if training:
         settings += _optimizer_settings(model.optimizer)
     return settings
