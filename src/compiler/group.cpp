@@ -8,6 +8,7 @@
 #include "core/float16.h"
 #include "core/interrupts.h"
 #include "core/text.h"
+#include "ir/convolution.h"
 #include "ir/ranks.h"
 
 namespace tindra::compiler {
@@ -43,6 +44,21 @@ bool is_strided_layout(const Shape& shape, const Shape& strides) {
            (shape[outer] == 1 || strides[outer] >= shape[inner]);
   };
   return strides[0] >= 0 && (is_major(1, 2) || is_major(2, 1));
+}
+
+bool is_filter_layout(const Shape& /*shape*/, const Shape& strides) {
+  return strides.front() == 1 || strides.back() == 1;
+}
+
+// Which strides an operand may have, or null if it must be contiguous.
+using Layouts = bool (*)(const Shape& shape, const Shape& strides);
+
+Layouts layouts_of(const backend::Task& task, std::size_t operand) {
+  if (!task.implementation) return nullptr;
+  if (task.implementation->takes_strided_filter && operand == 1 &&
+      convolution_of(*task.node).gives == Convolved::Output)
+    return is_filter_layout;
+  return task.implementation->takes_strides ? is_strided_layout : nullptr;
 }
 
 // Whether a Gather lies within a few element-wise steps of `x`.
@@ -332,7 +348,7 @@ class Grouper {
     out_.groups[number].scatters_into = buffer_of(*without_reshapes(node.inputs[0]));
   }
 
-  backend::Operand operand(const Value& value, bool takes_strides) {
+  backend::Operand operand(const Value& value, Layouts takes_strides) {
     const Shape& shape = value->shape();
     const Node* source = without_reshapes(value).get();
     Index at{0, row_major_strides(shape)};
@@ -346,7 +362,7 @@ class Grouper {
       deeper.strides.resize(shape.size());
       node = without_reshapes(node->inputs[0]).get();
       if (shape[0] == 1) deeper.strides[0] = 0;
-      if (is_strided_layout(shape, deeper.strides)) std::tie(source, at) = std::pair(node, deeper);
+      if (takes_strides(shape, deeper.strides)) std::tie(source, at) = std::pair(node, deeper);
     }
     return {buffer_of(*source), at.offset, at.strides};
   }
@@ -377,8 +393,7 @@ class Grouper {
     }
     if (gathers) task.operands.emplace_back();
     for (std::size_t i = gathers; node->op != Op::Reduce && i < node->inputs.size(); ++i) {
-      task.operands.push_back(
-          operand(node->inputs[i], task.implementation && task.implementation->takes_strides));
+      task.operands.push_back(operand(node->inputs[i], layouts_of(task, i)));
       group.reads.push_back({task.operands.back().buffer, false});
     }
     out_.groups.push_back(std::move(group));

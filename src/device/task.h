@@ -97,6 +97,8 @@ struct Implementation {
   // Whether operands may be strided batches of row-major or column-major matrices. One of another
   // rank may then have any strides, but for a contiguous last axis.
   bool takes_strides = false;
+  // Whether a convolution's filter may have any strides, if its first or its last is 1.
+  bool takes_strided_filter = false;
   // Whether it takes an epilogue, in which case it always gets one.
   bool takes_epilogue = false;
   // Whether its first operand may be the task's loop, where that saves storing gathered rows.

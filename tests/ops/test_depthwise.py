@@ -1,6 +1,7 @@
-"""The GPU's depthwise kernels against loops over their taps in NumPy."""
+"""The depthwise kernels against loops over their taps in NumPy."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ CASES = {
 @pytest.fixture
 def gpu(device: t.Device) -> t.Device:
     if str(device).startswith("cpu"):
-        pytest.skip("the CPU runs the decomposition")
+        pytest.skip("the CPU has other kernels")
     return device
 
 
@@ -60,6 +61,18 @@ def plan_of(case: Case, dtype: str = "float32") -> str:
 def test_the_output_and_its_gradients(gpu: t.Device, name: str) -> None:
     skip_if_slow(gpu, unless=name in list(CASES)[:2])
     check_convolution(CASES[name], "float32")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", [*CASES, "a volume"])
+def test_the_cpu_has_kernels_for_all_three(name: str, dtype: str) -> None:
+    volume = depthwise((5, 6, 7), (2, 3, 3), ((1, 0), (1, 1), (0, 2)), 3, (2, 1, 2), (1, 2, 1))
+    case = CASES.get(name, volume)
+    channels = case.channels + 16
+    case = replace(case, channels=channels, filters=channels, groups=channels)
+    with t.device("cpu"):
+        check_convolution(case, dtype)
+        assert plan_of(case, dtype).count("): depthwise by lines") >= 3
 
 
 @pytest.mark.parametrize(("dtype", "name"), [("bfloat16", "plain"), ("float16", "causal")])

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/aligned_memory.h"
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/product_shares.h"
 #include "backends/cpu/tile_program.h"
 #include "ir/convolution.h"
 #include "transforms/convolution_rules.h"
@@ -29,37 +30,42 @@ class Patches : public backend::Kernel {
         pitch_(round_up(depth_, kGemmPadding)),
         strip_(6 * std::clamp<int64_t>(kStripBytes / (6 * pitch_ * size_), 8, 32)) {}
 
-  // Copies the patches of `count` rows for one group, `pitch_` apart.
-  void copy_patches(const char* x, int64_t group, int64_t first, int64_t count, char* to) const {
+  // Copies the patches of `count` rows for one group, `pitch` apart, or only one tap of them.
+  void copy_patches(const char* x, int64_t group, int64_t first, int64_t count, char* to,
+                    int64_t pitch, std::optional<int64_t> only = {}) const {
     const auto& [deep, down, across] = form_.axes;
     const int64_t pixel = form_.channels * size_, bytes = pixel / form_.groups;
     for (int64_t run = 0; count > 0; first += run, count -= run) {
       // A run of places in one line, all of which read the same taps of it.
       const int64_t place = first % across.places, line = first / across.places;
-      const auto [low, high] = taps_inside(across, place);
+      auto [low, high] = taps_inside(across, place);
       const int64_t last_whole = across.space + across.padding - across.span();
       run = low > 0 || high < across.taps
                 ? 1
                 : std::min({count, across.places - place, last_whole / across.stride - place + 1});
-      for (int64_t tap = 0; tap < deep.taps * down.taps; ++tap) {
+      const int64_t left = only.value_or(0) % across.taps, wide = only ? 1 : across.taps;
+      const int64_t top = only.value_or(0) / across.taps, tall = only ? 1 : deep.taps * down.taps;
+      low = std::max(low, left);
+      high = std::min(high, left + wide);
+      for (int64_t tap = top; tap < top + tall; ++tap) {
         const int64_t z = position(deep, line / down.places % deep.places, tap / down.taps);
         const int64_t y = position(down, line % down.places, tap % down.taps);
         const bool is_inside = z >= 0 && z < deep.space && y >= 0 && y < down.space && low < high;
-        char* out = to + tap * across.taps * bytes;
-        for (int64_t r = 0; r < run && (!is_inside || high - low < across.taps); ++r)
-          std::memset(out + r * pitch_ * size_, 0, across.taps * bytes);
+        char* out = to + (tap - top) * wide * bytes;
+        for (int64_t r = 0; r < run && (!is_inside || high - low < wide); ++r)
+          std::memset(out + r * pitch * size_, 0, wide * bytes);
         if (!is_inside) continue;
         const int64_t image = line / down.places / deep.places;
         const char* in =
             x + ((image * deep.space + z) * down.space + y) * across.space * pixel + group * bytes;
         const int64_t joined = across.dilation == 1 && form_.groups == 1 ? high - low : 1;
         for (int64_t t = low; t < high; t += joined) {
-          vector_kernels().copy_rows(run, joined * bytes, out + t * bytes, pitch_ * size_,
+          vector_kernels().copy_rows(run, joined * bytes, out + (t - left) * bytes, pitch * size_,
                                      in + position(across, place, t) * pixel,
                                      across.stride * pixel);
         }
       }
-      to += run * pitch_ * size_;
+      to += run * pitch * size_;
     }
   }
 
@@ -89,29 +95,38 @@ class OutputKernel final : public Patches {
  public:
   OutputKernel(const backend::Task& task, backend::Fault& fault)
       : Patches(task, fault),
+        filter_(task.operands[1]),
         panel_(
             round_up(std::min(vector_kernels().gemm_tile_bytes / size_, filters_), kGemmPadding)),
-        panels_(ceil_div(filters_, panel_)) {
+        panels_(ceil_div(filters_, panel_)),
+        share_(
+            share_product(form_.rows(), form_.groups == 1 ? panels_ : 1, panel_, depth_, strip_)) {
     scratch_bytes = form_.groups * panels_ * panel_ * depth_ * size_;
   }
 
   void launch(Buffers buffers, Address scratch) override {
-    const char* w = buffers[operands_[1]].pointer();
-    parallel_ranges(form_.groups * panels_, panel_ * depth_, 1, [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) {
-        const int64_t column = i % panels_ * panel_, width = std::min(panel_, filters_ - column);
-        char* to = packed(scratch, i);
-        if (width < panel_) std::memset(to, 0, panel_ * depth_ * size_);
-        vector_kernels().transpose(static_cast<int>(size_), width, depth_, to, panel_,
-                                   w + (i / panels_ * filters_ + column) * depth_ * size_, depth_);
-      }
-    });
-    parallel_ranges(form_.rows(), form_.filters * depth_, strip_, [&](int64_t first, int64_t last) {
-      TileProgram::Runner runner(epilogue_, buffers, fault_);
-      for (int64_t row = first; row < last; row += strip_)
-        multiply(buffers[operands_[0]].pointer(), scratch, row, std::min(strip_, last - row),
-                 runner);
-    });
+    parallel_ranges(form_.groups * panels_ * form_.taps(), 4 * panel_ * depth_ / form_.taps(), 1,
+                    [&](int64_t first, int64_t last) {
+                      for (int64_t i = first; i < last; ++i)
+                        pack(buffers, scratch, i / form_.taps(), i % form_.taps());
+                    });
+    const int64_t shares = ceil_div(form_.rows(), share_.rows);
+    const int64_t block = form_.groups == 1 ? share_.panels : panels_;
+    parallel_ranges(
+        shares * ceil_div(panels_, block), share_.rows * form_.groups * block * panel_ * depth_, 1,
+        [&](int64_t first, int64_t last) {
+          TileProgram::Runner runner(epilogue_, buffers, fault_);
+          for (int64_t i = first; i < last; ++i) {
+            const int64_t end = std::min((i % shares + 1) * share_.rows, form_.rows());
+            const int64_t panel = i / shares * block;
+            for (int64_t row = i % shares * share_.rows, rows = 0; row < end; row += rows) {
+              rows = std::min(round_up(ceil_div(end - row, ceil_div(end - row, strip_)), 6),
+                              end - row);
+              multiply(buffers[operands_[0]].pointer(), scratch,
+                       {row, rows, panel, std::min(panel + block, panels_)}, runner);
+            }
+          }
+        });
   }
 
  private:
@@ -119,16 +134,40 @@ class OutputKernel final : public Patches {
     return scratch.pointer() + panel * panel_ * depth_ * size_;
   }
 
-  void multiply(const char* x, Address scratch, int64_t row, int64_t rows,
+  void pack(Buffers buffers, Address scratch, int64_t panel, int64_t tap) const {
+    const int64_t column = panel % panels_ * panel_, width = std::min(panel_, filters_ - column);
+    const int64_t channels = depth_ / form_.taps();
+    const Shape& strides = filter_.strides;
+    int64_t at = filter_.offset + (panel / panels_ * filters_ + column) * strides[0];
+    for (int64_t axis = ir::kSpatialAxes, rest = tap; axis-- > 0; rest /= form_.axes[axis].taps)
+      at += rest % form_.axes[axis].taps * strides[1 + axis];
+    const char* from = buffers[filter_.buffer].pointer() + at * size_;
+    char* to = packed(scratch, panel) + tap * channels * panel_ * size_;
+    if (width < panel_) std::memset(to, 0, channels * panel_ * size_);
+    if (strides[0] == 1) {
+      vector_kernels().copy_rows(channels, width * size_, to, panel_ * size_, from,
+                                 strides.back() * size_);
+    } else {
+      vector_kernels().transpose(static_cast<int>(size_), width, channels, to, panel_, from,
+                                 strides[0]);
+    }
+  }
+
+  struct Strip {
+    int64_t row, rows, first_panel, last_panel;
+  };
+
+  void multiply(const char* x, Address scratch, const Strip& strip,
                 TileProgram::Runner& runner) const {
+    const auto [row, rows, first_panel, last_panel] = strip;
     thread_local AlignedMemory memory;
     const int64_t wide = panels_ * panel_;
     char* patches = memory.reserve(strip_ * (pitch_ + wide + form_.filters) * size_);
     char *products = patches + strip_ * pitch_ * size_, *tight = products + strip_ * wide * size_;
     const bool is_tight = wide == form_.filters && form_.groups == 1;
     for (int64_t group = 0; group < form_.groups; ++group) {
-      copy_patches(x, group, row, rows, patches);
-      for (int64_t j = 0; j < panels_; ++j) {
+      copy_patches(x, group, row, rows, patches, pitch_);
+      for (int64_t j = first_panel; j < last_panel; ++j) {
         vector_kernels().gemm(form_.dtype, {.m = rows,
                                             .n = std::min(panel_, filters_ - j * panel_),
                                             .k = depth_,
@@ -142,6 +181,13 @@ class OutputKernel final : public Patches {
                                             .accumulate = false,
                                             .streams_b = true});
       }
+      if (last_panel - first_panel < panels_) {
+        const int64_t left = first_panel * panel_, right = std::min(last_panel * panel_, filters_);
+        for (int64_t r = 0; r < rows; ++r)
+          runner.run((row + r) * filters_ + left, (row + r) * filters_ + right,
+                     products + (r * wide + left) * size_);
+        return;
+      }
       if (is_tight) break;
       vector_kernels().copy_rows(rows, filters_ * size_, tight + group * filters_ * size_,
                                  form_.filters * size_, products, wide * size_);
@@ -149,8 +195,10 @@ class OutputKernel final : public Patches {
     runner.run(row * form_.filters, (row + rows) * form_.filters, is_tight ? products : tight);
   }
 
+  backend::Operand filter_;
   int64_t panel_,
       panels_;  // The filters that are packed side by side, and how many such a group has.
+  Share share_;
 };
 
 // The rows are cut into chunks, whose number depends only on the shapes, so that the order of the
@@ -159,23 +207,33 @@ class FilterKernel final : public Patches {
  public:
   FilterKernel(const backend::Task& task, backend::Fault& fault)
       : Patches(task, fault), sum_bytes_(form_.filters * pitch_ * size_) {
-    constexpr int64_t kMostChunks = 32, kMostBytes = 4 << 20, kItems = 16, kFewestFilters = 48;
-    const int64_t chunks = std::clamp<int64_t>(kMostBytes / sum_bytes_, 1, kMostChunks);
+    constexpr int64_t kMostChunks = 32, kMostBytes = 4 << 20, kItems = 64, kFewestFilters = 48;
+    const int64_t channels = form_.channels / form_.groups;
+    // With enough channels an item takes one tap, whose totals then stay in the cache.
+    if (channels % kGemmPadding == 0 && channels >= 64) {
+      taps_ = form_.taps();
+      strip_ = 192;
+    }
+    const int64_t chunks = std::clamp<int64_t>(kMostBytes / sum_bytes_, 1,
+                                               ceil_div(kMostChunks, taps_) * (taps_ > 1 ? 2 : 1));
     chunk_ = round_up(ceil_div(form_.rows(), chunks), strip_);
     chunks_ = ceil_div(form_.rows(), chunk_);
-    band_ = std::max(round_up(ceil_div(filters_, ceil_div(kItems, chunks_ * form_.groups)), 6),
-                     kFewestFilters);
+    const int64_t bands = ceil_div(kItems, chunks_ * form_.groups * taps_);
+    band_ = std::min(std::max(round_up(ceil_div(filters_, bands), 6), kFewestFilters), filters_);
     scratch_bytes = chunks_ * sum_bytes_ + task.node->type.bytes();
   }
 
   void launch(Buffers buffers, Address scratch) override {
     const int64_t bands = ceil_div(filters_, band_);
-    parallel_ranges(chunks_ * form_.groups * bands, chunk_ * std::min(band_, filters_) * depth_, 1,
-                    [&](int64_t first, int64_t last) {
-                      for (int64_t i = first; i < last; ++i)
-                        add_up(buffers, scratch, i / bands / form_.groups, i / bands % form_.groups,
-                               i % bands * band_);
-                    });
+    const int64_t items = chunks_ * form_.groups * bands * taps_;
+    const auto add_up_item = [&](int64_t i) {
+      const int64_t band = i / taps_;
+      add_up(buffers, scratch, band / bands / form_.groups, band / bands % form_.groups,
+             band % bands * band_, i % taps_);
+    };
+    parallel_ranges(items, chunk_ * band_ * depth_ / taps_, 1, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) add_up_item(i);
+    });
     const TileFunction add = vector_kernels().elementwise(ir::Op::Add, form_.dtype);
     char* tight = scratch.pointer() + chunks_ * sum_bytes_;
     parallel_ranges(
@@ -191,33 +249,42 @@ class FilterKernel final : public Patches {
   }
 
  private:
-  void add_up(Buffers buffers, Address scratch, int64_t chunk, int64_t group,
-              int64_t filter) const {
+  void add_up(Buffers buffers, Address scratch, int64_t chunk, int64_t group, int64_t filter,
+              int64_t tap) const {
     thread_local AlignedMemory memory;
-    char* patches = memory.reserve(strip_ * pitch_ * size_);
+    const int64_t wide = pitch_ / taps_, filters = std::min(band_, filters_ - filter);
+    // Both factors are copied, to strides that do not crowd a few sets of the cache.
+    const int64_t pitch = padded(wide), band_pitch = padded(filters);
+    char* patches = memory.reserve(strip_ * (pitch + band_pitch) * size_);
+    char* cotangents = patches + strip_ * pitch * size_;
     // Whatever lay in the padding could be slow to multiply.
-    if (pitch_ > depth_) std::memset(patches, 0, strip_ * pitch_ * size_);
+    if (pitch_ > depth_) std::memset(patches, 0, strip_ * pitch * size_);
     const int64_t first = chunk * chunk_, last = std::min(form_.rows(), first + chunk_);
     const int64_t column = group * filters_ + filter;
     for (int64_t row = first; row < last; row += strip_) {
       const int64_t rows = std::min(strip_, last - row);
-      copy_patches(buffers[operands_[1]].pointer(), group, row, rows, patches);
-      vector_kernels().gemm(
-          form_.dtype,
-          {.m = std::min(band_, filters_ - filter),
-           .n = pitch_,
-           .k = rows,
-           .a = buffers[operands_[0]].pointer() + (row * form_.filters + column) * size_,
-           .a_row = 1,
-           .a_column = form_.filters,
-           .b = patches,
-           .b_row = pitch_,
-           .c = scratch.pointer() + chunk * sum_bytes_ + column * pitch_ * size_,
-           .c_row = pitch_,
-           .accumulate = row > first});
+      copy_patches(buffers[operands_[1]].pointer(), group, row, rows, patches, pitch,
+                   taps_ > 1 ? std::optional(tap) : std::nullopt);
+      vector_kernels().copy_rows(
+          rows, filters * size_, cotangents, band_pitch * size_,
+          buffers[operands_[0]].pointer() + (row * form_.filters + column) * size_,
+          form_.filters * size_);
+      vector_kernels().gemm(form_.dtype, {.m = filters,
+                                          .n = wide,
+                                          .k = rows,
+                                          .a = cotangents,
+                                          .a_row = 1,
+                                          .a_column = band_pitch,
+                                          .b = patches,
+                                          .b_row = pitch,
+                                          .c = scratch.pointer() + chunk * sum_bytes_ +
+                                               (column * pitch_ + tap * wide) * size_,
+                                          .c_row = pitch_,
+                                          .accumulate = row > first});
     }
   }
 
+  int64_t taps_ = 1;  // The items among which the depth is divided.
   int64_t sum_bytes_;
   int64_t chunk_, chunks_;  // The rows of a chunk, and how many there are.
   int64_t band_;            // The filters that a thread takes at once.
@@ -239,6 +306,7 @@ backend::Implementation strip_convolution(backend::Fault& fault) {
               return std::make_unique<OutputKernel>(task, fault);
             return std::make_unique<FilterKernel>(task, fault);
           },
+          .takes_strided_filter = true,
           .takes_epilogue = true};
 }
 

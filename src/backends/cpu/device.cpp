@@ -75,6 +75,7 @@ class CpuDevice : public backend::Device {
         panel_matmul(fault_),
         blas_matmul(),
         packed_weights_matmul(),
+        depthwise_convolution(fault_),
         strip_convolution(fault_),
         backend::host_callback(queue_),
         cached_attention(),

@@ -28,6 +28,7 @@ KernelPointer make_transposing_loop(const backend::Loop& loop, backend::Fault& f
 KernelPointer make_running_totals(const backend::Task& task);
 backend::Implementation panel_matmul(backend::Fault& fault);
 backend::Implementation strip_convolution(backend::Fault& fault);
+backend::Implementation depthwise_convolution(backend::Fault& fault);
 backend::Implementation strip_attention(ir::Op op);
 backend::Implementation cached_attention();
 backend::Implementation packed_weights_matmul();

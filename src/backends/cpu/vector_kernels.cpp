@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "backends/cpu/isa/scalar_math.h"
 #include "core/text.h"
 
 #ifdef __x86_64__
@@ -9,6 +10,9 @@
 #endif
 
 namespace tindra::cpu {
+
+const ExponentRange kSingleExp{-105, 90}, kDoubleExp{-750, 711}, kSmallExpm1{-50, 50};
+
 namespace {
 
 #ifdef __x86_64__

@@ -85,6 +85,24 @@ struct Signals {
   void *data = nullptr, *spare = nullptr;
 };
 
+// A depthwise convolution at some places of a line, all of which have the same taps. Steps count
+// elements.
+struct Depthwise {
+  static constexpr int kMostTaps = 128;
+  struct Tap {
+    const void* in;  // The pixel that the first place reads.
+    void* weights;   // One for each channel.
+  };
+
+  std::int64_t places, channels, taps;
+  const Tap* each;
+  std::int64_t in_step;
+  void* out;
+  std::int64_t out_step;
+  // Whether `out` is read, and its products with the pixels are added to the weights.
+  bool gives_weights;
+};
+
 struct VectorKernels {
   const char* name;
   TileFunction (*elementwise)(ir::Op op, DType operands);
@@ -92,6 +110,7 @@ struct VectorKernels {
   FoldFunction (*fold)(ir::Op combiner, DType dtype);
   void (*gemm)(DType dtype, const Gemm& product);
   void (*thin)(DType dtype, const Thin& product);
+  void (*depthwise)(DType dtype, const Depthwise& line);
   // Adds the product of a row with the matrix to `totals`.
   void (*times_codes)(const Codes& codes, const float* row, float* totals);
   // Writes the lines as floats, with the matrix's `to_line` apart.

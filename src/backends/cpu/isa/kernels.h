@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/isa/codes.h"
+#include "backends/cpu/isa/depthwise.h"
 #include "backends/cpu/isa/erf.h"
 #include "backends/cpu/isa/fourier.h"
 #include "backends/cpu/isa/gamma.h"
@@ -82,6 +83,13 @@ template <Op op, class T>
 void map_tile(int64_t count, void* out, const void* a, const void* b, const void* c) {
   using P = Primitive<op>;
   using First = std::conditional_t<op == Op::Select, std::uint8_t, T>;
+  const auto apply_at = [&](int64_t i) __attribute__((always_inline)) {
+    static_cast<typename P::template Out<T>*>(out)[i] = P::template apply<T>(
+        static_cast<const First*>(a)[i], P::kArity > 1 ? static_cast<const T*>(b)[i] : T{},
+        P::kArity > 2 ? static_cast<const T*>(c)[i] : T{});
+  };
+  // Bytecode has many scalars, for which setting up the loop would be most of the work.
+  if (op != Op::Sin && op != Op::Cos && count == 1) return apply_at(0);
   if (map_moderate<op>(count, static_cast<T*>(out), static_cast<const T*>(a),
                        static_cast<const T*>(b)))
     return;
@@ -97,11 +105,7 @@ void map_tile(int64_t count, void* out, const void* a, const void* b, const void
   }
 #endif
 #pragma omp simd
-  for (int64_t i = first; i < count; ++i) {
-    static_cast<typename P::template Out<T>*>(out)[i] = P::template apply<T>(
-        static_cast<const First*>(a)[i], P::kArity > 1 ? static_cast<const T*>(b)[i] : T{},
-        P::kArity > 2 ? static_cast<const T*>(c)[i] : T{});
-  }
+  for (int64_t i = first; i < count; ++i) apply_at(i);
 }
 
 template <Op op>
@@ -334,9 +338,10 @@ inline bool check_index(int64_t count, int64_t* out, const int64_t* in, int64_t 
 }
 
 constexpr VectorKernels kernels_named(const char* name) {
-  return {name,        elementwise, cast,   fold,        any_gemm,
-          any_gemv,    times_codes, decode, any_fourier, copy_rows<>,
-          transpose,   count_from,  fill,   check_index, kTileVectors * kVectorBytes,
+  return {name,        elementwise, cast,          fold,
+          any_gemm,    any_gemv,    any_depthwise, times_codes,
+          decode,      any_fourier, copy_rows<>,   transpose,
+          count_from,  fill,        check_index,   kTileVectors * kVectorBytes,
           kVectorBytes};
 }
 

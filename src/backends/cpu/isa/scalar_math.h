@@ -9,6 +9,14 @@
 #include <type_traits>
 
 namespace tindra::cpu {
+
+// The ranges to which the exponentials clamp their arguments. A compiler that knew them would work
+// out the clamped cases apart and blend the results, which takes a quarter longer.
+struct ExponentRange {
+  float least, most;
+};
+extern const ExponentRange kSingleExp, kDoubleExp, kSmallExpm1;
+
 namespace {
 
 template <class T>
@@ -201,7 +209,8 @@ struct Exponential {
 
 // NaN gets through.
 template <class T>
-T clamp(T x, T least, T most) {
+T clamp(T x, const ExponentRange& range) {
+  const T least = range.least, most = range.most;
   x = least > x ? least : x;
   return most < x ? most : x;
 }
@@ -209,14 +218,14 @@ T clamp(T x, T least, T most) {
 template <class T>
 [[gnu::always_inline]] inline T exp(T x) {
   using F = Format<T>;
-  const Exponential<T> e(clamp(x, F::kSingle ? T(-105) : T(-750), F::kSingle ? T(90) : T(711)));
+  const Exponential<T> e(clamp(x, F::kSingle ? kSingleExp : kDoubleExp));
   // Two factors, since 2^n alone may overflow or be subnormal.
   return (1 + e.p) * F::two_to(e.n >> 1) * F::two_to(e.n - (e.n >> 1));
 }
 
 template <class T>
 [[gnu::always_inline]] inline T small_expm1(T x) {
-  const Exponential<T> e(clamp(x, T(-50), T(50)));
+  const Exponential<T> e(clamp(x, kSmallExpm1));
   const T scale = Format<T>::two_to(e.n);
   return scale * e.p + (scale - 1);
 }

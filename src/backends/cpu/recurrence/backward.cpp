@@ -34,8 +34,8 @@ class BackwardSweep : public Sweep {
       p.transpose.pack(shared + p.weights, operand(buffers, position) + column * s_.size, stride,
                        true);
     });
-    parallel_for(s_.lanes, [&](int64_t lane) {
-      std::memset(shared + first_lane_ + lane * lane_.bytes(), 0, lane_.bytes());
+    in_team(s_.lanes * s_.team, s_.lanes * lane_.bytes(), [&](int64_t first, int64_t last) {
+      std::memset(shared + first_lane_ + first, 0, last - first);
     });
     for_each_band(buffers, shared,
                   [&](const Band& band, char* own) { run_band(band, buffers, shared, own); });
@@ -57,8 +57,8 @@ class BackwardSweep : public Sweep {
   };
 
   Product add_product(int64_t depth, int64_t count) {
-    const Panels matrix(s_.dtype, depth, count * s_.units),
-        transpose(s_.dtype, count * s_.units, depth);
+    const Panels matrix(s_.dtype, depth, count * s_.units, s_.team),
+        transpose(s_.dtype, count * s_.units, depth, s_.team);
     return {matrix,
             transpose,
             shared_.take(transpose.bytes()),

@@ -14,13 +14,17 @@ using backend::Buffers;
 
 class ForwardSweep : public Sweep {
  public:
-  explicit ForwardSweep(const backend::Task& task) : Sweep(task) {
+  explicit ForwardSweep(const backend::Task& task)
+      : Sweep(task),
+        ahead_(s_.band_rows > 6 && s_.team == 1 ? s_.band_rows
+                                                : std::max<int64_t>(s_.band_rows, 48)) {
     ir::Values arguments;
     for (const ir::Feed& feed : s_.feeds) {
-      feeds_.push_back(add_product(feed.projected ? feed.features : 0, feed.inputs, arguments));
+      feeds_.push_back(
+          add_product(ahead_, feed.projected ? feed.features : 0, feed.inputs, arguments));
     }
     for (const transforms::Product& product : s_.cell.products)
-      products_.push_back(add_product(s_.units, product.gates, arguments));
+      products_.push_back(add_product(s_.band_rows, s_.units, product.gates, arguments));
     for (std::size_t i = 0; i < products_.size(); ++i) add_onto_feed(i, arguments);
     constants_ = add_values(s_.constants, arguments);
     old_states_ = add_values(s_.states, arguments);
@@ -75,10 +79,10 @@ class ForwardSweep : public Sweep {
   };
 
   // Of `depth` columns to `count` values for each unit, which are added to `values`.
-  Product add_product(int64_t depth, int64_t count, ir::Values& values) {
-    const Panels panels(s_.dtype, depth, count * s_.units);
-    Product product{panels, shared_.take(panels.bytes()), add_rows(s_.band_rows, padded(depth)),
-                    add_rows(s_.band_rows, padded(count * s_.units))};
+  Product add_product(int64_t rows, int64_t depth, int64_t count, ir::Values& values) {
+    const Panels panels(s_.dtype, depth, count * s_.units, s_.team);
+    Product product{panels, shared_.take(panels.bytes()), add_rows(rows, padded(depth)),
+                    add_rows(rows, padded(count * s_.units))};
     extend(values, cell_.read(product.to.buffer, count));
     return product;
   }
@@ -101,10 +105,10 @@ class ForwardSweep : public Sweep {
     }
   }
 
-  static void multiply(const Product& p, int64_t rows, const char* shared, char* own,
+  static void multiply(const Product& p, int64_t rows, const char* shared, char* own, char* to,
                        Upcoming& upcoming) {
-    p.panels.multiply(shared + p.weights, rows, own + p.from.offset, p.from.stride,
-                      own + p.to.offset, p.to.stride, &upcoming, p.adds);
+    p.panels.multiply(shared + p.weights, rows, own + p.from.offset, p.from.stride, to, p.to.stride,
+                      &upcoming, p.adds);
   }
 
   // Copies each feed's rows at `places`, and lists those that probably follow.
@@ -120,6 +124,24 @@ class ForwardSweep : public Sweep {
         upcoming.add(s_.reverse ? input - bytes : input + bytes, bytes);
       }
     }
+  }
+
+  // The places of the live rows, for as many iterations from this one as the feeds have room for.
+  // `done` counts each row's steps.
+  std::vector<int64_t> places_ahead(const Band& band, int64_t iteration, const char* mask,
+                                    std::vector<int64_t>& done) const {
+    std::vector<int64_t> places;
+    places.reserve(ahead_);
+    for (const int64_t live : std::span(band.live).subspan(iteration)) {
+      if (std::ssize(places) + live > ahead_) break;
+      for (int64_t r = 0; r < live; ++r) {
+        int64_t& place = places.emplace_back();
+        do {
+          place = band.rows[r] * s_.steps + s_.step(done[r]++);
+        } while (!mask[place]);
+      }
+    }
+    return places;
   }
 
   void run_band(const Band& band, Buffers buffers, const char* shared, char* own) const {
@@ -148,17 +170,22 @@ class ForwardSweep : public Sweep {
 
     std::vector<Address> cell = bind(own);
     PrefetchList upcoming;
-    std::vector<int64_t> done(band.rows.size(), 0), places(band.rows.size());
+    std::vector<int64_t> done(band.rows.size(), 0), all_places;
+    std::size_t used = 0;  // Of the rows that have been gathered.
     for (int64_t iteration = 0; iteration < iterations; ++iteration) {
       check_for_interrupt();
       const int64_t live = band.live[iteration];
-      for (int64_t r = 0; r < live; ++r) {
-        do {
-          places[r] = band.rows[r] * s_.steps + s_.step(done[r]++);
-        } while (!mask[places[r]]);
-      }
       upcoming.clear();
-      gather_inputs(std::span(places).first(live), buffers, own, upcoming);
+      const bool gathers = used == all_places.size();
+      if (gathers) {
+        all_places = places_ahead(band, iteration, mask, done);
+        used = 0;
+        gather_inputs(all_places, buffers, own, upcoming);
+      }
+      const int64_t* places = &all_places[used];
+      for (const Product& feed : feeds_)
+        cell[feed.to.buffer].base = own + feed.to.offset + used * feed.to.stride * s_.size;
+      used += live;
       for (int64_t i = 0; tape && i < s_.states + s_.cell.saved; ++i) {
         upcoming.add(slots(i, iteration) + (i < s_.states ? live * row_bytes_ : 0),
                      live * row_bytes_);
@@ -172,12 +199,14 @@ class ForwardSweep : public Sweep {
       for (int64_t i = 0; i < s_.states; ++i)
         cell[new_states_[i].buffer].base = slots(i, iteration + 1);
 
-      for (const Product& feed : feeds_) multiply(feed, live, shared, own, pieces);
+      for (std::size_t i = 0; gathers && i < feeds_.size(); ++i)
+        multiply(feeds_[i], std::ssize(all_places), shared, own, own + feeds_[i].to.offset, pieces);
       for (int phase = 0, product = 0; phase <= s_.cell.stages; ++phase) {
         cell_.run(phase, cell, live);
         for (; product < std::ssize(products_) && s_.cell.products[product].stage == phase;
              ++product)
-          multiply(products_[product], live, shared, own, pieces);
+          multiply(products_[product], live, shared, own,
+                   cell[products_[product].to.buffer].pointer(), pieces);
       }
       for (int64_t i = 0; i < s_.outputs; ++i) {
         for (int64_t r = 0; result(buffers, i) && r < live; ++r)
@@ -205,6 +234,8 @@ class ForwardSweep : public Sweep {
     }
   }
 
+  // The rows that the feeds project at once. A few would leave the product waiting for its weights.
+  int64_t ahead_;
   std::vector<Product> feeds_, products_;  // A feed that is not projected has no depth.
   std::vector<Rows> constants_, old_states_, new_states_, outputs_;
   std::vector<int> saved_;  // Buffers in the tape.

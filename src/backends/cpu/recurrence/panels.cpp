@@ -2,20 +2,30 @@
 
 #include <cstring>
 
+#include "backends/cpu/recurrence/subnormals.h"
 #include "core/thread_pool.h"
 
 namespace tindra::cpu {
 
-int64_t padded(int64_t width) {
-  width = round_up(width, kGemmPadding);
-  return width % 128 == 0 ? width + kGemmPadding : width;
+void in_team(int64_t threads, int64_t count, FunctionRef<void(int64_t, int64_t)> body) {
+  threads = std::min(threads, count);
+  if (threads <= 1) return body(0, count);
+  parallel_for(threads, [&](int64_t i) {
+    [[maybe_unused]] const FlushSubnormals flush;
+    body(count * i / threads, count * (i + 1) / threads);
+  });
 }
 
-Panels::Panels(DType dtype, int64_t rows, int64_t columns)
-    : dtype_(dtype), size_(static_cast<int64_t>(itemsize(dtype))), rows_(rows), columns_(columns) {
+Panels::Panels(DType dtype, int64_t rows, int64_t columns, int team)
+    : dtype_(dtype),
+      size_(static_cast<int64_t>(itemsize(dtype))),
+      rows_(rows),
+      columns_(columns),
+      team_(rows > 0 ? team : 1) {
   const int64_t pieces = ceil_div(columns, kGemmPadding);
-  const int64_t panels =
+  const int64_t fewest =
       ceil_div(pieces, ceil_div(vector_kernels().gemm_tile_bytes, kGemmPadding * size_));
+  const int64_t panels = std::min(round_up(fewest, team_), pieces);
   for (int64_t i = 1; i <= panels; ++i) starts_.push_back(pieces * i / panels * kGemmPadding);
 }
 
@@ -49,18 +59,23 @@ void Panels::unpack_sum(char* to, int64_t to_stride, const char* panels, int64_t
 
 void Panels::multiply(const char* panels, int64_t rows, const char* a, int64_t a_row, char* c,
                       int64_t c_row, Upcoming* upcoming, bool adds) const {
-  for (int64_t i = 0; i < count(); ++i) {
-    vector_kernels().gemm(dtype_, {rows, width(i), rows_, a, a_row, 1, panels + offset(i),
-                                   stride(i), c + starts_[i] * size_, c_row, adds, upcoming, true});
-  }
+  in_team(team_, count(), [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      vector_kernels().gemm(
+          dtype_, {rows, width(i), rows_, a, a_row, 1, panels + offset(i), stride(i),
+                   c + starts_[i] * size_, c_row, adds, first == 0 ? upcoming : nullptr, true});
+    }
+  });
 }
 
 void Panels::add_product(char* panels, int64_t depth, const char* a, int64_t a_row, const char* b,
                          int64_t b_row) const {
-  for (int64_t i = 0; i < count(); ++i) {
-    vector_kernels().gemm(dtype_, {rows_, width(i), depth, a, 1, a_row, b + starts_[i] * size_,
-                                   b_row, panels + offset(i), stride(i), true});
-  }
+  in_team(team_, count(), [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      vector_kernels().gemm(dtype_, {rows_, width(i), depth, a, 1, a_row, b + starts_[i] * size_,
+                                     b_row, panels + offset(i), stride(i), true});
+    }
+  });
 }
 
 }  // namespace tindra::cpu

@@ -4,18 +4,21 @@
 
 #include <vector>
 
+#include "backends/cpu/product_shares.h"
 #include "backends/cpu/vector_kernels.h"
+#include "core/function_ref.h"
 #include "core/shape.h"
 
 namespace tindra::cpu {
 
-// A row stride that Gemm accepts and that does not crowd a few sets of the cache.
-int64_t padded(int64_t width);
+// Has each of so many threads call `body` on its range of [0, count), taking subnormals as zero.
+void in_team(int64_t threads, int64_t count, FunctionRef<void(int64_t, int64_t)> body);
 
 // Only the layout: each function is given the memory. Strides count elements.
 class Panels {
  public:
-  Panels(DType dtype, int64_t rows, int64_t columns);
+  // Products are divided among a `team` of threads.
+  Panels(DType dtype, int64_t rows, int64_t columns, int team);
 
   [[nodiscard]] int64_t bytes() const { return rows_ * starts_.back() * size_; }
 
@@ -41,7 +44,7 @@ class Panels {
   }
 
   DType dtype_;
-  int64_t size_, rows_, columns_;
+  int64_t size_, rows_, columns_, team_;
   std::vector<int64_t> starts_{0};  // Each panel's first column, and the end of the padding.
 };
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "backends/cpu/recurrence/subnormals.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
 #include "ir/graph.h"
@@ -16,38 +17,22 @@ using namespace ir;
 // Enough to reuse each weight many times; few enough that an iteration's values stay in the cache.
 constexpr int64_t kMostBandRows = 64;
 
-// While one lives, this thread takes subnormal floats as zero. A gradient that fades over a long
-// sequence would spend many steps among them, and some processors are a hundred times slower there.
-class FlushSubnormals {
-#ifdef __x86_64__
- public:
-  FlushSubnormals() { __builtin_ia32_ldmxcsr(before_ | kFlushToZero | kDenormalsAreZero); }
-  ~FlushSubnormals() { __builtin_ia32_ldmxcsr(before_); }
-  FlushSubnormals(const FlushSubnormals&) = delete;
-  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
-
- private:
-  static constexpr unsigned kFlushToZero = 0x8000, kDenormalsAreZero = 0x40;
-  unsigned before_ = __builtin_ia32_stmxcsr();
-#elif defined(__aarch64__)
- public:
-  FlushSubnormals() {
-    asm volatile("mrs %0, fpcr" : "=r"(before_));
-    set(before_ | kFlushToZero);
-  }
-  ~FlushSubnormals() { set(before_); }
-  FlushSubnormals(const FlushSubnormals&) = delete;
-  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
-
- private:
-  static void set(std::uint64_t control) {
-    asm volatile("msr fpcr, %0" : : "r"(control) : "memory");
-  }
-
-  static constexpr std::uint64_t kFlushToZero = 1 << 24;  // Of operands too.
-  std::uint64_t before_ = 0;
-#endif
-};
+// With few rows, each thread would read all the weights to do little with them. Then threads share
+// every step instead, and each keeps its own part of the weights in its cache.
+int threads_in_step(const RecurrenceLayout& s) {
+  constexpr int64_t kCacheBytes = 1 << 20, kFewRows = 12;
+  constexpr int64_t kLeastWork = 1 << 17;  // Of a thread, in multiply-adds.
+  constexpr int64_t kReading = 8;          // A weight takes as long to read as so many of those.
+  int64_t weights = s.gates * s.units * s.units;
+  for (const Feed& feed : s.feeds)
+    weights += feed.projected ? feed.features * feed.inputs * s.units : 0;
+  const int64_t lanes = std::min<int64_t>(thread_count(), ceil_div(s.batch, 2));
+  const int64_t threads =
+      std::min<int64_t>(thread_count(), weights * std::max(s.batch, kReading) / kLeastWork);
+  const bool streams = Type{s.dtype, {weights}}.bytes() > kCacheBytes && s.batch < kFewRows * lanes;
+  const bool gains = threads > 1 && (streams || lanes == 1 || threads >= 3 * lanes);
+  return gains ? static_cast<int>(threads) : 1;
+}
 
 // The same node for an operation and for its gradient, so that the two merge.
 Values forward_sweep(const Node& node) {
@@ -74,7 +59,8 @@ SweepShape::SweepShape(const Node& node)
     : RecurrenceLayout(recurrence_layout(node)),
       cell(transforms::split_cell(*node.body, *this)),
       size(static_cast<int64_t>(itemsize(dtype))),
-      lanes(std::min<int64_t>(thread_count(), ceil_div(batch, 2))),
+      team(threads_in_step(*this)),
+      lanes(team > 1 ? 1 : std::min<int64_t>(thread_count(), ceil_div(batch, 2))),
       bands(round_up(ceil_div(batch, kMostBandRows), lanes)),
       // At least two, since a Loop of one position reads its loads once and not at each run.
       band_rows(std::max<int64_t>(2, ceil_div(batch, bands))),
@@ -130,8 +116,14 @@ void CellLoop::finish() {
 
 void CellLoop::run(int phase, backend::Buffers buffers, int64_t rows) const {
   backend::Fault no_fault;
-  if (const auto& program = programs_[phase])
-    TileProgram::Runner(*program, buffers, no_fault).run(0, rows * shape_.units);
+  const auto& program = programs_[phase];
+  if (!program) return;
+  constexpr int64_t kLeastWork = 1 << 15;
+  const int64_t threads = std::min(
+      {int64_t{shape_.team}, rows, rows * shape_.units * program->cost() / kLeastWork + 1});
+  in_team(threads, rows, [&](int64_t first, int64_t last) {
+    TileProgram::Runner(*program, buffers, no_fault).run(first * shape_.units, last * shape_.units);
+  });
 }
 
 Sweep::Rows Sweep::add_rows(int64_t rows, int64_t stride) {

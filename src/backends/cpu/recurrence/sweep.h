@@ -3,7 +3,9 @@
 // Rows never interact, so each thread takes bands of rows through all of time with no barrier. A
 // band's turn i is the i-th unmasked step of each of its rows, which are sorted longest first: the
 // live rows are always a prefix, and a masked step costs nothing. Projections and weight gradients
-// are computed on the way, while their operands are in the cache.
+// are computed on the way, while their operands are in the cache. If rows are few and weights
+// many, there is one lane, and a team of threads divides each product's columns and the cell's
+// rows.
 //
 // ForwardSweep takes a Recurrence's operands, and returns its results and then the tape.
 // BackwardSweep takes a RecurrenceGrad's operands and then the tape, and returns its results. An
@@ -30,6 +32,7 @@ struct SweepShape : ir::RecurrenceLayout {
   transforms::CellPasses cell;
   int64_t size;  // Of an element.
 
+  int team;       // The threads that share a step.
   int64_t lanes;  // Lane l takes bands l, l + lanes, and so on, on one thread.
   int64_t bands;
   int64_t band_rows;  // The most.
