@@ -9,6 +9,9 @@ namespace tindra::backend {
 // NVIDIA's matrix instructions: `mma.sync` for one warp, or Hopper's `wgmma` for four.
 enum class TensorCores : std::uint8_t { None, Warp, WarpGroup };
 
+// Windows allows a launch two seconds, and Linux's drivers from two to ten.
+constexpr double kSafeSeconds = 1;
+
 struct DeviceProperties {
   std::string name;         // Such as "cuda:0".
   std::string description;  // Such as "NVIDIA H100, 79.2 GiB".
@@ -31,8 +34,15 @@ struct DeviceProperties {
   // 32-bit registers. Zero where the driver does not say.
   int registers_per_block = 0;
   int registers_per_thread = 0;
+  // The float32 totals that a thread of a product keeps at best. More leave too few warps to run.
+  int totals_per_thread = 64;
   // Whether the driver can promise to run one block on each multiprocessor, all at the same time.
   bool runs_blocks_together = false;
+  // Whether a running block can see what another has stored, by a fence for the whole device.
+  bool has_device_fence = false;
+  // If the system resets the card when a launch is long, as it does for a display, the seconds that
+  // are safe. Otherwise zero.
+  double watchdog = 0;
   // Whether a kernel can start while the one before it ends (programmatic dependent launch).
   bool starts_kernels_early = false;
   // Whether a few blocks can run together, and write to each other's shared memory.

@@ -90,6 +90,9 @@ static void __syncthreads() {
 #define __builtin_amdgcn_rcpf(x) (1.0f / (x))
 #define atomicAdd(p, x) __atomic_fetch_add(p, x, __ATOMIC_RELAXED)
 #define atomicOr(p, x) __atomic_fetch_or(p, x, __ATOMIC_RELAXED)
+#define __builtin_amdgcn_fence(order, scope)
+#define __hip_atomic_load(p, order, scope) __atomic_load_n(p, order)
+#define atomicCAS __sync_val_compare_and_swap
 #define atomicExch(p, x) __atomic_exchange_n(p, x, __ATOMIC_RELAXED)
 inline unsigned atomicMax(unsigned* p, unsigned x) {
   unsigned old = 0;

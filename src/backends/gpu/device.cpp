@@ -10,6 +10,7 @@
 #include "backends/gpu/recorded_loop.h"
 #include "backends/gpu/vendor_factorisations.h"
 #include "backends/gpu/vendor_libraries.h"
+#include "backends/gpu/watchdog.h"
 #include "core/vectors.h"
 #include "device/sums.h"
 
@@ -19,6 +20,12 @@ namespace {
 using backend::Address;
 using ir::Op;
 
+int64_t most_blocks_in_launch(const PackedLaunch& launch, const backend::DeviceProperties& card) {
+  constexpr int64_t kLargestCluster = 8;
+  const int64_t blocks = ceil_div(launch.grid.blocks, launches_for_watchdog(launch.work, card));
+  return round_up(std::max<int64_t>(blocks, card.multiprocessors), kLargestCluster);
+}
+
 class GeneratedKernel : public backend::Kernel {
  public:
   GeneratedKernel(const StageSource& stage, const PackedLaunch& launch, Driver& driver,
@@ -27,15 +34,26 @@ class GeneratedKernel : public backend::Kernel {
         fault_(fault),
         function_(*launch.function),
         grid_(launch.grid),
-        words_(launch.words) {
+        words_(launch.words),
+        repeats_(launch.count),
+        most_blocks_(most_blocks_in_launch(launch, driver.properties())) {
     scratch_bytes = stage.scratch_bytes();
-    launches = launch.count;
+    launches = repeats_ * ceil_div(grid_.blocks, most_blocks_);
     if (words_.empty()) words_.push_back(0);
     for (const int buffer : launch.buffers)
       buffers_.emplace_back(buffer, buffer < kFault ? stage.scratch_offset(buffer) : 0);
   }
 
-  void load() override { launcher_ = driver_.launcher(function_, grid_, std::move(words_)); }
+  void load() override {
+    const bool has_watchdog = driver_.properties().watchdog > 0;
+    if (has_watchdog) words_.push_back(0);
+    Grid piece = grid_;
+    for (int64_t first = 0; first < grid_.blocks; first += piece.blocks) {
+      piece.blocks = std::min(most_blocks_, grid_.blocks - first);
+      if (has_watchdog) words_.back() = static_cast<std::uint32_t>(first);
+      launchers_.push_back(driver_.launcher(function_, piece, words_));
+    }
+  }
 
   void launch(backend::Buffers buffers, Address scratch) override {
     addresses_.clear();
@@ -44,7 +62,9 @@ class GeneratedKernel : public backend::Kernel {
                            : buffer == kFault ? fault_
                                               : scratch + offset);
     }
-    for (int64_t i = 0; i < launches; ++i) launcher_->launch(addresses_);
+    for (int64_t i = 0; i < repeats_; ++i) {
+      for (const auto& launcher : launchers_) launcher->launch(addresses_);
+    }
   }
 
  private:
@@ -54,7 +74,8 @@ class GeneratedKernel : public backend::Kernel {
   Grid grid_;
   std::vector<std::uint32_t> words_;
   std::vector<std::pair<int, int64_t>> buffers_;  // With the offset of each piece of scratch.
-  std::unique_ptr<Launcher> launcher_;
+  int64_t repeats_, most_blocks_;
+  std::vector<std::unique_ptr<Launcher>> launchers_;
   std::vector<Address> addresses_;
 };
 
@@ -74,19 +95,23 @@ class OnDriver : public GpuDevice {
                  : "";
     };
     const backend::DeviceProperties& properties = driver_->properties();
+    const auto undivided = [&](Template each) {
+      each.implementation = mindful_of_watchdog(each.implementation, properties);
+      return each;
+    };
     for (const Template& each :
-         {split_matmul(properties),
-          panel_matmul(properties),
+         {undivided(split_matmul(properties)),
+          undivided(panel_matmul(properties)),
           gemv(),
-          Template{vendor_matmul(*driver_)},
+          undivided({vendor_matmul(*driver_)}),
           tiled_matmul(),
-          Template{vendor_biased_matmul(*driver_)},
-          split_masked_matmul(properties),
+          undivided({vendor_biased_matmul(*driver_)}),
+          undivided(split_masked_matmul(properties)),
           tiled_masked_matmul(),
           convolution_by_phases(properties),
-          split_convolution(properties),
+          undivided(split_convolution(properties)),
           Template{even_padding(*driver_)},
-          Template{vendor_convolution(*driver_)},
+          undivided({vendor_convolution(*driver_)}),
           tiled_convolution(),
           packed_gemv(),
           decoding_attention(properties),

@@ -187,7 +187,9 @@ std::string KernelSource::text() const {
         cat(aliased_ || parameters_[i].is_shared ? "ALIASED_BUFFER" : "BUFFER", arguments, ", ");
     bindings += cat("BIND", arguments, " ");
   }
-  text += cat("WORDS(", std::max<std::size_t>(words_.size(), 1), ")");
+  const std::size_t words = std::max<std::size_t>(words_.size(), 1);
+  text += cat("WORDS(", words + (has_watchdog_ ? 1 : 0), ")");
+  const std::string number = has_watchdog_ ? cat("(BLOCK + WORD(", words, "))") : "BLOCK";
   for (std::size_t i = 0; i < maps_.size(); ++i) text += cat(", TENSOR_MAP(map", i, ")");
   text += cat(") {\n", bindings, "\n");
   if (shared_bytes_ > declarable_bytes_) {
@@ -197,8 +199,9 @@ std::string KernelSource::text() const {
                 ");\n");
   }
   for (std::size_t i = 0; i < parts_.size(); ++i) {
-    if (i + 1 < parts_.size()) text += cat("if (BLOCK < ", parts_[i + 1].first_block, ") ");
-    text += cat("{\nconst u32 block = BLOCK - ", parts_[i].first_block, ";\n", parts_[i].text, "}");
+    if (i + 1 < parts_.size()) text += cat("if (", number, " < ", parts_[i + 1].first_block, ") ");
+    text += cat("{\nconst u32 block = ", number, " - ", parts_[i].first_block, ";\n",
+                parts_[i].text, "}");
     text += i + 1 < parts_.size() ? " else " : "\n";
   }
   return text + "}\n";

@@ -37,7 +37,8 @@ class KernelSource final : public Spelling {
       : current_(current),
         threads_(threads),
         declarable_bytes_(properties.shared_bytes),
-        starts_early_(properties.starts_kernels_early) {}
+        starts_early_(properties.starts_kernels_early),
+        has_watchdog_(properties.watchdog > 0) {}
 
   // One kernel that does all of `kernels`, which can share. Gives the place of each.
   static KernelSource join(std::span<const KernelSource* const> kernels,
@@ -108,6 +109,7 @@ class KernelSource final : public Spelling {
   [[nodiscard]] std::vector<backend::Part> work() const;
   [[nodiscard]] int64_t shared_bytes() const { return shared_bytes_; }
   [[nodiscard]] bool can_share() const;
+  // Under a watchdog it takes one more word, the number of the launch's first block.
   [[nodiscard]] std::string text() const;
 
  private:
@@ -120,6 +122,7 @@ class KernelSource final : public Spelling {
   int threads_;
   int64_t declarable_bytes_;
   bool starts_early_;
+  bool has_watchdog_;
   bool awaits_itself_ = false;
   int shared_alignment_ = 32;
   std::vector<MatrixMap> maps_;

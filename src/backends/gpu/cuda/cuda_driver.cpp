@@ -58,10 +58,13 @@ Card query_card(int number) {
   properties.registers_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
   // No attribute gives this. It holds for every architecture that CUDA 12 supports.
   properties.registers_per_thread = 255;
+  properties.totals_per_thread = 128;
   properties.more_shared_bytes = std::max(
       attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) - properties.shared_bytes,
       0);
   properties.runs_blocks_together = attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0;
+  if (attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0)
+    properties.watchdog = backend::kSafeSeconds;
   return card;
 }
 

@@ -37,7 +37,8 @@ backend::DeviceProperties properties_of_target(std::string_view target) {
           .max_block_threads = 1024,
           .shared_bytes = target.starts_with("gfx6") ? 32 << 10 : 64 << 10,
           .registers_per_block = has_double ? 128 << 10 : 64 << 10,
-          .registers_per_thread = 256};
+          .registers_per_thread = 256,
+          .has_device_fence = true};
 }
 
 }  // namespace tindra::gpu::hip

@@ -75,6 +75,7 @@ Factor patches(const ir::Convolution& form, int buffer) {
                                                {"channels", k.index(channels)},
                                                {"by_channels", k.quotient("t", channels)},
                                                {"axes", axes},
+                                               {"T", type_name(form.dtype)},
                                                {"widen", widening_code(form.dtype)},
                                                {"image", k.index(pitch)},
                                                {"x", k.input(buffer, form.dtype)}});

@@ -4,14 +4,14 @@
 // What depends only on a row, or only on a column, is kept apart, so that the compiler can share it
 // among a thread's loads and move it out of the loop. Positions before an axis wrap to huge ones.
 #define NEXT_$name(by)
-#define LOAD_$name(to, is_inside, wide, deep)                                   \
-  {                                                                             \
-    idx r = $row, t = $column, rest, by_row = batch * $channels, by_column = t; \
-    t = $by_channels;                                                           \
-    by_column -= t * $channels;                                                 \
-    bool is_read = is_inside;                                                   \
-    $axes;                                                                      \
-    to = is_read ? $widen($x[by_row + r * $image + by_column]) : 0;             \
+#define LOAD_$name(to, is_inside, wide, deep)                                             \
+  {                                                                                       \
+    idx r = $row, t = $column, rest, by_row = batch * $channels, by_column = t;           \
+    t = $by_channels;                                                                     \
+    by_column -= t * $channels;                                                           \
+    bool is_read = is_inside;                                                             \
+    $axes;                                                                                \
+    READ_RUN(RUN_$name, $T, $widen, to, is_read, $x + (by_row + r * $image + by_column)); \
   }
 
 //: kPatchAxis

@@ -5,10 +5,9 @@ const idx stride_$name = $stride;
 GLOBAL const $T* $name =
     $buffer + ($offset + batch * $batch +
                ($along_depth ? $origin * stride_$name + first : first * stride_$name + $origin));
-#define LOAD_$name(to, is_inside, wide, deep)                                                      \
-  to = is_inside                                                                                   \
-           ? $widen($name[$along_depth ? wide * stride_$name + deep : deep * stride_$name + wide]) \
-           : 0;
+#define LOAD_$name(to, is_inside, wide, deep)      \
+  READ_RUN(RUN_$name, $T, $widen, to, (is_inside), \
+           $name + ($along_depth ? wide * stride_$name + deep : deep * stride_$name + wide))
 #define NEXT_$name(by) $name += $along_depth ? (by) : (by)*stride_$name;
 
 //: kPlaces

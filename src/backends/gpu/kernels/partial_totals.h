@@ -22,10 +22,11 @@ class PartialTotals {
     return loading_loop(buffer_, type_.dtype, type_.size());
   }
 
-  // A block that takes `total` for position `at`.
-  std::string code(KernelSource& k, const backend::Loop& epilogue) const {
+  // A block that takes `total` for position `at`, or for large work `four_totals` from there.
+  std::string code(KernelSource& k, const backend::Loop& epilogue, bool in_fours = false) const {
     const backend::Loop storing = storing_loop(buffer_, type_.dtype, type_.size());
-    if (!holds_both_) return loop_code(k, is_split() ? storing : epilogue);
+    if (!holds_both_)
+      return (in_fours ? four_loop_code : loop_code)(k, is_split() ? storing : epilogue);
     std::string text = cat("{ if (", k.word(is_split()), ") ");
     text += cat(k.output(buffer_, type_.dtype), "[at] = total;\nelse ");
     return cat(text, loop_code(k, epilogue), "}");

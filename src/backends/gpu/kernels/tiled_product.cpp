@@ -18,23 +18,27 @@ struct Tiling {
   int64_t bm, bn, bk, tm, tn;
   // The share of a multiprocessor's multiply-adds that it keeps busy, roughly.
   double efficiency;
+  int64_t stages = 1;
   int64_t splits = 1;  // If there are several, a second kernel sums them and runs the epilogue.
   double time = HUGE_VAL;
 
   [[nodiscard]] int64_t layers(int64_t threads) const { return threads * tm * tn / (bm * bn); }
   [[nodiscard]] int64_t passes() const { return tm / 4; }
   [[nodiscard]] int64_t shared_elements(int64_t threads) const {
-    return std::max(bk * (bm + bn + 8), threads * 4 * tn);
+    return std::max(stages * bk * (bm + bn + 8), threads * 4 * tn);
   }
 };
 
-constexpr std::array<Tiling, 7> kTilings{{{128, 128, 16, 8, 8, 0.65},
-                                          {128, 32, 32, 8, 4, 0.5},
-                                          {32, 128, 32, 4, 8, 0.5},
-                                          {64, 64, 32, 4, 4, 0.45},
-                                          {32, 32, 64, 4, 4, 0.35},
-                                          {32, 16, 128, 4, 4, 0.3},
-                                          {16, 16, 128, 4, 4, 0.2}}};
+constexpr std::array<Tiling, 10> kTilings{{{256, 128, 8, 16, 8, 0.8, 2},
+                                           {128, 128, 16, 8, 8, 0.69},
+                                           {128, 64, 32, 8, 4, 0.63},
+                                           {64, 128, 32, 4, 8, 0.63},
+                                           {128, 32, 32, 8, 4, 0.5},
+                                           {32, 128, 32, 4, 8, 0.5},
+                                           {64, 64, 32, 4, 4, 0.45},
+                                           {32, 32, 64, 4, 4, 0.35},
+                                           {32, 16, 128, 4, 4, 0.3},
+                                           {16, 16, 128, 4, 4, 0.2}}};
 
 // `t` with the splits that make it quickest. Its time is infinite if the device cannot hold it.
 Tiling fit_tiling(const StageSource& stage, const TiledProduct& product, DType dtype, Tiling t) {
@@ -44,19 +48,30 @@ Tiling fit_tiling(const StageSource& stage, const TiledProduct& product, DType d
     return ir::Type{dtype, {t.shared_elements(stage.threads())}}.bytes() <=
            stage.properties().shared_bytes;
   };
+  // Factors that are both contiguous across the depth need no transposing, and come sooner.
+  if (t.stages == 2 && !product.a.along_depth && !product.b.along_depth)
+    std::tie(t.bk, t.stages) = std::pair(2 * t.bk, 1);
   while (t.bk > 32 && !fits()) t.bk /= 2;
   Tiling best = t;
-  if (t.layers(stage.threads()) == 0 || !fits()) return best;
+  const bool is_largest = t.tm * t.tn > 64;
+  if (t.layers(stage.threads()) == 0 || !fits() ||
+      t.tm * t.tn > stage.properties().totals_per_thread ||
+      (is_largest && (dtype == DType::Float64 || product.skips_rows)))
+    return best;
   const int64_t tiles = product.batch * ceil_div(product.m, t.bm) * ceil_div(product.n, t.bn);
   // A float32 sum of more than this in a row would lose accuracy, too.
   constexpr int64_t kLongestSplit = 16384;
   const int64_t fewest = tiles >= 2 * multiprocessors ? 1 : ceil_div(k, kLongestSplit);
-  for (const int64_t splits : {fewest, std::min(2 * multiprocessors / tiles, k / 256)}) {
+  // Those that just fill some number of rounds.
+  for (const int64_t filled : {0, 2, 3, 4, 6}) {
+    const int64_t splits = std::min(filled * multiprocessors / tiles, k / 256);
     const int64_t depth = round_up(ceil_div(k, std::max(splits, fewest)), t.bk);
     t.splits = ceil_div(k, depth);
     const auto rounds = static_cast<double>(ceil_div(tiles * t.splits, multiprocessors));
-    // In multiply-adds of one multiprocessor. Writing a tile costs about as much as 32 of depth.
-    t.time = rounds * static_cast<double>(t.bm * t.bn * (depth + 32)) / t.efficiency +
+    // In multiply-adds of one multiprocessor. Writing a tile costs about as much as 32 of depth,
+    // and so does reading it again. A large one costs more, as no other block runs meanwhile.
+    const int64_t extra = (t.tm * t.tn >= 64 ? 96 : 32) + (t.splits > 1 ? 32 : 0);
+    t.time = rounds * static_cast<double>(t.bm * t.bn * (depth + extra)) / t.efficiency +
              (t.splits > 1 ? static_cast<double>(stage.properties().launch_cost) / 2 : 0);
     if (t.time < best.time) best = t;
   }
@@ -105,6 +120,12 @@ void add_tiled_product(StageSource& stage, const backend::Task& task, const Tile
   const PartialTotals totals(stage, dtype, {1, t.splits, node.size()},
                              is_small(product) && depth > 256 && t.tm * t.tn <= 16);
   const backend::Loop& epilogue = task.epilogue.value();
+  // A small product's kernel serves more shapes without wide accesses, and gains little by them.
+  const bool is_wide = !is_small(product);
+  const auto run = [&](const Factor& x, int64_t width) {
+    return is_wide && x.is_in_fours && width * t.bk >= 4 * stage.threads() ? 4 : 1;
+  };
+  const bool in_fours = is_wide && n % 4 == 0 && (is_split || epilogue.extents.back() % 4 == 0);
   // A large tile's registers would hold back any part beside it.
   KernelSource& k =
       t.tm * t.tn > 16 ? stage.own_kernel(pass, stage.threads()) : stage.shared_kernel(pass);
@@ -119,6 +140,12 @@ void add_tiled_product(StageSource& stage, const backend::Task& task, const Tile
                       {"TM", t.tm},
                       {"TN", t.tn},
                       {"passes", t.passes()},
+                      {"stages", t.stages},
+                      {"unroll", t.tm * t.tn > 64 && t.bk > 8 ? 4 : 8},
+                      {"a_run", run(a, t.bm)},
+                      {"b_run", run(b, t.bn)},
+                      {"finished", in_fours ? 4 : 1},
+                      {"finishing_unroll", in_fours ? 2 : 4},
                       {"m", k.index(m)},
                       {"n", k.index(n)},
                       {"k", k.index(depth)},
@@ -140,7 +167,7 @@ void add_tiled_product(StageSource& stage, const backend::Task& task, const Tile
                       {"line", product.is_side_by_side
                                    ? cat("((split * m + row) * ", k.index(batch), " + batch)")
                                    : "(matrix * m + row)"},
-                      {"epilogue", totals.code(k, epilogue)}}));
+                      {"epilogue", totals.code(k, epilogue, in_fours)}}));
   k.describe_part(
       cat(t.bm, 'x', t.bn, " tiles", t.splits > 1 ? cat(", depth cut in ", t.splits) : ""),
       !is_split);

@@ -11,9 +11,9 @@ namespace tindra::gpu {
 struct Factor {
   bool along_depth;  // Whether that is the contiguous way.
   int64_t reach;
-  // Declares two macros, whose names end with `name`. LOAD_(to, is_inside, wide, deep) assigns an
-  // element, counted from `origin` and from `first + start`, or zero. NEXT_(by) is a statement for
-  // when `start` is about to move. It may use `batch`.
+  // Declares two macros, whose names end with `name`. LOAD_(to, is_inside, wide, deep) reads a run
+  // of RUN_ elements, counted from `origin` and from `first + start`, or zeros. NEXT_(by) is a
+  // statement for when `start` is about to move. It may use `batch`.
   std::function<std::string(KernelSource&, const std::string& name, const std::string& origin)>
       code;
   // For split_product.cuh, declares the pointer `name` and three functions that end with it.

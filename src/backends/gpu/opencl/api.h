@@ -57,6 +57,7 @@ using std::size_t;
   X(kDeviceExtensions, CL_DEVICE_EXTENSIONS, 0x1030)               \
   X(kNvidiaMajor, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, 0x4000)   \
   X(kNvidiaMinor, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, 0x4001)   \
+  X(kNvidiaTimeout, CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV, 0x4005)      \
   X(kNvidiaRegisters, CL_DEVICE_REGISTERS_PER_BLOCK_NV, 0x4002)    \
   X(kNvidiaWarpSize, CL_DEVICE_WARP_SIZE_NV, 0x4003)               \
   X(kAmdBoardName, CL_DEVICE_BOARD_NAME_AMD, 0x4038)               \

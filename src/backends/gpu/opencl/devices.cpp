@@ -74,10 +74,15 @@ backend::DeviceProperties query_properties(Handle device, bool is_gpu,
   // OpenCL 1.2 has no query for it, and kernels rely on it only for speed.
   properties.warp_width = property<unsigned>(device, kDeviceVendorId) == kAmd ? 64 : 32;
 
+  // Mesa's and Intel's work goes through the kernel's graphics scheduler, which has a time limit.
+  if (is_gpu) properties.watchdog = backend::kSafeSeconds;
   if (has("cl_nv_device_attribute_query")) {
+    if (property<unsigned>(device, kNvidiaTimeout) == 0) properties.watchdog = 0;
+    properties.has_device_fence = true;
     properties.warp_width = property<int>(device, kNvidiaWarpSize);
     properties.registers_per_block = property<int>(device, kNvidiaRegisters);
     properties.registers_per_thread = 255;
+    properties.totals_per_thread = 128;
     // NVIDIA's compiler takes a few bytes of local memory for itself.
     properties.shared_bytes -= 128;
   } else if (has("cl_amd_device_attribute_query") && is_gpu) {
@@ -115,6 +120,7 @@ DeviceInfo query_device(Handle platform, Handle device) {
                                       : Vendor::Other};
   info.understates_blocks = vendor == kNvidia || platform_name == kMesa;
   info.build_options = "-cl-std=CL1.2 -w";
+  if (info.properties.has_device_fence) info.build_options += " -DHAS_PTX";
   info.is_pocl = is_pocl(platform);
   info.properties.threads_are_a_loop = info.is_pocl && !is_gpu;
   if (info.is_pocl && !is_gpu) info.build_options += pocl_cpu_options(platform);

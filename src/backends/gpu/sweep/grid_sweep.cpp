@@ -11,10 +11,12 @@ namespace {
 
 class GridWriter {
  public:
-  GridWriter(StageSource& kernels, const backend::Task& task, int64_t blocks)
+  GridWriter(StageSource& kernels, const backend::Task& task, int64_t blocks, bool may_wait)
       : task_(task),
         s_(*task.node),
-        g_(tile_grid(s_, blocks, kernels.properties())),
+        g_(tile_grid(s_, blocks, may_wait, kernels.properties())),
+        is_cooperative_(kernels.properties().runs_blocks_together),
+        counters_(std::max<int64_t>(blocks, 3)),
         last_(static_cast<int>(s_.stages.size())) {
     if (g_.cycles == HUGE_VAL || kernels.properties().max_block_threads < kGridThreads)
       fail<UnsupportedError>("the blocks of ", kernels.properties().name,
@@ -27,7 +29,7 @@ class GridWriter {
       partial_width_ += s_.stages[i].products * t.splits * t.across * t.columns;
       shared_ += g_.matrix_elements(t);
     }
-    routes_.emplace(kernels, task, s_, blocks, vector_width_);
+    routes_.emplace(kernels, task, s_, counters_, vector_width_);
     partials_ = kernels.scratch(s_.batch * partial_width_ * s_.size);
   }
 
@@ -47,7 +49,8 @@ class GridWriter {
     k.share_registers_among(1);
     const int64_t ticks = std::max(2 * last_, 1);
     const bool waits = g_.one_launch && last_ > 0;
-    if (waits && g_.blocks > 1) k.run_blocks_together();
+    const bool calls_roll = waits && g_.blocks > 1 && !is_cooperative_;
+    if (waits && g_.blocks > 1 && is_cooperative_) k.run_blocks_together();
     if (!g_.one_launch) k.repeat(ticks * s_.steps + 1);
     const std::string text =
         fill_in(grid_sweep_cuh::kTicks,
@@ -60,10 +63,13 @@ class GridWriter {
                  {"batch", k.word(s_.batch)},
                  {"control", k.output(routes_->control, DType::UInt32)},
                  {"one_launch", int(g_.one_launch)},
+                 {"counters", counters_},
+                 {"roll_call", calls_roll ? grid_sweep_cuh::kRollCall : ""},
                  {"load_weights", load_weights},
                  {"work", work},
                  {"wait", !waits           ? (g_.one_launch ? "" : "break;")
                           : g_.blocks == 1 ? "BARRIER();"
+                          : calls_roll     ? grid_sweep_cuh::kWaitForPresent
                                            : "wait_for_blocks(control, (tick + 1) * BLOCKS);"}});
     k.end_part(s_.backward ? "backward_grid_sweep" : "forward_grid_sweep", g_.blocks,
                shared_ * s_.size, cat(begin, text, Sweep::kEnd));
@@ -202,7 +208,9 @@ class GridWriter {
   const backend::Task& task_;
   Sweep s_;
   GridTiling g_;
-  int last_;  // Phase.
+  bool is_cooperative_;
+  int64_t counters_;  // One for each block, or the arrivals and the two of a roll call.
+  int last_;          // Phase.
   std::vector<Offsets> offsets_;
   int64_t vector_width_ = 0, partial_width_ = 0, shared_ = 0;
   std::optional<SweepRoutes> routes_;
@@ -211,11 +219,12 @@ class GridWriter {
 
 }  // namespace
 
-void add_grid_sweeps(StageSource& kernels, const Tasks& tasks) {
+void add_grid_sweeps(StageSource& kernels, const Tasks& tasks, bool may_wait) {
   const int64_t all = kernels.properties().multiprocessors;
   const auto cycles = [&](std::size_t task, int64_t blocks) {
     const Sweep sweep(*tasks[task]->node);
-    return tile_grid(sweep, blocks, kernels.properties()).cycles * static_cast<double>(sweep.steps);
+    return tile_grid(sweep, blocks, may_wait, kernels.properties()).cycles *
+           static_cast<double>(sweep.steps);
   };
   for (std::size_t i = 0; i < tasks.size(); ++i) {
     KernelSource& kernel = kernels.own_kernel(kSweepPass, kGridThreads);
@@ -224,8 +233,8 @@ void add_grid_sweeps(StageSource& kernels, const Tasks& tasks) {
         i + 1 < tasks.size() && all >= 4 && !Sweep(*tasks[i]->node).stages.empty() &&
         !Sweep(*tasks[i + 1]->node).stages.empty() &&
         std::max(cycles(i, all / 2), cycles(i + 1, all / 2)) < cycles(i, all) + cycles(i + 1, all);
-    GridWriter(kernels, *tasks[i], pairs ? all / 2 : all).write(kernel);
-    if (pairs) GridWriter(kernels, *tasks[++i], all / 2).write(kernel);
+    GridWriter(kernels, *tasks[i], pairs ? all / 2 : all, may_wait).write(kernel);
+    if (pairs) GridWriter(kernels, *tasks[++i], all / 2, may_wait).write(kernel);
   }
 }
 

@@ -6,15 +6,19 @@
 // states pass between them through the device's cache. Iteration i is the i-th unmasked step of
 // each row.
 //
-// Between ticks the blocks wait for each other, but only where the driver promises to run them all
-// at once. Elsewhere each tick is a launch of the same kernel, so no wait can ever deadlock.
+// Between ticks the blocks wait for each other. Where the driver does not promise to run them all
+// at once, a roll call finds those that do run, and they share the work of all (Sorensen et al.
+// 2016, occupancy discovery). With no fence for the device, each tick is a launch of the same
+// kernel. So no wait can ever deadlock.
 
 //: kTicks
 enum { THREADS = $threads, BLOCKS = $blocks, TICKS = $ticks, BM = $band, BK = $chunk, AS = BK + 4 };
 const u32 batch = $batch, bands = (batch + BM - 1) / BM;
 GLOBAL u32* control = $control;
+GLOBAL const u32* iterations = control + $counters;
 LOCAL $T* memory = (LOCAL $T*)shared;
-u32 tick = 0, end = control[BLOCKS] * TICKS + 1;
+u32 tick = 0, end = iterations[0] * TICKS + 1, place = block, present = BLOCKS;
+$roll_call;
 #if $one_launch
 $load_weights;
 #else
@@ -28,9 +32,39 @@ for (; tick < end; ++tick) {
   $wait;
 }
 
+//: kRollCall
+// The first block to see that all have come, or to tire of waiting, says how many take part.
+{
+  LOCAL u32* answer = (LOCAL u32*)shared;
+  if (THREAD == 0) {
+    answer[0] = atomic_inc(control + 1);
+    u32 come = answer[0] + 1;
+    for (int i = 0; i < 256 && come < BLOCKS && LOAD_NOW(control + 2) == 0; ++i)
+      come = max(come, LOAD_NOW(control + 1));
+    const u32 said = atomic_cmpxchg(control + 2, 0, come);
+    answer[1] = said == 0 ? come : said;
+  }
+  BARRIER();
+  place = answer[0];
+  present = answer[1];
+  if (place >= present) end = 0;
+  BARRIER();
+}
+
+//: kWaitForPresent
+BARRIER();
+if (THREAD == 0) {
+  DEVICE_FENCE();
+  atomic_inc(control);
+  while ((i32)(LOAD_NOW(control) - (tick + 1) * present) < 0) {
+  }
+  DEVICE_FENCE();
+}
+BARRIER();
+
 //: kCell
-for (u32 element = block * THREADS + THREAD; element < (tick % TICKS == $tick ? batch * H : 0);
-     element += BLOCKS * THREADS) {
+for (u32 element = place * THREADS + THREAD; element < (tick % TICKS == $tick ? batch * H : 0);
+     element += present * THREADS) {
   const u64 row = element / H;
   const u32 unit = element % H;
   GLOBAL const u32* route = $routes + (row * (steps + 3) + iteration);
@@ -68,8 +102,8 @@ LOCAL $T* b_tiles = memory + $b_tiles;
 #undef PLACE
 
 //: kLoadWeights
-if (block < TILES * TEAMS) {
-  LOCATE(block);
+if (place < TILES * TEAMS) {
+  LOCATE(place);
 #pragma unroll 8
   for (u32 r = 0; r < RESIDENT * BK; r += THREADS / BN) PLACE(r) = WEIGHT(r);
 }
@@ -79,11 +113,14 @@ enum { XS = BN / 4, TM = BM * XS / THREADS, A_EACH = BM * BK / THREADS, A_ROWS =
 // Pairs of adjacent threads ask shared memory for the same, which it serves twice as fast.
 const u32 top = (THREAD / (2 * XS) * 2 + THREAD % 2) * TM, across = THREAD / 2 % XS * 4;
 // Teams of blocks have the same tiles, and take different bands of rows.
-for (u32 job = block; job < (tick % TICKS == $tick ? TILES * TEAMS : 0); job += BLOCKS) {
+for (u32 job = place; job < (tick % TICKS == $tick ? TILES * TEAMS : 0); job += present) {
   LOCATE(job);
+  // A block that stands in for others cannot keep its weights.
+#pragma unroll 1
+  for (u32 r = 0; present < BLOCKS && r < RESIDENT * BK; r += THREADS / BN) PLACE(r) = WEIGHT(r);
   for (u32 band = job / TILES; band < bands; band += TEAMS) {
     const u32 rows =
-        bands == 1 || iteration < control[BLOCKS + 1 + band] ? min(batch - band * BM, (u32)BM) : 0;
+        bands == 1 || iteration < iterations[1 + band] ? min(batch - band * BM, (u32)BM) : 0;
     const u32 a_row = THREAD / (BK / 4), a_deep = THREAD % (BK / 4) * 4;
     GLOBAL const $T* a = $vectors + (((u64)band * BM + a_row) * $vector_width + $first_vector +
                                      (product * SPLITS + split) * CHUNKS * BK + a_deep);

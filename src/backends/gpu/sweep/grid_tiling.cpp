@@ -5,12 +5,13 @@
 namespace tindra::gpu {
 namespace {
 
-constexpr double kWaitCycles = 3000;
+constexpr double kWaitCycles = 3000, kLaunchCycles = 12000;
 
 // The best tile that has `room` elements of shared memory, and its cycles.
 std::pair<GridTile, double> fit_stage(const Sweep& s, const SweepStage& stage, const GridTiling& g,
                                       int64_t room) {
   const int64_t all_chunks = ceil_div(stage.reads * s.units, g.chunk);
+  const int64_t bands = s.batch <= 128 ? 1 : s.batch <= 512 ? 4 : 16;
   std::pair<GridTile, double> best{{}, HUGE_VAL};
   // Wider tiles load less from shared memory for each multiply-add.
   for (const auto& [columns, efficiency] : {std::pair(128, 0.8), {64, 0.7}, {32, 0.55}}) {
@@ -27,9 +28,11 @@ std::pair<GridTile, double> fit_stage(const Sweep& s, const SweepStage& stage, c
       const double streaming = area * static_cast<double>(s.size) / 32;
       // A partial sum is written and read again.
       const double exchange = static_cast<double>(2 * kGridRows * columns * s.size) / 32;
-      const double cycles = static_cast<double>(ceil_div(tiles, g.blocks)) *
-                            (static_cast<double>(t.chunks) * arithmetic +
-                             static_cast<double>(t.chunks - t.resident) * streaming + exchange);
+      const int64_t teams = std::max<int64_t>(g.blocks / tiles, 1);
+      const double cycles =
+          static_cast<double>(ceil_div(tiles, g.blocks) * ceil_div(bands, teams)) *
+          (static_cast<double>(t.chunks) * arithmetic +
+           static_cast<double>(t.chunks - t.resident) * streaming + exchange);
       if (cycles < best.second) best = {t, cycles};
     }
   }
@@ -38,9 +41,10 @@ std::pair<GridTile, double> fit_stage(const Sweep& s, const SweepStage& stage, c
 
 }  // namespace
 
-GridTiling tile_grid(const Sweep& s, int64_t blocks, const backend::DeviceProperties& properties) {
+GridTiling tile_grid(const Sweep& s, int64_t blocks, bool may_wait,
+                     const backend::DeviceProperties& properties) {
   GridTiling g{.blocks = blocks,
-               .one_launch = properties.runs_blocks_together || blocks == 1 || s.stages.empty(),
+               .one_launch = may_wait || blocks == 1 || s.stages.empty(),
                .tf32 = (properties.uses_tf32 || s.narrow) && s.dtype == DType::Float32};
   const int64_t shared = (properties.shared_bytes + properties.more_shared_bytes) / s.size;
   GridTiling best = g;
@@ -54,7 +58,7 @@ GridTiling tile_grid(const Sweep& s, int64_t blocks, const backend::DeviceProper
       const auto [tile, cycles] =
           fit_stage(s, s.stages[i], g, std::max<int64_t>(room, 0) / std::ssize(s.stages));
       g.tiles.push_back(tile);
-      g.cycles += cycles + 2 * kWaitCycles;
+      g.cycles += cycles + 2 * (g.one_launch ? kWaitCycles : kLaunchCycles);
     }
     if (g.cycles < best.cycles) best = g;
   }

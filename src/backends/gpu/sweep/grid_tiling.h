@@ -1,4 +1,5 @@
-// How a grid sweep spreads its matrices over blocks. It depends on neither batch nor length.
+// How a grid sweep spreads its matrices over blocks. It does not depend on the length, and on the
+// batch only past 128 rows and past 512.
 #pragma once
 
 #include "backends/gpu/sweep/sweep.h"
@@ -23,7 +24,7 @@ struct GridTiling {
   bool tf32 = false;
   int64_t chunk = 0;            // Its depth.
   std::vector<GridTile> tiles;  // For each stage.
-  double cycles = 0;            // Of a step of kGridRows rows, roughly.
+  double cycles = 0;            // Of a step, roughly.
 
   // In shared memory, with padding that spreads rows over the banks.
   [[nodiscard]] int64_t vector_elements() const { return kGridRows * (chunk + 4); }
@@ -35,8 +36,12 @@ struct GridTiling {
   }
 };
 
+inline bool can_wait_for_blocks(const backend::DeviceProperties& properties) {
+  return properties.runs_blocks_together || properties.has_device_fence;
+}
+
 // With no tiles if the device's blocks are too small.
-GridTiling tile_grid(const Sweep& sweep, int64_t blocks,
+GridTiling tile_grid(const Sweep& sweep, int64_t blocks, bool may_wait,
                      const backend::DeviceProperties& properties);
 
 }  // namespace tindra::gpu

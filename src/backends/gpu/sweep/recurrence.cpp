@@ -5,10 +5,14 @@
 // takes the place of those inputs and then gives its own to their cotangents.
 #include <unordered_set>
 
+#include <map>
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/masked_matmul.h"
 #include "backends/gpu/kernels/tiled_product.h"
+
+#include "backends/gpu/sweep/grid_tiling.h"
 #include "backends/gpu/sweep/templates.h"
+#include "backends/gpu/watchdog.h"
 #include "compiler/simplify.h"
 #include "core/vectors.h"
 #include "ir/builder.h"
@@ -22,6 +26,8 @@ using namespace ir;
 
 constexpr const char* kByRows = "a block for each row";
 constexpr const char* kByTeams = "teams of blocks";
+constexpr const char* kByGrid = "all blocks together";
+constexpr const char* kByLaunches = "all blocks together, with launches at each step";
 
 Value as_matrix(const Value& x) {
   return reshape(x, {x->shape()[0] * x->shape()[1], x->shape()[2]});
@@ -310,14 +316,15 @@ std::string refusal(const Node& node) {
 }  // namespace
 
 void add_sweeps(StageSource& kernels, const Tasks& tasks) {
-  Tasks by_rows, by_teams, by_grid;
+  std::map<std::string, Tasks> by_name;
   for (const backend::Task* task : tasks) {
     const std::string& name = task->implementation->name;
-    (name == kByRows ? by_rows : name == kByTeams ? by_teams : by_grid).push_back(task);
+    by_name[name].push_back(task);
   }
-  add_row_sweeps(kernels, by_rows);
-  add_team_sweeps(kernels, by_teams);
-  add_grid_sweeps(kernels, by_grid);
+  add_row_sweeps(kernels, by_name[kByRows]);
+  add_team_sweeps(kernels, by_name[kByTeams]);
+  add_grid_sweeps(kernels, by_name[kByGrid], true);
+  add_grid_sweeps(kernels, by_name[kByLaunches], false);
 }
 
 std::vector<backend::Implementation> fused_recurrence(const backend::DeviceProperties& properties) {
@@ -326,21 +333,31 @@ std::vector<backend::Implementation> fused_recurrence(const backend::DevicePrope
        [properties](const Value& node) { return Expansion(*node, properties).forward(); }},
       {"fused recurrence", Op::RecurrenceGrad, refusal,
        [properties](const Value& node) { return Expansion(*node, properties).gradient(); }},
-      {.name = kByRows,
-       .op = Op::Sweep,
-       .refusal = [properties](const Node& node) { return row_sweep_refusal(node, properties); },
-       .overwrites_with = 0,
-       .reference = reference_of_sweep},
-      {.name = kByTeams,
-       .op = Op::Sweep,
-       .refusal = [properties](const Node& node) { return team_sweep_refusal(node, properties); },
-       .is_checked_at_first_use = true,
-       .overwrites_with = 0,
-       .reference = reference_of_sweep},
-      {.name = cat("all blocks together",
-                   properties.runs_blocks_together ? "" : ", with launches at each step"),
-       .op = Op::Sweep,
-       .reference = reference_of_sweep},
+      mindful_of_watchdog(
+          {.name = kByRows,
+           .op = Op::Sweep,
+           .refusal =
+               [properties](const Node& node) { return row_sweep_refusal(node, properties); },
+           .overwrites_with = 0,
+           .reference = reference_of_sweep},
+          properties),
+      mindful_of_watchdog(
+          {.name = kByTeams,
+           .op = Op::Sweep,
+           .refusal =
+               [properties](const Node& node) { return team_sweep_refusal(node, properties); },
+           .is_checked_at_first_use = true,
+           .overwrites_with = 0,
+           .reference = reference_of_sweep},
+          properties),
+      mindful_of_watchdog({.name = kByGrid,
+                           .op = Op::Sweep,
+                           .refusal = [can = can_wait_for_blocks(properties)](
+                                          const Node&) { return can ? "" : backend::kNotItsKind; },
+                           .is_checked_at_first_use = !properties.runs_blocks_together,
+                           .reference = reference_of_sweep},
+                          properties),
+      {.name = kByLaunches, .op = Op::Sweep, .reference = reference_of_sweep},
   };
 }
 

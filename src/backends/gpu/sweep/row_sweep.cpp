@@ -1,6 +1,7 @@
 // Writes the cell and the products of a sweep into the row template.
 #include <map>
 
+#include "backends/gpu/sweep/grid_tiling.h"
 #include "backends/gpu/sweep/row_sweep.cuh.h"
 #include "backends/gpu/sweep/row_tiling.h"
 #include "backends/gpu/sweep/templates.h"
@@ -186,10 +187,18 @@ class RowWriter {
 std::string row_sweep_refusal(const ir::Node& node, const backend::DeviceProperties& properties) {
   const Sweep sweep(node);
   // What a step of the other template takes: two waits for all blocks, or else two launches.
-  const int64_t most_cycles = properties.runs_blocks_together ? 6000 : 24000;
+  const bool may_wait = can_wait_for_blocks(properties);
+  const int64_t most_cycles = may_wait ? 6000 : 24000;
   const std::optional<RowTiling> tiling = tile_rows(sweep, properties);
-  if (tiling && tiling->cycles <= most_cycles * std::ssize(sweep.stages) + 100) return "";
-  return cat(sweep.units, " units are too many for one multiprocessor");
+  if (!tiling || tiling->cycles > most_cycles * std::ssize(sweep.stages) + 100)
+    return cat(sweep.units, " units are too many for one multiprocessor");
+  // Each row reads the whole matrix, where the other template reads it once for many.
+  const int64_t rounds = sweep.batch / properties.multiprocessors;
+  const bool is_crowded =
+      sweep.batch > 128 && !sweep.stages.empty() &&
+      static_cast<double>(rounds * tiling->cycles) >
+          2 * tile_grid(sweep, properties.multiprocessors, may_wait, properties).cycles;
+  return is_crowded ? cat(sweep.batch, " rows are quicker together") : "";
 }
 
 void add_row_sweeps(StageSource& kernels, const Tasks& tasks) {

@@ -14,6 +14,7 @@ std::string team_sweep_refusal(const ir::Node& node, const backend::DeviceProper
 void add_team_sweeps(StageSource& kernels, const Tasks& tasks);
 
 // All blocks together at each step. Sweeps of one stage share the device where that is quicker.
-void add_grid_sweeps(StageSource& kernels, const Tasks& tasks);
+// Unless blocks `may_wait` for each other, each step is some launches.
+void add_grid_sweeps(StageSource& kernels, const Tasks& tasks, bool may_wait);
 
 }  // namespace tindra::gpu

@@ -130,7 +130,8 @@ class SweepTemplates : public ::testing::Test {
         Pass pass{part.method, launch.kernel->launches, launch.parts.size()};
         if (const std::size_t at = part.method.find("over "); at != std::string::npos) {
           pass.blocks = std::stoi(part.method.substr(at + 5));
-          pass.tile = tile_grid(Sweep(*part.task->node), pass.blocks, properties).tiles.at(0);
+          pass.tile =
+              tile_grid(Sweep(*part.task->node), pass.blocks, false, properties).tiles.at(0);
         }
         found.push_back(pass);
       }

@@ -17,7 +17,18 @@
 #define UNPACK4(T, to, from) GET4(LOCAL, T, to, from)
 #define PACK4(T, to, from) PUT4(LOCAL, T, to, from)
 #define READ4(T, to, from) GET4(GLOBAL, T, to, from)
-#define WRITE4(T, to, from) PUT4(GLOBAL, T, to, from)
+#define WRITE4(T, to, from) \
+  PUT4(GLOBAL, T, to, from)  // A run of 1 or 4 elements, which is zeros unless it `is_there`.
+#define READ_RUN(RUN, T, widen, to, is_there, from)        \
+  {                                                        \
+    T run[4] = {0, 0, 0, 0};                               \
+    if (is_there) {                                        \
+      if (RUN == 4) READ4(T, run, from);                   \
+    }                                                      \
+    if (RUN == 1) run[0] = is_there ? *(from) : 0;         \
+    for (int i = 0; i < RUN; ++i) (to)[i] = widen(run[i]); \
+  }
+
 #ifndef HAS_STREAMING
 DEVICE u32x4 stream_run(GLOBAL const u32x4* p) { return *p; }
 #endif

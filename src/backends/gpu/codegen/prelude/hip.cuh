@@ -1,5 +1,4 @@
-// The rest of the dialect in HIP. It has no wait between blocks and no TF32, so a HIP device's
-// facts must promise neither.
+// The rest of the dialect in HIP. It has no TF32, which a HIP device's properties must not promise.
 
 // A second bound would count wavefronts and not blocks, and be met by spilling.
 #define RESIDENT_KERNEL(threads, blocks) KERNEL(threads)
@@ -7,3 +6,6 @@
 #define PREFETCH(p)
 // Within one unit in the last place, as CUDA's is.
 DEVICE f32 reciprocal_f32(f32 x) { return __builtin_amdgcn_rcpf(x); }
+#define DEVICE_FENCE() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent")
+#define LOAD_NOW(p) __hip_atomic_load(p, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)
+DEVICE u32 atomic_cmpxchg(u32* p, u32 expected, u32 x) { return atomicCAS(p, expected, x); }

@@ -22,8 +22,8 @@ typedef float4 f32x4;
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define RESIDENT_KERNEL(threads, blocks) KERNEL(threads)
 #define DEVICE static inline
-#define BUFFER(T, name) __global char *name##_base, u64 name##_offset
-#define ALIASED_BUFFER BUFFER
+#define BUFFER(T, name) __global char* restrict name##_base, u64 name##_offset
+#define ALIASED_BUFFER(T, name) __global char *name##_base, u64 name##_offset
 #define BIND(T, name) __global T* name = (__global T*)(name##_base + name##_offset);
 #ifdef RELOADS_WORDS
 #define WORDS(n) volatile __global u32* words
@@ -43,10 +43,17 @@ typedef float4 f32x4;
 #define BLOCK ((u32)get_group_id(0))
 // Some drivers stop just short of 1, which would leave a gradient where there is none.
 #define full_tanh(x) (fabs(x) > 20 ? sign(x) : tanh(x))
-#define PREFETCH(p) prefetch(p, 1)
 DEVICE f32 f32_from_bits(u32 bits) { return as_float(bits); }
 DEVICE u32 f32_bits(f32 x) { return as_uint(x); }
 DEVICE f32 reciprocal_f32(f32 x) { return 1 / x; }
+#ifdef HAS_PTX
+// OpenCL 1.2's own fences reach no further than a block.
+#define DEVICE_FENCE() __asm__ __volatile__("membar.gl;" : : : "memory")
+#define LOAD_NOW(p) (*(volatile __global u32*)(p))
+#define PREFETCH(p) __asm__ __volatile__("prefetch.global.L2 [%0];" : : "l"(p))
+#else
+#define PREFETCH(p) prefetch(p, 1)
+#endif
 
 //: kFloat64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
