@@ -297,7 +297,10 @@ class Trainer(OlderMethods, BaseTrainer):  # type: ignore[misc]
         return self._run_one_batch(self.make_test_function(), batch, return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
-        x = to_tensors(x, lambda array: self._wide()(array))  # Only float64 data asks.
+        def wide(array: Any) -> bool:
+            return self._wide()(array)  # It visits every layer, and only float64 data asks.
+
+        x = to_tensors(x, wide)
         with turns:
             self._build_for_prediction(x)
             ranks.compare_data("predict_on_batch", x)
