@@ -52,7 +52,7 @@ ON_X86 := [ "$$(uname -m)" = x86_64 ]
 .PHONY: help configure build build-tests rocm pocl prepare demo test test-all environments test-cpp test-python test-statistics \
 	test-tf test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
 	lint-cpp lint-python lint-workflows tidy format docs wheel check-wheel check-install benchmark benchmark-sampling benchmark-ranks \
-	benchmark-memory benchmark-startup benchmark-arrays benchmark-generation \
+	benchmark-memory benchmark-startup benchmark-arrays benchmark-cores benchmark-generation \
 	benchmark-tensorflow benchmark-pymc hub clean
 
 help: ## List the targets
@@ -265,6 +265,10 @@ benchmark-startup: build ## Time start-up and small workloads from C++; DEVICE a
 benchmark-arrays: build ## Time array operations against JAX; DEVICE and ARGS go to the runner
 	@scripts/make-venv $(PEER_VENV) reference $(if $(filter cuda,$(DEVICE)),peers-cuda)
 	$(BIN)/python benchmarks/run_arrays.py --device $(DEVICE) --peer-python $(PEER_VENV)/bin/python $(ARGS)
+
+benchmark-cores: build ## Time a step and one prediction on all the CPU's cores; ARGS go to the runner
+	@scripts/make-venv $(PEER_VENV) peers
+	$(BIN)/python benchmarks/run_cores.py --peer-python $(PEER_VENV)/bin/python $(ARGS)
 
 benchmark-generation: build hub ## Time KerasHub's generate against JAX; DEVICE and ARGS go to the runner
 	@scripts/make-venv $(PEER_VENV) reference $(if $(filter cuda,$(DEVICE)),peers-cuda)

@@ -137,13 +137,13 @@ class KerasTrainer:
         keras.utils.set_random_seed(0)
         keras.config.set_dtype_policy(getattr(workload, "policy", "float32"))
         if isinstance(workload, Recurrent):
-            self._model = _recurrent_model(workload)
+            self.model = _recurrent_model(workload)
             if workload.imbalanced:
                 self._options["class_weight"] = dict(enumerate(workload.class_weights))
         elif isinstance(workload, Dense):
-            self._model = _dense_model(workload)
+            self.model = _dense_model(workload)
         else:
-            self._model = network(workload)
+            self.model = network(workload)
 
     def train(self, steps: int, stop: Stop) -> list[float]:
         ends: list[float] = []
@@ -152,10 +152,10 @@ class KerasTrainer:
             # The loss is the last step's, so reading it waits for the device.
             self.loss = float(logs["loss"])
             ends.append(time.monotonic())
-            self._model.stop_training = stop(ends)
+            self.model.stop_training = stop(ends)
 
         x, y = (array[: steps * self._batch] for array in self._data)
-        self._model.fit(
+        self.model.fit(
             x,
             y,
             batch_size=self._batch,

@@ -4,7 +4,7 @@ import gc
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -22,8 +22,13 @@ from workloads import (
     why_not_in_torch,
 )
 
-# An optimizer, and a function from a batch to its loss that also updates the metrics.
-Problem = tuple[Any, Callable[[Any, Any], Any]]
+
+class Problem(NamedTuple):
+    optimizer: Any
+    loss: Callable[[Any, Any], Any]  # Of a batch. It also updates the metrics.
+    layers: Any
+    predict: Callable[[Any], Any]
+
 
 AUC_THRESHOLDS = 200  # As in Keras.
 AUTOCAST_TYPES = {"mixed_bfloat16": torch.bfloat16, "mixed_float16": torch.float16}
@@ -46,9 +51,12 @@ def _recurrent(workload: Recurrent, device: str, capturable: bool) -> Problem:
     correct = torch.zeros((), device=device)
     above = torch.zeros(2, AUC_THRESHOLDS, device=device)
 
-    def loss(x: Any, y: Any) -> Any:
+    def logits_of(x: Any) -> Any:
         _, state = cell(words(x.T))
-        logits = head(state[0][0] if workload.cell == "LSTM" else state[0])[:, 0]
+        return head(state[0][0] if workload.cell == "LSTM" else state[0])[:, 0]
+
+    def loss(x: Any, y: Any) -> Any:
+        logits = logits_of(x)
         scores = logits.detach().sigmoid()
         correct.add_(((scores > 0.5) == y).sum())
         weights = None
@@ -62,7 +70,7 @@ def _recurrent(workload: Recurrent, device: str, capturable: bool) -> Problem:
     optimizer = torch.optim.Adam(
         layers.parameters(), workload.learning_rate, eps=1e-7, fused=True, capturable=capturable
     )
-    return optimizer, loss
+    return Problem(optimizer, loss, layers, logits_of)
 
 
 def _dense(workload: Dense, device: str, capturable: bool) -> Problem:
@@ -82,7 +90,7 @@ def _dense(workload: Dense, device: str, capturable: bool) -> Problem:
     optimizer = torch.optim.RMSprop(
         model.parameters(), workload.learning_rate, alpha=0.9, eps=1e-7, capturable=capturable
     )
-    return optimizer, loss
+    return Problem(optimizer, loss, model, model)
 
 
 def _network(
@@ -110,7 +118,7 @@ def _network(
     optimizer = torch.optim.Adam(
         model.parameters(), 1e-4, eps=1e-7, fused=True, capturable=capturable
     )
-    return optimizer, loss
+    return Problem(optimizer, loss, model, model)
 
 
 class TorchTrainer:
@@ -146,13 +154,14 @@ class TorchTrainer:
         self.note = ""
         self.loss = float("nan")
         if isinstance(workload, Recurrent):
-            self._optimizer, self._loss_of = _recurrent(workload, device, as_graph)
+            problem = _recurrent(workload, device, as_graph)
             if workload.is_padded:
                 self.note = "ignores the mask, as packed sequences leave its fastest path"
         elif isinstance(workload, Dense):
-            self._optimizer, self._loss_of = _dense(workload, device, as_graph)
+            problem = _dense(workload, device, as_graph)
         else:
-            self._optimizer, self._loss_of = _network(workload, device, as_graph, compiled)
+            problem = _network(workload, device, as_graph, compiled)
+        self._optimizer, self._loss_of, self._layers, self._predict = problem
         narrow = AUTOCAST_TYPES.get(getattr(workload, "policy", "float32"))
         self._autocast = partial(torch.autocast, device, narrow, enabled=narrow is not None)
         # Keras scales a float16 loss too. With a fused optimizer, this reads nothing on the host.
@@ -212,6 +221,16 @@ class TorchTrainer:
             self.loss = self._total_loss.item() / steps
             ends.append(time.monotonic())
         return ends
+
+    def predictor(self) -> Callable[[Any], Any]:
+        """From NumPy's rows to their outputs. The model trains no more."""
+        self._layers.eval()
+
+        def predict(rows: Any) -> Any:
+            with torch.inference_mode():
+                return self._predict(torch.from_numpy(rows)).numpy()
+
+        return predict
 
     def peak_bytes(self) -> int | None:
         return int(torch.cuda.max_memory_allocated()) if self._x.is_cuda else None
