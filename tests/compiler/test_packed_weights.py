@@ -22,7 +22,9 @@ def integers(dtype, *shape):
 def run(f, *arguments, is_packed=True):
     f, arguments = t.jit(f), [t.asarray(x) for x in arguments]
     if t.current_device().name == "cpu" or len(arguments[0]) <= 16:
-        assert ("@ packed" in f.explain(*arguments)) == is_packed
+        plan = f.explain(*arguments)
+        # A processor with instructions for bfloat16 decodes no weights for many rows.
+        assert ("@ packed" in plan or "): bfloat16 matmul" in plan) == is_packed
     return f(*arguments)
 
 

@@ -71,8 +71,10 @@ struct GemvTiling {
     if (p.along_depth) {
       // Enough lanes to fill the device and to read whole lines of the cache, with work for each.
       const int64_t to_fill = ceil_div(4 * multiprocessors * threads * columns, p.batch * p.wide);
-      const int64_t wanted =
-          std::min(ceil_div(p.depth, 8), std::max<int64_t>(to_fill, access.bytes > 8 ? 16 : 32));
+      const int64_t fewest = access.bytes > 8 ? 16 : 32;
+      // For several vectors and short lines, adding up many lanes would be most of the work.
+      const int64_t each = vectors > 1 && to_fill <= fewest ? 32 : 8;
+      const int64_t wanted = std::min(ceil_div(p.depth, each), std::max(to_fill, fewest));
       width = threads * columns / std::clamp(power_of_two(wanted), columns, threads);
     } else {
       // A multiprocessor can wait for only so many requests, so each had better be for a whole line

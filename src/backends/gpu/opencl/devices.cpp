@@ -120,7 +120,7 @@ DeviceInfo query_device(Handle platform, Handle device) {
                                       : Vendor::Other};
   info.understates_blocks = vendor == kNvidia || platform_name == kMesa;
   info.build_options = "-cl-std=CL1.2 -w";
-  if (info.properties.has_device_fence) info.build_options += " -DHAS_PTX";
+  if (info.properties.has_device_fence) info.build_options += cat(" -DHAS_PTX=", property<int>(device, kNvidiaMajor));
   info.is_pocl = is_pocl(platform);
   info.properties.threads_are_a_loop = info.is_pocl && !is_gpu;
   if (info.is_pocl && !is_gpu) info.build_options += pocl_cpu_options(platform);

@@ -6,6 +6,6 @@
 #define PREFETCH(p)
 // Within one unit in the last place, as CUDA's is.
 DEVICE f32 reciprocal_f32(f32 x) { return __builtin_amdgcn_rcpf(x); }
-#define DEVICE_FENCE() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent")
+#define DEVICE_FENCE() __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent")
 #define LOAD_NOW(p) __hip_atomic_load(p, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)
 DEVICE u32 atomic_cmpxchg(u32* p, u32 expected, u32 x) { return atomicCAS(p, expected, x); }

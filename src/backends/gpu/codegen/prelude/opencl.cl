@@ -48,7 +48,11 @@ DEVICE u32 f32_bits(f32 x) { return as_uint(x); }
 DEVICE f32 reciprocal_f32(f32 x) { return 1 / x; }
 #ifdef HAS_PTX
 // OpenCL 1.2's own fences reach no further than a block.
+#if HAS_PTX >= 7
+#define DEVICE_FENCE() __asm__ __volatile__("fence.acq_rel.gpu;" : : : "memory")
+#else
 #define DEVICE_FENCE() __asm__ __volatile__("membar.gl;" : : : "memory")
+#endif
 #define LOAD_NOW(p) (*(volatile __global u32*)(p))
 #define PREFETCH(p) __asm__ __volatile__("prefetch.global.L2 [%0];" : : "l"(p))
 #else
