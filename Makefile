@@ -20,6 +20,9 @@ ROCM_ENV ?= build/rocm
 POCL_ENV ?= build/pocl
 ACTIONLINT_ENV ?= build/actionlint
 WHEEL_VENV ?= build/wheel-venv
+INTEL_OPENCL_ENV ?= build/intel-opencl
+RUSTICL_ENV ?= build/rusticl
+ARM_LIBRARIES := build/arm-libraries
 CLANG_TIDY ?= clang-tidy-22
 JOBS ?= $(shell nproc)
 
@@ -53,7 +56,8 @@ ON_X86 := [ "$$(uname -m)" = x86_64 ]
 	test-tf test-cluster test-keras test-keras-sample check-races check-races-cuda sanitize fuzz lint \
 	lint-cpp lint-python lint-workflows tidy format docs wheel check-wheel check-install benchmark benchmark-sampling benchmark-ranks \
 	benchmark-memory benchmark-startup benchmark-arrays benchmark-cores benchmark-generation \
-	benchmark-tensorflow benchmark-pymc hub clean
+	benchmark-tensorflow benchmark-pymc hub clean opencl-drivers test-opencl test-opencl-sample \
+	configure-arm test-arm test-arm-kernels
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -78,13 +82,19 @@ build-tests: configure
 	cmake --build --preset dev -j $(JOBS) --target tindra_tests tindra_hip_tests tindra_nn_driver \
 		tindra_pretend_hip
 
-# Debian's hiprtc lacks gfx942 and gfx1100. Without micromamba, the tests of those are skipped.
+# Debian's hiprtc lacks gfx942, gfx1100 and gfx1201. Without micromamba, the tests of those are skipped.
 rocm: ## Install ROCm 6's compiler from conda-forge, for `tindra kernels` and its tests
 	@$(call from_conda,$(ROCM_ENV),hip-runtime-amd=6.3.3,$(ON_X86))
 
 # The system's is one release, and each miscompiles in its own way.
 pocl: ## Install PoCL 7 from conda-forge, for its test
 	@$(call from_conda,$(POCL_ENV),pocl-cpu=7.1,$(ON_X86))
+
+opencl-drivers: ## Install Intel's and Mesa's OpenCL drivers for the CPU, where only their tests see them
+	@$(call from_conda,$(INTEL_OPENCL_ENV),intel-opencl-rt=2026.2,$(ON_X86))
+	@if [ ! -d $(RUSTICL_ENV) ] && command -v apt-get >/dev/null; then \
+		scripts/install-packages rusticl && \
+		scripts/unpack-packages $(RUSTICL_ENV) $$(dpkg --print-architecture) mesa-opencl-icd; fi
 
 prepare: build build-tests environments
 	@CLANG_TIDY=$(CLANG_TIDY) scripts/install-packages races lint tidy
@@ -96,7 +106,7 @@ demo: build ## Train a masked LSTM with Keras
 test: test-cpp test-python test-tf ## Run the C++ and the Python tests, but for the long ones
 
 test-all: export TINDRA_TEST_SAMPLE ?= 0
-test-all: environments test test-statistics test-keras-sample ## The same with those, and all that needs other environments
+test-all: environments test test-statistics test-keras-sample test-opencl test-arm ## The same with those, and all that needs other environments
 
 test-cpp: build-tests
 	$(TEST_ENV) ctest --preset dev -j $(JOBS) $(SKIP_LONG)
@@ -131,6 +141,32 @@ environments: rocm pocl hub ## Install JAX, TensorFlow, an older Keras, KerasHub
 	@[ -d $(TFP) ] || $(TENSORFLOW_VENV)/bin/python -m pip install --quiet --disable-pip-version-check \
 		--no-deps --no-compile --target $(TFP) tfp-nightly==$(TFP_VERSION) 'tf-keras==2.22.*' \
 		attrs cloudpickle decorator dm-tree setuptools
+
+# The drivers take one core each, and each prints when it has ended.
+test-opencl: build build-tests opencl-drivers ## Run the doctor and the engine's tests on Intel's and Mesa's OpenCL
+	@scripts/make-venv $(VENV) test
+	@printf '%s\n' $(INTEL_OPENCL_ENV) $(RUSTICL_ENV) | $(TEST_ENV) xargs -n 1 -P $(JOBS) sh -c \
+		'[ -d $$0 ] || { echo "Skipped: $$0 is not installed"; exit; }; \
+		text=$$(scripts/on-opencl $$0 $(BIN)/python scripts/run_opencl_tests.py $(OPENCL_ARGS) 2>&1); \
+		status=$$?; printf "== %s\n%s\n" $$0 "$$text"; exit $$status'
+
+test-opencl-sample: OPENCL_ARGS = --seconds 120
+test-opencl-sample: test-opencl ## The same for a sample that takes two minutes
+
+configure-arm:
+	@scripts/install-packages build test arm
+	cmake --preset arm --log-level=WARNING
+
+test-arm: ON_ARM = LD_LIBRARY_PATH=$$(find $(abspath $(ARM_LIBRARIES)) -name '*.so.*' -printf '%h\n' | sort -u | paste -sd:)
+test-arm: configure-arm ## Build for 64-bit Arm, and run the C++ tests and the doctor under qemu-user
+	@[ -d $(ARM_LIBRARIES) ] || scripts/unpack-packages $(ARM_LIBRARIES) arm64 libopenblas0-pthread \
+		libgfortran5 '^libzip[0-9]' '^libssl3' libbz2-1.0 zlib1g
+	cmake --build --preset arm -j $(JOBS)
+	$(ON_ARM) ctest --preset arm -j $(JOBS)
+	$(ON_ARM) cmake --build --preset arm --target doctor
+
+test-arm-kernels: configure-arm ## The same for the CPU's vector kernels alone
+	cmake --build --preset arm -j $(JOBS) --target test_vector_kernels
 
 test-cluster: export TINDRA_TEST_SAMPLE ?= 0
 test-cluster: build build-tests ## Run the tests of several ranks through srun, on two nodes; needs root
