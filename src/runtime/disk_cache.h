@@ -1,4 +1,4 @@
-// Compiled code, kept between processes. docs/guides/devices.md describes the format.
+// Compiled code, kept between processes. docs/reference/device-settings.md has the format.
 #pragma once
 
 #include <cstdint>
