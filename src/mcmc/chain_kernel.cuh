@@ -67,7 +67,7 @@ void $name(BUFFER(const char, plan), BUFFER(Counts, counts), BUFFER(const char, 
   BIND(real, rows);
   BIND(i32, fault);
   SHARED real sums[6 * THREADS];
-  SHARED f32x4 pool[$pool];
+  SHARED_VECTORS(pool, $pool, 16);
   LOCAL char* shared_pool = (LOCAL char*)pool;
   const u64 chains = WORD(0), number = BLOCK;
   GLOBAL char* global_pool = $global_pool;

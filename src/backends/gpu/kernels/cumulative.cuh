@@ -29,14 +29,17 @@ for (u32 t = 0; t < $tiles; ++t) {
   totals[THREAD] = total;
   BARRIER();
   for (u32 apart = 1; apart < lanes; apart *= 2) {
-    value = lane >= apart ? totals[THREAD - (apart << lane_shift)] : $identity;
+    // As a `?:` of bytes, this and the next crash Mesa 22.3's llvmpipe.
+    value = $identity;
+    if (lane >= apart) value = totals[THREAD - (apart << lane_shift)];
     total = $combine;
     BARRIER();
     totals[THREAD] = total;
     BARRIER();
   }
   total = carry;
-  value = lane > 0 ? totals[THREAD - (1u << lane_shift)] : $identity;
+  value = $identity;
+  if (lane > 0) value = totals[THREAD - (1u << lane_shift)];
   total = $combine;
   for (u32 i = own; $scans && i < end; ++i) {
     value = tile[i];

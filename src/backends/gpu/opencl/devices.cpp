@@ -120,10 +120,14 @@ DeviceInfo query_device(Handle platform, Handle device) {
                                       : Vendor::Other};
   info.understates_blocks = vendor == kNvidia || platform_name == kMesa;
   info.build_options = "-cl-std=CL1.2 -w";
-  if (info.properties.has_device_fence) info.build_options += cat(" -DHAS_PTX=", property<int>(device, kNvidiaMajor));
+  if (info.properties.has_device_fence)
+    info.build_options += cat(" -DHAS_PTX=", property<int>(device, kNvidiaMajor));
   info.is_pocl = is_pocl(platform);
+  info.compiles_at_launch = info.is_pocl || platform_name == kMesa;
   info.properties.threads_are_a_loop = info.is_pocl && !is_gpu;
   if (info.is_pocl && !is_gpu) info.build_options += pocl_cpu_options(platform);
+  // Optimised by Intel's runtime for the CPU, a grid sweep crashes and the sampler goes wrong.
+  if (platform_name.starts_with("Intel") && !is_gpu) info.build_options += " -cl-opt-disable";
   // Mesa 22.3's llvmpipe reuses, after a loop, a constant that the loop's condition has loaded. It
   // is then 0 in the threads that left the loop before their neighbours.
   if (platform_name == kMesa && !is_gpu) info.build_options += " -DRELOADS_WORDS";

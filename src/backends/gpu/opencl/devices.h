@@ -19,6 +19,8 @@ struct DeviceInfo {
   std::string versions;  // Of everything that compiles for it.
   // PoCL generates a kernel's machine code at its first launch, and keeps it in a cache of its own.
   bool is_pocl = false;
+  // Mesa does so too. Each uses a thread of its own, which crashes if the process exits meanwhile.
+  bool compiles_at_launch = false;
   // NVIDIA's driver says 256 threads for every kernel, and Mesa's 32. Both run larger blocks.
   bool understates_blocks = false;
 };

@@ -194,8 +194,7 @@ class OpenClDriver final : public Driver {
                                                         event));
       });
       driver_.queued();
-      // PoCL now compiles on a thread of its own, and crashes if the process exits meanwhile.
-      if (driver_.info_.is_pocl && !std::exchange(has_run_, true)) driver_.synchronize();
+      if (driver_.info_.compiles_at_launch && !std::exchange(has_run_, true)) driver_.synchronize();
     }
 
    private:
