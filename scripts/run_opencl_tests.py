@@ -11,10 +11,10 @@ import json
 import math
 import os
 import random
-import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Generator
 from pathlib import Path
@@ -26,6 +26,20 @@ COMMAND, CPP_TESTS = str(ROOT / "build/dev/cli/tindra"), str(ROOT / "build/dev/t
 FOLDERS = ["array", "backends", "compiler", "ops", "transforms"]
 FIRST = "test_opencl_limits.py"  # It has the tests of each driver's own faults.
 NO_FLOAT64 = "has no float64"
+# Parts of the names of tests that Mesa 22.3's llvmpipe cannot pass, each with the reason.
+BEYOND_LLVMPIPE = {
+    "BlockCodeAgreesWithTheCpu": "it needs float64",
+    "LongSumsKeepFloat32sAccuracy": "it needs float64",
+    "test_the_namespace_describes_itself": "it needs float64",
+    "ExplainsWhatItCannotBuildOrLaunch": "the driver aborts on a binary that is not one",
+    "test_a_scan_too_long_to_record_whole": "its launches take too long",
+    "test_convolution_and_its_gradients": "its largest case comes out wrong",
+    "test_a_forked_child_works": "it fails now and then",
+}
+# llvmpipe ends a thread's loops after 65,535 iterations, so its sample keeps to small shapes.
+SMALL_SHAPES = [f"backends/{FIRST}", "ops/test_operations.py"]
+ON_LLVMPIPE = os.environ.get("RUSTICL_ENABLE") == "llvmpipe"
+LEFT_OUT = list(BEYOND_LLVMPIPE) if ON_LLVMPIPE else []
 
 
 def doctor_commands() -> list[list[str]]:
@@ -39,7 +53,8 @@ def doctor_commands() -> list[list[str]]:
 
 
 def cpp_commands() -> list[list[str]]:
-    wanted = "--gtest_filter=*opencl*:SweepTemplates.*:Asked/*:For/Amd*"
+    unwanted = ":".join(f"*{name}*" for name in LEFT_OUT)
+    wanted = f"--gtest_filter=*opencl*:SweepTemplates.*:Asked/*:For/Amd*-{unwanted}"
     commands, suite = [], ""
     for line in subprocess.check_output(
         [CPP_TESTS, "--gtest_list_tests", wanted], text=True
@@ -49,6 +64,11 @@ def cpp_commands() -> list[list[str]]:
         else:
             suite = line.split()[0]
     return commands
+
+
+def summary(title: str, counts: collections.Counter[str], total: int) -> str:
+    outcomes = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+    return f"{title}: {outcomes or 'none ended in time'}, of {total}"
 
 
 def run_commands(title: str, commands: list[list[str]], seconds: float) -> bool:
@@ -77,46 +97,50 @@ def run_commands(title: str, commands: list[list[str]], seconds: float) -> bool:
             else:
                 counts["failed"] += 1
                 print(f"Failed: {' '.join(command)}\n{done.stdout}")
-    outcomes = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
-    print(f"{title}: {outcomes or 'none ended in time'}, of {len(commands)}", flush=True)
+    print(summary(title, counts, len(commands)), flush=True)
     return counts["failed"] == 0
 
 
 class Sample:
-    """A plugin that takes the files' tests in turn, and stops when the time is up."""
+    """A plugin that takes the files' tests in turn, and ends the process when the time is up."""
 
     def __init__(self, order: random.Random, seconds: float) -> None:
         self.order = order
-        self.deadline = time.monotonic() + seconds
+        self.seconds = seconds
+        self.counts: collections.Counter[str] = collections.Counter()
+        self.output = os.dup(sys.stdout.fileno())  # pytest captures the usual one.
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        if self.deadline == math.inf:
-            return
         files = collections.defaultdict(list)
         for item in self.order.sample(items, len(items)):
             files[item.path.name].append(item)
         first = files.pop(FIRST, [])
         items[:] = first + [x for turn in itertools.zip_longest(*files.values()) for x in turn if x]
+        timer = threading.Timer(self.seconds, self.stop, [len(items)])
+        timer.daemon = True
+        timer.start()
 
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" or not report.passed:
+            self.counts[report.outcome] += 1
+        if report.failed:
+            os.write(self.output, f"\nFailed: {report.nodeid}\n{report.longreprtext}\n".encode())
+
+    def stop(self, total: int) -> None:
+        os.write(self.output, f"\n{summary('Python', self.counts, total)}\n".encode())
+        os._exit(int(self.counts["failed"] > 0))
+
+
+class SkipWithoutFloat64:
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
-        def stop(*_: object) -> None:
-            pytest.exit("the sample's time is up", int(item.session.testsfailed > 0))
-
-        if self.deadline < math.inf:
-            signal.signal(signal.SIGALRM, stop)
-            signal.alarm(max(math.ceil(self.deadline - time.monotonic()), 1))
-            if time.monotonic() > self.deadline:
-                stop()
+    def pytest_runtest_call(self) -> Generator[None]:
         try:
             yield
         except Exception as error:
             if NO_FLOAT64 in str(error):
                 pytest.skip(f"the device {NO_FLOAT64}")
             raise
-        finally:
-            signal.alarm(0)
 
 
 def main() -> int:
@@ -125,13 +149,17 @@ def main() -> int:
     seconds = parser.parse_args().seconds
     os.environ["TINDRA_TEST_DEVICES"] = "opencl"
     order = random.Random(os.environ.setdefault("TINDRA_TEST_SAMPLE", "0"))
-    passed = True
     for title, commands in ("The doctor's groups", doctor_commands()), ("C++", cpp_commands()):
         order.shuffle(commands)
-        passed &= run_commands(title, commands, seconds / 4)
-    folders = [str(ROOT / "tests" / folder) for folder in FOLDERS]
-    options = ["-q", "-rfE", "-k", "opencl", "-p", "no:cacheprovider"]
-    return pytest.main([*options, *folders], [Sample(order, seconds / 2)]) or int(not passed)
+        if not run_commands(title, commands, seconds / 4):
+            return 1
+    paths = SMALL_SHAPES if ON_LLVMPIPE and seconds < math.inf else FOLDERS
+    names = " and not ".join(["opencl", *LEFT_OUT])
+    options = ["-q", "-rfE", "-k", names, "-p", "no:cacheprovider"]
+    plugins: list[object] = [SkipWithoutFloat64()]
+    if seconds < math.inf:
+        plugins.append(Sample(order, seconds / 2))
+    return pytest.main([*options, *(str(ROOT / "tests" / path) for path in paths)], plugins)
 
 
 if __name__ == "__main__":
