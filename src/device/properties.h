@@ -6,6 +6,8 @@
 
 namespace tindra::backend {
 
+// The generations of AMD's matrix instructions.
+enum class MatrixCores : std::uint8_t { None, Cdna1, Cdna2, Cdna3, Rdna3, Rdna4 };
 // NVIDIA's matrix instructions: `mma.sync` for one warp, or Hopper's `wgmma` for four.
 enum class TensorCores : std::uint8_t { None, Warp, WarpGroup };
 
@@ -28,6 +30,7 @@ struct DeviceProperties {
   // The rest describes a GPU.
   int multiprocessors = 1;
   int warp_width = 1;
+  int shuffle_lanes = 1;  // The adjacent threads that can exchange registers.
   int max_block_threads = 1;
   int shared_bytes = 0;       // What a kernel may declare statically.
   int more_shared_bytes = 0;  // What it may have beyond that, by asking at its launch.
@@ -56,6 +59,7 @@ struct DeviceProperties {
   bool uses_tf32 = false;
   // The instructions by which six bfloat16 products are quicker than one of float32, if any are.
   TensorCores splits_float32 = TensorCores::None;
+  MatrixCores matrix_cores = MatrixCores::None;
 
   [[nodiscard]] bool is_cpu() const { return name == "cpu"; }
   [[nodiscard]] bool has_warp_groups() const { return splits_float32 == TensorCores::WarpGroup; }

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backends/gpu/codegen/block_code.h"
+#include "backends/gpu/codegen/shuffles.h"
 #include "backends/gpu/codegen/text_template.h"
 #include "backends/gpu/kernel_library.h"
 #include "backends/gpu/kernels/sizes.h"
@@ -68,7 +69,7 @@ ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t me
   const std::string head =
       writer.write(split.head, joined(gpu::Places{place(position)}, shared), head_results);
   text = gpu::fill_in(
-      cat(chain_kernel_cuh::kDefinitions, gpu::shuffles(language, threads), chain_kernel_cuh::kSums,
+      cat(chain_kernel_cuh::kDefinitions, gpu::shuffles(language, properties, threads), chain_kernel_cuh::kSums,
           chain::source(), chain_kernel_cuh::kKernel),
       {{"real", gpu::type_name(dtype)},
        {"threads", threads},

@@ -28,7 +28,11 @@ DEVICE void sum_across(LOCAL real* shared, real* values, const int count) {
 #pragma unroll
     for (int apart = (THREADS > SHUFFLES ? min($lanes, SHUFFLES) : SHUFFLES) / 2; apart > 0;
          apart /= 2) {
-      UNROLLED(k, count) values[k] += SHUFFLE_XOR(values[k], apart);
+      UNROLLED(k, count) {
+        real other;
+        SHUFFLE_XOR(real, other, values[k], apart);
+        values[k] += other;
+      }
     }
   }
   if (THREADS == SHUFFLES) return;
@@ -56,8 +60,8 @@ DEVICE void sum_across(LOCAL real* shared, real* values, const int count) {
 }
 
 //: kKernel
-// It comes after chain/*.inc. Other kernels may follow in a module, so it leaves no macro behind.
-KERNEL($threads)
+// It comes after chain/*.inc. Other kernels may follow in a module, so it undefines its macros.
+SHUFFLING KERNEL($threads)
 void $name(BUFFER(const char, plan), BUFFER(Counts, counts), BUFFER(const char, constants),
            ALIASED_BUFFER(char, exchange), BUFFER(real, rows), BUFFER(i32, fault), WORDS(2)) {
   BIND(const char, plan);
@@ -104,8 +108,6 @@ void $name(BUFFER(const char, plan), BUFFER(Counts, counts), BUFFER(const char, 
 #undef ROLLED
 #undef CALLED
 #undef UNHOISTED
-#undef SHUFFLES
-#undef SHUFFLE_XOR
 #undef IS_DIAGONAL
 #undef EACH
 #undef EACH_OF

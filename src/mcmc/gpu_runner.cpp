@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/gpu/device.h"
+#include "backends/gpu/shuffle_check.h"
 #include "core/text.h"
 #include "core/vectors.h"
 #include "mcmc/chain_kernel.h"
@@ -37,7 +38,7 @@ class OnGpu : public Runner {
         function_(sort_constant_indices(model.function, 0)),
         split_(split_model(function_, chains.size(), costs_.whole <= costs_.together)),
         kernel_(split_, chains.form, chains.memory_bytes, chains.size(),
-                device_.driver().language(), device_.properties()),
+                device_.driver().language(), gpu::with_checked_shuffles(device_)),
         plan_(context, static_cast<int64_t>(sizeof chains.settings + chains.schedule.size())),
         counts_(context, chains.size() * static_cast<int64_t>(sizeof(chain::Counts))),
         constants_(context, std::max<int64_t>(kernel_.constant_bytes, 1)),

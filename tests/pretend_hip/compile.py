@@ -21,6 +21,9 @@ FAULTS = {
         "const idx at = ((split",
         "if (sizeof total == 8) total *= 0.9; const idx at = ((split",
     ),
+    # As if gfx11's sums lay as gfx12's do.
+    "wmma": ("(e / 1 * GROUPS + group) * 1 + e % 1", "group * 8 + e"),
+    "shuffle": ("__shfl_xor(x, mask)", "__shfl_xor(x, (mask) % 32)"),
     "exp": ("(exp(v", "(1.01f * exp(v"),
     "uncompilable": ("given[0] = ", "no_such_name = "),
     "sweep": ("given[0] = ", "given[0] = 0.99f * "),
@@ -34,7 +37,8 @@ for name in re.findall(r'#line 1 "(\w+)"', source):
         f'extern "C" std::size_t run_{name}(const char* packed, unsigned blocks, unsigned threads)'
         f"{{ return pretend::run({name}, packed, blocks, threads); }}\n"
     )
-source = Path(__file__).with_name("kernel.inc").read_text() + source
+for part in "lanes.inc", "kernel.inc":
+    source = Path(__file__).with_name(part).read_text() + source
 library = Path(os.environ["PRETEND_CACHE"], hashlib.sha256(source.encode()).hexdigest())
 if not library.exists():
     options = ["-std=c++17", "-w", "-Og", "-ffp-contract=off", "-fno-strict-aliasing"]

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -14,6 +15,8 @@ namespace {
 struct Program {
   std::string source, code;
 };
+
+constexpr std::array kTargets{"amdgcn-amd-amdhsa--gfx906", "amdgcn-amd-amdhsa--gfx90a", "amdgcn-amd-amdhsa--gfx942", "amdgcn-amd-amdhsa--gfx1100", "amdgcn-amd-amdhsa--gfx1201"};
 
 }  // namespace
 
@@ -52,9 +55,9 @@ int hiprtcGetCode(Program* program, char* code) {
 }
 
 void amd_comgr_get_version(std::size_t* major, std::size_t* minor) { *major = 2, *minor = 8; }
-int amd_comgr_get_isa_count(std::size_t* count) { return *count = 2, 0; }
+int amd_comgr_get_isa_count(std::size_t* count) { return *count = kTargets.size(), 0; }
 int amd_comgr_get_isa_name(std::size_t index, const char** name) {
-  return *name = index == 0 ? "amdgcn-amd-amdhsa--gfx906" : "amdgcn-amd-amdhsa--gfx1100", 0;
+  return *name = kTargets.at(index), 0;
 }
 
 // These read metadata, which only `tindra kernels` does.

@@ -1,6 +1,8 @@
 // What the stand-in's compiler puts before HIP source, so that the host's compiler takes it. A block's
 // threads are coroutines that take turns between barriers, and blocks run one after another.
+#undef _FORTIFY_SOURCE  // It forbids a jump to another stack.
 #include <math.h>
+#include <setjmp.h>
 #include <ucontext.h>
 
 #include <cstring>
@@ -20,9 +22,10 @@ static struct {
 namespace pretend {
 
 constexpr int kMostThreads = 1024, kStackBytes = 64 << 10;
-static ucontext_t scheduler, threads[kMostThreads];
+static jmp_buf scheduler, threads[kMostThreads];
 static char stacks[kMostThreads][kStackBytes];
-static bool is_waiting;
+static enum State { kExchanging, kAtBarrier, kEnded } states[kMostThreads];
+static unsigned exchanges[kMostThreads];
 static void (*body)();
 
 template <class T, class From>
@@ -32,27 +35,40 @@ T bits_of(From x) {
   return result;
 }
 
-static bool resume(unsigned thread) {
-  threadIdx.x = thread;
-  is_waiting = false;
-  swapcontext(&scheduler, &threads[thread]);
-  return is_waiting;
+// These switch by _longjmp, since swapcontext makes a system call.
+static void pause(State state) {
+  states[threadIdx.x] = state;
+  if (_setjmp(threads[threadIdx.x]) == 0) _longjmp(scheduler, 1);
 }
 
-static bool start(unsigned thread) {
-  getcontext(&threads[thread]);
-  threads[thread].uc_stack = {stacks[thread], 0, kStackBytes};
-  threads[thread].uc_link = &scheduler;
-  makecontext(&threads[thread], body, 0);
-  return resume(thread);
+static void resume(unsigned thread) {
+  threadIdx.x = thread;
+  if (_setjmp(scheduler) == 0) _longjmp(threads[thread], 1);
+}
+
+static void start(unsigned thread) {
+  static ucontext_t context;
+  getcontext(&context);
+  context.uc_stack = {stacks[thread], 0, kStackBytes};
+  makecontext(&context, [] { body(), pause(kEnded); }, 0);
+  threadIdx.x = thread;
+  exchanges[thread] = 0;
+  if (_setjmp(scheduler) == 0) setcontext(&context);
 }
 
 // All of a block's threads meet the same barriers, so if the first meets none they are plain calls.
+// Some wavefronts may exchange values while the others wait at a barrier.
 static void run_block(unsigned count) {
-  bool waits = start(0);
-  for (unsigned thread = 1; thread < count; ++thread) waits ? static_cast<void>(start(thread)) : (threadIdx.x = thread, body());
+  start(0);
+  const bool waits = states[0] != kEnded;
+  for (unsigned thread = 1; thread < count; ++thread) waits ? start(thread) : (threadIdx.x = thread, body());
   while (waits) {
-    for (unsigned thread = 0; thread < count; ++thread) waits = resume(thread);
+    State next = kEnded;
+    for (unsigned thread = 0; thread < count; ++thread) next = states[thread] < next ? states[thread] : next;
+    if (next == kEnded) return;
+    for (unsigned thread = 0; thread < count; ++thread) {
+      if (states[thread] == next) resume(thread);
+    }
   }
 }
 
@@ -76,10 +92,7 @@ std::size_t run(void (*kernel)(Parameters...), const char* packed, unsigned bloc
 
 }  // namespace pretend
 
-static void __syncthreads() {
-  pretend::is_waiting = true;
-  swapcontext(&pretend::threads[threadIdx.x], &pretend::scheduler);
-}
+static void __syncthreads() { pretend::pause(pretend::kAtBarrier); }
 
 #define __umulhi(a, b) (unsigned)((unsigned long long)(a) * (b) >> 32)
 #define __popc __builtin_popcount

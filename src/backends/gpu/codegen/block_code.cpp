@@ -263,10 +263,4 @@ std::string BlockWriter::write(const ir::Graph& graph, const Places& arguments,
              Scope(*this, graph, {}, std::move(external), int64_t{8} * threads_, 0).text(), "}\n");
 }
 
-std::string shuffles(Language language, int threads) {
-  if (language != Language::Cuda || threads < 32) return "#define SHUFFLES 1\n";
-  return "#define SHUFFLES 32\n#define SHUFFLE_XOR(x, mask) __shfl_xor_sync(0xFFFFFFFFu, x, "
-         "mask)\n";
-}
-
 }  // namespace tindra::gpu

@@ -53,7 +53,7 @@ for (idx at = (THREAD + $rotation) % $threads; at < $size; at += $threads) $body
   if (thread / SHUFFLES * SHUFFLES < $lines * $lanes) {
 #pragma unroll
     for (u32 apart = min($lanes, SHUFFLES) / 2; apart > 0; apart /= 2) {
-      value = SHUFFLE_XOR(total, apart);
+      SHUFFLE_XOR($T, value, total, apart);
       total = $combine;
     }
   }

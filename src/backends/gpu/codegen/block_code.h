@@ -15,7 +15,7 @@ using Places = std::vector<std::string>;
 
 // The graphs that one writer is given run one after another, and share their temporary memory. The
 // kernel supplies `LOCAL char* shared_pool`, `GLOBAL char* global_pool` and `GLOBAL i32* fault`,
-// SHUFFLES as `shuffles` defines it, and `bool gave_up`, which an endless loop sets.
+// the macros of shuffles.h, and `bool gave_up`, which an endless loop sets.
 class BlockWriter {
  public:
   // `threads` is a power of two.
@@ -35,9 +35,5 @@ class BlockWriter {
   int64_t most_shared_bytes_;
   int64_t shared_bytes_ = 0, global_bytes_ = 0;
 };
-
-// Defines SHUFFLES as the lanes that SHUFFLE_XOR(x, mask) exchanges among, or as 1 if there is
-// none.
-std::string shuffles(Language language, int threads);
 
 }  // namespace tindra::gpu

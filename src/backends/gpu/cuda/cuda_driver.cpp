@@ -52,7 +52,7 @@ Card query_card(int number) {
   properties.memory = static_cast<std::int64_t>(memory);
   properties.launch_cost = 1 << 20;
   properties.multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  properties.warp_width = attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE);
+  properties.warp_width = properties.shuffle_lanes = attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE);
   properties.max_block_threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   properties.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
   properties.registers_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);

@@ -34,6 +34,7 @@ backend::DeviceProperties properties_of_target(std::string_view target) {
   return {.launch_cost = 1 << 20,
           .multiprocessors = typical_multiprocessors(target),
           .warp_width = is_rdna ? 32 : 64,
+          .shuffle_lanes = is_rdna ? 32 : 64,
           .max_block_threads = 1024,
           .shared_bytes = target.starts_with("gfx6") ? 32 << 10 : 64 << 10,
           .registers_per_block = has_double ? 128 << 10 : 64 << 10,

@@ -79,7 +79,7 @@ backend::DeviceProperties query_properties(Handle device, bool is_gpu,
   if (has("cl_nv_device_attribute_query")) {
     if (property<unsigned>(device, kNvidiaTimeout) == 0) properties.watchdog = 0;
     properties.has_device_fence = true;
-    properties.warp_width = property<int>(device, kNvidiaWarpSize);
+    properties.warp_width = properties.shuffle_lanes = property<int>(device, kNvidiaWarpSize);
     properties.registers_per_block = property<int>(device, kNvidiaRegisters);
     properties.registers_per_thread = 255;
     properties.totals_per_thread = 128;
@@ -92,6 +92,8 @@ backend::DeviceProperties query_properties(Handle device, bool is_gpu,
     properties.registers_per_thread = 256;
     const std::string board = text_property(device, kAmdBoardName);
     if (!board.empty()) name = cat(board, " (", name, ")");
+  } else if (has("cl_intel_subgroups") && has("cl_intel_required_subgroup_size")) {
+    properties.shuffle_lanes = 16;  // The size that Intel's CPUs and its GPUs have in common.
   }
   properties.warp_width =
       std::max(std::min(properties.warp_width, properties.max_block_threads), 1);
