@@ -123,6 +123,8 @@ Probes matmul_probes(DType dtype, const backend::DeviceProperties& properties) {
     products = {{1, 67, 45, 71}, {1, 264, 136, 200}, {3, 131, 129, 133, true}, {1, 1, 264, 136}};
   if (is_half(dtype) && properties.has_warp_groups())
     products.insert(products.end(), {{1, 1100, 136, 520}, {3, 2049, 75, 700, true, true}});
+  if (is_half(dtype) && properties.matrix_cores != backend::MatrixCores::None)
+    products.insert(products.end(), {{1, 1100, 136, 520}, {2, 516, 452, 260, true, true}});
   if (dtype == DType::Float32) {
     // The larger tiles are taken only where there are enough of them for every multiprocessor.
     const int64_t count = properties.multiprocessors,

@@ -139,6 +139,14 @@ const backend::Implementation* implementation_for(const Probe& probe,
   return nullptr;
 }
 
+bool takes_probe(const backend::Implementation& implementation, const Probe& probe) {
+  const ir::Values nodes = ir::topological_order(trace_probe(probe, false).results);
+  return std::ranges::any_of(nodes, [&](const ir::Value& node) {
+    return node->op == probe.replaceable &&
+           (!implementation.refusal || implementation.refusal(*node).empty());
+  });
+}
+
 void request_kernels(const Probes& probes, backend::Device& device) {
   const runtime::Executable unused(trace_probes(probes, false), {}, device);
 }

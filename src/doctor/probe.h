@@ -41,6 +41,9 @@ std::vector<Failure> run_probes(const Probes& probes, backend::Device& device);
 // Has the next `finish_preparing` compile what `run_probes` will need.
 void request_kernels(const Probes& probes, backend::Device& device);
 
+// Whether an implementation does not refuse a probe's replaceable operation.
+bool takes_probe(const backend::Implementation& implementation, const Probe& probe);
+
 // The implementation that `device` would take for a probe's replaceable operation, or null.
 const backend::Implementation* implementation_for(const Probe& probe,
                                                   const backend::Device& device);

@@ -55,9 +55,9 @@ Probes probes_at_first_use(const backend::Implementation& implementation, DType 
   }
   if (implementation.op == ir::Op::Convolution) {
     if (implementation.library_version) return large_convolution_probes(dtype);
-    // Only tensor cores have no form for 16-bit floats, and they take only larger ones.
-    return implementation.takes_16_bits ? convolution_probes(dtype, 2, 5)
-                                        : convolution_probes(dtype, 6, 44);
+    // Matrix instructions take only larger ones.
+    const Probes small = convolution_probes(dtype, 2, 5);
+    return takes_probe(implementation, small[0]) ? small : convolution_probes(dtype, 6, 44);
   }
   // Hopper's product of rounded operands needs tiles for most multiprocessors.
   if (implementation.takes_16_bits && !implementation.library_version)

@@ -69,8 +69,8 @@ ChainKernel::ChainKernel(const Split& split, const chain::Form& form, int64_t me
   const std::string head =
       writer.write(split.head, joined(gpu::Places{place(position)}, shared), head_results);
   text = gpu::fill_in(
-      cat(chain_kernel_cuh::kDefinitions, gpu::shuffles(language, properties, threads), chain_kernel_cuh::kSums,
-          chain::source(), chain_kernel_cuh::kKernel),
+      cat(chain_kernel_cuh::kDefinitions, gpu::shuffles(language, properties, threads),
+          chain_kernel_cuh::kSums, chain::source(), chain_kernel_cuh::kKernel),
       {{"real", gpu::type_name(dtype)},
        {"threads", threads},
        {"called", language == gpu::Language::Cuda ? "static __device__ __noinline__" : "DEVICE"},

@@ -61,9 +61,9 @@ DEVICE void sum_across(LOCAL real* shared, real* values, const int count) {
 
 //: kKernel
 // It comes after chain/*.inc. Other kernels may follow in a module, so it undefines its macros.
-SHUFFLING KERNEL($threads)
-void $name(BUFFER(const char, plan), BUFFER(Counts, counts), BUFFER(const char, constants),
-           ALIASED_BUFFER(char, exchange), BUFFER(real, rows), BUFFER(i32, fault), WORDS(2)) {
+SHUFFLING KERNEL($threads) void $name(BUFFER(const char, plan), BUFFER(Counts, counts),
+                                      BUFFER(const char, constants), ALIASED_BUFFER(char, exchange),
+                                      BUFFER(real, rows), BUFFER(i32, fault), WORDS(2)) {
   BIND(const char, plan);
   BIND(Counts, counts);
   BIND(const char, constants);

@@ -16,7 +16,9 @@ struct Program {
   std::string source, code;
 };
 
-constexpr std::array kTargets{"amdgcn-amd-amdhsa--gfx906", "amdgcn-amd-amdhsa--gfx90a", "amdgcn-amd-amdhsa--gfx942", "amdgcn-amd-amdhsa--gfx1100", "amdgcn-amd-amdhsa--gfx1201"};
+constexpr std::array kTargets{"amdgcn-amd-amdhsa--gfx906",  "amdgcn-amd-amdhsa--gfx908",
+                              "amdgcn-amd-amdhsa--gfx90a",  "amdgcn-amd-amdhsa--gfx942",
+                              "amdgcn-amd-amdhsa--gfx1100", "amdgcn-amd-amdhsa--gfx1201"};
 
 }  // namespace
 

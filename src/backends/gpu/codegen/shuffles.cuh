@@ -25,14 +25,14 @@
 #define SHUFFLING __attribute__((intel_reqd_sub_group_size($lanes)))
 #define SHUFFLE_WORD(word, mask) word = intel_sub_group_shuffle_xor(word, mask)
 #endif
-#define SHUFFLE_XOR(T, to, x, mask)                 \
-  {                                                 \
-    union {                                         \
-      u32 halves[2];                                \
-      T whole;                                      \
-    } shuffled = {{0, 0}};                          \
-    shuffled.whole = x;                             \
-    SHUFFLE_WORD(shuffled.halves[0], (u32)(mask));  \
+#define SHUFFLE_XOR(T, to, x, mask)                                    \
+  {                                                                    \
+    union {                                                            \
+      u32 halves[2];                                                   \
+      T whole;                                                         \
+    } shuffled = {{0, 0}};                                             \
+    shuffled.whole = x;                                                \
+    SHUFFLE_WORD(shuffled.halves[0], (u32)(mask));                     \
     if (sizeof(T) == 8) SHUFFLE_WORD(shuffled.halves[1], (u32)(mask)); \
-    to = shuffled.whole;                            \
+    to = shuffled.whole;                                               \
   }

@@ -24,6 +24,17 @@ int typical_multiprocessors(std::string_view target) {
   return 32;
 }
 
+backend::MatrixCores matrix_cores_of(std::string_view target) {
+  using enum backend::MatrixCores;
+  constexpr std::pair<std::string_view, backend::MatrixCores> kFamilies[] = {
+      {"gfx908", Cdna1}, {"gfx90a", Cdna2}, {"gfx94", Cdna3},
+      {"gfx110", Rdna3}, {"gfx115", Rdna3}, {"gfx120", Rdna4}};
+  for (const auto& [prefix, cores] : kFamilies) {
+    if (target.starts_with(prefix)) return cores;
+  }
+  return None;
+}
+
 }  // namespace
 
 backend::DeviceProperties properties_of_target(std::string_view target) {
@@ -39,7 +50,8 @@ backend::DeviceProperties properties_of_target(std::string_view target) {
           .shared_bytes = target.starts_with("gfx6") ? 32 << 10 : 64 << 10,
           .registers_per_block = has_double ? 128 << 10 : 64 << 10,
           .registers_per_thread = 256,
-          .has_device_fence = true};
+          .has_device_fence = true,
+          .matrix_cores = matrix_cores_of(target)};
 }
 
 }  // namespace tindra::gpu::hip

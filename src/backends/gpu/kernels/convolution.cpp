@@ -50,7 +50,8 @@ std::string patch_places(KernelSource& k, const std::string& name, const ir::Con
 
 Factor patches(const ir::Convolution& form, int buffer) {
   const bool is_by_rows = form.gives == Convolved::Output;
-  const auto code = [=](KernelSource& k, const std::string& name, const std::string& origin) {
+  const auto code = [=](KernelSource& k, const std::string& name, const std::string& origin,
+                        bool widens) {
     std::string axes;
     int64_t pitch = form.channels;
     for (int i = ir::kSpatialAxes; i-- > 0; pitch *= form.axes[i].space) {
@@ -76,7 +77,7 @@ Factor patches(const ir::Convolution& form, int buffer) {
                                                {"by_channels", k.quotient("t", channels)},
                                                {"axes", axes},
                                                {"T", type_name(form.dtype)},
-                                               {"widen", widening_code(form.dtype)},
+                                               {"widen", widens ? widening_code(form.dtype) : ""},
                                                {"image", k.index(pitch)},
                                                {"x", k.input(buffer, form.dtype)}});
   };
@@ -103,15 +104,16 @@ TiledProduct convolution_product(const backend::Task& task) {
   return {"convolution", groups, filters, depth, form.rows(), y, patches(form, second)};
 }
 
-bool splits(const backend::DeviceProperties& properties, const ir::Node& node) {
+// What `suits`, such as splits_floats, says of the convolution's product.
+bool product_suits(decltype(splits_floats) suits, const backend::DeviceProperties& properties,
+                   const ir::Node& node) {
   if (!transforms::why_plain_convolution(node).empty()) return false;
   ir::Convolution form = ir::convolution_of(node);
   if (form.gives == Convolved::Input) form = transforms::Phases(form).back;
   const int64_t filters = form.filters / form.groups;
-  return form.gives == Convolved::Filter ? splits_floats(properties, form.dtype, filters,
-                                                         form.depth(), form.rows(), form.groups)
-                                         : splits_floats(properties, form.dtype, form.rows(),
-                                                         filters, form.depth(), form.groups);
+  return form.gives == Convolved::Filter
+             ? suits(properties, form.dtype, filters, form.depth(), form.rows(), form.groups)
+             : suits(properties, form.dtype, form.rows(), filters, form.depth(), form.groups);
 }
 
 }  // namespace
@@ -133,10 +135,27 @@ Template tiled_convolution() {
           }};
 }
 
+Template matrix_core_convolution(const backend::DeviceProperties& properties) {
+  const auto refusal = [&properties](const ir::Node& node) {
+    const bool gains = ir::convolution_of(node).gives != Convolved::Input &&
+                       product_suits(suits_matrix_cores, properties, node);
+    return gains ? "" : backend::kNotItsKind;
+  };
+  return {{.name = "convolution on matrix cores",
+           .op = ir::Op::Convolution,
+           .refusal = refusal,
+           .takes_epilogue = true,
+           .takes_16_bits = true,
+           .is_checked_at_first_use = true},
+          [](StageSource& stage, const backend::Task& task) {
+            add_matrix_core_product(stage, task, convolution_product(task));
+          }};
+}
+
 Template convolution_by_phases(const backend::DeviceProperties& properties) {
   const auto refusal = [&properties](const ir::Node& node) {
-    const bool gains =
-        ir::convolution_of(node).gives == Convolved::Input && splits(properties, node);
+    const bool gains = ir::convolution_of(node).gives == Convolved::Input &&
+                       product_suits(splits_floats, properties, node);
     return gains ? "" : backend::kNotItsKind;
   };
   return {{.name = "a convolution for each phase, on tensor cores",
@@ -149,8 +168,8 @@ Template convolution_by_phases(const backend::DeviceProperties& properties) {
 
 Template split_convolution(const backend::DeviceProperties& properties) {
   const auto refusal = [&properties](const ir::Node& node) {
-    const bool gains =
-        ir::convolution_of(node).gives != Convolved::Input && splits(properties, node);
+    const bool gains = ir::convolution_of(node).gives != Convolved::Input &&
+                       product_suits(splits_floats, properties, node);
     return gains ? "" : backend::kNotItsKind;
   };
   return {{.name = "split convolution on tensor cores",

@@ -22,6 +22,9 @@ Template depthwise_convolution(const backend::DeviceProperties& properties);
 Template split_matmul(const backend::DeviceProperties& properties);
 Template convolution_by_phases(const backend::DeviceProperties& properties);
 Template split_convolution(const backend::DeviceProperties& properties);
+// The tiled ones on AMD's matrix instructions.
+Template matrix_core_matmul(const backend::DeviceProperties& properties);
+Template matrix_core_convolution(const backend::DeviceProperties& properties);
 // For 16-bit floats and TF32 on Hopper.
 Template panel_matmul(const backend::DeviceProperties& properties);
 // `op` is Attention or AttentionGrad.

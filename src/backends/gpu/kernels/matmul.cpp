@@ -25,22 +25,22 @@ Factor matrix_factor(const backend::Operand& operand, const ir::Type& type, int 
   };
   const bool is_in_fours =
       (shape[inner] | operand.offset | operand.strides[0] | operand.strides[3 - inner]) % 4 == 0;
-  return {
-      along_depth, operand_reach(operand, shape),
-      [=, dtype = type.dtype](KernelSource& k, const std::string& name, const std::string& origin) {
-        return fill_in(
-            matmul_cuh::kLoads,
-            {{"name", name},
-             {"origin", origin},
-             {"widen", widening_code(dtype)},
-             {"T", type_name(dtype)},
-             {"along_depth", int(along_depth)},
-             {"buffer", k.input(operand.buffer, dtype)},
-             {"offset", k.index(operand.offset)},
-             {"batch", k.index(operand.strides[0])},
-             {"stride", k.index(operand.strides[along_depth ? width_axis : depth_axis])}});
-      },
-      places, is_in_fours};
+  return {along_depth, operand_reach(operand, shape),
+          [=, dtype = type.dtype](KernelSource& k, const std::string& name,
+                                  const std::string& origin, bool widens) {
+            return fill_in(
+                matmul_cuh::kLoads,
+                {{"name", name},
+                 {"origin", origin},
+                 {"widen", widens ? widening_code(dtype) : ""},
+                 {"T", type_name(dtype)},
+                 {"along_depth", int(along_depth)},
+                 {"buffer", k.input(operand.buffer, dtype)},
+                 {"offset", k.index(operand.offset)},
+                 {"batch", k.index(operand.strides[0])},
+                 {"stride", k.index(operand.strides[along_depth ? width_axis : depth_axis])}});
+          },
+          places, is_in_fours};
 }
 
 bool is_transposed(const ir::Node& operand) {
@@ -76,6 +76,26 @@ Template tiled_matmul() {
            .takes_epilogue = true,
            .takes_16_bits = true},
           add_matmul};
+}
+
+Template matrix_core_matmul(const backend::DeviceProperties& properties) {
+  const auto refusal = [&properties](const ir::Node& node) {
+    const Shape& shape = node.shape();
+    const ir::Type& a = node.inputs[0]->type;
+    return suits_matrix_cores(properties, a.dtype, shape[1], shape[2], a.shape[2], shape[0])
+               ? ""
+               : backend::kNotItsKind;
+  };
+  return {{.name = "matmul on matrix cores",
+           .op = ir::Op::Matmul,
+           .refusal = refusal,
+           .takes_strides = true,
+           .takes_epilogue = true,
+           .takes_16_bits = true,
+           .is_checked_at_first_use = true},
+          [](StageSource& stage, const backend::Task& task) {
+            add_matrix_core_product(stage, task, matmul_product(task));
+          }};
 }
 
 Template split_matmul(const backend::DeviceProperties& properties) {

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "backends/gpu/kernels/matrix_cores.h"
 #include "backends/gpu/kernels/partial_totals.h"
 #include "backends/gpu/kernels/sizes.h"
 #include "backends/gpu/kernels/tiled_product.cuh.h"
@@ -103,15 +104,25 @@ Tiling choose_tiling(const StageSource& stage, const TiledProduct& product, DTyp
   return fit_tiling(stage, product, dtype, best);
 }
 
-}  // namespace
+// A line of either factor has 64 bytes of depth. The efficiencies are guesses: no card has run
+// these.
+Tiling choose_matrix_core_tiling(const StageSource& stage, const TiledProduct& product,
+                                 DType operands) {
+  const auto bk = static_cast<int64_t>(64 / itemsize(operands));
+  const Tiling large = fit_tiling(stage, product, DType::Float32, {128, 128, bk, 8, 8, 1.5});
+  const Tiling small = fit_tiling(stage, product, DType::Float32, {64, 64, bk, 4, 4, 1});
+  return large.time < small.time ? large : small;
+}
 
-void add_tiled_product(StageSource& stage, const backend::Task& task, const TiledProduct& product) {
+// With no `instruction`, each thread multiplies by itself.
+void add_tiles(StageSource& stage, const backend::Task& task, const TiledProduct& product,
+               const Tiling& t, const MatrixInstruction* instruction) {
   const ir::Node& node = *task.node;
   const DType dtype = working_type(node.dtype());
   const int64_t batch = product.batch, m = product.m, n = product.n, depth = product.k;
   const Factor &a = product.a, &b = product.b;
   const int pass = product.first_pass();
-  const Tiling t = choose_tiling(stage, product, dtype);
+  const DType staged = instruction ? instruction->operands : dtype;  // In shared memory.
   const bool is_split = t.splits > 1;
   const int64_t down = ceil_div(m, t.bm);
   const int64_t across = ceil_div(n, t.bn);
@@ -127,12 +138,18 @@ void add_tiled_product(StageSource& stage, const backend::Task& task, const Tile
   };
   const bool in_fours = is_wide && n % 4 == 0 && (is_split || epilogue.extents.back() % 4 == 0);
   // A large tile's registers would hold back any part beside it.
-  KernelSource& k =
-      t.tm * t.tn > 16 ? stage.own_kernel(pass, stage.threads()) : stage.shared_kernel(pass);
+  KernelSource& k = t.tm * t.tn > 16 || instruction ? stage.own_kernel(pass, stage.threads())
+                                                    : stage.shared_kernel(pass);
   k.begin_part(std::max({a.reach, b.reach, epilogue.reach, t.splits * node.size()}));
-  k.end_part(product.label, blocks, ir::Type{dtype, {t.shared_elements(k.threads())}}.bytes(),
+  const int64_t shared_bytes = instruction
+                                   ? matrix_core_shared_bytes(*instruction, t.bm, t.bn, t.bk)
+                                   : ir::Type{dtype, {t.shared_elements(k.threads())}}.bytes();
+  k.end_part(product.label, blocks, shared_bytes,
              fill_in(tiled_product_cuh::kText,
                      {{"T", type_name(dtype)},
+                      {"E", type_name(staged)},
+                      {"on_matrix_cores", int{instruction != nullptr}},
+                      {"matrix_cores", instruction ? matrix_core_library(*instruction) : ""},
                       {"threads", k.threads()},
                       {"BM", t.bm},
                       {"BN", t.bn},
@@ -160,19 +177,42 @@ void add_tiled_product(StageSource& stage, const backend::Task& task, const Tile
                       {"by_down", k.quotient("strip", down)},
                       {"batch", k.index(batch)},
                       {"by_batch", k.quotient("matrix", batch)},
-                      {"a", a.code(k, "a", "row0")},
+                      {"a", a.code(k, "a", "row0", staged == dtype)},
                       {"a_deep", int(a.along_depth)},
-                      {"b", b.code(k, "b", "column0")},
+                      {"b", b.code(k, "b", "column0", staged == dtype)},
                       {"b_deep", int(b.along_depth)},
                       {"line", product.is_side_by_side
                                    ? cat("((split * m + row) * ", k.index(batch), " + batch)")
                                    : "(matrix * m + row)"},
                       {"epilogue", totals.code(k, epilogue, in_fours)}}));
   k.describe_part(
-      cat(t.bm, 'x', t.bn, " tiles", t.splits > 1 ? cat(", depth cut in ", t.splits) : ""),
+      cat(t.bm, 'x', t.bn, " tiles", instruction ? cat(" of ", instruction->builtin) : "",
+          t.splits > 1 ? cat(", depth cut in ", t.splits) : ""),
       !is_split);
   if (is_split)
     add_reduction(stage, pass + 1, ir::Op::Add, totals.shape(), totals.loading(), epilogue);
+}
+
+}  // namespace
+
+void add_tiled_product(StageSource& stage, const backend::Task& task, const TiledProduct& product) {
+  add_tiles(stage, task, product, choose_tiling(stage, product, working_type(task.node->dtype())),
+            nullptr);
+}
+
+void add_matrix_core_product(StageSource& stage, const backend::Task& task,
+                             const TiledProduct& product) {
+  const MatrixInstruction* instruction =
+      matrix_instruction(stage.properties(), task.node->inputs[0]->dtype());
+  add_tiles(stage, task, product, choose_matrix_core_tiling(stage, product, instruction->operands),
+            instruction);
+}
+
+bool suits_matrix_cores(const backend::DeviceProperties& properties, DType dtype, int64_t m,
+                        int64_t n, int64_t k, int64_t batch) {
+  // The self-check's products must be above these limits.
+  return matrix_instruction(properties, dtype) && std::min({m, n, k}) >= 32 &&
+         static_cast<double>(batch * m * n) * static_cast<double>(k) >= 1 << 26;
 }
 
 }  // namespace tindra::gpu

@@ -1,6 +1,7 @@
 // A block computes a BM by BN tile, BK of the depth at a time, and each thread TM by TN of it. A
 // small tile leaves threads over, so its depth is shared among several layers of threads. $a and $b
-// declare how the factors are loaded, as matmul.cuh and convolution.cuh do.
+// declare how the factors are loaded, as matmul.cuh and convolution.cuh do. On AMD's matrix cores,
+// matrix_cores.cuh keeps the sums and multiplies, and the factors are of $E.
 
 enum { BM = $BM, BN = $BN, BK = $BK, TM = $TM, TN = $TN, THREADS = $threads };
 enum { XS = BN / TN, YS = BM / TM, LAYERS = THREADS / (XS * YS), AS = BM + 4, BS = BN + 4 };
@@ -49,6 +50,13 @@ const u32 x = THREAD / 2 % XS, y = (THREAD / (2 * XS) * 2 + THREAD % 2) % YS,
   EACH_RUN(NAME, WIDTH, EACH, along_depth,                                                        \
            LOAD_##NAME((NAME##_next + e), deep < depth - start && wide < width_left, wide, deep)) \
   NEXT_##NAME(ONWARDS)
+#if $on_matrix_cores
+#define KEEP(NAME, WIDTH, EACH, along_depth)                                                 \
+  EACH_RUN(NAME, WIDTH, EACH, along_depth, {                                                 \
+    UNROLLED(i, RUN_##NAME)                                                                  \
+      NAME##_tile[wide * PITCH + deep + i * (along_depth ? 1 : PITCH)] = NAME##_next[e + i]; \
+  })
+#else
 #define KEEP(NAME, WIDTH, EACH, along_depth)                                         \
   EACH_RUN(NAME, WIDTH, EACH, along_depth, {                                         \
     LOCAL $T* to = NAME##_tile + deep * (WIDTH + 4) + wide;                          \
@@ -58,17 +66,25 @@ const u32 x = THREAD / 2 % XS, y = (THREAD / (2 * XS) * 2 + THREAD % 2) % YS,
       for (int i = 0; i < RUN_##NAME; ++i) to[i * (WIDTH + 4)] = NAME##_next[e + i]; \
     }                                                                                \
   })
+#endif
 $a;
 $b;
 
-$T sums[TM * TN], a_next[A_EACH], b_next[B_EACH];
+#if $on_matrix_cores
+$matrix_cores;
+enum { A_ELEMENTS = BM * PITCH };
+#else
+$T sums[TM * TN];
 UNROLLED(i, TM * TN) sums[i] = 0;
+enum { A_ELEMENTS = BK * AS };
+#endif
+$E a_next[A_EACH], b_next[B_EACH];
 idx start = 0;
 FETCH(a, BM, A_EACH, $a_deep, m - row0);
 FETCH(b, BN, B_EACH, $b_deep, n - column0);
 do {
-  LOCAL $T* a_tile = tiles + (u32)(start / BK % STAGES) * STAGE;
-  LOCAL $T* b_tile = a_tile + BK * AS;
+  LOCAL $E* a_tile = (LOCAL $E*)(tiles + (u32)(start / BK % STAGES) * STAGE);
+  LOCAL $E* b_tile = a_tile + A_ELEMENTS;
   KEEP(a, BM, A_EACH, $a_deep);
   KEEP(b, BN, B_EACH, $b_deep);
   BARRIER();
@@ -77,6 +93,9 @@ do {
     FETCH(a, BM, A_EACH, $a_deep, m - row0);
     FETCH(b, BN, B_EACH, $b_deep, n - column0);
   }
+#if $on_matrix_cores
+  multiply_tiles(a_tile, b_tile);
+#else
 #pragma unroll $unroll
   for (int step = 0; step < BK / LAYERS; ++step) {
     const u32 deep = step * LAYERS + layer;
@@ -87,6 +106,7 @@ do {
     for (int j = 0; j < TN; j += 4) UNPACK4($T, right + j, b_tile + deep * BS + j * XS + 4 * x);
     UNROLLED(i, TM * TN) sums[i] = fma(left[i / TN], right[i % TN], sums[i]);
   }
+#endif
 #if $stages == 1
   BARRIER();
 #endif
@@ -109,6 +129,9 @@ BARRIER();
 enum { ROWS = BM / PASSES, EACH = TM / PASSES, FINISHED = $finished };
 UNROLLED(pass, PASSES) {
   if (pass > 0) BARRIER();
+#if $on_matrix_cores
+  store_sums(tiles, pass);
+#else
 #pragma unroll
   for (int i = 0; i < EACH * TN; i += 4) {
     PACK4($T,
@@ -116,6 +139,7 @@ UNROLLED(pass, PASSES) {
               4 * x,
           sums + pass * EACH * TN + i);
   }
+#endif
   BARRIER();
 #pragma unroll $finishing_unroll
   for (u32 e = THREAD * FINISHED; e < ROWS * BN; e += THREADS * FINISHED) {

@@ -13,8 +13,10 @@ struct Factor {
   int64_t reach;
   // Declares two macros, whose names end with `name`. LOAD_(to, is_inside, wide, deep) reads a run
   // of RUN_ elements, counted from `origin` and from `first + start`, or zeros. NEXT_(by) is a
-  // statement for when `start` is about to move. It may use `batch`.
-  std::function<std::string(KernelSource&, const std::string& name, const std::string& origin)>
+  // statement for when `start` is about to move. It may use `batch`. 16-bit floats stay as they are
+  // unless it `widens`.
+  std::function<std::string(KernelSource&, const std::string& name, const std::string& origin,
+                            bool widens)>
       code;
   // For split_product.cuh, declares the pointer `name` and three functions that end with it.
   // wide_(batch, i) and deep_(i) give Places, whose `at` add up to an element's position, and
@@ -47,6 +49,12 @@ constexpr int64_t kChunk = 128;
 TiledProduct matmul_product(const backend::Task& task);
 
 void add_tiled_product(StageSource& stage, const backend::Task& task, const TiledProduct& product);
+
+// The same on AMD's matrix cores, and whether a product is for them.
+void add_matrix_core_product(StageSource& stage, const backend::Task& task,
+                             const TiledProduct& product);
+bool suits_matrix_cores(const backend::DeviceProperties& properties, DType dtype, int64_t m,
+                        int64_t n, int64_t k, int64_t batch);
 
 // The same for float32 on tensor cores, and whether that is the quicker way.
 void add_split_product(StageSource& stage, const backend::Task& task, const TiledProduct& product);
