@@ -27,4 +27,6 @@ def test_chains_sum_by_shuffles(python, card, target, tmp_path):
 
 
 def test_the_self_check_replaces_wrong_shuffles(python, card):
-    assert "not using shuffles on hip:0" in python(SAMPLE, {**card, "PRETEND_FAULT": "shuffle"}).stderr
+    assert (
+        "not using shuffles on hip:0" in python(SAMPLE, {**card, "PRETEND_FAULT": "shuffle"}).stderr
+    )
