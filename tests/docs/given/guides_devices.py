@@ -1,0 +1,3 @@
+from samples import write_script
+
+write_script()
