@@ -1,6 +1,7 @@
 """`jit`: a function of nested arguments, compiled once for each signature."""
 
 import functools
+import inspect
 import weakref
 from collections.abc import Callable, Sequence
 from types import MethodType
@@ -44,6 +45,11 @@ class Compiled(Generic[_Result]):
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """The kernels, implementations and memory of the program for `args` and `kwargs`."""
         return self._programs.explain(*flatten(self._f, args, kwargs))
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """`inspect.getfullargspec`, which Keras calls, does not follow `__wrapped__`."""
+        return inspect.signature(self._f)
 
     def __get__(self, owner: object, kind: type | None = None) -> "Compiled[_Result]":
         """As a method it has separate programs for each object, which go when the object does."""

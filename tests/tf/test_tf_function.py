@@ -142,3 +142,11 @@ def test_settings_and_scopes_that_change_no_result():
         with scope, strategy.scope(), tf.name_scope("a"), tf.control_dependencies([tf.no_op()]):
             tf.test.TestCase().assertAllClose(strategy.run(tf.square, [3.0]), 9)
     assert "if_stmt" in tf.autograph.to_code(tf_programs.area_under_curve)
+
+
+@pytest.mark.parametrize("compile_", [tf.function, tindra.jit])
+def test_a_compiled_function_serves_as_a_lambda_layer(compile_):
+    double = compile_(lambda x, training=False: x * (3 if training else 2))
+    layer = tf.keras.layers.Lambda(double)
+    assert layer(np.ones(2)).numpy().tolist() == [2, 2]
+    assert layer(np.ones(2), training=True).numpy().tolist() == [3, 3]

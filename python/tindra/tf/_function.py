@@ -133,6 +133,10 @@ class Function:
         trace = self._body.trace
         self._compiled = tindra.jit(functools.wraps(f, updated=())(functools.partial(trace)))
 
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self.python_function)
+
     def __get__(self, owner: object, kind: type | None = None) -> Self:
         if owner is None:
             return self
