@@ -64,6 +64,9 @@ backend::DeviceProperties query_properties(Handle device, bool is_gpu,
       property<size_t>(device, kDeviceArgumentBytes) / 16 - 1, properties.most_kernel_buffers));
   properties.launch_cost = is_gpu ? 1 << 20 : 1 << 15;
   properties.multiprocessors = std::max(property<int>(device, kDeviceComputeUnits), 1);
+  // llvmpipe ends a thread's loops after 65,535 iterations, so work is divided as for a GPU.
+  if (platform_name == kMesa && !is_gpu)
+    properties.multiprocessors = std::max(properties.multiprocessors, 32);
   // Capped at a GPU's limits, so that a CPU driver runs the kernels that a GPU would. Reductions
   // and tiles need a power of two.
   properties.max_block_threads = static_cast<int>(std::bit_floor(
