@@ -26,8 +26,6 @@ def case(page):
 
 @pytest.mark.parametrize("page", [case(page) for page in PAGES if "```" in page.read_text()])
 def test_the_page_runs(page, tmp_path):
-    if page.name == "devices.md":
-        pytest.skip("its blocks that need a GPU are not marked yet")
     for name in needs(page):
         if not (
             shutil.which(name)
