@@ -9,15 +9,8 @@ enum { THREADS = $threads };
 // AMD's compiler would compute every address before the loop of steps, and run out of registers.
 #ifdef __AMDGCN__
 enum { kLacksRegisters = 1 };
-template <class T>
-DEVICE T unhoisted(T x) {
-  asm volatile("" : "+v"(x));
-  return x;
-}
-#define UNHOISTED(x) unhoisted(x)
 #else
 enum { kLacksRegisters = 0 };
-#define UNHOISTED(x) (x)
 #endif
 
 //: kSums
@@ -107,7 +100,6 @@ SHUFFLING KERNEL($threads) void $name(BUFFER(const char, plan), BUFFER(Counts, c
 }
 #undef ROLLED
 #undef CALLED
-#undef UNHOISTED
 #undef IS_DIAGONAL
 #undef EACH
 #undef EACH_OF

@@ -12,6 +12,8 @@
 //   THREAD, BLOCK                 a thread's number in its block, and the block's in the grid
 //   PREFETCH(p)                   a hint that device memory will be read soon
 //   UNROLLED(i, count)            a loop of `int i` from zero, wholly unrolled
+//   UNHOISTED(x)                  x, which AMD's compiler must keep in a vector register from here
+//   UNHOIST_THREAD()              the same for THREAD, to the end of the scope
 // and the functions that ir/elementwise.def and the templates name.
 //
 // A .cuh file holds such code beside the C++ that fills in its `$blanks`; see cmake/embed.cmake for

@@ -137,6 +137,10 @@ void add_tiles(StageSource& stage, const backend::Task& task, const TiledProduct
     return is_wide && x.is_in_fours && width * t.bk >= 4 * stage.threads() ? 4 : 1;
   };
   const bool in_fours = is_wide && n % 4 == 0 && (is_split || epilogue.extents.back() % 4 == 0);
+  // Whether a long unrolling would spill.
+  const bool is_crowded =
+      t.tm * t.tn > 64 ||
+      (dtype == DType::Float64 && 2 * t.tm * t.tn >= stage.properties().totals_per_thread);
   // A large tile's registers would hold back any part beside it.
   KernelSource& k = t.tm * t.tn > 16 || instruction ? stage.own_kernel(pass, stage.threads())
                                                     : stage.shared_kernel(pass);
@@ -158,7 +162,7 @@ void add_tiles(StageSource& stage, const backend::Task& task, const TiledProduct
                       {"TN", t.tn},
                       {"passes", t.passes()},
                       {"stages", t.stages},
-                      {"unroll", t.tm * t.tn > 64 && t.bk > 8 ? 4 : 8},
+                      {"unroll", is_crowded && t.bk > 8 ? 4 : 8},
                       {"a_run", run(a, t.bm)},
                       {"b_run", run(b, t.bn)},
                       {"finished", in_fours ? 4 : 1},

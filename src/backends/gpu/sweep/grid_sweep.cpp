@@ -34,7 +34,7 @@ class GridWriter {
   }
 
   void write(KernelSource& k) {
-    const std::string begin = s_.begin(k);
+    const std::string begin = s_.begin(k, true);
     SweepPlaces places(s_, task_, k);
     std::string load_weights, work;
     for (int i = 0; i < std::max(last_, 1); ++i) {

@@ -26,7 +26,11 @@ tick = control[block];
 BARRIER();
 if (THREAD == 0) control[block] = tick + 1;
 #endif
+// AMD's scalar registers are too few for all that is the same in every tick.
+const u32 elements = UNHOISTED(batch * H);
+const u32 first_element = UNHOISTED(place * THREADS), all_threads = UNHOISTED(present * THREADS);
 for (; tick < end; ++tick) {
+  UNHOIST_THREAD();
   const u32 iteration = tick / TICKS;
   $work;
   $wait;
@@ -63,8 +67,8 @@ if (THREAD == 0) {
 BARRIER();
 
 //: kCell
-for (u32 element = place * THREADS + THREAD; element < (tick % TICKS == $tick ? batch * H : 0);
-     element += present * THREADS) {
+for (u32 element = first_element + THREAD; element < (tick % TICKS == $tick ? elements : 0);
+     element += all_threads) {
   const u64 row = element / H;
   const u32 unit = element % H;
   GLOBAL const u32* route = $routes + (row * (steps + 3) + iteration);

@@ -67,6 +67,9 @@ std::optional<RowTiling> tile_rows(const Sweep& s, const backend::DeviceProperti
   const int64_t shared = (properties.shared_bytes + properties.more_shared_bytes) / s.size - staged;
   const int64_t cell_values =
       2 * s.input_count + s.given_count + s.constant_count + s.state_count + s.output_count;
+  // On GCN, a large cell's temporaries and addresses were found to need more than the usual share.
+  const int64_t extra =
+      properties.warp_width == 64 ? 2 * std::max<int64_t>(cell_values - 36, 0) : 0;
   int64_t squares = 0;
   for (const SweepStage& stage : s.stages)
     squares += stage.is_sum ? 0 : stage.products * stage.reads * stage.gives;
@@ -82,7 +85,7 @@ std::optional<RowTiling> tile_rows(const Sweep& s, const backend::DeviceProperti
     // Addresses and the cell's temporaries take the rest.
     const int64_t registers =
         (std::min(per_thread, per_block / round_up(threads, round_of_warps)) - 42) * 4 / s.size -
-        cell_values;
+        cell_values - extra;
     int64_t room = shared;
     for (const SweepStage& stage : s.stages)
       room -= stage.is_sum ? fit_sum(s, stage, threads).shared : 0;

@@ -77,12 +77,12 @@ std::string Sweep::describe() const {
              batch, " rows of ", steps, " steps");
 }
 
-std::string Sweep::begin(KernelSource& kernel) const {
+std::string Sweep::begin(KernelSource& kernel, bool unhoists) const {
   kernel.begin_part(0);
   kernel.allow_aliasing();
-  return cat("enum { H = ", units, " };\nconst u32 steps = ", kernel.word(steps),
-             ";\n#define STEP(nth) (", reverse ? "steps - 1 - (nth)" : "nth", ")\n",
-             type_name(dtype), " in[", input_count + 1, "], upcoming[", input_count + 1,
+  return cat("enum { H = ", units, " };\nconst u32 steps = ", unhoists ? "UNHOISTED(" : "(",
+             kernel.word(steps), ");\n#define STEP(nth) (", reverse ? "steps - 1 - (nth)" : "nth",
+             ")\n", type_name(dtype), " in[", input_count + 1, "], upcoming[", input_count + 1,
              "], given[", given_count + 1, "], fixed[", constant_count + 1, "], state[",
              state_count, "], next[", state_count, "], out[", output_count + 1, "];\n");
 }

@@ -68,7 +68,8 @@ class Sweep : public SweepForm {
   [[nodiscard]] std::string describe() const;
 
   // Declares H, `steps`, the macro STEP and the arrays. `kEnd` undoes it.
-  std::string begin(KernelSource& kernel) const;
+  // If it `unhoists`, the count of steps takes a vector register on AMD's cards.
+  std::string begin(KernelSource& kernel, bool unhoists = false) const;
   static constexpr std::string_view kEnd = "#undef STEP\n";
   // The names of the body's parameters.
   [[nodiscard]] Names arguments() const;

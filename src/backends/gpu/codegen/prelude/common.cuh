@@ -1,6 +1,10 @@
 // What every kernel may use, written in the dialect itself.
 
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < count; ++i)
+#ifndef UNHOISTED
+#define UNHOISTED(x) (x)
+#define UNHOIST_THREAD()
+#endif
 #define WIDE_WORD(i) ((u64)WORD(i) | (u64)WORD(i + 1) << 32)
 // Four elements between registers and aligned memory, in one access.
 #define GET4(SPACE, T, to, from)                                            \
