@@ -52,6 +52,9 @@ class AmdVariants : public ::testing::TestWithParam<Variant> {
     backend::DeviceProperties properties = hip::properties_of_target(GetParam().first);
     properties.name = GetParam().first;
     properties.memory = std::int64_t{8} << 30;
+    // These are HIP's own, and run on the stand-in for ROCm.
+    properties.shuffle_lanes = 1;
+    properties.matrix_cores = backend::MatrixCores::None;
     try {
       std::unique_ptr<Driver> real = kOpenClKind.open(0);
       if (real->properties().shared_bytes < properties.shared_bytes)
