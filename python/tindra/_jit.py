@@ -13,6 +13,13 @@ from tindra._core import Array
 _Result = TypeVar("_Result")
 
 
+class _SignatureOfFunction:
+    """Unlike a property it gives None on the class, which so keeps a signature of its own."""
+
+    def __get__(self, owner: "Compiled[Any] | None", kind: type) -> inspect.Signature | None:
+        return None if owner is None else inspect.signature(owner._f)
+
+
 class Compiled(Generic[_Result]):
     """The compiled form of a function `f`, as `jit` returns it. Call it as you would call `f`."""
 
@@ -46,10 +53,8 @@ class Compiled(Generic[_Result]):
         """The kernels, implementations and memory of the program for `args` and `kwargs`."""
         return self._programs.explain(*flatten(self._f, args, kwargs))
 
-    @property
-    def __signature__(self) -> inspect.Signature:
-        """`inspect.getfullargspec`, which Keras calls, does not follow `__wrapped__`."""
-        return inspect.signature(self._f)
+    # `inspect.getfullargspec`, which Keras calls, does not follow `__wrapped__`.
+    __signature__ = _SignatureOfFunction()
 
     def __get__(self, owner: object, kind: type | None = None) -> "Compiled[_Result]":
         """As a method it has separate programs for each object, which go when the object does."""
