@@ -140,7 +140,7 @@ TEST_F(CudaKernels, ProductsOfBoth16BitTypesCompile) {
   for (const DType dtype : {DType::Float16, DType::BFloat16}) {
     const Array x = placeholder({32, 32}, dtype);
     compile({x}, {matmul(x, x)});
-    expect_in_sources(cat("widen_", dtype, "(a["));
+    expect_in_sources(cat("READ_RUN(RUN_a, u16, widen_", dtype));
     expect_in_sources(cat("narrow_", dtype, "(total"));
   }
 }
