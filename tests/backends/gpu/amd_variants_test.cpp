@@ -54,6 +54,7 @@ class AmdVariants : public ::testing::TestWithParam<Variant> {
     properties.memory = std::int64_t{8} << 30;
     // These are HIP's own, and run on the stand-in for ROCm.
     properties.shuffle_lanes = 1;
+    properties.has_device_fence = false;
     properties.matrix_cores = backend::MatrixCores::None;
     try {
       std::unique_ptr<Driver> real = kOpenClKind.open(0);
