@@ -41,6 +41,13 @@ constexpr std::array<Tiling, 10> kTilings{{{256, 128, 8, 16, 8, 0.82, 2},
                                            {32, 16, 128, 4, 4, 0.3},
                                            {16, 16, 128, 4, 4, 0.2}}};
 
+// Finer choices mean more kernels to compile, which only so many multiply-adds repay.
+constexpr double kLongProduct = 2e9;
+
+double multiply_adds(const TiledProduct& p) {
+  return static_cast<double>(p.batch * p.m * p.n) * static_cast<double>(p.k);
+}
+
 // `t` with the splits that make it quickest. Its time is infinite if the device cannot hold it.
 Tiling fit_tiling(const StageSource& stage, const TiledProduct& product, DType dtype, Tiling t) {
   const int64_t k = product.k;
@@ -65,6 +72,7 @@ Tiling fit_tiling(const StageSource& stage, const TiledProduct& product, DType d
   const int64_t fewest = tiles >= 2 * multiprocessors ? 1 : ceil_div(k, kLongestSplit);
   // Those that just fill some number of rounds.
   for (const int64_t filled : {0, 2, 3, 4, 6}) {
+    if (filled > 2 && multiply_adds(product) < kLongProduct) break;
     const int64_t splits = std::min(filled * multiprocessors / tiles, k / 256);
     const int64_t depth = round_up(ceil_div(k, std::max(splits, fewest)), t.bk);
     t.splits = ceil_div(k, depth);
@@ -79,9 +87,7 @@ Tiling fit_tiling(const StageSource& stage, const TiledProduct& product, DType d
   return best;
 }
 
-bool is_small(const TiledProduct& p) {
-  return static_cast<double>(p.batch * p.m * p.n) * static_cast<double>(p.k) < 1e8;
-}
+bool is_small(const TiledProduct& p) { return multiply_adds(p) < 1e8; }
 
 // A small product takes a few microseconds in any tile that is near its best. So its rows and its
 // depth, either of which may be a batch, count only by their buckets.
@@ -97,6 +103,9 @@ Tiling choose_tiling(const StageSource& stage, const TiledProduct& product, DTyp
   const TiledProduct typical = typical_of(product);
   Tiling best = kTilings.back();
   for (const Tiling& tiling : kTilings) {
+    if (tiling.bm * tiling.bn > 64 * 64 && tiling.bm != tiling.bn &&
+        multiply_adds(product) < kLongProduct)
+      continue;
     const Tiling t = fit_tiling(stage, typical, dtype, tiling);
     if (t.time < best.time) best = t;
   }
@@ -131,8 +140,8 @@ void add_tiles(StageSource& stage, const backend::Task& task, const TiledProduct
   const PartialTotals totals(stage, dtype, {1, t.splits, node.size()},
                              is_small(product) && depth > 256 && t.tm * t.tn <= 16);
   const backend::Loop& epilogue = task.epilogue.value();
-  // A small product's kernel serves more shapes without wide accesses, and gains little by them.
-  const bool is_wide = !is_small(product);
+  // A small tile's kernel serves more shapes without wide accesses, and gains little by them.
+  const bool is_wide = t.tm * t.tn > 16 || (instruction != nullptr && !is_small(product));
   const auto run = [&](const Factor& x, int64_t width) {
     return is_wide && x.is_in_fours && width * t.bk >= 4 * stage.threads() ? 4 : 1;
   };

@@ -174,7 +174,7 @@ TEST_F(CudaKernels, ShortBatchesAndOtherLengthsSeldomCompile) {
     for (const int64_t steps : {2, 9, 70, 600, 3000})
       compiled += retrace_lstm(context, batch, steps).compiled;
   }
-  EXPECT_LE(compiled, 26);
+  EXPECT_LE(compiled, 28);  // The longest products have tiles of their own.
 }
 
 }  // namespace
