@@ -39,6 +39,8 @@ std::string refusal_of_pairs(int64_t rows, int64_t depth, int64_t columns) {
   if (!kernels) return backend::kNotItsKind;
   if (std::min({rows, depth, columns}) < PairBlock::kSide / 2)
     return "an extent is under 16, so its blocks would be mostly padding";
+  if (rows * columns <= 128 * 128 && depth > 8192)
+    return "its threads divide only the result, which is small";
   static const std::string fault = []() -> std::string {
     if (kInstructions == PairInstructions::Amx) {
       if (std::string why = request_amx(); !why.empty()) return why;
