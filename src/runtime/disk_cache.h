@@ -1,4 +1,18 @@
-// Compiled code, kept between processes. docs/reference/device-settings.md has the format.
+// Compiled code, kept between processes.
+//
+// An entry is the file kernels-v1/KEY, which is written as partial-DIGEST and then renamed. It
+// holds the line "tindra cache 1", a line with sha256(KEY + sha256(value)), and the value. There is
+// no index. The entries are:
+//   - a kernel, keyed by the compiler's identity, the prelude, and its label and source, whose
+//   value
+//     is its module's key;
+//   - a module, keyed by its value, which is a cubin, an AMD code object or an OpenCL binary;
+//   - a verdict of the self-check, keyed by "self-check 1", the card, the versions and what was
+//     checked, whose value is a JSON object with the reason for each implementation that failed.
+//
+// The file `tally` grows by a byte for every 4 KiB about to be written, so what a killed writer
+// leaves is counted too. When it stands for an eighth of the limit, the writer trims the cache to
+// seven eighths, removes partial files that are an hour old, and empties the tally.
 #pragma once
 
 #include <cstdint>
