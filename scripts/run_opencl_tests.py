@@ -33,9 +33,6 @@ BEYOND_LLVMPIPE = {
     "test_the_namespace_describes_itself": "it needs float64",
     "ExplainsWhatItCannotBuildOrLaunch": "the driver aborts on a binary that is not one",
     "test_a_scan_too_long_to_record_whole": "its launches take too long",
-    "test_convolution_and_its_gradients": "its largest case comes out wrong",
-    "dynamic_update_slice": "a kernel crashes, for a reason that has not been found",
-    "test_a_forked_child_works": "it fails now and then",
 }
 ON_LLVMPIPE = os.environ.get("RUSTICL_ENABLE") == "llvmpipe"
 LEFT_OUT = list(BEYOND_LLVMPIPE) if ON_LLVMPIPE else []

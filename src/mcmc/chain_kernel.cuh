@@ -97,6 +97,7 @@ SHUFFLING KERNEL($threads) void $name(BUFFER(const char, plan), BUFFER(Counts, c
     counts[number] = c->counts;
     *(GLOBAL Numbers*)c->memory = c->numbers;
   }
+  CHECK_LOOPS
 }
 #undef ROLLED
 #undef CALLED

@@ -109,3 +109,44 @@ def test_mesa_reads_shared_memory_at_constant_offsets(mesa):
     weights = np.exp(k[0, :, 0] @ q[0, 0, 0] / np.sqrt(40))
     expected = weights @ v[0, :, 0] / weights.sum()
     np.testing.assert_allclose(attend(q, k, v).numpy()[0, 0, 0], expected, atol=1e-5)
+
+
+def test_mesa_knows_that_a_widened_int32_may_be_negative(mesa):
+    x, picks = np.arange(60, dtype="f").reshape(3, 4, 5), np.array([0, -1, 2, -3], "int32")
+    np.testing.assert_array_equal(t.jit(lambda x, picks: x[:, picks])(x, picks), x[:, picks])
+
+
+def test_a_loop_that_llvmpipe_cuts_short_is_an_error(mesa):
+    if "llvmpipe" not in mesa.description:
+        pytest.skip("only llvmpipe limits loops")
+    script = """
+import numpy as np
+@t.jit
+def count(steps):  # A recurrence, which is one kernel.
+    return t.scan(lambda total, x: (total @ t.eye(4) + x, total), t.zeros((1, 4)), steps)[0]
+print(count(np.ones((1000, 1, 4), "f"))[0, 0].item())
+wrong = count(np.ones((70_000, 1, 4), "f"))
+for array in wrong, wrong, wrong + 1:
+    try:
+        array.numpy()
+    except t.DeviceError as error:
+        print(error)
+"""
+    total, *errors = run_python(script, mesa).splitlines()
+    assert float(total) == 1000
+    assert ["65,535 iterations" in error for error in errors] == [True] * 3
+
+
+def test_a_forked_child_exits_without_waiting_for_mesas_threads(mesa, tmp_path):
+    script = """
+import ctypes, os, signal, sys
+# Mesa's threads have work, as its cache is empty.
+t.sum(t.ones((64, 64)) @ t.asarray([[1.0] * 64] * 64)).item()
+for _ in range(4):
+    if os.fork() == 0:
+        signal.alarm(20)
+        ctypes.CDLL(None).printf(b"flushed ")
+        sys.exit(3)
+    assert os.waitstatus_to_exitcode(os.wait()[1]) == 3
+"""
+    assert run_python(script, mesa, MESA_SHADER_CACHE_DIR=str(tmp_path)) == "flushed " * 4

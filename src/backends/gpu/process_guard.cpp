@@ -3,7 +3,9 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
+#include <iostream>
 
 #include "core/text.h"
 #include "runtime/profiler.h"
@@ -24,6 +26,17 @@ void note_driver_started() {
     runtime::Profiler::finish();
     is_exiting = true;
   });
+}
+
+void skip_driver_exit_in_children() {
+  on_exit(
+      [](int status, void*) {
+        if (!is_forked_child) return;
+        std::cout.flush();
+        std::fflush(nullptr);
+        std::_Exit(status);
+      },
+      nullptr);
 }
 
 bool drivers_are_usable() noexcept { return !is_forked_child && !is_exiting; }

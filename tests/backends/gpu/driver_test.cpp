@@ -30,7 +30,11 @@ extern "C" __global__ void KERNEL_NAME(float* x, Words words) {
   *x = *x * __uint_as_float(words.w[0]) + __uint_as_float(words.w[1]);
 })";
 constexpr std::string_view kOpenClAffine = R"(
-__kernel void KERNEL_NAME(__global char* base, long offset, __constant uint* words) {
+__kernel void KERNEL_NAME(__global char* base, long offset, __constant uint* words
+#ifdef ON_LLVMPIPE
+                          , __global uint* loop_check
+#endif
+) {
   __global float* x = (__global float*)(base + offset) + get_global_id(0);
   *x = *x * as_float(words[0]) + as_float(words[1]);
 })";

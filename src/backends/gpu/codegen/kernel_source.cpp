@@ -204,7 +204,7 @@ std::string KernelSource::text() const {
                 parts_[i].text, "}");
     text += i + 1 < parts_.size() ? " else " : "\n";
   }
-  return text + "}\n";
+  return text + "CHECK_LOOPS\n}\n";
 }
 
 KernelSource& StageSource::own_kernel(int pass, int threads) {

@@ -41,6 +41,7 @@ std::string cast_code(DType from, DType to, const std::string& x) {
   if (is_half(from)) return cat("widen_", from, "(", x, ")");
   if (is_half(to)) return cat("narrow_", to, "(", x, ")");
   if (to == DType::Bool) return cat(x, " != 0");
+  if (from == DType::Int32 && to == DType::Int64) return cat("widen_int32(", x, ")");
   if (!is_floating(from) || is_floating(to)) return x;
   // C leaves a float beyond the integer's range undefined.
   return fill_in(

@@ -5,6 +5,7 @@
 //   KERNEL(threads), DEVICE       begin a kernel and an inline function
 //   RESIDENT_KERNEL(threads, n)   begins one of which n blocks should fit on a multiprocessor
 //   BUFFER(T, name), WORDS(n)     a kernel's parameters; BIND(T, name) makes the buffer usable
+//   CHECK_LOOPS                   precedes each way out of a kernel that follows a long loop
 //   WORD(i)                       a 32-bit scalar argument
 //   GLOBAL, LOCAL                 qualify pointers to device memory and to shared memory
 //   SHARED, BARRIER()             declare shared memory; order all memory within a block

@@ -133,9 +133,9 @@ DeviceInfo query_device(Handle platform, Handle device) {
   if (info.is_pocl && !is_gpu) info.build_options += pocl_cpu_options(platform);
   // Optimised by Intel's runtime for the CPU, a grid sweep crashes and the sampler goes wrong.
   if (platform_name.starts_with("Intel") && !is_gpu) info.build_options += " -cl-opt-disable";
-  // Mesa 22.3's llvmpipe reuses, after a loop, a constant that the loop's condition has loaded. It
-  // is then 0 in the threads that left the loop before their neighbours.
-  if (platform_name == kMesa && !is_gpu) info.build_options += " -DRELOADS_WORDS";
+  if (platform_name == kMesa) info.build_options += " -DON_MESA";
+  info.is_llvmpipe = platform_name == kMesa && !is_gpu;
+  if (info.is_llvmpipe) info.build_options += " -DON_LLVMPIPE";
   if ((property<Bits>(device, kDeviceSingleConfig) & kRoundsDivideSqrt) != 0) {
     info.build_options += " -cl-fp32-correctly-rounded-divide-sqrt";
   }
@@ -174,12 +174,12 @@ std::vector<DeviceInfo> find_devices() {
   }
   std::vector<DeviceInfo> found;
   std::string passed_over;
-  bool has_idle_mesa = false;
+  bool has_mesa = false, has_idle_mesa = false;
   for (Handle platform : list_platforms()) {
     prepare_pocl(platform);
     const std::vector<Handle> own = list(cl.clGetDeviceIDs, platform, kTypeAll);
-    has_idle_mesa |=
-        own.empty() && query_text(cl.clGetPlatformInfo, platform, kPlatformName) == kMesa;
+    if (query_text(cl.clGetPlatformInfo, platform, kPlatformName) == kMesa)
+      (own.empty() ? has_idle_mesa : has_mesa) = true;
     for (Handle device : own) {
       if (const std::string why = refusal(device); !why.empty()) {
         passed_over += cat(". ", text_property(device, kDeviceName), " is passed over, as ", why);
@@ -198,6 +198,7 @@ std::vector<DeviceInfo> find_devices() {
       std::ranges::none_of(found, [](const DeviceInfo& x) { return x.candidate.is_gpu; }))
     notify_once("OpenCL has no GPU to use" + passed_over);
   note_driver_started();
+  if (has_mesa) skip_driver_exit_in_children();
   std::stable_partition(found.begin(), found.end(),
                         [](const DeviceInfo& info) { return info.candidate.is_gpu; });
   for (std::size_t i = 0; i < found.size(); ++i) found[i].properties.name = cat("opencl:", i);

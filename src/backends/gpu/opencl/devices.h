@@ -23,6 +23,8 @@ struct DeviceInfo {
   bool compiles_at_launch = false;
   // NVIDIA's driver says 256 threads for every kernel, and Mesa's 32. Both run larger blocks.
   bool understates_blocks = false;
+  // Mesa's CPU device. It cuts long loops short, and its kernels take a LoopCheck to say so.
+  bool is_llvmpipe = false;
 };
 
 // In the order of their numbers. Throws DeviceError, saying what is missing, if there is none.

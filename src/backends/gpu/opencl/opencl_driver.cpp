@@ -25,13 +25,24 @@ Owned create_context(const DeviceInfo& info) {
                 1, &info.device, nullptr, nullptr);
 }
 
+// The last argument of a kernel on llvmpipe; see CHECK_LOOPS in the prelude.
+struct LoopCheck {
+  std::uint32_t passes = 4;
+  std::uint32_t was_cut_short = 0;
+};
+
 class OpenClDriver final : public Driver {
  public:
   explicit OpenClDriver(DeviceInfo info)
       : info_(std::move(info)),
         context_(create_context(info_)),
         queue_(create_queue(0)),
-        programs_(info_, context_.get()) {}
+        programs_(info_, context_.get()) {
+    if (!info_.is_llvmpipe) return;
+    LoopCheck clear;
+    loop_check_ = create("open the device", cl_.clReleaseMemObject, cl_.clCreateBuffer,
+                         context_.get(), kMemReadWrite | kMemCopyHost, sizeof clear, &clear);
+  }
 
   ~OpenClDriver() override {
     if (drivers_are_usable()) {
@@ -86,6 +97,7 @@ class OpenClDriver final : public Driver {
 
   void download(void* to, Address from, std::int64_t bytes) override {
     synchronize();
+    require_whole_loops();
     if (bytes == 0) return;
     check(cl_.clEnqueueReadBuffer(queue_.get(), from.base, 1, from.offset, bytes, to, 0, nullptr,
                                   nullptr),
@@ -168,6 +180,21 @@ class OpenClDriver final : public Driver {
                   context_.get(), info_.device, properties);
   }
 
+  // It is never cleared, as any array may since have been computed from a wrong one.
+  void require_whole_loops() const {
+    if (!loop_check_) return;
+    LoopCheck found;
+    check(cl_.clEnqueueReadBuffer(queue_.get(), loop_check_.get(), 1, 0, sizeof found, &found, 0,
+                                  nullptr, nullptr),
+          "download");
+    if (found.was_cut_short != 0) {
+      fail<DeviceError>("an operation was too large for ", properties().name,
+                        ": Mesa's llvmpipe ends a thread's loops after 65,535 iterations. Its ",
+                        "arrays may now be wrong, so this process can read none of them; use the ",
+                        "device 'cpu'");
+    }
+  }
+
   class KernelLauncher final : public Launcher {
    public:
     KernelLauncher(OpenClDriver& driver, const Kernel& kernel, size_t blocks, size_t threads,
@@ -188,6 +215,7 @@ class OpenClDriver final : public Driver {
         set_argument(index++, buffer.offset);
       }
       set_argument(index, words_.get());
+      if (driver_.loop_check_) set_argument(index + 1, driver_.loop_check_.get());
       driver_.timer_.command([&](Handle* event) {
         check_launch(driver_.cl_.clEnqueueNDRangeKernel(driver_.queue_.get(), kernel_.handle.get(),
                                                         1, nullptr, &items_, &threads_, 0, nullptr,
@@ -237,6 +265,7 @@ class OpenClDriver final : public Driver {
       check(driver_.cl_.clFlush(queue), "start queued work");
       if (!previous) return false;
       driver_.wait_for(previous);
+      driver_.require_whole_loops();
       std::ranges::copy(older_, static_cast<char*>(to));
       return true;
     }
@@ -321,6 +350,7 @@ class OpenClDriver final : public Driver {
   Owned queue_;
   bool queue_takes_times_ = false;
   Programs programs_;
+  Owned loop_check_;
   std::int64_t allocated_ = 0;
   std::int64_t commands_ = 0;
   std::deque<Upload> uploads_;

@@ -1,5 +1,8 @@
 // What every kernel may use, written in the dialect itself.
 
+#ifndef CHECK_LOOPS
+#define CHECK_LOOPS
+#endif
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < count; ++i)
 #ifndef UNHOISTED
 #define UNHOISTED(x) (x)
@@ -63,6 +66,13 @@ DEVICE u64 philox(u64 key, u64 counter) {
   }
   return x0 | (u64)x1 << 32;
 }
+#ifdef ON_MESA
+// Mesa 22.3's optimiser, which all its devices share, takes the least int32 for +2^31 when it
+// compares a plain cast with a literal. It then finds that no such number is negative.
+DEVICE i64 widen_int32(i32 x) { return upsample(x >> 31, (u32)x); }
+#else
+DEVICE i64 widen_int32(i32 x) { return x; }
+#endif
 // The methods are those of core/halves.h.
 DEVICE f32 widen_bfloat16(u16 bits) { return f32_from_bits((u32)bits << 16); }
 #ifndef HAS_BFLOAT16

@@ -25,8 +25,18 @@ typedef float4 f32x4;
 #define BUFFER(T, name) __global char* restrict name##_base, u64 name##_offset
 #define ALIASED_BUFFER(T, name) __global char *name##_base, u64 name##_offset
 #define BIND(T, name) __global T* name = (__global T*)(name##_base + name##_offset);
-#ifdef RELOADS_WORDS
-#define WORDS(n) volatile __global u32* words
+#ifdef ON_LLVMPIPE
+// Mesa 22.3's llvmpipe reuses, after a loop, a constant that the loop's condition has loaded. It is
+// then 0 in the threads that left the loop before their neighbours. So words are volatile.
+#define WORDS(n) volatile __global u32 *words, volatile __global u32 *loop_check
+// A thread's loops share 65,535 iterations, and once those are spent each loop ends after its first
+// pass. So one more loop tells whether any was cut short. The words are those of LoopCheck.
+#define CHECK_LOOPS                                 \
+  {                                                 \
+    u32 passes = 0;                                 \
+    while (passes < loop_check[0]) ++passes;        \
+    if (passes != loop_check[0]) loop_check[1] = 1; \
+  }
 #else
 #define WORDS(n) __constant u32* words
 #endif
