@@ -323,8 +323,9 @@ def test_a_loop_keeps_old_carries_that_it_returns_shares_or_was_given(device):
     for i in range(3):
         states.append((next_row(np, states[-1][0], i), write(np, states[-1][1], x[3:], [i, 0])))
     assert_array_equal(start, x)
-    assert_allclose(last, states[3], rtol=1e-5)
-    assert_allclose(history, np.swapaxes(states[:3], 0, 1), rtol=1e-5)
+    # Where a sine is near -1, its last bit is a large part of the sum.
+    assert_allclose(last, states[3], rtol=1e-5, atol=1e-6)
+    assert_allclose(history, np.swapaxes(states[:3], 0, 1), rtol=1e-5, atol=1e-6)
 
 
 def test_an_exported_value_keeps_its_elements(on_cpu):
