@@ -58,6 +58,7 @@ def scatter(xp, x, rows, values, combine):
 
 
 def next_row(xp, x, i):
+    """Where the sine is near -1, its last bit is a large part of the sum, so tests need an atol."""
     return write(xp, x, xp.sin(read(xp, x, [i, 0], (1, 64))) + 1, [i + 1, 0])
 
 
@@ -77,7 +78,7 @@ def test_a_loop_writes_only_its_row(device, loop):
     for i in range(9):
         expected = next_row(np, expected, i)
     given = t.asarray(x)
-    assert_allclose(f(given), expected, rtol=1e-5)
+    assert_allclose(f(given), expected, rtol=1e-5, atol=1e-6)
     assert_array_equal(given, x)
     assert largest_kernel(f, x, in_loops=True) == 64
 
@@ -323,7 +324,6 @@ def test_a_loop_keeps_old_carries_that_it_returns_shares_or_was_given(device):
     for i in range(3):
         states.append((next_row(np, states[-1][0], i), write(np, states[-1][1], x[3:], [i, 0])))
     assert_array_equal(start, x)
-    # Where a sine is near -1, its last bit is a large part of the sum.
     assert_allclose(last, states[3], rtol=1e-5, atol=1e-6)
     assert_allclose(history, np.swapaxes(states[:3], 0, 1), rtol=1e-5, atol=1e-6)
 
