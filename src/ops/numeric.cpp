@@ -98,7 +98,8 @@ Array exp2(const Array& x) {
     const auto two_to = [&](const Array& n) {
       return same_bytes((n + bias) << (single ? 23 : 52), real.dtype());
     };
-    return exp((bounded - whole) * std::numbers::ln2) * two_to(half) * two_to(power - half);
+    return refined(pow(2, real), exp((bounded - whole) * std::numbers::ln2) * two_to(half) *
+                                     two_to(power - half));
   });
 }
 

@@ -34,3 +34,8 @@ def test_a_sharp_kaiser_window(beta):
 def test_coordinates_that_the_index_type_cannot_hold():
     rows, columns = t.unravel_index(np.array([-1], np.int8), (2, 300))
     assert (rows.tolist(), columns.tolist()) == ([1], [299])
+
+
+def test_the_slope_of_exp2_holds_to_the_end_of_its_range():
+    slopes = t.grad(lambda x: t.sum(t.exp2(x)))(np.float32([-3, 127.5, 300]))
+    assert_allclose(slopes, np.log(2) * np.array([2**-3, 2**127.5, np.inf]), rtol=1e-6)

@@ -187,6 +187,20 @@ def test_close_bounds_keep_their_digits(dtype, scale):
         assert np.asarray(ours.mean()) == pytest.approx([0.5, 0.5], **close)
 
 
+def test_moments_between_close_bounds_have_gradients():
+    def mean(loc, high):
+        return dist.Truncated(dist.Normal(loc, 1), 0, high).mean()
+
+    def expected(loc, high):
+        return stats.truncnorm(-loc, high - loc, loc).mean()
+
+    h = 1e-4
+    slopes = td.grad(mean, (0, 1))(np.float64(0.5), np.float64(0.03))
+    by_loc = (expected(0.5 + h, 0.03) - expected(0.5 - h, 0.03)) / (2 * h)
+    by_high = (expected(0.5, 0.03 + h) - expected(0.5, 0.03 - h)) / (2 * h)
+    assert [float(x) for x in slopes] == pytest.approx([by_loc, by_high], rel=1e-4)
+
+
 def test_censoring_puts_the_tails_on_the_bounds():
     base, x = stats.norm(1, 2), np.array([-1, 0, 0.5, 4, 5])
     ours = dist.Censored(dist.Normal(1, 2), 0, 4)

@@ -57,7 +57,7 @@ struct Restriction {
         log(half) + logaddexp(base.log_prob(a + half - offset), base.log_prob(a + half + offset));
     const Array rounding = (is_single(tail) ? 4 * FLT_EPSILON : 4 * DBL_EPSILON) * (1 - tail);
     const Array agrees = abs(exp(integral - tail) - exp(difference - tail)) <= rounding;
-    return where(agrees & (difference - tail < kLogNarrow), integral, difference);
+    return where(agrees & (half > 0) & (difference - tail < kLogNarrow), integral, difference);
   }
   [[nodiscard]] bool has_density() const {
     return base.definition().log_prob || base.definition().log_prob_anywhere;
@@ -83,7 +83,7 @@ struct Restriction {
       const Array near = clipped(x), density = base.log_prob(near);
       const Array move = exp(lower + mass - density) - exp(log_mass_to(near) - density);
       const Array is_narrow = (mass - minimum(below, above) < kLogNarrow) & isfinite(move);
-      x = where(is_narrow, clipped(near + move), x);
+      x = refined(x, where(is_narrow, clipped(near + move), x));
     }
     return where(mass > -kInfinity, x, kNaN);
   }
