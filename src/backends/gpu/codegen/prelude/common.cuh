@@ -24,8 +24,9 @@
 #define UNPACK4(T, to, from) GET4(LOCAL, T, to, from)
 #define PACK4(T, to, from) PUT4(LOCAL, T, to, from)
 #define READ4(T, to, from) GET4(GLOBAL, T, to, from)
-#define WRITE4(T, to, from) \
-  PUT4(GLOBAL, T, to, from)  // A run of 1 or 4 elements, which is zeros unless it `is_there`.
+#define WRITE4(T, to, from) PUT4(GLOBAL, T, to, from)
+
+// A run of 1 or 4 elements, which is zeros unless it `is_there`.
 #define READ_RUN(RUN, T, widen, to, is_there, from)        \
   {                                                        \
     T run[4] = {0, 0, 0, 0};                               \
