@@ -32,8 +32,9 @@ class CountedLoop final : public backend::RecordedLoop {
                                                     {"condition", k.word(condition, true)}}));
       const FunctionHandle& function = device.library().request(k.label(), k.text());
       device.library().build();
-      driver_.launcher(function, k.grid(), k.words())
-          ->launch(std::array{flags, device.fault(), left_});
+      std::vector<std::uint32_t> words = k.words();
+      if (device.properties().watchdog > 0) words.push_back(0);  // Its first block.
+      driver_.launcher(function, k.grid(), words)->launch(std::array{flags, device.fault(), left_});
     });
     return recording_ != nullptr;
   }
