@@ -241,7 +241,7 @@ def test_only_an_eager_model_may_read_values():
 
     model = Reading()
     model.compile("sgd", "mse")
-    with pytest.raises(TypeError, match="traced"):
+    with pytest.raises(TypeError, match="Python cannot read"):
         fit(model)
     model.compile("sgd", "mse", run_eagerly=True)
     assert np.diff(fit(model, epochs=2, shuffle=False)["loss"]) < 0
