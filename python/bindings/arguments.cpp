@@ -52,7 +52,7 @@ template <>
 int64_t Argument::convert() const {
   if (PyIndex_Check(object.ptr()) == 0) refuse("an integer");
   int overflow = 0;
-  const int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  const int64_t value = PyLong_AsLongLongAndOverflow(without_stand_in(object).ptr(), &overflow);
   if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   if (overflow != 0)
     fail(operation, ": received ", nb::str(object).c_str(), ", expected a 64-bit integer");
@@ -62,7 +62,7 @@ int64_t Argument::convert() const {
 template <>
 double Argument::convert() const {
   if (PyNumber_Check(object.ptr()) == 0) refuse("a number");
-  return static_cast<double>(nb::float_(object));
+  return static_cast<double>(nb::float_(without_stand_in(object)));
 }
 
 template <>

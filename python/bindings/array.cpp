@@ -81,7 +81,7 @@ std::optional<int64_t> slice_bound(nb::handle bound) {
         "i:i + 3, since they decide the shape; dynamic_slice takes any traced start");
   }
   // Like Python's own slices, this clamps a huge bound.
-  const int64_t value = PyNumber_AsSsize_t(bound.ptr(), nullptr);
+  const int64_t value = PyNumber_AsSsize_t(without_stand_in(bound).ptr(), nullptr);
   if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return value;
 }

@@ -34,7 +34,8 @@ class Memory {
   Py_buffer view_{};
 };
 
-// What another library's object, such as a Keras variable, defines to give its array.
+// What a stand-in defines to give its array or its number. A Keras variable is one, and so is an
+// open extent during an export.
 constexpr const char* kArrayMethod = "__tindra_array__";
 
 bool gives_array(nb::handle object) {
@@ -134,6 +135,11 @@ bool is_engine_value(nb::handle object) {
   return nb::isinstance<Array>(object) || nb::isinstance<Variable>(object);
 }
 
+nb::object without_stand_in(nb::handle object) {
+  const bool stands_in = !is_python_number(object) && nb::hasattr(object.type(), kArrayMethod);
+  return stands_in ? object.attr(kArrayMethod)() : nb::borrow(object);
+}
+
 Array to_array(const Argument& argument, std::optional<DType> dtype) {
   const nb::handle object = argument.object;
   if (is_python_number(object) || gives_array(object)) {
@@ -188,7 +194,7 @@ Operand Argument::convert() const {
   if (PyComplex_Check(object.ptr()))
     return std::complex(PyComplex_RealAsDouble(object.ptr()), PyComplex_ImagAsDouble(object.ptr()));
   if (!PyLong_Check(object.ptr()) && gives_array(object))
-    return Argument{operation, object.attr(kArrayMethod)()}.as<Array>();
+    return Argument{operation, object.attr(kArrayMethod)()}.as<Operand>();
   if (!PyLong_Check(object.ptr())) return to_array(*this, {});
   std::uint64_t natural = 0;
   return nb::try_cast(object, natural) ? Operand(natural) : Operand(as<int64_t>());

@@ -1,5 +1,6 @@
 // The programs of a Python function. python/tindra takes its arguments apart.
 #include "array/jit.h"
+#include "array/traced.h"
 
 #include <chrono>
 #include <unordered_set>
@@ -140,6 +141,7 @@ void bind_jit(nb::module_& m) {
       .def("variables", [](const Traced& self) { return to_tuple(self.variables()); })
       .def("assigns", [](const Traced& self) { return to_python(self.assigns()); });
   m.def("trace_function", trace_flattened);
+  m.def("pending_work", pending_work);
 }
 
 }  // namespace tindra::python

@@ -55,6 +55,12 @@ def _graph(data: dict[str, Any]) -> Graph:
     return Graph(picked(data["parameters"]), operations, picked(data["results"]))
 
 
+def read_graph(traced: _core.Traced) -> Graph:
+    import json  # It would slow `import tindra`.
+
+    return _graph(json.loads(traced.graph()))
+
+
 class Traced(Generic[_Result]):
     """What `trace` returns. Printing it gives a line for each operation."""
 
@@ -87,9 +93,7 @@ class Traced(Generic[_Result]):
 
         It returns the arrays of the function's result, then a new value for each of `assigns`.
         """
-        import json  # It would slow `import tindra`.
-
-        return _graph(json.loads(self._traced.graph()))
+        return read_graph(self._traced)
 
     @property
     def variables(self) -> tuple[Variable, ...]:

@@ -39,6 +39,13 @@ Traced trace(const Function& f, const Arrays& arguments) {
   return Traced(trace_function(f, nodes_of(arguments), is_tracing()));
 }
 
+Traced pending_work(const Array& x) {
+  const auto lock = lock_engine();
+  Closure closure = close_over(
+      {}, {node_of(x)}, [](const Node& node) { return node.data && !generated_source(node); });
+  return Traced({.graph = *closure.graph, .constants = std::move(closure.captured)});
+}
+
 Traced::Traced(TracedFunction function)
     : function_(std::make_shared<TracedFunction>(std::move(function))) {}
 

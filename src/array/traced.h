@@ -20,4 +20,8 @@ struct detail::TracedFunction {
 detail::TracedFunction trace_function(const Function& f, const ir::Values& arguments,
                                       bool captures_traced = false);
 
+// What is still to be computed of `x`, which is not traced. The arrays that are known are its
+// constants.
+Traced pending_work(const Array& x);
+
 }  // namespace tindra

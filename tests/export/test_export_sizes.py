@@ -19,7 +19,6 @@ def normal(*shape):
 
 
 W, GATES, WINDOW = normal(4, 4), normal(4, 16), normal(3, 4, 2)
-SPECIAL = {"length": 37}
 
 
 @pytest.fixture(params=SUFFIXES.values())
@@ -38,8 +37,15 @@ CONDITIONS = {
     r"\d+, 700": lambda x: divmod(x.shape[1], 7) == (100, 0),
     r"\d+, 1199": lambda x: x[:, ::2].shape[1] == 600,
     r"\d+, 640": lambda x: x.shape[1] / 2 == 320,
-    r"\d+, 900": lambda x: x.shape[1] in {900, 901},
-    r"\d+, 37": lambda x: int(x.shape[1]) == SPECIAL["length"],
+    r"\d+, 900": lambda x: x.shape[1] in (900, 901),
+    r"\d+, 620": lambda x: 0.5 * x.shape[1] == 310,
+    r"\d+, 625": lambda x: math.sqrt(x.shape[1]) == 25,
+    r"\d+, 676": lambda x: np.sqrt(x.shape[1]) == np.float32(26),
+    r"\d+, 630": lambda x: np.prod(x.shape[1:]) == 2520,
+    r"\d+, 793": lambda x: math.ceil(x.shape[1] / 8) == 100,
+    r"\d+, 650": lambda x: bool(t.asarray(x.shape[1]) + 1 == 651),
+    r"\d+, 660": lambda x: t.prod(t.asarray(x.shape)[1:]).item() == 2640,
+    r"\d+, 670": lambda x: bool(t.astype(t.asarray(x.shape[1]), "float32") / 2 == 335),
     r"1, \d+": lambda x: x.shape[0] == 1,
     r"1, 1": lambda x: x.shape[:2] == (1, 1),
     r"600, \d+": lambda x: 2 * len(x) == 1200,
@@ -60,6 +66,59 @@ def test_a_branch_on_a_size_is_refused_with_its_place(shape, tmp_path):
     assert (builtins.len, vars(t.Array)["shape"]) == (length, getter)
 
 
+def printed_first(x):
+    length = t.asarray(x.shape[1]) * 3
+    return f"{length}" and float(length + 1) == 97
+
+
+ESCAPES = [
+    lambda x: int(x.shape[1]) + 1 == 33,
+    lambda x: float(x.shape[1]) / 2 == 16,
+    lambda x: x.shape[1] in {900, 901},
+    lambda x: len(range(x.shape[1])) == 32,
+    lambda x: math.log2(x.shape[1]) == 5,
+    lambda x: np.log2(x.shape[1]) == 5,
+    lambda x: np.array(x.shape, "int32")[1] + 1 == 33,
+    lambda x: np.zeros(x.shape).size == 128,
+    lambda x: x.shape[1].bit_length() == 10,
+    lambda x: sum(1 for _ in x) == 32,
+    lambda x: int(t.asarray(x.shape)[1]) + 1 == 33,
+    lambda x: np.asarray(t.asarray(x.shape))[1] + 1 == 33,
+    lambda x: t.sum(t.ones(x.shape[1])) == 32,
+    lambda x: t.log(t.asarray(x.shape[1] * 1.0)) == 0,
+    printed_first,
+]
+
+
+@pytest.mark.parametrize("condition", ESCAPES)
+def test_a_size_that_becomes_a_plain_number_is_refused_with_its_place(condition, tmp_path):
+    with pytest.raises(ExportError, match=rf"into a plain number.*` at {__file__}:\d+"):
+        save(lambda x: x * (2 if condition(x) else 3), tmp_path / "f.onnx", ROWS)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_fixed_extent_may_become_a_plain_number_even_where_an_open_one_equals_it(path):
+    def f(x):
+        y = x / float(int(x.shape[-1]))
+        return y + y if x.shape[1] == 4 else 2 * y
+
+    save(f, path, ROWS)
+    for x in normal(2, 4, 4), normal(4, 7, 4):
+        assert_agree(load(path)(x), [x / 2])
+
+
+def test_a_shape_may_be_an_array(path):
+    def f(x):
+        shape = t.asarray(np.zeros(3, "int32")) + t.asarray(x.shape)
+        rows = t.reshape(x, (shape[0] * shape[1], -1))[: shape[1]]
+        return rows / math.sqrt(x.shape[1]), t.where(shape[1] == 32, x, -x), shape
+
+    save(f, path, ROWS)
+    for x, sign in (normal(2, 32, 4), 1), (normal(3, 5, 4), -1):
+        expected = [x[0] / np.float32(x.shape[1] ** 0.5), sign * x, np.array(x.shape, "int32")]
+        assert_agree(load(path)(x), expected)
+
+
 def doubling(x):
     start = x + 1 if x.shape[1] == 32 else x
     return t.while_loop(lambda y: t.max(abs(y)) < 9, lambda y: 2 * y, start)
@@ -74,7 +133,8 @@ def doubling(x):
         lambda x: x[0] if x.shape[0] == 1 else x,
         lambda x: (x, x) if x.shape[1] == 600 else x,
         lambda x: x if x.shape[1] == 600 else (x, x),
-        lambda x: -x if math.log2(x.shape[1]) > 13 else x,
+        lambda x: x * (1 // (1 + (x.shape[1] - 700) ** 2)),
+        lambda x: x[:, t.where(t.asarray(x.shape[1]) == 700, 1, 0) :],
         lambda x: x[:, :10_000],
         lambda x: t.squeeze(x, axis=None),
         doubling,
@@ -92,7 +152,7 @@ def test_tests_of_a_size_that_change_no_result_are_allowed(path):
             raise ValueError("not taken")
         assert length > 0
         x = x[0][None] if batch == 1 and length % 2 else x
-        return x + x if length in (1, 32) else 2 * x, x[:, length - 1] / float(length)
+        return x + x if length in (1, 32) else 2 * x, x[:, length - 1] / length
 
     save(f, path, ROWS)
     for x in normal(2, 32, 4), normal(1, 1, 4), normal(2, 7, 4):

@@ -21,17 +21,25 @@ def test_a_converted_model_gives_the_same_at_every_run(model):
         np.testing.assert_allclose(run(x=x)["y"], model(x), atol=1e-5)
 
 
+APART, PLAIN = r" 600, 3\) apart", "into a plain number"
+
+
 @pytest.mark.parametrize(
-    "is_special",
+    ("is_special", "fault"),
     [
-        lambda x: x.shape[1] == 600,
-        lambda x: x.shape[1:] == [600, 3],
-        lambda x: tf.shape(x)[1] == 600,
-        lambda x: int(tf.shape(x)[1]) == 600,
+        (lambda x: x.shape[1] == 600, APART),
+        (lambda x: x.shape[1:] == [600, 3], APART),
+        (lambda x: tf.TensorShape(x.shape).as_list()[1] + 1 == 601, APART),
+        (lambda x: tf.shape(x)[1] == 600, APART),
+        (lambda x: tf.reduce_prod(tf.shape(x)[1:]) + 1 == 1801, APART),
+        (lambda x: tf.equal(tf.shape(x)[1] // 2 * 2 - 1, 599), APART),
+        (lambda x: int(tf.shape(x)[1]) + 1 == 601, PLAIN),
+        (lambda x: tf.shape(x).numpy()[1] + 1 == 601, PLAIN),
+        (lambda x: tf.get_static_value(tf.shape(x))[1] + 1 == 601, PLAIN),
     ],
 )
 @pytest.mark.parametrize("wrap", [lambda f: f, tf.function], ids=["plain", "function"])
-def test_a_branch_on_an_open_size_is_refused(is_special, wrap):
+def test_a_branch_on_an_open_size_is_refused(is_special, fault, wrap):
     def scale(x):
         if is_special(x):
             return 2 * x
@@ -40,16 +48,14 @@ def test_a_branch_on_an_open_size_is_refused(is_special, wrap):
     wrapped = wrap(scale)
     layer = tf.keras.layers.Lambda(lambda x: wrapped(x) + 1, (None, 3), name="culprit")
     model = tf.keras.Sequential([tf.keras.Input((None, 3)), layer, tf.keras.layers.Dense(2)])
-    with pytest.raises(ExportError, match=r"'culprit'.* 600, 3\) apart"):
+    with pytest.raises(ExportError, match=f"'culprit'.*{fault}"):
         tf.lite.TFLiteConverter.from_keras_model(model).convert()
 
 
-def test_many_numbers_near_a_shape_refuse_nothing():
-    widths = list(range(20, 60))
-
+def test_a_shape_serves_for_extents_and_for_arithmetic():
     def flattened(x):
         batch, length, _ = tf.unstack(tf.shape(x))
-        return tf.reshape(x, (batch, length * 3)) * len(widths)
+        return tf.reshape(x, (batch, length * 3)) * tf.cast(2 * length, x.dtype)
 
     layer = tf.keras.layers.Lambda(flattened, (None,), name="y")
     model = tf.keras.Sequential([tf.keras.Input((None, 3), name="x"), layer])

@@ -10,14 +10,16 @@ import tindra
 from tindra import _tree
 from tindra._trace import Graph
 from tindra.export import _named, _primitives
+from tindra.export._arithmetic import cast, vector
 from tindra.export._empty_axes import emptiness_check
 from tindra.export._errors import AmbiguousError, ExportError
 from tindra.export._fitting import Fitter
 from tindra.export._nodes import Node, constant, in_order
 from tindra.export._other_sizes import Checker
-from tindra.export._probing import Probe, Prober, Spec
+from tindra.export._probing import Probe, Prober, Spec, may_hold_extents, weight_of
 from tindra.export._reading import Reader, needed_for, type_in_file
 from tindra.export._sizes import Size, evaluate, open_axis
+from tindra.export._views import reshape
 from tindra.export._writing import Model
 
 _PROBES = 6, 12, 24, 48  # More are traced while the fewer leave an extent in doubt.
@@ -97,6 +99,15 @@ def _refuse_state(graph: Graph, assigned: Sequence[int], returned: Sequence[int]
         raise error
 
 
+def _weight(first: Any, position: int, probes: Sequence[Probe], fit: Fitter) -> Node:
+    dtype = type_in_file(first.dtype.name)
+    each = [weight_of(x, position).ravel().tolist() for x in probes if may_hold_extents(first)]
+    if all(x == each[0] for x in each):
+        return constant(first, dtype)
+    extents = [fit.extent(x) for x in zip(*each, strict=True)]
+    return cast(reshape(vector(extents, "int32"), first.shape), dtype)
+
+
 def _read(
     prober: Prober, specs: list[Spec], probes: Sequence[Probe], whole: Collection[str]
 ) -> tuple[list[Node], list[Node], Fitter]:
@@ -104,8 +115,8 @@ def _read(
     first, types = probes[0], zip(prober.shapes(), specs, strict=True)
     inputs = [Node("input", (), shape, type_in_file(x.dtype)) for shape, x in types]
     returned = range(len(first.graph.results) - len(first.traced.assigns))
-    weights = [constant(x, type_in_file(x.dtype.name)) for x in prober.weights]
     fit = Fitter([probe.sizes for probe in probes])
+    weights = [_weight(x, i, probes, fit) for i, x in enumerate(prober.weights)]
     reader = Reader(fit, _primitives.RULES, _named.RULES, whole)
     graphs = [probe.graph for probe in probes]
     results = reader.read(graphs, [*inputs, *weights], returned)

@@ -16,10 +16,11 @@ from tindra._trace import Graph, Value
 from tindra.export._comparing import first_difference, may_not_end
 from tindra.export._errors import ExportError
 from tindra.export._fitting import Fitter
-from tindra.export._guards import Expression, Guard, Watch, value_of, watching
+from tindra.export._guards import Expression, Guard, Place, Watch, value_of
 from tindra.export._nodes import Node
 from tindra.export._probing import Probe, Prober
-from tindra.export._sizes import evaluate
+from tindra.export._sizes import Size, evaluate
+from tindra.export._watching import watching
 
 Sizes = tuple[int, ...]
 
@@ -30,6 +31,8 @@ _LARGEST_SIZE = 2**31 - 1
 _MOST_ELEMENTS_RUN = 2**26  # In one array, to show that a guard does no harm.
 _SIZES_OF_A_CASE = 64  # It is tried among its least, which are the likeliest to be run.
 _MOST_CASES = 256
+_ESCAPE = "the function turns an open size into a plain number, which an export cannot follow"
+_KEEP_THE_SIZE = "compute with the size as it is, without `int`, `float`, `range` or a lookup"
 
 
 class _Case(NamedTuple):
@@ -47,8 +50,17 @@ def _values(graph: Graph) -> list[Value]:
     return [*graph.parameters, *(y for x in graph.operations for y in x.outputs)]
 
 
+def _extents_in(graph: Graph) -> set[int]:
+    return {n for y in _values(graph) for n in y.shape}
+
+
 def _largest(graph: Graph) -> int:
     return max(math.prod(y.shape) for y in _values(graph))
+
+
+def _is_multiple(x: Any, factor: float, extent: Any, power: float) -> Any:
+    fitted = factor * np.float_power(extent, power)
+    return np.isclose(x, fitted, rtol=0 if (factor, power) == (1, 1) else 1e-6, atol=0)
 
 
 def _numbers(x: Expression) -> list[Any]:
@@ -84,7 +96,8 @@ class Checker:
         self._usual = min(prober.probes, key=lambda probe: math.prod(probe.sizes))
         self._verdicts: dict[Sizes, bool] = {}
         self._seen: set[Any] = set()  # The outcomes that have a case.
-        self._changed: set[Guard] = set()
+        self._changed: set[Expression] = set()
+        self._fixed = set.intersection(*(_extents_in(x.graph) for x in prober.probes)) | {0, 1}
 
     def check(self) -> None:
         axes, usual = range(len(self._usual.sizes)), self._usual.sizes
@@ -99,30 +112,43 @@ class Checker:
                 any(self._agrees(_with(usual, [axis], size)) for size in _LARGE_SIZES)
 
     def _follow_guards(self) -> None:
-        # An extent is recognised by its value, so the first sizes are those that part the most.
-        first = max((x.sizes for x in self._prober.probes), key=lambda x: len(self._named(x)))
+        first = self._clearest([x.sizes for x in self._prober.probes])
         watch = self._watch_at(first)
         if self._learn_unused_extents(watch, first):
+            first = self._clearest([x.sizes for x in self._prober.probes])
             watch = self._watch_at(first)
         self._follow(watch, first, self._usual.sizes)
 
     def _follow(self, watch: Watch, at: Sizes, base: Sizes) -> None:
-        guards = list(watch.guards.values())
-        exact = [x for x in guards if x.is_users and not x.is_guess]
+        if watch.escapes:
+            raise _refusal(_ESCAPE, watch.escapes, _KEEP_THE_SIZE)
+        users = [x for x in watch.guards.values() if x.is_users]
         branches = []
-        for choices, causes in list(self._combinations(exact, at, base)):
+        for choices, causes in list(self._combinations(users, at, base)):
             if len(self._seen) > _MOST_CASES:
-                raise _refusal("the function tests its open axes in too many ways to check", causes)
+                fault = "the function tests its open axes in too many ways to check"
+                raise _refusal(fault, [x.place for x in causes])
             if taken := [sizes for sizes in choices if self._agrees(sizes, causes)]:
-                branches.append(taken[len(taken) // 2])
-        # Keras's own tests and the guesses are many, so their outcomes are changed one at a time.
-        for guard in guards:
-            if guard not in exact and guard not in self._changed:
-                self._changed.add(guard)
+                branches.append(self._clearest([taken[len(taken) // 2], *taken]))
+        # The libraries' tests and the operands are many, so each is changed by itself.
+        others = [x for x in watch.guards.values() if not x.is_users]
+        for guard in *others, *self._operand_guards(watch):
+            if guard.test not in self._changed:
+                self._changed.add(guard.test)
                 self._change(guard, base)
         # A branch that is newly taken may make tests of its own.
         for sizes in branches:
             self._follow(self._watch_at(sizes), sizes, sizes)
+
+    def _operand_guards(self, watch: Watch) -> Iterator[Guard]:
+        """That each operand is what the traces make it seem. To them `n // 9000` is 0."""
+        for x, place in watch.operands.items():
+            if isinstance(x, Size):
+                continue
+            with np.errstate(all="ignore"), contextlib.suppress(ExportError):
+                values = [float(value_of(x, point)) for point in self._fit.points]
+                fitted = (values[0], 1, 1) if len(set(values)) == 1 else self._fit.real(values)
+                yield Guard((_is_multiple, x, *fitted), place.is_users, place)
 
     def _change(self, guard: Guard, sizes: Sizes) -> None:
         for axis in range(len(sizes)):
@@ -132,23 +158,30 @@ class Checker:
             if others.size:
                 self._agrees(_with(sizes, [axis], int(others[0])), [guard])
 
-    def _named(self, sizes: Sizes) -> dict[int, Any]:
-        return {evaluate(x, sizes): x for x in reversed(self._fit.known.values())}
+    def _named(self, sizes: Sizes) -> dict[int, Size]:
+        """The open extents by their values, but for those that a fixed one has too."""
+        named = {evaluate(x, sizes): x for x in reversed(self._fit.known.values())}
+        return {n: x for n, x in named.items() if n not in self._fixed}
+
+    def _clearest(self, choices: Sequence[Sizes]) -> Sizes:
+        return max(choices, key=lambda sizes: len(self._named(sizes)))
 
     def _watch_at(self, sizes: Sizes) -> Watch:
         try:
             with watching(self._named(sizes)) as watch:
                 self._prober.at(sizes)
         except Exception as error:
-            raise _refusal(f"the function needs an open extent as a plain int ({error})") from error
+            fault = f"the function needs an open size as a plain number ({error})"
+            raise _refusal(fault, watch.escapes, _KEEP_THE_SIZE) from error
         return watch
 
     def _learn_unused_extents(self, watch: Watch, sizes: Sizes) -> bool:
         """An array that no result needs is in no graph, and yet its shape may be tested."""
         graph = next(x.graph for x in self._prober.probes if x.sizes == sizes)
-        if set(watch.reads) <= {n for y in _values(graph) for n in y.shape} | {*watch.extents}:
+        if set(watch.reads) <= _extents_in(graph) | {*watch.extents}:
             return False
         reads = [self._watch_at(x.sizes).reads for x in self._prober.probes]
+        self._fixed |= set.intersection(*map(set, reads))
         for values in dict.fromkeys(zip(*reads, strict=False)):
             with contextlib.suppress(ExportError):
                 self._fit.extent(values)
@@ -192,7 +225,7 @@ class Checker:
         shapes = ", ".join(str(x.shape) for x in _tree.arrays(probe.arguments)[0])
         hint = "" if guards else ", as `squeeze` with no axis or the bound of a slice may"
         fault = f"the function treats inputs of shape {shapes} apart from others{hint}"
-        error = _refusal(fault, guards)
+        error = _refusal(fault, [x.place for x in guards])
         try:
             if min(probe.sizes) > 1 and self._prober.has_usual_weights(probe):
                 fit = self._refit([*self._prober.probes, probe])
@@ -215,11 +248,12 @@ class Checker:
         return is_compared
 
 
-def _refusal(fault: str, guards: Sequence[Guard] = ()) -> ExportError:
-    places = " and ".join(list(dict.fromkeys(x.place for x in guards))[:3])
+def _refusal(
+    fault: str, places: Sequence[Place], remedy: str = "make it treat all sizes alike"
+) -> ExportError:
+    texts = " and ".join(list(dict.fromkeys(x.text for x in places))[:3])
     error = ExportError(
-        f"{fault}{places and ', through '}{places}; make it treat all sizes alike, or give each "
-        "open axis a size"
+        f"{fault}{texts and ', through '}{texts}; {remedy}, or give each open axis a size"
     )
-    error.contexts = [x.context for x in guards if x.is_users]
+    error.contexts = [x.context for x in places if x.is_users]
     return error

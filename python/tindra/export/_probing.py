@@ -12,6 +12,7 @@ import tindra
 from tindra import _tree
 from tindra._trace import Graph, Traced
 from tindra.export._errors import ExportError, misfit
+from tindra.export._read_backs import MOST_EXTENTS
 from tindra.export._sizes import Shape, evaluate, open_axis
 
 # Sizes come from each range in turn. A range that the function refuses is passed over.
@@ -45,14 +46,28 @@ def _collapsed(graph: Graph) -> int:
     return sum(extent <= 1 for shape in shapes for extent in shape)
 
 
-def _weights(traced: Traced[Any]) -> list[Any]:
-    return [np.asarray(x) for x in (*(v.value for v in traced.variables), *traced.constants)]
+def _held(probe: Probe) -> list[tindra.Array]:
+    return [*(x.value for x in probe.traced.variables), *probe.traced.constants]
 
 
-def _same_bits(a: Any, b: Any) -> bool:
-    if a.__array_interface__ == b.__array_interface__:
-        return True
-    return bool((a.shape, a.dtype) == (b.shape, b.dtype) and a.tobytes() == b.tobytes())
+def _weights(probe: Probe) -> list[Any]:
+    return list(map(np.asarray, _held(probe)))
+
+
+def weight_of(probe: Probe, position: int) -> Any:
+    return np.asarray(_held(probe)[position])
+
+
+def may_hold_extents(weight: Any) -> bool:
+    """As the result of `tf.shape` does."""
+    return bool(weight.dtype.kind == "i" and weight.size <= MOST_EXTENTS)
+
+
+def _are_alike(a: Any, b: Any) -> bool:
+    if (a.shape, a.dtype) != (b.shape, b.dtype):
+        return False
+    is_one = a.__array_interface__ == b.__array_interface__
+    return bool(is_one or may_hold_extents(a) or a.tobytes() == b.tobytes())
 
 
 class Prober:
@@ -161,12 +176,12 @@ class Prober:
                 del self._ranges[self._turn]
 
     def has_usual_weights(self, probe: Probe) -> bool:
-        weights = _weights(probe.traced)
-        return len(weights) == len(self.weights) and all(map(_same_bits, weights, self.weights))
+        weights = _weights(probe)
+        return len(weights) == len(self.weights) and all(map(_are_alike, weights, self.weights))
 
     def _is_kept(self, probe: Probe) -> bool:
         if not self.probes:
-            self.weights = _weights(probe.traced)
+            self.weights = _weights(probe)
             self._taken |= {n for x in probe.graph.operations for y in x.outputs for n in y.shape}
             self._taken |= {n for weight in self.weights for n in weight.shape}
         elif _collapsed(probe.graph) > _collapsed(self.probes[0].graph):

@@ -15,7 +15,8 @@ class TensorShape(tuple[Any, ...]):
             return tuple.__new__(_UnknownRank)  # type: ignore[return-value]
         dims = dims.tolist() if hasattr(dims, "tolist") else dims
         extents = [dims] if isinstance(dims, int) else dims
-        return tuple.__new__(cls, [None if n is None else operator.index(n) for n in extents])
+        kept = [n if n is None or isinstance(n, int) else operator.index(n) for n in extents]
+        return tuple.__new__(cls, kept)
 
     @property
     def rank(self) -> int | None:
