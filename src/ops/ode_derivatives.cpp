@@ -77,11 +77,7 @@ Array by_sensitivities(const Problem& problem, const Array& cotangent, const Arr
 // they are needed. So neither memory nor time depends on `max_steps`.
 class Adjoint {
  public:
-  explicit Adjoint(const Problem& problem)
-      : problem_(problem),
-        forward_(stepper_of(problem)),
-        backward_([this](const Array& t, const Array& z) { return slope(t, z); }, problem.options) {
-  }
+  explicit Adjoint(const Problem& problem) : problem_(problem), forward_(stepper_of(problem)) {}
 
   // The cotangent of the packed inputs, from that of the solution.
   [[nodiscard]] Array pull(const Array& cotangent) const {
@@ -105,10 +101,17 @@ class Adjoint {
  private:
   static constexpr int64_t kKeptSteps = 128;
 
-  [[nodiscard]] Array slope(const Array& t, const Array& z) const {
+  // Between two steps of the forward solution, whose states are `earlier` and `later`.
+  [[nodiscard]] Array slope(const Array& t, const Array& z, const Array& earlier,
+                            const Array& later) const {
     const Arrays parts = unpacked(z, {problem_.y0, problem_.y0});
-    const Differentiated pulled =
-        vjp(slope_at(problem_, t), joined(Arrays{parts[0]}, problem_.parameters), {-parts[1]});
+    // On its way back to 0, a state overshoots by its error, and the equation may be undefined
+    // there, as `y^1.5` is.
+    const Array error = 10 * (problem_.options.atol + problem_.options.rtol * abs(later));
+    const Array overshoots =
+        (earlier == 0) & (parts[0] * sign(later) < 0) & (abs(parts[0]) < error);
+    const Arrays inputs = joined(Arrays{where(overshoots, 0, parts[0])}, problem_.parameters);
+    const Differentiated pulled = vjp(slope_at(problem_, t), inputs, {-parts[1]});
     return packed(joined(pulled.values, pulled.gradients), z.dtype());
   }
 
@@ -145,9 +148,14 @@ class Adjoint {
     const Arrays reached = while_loop(
         [&](const Arrays& carry) { return (carry[3] > oldest) & ~isnan(carry[0]); },
         [&](const Arrays& carry) {
-          const Array z = concat({rows_of(row_after(carry[3]), 1), carry[1]});
-          const Point point = backward_.advance({carry[0], z, slope(carry[0], z), carry[2]},
-                                                row_of(row_after(carry[3] - 1), 0));
+          const Array goal = row_after(carry[3] - 1), later = rows_of(row_after(carry[3]), 1);
+          const auto backwards = [&](const Array& t, const Array& z) {
+            return slope(t, z, rows_of(goal, 1), later);
+          };
+          const Array z = concat({later, carry[1]});
+          const Point point =
+              Stepper(backwards, problem_.options)
+                  .advance({carry[0], z, backwards(carry[0], z), carry[2]}, row_of(goal, 0));
           return Arrays{point.t, rows_of(point.y, size), point.step_size, carry[3] - 1};
         },
         {last.t, total, last.step_size, kept[0]});
@@ -155,7 +163,7 @@ class Adjoint {
   }
 
   const Problem& problem_;
-  Stepper forward_, backward_;
+  Stepper forward_;
 };
 
 // `jvp` transposes a pull-back, which it cannot do for a loop. So the transpose is stated here.

@@ -96,6 +96,18 @@ def test_the_derivative_is_accurate_where_the_state_stands_still(on_cpu, gradien
     assert_allclose(td.grad(last)(*doubles(0.0)), 1e-12 * np.exp(-5), rtol=2e-5)
 
 
+@BOTH_WAYS
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_state_that_starts_at_the_edge_of_the_slopes_domain(on_cpu, gradient, dtype):
+    def level(inflow):
+        zero = td.zeros((), dtype=dtype)
+        return ode.solve(lambda _, y: inflow - y**1.5, zero, [0, 40], gradient=gradient)[-1]
+
+    for inflow in 0.3, 1.0, 8.0:  # The level settles at inflow^(2/3).
+        found = td.grad(level)(td.asarray(inflow, dtype=dtype))
+        assert float(found) == pytest.approx(2 / 3 * inflow ** (-1 / 3), rel=1e-3)
+
+
 def test_the_adjoint_of_a_fast_decay_over_more_steps_than_it_keeps(on_cpu):
     def solved(k):
         def slope(t, y):
