@@ -26,6 +26,14 @@ Array same_bytes(const Array& x, DType dtype) {
   return array_of(ir::bitcast(node_of(x), dtype));
 }
 
+int64_t exponent_bias(DType dtype) { return dtype == DType::Float32 ? 127 : 1023; }
+
+// Two to the integer `power`, which must give a normal number of `dtype`.
+Array two_to(const Array& power, DType dtype) {
+  const Array biased = astype(power + exponent_bias(dtype), unsigned_like(dtype));
+  return same_bytes(biased << (dtype == DType::Float32 ? 23 : 52), dtype);
+}
+
 }  // namespace
 
 Array fmod(const Operand& a, const Operand& b) {
@@ -70,8 +78,7 @@ Array ldexp(const Operand& x, const Operand& exponent) {
   require_integers("ldexp", "an exponent", exponent.dtype());
   const DType dtype = float_type(x.array() ? x.dtype() : DType::Bool);
   const DType wide = working_type(dtype);
-  const bool single = wide == DType::Float32;
-  const int64_t bias = single ? 127 : 1023, digits = single ? 23 : 52;
+  const int64_t bias = exponent_bias(wide);
   Array result = stretch("ldexp", x, wide, broadcast_shapes("ldexp", x.shape(), exponent.shape()));
   // Three normal powers of two reach from the least subnormal number to infinity.
   const bool fits_32_bits = itemsize(exponent.dtype()) <= 4 && exponent.array();
@@ -81,8 +88,7 @@ Array ldexp(const Operand& x, const Operand& exponent) {
              DType::Int32);
   for (int factor = 0; factor < 3; ++factor) {
     const Array power = clip(left, 1 - bias, bias);
-    const Array bits = astype(power + bias, unsigned_like(wide)) << digits;
-    result = result * same_bytes(bits, wide);
+    result = result * two_to(power, wide);
     left = left - power;
   }
   return astype(result, dtype);
@@ -91,15 +97,12 @@ Array ldexp(const Operand& x, const Operand& exponent) {
 Array exp2(const Array& x) {
   return rounded_once(x, [](const Array& real) {
     // The whole part goes to the exponent in two halves, so that each is a normal number.
-    const bool single = is_single(real);
-    const int64_t bias = single ? 127 : 1023;
+    const DType dtype = real.dtype();
+    const int64_t bias = exponent_bias(dtype);
     const Array bounded = clip(real, -2 * (bias - 1), 2 * bias), whole = round(bounded);
-    const Array power = astype(whole, single ? DType::Int32 : DType::Int64), half = power >> 1;
-    const auto two_to = [&](const Array& n) {
-      return same_bytes((n + bias) << (single ? 23 : 52), real.dtype());
-    };
-    return refined(pow(2, real), exp((bounded - whole) * std::numbers::ln2) * two_to(half) *
-                                     two_to(power - half));
+    const Array power = astype(whole, DType::Int32), half = power >> 1;
+    const Array fraction = exp((bounded - whole) * std::numbers::ln2);
+    return refined(pow(2, real), fraction * two_to(half, dtype) * two_to(power - half, dtype));
   });
 }
 
