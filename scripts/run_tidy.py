@@ -19,12 +19,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # The build is configured for GCC, some of whose options Clang does not know.
-OPTIONS = [
-    "--quiet",
-    "--extra-arg=-Wno-unknown-warning-option",
-    "--extra-arg=-Wno-ignored-optimization-argument",
-    "--extra-arg=-Wno-unused-command-line-argument",
+TOLERANCE = [
+    "-Wno-unknown-warning-option",
+    "-Wno-ignored-optimization-argument",
+    "-Wno-unused-command-line-argument",
 ]
+OPTIONS = ["--quiet", *(f"--extra-arg={option}" for option in TOLERANCE)]
 KEPT_SECONDS = 30 * 24 * 3600
 
 Command = dict[str, str]
@@ -61,7 +61,8 @@ def included_files(tool: Path, commands: list[Command], jobs: int) -> dict[Path,
         print(f"There is no {scanner}, so no result is remembered")
         return {}
     with tempfile.NamedTemporaryFile("w", suffix=".json") as database:
-        json.dump(commands, database)
+        tolerant = [x | {"command": " ".join([x["command"], *TOLERANCE])} for x in commands]
+        json.dump(tolerant, database)
         database.flush()
         scan = [str(scanner), f"--compilation-database={database.name}", "-j", str(jobs)]
         rules = subprocess.run(scan, stdout=subprocess.PIPE, text=True, check=False).stdout
