@@ -39,19 +39,16 @@ class GeneratedKernel : public backend::Kernel {
         most_blocks_(most_blocks_in_launch(launch, driver.properties())) {
     scratch_bytes = stage.scratch_bytes();
     launches = repeats_ * ceil_div(grid_.blocks, most_blocks_);
-    if (words_.empty()) words_.push_back(0);
     for (const int buffer : launch.buffers)
       buffers_.emplace_back(buffer, buffer < kFault ? stage.scratch_offset(buffer) : 0);
   }
 
   void load() override {
-    const bool has_watchdog = driver_.properties().watchdog > 0;
-    if (has_watchdog) words_.push_back(0);
     Grid piece = grid_;
     for (int64_t first = 0; first < grid_.blocks; first += piece.blocks) {
       piece.blocks = std::min(most_blocks_, grid_.blocks - first);
-      if (has_watchdog) words_.back() = static_cast<std::uint32_t>(first);
-      launchers_.push_back(driver_.launcher(function_, piece, words_));
+      const auto words = KernelSource::launch_words(words_, first, driver_.properties());
+      launchers_.push_back(driver_.launcher(function_, piece, words));
     }
   }
 

@@ -32,8 +32,7 @@ class CountedLoop final : public backend::RecordedLoop {
                                                     {"condition", k.word(condition, true)}}));
       const FunctionHandle& function = device.library().request(k.label(), k.text());
       device.library().build();
-      std::vector<std::uint32_t> words = k.words();
-      if (device.properties().watchdog > 0) words.push_back(0);  // Its first block.
+      const auto words = KernelSource::launch_words(k.words(), 0, device.properties());
       driver_.launcher(function, k.grid(), words)->launch(std::array{flags, device.fault(), left_});
     });
     return recording_ != nullptr;

@@ -26,10 +26,7 @@ double multiply_adds(const ir::Node& node) {
     case Op::MaskedMatmul:
       return std::sqrt(real(node.size()) * real(node.inputs[0]->size()) *
                        real(node.inputs[1]->size()));
-    case Op::Convolution: {
-      const ir::Convolution form = ir::convolution_of(node);
-      return real(form.rows()) * real(form.filters * form.depth());
-    }
+    case Op::Convolution: return ir::convolution_of(node).multiply_adds();
     case Op::Attention:
     case Op::AttentionGrad: {
       const ir::Attention form = ir::attention_of(node);

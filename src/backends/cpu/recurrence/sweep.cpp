@@ -17,6 +17,9 @@ using namespace ir;
 // Enough to reuse each weight many times; few enough that an iteration's values stay in the cache.
 constexpr int64_t kMostBandRows = 64;
 
+// The threads that can each have rows of their own.
+int64_t lanes_for(int64_t batch) { return std::min<int64_t>(thread_count(), ceil_div(batch, 2)); }
+
 // With few rows, each thread would read all the weights to do little with them. Then threads share
 // every step instead, and each keeps its own part of the weights in its cache.
 int threads_in_step(const RecurrenceLayout& s) {
@@ -26,7 +29,7 @@ int threads_in_step(const RecurrenceLayout& s) {
   int64_t weights = s.gates * s.units * s.units;
   for (const Feed& feed : s.feeds)
     weights += feed.projected ? feed.features * feed.inputs * s.units : 0;
-  const int64_t lanes = std::min<int64_t>(thread_count(), ceil_div(s.batch, 2));
+  const int64_t lanes = lanes_for(s.batch);
   const int64_t threads =
       std::min<int64_t>(thread_count(), weights * std::max(s.batch, kReading) / kLeastWork);
   const bool streams = Type{s.dtype, {weights}}.bytes() > kCacheBytes && s.batch < kFewRows * lanes;
@@ -60,7 +63,7 @@ SweepShape::SweepShape(const Node& node)
       cell(transforms::split_cell(*node.body, *this)),
       size(static_cast<int64_t>(itemsize(dtype))),
       team(threads_in_step(*this)),
-      lanes(team > 1 ? 1 : std::min<int64_t>(thread_count(), ceil_div(batch, 2))),
+      lanes(team > 1 ? 1 : lanes_for(batch)),
       bands(round_up(ceil_div(batch, kMostBandRows), lanes)),
       // At least two, since a Loop of one position reads its loads once and not at each run.
       band_rows(std::max<int64_t>(2, ceil_div(batch, bands))),

@@ -207,6 +207,14 @@ std::string KernelSource::text() const {
   return text + "CHECK_LOOPS\n}\n";
 }
 
+std::vector<std::uint32_t> KernelSource::launch_words(std::vector<std::uint32_t> words,
+                                                      int64_t first_block,
+                                                      const backend::DeviceProperties& properties) {
+  if (words.empty()) words.push_back(0);
+  if (properties.watchdog > 0) words.push_back(static_cast<std::uint32_t>(first_block));
+  return words;
+}
+
 KernelSource& StageSource::own_kernel(int pass, int threads) {
   if (pass >= std::ssize(passes_)) passes_.resize(pass + 1);
   return passes_[pass].emplace_back(threads, properties_, current_);

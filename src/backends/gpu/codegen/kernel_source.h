@@ -109,8 +109,12 @@ class KernelSource final : public Spelling {
   [[nodiscard]] std::vector<backend::Part> work() const;
   [[nodiscard]] int64_t shared_bytes() const { return shared_bytes_; }
   [[nodiscard]] bool can_share() const;
-  // Under a watchdog it takes one more word, the number of the launch's first block.
   [[nodiscard]] std::string text() const;
+  // What a launch of any kernel's `text` passes for its `words`. Under a watchdog, a kernel's
+  // blocks may be divided among launches, so the number of the launch's first block follows.
+  static std::vector<std::uint32_t> launch_words(std::vector<std::uint32_t> words,
+                                                 int64_t first_block,
+                                                 const backend::DeviceProperties& properties);
 
  private:
   std::string parameter(int buffer, DType dtype, bool written);

@@ -3,13 +3,11 @@
 // The forward sweep leaves a tape: the values that the cell saves, and the old states that are
 // needed again. The tape's first array is as wide as the first feed where it can be, so that it
 // takes the place of those inputs and then gives its own to their cotangents.
-#include <unordered_set>
-
 #include <map>
+
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/masked_matmul.h"
 #include "backends/gpu/kernels/tiled_product.h"
-
 #include "backends/gpu/sweep/grid_tiling.h"
 #include "backends/gpu/sweep/templates.h"
 #include "backends/gpu/watchdog.h"
@@ -317,10 +315,7 @@ std::string refusal(const Node& node) {
 
 void add_sweeps(StageSource& kernels, const Tasks& tasks) {
   std::map<std::string, Tasks> by_name;
-  for (const backend::Task* task : tasks) {
-    const std::string& name = task->implementation->name;
-    by_name[name].push_back(task);
-  }
+  for (const backend::Task* task : tasks) by_name[task->implementation->name].push_back(task);
   add_row_sweeps(kernels, by_name[kByRows]);
   add_team_sweeps(kernels, by_name[kByTeams]);
   add_grid_sweeps(kernels, by_name[kByGrid], true);
