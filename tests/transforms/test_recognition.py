@@ -101,8 +101,13 @@ FUSED = {
     "lookups": (looked_up, STATE),
 }
 UNFUSED = {
-    "reduce, which is not element-wise": (normalised, STATE),
-    "broadcast, which is not": (
+    "goes through a maximum": (normalised, STATE),
+    "as in softmax": (lambda w, h, x: same(td.nn.softmax(h @ w + x)), STATE),
+    "as in batch or group normalisation": (
+        lambda w, h, x: same(h @ w + x - td.mean(h, axis=0, keepdims=True)),
+        STATE,
+    ),
+    "several rows or units share": (
         lambda w, h, x: same(h @ w * td.broadcast_to(h[:1, :1], (ROWS, 1))),
         STATE,
     ),

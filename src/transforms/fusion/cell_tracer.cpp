@@ -18,6 +18,26 @@ constexpr std::size_t kMostNodes = 1024;
 constexpr std::size_t kMostRuns = 16;
 constexpr int kDeepestProjection = 8;
 
+// Why a step that mixes rows or units is not fused. The layers that the user wrote are decomposed
+// by now, so this names the likely ones.
+std::string why_mixing_is_unfused(const Node& node) {
+  std::string what;
+  if (node.op == Op::Broadcast) {
+    what = "a value that several rows or units share, as in batch or group normalisation";
+  } else if (node.op != Op::Reduce) {
+    return cat("its state goes through ", kind_of(node), ", which is not element-wise");
+  } else if (const Op combiner = node.as<Combining>().combiner; combiner == Op::Max) {
+    what = "a maximum, as in softmax, attention or max pooling";
+  } else if (combiner == Op::Add) {
+    what = "a sum or a mean that is not over one whole row";
+  } else {
+    what = combiner == Op::Min ? "a minimum" : "a product of several elements";
+  }
+  return cat("its state goes through ", what,
+             ". Element-wise functions and layer normalisation can be fused, and so can work that "
+             "does not feed back into the state");
+}
+
 // Thrown when the runs of a carry, or the units, turn out to be other than was assumed.
 struct StartAgain {};
 
@@ -177,8 +197,7 @@ class Tracer {
     if (const Value narrow = row_values(node, cycle_.rows); narrow && narrow != node)
       return spread(narrow, columns);
     if (!is_elementwise(node->op) || node->op == Op::CheckIndex)
-      throw Unfusable{
-          cat("its state goes through ", kind_of(*node), ", which is not element-wise")};
+      throw Unfusable{why_mixing_is_unfused(*node)};
     Values operands;
     for (const Value& input : node->inputs)
       operands.push_back(scalar({input, columns.first, columns.count}));
