@@ -76,3 +76,36 @@ def test_a_loop_with_no_bound_is_told_of_maximum_iterations():
     with pytest.raises(NotImplementedError, match="maximum_iterations"):
         train(grow, "loss")
     assert np.isfinite(train(lambda x: grow(x, maximum_iterations=9), "loss"))
+
+
+def inference_error(f, shape, **options):
+    with pytest.raises(ValueError, match="Could not automatically infer") as caught:
+        Own(f)(keras.Input(shape, **options))
+    return str(caught.value)
+
+
+def test_an_error_in_inferring_shapes_shows_none_for_an_unknown_extent():
+    text = inference_error(lambda x: x @ ops.ones((4, 2)), (None, 3))
+    assert "(None, None, 3)" in text
+    assert not re.search(r"\b(101|127)\b", text)
+
+
+@pytest.mark.parametrize("extent", [101, 127])
+def test_a_real_extent_that_equals_a_stand_in_is_kept(extent):
+    def wrong(x):
+        return x @ ops.ones((4, 2))
+
+    assert f"(None, {extent})" in inference_error(wrong, (extent,))
+    assert f"({extent}, 3)" in inference_error(wrong, (3,), batch_size=extent)
+
+
+@pytest.mark.parametrize(
+    ("f", "extent"),
+    [
+        (lambda x: ops.reshape(x, (-1,)) + ops.ones(2), 101),  # It shows 303.
+        (lambda x: x + ops.ones((127, 3)), 101),
+        (lambda x: x + ops.ones((101, 3)), 127),
+    ],
+)
+def test_a_stand_in_that_cannot_be_told_from_real_extents_is_named(f, extent):
+    assert f"None was given the value {extent}." in inference_error(f, (3,))
