@@ -9,7 +9,8 @@ if(NOT SKBUILD)
   set(symbols NOSTRIP)  # For profilers.
 endif()
 # STABLE_ABI takes effect where scikit-build's wheel.py-api asks for it, as `make wheel` does.
-nanobind_add_module(_core ${symbols} STABLE_ABI NB_SUPPRESS_WARNINGS)
+# NB_DOMAIN gives the module function types of its own, to which bindings/signatures.cpp adds.
+nanobind_add_module(_core ${symbols} STABLE_ABI NB_DOMAIN tindra NB_SUPPRESS_WARNINGS)
 add_batches(_core "" ${sources})
 get_target_property(nanobind_library _core LINK_LIBRARIES)
 list(FILTER nanobind_library INCLUDE REGEX "^nanobind")

@@ -10,7 +10,7 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator
-from types import ModuleType
+from types import ModuleType, WrapperDescriptorType
 from typing import Any
 
 # The reference says once for all what these do in TensorFlow's API, which is mostly nothing.
@@ -67,18 +67,12 @@ def members(path: str, kind: type, seen: dict[int, Any]) -> Iterator[tuple[str, 
 
 
 def parameters(value: Any) -> list[str]:
-    """The names that an editor shows, from nanobind's signature or from Python's."""
+    """The names that an editor shows."""
     if inspect.isclass(value) and value.__name__ in RESULTS:
         return []
     function = value.__init__ if inspect.isclass(value) else value
-    if hasattr(function, "__nb_signature__"):
-        text = re.sub(r"\\=?\d+", "...", function.__nb_signature__[0][0])
-        return [x.arg for x in ast.walk(ast.parse(f"{text}: ...")) if isinstance(x, ast.arg)]
-    if (
-        not callable(value)
-        or inspect.ismethoddescriptor(function)
-        or isinstance(value, enum.EnumType)
-    ):
+    is_builtin = isinstance(function, WrapperDescriptorType)  # An exception's, for one.
+    if not callable(value) or is_builtin or isinstance(value, enum.EnumType):
         return []
     return list(inspect.signature(value).parameters)
 

@@ -1,6 +1,5 @@
 """A Sphinx extension that writes a page for each Python module and each C++ header."""
 
-import ast
 import importlib
 import inspect
 import re
@@ -23,28 +22,24 @@ def _write(path: Path, title: str, lines: list[str]) -> None:
 
 
 def _modules() -> list[str]:
-    return re.findall(r"^\| `([\w.]+)` \|", (API / "python.md").read_text(), re.MULTILINE)
+    return re.findall(r"^\| `([a-z_.]+)` \|", (API / "python.md").read_text(), re.MULTILINE)
+
+
+class _Text(str):
+    """An annotation that a signature shows without quotes."""
+
+    __repr__ = str.__str__
+
+
+def _brief(parameter: inspect.Parameter) -> inspect.Parameter:
+    choices = re.search(r"Literal\[.*?\]", str(parameter.annotation))
+    return parameter.replace(annotation=_Text(choices[0]) if choices else parameter.empty)
 
 
 def _signature(value: Any) -> str:
     """Leaves out `self`, and all annotations but those that list an argument's choices."""
-    if not set(public_names.parameters(value)) - {"self"}:
-        return "()"
-    function = value.__init__ if inspect.isclass(value) else value
-    if hasattr(function, "__nb_signature__"):  # Python cannot inspect it.
-        text = "(" + function.__doc__.splitlines()[0].partition("(")[2]
-    else:
-        text = str(inspect.signature(value))
-    definition = ast.parse(f"def f{text}: ...").body[0]
-    assert isinstance(definition, ast.FunctionDef)
-    arguments = definition.args
-    for group in (arguments.posonlyargs, arguments.args):
-        group[:] = [each for each in group if each.arg != "self"]
-    for each in ast.walk(arguments):
-        if isinstance(each, ast.arg) and each.annotation:
-            choices = re.search(r"Literal\[.*?\]", ast.unparse(each.annotation))
-            each.annotation = ast.Name(choices[0]) if choices else None
-    return f"({ast.unparse(arguments)})"
+    shown = [name for name in public_names.parameters(value) if name != "self"]
+    return str(inspect.Signature([_brief(inspect.signature(value).parameters[x]) for x in shown]))
 
 
 def _class_entry(name: str, kind: type) -> Iterator[str]:

@@ -106,7 +106,7 @@ Index to_index(nb::handle object) {
   return to_array(argument, empty ? std::optional(DType::Int32) : std::nullopt);
 }
 
-Array get_item(const Array& self, const Typed<"_Index | tuple[_Index, ...]">& key) {
+Array get_item(const Array& self, const Typed<"IndexLike | tuple[IndexLike, ...]">& key) {
   if (!PyTuple_Check(key.ptr())) return subscript(self, {to_index(key)});
   std::vector<Index> indices;
   for (const nb::handle item : key) indices.push_back(to_index(item));

@@ -135,7 +135,7 @@ void bind_divergences(nb::module_& m) {
     return to_python(kl_divergence(p, q));
   });
   m.def("register_kl", [](const char* first, const char* second,
-                          const Typed<"Callable[[Distribution, Distribution], _Like]">& given) {
+                          const Typed<"Callable[[Distribution, Distribution], ArrayLike]">& given) {
     distributions::register_kl(
         first, second, [rule = hold(given)](const Distribution& p, const Distribution& q) {
           const WithGil gil;

@@ -147,7 +147,7 @@ void bind_dtypes(nb::module_& m) {
     m.attr(name_of(object)) = instances.at(i);
   }
   m.def("result_type", promoted,
-        nb::sig("def result_type(*arrays_and_dtypes: _Like | _Type) -> DType"),
+        nb::sig("def result_type(*arrays_and_dtypes: ArrayLike | DTypeLike) -> DType"),
         docstring("result_type").c_str());
   m.def(
       "dtype_of",

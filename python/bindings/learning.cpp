@@ -99,7 +99,8 @@ Typed<"tuple[Array, Array, tuple[Array, ...]]"> recurrent(
     const Array& inputs, const Array& kernel, const Array& recurrent_kernel,
     const std::optional<Array>& bias, const std::optional<Array>& mask,
     const std::optional<Arrays>& initial_state, bool go_backwards, bool zero_output_for_mask,
-    const Given<"_Activation">& activation, const Given<"_Activation">& recurrent_activation,
+    const Given<"Callable[[Array], Array]">& activation,
+    const Given<"Callable[[Array], Array]">& recurrent_activation,
     const std::optional<Array>& lengths, bool time_major) {
   const nn::RecurrentResult result =
       layer(inputs, {kernel, recurrent_kernel, bias},

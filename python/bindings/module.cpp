@@ -1,5 +1,6 @@
 #include "bindings.h"
 #include "core/shared_library.h"
+#include "core/version.h"
 #include "gil.h"
 
 namespace tindra::python {
@@ -11,6 +12,7 @@ void bind_ode(nb::module_& m);
 void bind_optimise(nb::module_& m);
 void bind_pictures(nb::module_& m);
 void bind_signals(nb::module_& m);
+void bind_signatures(nb::module_& m);
 void bind_tape(nb::module_& m);
 void bind_training(nb::module_& m);
 void bind_wrapped(nb::module_& m);
@@ -59,6 +61,7 @@ void bind(nb::module_& m) {
   const nb::exception<DeviceError> device_error(m, "DeviceError", PyExc_RuntimeError);
   device_error.attr("__module__") = "tindra";
   device_error.attr("__doc__") = "A device, its driver or a library is absent or has failed.";
+  m.def("version", version);
   m.def("add_library_folder", [](const char* folder) { add_library_folder(folder); });
 
   bind_main_namespace(m);
@@ -79,6 +82,7 @@ void bind(nb::module_& m) {
   bind_optimise(m);
   bind_distributed(m);
   bind_training(m);
+  bind_signatures(m);
 }
 
 }  // namespace

@@ -98,7 +98,7 @@ void bind_creation(nb::module_& m) {
   define(m, "asarray", as_array, "obj"_a, named, dtype, device, "copy"_a = nb::none());
   define(
       m, "astype",
-      +[](const Given<"_Like">& a, const Given<"_Type">& asked, bool copy, Place place) {
+      +[](const Given<"ArrayLike">& a, const Given<"DTypeLike">& asked, bool copy, Place place) {
         // Python's own types ask for a kind, and must not narrow an array that is of it.
         const DType own = a.as<Operand>().dtype();
         const bool is_kept = itemsize(part_type(own)) == 8 &&
@@ -129,7 +129,7 @@ void bind_creation(nb::module_& m) {
         return to_python(meshgrid(Argument{"meshgrid", vectors}.as<Arrays>(), cartesian));
       },
       "arrays"_a, "indexing"_a = "xy",
-      nb::sig("def meshgrid(*arrays: _Like, indexing: Literal['xy', 'ij'] = 'xy') "
+      nb::sig("def meshgrid(*arrays: ArrayLike, indexing: Literal['xy', 'ij'] = 'xy') "
               "-> tuple[Array, ...]"),
       docstring("meshgrid").c_str());
   define(m, "tril", tril, "x"_a, named, "k"_a = 0);
@@ -159,14 +159,14 @@ void bind_manipulation(nb::module_& m) {
       [](const nb::args& arrays) {
         return to_python(broadcast_arrays(Argument{"broadcast_arrays", arrays}.as<Arrays>()));
       },
-      nb::sig("def broadcast_arrays(*arrays: _Like) -> tuple[Array, ...]"),
+      nb::sig("def broadcast_arrays(*arrays: ArrayLike) -> tuple[Array, ...]"),
       docstring("broadcast_arrays").c_str());
   define(m, "concat", concat, "arrays"_a, named, "axis"_a.none() = 0);
   define(m, "stack", stack, "arrays"_a, named, first_axis);
   define(m, "unstack", unstack, "x"_a, named, first_axis);
   define(
       m, "split",
-      +[](const Array& a, const Given<"_Ints">& cuts, int64_t axis) {
+      +[](const Array& a, const Given<"IntOrInts">& cuts, int64_t axis) {
         const bool count = !cuts.is_sequence() && cuts.as<Operand>().shape().empty();
         return count ? split(a, cuts.as<int64_t>(), axis) : split_at(a, cuts.as<Integers>(), axis);
       },
@@ -176,13 +176,13 @@ void bind_manipulation(nb::module_& m) {
   define(m, "tile", tile, "x"_a, "repetitions"_a);
   define(
       m, "repeat",
-      +[](const Array& a, const Given<"_Ints | Array">& counts, Axis axis) {
+      +[](const Array& a, const Given<"IntOrInts | Array">& counts, Axis axis) {
         return repeat(a, counts.as<Integers>(), axis);
       },
       "x"_a, "repeats"_a, named, no_axis);
   define(
       m, "pad",
-      +[](const Array& a, const Given<"_Ints | Sequence[Sequence[int]]">& widths, PadMode mode,
+      +[](const Array& a, const Given<"IntOrInts | Sequence[Sequence[int]]">& widths, PadMode mode,
           const Operand& value) { return pad(a, to_widths(widths), mode, value); },
       "x"_a, "pad_width"_a, named, "mode"_a = "constant", "constant_values"_a = 0);
 }
@@ -223,20 +223,20 @@ void bind_indexing(nb::module_& m) {
          "fill_value"_a = 0);
   define(
       m, "dynamic_slice",
-      +[](const Array& a, const Given<"_Like">& starts, const Shape& shape) {
+      +[](const Array& a, const Given<"ArrayLike">& starts, const Shape& shape) {
         return dynamic_slice(a, starts.each<Operand>("a start for each axis"), shape);
       },
       "x"_a, "starts"_a, "shape"_a);
   define(
       m, "dynamic_update_slice",
-      +[](const Array& a, const Array& update, const Given<"_Like">& starts) {
+      +[](const Array& a, const Array& update, const Given<"ArrayLike">& starts) {
         return dynamic_update_slice(a, update, starts.each<Operand>("a start for each axis"));
       },
       "x"_a, "update"_a, "starts"_a);
   define(
       m, "scatter",
-      +[](const Array& a, const Given<"_Like">& indices, const Operand& updates, Combine combine,
-          OutOfRange how) {
+      +[](const Array& a, const Given<"ArrayLike">& indices, const Operand& updates,
+          Combine combine, OutOfRange how) {
         const Arrays arrays = PyTuple_Check(indices.object.ptr()) ? indices.as<Arrays>()
                                                                   : Arrays{indices.as<Array>()};
         return scatter(a, arrays, updates, combine, how);
@@ -283,7 +283,7 @@ void bind_products(nb::module_& m) {
   define(m, "diag", diag, "x"_a, "k"_a = 0);
   define(
       m, "tensordot",
-      +[](const Array& a, const Array& b, const Given<"int | Sequence[_Ints]">& axes) {
+      +[](const Array& a, const Array& b, const Given<"int | Sequence[IntOrInts]">& axes) {
         if (!axes.is_sequence()) return tensordot(a, b, axes.as<int64_t>());
         const auto lists = axes.each<Integers>("axes");
         if (lists.size() != 2)
@@ -296,7 +296,7 @@ void bind_products(nb::module_& m) {
       [](const char* subscripts, const nb::args& operands) {
         return einsum(subscripts, Argument{"einsum", operands}.as<Arrays>());
       },
-      nb::sig("def einsum(subscripts: str, /, *operands: _Like) -> Array"),
+      nb::sig("def einsum(subscripts: str, /, *operands: ArrayLike) -> Array"),
       docstring("einsum").c_str());
 }
 

@@ -1,5 +1,5 @@
 // Python's names for the types of parameters and results, from which the stubs are generated. They
-// check nothing. Those that begin with an underscore are defined in python/stubs/patterns.txt.
+// check nothing. Aliases are defined in python/tindra/typing.py and python/stubs/patterns.txt.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -39,13 +39,13 @@ template <> inline constexpr auto kAnnotation<bool> = Annotation("bool");
 template <> inline constexpr auto kAnnotation<std::int64_t> = Annotation("int");
 template <> inline constexpr auto kAnnotation<double> = Annotation("float");
 template <> inline constexpr auto kAnnotation<std::string> = Annotation("str");
-template <> inline constexpr auto kAnnotation<Shape> = Annotation("_Ints");
-template <> inline constexpr auto kAnnotation<Axes> = Annotation("_Ints");
-template <> inline constexpr auto kAnnotation<DType> = Annotation("_Type");
+template <> inline constexpr auto kAnnotation<Shape> = Annotation("IntOrInts");
+template <> inline constexpr auto kAnnotation<Axes> = Annotation("IntOrInts");
+template <> inline constexpr auto kAnnotation<DType> = Annotation("DTypeLike");
 template <> inline constexpr auto kAnnotation<Device> = Annotation("Device | str");
-template <> inline constexpr auto kAnnotation<Array> = Annotation("_Like");
-template <> inline constexpr auto kAnnotation<Operand> = Annotation("_Like");
-template <> inline constexpr auto kAnnotation<Arrays> = Annotation("Sequence[_Like]");
+template <> inline constexpr auto kAnnotation<Array> = Annotation("ArrayLike");
+template <> inline constexpr auto kAnnotation<Operand> = Annotation("ArrayLike");
+template <> inline constexpr auto kAnnotation<Arrays> = Annotation("Sequence[ArrayLike]");
 // An enum's is a `Literal` of the names of its values, in their order.
 template <> inline constexpr auto kAnnotation<PadMode> =
     Annotation("Literal['constant', 'edge', 'reflect', 'symmetric', 'wrap']");

@@ -28,7 +28,7 @@ nn::Padding to_padding(const Argument& given) {
 
 template <auto f>
 Array pool(const Array& x, const Shape& size, const std::optional<Shape>& strides,
-           const Given<"_Padding">& padding, const Shape& dilation) {
+           const Given<"PaddingLike">& padding, const Shape& dilation) {
   return f(x, size, {strides.value_or(size), to_padding(padding), dilation});
 }
 
@@ -41,7 +41,7 @@ void bind_windows(nb::module_& m) {
   const auto none = [](const char* name) { return nb::arg(name) = nb::none(); };
   define(
       m, "conv",
-      +[](const Array& in, const Array& kernel, const Shape& steps, const Given<"_Padding">& pad,
+      +[](const Array& in, const Array& kernel, const Shape& steps, const Given<"PaddingLike">& pad,
           const Shape& rate) {
         return nn::conv(in, kernel, {steps, to_padding(pad), rate});
       },
@@ -49,7 +49,7 @@ void bind_windows(nb::module_& m) {
   define(
       m, "conv_transpose",
       +[](const Array& in, const Array& kernel, const Shape& space, const Shape& steps,
-          const Given<"_Padding">& pad, const Shape& rate, int64_t groups) {
+          const Given<"PaddingLike">& pad, const Shape& rate, int64_t groups) {
         return nn::conv_transpose(in, kernel, space, {steps, to_padding(pad), rate}, groups);
       },
       "x"_a, "kernel"_a, "space"_a, named, strides, padding, dilation, "groups"_a = 1);

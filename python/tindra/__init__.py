@@ -9,7 +9,7 @@ from math import nan as nan
 from math import pi as pi
 from typing import TYPE_CHECKING
 
-from tindra import _libraries, _methods, _ranks, _standard
+from tindra import _core, _libraries, _methods, _ranks, _standard
 from tindra import linalg as linalg
 from tindra import nn as nn
 from tindra import random as random
@@ -45,6 +45,7 @@ from tindra._transforms import vjp as vjp
 from tindra._transforms import vmap as vmap
 from tindra._transforms import while_loop as while_loop
 
+__version__ = _core.version()
 __array_api_version__ = _standard.API_VERSION
 __array_namespace_info__ = _standard.NamespaceInfo
 newaxis = None

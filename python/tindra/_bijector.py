@@ -10,7 +10,7 @@ from tindra._core import Array
 from tindra._definable import Definable, common_shape
 
 if TYPE_CHECKING:
-    from tindra._core import _Ints, _Like
+    from tindra.typing import ArrayLike, IntOrInts
 
 
 class Bijector(Definable[_core.Bijector]):
@@ -32,13 +32,13 @@ class Bijector(Definable[_core.Bijector]):
 
     def __init__(
         self,
-        parameters: Sequence[_Like] = (),
+        parameters: Sequence[ArrayLike] = (),
         *,
         input_rank: int = 0,
         output_rank: int | None = None,
-        increases: _Like | None = None,
+        increases: ArrayLike | None = None,
         is_affine: bool = False,
-        batch_shape: _Ints | None = None,
+        batch_shape: IntOrInts | None = None,
     ) -> None:
         self._declare(
             Bijector,
@@ -66,31 +66,31 @@ class Bijector(Definable[_core.Bijector]):
         """The shape that the parameters broadcast to, without the axes of an event."""
         return self._inner.batch_shape()
 
-    def forward(self, x: _Like) -> Array:
+    def forward(self, x: ArrayLike) -> Array:
         """The image of `x`."""
         return self._inner.forward(x)
 
-    def inverse(self, y: _Like) -> Array:
+    def inverse(self, y: ArrayLike) -> Array:
         """What `forward` maps to `y`, and NaN if there is nothing."""
         return self._inner.inverse(y)
 
-    def forward_log_det_jacobian(self, x: _Like, event_rank: int | None = None) -> Array:
+    def forward_log_det_jacobian(self, x: ArrayLike, event_rank: int | None = None) -> Array:
         """The log determinant at `x`, for each event of `event_rank` axes, by default
         `input_rank`.
         """
         return self._inner.forward_log_det_jacobian(x, event_rank)
 
-    def inverse_log_det_jacobian(self, y: _Like, event_rank: int | None = None) -> Array:
+    def inverse_log_det_jacobian(self, y: ArrayLike, event_rank: int | None = None) -> Array:
         """The inverse's log determinant at `y`, for each event of `event_rank` axes, by default
         `output_rank`.
         """
         return self._inner.inverse_log_det_jacobian(y, event_rank)
 
-    def forward_event_shape(self, shape: _Ints) -> tuple[int, ...]:
+    def forward_event_shape(self, shape: IntOrInts) -> tuple[int, ...]:
         """`shape`, with its last axes as `forward` leaves them."""
         return self._inner.forward_event_shape(shape)
 
-    def inverse_event_shape(self, shape: _Ints) -> tuple[int, ...]:
+    def inverse_event_shape(self, shape: IntOrInts) -> tuple[int, ...]:
         """`shape`, with its last axes as `inverse` leaves them."""
         return self._inner.inverse_event_shape(shape)
 

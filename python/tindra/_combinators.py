@@ -13,7 +13,7 @@ from tindra._definable import require
 from tindra._distribution import Distribution
 
 if TYPE_CHECKING:
-    from tindra._core import _Like
+    from tindra.typing import ArrayLike
 
 
 def _part(whole: Distribution, part: object) -> _core.Distribution:
@@ -61,7 +61,7 @@ class Truncated(Distribution):
     """`base`, given that it lies from `low` to `high`, both included."""
 
     def __init__(
-        self, base: Distribution, low: _Like | None = None, high: _Like | None = None
+        self, base: Distribution, low: ArrayLike | None = None, high: ArrayLike | None = None
     ) -> None:
         self._inner = families.truncated(_part(self, base), *_bounds(low, high))
 
@@ -73,10 +73,10 @@ class Censored(Distribution):
     """
 
     def __init__(
-        self, base: Distribution, low: _Like | None = None, high: _Like | None = None
+        self, base: Distribution, low: ArrayLike | None = None, high: ArrayLike | None = None
     ) -> None:
         self._inner = families.censored(_part(self, base), *_bounds(low, high))
 
 
-def _bounds(low: _Like | None, high: _Like | None) -> tuple[_Like, _Like]:
+def _bounds(low: ArrayLike | None, high: ArrayLike | None) -> tuple[ArrayLike, ArrayLike]:
     return -math.inf if low is None else low, math.inf if high is None else high

@@ -1,12 +1,17 @@
 """The sets that parameters lie in. A shape is its extents, as in `real(3, 4)`, or one sequence."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from tindra import _core
 from tindra._bijector import Bijector
 from tindra._core import Constraint
 from tindra._distribution import Distribution
+
+if TYPE_CHECKING:
+    from tindra.typing import ArrayLike, IntOrInts
 
 # fmt: off
 __all__ = [
@@ -15,24 +20,22 @@ __all__ = [
 ]
 # fmt: on
 
-_Extents = int | Sequence[int]
 
-
-def _shape(extents: tuple[_Extents, ...]) -> Any:
+def _shape(extents: tuple[IntOrInts, ...]) -> Any:
     return extents[0] if len(extents) == 1 and extents[0] is not None else extents
 
 
-def real(*shape: _Extents) -> Constraint:
+def real(*shape: IntOrInts) -> Constraint:
     """The constraint for a parameter of `shape` that may be any real numbers."""
     return _core.constraint_real(_shape(shape))
 
 
-def positive(*shape: _Extents) -> Constraint:
+def positive(*shape: IntOrInts) -> Constraint:
     """The constraint for a parameter of `shape` whose elements are above 0."""
     return _core.constraint_positive(_shape(shape))
 
 
-def interval(low: "_core._Like", high: "_core._Like", *shape: _Extents) -> Constraint:
+def interval(low: ArrayLike, high: ArrayLike, *shape: IntOrInts) -> Constraint:
     """The constraint for a parameter whose elements lie between constant bounds.
 
     For a bound that depends on another parameter, sample a share of the interval instead, and add
@@ -46,31 +49,31 @@ def interval(low: "_core._Like", high: "_core._Like", *shape: _Extents) -> Const
     return _core.constraint_interval(low, high, _shape(shape))
 
 
-def simplex(*shape: _Extents) -> Constraint:
+def simplex(*shape: IntOrInts) -> Constraint:
     """The constraint for a parameter of `shape` that is positive and sums to 1 along its
     last axis.
     """
     return _core.constraint_simplex(_shape(shape))
 
 
-def ordered(*shape: _Extents) -> Constraint:
+def ordered(*shape: IntOrInts) -> Constraint:
     """The constraint for a parameter of `shape` that increases along its last axis."""
     return _core.constraint_ordered(_shape(shape))
 
 
-def positive_ordered(*shape: _Extents) -> Constraint:
+def positive_ordered(*shape: IntOrInts) -> Constraint:
     """The constraint for a parameter of `shape` that is positive and increases along its
     last axis.
     """
     return _core.constraint_positive_ordered(_shape(shape))
 
 
-def corr_cholesky(n: int, batch: _Extents = ()) -> Constraint:
+def corr_cholesky(n: int, batch: IntOrInts = ()) -> Constraint:
     """Lower Cholesky factors of correlation matrices, of shape `(*batch, n, n)`."""
     return _core.constraint_corr_cholesky(n, batch)
 
 
-def constraint(source: Bijector | Distribution, *shape: _Extents) -> Constraint:
+def constraint(source: Bijector | Distribution, *shape: IntOrInts) -> Constraint:
     """The constraint that a bijector or a distribution describes. It adds no prior.
 
     Args:

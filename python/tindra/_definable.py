@@ -10,6 +10,8 @@ from tindra import _core
 if TYPE_CHECKING:
     from typing import Self
 
+    from tindra.typing import ArrayLike
+
 _Inner = TypeVar("_Inner")
 _T = TypeVar("_T")
 
@@ -21,7 +23,7 @@ def require(operation: str, value: object, kind: type[_T]) -> _T:
     return value
 
 
-def common_shape(values: Iterable[_core._Like]) -> tuple[int, ...]:
+def common_shape(values: Iterable[ArrayLike]) -> tuple[int, ...]:
     """The shape that `values` broadcast to."""
     return _core.broadcast_arrays(0, *values)[0].shape
 

@@ -12,16 +12,16 @@ from tindra._core import Array
 from tindra._definable import Definable, common_shape, require
 
 if TYPE_CHECKING:
-    from tindra._core import _Ints, _Like
+    from tindra.typing import ArrayLike, IntOrInts
 
-_Rule = TypeVar("_Rule", bound="Callable[[Any, Any], _Like]")
+_Rule = TypeVar("_Rule", bound="Callable[[Any, Any], ArrayLike]")
 
 
 class Support(NamedTuple):
     """The bounds of each element of an outcome. In a "mixed" one, some points have a mass."""
 
-    low: _Like = -math.inf
-    high: _Like = math.inf
+    low: ArrayLike = -math.inf
+    high: ArrayLike = math.inf
     kind: Literal["continuous", "integer", "mixed"] = "continuous"
 
 
@@ -43,11 +43,11 @@ class Distribution(Definable[_core.Distribution]):
 
     def __init__(
         self,
-        parameters: Mapping[str, _Like] | None = None,
+        parameters: Mapping[str, ArrayLike] | None = None,
         *,
         support: Support | None = None,
-        batch_shape: _Ints | None = None,
-        event_shape: _Ints = (),
+        batch_shape: IntOrInts | None = None,
+        event_shape: IntOrInts = (),
         default_bijector: Bijector | None = None,
     ) -> None:
         name = _family_name(type(self))
@@ -92,41 +92,41 @@ class Distribution(Definable[_core.Distribution]):
         """The map from all reals onto a continuous support, which the sampler uses."""
         return Bijector._around(self._inner.default_bijector())
 
-    def log_prob(self, value: _Like) -> Array:
+    def log_prob(self, value: ArrayLike) -> Array:
         """The log density or mass of each outcome in `value`, and -inf outside the support."""
         return self._inner.log_prob(value)
 
-    def prob(self, value: _Like) -> Array:
+    def prob(self, value: ArrayLike) -> Array:
         """The density or mass of each outcome in `value`."""
         return self._inner.prob(value)
 
-    def sample(self, key: _Like, shape: _Ints = ()) -> Array:
+    def sample(self, key: ArrayLike, shape: IntOrInts = ()) -> Array:
         """Draws of shape `(*shape, *batch_shape, *event_shape)`, from a random `key` or an integer
         seed.
         """
         return self._inner.sample(key, shape)
 
-    def cdf(self, value: _Like) -> Array:
+    def cdf(self, value: ArrayLike) -> Array:
         """The chance of an outcome of at most `value`."""
         return self._inner.cdf(value)
 
-    def log_cdf(self, value: _Like) -> Array:
+    def log_cdf(self, value: ArrayLike) -> Array:
         """The logarithm of `cdf(value)`, which stays precise where that underflows or
         rounds to 1.
         """
         return self._inner.log_cdf(value)
 
-    def survival(self, value: _Like) -> Array:
+    def survival(self, value: ArrayLike) -> Array:
         """The chance of an outcome above `value`."""
         return self._inner.survival(value)
 
-    def log_survival(self, value: _Like) -> Array:
+    def log_survival(self, value: ArrayLike) -> Array:
         """The logarithm of `survival(value)`, which stays precise where that underflows or rounds
         to 1.
         """
         return self._inner.log_survival(value)
 
-    def quantile(self, p: _Like) -> Array:
+    def quantile(self, p: ArrayLike) -> Array:
         """The least outcome whose `cdf` is at least `p`, as a float."""
         return self._inner.quantile(p)
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import numpy as np
     import numpy.typing as npt
 
+    from tindra._core import Device
+
 _PICKLE_VERSION = 1
 # fmt: off
 _GROUPS = (
@@ -131,7 +133,7 @@ class Fit:
         *,
         seed: int | None = None,
         batch_size: int | None = None,
-        device: _core._Place = None,
+        device: Device | str | None = None,
     ) -> Any:
         """Computes a function of each draw, as NumPy arrays of (chains, draws, ...).
 

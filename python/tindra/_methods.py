@@ -9,7 +9,7 @@ from tindra import _core
 from tindra._core import Array
 
 if TYPE_CHECKING:
-    from tindra._core import _Axes, _Ints, _Like, _Type
+    from tindra.typing import ArrayLike, DTypeLike, IntOrInts
 
 
 def _flat_unless(x: Array, axis: int | None) -> tuple[Array, int]:
@@ -26,7 +26,7 @@ def _spread(arguments: tuple[Any, ...]) -> Any:
 
 
 def _reduction(f: Callable[..., Array]) -> Callable[..., Array]:
-    def method(self: Array, axis: _Axes = None, *, keepdims: bool = False) -> Array:
+    def method(self: Array, axis: IntOrInts | None = None, *, keepdims: bool = False) -> Array:
         return f(self, axis=axis, keepdims=keepdims)
 
     method.__doc__ = f"`tindra.{f.__name__}` along `axis`, which stays if `keepdims`."
@@ -35,7 +35,11 @@ def _reduction(f: Callable[..., Array]) -> Callable[..., Array]:
 
 def _total(f: Callable[..., Array]) -> Callable[..., Array]:
     def method(
-        self: Array, axis: _Axes = None, dtype: _Type | None = None, *, keepdims: bool = False
+        self: Array,
+        axis: IntOrInts | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        keepdims: bool = False,
     ) -> Array:
         return f(self, axis=axis, dtype=dtype, keepdims=keepdims)
 
@@ -44,7 +48,7 @@ def _total(f: Callable[..., Array]) -> Callable[..., Array]:
 
 
 def _running_total(f: Callable[..., Array]) -> Callable[..., Array]:
-    def method(self: Array, axis: int | None = None, dtype: _Type | None = None) -> Array:
+    def method(self: Array, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
         x, axis = _flat_unless(self, axis)
         return f(x, axis=axis, dtype=dtype)
 
@@ -55,8 +59,8 @@ def _running_total(f: Callable[..., Array]) -> Callable[..., Array]:
 def _dispersion(f: Callable[..., Array]) -> Callable[..., Array]:
     def method(
         self: Array,
-        axis: _Axes = None,
-        dtype: _Type | None = None,
+        axis: IntOrInts | None = None,
+        dtype: DTypeLike | None = None,
         *,
         ddof: float = 0,
         keepdims: bool = False,
@@ -92,7 +96,11 @@ class _Methods:
     trace = _of_matrices(_core.trace)
 
     def mean(
-        self: Any, axis: _Axes = None, dtype: _Type | None = None, *, keepdims: bool = False
+        self: Any,
+        axis: IntOrInts | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        keepdims: bool = False,
     ) -> Array:
         """`tindra.mean` along `axis`, computed in `dtype`. `keepdims` keeps the axes."""
         return _core.mean(_typed(self, dtype), axis=axis, keepdims=keepdims)
@@ -102,7 +110,7 @@ class _Methods:
         x, axis = _flat_unless(self, axis)
         return _core.argsort(x, axis=axis)
 
-    def astype(self: Any, dtype: _Type, *, copy: bool = True) -> Array:
+    def astype(self: Any, dtype: DTypeLike, *, copy: bool = True) -> Array:
         """`tindra.astype` to `dtype`. Without `copy`, an array of that type is returned
         as it is.
         """
@@ -111,7 +119,7 @@ class _Methods:
         is_code = isinstance(dtype, str) and len(dtype) <= 3
         return _core.astype(self, np.dtype(dtype) if is_code else dtype, copy=copy)
 
-    def clip(self: Any, min: _Like | None = None, max: _Like | None = None) -> Array:
+    def clip(self: Any, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
         """`tindra.clip`, to lie from `min` to `max`."""
         return _core.clip(self, min, max)
 
@@ -123,7 +131,7 @@ class _Methods:
         """Another object with the same values. No memory is copied, since arrays never change."""
         return _core.asarray(self, copy=True)
 
-    def dot(self: Any, other: _Like) -> Array:
+    def dot(self: Any, other: ArrayLike) -> Array:
         """NumPy's `dot` with `other`."""
         b = _core.asarray(other)
         if self.ndim == 0 or b.ndim == 0:
@@ -140,11 +148,11 @@ class _Methods:
         """The positions of the elements that are not zero, as in `tindra.nonzero`."""
         return _core.nonzero(self)
 
-    def repeat(self: Any, repeats: _Ints | Array, axis: int | None = None) -> Array:
+    def repeat(self: Any, repeats: IntOrInts | Array, axis: int | None = None) -> Array:
         """Repeats each element `repeats` times along `axis`, or in the flattened array."""
         return _core.repeat(self, repeats, axis=axis)
 
-    def reshape(self: Any, *shape: _Ints) -> Array:
+    def reshape(self: Any, *shape: IntOrInts) -> Array:
         """The same elements in `shape`, given as one tuple or as several extents."""
         return _core.reshape(self, _spread(shape))
 
@@ -153,14 +161,17 @@ class _Methods:
         return _core.round_to(self, decimals)
 
     def searchsorted(
-        self: Any, v: _Like, side: Literal["left", "right"] = "left", sorter: _Like | None = None
+        self: Any,
+        v: ArrayLike,
+        side: Literal["left", "right"] = "left",
+        sorter: ArrayLike | None = None,
     ) -> Array:
         """Where the values `v` would go in this vector, with `tindra.searchsorted`'s `side` and
         `sorter`.
         """
         return _core.searchsorted(self, v, side=side, sorter=sorter)
 
-    def squeeze(self: Any, axis: _Axes = None) -> Array:
+    def squeeze(self: Any, axis: IntOrInts | None = None) -> Array:
         """Removes `axis`, or by default all the axes of extent 1."""
         return _core.squeeze(self, axis)
 
@@ -170,12 +181,12 @@ class _Methods:
         order[axis1], order[axis2] = order[axis2], order[axis1]
         return _core.permute_dims(self, order)
 
-    def take(self: Any, indices: _Like, axis: int | None = None) -> Array:
+    def take(self: Any, indices: ArrayLike, axis: int | None = None) -> Array:
         """The slices at `indices` along `axis`, or the elements of the flattened array."""
         x, axis = _flat_unless(self, axis)
         return _core.take(x, indices, axis=axis)
 
-    def transpose(self: Any, *axes: _Ints) -> Array:
+    def transpose(self: Any, *axes: IntOrInts) -> Array:
         """Puts the axes in the order `axes`, or by default reverses them."""
         order = _spread(axes) if axes else None
         return _core.permute_dims(self, range(self.ndim)[::-1] if order is None else order)

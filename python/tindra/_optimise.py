@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import numpy as np
     import numpy.typing as npt
 
+    from tindra._core import Device
     from tindra._distribution import Distribution
 
 
@@ -95,7 +96,7 @@ def optimise(
     seed: int = 0,
     max_iterations: int = 10_000,
     tolerance: float = 1e-8,
-    device: _core._Place = None,
+    device: Device | str | None = None,
 ) -> Optimum:
     """Climbs to a local maximum of a density, by L-BFGS in float64.
 
@@ -125,7 +126,7 @@ def laplace(
     seed: int = 0,
     max_iterations: int = 10_000,
     tolerance: float = 1e-8,
-    device: _core._Place = None,
+    device: Device | str | None = None,
 ) -> Laplace:
     """Fits a normal distribution to the mode and the curvature in the unconstrained space.
 

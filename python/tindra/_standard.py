@@ -1,9 +1,12 @@
 """What the array API standard has to describe types and devices, and its tuples of results."""
 
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tindra import _core
 from tindra._core import Array, Device, DType
+
+if TYPE_CHECKING:
+    from tindra.typing import ArrayLike, DTypeLike
 
 API_VERSION = "2024.12"
 
@@ -47,7 +50,7 @@ class IntegerInfo(NamedTuple):
     dtype: DType
 
 
-def finfo(type: "_core._Type | Array", /) -> FloatInfo:
+def finfo(type: "DTypeLike | Array", /) -> FloatInfo:
     """The limits of a floating-point `type`, or of an array's.
 
     A complex type has those of its parts.
@@ -62,7 +65,7 @@ def finfo(type: "_core._Type | Array", /) -> FloatInfo:
     return FloatInfo(8 * dtype.itemsize, eps, largest, -largest, 2.0 ** (1 - exponent), dtype)
 
 
-def iinfo(type: "_core._Type | Array", /) -> IntegerInfo:
+def iinfo(type: "DTypeLike | Array", /) -> IntegerInfo:
     """The limits of an integer `type`, or of an array's."""
     dtype = _core.dtype_of("iinfo", type)
     if dtype not in _KINDS["integral"]:
@@ -72,13 +75,13 @@ def iinfo(type: "_core._Type | Array", /) -> IntegerInfo:
     return IntegerInfo(bits, lowest + (1 << bits) - 1, lowest, dtype)
 
 
-def can_cast(from_: "_core._Type | Array", to: "_core._Type", /) -> bool:
+def can_cast(from_: "DTypeLike | Array", to: "DTypeLike", /) -> bool:
     """Whether promotion can turn the type of `from_` into the type `to`."""
     target = _core.dtype_of("can_cast", to)
     return _core.result_type(_core.dtype_of("can_cast", from_), target) == target
 
 
-def isdtype(dtype: "_core._Type", kind: _Kind) -> bool:
+def isdtype(dtype: "DTypeLike", kind: _Kind) -> bool:
     """Whether `dtype` is `kind`: a type, a name such as "integral", or any in a tuple of them."""
     return _core.dtype_of("isdtype", dtype) in _members("isdtype", kind)
 
@@ -144,7 +147,7 @@ class UniqueInverse(NamedTuple):
     inverse_indices: Array
 
 
-def unique_all(x: "_core._Like", /) -> UniqueAll:
+def unique_all(x: "ArrayLike", /) -> UniqueAll:
     """The distinct elements in order, where each first occurs, the inverse, and their counts.
 
     It reads `x`, which cannot be traced. No NaN equals another.
@@ -152,13 +155,13 @@ def unique_all(x: "_core._Like", /) -> UniqueAll:
     return UniqueAll(*_core.unique(x))
 
 
-def unique_counts(x: "_core._Like", /) -> UniqueCounts:
+def unique_counts(x: "ArrayLike", /) -> UniqueCounts:
     """The distinct elements of `x` in order, and how often each occurs. `x` cannot be traced."""
     found = unique_all(x)
     return UniqueCounts(found.values, found.counts)
 
 
-def unique_inverse(x: "_core._Like", /) -> UniqueInverse:
+def unique_inverse(x: "ArrayLike", /) -> UniqueInverse:
     """The distinct elements of `x` in order, and each element's position among them.
 
     `x` cannot be traced.
@@ -167,6 +170,6 @@ def unique_inverse(x: "_core._Like", /) -> UniqueInverse:
     return UniqueInverse(found.values, found.inverse_indices)
 
 
-def unique_values(x: "_core._Like", /) -> Array:
+def unique_values(x: "ArrayLike", /) -> Array:
     """The distinct elements of `x` in order. `x` cannot be traced, and no NaN equals another."""
     return unique_all(x).values

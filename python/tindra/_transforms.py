@@ -2,10 +2,13 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tindra import _core, _tree
 from tindra._core import Array, Variable
+
+if TYPE_CHECKING:
+    from tindra.typing import ArrayLike
 
 
 class _Loss:
@@ -306,7 +309,7 @@ def while_loop(
 
 
 def cond(
-    pred: "_core._Like", if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any
+    pred: "ArrayLike", if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any
 ) -> Any:
     """Chooses between two functions by an array, without waiting for its value.
 

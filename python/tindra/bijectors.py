@@ -10,7 +10,7 @@ from tindra._core import maps
 from tindra._definable import require
 
 if TYPE_CHECKING:
-    from tindra._core import _Ints, _Like
+    from tindra.typing import ArrayLike, IntOrInts
 
 # fmt: off
 __all__ = [
@@ -46,7 +46,7 @@ class Softplus(Bijector):
 class Sigmoid(Bijector):
     """The logistic function, stretched to lie between the finite bounds `low` and `high`."""
 
-    def __init__(self, low: _Like = 0.0, high: _Like = 1.0) -> None:
+    def __init__(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0) -> None:
         self._inner = maps.sigmoid(low, high)
 
 
@@ -57,7 +57,7 @@ class Interval(Bijector):
     identity.
     """
 
-    def __init__(self, low: _Like, high: _Like) -> None:
+    def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
         self._inner = maps.interval(low, high)
 
 
@@ -71,21 +71,21 @@ class Tanh(Bijector):
 class Shift(Bijector):
     """`x + shift`."""
 
-    def __init__(self, shift: _Like) -> None:
+    def __init__(self, shift: ArrayLike) -> None:
         self._inner = maps.shift(shift)
 
 
 class Scale(Bijector):
     """`x * scale`."""
 
-    def __init__(self, scale: _Like) -> None:
+    def __init__(self, scale: ArrayLike) -> None:
         self._inner = maps.scale(scale)
 
 
 class Power(Bijector):
     """`x ** exponent`, for a positive x."""
 
-    def __init__(self, exponent: _Like) -> None:
+    def __init__(self, exponent: ArrayLike) -> None:
         self._inner = maps.power(exponent)
 
 
@@ -113,7 +113,7 @@ class NormalCDF(Bijector):
 class Affine(Bijector):
     """`shift + scale_tril @ x`, for vectors. Only the lower triangle of the matrix is read."""
 
-    def __init__(self, shift: _Like, scale_tril: _Like) -> None:
+    def __init__(self, shift: ArrayLike, scale_tril: ArrayLike) -> None:
         self._inner = maps.affine(shift, scale_tril)
 
 
@@ -183,7 +183,7 @@ class CholeskyOuterProduct(Bijector):
 class Reshape(Bijector):
     """From events of `input_shape` to events of `output_shape`."""
 
-    def __init__(self, input_shape: _Ints, output_shape: _Ints) -> None:
+    def __init__(self, input_shape: IntOrInts, output_shape: IntOrInts) -> None:
         self._inner = maps.reshape(input_shape, output_shape)
 
 

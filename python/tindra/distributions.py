@@ -13,7 +13,7 @@ from tindra._core import families
 from tindra._distribution import Distribution, Support, kl_divergence, register_kl
 
 if TYPE_CHECKING:
-    from tindra._core import _Like
+    from tindra.typing import ArrayLike
 
 # fmt: off
 __all__ = [
@@ -31,98 +31,98 @@ __all__ = [
 class Normal(Distribution):
     """The normal distribution, with mean `loc` and standard deviation `scale`."""
 
-    def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
+    def __init__(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> None:
         self._inner = families.normal(loc, scale)
 
 
 class StudentT(Distribution):
     """Student's t distribution, with `df` degrees of freedom, centre `loc` and width `scale`."""
 
-    def __init__(self, df: _Like, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
+    def __init__(self, df: ArrayLike, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> None:
         self._inner = families.student_t(df, loc, scale)
 
 
 class Cauchy(Distribution):
     """The Cauchy distribution, with median `loc`, and quartiles `scale` away from it."""
 
-    def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
+    def __init__(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> None:
         self._inner = families.cauchy(loc, scale)
 
 
 class Laplace(Distribution):
     """The Laplace distribution, with density `exp(-abs(x - loc) / scale) / (2 * scale)`."""
 
-    def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
+    def __init__(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> None:
         self._inner = families.laplace(loc, scale)
 
 
 class Gumbel(Distribution):
     """The Gumbel distribution of maxima, with mode `loc`, width `scale` and a long right tail."""
 
-    def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
+    def __init__(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> None:
         self._inner = families.gumbel(loc, scale)
 
 
 class Logistic(Distribution):
     """The logistic distribution, whose `cdf` is `sigmoid((x - loc) / scale)`."""
 
-    def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
+    def __init__(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> None:
         self._inner = families.logistic(loc, scale)
 
 
 class HalfNormal(Distribution):
     """The magnitude of `Normal(0, scale)`."""
 
-    def __init__(self, scale: _Like = 1.0) -> None:
+    def __init__(self, scale: ArrayLike = 1.0) -> None:
         self._inner = families.half_normal(scale)
 
 
 class HalfCauchy(Distribution):
     """The magnitude of `Cauchy(0, scale)`."""
 
-    def __init__(self, scale: _Like = 1.0) -> None:
+    def __init__(self, scale: ArrayLike = 1.0) -> None:
         self._inner = families.half_cauchy(scale)
 
 
 class HalfStudentT(Distribution):
     """The magnitude of `StudentT(df, 0, scale)`."""
 
-    def __init__(self, df: _Like, scale: _Like = 1.0) -> None:
+    def __init__(self, df: ArrayLike, scale: ArrayLike = 1.0) -> None:
         self._inner = families.half_student_t(df, scale)
 
 
 class LogNormal(Distribution):
     """The exponential of `Normal(loc, scale)`."""
 
-    def __init__(self, loc: _Like = 0.0, scale: _Like = 1.0) -> None:
+    def __init__(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> None:
         self._inner = families.log_normal(loc, scale)
 
 
 class Exponential(Distribution):
     """The exponential distribution, with mean `1 / rate`."""
 
-    def __init__(self, rate: _Like = 1.0) -> None:
+    def __init__(self, rate: ArrayLike = 1.0) -> None:
         self._inner = families.exponential(rate)
 
 
 class Gamma(Distribution):
     """The gamma distribution, with shape `concentration` and mean `concentration / rate`."""
 
-    def __init__(self, concentration: _Like, rate: _Like = 1.0) -> None:
+    def __init__(self, concentration: ArrayLike, rate: ArrayLike = 1.0) -> None:
         self._inner = families.gamma(concentration, rate)
 
 
 class InverseGamma(Distribution):
     """The reciprocal of `Gamma(concentration, rate=scale)`."""
 
-    def __init__(self, concentration: _Like, scale: _Like = 1.0) -> None:
+    def __init__(self, concentration: ArrayLike, scale: ArrayLike = 1.0) -> None:
         self._inner = families.inverse_gamma(concentration, scale)
 
 
 class ChiSquared(Distribution):
     """The chi-squared distribution, with `df` degrees of freedom."""
 
-    def __init__(self, df: _Like) -> None:
+    def __init__(self, df: ArrayLike) -> None:
         self._inner = families.chi_squared(df)
 
 
@@ -131,7 +131,7 @@ class Weibull(Distribution):
     `exp(-(x / scale) ** concentration)`.
     """
 
-    def __init__(self, concentration: _Like, scale: _Like = 1.0) -> None:
+    def __init__(self, concentration: ArrayLike, scale: ArrayLike = 1.0) -> None:
         self._inner = families.weibull(concentration, scale)
 
 
@@ -141,21 +141,21 @@ class Pareto(Distribution):
     The chance of exceeding x is `(scale / x) ** concentration`.
     """
 
-    def __init__(self, concentration: _Like, scale: _Like = 1.0) -> None:
+    def __init__(self, concentration: ArrayLike, scale: ArrayLike = 1.0) -> None:
         self._inner = families.pareto(concentration, scale)
 
 
 class Beta(Distribution):
     """The beta distribution, with mean `a / (a + b)`."""
 
-    def __init__(self, a: _Like, b: _Like) -> None:
+    def __init__(self, a: ArrayLike, b: ArrayLike) -> None:
         self._inner = families.beta(a, b)
 
 
 class Uniform(Distribution):
     """The uniform distribution, from `low` to `high`."""
 
-    def __init__(self, low: _Like = 0.0, high: _Like = 1.0) -> None:
+    def __init__(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0) -> None:
         self._inner = families.uniform(low, high)
 
 
@@ -165,14 +165,14 @@ class VonMises(Distribution):
     It gathers around `loc` as `concentration` grows. Its mean and variance are the circular ones.
     """
 
-    def __init__(self, loc: _Like, concentration: _Like) -> None:
+    def __init__(self, loc: ArrayLike, concentration: ArrayLike) -> None:
         self._inner = families.von_mises(loc, concentration)
 
 
 class Dirichlet(Distribution):
     """The Dirichlet distribution, on the simplex of the last axis of `concentration`."""
 
-    def __init__(self, concentration: _Like) -> None:
+    def __init__(self, concentration: ArrayLike) -> None:
         self._inner = families.dirichlet(concentration)
 
 
@@ -186,7 +186,11 @@ class MultivariateNormal(Distribution):
     """
 
     def __init__(
-        self, loc: _Like, covariance: _Like | None = None, *, scale_tril: _Like | None = None
+        self,
+        loc: ArrayLike,
+        covariance: ArrayLike | None = None,
+        *,
+        scale_tril: ArrayLike | None = None,
     ) -> None:
         if self._is_first({"covariance": covariance}, {"scale_tril": scale_tril}):
             self._inner = families.multivariate_normal(loc, covariance)
@@ -199,7 +203,7 @@ class MultivariateNormalDiag(Distribution):
     `scale_diag`.
     """
 
-    def __init__(self, loc: _Like, scale_diag: _Like = 1.0) -> None:
+    def __init__(self, loc: ArrayLike, scale_diag: ArrayLike = 1.0) -> None:
         self._inner = families.multivariate_normal_diag(loc, scale_diag)
 
 
@@ -214,14 +218,14 @@ class LKJCholesky(Distribution):
             identity.
     """
 
-    def __init__(self, n: int, concentration: _Like = 1.0) -> None:
+    def __init__(self, n: int, concentration: ArrayLike = 1.0) -> None:
         self._inner = families.lkj_cholesky(n, concentration)
 
 
 class Bernoulli(Distribution):
     """An outcome of 1 with the chance `probs`, or `sigmoid(logits)`, and otherwise of 0."""
 
-    def __init__(self, probs: _Like | None = None, *, logits: _Like | None = None) -> None:
+    def __init__(self, probs: ArrayLike | None = None, *, logits: ArrayLike | None = None) -> None:
         if self._is_first({"probs": probs}, {"logits": logits}):
             self._inner = families.bernoulli(probs)
         else:
@@ -232,7 +236,11 @@ class Binomial(Distribution):
     """The successes in `total_count` trials, each with the chance `probs` or `sigmoid(logits)`."""
 
     def __init__(
-        self, total_count: _Like, probs: _Like | None = None, *, logits: _Like | None = None
+        self,
+        total_count: ArrayLike,
+        probs: ArrayLike | None = None,
+        *,
+        logits: ArrayLike | None = None,
     ) -> None:
         if self._is_first({"probs": probs}, {"logits": logits}):
             self._inner = families.binomial(total_count, probs)
@@ -243,14 +251,14 @@ class Binomial(Distribution):
 class BetaBinomial(Distribution):
     """The successes in `total_count` trials, whose common chance is drawn from `Beta(a, b)`."""
 
-    def __init__(self, total_count: _Like, a: _Like, b: _Like) -> None:
+    def __init__(self, total_count: ArrayLike, a: ArrayLike, b: ArrayLike) -> None:
         self._inner = families.beta_binomial(total_count, a, b)
 
 
 class Geometric(Distribution):
     """The failures before the first success, which has the chance `probs` or `sigmoid(logits)`."""
 
-    def __init__(self, probs: _Like | None = None, *, logits: _Like | None = None) -> None:
+    def __init__(self, probs: ArrayLike | None = None, *, logits: ArrayLike | None = None) -> None:
         if self._is_first({"probs": probs}, {"logits": logits}):
             self._inner = families.geometric(probs)
         else:
@@ -260,7 +268,7 @@ class Geometric(Distribution):
 class Poisson(Distribution):
     """The Poisson distribution, with the mean `rate` or `exp(log_rate)`."""
 
-    def __init__(self, rate: _Like | None = None, *, log_rate: _Like | None = None) -> None:
+    def __init__(self, rate: ArrayLike | None = None, *, log_rate: ArrayLike | None = None) -> None:
         if self._is_first({"rate": rate}, {"log_rate": log_rate}):
             self._inner = families.poisson(rate)
         else:
@@ -279,11 +287,11 @@ class NegativeBinomial(Distribution):
 
     def __init__(
         self,
-        mean: _Like | None = None,
-        concentration: _Like | None = None,
+        mean: ArrayLike | None = None,
+        concentration: ArrayLike | None = None,
         *,
-        total_count: _Like | None = None,
-        probs: _Like | None = None,
+        total_count: ArrayLike | None = None,
+        probs: ArrayLike | None = None,
     ) -> None:
         if self._is_first(
             {"mean": mean, "concentration": concentration},
@@ -299,7 +307,7 @@ class Categorical(Distribution):
     which may be -inf.
     """
 
-    def __init__(self, probs: _Like | None = None, *, logits: _Like | None = None) -> None:
+    def __init__(self, probs: ArrayLike | None = None, *, logits: ArrayLike | None = None) -> None:
         if self._is_first({"probs": probs}, {"logits": logits}):
             self._inner = families.categorical(probs)
         else:
@@ -309,7 +317,7 @@ class Categorical(Distribution):
 class OrderedLogistic(Distribution):
     """How many of the increasing `cutpoints` lie below a draw of `Logistic(loc)`."""
 
-    def __init__(self, cutpoints: _Like, loc: _Like = 0.0) -> None:
+    def __init__(self, cutpoints: ArrayLike, loc: ArrayLike = 0.0) -> None:
         self._inner = families.ordered_logistic(cutpoints, loc)
 
 
@@ -319,7 +327,11 @@ class Multinomial(Distribution):
     """
 
     def __init__(
-        self, total_count: _Like, probs: _Like | None = None, *, logits: _Like | None = None
+        self,
+        total_count: ArrayLike,
+        probs: ArrayLike | None = None,
+        *,
+        logits: ArrayLike | None = None,
     ) -> None:
         if self._is_first({"probs": probs}, {"logits": logits}):
             self._inner = families.multinomial(total_count, probs)

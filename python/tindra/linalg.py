@@ -1,6 +1,6 @@
 """The array API standard's linear algebra, triangular solves and LU factors."""
 
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tindra import _core
 from tindra._core import Array
@@ -27,6 +27,9 @@ from tindra._core import tensordot as tensordot
 from tindra._core import trace as trace
 from tindra._core import vecdot as vecdot
 from tindra._core import vector_norm as vector_norm
+
+if TYPE_CHECKING:
+    from tindra.typing import ArrayLike
 
 
 class EighResult(NamedTuple):
@@ -58,21 +61,21 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
-def eigh(x: "_core._Like", /) -> EighResult:
+def eigh(x: "ArrayLike", /) -> EighResult:
     """Decomposes each symmetric matrix of `x`, of which it reads the lower triangle."""
     return EighResult(*_core.eigh(x))
 
 
-def qr(x: "_core._Like", /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
+def qr(x: "ArrayLike", /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
     """Factors each matrix of `x`. Q is square if `mode` is "complete"."""
     return QRResult(*_core.qr(x, mode=mode))
 
 
-def slogdet(x: "_core._Like", /) -> SlogdetResult:
+def slogdet(x: "ArrayLike", /) -> SlogdetResult:
     """The determinant of each matrix of `x`, in a form that does not overflow."""
     return SlogdetResult(*_core.slogdet(x))
 
 
-def svd(x: "_core._Like", /, *, full_matrices: bool = True) -> SVDResult:
+def svd(x: "ArrayLike", /, *, full_matrices: bool = True) -> SVDResult:
     """Decomposes each matrix of `x`. U and Vh are square if `full_matrices`."""
     return SVDResult(*_core.svd(x, full_matrices=full_matrices))

@@ -25,7 +25,9 @@ from tindra._optimise import ConvergenceWarning, Laplace, Optimum, laplace, opti
 if TYPE_CHECKING:
     import numpy.typing as npt
 
+    from tindra._core import Device
     from tindra.distributions import Distribution
+    from tindra.typing import DTypeLike
 
 # fmt: off
 __all__ = [
@@ -57,8 +59,8 @@ def sample(
     mass: Literal["diagonal", "dense"] | None = None,
     estimator: Literal["gradients", "draws"] | None = None,
     inverse_mass: npt.ArrayLike | None = None,
-    dtype: _core._Type = "float64",
-    device: _core._Place = None,
+    dtype: DTypeLike = "float64",
+    device: Device | str | None = None,
     progress: bool | None = None,
 ) -> Fit:
     """Draws from a posterior, and returns a `Fit`. Ctrl-C returns the draws so far.

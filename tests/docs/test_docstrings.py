@@ -1,15 +1,21 @@
 """Every public name has a docstring that mentions its arguments, and a signature."""
 
 import importlib.util
+import inspect
 import os
 import pydoc
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import public_names
 import tindra
+import tindra.typing
+
+ROOT = Path(__file__).parents[2]
 
 # With the least number of names that the walk must find.
 PACKAGES = {"tindra": 500, "keras_tindra": 2, "tindra.tf": 700, "tindra.tfp": 150}
@@ -54,5 +60,42 @@ def test_a_compiled_function_describes_its_arguments_in_their_order():
 
 def test_help_shows_the_signature_and_the_arguments():
     text = pydoc.plain(pydoc.render_doc(tindra.sum))
-    assert "sum(x: " in text
+    assert "sum(x: ArrayLike, " in text
     assert "keepdims: Whether" in text
+
+
+def test_inspect_gives_a_compiled_functions_signature():
+    def like_sum(
+        x: "ArrayLike",  # noqa: F821
+        *,
+        axis: "IntOrInts | None" = None,  # noqa: F821
+        keepdims: "bool" = False,
+        dtype: "DTypeLike | None" = None,  # noqa: F821
+    ) -> "Array":  # noqa: F821
+        pass
+
+    assert inspect.signature(tindra.sum) == inspect.signature(like_sum)
+    given = inspect.signature(tindra.einsum).bind("i,i", 1, 2).arguments
+    assert given == {"subscripts": "i,i", "operands": (1, 2)}
+
+
+def test_inspect_gives_the_signatures_of_methods_and_classes():
+    def names(f):
+        return list(inspect.signature(f).parameters)
+
+    assert names(tindra.Array.to_device) == ["self", "device", "stream"]
+    assert names(tindra.ones(2).to_device) == ["device", "stream"]
+    assert names(tindra.Variable) == ["initial"]
+
+
+def test_compiled_functions_name_only_types_that_a_user_can_look_up():
+    found = dict(public_names.walk(tindra, {})).values()
+    text = " ".join(str(inspect.signature(f)) for f in found if hasattr(f, "__nb_signature__"))
+    assert not re.findall(r"\b_[A-Z]\w*", text)
+    page = (ROOT / "docs/reference/api/python.md").read_text()
+    for name in tindra.typing.__annotations__:
+        assert f"| `{name}` |" in page
+
+
+def test_the_version_is_the_projects():
+    assert f"project(tindra VERSION {tindra.__version__} " in (ROOT / "CMakeLists.txt").read_text()
