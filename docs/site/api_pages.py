@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sphinx.ext.autodoc.mock import mock
+from sphinx.ext.autodoc.mock import ismock, mock
 
 import public_names
 
 ROOT = Path(__file__).resolve().parents[2]
 API = ROOT / "docs" / "reference" / "api"
+# What tf.io and tf.random lend to other modules, and is no part of TensorFlow's API.
+HELPERS = {"column_defaults", "csv_reader", "parse_record"}
+HELPERS |= {"host_generators", "host_words", "key_of", "next_key", "seeded"}
 
 
 def _write(path: Path, title: str, lines: list[str]) -> None:
@@ -26,13 +29,15 @@ def _modules() -> list[str]:
 
 
 class _Text(str):
-    """An annotation that a signature shows without quotes."""
+    """Text that a signature shows without quotes."""
 
     __repr__ = str.__str__
 
 
 def _brief(parameter: inspect.Parameter) -> inspect.Parameter:
     choices = re.search(r"Literal\[.*?\]", str(parameter.annotation))
+    if inspect.isfunction(parameter.default):  # Its `repr` has its address.
+        parameter = parameter.replace(default=_Text("..."))
     return parameter.replace(annotation=_Text(choices[0]) if choices else parameter.empty)
 
 
@@ -42,31 +47,54 @@ def _signature(value: Any) -> str:
     return str(inspect.Signature([_brief(inspect.signature(value).parameters[x]) for x in shown]))
 
 
-def _class_entry(name: str, kind: type) -> Iterator[str]:
+def _class_entry(name: str, kind: type, on_page: list[Any]) -> Iterator[str]:
+    """It has the members of its bases too, up to the first base that has an entry of its own."""
     yield f".. autoclass:: {name}{_signature(kind)}"
-    for each, member in sorted(vars(kind).items()):
+    if kind.__name__ != name:  # Sphinx says that it is an alias.
+        return
+    members = dict(vars(kind))
+    for base in filter(public_names.is_ours, kind.__mro__[1:]):
+        if any(base is each for each in on_page):
+            break
+        members = {**vars(base), **members}
+    for each, member in sorted(members.items()):
         if each[0] != "_" and isinstance(member, property):
             yield f"   .. autoproperty:: {each}"
         elif each[0] != "_" and callable(member):
             yield f"   .. automethod:: {each}{_signature(member)}"
 
 
-def _module_page(name: str) -> list[str]:
+def _is_namespace(value: Any, name: str) -> bool:
+    """Whether it is a module of that name which the table leaves to its parent's page."""
+    is_file = inspect.ismodule(value) and "__file__" in vars(value)
+    return is_file and value.__name__ == name and name not in _modules()
+
+
+def _write_module(name: str) -> None:
     module = importlib.import_module(name)
     classes: list[str] = []
     functions = []
-    for each in sorted(public_names.exported(module)):
-        if inspect.isclass(value := getattr(module, each)):
-            classes += _class_entry(each, value)
+    namespaces = []
+    values = {x: getattr(module, x) for x in sorted({*public_names.exported(module)} - HELPERS)}
+    for each, value in values.items():
+        if ismock(value) or (callable(value) and not public_names.is_ours(value)):
+            continue
+        if inspect.isclass(value):
+            classes += _class_entry(each, value, list(values.values()))
         elif callable(value):
             functions.append(f".. autofunction:: {each}{_signature(value)}")
-    return [f".. automodule:: {name}", *functions, *classes]
+        elif _is_namespace(value, f"{name}.{each}"):
+            namespaces.append(f"   {name}.{each}")
+            _write_module(f"{name}.{each}")
+    contents = [".. toctree::\n   :titlesonly:", "\n".join(namespaces)] if namespaces else []
+    entries = [f".. automodule:: {name}", *contents, *functions, *classes]
+    _write(API / "python" / f"{name}.rst", name, entries)
 
 
 def _write_pages(app: Any) -> None:
     with mock(app.config.autodoc_mock_imports):
         for name in _modules():
-            _write(API / "python" / f"{name}.rst", name, _module_page(name))
+            _write_module(name)
     for header in (ROOT / "include").rglob("*.h"):
         path = header.relative_to(ROOT / "include")
         text = header.read_text()

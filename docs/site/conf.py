@@ -34,7 +34,7 @@ default_role = "code"
 smartquotes = False  # Docstrings quote the values of arguments.
 
 # Only docstrings are needed, so Keras, PyMC and the code that runs on them are not loaded.
-autodoc_mock_imports = ["keras", "pymc", "pytensor", "scipy", "xarray"]
+autodoc_mock_imports = ["keras", "malt", "pymc", "pytensor", "scipy", "tindra.tf.keras", "xarray"]
 autodoc_mock_imports += [
     f"keras_tindra.src.{name}" for name in ("distribution_lib", "ops", "random", "rnn", "tensors")
 ]

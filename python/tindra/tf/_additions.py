@@ -78,11 +78,17 @@ _OF_DEVICES = {
 
 
 def install() -> None:
-    extents, read, new = vars(Array)["shape"].fget, Array.numpy, tuple.__new__
-    added = {
-        "shape": property(lambda x: new(TensorShape, extents(x))),
+    shape = vars(Array)["shape"]
+    extents, read, new = shape.fget, Array.numpy, tuple.__new__
+
+    def numpy(self: Array) -> Any:
         # A scalar is read as NumPy's scalar, which can be hashed and rounded.
-        "numpy": lambda x: read(x) if x.ndim else read(x)[()],
+        return read(self) if self.ndim else read(self)[()]
+
+    numpy.__doc__ = str(read.__doc__).partition("\n\n")[2]  # What follows the signature.
+    added = {
+        "shape": property(lambda x: new(TensorShape, extents(x)), doc=shape.__doc__),
+        "numpy": numpy,
         **{name: f for name, f in vars(TensorMethods).items() if not name.startswith("_")},
     }
     for name, value in added.items():
