@@ -1,8 +1,11 @@
 """The errors for what is left out, each with the nearest way."""
 
+import functools
 import importlib
-from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from typing import Any
+
+from tindra import _refusals
 
 _SESSIONS = "TensorFlow 1's graphs and sessions", "tf.function"
 _RECORDS = "TFRecord files", "tf.data.Dataset.from_generator, or .npz files"
@@ -42,20 +45,11 @@ def reason(name: str) -> str:
     return f"tf.{name} is not available in Tindra. Its docs/reference/tensorflow.md lists what is."
 
 
-def missing_from(namespace: str) -> Callable[[str], NoReturn]:
-    """A module's `__getattr__`."""
-
-    def refuse(name: str) -> NoReturn:
-        raise AttributeError(reason(f"{namespace}.{name}"))
-
-    return refuse
+missing_from = functools.partial(_refusals.missing_from, reason)
 
 
 def unsupported(operation: str, **given: object) -> None:
-    """Refuses each of these arguments unless it is None or False."""
-    for name, value in given.items():
-        if value is not None and value is not False:
-            raise NotImplementedError(f"tf.{operation}: Tindra does not support {name}={value!r}")
+    _refusals.unsupported(f"tf.{operation}", **given)
 
 
 def chosen(operation: str, argument: str, given: object, choices: Mapping[Any, Any]) -> Any:

@@ -1,7 +1,8 @@
 """The errors for what is left out, each with the nearest way."""
 
-from collections.abc import Callable
-from typing import NoReturn
+import functools
+
+from tindra import _refusals
 
 _ADVICE = {
     "Use tindra.ode.solve.": "math.ode",
@@ -25,17 +26,5 @@ def reason(name: str) -> str:
     return f"tfp.{name} is not available in Tindra. {advice}"
 
 
-def missing_from(namespace: str) -> Callable[[str], NoReturn]:
-    """A module's `__getattr__`."""
-
-    def refuse(name: str) -> NoReturn:
-        raise AttributeError(reason(f"{namespace}.{name}"))
-
-    return refuse
-
-
-def unsupported(operation: str, **given: object) -> None:
-    """Refuses each of these arguments unless it is None or False."""
-    for name, value in given.items():
-        if value is not None and value is not False:
-            raise NotImplementedError(f"{operation}: Tindra does not support {name}={value!r}")
+missing_from = functools.partial(_refusals.missing_from, reason)
+unsupported = _refusals.unsupported
