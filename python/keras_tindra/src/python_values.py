@@ -154,8 +154,8 @@ def _are_same(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool:
 
 class PythonValues:
     def __init__(self) -> None:
-        self._read: dict[_Key, tuple[dict[str, Any], str, Any]] = {}
-        self._columns: tuple[Any, ...] = (), (), ()  # The same, as three sequences.
+        # The attributes that were read, as three sequences: their owners' dicts, names and values.
+        self._read: tuple[Any, ...] = (), (), ()
         self._places: _Places = {}
         # What a step sets itself, such as a count of its calls, is no setting.
         self._written: set[_Key] = set()
@@ -165,15 +165,16 @@ class PythonValues:
         visits = _Visits()
         with _noting(visits):
             yield
+        rows = {(id(row[0]), row[1]): row for row in zip(*self._read, strict=True)}
         for now, before, names in visits.owners.values():
             for name in names | now.keys():
                 key, value = (id(now), name), before.get(name, _ABSENT)
                 if now.get(name, _ABSENT) is not value:
                     self._written.add(key)
-                    self._read.pop(key, None)
+                    rows.pop(key, None)
                 elif name in names and key not in self._written:
-                    self._read.setdefault(key, (now, name, value))
-        self._columns = tuple(zip(*self._read.values(), strict=True)) or ((), (), ())
+                    rows.setdefault(key, (now, name, value))
+        self._read = tuple(zip(*rows.values(), strict=True)) or ((), (), ())
         for key, (read, items) in visits.places.items():
             if not _are_same(read(), items):
                 self._written.add(key)
@@ -184,7 +185,7 @@ class PythonValues:
     def forget_if_changed(self) -> bool:
         if self._are_current():
             return False
-        self._read, self._columns, self._places = {}, ((), (), ()), {}
+        self._read, self._places = ((), (), ()), {}
         return True
 
     def _are_current(self) -> bool:
@@ -194,11 +195,8 @@ class PythonValues:
 
     def _are_attributes_current(self) -> bool:
         # A large model has thousands, which this compares with no loop in Python.
-        owners, names, values = self._columns
-        if all(map(operator.is_, map(dict.get, owners, names, itertools.repeat(_ABSENT)), values)):
+        owners, names, values = self._read
+        absent = itertools.repeat(_ABSENT)
+        if all(map(operator.is_, map(dict.get, owners, names, absent), values)):
             return True
-        for attributes, name, value in self._read.values():
-            now = attributes.get(name, _ABSENT)
-            if now is not value and not _are_equal(now, value):
-                return False
-        return True
+        return all(map(_are_equal, map(dict.get, owners, names, absent), values))
