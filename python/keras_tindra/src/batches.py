@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from keras.src import tree
-from keras.src.backend import config
 from keras.src.trainers.data_adapters.generator_data_adapter import GeneratorDataAdapter
 from keras.src.trainers.data_adapters.py_dataset_adapter import PyDatasetAdapter
 from keras.src.trainers.epoch_iterator import EpochIterator
@@ -36,8 +35,8 @@ class Call(NamedTuple):
 
 
 def to_tensors(batch: Any, wide: Wide) -> Any:
-    if type(batch) is np.ndarray and batch.dtype == np.float32 and config.floatx() == "float32":
-        return tindra.asarray(batch)  # For one row, the general way takes as long as a small model.
+    if type(batch) is np.ndarray and batch.dtype.char == "f":  # It needs none of the steps below.
+        return convert_to_tensor(batch)
 
     def convert(x: Any) -> Array:
         x = x.todense() if hasattr(x, "todense") else x

@@ -23,6 +23,7 @@ from keras_tindra.src.host_data import (
 from tindra import Array, _core
 
 _DTYPES = frozenset(BOOL_TYPES + INT_TYPES + FLOAT_TYPES)
+_FLOAT32 = np.dtype("float32")
 # By their ids, for `tf.GradientTape.watched_variables`.
 living: WeakValueDictionary[int, "Variable"] = WeakValueDictionary()
 
@@ -160,6 +161,8 @@ def convert_to_tensor(
 ) -> Array:
     if sparse or ragged:
         raise ValueError("The Tindra backend has no sparse or ragged tensors")
+    if dtype is None and type(x) is np.ndarray and x.dtype is _FLOAT32:
+        return tindra.asarray(x)  # For one row, the general way takes as long as a small model.
     if dtype is not None:
         dtype = standardize_dtype(dtype)
         if dtype == "string":
