@@ -41,6 +41,7 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
 void bind_main_namespace(nb::module_& m) {
   const nb::handle names = PyModule_GetDict(m.ptr());
   const std::size_t earlier = nb::len(names);
+  m.attr("__version__") = version();
   bind_dtypes(m);
   bind_devices(m);
   bind_array(m);
@@ -61,7 +62,6 @@ void bind(nb::module_& m) {
   const nb::exception<DeviceError> device_error(m, "DeviceError", PyExc_RuntimeError);
   device_error.attr("__module__") = "tindra";
   device_error.attr("__doc__") = "A device, its driver or a library is absent or has failed.";
-  m.def("version", version);
   m.def("add_library_folder", [](const char* folder) { add_library_folder(folder); });
 
   bind_main_namespace(m);

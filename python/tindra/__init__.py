@@ -1,7 +1,7 @@
 """Tindra's arrays and transforms. Names and signatures follow the Python array API standard."""
 
-# The classes, types and operations are those in `_core.__all__`. The other names are imported `as`
-# themselves, which tells a type checker that they are public.
+# The version, classes, types and operations are those in `_core.__all__`. The other names are
+# imported `as` themselves, which tells a type checker that they are public.
 import importlib as _importlib
 from math import e as e
 from math import inf as inf
@@ -9,7 +9,7 @@ from math import nan as nan
 from math import pi as pi
 from typing import TYPE_CHECKING
 
-from tindra import _core, _libraries, _methods, _ranks, _standard
+from tindra import _libraries, _methods, _ranks, _standard
 from tindra import linalg as linalg
 from tindra import nn as nn
 from tindra import random as random
@@ -45,7 +45,6 @@ from tindra._transforms import vjp as vjp
 from tindra._transforms import vmap as vmap
 from tindra._transforms import while_loop as while_loop
 
-__version__ = _core.version()
 __array_api_version__ = _standard.API_VERSION
 __array_namespace_info__ = _standard.NamespaceInfo
 newaxis = None
