@@ -142,6 +142,7 @@ void bind_jit(nb::module_& m) {
       .def("assigns", [](const Traced& self) { return to_python(self.assigns()); });
   m.def("trace_function", trace_flattened);
   m.def("pending_work", pending_work);
+  m.def("keep_no_ops", [](bool keeps) { return std::exchange(keeps_no_ops, keeps); });
 }
 
 }  // namespace tindra::python

@@ -197,7 +197,9 @@ Array roll(const Array& x, const Integers& shifts, const Axes& axes) {
     const std::size_t axis = resolve_axis("roll", (*list)[i], x.shape().size());
     const int64_t extent = x.shape()[axis];
     if (extent == 0) continue;
-    const Array at = positions({extent}, 0) - shifts[i % shifts.size()] % extent;
+    const int64_t shift = shifts[i % shifts.size()];
+    // Only a shift that could overflow is reduced, so that an export sees one number at all sizes.
+    const Array at = positions({extent}, 0) - (std::in_range<int>(shift) ? shift : shift % extent);
     result = gather_axis(result, at % extent, axis);
   }
   return result;
@@ -253,7 +255,7 @@ Array pad(const Array& x, const PadWidths& widths, PadMode mode, const Operand& 
     if (before < 0 || after < 0) {
       fail("pad: received widths ", Shape{before, after}, ", expected none negative");
     }
-    if (before == 0 && after == 0) continue;
+    if (before == 0 && after == 0 && !(keeps_no_ops && mode == PadMode::Constant)) continue;
     check_shape("pad", {std::max(before, after)});
     const int64_t extent = x.shape()[axis];
     Shape shape = result.shape();

@@ -99,7 +99,12 @@ class Selection {
 
   Array finish() {
     (*this)(Ellipsis{});
-    Array view = reshape(array_of(ir::slice(node_of(x_), starts_, steps_, counts_)), shape_);
+    ir::Value sliced = ir::slice(node_of(x_), starts_, steps_, counts_);
+    if (keeps_no_ops && sliced == node_of(x_)) {
+      const ir::Slicing all{starts_, Shape(starts_.size(), 1)};
+      sliced = ir::make_node(ir::Op::Slice, sliced->type, {sliced}, all);
+    }
+    Array view = reshape(array_of(sliced), shape_);
     if (arrays_.empty()) return view;
     const Integers others = other_axes(array_axes_, shape_.size());
     Array picked =

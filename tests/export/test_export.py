@@ -160,7 +160,7 @@ def test_a_function_with_state_is_refused(path):
         (lambda x: -x if x.shape[1] % 2 else x, "the choice of operations"),
         (lambda x: x * 2 if x.shape[1] > 1000 else x * 3, "open axis"),
         (lambda x: x * np.log(x.shape[1]).item(), "a number depends"),
-        (lambda x: x[0, :, 0] + np.ones(x.shape[1], "float32"), "outside its graph"),
+        (lambda x: x[0, :, 0] + np.ones(x.shape[1], "float32"), "outside the graph"),
     ],
 )
 def test_what_has_no_faithful_file_is_refused(f, cause, path):
@@ -200,7 +200,11 @@ def test_a_scan_is_an_rnn_only_if_it_means_the_same(leak, tmp_path):
 
 
 def test_a_bad_index_or_a_short_input_fails_in_the_runtime(path):
-    save(lambda ids: t.mean(t.nn.embedding(t.asarray(W), ids[-3:])), path, Spec([None], "int32"))
+    save(
+        lambda ids: t.mean(t.nn.embedding(t.asarray(W), t.stack([ids[-3], ids[-2], ids[-1]]))),
+        path,
+        Spec([None], "int32"),
+    )
     assert_agree(load(path)(np.int32([0, 1, 2, 3])), [W[1:].mean()])
     for ids in [0, 1, 4], [0, -1, 1], [0, 1]:
         with pytest.raises(Exception, match=r"(?i)gather|reshape"):

@@ -18,7 +18,7 @@ def normal(*shape):
     return RANDOM.normal(size=shape).astype("float32")
 
 
-W, GATES, WINDOW = normal(4, 4), normal(4, 16), normal(3, 4, 2)
+W, GATES = normal(4, 4), normal(4, 16)
 
 
 @pytest.fixture(params=SUFFIXES.values())
@@ -99,12 +99,11 @@ def test_a_size_that_becomes_a_plain_number_is_refused_with_its_place(condition,
 
 def test_a_fixed_extent_may_become_a_plain_number_even_where_an_open_one_equals_it(path):
     def f(x):
-        y = x / float(int(x.shape[-1]))
-        return y + y if x.shape[1] == 4 else 2 * y
+        return 2 * x[:, : min(x.shape[1], 4)] / float(int(x.shape[-1]))
 
     save(f, path, ROWS)
     for x in normal(2, 4, 4), normal(4, 7, 4):
-        assert_agree(load(path)(x), [x / 2])
+        assert_agree(load(path)(x), [x[:, :4] / 2])
 
 
 def test_a_shape_may_be_an_array(path):
@@ -119,6 +118,63 @@ def test_a_shape_may_be_an_array(path):
         assert_agree(load(path)(x), expected)
 
 
+def limited(x):
+    if x.shape[1] > 1024:
+        raise ValueError("too long")
+    return x
+
+
+def windows(x, width, missing, xp):
+    padded = xp.pad(x, [(0, 0), (0, missing), (0, 0)]).reshape(x.shape[0], -1, width, 4)
+    centred = padded - padded.mean(axis=2, keepdims=True)
+    return centred.reshape(x.shape[0], -1, 4)[:, : x.shape[1]]
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, xp: x[:, :3],
+        lambda x, xp: x[:, -16:],
+        lambda x, xp: xp.roll(x[:, -5:], 32, axis=1),
+        lambda x, xp: x[:, :10_000].mean(axis=1),
+        lambda x, xp: limited(x)[:, -1000:].mean(axis=1),
+        lambda x, xp: x[:, :600][:, -100:] / min(x.shape[1], 6000),
+        lambda x, xp: xp.pad(x, [(0, 0), (max(64 - x.shape[1], 0), 0), (0, 0)]),
+        lambda x, xp: windows(x, 2, x.shape[1] % 2, xp),
+        lambda x, xp: windows(x, 7, -x.shape[1] % 7, xp),
+        lambda x, xp: windows(x, 8, 8 - x.shape[1] % 8, xp),
+        lambda x, xp: windows(x, 128, -x.shape[1] % 128, xp),
+    ],
+)
+def test_truncating_and_padding_keep_an_axis_open(f, path):
+    save(lambda x: f(x, t), path, ROWS)
+    run = load(path)
+    for length in *range(1, 18), 63, 64, 65, 127, 128, 129, 600, 601, 1001, 1024, 6001, 10_001:
+        x = normal(2, length, 4)
+        try:
+            expected = f(x, np)
+        except ValueError:
+            break
+        assert_agree(run(x), [expected])
+    assert length > 1024
+
+
+def test_a_refusal_leaves_no_stand_in_behind(tmp_path):
+    kept = {}
+
+    def f(x):
+        kept["length"] = x.shape[1]
+        return x / int(x.shape[1])
+
+    with pytest.raises(ExportError):
+        save(f, tmp_path / "f.onnx", ROWS)
+    assert type(kept["length"]) is int
+
+
+def shrinking(x):
+    return t.while_loop(lambda y: t.max(abs(y)) > 1, lambda y: y / 2, x)
+
+
 def doubling(x):
     start = x + 1 if x.shape[1] == 32 else x
     return t.while_loop(lambda y: t.max(abs(y)) < 9, lambda y: 2 * y, start)
@@ -127,15 +183,15 @@ def doubling(x):
 @pytest.mark.parametrize(
     "f",
     [
-        lambda x: t.nn.conv(x, WINDOW) / min(x.shape[1], 4),
-        lambda x: x[:, -2:] * min(x.shape[1], 3),
-        lambda x: x * min(6000, x.shape[1]),
+        lambda x: t.clip(x, -50, 50) if x.shape[0] > 1 else x,
+        lambda x: t.pad(x, [(0, 0), (0, 4 - x.shape[1]), (0, 0)]) if x.shape[1] < 4 else x,
+        lambda x: x[:, 6000:7000:2] + x[:, :1],
+        lambda x: shrinking(x + t.linspace(0, 1, x.shape[1])[:, None]),
         lambda x: x[0] if x.shape[0] == 1 else x,
         lambda x: (x, x) if x.shape[1] == 600 else x,
         lambda x: x if x.shape[1] == 600 else (x, x),
         lambda x: x * (1 // (1 + (x.shape[1] - 700) ** 2)),
         lambda x: x[:, t.where(t.asarray(x.shape[1]) == 700, 1, 0) :],
-        lambda x: x[:, :10_000],
         lambda x: t.squeeze(x, axis=None),
         doubling,
     ],
@@ -151,8 +207,9 @@ def test_tests_of_a_size_that_change_no_result_are_allowed(path):
         if length == 9000 or batch == 3:
             raise ValueError("not taken")
         assert length > 0
-        x = x[0][None] if batch == 1 and length % 2 else x
-        return x + x if length in (1, 32) else 2 * x, x[:, length - 1] / length
+        if batch == 1 and length % 2:
+            print("One row, of an odd length")
+        return 2 * x, x[:, length - 1] / length
 
     save(f, path, ROWS)
     for x in normal(2, 32, 4), normal(1, 1, 4), normal(2, 7, 4):

@@ -288,8 +288,11 @@ class OnHost(layers.Layer):
 REFUSED = {
     "callback": lambda: OnHost(name="culprit"),
     "callback into": lambda: layers.RNN(OnHost(), name="culprit"),
+    "random numbers": lambda: layers.Lambda(
+        lambda x: x + keras.random.normal(x.shape, seed=1), (None, 3), name="culprit"
+    ),
     "keeps no state": lambda: layers.GRU(2, stateful=True, name="culprit"),
-    "open axis": lambda: layers.Lambda(lambda x: x[:, :100], (None, 3), name="culprit"),
+    "open axis": lambda: layers.Lambda(lambda x: x * (600 % x.shape[1]), (None, 3), name="culprit"),
 }
 
 
@@ -318,7 +321,7 @@ APART = {
         name="culprit",
     ),
     r"\(\d+, 1048577, 3\) apart": lambda: layers.Lambda(
-        lambda x: x[:, :10_000], (None, 3), name="culprit"
+        lambda x: x + ops.sum(x[:, 6000:7000:2], 1, True), (None, 3), name="culprit"
     ),
 }
 
@@ -329,6 +332,14 @@ def test_the_layer_that_treats_a_size_apart_is_named(cause, tmp_path):
     x = keras.Input((None, 3), batch_size=2)
     with pytest.raises(ExportError, match=f"'culprit'.*{cause}"):
         keras.Model(x, inner(x)).export(tmp_path / "m.onnx", format="onnx", input_signature=[x])
+
+
+def test_a_loaded_lambda_is_the_users_code(tmp_path):
+    layer = layers.Lambda(lambda x: 2 * x if int(x.shape[1]) == 32 else x, (None, 3))
+    keras.Sequential([keras.Input((None, 3)), layer]).save(tmp_path / "m.keras")
+    model = keras.saving.load_model(tmp_path / "m.keras", safe_mode=False)
+    with pytest.raises(ExportError, match="into a plain number"):
+        model.export(tmp_path / "m.onnx", format="onnx")
 
 
 def test_settings_that_tindra_lacks_are_refused(tmp_path):

@@ -11,6 +11,7 @@ from keras_tindra.src.wrapping import holding
 from tindra._trace import Graph
 from tindra.export import ExportError
 from tindra.export._converting import converted
+from tindra.export._probing import traced_for_export
 
 
 def _fingerprints(graph: Graph) -> list[int]:
@@ -62,7 +63,7 @@ def _first_to_need(run: Callable[..., Any], error: ExportError, depth: int) -> A
         return None
     wanted = _fingerprints(error.graph)[error.operation]
     noting, calls = _with_layers(run, depth)
-    graph = tindra.trace(noting, *error.arguments).graph
+    graph = traced_for_export(noting, *error.arguments).graph
     tainted: set[int] = set()
     for x, fingerprint in zip(graph.operations, _fingerprints(graph), strict=True):
         if fingerprint == wanted or any(y.number in tainted for y in x.inputs):

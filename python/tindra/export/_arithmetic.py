@@ -7,7 +7,7 @@ import numpy as np
 
 import tindra
 from tindra.export._nodes import Node, constant, make
-from tindra.export._sizes import Extent, Factor, Shape, count, fixed
+from tindra.export._sizes import Extent, Factor, Ramp, Shape, count, fixed
 from tindra.export._views import broadcast, compact, concat, gather, reshape, stored, with_rank
 
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal"}
@@ -83,6 +83,8 @@ def number(x: Extent, dtype: str) -> Node:
     def factor(f: Factor) -> Node:
         if isinstance(f, int):
             return Node("open_axis", (), (), dtype, {"number": f})
+        if isinstance(f, Ramp):
+            return apply("maximum", number(f.size - f.limit, dtype), 0)
         return apply("divide", number(f.numerator, dtype), f.divisor)
 
     if isinstance(x, int):

@@ -1,6 +1,7 @@
 """Takes a function and the description of its inputs to the model that a writer is given."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
@@ -11,21 +12,23 @@ from tindra import _tree
 from tindra._trace import Graph
 from tindra.export import _named, _primitives
 from tindra.export._arithmetic import cast, vector
+from tindra.export._comparing import Reading
 from tindra.export._empty_axes import emptiness_check
 from tindra.export._errors import AmbiguousError, ExportError
 from tindra.export._fitting import Fitter
 from tindra.export._nodes import Node, constant, in_order
-from tindra.export._other_sizes import Checker
-from tindra.export._probing import Probe, Prober, Spec, may_hold_extents, weight_of
+from tindra.export._other_sizes import Checker, OtherFitError
+from tindra.export._probing import Probe, Prober, Spec, may_hold_extents, weight_of, weights_of
 from tindra.export._reading import Reader, needed_for, type_in_file
 from tindra.export._sizes import Size, evaluate, open_axis
 from tindra.export._views import reshape
 from tindra.export._writing import Model
 
 _PROBES = 6, 12, 24, 48  # More are traced while the fewer leave an extent in doubt.
+_MOST_ADDED = 16
 
 
-def _checked(x: Any) -> Spec:
+def _as_spec(x: Any) -> Spec:
     if not (hasattr(x, "shape") and hasattr(x, "dtype")):
         raise TypeError(f"export: received the input {x!r}, expected a Spec or an array")
     shape = [int(n) if isinstance(n, np.integer) else n for n in x.shape]
@@ -109,19 +112,43 @@ def _weight(first: Any, position: int, probes: Sequence[Probe], fit: Fitter) -> 
 
 
 def _read(
-    prober: Prober, specs: list[Spec], probes: Sequence[Probe], whole: Collection[str]
-) -> tuple[list[Node], list[Node], Fitter]:
-    """The inputs, the results and what was learnt of the extents."""
-    first, types = probes[0], zip(prober.shapes(), specs, strict=True)
+    prober: Prober, specs: list[Spec], whole: Collection[str], probes: Sequence[Probe]
+) -> Reading:
+    """The nodes of one trace alone have no open axes."""
+    first, is_alone = probes[0], len(probes) == 1
+    shapes = [x.shape for x in first.graph.parameters] if is_alone else prober.shapes()
+    types = zip(shapes, specs, strict=False)
     inputs = [Node("input", (), shape, type_in_file(x.dtype)) for shape, x in types]
     returned = range(len(first.graph.results) - len(first.traced.assigns))
-    fit = Fitter([probe.sizes for probe in probes])
-    weights = [_weight(x, i, probes, fit) for i, x in enumerate(prober.weights)]
+    fit = Fitter([() if is_alone else probe.sizes for probe in probes])
+    held = weights_of(first) if is_alone else prober.weights
+    weights = [_weight(x, i, probes, fit) for i, x in enumerate(held)]
     reader = Reader(fit, _primitives.RULES, _named.RULES, whole)
     graphs = [probe.graph for probe in probes]
     results = reader.read(graphs, [*inputs, *weights], returned)
     _refuse_state(first.graph, [len(inputs) + i for i in first.traced.assigns], returned)
-    return inputs, [x for x in results[: len(returned)] if x], fit
+    return Reading(inputs, [x for x in results[: len(returned)] if x], fit)
+
+
+def _unambiguous(prober: Prober, read: Callable[[Sequence[Probe]], Reading]) -> Reading:
+    for total in _PROBES[:-1]:
+        prober.extend(total)
+        with contextlib.suppress(AmbiguousError):
+            return read(prober.all())
+    prober.extend(_PROBES[-1])
+    return read(prober.all())
+
+
+def _checked_reading(prober: Prober, read: Callable[[Sequence[Probe]], Reading]) -> Reading:
+    while True:
+        reading = _unambiguous(prober, read)
+        try:
+            Checker(prober, reading, read).check()
+            return reading
+        except OtherFitError as error:
+            if len(prober.added) == _MOST_ADDED:
+                raise
+            prober.added.append(error.probe)
 
 
 @contextlib.contextmanager
@@ -133,7 +160,7 @@ def converted(
 ) -> Iterator[Model]:
     """An `ExportError`, raised here or as the model is written, is told which trace it is about."""
     leaves, structure = _tree.flatten(tuple(arguments), lambda x: x is not None)
-    specs = [_checked(x) for x in leaves]
+    specs = [_as_spec(x) for x in leaves]
     keys: list[str] = []
 
     def flattened(*args: Any) -> list[tindra.Array]:
@@ -143,25 +170,23 @@ def converted(
 
     prober = Prober(flattened, specs, structure)
     try:
-        for total in _PROBES:
-            prober.extend(total)
-            try:
-                inputs, results, fit = _read(prober, specs, prober.probes, whole)
-                break
-            except AmbiguousError:
-                if total == _PROBES[-1]:
-                    raise
+        try:
+            reading = _checked_reading(prober, functools.partial(_read, prober, specs, whole))
+        finally:
+            # What the function keeps of its last call is then from an ordinary one.
+            if prober.axis_names:
+                with contextlib.suppress(Exception):
+                    prober.at(prober.probes[0].sizes)
+        inputs, results, fit = reading
         if not results:
             raise ValueError("export: the function returned no array, expected at least one")
         if names is not None and len(names) != len(results):
             raise ValueError(f"export: received {len(names)} names for {len(results)} outputs")
-        output_keys = list(keys)  # At other sizes there may be others.
-        Checker(prober, fit, inputs, results, lambda x: _read(prober, specs, x, whole)[2]).check()
         given = [x.name or key for x, key in zip(specs, _keys(structure), strict=True)]
         input_names = _unique(given, "input")
         yield Model(
             dict(zip(input_names, inputs, strict=True)),
-            dict(zip(_unique(names or output_keys, "output", input_names), results, strict=True)),
+            dict(zip(_unique(names or keys, "output", input_names), results, strict=True)),
             _unique(_axis_names(prober), "open"),
             _least_sizes(results, fit),
             emptiness_check(results, fit.points[0]),

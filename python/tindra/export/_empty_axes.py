@@ -12,11 +12,13 @@ from tindra.export._sizes import Extent, Size, count, evaluate, open_axis
 from tindra.export._views import gather
 
 
-def _must_not_be_empty(x: Node) -> Sequence[Extent]:
+def _must_not_be_empty(x: Node, ones: Sequence[int]) -> Sequence[Extent]:
     if x.op in ("lstm", "gru", "rnn"):
         return x.inputs[0].shape[:2]
     if x.op == "reduce" and x.options["by"] != "add":
         return [x.inputs[0].shape[axis] for axis in x.options["axes"]]
+    if x.op == "slice":  # It may be empty, but a runtime takes a negative extent for "the rest".
+        return [n + 1 for n in x.shape if evaluate(n, ones) < 0]
     if x.op == "attention":
         return [x.inputs[1].shape[2]]
     if x.op == "loop" and len(x.options["body"].results) >= len(x.options["body"].parameters):
@@ -35,7 +37,7 @@ def emptiness_check(results: Sequence[Node], sizes: Sequence[int]) -> Node | Non
         emptied = [0 if i == axis else n for i, n in enumerate(sizes)]
         if any(evaluate(count(x.shape), emptied) for x in results):
             extents.append(open_axis(axis))
-    extents += [n for x in in_order(results) for n in _must_not_be_empty(x)]
+    extents += [n for x in in_order(results) for n in _must_not_be_empty(x, [1] * len(sizes))]
     numbers = [number(n, "int32") for n in dict.fromkeys(extents) if isinstance(n, Size)]
     if not numbers:
         return None

@@ -1,17 +1,20 @@
 """Finds the expression of the open axes that gives a number in each of several traces.
 
 No form has more than three unknowns and there are at least six traces, so the others confirm it.
+A clamp or a remainder may rest on one trace, so each leaves a seam at which it is to be checked.
 """
 
+import itertools
 import math
 import random
 from collections.abc import Callable, Iterable, Sequence
 
 from tindra.export._errors import AmbiguousError, misfit
-from tindra.export._sizes import Extent, Size, evaluate, open_axis
+from tindra.export._sizes import Extent, Size, evaluate, excess, open_axis
 
 Values = tuple[int, ...]  # One from each trace.
 _LARGEST_DIVISOR = 64
+_LARGEST_MODULUS = 1024
 _ROUNDING = 3e-7  # Of a float32 constant, after a few operations.
 
 
@@ -19,6 +22,7 @@ class Fitter:
     def __init__(self, points: Sequence[Sequence[int]]) -> None:
         self.points = points  # The sizes of the open axes in each trace.
         self.known: dict[Values, Size] = {}
+        self.seams: set[tuple[Extent, int]] = set()  # Where the first passes the second.
         draw = random.Random(0).randrange
         self._spare = [[draw(1 << 12, 1 << 16) for _ in points[0]] for _ in range(512)]
         for number in range(len(points[0])):
@@ -48,8 +52,9 @@ class Fitter:
         """`near` is an extent that the result is likely to follow from."""
         values = tuple(values)
         found = self._linear(values, [near])
-        for form in self._product, self._sum, self._quotient:
+        for form in self._product, self._sum, self._padding, self._quotient:
             found = form(values) if found is None else found
+        found = self._clamp(values, near) if found is None else found
         if found is None:
             raise misfit("an extent or an index")
         return self.noted(found)
@@ -86,7 +91,7 @@ class Fitter:
     def _product(self, values: Values) -> Extent | None:
         for known, size in self.known.items():
             pairs = list(zip(values, known, strict=True))
-            if max(known) > 1 and all(n > 0 and v % n == 0 for v, n in pairs):
+            if any(v and n > 1 for v, n in pairs) and all(n > 0 and v % n == 0 for v, n in pairs):
                 rest = tuple(v // n for v, n in pairs)
                 found = self._linear(rest)
                 if (found := self._product(rest) if found is None else found) is not None:
@@ -113,4 +118,47 @@ class Fitter:
                 ]
                 if found:
                     return self.only(found) * scale + values[0] % scale
+        return None
+
+    def _clamp(self, values: Values, near: Extent) -> Extent | None:
+        """The lesser or the greater of an extent and a limit, or the gap between those."""
+        for size in near, *self.known.values():
+            if isinstance(size, int):
+                continue
+            known = self.values(size)
+            top, n = max(zip(values, known, strict=True))
+            for limit in dict.fromkeys([top, min(values), n - top, n + top]):
+                over = excess(size, limit)
+                for x in size - over, over + limit, over, over + limit - size:
+                    if self.values(x) == values:
+                        self.seams.add((size, limit))
+                        return x
+        return None
+
+    def _padding(self, values: Values) -> Extent | None:
+        """What brings an extent up to a multiple, such as `-n % 8`, or that multiple."""
+        sizes: list[Extent] = [0, *self.known.values()]
+        for size in sizes:
+            added = tuple(v - n for v, n in zip(values, self.values(size), strict=True))
+            if 0 <= min(added) < max(added) and (found := self._remainder(added)) is not None:
+                return size + found
+        return None
+
+    def _remainder(self, values: Values) -> Extent | None:
+        """`least + (offset ± size) % modulus`. The traces seldom show the least value."""
+        for least in sorted({0, min(1, *values), min(values)}):
+            found = []
+            for (known, size), sign in itertools.product(self.known.items(), (1, -1)):
+                gaps = [v - least - sign * n for v, n in zip(values, known, strict=True)]
+                step = math.gcd(*(gap - gaps[0] for gap in gaps))
+                for modulus in range(max(values) - least + 1, min(step, _LARGEST_MODULUS) + 1):
+                    if step % modulus == 0:
+                        dividend = size * sign + gaps[0] % modulus
+                        whole = dividend // modulus
+                        found.append((dividend - whole * modulus + least, whole))
+            if found:
+                remainder = self.only([x for x, _ in found])
+                self.noted(found[0][1])  # The number of windows follows from it.
+                self.seams.add((remainder, least))
+                return remainder
         return None

@@ -15,7 +15,7 @@ Expression = Any  # A number, a `Size`, or a tuple of a NumPy function and its o
 # What these modules, and the standard library, do with an extent counts as their caller's doing.
 _GO_BETWEENS = (
     *(f"tindra.export.{x}." for x in ("_guards", "_open_numbers", "_read_backs", "_watching")),
-    *("tindra._methods.", "tindra.tf._autograph.", "numpy.", "malt."),
+    *("tindra._methods.", "tindra.tf._autograph.", "tindra.tf._shapes.", "numpy.", "malt."),
     *(f"{x}." for x in sys.stdlib_module_names),
 )
 _LIBRARIES = "keras.", "keras_tindra.", "tindra."
@@ -45,7 +45,12 @@ def value_of(x: Expression, axes: Sequence[Any]) -> Any:
 
 
 def _module(frame: FrameType) -> str:
-    return f"{frame.f_globals.get('__name__')}."
+    name = f"{frame.f_globals.get('__name__')}."
+    # Keras gives its own globals to the function of a `Lambda` that it loads.
+    is_loaded = (
+        name.startswith("keras.") and frame.f_code.co_filename != frame.f_globals["__file__"]
+    )
+    return "" if is_loaded else name
 
 
 def _callers() -> Iterator[FrameType]:
@@ -67,9 +72,10 @@ def _place(frame: FrameType) -> Place:
     return Place(text, _is_users(frame), copy_context())
 
 
-def _tester() -> FrameType:
-    """TensorFlow's functions test what their caller asks them to."""
-    return next(x for x in _callers() if not _module(x).startswith("tindra.tf."))
+def _tester(is_in_array: bool) -> FrameType:
+    """A test in an array is taken for the user's, whoever reads its outcome."""
+    callers = list(_callers() if is_in_array else [next(_callers())])
+    return next(filter(_is_users, callers), callers[0])
 
 
 def receiver() -> FrameType | None:
@@ -87,6 +93,8 @@ class Watch:
     """The notes on one trace. An extent is recognised by its value."""
 
     extents: Mapping[int, Size]
+    tested: Sequence[int] | None = None  # Sizes at which to decide the user's tests instead.
+    is_reading: bool = False  # Whether the pending work of an array is being done again.
     reads: list[int] = field(default_factory=list)  # Every extent that was read, in order.
     guards: dict[tuple[Expression, bool], Guard] = field(default_factory=dict)
     # The numbers that were passed to operations, and their expressions by value.
@@ -95,15 +103,16 @@ class Watch:
     # Where the user's code got a plain number, after which its tests cannot be seen.
     escapes: list[Place] = field(default_factory=list)
 
-    def note_test(self, test: Expression) -> None:
-        frame = _tester()
+    def decide(self, test: Expression, outcome: bool) -> bool:
+        frame = _tester(self.is_reading)
         if (key := (test, _is_users(frame))) not in self.guards:
             self.guards[key] = Guard(*key, _place(frame))
+        return bool(value_of(test, self.tested)) if self.tested and key[1] else outcome
 
     def note_operand(self, expression: Expression, value: float) -> None:
         self.by_value[value] = expression
         if expression not in self.operands:
-            self.operands[expression] = _place(_tester())
+            self.operands[expression] = _place(next(_callers()))
 
     def note_conversion(self) -> None:
         if frame := receiver():

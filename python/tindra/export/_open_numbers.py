@@ -98,9 +98,7 @@ def followed(on_values: Callable[..., Any], on_arrays: Any, *operands: Any) -> A
     expression = (on_arrays, *(x.expression if type(x) is OpenNumber else x for x in operands))
     if not isinstance(value, bool):
         return OpenNumber(value, expression)
-    if watch := current.get():
-        watch.note_test(expression)
-    return value
+    return watch.decide(expression, value) if (watch := current.get()) else value
 
 
 def _method(on_values: Any, on_arrays: Any, is_reflected: bool = False) -> Callable[..., Any]:

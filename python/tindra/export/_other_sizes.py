@@ -1,49 +1,46 @@
 """Checks the nodes against the function at the sizes where it may do something else.
 
-Those are the least sizes, a very large one, and each at which a guard has another outcome.
+Those are the least and the greatest that it takes, and each at which a test has another outcome.
 """
 
+import bisect
 import contextlib
 import math
+import operator
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from tindra import _tree
 from tindra._trace import Graph, Value
-from tindra.export._comparing import first_difference, may_not_end
+from tindra.export._cases import Sizes, new_cases, resized, turning_points
+from tindra.export._comparing import Reading, compare
 from tindra.export._errors import ExportError
-from tindra.export._fitting import Fitter
 from tindra.export._guards import Expression, Guard, Place, Watch, value_of
-from tindra.export._nodes import Node
-from tindra.export._probing import Probe, Prober
+from tindra.export._probing import Probe, Prober, are_the_same
 from tindra.export._sizes import Size, evaluate
 from tindra.export._watching import watching
 
-Sizes = tuple[int, ...]
-
-_SMALL_SIZES = 1, 2, 3, 4
-_LARGE_SIZES = [2**n + 1 for n in (20, 17, 15, 14, 13)]
-_EVERY_SIZE = np.arange(1, 2**16 + 2)  # A guard is tried at these, and more thinly beyond.
-_LARGEST_SIZE = 2**31 - 1
-_MOST_ELEMENTS_RUN = 2**26  # In one array, to show that a guard does no harm.
-_SIZES_OF_A_CASE = 64  # It is tried among its least, which are the likeliest to be run.
+_SMALL_SIZES = 4  # So many are tried, from the least, until the file takes one.
+# A graph that is quick to trace is checked at more of them.
+_MOST_SPARE_SIZES, _SPARE_OPERATIONS = 8, 1000
+_LARGE_SIZE = 2**20 + 1
+_MOST_ELEMENTS_RUN = 2**26  # In one array.
 _MOST_CASES = 256
 _ESCAPE = "the function turns an open size into a plain number, which an export cannot follow"
 _KEEP_THE_SIZE = "compute with the size as it is, without `int`, `float`, `range` or a lookup"
 
 
-class _Case(NamedTuple):
-    """Some sizes at which `guards` have one outcome, which is not that of an earlier trace."""
+class OtherFitError(ExportError):
+    """With this trace the graph keeps its operations, but has other expressions for its extents."""
 
-    choices: list[Sizes]
-    guards: list[Guard]
-
-
-def _with(sizes: Sizes, axes: Collection[int], size: Any) -> Sizes:
-    return tuple(size if i in axes else n for i, n in enumerate(sizes))
+    def __init__(self, probe: Probe) -> None:
+        super().__init__(
+            "the extents change their form at too many sizes; give the open axes sizes"
+        )
+        self.probe = probe
 
 
 def _values(graph: Graph) -> list[Value]:
@@ -54,109 +51,121 @@ def _extents_in(graph: Graph) -> set[int]:
     return {n for y in _values(graph) for n in y.shape}
 
 
-def _largest(graph: Graph) -> int:
-    return max(math.prod(y.shape) for y in _values(graph))
-
-
 def _is_multiple(x: Any, factor: float, extent: Any, power: float) -> Any:
     fitted = factor * np.float_power(extent, power)
     return np.isclose(x, fitted, rtol=0 if (factor, power) == (1, 1) else 1e-6, atol=0)
 
 
-def _numbers(x: Expression) -> list[Any]:
-    if isinstance(x, tuple):
-        return [n for y in x[1:] for n in _numbers(y)]
-    return (
-        [int(x)] if isinstance(x, (int, float, np.number)) and abs(float(x)) < _LARGEST_SIZE else []
-    )
-
-
-def _outcomes(guards: Sequence[Guard], sizes: Sizes, axis: int) -> tuple[Any, Any]:
-    """Many sizes of one axis, and for each a row of the guards' outcomes."""
-    named = [n + step for x in guards for n in _numbers(x.test) for step in (-1, 0, 1)]
-    beyond = [n for n in (*named, *(2**k for k in range(31))) if _EVERY_SIZE[-1] < n]
-    tried = np.concatenate([_EVERY_SIZE, np.unique(np.array(beyond, "int64"))])
-    with np.errstate(all="ignore"):
-        rows = [value_of(x.test, _with(sizes, [axis], tried)) for x in guards]
-    return tried, np.stack([np.broadcast_to(row, tried.shape) for row in rows], axis=1)
-
-
 class Checker:
     def __init__(
-        self,
-        prober: Prober,
-        fit: Fitter,
-        inputs: Sequence[Node],
-        results: Sequence[Node],
-        refit: Callable[[Sequence[Probe]], Fitter],
+        self, prober: Prober, reading: Reading, read: Callable[[Sequence[Probe]], Reading]
     ) -> None:
-        """`refit` reads some traces again, and raises `ExportError` if they have no one graph."""
-        self._prober, self._inputs, self._results, self._refit = prober, inputs, results, refit
-        self._fit, self._extents = fit, list(fit.known.values())
+        """`read` makes one graph of some traces, or raises `ExportError`. It gave `reading`."""
+        self._prober, self._reading, self._read = prober, reading, read
+        self._fit, self._extents = reading.fit, list(reading.fit.known.values())
         self._usual = min(prober.probes, key=lambda probe: math.prod(probe.sizes))
-        self._verdicts: dict[Sizes, bool] = {}
-        self._seen: set[Any] = set()  # The outcomes that have a case.
-        self._changed: set[Expression] = set()
         self._fixed = set.intersection(*(_extents_in(x.graph) for x in prober.probes)) | {0, 1}
+        self._traces: dict[Sizes, Probe | None] = {}
+        self._misfits: dict[Sizes, ExportError | None] = {}
+        self._verdicts: dict[Sizes, bool] = {}
+        self._seen: set[Any] = set()  # The combinations of outcomes that have a case.
+        self._turned: set[Expression] = set()
 
     def check(self) -> None:
-        axes, usual = range(len(self._usual.sizes)), self._usual.sizes
-        if not axes:
+        if not self._usual.sizes:
             return
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")  # They would be about sizes that the caller never gave.
+            seams = sorted(self._fit.seams, key=repr)
             self._follow_guards()
-            for small in [*([axis] for axis in axes), *([axes] if len(axes) > 1 else [])]:
-                any(self._agrees(_with(usual, small, size)) for size in _SMALL_SIZES)
-            for axis in axes:
-                any(self._agrees(_with(usual, [axis], size)) for size in _LARGE_SIZES)
+            for seam in seams:
+                self._turn((np.greater, *seam), self._usual.sizes)
+            self._check_ends()
+
+    def _check_ends(self) -> None:
+        """What the engine clamps, such as a slice's bound, shows at an end of an axis's range."""
+        usual = self._usual.sizes
+        least, most = zip(*map(self._range_of, range(len(usual))), strict=True)
+        spare = min(_MOST_SPARE_SIZES, _SPARE_OPERATIONS // (1 + len(self._usual.graph.operations)))
+        for axis in range(len(usual)):
+            small = range(least[axis], least[axis] + _SMALL_SIZES)
+            any(self._agrees(resized(usual, [axis], size)) for size in small)
+            for size in range(least[axis], least[axis] + spare):
+                self._agrees(resized(usual, [axis], size))
+            self._agrees(resized(usual, [axis], most[axis]))
+        any(self._agrees(tuple(n + more for n in least)) for more in range(_SMALL_SIZES))
+        self._agrees(tuple(n if n < _LARGE_SIZE else m for n, m in zip(most, usual, strict=True)))
+
+    def _range_of(self, axis: int) -> tuple[int, int]:
+        """The least and the greatest size that the function takes, which a table may limit."""
+        usual = self._usual.sizes
+
+        def end(far: int) -> int:
+            sizes = range(usual[axis], far, 1 if far > usual[axis] else -1)
+            if self._trace(resized(usual, [axis], far)):
+                return far
+            fails = bisect.bisect(
+                sizes, False, key=lambda n: not self._trace(resized(usual, [axis], n))
+            )
+            return sizes[max(fails - 1, 0)]
+
+        return end(1), end(_LARGE_SIZE)
 
     def _follow_guards(self) -> None:
-        first = self._clearest([x.sizes for x in self._prober.probes])
-        watch = self._watch_at(first)
-        if self._learn_unused_extents(watch, first):
-            first = self._clearest([x.sizes for x in self._prober.probes])
-            watch = self._watch_at(first)
-        self._follow(watch, first, self._usual.sizes)
+        drawn = [x.sizes for x in self._prober.probes]
+        watch, probe = self._watch_at(self._clearest(drawn))
+        if self._learn_unused_extents(watch, probe):
+            watch, probe = self._watch_at(self._clearest(drawn))
+        self._follow(watch, probe, self._usual.sizes)
 
-    def _follow(self, watch: Watch, at: Sizes, base: Sizes) -> None:
+    def _follow(self, watch: Watch, probe: Probe, base: Sizes) -> None:
         if watch.escapes:
             raise _refusal(_ESCAPE, watch.escapes, _KEEP_THE_SIZE)
         users = [x for x in watch.guards.values() if x.is_users]
         branches = []
-        for choices, causes in list(self._combinations(users, at, base)):
+        for choices, causes in list(new_cases(users, probe.sizes, base, self._seen)):
+            places = [x.place for x in causes]
             if len(self._seen) > _MOST_CASES:
-                fault = "the function tests its open axes in too many ways to check"
-                raise _refusal(fault, [x.place for x in causes])
-            if taken := [sizes for sizes in choices if self._agrees(sizes, causes)]:
-                branches.append(self._clearest([taken[len(taken) // 2], *taken]))
+                raise _refusal("the function tests its open axes in too many ways to check", places)
+            if taken := [trace for sizes in choices if (trace := self._trace(sizes))]:
+                self._check_branch(probe, taken, places)
+                branches.append(self._clearest([x.sizes for x in taken]))
         # The libraries' tests and the operands are many, so each is changed by itself.
-        others = [x for x in watch.guards.values() if not x.is_users]
-        for guard in *others, *self._operand_guards(watch):
-            if guard.test not in self._changed:
-                self._changed.add(guard.test)
-                self._change(guard, base)
+        libraries = [x for x in watch.guards.values() if not x.is_users]
+        for guard in *libraries, *self._operand_guards(watch):
+            self._turn(guard.test, base, [guard.place])
         # A branch that is newly taken may make tests of its own.
         for sizes in branches:
-            self._follow(self._watch_at(sizes), sizes, sizes)
+            self._follow(*self._watch_at(sizes), sizes)
+
+    def _check_branch(self, watched: Probe, taken: list[Probe], places: list[Place]) -> None:
+        """Random numbers cannot show that the user's branch does no harm, so its graph must."""
+        if all(self._misfit(x) for x in taken):
+            # The sizes alone may have changed the graph, so the branch is taken at the first ones.
+            try:
+                forced = self._watch_at(watched.sizes, taken[0].sizes)[1]
+            except ExportError:
+                forced = None
+            if not (forced and are_the_same(forced, watched)):
+                raise self._apart(min(taken, key=lambda x: x.sizes), places)
+        for probe in taken:
+            self._agrees(probe.sizes, places)
 
     def _operand_guards(self, watch: Watch) -> Iterator[Guard]:
         """That each operand is what the traces make it seem. To them `n // 9000` is 0."""
         for x, place in watch.operands.items():
             if isinstance(x, Size):
                 continue
-            with np.errstate(all="ignore"), contextlib.suppress(ExportError):
+            with contextlib.suppress(ExportError):
                 values = [float(value_of(x, point)) for point in self._fit.points]
                 fitted = (values[0], 1, 1) if len(set(values)) == 1 else self._fit.real(values)
                 yield Guard((_is_multiple, x, *fitted), place.is_users, place)
 
-    def _change(self, guard: Guard, sizes: Sizes) -> None:
-        for axis in range(len(sizes)):
-            tried, rows = _outcomes([guard], sizes, axis)
-            with np.errstate(all="ignore"):
-                others = tried[rows[:, 0] != value_of(guard.test, sizes)]
-            if others.size:
-                self._agrees(_with(sizes, [axis], int(others[0])), [guard])
+    def _turn(self, test: Expression, base: Sizes, places: Sequence[Place] = ()) -> None:
+        if test not in self._turned:
+            self._turned.add(test)
+            for sizes in turning_points(test, base):
+                self._agrees(sizes, places)
 
     def _named(self, sizes: Sizes) -> dict[int, Size]:
         """The open extents by their values, but for those that a fixed one has too."""
@@ -166,86 +175,88 @@ class Checker:
     def _clearest(self, choices: Sequence[Sizes]) -> Sizes:
         return max(choices, key=lambda sizes: len(self._named(sizes)))
 
-    def _watch_at(self, sizes: Sizes) -> Watch:
+    def _watch_at(self, sizes: Sizes, tested: Sizes | None = None) -> tuple[Watch, Probe]:
+        watch = Watch(self._named(sizes), tested)
         try:
-            with watching(self._named(sizes)) as watch:
-                self._prober.at(sizes)
+            with watching(watch):
+                return watch, self._prober.at(sizes)
         except Exception as error:
             fault = f"the function needs an open size as a plain number ({error})"
             raise _refusal(fault, watch.escapes, _KEEP_THE_SIZE) from error
-        return watch
 
-    def _learn_unused_extents(self, watch: Watch, sizes: Sizes) -> bool:
+    def _learn_unused_extents(self, watch: Watch, probe: Probe) -> bool:
         """An array that no result needs is in no graph, and yet its shape may be tested."""
-        graph = next(x.graph for x in self._prober.probes if x.sizes == sizes)
-        if set(watch.reads) <= _extents_in(graph) | {*watch.extents}:
+        if set(watch.reads) <= _extents_in(probe.graph) | {*watch.extents}:
             return False
-        reads = [self._watch_at(x.sizes).reads for x in self._prober.probes]
+        reads = [self._watch_at(tuple(sizes))[0].reads for sizes in self._fit.points]
         self._fixed |= set.intersection(*map(set, reads))
         for values in dict.fromkeys(zip(*reads, strict=False)):
             with contextlib.suppress(ExportError):
                 self._fit.extent(values)
         return True
 
-    def _combinations(self, guards: list[Guard], at: Sizes, base: Sizes) -> Iterator[_Case]:
-        """A case for each combination of outcomes that a change of one axis can give."""
-        if not guards:
-            return
-        with np.errstate(all="ignore"):
-            before = [bool(value_of(x.test, at)) for x in guards]
-        self._seen.add(frozenset(zip(guards, before, strict=True)))
-        for sizes in base, (1,) * len(base):  # A product of axes may need the others to be 1.
-            for axis in range(len(sizes)):
-                tried, rows = _outcomes(guards, sizes, axis)
-                keys = np.packbits(rows, axis=1)
-                keys = keys.view(f"V{keys.shape[1]}")[:, 0]
-                for i in sorted(np.unique(keys, return_index=True)[1]):
-                    outcome = frozenset(zip(guards, rows[i].tolist(), strict=True))
-                    if outcome not in self._seen:
-                        self._seen.add(outcome)
-                        alike = tried[keys == keys[i]][:_SIZES_OF_A_CASE]
-                        ends = alike[[0, len(alike) // 2, -1]].tolist()
-                        changed = [
-                            x for x, a, b in zip(guards, rows[i], before, strict=True) if a != b
-                        ]
-                        yield _Case([_with(sizes, [axis], n) for n in ends], changed)
-
-    def _agrees(self, sizes: Sizes, guards: Sequence[Guard] = ()) -> bool:
-        """False if the function or the file does not take the sizes. A difference is an error."""
-        if sizes not in self._verdicts:
+    def _trace(self, sizes: Sizes) -> Probe | None:
+        """None if the function does not take the sizes."""
+        if sizes not in self._traces:
             try:
-                probe = self._prober.at(sizes)
+                self._traces[sizes] = self._prober.at(sizes)
             except Exception:
-                self._verdicts[sizes] = False
-            else:
-                self._verdicts[sizes] = self._compare(probe, guards)
-        return self._verdicts[sizes]
+                self._traces[sizes] = None
+        return self._traces[sizes]
 
-    def _compare(self, probe: Probe, guards: Sequence[Guard]) -> bool:
-        shapes = ", ".join(str(x.shape) for x in _tree.arrays(probe.arguments)[0])
-        hint = "" if guards else ", as `squeeze` with no axis or the bound of a slice may"
-        fault = f"the function treats inputs of shape {shapes} apart from others{hint}"
-        error = _refusal(fault, [x.place for x in guards])
-        try:
+    def _misfit(self, probe: Probe) -> ExportError | None:
+        """Why the nodes are not this trace's too. Around an extent of 1, they seldom are."""
+        if probe.sizes not in self._misfits:
+            self._misfits[probe.sizes] = ExportError()
             if min(probe.sizes) > 1 and self._prober.has_usual_weights(probe):
-                fit = self._refit([*self._prober.probes, probe])
-                if list(fit.known.values()) == self._extents:
-                    return True
-        except ExportError as misfit:
+                try:
+                    fit = self._read([*self._prober.all(), probe]).fit
+                except ExportError as error:
+                    self._misfits[probe.sizes] = error
+                else:
+                    if list(fit.known.values()) != self._extents:
+                        raise OtherFitError(probe)
+                    self._misfits[probe.sizes] = None
+        return self._misfits[probe.sizes]
+
+    def _agrees(self, sizes: Sizes, places: Sequence[Place] = ()) -> bool:
+        """Whether the function and the file both take these sizes. A difference is an error."""
+        probe = self._trace(sizes)
+        if probe and sizes not in self._verdicts:
+            self._verdicts[sizes] = not self._misfit(probe) or self._compare(probe, places)
+        return self._verdicts.get(sizes, False)
+
+    def _compare(self, probe: Probe, places: Sequence[Place]) -> bool:
+        error = self._apart(probe, places)
+        if max(math.prod(y.shape) for y in _values(probe.graph)) > self._most_elements():
+            raise error
+        try:
+            own = self._read([probe])
+        except ExportError as cause:
+            raise error from cause
+        file_fails, error.result = compare(probe.sizes, self._reading, own)
+        # A file may fail on an input that is too short. Any other failure shows a wrong extent.
+        is_short = any(map(operator.lt, probe.sizes, self._usual.sizes))
+        if error.result is not None or (file_fails and not is_short):
+            raise error
+        return not file_fails
+
+    def _most_elements(self) -> int:
+        return max(
+            _MOST_ELEMENTS_RUN, *(4 * math.prod(y.shape) for y in _values(self._usual.graph))
+        )
+
+    def _apart(self, probe: Probe, places: Sequence[Place]) -> ExportError:
+        shapes = ", ".join(str(x.shape) for x in _tree.arrays(probe.arguments)[0])
+        hint = "" if places else ", as `squeeze` with no axis or `linspace` may"
+        error = _refusal(
+            f"the function treats inputs of shape {shapes} apart from others{hint}", places
+        )
+        if (misfit := self._misfit(probe)) and misfit.operation is not None:
             error.operation = misfit.operation
             if len(probe.graph.operations) > len(self._usual.graph.operations):
                 error.graph, error.arguments = probe.graph, probe.arguments  # It has the cause.
-        # The graph has another form, as it has around any extent of 1, so values are compared.
-        most = max(_MOST_ELEMENTS_RUN if guards else 0, 4 * _largest(self._usual.graph))
-        is_endless = may_not_end(probe.graph) or may_not_end(self._usual.graph)
-        if _largest(probe.graph) > most or (is_endless and any(x.is_users for x in guards)):
-            raise error
-        is_compared, error.result = first_difference(
-            probe, self._usual, self._inputs, self._results
-        )
-        if error.result is not None:
-            raise error
-        return is_compared
+        return error
 
 
 def _refusal(

@@ -40,6 +40,14 @@ class Probe(NamedTuple):
     graph: Graph
 
 
+def traced_for_export(f: Callable[..., Any], *arguments: Any) -> Traced[Any]:
+    before = tindra._core.keep_no_ops(True)
+    try:
+        return tindra.trace(f, *arguments)
+    finally:
+        tindra._core.keep_no_ops(before)
+
+
 def _collapsed(graph: Graph) -> int:
     """How many axes have shrunk to one element, around which a graph takes another form."""
     shapes = (x.outputs[0].shape for x in graph.operations if x.name in _SHRINKING)
@@ -50,7 +58,7 @@ def _held(probe: Probe) -> list[tindra.Array]:
     return [*(x.value for x in probe.traced.variables), *probe.traced.constants]
 
 
-def _weights(probe: Probe) -> list[Any]:
+def weights_of(probe: Probe) -> list[Any]:
     return list(map(np.asarray, _held(probe)))
 
 
@@ -63,11 +71,18 @@ def may_hold_extents(weight: Any) -> bool:
     return bool(weight.dtype.kind == "i" and weight.size <= MOST_EXTENTS)
 
 
+def _same_bits(a: Any, b: Any) -> bool:
+    if a.__array_interface__ == b.__array_interface__:
+        return True
+    return bool((a.shape, a.dtype) == (b.shape, b.dtype) and a.tobytes() == b.tobytes())
+
+
 def _are_alike(a: Any, b: Any) -> bool:
-    if (a.shape, a.dtype) != (b.shape, b.dtype):
-        return False
-    is_one = a.__array_interface__ == b.__array_interface__
-    return bool(is_one or may_hold_extents(a) or a.tobytes() == b.tobytes())
+    return ((a.shape, a.dtype) == (b.shape, b.dtype) and may_hold_extents(a)) or _same_bits(a, b)
+
+
+def are_the_same(a: Probe, b: Probe) -> bool:
+    return repr(a.graph) == repr(b.graph) and all(map(_same_bits, weights_of(a), weights_of(b)))
 
 
 class Prober:
@@ -77,6 +92,7 @@ class Prober:
         self._f, self._specs, self._structure = f, specs, structure
         self._random, self._taken = random.Random(0), {0}
         self.probes: list[Probe] = []
+        self.added: list[Probe] = []  # At sizes where a check found more to fit.
         self.weights: list[Any] = []
         # An unnamed axis starts out tied to the others at its position.
         try:
@@ -102,6 +118,9 @@ class Prober:
         self._ranges, self._turn = list(_RANGES), 0
         self.extend(1)
 
+    def all(self) -> list[Probe]:
+        return [*self.probes, *self.added]
+
     def shapes(self, groups: Sequence[Sequence[tuple[int, int]]] = ()) -> list[Shape]:
         axes = {place: open_axis(n) for n, g in enumerate(groups or self._groups) for place in g}
         return [
@@ -115,7 +134,7 @@ class Prober:
             for shape, spec in zip(shapes, self._specs, strict=True)
         ]
         arguments = _tree.unflatten(self._structure, arrays)
-        traced = tindra.trace(self._f, *arguments)
+        traced = traced_for_export(self._f, *arguments)
         return Probe(sizes, arguments, traced, traced.graph)
 
     def at(self, sizes: tuple[int, ...]) -> Probe:
@@ -155,8 +174,8 @@ class Prober:
         while len(self.probes) < (total if self._groups else 1):
             if not self._ranges:
                 raise ExportError(
-                    "the function does not take every size of its open axes; give them sizes. "
-                    f"It raised: {refusal}"
+                    "the function does not take every size of its open axes; give them sizes"
+                    + (f". It raised: {refusal}" if refusal else "")
                 ) from refusal
             self._turn %= len(self._ranges)
             try:
@@ -176,17 +195,17 @@ class Prober:
                 del self._ranges[self._turn]
 
     def has_usual_weights(self, probe: Probe) -> bool:
-        weights = _weights(probe)
+        weights = weights_of(probe)
         return len(weights) == len(self.weights) and all(map(_are_alike, weights, self.weights))
 
     def _is_kept(self, probe: Probe) -> bool:
         if not self.probes:
-            self.weights = _weights(probe)
+            self.weights = weights_of(probe)
             self._taken |= {n for x in probe.graph.operations for y in x.outputs for n in y.shape}
             self._taken |= {n for weight in self.weights for n in weight.shape}
         elif _collapsed(probe.graph) > _collapsed(self.probes[0].graph):
             return False
         elif not self.has_usual_weights(probe):
-            raise misfit("an array that the function makes outside its graph, as NumPy would,")
+            raise misfit("an array from outside the graph, such as one of NumPy's or a cached one,")
         self.probes.append(probe)
         return True

@@ -12,6 +12,8 @@ from tindra.export._sizes import Shape
 
 Nodes = Sequence[Node | None]  # None stands for a value that nothing uses.
 
+_IMPURE = {"callback": "a callback into Python", "philox": "drawing random numbers"}
+
 
 def type_in_file(dtype: str) -> str:
     """16-bit floats are stored and computed as float32."""
@@ -83,6 +85,13 @@ def needed_for(graph: Graph, results: Collection[int]) -> set[int]:
     return needed
 
 
+def _first_impure(graph: Graph, needed: Collection[int]) -> int | None:
+    for place, x in enumerate(graph.operations):
+        if x.name in _IMPURE and any(y.number in needed for y in x.outputs):
+            return place
+    return None
+
+
 def _form(x: Operation) -> Any:
     outputs = [(y.number, len(y.shape), y.dtype) for y in x.outputs]
     return x.name, [y.number for y in x.inputs], outputs
@@ -120,6 +129,10 @@ class Reader:
             for other in graphs[1:]:
                 if (place := _difference(first, other)) is not None:
                     raise misfit("the choice of operations")
+            # What leads to such an operation may lack operators too, but would tell the user less.
+            if (place := _first_impure(first, needed)) is not None:
+                what = _IMPURE[first.operations[place].name]
+                raise ExportError(f"{what} has no operator in the format")
             for place, traces in enumerate(zip(*(x.operations for x in graphs), strict=True)):
                 outputs = traces[0].outputs
                 if wanted := [i for i, y in enumerate(outputs) if y.number in needed]:
@@ -143,8 +156,7 @@ class Reader:
         elif call.name in self.primitives:
             made = self.primitives[call.name](call)
         else:
-            what = {"callback": "a callback into Python", "philox": "drawing random numbers"}
-            raise ExportError(f"{what.get(call.name, call.name)} has no operator in the format")
+            raise ExportError(f"{call.name} has no operator in the format")
         nodes = {}
         for i in call.used:
             node = made if isinstance(made, Node) else (made or ())[i]

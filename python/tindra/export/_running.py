@@ -9,6 +9,7 @@ from tindra.export._nodes import Node, in_order
 from tindra.export._sizes import Extent, evaluate
 from tindra.export._writing import slice_bounds
 
+_MOST_ITERATIONS = 4  # Of a `while_loop`, which may never end on random numbers.
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min", "mean": "mean"}
 
 
@@ -105,7 +106,6 @@ def _recurrent(run: Runner, x: Node, steps: Array, *inputs: Array) -> list[Array
 
 
 def _loop(run: Runner, x: Node, *inputs: Array) -> list[Array]:
-    """Only one of a known length."""
     body = x.options["body"]
     carried = len(body.parameters) - 1
 
@@ -114,6 +114,13 @@ def _loop(run: Runner, x: Node, *inputs: Array) -> list[Array]:
         results = Runner(run.sizes, run.values | own)(body.results)
         return results[:carried], results[carried:]
 
+    if x.options["length"] is None:
+        return tindra.while_loop(  # type: ignore[no-any-return]
+            lambda carries: carries[0],
+            lambda carries: iteration(carries, tindra.asarray(0))[0],
+            list(inputs[:carried]),
+            _MOST_ITERATIONS,
+        )
     steps = tindra.arange(evaluate(x.options["length"], run.sizes), dtype="int32")
     carries, rows = tindra.scan(iteration, list(inputs[:carried]), steps)
     return [*carries, *rows]

@@ -1,4 +1,4 @@
-"""Extents that depend on open axes: integer polynomials in the axes and in floored quotients."""
+"""Extents that depend on open axes: polynomials in the axes, in floored quotients and in ramps."""
 
 import math
 from collections import Counter
@@ -15,7 +15,15 @@ class Quotient:
     divisor: int
 
 
-Factor: TypeAlias = int | Quotient  # An integer is the number of an open axis.
+@dataclass(frozen=True)
+class Ramp:
+    """By how much `size` exceeds `limit`, or 0. So `min(size, limit)` is `size` less this."""
+
+    size: "Size"
+    limit: int
+
+
+Factor: TypeAlias = int | Quotient | Ramp  # An integer is the number of an open axis.
 Product: TypeAlias = tuple[Factor, ...]
 
 
@@ -80,6 +88,10 @@ def open_axis(number: int) -> Size:
     return Size((((number,), 1),))
 
 
+def excess(size: Size, limit: int) -> Size:
+    return Size((((Ramp(size, limit),), 1),))
+
+
 def count(shape: Sequence[Extent]) -> Extent:
     total: Extent = 1
     for extent in shape:
@@ -95,6 +107,9 @@ def fixed(shape: Sequence[Extent]) -> tuple[int, ...] | None:
 
 def evaluate(x: Extent, axes: Sequence[int]) -> int:
     def factor(f: Factor) -> int:
+        if isinstance(f, Ramp):
+            over = evaluate(f.size, axes) - f.limit
+            return over * (over > 0)  # The sizes may be NumPy's arrays.
         return axes[f] if isinstance(f, int) else evaluate(f.numerator, axes) // f.divisor
 
     if isinstance(x, int):

@@ -131,6 +131,7 @@ def pad(x: Node, padding: Padding, fill: float = 0.0) -> Node:
 
 
 def concat(parts: Sequence[Node], axis: int) -> Node:
+    parts = [x for x in parts if x.shape[axis] != 0] or parts[:1]
     if len(parts) == 1:
         return parts[0]
     if all(x.is_constant for x in parts):

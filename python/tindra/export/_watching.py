@@ -5,7 +5,7 @@ import contextlib
 import functools
 import math
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from tindra import Array
 from tindra.export._guards import Watch, current
 from tindra.export._open_numbers import OpenNumber, followed
 from tindra.export._read_backs import open_elements
-from tindra.export._sizes import Size
 
 _FOLLOWING = "__bool__", "item", "tolist"  # The ways to read an array that can give any object.
 _CONVERTING = "__index__", "__int__", "__float__", "__array__", "numpy"
@@ -54,12 +53,15 @@ def _methods() -> dict[str, Any]:
     def reader(name: str, usual: Callable[..., Any]) -> Callable[..., Any]:
         def read(x: Array, *args: Any, **kwargs: Any) -> Any:
             watch = current.get()
-            elements = open_elements(x, watch, old["numpy"]) if watch else None
+            if not watch:
+                return usual(x, *args, **kwargs)
+            with _replaced(watch, "is_reading", True):
+                elements = open_elements(x, watch, old["numpy"])
+                if elements is not None and name in _FOLLOWING:
+                    return getattr(elements, name)()
             if elements is None:
                 return usual(x, *args, **kwargs)
-            if name in _FOLLOWING:
-                return getattr(elements, name)()
-            if watch and name in _CONVERTING and OpenNumber in map(type, elements.flat):
+            if name in _CONVERTING and OpenNumber in map(type, elements.flat):
                 watch.note_conversion()
             # A copy is read, since a read would end what can be told of `x` and its sources.
             plain = np.array(list(map(_as_operand, elements.flat))).reshape(elements.shape)
@@ -89,8 +91,8 @@ def _replaced(owner: Any, name: str, new: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def watching(extents: Mapping[int, Size]) -> Iterator[Watch]:
-    """Takes notes on this thread. `extents` gives the expression of each that is open."""
+def watching(watch: Watch) -> Iterator[None]:
+    """The replacements are the whole process's, but they change nothing for other threads."""
     with _replacing, contextlib.ExitStack() as restoring:
         length = len
         for owner, name, new in (
@@ -100,6 +102,5 @@ def watching(extents: Mapping[int, Size]) -> Iterator[Watch]:
             (math, "sqrt", functools.partial(followed, math.sqrt, np.sqrt)),
         ):
             restoring.enter_context(_replaced(owner, name, new))
-        watch = Watch(extents)
         restoring.callback(current.reset, current.set(watch))
-        yield watch
+        yield
