@@ -100,7 +100,7 @@ Array to_array(const Argument& argument, std::optional<DType> dtype);
 Array promoted_to(const Operand& operand, DType dtype);
 // Whether it is one of Tindra's arrays or variables.
 bool is_engine_value(nb::handle object);
-// The array or the number that an object stands in for, or else the object.
+// The number that an object stands in for during an export, or else the object.
 nb::object without_stand_in(nb::handle object);
 // Whether it is an array, a variable, a number, a sequence, or NumPy's array or scalar.
 bool is_array_like(const Argument& argument);

@@ -34,9 +34,10 @@ class Memory {
   Py_buffer view_{};
 };
 
-// What a stand-in defines to give its array or its number. A Keras variable is one, and so is an
-// open extent during an export.
+// What another library's object, such as a Keras variable, defines to give its array.
 constexpr const char* kArrayMethod = "__tindra_array__";
+// What an open extent defines during an export, to tell our conversions of it from the user's.
+constexpr const char* kNumberMethod = "__tindra_number__";
 
 bool gives_array(nb::handle object) {
   return is_engine_value(object) || nb::hasattr(object.type(), kArrayMethod);
@@ -45,6 +46,10 @@ bool gives_array(nb::handle object) {
 bool is_python_number(nb::handle object) {
   return PyFloat_CheckExact(object.ptr()) || PyLong_Check(object.ptr()) ||
          PyComplex_CheckExact(object.ptr());
+}
+
+bool stands_in(nb::handle object) {
+  return !is_python_number(object) && nb::hasattr(object.type(), kNumberMethod);
 }
 
 struct Contents {
@@ -56,7 +61,8 @@ void survey(const Argument& argument, Contents& contents, int depth = 0) {
   constexpr int kMostAxes = 64;
   if (is_python_number(argument.object)) return;
   if (!argument.is_sequence()) {
-    (gives_array(argument.object) ? contents.engine_values : contents.typed_values) = true;
+    const bool is_ours = gives_array(argument.object) || stands_in(argument.object);
+    (is_ours ? contents.engine_values : contents.typed_values) = true;
     return;
   }
   if (depth == kMostAxes) {
@@ -136,13 +142,12 @@ bool is_engine_value(nb::handle object) {
 }
 
 nb::object without_stand_in(nb::handle object) {
-  const bool stands_in = !is_python_number(object) && nb::hasattr(object.type(), kArrayMethod);
-  return stands_in ? object.attr(kArrayMethod)() : nb::borrow(object);
+  return stands_in(object) ? object.attr(kNumberMethod)() : nb::borrow(object);
 }
 
 Array to_array(const Argument& argument, std::optional<DType> dtype) {
   const nb::handle object = argument.object;
-  if (is_python_number(object) || gives_array(object)) {
+  if (is_python_number(object) || gives_array(object) || stands_in(object)) {
     return asarray(argument.as<Operand>(), dtype);
   }
   Contents contents;
@@ -194,7 +199,8 @@ Operand Argument::convert() const {
   if (PyComplex_Check(object.ptr()))
     return std::complex(PyComplex_RealAsDouble(object.ptr()), PyComplex_ImagAsDouble(object.ptr()));
   if (!PyLong_Check(object.ptr()) && gives_array(object))
-    return Argument{operation, object.attr(kArrayMethod)()}.as<Operand>();
+    return Argument{operation, object.attr(kArrayMethod)()}.as<Array>();
+  if (stands_in(object)) return Argument{operation, without_stand_in(object)}.as<Operand>();
   if (!PyLong_Check(object.ptr())) return to_array(*this, {});
   std::uint64_t natural = 0;
   return nb::try_cast(object, natural) ? Operand(natural) : Operand(as<int64_t>());

@@ -135,6 +135,9 @@ def windows(x, width, missing, xp):
     [
         lambda x, xp: x[:, :3],
         lambda x, xp: x[:, -16:],
+        lambda x, xp: xp.concat([x[:, :1], x[:, 1:513]], axis=1),
+        lambda x, xp: xp.pad(x[:, -512:], [(0, 0), (2, 0), (0, 0)]),
+        lambda x, xp: xp.pad(x, [(0, 0), (128, 0), (0, 0)])[:, : (x.shape[1] + 128) // 128 * 128],
         lambda x, xp: xp.roll(x[:, -5:], 32, axis=1),
         lambda x, xp: x[:, :10_000].mean(axis=1),
         lambda x, xp: limited(x)[:, -1000:].mean(axis=1),
@@ -157,6 +160,32 @@ def test_truncating_and_padding_keep_an_axis_open(f, path):
             break
         assert_agree(run(x), [expected])
     assert length > 1024
+
+
+@pytest.mark.parametrize("limit", [5, 9, 15])
+def test_same_padding_follows_a_truncated_length(limit, path):
+    kernel = normal(3, 4, 2)
+
+    def f(x):
+        return t.nn.conv(x[:, :limit], kernel, strides=2, padding="same")
+
+    save(f, path, ROWS)
+    for length in range(1, 18):
+        x = normal(2, length, 4)
+        assert_agree(load(path)(x), [f(t.asarray(x))])
+
+
+def test_a_slice_that_is_always_empty_is_refused(path):
+    with pytest.raises(ExportError, match="empty at every size"):
+        save(lambda x: x[:, 4:].sum(axis=1), path, Spec((1, 4)))
+
+
+def test_graphs_are_compared_even_if_random_ids_are_out_of_range(tmp_path):
+    def f(ids):
+        return t.squeeze(t.asarray(W)[ids - 1000], axis=None)
+
+    with pytest.raises(ExportError, match="apart from others"):
+        save(f, tmp_path / "f.onnx", Spec((None, None), "int32"))
 
 
 def test_a_refusal_leaves_no_stand_in_behind(tmp_path):
@@ -228,12 +257,6 @@ def test_the_check_of_small_sizes_takes_16_bit_rounding_and_assigns_nothing(path
     assert float(calls.value) == 0
 
 
-def test_a_slice_that_leaves_nothing_does_not_wrap_round(tmp_path):
-    save(lambda x: x[:, :-3], tmp_path / "f.onnx", ROWS)
-    (y,) = load(tmp_path / "f.onnx")(normal(1, 2, 4)).values()
-    assert y.shape == (1, 0, 4)
-
-
 def last_state(x):
     return t.nn.lstm(x, GATES, GATES, initial_state=[t.ones((len(x), 4))] * 2)[2]
 
@@ -243,6 +266,7 @@ def last_state(x):
     [
         (lambda x: t.mean(x, axis=1), (2, 0, 4)),
         (lambda x: t.mean(x[:, 3:], axis=1), (2, 3, 4)),
+        (lambda x: x[:, :-3], (1, 2, 4)),
         (lambda x: t.max(x, axis=0), (0, 5, 4)),
         (lambda x: t.sum(x, axis=1) + (x.shape[1] == 0), (2, 0, 4)),
         (last_state, (2, 0, 4)),

@@ -35,6 +35,8 @@ APART, PLAIN = r" 600, 3\) apart", "into a plain number"
         (lambda x: tf.equal(tf.shape(x)[1] // 2 * 2 - 1, 599), APART),
         (lambda x: int(tf.shape(x)[1]) + 1 == 601, PLAIN),
         (lambda x: tf.shape(x).numpy()[1] + 1 == 601, PLAIN),
+        (lambda x: tf.keras.KerasTensor(x.shape).shape[1] == 600, PLAIN),
+        (lambda x: tf.keras.layers.MaxPool1D().compute_output_shape(x.shape)[1] == 300, PLAIN),
         (lambda x: tf.get_static_value(tf.shape(x))[1] + 1 == 601, PLAIN),
     ],
 )
@@ -55,14 +57,14 @@ def test_a_branch_on_an_open_size_is_refused(is_special, fault, wrap):
 def test_a_shape_serves_for_extents_and_for_arithmetic():
     def flattened(x):
         batch, length, _ = tf.unstack(tf.shape(x))
-        return tf.reshape(x, (batch, length * 3)) * tf.cast(2 * length, x.dtype)
+        return tf.reshape(x, (batch, length * 3)) * tf.cast(2 * length, x.dtype) + tf.reduce_max(x)
 
     layer = tf.keras.layers.Lambda(flattened, (None,), name="y")
     model = tf.keras.Sequential([tf.keras.Input((None, 3), name="x"), layer])
     content = tf.lite.TFLiteConverter.from_keras_model(model).convert()
     x = np.arange(120, dtype="float32").reshape(2, 20, 3)
     y = tf.lite.Interpreter(model_content=content).get_signature_runner()(x=x)["y"]
-    np.testing.assert_array_equal(y, x.reshape(2, 60) * 40)
+    np.testing.assert_array_equal(y, x.reshape(2, 60) * 40 + 119)
 
 
 def test_quantisation_is_refused(model):

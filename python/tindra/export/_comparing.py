@@ -1,6 +1,5 @@
 """Compares two graphs of nodes by running both on random numbers."""
 
-import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -27,35 +26,32 @@ class Reading(NamedTuple):
     fit: Fitter
 
 
-def _run(graph: Reading, sizes: Sequence[int], arrays: Sequence[Any]) -> list[Any]:
+def _run(graph: Reading, sizes: Sequence[int], arrays: Sequence[Any], wraps: bool) -> list[Any]:
     def run(*given: tindra.Array) -> list[tindra.Array]:
-        return Runner(sizes, dict(zip(graph.inputs, given, strict=True)))(graph.results)
+        return Runner(sizes, dict(zip(graph.inputs, given, strict=True)), wraps)(graph.results)
 
     with tindra.device("cpu"):
         return [np.asarray(y).astype(float) for y in tindra.jit(run)(*arrays)]
 
 
-def _example(own: Reading, seed: int) -> tuple[list[Any], list[Any]] | None:
-    """Random inputs and their results, unless the function refuses such numbers."""
+def _example(own: Reading, seed: int) -> tuple[list[Any], list[Any], bool]:
+    """Random inputs, their results, and whether indices had to wrap round for those."""
     random = np.random.default_rng(seed)
-    for has_fractions in True, False:  # Floats may be ids.
-        arrays = [
-            np.asarray(
-                random.normal(size=fixed(x.shape))
-                if has_fractions and x.is_float
-                else random.uniform(size=fixed(x.shape)) < 0.8,
-                x.dtype,
-            )
-            for x in own.inputs
-        ]
-        with contextlib.suppress(*_FAILURES):
-            expected = _run(own, (), arrays)
-            # NaN would hide a difference, and may come of a negative number.
-            if any(np.isnan(y).any() for y in expected):
-                arrays = [np.asarray(np.abs(x)) for x in arrays]
-                expected = _run(own, (), arrays)
-            return arrays, expected
-    return None
+    arrays = [
+        np.asarray(random.normal(size=fixed(x.shape)), x.dtype)
+        if x.is_float
+        else np.asarray(random.uniform(size=fixed(x.shape)) < 0.8, x.dtype)
+        for x in own.inputs
+    ]
+    try:
+        expected, wraps = _run(own, (), arrays, wraps=False), False
+    except IndexError:
+        expected, wraps = _run(own, (), arrays, wraps=True), True
+    # NaN would hide a difference, and may come of a negative number.
+    if any(np.isnan(y).any() for y in expected):
+        arrays = [np.asarray(np.abs(x)) for x in arrays]
+        expected = _run(own, (), arrays, wraps)
+    return arrays, expected, wraps
 
 
 def _are_close(actual: Any, expected: Any) -> bool:
@@ -75,9 +71,10 @@ def compare(sizes: Sequence[int], general: Reading, own: Reading) -> Comparison:
     if len(own.results) != len(general.results):
         return Comparison(difference=len(general.results) - 1)
     first = None
-    for arrays, expected in filter(None, (_example(own, seed) for seed in range(_DRAWS))):
+    for seed in range(_DRAWS):
         try:
-            pairs = zip(_run(general, sizes, arrays), expected, strict=True)
+            arrays, expected, wraps = _example(own, seed)
+            pairs = zip(_run(general, sizes, arrays, wraps), expected, strict=True)
         except _FAILURES:
             return Comparison(file_fails=True)
         first = next((i for i, pair in enumerate(pairs) if not _are_close(*pair)), None)

@@ -14,8 +14,13 @@ from tindra.export._sizes import Extent, Size, evaluate, excess, open_axis
 
 Values = tuple[int, ...]  # One from each trace.
 _LARGEST_DIVISOR = 64
-_LARGEST_MODULUS = 1024
+_LARGEST_MODULUS = 8192
 _ROUNDING = 3e-7  # Of a float32 constant, after a few operations.
+
+
+def _offsets(values: Values, numerators: Iterable[int], divisor: int) -> range:
+    gaps = [v * divisor - n for v, n in zip(values, numerators, strict=True)]
+    return range(max(gaps), min(gaps) + divisor)
 
 
 class Fitter:
@@ -23,13 +28,17 @@ class Fitter:
         self.points = points  # The sizes of the open axes in each trace.
         self.known: dict[Values, Size] = {}
         self.seams: set[tuple[Extent, int]] = set()  # Where the first passes the second.
-        draw = random.Random(0).randrange
-        self._spare = [[draw(1 << 12, 1 << 16) for _ in points[0]] for _ in range(512)]
+        self._values: dict[Extent, Values] = {}
+        # Half of them are small, where a clamp has not yet made an extent constant.
+        draw, least = random.Random(0).uniform, list(map(min, zip(*points, strict=True)))
+        self._spare = [[int(n * reach ** draw(0, 1)) for n in least] for reach in (32, 4096) * 256]
         for number in range(len(points[0])):
             self.noted(open_axis(number))
 
     def values(self, x: Extent) -> Values:
-        return tuple(evaluate(x, point) for point in self.points)
+        if x not in self._values:
+            self._values[x] = tuple(evaluate(x, point) for point in self.points)
+        return self._values[x]
 
     def always(self, holds: Callable[..., bool], *extents: Extent) -> bool:
         """Whether something holds at many sizes that were not traced."""
@@ -61,8 +70,9 @@ class Fitter:
 
     def quotients(self, values: Values, numerator: Extent, divisor: int) -> list[Extent]:
         """Every `(numerator + b) // divisor` that fits."""
-        gaps = [v * divisor - n for v, n in zip(values, self.values(numerator), strict=True)]
-        return [(numerator + b) // divisor for b in range(max(gaps), min(gaps) + divisor)]
+        return [
+            (numerator + b) // divisor for b in _offsets(values, self.values(numerator), divisor)
+        ]
 
     def real(self, values: Sequence[float]) -> tuple[float, Extent, float]:
         """A scalar as `factor * extent ** power`."""
@@ -109,39 +119,45 @@ class Fitter:
         step = math.gcd(*(v - values[0] for v in values))
         for scale in dict.fromkeys([1, step]):
             scaled = tuple(v // scale for v in values)
-            for size in self.known.values():
+            for known, size in self.known.items():
                 found = [
-                    x
+                    (size * sign + b) // divisor
                     for divisor in range(2, _LARGEST_DIVISOR + 1)
                     for sign in (1, -1)
-                    for x in self.quotients(scaled, size * sign, divisor)
+                    for b in _offsets(scaled, (n * sign for n in known), divisor)
                 ]
                 if found:
                     return self.only(found) * scale + values[0] % scale
         return None
 
     def _clamp(self, values: Values, near: Extent) -> Extent | None:
-        """The lesser or the greater of an extent and a limit, or the gap between those."""
+        """What follows an extent on one side of a limit, and is constant on the other."""
         for size in near, *self.known.values():
             if isinstance(size, int):
                 continue
             known = self.values(size)
-            top, n = max(zip(values, known, strict=True))
-            for limit in dict.fromkeys([top, min(values), n - top, n + top]):
+            # The least size is on one side of the limit, and the greatest on the other.
+            (low, first), (high, last) = (
+                min(pairs := [*zip(known, values, strict=True)]),
+                max(pairs),
+            )
+            rise = abs(last - first)
+            for limit, is_flat_above in (low + rise, True), (high - rise, False):
                 over = excess(size, limit)
-                for x in size - over, over + limit, over, over + limit - size:
-                    if self.values(x) == values:
-                        self.seams.add((size, limit))
-                        return x
+                sloped = size - over - low if is_flat_above else over
+                x = sloped * (1 if last > first else -1) + first
+                if self.values(x) == values:
+                    self.seams.add((size, limit))
+                    return x
         return None
 
     def _padding(self, values: Values) -> Extent | None:
-        """What brings an extent up to a multiple, such as `-n % 8`, or that multiple."""
+        """An extent that is rounded to a multiple, or what that takes, such as `-n % 8`."""
         sizes: list[Extent] = [0, *self.known.values()]
-        for size in sizes:
-            added = tuple(v - n for v, n in zip(values, self.values(size), strict=True))
-            if 0 <= min(added) < max(added) and (found := self._remainder(added)) is not None:
-                return size + found
+        for size, sign in itertools.product(sizes, (1, -1)):
+            gaps = tuple(sign * (v - n) for v, n in zip(values, self.values(size), strict=True))
+            if 0 <= min(gaps) < max(gaps) and (found := self._remainder(gaps)) is not None:
+                return size + found * sign
         return None
 
     def _remainder(self, values: Values) -> Extent | None:

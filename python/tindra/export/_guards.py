@@ -19,7 +19,11 @@ _GO_BETWEENS = (
     *(f"{x}." for x in sys.stdlib_module_names),
 )
 _LIBRARIES = "keras.", "keras_tindra.", "tindra."
-_READERS = "convert_to_numpy", "get_static_value"  # These give their caller plain numbers.
+# These functions of theirs give the caller plain numbers.
+_READERS = (
+    *("convert_to_numpy", "get_static_value", "broadcast_static_shape"),
+    *("compute_output_shape", "compute_output_spec", "KerasTensor.__init__"),
+)
 
 
 class Place(NamedTuple):
@@ -83,8 +87,9 @@ def receiver() -> FrameType | None:
     called = None
     for frame in _callers():
         if _is_users(frame):
-            return frame if called in (None, *_READERS) else None
-        called = frame.f_code.co_name
+            return frame if called is None or called.endswith(_READERS) else None
+        if "<locals>" not in frame.f_code.co_qualname or not called:  # Else it is a decorator's.
+            called = frame.f_code.co_qualname
     return None
 
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from tindra.export._sizes import Extent, Shape
 
+_SMALL = 8  # Constants of so many elements are told apart by their values.
+
 
 @dataclass(eq=False, repr=False)
 class Node:
@@ -43,7 +45,7 @@ class Body:
 
 
 def _identity(x: Node) -> Any:
-    is_small = x.is_constant and x.value.size <= 8
+    is_small = x.is_constant and x.value.size <= _SMALL
     return (x.dtype, x.shape, x.value.tobytes()) if is_small else x
 
 
@@ -88,3 +90,16 @@ def in_order(
             seen.add(node)
             stack += [(node, True), *((x, False) for x in reversed(children(node)))]
     return order
+
+
+def outline(roots: Iterable[Node]) -> list[Any]:
+    """What tells graphs apart, but for their large constants."""
+    places = {x: place for place, x in enumerate(in_order(roots))}
+    return [
+        (
+            (x.op, x.shape, x.dtype, [places[y] for y in operands(x)]),
+            {name: value for name, value in x.options.items() if name != "body"},
+            x.value.tobytes() if x.is_constant and x.value.size <= _SMALL else None,
+        )
+        for x in places
+    ]

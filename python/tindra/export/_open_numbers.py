@@ -23,7 +23,7 @@ class OpenNumber:
     def __class__(self) -> Any:
         return type(self.value)
 
-    def __tindra_array__(self) -> Any:
+    def __tindra_number__(self) -> Any:
         """The engine calls this before it converts an argument."""
         if watch := current.get():
             watch.note_operand(self.expression, self.value)
@@ -32,7 +32,7 @@ class OpenNumber:
     def _converted(self) -> Any:
         if watch := current.get():
             watch.note_conversion()
-        return self.__tindra_array__()
+        return self.__tindra_number__()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         """The user gets an array of objects, so that `numpy.prod(x.shape)` is followed."""
@@ -107,7 +107,7 @@ def _method(on_values: Any, on_arrays: Any, is_reflected: bool = False) -> Calla
         if all(isinstance(x, (int, float, np.integer, np.floating)) for x in others):
             return followed(on_values, on_arrays, *(self, *others)[::order])
         if isinstance(others[0], Array) or hasattr(others[0], "__tindra_array__"):
-            return on_values(*(self.__tindra_array__(), *others)[::order])
+            return on_values(*(self.__tindra_number__(), *others)[::order])
         return NotImplemented
 
     return method

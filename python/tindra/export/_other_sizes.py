@@ -5,6 +5,7 @@ Those are the least and the greatest that it takes, and each at which a test has
 
 import bisect
 import contextlib
+import itertools
 import math
 import operator
 import warnings
@@ -19,13 +20,13 @@ from tindra.export._cases import Sizes, new_cases, resized, turning_points
 from tindra.export._comparing import Reading, compare
 from tindra.export._errors import ExportError
 from tindra.export._guards import Expression, Guard, Place, Watch, value_of
+from tindra.export._nodes import outline
 from tindra.export._probing import Probe, Prober, are_the_same
 from tindra.export._sizes import Size, evaluate
 from tindra.export._watching import watching
 
-_SMALL_SIZES = 4  # So many are tried, from the least, until the file takes one.
-# A graph that is quick to trace is checked at more of them.
-_MOST_SPARE_SIZES, _SPARE_OPERATIONS = 8, 1000
+_MOST_SMALL_SIZES = 8
+_SPARE_OPERATIONS = 1000  # A graph that is quick to trace is checked at more of those sizes.
 _LARGE_SIZE = 2**20 + 1
 _MOST_ELEMENTS_RUN = 2**26  # In one array.
 _MOST_CASES = 256
@@ -51,6 +52,10 @@ def _extents_in(graph: Graph) -> set[int]:
     return {n for y in _values(graph) for n in y.shape}
 
 
+def _has_empty_slice(graph: Graph) -> bool:
+    return any(x.name == "slice" and 0 in x.outputs[0].shape for x in graph.operations)
+
+
 def _is_multiple(x: Any, factor: float, extent: Any, power: float) -> Any:
     fitted = factor * np.float_power(extent, power)
     return np.isclose(x, fitted, rtol=0 if (factor, power) == (1, 1) else 1e-6, atol=0)
@@ -62,11 +67,12 @@ class Checker:
     ) -> None:
         """`read` makes one graph of some traces, or raises `ExportError`. It gave `reading`."""
         self._prober, self._reading, self._read = prober, reading, read
-        self._fit, self._extents = reading.fit, list(reading.fit.known.values())
+        self._fit, self._outline = reading.fit, outline(reading.results)
         self._usual = min(prober.probes, key=lambda probe: math.prod(probe.sizes))
         self._fixed = set.intersection(*(_extents_in(x.graph) for x in prober.probes)) | {0, 1}
         self._traces: dict[Sizes, Probe | None] = {}
-        self._misfits: dict[Sizes, ExportError | None] = {}
+        self._fitting: dict[Sizes, bool] = {}
+        self._misfits: dict[Sizes, ExportError] = {}
         self._verdicts: dict[Sizes, bool] = {}
         self._seen: set[Any] = set()  # The combinations of outcomes that have a case.
         self._turned: set[Expression] = set()
@@ -78,23 +84,29 @@ class Checker:
             warnings.simplefilter("ignore")  # They would be about sizes that the caller never gave.
             seams = sorted(self._fit.seams, key=repr)
             self._follow_guards()
-            for seam in seams:
-                self._turn((np.greater, *seam), self._usual.sizes)
+            for (size, limit), step in itertools.product(seams, (0, -1, 1)):
+                self._turn((np.greater, size, limit + step), self._usual.sizes)
             self._check_ends()
 
     def _check_ends(self) -> None:
         """What the engine clamps, such as a slice's bound, shows at an end of an axis's range."""
         usual = self._usual.sizes
         least, most = zip(*map(self._range_of, range(len(usual))), strict=True)
-        spare = min(_MOST_SPARE_SIZES, _SPARE_OPERATIONS // (1 + len(self._usual.graph.operations)))
+        spare = _SPARE_OPERATIONS // (1 + len(self._usual.graph.operations))
         for axis in range(len(usual)):
-            small = range(least[axis], least[axis] + _SMALL_SIZES)
-            any(self._agrees(resized(usual, [axis], size)) for size in small)
-            for size in range(least[axis], least[axis] + spare):
-                self._agrees(resized(usual, [axis], size))
-            self._agrees(resized(usual, [axis], most[axis]))
-        any(self._agrees(tuple(n + more for n in least)) for more in range(_SMALL_SIZES))
+            small = [
+                resized(usual, [axis], least[axis] + more) for more in range(_MOST_SMALL_SIZES)
+            ]
+            for sizes in *small[:spare], resized(usual, [axis], most[axis]):
+                self._agrees(sizes)
+            self._until_one_runs(small)
+        self._until_one_runs([tuple(n + more for n in least) for more in range(_MOST_SMALL_SIZES)])
         self._agrees(tuple(n if n < _LARGE_SIZE else m for n, m in zip(most, usual, strict=True)))
+
+    def _until_one_runs(self, choices: Sequence[Sizes]) -> None:
+        for sizes in choices:
+            if self._agrees(sizes):
+                break
 
     def _range_of(self, axis: int) -> tuple[int, int]:
         """The least and the greatest size that the function takes, which a table may limit."""
@@ -124,11 +136,11 @@ class Checker:
         users = [x for x in watch.guards.values() if x.is_users]
         branches = []
         for choices, causes in list(new_cases(users, probe.sizes, base, self._seen)):
-            places = [x.place for x in causes]
             if len(self._seen) > _MOST_CASES:
-                raise _refusal("the function tests its open axes in too many ways to check", places)
+                fault = "the function tests its open axes in too many ways to check"
+                raise _refusal(fault, [x.place for x in causes])
             if taken := [trace for sizes in choices if (trace := self._trace(sizes))]:
-                self._check_branch(probe, taken, places)
+                self._check_branch(probe, taken, causes)
                 branches.append(self._clearest([x.sizes for x in taken]))
         # The libraries' tests and the operands are many, so each is changed by itself.
         libraries = [x for x in watch.guards.values() if not x.is_users]
@@ -138,9 +150,11 @@ class Checker:
         for sizes in branches:
             self._follow(*self._watch_at(sizes), sizes)
 
-    def _check_branch(self, watched: Probe, taken: list[Probe], places: list[Place]) -> None:
+    def _check_branch(self, watched: Probe, taken: list[Probe], causes: list[Guard]) -> None:
         """Random numbers cannot show that the user's branch does no harm, so its graph must."""
-        if all(self._misfit(x) for x in taken):
+        places = [x.place for x in causes]
+        is_limit = all(x.test[0] not in (np.equal, np.not_equal) for x in causes)
+        if not any(self._fits(x, may_refit=is_limit) for x in taken):
             # The sizes alone may have changed the graph, so the branch is taken at the first ones.
             try:
                 forced = self._watch_at(watched.sizes, taken[0].sizes)[1]
@@ -204,26 +218,28 @@ class Checker:
                 self._traces[sizes] = None
         return self._traces[sizes]
 
-    def _misfit(self, probe: Probe) -> ExportError | None:
-        """Why the nodes are not this trace's too. Around an extent of 1, they seldom are."""
-        if probe.sizes not in self._misfits:
-            self._misfits[probe.sizes] = ExportError()
-            if min(probe.sizes) > 1 and self._prober.has_usual_weights(probe):
-                try:
-                    fit = self._read([*self._prober.all(), probe]).fit
-                except ExportError as error:
-                    self._misfits[probe.sizes] = error
-                else:
-                    if list(fit.known.values()) != self._extents:
-                        raise OtherFitError(probe)
-                    self._misfits[probe.sizes] = None
-        return self._misfits[probe.sizes]
+    def _fits(self, probe: Probe, may_refit: bool = True) -> bool:
+        """Whether the nodes are this trace's too. Around an extent of 1, they seldom are."""
+        if min(probe.sizes) <= 1 or not self._prober.has_usual_weights(probe):
+            return False
+        if probe.sizes not in self._fitting:
+            self._fitting[probe.sizes] = False
+            try:
+                reading = self._read([*self._prober.all(), probe])
+            except ExportError as error:
+                self._misfits[probe.sizes] = error
+                return False
+            if outline(reading.results) == self._outline:
+                self._fitting[probe.sizes] = True
+            elif may_refit and not _has_empty_slice(probe.graph):  # Its start means nothing.
+                raise OtherFitError(probe)
+        return self._fitting[probe.sizes]
 
     def _agrees(self, sizes: Sizes, places: Sequence[Place] = ()) -> bool:
         """Whether the function and the file both take these sizes. A difference is an error."""
         probe = self._trace(sizes)
         if probe and sizes not in self._verdicts:
-            self._verdicts[sizes] = not self._misfit(probe) or self._compare(probe, places)
+            self._verdicts[sizes] = self._fits(probe) or self._compare(probe, places)
         return self._verdicts.get(sizes, False)
 
     def _compare(self, probe: Probe, places: Sequence[Place]) -> bool:
@@ -248,11 +264,15 @@ class Checker:
 
     def _apart(self, probe: Probe, places: Sequence[Place]) -> ExportError:
         shapes = ", ".join(str(x.shape) for x in _tree.arrays(probe.arguments)[0])
-        hint = "" if places else ", as `squeeze` with no axis or `linspace` may"
+        hint = (
+            ""
+            if places or 1 not in probe.sizes
+            else ", as `squeeze` with no axis or `linspace` may"
+        )
         error = _refusal(
             f"the function treats inputs of shape {shapes} apart from others{hint}", places
         )
-        if (misfit := self._misfit(probe)) and misfit.operation is not None:
+        if (misfit := self._misfits.get(probe.sizes)) and misfit.operation is not None:
             error.operation = misfit.operation
             if len(probe.graph.operations) > len(self._usual.graph.operations):
                 error.graph, error.arguments = probe.graph, probe.arguments  # It has the cause.

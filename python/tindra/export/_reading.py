@@ -1,6 +1,6 @@
 """Turns the traces of one function, at several sizes, into one graph of nodes."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,6 +92,27 @@ def _first_impure(graph: Graph, needed: Collection[int]) -> int | None:
     return None
 
 
+def _order(graph: Graph, needed: Collection[int]) -> Iterator[int]:
+    """The places of the operations that are needed.
+
+    A broadcast comes just before its first use, as its extents may follow from the other operands'.
+    """
+    waiting: dict[int, int] = {}
+
+    def with_sources(place: int) -> Iterator[int]:
+        for x in graph.operations[place].inputs:
+            if x.number in waiting:
+                yield from with_sources(waiting.pop(x.number))
+        yield place
+
+    for place, x in enumerate(graph.operations):
+        if x.name == "broadcast" and x.outputs[0].number in needed:
+            waiting[x.outputs[0].number] = place
+        elif any(y.number in needed for y in x.outputs):
+            yield from with_sources(place)
+    yield from waiting.values()
+
+
 def _form(x: Operation) -> Any:
     outputs = [(y.number, len(y.shape), y.dtype) for y in x.outputs]
     return x.name, [y.number for y in x.inputs], outputs
@@ -133,15 +154,16 @@ class Reader:
             if (place := _first_impure(first, needed)) is not None:
                 what = _IMPURE[first.operations[place].name]
                 raise ExportError(f"{what} has no operator in the format")
-            for place, traces in enumerate(zip(*(x.operations for x in graphs), strict=True)):
+            for place in _order(first, needed):
+                traces = [x.operations[place] for x in graphs]
                 outputs = traces[0].outputs
-                if wanted := [i for i, y in enumerate(outputs) if y.number in needed]:
-                    inputs = [values[x.number] for x in traces[0].inputs]
-                    made = self._nodes(Call(self, traces, inputs, wanted, depth))
-                    values.update({outputs[i].number: node for i, node in made.items()})
-                    if not was_inside:
-                        for node in in_order(made.values(), lambda x: x.origin is not None):
-                            node.origin = place
+                wanted = [i for i, y in enumerate(outputs) if y.number in needed]
+                inputs = [values[x.number] for x in traces[0].inputs]
+                made = self._nodes(Call(self, traces, inputs, wanted, depth))
+                values.update({outputs[i].number: node for i, node in made.items()})
+                if not was_inside:
+                    for node in in_order(made.values(), lambda x: x.origin is not None):
+                        node.origin = place
         except ExportError as error:
             error.operation = place  # The outermost graph has the last word.
             raise

@@ -16,8 +16,9 @@ _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "m
 class Runner:
     """Where a runtime would fail, it raises a `ValueError` or an `IndexError`."""
 
-    def __init__(self, sizes: Sequence[int], values: dict[Node, Any]) -> None:
-        self.sizes, self.values = sizes, values
+    def __init__(self, sizes: Sequence[int], values: dict[Node, Any], wraps: bool) -> None:
+        """With `wraps`, an index that is out of range wraps round instead."""
+        self.sizes, self.values, self.wraps = sizes, values, wraps
 
     def __call__(self, roots: Sequence[Node]) -> list[Array]:
         for x in in_order(roots, self.values.__contains__, lambda x: x.inputs):
@@ -111,7 +112,7 @@ def _loop(run: Runner, x: Node, *inputs: Array) -> list[Array]:
 
     def iteration(carries: list[Array], step: Array) -> tuple[list[Array], list[Array]]:
         own = dict(zip(body.parameters, [step, *carries], strict=True))
-        results = Runner(run.sizes, run.values | own)(body.results)
+        results = Runner(run.sizes, run.values | own, run.wraps)(body.results)
         return results[:carried], results[carried:]
 
     if x.options["length"] is None:
@@ -143,7 +144,9 @@ _RULES: dict[str, Callable[..., Any]] = {
     "slice": _slice,
     "reverse": lambda run, x, a: tindra.flip(a, **x.options),
     "pad": lambda run, x, a: tindra.pad(a, x.options["padding"], constant_values=x.options["fill"]),
-    "gather": lambda run, x, a, indices: tindra.take(a, indices, axis=0),
+    "gather": lambda run, x, a, indices: tindra.take(
+        a, indices % len(a) if run.wraps else indices, axis=0
+    ),
     "scatter_add": lambda run, x, a, places: tindra.segment_sum(
         a, places[..., 0], run.numbers(x.shape)[0]
     ),

@@ -32,7 +32,7 @@ def _watched(extent: int) -> Any:
 
 
 def _as_operand(n: Any) -> Any:
-    return n.__tindra_array__() if type(n) is OpenNumber else n
+    return n.__tindra_number__() if type(n) is OpenNumber else n
 
 
 def _methods() -> dict[str, Any]:
@@ -75,7 +75,7 @@ def _methods() -> dict[str, Any]:
         "nbytes": property(lambda x: size(x) * x.itemsize),
         "__len__": lambda x: _watched(old["__len__"](x)),
         "__iter__": iterate,
-        "__tindra_array__": reader("", lambda x: old["item"](x) if x.ndim == 0 else x),
+        "__tindra_number__": reader("", lambda x: x if x.ndim or x._is_traced else old["item"](x)),
         **{name: reader(name, old[name]) for name in (*_FOLLOWING, *_CONVERTING, *_PRINTING)},
     }
 

@@ -77,6 +77,8 @@ class Scope(ABC, Generic[Tensor]):
                 return self.tensors[node.inputs[0]][node.options["index"]]
             if node.op == "open_axis":
                 return self(self._measured(node.options["number"], node.dtype))
+            if node.op == "slice" and 0 in node.shape:  # LiteRT would give the whole axis.
+                raise ExportError("a slice is empty at every size, which runtimes get wrong")
             if node.op not in self.rules:
                 raise self.lacks(node.op)
             written = self.rules[node.op](self, node)
