@@ -9,6 +9,8 @@ OLDER_KERAS_VERSION := 3.15.1
 OLDER_KERAS := build/keras-$(OLDER_KERAS_VERSION)
 KERAS_HUB_VERSION := 0.32.0
 KERAS_HUB := build/keras-hub-$(KERAS_HUB_VERSION)
+# Grain, which feeds text to KerasHub's `fit`, and what it needs beyond the test extra.
+GRAIN := grain array-record cloudpickle etils fsspec portpicker psutil zipp
 TFP_VERSION := 0.26.0.dev20261216
 TFP := build/tensorflow-probability
 HUB_CLIENT := build/hub-client
@@ -130,9 +132,9 @@ test-tf: build ## Test tindra.tf, against TensorFlow if `make environments` has 
 hub: configure ## Install KerasHub, and the older Keras that it needs
 	@[ -d $(OLDER_KERAS) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 		--no-deps --no-compile --target $(OLDER_KERAS) keras==$(OLDER_KERAS_VERSION)
-	@[ -d $(KERAS_HUB) ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
+	@[ -d $(KERAS_HUB)/grain ] || $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 		--no-deps --no-compile --target $(KERAS_HUB) keras-hub==$(KERAS_HUB_VERSION) \
-		regex sentencepiece 'tokenizers<1'
+		regex sentencepiece 'tokenizers<1' $(GRAIN)
 
 environments: rocm pocl hub ## Install JAX, TensorFlow, an older Keras, KerasHub, ROCm and a recent PoCL, for their tests
 	@PIP_COMPILE=0 scripts/make-venv $(REFERENCE_VENV) reference

@@ -1,11 +1,13 @@
 """Every code block of the README and the manual runs, and prints what its page shows."""
 
 import importlib.util
+import os
 import re
 import shutil
 import subprocess
 import sys
 from ctypes.util import find_library
+from importlib.machinery import PathFinder
 
 import pytest
 
@@ -17,6 +19,12 @@ def name_of(page):
     return str(page.relative_to(ROOT))
 
 
+def hub_folders():
+    """KerasHub needs an older Keras, so both are installed apart."""
+    folders = (os.environ.get(f"TINDRA_TEST_{name}") for name in ("OLDER_KERAS", "KERAS_HUB"))
+    return list(filter(None, folders))
+
+
 def case(page):
     is_statistical = {"arviz", "pymc"} & set(needs(page))
     return pytest.param(
@@ -26,15 +34,19 @@ def case(page):
 
 @pytest.mark.parametrize("page", [case(page) for page in PAGES if "```" in page.read_text()])
 def test_the_page_runs(page, tmp_path):
+    folders = hub_folders() if "keras_hub" in needs(page) else []
     for name in needs(page):
         if not (
             shutil.which(name)
             or importlib.util.find_spec(name)
+            or PathFinder.find_spec(name, folders)
             or find_library(name.removeprefix("lib"))
         ):
             pytest.skip(f"{name} is not installed")
     command = [sys.executable, run_page.__file__, page, tmp_path]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    path = os.pathsep.join(filter(None, [*folders, os.environ.get("PYTHONPATH")]))
+    env = {**os.environ, "PYTHONPATH": path}
+    run = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stderr
     for plot in re.findall(rf"\]\({page.stem}/(.*?)\)", page.read_text()):
         assert (tmp_path / plot).exists()
