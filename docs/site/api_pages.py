@@ -16,10 +16,21 @@ API = ROOT / "docs" / "reference" / "api"
 # What tf.io and tf.random lend to other modules, and is no part of TensorFlow's API.
 HELPERS = {"column_defaults", "csv_reader", "parse_record"}
 HELPERS |= {"host_generators", "host_words", "key_of", "next_key", "seeded"}
+# The headings, by module, of the functions of `tindra` that no table of docstrings holds.
+SUBJECTS = {"tindra._core": "Devices and defaults", "tindra._standard": "Types and unique values"}
+
+
+def _heading(title: str, rule: str = "-") -> str:
+    return f"{title}\n{rule * len(title)}"
+
+
+def _linked(text: str) -> str:
+    """Turns each path of a page of the manual into a link."""
+    return re.sub(r"\b(docs/[a-z/-]+)\.md\b", r":doc:`/\1`", text)
 
 
 def _write(path: Path, title: str, lines: list[str]) -> None:
-    text = "\n\n".join([f"{title}\n{'=' * len(title)}", *lines]) + "\n"
+    text = "\n\n".join([_heading(title, "="), *lines]) + "\n"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
 
@@ -70,10 +81,27 @@ def _is_namespace(value: Any, name: str) -> bool:
     return is_file and value.__name__ == name and name not in _modules()
 
 
+def _grouped(functions: dict[str, str], values: dict[str, Any]) -> Iterator[str]:
+    """The entries of `tindra`, under the subject of the file that holds each one's docstring."""
+    subjects = {}
+    for path in (ROOT / "python" / "bindings" / "docstrings").glob("*.cpp"):
+        text = path.read_text()
+        # Its first line, without the modules that have pages of their own.
+        subject = re.sub(r"^// |(, and `.*`)?\.$", "", text.partition("\n")[0])
+        subjects |= dict.fromkeys(re.findall(r'^ +\{"(\w+)",', text, re.MULTILINE), subject)
+    groups: dict[str, list[str]] = {}
+    for name, entry in functions.items():
+        subject = subjects.get(name) or SUBJECTS.get(values[name].__module__, "Transforms")
+        groups.setdefault(subject, []).append(entry)
+    for subject, entries in sorted(groups.items()):
+        yield from [_heading(subject), *entries]
+
+
 def _write_module(name: str) -> None:
     module = importlib.import_module(name)
     classes: list[str] = []
-    functions = []
+    functions = {}
+    constants = []
     namespaces = []
     values = {x: getattr(module, x) for x in sorted({*public_names.exported(module)} - HELPERS)}
     for each, value in values.items():
@@ -82,13 +110,23 @@ def _write_module(name: str) -> None:
         if inspect.isclass(value):
             classes += _class_entry(each, value, list(values.values()))
         elif callable(value):
-            functions.append(f".. autofunction:: {each}{_signature(value)}")
+            functions[each] = f".. autofunction:: {each}{_signature(value)}"
+        elif isinstance(value, str):
+            constants.append(f".. py:data:: {each}\n   :value: {value!r}")
         elif _is_namespace(value, f"{name}.{each}"):
             namespaces.append(f"   {name}.{each}")
             _write_module(f"{name}.{each}")
     contents = [".. toctree::\n   :titlesonly:", "\n".join(namespaces)] if namespaces else []
-    entries = [f".. automodule:: {name}", *contents, *functions, *classes]
+    entries = [f".. automodule:: {name}", *contents, *constants]
+    if name == "tindra":
+        entries += [*_grouped(functions, values), _heading("Classes"), *classes]
+    else:
+        entries += [*functions.values(), *classes]
     _write(API / "python" / f"{name}.rst", name, entries)
+
+
+def _page(header: Path | str) -> str:
+    return "_".join(Path(header).with_suffix("").parts[1:])
 
 
 def _write_pages(app: Any) -> None:
@@ -98,10 +136,13 @@ def _write_pages(app: Any) -> None:
     for header in (ROOT / "include").rglob("*.h"):
         path = header.relative_to(ROOT / "include")
         text = header.read_text()
+        summary = re.sub(r"^/// ?", "", text.partition("#pragma")[0], flags=re.MULTILINE)
         if "namespace " in text:
-            summary = re.sub(r"^/// ?", "", text.partition("#pragma")[0], flags=re.MULTILINE)
-            page = API / "cpp" / f"{'_'.join(path.with_suffix('').parts[1:])}.rst"
-            _write(page, str(path), [summary, f".. doxygenfile:: {path.name}"])
+            body = [f".. doxygenfile:: {path.name}"]
+        else:
+            included = re.findall(r'^#include "(.*)"', text, re.MULTILINE)
+            body = ["It includes these headers:", *(f"- :doc:`{_page(x)}`" for x in included)]
+        _write(API / "cpp" / f"{_page(path)}.rst", str(path), [_linked(summary), *body])
 
 
 def _add_contents(app: Any, name: str, source: list[str]) -> None:
@@ -116,6 +157,7 @@ def _add_contents(app: Any, name: str, source: list[str]) -> None:
 def _docstring(app: Any, what: str, name: str, value: Any, options: Any, lines: list[str]) -> None:
     if hasattr(value, "__nb_signature__"):
         lines[:] = [*public_names.docstring(value).splitlines(), ""]
+    lines[:] = map(_linked, lines)
 
 
 def setup(app: Any) -> None:

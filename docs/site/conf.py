@@ -31,7 +31,7 @@ html_css_files, html_static_path = ["tables.css"], ["tables.css"]
 myst_heading_anchors = 3
 myst_fence_as_directive = ["mermaid"]
 default_role = "code"
-smartquotes = False  # Docstrings quote the values of arguments.
+smartquotes_action = "D"  # Only dashes, since docstrings quote the values of arguments.
 
 # Only docstrings are needed, so Keras, PyMC and the code that runs on them are not loaded.
 autodoc_mock_imports = ["keras", "malt", "pymc", "pytensor", "scipy", "tindra.tf.keras", "xarray"]

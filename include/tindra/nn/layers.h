@@ -19,6 +19,7 @@ struct DenseOptions {
   Regularizer activity_regularizer{};
   std::string name{};
 };
+/// Gives activation(x @ kernel + bias), which replaces the last axis by one of `units`.
 Layer Dense(std::int64_t units, const std::string& activation = "linear",
             const DenseOptions& options = {});
 
@@ -39,6 +40,7 @@ struct DropoutOptions {
   std::optional<std::int64_t> seed{};
   std::string name{};
 };
+/// In training, zeroes each element with probability `rate`, and scales the rest by 1 / (1 - rate).
 Layer Dropout(double rate, const DropoutOptions& options = {});
 /// Drops a feature at all steps of a sequence at once.
 Layer SpatialDropout1D(double rate, const LayerOptions& options = {});
@@ -55,6 +57,7 @@ Layer AlphaDropout(double rate, const LayerOptions& options = {});
 /// Masks, and zeroes, each step whose features all equal `mask_value`.
 Layer Masking(double mask_value = 0, const LayerOptions& options = {});
 
+/// Applies the activation of that name.
 Layer Activation(const std::string& activation, const LayerOptions& options = {});
 Layer ReLU(const LayerOptions& options = {});
 Layer LeakyReLU(double negative_slope = 0.3, const LayerOptions& options = {});
@@ -100,8 +103,13 @@ struct RecurrentLayerOptions {
   /// Each batch starts from the last one's final states. The model's Input needs a `batch_size`.
   bool stateful = false;
 };
+/// Long short-term memory. It takes (batch, steps, features) and optionally its two initial states,
+/// and skips masked steps. It gives (batch, units), or with `return_sequences` every step's output.
 Layer LSTM(std::int64_t units, const RecurrentLayerOptions& options = {});
+/// A gated recurrent unit. It is used as LSTM is, but has one state.
 Layer GRU(std::int64_t units, const RecurrentLayerOptions& options = {});
+/// Each step's state is activation(x @ kernel + state @ recurrent_kernel + bias). It is used as
+/// GRU is.
 Layer SimpleRNN(std::int64_t units, const RecurrentLayerOptions& options = {});
 
 /// Two new layers with the settings of `layer`, one for each direction. `merge_mode` is "concat",
@@ -157,18 +165,21 @@ struct ConvOptions {
   Regularizer bias_regularizer{};
   std::string name{};
 };
+/// A convolution of (batch, space..., channels) that gives `filters` channels.
 Layer Conv1D(std::int64_t filters, const Shape& kernel_size,
              const std::string& activation = "linear", const ConvOptions& options = {});
 Layer Conv2D(std::int64_t filters, const Shape& kernel_size,
              const std::string& activation = "linear", const ConvOptions& options = {});
 Layer Conv3D(std::int64_t filters, const Shape& kernel_size,
              const std::string& activation = "linear", const ConvOptions& options = {});
+/// A transposed convolution, whose strides enlarge the spatial axes.
 Layer Conv1DTranspose(std::int64_t filters, const Shape& kernel_size,
                       const std::string& activation = "linear", const ConvOptions& options = {});
 Layer Conv2DTranspose(std::int64_t filters, const Shape& kernel_size,
                       const std::string& activation = "linear", const ConvOptions& options = {});
 Layer Conv3DTranspose(std::int64_t filters, const Shape& kernel_size,
                       const std::string& activation = "linear", const ConvOptions& options = {});
+/// Convolves each channel by itself.
 Layer DepthwiseConv1D(const Shape& kernel_size, const std::string& activation = "linear",
                       const ConvOptions& options = {});
 Layer DepthwiseConv2D(const Shape& kernel_size, const std::string& activation = "linear",
@@ -179,14 +190,18 @@ struct PoolingLayerOptions {
   std::string padding = "valid";
   std::string name{};
 };
+/// The maximum of each window of (batch, space..., channels).
 Layer MaxPooling1D(const Shape& pool_size = {2}, const PoolingLayerOptions& options = {});
 Layer MaxPooling2D(const Shape& pool_size = {2}, const PoolingLayerOptions& options = {});
 Layer MaxPooling3D(const Shape& pool_size = {2}, const PoolingLayerOptions& options = {});
+/// The mean of each window.
 Layer AveragePooling1D(const Shape& pool_size, const PoolingLayerOptions& options = {});
 Layer AveragePooling2D(const Shape& pool_size, const PoolingLayerOptions& options = {});
 Layer AveragePooling3D(const Shape& pool_size, const PoolingLayerOptions& options = {});
+/// The mean over all spatial axes.
 Layer GlobalAveragePooling2D(const LayerOptions& options = {});
 Layer GlobalAveragePooling3D(const LayerOptions& options = {});
+/// The maximum over all spatial axes.
 Layer GlobalMaxPooling2D(const LayerOptions& options = {});
 Layer GlobalMaxPooling3D(const LayerOptions& options = {});
 /// Adds so many zeros at both ends of each spatial axis.
@@ -210,11 +225,13 @@ Layer CenterCrop(std::int64_t height, std::int64_t width, const LayerOptions& op
 
 // Reshaping. Shapes leave out the batch.
 
+/// Joins all axes but the batch into one.
 Layer Flatten(const LayerOptions& options = {});
 /// One extent may be -1, for whatever is left.
 Layer Reshape(const Shape& target_shape, const LayerOptions& options = {});
 /// `dims` counts from 1.
 Layer Permute(const std::vector<std::int64_t>& dims, const LayerOptions& options = {});
+/// Turns (batch, features) into (batch, n, features).
 Layer RepeatVector(std::int64_t n, const LayerOptions& options = {});
 /// The mean of the steps that are not masked.
 Layer GlobalAveragePooling1D(const LayerOptions& options = {});
@@ -223,12 +240,14 @@ Layer GlobalMaxPooling1D(const LayerOptions& options = {});
 
 // Merging. Each takes a list.
 
+/// This layer and the next five combine a list of inputs element by element.
 Layer Add(const LayerOptions& options = {});
 Layer Subtract(const LayerOptions& options = {});
 Layer Multiply(const LayerOptions& options = {});
 Layer Average(const LayerOptions& options = {});
 Layer Maximum(const LayerOptions& options = {});
 Layer Minimum(const LayerOptions& options = {});
+/// Joins a list of inputs along `axis`.
 Layer Concatenate(std::int64_t axis = -1, const LayerOptions& options = {});
 /// For each row, the products of two inputs summed along `axis`; with `normalize`, their cosine.
 Layer Dot(std::int64_t axis, bool normalize = false, const LayerOptions& options = {});
@@ -243,6 +262,7 @@ struct NormalizationOptions {
   Regularizer gamma_regularizer{};
   std::string name{};
 };
+/// Scales to a mean of 0 and a variance of 1 along `axis`, and learns a scale and an offset.
 Layer LayerNormalization(const NormalizationOptions& options = {});
 /// Once frozen, it uses its moving statistics in training too.
 Layer BatchNormalization(const NormalizationOptions& options = {});
