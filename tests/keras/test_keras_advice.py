@@ -20,7 +20,7 @@ def assigning(x):
 # Each has the function that its advice names, and whether it is right to run eagerly.
 MISTAKES = {
     "if": (lambda x: x if ops.sum(x) > 0 else -x, "cond", True),
-    "range": (lambda x: x * sum(range(ops.argmax(x))), "fori_loop", True),
+    "range": (lambda x: x * sum(range(ops.argmax(x))), "while_loop", True),
     "numpy": (lambda x: x * x.numpy(), "", True),
     "item": (lambda x: x * ops.sum(x).item(), "", True),
     "float": (lambda x: x * float(ops.sum(ops.stop_gradient(x))), "", True),
@@ -76,6 +76,65 @@ def test_a_loop_with_no_bound_is_told_of_maximum_iterations():
     with pytest.raises(NotImplementedError, match="maximum_iterations"):
         train(grow, "loss")
     assert np.isfinite(train(lambda x: grow(x, maximum_iterations=9), "loss"))
+
+
+def test_the_advice_for_a_loop_over_a_tensor_leads_to_a_model_that_trains():
+    def count(x):
+        return ops.argmax(ops.reshape(x, -1)) % 3 + 1
+
+    def in_python(x):
+        for _ in range(count(x)):
+            x = ops.sin(x)
+        return x
+
+    def counted(x):
+        return ops.fori_loop(0, count(x), lambda _, y: ops.sin(y), x)
+
+    def limited(x):
+        turn = lambda i, y: (i + 1, ops.sin(y))  # noqa: E731
+        return ops.while_loop(lambda i, _: i < count(x), turn, (0, x), maximum_iterations=3)[1]
+
+    def second_loss(f, **options):
+        keras.utils.set_random_seed(0)
+        model = keras.Sequential([keras.layers.Dense(3), keras.layers.Lambda(f, lambda s: s)])
+        model.compile("sgd", "mse", **options)
+        return model.fit(X, X, epochs=2, shuffle=False, verbose=0).history["loss"][1]
+
+    with pytest.raises(TypeError, match=r"while_loop` with a Python int as `maximum_iterations"):
+        second_loss(in_python)
+    with pytest.raises(NotImplementedError, match=r"maximum_iterations.*fori_loop.*stop_gradient"):
+        second_loss(counted)
+    assert second_loss(limited) == pytest.approx(second_loss(in_python, run_eagerly=True))
+    assert np.isfinite(second_loss(lambda x: x + ops.stop_gradient(counted(x))))
+
+
+def embeddings(**sizes):
+    ids = keras.Input((1,), dtype="int32")
+    rows = [keras.layers.Embedding(size, 2, name=name)(ids) for name, size in sizes.items()]
+    return keras.Sequential([keras.Model(ids, ops.concatenate(rows, axis=-1))])
+
+
+@pytest.mark.parametrize(
+    ("sizes", "index", "expected"),
+    [
+        ({"words": 20, "tags": 5}, 9, r"layer 'tags' received the id 9, .*`input_dim` is 5.* to 4"),
+        ({"words": 5, "tags": 5}, 5, r"One of the `Embedding` layers 'tags' and 'words' received"),
+        ({"words": 5}, -1, r"layer 'words' received the id -1, .*mask_zero"),
+    ],
+)
+def test_a_bad_id_names_the_layers_that_may_have_received_it(sizes, index, expected):
+    with pytest.raises(IndexError, match=expected):
+        embeddings(**sizes).predict(np.array([[index]]), verbose=0)
+
+
+@pytest.mark.parametrize(("units", "remedy"), [(3, "one unit for each"), (1, "binary_cross")])
+def test_a_bad_label_is_explained(units, remedy):
+    model = keras.Sequential([keras.layers.Dense(units, "sigmoid")])
+    model.compile("sgd", "sparse_categorical_crossentropy")
+    with pytest.raises(IndexError, match=rf"label 3, .* is {units}, .*{remedy}.*ignore_class"):
+        model.fit(X, np.full(4, 3), verbose=0)
+    model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(ignore_class=3))
+    assert np.isfinite(model.train_on_batch(X, np.array([0, 3, 0, 0])))
 
 
 def inference_error(f, shape, **options):

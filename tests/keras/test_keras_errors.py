@@ -47,7 +47,7 @@ def test_an_id_out_of_range_is_named_and_changes_nothing(device, call):
     expected, model = text_model(), text_model()
     for each in (expected, model):
         each.fit(ids, y, verbose=0)
-    with pytest.raises(IndexError, match=r"999.*\b20\b"):
+    with pytest.raises(IndexError, match=r"Embedding.*999.*`input_dim` is 20\b"):
         CALLS[call](model, bad, y)
     assert_same(state_of(model), state_of(expected))
     assert_same(model.fit(ids, y, verbose=0).history, expected.fit(ids, y, verbose=0).history)

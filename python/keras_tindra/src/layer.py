@@ -32,12 +32,12 @@ def _checking_ids(call: Function, /, layer: Any, inputs: Any, *args: Any, **kwar
         return call(layer, ids_of(inputs), *args, **kwargs)
 
 
-def _is_embedding(layer: Any) -> bool:
+def is_embedding(layer: Any) -> bool:
     return any(kind.__name__ == "Embedding" for kind in type(layer).__mro__)
 
 
 def takes_ids(layer: Any) -> bool:
-    return _is_embedding(layer) or (
+    return is_embedding(layer) or (
         type(layer).__name__ == "InputLayer" and is_int_dtype(layer.dtype)
     )
 
@@ -58,13 +58,13 @@ def _sparing_ids(should_cast: Function, policy: Any, x: Any, autocast: bool, dty
         return False
     layer = next(reversed(called.get()), None)
     rounds = dtype in ("bfloat16", "float16") and standardize_dtype(x.dtype) == "float32"
-    return not (rounds and layer is not None and any(map(_is_embedding, layer._flatten_layers())))
+    return not (rounds and layer is not None and any(map(is_embedding, layer._flatten_layers())))
 
 
 def _holds_only_ids(symbol: Any) -> bool:
     users = [node.operation for node in symbol._keras_history.operation._outbound_nodes]
     layers = [user for user in users if isinstance(user, BackendLayer)]
-    return bool(layers) and all(map(_is_embedding, layers))
+    return bool(layers) and all(map(is_embedding, layers))
 
 
 def _keeping_inputs_exact(convert: Callable[..., Any]) -> Callable[..., Any]:

@@ -31,6 +31,7 @@ from keras_tindra.src import (
     without_tensorflow,
 )
 from keras_tindra.src.adapters import Wide, make_iterator, rows_of, split_rows
+from keras_tindra.src.advice import explaining_indices
 from keras_tindra.src.batches import Batches, StreamedBatches, open_batches, to_tensors
 from keras_tindra.src.gradients import variable_grad
 from keras_tindra.src.host_data import rounds_to_other_integers
@@ -120,6 +121,7 @@ class Trainer(OlderMethods, BaseTrainer):  # type: ignore[misc]
         return self.predict_function.refresh()
 
     @filter_traceback  # type: ignore[untyped-decorator]
+    @explaining_indices
     def fit(
         self,
         x: Any = None,
@@ -141,7 +143,7 @@ class Trainer(OlderMethods, BaseTrainer):  # type: ignore[misc]
     ) -> Any:
         self._assert_can_train("fit")
         if (limit := config.max_epochs()) and limit < epochs:
-            warnings.warn(f"Limiting epochs to {limit}", stacklevel=3)
+            warnings.warn(f"Limiting epochs to {limit}", stacklevel=4)
             epochs = limit
         data, rows, val_rows = (x, y, sample_weight), None, None
         if validation_split and validation_data is None:
@@ -210,6 +212,7 @@ class Trainer(OlderMethods, BaseTrainer):  # type: ignore[misc]
         return self.history
 
     @filter_traceback  # type: ignore[untyped-decorator]
+    @explaining_indices
     def evaluate(
         self,
         x: Any = None,
@@ -245,6 +248,7 @@ class Trainer(OlderMethods, BaseTrainer):  # type: ignore[misc]
         return logs if return_dict else self._flatten_metrics_in_order(logs)
 
     @filter_traceback  # type: ignore[untyped-decorator]
+    @explaining_indices
     def predict(
         self,
         x: Any,
@@ -273,6 +277,7 @@ class Trainer(OlderMethods, BaseTrainer):  # type: ignore[misc]
         callbacks.on_predict_end()
         return outputs
 
+    @explaining_indices
     def train_on_batch(
         self,
         x: Any,
@@ -289,6 +294,7 @@ class Trainer(OlderMethods, BaseTrainer):  # type: ignore[misc]
         batch = self._prepare_batch(x, y, sample_weight)
         return self._run_one_batch(self.make_train_function(), batch, return_dict)
 
+    @explaining_indices
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
     ) -> Any:
@@ -296,6 +302,7 @@ class Trainer(OlderMethods, BaseTrainer):  # type: ignore[misc]
         batch = self._prepare_batch(x, y, sample_weight)
         return self._run_one_batch(self.make_test_function(), batch, return_dict)
 
+    @explaining_indices
     def predict_on_batch(self, x: Any) -> Any:
         def wide(array: Any) -> bool:
             return self._wide()(array)  # It visits every layer, and only float64 data asks.
