@@ -1,4 +1,4 @@
-"""Walks a package's public names, and prints a line for each that lacks a docstring or a signature.
+"""Walks a package's public names, and prints a line for each that `help` would show badly.
 
 It is a program since importing tindra.tf adds methods to Array, which other tests must not see.
 """
@@ -101,9 +101,21 @@ def problem(value: Any) -> str | None:
     return f"does not mention {', '.join(missing)}" if missing else None
 
 
+def misnaming(path: str, value: Any, owner: Any) -> str | None:
+    """Of several public names in `owner`, a function or a class may show any."""
+    if not callable(value):
+        return None
+    name = value.__name__
+    found = getattr(owner, name, None)
+    is_public = name[0] != "_" and getattr(found, "__func__", found) is value
+    is_right = name == path.rpartition(".")[2] or is_public
+    return None if is_right and "<" not in value.__qualname__ else f"is named {value.__qualname__}"
+
+
 if __name__ == "__main__":
     found = dict(walk(importlib.import_module(sys.argv[1]), {}))
     for path, value in found.items():
-        if complaint := problem(value):
+        owner = found.get(path.rpartition(".")[0])
+        if complaint := problem(value) or misnaming(path, value, owner):
             print(path, complaint)
     print(len(found), "names", file=sys.stderr)

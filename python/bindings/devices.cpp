@@ -19,6 +19,17 @@ std::deque<DeviceScope>& open_scopes() {
 
 nb::str device_name(const Device& device) { return to_python(device.name()); }
 
+// It lists the class's properties, so that it cannot leave out a field.
+nb::str represent_statistics(nb::handle self) {
+  const nb::handle property(reinterpret_cast<PyObject*>(&PyProperty_Type));
+  nb::list fields;
+  for (const nb::handle name : self.type().attr("__dict__")) {
+    if (self.type().attr(name).type().is(property))
+      fields.append(nb::str("{}={}").format(name, self.attr(name)));
+  }
+  return nb::str("DeviceStatistics({})").format(nb::str(", ").attr("join")(fields));
+}
+
 }  // namespace
 
 template <>
@@ -47,6 +58,7 @@ void bind_devices(nb::module_& m) {
               "The most memory that was in use at once.")
       .def_ro("peak_bytes_reserved", &DeviceStatistics::peak_bytes_reserved,
               "The most memory that was held at once.")
+      .def("__repr__", represent_statistics)
       .attr("__module__") = "tindra";
 
   nb::class_<Device>(

@@ -4,6 +4,7 @@
 #include "ir/builder.h"
 #include "ir/weak.h"
 #include "nn/exact.h"
+#include "renamed.h"
 #include "tindra/nn/functions.h"
 #include "tindra/random.h"
 #include "tindra/recurrent.h"
@@ -19,7 +20,8 @@ void bind_random(nb::module_& m) {
   const auto dtype = "dtype"_a = nb::none();
   const nb::kw_only named;
   define(m, "key", random::key, "seed"_a);
-  define(m, "split_key", random::split, "key"_a, "num"_a = 2);
+  Renamed split{m, "split_key", "tindra.random", "split"};
+  define(split, "split", random::split, "key"_a, "num"_a = 2);
   define(m, "uniform", random::uniform, "key"_a, shape, named, "minval"_a = 0.0, "maxval"_a = 1.0,
          dtype);
   define(m, "normal", random::normal, "key"_a, shape, named, dtype);

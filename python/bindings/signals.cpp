@@ -1,5 +1,6 @@
 // tindra.fft, tindra.fourier, tindra.image and tindra.ctc.
 #include "bindings.h"
+#include "renamed.h"
 #include "tindra/ctc.h"
 #include "tindra/fft.h"
 #include "tindra/fourier.h"
@@ -23,9 +24,7 @@ namespace {
 struct FftScope {
   template <class... Rest>
   void def(const char* name, Rest&&... rest) {
-    const std::string own = cat("fft_", name);
-    // The last docstring that is given is the one that counts.
-    m.def(own.c_str(), std::forward<Rest>(rest)..., docstring(own).c_str());
+    Renamed{m, cat("fft_", name), "tindra.fft", name}.def(name, std::forward<Rest>(rest)...);
   }
 
   nb::module_ m;
@@ -115,7 +114,8 @@ void bind_image(nb::module_& m) {
 void bind_ctc(nb::module_& m) {
   const nb::kw_only named;
   const auto first = "blank"_a = 0;
-  define(m, "ctc_loss", ctc::loss, "logits"_a, "lengths"_a, "labels"_a, "label_lengths"_a, named,
+  Renamed loss{m, "ctc_loss", "tindra.ctc", "loss"};
+  define(loss, "ctc_loss", ctc::loss, "logits"_a, "lengths"_a, "labels"_a, "label_lengths"_a, named,
          first);
   define(m, "greedy_decode", ctc::greedy_decode, "logits"_a, "lengths"_a, named, first,
          "merge_repeated"_a = true);

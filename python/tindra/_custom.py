@@ -25,6 +25,9 @@ class custom_vjp:
         self._fixed = sorted(nondiff_argnums)
         self._rule: tuple[Callable[..., Any], Callable[..., Any]] | None = None
 
+    def __repr__(self) -> str:
+        return f"custom_vjp({getattr(self._f, '__qualname__', self._f)})"
+
     def defvjp(self, fwd: Callable[..., Any], bwd: Callable[..., Any]) -> None:
         """Sets the rule.
 

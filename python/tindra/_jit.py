@@ -31,6 +31,9 @@ class Compiled(Generic[_Result]):
         self._programs = _core.ProgramCache()
         self._programs_by_owner: dict[int, _core.ProgramCache] = {}
 
+    def __repr__(self) -> str:
+        return f"jit({getattr(self._f, '__qualname__', self._f)})"
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> _Result:
         """Queues one run, and returns without waiting for it."""
         return self.repeat(1, *args, **kwargs)

@@ -228,4 +228,7 @@ class _Methods:
 def install() -> None:
     for name, method in vars(_Methods).items():
         if callable(method):
+            if "<locals>" in method.__qualname__:  # A factory made it.
+                method.__name__ = name
+            method.__qualname__ = f"Array.{method.__name__}"
             setattr(Array, name, method)

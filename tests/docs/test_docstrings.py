@@ -1,4 +1,4 @@
-"""Every public name has a docstring that mentions its arguments, and a signature."""
+"""Every public name shows as that name, with a signature and a docstring for its arguments."""
 
 import importlib.util
 import inspect
@@ -48,6 +48,32 @@ def test_the_walk_finds_what_is_missing():
     assert public_names.problem(silent) == "has no docstring"
     assert public_names.problem(partial) == "does not mention scale"
     assert public_names.problem(tindra._core.placeholder) == "has no docstring"
+    assert public_names.misnaming("tindra.total", tindra.prod, tindra.fft) == "is named prod"
+    assert "<locals>" in public_names.misnaming("tindra.silent", silent, tindra)
+
+
+def test_a_function_whose_name_another_module_shares_shows_its_own():
+    for module, name in (tindra.fft, "rfft"), (tindra.random, "split"), (tindra.ctc, "loss"):
+        f = getattr(module, name)
+        assert (f.__module__, f.__name__) == (module.__name__, name)
+        assert f.__doc__.startswith(f"{name}(")
+
+
+def test_no_class_of_tindras_prints_as_an_address():
+    classes = [x for _, x in public_names.walk(tindra, {}) if inspect.isclass(x)]
+    assert len(classes) > 50
+    assert [x for x in classes if x.__repr__ is object.__repr__] == []
+    assert repr(tindra.jit(tindra.custom_vjp(tindra.sin))) == "jit(sin)"
+    assert repr(tindra.custom_vjp(tindra.sin)) == "custom_vjp(sin)"
+
+
+def test_statistics_print_all_their_fields():
+    counts = tindra.Device("cpu").statistics()
+    name, fields = re.fullmatch(r"(\w+)\((.*)\)", repr(counts)).groups()
+    assert name == "DeviceStatistics"
+    expected = [f"{x}={getattr(counts, x)}" for x in dir(counts) if x[0] != "_"]
+    assert sorted(fields.split(", ")) == expected
+    assert len(expected) == 8
 
 
 def test_a_compiled_function_describes_its_arguments_in_their_order():

@@ -12,7 +12,7 @@ import numpy as np
 import tindra
 from tindra import Array, _core
 from tindra.tf import nest
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._function import NeedsValues, can_run_eagerly, require_values
 from tindra.tf._snapshots import is_users, live
 from tindra.tf._staging import is_staged
@@ -142,3 +142,6 @@ py_function = documented(
     _wrapping(reads=False),
     "Calls `func` with `inp` as tensors, for results of `Tout`. `stateful` has no effect.",
 )
+
+
+name_functions(globals())

@@ -9,7 +9,7 @@ import numpy as np
 
 import tindra
 from tindra import Array
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._refusals import chosen
 from tindra.tf._tensors import (
     StringTensor,
@@ -241,3 +241,6 @@ def histogram_fixed_width(
     """Counts `values` in `nbins` equal bins over `value_range`, as `dtype`."""
     bins = histogram_fixed_width_bins(values, value_range, nbins).ravel()
     return tensor(tindra.bincount(bins, length=nbins), dtype)
+
+
+name_functions(globals())

@@ -135,7 +135,10 @@ def extract_jpeg_shape(contents: Any, output_type: Any = tindra.int32) -> Any:
     return tensor(list(decode_jpeg(contents).shape), output_type)
 
 
-decode_bmp = decode_jpeg
+@op
+def decode_bmp(contents: Any, channels: int = 0) -> Any:
+    """The pixels of the file `contents`, in `channels`, or with 0 in as many as it has."""
+    return decode_jpeg(contents, channels)
 
 
 @op

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tindra
 from tindra import Array
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._tensors import RaggedTensor, as_dtype, axes, host, op, tensor
 
 # fmt: off
@@ -313,3 +313,6 @@ def is_strictly_increasing(x: Any) -> Array:
     """Whether each element of `x` is above the one before it."""
     flat = tensor(x).ravel()
     return tindra.all(flat[1:] > flat[:-1])
+
+
+name_functions(globals())

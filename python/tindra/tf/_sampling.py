@@ -7,7 +7,7 @@ import numpy as np
 
 import tindra
 from tindra import Array, _core, nn
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._function import NeedsValues
 from tindra.tf._tensors import host, op, tensor
 
@@ -104,3 +104,6 @@ sampled_softmax_loss = documented(
     "`num_classes` rows of `weights` and `biases`. `sampled_values` gives the candidates, and "
     "`remove_accidental_hits` drops those that are true.",
 )
+
+
+name_functions(globals())

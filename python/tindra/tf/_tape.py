@@ -273,4 +273,6 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-recompute_grad = tindra.remat
+def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
+    """`f`, whose values are computed again for its gradient, and so need not be kept."""
+    return tindra.remat(f)

@@ -110,11 +110,11 @@ class Variable(TensorMethods):
         self.name = f"{name or 'Variable'}:0"
         living[id(self)] = self
 
-    def __tindra_array__(self) -> Array:
+    def value(self) -> Array:
         """Its current value."""
         return self.cell.value
 
-    value = read_value = __tindra_array__
+    read_value = __tindra_array__ = value
 
     @property
     def device(self) -> tindra.Device:

@@ -5,7 +5,7 @@ from typing import Any
 
 import tindra
 from tindra import Array, nn
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._refusals import chosen
 from tindra.tf._tensors import ints, op, tensor, tensors
 
@@ -225,3 +225,6 @@ space_to_depth = documented(
     _by_blocks(tindra.image.space_to_depth),
     "Gathers the squares of `block_size` in `input`, laid out as `data_format`, into channels.",
 )
+
+
+name_functions(globals())

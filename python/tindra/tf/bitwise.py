@@ -1,7 +1,7 @@
 """`tf.bitwise`."""
 
 import tindra
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._refusals import missing_from
 from tindra.tf._tensors import binary, unary
 
@@ -13,3 +13,6 @@ bitwise_xor = documented(binary(tindra.bitwise_xor), "The bits that differ betwe
 invert = documented(unary(tindra.bitwise_invert), "Flips every bit of `x`.")
 left_shift = documented(binary(tindra.bitwise_left_shift), "Shifts `x` left by `y` bits.")
 right_shift = documented(binary(tindra.bitwise_right_shift), "Shifts `x` right by `y` bits.")
+
+
+name_functions(globals())

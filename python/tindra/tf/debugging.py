@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tindra
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._host import effect, shown
 from tindra.tf._refusals import missing_from, unsupported
 from tindra.tf._tensors import as_dtype, op, pair, tensor
@@ -200,3 +200,6 @@ def assert_shapes(shapes: Any, *, message: str | None = None) -> None:
 def set_log_device_placement(enabled: bool) -> None:
     """Placements are not logged here, so `enabled` must be false."""
     unsupported("debugging.set_log_device_placement", enabled=enabled)
+
+
+name_functions(globals())

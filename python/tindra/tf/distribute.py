@@ -122,13 +122,13 @@ def get_replica_context() -> SimpleNamespace:
     )
 
 
-def _no_tpu(*args: Any, **kwargs: Any) -> NoReturn:
+def TPUStrategy(*args: Any, **kwargs: Any) -> NoReturn:
     """Refuses any `args` and `kwargs`. Programs look for a TPU with this, and catch its error."""
     raise ValueError("Tindra has no TPUs: use tf.distribute.get_strategy() or MirroredStrategy")
 
 
-vars(_no_tpu)["connect"] = TPUStrategy = _no_tpu
-cluster_resolver = SimpleNamespace(TPUClusterResolver=_no_tpu)
+vars(TPUStrategy)["connect"] = TPUStrategy
+cluster_resolver = SimpleNamespace(TPUClusterResolver=TPUStrategy)
 experimental = SimpleNamespace(
-    MultiWorkerMirroredStrategy=MultiWorkerMirroredStrategy, TPUStrategy=_no_tpu
+    MultiWorkerMirroredStrategy=MultiWorkerMirroredStrategy, TPUStrategy=TPUStrategy
 )

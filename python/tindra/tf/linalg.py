@@ -7,7 +7,7 @@ import numpy as np
 import tindra
 from tindra import Array, linalg
 from tindra.tf._creation import eye as eye
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._refusals import missing_from
 from tindra.tf._tensors import axes, binary, like, of_input, op, tensor, tensors, unary
 from tindra.tf.math import l2_normalize as l2_normalize
@@ -279,3 +279,6 @@ class LinearOperatorLowerTriangular:
     def to_dense(self) -> Array:
         """The triangle as a tensor."""
         return self._matrix
+
+
+name_functions(globals())

@@ -7,7 +7,7 @@ from typing import Any
 import tindra
 from tindra import Array
 from tindra import special as _special  # tf.math.special is something else.
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._reductions import *  # noqa: F403
 from tindra.tf._refusals import missing_from
 from tindra.tf._tensors import axes, binary, of_input, op, pair, tensor, tensors, unary
@@ -60,7 +60,7 @@ reciprocal = documented(unary(tindra.reciprocal), "The reciprocal of `x`.")
 reciprocal_no_nan = documented(
     unary(lambda x: tindra.divide_no_nan(1, x)), "`1 / x`, or 0 where `x` is 0."
 )
-rint = round = documented(unary(tindra.round), "Rounds `x`, a half to the even neighbour.")
+round = rint = documented(unary(tindra.round), "Rounds `x`, a half to the even neighbour.")
 rsqrt = documented(unary(tindra.rsqrt), "`1 / sqrt(x)`.")
 sign = documented(unary(tindra.sign), "The sign of `x`.")
 sin = documented(unary(tindra.sin), "The sine of `x`.")
@@ -202,3 +202,6 @@ def l2_normalize(x: Any, axis: Any = None, epsilon: float = 1e-12) -> Array:
     values: Array = tensor(x)
     squares = tindra.sum(tindra.square(values), axis=axes(axis), keepdims=True)
     return values * tindra.rsqrt(tindra.maximum(squares, epsilon))
+
+
+name_functions(globals())

@@ -7,7 +7,7 @@ import tindra
 from tindra import Array, nn
 from tindra.tf import random
 from tindra.tf._blocks import space_to_batch as space_to_batch
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._refusals import missing_from, unsupported
 from tindra.tf._sampling import nce_loss as nce_loss
 from tindra.tf._sampling import sampled_softmax_loss as sampled_softmax_loss
@@ -27,12 +27,7 @@ __getattr__ = missing_from("nn")
 
 
 def _activation(f: Callable[[Array], Array]) -> Callable[..., Array]:
-    def activation(features: Any, name: Any = None) -> Array:
-        return f(tensor(features))
-
-    # Keras saves an activation by its name.
-    activation.__name__ = f.__name__
-    return activation
+    return lambda features, name=None: f(tensor(features))
 
 
 elu = documented(_activation(nn.elu), "`features`, or `exp(features) - 1` below 0.")
@@ -244,3 +239,6 @@ def compute_average_loss(
 def scale_regularization_loss(regularization_loss: Any) -> Array:
     """The sum of `regularization_loss`. There is one replica, however many ranks share its work."""
     return tindra.sum(tensor(regularization_loss))
+
+
+name_functions(globals())

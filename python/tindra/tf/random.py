@@ -11,7 +11,7 @@ import numpy as np
 
 import tindra
 from tindra import Array, _core
-from tindra.tf._documenting import documented, parameters_of, taking
+from tindra.tf._documenting import documented, name_functions, parameters_of, taking
 from tindra.tf._refusals import missing_from
 from tindra.tf._sampling import log_uniform_candidate_sampler as log_uniform_candidate_sampler
 from tindra.tf._sampling import uniform_candidate_sampler as uniform_candidate_sampler
@@ -300,3 +300,6 @@ experimental = SimpleNamespace(
     stateless_shuffle=op(lambda tensor, seed: _shuffle(key_of(seed), tensor)),
     stateless_split=split,
 )
+
+
+name_functions(globals())

@@ -8,7 +8,7 @@ import numpy as np
 
 import tindra
 from tindra import Array, fourier
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._refusals import chosen, missing_from
 from tindra.tf._tensors import as_dtype, axes, ints, op, tensor
 
@@ -71,7 +71,7 @@ def overlap_and_add(signal: Any, frame_step: Any) -> Array:
 
 def _described(f: Callable[..., Array], rank: int) -> str:
     axes = "axis" if rank == 1 else f"{rank} axes"
-    return f"`tindra.fft.{f.__name__.removeprefix('fft_')}` along the last {axes}"
+    return f"`tindra.fft.{f.__name__}` along the last {axes}"
 
 
 def _transform(f: Callable[..., Array], rank: int) -> Callable[..., Array]:
@@ -212,3 +212,6 @@ def linear_to_mel_weight_matrix(
     ends = np.log1p(np.array([lower_edge_hertz, upper_edge_hertz]) / 700)
     peaks, width = np.linspace(ends[0], ends[1], num_mel_bins + 2, retstep=True)
     return tensor(np.maximum(1 - abs(bins[:, None] - peaks[1:-1]) / width, 0), dtype)
+
+
+name_functions(globals())

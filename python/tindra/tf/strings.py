@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import tindra
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._host import shown
 from tindra.tf._refusals import chosen, missing_from
 from tindra.tf._tensors import (
@@ -315,3 +315,6 @@ def to_hash_bucket_strong(input: Any, num_buckets: int, key: Any) -> Any:
         return int.from_bytes(siphash24(item, key=secret).digest(), "little") % num_buckets
 
     return _each(bucket, input, dtype=np.int64)
+
+
+name_functions(globals())

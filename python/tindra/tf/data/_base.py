@@ -47,7 +47,9 @@ class Iterator:
         self.position += 1
         return self._convert(element)
 
-    next = __next__
+    def next(self) -> Any:
+        """The next element. After the last, it raises `StopIteration`."""
+        return self.__next__()
 
     def get_next(self) -> Any:
         """The next element. After the last, it raises `tf.errors.OutOfRangeError`."""

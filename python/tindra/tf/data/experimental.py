@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from tindra.tf._documenting import documented, parameters_of, taking
+from tindra.tf._documenting import documented, name_functions, parameters_of, taking
 from tindra.tf._refusals import missing_from
 from tindra.tf.data import _elements, _streams
 from tindra.tf.data._dataset import Dataset
@@ -97,3 +97,6 @@ def shuffle_and_repeat(
 ) -> Callable[[Dataset], Dataset]:
     """For `Dataset.apply`: `shuffle(buffer_size, seed)`, and then `repeat(count)`."""
     return lambda dataset: dataset.shuffle(buffer_size, seed).repeat(count)
+
+
+name_functions(globals())

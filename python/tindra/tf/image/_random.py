@@ -5,7 +5,7 @@ from typing import Any
 
 import tindra
 from tindra import Array
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._tensors import ints, tensor
 from tindra.tf.image import _colours
 from tindra.tf.image._geometry import images_of
@@ -86,3 +86,6 @@ random_jpeg_quality, stateless_random_jpeg_quality = _both(
 random_saturation, stateless_random_saturation = _both(
     _scale(_colours.adjust_saturation), "`image` with its saturation times `lower` to `upper`"
 )
+
+
+name_functions(globals())

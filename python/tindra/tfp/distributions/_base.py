@@ -7,7 +7,7 @@ from typing import Any
 import tindra
 from tindra import Array
 from tindra import distributions as engine
-from tindra.tf._documenting import documented
+from tindra.tf._documenting import documented, name_functions
 from tindra.tf._shapes import TensorShape
 from tindra.tf._staging import is_traced
 from tindra.tf._tensors import as_dtype, ints, tensor
@@ -259,3 +259,6 @@ def engine_of(distribution: Distribution) -> engine.Distribution:
     own = getattr(distribution, "_log_prob", None)
     is_programs = own is not None and not own.__module__.startswith("tindra.")
     return _Defined(distribution) if is_programs else distribution._engine()
+
+
+name_functions(vars(Distribution), "Distribution.")
