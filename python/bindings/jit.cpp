@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "bindings.h"
+#include "ops/export_notes.h"
 #include "tindra/trace.h"
 
 namespace tindra::python {
@@ -113,6 +114,22 @@ Typed<"tuple[Traced, _Structure]"> trace_flattened(const Flattened& f,
   return nb::make_tuple(std::move(traced), structure);
 }
 
+// Calls `work`, and returns its result with the extent, start, stop and step of each slice in it.
+Typed<"tuple[Any, list[tuple[int, int | None, int | None, int]]]"> for_export(
+    const Typed<"Callable[[], Any]">& work) {
+  std::vector<WrittenSlice> notes;
+  const auto restore = [outer = std::exchange(export_notes, &notes)](void*) {
+    export_notes = outer;
+  };
+  const std::unique_ptr<void, decltype(restore)> scope(&notes, restore);
+  const nb::object result = work();
+  const auto bound = [](std::optional<int64_t> n) { return n ? nb::cast(*n) : nb::none(); };
+  nb::list slices;
+  for (const auto& [slice, extent] : notes)
+    slices.append(nb::make_tuple(extent, bound(slice.start), bound(slice.stop), slice.step));
+  return nb::make_tuple(result, slices);
+}
+
 Typed<"tuple[Variable, ...]"> to_tuple(const Variables& variables) {
   nb::list list;
   for (const Variable& variable : variables) list.append(variable);
@@ -142,7 +159,7 @@ void bind_jit(nb::module_& m) {
       .def("assigns", [](const Traced& self) { return to_python(self.assigns()); });
   m.def("trace_function", trace_flattened);
   m.def("pending_work", pending_work);
-  m.def("keep_no_ops", [](bool keeps) { return std::exchange(keeps_no_ops, keeps); });
+  m.def("for_export", for_export);
 }
 
 }  // namespace tindra::python

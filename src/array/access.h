@@ -37,8 +37,4 @@ Array placeholder(Shape shape, DType dtype);
 // Whether this thread is tracing a function for jit, scan or cond.
 bool is_tracing();
 
-// Whether this thread's slices and paddings leave an operation in the graph even if they change
-// nothing. An export sets it, so that its traces have the same operations at every size.
-inline thread_local bool keeps_no_ops = false;
-
 }  // namespace tindra

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/export_notes.h"
 #include "ops/support.h"
 
 namespace tindra {
@@ -255,7 +256,8 @@ Array pad(const Array& x, const PadWidths& widths, PadMode mode, const Operand& 
     if (before < 0 || after < 0) {
       fail("pad: received widths ", Shape{before, after}, ", expected none negative");
     }
-    if (before == 0 && after == 0 && !(keeps_no_ops && mode == PadMode::Constant)) continue;
+    if (before == 0 && after == 0 && !(export_notes != nullptr && mode == PadMode::Constant))
+      continue;
     check_shape("pad", {std::max(before, after)});
     const int64_t extent = x.shape()[axis];
     Shape shape = result.shape();

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/distance.h"
+#include "ops/export_notes.h"
 #include "ops/support.h"
 
 namespace tindra {
@@ -67,6 +68,7 @@ class Selection {
   }
 
   void operator()(const Slice& slice) {
+    if (export_notes != nullptr) export_notes->push_back({slice, next_extent()});
     keep(slice);
     in_run_ = false;
   }
@@ -100,7 +102,7 @@ class Selection {
   Array finish() {
     (*this)(Ellipsis{});
     ir::Value sliced = ir::slice(node_of(x_), starts_, steps_, counts_);
-    if (keeps_no_ops && sliced == node_of(x_)) {
+    if (export_notes != nullptr && sliced == node_of(x_)) {
       const ir::Slicing all{starts_, Shape(starts_.size(), 1)};
       sliced = ir::make_node(ir::Op::Slice, sliced->type, {sliced}, all);
     }

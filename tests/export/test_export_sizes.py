@@ -215,6 +215,7 @@ def doubling(x):
         lambda x: t.clip(x, -50, 50) if x.shape[0] > 1 else x,
         lambda x: t.pad(x, [(0, 0), (0, 4 - x.shape[1]), (0, 0)]) if x.shape[1] < 4 else x,
         lambda x: x[:, 6000:7000:2] + x[:, :1],
+        lambda x: t.pad(x, [(0, 0), (0, -x.shape[1] % 300), (0, 0)])[:, :600],
         lambda x: shrinking(x + t.linspace(0, 1, x.shape[1])[:, None]),
         lambda x: x[0] if x.shape[0] == 1 else x,
         lambda x: (x, x) if x.shape[1] == 600 else x,

@@ -11,7 +11,7 @@ from keras_tindra.src.wrapping import holding
 from tindra._trace import Graph
 from tindra.export import ExportError
 from tindra.export._converting import converted
-from tindra.export._probing import traced_for_export
+from tindra.export._probing import trace_probe
 
 
 def _fingerprints(graph: Graph) -> list[int]:
@@ -63,7 +63,7 @@ def _first_to_need(run: Callable[..., Any], error: ExportError, depth: int) -> A
         return None
     wanted = _fingerprints(error.graph)[error.operation]
     noting, calls = _with_layers(run, depth)
-    graph = traced_for_export(noting, *error.arguments).graph
+    graph = trace_probe(noting, (), error.arguments).graph
     tainted: set[int] = set()
     for x, fingerprint in zip(graph.operations, _fingerprints(graph), strict=True):
         if fingerprint == wanted or any(y.number in tainted for y in x.inputs):

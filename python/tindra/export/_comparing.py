@@ -45,7 +45,8 @@ def _example(own: Reading, seed: int) -> tuple[list[Any], list[Any], bool]:
     ]
     try:
         expected, wraps = _run(own, (), arrays, wraps=False), False
-    except IndexError:
+    except (IndexError, ZeroDivisionError):
+        arrays = [np.maximum(x, x.dtype.type(1)) if x.dtype.kind in "iu" else x for x in arrays]
         expected, wraps = _run(own, (), arrays, wraps=True), True
     # NaN would hide a difference, and may come of a negative number.
     if any(np.isnan(y).any() for y in expected):
@@ -74,6 +75,9 @@ def compare(sizes: Sequence[int], general: Reading, own: Reading) -> Comparison:
     for seed in range(_DRAWS):
         try:
             arrays, expected, wraps = _example(own, seed)
+        except _FAILURES:
+            continue  # The function itself fails at these sizes.
+        try:
             pairs = zip(_run(general, sizes, arrays, wraps), expected, strict=True)
         except _FAILURES:
             return Comparison(file_fails=True)

@@ -74,11 +74,11 @@ def _axis_names(prober: Prober) -> list[str]:
     ]
 
 
-def _least_sizes(results: Sequence[Node], fit: Fitter) -> list[int]:
+def _least_sizes(results: Sequence[Node], fit: Fitter, least: Sequence[int]) -> list[int]:
     extents = {n for x in in_order(results) for n in x.shape if isinstance(n, Size)}
     sizes = list(min(fit.points, key=sum))
     for axis, traced in enumerate(sizes):
-        sizes[axis] = 1
+        sizes[axis] = max(least[axis], 1)
         if any(evaluate(n, sizes) < 1 for n in extents):
             sizes[axis] = traced
     return sizes
@@ -139,12 +139,14 @@ def _unambiguous(prober: Prober, read: Callable[[Sequence[Probe]], Reading]) -> 
     return read(prober.all())
 
 
-def _checked_reading(prober: Prober, read: Callable[[Sequence[Probe]], Reading]) -> Reading:
+def _checked_reading(
+    prober: Prober, read: Callable[[Sequence[Probe]], Reading]
+) -> tuple[Reading, list[int]]:
+    """With it, the least size of each axis that the file may take."""
     while True:
         reading = _unambiguous(prober, read)
         try:
-            Checker(prober, reading, read).check()
-            return reading
+            return reading, Checker(prober, reading, read).check()
         except OtherFitError as error:
             if len(prober.added) == _MOST_ADDED:
                 raise
@@ -171,7 +173,9 @@ def converted(
     prober = Prober(flattened, specs, structure)
     try:
         try:
-            reading = _checked_reading(prober, functools.partial(_read, prober, specs, whole))
+            reading, least = _checked_reading(
+                prober, functools.partial(_read, prober, specs, whole)
+            )
         finally:
             # What the function keeps of its last call is then from an ordinary one.
             if prober.axis_names:
@@ -188,8 +192,8 @@ def converted(
             dict(zip(input_names, inputs, strict=True)),
             dict(zip(_unique(names or keys, "output", input_names), results, strict=True)),
             _unique(_axis_names(prober), "open"),
-            _least_sizes(results, fit),
-            emptiness_check(results, fit.points[0]),
+            _least_sizes(results, fit, least),
+            emptiness_check(results, fit.points[0], least),
         )
     except ExportError as error:
         if prober.probes and not error.graph:

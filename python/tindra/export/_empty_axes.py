@@ -26,20 +26,24 @@ def _must_not_be_empty(x: Node, ones: Sequence[int]) -> Sequence[Extent]:
     return ()
 
 
-def emptiness_check(results: Sequence[Node], sizes: Sequence[int]) -> Node | None:
+def emptiness_check(
+    results: Sequence[Node], sizes: Sequence[int], least: Sequence[int]
+) -> Node | None:
     """A node that no result needs, whose index is out of bounds if such an array is empty.
 
     No function is traced with an open axis of 0, so that fails too, unless it empties every result.
-    `sizes` are any at which the function has been traced.
+    `sizes` are any at which the function has been traced. An axis also fails below its `least`.
     """
     extents: list[Extent] = []
     for axis in range(len(sizes)):
         emptied = [0 if i == axis else n for i, n in enumerate(sizes)]
-        if any(evaluate(count(x.shape), emptied) for x in results):
+        if least[axis]:
+            extents.append(open_axis(axis) - (least[axis] - 1))
+        elif any(evaluate(count(x.shape), emptied) for x in results):
             extents.append(open_axis(axis))
     extents += [n for x in in_order(results) for n in _must_not_be_empty(x, [1] * len(sizes))]
     numbers = [number(n, "int32") for n in dict.fromkeys(extents) if isinstance(n, Size)]
     if not numbers:
         return None
-    least = functools.reduce(functools.partial(apply, "minimum"), numbers, constant(1, "int32"))
-    return gather(constant([0], "int32"), apply("subtract", 1, least))
+    fewest = functools.reduce(functools.partial(apply, "minimum"), numbers, constant(1, "int32"))
+    return gather(constant([0], "int32"), apply("subtract", 1, fewest))

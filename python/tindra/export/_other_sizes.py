@@ -7,7 +7,6 @@ import bisect
 import contextlib
 import itertools
 import math
-import operator
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -23,9 +22,10 @@ from tindra.export._guards import Expression, Guard, Place, Watch, value_of
 from tindra.export._nodes import outline
 from tindra.export._probing import Probe, Prober, are_the_same
 from tindra.export._sizes import Size, evaluate
+from tindra.export._slices import slice_tests
 from tindra.export._watching import watching
 
-_MOST_SMALL_SIZES = 8
+_FEW_SIZES, _MOST_SMALL_SIZES = 8, 32
 _SPARE_OPERATIONS = 1000  # A graph that is quick to trace is checked at more of those sizes.
 _LARGE_SIZE = 2**20 + 1
 _MOST_ELEMENTS_RUN = 2**26  # In one array.
@@ -75,24 +75,31 @@ class Checker:
         self._misfits: dict[Sizes, ExportError] = {}
         self._verdicts: dict[Sizes, bool] = {}
         self._seen: set[Any] = set()  # The combinations of outcomes that have a case.
+        self._seams = sorted(self._fit.seams, key=repr)
+        self._least = [0] * len(self._usual.sizes)
         self._turned: set[Expression] = set()
 
-    def check(self) -> None:
+    def check(self) -> list[int]:
+        """For each axis, the least size from which the file is right."""
         if not self._usual.sizes:
-            return
+            return []
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")  # They would be about sizes that the caller never gave.
-            seams = sorted(self._fit.seams, key=repr)
             self._follow_guards()
-            for (size, limit), step in itertools.product(seams, (0, -1, 1)):
+            for (size, limit), step in itertools.product(self._seams, (0, -1, 1)):
                 self._turn((np.greater, size, limit + step), self._usual.sizes)
+            for test in list(slice_tests(self._prober.all(), self._fit)):
+                self._turn(test, self._usual.sizes)
             self._check_ends()
+        return self._least
 
     def _check_ends(self) -> None:
         """What the engine clamps, such as a slice's bound, shows at an end of an axis's range."""
         usual = self._usual.sizes
         least, most = zip(*map(self._range_of, range(len(usual))), strict=True)
-        spare = _SPARE_OPERATIONS // (1 + len(self._usual.graph.operations))
+        spare = min(_SPARE_OPERATIONS // (1 + len(self._usual.graph.operations)), _FEW_SIZES)
+        if any(limit < _MOST_SMALL_SIZES for _, limit in self._seams):
+            spare = _MOST_SMALL_SIZES  # Few traces lie below so low a limit.
         for axis in range(len(usual)):
             small = [
                 resized(usual, [axis], least[axis] + more) for more in range(_MOST_SMALL_SIZES)
@@ -100,7 +107,7 @@ class Checker:
             for sizes in *small[:spare], resized(usual, [axis], most[axis]):
                 self._agrees(sizes)
             self._until_one_runs(small)
-        self._until_one_runs([tuple(n + more for n in least) for more in range(_MOST_SMALL_SIZES)])
+        self._until_one_runs([tuple(n + more for n in least) for more in range(_FEW_SIZES)])
         self._agrees(tuple(n if n < _LARGE_SIZE else m for n, m in zip(most, usual, strict=True)))
 
     def _until_one_runs(self, choices: Sequence[Sizes]) -> None:
@@ -252,9 +259,11 @@ class Checker:
             raise error from cause
         file_fails, error.result = compare(probe.sizes, self._reading, own)
         # A file may fail on an input that is too short. Any other failure shows a wrong extent.
-        is_short = any(map(operator.lt, probe.sizes, self._usual.sizes))
-        if error.result is not None or (file_fails and not is_short):
+        short = [i for i, n in enumerate(probe.sizes) if n < self._usual.sizes[i]]
+        if error.result is not None or (file_fails and not short):
             raise error
+        if file_fails and len(short) == 1:
+            self._least[short[0]] = max(self._least[short[0]], probe.sizes[short[0]] + 1)
         return not file_fails
 
     def _most_elements(self) -> int:

@@ -38,14 +38,12 @@ class Probe(NamedTuple):
     arguments: tuple[Any, ...]
     traced: Traced[Any]
     graph: Graph
+    slices: list[tuple[int, int | None, int | None, int]]  # Each axis's extent, start, stop, step.
 
 
-def traced_for_export(f: Callable[..., Any], *arguments: Any) -> Traced[Any]:
-    before = tindra._core.keep_no_ops(True)
-    try:
-        return tindra.trace(f, *arguments)
-    finally:
-        tindra._core.keep_no_ops(before)
+def trace_probe(f: Callable[..., Any], sizes: tuple[int, ...], arguments: tuple[Any, ...]) -> Probe:
+    traced, slices = tindra._core.for_export(lambda: tindra.trace(f, *arguments))
+    return Probe(sizes, arguments, traced, traced.graph, slices)
 
 
 def _collapsed(graph: Graph) -> int:
@@ -133,9 +131,7 @@ class Prober:
             tindra.zeros([evaluate(x, sizes) for x in shape], dtype=spec.dtype)
             for shape, spec in zip(shapes, self._specs, strict=True)
         ]
-        arguments = _tree.unflatten(self._structure, arrays)
-        traced = traced_for_export(self._f, *arguments)
-        return Probe(sizes, arguments, traced, traced.graph)
+        return trace_probe(self._f, sizes, _tree.unflatten(self._structure, arrays))
 
     def at(self, sizes: tuple[int, ...]) -> Probe:
         return self._trace(self.shapes(), sizes)
