@@ -357,7 +357,6 @@ def unary(f: Callable[[Array], Array]) -> Callable[..., Array]:
     def operation(x: Any, name: Any = None) -> Array:
         return f(tensor(x))
 
-    operation.__name__ = f.__name__  # Keras saves an activation by its name.
     return operation
 
 
