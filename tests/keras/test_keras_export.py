@@ -320,7 +320,7 @@ APART = {
         (None, 3),
         name="culprit",
     ),
-    r"\(\d+, 1048577, 3\) apart": lambda: layers.Lambda(
+    r"\(\d+, 6001, 3\) apart": lambda: layers.Lambda(
         lambda x: x + ops.sum(x[:, 6000:7000:2], 1, True), (None, 3), name="culprit"
     ),
 }
