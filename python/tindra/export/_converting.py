@@ -17,10 +17,11 @@ from tindra.export._empty_axes import emptiness_check
 from tindra.export._errors import AmbiguousError, ExportError
 from tindra.export._fitting import Fitter
 from tindra.export._nodes import Node, constant, in_order
-from tindra.export._other_sizes import Checker, OtherFitError
+from tindra.export._other_sizes import Checker
 from tindra.export._probing import Probe, Prober, Spec, may_hold_extents, weight_of, weights_of
 from tindra.export._reading import Reader, needed_for, type_in_file
 from tindra.export._sizes import Size, evaluate, open_axis
+from tindra.export._verdicts import Judge, OtherFitError
 from tindra.export._views import reshape
 from tindra.export._writing import Model
 
@@ -145,8 +146,10 @@ def _checked_reading(
     """With it, the least size of each axis that the file may take."""
     while True:
         reading = _unambiguous(prober, read)
+        judge = Judge(prober, reading, read)
         try:
-            return reading, Checker(prober, reading, read).check()
+            Checker(prober, reading.fit, judge).check()
+            return reading, judge.least
         except OtherFitError as error:
             if len(prober.added) == _MOST_ADDED:
                 raise

@@ -14,7 +14,7 @@ from tindra.export._sizes import Extent, Size, evaluate, excess, open_axis
 
 Values = tuple[int, ...]  # One from each trace.
 _LARGEST_DIVISOR = 64
-_LARGEST_MODULUS = 8192
+_LARGEST_MODULUS = 65536
 _ROUNDING = 3e-7  # Of a float32 constant, after a few operations.
 
 
