@@ -182,6 +182,15 @@ def test_a_remainder_of_int64_is_exact(path):
     assert_agree(load(path)(x), [x % 1000003, x % -7])
 
 
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_onnx_takes_a_remainder_of_extreme_integers(dtype, tmp_path):
+    limits, path = np.iinfo(dtype), tmp_path / "f.onnx"
+    a = np.array([limits.min, limits.max, limits.max - 1], dtype)
+    b = np.array([-1, 1000003, 7]).astype(dtype)
+    save(t.fmod, path, a, b)
+    assert_agree(load(path)(a, b), [np.fmod(a, b)])
+
+
 @pytest.mark.parametrize("leak", [0, 0.5])
 def test_a_scan_is_an_rnn_only_if_it_means_the_same(leak, tmp_path):
     path, x, other = tmp_path / "f.onnx", normal(6, 2, 4), normal(4, 4)

@@ -35,6 +35,15 @@ def _plain(op: str, **options: Any) -> Rule:
     return lambda g, x: g.add(op, *x.inputs, **options)
 
 
+def _fmod(g: "Graph", x: Node) -> Node | str:
+    """ONNX Runtime 1.30 and earlier round 64-bit integers to floats for `fmod=1`."""
+    if x.dtype != "int64":
+        return g.add("Mod", *x.inputs, fmod=int(x.dtype != "uint64"))
+    a, b = x.inputs
+    b = apply("where", apply("equal", b, -1), 1, b)  # The least integer over -1 would overflow.
+    return apply("subtract", a, apply("multiply", apply("divide", a, b), b))
+
+
 def _slice(g: "Graph", x: Node) -> str:
     axes = [i for i, n in enumerate(x.shape) if n != x.inputs[0].shape[i]]
     starts, ends, steps = (g.indices([bound[i] for i in axes]) for bound in slice_bounds(x))
@@ -157,7 +166,7 @@ def _scatter_add(g: "Graph", x: Node) -> str:
 RULES: dict[str, Rule] = {
     **{name: _plain(op) for name, op in (pair.split(":") for pair in _SAME_MEANING.split())},
     "not_equal": lambda g, x: apply("logical_not", make("equal", x.inputs, x.shape, "bool")),
-    "fmod": _plain("Mod", fmod=1),
+    "fmod": _fmod,
     "relu6": lambda g, x: g.add("Clip", *x.inputs, constant(0, x.dtype), constant(6, x.dtype)),
     "gelu": lambda g, x: g.add(
         "Gelu", *x.inputs, approximate="tanh" if x.options["approximate"] else "none"
